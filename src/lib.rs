@@ -1,0 +1,4 @@
+//! Load simulation and capacity planning.
+
+pub mod scenario;
+pub mod time;

@@ -1,0 +1,319 @@
+//! The clock's types: whole nanoseconds, with arithmetic that saturates.
+
+use std::fmt;
+use std::ops::{Add, AddAssign, Mul, Sub};
+use std::str::FromStr;
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// A length of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Duration(u64);
+
+impl Duration {
+    pub const ZERO: Self = Self(0);
+    pub const MAX: Self = Self(u64::MAX);
+    pub const MICROSECOND: Self = Self(1_000);
+    pub const SECOND: Self = Self(NANOS_PER_SECOND);
+
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    pub const fn from_millis(millis: u64) -> Self {
+        Self(millis.saturating_mul(1_000_000))
+    }
+
+    pub const fn from_secs(seconds: u64) -> Self {
+        Self(seconds.saturating_mul(NANOS_PER_SECOND))
+    }
+
+    /// Rounds to the nearest nanosecond; anything negative is zero.
+    pub fn from_secs_f64(seconds: f64) -> Self {
+        Self((seconds * 1e9 + 0.5) as u64)
+    }
+
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    pub const fn as_secs(self) -> u64 {
+        self.0 / NANOS_PER_SECOND
+    }
+
+    pub const fn ceil_secs(self) -> u64 {
+        self.0.div_ceil(NANOS_PER_SECOND)
+    }
+
+    pub fn as_secs_f64(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
+    pub const fn is_zero(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn mul_f64(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor + 0.5) as u64)
+    }
+}
+
+impl Add for Duration {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Duration {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Duration {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl Mul<u64> for Duration {
+    type Output = Self;
+    fn mul(self, times: u64) -> Self {
+        Self(self.0.saturating_mul(times))
+    }
+}
+
+impl From<Duration> for std::time::Duration {
+    fn from(duration: Duration) -> Self {
+        Self::from_nanos(duration.0)
+    }
+}
+
+impl From<std::time::Duration> for Duration {
+    fn from(duration: std::time::Duration) -> Self {
+        Self(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
+
+impl FromStr for Duration {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let refuse = |why: &str| format!("\"{text}\" is not a duration: {why}");
+        if text != "0" && text.parse::<f64>().is_ok_and(f64::is_finite) {
+            return Err(refuse(&format!("it needs a unit, such as \"{text}s\" or \"{text}ms\"")));
+        }
+        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            return Err(refuse("\"M\" could be minutes or months; write \"m\" for minutes"));
+        }
+        match humantime::parse_duration(&text.to_lowercase()) {
+            Ok(parsed) if parsed.as_nanos() < u128::from(u64::MAX) => Ok(parsed.into()),
+            Ok(_) | Err(humantime::DurationError::NumberOverflow) => {
+                Err(refuse("it is too long, or finer than a nanosecond"))
+            }
+            Err(_) => {
+                Err(refuse("expected a form like \"250ms\", \"1.5s\", \"2h 30m\" or \"15d\""))
+            }
+        }
+    }
+}
+
+/// Exact, and in a form that parses back.
+impl fmt::Display for Duration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decimal = |nanos: u64, digits: usize, unit: &str| {
+            let scale = 10u64.pow(digits as u32);
+            let text = format!("{}.{:0digits$}", nanos / scale, nanos % scale);
+            format!("{}{unit}", text.trim_end_matches('0').trim_end_matches('.'))
+        };
+        if (1..NANOS_PER_SECOND).contains(&self.0) {
+            return f.pad(&decimal(self.0, 6, "ms"));
+        }
+        let mut parts = Vec::new();
+        let mut rest = self.0;
+        for (unit, seconds) in [("d", 86_400), ("h", 3_600), ("m", 60)] {
+            let size = seconds * NANOS_PER_SECOND;
+            if rest >= size {
+                parts.push(format!("{}{unit}", rest / size));
+                rest %= size;
+            }
+        }
+        if rest > 0 || parts.is_empty() {
+            parts.push(decimal(rest, 9, "s"));
+        }
+        f.pad(&parts.join(" "))
+    }
+}
+
+/// A moment, counted from the start of the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(u64);
+
+impl Time {
+    pub const ZERO: Self = Self(0);
+    pub const NEVER: Self = Self(u64::MAX);
+
+    pub const fn at(since_start: Duration) -> Self {
+        Self(since_start.0)
+    }
+
+    pub const fn since_start(self) -> Duration {
+        Duration(self.0)
+    }
+
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    pub fn as_secs_f64(self) -> f64 {
+        self.since_start().as_secs_f64()
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.0))
+    }
+}
+
+impl Sub for Time {
+    type Output = Duration;
+    fn sub(self, earlier: Self) -> Duration {
+        Duration(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// Places a run on the calendar, for the dates in headers and bodies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Calendar {
+    /// From the Unix epoch to the run's time zero.
+    pub start: Duration,
+}
+
+impl Calendar {
+    /// 2026-01-01T00:00:00Z: a fixed start keeps simulated runs repeatable.
+    pub const FIXED: Self = Self { start: Duration::from_secs(1_767_225_600) };
+
+    /// The time since the Unix epoch at `now`.
+    pub fn date(self, now: Time) -> Duration {
+        self.start + now.since_start()
+    }
+}
+
+/// So many in a period. The period is kept, as a window limit uses it for its window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    millionths: u64,
+    period: Duration,
+}
+
+impl Rate {
+    /// How many parts of [`Rate::millionths`] make one.
+    pub const ONE: u64 = 1_000_000;
+    const LARGEST_COUNT: f64 = 1e12;
+
+    /// The count in one period, in millionths, so that limits need no floating point.
+    pub const fn millionths(self) -> u64 {
+        self.millionths
+    }
+
+    pub const fn period(self) -> Duration {
+        self.period
+    }
+
+    /// The count in one period, if it is a whole number.
+    pub fn whole_count(self) -> Option<u64> {
+        self.millionths.is_multiple_of(Self::ONE).then_some(self.millionths / Self::ONE)
+    }
+
+    pub fn per_second(self) -> f64 {
+        self.millionths as f64 * 1e3 / self.period.0 as f64
+    }
+}
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let refuse = |why: &str| format!("\"{text}\" is not a rate: {why}");
+        let form =
+            || refuse("expected a form like \"2/s\", \"900/min\", \"5000/h\" or \"100/10s\"");
+        let (count, period) = text.split_once('/').ok_or_else(form)?;
+        let count: f64 = count.trim().replace('_', "").parse().map_err(|_| form())?;
+        if !(0.0..=Self::LARGEST_COUNT).contains(&count) {
+            return Err(refuse("the count must be from 0 to a million million"));
+        }
+        let millionths = (count * Self::ONE as f64).round() as u64;
+        if millionths == 0 && count > 0.0 {
+            return Err(refuse("the count is under a millionth; use a longer period"));
+        }
+        let period = period.trim();
+        let one = if period.starts_with(char::is_alphabetic) { "1" } else { "" };
+        let period: Duration =
+            format!("{one}{period}").parse().map_err(|why: String| refuse(&why))?;
+        if period.is_zero() {
+            return Err(refuse("the period is zero"));
+        }
+        Ok(Self { millionths, period })
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let period = self.period.to_string();
+        let period = match period.as_str() {
+            "1s" => "s",
+            "1m" => "min",
+            "1h" => "h",
+            "1d" => "d",
+            other => other,
+        };
+        f.pad(&format!("{}/{period}", self.millionths as f64 / Self::ONE as f64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_forgive_case_and_spaces() {
+        for (text, millis) in [
+            ("250ms", 250),
+            ("1.5s", 1_500),
+            ("2h 30m", 9_000_000),
+            ("5 S", 5_000),
+            ("2 Min", 120_000),
+        ] {
+            assert_eq!(text.parse(), Ok(Duration::from_millis(millis)), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_ambiguous_duration_names_the_cause() {
+        assert!("30".parse::<Duration>().unwrap_err().contains("needs a unit"));
+        assert!("5M".parse::<Duration>().unwrap_err().contains("minutes or months"));
+    }
+
+    #[test]
+    fn a_printed_duration_parses_back() {
+        for nanos in
+            [0, 1, 999_999, 250_000_000, 1_500_000_001, 90_000_000_000, 7_776_000_000_000_000]
+        {
+            let duration = Duration::from_nanos(nanos);
+            assert_eq!(duration.to_string().parse(), Ok(duration));
+        }
+    }
+
+    #[test]
+    fn a_rate_keeps_its_period() {
+        let rate: Rate = "100/10s".parse().unwrap();
+        assert_eq!((rate.per_second(), rate.period()), (10.0, Duration::from_secs(10)));
+        assert_eq!("900 / MIN".parse::<Rate>().unwrap().to_string(), "900/min");
+        assert!("nan/s".parse::<Rate>().is_err());
+    }
+}
