@@ -1,0 +1,87 @@
+//! The scenario keys that settle how to read a trace.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::Duration;
+
+/// What the file cannot show for itself. A column is given by its heading or its number from 1.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// The column of times.
+    pub time: Option<String>,
+    /// The column of counts, or "none" if each row is one arrival.
+    pub count: Option<String>,
+    pub unit: Unit,
+    pub dates: Option<DateOrder>,
+    pub decimal: Option<DecimalMark>,
+    pub time_unit: Option<TimeUnit>,
+    /// The width of a bin, in place of the commonest gap between rows.
+    pub bin: Option<Duration>,
+}
+
+/// What the column of counts holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    /// Arrivals in the bin.
+    #[default]
+    Count,
+    /// The mean rate over the bin.
+    PerSecond,
+}
+
+/// How to read a date such as 03/04/2024.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// The mark before a number's fraction. The other one may separate thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// The unit of times written as plain numbers. A spreadsheet's serial dates are days.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeUnit {
+    Days,
+    Hours,
+    Minutes,
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
+}
+
+impl TimeUnit {
+    pub(super) const fn nanos(self) -> i64 {
+        match self {
+            Self::Days => 86_400_000_000_000,
+            Self::Hours => 3_600_000_000_000,
+            Self::Minutes => 60_000_000_000,
+            Self::Seconds => 1_000_000_000,
+            Self::Milliseconds => 1_000_000,
+            Self::Microseconds => 1_000,
+            Self::Nanoseconds => 1,
+        }
+    }
+
+    pub(super) const fn name(self) -> &'static str {
+        match self {
+            Self::Days => "days",
+            Self::Hours => "hours",
+            Self::Minutes => "minutes",
+            Self::Seconds => "seconds",
+            Self::Milliseconds => "milliseconds",
+            Self::Microseconds => "microseconds",
+            Self::Nanoseconds => "nanoseconds",
+        }
+    }
+}
