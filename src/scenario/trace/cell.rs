@@ -22,6 +22,10 @@ impl Kind {
     }
 }
 
+pub fn is_moment(cell: &str) -> bool {
+    Kind::of(cell) == Kind::Moment
+}
+
 /// The ways that exports say they have no value.
 pub fn is_missing(cell: &str) -> bool {
     ["", "-", "null", "\\n", "nan", "na", "n/a", "#n/a", "none", "undefined"]

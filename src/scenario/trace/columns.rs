@@ -3,7 +3,7 @@
 use super::cell::{self, Kind};
 use super::error::TraceError;
 use super::layout::Layout;
-use super::moment::Moment;
+use super::moment::{Moment, Parts};
 use super::number::Number;
 use super::table::Table;
 use super::{heading, time_unit};
@@ -70,11 +70,10 @@ fn likeliest_time(table: &Table, count: Option<usize>) -> Result<usize, TraceErr
     };
 
     let moments = matching(table, |column| {
-        mostly(table, column, |cell| Kind::of(cell) == Kind::Moment)
-            && date_for(table, column).is_none()
+        mostly(table, column, cell::is_moment) && date_for(table, column).is_none()
     });
     let is_complete =
-        |column| clock_for(table, column).is_some() || holds(table, column, true, true);
+        |column| clock_for(table, column).is_some() || holds(table, column, Parts::Both);
     let complete: Vec<_> = moments.iter().copied().filter(|&column| is_complete(column)).collect();
     let epochs = matching(table, |column| is_number(column) && mostly(table, column, is_epoch));
     let headed = matching(table, |column| is_number(column) && is_plain(column));
@@ -93,7 +92,7 @@ fn likeliest_time(table: &Table, count: Option<usize>) -> Result<usize, TraceErr
     let plain: Vec<_> = candidates.iter().copied().filter(|&column| is_plain(column)).collect();
     match (&candidates[..], &plain[..]) {
         // A bare `date` is too coarse to be preferred to another column.
-        (_, &[column]) if !holds(table, column, true, false) || is_complete(column) => Ok(column),
+        (_, &[column]) if !holds(table, column, Parts::Date) || is_complete(column) => Ok(column),
         ([], _) if table.width() == 1 && table.heading(0).is_empty() => Ok(0),
         ([], _) => Err(which(table, "time", &matching(table, |_| true))),
         (candidates, _) => only(table, "time", candidates),
@@ -116,16 +115,13 @@ fn date_for(table: &Table, clock: usize) -> Option<usize> {
 }
 
 fn is_pair(table: &Table, date: usize, clock: usize) -> bool {
-    holds(table, date, true, false)
-        && holds(table, clock, false, true)
+    holds(table, date, Parts::Date)
+        && holds(table, clock, Parts::Clock)
         && !heading::is_length(table.heading(clock))
 }
 
-fn holds(table: &Table, column: usize, date: bool, clock: bool) -> bool {
-    mostly(table, column, |cell| {
-        Moment::parse(cell)
-            .is_some_and(|moment| (moment.date.is_some(), moment.clock.is_some()) == (date, clock))
-    })
+fn holds(table: &Table, column: usize, parts: Parts) -> bool {
+    mostly(table, column, |cell| Moment::parse(cell).is_some_and(|moment| moment.parts() == parts))
 }
 
 fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {

@@ -35,9 +35,9 @@ pub fn is_time(heading: &str) -> bool {
     let is_plain = |word: &String| {
         is_time_word(word) || unit_of(word).is_some() || ["utc", "stamp"].contains(&word.as_str())
     };
-    // A bare `ms` is more often a latency.
-    words.iter().all(is_plain)
-        && words.iter().any(|word| is_time_word(word) || word.len() > 3 || word == "day")
+    // `minute` alone is a time, but an abbreviation such as `ms` or `min` is likelier not.
+    let is_spelt_out = |word: &String| word.len() > 3 || word == "day";
+    words.iter().all(is_plain) && words.iter().any(|word| is_time_word(word) || is_spelt_out(word))
 }
 
 /// Weaker than [`is_time`]: `created_at`, `start_time`.

@@ -11,6 +11,7 @@ mod layout;
 mod midnight;
 mod moment;
 mod number;
+mod pattern;
 mod reading;
 mod records;
 mod remark;

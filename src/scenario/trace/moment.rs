@@ -45,6 +45,13 @@ pub enum Zone<'a> {
     Named(&'a str),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parts {
+    Date,
+    Clock,
+    Both,
+}
+
 impl<'a> Moment<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let Some(colon) = text.find(':') else {
@@ -64,6 +71,14 @@ impl<'a> Moment<'a> {
         };
         let (clock, rest) = parse_clock(rest)?;
         Some(Self { date, clock: Some(clock), zone: parse_zone(rest)? })
+    }
+
+    pub fn parts(self) -> Parts {
+        match (self.date, self.clock) {
+            (None, _) => Parts::Clock,
+            (_, None) => Parts::Date,
+            _ => Parts::Both,
+        }
     }
 
     /// Nanoseconds since 1970, or since midnight if there is no date.

@@ -67,6 +67,17 @@ fn a_spoilt_first_row_is_not_taken_for_a_title() {
 }
 
 #[test]
+fn a_spoilt_first_arrival_is_not_taken_for_the_header() {
+    assert_refused("created_at,path\nsoon,/a\n09:00:00,/b\n09:01:07,/c\n", &["line 2"]);
+}
+
+#[test]
+fn a_count_is_not_taken_for_a_fraction_of_a_second() {
+    assert_refused("Requests over time\n09:00:00,5\n09:01:00,7\n", &["count = \"2\""]);
+    assert_eq!(rows("time\n09:00:00,500\n09:00:01,750\n"), arrivals(&[0, 1_250]));
+}
+
+#[test]
 fn lines_are_numbered_as_an_editor_shows_them() {
     let text = "time,note\n\n09:00:00,\"two\nlines\"\n09:00:01,a\n\n\nsoon,b";
     for end in ["\n", "\r\n", "\r"] {
