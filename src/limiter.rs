@@ -1,0 +1,228 @@
+//! The rate-limiting algorithms that both sides use, in integer arithmetic.
+
+use std::collections::VecDeque;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::{Duration, Rate, Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Algorithm {
+    #[default]
+    TokenBucket,
+    FixedWindow,
+    SlidingWindow,
+}
+
+/// A limit's settings. Its rate is above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub rate: Rate,
+    pub algorithm: Algorithm,
+    /// The size of a token bucket.
+    pub burst: u64,
+    /// When a fixed window turns over, measured from time zero.
+    pub phase: Duration,
+}
+
+impl Policy {
+    /// The most that can ever be taken at once.
+    pub fn capacity(&self) -> u64 {
+        match self.algorithm {
+            Algorithm::TokenBucket => self.burst,
+            Algorithm::FixedWindow | Algorithm::SlidingWindow => self.rate.millionths() / Rate::ONE,
+        }
+    }
+
+    /// A bucket counts in units so small that each nanosecond adds a whole number of them.
+    fn units(&self, tokens: u64) -> u128 {
+        let token = u128::from(self.rate.period().as_nanos()) * u128::from(Rate::ONE);
+        token.saturating_mul(tokens.into())
+    }
+
+    fn time_to_refill(&self, units: u128) -> Duration {
+        let nanos = units.div_ceil(self.rate.millionths().into());
+        Duration::from_nanos(nanos.try_into().unwrap_or(u64::MAX))
+    }
+
+    fn window_end(&self, now: Time) -> Time {
+        let period = self.rate.period().as_nanos();
+        let (into, phase) = (now.as_nanos() % period, self.phase.as_nanos() % period);
+        now + Duration::from_nanos(if into < phase {
+            phase - into
+        } else {
+            period - (into - phase)
+        })
+    }
+}
+
+/// What has been spent under one [`Policy`]. It starts with nothing spent.
+#[derive(Clone, Debug)]
+pub enum Limiter {
+    Bucket { missing: u128, as_of: Time },
+    Fixed { used: u64, ends: Time },
+    Sliding { used: u64, log: VecDeque<(Time, u64)> },
+}
+
+impl Limiter {
+    pub fn new(policy: &Policy) -> Self {
+        match policy.algorithm {
+            Algorithm::TokenBucket => Self::Bucket { missing: 0, as_of: Time::ZERO },
+            Algorithm::FixedWindow => Self::Fixed { used: 0, ends: Time::ZERO },
+            Algorithm::SlidingWindow => Self::Sliding { used: 0, log: VecDeque::new() },
+        }
+    }
+
+    fn advance(&mut self, policy: &Policy, now: Time) {
+        match self {
+            Self::Bucket { missing, as_of } => {
+                let elapsed = u128::from((now - *as_of).as_nanos());
+                *missing = missing.saturating_sub(elapsed * u128::from(policy.rate.millionths()));
+                *as_of = now;
+            }
+            Self::Fixed { used, ends } => {
+                if now >= *ends {
+                    (*used, *ends) = (0, policy.window_end(now));
+                }
+            }
+            Self::Sliding { used, log } => {
+                while let Some((_, cost)) =
+                    log.pop_front_if(|(at, _)| *at + policy.rate.period() <= now)
+                {
+                    *used -= cost;
+                }
+            }
+        }
+    }
+
+    /// The first moment at which `cost` fits: `now` or later, or never.
+    pub fn ready_at(&mut self, policy: &Policy, now: Time, cost: u64) -> Time {
+        let Some(room) = policy.capacity().checked_sub(cost) else { return Time::NEVER };
+        self.advance(policy, now);
+        match self {
+            Self::Bucket { missing, .. } => match missing.saturating_sub(policy.units(room)) {
+                0 => now,
+                short => now + policy.time_to_refill(short),
+            },
+            Self::Fixed { used, ends } if *used > room => *ends,
+            Self::Fixed { .. } => now,
+            Self::Sliding { used, log } => {
+                let (mut left, mut ready) = (*used, now);
+                for (at, cost) in log.iter() {
+                    if left <= room {
+                        break;
+                    }
+                    (left, ready) = (left - cost, *at + policy.rate.period());
+                }
+                ready
+            }
+        }
+    }
+
+    /// Spends `cost` whether or not it fits, since some providers count what they refuse.
+    pub fn take(&mut self, policy: &Policy, now: Time, cost: u64) {
+        self.advance(policy, now);
+        match self {
+            Self::Bucket { missing, .. } => {
+                *missing =
+                    missing.saturating_add(policy.units(cost)).min(policy.units(policy.burst));
+            }
+            Self::Fixed { used, .. } => *used += cost,
+            Self::Sliding { used, log } => {
+                log.push_back((now, cost));
+                *used += cost;
+                // Entries older than a full window's worth can no longer decide anything.
+                while let Some((_, old)) =
+                    log.pop_front_if(|(_, old)| *used - *old >= policy.capacity())
+                {
+                    *used -= old;
+                }
+            }
+        }
+    }
+
+    /// Gives back one that was taken at `taken`.
+    pub fn refund(&mut self, policy: &Policy, now: Time, taken: Time) {
+        self.advance(policy, now);
+        match self {
+            Self::Bucket { missing, .. } => *missing = missing.saturating_sub(policy.units(1)),
+            Self::Fixed { used, ends } if policy.window_end(taken) == *ends => {
+                *used = used.saturating_sub(1)
+            }
+            Self::Fixed { .. } => {}
+            Self::Sliding { used, log } => {
+                if let Ok(index) = log.binary_search_by_key(&taken, |(at, _)| *at) {
+                    *used -= log.remove(index).map_or(0, |(_, cost)| cost);
+                }
+            }
+        }
+    }
+
+    /// How many more fit now, and how long until more than that do.
+    pub fn remaining(&mut self, policy: &Policy, now: Time) -> (u64, Duration) {
+        self.advance(policy, now);
+        let used = match self {
+            Self::Bucket { missing, .. } => missing.div_ceil(policy.units(1)) as u64,
+            Self::Fixed { used, .. } | Self::Sliding { used, .. } => *used,
+        };
+        let remaining = policy.capacity().saturating_sub(used);
+        (remaining, self.ready_at(policy, now, (remaining + 1).min(policy.capacity())) - now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy(rate: &str, algorithm: Algorithm, burst: u64) -> Policy {
+        Policy { rate: rate.parse().unwrap(), algorithm, burst, phase: Duration::ZERO }
+    }
+
+    fn millis(millis: u64) -> Time {
+        Time::at(Duration::from_millis(millis))
+    }
+
+    fn admitted(policy: &Policy, offers: &[u64]) -> Vec<u64> {
+        let mut limiter = Limiter::new(policy);
+        let fits = |at: &u64| {
+            let fits = limiter.ready_at(policy, millis(*at), 1) == millis(*at);
+            if fits {
+                limiter.take(policy, millis(*at), 1);
+            }
+            fits
+        };
+        offers.iter().copied().filter(fits).collect()
+    }
+
+    #[test]
+    fn a_request_exactly_on_the_boundary_is_admitted() {
+        for algorithm in [Algorithm::TokenBucket, Algorithm::FixedWindow, Algorithm::SlidingWindow]
+        {
+            let policy = policy("1/100ms", algorithm, 1);
+            assert_eq!(admitted(&policy, &[0, 99, 100, 199, 200]), [0, 100, 200], "{algorithm:?}");
+        }
+    }
+
+    #[test]
+    fn a_fixed_window_turns_over_at_its_phase() {
+        let policy = Policy {
+            phase: Duration::from_millis(300),
+            ..policy("2/s", Algorithm::FixedWindow, 1)
+        };
+        assert_eq!(admitted(&policy, &[0, 1, 2, 300, 301, 1_000, 1_300]), [0, 1, 300, 301, 1_300]);
+    }
+
+    #[test]
+    fn a_sliding_window_frees_each_request_a_period_later() {
+        let policy = policy("2/s", Algorithm::SlidingWindow, 1);
+        assert_eq!(admitted(&policy, &[0, 900, 999, 1_000, 1_001, 1_900]), [0, 900, 1_000, 1_900]);
+    }
+
+    #[test]
+    fn more_than_the_burst_never_fits() {
+        let policy = policy("10/s", Algorithm::TokenBucket, 5);
+        assert_eq!(Limiter::new(&policy).ready_at(&policy, millis(9_000), 6), Time::NEVER);
+    }
+}

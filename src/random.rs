@@ -1,0 +1,127 @@
+//! Keyed random streams: a draw depends on what it is for, never on what was drawn elsewhere.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Exp1, StandardNormal};
+use rand_xoshiro::SplitMix64;
+
+/// A chance, from 0 to 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub struct Probability(f64);
+
+impl Probability {
+    pub const NEVER: Self = Self(0.0);
+    pub const ALWAYS: Self = Self(1.0);
+
+    pub fn new(value: f64) -> Option<Self> {
+        (0.0..=1.0).contains(&value).then_some(Self(value))
+    }
+
+    pub const fn get(self) -> f64 {
+        self.0
+    }
+}
+
+/// What a stream is drawn for. The numbers are part of every seeded result, so only append.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Arrivals = 1,
+    Start,
+    JobTime,
+    JobSource,
+    HintError,
+    Service,
+    Fault,
+    Network,
+    RecordValidity,
+    RecordSize,
+    RecordRepeat,
+    RecordRejection,
+    PollWait,
+    Cancel,
+    Backoff,
+    Event,
+    Delivery,
+    StoreWrite,
+    Estimate,
+}
+
+/// The randomness of one run. Every strategy gets the same one, and so the same world.
+#[derive(Clone, Copy, Debug)]
+pub struct Seed(u64);
+
+impl Seed {
+    pub fn new(seed: u64, run: u32) -> Self {
+        Self(0).branch(seed).branch(run.into())
+    }
+
+    /// An independent family of streams.
+    #[inline]
+    pub fn branch(self, key: u64) -> Self {
+        Self(SplitMix64::seed_from_u64(self.0.rotate_left(23) ^ key).random())
+    }
+
+    #[inline]
+    pub fn stream(self, purpose: Purpose, entity: u64) -> Stream {
+        Stream(SplitMix64::seed_from_u64(self.branch(purpose as u64).branch(entity).0))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Stream(SplitMix64);
+
+impl Stream {
+    /// Uniform from 0 up to, but not including, 1.
+    #[inline]
+    pub fn uniform(&mut self) -> f64 {
+        self.0.random()
+    }
+
+    /// Exponential with mean 1.
+    #[inline]
+    pub fn exponential(&mut self) -> f64 {
+        self.0.sample(Exp1)
+    }
+
+    /// Normal with mean 0 and standard deviation 1.
+    #[inline]
+    pub fn normal(&mut self) -> f64 {
+        self.0.sample(StandardNormal)
+    }
+
+    pub fn below(&mut self, bound: u32) -> u32 {
+        self.0.random_range(0..bound)
+    }
+
+    #[inline]
+    pub fn happens(&mut self, chance: Probability) -> bool {
+        chance.0 > 0.0 && self.uniform() < chance.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_part_of_the_key_changes_the_stream() {
+        let draw =
+            |seed, run, purpose, entity| Seed::new(seed, run).stream(purpose, entity).uniform();
+        let base = draw(1, 2, Purpose::JobTime, 17);
+        assert_eq!(base, draw(1, 2, Purpose::JobTime, 17));
+        assert_ne!(base, draw(2, 1, Purpose::JobTime, 17));
+        assert_ne!(base, draw(1, 3, Purpose::JobTime, 17));
+        assert_ne!(base, draw(1, 2, Purpose::Start, 17));
+        assert_ne!(base, draw(1, 2, Purpose::JobTime, 18));
+    }
+
+    #[test]
+    fn neighbouring_entities_are_uncorrelated() {
+        let draws: Vec<f64> = (0..40_001)
+            .map(|id| Seed::new(1, 1).stream(Purpose::Start, id).uniform() - 0.5)
+            .collect();
+        let correlation =
+            draws.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() * 12.0 / 40_000.0;
+        // Four standard errors of 1/√40,000.
+        assert!(correlation.abs() < 0.02, "{correlation}");
+    }
+}
