@@ -1,0 +1,133 @@
+//! Distributions of times, in memory that does not grow with the count.
+
+use super::{Measures, Metric, Part, Value};
+use crate::time::Duration;
+
+/// Mean and maximum are exact, and percentiles are within 0.1%.
+#[derive(Clone, Debug)]
+pub struct Histogram {
+    finite: hdrhistogram::Histogram<u64>,
+    never: u64,
+    total_nanos: u128,
+    max: Duration,
+}
+
+/// Points of a cumulative distribution: the share of all values at or under so many seconds.
+/// The last share is under 1 when some values are infinite.
+pub type Quantiles = Vec<(f64, f64)>;
+
+impl Default for Histogram {
+    fn default() -> Self {
+        let finite =
+            hdrhistogram::Histogram::new(3).expect("three significant figures are allowed");
+        Self { finite, never: 0, total_nanos: 0, max: Duration::ZERO }
+    }
+}
+
+impl Histogram {
+    #[inline]
+    pub fn record(&mut self, time: Duration) {
+        self.finite.record(time.as_nanos()).expect("the histogram grows to fit");
+        self.total_nanos += u128::from(time.as_nanos());
+        self.max = self.max.max(time);
+    }
+
+    /// Counts work that never finished, so that it cannot drop out of a percentile.
+    pub fn record_never(&mut self, count: u64) {
+        self.never += count;
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.finite.add(&other.finite).expect("the histogram grows to fit");
+        self.never += other.never;
+        self.total_nanos += other.total_nanos;
+        self.max = self.max.max(other.max);
+    }
+
+    fn count(&self) -> u64 {
+        self.finite.len() + self.never
+    }
+
+    pub fn mean(&self) -> Value {
+        self.unless_unfinished(self.total_nanos as f64 / self.count() as f64 / 1e9)
+    }
+
+    pub fn max(&self) -> Value {
+        self.unless_unfinished(self.max.as_secs_f64())
+    }
+
+    fn unless_unfinished(&self, seconds: f64) -> Value {
+        if self.never > 0 { Value::NEVER } else { Value((self.count() > 0).then_some(seconds)) }
+    }
+
+    /// By nearest rank.
+    pub fn percentile(&self, percent: u64) -> Value {
+        match (self.count() * percent).div_ceil(100) {
+            0 => Value::UNKNOWN,
+            rank if rank > self.finite.len() => Value::NEVER,
+            rank => self.at_rank(rank).into(),
+        }
+    }
+
+    fn at_rank(&self, rank: u64) -> f64 {
+        // Half a rank lower, so that rounding cannot land on the next one.
+        let nanos = self.finite.value_at_quantile((rank as f64 - 0.5) / self.finite.len() as f64);
+        Duration::from_nanos(nanos).min(self.max).as_secs_f64()
+    }
+
+    pub fn quantiles(&self) -> Quantiles {
+        const POINTS: u64 = 200;
+        let (mut points, mut seen, mut step) = (Vec::new(), 0, 0);
+        for bucket in self.finite.iter_recorded() {
+            seen += bucket.count_at_value();
+            if seen * POINTS >= step * self.finite.len() {
+                step = seen * POINTS / self.finite.len() + 1;
+                let seconds =
+                    Duration::from_nanos(bucket.value_iterated_to()).min(self.max).as_secs_f64();
+                points.push((seen as f64 / self.count() as f64, seconds));
+            }
+        }
+        points
+    }
+
+    /// Sets `mean` and the four metrics that follow it in the catalogue.
+    pub fn report(&self, part: Part<'_>, mean: Metric, measures: &mut Measures) {
+        let values = [
+            self.mean(),
+            self.percentile(50),
+            self.percentile(95),
+            self.percentile(99),
+            self.max(),
+        ];
+        for (metric, value) in Metric::ALL[mean as usize..].iter().zip(values) {
+            measures.set_for(part, *metric, value);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unfinished_work_stays_in_the_percentiles() {
+        let mut histogram = Histogram::default();
+        (1..=98).for_each(|seconds| histogram.record(Duration::from_secs(seconds)));
+        histogram.record_never(2);
+        assert!((histogram.percentile(95).0.unwrap() / 95.0 - 1.0).abs() < 0.001);
+        assert_eq!(
+            [histogram.percentile(99), histogram.mean(), histogram.max()],
+            [Value::NEVER; 3]
+        );
+        assert_eq!(histogram.quantiles().last(), Some(&(0.98, 98.0)));
+    }
+
+    #[test]
+    fn nothing_measured_is_unknown() {
+        let histogram = Histogram::default();
+        assert_eq!(
+            [histogram.percentile(50), histogram.mean(), histogram.max()],
+            [Value::UNKNOWN; 3]
+        );
+    }
+}

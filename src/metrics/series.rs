@@ -1,0 +1,213 @@
+//! Figures over time, in a bounded number of bins.
+
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    /// How many happened in the bin.
+    Sum,
+    /// The highest level in the bin.
+    Peak,
+}
+
+macro_rules! columns {
+    ($($column:ident $name:literal $kind:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Column {
+            $($column,)*
+        }
+
+        impl Column {
+            pub const ALL: &[Self] = &[$(Self::$column,)*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$column => $name,)* }
+            }
+
+            const fn kind(self) -> Kind {
+                match self { $(Self::$column => Kind::$kind,)* }
+            }
+        }
+    };
+}
+
+columns! {
+    Requests "requests" Sum;
+    Polls "polls" Sum;
+    Concurrency "concurrency" Peak;
+    Status200 "status_200" Sum;
+    Status202 "status_202" Sum;
+    Status304 "status_304" Sum;
+    Status429 "status_429" Sum;
+    Status503 "status_503" Sum;
+    StatusOther "status_other" Sum;
+    Timeouts "timeouts" Sum;
+    ConnectionErrors "connection_errors" Sum;
+    Indeterminate "indeterminate" Sum;
+    RecordsArrived "records_arrived" Sum;
+    RecordsSent "records_sent" Sum;
+    RecordsAccepted "records_accepted" Sum;
+    RecordsDeadLettered "records_dead_lettered" Sum;
+    Backlog "backlog" Peak;
+    BackfillBacklog "backfill_backlog" Peak;
+    OldestAge "oldest_age_s" Peak;
+    JobBacklog "job_backlog" Peak;
+    Deliveries "deliveries" Sum;
+    Redeliveries "redeliveries" Sum;
+    FalseAcks "false_acks" Sum;
+    EventsApplied "events_applied" Sum;
+    EventsOutstanding "events_outstanding" Peak;
+    ConsumerBacklog "consumer_backlog" Peak;
+    ReconciliationRequests "reconciliation_requests" Sum;
+}
+
+impl Column {
+    /// Whether a bin holds a count of events, rather than the highest level reached.
+    pub fn is_count(self) -> bool {
+        self.kind() == Kind::Sum
+    }
+}
+
+type Bin = [u64; Column::ALL.len()];
+
+/// Bins are a second wide for the first hour, and merge as the run goes on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Series {
+    width: Duration,
+    closed: Vec<Bin>,
+    open: Bin,
+    /// When the open bin ends.
+    edge: Time,
+    /// The levels in force, which carry into each new bin.
+    levels: Bin,
+    /// Since when the oldest waiting record has waited.
+    oldest: Option<Time>,
+    measured: [bool; Column::ALL.len()],
+}
+
+impl Series {
+    /// One more than an hour has seconds, for what happens on the stroke of the hour.
+    const MOST_BINS: usize = 3_601;
+
+    pub fn new(measured: impl Fn(Column) -> bool) -> Self {
+        Self {
+            width: Duration::SECOND,
+            closed: Vec::new(),
+            open: [0; _],
+            edge: Time::at(Duration::SECOND),
+            levels: [0; _],
+            oldest: None,
+            measured: std::array::from_fn(|index| measured(Column::ALL[index])),
+        }
+    }
+
+    pub fn width(&self) -> Duration {
+        self.width
+    }
+
+    pub fn bins(&self) -> usize {
+        self.closed.len() + 1
+    }
+
+    /// The column's value in each bin, or `None` if this run did not measure it.
+    pub fn values(&self, column: Column) -> Option<Vec<f64>> {
+        let scale = if column == Column::OldestAge { 1e9 } else { 1.0 };
+        let bins = self.closed.iter().chain([&self.open]);
+        self.measured[column as usize]
+            .then(|| bins.map(|bin| bin[column as usize] as f64 / scale).collect())
+    }
+
+    /// Moves to `now`. What is counted or set next happens then.
+    #[inline]
+    pub fn advance(&mut self, now: Time) {
+        while now >= self.edge {
+            self.close_bin();
+        }
+    }
+
+    #[inline]
+    pub fn count(&mut self, column: Column, count: u64) {
+        self.open[column as usize] += count;
+    }
+
+    #[inline]
+    pub fn set_level(&mut self, column: Column, level: u64) {
+        self.levels[column as usize] = level;
+        self.raise(column, level);
+    }
+
+    /// An age grows without any event, so the moment that it counts from is what is kept.
+    #[inline]
+    pub fn set_oldest(&mut self, now: Time, oldest: Option<Time>) {
+        self.note_age(now);
+        self.oldest = oldest;
+        self.note_age(now);
+    }
+
+    #[inline]
+    fn note_age(&mut self, now: Time) {
+        if let Some(oldest) = self.oldest {
+            self.raise(Column::OldestAge, (now - oldest).as_nanos());
+        }
+    }
+
+    #[inline]
+    fn raise(&mut self, column: Column, level: u64) {
+        self.open[column as usize] = self.open[column as usize].max(level);
+    }
+
+    #[cold]
+    fn close_bin(&mut self) {
+        self.note_age(self.edge);
+        self.closed.push(std::mem::replace(&mut self.open, self.levels));
+        self.edge = self.edge + self.width;
+        if self.bins() > Self::MOST_BINS {
+            self.widen();
+        }
+    }
+
+    /// Merges bins until they are `width` wide, which another series has reached.
+    pub fn widen_to(&mut self, width: Duration) {
+        while self.width < width {
+            self.widen();
+        }
+    }
+
+    /// Each width divides the next, and is one that people would choose.
+    fn widen(&mut self) {
+        let factor = match self.width.as_secs() {
+            2 | 120 => 5,
+            10 | 600 => 3,
+            _ => 2,
+        };
+        let merge = |bins: &[Bin]| -> Bin {
+            std::array::from_fn(|index| {
+                let values = bins.iter().map(|bin| bin[index]);
+                if Column::ALL[index].is_count() { values.sum() } else { values.max().unwrap_or(0) }
+            })
+        };
+        self.closed.push(self.open);
+        self.closed = self.closed.chunks(factor).map(merge).collect();
+        self.open = self.closed.pop().unwrap_or(self.levels);
+        self.width = self.width * factor as u64;
+        self.edge = Time::at(self.width * self.bins() as u64);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn merging_bins_keeps_totals_and_peaks() {
+        let mut series = Series::new(|_| true);
+        for second in 0..86_400 {
+            series.advance(Time::at(Duration::from_secs(second)));
+            series.count(Column::Requests, 2);
+            series.set_level(Column::Backlog, if second == 4_000 { 9 } else { 1 });
+        }
+        assert_eq!(series.width(), Duration::from_secs(30));
+        assert_eq!(series.values(Column::Requests).unwrap(), vec![60.0; 2_880]);
+        assert_eq!(series.values(Column::Backlog).unwrap()[4_000 / 30], 9.0);
+    }
+}

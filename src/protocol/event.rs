@@ -1,0 +1,32 @@
+//! What a webhook says.
+
+use super::ClientId;
+use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShipmentStatus {
+    Registered,
+    InTransit,
+    Exception,
+    OutForDelivery,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// Dense, in order of publication.
+    pub id: u32,
+    pub shipment: u32,
+    /// Counts the shipment's events from 1, and so orders those with the same time.
+    pub sequence: u32,
+    pub status: ShipmentStatus,
+    pub occurred: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Shipment(Event),
+    /// The job created under this reference has reached a terminal state.
+    JobFinished {
+        reference: ClientId,
+    },
+}

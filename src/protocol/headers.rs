@@ -1,0 +1,149 @@
+//! The headers that steer a client, and the rules for reading them.
+
+use std::time::UNIX_EPOCH;
+
+use crate::time::Duration;
+
+/// Whole seconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HttpDate(pub u32);
+
+impl HttpDate {
+    #[inline]
+    pub fn at(since_epoch: Duration) -> Self {
+        Self(since_epoch.as_secs().try_into().unwrap_or(u32::MAX))
+    }
+
+    pub fn since_epoch(self) -> Duration {
+        Duration::from_secs(self.0.into())
+    }
+
+    /// Reads all three spellings of RFC 9110 §5.6.7.
+    pub fn parse(value: &str) -> Option<Self> {
+        let date = httpdate::parse_http_date(value).ok()?;
+        Some(Self::at(date.duration_since(UNIX_EPOCH).ok()?.into()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RetryAfter {
+    Seconds(u32),
+    Date(HttpDate),
+    /// Present, but neither form of RFC 9110 §10.2.3.
+    Invalid,
+}
+
+impl RetryAfter {
+    /// Rounds up, so that the hint is never too short.
+    #[inline]
+    pub fn seconds(wait: Duration) -> Self {
+        Self::Seconds(wait.ceil_secs().try_into().unwrap_or(u32::MAX))
+    }
+
+    pub fn parse(value: &str) -> Self {
+        let value = value.trim();
+        if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
+            // The standard sets no maximum, so too many digits still mean a long wait.
+            return Self::Seconds(value.parse().unwrap_or(u32::MAX));
+        }
+        HttpDate::parse(value).map_or(Self::Invalid, Self::Date)
+    }
+
+    /// The wait, for a clock that reads `since_epoch`. A date in the past asks for none.
+    #[inline]
+    pub fn wait(self, since_epoch: Duration) -> Option<Duration> {
+        match self {
+            Self::Seconds(seconds) => Some(Duration::from_secs(seconds.into())),
+            Self::Date(date) => Some(date.since_epoch() - since_epoch),
+            Self::Invalid => None,
+        }
+    }
+}
+
+/// Names one version of one job's status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ETag {
+    pub job_serial: u32,
+    pub version: u16,
+}
+
+impl ETag {
+    /// Stands for any tag that this provider did not issue. No job has serial 0.
+    pub const FOREIGN: Self = Self { job_serial: 0, version: 0 };
+}
+
+/// An If-None-Match header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    None,
+    Tag(ETag),
+    Any,
+}
+
+impl Condition {
+    pub fn matches(self, current: ETag) -> bool {
+        self == Self::Any || self == Self::Tag(current)
+    }
+}
+
+/// A RateLimit header (draft-ietf-httpapi-ratelimit-headers-10).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    /// Which of the provider's limits it describes, by position; 0 when read from the wire.
+    pub limit: u16,
+    pub remaining: u32,
+    pub reset_seconds: u32,
+}
+
+impl Allowance {
+    /// The tightest limit listed. The draft has a malformed field ignored.
+    pub fn parse(value: &str) -> Option<Self> {
+        let list: sfv::List = sfv::Parser::new(value).parse().ok()?;
+        let read = |entry: &sfv::ListEntry| {
+            let sfv::ListEntry::Item(item) = entry else { return None };
+            let number = |name: &str| {
+                let value = i64::from(item.params.get(name)?.as_integer()?);
+                Some(u64::try_from(value).ok()?.try_into().unwrap_or(u32::MAX))
+            };
+            let reset_seconds = if item.params.contains_key("t") { number("t")? } else { 0 };
+            Some(Self { limit: 0, remaining: number("r")?, reset_seconds })
+        };
+        let all: Option<Vec<Self>> = list.iter().map(read).collect();
+        all?.into_iter().min_by_key(Self::tightness)
+    }
+
+    /// Sorts the limit that holds a client back most first.
+    pub fn tightness(&self) -> (u32, std::cmp::Reverse<u32>) {
+        (self.remaining, std::cmp::Reverse(self.reset_seconds))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_whole_seconds_or_a_date() {
+        assert_eq!(RetryAfter::parse("0"), RetryAfter::Seconds(0));
+        assert_eq!(RetryAfter::parse("99999999999999999999999"), RetryAfter::Seconds(u32::MAX));
+        for invalid in ["2.0", "-1", "+3", "", "soon"] {
+            assert_eq!(RetryAfter::parse(invalid), RetryAfter::Invalid, "{invalid}");
+        }
+        for date in [
+            "Sun, 06 Nov 1994 08:49:37 GMT",
+            "Sunday, 06-Nov-94 08:49:37 GMT",
+            "Sun Nov  6 08:49:37 1994",
+        ] {
+            assert_eq!(RetryAfter::parse(date), RetryAfter::Date(HttpDate(784_111_777)), "{date}");
+        }
+    }
+
+    #[test]
+    fn ratelimit_gives_the_tightest_limit_and_ignores_a_malformed_field() {
+        let tightest = Allowance::parse(r#""day";r=900;t=4000, "burst";r=50;t=30"#);
+        assert_eq!(tightest, Some(Allowance { limit: 0, remaining: 50, reset_seconds: 30 }));
+        for malformed in [r#""a";t=3"#, r#""a";r=-1"#, r#""a";r=1.5"#, "r=5; t", ""] {
+            assert_eq!(Allowance::parse(malformed), None, "{malformed}");
+        }
+    }
+}

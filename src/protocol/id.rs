@@ -1,0 +1,178 @@
+//! Dense ids, and the flat tables that they index.
+
+/// A place in a table, and which of its successive occupants is meant.
+///
+/// A slot is reused, with a higher serial, only once its occupant can no longer be named. So the
+/// other side frees what it holds when it sees the new serial, and needs no message to tell it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Handle {
+    pub slot: u32,
+    pub serial: u32,
+}
+
+impl Handle {
+    pub const fn index(self) -> usize {
+        self.slot as usize
+    }
+
+    pub const fn to_bits(self) -> u64 {
+        (self.serial as u64) << 32 | self.slot as u64
+    }
+
+    pub const fn from_bits(bits: u64) -> Self {
+        Self { slot: bits as u32, serial: (bits >> 32) as u32 }
+    }
+}
+
+/// A poller, a tenant or an API key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ClientId(pub Handle);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct JobId(pub Handle);
+
+/// Keys of job creations and of batches are separate sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct IdempotencyKey(pub Handle);
+
+/// Pairs an answer with its request. Whoever carries the request chooses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket(pub Handle);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RecordId(pub u32);
+
+/// Holds values and hands out a [`Handle`] for each.
+#[derive(Debug)]
+pub struct Arena<T> {
+    places: Vec<(u32, Option<T>)>,
+    free: Vec<u32>,
+    last_serial: u32,
+}
+
+impl<T> Default for Arena<T> {
+    fn default() -> Self {
+        Self { places: Vec::new(), free: Vec::new(), last_serial: 0 }
+    }
+}
+
+impl<T> Arena<T> {
+    /// Serials count insertions from 1.
+    #[inline]
+    pub fn insert(&mut self, value: T) -> Handle {
+        self.last_serial = self.last_serial.wrapping_add(1);
+        let place = (self.last_serial, Some(value));
+        let slot = if let Some(slot) = self.free.pop() {
+            self.places[slot as usize] = place;
+            slot
+        } else {
+            self.places.push(place);
+            self.places.len() as u32 - 1
+        };
+        Handle { slot, serial: self.last_serial }
+    }
+
+    #[inline]
+    pub fn get(&self, handle: Handle) -> Option<&T> {
+        self.places.get(handle.index()).filter(|place| place.0 == handle.serial)?.1.as_ref()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
+        self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?.1.as_mut()
+    }
+
+    #[inline]
+    pub fn remove(&mut self, handle: Handle) -> Option<T> {
+        let place = self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?;
+        let value = place.1.take()?;
+        self.free.push(handle.slot);
+        Some(value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.places.len() - self.free.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
+        (0..).zip(&self.places).filter_map(|(slot, (serial, value))| {
+            Some((Handle { slot, serial: *serial }, value.as_ref()?))
+        })
+    }
+}
+
+/// Values filed under handles that someone else hands out.
+#[derive(Debug)]
+pub struct Slots<T>(Vec<(u32, T)>);
+
+impl<T> Default for Slots<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Default> Slots<T> {
+    #[inline]
+    pub fn get(&self, handle: Handle) -> Option<&T> {
+        self.0.get(handle.index()).filter(|place| place.0 == handle.serial).map(|place| &place.1)
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
+        self.0
+            .get_mut(handle.index())
+            .filter(|place| place.0 == handle.serial)
+            .map(|place| &mut place.1)
+    }
+
+    /// The handle's value, fresh if it is new here, or `None` if a later occupant has its slot.
+    /// `evicted` gets what an earlier occupant left.
+    #[inline]
+    pub fn claim(&mut self, handle: Handle, evicted: impl FnOnce(T)) -> Option<&mut T> {
+        if self.0.len() <= handle.index() {
+            self.0.resize_with(handle.index() + 1, Default::default);
+        }
+        let (serial, value) = &mut self.0[handle.index()];
+        if *serial < handle.serial {
+            *serial = handle.serial;
+            evicted(std::mem::take(value));
+        }
+        (*serial == handle.serial).then_some(value)
+    }
+}
+
+/// A set of dense ids, at one bit each.
+#[derive(Debug, Default)]
+pub struct IdSet(Vec<u64>);
+
+impl IdSet {
+    #[inline]
+    pub fn contains(&self, id: u32) -> bool {
+        self.0.get(id as usize / 64).is_some_and(|word| word >> (id % 64) & 1 == 1)
+    }
+
+    /// Whether the id is new.
+    #[inline]
+    pub fn insert(&mut self, id: u32) -> bool {
+        let (new, word) = (!self.contains(id), id as usize / 64);
+        if self.0.len() <= word {
+            self.0.resize(word + 1, 0);
+        }
+        self.0[word] |= 1 << (id % 64);
+        new
+    }
+
+    /// Whether the id was there.
+    #[inline]
+    pub fn remove(&mut self, id: u32) -> bool {
+        let present = self.contains(id);
+        if present {
+            self.0[id as usize / 64] &= !(1 << (id % 64));
+        }
+        present
+    }
+}

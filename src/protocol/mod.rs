@@ -1,0 +1,18 @@
+//! Requests and responses as small typed values, and their form on the wire.
+
+mod dialect;
+mod event;
+pub mod headers;
+mod id;
+mod request;
+mod response;
+mod rewrite;
+pub mod wire;
+
+pub use dialect::Dialect;
+pub use event::{Event, Notice, ShipmentStatus};
+pub use headers::{Allowance, Condition, ETag, HttpDate, RetryAfter};
+pub use id::{Arena, ClientId, Handle, IdSet, IdempotencyKey, JobId, RecordId, Slots, Ticket};
+pub use request::{Batch, Call, Endpoint, Request};
+pub use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
+pub use rewrite::{Rewrite, Rewrites};

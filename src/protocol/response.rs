@@ -1,0 +1,135 @@
+//! What comes back, if anything does.
+
+use super::{Allowance, ETag, Event, HttpDate, JobId, RecordId, RetryAfter, Rewrites};
+use crate::time::{Calendar, Duration, Time};
+
+/// How an exchange ended for the side that began it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Answer(Response),
+    TimedOut,
+    /// The connection broke after the request left.
+    Reset,
+    /// No connection was made, so the request cannot have taken effect.
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Response {
+    pub status: u16,
+    pub date: Option<HttpDate>,
+    pub retry_after: Option<RetryAfter>,
+    pub etag: Option<ETag>,
+    pub allowance: Option<Allowance>,
+    /// The header faults that struck. The typed headers above already show their effect.
+    pub rewrites: Rewrites,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Empty,
+    Problem(Problem),
+    /// With status 202, the job's address also goes in a header.
+    Job(JobView),
+    /// A finished job's result, of this many bytes.
+    Result(u64),
+    /// One for each record of the batch, in its order.
+    Verdicts(Vec<(RecordId, Verdict)>),
+    /// Those of the records looked up that are stored.
+    Stored(Vec<RecordId>),
+    History(Vec<Event>),
+}
+
+/// The kind of an error document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// The status code says it all.
+    Plain,
+    RateLimited,
+    QuotaExhausted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct JobView {
+    pub id: JobId,
+    pub state: JobState,
+    /// Sources that have finished, the failed ones included.
+    pub completed_sources: u8,
+    pub failed_sources: u8,
+    pub total_sources: u8,
+    /// Since the Unix epoch, by the provider's clock; zero where a service gives none.
+    pub updated_at: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobState {
+    Queued,
+    Running,
+    Completed,
+    Partial,
+    Failed,
+    Cancelled,
+}
+
+impl JobState {
+    pub fn is_terminal(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Accepted,
+    /// Rejected because it is already stored.
+    Duplicate,
+    Invalid,
+    /// Turned away this time.
+    Retryable,
+    QuotaExhausted,
+    /// A real service's answer did not mention it.
+    Unknown,
+}
+
+impl Response {
+    pub fn new(status: u16, body: Body) -> Self {
+        Self {
+            status,
+            date: None,
+            retry_after: None,
+            etag: None,
+            allowance: None,
+            rewrites: Rewrites::NONE,
+            body,
+        }
+    }
+
+    pub fn error(status: u16) -> Self {
+        Self::new(status, Body::Problem(Problem::Plain))
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Whether it was turned away for load: a 429, a 503, or a 403 that stands for a 429.
+    pub fn is_refusal(&self) -> bool {
+        self.status == 503 || self.is_throttled()
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        let signalled = || {
+            self.retry_after.is_some()
+                || self.allowance.is_some_and(|allowance| allowance.remaining == 0)
+                || self.body == Body::Problem(Problem::RateLimited)
+        };
+        self.status == 429 || (self.status == 403 && signalled())
+    }
+
+    /// The wait that a valid Retry-After asks for. A date is measured against the response's own
+    /// Date, so that clock skew does no harm.
+    #[inline]
+    pub fn hint(&self, calendar: Calendar, now: Time) -> Option<Duration> {
+        self.retry_after?.wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))
+    }
+}

@@ -1,0 +1,91 @@
+//! A header replaced or removed on the way, as by a proxy or a faulty server.
+
+use http::header::{self, HeaderName, HeaderValue};
+
+use super::{Allowance, ETag, HttpDate, Response, RetryAfter};
+
+/// A set of rewrites, by their position among the scenario's header faults.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rewrites(u16);
+
+impl Rewrites {
+    pub const NONE: Self = Self(0);
+    pub const MOST: usize = u16::BITS as usize;
+
+    pub fn insert(&mut self, position: usize) {
+        self.0 |= 1 << position;
+    }
+
+    pub fn contains(self, position: usize) -> bool {
+        self.0 >> position & 1 == 1
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rewrite {
+    pub name: HeaderName,
+    /// `None` removes the header.
+    pub value: Option<HeaderValue>,
+    meaning: Meaning,
+}
+
+/// The value as a client reads it, parsed once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Meaning {
+    RetryAfter(Option<RetryAfter>),
+    Date(Option<HttpDate>),
+    ETag(Option<ETag>),
+    Allowance(Option<Allowance>),
+    /// The request loses its If-None-Match.
+    Unconditional,
+    Nothing,
+}
+
+impl Rewrite {
+    pub fn new(name: &str, value: Option<&str>) -> Result<Self, String> {
+        const FRAMING: [HeaderName; 7] = [
+            header::CONTENT_LENGTH,
+            header::CONTENT_ENCODING,
+            header::TRANSFER_ENCODING,
+            header::CONNECTION,
+            header::UPGRADE,
+            header::TRAILER,
+            header::TE,
+        ];
+        let name = HeaderName::try_from(name.trim())
+            .map_err(|_| format!("{name:?} is not a header name"))?;
+        if FRAMING.contains(&name) {
+            return Err(format!("{name} frames the message, so a fault may not change it"));
+        }
+        let meaning = match name.as_str() {
+            "retry-after" => Meaning::RetryAfter(value.map(RetryAfter::parse)),
+            "date" => Meaning::Date(value.and_then(HttpDate::parse)),
+            "etag" => Meaning::ETag(value.map(|_| ETag::FOREIGN)),
+            "ratelimit" => Meaning::Allowance(value.and_then(Allowance::parse)),
+            "if-none-match" if value.is_none() => Meaning::Unconditional,
+            "if-none-match" | "idempotency-key" => {
+                return Err("of a request's headers, a fault can only remove If-None-Match".into());
+            }
+            _ => Meaning::Nothing,
+        };
+        let encode = |value: &str| match HeaderValue::try_from(value) {
+            Ok(encoded) if !value.contains(char::is_control) => Ok(encoded),
+            _ => Err(format!("the value {value:?} holds a control character")),
+        };
+        Ok(Self { name, value: value.map(encode).transpose()?, meaning })
+    }
+
+    pub fn strips_condition(&self) -> bool {
+        self.meaning == Meaning::Unconditional
+    }
+
+    pub fn apply(&self, response: &mut Response) {
+        match self.meaning {
+            Meaning::RetryAfter(value) => response.retry_after = value,
+            Meaning::Date(value) => response.date = value,
+            Meaning::ETag(value) => response.etag = value,
+            Meaning::Allowance(value) => response.allowance = value,
+            Meaning::Unconditional | Meaning::Nothing => {}
+        }
+    }
+}
