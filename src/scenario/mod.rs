@@ -1,1 +1,189 @@
+//! A scenario file, its presets and its overrides, as a validated [`Scenario`].
+//!
+//! The doc comments on the keys are user documentation: they become the JSON schema and the
+//! scenario reference.
+
+mod arrivals;
+mod distribution;
+mod effect;
+mod error;
+mod faults;
+mod ingest;
+mod layer;
+mod limits;
+mod merge;
+mod polling;
+pub mod presets;
+mod profile;
+mod provider;
+mod retry;
+mod schema;
+mod serve;
+mod source;
+mod target;
+mod thresholds;
 pub mod trace;
+mod validate;
+mod values;
+mod webhooks;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use arrivals::{ArrivalTimes, Arrivals, Process, Stage};
+pub use distribution::Distribution;
+pub use error::ScenarioError;
+pub use faults::{Effect, Fault};
+pub use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
+pub use layer::Override;
+pub use limits::{ClientLimit, Counts, LimitScope, LimiterScope, ProviderLimit, Quota};
+pub use polling::{Cancel, Polling, Wait};
+pub use profile::{Profile, Segment};
+pub use provider::{Duplicates, HintFormat, HintPolicy, Jobs, Provider, Records, Sources};
+pub use retry::{
+    Backoff, BadHint, Breaker, Budget, Class, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
+};
+pub use schema::schema;
+pub use serve::Serve;
+pub use source::{Plan, Source, Strategy};
+pub use target::Target;
+pub use thresholds::{Threshold, Tolerance};
+pub use validate::{LONGEST_RUN, MOST_CLIENTS, MOST_RECORDS};
+pub use values::Size;
+pub use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
+
+use crate::protocol::Dialect;
+use crate::protocol::wire::Format;
+use crate::time::{Duration, Time};
+use values::{count, number};
+
+/// One strategy's whole world.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scenario {
+    /// The title of the reports; the file's name if left out.
+    pub name: String,
+    /// How long new work arrives. Required with a workload.
+    pub duration: Duration,
+    /// Further time for work to finish; `duration` if left out. The run ends once arrivals are over and nothing is left.
+    pub grace: Option<Duration>,
+    /// Decides every random draw.
+    pub seed: u64,
+    /// Independent repeats.
+    #[serde(deserialize_with = "count::<_, _, 1, 10_000>")]
+    pub runs: u32,
+    /// A run that needs more events than this is stopped as a runaway.
+    pub max_events: u64,
+    pub network: Network,
+    pub provider: Provider,
+    pub faults: IndexMap<String, Fault>,
+    pub polling: Option<Polling>,
+    pub ingest: Option<Ingest>,
+    pub background: IndexMap<String, Background>,
+    pub retry: Retry,
+    pub webhooks: Option<Webhooks>,
+    pub prices: Option<Prices>,
+    pub dialect: Dialect,
+    pub target: Target,
+    pub serve: Serve,
+    pub thresholds: IndexMap<String, Threshold>,
+    pub tolerances: IndexMap<String, Tolerance>,
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            duration: Duration::ZERO,
+            grace: None,
+            seed: 1,
+            runs: 1,
+            max_events: 4_000_000_000,
+            network: Network::default(),
+            provider: Provider::default(),
+            faults: IndexMap::new(),
+            polling: None,
+            ingest: None,
+            background: IndexMap::new(),
+            retry: Retry::default(),
+            webhooks: None,
+            prices: None,
+            dialect: Dialect::default(),
+            target: Target::default(),
+            serve: Serve::default(),
+            thresholds: IndexMap::new(),
+            tolerances: IndexMap::new(),
+        }
+    }
+}
+
+impl Scenario {
+    pub fn arrivals_end(&self) -> Time {
+        Time::at(self.duration)
+    }
+
+    /// When the run ends, whatever is left.
+    pub fn horizon(&self) -> Time {
+        self.arrivals_end() + self.grace.unwrap_or(self.duration)
+    }
+
+    pub fn has_workload(&self) -> bool {
+        self.polling.is_some()
+            || self.ingest.is_some()
+            || self.shipment_events().is_some()
+            || !self.background.is_empty()
+    }
+
+    /// The webhook settings and their arrivals, if shipment events are published.
+    pub fn shipment_events(&self) -> Option<(&Webhooks, &Arrivals)> {
+        self.webhooks.as_ref().and_then(|webhooks| Some((webhooks, webhooks.arrivals.as_ref()?)))
+    }
+
+    /// Each kind of poller: the groups, or else the one fleet.
+    pub fn fleets(&self) -> Vec<&Polling> {
+        match &self.polling {
+            Some(polling) if polling.groups.is_empty() => vec![polling],
+            Some(polling) => polling.groups.values().collect(),
+            None => Vec::new(),
+        }
+    }
+
+    /// How this scenario's messages are spelled.
+    pub fn format(&self) -> Format {
+        let rewrites = self.faults.values().filter_map(|fault| match &fault.effect {
+            Effect::Header(rewrite) => Some(rewrite.clone()),
+            _ => None,
+        });
+        let limits = self.provider.limits.iter().map(|(name, limit)| (name.clone(), limit.rate));
+        Format::new(
+            self.dialect.clone(),
+            rewrites.collect(),
+            limits.collect(),
+            self.provider.jobs.status_bytes.0,
+        )
+    }
+}
+
+/// What lies between the clients and the provider.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// The time that a message takes, each way.
+    pub delay: Distribution<Duration>,
+}
+
+/// What the provider charges, in any one currency. It gives the `cost` metric.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Prices {
+    /// For each request sent, whatever its answer.
+    #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
+    pub request: f64,
+    /// For each record sent, at every attempt.
+    #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
+    pub record: f64,
+    /// For each 10⁹ bytes, up and down.
+    #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
+    pub gigabyte: f64,
+}

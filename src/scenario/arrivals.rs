@@ -1,0 +1,221 @@
+//! When work arrives: the keys, and the times drawn from them.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::error::{Invalid, ensure};
+use super::profile::{Profile, Segment};
+use super::trace::{DateOrder, DecimalMark, Layout, Rows, TimeUnit, Unit};
+use super::values::{number, positive_duration};
+use crate::random::Stream;
+use crate::time::{Duration, Rate, Time};
+
+/// One of `rate`, `stages` and `trace`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arrivals {
+    /// A steady rate.
+    pub rate: Option<Rate>,
+    /// Rates one after another. Nothing arrives after the last.
+    pub stages: Option<Vec<Stage>>,
+    /// A CSV file, relative to the scenario. Its earliest row is time 0.
+    pub trace: Option<PathBuf>,
+    /// How arrivals are spaced. A trace's bins yield exactly their counts either way.
+    #[serde(default)]
+    pub process: Process,
+    /// Multiplies every rate and count.
+    #[serde(default = "one", deserialize_with = "number::<_, _, 0, 1_000_000>")]
+    pub scale: f64,
+    /// The trace's column of times.
+    pub time: Option<String>,
+    /// The trace's column of counts, or "none" if each row is one arrival.
+    pub count: Option<String>,
+    /// What the trace's counts are.
+    #[serde(default)]
+    pub unit: Unit,
+    /// How the trace writes a date like 03/04.
+    pub dates: Option<DateOrder>,
+    /// The trace's decimal mark.
+    pub decimal: Option<DecimalMark>,
+    /// The unit of the trace's times, where they are numbers.
+    pub time_unit: Option<TimeUnit>,
+    /// The width of the trace's bins; its commonest gap if left out.
+    #[serde(default, deserialize_with = "positive_duration")]
+    pub bin: Option<Duration>,
+    #[serde(skip)]
+    pub profile: Profile,
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Process {
+    #[default]
+    Poisson,
+    Even,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Stage {
+    /// The rate at the stage's start.
+    pub rate: Rate,
+    /// The rate at its end, for a ramp.
+    pub to: Option<Rate>,
+    /// Its length. The last stage may leave it out, and then lasts until `duration`.
+    #[serde(rename = "for")]
+    pub length: Option<Duration>,
+}
+
+impl Arrivals {
+    pub(super) const TRACE_KEYS: [&str; 8] =
+        ["trace", "time", "count", "unit", "dates", "decimal", "time_unit", "bin"];
+
+    pub(super) fn layout(&self) -> Layout {
+        Layout {
+            time: self.time.clone(),
+            count: self.count.clone(),
+            unit: self.unit,
+            dates: self.dates,
+            decimal: self.decimal,
+            time_unit: self.time_unit,
+            bin: self.bin,
+        }
+    }
+
+    /// The stretches of a `rate` or of `stages`, however long the run.
+    pub(super) fn segments(&self, end: Time) -> Result<Vec<Segment>, Invalid> {
+        let kinds = [self.rate.is_some(), self.stages.is_some(), self.trace.is_some()];
+        ensure(
+            kinds.iter().filter(|given| **given).count() == 1,
+            "",
+            "give exactly one of `rate`, `stages` and `trace`",
+        )?;
+        ensure(
+            self.stages.as_ref().is_none_or(|stages| !stages.is_empty()),
+            "stages",
+            "the list is empty",
+        )?;
+        let steady = self.rate.map(|rate| Stage { rate, to: None, length: None });
+        let stages = self.stages.as_deref().unwrap_or(steady.as_slice());
+        let mut segments = Vec::new();
+        let mut start = Time::ZERO;
+        for (index, stage) in stages.iter().enumerate() {
+            let is_last = index + 1 == stages.len();
+            ensure(
+                stage.length.is_some() || is_last,
+                &format!("stages.{index}"),
+                "only the last stage may leave out `for`",
+            )?;
+            let end = stage.length.map_or(end.max(start), |length| start + length);
+            let [from, to] = [stage.rate, stage.to.unwrap_or(stage.rate)]
+                .map(|rate| rate.per_second() * self.scale);
+            segments.push(Segment { start, end, from, to });
+            start = end;
+        }
+        Ok(segments)
+    }
+
+    pub fn times(&self, stream: Stream) -> ArrivalTimes<'_> {
+        ArrivalTimes {
+            arrivals: self,
+            stream,
+            index: 0,
+            owed: 0.0,
+            left: 0,
+            placed: 0.0,
+            started: false,
+        }
+    }
+}
+
+/// Arrival times in order, drawn as they are needed.
+#[derive(Debug)]
+pub struct ArrivalTimes<'a> {
+    arrivals: &'a Arrivals,
+    stream: Stream,
+    /// The current segment, or how many rows have been opened.
+    index: usize,
+    /// Expected arrivals from the segment's start to the latest one, or a fraction carried between rows.
+    owed: f64,
+    /// Arrivals left in the current row.
+    left: u64,
+    /// How far through the current bin the next even or latest random arrival lies, from 0 to 1.
+    placed: f64,
+    started: bool,
+}
+
+/// Absorbs rounding, so that 40/s for 600 s is 24,000 and not one more.
+const SLACK: f64 = 1e-6;
+
+impl ArrivalTimes<'_> {
+    #[inline]
+    fn next_at_rate(&mut self, segments: &[Segment]) -> Option<Time> {
+        self.owed += match self.arrivals.process {
+            Process::Poisson => self.stream.exponential(),
+            Process::Even => f64::from(std::mem::replace(&mut self.started, true)),
+        };
+        loop {
+            let segment = segments.get(self.index)?;
+            let expected = segment.expected();
+            if self.owed < expected - SLACK {
+                return Some(segment.time_of(self.owed.max(0.0)));
+            }
+            self.owed -= expected;
+            self.index += 1;
+        }
+    }
+
+    fn next_in_trace(&mut self, rows: &Rows) -> Option<Time> {
+        while self.left == 0 {
+            self.owed += self.arrivals.scale
+                * match rows {
+                    Rows::Arrivals(offsets) => offsets.get(self.index).map(|_| 1.0)?,
+                    Rows::Bins { bins, .. } => bins.get(self.index)?.1,
+                };
+            self.left = (self.owed + SLACK) as u64;
+            self.owed -= self.left as f64;
+            self.index += 1;
+            self.placed = 0.0;
+        }
+        let left = self.left as f64;
+        self.left -= 1;
+        Some(Time::at(match rows {
+            Rows::Arrivals(offsets) => offsets[self.index - 1],
+            Rows::Bins { width, bins } => {
+                let before = self.placed;
+                let share = match self.arrivals.process {
+                    Process::Even => {
+                        self.placed += (1.0 - before) / left;
+                        before
+                    }
+                    // The least of the uniform draws that remain, which yields them sorted.
+                    Process::Poisson => {
+                        self.placed -=
+                            (1.0 - before) * libm::expm1(-self.stream.exponential() / left);
+                        self.placed
+                    }
+                };
+                bins[self.index - 1].0 + width.mul_f64(share)
+            }
+        }))
+    }
+}
+
+impl Iterator for ArrivalTimes<'_> {
+    type Item = Time;
+
+    #[inline]
+    fn next(&mut self) -> Option<Time> {
+        let profile = &self.arrivals.profile;
+        match profile.trace() {
+            None => self.next_at_rate(profile.segments()),
+            Some(trace) => self.next_in_trace(&trace.rows).filter(|at| profile.includes(*at)),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Times and sizes that vary.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::error::{Invalid, ensure};
+use super::values::{Either, Size};
+use crate::random::Stream;
+use crate::time::Duration;
+
+/// The standard normal distribution's 99th percentile.
+const Z_99: f64 = 2.326_347_874_040_841;
+
+pub trait Quantity: Copy + Default + Ord {
+    /// The name of a varying one, in the schema.
+    const VARYING: &str;
+    fn units(self) -> f64;
+    /// Rounds, and cuts at zero.
+    fn from_units(units: f64) -> Self;
+}
+
+impl Quantity for Duration {
+    const VARYING: &str = "time";
+
+    #[inline]
+    fn units(self) -> f64 {
+        self.as_nanos() as f64
+    }
+
+    #[inline]
+    fn from_units(units: f64) -> Self {
+        Self::from_nanos((units + 0.5) as u64)
+    }
+}
+
+impl Quantity for Size {
+    const VARYING: &str = "varying size";
+
+    fn units(self) -> f64 {
+        self.0 as f64
+    }
+
+    fn from_units(units: f64) -> Self {
+        Self(((units + 0.5) as u32).into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(tag = "dist", rename_all = "kebab-case")]
+pub enum Distribution<T> {
+    Uniform {
+        min: T,
+        max: T,
+    },
+    Exponential {
+        mean: T,
+    },
+    /// Negative draws become zero.
+    Normal {
+        mean: T,
+        sd: T,
+    },
+    Lognormal {
+        median: T,
+        p99: T,
+        #[serde(skip)]
+        sigma: f64,
+    },
+    #[serde(untagged)]
+    Constant(T),
+}
+
+impl<T: Default> Default for Distribution<T> {
+    fn default() -> Self {
+        Self::Constant(T::default())
+    }
+}
+
+impl<T: Quantity> Distribution<T> {
+    #[inline]
+    pub fn draw(&self, stream: &mut Stream) -> T {
+        T::from_units(match *self {
+            Self::Constant(value) => return value,
+            Self::Uniform { min, max } => {
+                min.units() + (max.units() - min.units()) * stream.uniform()
+            }
+            Self::Exponential { mean } => mean.units() * stream.exponential(),
+            Self::Normal { mean, sd } => mean.units() + sd.units() * stream.normal(),
+            Self::Lognormal { median, sigma, .. } => {
+                median.units() * libm::exp(sigma * stream.normal())
+            }
+        })
+    }
+
+    pub fn mean(&self) -> T {
+        T::from_units(match *self {
+            Self::Constant(mean) | Self::Exponential { mean } => return mean,
+            Self::Uniform { min, max } => f64::midpoint(min.units(), max.units()),
+            Self::Normal { mean, sd } => {
+                let z = mean.units() / sd.units();
+                let above_zero = libm::erfc(-z / std::f64::consts::SQRT_2) / 2.0;
+                mean.units() * above_zero
+                    + sd.units() * libm::exp(-z * z / 2.0) / std::f64::consts::TAU.sqrt()
+            }
+            Self::Lognormal { median, sigma, .. } => {
+                median.units() * libm::exp(sigma * sigma / 2.0)
+            }
+        })
+    }
+
+    pub fn constant(&self) -> Option<T> {
+        if let Self::Constant(value) = *self { Some(value) } else { None }
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.constant() == Some(T::default())
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Shape {
+    Uniform,
+    Exponential,
+    Normal,
+    Lognormal,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+struct Keys<T> {
+    dist: Shape,
+    min: Option<T>,
+    max: Option<T>,
+    mean: Option<T>,
+    sd: Option<T>,
+    median: Option<T>,
+    p99: Option<T>,
+}
+
+impl<T: Quantity> Keys<T> {
+    fn build(mut self) -> Result<Distribution<T>, Invalid> {
+        let need = |value: &mut Option<T>, key| {
+            value.take().ok_or_else(|| Invalid::at("", format!("this `dist` needs `{key}`")))
+        };
+        let zero = T::default();
+        let distribution = match self.dist {
+            Shape::Uniform => {
+                let (min, max) = (need(&mut self.min, "min")?, need(&mut self.max, "max")?);
+                ensure(min <= max, "max", "it is less than `min`")?;
+                if min == max {
+                    Distribution::Constant(min)
+                } else {
+                    Distribution::Uniform { min, max }
+                }
+            }
+            Shape::Exponential => Distribution::Exponential { mean: need(&mut self.mean, "mean")? },
+            Shape::Normal => match (need(&mut self.mean, "mean")?, need(&mut self.sd, "sd")?) {
+                (mean, sd) if sd == zero => Distribution::Constant(mean),
+                (mean, sd) => Distribution::Normal { mean, sd },
+            },
+            Shape::Lognormal => {
+                let (median, p99) =
+                    (need(&mut self.median, "median")?, need(&mut self.p99, "p99")?);
+                ensure(median > zero, "median", "it must be above zero")?;
+                ensure(median <= p99, "p99", "it is less than `median`")?;
+                let sigma = libm::log(p99.units() / median.units()) / Z_99;
+                if median == p99 {
+                    Distribution::Constant(median)
+                } else {
+                    Distribution::Lognormal { median, p99, sigma }
+                }
+            }
+        };
+        let unused = [
+            ("min", self.min),
+            ("max", self.max),
+            ("mean", self.mean),
+            ("sd", self.sd),
+            ("median", self.median),
+            ("p99", self.p99),
+        ];
+        unused.into_iter().try_for_each(|(key, value)| {
+            ensure(value.is_none(), key, "this `dist` does not take it")
+        })?;
+        Ok(distribution)
+    }
+}
+
+impl<'de, T: Quantity + Deserialize<'de>> Deserialize<'de> for Distribution<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Either::<T, Keys<T>>::deserialize(deserializer)? {
+            Either::Short(value) => Ok(Self::Constant(value)),
+            Either::Long(keys) => keys.build().map_err(de::Error::custom),
+        }
+    }
+}
+
+impl<T: Quantity + JsonSchema> JsonSchema for Distribution<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::VARYING.into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [generator.subschema_for::<T>(), generator.subschema_for::<Keys<T>>()] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::{Purpose, Seed};
+
+    fn sorted_draws(keys: &str) -> (Distribution<Duration>, Vec<f64>) {
+        let distribution: Distribution<Duration> =
+            keys.parse::<toml::Value>().unwrap().try_into().unwrap();
+        let mut stream = Seed::new(1, 1).stream(Purpose::JobTime, 0);
+        let mut draws: Vec<f64> =
+            (0..200_000).map(|_| distribution.draw(&mut stream).as_secs_f64()).collect();
+        draws.sort_by(f64::total_cmp);
+        (distribution, draws)
+    }
+
+    #[test]
+    fn draws_average_to_the_stated_mean() {
+        for keys in [
+            r#"{ dist = "uniform", min = "1s", max = "3s" }"#,
+            r#"{ dist = "exponential", mean = "2s" }"#,
+            r#"{ dist = "normal", mean = "1s", sd = "2s" }"#,
+            r#"{ dist = "lognormal", median = "40s", p99 = "2m" }"#,
+        ] {
+            let (distribution, draws) = sorted_draws(keys);
+            let mean = draws.iter().sum::<f64>() / draws.len() as f64;
+            assert!(
+                (mean / distribution.mean().as_secs_f64() - 1.0).abs() < 0.01,
+                "{keys}: {mean}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_lognormal_meets_its_median_and_p99() {
+        let (_, draws) = sorted_draws(r#"{ dist = "lognormal", median = "40s", p99 = "2m" }"#);
+        assert!((draws[100_000] - 40.0).abs() < 0.3 && (draws[198_000] - 120.0).abs() < 2.0);
+    }
+}

@@ -1,0 +1,119 @@
+//! What is wrong with a scenario, and where.
+
+use std::fmt;
+use std::sync::Arc;
+
+use miette::{Diagnostic, NamedSource, SourceSpan};
+
+/// A mistake in a scenario, its presets or its overrides. The message stands alone; as a
+/// [`Diagnostic`] it also shows the line.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("{message}")]
+pub struct ScenarioError {
+    pub(super) message: String,
+    #[source_code]
+    pub(super) text: Option<Arc<NamedSource<String>>>,
+    #[label]
+    pub(super) span: Option<SourceSpan>,
+}
+
+impl ScenarioError {
+    pub(super) fn plain(message: String) -> Self {
+        Self { message, text: None, span: None }
+    }
+}
+
+/// A mistake at a key, before it is traced to the file or override that set the key.
+#[derive(Debug)]
+pub(super) struct Invalid {
+    pub path: Vec<String>,
+    pub reason: String,
+}
+
+/// serde's errors carry only text, so the path of an [`Invalid`] travels in it behind this mark.
+const PATH_MARK: char = '\u{1f}';
+
+impl Invalid {
+    /// `key` may be dotted.
+    pub fn at(key: &str, reason: impl Into<String>) -> Self {
+        Self {
+            path: key.split('.').filter(|part| !part.is_empty()).map(Into::into).collect(),
+            reason: reason.into(),
+        }
+    }
+
+    pub fn under(mut self, parents: &[&str]) -> Self {
+        self.path.splice(..0, parents.iter().map(|parent| parent.to_string()));
+        self
+    }
+
+    pub fn from_serde(error: serde_path_to_error::Error<toml::de::Error>) -> Self {
+        use serde_path_to_error::Segment;
+        let mut path: Vec<String> = (error.path().iter())
+            .filter_map(|segment| match segment {
+                Segment::Seq { index } => Some(index.to_string()),
+                Segment::Map { key } => Some(key.clone()),
+                Segment::Enum { .. } | Segment::Unknown => None,
+            })
+            .collect();
+        let mut parts: Vec<&str> = error.inner().message().split(PATH_MARK).collect();
+        let reason = reword(parts.pop().unwrap_or_default());
+        path.extend(parts.into_iter().map(String::from));
+        Self { path, reason }
+    }
+
+    pub fn is_unknown_key(&self) -> bool {
+        self.reason.starts_with("unknown key")
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.iter().try_for_each(|part| write!(f, "{part}{PATH_MARK}"))?;
+        f.write_str(&self.reason)
+    }
+}
+
+pub(super) fn ensure(holds: bool, key: &str, reason: impl Into<String>) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid::at(key, reason)) }
+}
+
+/// Puts serde's messages in a scenario's terms.
+fn reword(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let kind = match message.split(" `").next() {
+        Some("unknown field") => "key",
+        Some("unknown variant") => "value",
+        Some("missing field") => {
+            return format!("`{}` is required", quoted.next().unwrap_or_default());
+        }
+        _ => {
+            let message = message
+                .replace("invalid type: ", "found ")
+                .replace("a sequence", "a list")
+                .replace("a map", "a table");
+            return match message.split_once("expected struct ") {
+                Some((found, _)) => format!("{found}expected a table"),
+                None => message.replace("expected u64", "expected a whole number, zero or more"),
+            };
+        }
+    };
+    let given = quoted.next().unwrap_or_default();
+    format!("unknown {kind} `{given}`; {}", suggest(given, quoted))
+}
+
+/// Names the nearest of `valid`, or else all of them.
+pub(super) fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    let valid: Vec<&str> = valid.into_iter().collect();
+    let given = given.to_lowercase();
+    let likeness = |name: &str| {
+        strsim::jaro_winkler(&given, name) + strsim::normalized_damerau_levenshtein(&given, name)
+    };
+    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        None => "there are none to choose from".into(),
+        Some(nearest) if likeness(nearest) > 1.2 || valid.len() > 30 => {
+            format!("did you mean `{nearest}`?")
+        }
+        Some(_) => format!("expected one of `{}`", valid.join("`, `")),
+    }
+}

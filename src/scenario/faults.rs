@@ -1,0 +1,191 @@
+//! The `[faults]` keys.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::distribution::Distribution;
+use super::error::{Invalid, ensure};
+use super::values::count;
+use crate::protocol::{Endpoint, Rewrite};
+use crate::random::Probability;
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Keys", into = "Keys")]
+#[schemars(with = "Keys")]
+pub struct Fault {
+    pub effect: Effect,
+    pub from: Time,
+    /// [`Time::NEVER`] if it lasts to the end.
+    pub until: Time,
+    pub probability: Probability,
+    pub first: Option<u32>,
+    pub endpoint: Option<Endpoint>,
+    written: Box<Keys>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Status { status: u16, retry_after: Option<Duration> },
+    Latency(Distribution<Duration>),
+    Stall,
+    LostResponse,
+    Reset,
+    RejectRecords(Probability),
+    Header(Rewrite),
+    ClockSkew { ahead: Duration, behind: Duration },
+    WorkerCrash,
+    StoreDown,
+}
+
+impl Fault {
+    #[inline]
+    pub fn covers(&self, now: Time) -> bool {
+        self.from <= now && now < self.until
+    }
+}
+
+/// Something that goes wrong, by time, chance or count.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Fault")]
+struct Keys {
+    /// "stall": no service starts. "lost-response" and "reset": the request takes effect, and is never answered or has its connection cut. "worker-crash": the ingest process dies at `from` and restarts at `until`, or at once. "store-down": the webhook receiver's store.
+    kind: Kind,
+    /// When it starts.
+    #[serde(default)]
+    from: Duration,
+    /// When it stops; the end if left out.
+    until: Option<Duration>,
+    /// Chance that it strikes a matching request; 1 if left out.
+    probability: Option<Probability>,
+    /// Strike only the first so many matching requests.
+    #[serde(default, deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
+    first: Option<u32>,
+    /// The one endpoint that it strikes; all if left out.
+    endpoint: Option<Endpoint>,
+    /// For "status": the status to answer with.
+    #[serde(default, deserialize_with = "count::<_, _, 200, 599>")]
+    status: Option<u32>,
+    /// For "status": a Retry-After to send.
+    retry_after: Option<Duration>,
+    /// For "latency": added to the service time.
+    add: Option<Distribution<Duration>>,
+    /// For "reject-records": chance that each record is turned away, to be retried.
+    share: Option<Probability>,
+    /// For "header": a response header, or If-None-Match.
+    name: Option<String>,
+    /// For "header": the raw value to send.
+    value: Option<String>,
+    /// For "header": remove it.
+    remove: Option<bool>,
+    /// For "clock-skew": how far the provider's clock is ahead of the clients'.
+    ahead: Option<Duration>,
+    /// For "clock-skew": how far it is behind.
+    behind: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    Status,
+    Latency,
+    Stall,
+    LostResponse,
+    Reset,
+    RejectRecords,
+    Header,
+    ClockSkew,
+    WorkerCrash,
+    StoreDown,
+}
+
+impl Keys {
+    fn effect(&self) -> Result<Effect, Invalid> {
+        let needs = |what: &str| Invalid::at("", format!("this kind of fault needs {what}"));
+        Ok(match self.kind {
+            Kind::Status => Effect::Status {
+                status: self.status.ok_or(needs("`status`"))? as u16,
+                retry_after: self.retry_after,
+            },
+            Kind::Latency => Effect::Latency(self.add.ok_or(needs("`add`"))?),
+            Kind::Stall => Effect::Stall,
+            Kind::LostResponse => Effect::LostResponse,
+            Kind::Reset => Effect::Reset,
+            Kind::RejectRecords => Effect::RejectRecords(self.share.ok_or(needs("`share`"))?),
+            Kind::Header => {
+                let name = self.name.as_ref().ok_or(needs("`name`"))?;
+                if self.value.is_some() == (self.remove == Some(true)) {
+                    return Err(needs("either `value` or `remove = true`"));
+                }
+                Effect::Header(
+                    Rewrite::new(name, self.value.as_deref())
+                        .map_err(|why| Invalid::at("", why))?,
+                )
+            }
+            Kind::ClockSkew if self.ahead.is_some() == self.behind.is_some() => {
+                return Err(needs("either `ahead` or `behind`"));
+            }
+            Kind::ClockSkew => Effect::ClockSkew {
+                ahead: self.ahead.unwrap_or_default(),
+                behind: self.behind.unwrap_or_default(),
+            },
+            Kind::WorkerCrash => Effect::WorkerCrash,
+            Kind::StoreDown => Effect::StoreDown,
+        })
+    }
+
+    fn refuse_keys_of_other_kinds(&self) -> Result<(), Invalid> {
+        let is = |kind| self.kind == kind;
+        let strikes_requests =
+            !matches!(self.kind, Kind::Stall | Kind::WorkerCrash | Kind::StoreDown);
+        let keys = [
+            ("probability", self.probability.is_some(), strikes_requests),
+            ("first", self.first.is_some(), strikes_requests),
+            ("endpoint", self.endpoint.is_some(), strikes_requests),
+            ("status", self.status.is_some(), is(Kind::Status)),
+            ("retry_after", self.retry_after.is_some(), is(Kind::Status)),
+            ("add", self.add.is_some(), is(Kind::Latency)),
+            ("share", self.share.is_some(), is(Kind::RejectRecords)),
+            ("name", self.name.is_some(), is(Kind::Header)),
+            ("value", self.value.is_some(), is(Kind::Header)),
+            ("remove", self.remove.is_some(), is(Kind::Header)),
+            ("ahead", self.ahead.is_some(), is(Kind::ClockSkew)),
+            ("behind", self.behind.is_some(), is(Kind::ClockSkew)),
+        ];
+        keys.into_iter().try_for_each(|(key, given, taken)| {
+            ensure(taken || !given, key, "this kind of fault does not take it")
+        })
+    }
+}
+
+impl TryFrom<Keys> for Fault {
+    type Error = Invalid;
+
+    fn try_from(keys: Keys) -> Result<Self, Invalid> {
+        keys.refuse_keys_of_other_kinds()?;
+        let unstated = if keys.kind == Kind::WorkerCrash { keys.from } else { Duration::MAX };
+        let until = keys.until.unwrap_or(unstated);
+        ensure(
+            keys.from <= until,
+            "until",
+            format!("{until} is before `from`, which is {}", keys.from),
+        )?;
+        let implied = (keys.kind == Kind::RejectRecords).then_some(Endpoint::Records);
+        Ok(Self {
+            effect: keys.effect()?,
+            from: Time::at(keys.from),
+            until: Time::at(until),
+            probability: keys.probability.unwrap_or(Probability::ALWAYS),
+            first: keys.first,
+            endpoint: keys.endpoint.or(implied),
+            written: Box::new(keys),
+        })
+    }
+}
+
+impl From<Fault> for Keys {
+    fn from(fault: Fault) -> Self {
+        *fault.written
+    }
+}

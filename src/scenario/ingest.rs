@@ -1,0 +1,171 @@
+//! The `[ingest]` keys, and the background traffic that shares their limiter.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::arrivals::Arrivals;
+use super::distribution::Distribution;
+use super::limits::{ClientLimit, LimiterScope};
+use super::validate::MOST_RECORDS;
+use super::values::{Size, count, positive_duration, positive_rate};
+use crate::random::Probability;
+use crate::time::{Duration, Rate};
+
+/// Workers that send queued records to the provider in batches.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ingest {
+    /// Records waiting at time 0.
+    #[serde(deserialize_with = "count::<_, _, 0, MOST_RECORDS>")]
+    pub backlog: u32,
+    /// Records that arrive later.
+    pub arrivals: Option<Arrivals>,
+    /// The target time from arrival to confirmation.
+    pub deadline: Option<Duration>,
+    /// Requests in flight at once. A record waiting to retry holds no worker.
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    pub workers: u32,
+    /// Most records in a batch. It is filled at the moment of sending, oldest first.
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    pub batch_size: u32,
+    /// Most payload in a batch; unlimited if left out. A larger record goes alone.
+    pub batch_bytes: Option<Size>,
+    /// The payload of a record, apart from its id.
+    pub record_bytes: Distribution<Size>,
+    /// A batch that is not full leaves once its oldest record has waited this long.
+    pub flush_after: Duration,
+    pub limiter: Option<ClientLimit>,
+    /// Further limiters. A request waits for all of them.
+    pub limiters: IndexMap<String, ClientLimit>,
+    /// Whether being throttled, or any Retry-After, pauses all dispatch in the limiter's scope.
+    pub pause_on_throttle: bool,
+    /// "headers": send no more than the RateLimit header allows. "adaptive": cut the rate by 30% when throttled, then regain 2% of it a second.
+    pub pacing: Pacing,
+    /// Keys that the workers are dealt among, each one client to a per-client limit.
+    #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
+    pub api_keys: u32,
+    /// Whether invalid records are rejected before the queue.
+    pub validate: bool,
+    /// Chance that the source offers a record twice.
+    pub repeats: Probability,
+    /// Whether such repeats are dropped before the queue.
+    pub deduplicate: bool,
+    /// Whether the client reads the result of each record. If not, any 2xx counts as success.
+    pub check_results: bool,
+    /// Whether the queue outlives a "worker-crash" fault.
+    pub durable: bool,
+    /// When the dead letters so far go back in the queue, with their attempts reset.
+    pub replay_at: Option<Duration>,
+    pub backfill: Option<Backfill>,
+}
+
+impl Default for Ingest {
+    fn default() -> Self {
+        Self {
+            backlog: 0,
+            arrivals: None,
+            deadline: None,
+            workers: 1,
+            batch_size: 1,
+            batch_bytes: None,
+            record_bytes: Distribution::default(),
+            flush_after: Duration::SECOND,
+            limiter: None,
+            limiters: IndexMap::new(),
+            pause_on_throttle: true,
+            pacing: Pacing::None,
+            api_keys: 1,
+            validate: false,
+            repeats: Probability::NEVER,
+            deduplicate: false,
+            check_results: true,
+            durable: false,
+            replay_at: None,
+            backfill: None,
+        }
+    }
+}
+
+impl Ingest {
+    /// Each client limiter, with its key.
+    pub fn all_limiters(&self) -> impl Iterator<Item = (String, &ClientLimit)> {
+        let named =
+            self.limiters.iter().map(|(name, limit)| (format!("ingest.limiters.{name}"), limit));
+        self.limiter.iter().map(|limit| ("ingest.limiter".to_owned(), limit)).chain(named)
+    }
+
+    /// Whether pauses and pacing belong to each worker, as they do when no limiter is shared.
+    pub fn throttles_by_worker(&self) -> bool {
+        self.all_limiters().next().is_some()
+            && self.all_limiters().all(|(_, limit)| limit.scope == LimiterScope::Worker)
+    }
+
+    /// The opening backlog and later arrivals of each lane, the live one first.
+    pub fn lanes(&self) -> Vec<(u32, Option<&Arrivals>)> {
+        let backfill =
+            self.backfill.as_ref().map(|backfill| (backfill.backlog, backfill.arrivals.as_ref()));
+        [(self.backlog, self.arrivals.as_ref())].into_iter().chain(backfill).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pacing {
+    None,
+    Headers,
+    Adaptive,
+}
+
+/// Historical records in a lane of their own, sent by the same workers. Room that one lane leaves goes to the other.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Backfill {
+    /// Records waiting at time 0.
+    #[serde(deserialize_with = "count::<_, _, 0, MOST_RECORDS>")]
+    pub backlog: u32,
+    /// Records that arrive later.
+    pub arrivals: Option<Arrivals>,
+    /// How the lanes share a batch when both have records: by `weight`; live first but for `reserve`; or "oldest-first", as one queue.
+    pub schedule: Schedule,
+    /// For "weight": the backfill's share of the records sent.
+    pub weight: Probability,
+    /// For "reserve": records that the backfill may send ahead of live ones.
+    #[serde(deserialize_with = "positive_rate")]
+    pub reserve: Option<Rate>,
+    /// A lane passed over for this long fills the next batch first. Not for "oldest-first".
+    #[serde(deserialize_with = "positive_duration")]
+    pub ageing: Duration,
+}
+
+impl Default for Backfill {
+    fn default() -> Self {
+        Self {
+            backlog: 0,
+            arrivals: None,
+            schedule: Schedule::Weight,
+            weight: Probability::new(0.2).unwrap_or_default(),
+            reserve: None,
+            ageing: Duration::from_secs(60),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Schedule {
+    Weight,
+    Reserve,
+    OldestFirst,
+}
+
+/// Other traffic on the same account, such as refreshes or scripts. It retries by the `[retry]` rules.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Background {
+    /// One request for each arrival.
+    pub arrivals: Arrivals,
+    /// Whether it goes around the ingest limiter. If not, it passes through ahead of the records.
+    #[serde(default)]
+    pub bypass_limiter: bool,
+}

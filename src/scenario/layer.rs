@@ -1,0 +1,113 @@
+//! One source of settings: a preset, the file, a strategy or an override.
+
+use std::str::FromStr;
+
+use toml::{Table, Value};
+
+/// One `KEY=VALUE`, as from `--set`, `sweep` or `solve`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Override {
+    pub path: Vec<String>,
+    pub value: Value,
+}
+
+impl Override {
+    /// `value` is TOML, or else a bare string.
+    pub fn new(key: &str, value: &str) -> Result<Self, String> {
+        let bad_key = || {
+            format!("`{key}` is not a key: expected names joined by dots, like polling.interval")
+        };
+        // TOML's own parser reads the key, so that quoted names work as they do in a file.
+        let mut node = Value::Table(format!("{key} = 0").parse().map_err(|_| bad_key())?);
+        let mut path = Vec::new();
+        while let Value::Table(table) = node {
+            let [(name, inner)] = Vec::from_iter(table).try_into().map_err(|_| bad_key())?;
+            path.push(name);
+            node = inner;
+        }
+        let value = value.trim();
+        Ok(Self { path, value: value.parse().unwrap_or_else(|_| value.into()) })
+    }
+
+    /// The dotted key, in a form that TOML reads back.
+    pub fn key(&self) -> String {
+        dotted(&self.path)
+    }
+
+    pub(super) fn to_table(&self) -> Table {
+        let wrap = |inner, name: &String| Value::Table(Table::from_iter([(name.clone(), inner)]));
+        match self.path.iter().rev().fold(self.value.clone(), wrap) {
+            Value::Table(table) => table,
+            _ => Table::new(),
+        }
+    }
+}
+
+impl FromStr for Override {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (key, value) =
+            text.split_once('=').ok_or("expected KEY=VALUE, like polling.interval=2s")?;
+        Self::new(key, value)
+    }
+}
+
+pub(super) fn dotted(path: &[String]) -> String {
+    let is_bare = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let parts = path.iter().map(|name| {
+        if is_bare(name) { name.clone() } else { Value::from(name.as_str()).to_string() }
+    });
+    parts.collect::<Vec<_>>().join(".")
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Origin {
+    Preset(&'static str),
+    /// The file, under this prefix: nothing, or `strategies.NAME`.
+    File(Vec<String>),
+    Override(Override),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Layer {
+    pub origin: Origin,
+    pub table: Table,
+}
+
+impl Layer {
+    /// How many names of `path` lead somewhere in this layer.
+    pub fn depth_of(&self, path: &[String]) -> usize {
+        let Some(first) = path.first().and_then(|name| self.table.get(name)) else { return 0 };
+        let (mut node, mut depth) = (first, 1);
+        while let Some(inner) = path.get(depth).and_then(|name| child(node, name)) {
+            (node, depth) = (inner, depth + 1);
+        }
+        depth
+    }
+
+    /// The path of every value that is not a table.
+    pub fn leaves(&self) -> Vec<Vec<String>> {
+        fn walk(table: &Table, path: &[String], found: &mut Vec<Vec<String>>) {
+            for (name, value) in table {
+                let path = [path, std::slice::from_ref(name)].concat();
+                match value {
+                    Value::Table(inner) => walk(inner, &path, found),
+                    _ => found.push(path),
+                }
+            }
+        }
+        let mut found = Vec::new();
+        walk(&self.table, &[], &mut found);
+        found
+    }
+}
+
+fn child<'a>(node: &'a Value, name: &str) -> Option<&'a Value> {
+    match node {
+        Value::Array(list) => list.get(name.parse::<usize>().ok()?),
+        _ => node.get(name),
+    }
+}

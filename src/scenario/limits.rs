@@ -1,0 +1,172 @@
+//! The keys of rate limits, on either side, and of the usage quota.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::{count, positive_duration, positive_rate};
+use crate::limiter::{Algorithm, Policy};
+use crate::protocol::Endpoint;
+use crate::time::{Duration, Rate, Time};
+
+fn yes() -> bool {
+    true
+}
+
+fn too_many_requests() -> u32 {
+    429
+}
+
+/// A rate limit that the provider enforces. A request must fit all that apply to it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderLimit {
+    /// A window is the rate's own period.
+    #[serde(deserialize_with = "positive_rate")]
+    pub rate: Rate,
+    /// A request exactly on the boundary is admitted.
+    #[serde(default)]
+    pub algorithm: Algorithm,
+    /// Size of a token bucket, which starts full; one second's worth, and at least 1, if left out.
+    #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    pub burst: Option<u32>,
+    /// When a fixed window first turns over.
+    #[serde(default)]
+    pub phase: Duration,
+    /// What is counted.
+    #[serde(default)]
+    pub counts: Counts,
+    /// One allowance for the account, one for each client (a poller, tenant or API key), or one for each endpoint.
+    #[serde(default)]
+    pub scope: LimitScope,
+    /// The one endpoint that it applies to; all if left out.
+    pub endpoint: Option<Endpoint>,
+    /// Whether requests refused by a limit spend this one.
+    #[serde(default)]
+    pub count_refused: bool,
+    /// Whether polls answered with 304 spend it.
+    #[serde(default = "yes")]
+    pub count_not_modified: bool,
+    /// Whether a refusal carries Retry-After.
+    #[serde(default = "yes")]
+    pub send_retry_after: bool,
+    /// The status of a refusal: 429 or 403.
+    #[serde(default = "too_many_requests", deserialize_with = "count::<_, _, 403, 429>")]
+    pub status: u32,
+}
+
+impl ProviderLimit {
+    pub fn policy(&self) -> Policy {
+        let burst = self.burst.map_or((self.rate.per_second() as u64).max(1), u64::from);
+        Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }
+    }
+
+    #[inline]
+    pub fn applies_to(&self, endpoint: Endpoint) -> bool {
+        self.endpoint.is_none_or(|only| only == endpoint)
+            && (self.counts == Counts::Requests || endpoint == Endpoint::Records)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Counts {
+    #[default]
+    Requests,
+    Records,
+}
+
+impl Counts {
+    /// What a request that writes so many records costs.
+    #[inline]
+    pub fn cost(self, records: u64) -> u64 {
+        if self == Self::Requests { 1 } else { records }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LimitScope {
+    #[default]
+    Account,
+    Client,
+    Endpoint,
+}
+
+/// A limit that the client sets itself. Retries, lookups, replays and reconciliation pass through it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClientLimit {
+    /// A window is the rate's own period.
+    #[serde(deserialize_with = "positive_rate")]
+    pub rate: Rate,
+    /// It need not be the provider's.
+    #[serde(default)]
+    pub algorithm: Algorithm,
+    /// Size of a token bucket; one request's worth if left out.
+    #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    pub burst: Option<u32>,
+    /// When a fixed window first turns over.
+    #[serde(default)]
+    pub phase: Duration,
+    /// What is counted.
+    #[serde(default)]
+    pub counts: Counts,
+    /// One allowance for all workers, or the whole rate for each.
+    #[serde(default)]
+    pub scope: LimiterScope,
+}
+
+impl ClientLimit {
+    pub fn policy(&self, batch_size: u32) -> Policy {
+        let burst = self.burst.map_or(self.counts.cost(batch_size.into()), u64::from);
+        Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LimiterScope {
+    #[default]
+    Shared,
+    Worker,
+}
+
+/// A usage quota. Records beyond it are rejected inside a 200, whose Retry-After gives the renewal.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Quota {
+    /// Records allowed between renewals.
+    #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    pub records: u32,
+    /// Time between renewals; it never renews if left out.
+    #[serde(default, deserialize_with = "positive_duration")]
+    pub renews: Option<Duration>,
+    /// Time of the first renewal; `renews` if left out.
+    #[serde(default, deserialize_with = "positive_duration")]
+    pub first_renewal: Option<Duration>,
+    /// Already spent at time 0.
+    #[serde(default, deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
+    pub used: u32,
+    /// Whether a record that is already stored spends it.
+    #[serde(default = "yes")]
+    pub count_duplicates: bool,
+    /// Whether an invalid record spends it.
+    #[serde(default = "yes")]
+    pub count_invalid: bool,
+    /// Whether a record that is turned away, and so must be retried, spends it.
+    #[serde(default = "yes")]
+    pub count_retries: bool,
+}
+
+impl Quota {
+    /// The first renewal after `now`.
+    pub fn renewal_after(&self, now: Time) -> Time {
+        match (self.first_renewal.or(self.renews).map(Time::at), self.renews) {
+            (Some(first), _) if now < first => first,
+            (Some(first), Some(period)) => {
+                first + period * ((now - first).as_nanos() / period.as_nanos() + 1)
+            }
+            _ => Time::NEVER,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The `[polling]` keys.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::arrivals::Arrivals;
+use super::distribution::Distribution;
+use super::validate::MOST_CLIENTS;
+use super::values::{count, number};
+use crate::random::Probability;
+use crate::time::Duration;
+
+/// Clients that each create one job and follow it to its end.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Polling {
+    /// How many there are. Give this or `arrivals`.
+    #[serde(deserialize_with = "count::<_, _, 0, MOST_CLIENTS>")]
+    pub clients: Option<u32>,
+    /// When each of `clients` creates its job; at `duration` if the draw is later.
+    pub start: Distribution<Duration>,
+    /// A new client for each arrival.
+    pub arrivals: Option<Arrivals>,
+    /// "fixed": `interval` after every answer, whatever it says. "retry-after": the hint; without a valid one the last hint, else `interval`. "webhook": fetch when the job's end is announced, and fall back on the longer of `interval` and the hint. Waits count from the answer's arrival.
+    pub wait: Wait,
+    /// The wait where no hint decides it.
+    pub interval: Duration,
+    /// The wait before the first poll, in place of the usual one.
+    pub first_wait: Option<Duration>,
+    /// Multiplies the wait from each poll to the next, up to `max_wait`.
+    #[serde(deserialize_with = "number::<_, _, 1, 100>")]
+    pub growth: f64,
+    /// Adds uniform(0, min(`jitter` × wait, `max_jitter`)). It never shortens a wait.
+    #[serde(deserialize_with = "number::<_, _, 0, 100>")]
+    pub jitter: f64,
+    /// The most that jitter adds.
+    pub max_jitter: Duration,
+    /// Any shorter hint is raised to this.
+    pub min_wait: Duration,
+    /// A longer hint with a pending job is cut to this. A refusal's hint is never cut.
+    pub max_wait: Duration,
+    /// Whether polls carry If-None-Match. The 202 gives no ETag, so the first poll never does.
+    pub etag: bool,
+    /// A client this old ends as interrupted.
+    pub give_up_after: Duration,
+    /// So many failures in a row end it as interrupted; unlimited if left out. Being throttled does not count.
+    #[serde(deserialize_with = "count::<_, _, 1, 60_000>")]
+    pub max_failures: Option<u32>,
+    /// Whether it fetches the result of a job that did not fail.
+    pub fetch_result: bool,
+    /// Once a job has been pending this long, submit it again in place of the next poll, and follow the new one.
+    pub resubmit_after: Option<Duration>,
+    pub cancel: Option<Cancel>,
+    /// Customers that the clients are dealt among, each one client to a per-client limit. A group that sets it has tenants of its own.
+    #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
+    pub tenants: Option<u32>,
+    /// A mixed fleet in one world. A group takes `share`, and any polling key but `clients`, `arrivals` and `groups`.
+    pub groups: IndexMap<String, Polling>,
+    /// In a group: its share of the clients, dealt exactly. One group may leave it out and take the rest.
+    pub share: Option<Probability>,
+}
+
+impl Default for Polling {
+    fn default() -> Self {
+        Self {
+            clients: None,
+            start: Distribution::default(),
+            arrivals: None,
+            wait: Wait::RetryAfter,
+            interval: Duration::SECOND,
+            first_wait: None,
+            growth: 1.0,
+            jitter: 0.0,
+            max_jitter: Duration::from_secs(30),
+            min_wait: Duration::SECOND,
+            max_wait: Duration::from_secs(300),
+            etag: false,
+            give_up_after: Duration::from_secs(3_600),
+            max_failures: None,
+            fetch_result: false,
+            resubmit_after: None,
+            cancel: None,
+            tenants: None,
+            groups: IndexMap::new(),
+            share: None,
+        }
+    }
+}
+
+impl Polling {
+    /// Keys that describe the whole fleet, and that a group therefore does not inherit.
+    pub(super) const FLEET_KEYS: [&str; 5] = ["clients", "arrivals", "groups", "tenants", "share"];
+
+    /// Its share of the clients; all of them, if it is not a group.
+    pub fn fraction(&self) -> f64 {
+        self.share.map_or(1.0, Probability::get)
+    }
+
+    /// The wait after a pending answer, before jitter. `polls` have been answered so far.
+    #[inline]
+    pub fn pending_wait(&self, hint: Option<Duration>, polls: u32) -> Duration {
+        let hint = hint.map(|hint| hint.min(self.max_wait).max(self.min_wait));
+        let wait = match (self.wait, hint) {
+            (Wait::RetryAfter, Some(hint)) => hint,
+            (Wait::Webhook, Some(hint)) => hint.max(self.interval),
+            _ => self.interval,
+        };
+        match self.first_wait {
+            Some(first) if polls == 0 => first,
+            _ if self.growth > 1.0 => {
+                wait.mul_f64(libm::pow(self.growth, polls.into())).min(self.max_wait).max(wait)
+            }
+            _ => wait,
+        }
+    }
+
+    /// The most that jitter adds to `wait`.
+    #[inline]
+    pub fn jitter_span(&self, wait: Duration) -> Duration {
+        wait.mul_f64(self.jitter).min(self.max_jitter)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wait {
+    Fixed,
+    RetryAfter,
+    Webhook,
+}
+
+/// Clients that cancel their job midway, which frees its worker.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    /// Chance that a client means to.
+    pub share: Probability,
+    /// Time from its start until it does, if it has not seen the job end by then.
+    pub after: Distribution<Duration>,
+}

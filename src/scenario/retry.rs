@@ -1,0 +1,218 @@
+//! The `[retry]` keys.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::{count, number, positive_duration};
+use crate::time::Duration;
+
+/// What clients do when a request fails.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    /// From sending. A request that timed out is still served, and its late answer is ignored.
+    #[serde(deserialize_with = "positive_duration")]
+    pub timeout: Duration,
+    /// Sends of a record before it is a dead letter. A lookup is not a send. Pollers have limits of their own.
+    #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    pub max_attempts: u32,
+    /// Time from a record's first send after which it is not retried.
+    pub max_age: Duration,
+    /// Retry n waits v = min(`cap`, `base` × 2ⁿ⁻¹), before jitter.
+    pub base: Duration,
+    /// The longest backoff.
+    pub cap: Duration,
+    /// "none": v, or the hint if longer. "full": U(0, v). "equal": v/2 + U(0, v/2). "decorrelated": min(`cap`, U(`base`, 3 × last)). A draw is added to a valid Retry-After.
+    pub jitter: Jitter,
+    /// The first retry's v, in place of `base`.
+    pub first_wait: Option<Duration>,
+    /// The shortest backoff, after jitter.
+    pub min_wait: Duration,
+    /// After an unanswered write: look it up and send what is missing; resend it frozen, with the same key; resend it blindly; or give it up for review.
+    pub on_ambiguous: OnAmbiguous,
+    /// Whether a failure's Retry-After is obeyed.
+    pub honor_retry_after: bool,
+    /// Whether an answer without a valid Retry-After is given up and not retried.
+    pub require_retry_after: bool,
+    /// Give up at once on a longer Retry-After; wait for any if left out.
+    pub max_hint: Option<Duration>,
+    /// What a malformed Retry-After does to the work that it came for.
+    pub on_bad_hint: BadHint,
+    /// The clock that a date in Retry-After is measured against: the response's Date, or the client's own.
+    pub hint_clock: HintClock,
+    /// How long dispatch pauses after an authentication failure, or a spent quota that gives no renewal.
+    #[serde(deserialize_with = "positive_duration")]
+    pub pause: Duration,
+    /// Rows that override the decision table. Keys are a status such as `404`, or `4xx`, `5xx`, `timeout`, `reset`, `refused`, `invalid-record` or `retryable-record`.
+    pub rules: IndexMap<String, Class>,
+    pub budget: Option<Budget>,
+    pub breaker: Option<Breaker>,
+    pub sdk: Option<Sdk>,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(30),
+            max_attempts: 5,
+            max_age: Duration::from_secs(3_600),
+            base: Duration::SECOND,
+            cap: Duration::from_secs(60),
+            jitter: Jitter::Full,
+            first_wait: None,
+            min_wait: Duration::ZERO,
+            on_ambiguous: OnAmbiguous::Reconcile,
+            honor_retry_after: true,
+            require_retry_after: false,
+            max_hint: None,
+            on_bad_hint: BadHint::Ignore,
+            hint_clock: HintClock::Provider,
+            pause: Duration::from_secs(60),
+            rules: IndexMap::new(),
+            budget: None,
+            breaker: None,
+            sdk: None,
+        }
+    }
+}
+
+/// The settings of one layer's waits between attempts.
+#[derive(Clone, Copy, Debug)]
+pub struct Backoff {
+    pub base: Duration,
+    pub cap: Duration,
+    pub jitter: Jitter,
+    pub first_wait: Option<Duration>,
+    pub min_wait: Duration,
+}
+
+impl Retry {
+    pub const NAMED_RULES: [&str; 7] =
+        ["4xx", "5xx", "timeout", "reset", "refused", "invalid-record", "retryable-record"];
+
+    pub fn backoff(&self) -> Backoff {
+        Backoff {
+            base: self.base,
+            cap: self.cap,
+            jitter: self.jitter,
+            first_wait: self.first_wait,
+            min_wait: self.min_wait,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Jitter {
+    None,
+    Full,
+    Equal,
+    Decorrelated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnAmbiguous {
+    Reconcile,
+    IdempotencyKey,
+    Retry,
+    Review,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BadHint {
+    Ignore,
+    GiveUp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HintClock {
+    Provider,
+    Client,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    Throttled,
+    Transient,
+    Permanent,
+    Authentication,
+    Quota,
+    Indeterminate,
+    Review,
+}
+
+/// One retry budget for all ingest workers, in records. With none left, a record is a dead letter.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    /// What a first attempt adds. A retry takes 1.
+    #[serde(deserialize_with = "number::<_, _, 0, 1_000>")]
+    pub ratio: f64,
+    /// The most that it holds. It starts full.
+    #[serde(deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
+    pub capacity: u32,
+}
+
+/// A circuit breaker for the ingest workers. While it is open nothing is sent, so no attempts are spent.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Breaker {
+    /// Transient or indeterminate failures in a row that open it.
+    #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    pub failures: u32,
+    /// How long it stays open before one request tries the provider.
+    #[serde(deserialize_with = "positive_duration")]
+    pub open_for: Duration,
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Self { failures: 5, open_for: Duration::from_secs(30) }
+    }
+}
+
+/// A second retry layer under the first, as in an SDK. It resends a throttled, failed or unanswered request unchanged, holding its worker and passing no limiter.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sdk {
+    /// Sends for each one that the layer above makes.
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000>")]
+    pub max_attempts: u32,
+    /// As `retry.base`.
+    pub base: Duration,
+    /// As `retry.cap`.
+    pub cap: Duration,
+    /// As `retry.jitter`.
+    pub jitter: Jitter,
+    /// As `retry.honor_retry_after`.
+    pub honor_retry_after: bool,
+}
+
+impl Default for Sdk {
+    fn default() -> Self {
+        Self {
+            max_attempts: 3,
+            base: Duration::SECOND,
+            cap: Duration::from_secs(20),
+            jitter: Jitter::Full,
+            honor_retry_after: true,
+        }
+    }
+}
+
+impl Sdk {
+    pub fn backoff(&self) -> Backoff {
+        Backoff {
+            base: self.base,
+            cap: self.cap,
+            jitter: self.jitter,
+            first_wait: None,
+            min_wait: Duration::ZERO,
+        }
+    }
+}

@@ -1,0 +1,318 @@
+//! A scenario file, from which each strategy's [`Scenario`] is resolved.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use miette::NamedSource;
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+use super::error::{Invalid, ScenarioError, ensure, suggest};
+use super::layer::{Layer, Origin, Override, dotted};
+use super::trace::{self, Layout, Trace};
+use super::{Scenario, effect, merge, presets, validate};
+
+/// A named set of overrides, resolved.
+#[derive(Clone, Debug)]
+pub struct Strategy {
+    pub name: String,
+    pub scenario: Arc<Scenario>,
+}
+
+/// The strategies to run, and what the user should hear about them first.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub strategies: Vec<Strategy>,
+    /// How each trace was read.
+    pub notes: Vec<String>,
+    /// Settings with no effect, and arrivals that fall after `duration`.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Source {
+    path: PathBuf,
+    text: String,
+    base: Table,
+    strategies: Vec<(String, Table)>,
+    /// Each trace is read once, however many strategies and sweep points use it.
+    traces: Mutex<HashMap<(PathBuf, Layout), Arc<Trace>>>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, ScenarioError> {
+        let mut text = String::new();
+        std::fs::File::open(path)
+            .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
+            .map_err(|error| {
+                ScenarioError::plain(format!("cannot read {}: {error}", path.display()))
+            })?;
+        Self::parse(path, &text)
+    }
+
+    /// `path` names the text in messages, and traces are found from its folder.
+    pub fn parse(path: impl Into<PathBuf>, text: &str) -> Result<Self, ScenarioError> {
+        let mut source = Self {
+            path: path.into(),
+            text: text.into(),
+            base: Table::new(),
+            strategies: Vec::new(),
+            traces: Mutex::default(),
+        };
+        source.base = text.parse().map_err(|error: toml::de::Error| source.syntax_error(&error))?;
+        let file = [Layer { origin: Origin::File(Vec::new()), table: source.base.clone() }];
+        source.strategies =
+            split_strategies(&mut source.base).map_err(|invalid| source.blame(&file, &invalid))?;
+        Ok(source)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Resolves the strategies named in `only`, or all of them. Overrides win over a strategy.
+    pub fn plan(&self, only: &[String], overrides: &[Override]) -> Result<Plan, ScenarioError> {
+        let names = || self.strategies.iter().map(|(name, _)| name.as_str());
+        if let Some(unknown) = only.iter().find(|wanted| !names().any(|name| name == *wanted)) {
+            let (path, hint) = (self.path.display(), suggest(unknown, names()));
+            return Err(ScenarioError::plain(format!(
+                "{path} has no strategy `{unknown}`; {hint}"
+            )));
+        }
+        let mut resolved = Vec::new();
+        for (name, table) in
+            self.strategies.iter().filter(|(name, _)| only.is_empty() || only.contains(name))
+        {
+            let layers = self.layers(name, table, overrides)?;
+            let scenario =
+                self.resolve(&layers).map_err(|invalid| self.blame(&layers, &invalid))?;
+            resolved.push((Strategy { name: name.clone(), scenario: Arc::new(scenario) }, layers));
+        }
+        let (notes, mut warnings) =
+            effect::of_arrivals(resolved.iter().map(|(strategy, _)| &*strategy.scenario));
+        for (origin, path, reason) in
+            effect::idle_settings(&resolved, resolved.len() == self.strategies.len())
+        {
+            warnings.push(format!(
+                "{}: {} has no effect: {reason}",
+                self.place(&origin, &path).0,
+                dotted(&path)
+            ));
+        }
+        Ok(Plan {
+            strategies: resolved.into_iter().map(|(strategy, _)| strategy).collect(),
+            notes,
+            warnings,
+        })
+    }
+
+    /// Lowest first. The presets that a layer names lie just beneath it.
+    fn layers(
+        &self,
+        name: &str,
+        strategy: &Table,
+        overrides: &[Override],
+    ) -> Result<Vec<Layer>, ScenarioError> {
+        let written = [
+            Layer { origin: Origin::File(Vec::new()), table: self.base.clone() },
+            Layer {
+                origin: Origin::File(vec!["strategies".into(), name.into()]),
+                table: strategy.clone(),
+            },
+        ];
+        let overrides = overrides
+            .iter()
+            .map(|set| Layer { origin: Origin::Override(set.clone()), table: set.to_table() });
+        let mut layers = Vec::new();
+        for mut layer in written.into_iter().chain(overrides) {
+            layers.extend(
+                preset_layers(&layer.table)
+                    .map_err(|invalid| self.blame(std::slice::from_ref(&layer), &invalid))?,
+            );
+            layer.table.remove("presets");
+            merge::join_metric_names(&mut layer.table);
+            layers.push(layer);
+        }
+        Ok(layers)
+    }
+
+    fn resolve(&self, layers: &[Layer]) -> Result<Scenario, Invalid> {
+        let mut table = Table::new();
+        layers.iter().try_for_each(|layer| merge::merge(&mut table, &layer.table, ""))?;
+        // A preset describes how a workload would behave, and does not start one.
+        let is_written = |key: &str| {
+            layers.iter().any(|layer| {
+                !matches!(layer.origin, Origin::Preset(_)) && layer.table.contains_key(key)
+            })
+        };
+        table.retain(|key, _| !matches!(key, "polling" | "ingest" | "webhooks") || is_written(key));
+        merge::inherit_in_groups(&mut table)?;
+
+        let read = |keep_disabled| {
+            let mut table = table.clone();
+            merge::apply_switches(&mut table, keep_disabled)?;
+            serde_path_to_error::deserialize::<_, Scenario>(table).map_err(Invalid::from_serde)
+        };
+        // A switched-off table may be incomplete, but a misspelt key in it is still a mistake.
+        if let Some(typo) = read(true).err().filter(Invalid::is_unknown_key) {
+            return Err(typo);
+        }
+        let mut scenario = read(false)?;
+        if scenario.name.is_empty() {
+            scenario.name =
+                self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        }
+        validate::complete(&mut scenario, &table, |path, layout| self.trace(path, layout))?;
+        Ok(scenario)
+    }
+
+    fn trace(&self, path: &Path, layout: Layout) -> Result<Arc<Trace>, String> {
+        let key = (self.path.parent().unwrap_or(Path::new("")).join(path), layout);
+        let mut traces = self.traces.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(trace) = traces.get(&key) {
+            return Ok(trace.clone());
+        }
+        let trace = Arc::new(
+            trace::read(&key.0, &key.1).map_err(|error| format!("{}: {error}", key.0.display()))?,
+        );
+        traces.insert(key, trace.clone());
+        Ok(trace)
+    }
+
+    /// Points at the highest layer that comes closest to the key.
+    fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
+        let closest = layers
+            .iter()
+            .filter(|layer| layer.depth_of(&invalid.path) > 0)
+            .max_by_key(|layer| layer.depth_of(&invalid.path));
+        let (place, span) = self
+            .place(closest.map_or(&Origin::File(Vec::new()), |layer| &layer.origin), &invalid.path);
+        self.error(format!("{place}: {}: {}", dotted(&invalid.path), invalid.reason), span)
+    }
+
+    fn place(&self, origin: &Origin, path: &[String]) -> (String, Option<Range<usize>>) {
+        match origin {
+            Origin::Preset(name) => (format!("preset `{name}`"), None),
+            Origin::Override(set) => {
+                (format!("{} with {}={}", self.path.display(), set.key(), set.value), None)
+            }
+            Origin::File(prefix) => {
+                let span = span_of(&self.text, &[prefix, path].concat());
+                (self.file_and_line(span.as_ref()), span)
+            }
+        }
+    }
+
+    fn file_and_line(&self, span: Option<&Range<usize>>) -> String {
+        let line = |span: &Range<usize>| {
+            self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
+        };
+        format!(
+            "{}{}",
+            self.path.display(),
+            span.map(|span| format!(":{}", line(span))).unwrap_or_default()
+        )
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
+        let span = error.span();
+        let before = span.as_ref().and_then(|span| self.text.get(..span.start)).unwrap_or_default();
+        let key = before
+            .rsplit('\n')
+            .next()
+            .and_then(|line| line.split_once('='))
+            .map(|(key, _)| format!("{}: ", key.trim()));
+        let message = format!(
+            "{}: {}not valid TOML: {}",
+            self.file_and_line(span.as_ref()),
+            key.unwrap_or_default(),
+            error.message()
+        );
+        self.error(message, span)
+    }
+
+    fn error(&self, message: String, span: Option<Range<usize>>) -> ScenarioError {
+        let text = span.is_some().then(|| {
+            Arc::new(NamedSource::new(self.path.display().to_string(), self.text.clone()))
+        });
+        ScenarioError { message, text, span: span.map(Into::into) }
+    }
+}
+
+fn split_strategies(base: &mut Table) -> Result<Vec<(String, Table)>, Invalid> {
+    let as_table = |value, path: &[&str]| match value {
+        Value::Table(table) => Ok(table),
+        _ => Err(Invalid::at("", "expected a table").under(path)),
+    };
+    let mut strategies = Vec::new();
+    for (name, value) in
+        as_table(base.remove("strategies").unwrap_or(Table::new().into()), &["strategies"])?
+    {
+        let table = as_table(value, &["strategies", &name])?;
+        let shared = |key| {
+            ensure(
+                !table.contains_key(key),
+                key,
+                "all strategies share it, so set it at the top of the file",
+            )
+        };
+        (["name", "seed", "runs", "strategies"].into_iter().try_for_each(shared))
+            .and_then(|()| validate::name(&name))
+            .map_err(|invalid| invalid.under(&["strategies", &name]))?;
+        strategies.push((name, table));
+    }
+    if strategies.is_empty() {
+        strategies.push(("default".into(), Table::new()));
+    }
+    Ok(strategies)
+}
+
+fn preset_layers(table: &Table) -> Result<Vec<Layer>, Invalid> {
+    let names = match table.get("presets") {
+        None => &[][..],
+        Some(Value::Array(names)) => names,
+        Some(single) => std::slice::from_ref(single),
+    };
+    let layer = |name: &Value| {
+        let name = name.as_str().ok_or(Invalid::at("presets", "expected a list of names"))?;
+        let preset = presets::ALL.iter().find(|preset| preset.name == name).ok_or_else(|| {
+            Invalid::at(
+                "presets",
+                format!(
+                    "unknown preset `{name}`; {}",
+                    suggest(name, presets::ALL.iter().map(|preset| preset.name))
+                ),
+            )
+        })?;
+        let table =
+            preset.text.parse().map_err(|error| Invalid::at("presets", format!("{error}")))?;
+        Ok(Layer { origin: Origin::Preset(preset.name), table })
+    };
+    names.iter().map(layer).collect()
+}
+
+/// Where the deepest key on `path` is written.
+fn span_of(text: &str, path: &[String]) -> Option<Range<usize>> {
+    let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
+    let (mut node, mut span) = (&root, None);
+    let mut step = |name: &str| {
+        let (at, inner) = match node {
+            DeValue::Table(table) => table
+                .iter()
+                .find(|(key, _)| key.get_ref() == name)
+                .map(|(key, inner)| (key.span(), inner))?,
+            DeValue::Array(list) => {
+                list.get(name.parse::<usize>().ok()?).map(|inner| (inner.span(), inner))?
+            }
+            _ => return None,
+        };
+        (node, span) = (inner.get_ref(), Some(at));
+        Some(())
+    };
+    // A group's metric is one name here, but may be three in the file.
+    path.iter().try_for_each(|name| step(name).or_else(|| name.split('.').try_for_each(&mut step)));
+    span
+}

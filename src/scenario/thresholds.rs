@@ -1,0 +1,41 @@
+//! The `[thresholds]` and `[tolerances]` keys.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::values::{number, numeric};
+use crate::random::Probability;
+
+/// A bound on a metric. An unknown value never passes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Threshold {
+    /// The most that passes, in the metric's unit.
+    #[serde(deserialize_with = "bound")]
+    pub max: Option<f64>,
+    /// The least that passes.
+    #[serde(deserialize_with = "bound")]
+    pub min: Option<f64>,
+    /// The share of runs in which it must hold; all if left out.
+    pub share_of_runs: Option<Probability>,
+}
+
+fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    numeric(
+        deserializer,
+        |value| value.is_finite().then_some(Some(value)),
+        || "a plain number, in the metric's unit".into(),
+    )
+}
+
+/// How much worse than its baseline a metric may be. A change must exceed both to be a regression.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tolerance {
+    /// As a fraction of the baseline: 0.1 is 10%.
+    #[serde(deserialize_with = "number::<_, _, 0, 1_000_000>")]
+    pub relative: Option<f64>,
+    /// In the metric's unit.
+    #[serde(deserialize_with = "number::<_, _, 0, 4_000_000_000>")]
+    pub absolute: Option<f64>,
+}

@@ -1,0 +1,203 @@
+//! How single values are written in a scenario, and what is said when one is wrong.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, IntoDeserializer, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::random::Probability;
+use crate::time::{Duration, Rate};
+
+/// A number of bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size(pub u64);
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let scale = match unit.trim().to_lowercase().as_str() {
+            "" | "b" => 1.0,
+            "kb" => 1e3,
+            "mb" => 1e6,
+            "gb" => 1e9,
+            "kib" => 1024.0,
+            "mib" => 1_048_576.0,
+            _ => f64::NAN,
+        };
+        match digits.trim().parse::<f64>().map(|count| count * scale) {
+            Ok(bytes) if (0.0..=1e9).contains(&bytes) => Ok(Self(bytes.round() as u64)),
+            _ => Err(format!(
+                "\"{text}\" is not a size: expected up to \"1GB\", like 512, \"2kB\" or \"1MiB\""
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}B", self.0)
+    }
+}
+
+/// A value as the user wrote it, without the quotes of a string.
+fn text_of(value: toml::Value) -> String {
+    match value {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+macro_rules! written_as_text {
+    ($($kind:ident $title:literal $json_type:tt;)*) => {$(
+        impl Serialize for $kind {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $kind {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                text_of(toml::Value::deserialize(deserializer)?).parse().map_err(de::Error::custom)
+            }
+        }
+
+        impl JsonSchema for $kind {
+            fn schema_name() -> Cow<'static, str> {
+                $title.into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": $json_type })
+            }
+        }
+    )*};
+}
+
+written_as_text! {
+    Duration "duration" "string";
+    Rate "rate" "string";
+    Size "size" ["string", "integer"];
+}
+
+impl Serialize for Probability {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.get())
+    }
+}
+
+impl<'de> Deserialize<'de> for Probability {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        numeric(deserializer, Self::new, || "a probability from 0 to 1 (5% is 0.05)".into())
+    }
+}
+
+impl JsonSchema for Probability {
+    fn schema_name() -> Cow<'static, str> {
+        "probability".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "number", "minimum": 0, "maximum": 1 })
+    }
+}
+
+pub(super) fn numeric<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    accept: impl FnOnce(f64) -> Option<T>,
+    expected: impl FnOnce() -> String,
+) -> Result<T, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+    number
+        .and_then(accept)
+        .ok_or_else(|| de::Error::custom(format!("expected {}, found {value}", expected())))
+}
+
+/// A whole number within bounds.
+pub(super) fn count<'de, D: Deserializer<'de>, T: From<u32>, const MIN: u32, const MAX: u32>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let accept = |value: f64| {
+        (value.fract() == 0.0 && (MIN.into()..=MAX.into()).contains(&value))
+            .then(|| (value as u32).into())
+    };
+    numeric(deserializer, accept, || format!("a whole number from {MIN} to {MAX}"))
+}
+
+/// Any number within bounds.
+pub(super) fn number<'de, D: Deserializer<'de>, T: From<f64>, const MIN: u32, const MAX: u32>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let accept = |value: f64| (MIN.into()..=MAX.into()).contains(&value).then(|| value.into());
+    numeric(deserializer, accept, || format!("a number from {MIN} to {MAX}"))
+}
+
+/// A rate that something will wait for, so that zero would mean for ever.
+pub(super) fn positive_rate<'de, D: Deserializer<'de>, T: From<Rate>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    match Rate::deserialize(deserializer)? {
+        rate if rate.millionths() > 0 => Ok(rate.into()),
+        _ => Err(de::Error::custom("expected a rate above zero")),
+    }
+}
+
+pub(super) fn positive_duration<'de, D: Deserializer<'de>, T: From<Duration>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    match Duration::deserialize(deserializer)? {
+        duration if duration >= Duration::from_millis(1) => Ok(duration.into()),
+        _ => Err(de::Error::custom("expected a duration of at least 1ms")),
+    }
+}
+
+/// A key with a short form and a long one. Unlike an untagged enum, it keeps each form's own error.
+pub(super) enum Either<Short, Long> {
+    Short(Short),
+    Long(Long),
+}
+
+impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Deserialize<'de>
+    for Either<Short, Long>
+{
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Forms<Short, Long>(PhantomData<(Short, Long)>);
+
+        impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for Forms<Short, Long> {
+            type Value = Either<Short, Long>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a value or a table")
+            }
+
+            fn visit_str<E: de::Error>(self, value: &str) -> Result<Self::Value, E> {
+                Short::deserialize(value.into_deserializer()).map(Either::Short)
+            }
+
+            fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self::Value, E> {
+                Short::deserialize(value.into_deserializer()).map(Either::Short)
+            }
+
+            fn visit_f64<E: de::Error>(self, value: f64) -> Result<Self::Value, E> {
+                Short::deserialize(value.into_deserializer()).map(Either::Short)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                Long::deserialize(MapAccessDeserializer::new(map)).map(Either::Long)
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
+                Long::deserialize(SeqAccessDeserializer::new(list)).map(Either::Long)
+            }
+        }
+
+        deserializer.deserialize_any(Forms(PhantomData))
+    }
+}
