@@ -1,0 +1,3 @@
+//! From runs to answers.
+
+pub mod findings;

@@ -1,0 +1,52 @@
+//! What a caller tells a run, and what it can watch while the run goes on.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use crate::ledger::DecisionLog;
+
+/// Shared by any number of runs, on any threads.
+#[derive(Debug, Default)]
+pub struct Control {
+    stopped: AtomicBool,
+    progress: AtomicU64,
+}
+
+impl Control {
+    /// What one whole run adds to [`Control::progress`].
+    pub const STEPS_PER_RUN: u64 = 1_000;
+
+    pub const fn new() -> Self {
+        Self { stopped: AtomicBool::new(false), progress: AtomicU64::new(0) }
+    }
+
+    /// Makes every run return promptly with what it has measured, marked as interrupted.
+    pub fn stop(&self) {
+        self.stopped.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    pub fn progress(&self) -> u64 {
+        self.progress.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn advance(&self, steps: u64) {
+        self.progress.fetch_add(steps, Ordering::Relaxed);
+    }
+}
+
+/// One run of one scenario.
+pub struct Run<'a> {
+    /// Counts from 1. With the scenario's seed it decides every random draw.
+    pub number: u32,
+    pub control: &'a Control,
+    pub decisions: Option<DecisionLog<'a>>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(number: u32, control: &'a Control) -> Self {
+        Self { number, control, decisions: None }
+    }
+}

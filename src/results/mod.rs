@@ -1,0 +1,91 @@
+//! A run's results as types; reading them; writing a folder atomically.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::Measurement;
+use crate::metrics::{Metric, Value};
+use crate::scenario::{Scenario, Threshold};
+
+#[derive(Clone, Debug)]
+pub struct Results {
+    pub name: String,
+    pub engine: Engine,
+    pub seed: u64,
+    pub runs: u32,
+    /// Reproduces the figures. It leaves out what cannot change them, such as threads and folders.
+    pub command: String,
+    pub interrupted: bool,
+    /// How each trace was read.
+    pub notes: Vec<String>,
+    pub strategies: Vec<StrategyResults>,
+    /// Gravest first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    Simulated,
+    Live,
+    Target,
+    Serve,
+}
+
+#[derive(Clone, Debug)]
+pub struct StrategyResults {
+    pub name: String,
+    pub scenario: Arc<Scenario>,
+    /// At least one. Every series in one [`Results`] has the same bin width.
+    pub runs: Vec<Measurement>,
+    /// Each metric over the runs, by its full name.
+    pub metrics: IndexMap<String, Spread>,
+    pub checks: Vec<Check>,
+}
+
+impl StrategyResults {
+    /// `None` if unknown, or if the strategy has no such metric.
+    pub fn mean(&self, metric: Metric) -> Option<f64> {
+        self.metrics.get(metric.name())?.mean.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    /// Unknown or never, in any run, carries into it.
+    pub mean: Value,
+    /// The mean's 95% interval, given several finite runs.
+    pub interval: Option<(f64, f64)>,
+    pub worst: Value,
+}
+
+/// One threshold, judged.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Check {
+    pub metric: String,
+    pub threshold: Threshold,
+    /// The value in the run that decided it.
+    pub value: Value,
+    pub runs_held: u32,
+    pub passed: bool,
+}
+
+/// What happened, in words.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    /// Those that it is true of; empty if all.
+    pub strategies: Vec<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    /// Work was lost, doubled or left unfinished, or the figures cannot be compared. It heads every report.
+    Loss,
+    Warning,
+    Note,
+}

@@ -1,0 +1,1 @@
+//! One test binary, because each one more is a link of the whole program.
