@@ -1,1 +1,10 @@
 //! Results as people and programs read them, one format a file.
+
+pub mod charts;
+pub mod csv;
+pub mod html;
+pub mod terminal;
+pub mod text;
+
+/// The licence of the font that is built in for charts, which every copy must carry.
+pub const FONT_NOTICE: &str = include_str!("charts/DEJAVU-LICENSE");

@@ -1,0 +1,111 @@
+//! The CSV files. Figures keep every digit, and runs count from 1.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use ::csv::Writer;
+use indexmap::IndexSet;
+
+use crate::ledger::Decision;
+use crate::metrics::{Column, Metric, Value};
+use crate::results::Results;
+
+/// Unknown is empty, and never is `inf`.
+pub fn cell(value: Value) -> String {
+    // Adding zero turns −0 into 0.
+    value.0.filter(|figure| !figure.is_nan()).map_or_else(String::new, |x| (x + 0.0).to_string())
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+pub fn text(text: &str) -> Cow<'_, str> {
+    let is_formula = text.starts_with(['\t', '\r', '\n'])
+        || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+/// The whole catalogue, so that scripts can count on a column, then the groups' and lanes' metrics.
+fn metric_names(results: &Results) -> IndexSet<&str> {
+    let present = results.strategies.iter().flat_map(|strategy| strategy.metrics.keys());
+    Metric::ALL.iter().map(|metric| metric.name()).chain(present.map(String::as_str)).collect()
+}
+
+/// `summary.csv`: each strategy's means over its runs.
+pub fn summary(results: &Results, out: impl Write) -> io::Result<()> {
+    let (names, mut writer) = (metric_names(results), Writer::from_writer(out));
+    writer.write_record(["strategy"].iter().chain(&names))?;
+    for strategy in &results.strategies {
+        writer.write_field(&*text(&strategy.name))?;
+        let mean = |name| strategy.metrics.get(name).map_or(Value::UNKNOWN, |spread| spread.mean);
+        writer.write_record(names.iter().map(|name| cell(mean(*name))))?;
+    }
+    writer.flush()
+}
+
+/// `runs.csv`: the same metrics for each run.
+pub fn runs(results: &Results, out: impl Write) -> io::Result<()> {
+    let (names, mut writer) = (metric_names(results), Writer::from_writer(out));
+    writer.write_record(["strategy", "run"].iter().chain(&names))?;
+    for strategy in &results.strategies {
+        for (number, run) in (1u32..).zip(&strategy.runs) {
+            writer.write_field(&*text(&strategy.name))?;
+            writer.write_field(number.to_string())?;
+            writer.write_record(names.iter().map(|name| cell(Value(run.measures.named(name)))))?;
+        }
+    }
+    writer.flush()
+}
+
+/// `timeseries.csv`: for each bin of each run, the counts in it and the highest levels reached.
+pub fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
+    let mut writer = Writer::from_writer(out);
+    let columns = Column::ALL.iter().map(|column| column.name());
+    writer.write_record(["strategy", "run", "time_s", "bin_s"].into_iter().chain(columns))?;
+    for strategy in &results.strategies {
+        let name = text(&strategy.name);
+        for (number, run) in (1u32..).zip(&strategy.runs) {
+            let width = run.series.width().as_secs_f64();
+            let columns: Vec<_> = Column::ALL.iter().map(|of| run.series.values(*of)).collect();
+            for bin in 0..run.series.bins() {
+                writer.write_field(&*name)?;
+                let place = [f64::from(number), bin as f64 * width, width].map(Some);
+                let figures = columns.iter().map(|values| Some(values.as_ref()?[bin]));
+                writer.write_record(place.into_iter().chain(figures).map(Value).map(cell))?;
+            }
+        }
+    }
+    writer.flush()
+}
+
+/// `decisions.csv`, written as the decisions are made.
+pub struct Decisions<W: Write>(Writer<W>);
+
+impl<W: Write> Decisions<W> {
+    pub fn new(out: W) -> io::Result<Self> {
+        let mut writer = Writer::from_writer(out);
+        let header = "strategy,run,time_s,record,request,attempt,status,class,action,wait_s,reason";
+        writer.write_record(header.split(','))?;
+        Ok(Self(writer))
+    }
+
+    /// `run` counts from 1.
+    pub fn write(&mut self, strategy: &str, run: u32, decision: &Decision) -> io::Result<()> {
+        Ok(self.0.serialize((
+            text(strategy),
+            run,
+            cell(decision.time.as_secs_f64().into()),
+            decision.record.map(|record| record.0),
+            decision.request,
+            decision.attempt,
+            decision.status,
+            decision.class,
+            decision.action,
+            cell(decision.wait.as_secs_f64().into()),
+            decision.reason,
+        ))?)
+    }
+
+    /// Flushes the rows, and gives the destination back.
+    pub fn finish(self) -> io::Result<W> {
+        self.0.into_inner().map_err(|error| error.into_error())
+    }
+}

@@ -1,0 +1,87 @@
+//! Thresholds side by side, and the verdict on them.
+
+use indexmap::IndexMap;
+
+use super::figures::significant;
+use super::{counted, value};
+use crate::metrics::{Unit, Value};
+use crate::results::{Check, Results};
+use crate::scenario::Threshold;
+
+pub struct CheckRow {
+    /// Such as "drain_measured_s ≤ 600".
+    pub rule: String,
+    /// One for each strategy; `None` where it has no such rule.
+    pub outcomes: Vec<Option<Outcome>>,
+}
+
+#[derive(Clone)]
+pub struct Outcome {
+    /// In the rule's own unit, and with several runs, in how many it held.
+    pub value: String,
+    pub passed: bool,
+}
+
+pub const fn pass_or_fail(passed: bool) -> &'static str {
+    if passed { "PASS" } else { "FAIL" }
+}
+
+pub fn rows(results: &Results) -> Vec<CheckRow> {
+    let mut rows = IndexMap::new();
+    for (column, strategy) in results.strategies.iter().enumerate() {
+        for check in &strategy.checks {
+            let mut value = measured(check);
+            let runs = strategy.runs.len();
+            if runs > 1 {
+                value += &format!(" ({}/{runs})", check.runs_held);
+            }
+            let outcomes =
+                rows.entry(rule(check)).or_insert_with(|| vec![None; results.strategies.len()]);
+            outcomes[column] = Some(Outcome { value, passed: check.passed });
+        }
+    }
+    rows.into_iter().map(|(rule, outcomes)| CheckRow { rule, outcomes }).collect()
+}
+
+/// Whether every check passed, and a sentence that says so. `None` without thresholds.
+pub fn verdict(results: &Results) -> Option<(bool, String)> {
+    let checks = || results.strategies.iter().flat_map(|strategy| &strategy.checks);
+    let (total, failed) = (checks().count(), checks().filter(|check| !check.passed).count());
+    let outcome = match failed {
+        0 => format!("{total} of {} passed", counted(total, "threshold check")),
+        _ => format!("{failed} of {} failed", counted(total, "threshold check")),
+    };
+    let caveat = if results.interrupted { ", up to the interruption" } else { "" };
+    (total > 0).then(|| (failed == 0, format!("{outcome}{caveat}.")))
+}
+
+/// Enough digits to give back any bound that a person wrote.
+const EXACT: i32 = 15;
+
+fn rule(check: &Check) -> String {
+    let Threshold { min, max, share_of_runs } = &check.threshold;
+    let bounds = [("≥", min), ("≤", max)].into_iter();
+    let bounds: Vec<String> = bounds
+        .filter_map(|(sign, bound)| Some(format!("{sign} {}", significant((*bound)?, EXACT))))
+        .collect();
+    let share = share_of_runs
+        .map(|share| format!(" in {} of runs", value(Unit::Ratio, share.get().into())));
+    format!("{} {}{}", check.metric, bounds.join(" and "), share.unwrap_or_default())
+}
+
+/// With as many digits as it takes to show which side of each bound it is on.
+fn measured(check: &Check) -> String {
+    let Value(Some(figure)) = check.value else { return value(Unit::Number, check.value) };
+    if figure.is_infinite() {
+        return value(Unit::Seconds, check.value);
+    }
+    let bounds = [check.threshold.min, check.threshold.max];
+    let is_faithful = |text: &String| {
+        text.replace(',', "").parse::<f64>().is_ok_and(|shown| {
+            let side = |of: f64, bound| of.partial_cmp(bound);
+            bounds.iter().flatten().all(|bound| side(shown, bound) == side(figure, bound))
+        })
+    };
+    let mut candidates = (3..=EXACT).map(|digits| significant(figure, digits));
+    candidates.find(is_faithful).unwrap_or_else(|| figure.to_string())
+}

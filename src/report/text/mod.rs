@@ -1,0 +1,57 @@
+//! The wording and formatting that every report shares.
+
+pub(super) mod checks;
+pub(super) mod drains;
+mod figures;
+mod labels;
+pub(super) mod outline;
+pub(super) mod sections;
+mod table;
+
+use std::borrow::Cow;
+
+pub use figures::{counted, number, seconds, value};
+pub use labels::label;
+pub use table::table;
+pub(super) use table::{Cell, Table};
+
+/// The columns that terminal output may fill.
+pub const WIDTH: usize = 100;
+
+/// Spells out the characters that would move a cursor or reorder a line, so that text stays text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_command = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_command) {
+        return text.into();
+    }
+    let spell = |character: char| match is_command(character) {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
+/// One paragraph within [`WIDTH`], with no final newline.
+pub fn wrap(text: &str) -> String {
+    wrap_after("", text)
+}
+
+/// The same, hanging from `lead`, which may be styled.
+pub fn wrap_after(lead: &str, text: &str) -> String {
+    let indent = " ".repeat(textwrap::core::display_width(lead));
+    textwrap::fill(
+        &printable(text),
+        wrapping(WIDTH).initial_indent(lead).subsequent_indent(&indent),
+    )
+}
+
+/// Breaks at spaces alone where it can, which keeps keys, names and rates whole.
+fn wrapping(width: usize) -> textwrap::Options<'static> {
+    textwrap::Options::new(width)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit)
+}
