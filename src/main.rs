@@ -1,1 +1,5 @@
-fn main() {}
+//! The `simctl` command.
+
+fn main() -> std::process::ExitCode {
+    simctl::cli::main()
+}

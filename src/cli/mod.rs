@@ -1,1 +1,90 @@
-//! The commands, one to a file.
+//! The command line, one file a command.
+
+mod check;
+mod compare;
+mod console;
+mod decisions;
+mod exit;
+mod gate;
+mod init;
+mod load;
+mod output;
+mod progress;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::report::{FONT_NOTICE, json};
+use crate::scenario;
+use exit::{Exit, Failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  simctl init                       Write starter.toml
+  simctl run starter.toml           Simulate it, and write results/starter/
+  simctl plan starter.toml          Ceilings and drain time, by formula
+  simctl help sweep                 A command's options and examples
+
+Exit codes:
+  0 success, 1 a threshold or baseline check failed, 2 bad input,
+  3 failure while running, 130 interrupted";
+
+/// Load simulation and capacity planning for clients of asynchronous, rate-limited HTTP APIs
+#[derive(Debug, Parser)]
+#[command(name = "simctl", version, arg_required_else_help = true, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print the licence of the font that is built in for charts
+    #[arg(long)]
+    licenses: bool,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Init(init::Init),
+    Check(check::Check),
+    Run(run::Run),
+    Compare(compare::Compare),
+    /// Print the JSON Schema of a scenario file, for completion in editors
+    #[command(after_help = "Example:\n  simctl schema > simctl.schema.json")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(simctl completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Does what the process's arguments ask.
+pub fn main() -> ExitCode {
+    let done = match Arguments::parse().command {
+        Some(command) => command.execute(),
+        None => print(FONT_NOTICE),
+    };
+    ExitCode::from(done.unwrap_or_else(Failure::report) as u8)
+}
+
+impl Command {
+    fn execute(self) -> Result<Exit, Failure> {
+        match self {
+            Self::Init(command) => command.execute(),
+            Self::Check(command) => command.execute(),
+            Self::Run(command) => command.execute(),
+            Self::Compare(command) => command.execute(),
+            Self::Schema => print(&json::text(&scenario::schema())),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "simctl", &mut script);
+                print(&String::from_utf8_lossy(&script))
+            }
+        }
+    }
+}
+
+fn print(text: &str) -> Result<Exit, Failure> {
+    console::print(text).map(|()| Exit::Success)
+}

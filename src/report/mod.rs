@@ -1,8 +1,12 @@
 //! Results as people and programs read them, one format a file.
 
 pub mod charts;
+pub mod comparison;
 pub mod csv;
 pub mod html;
+pub mod json;
+pub mod junit;
+pub mod markdown;
 pub mod terminal;
 pub mod text;
 

@@ -1,14 +1,20 @@
 //! A run's results as types; reading them; writing a folder atomically.
 
+mod folder;
+pub mod stored;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub use folder::{Contents, Folder, FolderError};
+
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Value};
 use crate::scenario::{Scenario, Threshold};
 
+/// Every strategy of one scenario, run and judged.
 #[derive(Clone, Debug)]
 pub struct Results {
     pub name: String,
@@ -23,6 +29,13 @@ pub struct Results {
     pub strategies: Vec<StrategyResults>,
     /// Gravest first.
     pub findings: Vec<Finding>,
+}
+
+impl Results {
+    /// Whether every threshold held.
+    pub fn passed(&self) -> bool {
+        self.strategies.iter().flat_map(|strategy| &strategy.checks).all(|check| check.passed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

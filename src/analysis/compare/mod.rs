@@ -1,0 +1,122 @@
+//! What changed between two results, and whether any of it is a regression.
+
+mod change;
+mod noise;
+mod tolerance;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+pub use change::{Change, Verdict};
+
+use super::spread::by_metric;
+use crate::results::Engine;
+use crate::results::stored::{Stored, StoredStrategy};
+use crate::scenario::Tolerance;
+use change::Runs;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    pub passed: bool,
+    pub evidence: Evidence,
+    pub settings: Vec<Setting>,
+    /// In the baseline alone, which fails the check.
+    pub missing_strategies: Vec<String>,
+    pub new_strategies: Vec<String>,
+    pub changes: Vec<Change>,
+}
+
+/// What there is to tell a change from noise by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Evidence {
+    pub runs_before: usize,
+    pub runs_after: usize,
+    /// Whether the runs faced the same worlds: the same seed, and as many of them.
+    pub paired: bool,
+}
+
+/// A setting that differs. `None` is not set.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Setting {
+    pub key: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Those that it differs in; empty if all.
+    pub strategies: Vec<String>,
+}
+
+/// `tolerances` win over those in the later scenario, which win over the defaults.
+pub fn compare(
+    before: &Stored,
+    after: &Stored,
+    tolerances: &IndexMap<String, Tolerance>,
+) -> Comparison {
+    let runs = |side: &Stored| side.strategies.first().map_or(0, |strategy| strategy.runs.len());
+    let (runs_before, runs_after) = (runs(before), runs(after));
+    let paired = before.seed == after.seed && runs_before == runs_after;
+    let is_wall_time = [before, after].iter().any(|side| side.engine != Engine::Simulated);
+    let pairs: Vec<_> =
+        before.strategies.iter().filter_map(|old| Some((old, namesake(old, after)?))).collect();
+
+    let mut changes = Vec::new();
+    for (old, new) in &pairs {
+        let [before, after] = [old, new]
+            .map(|side| by_metric(&Vec::from_iter(side.runs.iter().map(|run| &run.metrics))));
+        for metric in before.keys().chain(after.keys()).collect::<IndexSet<_>>() {
+            let stated =
+                tolerances.get(*metric).cloned().or_else(|| new.scenario.tolerance(metric));
+            let [before, after] = [&before, &after].map(|side| side.get(metric).map(Vec::as_slice));
+            let runs = Runs { before, after, paired, is_wall_time };
+            changes.push(runs.judge(&new.name, metric, stated.as_ref()));
+        }
+    }
+    let cut_off = noise::cut_off(changes.iter().filter_map(|change| change.chance).collect());
+    changes.iter_mut().for_each(|change| change.allow_for_noise(cut_off));
+
+    let only_in = |side: &Stored, other| {
+        let alone = side.strategies.iter().filter(|strategy| namesake(strategy, other).is_none());
+        Vec::from_iter(alone.map(|strategy| strategy.name.clone()))
+    };
+    let missing_strategies = only_in(before, after);
+    Comparison {
+        passed: missing_strategies.is_empty()
+            && !changes.iter().any(|change| change.verdict.fails()),
+        evidence: Evidence { runs_before, runs_after, paired },
+        settings: engines(before, after).into_iter().chain(settings(&pairs)).collect(),
+        missing_strategies,
+        new_strategies: only_in(after, before),
+        changes,
+    }
+}
+
+fn namesake<'a>(strategy: &StoredStrategy, other: &'a Stored) -> Option<&'a StoredStrategy> {
+    other.strategies.iter().find(|candidate| candidate.name == strategy.name)
+}
+
+fn engines(before: &Stored, after: &Stored) -> Option<Setting> {
+    let name = |side: &Stored| Some(format!("{:?}", side.engine).to_lowercase());
+    (before.engine != after.engine).then(|| Setting {
+        key: "engine".into(),
+        before: name(before),
+        after: name(after),
+        strategies: Vec::new(),
+    })
+}
+
+fn settings(pairs: &[(&StoredStrategy, &StoredStrategy)]) -> Vec<Setting> {
+    let mut differences: IndexMap<_, Vec<String>> = IndexMap::new();
+    for (old, new) in pairs {
+        let (before, after) = (old.scenario.flat(), new.scenario.flat());
+        for key in before.keys().chain(after.keys()).collect::<IndexSet<_>>() {
+            if before.get(key) != after.get(key) {
+                let difference = (key.clone(), before.get(key).cloned(), after.get(key).cloned());
+                differences.entry(difference).or_default().push(new.name.clone());
+            }
+        }
+    }
+    let setting = |((key, before, after), names): (_, Vec<String>)| {
+        let strategies = if names.len() == pairs.len() { Vec::new() } else { names };
+        Setting { key, before, after, strategies }
+    };
+    differences.into_iter().map(setting).collect()
+}

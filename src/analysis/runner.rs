@@ -1,0 +1,141 @@
+//! Runs a plan's strategies across threads, and turns the measurements into results.
+
+use rayon::prelude::*;
+
+use super::{findings, spread, thresholds};
+use crate::engine::{Control, EngineError, Run, live, simulated};
+use crate::ledger::{DecisionLog, Measurement};
+use crate::metrics::Measures;
+use crate::results::{Engine, Results, StrategyResults};
+use crate::scenario::{Plan, Strategy};
+
+/// Simulates every strategy of a plan on all cores, and judges its thresholds.
+pub fn simulate(plan: &Plan) -> Result<Results, RunError> {
+    Runner { mode: Mode::Simulated, control: &Control::new(), decisions: None }.run(plan)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mode {
+    /// Strategies and runs share the current rayon pool.
+    Simulated,
+    /// Strategies run at the same time, each on its own thread and port.
+    Live,
+    /// Strategies take turns, as they would otherwise compete for the one service.
+    Target(http::Uri),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("strategy `{strategy}`, run {run}: {cause}")]
+pub struct RunError {
+    pub strategy: String,
+    pub run: u32,
+    pub cause: EngineError,
+}
+
+/// Opens the log of one run, given its strategy's place in the plan and its number.
+type OpenLog<'a> = dyn Fn(usize, u32) -> DecisionLog<'a> + Sync + 'a;
+
+/// [`simulate`], with a choice of engine, a way to stop, and a decision log.
+pub struct Runner<'a> {
+    pub mode: Mode,
+    pub control: &'a Control,
+    pub decisions: Option<&'a OpenLog<'a>>,
+}
+
+/// `None` for a run that a stop came before.
+type Outcome = Result<Option<Measurement>, RunError>;
+
+impl Runner<'_> {
+    /// After a stop, the results hold only the strategies and runs that had begun.
+    pub fn run(&self, plan: &Plan) -> Result<Results, RunError> {
+        let strategies = &plan.strategies;
+        let in_turn = |(place, strategy): (usize, &Strategy)| {
+            (1..=strategy.scenario.runs).map(|number| self.once(place, strategy, number)).collect()
+        };
+        let (engine, outcomes): (_, Result<Vec<Vec<_>>, _>) = match self.mode {
+            Mode::Simulated => (Engine::Simulated, self.in_pool(strategies)),
+            Mode::Target(_) => {
+                (Engine::Target, strategies.iter().enumerate().map(in_turn).collect())
+            }
+            Mode::Live => std::thread::scope(|scope| {
+                let spawn = |strategy| scope.spawn(move || in_turn(strategy));
+                let threads: Vec<_> = strategies.iter().enumerate().map(spawn).collect();
+                let joined = threads.into_iter().map(|thread| {
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                });
+                (Engine::Live, joined.collect())
+            }),
+        };
+        let begun = |runs: Vec<_>| runs.into_iter().map_while(|run| run).collect();
+        Ok(assemble(plan, engine, outcomes?.into_iter().map(begun).collect()))
+    }
+
+    fn in_pool(&self, strategies: &[Strategy]) -> Result<Vec<Vec<Option<Measurement>>>, RunError> {
+        let runs = strategies.first().map_or(0, |strategy| strategy.scenario.runs);
+        // Handed out in order, so that a stop leaves each strategy with its first runs.
+        let tasks =
+            (1..=runs).flat_map(|number| (0..strategies.len()).map(move |place| (place, number)));
+        let measure = |(place, number): (usize, u32)| {
+            Ok((place, number, self.once(place, &strategies[place], number)?))
+        };
+        let mut outcomes = vec![vec![None; runs as usize]; strategies.len()];
+        for (place, number, run) in
+            tasks.par_bridge().map(measure).collect::<Result<Vec<_>, _>>()?
+        {
+            outcomes[place][number as usize - 1] = run;
+        }
+        Ok(outcomes)
+    }
+
+    fn once(&self, place: usize, strategy: &Strategy, number: u32) -> Outcome {
+        // The very first run always starts, so that results are never empty.
+        if self.control.is_stopped() && (place, number) != (0, 1) {
+            return Ok(None);
+        }
+        let decisions = self.decisions.map(|open| open(place, number));
+        let run = Run { decisions, ..Run::new(number, self.control) };
+        let measured = match &self.mode {
+            Mode::Simulated => simulated::run(&strategy.scenario, run),
+            Mode::Live => live::run(&strategy.scenario, run),
+            Mode::Target(target) => live::run_against(target, &strategy.scenario, run),
+        };
+        let blame = |cause| RunError { strategy: strategy.name.clone(), run: number, cause };
+        measured.map(Some).map_err(blame)
+    }
+}
+
+/// Makes results of each strategy's runs, given in the plan's order. The command is left empty.
+pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measurement>>) -> Results {
+    let width = measurements.iter().flatten().map(|run| run.series.width()).max();
+    for run in measurements.iter_mut().flatten() {
+        run.series.widen_to(width.unwrap_or_default());
+        run.measures.sort();
+    }
+    let shared = plan.strategies.first().map(|first| first.scenario.clone()).unwrap_or_default();
+    let interrupted = measurements
+        .iter()
+        .any(|runs| runs.len() < shared.runs as usize || runs.iter().any(|run| run.interrupted));
+    let judged = |(strategy, runs): (&Strategy, Vec<Measurement>)| {
+        let measures: Vec<&Measures> = runs.iter().map(|run| &run.measures).collect();
+        StrategyResults {
+            name: strategy.name.clone(),
+            scenario: strategy.scenario.clone(),
+            metrics: spread::spreads(&measures),
+            checks: thresholds::judge(&strategy.scenario.thresholds, &measures),
+            runs,
+        }
+    };
+    let begun = plan.strategies.iter().zip(measurements).filter(|(_, runs)| !runs.is_empty());
+    let strategies: Vec<StrategyResults> = begun.map(judged).collect();
+    Results {
+        name: shared.name.clone(),
+        engine,
+        seed: shared.seed,
+        runs: shared.runs,
+        command: String::new(),
+        interrupted,
+        notes: plan.notes.clone(),
+        findings: findings::of(&strategies),
+        strategies,
+    }
+}

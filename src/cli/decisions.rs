@@ -1,0 +1,83 @@
+//! `decisions.csv`. Each run streams to a file of its own, and these are joined in the plan's
+//! order, so that neither memory nor the order of the rows depends on the threads.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use crate::ledger::{Decision, DecisionLog};
+use crate::report::csv::Decisions;
+
+pub(super) const FILE: &str = "decisions.csv";
+
+pub(super) struct DecisionFiles {
+    scratch: PathBuf,
+    /// Each strategy's place and run number.
+    parts: Mutex<BTreeSet<(usize, u32)>>,
+    failure: OnceLock<io::Error>,
+}
+
+impl DecisionFiles {
+    pub fn new(scratch: &Path) -> Self {
+        Self { scratch: scratch.into(), parts: Mutex::default(), failure: OnceLock::new() }
+    }
+
+    pub fn open<'a>(&'a self, place: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
+        self.parts.lock().unwrap_or_else(PoisonError::into_inner).insert((place, run));
+        let rows = self.attempt(File::create(self.path((place, run))).and_then(Decisions::new));
+        let mut part = Part { files: self, rows };
+        Box::new(move |decision| part.write(strategy, run, decision))
+    }
+
+    pub fn join(mut self, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
+        let parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
+        for (index, part) in parts.iter().enumerate() {
+            let mut rows = BufReader::new(File::open(self.path(*part))?);
+            // One header serves for all.
+            if index > 0 {
+                rows.skip_until(b'\n')?;
+            }
+            io::copy(&mut rows, out)?;
+            fs::remove_file(self.path(*part))?;
+        }
+        Ok(())
+    }
+
+    fn path(&self, (place, run): (usize, u32)) -> PathBuf {
+        self.scratch.join(format!("decisions-{place}-{run}"))
+    }
+
+    /// An engine cannot act on a failed write, so the first one is kept for the end.
+    fn attempt<T>(&self, outcome: io::Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.failure.set(error)).ok()
+    }
+}
+
+struct Part<'a> {
+    files: &'a DecisionFiles,
+    /// `None` once a write has failed.
+    rows: Option<Decisions<File>>,
+}
+
+impl Part<'_> {
+    fn write(&mut self, strategy: &str, run: u32, decision: &Decision) {
+        if let Some(rows) = &mut self.rows
+            && self.files.attempt(rows.write(strategy, run, decision)).is_none()
+        {
+            self.rows = None;
+        }
+    }
+}
+
+impl Drop for Part<'_> {
+    fn drop(&mut self) {
+        if let Some(rows) = self.rows.take() {
+            self.files.attempt(rows.finish());
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The options that choose and change a scenario, which several commands share.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console;
+use super::exit::Failure;
+use crate::scenario::{Override, Plan, Source};
+
+#[derive(Debug, Args)]
+pub(super) struct Selection {
+    /// Change a key in every strategy. VALUE is TOML, or else a bare string
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
+    /// Use only this strategy; may be repeated
+    #[arg(long = "strategy", value_name = "NAME")]
+    pub strategies: Vec<String>,
+    /// Decides every random draw, in place of the file's `seed`
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
+    seed: Option<i64>,
+    /// Independent repeats, in place of the file's `runs`
+    #[arg(long, value_name = "N")]
+    runs: Option<u32>,
+}
+
+impl Selection {
+    pub fn overrides(&self) -> Vec<Override> {
+        let numbers = [("seed", self.seed), ("runs", self.runs.map(i64::from))].into_iter();
+        let numbers = numbers.filter_map(|(key, number)| {
+            Some(Override { path: vec![key.into()], value: number?.into() })
+        });
+        self.set.iter().cloned().chain(numbers).collect()
+    }
+
+    /// Resolves the strategies, and prints the warnings.
+    pub fn plan(&self, file: &Path) -> Result<Plan, Failure> {
+        let plan = Source::read(file)?.plan(&self.strategies, &self.overrides())?;
+        plan.warnings.iter().for_each(|warning| console::warn(warning));
+        Ok(plan)
+    }
+
+    /// The shell command that gives the same figures, with the command's `own` arguments.
+    pub fn command(&self, name: &str, file: &Path, own: &[String]) -> String {
+        let mut words = vec!["simctl".into(), name.into(), file.to_string_lossy().into_owned()];
+        words.extend_from_slice(own);
+        let mut add = |flag: &str, value: String| match value.starts_with('-') {
+            true => words.push(format!("{flag}={value}")),
+            false => words.extend([flag.into(), value]),
+        };
+        self.set.iter().for_each(|set| add("--set", as_typed(set)));
+        self.strategies.iter().for_each(|name| add("--strategy", name.clone()));
+        self.seed.iter().for_each(|seed| add("--seed", seed.to_string()));
+        self.runs.iter().for_each(|runs| add("--runs", runs.to_string()));
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        quoter.join(words.iter().map(String::as_str)).expect("only a NUL is ever refused")
+    }
+}
+
+/// `KEY=VALUE`, with a string bare if it reads back the same.
+fn as_typed(set: &Override) -> String {
+    let reads_back = |text: &&str| Override::new(&set.key(), text).as_ref() == Ok(set);
+    match set.value.as_str().filter(reads_back) {
+        Some(bare) => format!("{}={bare}", set.key()),
+        None => format!("{}={}", set.key(), set.value),
+    }
+}
+
+/// `results/<file stem>`.
+pub(super) fn default_out(file: &Path) -> PathBuf {
+    Path::new("results").join(file.file_stem().unwrap_or_default())
+}
+
+/// Refuses a scenario that only `serve` has a use for.
+pub(super) fn require_workload(plan: &Plan) -> Result<(), Failure> {
+    match plan.strategies.iter().find(|strategy| !strategy.scenario.has_workload()) {
+        Some(idle) => Err(Failure::bad_input(format!(
+            "strategy `{}` has nothing to run: add [polling], [ingest] or [webhooks]",
+            idle.name
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,67 @@
+//! A run's result folder.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use super::console;
+use super::decisions::{self, DecisionFiles};
+use super::exit::Failure;
+use crate::report::{charts, csv, html, json, terminal};
+use crate::results::{Contents, Folder, Results};
+
+const SUMMARY: &str = "summary.csv";
+const RUNS: &str = "runs.csv";
+const TIMESERIES: &str = "timeseries.csv";
+const REPORT: &str = "report.html";
+
+/// Opened before the run, so that a folder that cannot be written costs no waiting.
+pub(super) struct Output {
+    folder: Folder,
+    pub decisions: Option<DecisionFiles>,
+    pub charts: bool,
+    /// Whether stdout gets `summary.json` in place of the report.
+    pub json: bool,
+}
+
+impl Output {
+    pub fn prepare(out: &Path, log_decisions: bool) -> Result<Self, Failure> {
+        let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT, Contents::Run.index()];
+        names.extend(log_decisions.then_some(decisions::FILE));
+        let folder = Folder::open(out, Contents::Run, &names).map_err(Failure::bad_input)?;
+        let decisions = log_decisions.then(|| DecisionFiles::new(folder.scratch()));
+        Ok(Self { folder, decisions, charts: true, json: false })
+    }
+
+    /// Writes the folder and prints the report. Either is still done if the other fails.
+    pub fn publish(self, results: &Results) -> Result<(), Failure> {
+        let report = if self.json { json::summary(results) } else { terminal::render(results) };
+        let written = self.write(results);
+        let printed = console::print(&report);
+        let folder = written.map_err(Failure::while_running)?;
+        console::say(&format!("Results are in {}", folder.display()));
+        printed
+    }
+
+    fn write(self, results: &Results) -> Result<PathBuf, Box<dyn Error>> {
+        let charts = if self.charts { charts::draw(results)? } else { Vec::new() };
+        let page = html::render(results, &charts)?;
+        // The decisions so far are in the first folder's scratch space, which must outlive them.
+        let (mut folder, _unused) = match results.interrupted {
+            true => (self.folder.partial()?, Some(self.folder)),
+            false => (self.folder, None),
+        };
+        folder.write(SUMMARY, |out| csv::summary(results, out))?;
+        folder.write(RUNS, |out| csv::runs(results, out))?;
+        folder.write(TIMESERIES, |out| csv::timeseries(results, out))?;
+        if let Some(log) = self.decisions {
+            folder.write(decisions::FILE, |out| log.join(out))?;
+        }
+        for chart in &charts {
+            folder.write(&chart.file_name, |out| out.write_all(&chart.png))?;
+        }
+        folder.write(REPORT, |out| out.write_all(page.as_bytes()))?;
+        folder
+            .write(Contents::Run.index(), |out| out.write_all(json::summary(results).as_bytes()))?;
+        Ok(folder.commit()?)
+    }
+}

@@ -1,0 +1,144 @@
+//! `simctl run`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use http::Uri;
+
+use super::console;
+use super::exit::{Exit, Failure};
+use super::gate::Gate;
+use super::load::{self, Selection};
+use super::output::Output;
+use super::progress::{self, Threads};
+use crate::analysis::{Mode, Runner};
+use crate::report::comparison;
+use crate::results::Results;
+use crate::results::stored::Stored;
+use crate::scenario::Plan;
+
+/// Run a scenario's strategies, judge its thresholds, and write the results
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  simctl run peak.toml
+  simctl run peak.toml --strategy fixed --set polling.interval=5s --runs 10
+  simctl run peak.toml --baseline baseline --junit gate.xml
+  simctl run peak.toml --live --set duration=30s")]
+pub(super) struct Run {
+    /// The scenario
+    file: PathBuf,
+    /// Run in wall time, over HTTP to a provider on a loopback port
+    #[arg(long)]
+    live: bool,
+    /// Run in wall time, sending real load to a service of your own
+    #[arg(long, value_name = "URL", conflicts_with = "live", value_hint = ValueHint::Url)]
+    target: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    threads: Threads,
+    /// The folder for the results [default: results/<file stem>]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    out: Option<PathBuf>,
+    /// Print summary.json in place of the report
+    #[arg(long)]
+    json: bool,
+    /// Draw no charts
+    #[arg(long)]
+    no_charts: bool,
+    /// Also write decisions.csv: what the client did after each failure, and why
+    #[arg(long)]
+    decisions: bool,
+    /// Compare with the results in this folder, and exit 1 on a regression
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let mode = self.mode()?;
+        let plan = self.selection.plan(&self.file)?;
+        load::require_workload(&plan)?;
+        let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
+        let mut output = Output::prepare(&out, self.decisions)?;
+        let baseline = self.baseline(&out)?;
+        (output.charts, output.json) = (!self.no_charts, self.json);
+        self.gate.prepare()?;
+
+        let results = self.measure(mode, &plan, &output)?;
+        let compared = baseline
+            .filter(|_| !results.interrupted)
+            .map(|baseline| self.gate.compare(&baseline, &Stored::from(&results)));
+        let gate_written = self.gate.write(Some(&results), compared.as_ref());
+        output.publish(&results)?;
+        match compared.as_ref().map(comparison::render) {
+            // Nothing but JSON may reach stdout.
+            Some(text) if self.json => console::tell(text.trim_end()),
+            Some(text) => console::print(&format!("\n{text}"))?,
+            None => {}
+        }
+        gate_written?;
+        Ok(match results.interrupted {
+            true => Exit::Interrupted,
+            false => {
+                Exit::of_gate(results.passed() && compared.is_none_or(|compared| compared.passed))
+            }
+        })
+    }
+
+    fn mode(&self) -> Result<Mode, Failure> {
+        let Some(target) = &self.target else {
+            return Ok(if self.live { Mode::Live } else { Mode::Simulated });
+        };
+        let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
+        // The URL is not repeated, as it may hold a password.
+        let refusal = || Failure::bad_input("--target needs a URL like http://localhost:8080");
+        target.parse().ok().filter(is_http).map(Mode::Target).ok_or_else(refusal)
+    }
+
+    /// `out` must exist by now, so that any spelling of it can be resolved.
+    fn baseline(&self, out: &Path) -> Result<Option<Stored>, Failure> {
+        let Some(folder) = &self.baseline else {
+            return match self.gate.tolerances.is_empty() {
+                true => Ok(None),
+                false => Err(Failure::bad_input("--tolerance needs --baseline")),
+            };
+        };
+        let baseline = Stored::read(folder)?;
+        if out.canonicalize().ok() == folder.canonicalize().ok() {
+            return Err(Failure::bad_input(format!(
+                "the results would overwrite the baseline in {}; give another folder with --out",
+                folder.display()
+            )));
+        }
+        Ok(Some(baseline))
+    }
+
+    fn measure(&self, mode: Mode, plan: &Plan, output: &Output) -> Result<Results, Failure> {
+        let own = match &mode {
+            Mode::Simulated => Vec::new(),
+            Mode::Live => vec!["--live".into()],
+            Mode::Target(target) => vec!["--target".into(), without_secrets(target)],
+        };
+        self.threads.start()?;
+        let control = progress::stop_on_interrupt()?;
+        let open_log = output
+            .decisions
+            .as_ref()
+            .map(|files| |place: usize, run| files.open(place, &plan.strategies[place].name, run));
+        let runner = Runner { mode, control, decisions: open_log.as_ref().map(|open| open as _) };
+        let runs = plan.strategies.iter().map(|strategy| u64::from(strategy.scenario.runs)).sum();
+        let results = progress::watch(control, Some(runs), || runner.run(plan))?;
+        Ok(Results { command: self.selection.command("run", &self.file, &own), ..results })
+    }
+}
+
+/// Drops the credentials and the query.
+fn without_secrets(url: &Uri) -> String {
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    format!("{}://{host}{}", url.scheme_str().unwrap_or_default(), url.path())
+}

@@ -1,0 +1,138 @@
+//! Results as a later command reads them back.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Contents, Engine, Results};
+use crate::metrics::Measures;
+use crate::scenario::{Scenario, Tolerance};
+
+/// Raised only by a change that an older reader would misread. New fields do not raise it.
+pub const FORMAT_VERSION: u64 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot read {}: {cause}", file.display())]
+    Io { file: PathBuf, cause: io::Error },
+    #[error("{} does not hold simctl's results: {cause}", file.display())]
+    Malformed { file: PathBuf, cause: serde_json::Error },
+    #[error(
+        "{} has format version {version}, and this simctl reads up to {FORMAT_VERSION}; use a newer simctl",
+        file.display()
+    )]
+    Newer { file: PathBuf, version: u64 },
+    #[error("{} is from an interrupted run, so it covers only part of the work", .0.display())]
+    Interrupted(PathBuf),
+}
+
+/// Reads the index of a folder, refusing a newer format and interrupted work.
+pub fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T, ReadError> {
+    #[derive(Deserialize)]
+    struct Head {
+        format_version: u64,
+        #[serde(default)]
+        interrupted: Value,
+    }
+    let file = folder.join(contents.index());
+    let bytes =
+        contents.read_index(folder).map_err(|cause| ReadError::Io { file: file.clone(), cause })?;
+    let malformed = |cause| ReadError::Malformed { file: file.clone(), cause };
+    match serde_json::from_slice(&bytes).map_err(malformed)? {
+        Head { format_version: version, .. } if version > FORMAT_VERSION => {
+            Err(ReadError::Newer { file, version })
+        }
+        Head { interrupted: Value::Bool(true), .. } => Err(ReadError::Interrupted(file)),
+        _ => serde_json::from_slice(&bytes).map_err(malformed),
+    }
+}
+
+/// What a comparison needs of `summary.json`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Stored {
+    pub engine: Engine,
+    pub seed: u64,
+    pub strategies: Vec<StoredStrategy>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StoredStrategy {
+    pub name: String,
+    pub scenario: Settings,
+    pub runs: Vec<StoredRun>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StoredRun {
+    pub metrics: Measures,
+}
+
+/// A resolved scenario, kept untyped so that it outlives changes to the keys.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings(Value);
+
+impl Settings {
+    /// Keys that are not set are left out.
+    pub fn of(scenario: &Scenario) -> Self {
+        fn drop_unset(value: &mut Value) {
+            match value {
+                Value::Object(table) => {
+                    table.retain(|_, inner| !inner.is_null());
+                    table.values_mut().for_each(drop_unset);
+                }
+                Value::Array(list) => list.iter_mut().for_each(drop_unset),
+                _ => {}
+            }
+        }
+        let mut value = serde_json::to_value(scenario).expect("a scenario was read from text");
+        drop_unset(&mut value);
+        Self(value)
+    }
+
+    /// Every value, by its dotted key.
+    pub fn flat(&self) -> IndexMap<String, String> {
+        fn walk(key: &str, value: &Value, found: &mut IndexMap<String, String>) {
+            let mut enter = |name: &str, inner| {
+                walk(format!("{key}.{name}").trim_start_matches('.'), inner, found);
+            };
+            match value {
+                Value::Object(table) => table.iter().for_each(|(name, inner)| enter(name, inner)),
+                Value::Array(list) => {
+                    (0..).zip(list).for_each(|(index, inner)| enter(&format!("{index}"), inner));
+                }
+                Value::String(text) => drop(found.insert(key.into(), text.clone())),
+                other => drop(found.insert(key.into(), other.to_string())),
+            }
+        }
+        let mut found = IndexMap::new();
+        walk("", &self.0, &mut found);
+        found
+    }
+
+    pub fn tolerance(&self, metric: &str) -> Option<Tolerance> {
+        Tolerance::deserialize(self.0.get("tolerances")?.get(metric)?).ok()
+    }
+}
+
+impl Stored {
+    pub fn read(folder: &Path) -> Result<Self, ReadError> {
+        read(folder, Contents::Run)
+    }
+}
+
+impl From<&Results> for Stored {
+    fn from(results: &Results) -> Self {
+        let strategies = results.strategies.iter().map(|strategy| StoredStrategy {
+            name: strategy.name.clone(),
+            scenario: Settings::of(&strategy.scenario),
+            runs: Vec::from_iter(
+                strategy.runs.iter().map(|run| StoredRun { metrics: run.measures.clone() }),
+            ),
+        });
+        Self { engine: results.engine, seed: results.seed, strategies: strategies.collect() }
+    }
+}
