@@ -47,7 +47,7 @@ pub use retry::{
 pub use schema::schema;
 pub use serve::Serve;
 pub use source::{Plan, Source, Strategy};
-pub use target::Target;
+pub use target::{Secret, Target};
 pub use thresholds::{Threshold, Tolerance};
 pub use validate::{LONGEST_RUN, MOST_CLIENTS, MOST_RECORDS};
 pub use values::Size;

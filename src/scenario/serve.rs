@@ -1,8 +1,58 @@
 //! The `[serve]` keys.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+use super::target::Secret;
+use super::values::{Size, count, positive_duration};
+use crate::protocol::wire::CLIENT_ID_NAME;
+use crate::time::Duration;
+
+/// How `simctl serve` takes real clients.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Serve {}
+pub struct Serve {
+    /// The header that tells clients apart, for grades and per-client limits. A request without it goes by its IP address.
+    #[serde(deserialize_with = "header_name")]
+    pub client_header: String,
+    /// Whether grades show that header's values. If left out, only those of X-Client-Id and User-Agent are shown, since any other could be a credential.
+    pub show_client_names: Option<bool>,
+    /// Where webhooks are sent; none are if left out. `${NAME}` is read from the environment.
+    pub webhook_url: Option<Secret>,
+    /// The Standard Webhooks secret that signs them, such as "${WEBHOOK_SECRET}"; a new one for each run if left out.
+    pub webhook_secret: Option<Secret>,
+    /// A larger request body gets 413.
+    pub max_body: Size,
+    /// A request whose headers or body take longer than this to arrive is dropped.
+    #[serde(deserialize_with = "positive_duration")]
+    pub read_timeout: Duration,
+    /// How many clients, jobs and idempotency keys are remembered, and ten times as many records. Older ones are forgotten, and counted in `evictions`.
+    #[serde(deserialize_with = "count::<_, _, 1, 10_000_000>")]
+    pub remember: u32,
+}
+
+impl Default for Serve {
+    fn default() -> Self {
+        Self {
+            client_header: CLIENT_ID_NAME.into(),
+            show_client_names: None,
+            webhook_url: None,
+            webhook_secret: None,
+            max_body: Size(1 << 20),
+            read_timeout: Duration::from_secs(5),
+            remember: 100_000,
+        }
+    }
+}
+
+impl Serve {
+    pub fn shows_client_names(&self) -> bool {
+        self.show_client_names
+            .unwrap_or(matches!(&*self.client_header, CLIENT_ID_NAME | "user-agent"))
+    }
+}
+
+fn header_name<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
+    let name = http::HeaderName::try_from(String::deserialize(source)?);
+    name.map(|name| name.to_string()).map_err(|_| de::Error::custom("expected a header name"))
+}

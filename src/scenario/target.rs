@@ -1,8 +1,80 @@
 //! The `[target]` keys.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::PathBuf;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::values::Size;
+
+/// How `--target` calls your own service.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Target {}
+pub struct Target {
+    /// Headers for every request to the target's origin, and to no other. `${NAME}` in a value is read from the environment. Values never reach results or messages.
+    #[serde(deserialize_with = "headers")]
+    pub headers: IndexMap<String, Secret>,
+    /// A PEM file of certificates to trust in place of the system's, from the working directory.
+    pub ca_file: Option<PathBuf>,
+    /// A larger answer is cut off, and counts as a broken connection.
+    pub max_response: Size,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self { headers: IndexMap::new(), ca_file: None, max_response: Size(10_000_000) }
+    }
+}
+
+fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secret>, D::Error> {
+    let headers = IndexMap::<String, Secret>::deserialize(source)?;
+    for name in headers.keys() {
+        match http::HeaderName::try_from(name).as_ref().map(http::HeaderName::as_str) {
+            Err(_) => return Err(de::Error::custom(format!("{name:?} is not a header name"))),
+            Ok("content-length" | "transfer-encoding") => {
+                return Err(de::Error::custom(format!(
+                    "{name} frames the message, so simctl sets it"
+                )));
+            }
+            Ok(_) => {}
+        }
+    }
+    Ok(headers)
+}
+
+/// Text that may be a credential, and so is never shown.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline)]
+pub struct Secret(String);
+
+impl Secret {
+    const HIDDEN: &str = "(hidden)";
+
+    /// The text, with each `${NAME}` taken from the environment.
+    pub fn reveal(&self) -> Result<String, String> {
+        let (mut revealed, mut rest) = (String::new(), self.0.as_str());
+        while let Some((before, opened)) = rest.split_once("${") {
+            let (name, after) = opened.split_once('}').ok_or("a `${` has no closing `}`")?;
+            let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+            let value = value.ok_or(format!("the environment variable {name:?} is not set"))?;
+            revealed.extend([before, &value]);
+            rest = after;
+        }
+        Ok(revealed + rest)
+    }
+}
+
+impl Serialize for Secret {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(Self::HIDDEN)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Self::HIDDEN)
+    }
+}

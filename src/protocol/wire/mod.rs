@@ -1,35 +1,101 @@
 //! Messages as HTTP/1.1: one description gives both their bytes and their size.
 
-use super::{Dialect, Request, Response, Rewrite};
+pub(super) mod json;
+mod read_request;
+mod read_response;
+mod shapes;
+mod sink;
+mod spelling;
+mod template;
+#[cfg(test)]
+mod tests;
+mod webhook;
+mod write_request;
+mod write_response;
+
+use http::{HeaderMap, HeaderName};
+
+pub use read_request::Asked;
+pub use read_response::{Unreadable, read_head};
+pub use spelling::{Context, read_handle};
+pub use template::{with_suffix, without_query};
+pub use webhook::{Signer, read_delivery};
+pub use write_response::Rejection;
+
+use super::{Dialect, Problem, Rewrite};
 use crate::time::Rate;
+use shapes::{JobShapes, RecordShapes};
+
+pub const CLIENT_ID_NAME: &str = "x-client-id";
+pub static CLIENT_ID: HeaderName = HeaderName::from_static(CLIENT_ID_NAME);
+static REFERENCE: HeaderName = HeaderName::from_static("x-reference");
+static ANNOUNCE: HeaderName = HeaderName::from_static("x-announce");
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+static RATELIMIT: HeaderName = HeaderName::from_static("ratelimit");
+static RATELIMIT_POLICY: HeaderName = HeaderName::from_static("ratelimit-policy");
+
+pub const WEBHOOK_PATH: &str = "/webhooks";
+const SHIPMENTS_PATH: &str = "/shipments/events";
+pub const JSON: &str = "application/json";
+const PROBLEM_JSON: &str = "application/problem+json";
+const PROBLEM_CODES: [(Problem, &str); 2] =
+    [(Problem::RateLimited, "rate-limited"), (Problem::QuotaExhausted, "quota-exhausted")];
 
 /// Everything that decides how a typed message is spelled.
 #[derive(Clone, Debug)]
 pub struct Format {
-    pub dialect: Dialect,
-    /// The header faults, in the order that [`super::Rewrites`] counts them.
-    pub rewrites: Vec<Rewrite>,
-    /// The name and rate of each limit, in the order that [`super::Allowance`] counts them.
-    pub limits: Vec<(String, Rate)>,
-    /// A status document is padded to this size.
-    pub status_bytes: u64,
+    dialect: Dialect,
+    jobs: JobShapes,
+    records: RecordShapes,
+    rewrites: Vec<Rewrite>,
+    limits: Vec<LimitFields>,
+    status_bytes: usize,
 }
 
 impl Format {
+    /// `rewrites` are the header faults, in the order that [`super::Rewrites`] counts them, and
+    /// `limits` in the order that [`super::Allowance`] does. A status document is padded to
+    /// `status_bytes`.
     pub fn new(
         dialect: Dialect,
         rewrites: Vec<Rewrite>,
         limits: Vec<(String, Rate)>,
         status_bytes: u64,
     ) -> Self {
-        Self { dialect, rewrites, limits, status_bytes }
+        Self {
+            jobs: JobShapes::new(&dialect.jobs),
+            records: RecordShapes::new(&dialect.records),
+            dialect,
+            rewrites,
+            limits: limits.iter().map(|(name, rate)| LimitFields::new(name, *rate)).collect(),
+            status_bytes: status_bytes as usize,
+        }
     }
+}
 
-    pub fn request_bytes(&self, _request: &Request) -> u64 {
-        0
-    }
+/// The unchanging parts of a limit's RateLimit headers.
+#[derive(Clone, Debug)]
+struct LimitFields {
+    name: String,
+    policy: String,
+}
 
-    pub fn response_bytes(&self, _response: &Response) -> u64 {
-        0
+impl LimitFields {
+    fn new(name: &str, rate: Rate) -> Self {
+        // A structured string holds only printable ASCII, which `{:?}` escapes as RFC 9651 does.
+        let name = format!("{:?}", name.replace(|c| !matches!(c, ' '..='~'), "_"));
+        // Both must be whole, so "0.5/s" is written as 1 in 2 seconds.
+        let (count, seconds) =
+            (rate.millionths() as f64 / Rate::ONE as f64, rate.period().as_secs_f64());
+        let is_whole = |value: f64| (value - value.round()).abs() < 1e-9 && value > 0.5;
+        let scale = (1..=1_000)
+            .map(f64::from)
+            .find(|scale| is_whole(count * scale) && is_whole(seconds * scale));
+        let scale = scale.unwrap_or(1e3 / count.min(seconds).min(1.0));
+        Self { policy: format!("{name};q={:.0};w={:.0}", count * scale, seconds * scale), name }
     }
+}
+
+pub fn header_text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }

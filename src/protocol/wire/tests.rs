@@ -1,0 +1,226 @@
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::protocol::*;
+use crate::time::{Duration, Time};
+
+const HANDLE: Handle = Handle { slot: 7, serial: 300 };
+const TAG: ETag = ETag { job_serial: 300, version: 2 };
+const CONTEXT: Context = Context::SIMULATED;
+const EVENT: Event = Event {
+    id: 4,
+    shipment: 9,
+    sequence: 12,
+    status: ShipmentStatus::Exception,
+    occurred: Time::at(Duration::from_nanos(1_234_567_891)),
+};
+const OTHER_DIALECT: &str = r#"
+    [jobs]
+    create_body = '{"kind": "export"}'
+    status_path = "/v1/tasks/{id}?v=2"
+    url_field = "links.self"
+    state_field = "task.phase"
+    states = { partial = ["Mixed", "so-so"] }
+    [records]
+    body = '"{records}"'
+    record = '{"key": {"number": "{id}"}, "mail": "u{id}@example.com", "carrier": 3011}'
+    accepted_field = "data.results"
+    rejected_field = "data.results"
+    code_field = "error.code"
+    codes = { accepted = 0, duplicate = -7 }
+"#;
+
+fn format(dialect: &str) -> Format {
+    let rewrites = [("retry-after", Some("2.0")), ("date", None), ("x-cache", Some("HIT"))];
+    let rewrites = rewrites.map(|(name, value)| Rewrite::new(name, value).unwrap());
+    let limits = vec![("slow \"é\"".into(), "0.5/s".parse().unwrap())];
+    Format::new(toml::from_str(dialect).unwrap(), rewrites.into(), limits, 200)
+}
+
+fn batch(payload_bytes: u64) -> Box<Batch> {
+    Box::new(Batch { records: (0..5).map(RecordId).collect(), payload_bytes })
+}
+
+fn exchanges() -> Vec<(Call, Response)> {
+    let (job, reference, key) = (JobId(HANDLE), ClientId(HANDLE), Some(IdempotencyKey(HANDLE)));
+    let view = JobView {
+        id: job,
+        state: JobState::Partial,
+        completed_sources: 12,
+        failed_sources: 2,
+        total_sources: 12,
+        updated_at: CONTEXT.now,
+    };
+    let verdicts = Dialect::default().records.codes.all().map(|(verdict, _)| verdict);
+    let ok = |body| Response::new(200, body);
+    let hinted = |status, body| Response {
+        date: Some(HttpDate::at(CONTEXT.now)),
+        retry_after: Some(RetryAfter::Seconds(120)),
+        etag: Some(TAG),
+        allowance: Some(Allowance { limit: 0, remaining: 10, reset_seconds: 3 }),
+        ..Response::new(status, body)
+    };
+    vec![
+        (Call::Create { reference, announce: true, key }, hinted(202, Body::Job(view))),
+        (Call::Status { job, condition: Condition::Tag(TAG) }, hinted(304, Body::Empty)),
+        (Call::Status { job, condition: Condition::Any }, ok(Body::Job(view))),
+        (Call::Result { job }, ok(Body::Result(1_000))),
+        (Call::Cancel { job }, Response::error(404)),
+        (Call::FindJob { reference }, hinted(429, Body::Problem(Problem::RateLimited))),
+        (
+            Call::Records { batch: batch(103), key },
+            ok(Body::Verdicts((0..).map(RecordId).zip(verdicts).collect())),
+        ),
+        (Call::Lookup(batch(0)), ok(Body::Stored(vec![RecordId(3)]))),
+        (Call::Shipments([1, 9].into()), ok(Body::History(vec![EVENT]))),
+        (Call::Background, Response::new(204, Body::Empty)),
+    ]
+}
+
+fn size(first_line: String, headers: &HeaderMap, body: &Bytes) -> u64 {
+    let lines =
+        headers.iter().map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap()));
+    (format!("{first_line}\r\n{}\r\n", lines.collect::<String>()).len() + body.len()) as u64
+}
+
+#[test]
+fn the_count_is_the_size_of_what_is_encoded() {
+    for format in ["", OTHER_DIALECT].map(format) {
+        for (call, mut response) in exchanges() {
+            let request = Request { client: ClientId(HANDLE), call };
+            let sent = format.encode_request(&request, &CONTEXT);
+            let line = format!("{} {} HTTP/1.1", sent.method(), sent.uri());
+            assert_eq!(format.request_bytes(&request), size(line, sent.headers(), sent.body()));
+            for rewrite in 0..4 {
+                let sent = format.encode_response(&response, &CONTEXT);
+                let line = format!("HTTP/1.1 {}", sent.status());
+                assert_eq!(
+                    format.response_bytes(&response),
+                    size(line, sent.headers(), sent.body())
+                );
+                response.rewrites.insert(rewrite);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_answer_reads_back_as_it_was_written() {
+    for format in ["", OTHER_DIALECT].map(format) {
+        for (call, response) in exchanges() {
+            let sent = format.encode_response(&response, &CONTEXT);
+            let mut read = read_head(&sent);
+            if read.is_success() {
+                read.body = format.read_body(&call, &sent, &CONTEXT).unwrap();
+            }
+            assert_eq!(read, response);
+        }
+    }
+}
+
+#[test]
+fn a_request_reads_back_as_it_was_written() {
+    let handle = "0000012c00000007";
+    let ids = || (0..5).map(|id| format!("{id:010}")).collect();
+    for format in ["", OTHER_DIALECT].map(format) {
+        for (call, _) in exchanges() {
+            let expected = match &call {
+                Call::Create { .. } => Asked::Create {
+                    reference: Some(handle.into()),
+                    announce: true,
+                    key: Some(format!("j{handle}")),
+                },
+                Call::FindJob { .. } => Asked::FindJob { reference: handle.into() },
+                Call::Records { .. } => Asked::Records {
+                    ids: ids(),
+                    payload_bytes: 103,
+                    key: Some(format!("b{handle}")),
+                },
+                Call::Lookup(_) => Asked::Lookup { ids: ids(), payload_bytes: 0 },
+                other => Asked::Typed(other.clone()),
+            };
+            let sent = format.encode_request(&Request { client: ClientId(HANDLE), call }, &CONTEXT);
+            assert_eq!(format.read_request(&sent), Ok(expected));
+        }
+    }
+}
+
+#[test]
+fn a_fractional_rate_is_a_whole_policy() {
+    let sent = format("").encode_response(&exchanges()[0].1, &CONTEXT);
+    assert_eq!(sent.headers()["ratelimit-policy"], r#""slow \"_\"";q=1;w=2"#);
+}
+
+#[test]
+fn a_delivery_is_authentic_only_if_unchanged_fresh_and_signed_with_the_secret() {
+    let signers =
+        ["whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "b3RoZXI="].map(|key| Signer::new(key).unwrap());
+    let [ours, theirs] =
+        signers.each_ref().map(|signer| Context { signer: Some(signer), ..CONTEXT });
+    let call = |authentic| Call::Webhook { notice: Box::new(Notice::Shipment(EVENT)), authentic };
+    let sent = format("")
+        .encode_request(&Request { client: ClientId::default(), call: call(true) }, &ours);
+    assert_eq!(read_delivery(&sent, &ours), Some(call(true)));
+    assert_eq!(read_delivery(&sent, &theirs), Some(call(false)));
+    let later = Context { now: ours.now + Duration::from_secs(301), ..ours };
+    assert_eq!(read_delivery(&sent, &later), Some(call(false)));
+    let changed = sent.map(|body| [&body[..], b" "].concat().into());
+    assert_eq!(read_delivery(&changed, &ours), Some(call(false)));
+}
+
+fn header_value() -> impl Strategy<Value = HeaderValue> {
+    let text = prop_oneof![
+        "[ -~\u{80}-\u{ff}]{0,40}",
+        "[-+]?[0-9]{1,30}(\\.[0-9])?",
+        "(Sun|Fri), [0-9]{2} (Feb|Nov) [0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2} GMT",
+        "(\"[a-z]\";r=-?[0-9]{1,17};t=[0-9]{1,17},? ?){1,3}",
+        "((W/)?\"[0-9a-f+é]{11,13}\",? ?){1,3}",
+    ];
+    text.prop_map(|text| HeaderValue::from_bytes(text.trim().as_bytes()).unwrap())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_header_fault_means_the_same_on_the_wire_as_in_simulation(
+        name in prop::sample::select(&["retry-after", "date", "ratelimit"][..]),
+        value in header_value(),
+    ) {
+        let Ok(rewrite) = Rewrite::new(name, Some(str::from_utf8(value.as_bytes()).unwrap())) else {
+            return Ok(());
+        };
+        let mut response = exchanges().remove(1).1;
+        rewrite.apply(&mut response);
+        response.rewrites.insert(0);
+        let limits = vec![("a".into(), "1/s".parse().unwrap())];
+        let sent = Format::new(Dialect::default(), vec![rewrite], limits, 0).encode_response(&response, &CONTEXT);
+        prop_assert_eq!(&sent.headers()[name], &value);
+        let read = read_head(&sent);
+        prop_assert_eq!(read.hint(CONTEXT.calendar, Time::ZERO), response.hint(CONTEXT.calendar, Time::ZERO));
+        prop_assert_eq!((read.date, read.allowance), (response.date, response.allowance));
+    }
+
+    #[test]
+    fn the_current_tag_matches_whatever_else_is_listed(before in header_value(), after in header_value()) {
+        let request = http::Request::get("/jobs/0000012c00000007")
+            .header("if-none-match", before)
+            .header("if-none-match", "\"x\", W/\"0000012c0002\" ,\"0000012c0001\"")
+            .header("if-none-match", after);
+        let read = format("").read_request(&request.body(Bytes::new()).unwrap());
+        let matches = matches!(read, Ok(Asked::Typed(Call::Status { condition, .. })) if condition.matches(TAG));
+        prop_assert!(matches);
+    }
+
+    #[test]
+    fn any_key_and_body_is_read_or_gets_a_400(key in header_value(), body in "[\\[\\]{}:,\"a-z0-9]{0,20}|\\{\\}") {
+        for path in ["/jobs", "/records", "/records/lookup", "/shipments/events"] {
+            let request = http::Request::post(path).header("idempotency-key", &key);
+            let read = format("").read_request(&request.body(body.clone().into()).unwrap());
+            prop_assert!(read.err().is_none_or(|rejection| rejection.status == 400));
+        }
+    }
+}

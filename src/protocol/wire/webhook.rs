@@ -1,0 +1,133 @@
+//! Events as JSON, and deliveries signed as Standard Webhooks 1.0 has them.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+use hmac::{Hmac, KeyInit, Mac};
+use http::HeaderName;
+use serde_json::Value;
+use sha2::Sha256;
+
+use super::sink::Sink;
+use super::spelling::{read_handle, write_serial};
+use super::{Context, header_text};
+use crate::protocol::{Call, ClientId, Event, Notice, ShipmentStatus};
+use crate::time::{Calendar, Duration, Time};
+
+static ID: HeaderName = HeaderName::from_static("webhook-id");
+static TIMESTAMP: HeaderName = HeaderName::from_static("webhook-timestamp");
+static SIGNATURE: HeaderName = HeaderName::from_static("webhook-signature");
+const SIGNATURE_WIDTH: usize = 44;
+const TOLERANCE_SECONDS: u64 = 300;
+
+const STATUSES: [(ShipmentStatus, &str); 4] = [
+    (ShipmentStatus::Registered, "registered"),
+    (ShipmentStatus::InTransit, "in_transit"),
+    (ShipmentStatus::Exception, "exception"),
+    (ShipmentStatus::OutForDelivery, "out_for_delivery"),
+];
+
+#[derive(Clone)]
+pub struct Signer(Hmac<Sha256>);
+
+impl Signer {
+    /// Takes base64, with or without the `whsec_` prefix.
+    pub fn new(secret: &str) -> Option<Self> {
+        let key = STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
+        Hmac::new_from_slice(&key).ok().filter(|_| !key.is_empty()).map(Self)
+    }
+
+    /// The secret that stands for `key`.
+    pub fn secret(key: &[u8]) -> String {
+        format!("whsec_{}", STANDARD.encode(key))
+    }
+
+    fn over(&self, id: &[u8], timestamp: &[u8], body: &[u8]) -> Hmac<Sha256> {
+        [id, b".", timestamp, b".", body].iter().fold(self.0.clone(), Mac::chain_update)
+    }
+
+    fn verifies(&self, request: &http::Request<Bytes>, now: Duration) -> Option<bool> {
+        let header = |name| header_text(request.headers(), name);
+        let (id, timestamp) = (header(&ID)?, header(&TIMESTAMP)?);
+        let is_fresh = timestamp.parse::<u64>().ok()?.abs_diff(now.as_secs()) <= TOLERANCE_SECONDS;
+        let expected = self.over(id.as_bytes(), timestamp.as_bytes(), request.body());
+        let mut offered = (header(&SIGNATURE)?.split(' '))
+            .filter_map(|entry| STANDARD.decode(entry.strip_prefix("v1,")?).ok());
+        Some(is_fresh && offered.any(|tag| expected.clone().verify_slice(&tag).is_ok()))
+    }
+}
+
+pub(super) fn write_event(sink: &mut impl Sink, event: &Event, calendar: Calendar) {
+    sink.text(r#"{"type":"shipment.updated","timestamp":""#);
+    sink.exact_timestamp(calendar.date(event.occurred));
+    sink.text(r#"","data":{"id":""#);
+    write_serial(sink, event.id);
+    sink.text(r#"","shipment":""#);
+    write_serial(sink, event.shipment);
+    sink.text(r#"","sequence":"#);
+    sink.number(event.sequence);
+    sink.text(r#","status":""#);
+    sink.text(STATUSES[event.status as usize].1);
+    sink.text(r#""}}"#);
+}
+
+pub(super) fn read_event(document: &Value, calendar: Calendar) -> Option<Event> {
+    let data = &document["data"];
+    let occurred = humantime::parse_rfc3339(document["timestamp"].as_str()?).ok()?;
+    let occurred = Duration::from(occurred.duration_since(std::time::UNIX_EPOCH).ok()?);
+    Some(Event {
+        id: data["id"].as_str()?.parse().ok()?,
+        shipment: data["shipment"].as_str()?.parse().ok()?,
+        sequence: data["sequence"].as_u64()?.try_into().ok()?,
+        status: STATUSES.iter().find(|(_, name)| data["status"] == *name)?.0,
+        occurred: Time::at(occurred - calendar.start),
+    })
+}
+
+/// Writes the body and its signature, and gives where the body lies.
+pub(super) fn write_delivery(
+    sink: &mut impl Sink,
+    notice: &Notice,
+    context: &Context<'_>,
+) -> std::ops::Range<usize> {
+    let body = sink.span(|sink| match notice {
+        Notice::Shipment(event) => write_event(sink, event, context.calendar),
+        Notice::JobFinished { reference } => {
+            sink.text(r#"{"type":"job.finished","data":{"reference":""#);
+            context.write_reference(sink, *reference);
+            sink.text(r#""}}"#);
+        }
+    });
+    let id = sink.header(&ID, |sink| match notice {
+        Notice::Shipment(event) => {
+            sink.text("evt_");
+            sink.text(context.run);
+            write_serial(sink, event.id);
+        }
+        Notice::JobFinished { reference } => {
+            sink.text("job_");
+            context.write_handle(sink, reference.0);
+        }
+    });
+    let timestamp = sink.header(&TIMESTAMP, |sink| sink.number(context.now.as_secs()));
+    sink.header(&SIGNATURE, |sink| {
+        sink.text("v1,");
+        sink.put(SIGNATURE_WIDTH, |bytes| {
+            let signer = context.signer.expect("whoever sends webhooks has a secret");
+            let mac = signer.over(&bytes[id], &bytes[timestamp], &bytes[body.clone()]);
+            bytes.extend(STANDARD.encode(mac.finalize().into_bytes()).bytes());
+        });
+    });
+    body
+}
+
+/// Reads a delivery that simctl sent.
+pub fn read_delivery(request: &http::Request<Bytes>, context: &Context<'_>) -> Option<Call> {
+    let document: Value = serde_json::from_slice(request.body()).ok()?;
+    let notice = match document["data"]["reference"].as_str() {
+        Some(reference) => Notice::JobFinished { reference: ClientId(read_handle(reference)?) },
+        None => Notice::Shipment(read_event(&document, context.calendar)?),
+    };
+    let authentic = context.signer?.verifies(request, context.now) == Some(true);
+    Some(Call::Webhook { notice: Box::new(notice), authentic })
+}
