@@ -1,9 +1,10 @@
-//! Says in words what the drain's figures cannot: that it will not drain, or why it is unknown.
+//! A drain in words: its working, that it will not drain, or why it is unknown.
 
 use indexmap::IndexMap;
 
+use super::figures::significant;
 use super::outline::about;
-use super::value;
+use super::{seconds, value};
 use crate::capacity::{Backlog, Drain, Ending};
 use crate::metrics::{Unit, Value};
 use crate::results::{Results, StrategyResults};
@@ -17,13 +18,39 @@ pub const fn title(backlog: Backlog) -> &'static str {
 }
 
 /// Why a measured drain is not a time. `None` if it is one.
-pub const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
+const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
     match ending {
         Ending::Drained => None,
         Ending::GivenUp => Some("over 1% of it was given up, which is not draining"),
         Ending::ArrivalsEnded => Some("it fell only because arrivals ended with `duration`"),
         Ending::StillWaiting => Some("it was still there when the run ended"),
     }
+}
+
+/// Such as "B/(μ−λ) = 12,000 ÷ (60/s − 20/s) = 300 s".
+pub fn estimate(drain: &Drain) -> String {
+    // More digits than elsewhere, since μ and λ can be close and the reader may check the sum.
+    let rate = |rate: f64| match rate.is_finite() {
+        true => format!("{}/s", significant(rate, 5)),
+        false => value(Unit::PerSecond, rate.into()),
+    };
+    let (peak, capacity) =
+        (value(Unit::Count, drain.peak.into()), rate(drain.capacity.per_second()));
+    match (drain.arrival_rate_per_s.0.map(rate), drain.estimate_s.0) {
+        (Some(arrivals), Some(f64::INFINITY)) => {
+            format!("B = {peak} will not drain: μ = {capacity} is no more than λ = {arrivals}")
+        }
+        (Some(arrivals), Some(time)) => {
+            format!("B/(μ−λ) = {peak} ÷ ({capacity} − {arrivals}) = {}", seconds(time))
+        }
+        _ => format!("B = {peak} and μ = {capacity}, but the settings do not give λ"),
+    }
+}
+
+/// The time that it took, or why there is none.
+pub fn measured(drain: &Drain) -> String {
+    let time = value(Unit::Seconds, drain.measured_s);
+    why_unmeasured(drain.ending).map_or(time.clone(), |why| format!("{time}, as {why}"))
 }
 
 /// A sentence for each thing that needs saying, naming the strategies that it is true of.

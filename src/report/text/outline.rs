@@ -2,11 +2,12 @@
 
 use super::counted;
 use crate::results::{Engine, Results, Severity};
+use crate::time::Duration;
 
 pub const INTERRUPTED: &str = "The run was stopped early. These figures cover only what was \
                                measured until then, and are no baseline.";
 
-/// Such as "Simulated, 30m of arrivals, seed 1, 10 runs".
+/// Such as "Simulated · duration 30m · seed 1 · 10 runs".
 pub fn provenance(results: &Results) -> String {
     let mut parts = vec![String::from(match results.engine {
         Engine::Simulated => "Simulated",
@@ -14,18 +15,19 @@ pub fn provenance(results: &Results) -> String {
         Engine::Target => "Live, against a target whose side is not measured",
         Engine::Serve => "Live, serving clients whose side is not measured",
     })];
-    let mut durations = results.strategies.iter().map(|strategy| strategy.scenario.duration);
-    if let Some(duration) = durations.next()
-        && durations.all(|other| other == duration)
-        && results.engine != Engine::Serve
-    {
-        parts.push(format!("duration {duration}"));
-    }
+    parts.extend(duration(results).map(|duration| format!("duration {duration}")));
     parts.push(format!("seed {}", results.seed));
     if most_runs(results) > 1 {
         parts.push(counted(most_runs(results), "run"));
     }
     parts.join(" · ")
+}
+
+/// How long work arrived, if that was set and the same for all strategies.
+pub fn duration(results: &Results) -> Option<Duration> {
+    let mut durations = results.strategies.iter().map(|strategy| strategy.scenario.duration);
+    let first = durations.next().filter(|_| results.engine != Engine::Serve)?;
+    durations.all(|other| other == first).then_some(first)
 }
 
 /// Fewer than were asked for, after an interruption.

@@ -1,0 +1,89 @@
+//! Charts over time that set two things against each other, with a panel for each strategy.
+
+use super::figure::{Figure, Key, Line, Marks, Panel, Point};
+use super::history::{History, Subject, level_or_rate};
+use super::palette::{GREY, Pen};
+use super::scale::Scale;
+use crate::capacity::{Backlog, Drain};
+use crate::metrics::{Column, Unit};
+use crate::report::text::{drains, value};
+
+fn trace(history: &History<'_>, marks: &mut Marks, of: &Subject<'_>, pen: Pen, column: Column) {
+    history.trace(marks, of, Line::plain(Vec::new(), pen), &|run| level_or_rate(run, column));
+}
+
+/// Gives a figure a panel for each strategy that measured anything, all to one scale, or none if
+/// all is zero.
+fn by_strategy(
+    history: &History<'_>,
+    figure: Figure,
+    (axis, unit): (&str, Unit),
+    marks: impl Fn(&Subject<'_>) -> Marks,
+    finish: impl Fn(&Subject<'_>, &mut Panel),
+) -> Figure {
+    let mut traced: Vec<_> = history.subjects.iter().map(|each| (each, marks(each))).collect();
+    let highest = traced.iter().map(|(_, marks)| marks.highest()).fold(0.0, f64::max);
+    traced.retain(|(_, marks)| highest > 0.0 && !marks.lines.is_empty());
+    let is_paired = traced.len() > 4;
+    let panels = traced.into_iter().map(|(subject, marks)| {
+        let mut panel = history.panel(&subject.name, Scale::rounded(axis, unit, highest), marks);
+        finish(subject, &mut panel);
+        panel
+    });
+    history.over_time(Figure { is_paired, ..figure }, panels.collect())
+}
+
+pub fn drain(history: &History<'_>, backlog: Backlog) -> Figure {
+    let (file_name, axis) = match backlog {
+        Backlog::Records => ("backlog.png", "Records waiting"),
+        Backlog::Jobs => ("job-backlog.png", "Jobs waiting"),
+        Backlog::Events => ("consumer-backlog.png", "Events waiting"),
+    };
+    let title = format!("{}, measured and estimated", drains::title(backlog));
+    let mut figure = history.figure(file_name, &title, "The measured backlog is in colour.");
+    figure.legend.push(Key::line("estimate from the peak: B − (μ − λ) × time", Pen::STATED));
+    let marks = |subject: &Subject<'_>| {
+        let mut marks = Marks::default();
+        let pen = Pen { width: 3.0, ..subject.pen() };
+        trace(history, &mut marks, subject, pen, backlog.column());
+        marks
+    };
+    by_strategy(history, figure, (axis, Unit::Count), marks, |subject, panel| {
+        let Some(drain) = subject.shown.drain(backlog) else { return };
+        panel.caption =
+            format!("{}. Measured: {}.", drains::estimate(drain), drains::measured(drain));
+        let line = estimate(drain, (history.end, panel.y.high));
+        panel.marks.lines.extend(line.map(|ends| Line::plain(ends.into(), Pen::STATED)));
+    })
+}
+
+/// The straight line from the peak, as far as zero or the panel's far corner.
+fn estimate(drain: &Drain, (end, top): Point) -> Option<[Point; 2]> {
+    let (start, peak) = (drain.peak_at_s, drain.peak as f64);
+    let fall = drain.capacity.per_second() - drain.arrival_rate_per_s.0?;
+    let to_edge = if fall > 0.0 { peak / fall } else { (top - peak) / fall.abs() };
+    let length = to_edge.min(end - start);
+    fall.is_finite().then_some([(start, peak), (start + length, peak - fall * length)])
+}
+
+pub fn goodput(history: &History<'_>) -> Figure {
+    let note = "Records accepted are in colour. Where grey shows above them, sends were wasted.";
+    let mut figure = history.figure("goodput.png", "Goodput against attempts", note);
+    let attempts = Pen { width: 3.4, ..Pen::solid(GREY) };
+    figure.legend.push(Key::line("records sent, every attempt counted", attempts));
+    let marks = |subject: &Subject<'_>| {
+        let mut marks = Marks::default();
+        trace(history, &mut marks, subject, attempts, Column::RecordsSent);
+        trace(history, &mut marks, subject, subject.pen(), Column::RecordsAccepted);
+        marks
+    };
+    by_strategy(history, figure, ("Records/s", Unit::Number), marks, |subject, panel| {
+        let total = |column| Some(subject.shown.series.values(column)?.iter().sum::<f64>());
+        let show = |column| value(Unit::Count, total(column).into());
+        panel.caption = format!(
+            "{} accepted of {} sent",
+            show(Column::RecordsAccepted),
+            show(Column::RecordsSent)
+        );
+    })
+}

@@ -1,0 +1,89 @@
+//! Each strategy's colour and marker, the same in every chart.
+
+use plotters::style::RGBColor;
+
+pub const INK: RGBColor = RGBColor(0x1f, 0x23, 0x28);
+pub const MUTED: RGBColor = RGBColor(0x59, 0x63, 0x6e);
+pub const GREY: RGBColor = RGBColor(0xa4, 0xab, 0xb3);
+pub const GRID: RGBColor = RGBColor(0xe4, 0xe7, 0xea);
+
+/// Okabe and Ito's colour-blind-safe set without its yellow and black, then six of Paul Tol's.
+const COLOURS: [u32; 12] = [
+    0xd55e00, 0x0072b2, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x332288, 0x999933, 0x882255,
+    0x117733, 0x44aa99, 0xaa4499,
+];
+
+/// Their number shares no factor with that of the colours, so sixty strategies all differ.
+const SHAPES: [Shape; 5] =
+    [Shape::Circle, Shape::Square, Shape::Triangle, Shape::Diamond, Shape::Wedge];
+
+/// The colour of the strategy in this place.
+pub fn colour(place: usize) -> RGBColor {
+    let [_, red, green, blue] = COLOURS[place % COLOURS.len()].to_be_bytes();
+    RGBColor(red, green, blue)
+}
+
+#[derive(Clone, Copy)]
+pub struct Pen {
+    pub colour: RGBColor,
+    pub width: f64,
+    /// The pixels drawn, then those skipped.
+    pub dash: Option<(f64, f64)>,
+}
+
+impl Pen {
+    /// For what comes from the settings, and was not measured.
+    pub const STATED: Self = Self { colour: INK, width: 1.8, dash: Some((8.0, 7.0)) };
+    pub const LANDMARK: Self = Self { colour: MUTED, width: 1.4, dash: Some((1.0, 4.0)) };
+
+    pub const fn solid(colour: RGBColor) -> Self {
+        Self { colour, width: 2.2, dash: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Circle,
+    Square,
+    Triangle,
+    Diamond,
+    /// A triangle that points down.
+    Wedge,
+}
+
+impl Shape {
+    /// The radius of the shape whose edge passes through this offset from its centre.
+    pub fn radius_at(self, x: f64, y: f64) -> f64 {
+        let triangle = |y: f64| y.max(0.866 * x.abs() - 0.5 * y) / 0.7;
+        match self {
+            Self::Circle => (x * x + y * y).sqrt(),
+            Self::Square => x.abs().max(y.abs()) / 0.88,
+            Self::Triangle => triangle(y),
+            Self::Diamond => (x.abs() + y.abs()) / 1.25,
+            Self::Wedge => triangle(-y),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Marker {
+    pub shape: Shape,
+    pub colour: RGBColor,
+    pub radius: f64,
+    pub fill: Fill,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fill {
+    Solid,
+    Faint,
+    Hollow,
+}
+
+impl Marker {
+    /// That of the strategy in this place.
+    pub fn of(place: usize) -> Self {
+        let shape = SHAPES[place % SHAPES.len()];
+        Self { shape, colour: colour(place), radius: 5.5, fill: Fill::Solid }
+    }
+}
