@@ -1,87 +1,15 @@
 //! Text, lines and markers in pixels. plotters draws wide lines without smoothing, and with
 //! spikes at sharp turns, so their pixels are worked out here.
 
-use std::sync::LazyLock;
-
-use ab_glyph::{Font, FontRef};
 use plotters::coord::Shift;
 use plotters::prelude::*;
-use plotters::style::register_font;
 
 use super::ChartError;
 use super::figure::Point;
-use super::palette::{Fill, INK, MUTED, Marker, Pen};
-use crate::report::text::printable;
+use super::lettering::Lettering;
+use super::palette::{Fill, Marker, Pen};
 
 pub type Drawn = Result<(), ChartError>;
-
-const FAMILY: &str = "sans-serif";
-
-/// The regular face. Its first use gives both faces to plotters.
-static FACE: LazyLock<FontRef<'static>> = LazyLock::new(|| {
-    let (regular, bold) = (dejavu::sans::regular(), dejavu::sans::bold());
-    for (style, bytes) in [(FontStyle::Normal, regular), (FontStyle::Bold, bold)] {
-        assert!(register_font(FAMILY, style, bytes).is_ok(), "the built-in font is valid");
-    }
-    FontRef::try_from_slice(regular).expect("the built-in font is valid")
-});
-
-/// Whether the font has every character.
-pub fn can_spell(text: &str) -> bool {
-    text.chars().all(|character| FACE.glyph_id(character).0 != 0)
-}
-
-#[derive(Clone, Copy)]
-pub struct Lettering(f64, FontStyle, RGBColor);
-
-impl Lettering {
-    pub const TITLE: Self = Self(27.0, FontStyle::Bold, INK);
-    pub const HEADING: Self = Self(19.0, FontStyle::Bold, INK);
-    pub const BODY: Self = Self(19.0, FontStyle::Normal, INK);
-    pub const SMALL: Self = Self(17.0, FontStyle::Normal, MUTED);
-
-    pub fn style(self) -> TextStyle<'static> {
-        LazyLock::force(&FACE);
-        FontDesc::new(FAMILY.into(), self.0, self.1).color(&self.2)
-    }
-
-    pub fn line_height(self) -> f64 {
-        self.0 + 5.0
-    }
-
-    pub fn width(self, text: &str) -> f64 {
-        let size = self.style().font.box_size(&printable(text));
-        size.expect("the font is registered").0.into()
-    }
-
-    /// Cuts out the middle, since names that are alike tend to differ at one end.
-    pub fn shorten(self, text: &str, room: f64) -> String {
-        if self.width(text) <= room {
-            return text.into();
-        }
-        let characters: Vec<char> = text.chars().collect();
-        let keeping = |each_end: usize| -> String {
-            let (start, end) =
-                (&characters[..each_end], &characters[characters.len() - each_end..]);
-            start.iter().chain(&['…']).chain(end).collect()
-        };
-        let candidates = (0..characters.len() / 2).map(keeping);
-        candidates.take_while(|short| self.width(short) <= room).last().unwrap_or_default()
-    }
-
-    pub fn wrap(self, text: &str, room: f64) -> Vec<String> {
-        let mut lines: Vec<String> = Vec::new();
-        for word in text.split(' ').filter(|word| !word.is_empty()) {
-            match lines.last_mut() {
-                Some(line) if self.width(&format!("{line} {word}")) <= room => {
-                    *line += &format!(" {word}");
-                }
-                _ => lines.push(self.shorten(word, room)),
-            }
-        }
-        lines
-    }
-}
 
 pub struct Canvas<'a> {
     pub area: DrawingArea<BitMapBackend<'a>, Shift>,
@@ -97,9 +25,24 @@ impl<'a> Canvas<'a> {
 
     /// `at` is the top left corner.
     pub fn text(&self, text: &str, lettering: Lettering, at: Point) -> Drawn {
-        // plotters puts the baseline at half the font's size below the point that it is given.
-        let at = (at.0 as i32, (at.1 + lettering.0 * 0.3) as i32);
-        Ok(self.area.draw_text(&printable(text), &lettering.style(), at)?)
+        self.letters(text, lettering, |x, y| (at.0 as i32 + x, at.1 as i32 + y))
+    }
+
+    /// Reads upwards from `at`, its bottom left corner.
+    pub fn upright_text(&self, text: &str, lettering: Lettering, at: Point) -> Drawn {
+        self.letters(text, lettering, |x, y| (at.0 as i32 + y, at.1 as i32 - x))
+    }
+
+    fn letters(
+        &self,
+        text: &str,
+        lettering: Lettering,
+        place: impl Fn(i32, i32) -> (i32, i32),
+    ) -> Drawn {
+        for (x, y, cover) in lettering.pixels(text) {
+            self.area.draw_pixel(place(x, y), &lettering.colour.mix(cover))?;
+        }
+        Ok(())
     }
 
     pub fn shade(&self, from: Point, to: Point, colour: RGBAColor) -> Drawn {

@@ -44,7 +44,7 @@ pub fn detection_lag(history: &History<'_>) -> Figure {
             quantiles: |run| &run.detection_lag,
         })
         .collect();
-    compose(history, history.figure("detection-lag.png", "Detection lag", note), "Jobs", &sources)
+    compose(history, history.figure("detection-lag.png", "Detection lag", note), "jobs", &sources)
 }
 
 pub fn acceptance_latency(history: &History<'_>) -> Figure {
@@ -54,7 +54,7 @@ pub fn acceptance_latency(history: &History<'_>) -> Figure {
     compose(
         history,
         figure,
-        "Records",
+        "records",
         &[Source { part, mean, quantiles: |run| &run.acceptance_latency }],
     )
 }
@@ -66,7 +66,7 @@ pub fn processing_lag(history: &History<'_>) -> Figure {
     compose(
         history,
         figure,
-        "Events",
+        "events",
         &[Source { part, mean, quantiles: |run| &run.processing_lag }],
     )
 }
@@ -85,7 +85,7 @@ fn compose(
     let quartiles = all().filter_map(|points| points.get(points.len() / 4)).map(|(_, time)| *time);
     let least = quartiles.filter(|time| *time > 0.0).fold(longest, f64::min);
     let x = Scale::spanning(&figure.title, Unit::Seconds, least / 2.0, longest);
-    let y = Scale::rounded(&format!("{noun} within it"), Unit::Ratio, 1.0);
+    let y = Scale::rounded(&format!("Share of {noun}"), Unit::Ratio, 1.0);
     for source in sources {
         let title = match source.part {
             Part::Group(group) => format!("Group {group}"),
@@ -125,7 +125,10 @@ fn marks(history: &History<'_>, source: &Source<'_>, x: &Scale) -> Marks {
 
 fn share_within(points: &Quantiles, limit: f64) -> f64 {
     let within = points.partition_point(|(_, time)| *time <= limit * (1.0 + 1e-9));
-    within.checked_sub(1).map_or(0.0, |last| points[last].0)
+    let Some(&(share, time)) = points[..within].last() else { return 0.0 };
+    let Some(&(next_share, next_time)) = points.get(within) else { return share };
+    // Points are half a percent apart, and a longer rise is many equal values: a true step.
+    share + (next_share - share).min(0.005) * (limit - time) / (next_time - time)
 }
 
 /// Names each strategy that left work unfinished, with the share in its worst run.

@@ -12,7 +12,9 @@ pub type Point = (f64, f64);
 pub struct Figure {
     pub file_name: &'static str,
     pub title: String,
-    /// How to read it, a paragraph each.
+    /// Which results it shows.
+    pub source: String,
+    /// How to read it, in sentences.
     pub notes: Vec<String>,
     pub legend: Vec<Key>,
     /// Shaded in every panel, and named above them.

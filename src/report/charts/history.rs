@@ -4,8 +4,8 @@
 use indexmap::IndexMap;
 use plotters::style::RGBColor;
 
-use super::canvas::can_spell;
 use super::figure::{Band, Figure, Key, Line, Marks, Panel, Point, Span, Window};
+use super::lettering::can_spell;
 use super::palette::{Marker, Pen};
 use super::scale::Scale;
 use crate::ledger::Measurement;
@@ -129,8 +129,13 @@ impl<'a> History<'a> {
         let stopped = if self.results.interrupted { " · INTERRUPTED" } else { "" };
         let source =
             format!("{} · {}{stopped}", self.results.name, outline::provenance(self.results));
-        let notes = vec![source, note.into()];
-        Figure { file_name, title: title.into(), notes, ..Figure::default() }
+        Figure {
+            file_name,
+            title: title.into(),
+            source,
+            notes: vec![note.into()],
+            ..Figure::default()
+        }
     }
 
     /// Says which of several runs the lines are.
@@ -146,19 +151,19 @@ impl<'a> History<'a> {
             .faults()
             .into_iter()
             .partition(|fault| fault.from == 0.0 && fault.until == self.end);
-        let mut remarks = Vec::new();
         if self.bin > 1.0 {
             let bin = text::seconds(self.bin);
-            remarks.push(format!("Rates are means, and levels are peaks, over bins of {bin}."));
+            figure
+                .notes
+                .push(format!("Rates are means, and levels are peaks, over bins of {bin}."));
         }
         if !windows.is_empty() {
-            remarks.push("Faults are shaded grey.".into());
+            figure.notes.push("Faults are shaded grey.".into());
         }
         if !lasting.is_empty() {
             let names: Vec<_> = lasting.into_iter().map(|fault| fault.name).collect();
-            remarks.push(format!("Faults that span the whole run: {}.", names.join(", ")));
+            figure.notes.push(format!("Faults that span the whole run: {}.", names.join(", ")));
         }
-        figure.notes.push(remarks.join(" "));
         figure.notes.extend(self.runs_note());
         figure.legend.extend(self.arrivals_end().map(|_| Key::line("arrivals end", Pen::LANDMARK)));
         Figure { windows, panels, ..figure }

@@ -3,8 +3,9 @@
 
 use plotters::style::Color;
 
-use super::canvas::{Canvas, Drawn, Lettering};
+use super::canvas::{Canvas, Drawn};
 use super::figure::{Figure, Key, Panel, Point};
+use super::lettering::Lettering;
 use super::palette::MUTED;
 use super::panel::{self, Frame};
 use super::{Chart, ChartError};
@@ -36,7 +37,7 @@ pub fn render(figure: &Figure) -> Result<Chart, ChartError> {
     let mut page = Page { bottom: MARGIN - 6.0, ..Page::default() };
     page.bottom =
         page.paragraph(&figure.title, Lettering::TITLE, (MARGIN, page.bottom), ROOM) + 2.0;
-    for note in &figure.notes {
+    for note in [&figure.source, &figure.notes.join(" ")] {
         page.bottom = page.paragraph(note, Lettering::SMALL, (MARGIN, page.bottom), ROOM);
     }
     page.legend(&figure.legend);
@@ -86,8 +87,9 @@ impl<'a> Page<'a> {
         let abreast = if figure.is_paired { 2 } else { 1 };
         let rows = figure.panels.len().div_ceil(abreast);
         let height = [400.0, 250.0, 190.0].get(rows - 1).copied().unwrap_or(150.0);
-        let labels = figure.panels.iter().flat_map(|panel| panel.y.labels());
-        let gutter = labels.map(|label| Lettering::SMALL.width(label)).fold(30.0, f64::max) + 44.0;
+        let labels = figure.panels.iter().flat_map(|panel| &panel.y.ticks).map(|(_, label)| label);
+        let gutter =
+            labels.map(|label| Lettering::SMALL.width(label)).fold(30.0, f64::max).ceil() + 38.0;
         let pitch = ROOM / abreast as f64;
         let room = pitch - gutter - 24.0;
         let left = |column: usize| MARGIN + gutter + pitch * column as f64;

@@ -7,6 +7,7 @@ mod distributions;
 mod figure;
 mod history;
 mod layout;
+mod lettering;
 mod palette;
 mod panel;
 mod scale;

@@ -2,8 +2,9 @@
 
 use plotters::prelude::*;
 
-use super::canvas::{Canvas, Drawn, Lettering, between};
+use super::canvas::{Canvas, Drawn, between};
 use super::figure::{Band, Panel, Point, Window};
+use super::lettering::Lettering;
 use super::palette::{GREY, GRID, MUTED, Pen};
 
 /// Where a panel's data goes, in pixels.
@@ -64,21 +65,29 @@ pub fn draw(canvas: &mut Canvas<'_>, panel: &Panel, frame: Frame, windows: &[Win
 }
 
 fn axes(canvas: &Canvas<'_>, panel: &Panel, frame: Frame) -> Drawn {
-    const BELOW: f64 = 30.0;
-    let corner = ((frame.left - frame.gutter) as u32, frame.top as u32);
-    let size = ((frame.gutter + frame.width) as u32 + 1, (frame.height + BELOW) as u32 + 1);
-    let area = canvas.area.clone().shrink(corner, size);
-    ChartBuilder::on(&area)
-        .y_label_area_size(frame.gutter as u32)
-        .x_label_area_size(BELOW as u32)
-        .build_cartesian_2d(panel.x.clone(), panel.y.clone())?
-        .configure_mesh()
-        .bold_line_style(GRID)
-        .axis_style(GREY)
-        .label_style(Lettering::SMALL.style())
-        .y_desc(&panel.y.title)
-        .draw()?;
-    Ok(())
+    let size = (frame.width as u32 + 1, frame.height as u32 + 1);
+    let area = canvas.area.clone().shrink((frame.left as u32, frame.top as u32), size);
+    let mut chart = ChartBuilder::on(&area).build_cartesian_2d(panel.x.clone(), panel.y.clone())?;
+    chart.configure_mesh().bold_line_style(GRID).draw()?;
+    let (x, y) = (&panel.x, &panel.y);
+    chart.draw_series(LineSeries::new([(x.low, y.high), (x.low, y.low), (x.high, y.low)], GREY))?;
+
+    let lettering = Lettering::SMALL;
+    for (tick, label) in &x.ticks {
+        let middle = frame.place(panel, (*tick, y.low)).0;
+        canvas.text(
+            label,
+            lettering,
+            (middle - lettering.width(label) / 2.0, frame.bottom() + 9.0),
+        )?;
+    }
+    for (tick, label) in &y.ticks {
+        let level = frame.place(panel, (x.low, *tick)).1;
+        canvas.text(label, lettering, (frame.left - 9.0 - lettering.width(label), level - 8.0))?;
+    }
+    let title = lettering.shorten(&y.title, frame.height + 40.0);
+    let start = frame.top + (frame.height + lettering.width(&title)) / 2.0;
+    canvas.upright_text(&title, lettering, (frame.left - frame.gutter, start))
 }
 
 /// Keeps the first, lowest, highest and last point in each column of pixels, which draws the same

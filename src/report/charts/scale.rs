@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
 use crate::metrics::Unit;
 use crate::report::text;
@@ -14,7 +14,7 @@ pub struct Scale {
     pub low: f64,
     pub high: f64,
     is_logarithmic: bool,
-    ticks: Vec<(f64, String)>,
+    pub ticks: Vec<(f64, String)>,
 }
 
 impl Scale {
@@ -42,7 +42,7 @@ impl Scale {
             rungs = rungs[first..=rungs.partition_point(|rung| *rung < most)].to_vec();
         }
         let label = |rung: f64| match rung {
-            60.0..3_600.0 if unit == Unit::Seconds => format!("{}m", text::number(rung / 60.0)),
+            60.0..3_600.0 if unit == Unit::Seconds => format!("{} min", text::number(rung / 60.0)),
             _ => text::value(unit, rung.into()),
         };
         Self {
@@ -90,10 +90,6 @@ impl Scale {
             false => share * self.high,
         }
     }
-
-    pub fn labels(&self) -> impl Iterator<Item = &str> {
-        self.ticks.iter().map(|(_, label)| label.as_str())
-    }
 }
 
 /// The size and name of the unit in which figures up to `most` read best.
@@ -115,7 +111,7 @@ fn unit_for(unit: Unit, most: f64) -> (f64, Option<&'static str>) {
 }
 
 impl Ranged for Scale {
-    type FormatOption = NoDefaultFormatting;
+    type FormatOption = DefaultFormatting;
     type ValueType = f64;
 
     fn map(&self, figure: &f64, (start, end): (i32, i32)) -> i32 {
@@ -131,12 +127,5 @@ impl Ranged for Scale {
 
     fn range(&self) -> Range<f64> {
         self.low..self.high
-    }
-}
-
-impl ValueFormatter<f64> for Scale {
-    fn format_ext(&self, figure: &f64) -> String {
-        let tick = self.ticks.iter().find(|(tick, _)| tick == figure);
-        tick.map(|(_, label)| label.clone()).unwrap_or_default()
     }
 }

@@ -6,6 +6,7 @@ use super::figure::{Dot, Figure, Key, Line, Marks, Panel, Point};
 use super::history::{History, legible};
 use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Shape};
 use super::scale::Scale;
+use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Unit};
 use crate::report::text::{counted, label};
 
@@ -62,18 +63,18 @@ pub fn load_against_lag(history: &History<'_>) -> Figure {
     let note = "Nearer the lower left corner is better.";
     let mut figure = history.figure("load-against-lag.png", "Load against detection lag", note);
     for load in [Metric::Requests, Metric::BytesDown] {
-        let (mut runs, mut means) = (Vec::new(), Vec::new());
+        let point =
+            |run: &Measurement| run.measures.get(load).zip(run.measures.get(LAG)).filter(is_finite);
+        let (mut runs, mut shown) = (Vec::new(), Vec::new());
         for subject in &history.subjects {
-            let strategy = subject.strategy;
             let marker = Marker { fill: Fill::Faint, ..subject.marker };
-            let each = strategy.runs.iter().map(|run| &run.measures);
-            let each = each.filter_map(|run| run.get(load).zip(run.get(LAG))).filter(is_finite);
+            let each = subject.strategy.runs.iter().filter_map(point);
             runs.extend(each.map(|at| Dot { at, marker, label: None }));
-            let mean = strategy.mean(load).zip(strategy.mean(LAG)).filter(is_finite);
-            let marker = Marker { radius: 8.0, ..subject.marker };
-            means.extend(mean.map(|at| Dot { at, marker, label: Some(subject.name.clone()) }));
+            let (marker, label) =
+                (Marker { radius: 8.0, ..subject.marker }, Some(subject.name.clone()));
+            shown.extend(point(subject.shown).map(|at| Dot { at, marker, label }));
         }
-        runs.extend(nested(means));
+        runs.extend(nested(shown));
         if !runs.is_empty() {
             figure.panels.push(panel(
                 load.name(),
@@ -83,14 +84,14 @@ pub fn load_against_lag(history: &History<'_>) -> Figure {
         }
     }
     for subject in &history.subjects {
-        let remark = match subject.strategy.mean(LAG) {
+        let remark = match subject.shown.measures.get(LAG) {
             None => " (lag unknown)",
             Some(f64::INFINITY) => " (off the chart: over 5% never finished)",
             Some(_) => "",
         };
         figure.legend.push(Key::point(&format!("{}{remark}", subject.name), subject.marker));
     }
-    let spread = "Large marks are means over the runs, and faint ones are single runs.";
+    let spread = "Large marks are each strategy's median run by load; faint ones are its others.";
     figure.notes.extend(history.runs_note().map(|_| spread.into()));
     Figure { is_paired: true, ..figure }
 }
