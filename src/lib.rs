@@ -3,11 +3,13 @@
 pub mod analysis;
 pub mod capacity;
 pub mod cli;
+mod client;
 pub mod engine;
 pub mod ledger;
 pub mod limiter;
 pub mod metrics;
 pub mod protocol;
+mod provider;
 pub mod random;
 pub mod report;
 pub mod results;

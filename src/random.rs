@@ -19,6 +19,11 @@ impl Probability {
     pub const fn get(self) -> f64 {
         self.0
     }
+
+    /// The chance of either of two independent things.
+    pub fn or(self, other: Self) -> Self {
+        Self((self.0 + other.0 - self.0 * other.0).min(1.0))
+    }
 }
 
 /// What a stream is drawn for. The numbers are part of every seeded result, so only append.
@@ -27,8 +32,6 @@ pub enum Purpose {
     Arrivals = 1,
     Start,
     JobTime,
-    JobSource,
-    HintError,
     Service,
     Fault,
     Network,
@@ -58,6 +61,11 @@ impl Seed {
     #[inline]
     pub fn branch(self, key: u64) -> Self {
         Self(SplitMix64::seed_from_u64(self.0.rotate_left(23) ^ key).random())
+    }
+
+    /// A family keyed by name, so that adding or switching off another thing does not change it.
+    pub fn named(self, name: &str) -> Self {
+        name.bytes().fold(self, |seed, byte| seed.branch(byte.into()))
     }
 
     #[inline]

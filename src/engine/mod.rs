@@ -1,9 +1,13 @@
 //! Drives the clients and the provider. An engine moves messages and time, and nothing else.
 
+mod agenda;
 mod control;
 mod error;
+mod exchanges;
+mod hub;
 pub mod live;
 pub mod simulated;
+pub mod world;
 
 pub use control::{Control, Run};
 pub use error::EngineError;

@@ -12,8 +12,8 @@ pub struct Decision {
     pub time: Time,
     /// `None` for a request that carries no records.
     pub record: Option<RecordId>,
-    /// Counts the run's requests from 1.
-    pub request: u64,
+    /// Counts the run's requests from 1; `None` after a crash, or for a record that aged in the queue.
+    pub request: Option<u64>,
     /// Sends so far.
     pub attempt: u32,
     /// `None` if no answer came.

@@ -30,3 +30,9 @@ pub enum Notice {
         reference: ClientId,
     },
 }
+
+impl Notice {
+    pub fn event_id(&self) -> Option<u32> {
+        if let Self::Shipment(event) = self { Some(event.id) } else { None }
+    }
+}

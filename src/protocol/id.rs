@@ -42,6 +42,22 @@ pub struct Ticket(pub Handle);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordId(pub u32);
 
+/// The lowest bit is the ingest lane, so that a record's id does not depend on the other lane's arrivals.
+impl RecordId {
+    pub const fn first_of(lane: usize) -> Self {
+        Self(lane as u32)
+    }
+
+    pub const fn lane(self) -> usize {
+        self.0 as usize % 2
+    }
+
+    /// The record so many places on in the same lane.
+    pub const fn later(self, places: u32) -> Self {
+        Self(self.0 + 2 * places)
+    }
+}
+
 /// Holds values and hands out a [`Handle`] for each.
 #[derive(Debug)]
 pub struct Arena<T> {
@@ -127,6 +143,10 @@ impl<T: Default> Slots<T> {
             .get_mut(handle.index())
             .filter(|place| place.0 == handle.serial)
             .map(|place| &mut place.1)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|place| &place.1)
     }
 
     /// The handle's value, fresh if it is new here, or `None` if a later occupant has its slot.

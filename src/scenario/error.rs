@@ -103,7 +103,7 @@ fn reword(message: &str) -> String {
 }
 
 /// Names the nearest of `valid`, or else all of them.
-pub(super) fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+pub fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let valid: Vec<&str> = valid.into_iter().collect();
     let given = given.to_lowercase();
     let likeness = |name: &str| {

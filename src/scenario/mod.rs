@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 
 pub use arrivals::{ArrivalTimes, Arrivals, Process, Stage};
 pub use distribution::Distribution;
-pub use error::ScenarioError;
+pub use error::{ScenarioError, suggest};
 pub use faults::{Effect, Fault};
 pub use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
 pub use layer::Override;

@@ -109,6 +109,13 @@ impl Source {
         })
     }
 
+    /// A strategy's own keys with overrides laid on them, as they would be written in the file.
+    pub fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
+        let mut table = self.strategies.iter().find(|(own, _)| own == name)?.1.clone();
+        overrides.iter().try_for_each(|set| merge::merge(&mut table, &set.to_table(), "")).ok()?;
+        Some(table)
+    }
+
     /// Lowest first. The presets that a layer names lie just beneath it.
     fn layers(
         &self,

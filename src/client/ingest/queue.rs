@@ -1,0 +1,168 @@
+//! Everything that waits to be sent, and how batches are made of it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::lane::Lane;
+use super::record::{Parcel, Purpose, Record};
+use super::turns::Turns;
+use crate::ledger::LaneLevel;
+use crate::protocol::RecordId;
+use crate::random::{self, Seed};
+use crate::scenario::Ingest;
+use crate::time::Time;
+
+pub(super) struct Queue<'a> {
+    settings: &'a Ingest,
+    seed: Seed,
+    lanes: [Lane; 2],
+    turns: Option<Turns<'a>>,
+    /// The payload of the lanes' eligible records, kept only if it bounds a batch.
+    eligible_bytes: u64,
+    /// What is backing off, by when it is due.
+    parked: BTreeMap<Time, Vec<Parcel>>,
+    /// Frozen batches and lookups that are due. They go before any new batch.
+    parcels: VecDeque<Parcel>,
+}
+
+impl<'a> Queue<'a> {
+    pub fn new(settings: &'a Ingest, seed: Seed) -> Self {
+        let turns =
+            settings.backfill.as_ref().map(|backfill| Turns::new(backfill, settings.batch_size));
+        Self {
+            settings,
+            seed,
+            lanes: Default::default(),
+            turns,
+            eligible_bytes: 0,
+            parked: BTreeMap::new(),
+            parcels: VecDeque::new(),
+        }
+    }
+
+    #[inline]
+    pub fn size_of(&self, record: RecordId) -> u64 {
+        let sizes = &self.settings.record_bytes;
+        sizes
+            .constant()
+            .unwrap_or_else(|| {
+                sizes.draw(&mut self.seed.stream(random::Purpose::RecordSize, record.0.into()))
+            })
+            .0
+    }
+
+    #[inline]
+    fn bounding_size(&self, record: RecordId) -> u64 {
+        if self.settings.batch_bytes.is_some() { self.size_of(record) } else { 0 }
+    }
+
+    #[inline]
+    pub fn push_fresh(&mut self, record: RecordId, now: Time, is_repeat: bool) {
+        self.eligible_bytes += self.bounding_size(record);
+        self.lanes[record.lane()].push_fresh(record, now, is_repeat);
+    }
+
+    pub fn park(&mut self, due: Time, parcel: Parcel) {
+        parcel.records.iter().for_each(|record| self.lanes[record.id.lane()].hold(record));
+        self.parked.entry(due).or_default().push(parcel);
+    }
+
+    /// Makes eligible whatever has finished backing off.
+    #[inline]
+    pub fn unpark(&mut self, now: Time) {
+        while let Some(due) = self.parked.first_entry().filter(|first| *first.key() <= now) {
+            for parcel in due.remove() {
+                if parcel.purpose != Purpose::Send {
+                    self.parcels.push_back(parcel);
+                    continue;
+                }
+                for record in parcel.records {
+                    self.eligible_bytes += self.bounding_size(record.id);
+                    self.lanes[record.id.lane()].release(&record);
+                    self.lanes[record.id.lane()].push_retry(record);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn next_unpark(&self) -> Time {
+        self.parked.first_key_value().map_or(Time::NEVER, |(due, _)| *due)
+    }
+
+    /// When the next request is due, and the most records that it will write.
+    #[inline]
+    pub fn next_request(&self) -> (Time, u64) {
+        if let Some(parcel) = self.parcels.front() {
+            return (Time::ZERO, parcel.records_written());
+        }
+        let (eligible, batch_size) =
+            (self.lanes[0].eligible() + self.lanes[1].eligible(), self.settings.batch_size.into());
+        if eligible >= batch_size
+            || (eligible > 0
+                && self.settings.batch_bytes.is_some_and(|most| self.eligible_bytes >= most.0))
+        {
+            return (Time::ZERO, eligible.min(batch_size));
+        }
+        let oldest = self.lanes.iter().filter_map(Lane::peek).map(|record| record.arrived).min();
+        (oldest.map_or(Time::NEVER, |oldest| oldest + self.settings.flush_after), eligible)
+    }
+
+    /// The next request's records. Those first sent before `stale` go to `expired` and take no room.
+    pub fn take(&mut self, now: Time, stale: Time, expired: &mut Vec<Record>) -> Parcel {
+        if let Some(parcel) = self.parcels.pop_front() {
+            parcel.records.iter().for_each(|record| self.lanes[record.id.lane()].release(record));
+            return parcel;
+        }
+        self.turns.iter_mut().for_each(|turns| turns.start_batch(now, &self.lanes));
+        let room = self.next_request().1 as usize;
+        let (mut records, mut bytes) = (Vec::with_capacity(room), 0);
+        while records.len() < room {
+            let lane = self.turns.as_mut().map_or(0, |turns| turns.choose(now, &self.lanes));
+            let Some(record) = self.lanes[lane].peek() else { break };
+            let size = self.bounding_size(record.id);
+            if !records.is_empty()
+                && self.settings.batch_bytes.is_some_and(|most| bytes + size > most.0)
+            {
+                break;
+            }
+            self.lanes[lane].pop();
+            self.eligible_bytes -= size;
+            if record.first_sent < stale {
+                expired.push(record);
+                continue;
+            }
+            self.turns
+                .iter_mut()
+                .for_each(|turns| turns.took(now, lane, self.lanes[1 - lane].eligible() > 0));
+            bytes += size;
+            records.push(record);
+        }
+        Parcel { purpose: Purpose::Send, records }
+    }
+
+    /// Empties the queue: single records go to `each`, and parcels are returned.
+    pub fn clear(&mut self, mut each: impl FnMut(Record)) -> Vec<Parcel> {
+        let emptied = std::mem::replace(self, Self::new(self.settings, self.seed));
+        for mut lane in emptied.lanes {
+            std::iter::from_fn(|| lane.pop()).for_each(&mut each);
+        }
+        emptied.parked.into_values().flatten().chain(emptied.parcels).collect()
+    }
+
+    #[inline]
+    pub fn levels(&self) -> [LaneLevel; 2] {
+        [
+            self.lanes[0].level(),
+            if self.turns.is_some() { self.lanes[1].level() } else { LaneLevel::default() },
+        ]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.levels().iter().all(|level| level.waiting == 0)
+    }
+
+    /// What its memory goes by.
+    pub fn entries(&self) -> usize {
+        self.lanes.iter().map(Lane::entries).sum()
+    }
+}

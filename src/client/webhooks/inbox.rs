@@ -1,0 +1,85 @@
+//! The stored events: which are copies, and which shipments may be missing some.
+
+use super::consumers::Consumers;
+use crate::client::Port;
+use crate::protocol::{Event, IdSet};
+use crate::scenario::{Dedupe, Webhooks};
+use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Shipment {
+    heard_at: Time,
+    highest_sequence: u32,
+    /// Sequence numbers that were skipped and have not come since.
+    gaps: u32,
+    /// A bit for each status that it has had.
+    statuses: u8,
+}
+
+pub(super) struct Inbox<'a> {
+    pub consumers: Consumers<'a>,
+    dedupe: Dedupe,
+    seen: IdSet,
+    shipments: Vec<Shipment>,
+}
+
+impl<'a> Inbox<'a> {
+    pub fn new(settings: &'a Webhooks) -> Self {
+        let shipments = vec![Shipment::default(); settings.shipments.unwrap_or(0) as usize];
+        Self {
+            consumers: Consumers::new(settings),
+            dedupe: settings.dedupe,
+            seen: IdSet::default(),
+            shipments,
+        }
+    }
+
+    pub fn store_delivered(&mut self, event: Event, port: &mut impl Port<'a>) {
+        if let Some(shipment) = self.shipments.get_mut(event.shipment as usize) {
+            shipment.heard_at = port.now();
+            self.store(event, port);
+        }
+    }
+
+    /// Reconciliation adds only what the store lacks.
+    pub fn store_fetched(&mut self, event: Event, port: &mut impl Port<'a>) {
+        if !self.seen.contains(event.id) {
+            port.ledger().event_reconciled();
+            self.store(event, port);
+        }
+        // Whatever is older than the history returned cannot be had, so it is not asked for again.
+        self.shipments[event.shipment as usize].gaps = 0;
+    }
+
+    fn store(&mut self, event: Event, port: &mut impl Port<'a>) {
+        let shipment = &mut self.shipments[event.shipment as usize];
+        let is_new = self.seen.insert(event.id);
+        if event.sequence > shipment.highest_sequence {
+            shipment.gaps += event.sequence - shipment.highest_sequence - 1;
+            shipment.highest_sequence = event.sequence;
+        } else if is_new {
+            shipment.gaps = shipment.gaps.saturating_sub(1);
+        }
+        let status = 1 << event.status as u8;
+        let is_copy = match self.dedupe {
+            Dedupe::EventId => !is_new,
+            Dedupe::Status => shipment.statuses & status != 0,
+            Dedupe::None => false,
+        };
+        shipment.statuses |= status;
+        if !is_copy {
+            self.consumers.enqueue(event, port);
+        } else if is_new {
+            port.ledger().event_merged();
+        }
+    }
+
+    /// The shipments with a gap, or with no delivery after `quiet_since`.
+    pub fn doubtful(&self, quiet_since: Time) -> Vec<u32> {
+        (0..)
+            .zip(&self.shipments)
+            .filter(|(_, shipment)| shipment.gaps > 0 || shipment.heard_at <= quiet_since)
+            .map(|(id, _)| id)
+            .collect()
+    }
+}

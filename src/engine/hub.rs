@@ -1,0 +1,178 @@
+//! What the machines act through: timers, outgoing messages, network delay and the ledger.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::agenda::Agenda;
+use super::exchanges::{Direction, Exchange, Exchanges, Origin};
+use super::world::Message;
+use crate::ledger::{Ledger, Sender, Sides};
+use crate::protocol::wire::Format;
+use crate::protocol::{Handle, Outcome, Request, Response, Ticket};
+use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::{Distribution, Scenario};
+use crate::time::{Duration, Time};
+use crate::{client, provider};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Event {
+    Client(client::Timer),
+    Provider(provider::Timer),
+    Timeouts(Direction),
+    Arrived(u32),
+    End,
+}
+
+/// Something on the network, next to the clients: the one place where delay is applied.
+pub(super) enum Transit {
+    Outgoing(Message),
+    Request(Ticket, Request),
+    Outcome(Ticket, Outcome),
+}
+
+pub(super) struct Hub<'a> {
+    pub ledger: Ledger<'a>,
+    pub agenda: Agenda<Event>,
+    pub exchanges: Exchanges,
+    pub outgoing: VecDeque<Message>,
+    pub in_transit: Slab<Transit>,
+    pub format: Format,
+    pub sides: Sides,
+    delay: Option<(Distribution<Duration>, Stream)>,
+    requests: u64,
+}
+
+impl<'a> Hub<'a> {
+    pub fn new(scenario: &Scenario, seed: Seed, sides: Sides, ledger: Ledger<'a>) -> Self {
+        let webhook_timeout =
+            scenario.webhooks.as_ref().map_or(Duration::MAX, |webhooks| webhooks.timeout);
+        let delay =
+            Some(scenario.network.delay).filter(|delay| sides.has_clients() && !delay.is_zero());
+        Self {
+            ledger,
+            agenda: Agenda::new(),
+            exchanges: Exchanges::new(scenario.retry.timeout, webhook_timeout),
+            outgoing: VecDeque::new(),
+            in_transit: Slab::new(),
+            format: scenario.format(),
+            sides,
+            delay: delay.map(|delay| (delay, seed.stream(Purpose::Network, 0))),
+            requests: 0,
+        }
+    }
+
+    #[inline]
+    pub fn has_delay(&self) -> bool {
+        self.delay.is_some()
+    }
+
+    pub fn carry(&mut self, transit: Transit) {
+        let delay =
+            self.delay.as_mut().map_or(Duration::ZERO, |(delay, stream)| delay.draw(stream));
+        self.agenda.insert(
+            self.ledger.now() + delay,
+            Event::Arrived(self.in_transit.insert(transit) as u32),
+        );
+    }
+
+    #[inline]
+    fn leave_clients(&mut self, message: Message) {
+        if self.has_delay() {
+            self.carry(Transit::Outgoing(message))
+        } else {
+            self.outgoing.push_back(message)
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, origin: Origin) -> Ticket {
+        let exchange = Exchange { origin, sent: self.ledger.now() };
+        let (ticket, timer) = self.exchanges.open(exchange);
+        if let Some(at) = timer {
+            self.agenda.insert(at, Event::Timeouts(exchange.direction()));
+        }
+        ticket
+    }
+}
+
+impl<'a> client::Port<'a> for Hub<'a> {
+    #[inline]
+    fn now(&self) -> Time {
+        self.ledger.now()
+    }
+
+    #[inline]
+    fn wake(&mut self, at: Time, timer: client::Timer) {
+        self.agenda.insert(at, Event::Client(timer));
+    }
+
+    #[inline]
+    fn send(&mut self, sender: Sender, request: Request) {
+        let Some(endpoint) = request.call.endpoint() else { return };
+        self.ledger.request_sent(
+            Some(sender),
+            endpoint,
+            &request.call,
+            self.format.request_bytes(&request),
+        );
+        self.requests += 1;
+        let ticket = self.open(Origin::Client { sender, endpoint, number: self.requests });
+        let poller = if let Sender::Poller(poller) = sender { Some(poller) } else { None };
+        self.leave_clients(Message::Request { ticket, poller, request });
+    }
+
+    fn answer(&mut self, ticket: Ticket, response: Response) {
+        self.leave_clients(Message::Answer(ticket, response));
+    }
+
+    #[inline]
+    fn ledger(&mut self) -> &mut Ledger<'a> {
+        &mut self.ledger
+    }
+}
+
+impl<'a> provider::Port<'a> for Hub<'a> {
+    #[inline]
+    fn now(&self) -> Time {
+        self.ledger.now()
+    }
+
+    #[inline]
+    fn wake(&mut self, at: Time, timer: provider::Timer) {
+        self.agenda.insert(at, Event::Provider(timer));
+    }
+
+    #[inline]
+    fn answer(&mut self, call: provider::Received, response: Response) {
+        if !self.sides.has_clients() {
+            let bytes = self.format.response_bytes(&response);
+            self.ledger.request_ended(
+                None,
+                call.endpoint,
+                call.at,
+                &Outcome::Answer(response.clone()),
+                bytes,
+            );
+        }
+        self.outgoing.push_back(Message::Answer(call.ticket, response));
+    }
+
+    fn withhold(&mut self, ticket: Ticket, response: Response) {
+        self.outgoing.push_back(Message::Unsent(ticket, response));
+    }
+
+    fn reset(&mut self, ticket: Ticket) {
+        self.outgoing.push_back(Message::Reset(ticket));
+    }
+
+    fn deliver(&mut self, delivery: Handle, request: Request) {
+        let ticket = self.open(Origin::Webhook(delivery));
+        self.outgoing.push_back(Message::Request { ticket, poller: None, request });
+    }
+
+    #[inline]
+    fn ledger(&mut self) -> &mut Ledger<'a> {
+        &mut self.ledger
+    }
+}

@@ -1,0 +1,290 @@
+//! The clients, the provider and the ledger of one run, behind the interface that both engines drive.
+
+use super::exchanges::{Direction, Origin};
+use super::hub::{Event, Hub, Transit};
+use super::{Control, EngineError, Run};
+use crate::client::{Clients, Reply};
+use crate::ledger::{Ledger, Measurement};
+use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, Response, Ticket};
+use crate::provider::Provider;
+use crate::random::Seed;
+use crate::scenario::{MOST_CLIENTS, Scenario};
+use crate::time::{Calendar, Duration, Time};
+
+pub use crate::ledger::Sides;
+
+/// What the engine is to carry.
+#[derive(Debug)]
+pub enum Message {
+    /// A webhook goes to the receiver, and anything else to the provider.
+    Request {
+        ticket: Ticket,
+        poller: Option<ClientId>,
+        request: Request,
+    },
+    Answer(Ticket, Response),
+    /// The answer that a fault keeps from being sent.
+    Unsent(Ticket, Response),
+    /// Cut the connection that this request came on.
+    Reset(Ticket),
+    /// This request timed out, so its connection can close.
+    Abandon(Ticket),
+}
+
+/// Call the `handle_*` methods in order of time, and drain [`World::poll_message`] after each.
+pub struct World<'a> {
+    scenario: &'a Scenario,
+    control: &'a Control,
+    hub: Hub<'a>,
+    clients: Option<Clients<'a>>,
+    provider: Option<Provider<'a>>,
+    is_out_of_time: bool,
+    events: u64,
+    progress: u64,
+}
+
+impl<'a> World<'a> {
+    pub fn new<'run: 'a>(
+        scenario: &'a Scenario,
+        run: Run<'run>,
+        sides: Sides,
+        calendar: Calendar,
+    ) -> Self {
+        let seed = Seed::new(scenario.seed, run.number);
+        let ledger =
+            Ledger::new(scenario, seed, sides, calendar, run.decisions.map(|log| log as _));
+        let mut hub = Hub::new(scenario, seed, sides, ledger);
+        let provider =
+            sides.has_provider().then(|| Provider::new(scenario, seed, calendar, &mut hub));
+        let clients =
+            sides.has_clients().then(|| Clients::new(scenario, seed, calendar, sides, &mut hub));
+        if sides.has_clients() {
+            // Just after the horizon, so that what happens on it still counts.
+            hub.agenda.insert(scenario.horizon() + Duration::from_nanos(1), Event::End);
+        }
+        Self {
+            scenario,
+            control: run.control,
+            hub,
+            clients,
+            provider,
+            is_out_of_time: false,
+            events: 0,
+            progress: 0,
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.hub.ledger.now()
+    }
+
+    #[inline]
+    fn advance(&mut self, now: Time) {
+        let limit = if self.clients.is_some() { self.scenario.horizon() } else { Time::NEVER };
+        self.hub.ledger.advance(now.min(limit).max(self.now()));
+    }
+
+    pub fn next_wake(&mut self) -> Option<Time> {
+        self.hub.agenda.next_time().filter(|next| *next < Time::NEVER && !self.is_out_of_time)
+    }
+
+    /// Runs the next timer that is due by `until`, at its scheduled time. Returns whether there was one.
+    #[inline]
+    pub fn handle_wake(&mut self, until: Time) -> bool {
+        let Some((at, event)) = self.hub.agenda.pop(until).filter(|_| !self.is_out_of_time) else {
+            return false;
+        };
+        self.advance(at);
+        self.events += 1;
+        match (event, &mut self.clients, &mut self.provider) {
+            (Event::Client(timer), Some(clients), _) => clients.handle_timer(timer, &mut self.hub),
+            (Event::Provider(timer), _, Some(provider)) => {
+                provider.handle_timer(timer, &mut self.hub)
+            }
+            (Event::Timeouts(direction), ..) => self.expire(direction),
+            (Event::Arrived(slot), ..) => match self.hub.in_transit.remove(slot as usize) {
+                Transit::Outgoing(message) => self.hub.outgoing.push_back(message),
+                Transit::Request(ticket, request) => self.receive(ticket, request),
+                Transit::Outcome(ticket, outcome) => self.settle(ticket, outcome),
+            },
+            (Event::End, ..) => self.is_out_of_time = true,
+            (Event::Client(_) | Event::Provider(_), ..) => {
+                unreachable!("only a side that is present sets timers")
+            }
+        }
+        true
+    }
+
+    #[inline]
+    pub fn poll_message(&mut self) -> Option<Message> {
+        self.hub.outgoing.pop_front()
+    }
+
+    /// A request has come, and its answer is to be sent under `ticket`.
+    #[inline]
+    pub fn handle_request(&mut self, now: Time, ticket: Ticket, request: Request) {
+        self.advance(now);
+        if self.hub.has_delay() && matches!(request.call, Call::Webhook { .. }) {
+            self.hub.carry(Transit::Request(ticket, request));
+        } else {
+            self.receive(ticket, request);
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, ticket: Ticket, request: Request) {
+        match (request.call.endpoint(), &mut self.provider, &mut self.clients) {
+            (Some(endpoint), Some(provider), clients) => {
+                if clients.is_none() {
+                    self.hub.ledger.request_sent(
+                        None,
+                        endpoint,
+                        &request.call,
+                        self.hub.format.request_bytes(&request),
+                    );
+                }
+                provider.handle_request(ticket, endpoint, request, &mut self.hub);
+            }
+            (None, _, Some(clients)) => clients.handle_request(ticket, request, &mut self.hub),
+            _ => self.hub.outgoing.push_back(Message::Answer(ticket, Response::error(404))),
+        }
+    }
+
+    /// A request that this world sent has ended. One that had already timed out is ignored.
+    #[inline]
+    pub fn handle_outcome(&mut self, now: Time, ticket: Ticket, outcome: Outcome) {
+        self.advance(now);
+        if self.hub.has_delay()
+            && self
+                .hub
+                .exchanges
+                .get(ticket)
+                .is_some_and(|exchange| exchange.direction() == Direction::ToProvider)
+        {
+            self.hub.carry(Transit::Outcome(ticket, outcome));
+        } else {
+            self.settle(ticket, outcome);
+        }
+    }
+
+    #[inline]
+    fn settle(&mut self, ticket: Ticket, mut outcome: Outcome) {
+        let Some(exchange) = self.hub.exchanges.close(ticket) else { return };
+        // An answer on the stroke of the deadline is late, whichever timer happens to run first.
+        if self.now() >= self.hub.exchanges.deadline(&exchange) {
+            outcome = Outcome::TimedOut;
+        }
+        match (exchange.origin, &mut self.clients, &mut self.provider) {
+            (Origin::Client { sender, endpoint, number }, Some(clients), _) => {
+                let bytes = if let Outcome::Answer(response) = &outcome {
+                    self.hub.format.response_bytes(response)
+                } else {
+                    0
+                };
+                self.hub.ledger.request_ended(
+                    Some(sender),
+                    endpoint,
+                    exchange.sent,
+                    &outcome,
+                    bytes,
+                );
+                clients.handle_reply(
+                    sender,
+                    &Reply { outcome: &outcome, endpoint, number },
+                    &mut self.hub,
+                );
+            }
+            (Origin::Webhook(delivery), _, Some(provider)) => {
+                provider.handle_outcome(delivery, &outcome, &mut self.hub)
+            }
+            _ => unreachable!("only a side that is present sends requests"),
+        }
+    }
+
+    fn expire(&mut self, direction: Direction) {
+        loop {
+            match self.hub.exchanges.poll_expired(direction, self.now()) {
+                Ok(ticket) => {
+                    self.hub.outgoing.push_back(Message::Abandon(ticket));
+                    self.settle(ticket, Outcome::TimedOut);
+                }
+                Err(next) => {
+                    return next
+                        .into_iter()
+                        .for_each(|at| self.hub.agenda.insert(at, Event::Timeouts(direction)));
+                }
+            }
+        }
+    }
+
+    /// Whether time is up, or arrivals are over and nothing is left. A provider alone never finishes.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        let is_idle = |clients: &Clients<'_>| {
+            clients.is_idle()
+                && self.provider.as_ref().is_none_or(Provider::is_idle)
+                && self.hub.in_transit.is_empty()
+                && self.hub.outgoing.is_empty()
+        };
+        self.is_out_of_time || self.clients.as_ref().is_some_and(is_idle)
+    }
+
+    /// Reports progress, and stops a runaway. Call it every so often.
+    pub fn check(&mut self) -> Result<(), EngineError> {
+        let share = self.now().as_secs_f64() / self.scenario.duration.as_secs_f64().max(1.0);
+        self.report_progress((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
+        let Some(clients) = &self.clients else { return Ok(()) };
+        let loads = clients.load().into_iter().chain(self.provider.iter().flat_map(Provider::load));
+        let cause = if let Some((_, what)) =
+            loads.into_iter().find(|(load, _)| *load > MOST_CLIENTS as usize)
+        {
+            format!("over {MOST_CLIENTS} {what}")
+        } else if let Some(cause) = clients.runaway() {
+            cause.to_owned()
+        } else if self.events > self.scenario.max_events {
+            format!(
+                "it needs more than `max_events`, which is {}; shorten it, lengthen its waits or raise that",
+                self.scenario.max_events
+            )
+        } else {
+            return Ok(());
+        };
+        Err(EngineError::Runaway(format!(
+            "the run was stopped at {:.3} s: {cause}",
+            self.now().as_secs_f64()
+        )))
+    }
+
+    fn report_progress(&mut self, progress: u64) {
+        self.control.advance(progress.saturating_sub(self.progress));
+        self.progress = self.progress.max(progress);
+    }
+
+    pub fn measure(&mut self, now: Time) -> Measurement {
+        self.advance(now);
+        let sending = self.provider.iter().flat_map(Provider::events_under_way);
+        self.hub
+            .ledger
+            .measure(sending.chain(self.clients.iter().flat_map(Clients::events_under_way)))
+    }
+
+    /// A run of clients that has not finished is marked as interrupted.
+    pub fn finish(mut self, now: Time) -> Measurement {
+        self.report_progress(Control::STEPS_PER_RUN);
+        Measurement {
+            interrupted: self.clients.is_some() && !self.is_finished(),
+            ..self.measure(now)
+        }
+    }
+
+    pub fn job_published_at(&self, job: JobId) -> Option<Time> {
+        self.hub.ledger.job_published_at(job)
+    }
+
+    /// The id is about to stand for another record.
+    pub fn forget_record(&mut self, record: RecordId) {
+        self.provider.iter_mut().for_each(|provider| provider.forget_record(record));
+        self.hub.ledger.forget_record(record);
+    }
+}

@@ -1,0 +1,260 @@
+//! Records: what the client believes became of each, beside what the provider stored.
+
+use std::collections::BTreeMap;
+
+use super::backlog::BacklogWatch;
+use super::{Ledger, Measurement, Reason, Sides};
+use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
+use crate::protocol::{IdSet, RecordId};
+use crate::scenario::Scenario;
+use crate::time::{Duration, Time};
+
+/// How many of a lane's records wait, and when the oldest arrived.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaneLevel {
+    pub waiting: u64,
+    pub oldest: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Lane {
+    arrived: u64,
+    /// Left out of `within_deadline_ratio`.
+    invalid: u64,
+    accepted: u64,
+    rejected: u64,
+    dead_lettered: u64,
+    lost: u64,
+    confirmed: u64,
+    in_time: u64,
+    latency: Histogram,
+    level: LaneLevel,
+    peak: u64,
+    oldest_age: Duration,
+}
+
+#[derive(Debug)]
+pub(super) struct Records {
+    pub backlog: BacklogWatch,
+    pub dead_letter_reasons: BTreeMap<Reason, u64>,
+    lanes: Vec<Lane>,
+    deadline: Duration,
+    sent: IdSet,
+    distinct_sent: u64,
+    stored: IdSet,
+    /// Counted as lost, unless a request still under way stores them after all.
+    missing: IdSet,
+    duplicated: u64,
+    filtered: u64,
+    replayed: u64,
+    quota_used: u64,
+    quota_exhausted_at: Option<Time>,
+}
+
+impl Records {
+    pub fn new(scenario: &Scenario) -> Self {
+        let ingest = scenario.ingest.clone().unwrap_or_default();
+        Self {
+            backlog: BacklogWatch::new(crate::capacity::effective_batch(&ingest).ceil() as u64),
+            dead_letter_reasons: BTreeMap::new(),
+            lanes: vec![Lane::default(); ingest.lanes().len()],
+            deadline: ingest.deadline.unwrap_or_default(),
+            sent: IdSet::default(),
+            distinct_sent: 0,
+            stored: IdSet::default(),
+            missing: IdSet::default(),
+            duplicated: 0,
+            filtered: 0,
+            replayed: 0,
+            quota_used: 0,
+            quota_exhausted_at: None,
+        }
+    }
+}
+
+impl Ledger<'_> {
+    #[inline]
+    pub fn record_arrived(&mut self, record: RecordId) {
+        let lane = &mut self.records.lanes[record.lane()];
+        lane.arrived += 1;
+        lane.invalid += u64::from(
+            self.sides.has_provider()
+                && self.scenario.provider.records.is_invalid(self.seed, record),
+        );
+        self.series.count(Column::RecordsArrived, 1);
+    }
+
+    /// An invalid record or a repeat was stopped before the queue.
+    pub fn record_filtered(&mut self) {
+        self.records.filtered += 1;
+    }
+
+    #[inline]
+    pub fn records_waiting(&mut self, levels: [LaneLevel; 2]) {
+        for (lane, level) in self.records.lanes.iter_mut().zip(levels) {
+            lane.oldest_age =
+                lane.oldest_age.max(self.now - lane.level.oldest.unwrap_or(Time::NEVER));
+            lane.peak = lane.peak.max(level.waiting);
+            lane.level = level;
+        }
+        let waiting = levels[0].waiting + levels[1].waiting;
+        self.records.backlog.observe(self.now, waiting);
+        self.series.set_level(Column::Backlog, waiting);
+        self.series.set_level(Column::LiveBacklog, levels[0].waiting);
+        self.series.set_level(Column::BackfillBacklog, levels[1].waiting);
+        self.series.set_oldest(self.now, levels.iter().filter_map(|level| level.oldest).min());
+    }
+
+    pub(super) fn records_sent(&mut self, records: &[RecordId]) {
+        self.series.count(Column::RecordsSent, records.len() as u64);
+        for record in records {
+            self.records.distinct_sent += u64::from(self.records.sent.insert(record.0));
+        }
+    }
+
+    /// The client believes that the provider has it.
+    #[inline]
+    pub fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
+        if self.sides.has_provider() && !self.records.stored.contains(record.0) {
+            return self.record_lost(record, arrived);
+        }
+        let (lane, latency) = (&mut self.records.lanes[record.lane()], self.now - arrived);
+        lane.accepted += 1;
+        lane.confirmed += 1;
+        lane.in_time += u64::from(latency <= self.records.deadline);
+        lane.latency.record(latency);
+        self.series.count(Column::RecordsAccepted, 1);
+    }
+
+    /// The client no longer knows of it. It is accepted if it is stored, though never confirmed.
+    pub fn record_forgotten(&mut self, record: RecordId, arrived: Time) {
+        if self.records.stored.contains(record.0) {
+            self.records.lanes[record.lane()].accepted += 1;
+        } else {
+            self.record_lost(record, arrived);
+        }
+    }
+
+    fn record_lost(&mut self, record: RecordId, arrived: Time) {
+        self.records.lanes[record.lane()].lost += 1;
+        self.records.missing.insert(record.0);
+        self.records.backlog.give_up(arrived);
+    }
+
+    pub fn record_rejected(&mut self, record: RecordId, arrived: Time, reason: Reason) {
+        let lane = &mut self.records.lanes[record.lane()];
+        lane.rejected += 1;
+        if reason != Reason::InvalidRecord {
+            // A whole batch refused for good empties the queue, and delivers nothing.
+            self.records.backlog.give_up(arrived);
+        } else if !self.sides.has_provider() {
+            lane.invalid += 1;
+        }
+    }
+
+    pub fn record_dead_lettered(&mut self, record: RecordId, arrived: Time, reason: Reason) {
+        self.records.lanes[record.lane()].dead_lettered += 1;
+        *self.records.dead_letter_reasons.entry(reason).or_default() += 1;
+        self.records.backlog.give_up(arrived);
+        self.series.count(Column::RecordsDeadLettered, 1);
+    }
+
+    pub fn record_replayed(&mut self, record: RecordId) {
+        self.records.lanes[record.lane()].dead_lettered -= 1;
+        self.records.replayed += 1;
+    }
+
+    #[inline]
+    pub fn record_stored(&mut self, record: RecordId) {
+        self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
+        if self.records.missing.remove(record.0) {
+            let lane = &mut self.records.lanes[record.lane()];
+            (lane.lost, lane.accepted) = (lane.lost - 1, lane.accepted + 1);
+        }
+    }
+
+    /// The id is about to stand for another record.
+    pub fn forget_record(&mut self, record: RecordId) {
+        self.records.stored.remove(record.0);
+        self.records.sent.remove(record.0);
+    }
+
+    pub fn quota_spent(&mut self, units: u64, is_exhausted: bool) {
+        self.records.quota_used += units;
+        if is_exhausted {
+            self.records.quota_exhausted_at.get_or_insert(self.now);
+        }
+    }
+
+    pub(super) fn report_records(&self, measurement: &mut Measurement) {
+        let (records, measures) = (&self.records, &mut measurement.measures);
+        if self.scenario.ingest.is_none() && self.sides != Sides::Provider {
+            return;
+        }
+        measures.set(
+            Metric::RecordsDuplicated,
+            self.sides.has_provider().then_some(records.duplicated),
+        );
+        measures.set(Metric::RecordsSent, self.traffic.records_sent());
+        measures.set(
+            Metric::AttemptsPerRecord,
+            Value::ratio(self.traffic.records_sent(), records.distinct_sent),
+        );
+        if self.scenario.provider.quota.is_some() && self.sides.has_provider() {
+            measures.set(Metric::QuotaUsed, records.quota_used);
+            measures.set(
+                Metric::QuotaExhaustedAt,
+                records.quota_exhausted_at.map_or(f64::INFINITY, Time::as_secs_f64),
+            );
+        }
+        if !self.sides.has_clients() {
+            return;
+        }
+        measures.set(Metric::RecordsFiltered, records.filtered);
+        measures.set(Metric::RecordsReplayed, records.replayed);
+        measurement.acceptance_latency =
+            self.report_lanes(Part::Whole, &records.lanes, measures).quantiles();
+        if records.lanes.len() > 1 {
+            for (name, lane) in Part::LANES.into_iter().zip(&records.lanes) {
+                self.report_lanes(Part::Lane(name), std::slice::from_ref(lane), measures);
+                measures.set_for(Part::Lane(name), Metric::BacklogPeak, lane.peak);
+            }
+        }
+    }
+
+    fn report_lanes(&self, part: Part<'_>, lanes: &[Lane], measures: &mut Measures) -> Histogram {
+        let sum = |count: fn(&Lane) -> u64| lanes.iter().map(count).sum::<u64>();
+        let (arrived, rejected) = (sum(|lane| lane.arrived), sum(|lane| lane.rejected));
+        let ended = [
+            sum(|lane| lane.accepted),
+            rejected,
+            sum(|lane| lane.dead_lettered),
+            sum(|lane| lane.lost),
+        ];
+        let counts =
+            [arrived].into_iter().chain(ended).chain([arrived - ended.iter().sum::<u64>()]);
+        Metric::ALL[Metric::RecordsArrived as usize..]
+            .iter()
+            .zip(counts)
+            .for_each(|(metric, count)| measures.set_for(part, *metric, count));
+        if !self.sides.has_provider() {
+            measures.set_for(part, Metric::RecordsLost, Value::UNKNOWN);
+        }
+        let mut latency = Histogram::default();
+        lanes.iter().for_each(|lane| latency.add(&lane.latency));
+        latency.record_never(arrived - rejected - sum(|lane| lane.confirmed));
+        latency.report(part, Metric::AcceptanceLatencyMean, measures);
+        let ages = lanes
+            .iter()
+            .map(|lane| lane.oldest_age.max(self.now - lane.level.oldest.unwrap_or(Time::NEVER)));
+        measures.set_for(part, Metric::OldestAgeMax, ages.max().unwrap_or_default().as_secs_f64());
+        if self.scenario.ingest.as_ref().is_some_and(|ingest| ingest.deadline.is_some()) {
+            measures.set_for(
+                part,
+                Metric::WithinDeadlineRatio,
+                Value::ratio(sum(|lane| lane.in_time), arrived - sum(|lane| lane.invalid)),
+            );
+        }
+        latency
+    }
+}

@@ -1,0 +1,319 @@
+//! Requests and their answers, for the whole run and for each polling group.
+
+use super::Ledger;
+use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
+use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response};
+use crate::scenario::Scenario;
+use crate::time::{Duration, Time};
+
+/// Who, among the clients, sent a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sender {
+    Poller(ClientId),
+    /// `life` counts the crashes that came before.
+    Worker {
+        index: u32,
+        life: u32,
+    },
+    /// Background traffic or reconciliation.
+    Errand(Handle),
+}
+
+/// The most that happened in any whole second.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct BusiestSecond {
+    ends: Time,
+    count: u64,
+    pub most: u64,
+}
+
+impl BusiestSecond {
+    #[inline]
+    pub fn count(&mut self, now: Time) {
+        if now >= self.ends {
+            (self.ends, self.count) =
+                (Time::at(Duration::from_secs(now.since_start().as_secs() + 1)), 0);
+        }
+        self.count += 1;
+        self.most = self.most.max(self.count);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Level {
+    now: u64,
+    most: u64,
+}
+
+impl Level {
+    #[inline]
+    fn change(&mut self, by: i64) {
+        self.now = self.now.saturating_add_signed(by);
+        self.most = self.most.max(self.now);
+    }
+}
+
+const STATUSES: [(Metric, Column); 6] = [
+    (Metric::Status200, Column::Status200),
+    (Metric::Status202, Column::Status202),
+    (Metric::Status304, Column::Status304),
+    (Metric::Status429, Column::Status429),
+    (Metric::Status503, Column::Status503),
+    (Metric::StatusOther, Column::StatusOther),
+];
+
+#[derive(Clone, Debug, Default)]
+struct Tally {
+    by_endpoint: [u64; Endpoint::ALL.len()],
+    records: u64,
+    statuses: [u64; STATUSES.len()],
+    polls_modified: u64,
+    polls_not_modified: u64,
+    refused: u64,
+    timeouts: u64,
+    connection_errors: u64,
+    bytes_up: u64,
+    bytes_down: u64,
+    early_retries: u64,
+    early_polls: u64,
+    busiest: BusiestSecond,
+    concurrency: Level,
+    poll_concurrency: Level,
+    latency: Histogram,
+}
+
+#[derive(Debug)]
+pub(super) struct Traffic {
+    whole: Tally,
+    groups: Vec<Tally>,
+    /// When the last refusal's hint runs out, for each worker.
+    workers_quiet_until: Vec<Time>,
+}
+
+impl Traffic {
+    pub fn new(scenario: &Scenario) -> Self {
+        let groups = scenario.polling.as_ref().map_or(0, |polling| polling.groups.len());
+        let workers = scenario.ingest.as_ref().map_or(0, |ingest| ingest.workers as usize);
+        Self {
+            whole: Tally::default(),
+            groups: vec![Tally::default(); groups],
+            workers_quiet_until: vec![Time::ZERO; workers],
+        }
+    }
+
+    pub fn requests(&self) -> u64 {
+        self.whole.by_endpoint.iter().sum()
+    }
+
+    pub fn requests_to(&self, endpoint: Endpoint) -> u64 {
+        self.whole.by_endpoint[endpoint as usize]
+    }
+
+    pub fn records_sent(&self) -> u64 {
+        self.whole.records
+    }
+
+    #[inline]
+    fn tally(&mut self, group: Option<u8>, update: impl Fn(&mut Tally)) {
+        update(&mut self.whole);
+        if let Some(tally) = group.and_then(|group| self.groups.get_mut(usize::from(group))) {
+            update(tally);
+        }
+    }
+}
+
+impl Ledger<'_> {
+    /// `sender` is `None` for a client that simctl does not play.
+    #[inline]
+    pub fn request_sent(
+        &mut self,
+        sender: Option<Sender>,
+        endpoint: Endpoint,
+        call: &Call,
+        bytes: u64,
+    ) {
+        let now = self.now;
+        let (mut group, mut early_retry, mut early_poll) = (None, false, false);
+        match sender {
+            Some(Sender::Poller(poller)) => {
+                if let Some(facts) = self.jobs.pollers.get(poller.0) {
+                    group = Some(facts.group);
+                    early_retry = now < facts.retry_after;
+                    early_poll = now < facts.poll_after
+                        && matches!(endpoint, Endpoint::Status | Endpoint::Create);
+                }
+            }
+            Some(Sender::Worker { index, .. }) => {
+                early_retry = now < self.traffic.workers_quiet_until[index as usize]
+            }
+            Some(Sender::Errand(_)) | None => {}
+        }
+        self.traffic.tally(group, |tally| {
+            tally.by_endpoint[endpoint as usize] += 1;
+            tally.records += call.records_written();
+            tally.bytes_up += bytes;
+            tally.early_retries += u64::from(early_retry);
+            tally.early_polls += u64::from(early_poll);
+            tally.busiest.count(now);
+        });
+        self.series.count(Column::Requests, 1);
+        match call {
+            Call::Status { .. } => self.series.count(Column::Polls, 1),
+            Call::Records { batch, .. } => self.records_sent(&batch.records),
+            Call::Shipments(_) => self.series.count(Column::ReconciliationRequests, 1),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn request_ended(
+        &mut self,
+        sender: Option<Sender>,
+        endpoint: Endpoint,
+        sent: Time,
+        outcome: &Outcome,
+        bytes: u64,
+    ) {
+        let elapsed = self.now - sent;
+        let response = if let Outcome::Answer(response) = outcome { Some(response) } else { None };
+        let group = sender.and_then(|sender| self.note_hint(sender, response));
+        let Some(response) = response else {
+            let timed_out = *outcome == Outcome::TimedOut;
+            self.series
+                .count(if timed_out { Column::Timeouts } else { Column::ConnectionErrors }, 1);
+            return self.traffic.tally(group, |tally| {
+                if timed_out {
+                    tally.timeouts += 1;
+                    tally.latency.record(elapsed);
+                } else {
+                    tally.connection_errors += 1;
+                }
+            });
+        };
+        let position = [200, 202, 304, 429, 503]
+            .iter()
+            .position(|status| *status == response.status)
+            .unwrap_or(5);
+        self.series.count(STATUSES[position].1, 1);
+        self.traffic.tally(group, |tally| {
+            tally.statuses[position] += 1;
+            tally.bytes_down += bytes;
+            if endpoint == Endpoint::Status {
+                tally.polls_modified += u64::from(response.status == 200);
+                tally.polls_not_modified += u64::from(response.status == 304);
+            }
+            if response.is_refusal() {
+                tally.refused += 1;
+            } else {
+                tally.latency.record(elapsed);
+            }
+        });
+    }
+
+    /// Remembers how long the sender was asked to wait, and returns its polling group.
+    #[inline]
+    fn note_hint(&mut self, sender: Sender, response: Option<&Response>) -> Option<u8> {
+        let until = response
+            .and_then(|response| response.hint(self.calendar, self.now))
+            .map_or(Time::ZERO, |hint| self.now + hint);
+        let is_refused = response.is_some_and(Response::is_refusal);
+        match sender {
+            Sender::Poller(poller) => {
+                let facts = self.jobs.pollers.get_mut(poller.0)?;
+                if is_refused {
+                    facts.retry_after = facts.retry_after.max(until);
+                } else if response.is_some_and(|response| {
+                    matches!(response.body, Body::Job(_)) || response.status == 304
+                }) {
+                    facts.poll_after = until;
+                }
+                if let Some(tenant) = self.jobs.tenants.get_mut(facts.tenant as usize) {
+                    tenant.requests += 1;
+                    tenant.refused += u64::from(is_refused);
+                }
+                return Some(facts.group);
+            }
+            Sender::Worker { index, .. } if is_refused => {
+                let quiet_until = &mut self.traffic.workers_quiet_until[index as usize];
+                *quiet_until = until.max(*quiet_until);
+            }
+            Sender::Worker { .. } | Sender::Errand(_) => {}
+        }
+        None
+    }
+
+    /// The polling group of a request that the provider is admitting, to be given back as it leaves.
+    #[inline]
+    pub fn group_of(&self, reference: impl FnOnce() -> Option<ClientId>) -> Option<u8> {
+        if self.traffic.groups.is_empty() {
+            None
+        } else {
+            Some(self.jobs.pollers.get(reference()?.0)?.group)
+        }
+    }
+
+    /// A request entered (+1) or left (−1) the provider's queue and service.
+    #[inline]
+    pub fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
+        self.traffic.tally(group, |tally| {
+            tally.concurrency.change(by);
+            if endpoint == Endpoint::Status {
+                tally.poll_concurrency.change(by);
+            }
+        });
+        self.series.set_level(Column::Concurrency, self.traffic.whole.concurrency.now);
+    }
+
+    pub(super) fn report_traffic(&self, measures: &mut Measures) {
+        self.report_tally(Part::Whole, &self.traffic.whole, measures);
+        let names = self.scenario.polling.iter().flat_map(|polling| polling.groups.keys());
+        for (name, tally) in names.zip(&self.traffic.groups) {
+            self.report_tally(Part::Group(name), tally, measures);
+        }
+        if !self.scenario.background.is_empty() {
+            measures
+                .set(Metric::BackgroundRequests, self.traffic.requests_to(Endpoint::Background));
+        }
+    }
+
+    fn report_tally(&self, part: Part<'_>, tally: &Tally, measures: &mut Measures) {
+        let requests: u64 = tally.by_endpoint.iter().sum();
+        let by_clients = |count: u64| Value::from(self.sides.has_clients().then_some(count));
+        let by_provider = |count: u64| Value::from(self.sides.has_provider().then_some(count));
+        let values = [
+            (Metric::Requests, requests.into()),
+            (Metric::Polls, tally.by_endpoint[Endpoint::Status as usize].into()),
+            (Metric::Timeouts, by_clients(tally.timeouts)),
+            (Metric::ConnectionErrors, by_clients(tally.connection_errors)),
+            (
+                Metric::NotModifiedRatio,
+                Value::ratio(
+                    tally.polls_not_modified,
+                    tally.polls_modified + tally.polls_not_modified,
+                ),
+            ),
+            (Metric::RefusedRatio, Value::ratio(tally.refused, requests)),
+            (Metric::BytesUp, tally.bytes_up.into()),
+            (Metric::BytesDown, tally.bytes_down.into()),
+            (Metric::PeakConcurrency, by_provider(tally.concurrency.most)),
+            (Metric::PeakPollConcurrency, by_provider(tally.poll_concurrency.most)),
+            (Metric::PeakRps, tally.busiest.most.into()),
+            (Metric::EarlyRetries, by_clients(tally.early_retries)),
+            (Metric::EarlyPolls, by_clients(tally.early_polls)),
+        ];
+        let statuses =
+            STATUSES.iter().zip(tally.statuses).map(|((metric, _), count)| (*metric, count.into()));
+        values
+            .into_iter()
+            .chain(statuses)
+            .for_each(|(metric, value)| measures.set_for(part, metric, value));
+        tally.latency.report(part, Metric::LatencyMean, measures);
+        if let Some(prices) = &self.scenario.prices {
+            let gigabytes = (tally.bytes_up + tally.bytes_down) as f64 / 1e9;
+            let cost = prices.request * requests as f64
+                + prices.record * tally.records as f64
+                + prices.gigabyte * gigabytes;
+            measures.set_for(part, Metric::Cost, cost);
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The provider's jobs, and the workers that run them.
+
+use std::collections::VecDeque;
+
+use super::job::{Draw, Job, Phase, etag_of};
+use super::{Port, Timer};
+use crate::protocol::{
+    Arena, Body, Call, ClientId, Condition, JobId, JobState, Response, RetryAfter, Slots,
+};
+use crate::random::Seed;
+use crate::scenario::{self, HintPolicy};
+use crate::time::{Duration, Time};
+
+pub(super) struct Jobs<'a> {
+    settings: &'a scenario::Jobs,
+    seed: Seed,
+    all: Arena<Job>,
+    /// Each reference's newest job.
+    newest: Slots<JobId>,
+    unfinished: u64,
+    /// Jobs that wait for a worker, and cancelled ones that have not yet reached the front.
+    queue: VecDeque<JobId>,
+    waiting: u64,
+    running: u32,
+    last_started: JobId,
+    mean_running: Duration,
+}
+
+impl<'a> Jobs<'a> {
+    pub fn new(settings: &'a scenario::Jobs, seed: Seed) -> Self {
+        let predicts_waits =
+            settings.workers.is_some() && settings.hint.policy == HintPolicy::Remaining;
+        Self {
+            settings,
+            seed,
+            all: Arena::default(),
+            newest: Slots::default(),
+            unfinished: 0,
+            queue: VecDeque::new(),
+            waiting: 0,
+            running: 0,
+            last_started: JobId::default(),
+            mean_running: if predicts_waits { settings.mean_running() } else { Duration::ZERO },
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn create(
+        &mut self,
+        reference: ClientId,
+        announce: bool,
+        port: &mut impl Port<'a>,
+    ) -> Response {
+        let now = port.now();
+        let mut abandoned = JobId::default();
+        let older = self.newest.claim(reference.0, |newest| abandoned = newest).copied();
+        self.release(abandoned);
+        let ordinal = older
+            .and_then(|older| self.all.get(older.0))
+            .map_or(0, |older| older.ordinal.saturating_add(1));
+        let mut job = Job {
+            reference,
+            older: older.unwrap_or_default(),
+            created: now,
+            started: Time::NEVER,
+            ends: Time::NEVER,
+            ordinal,
+            phase: Phase::Preparing,
+            announce,
+            orphaned: older.is_none(),
+        };
+        let ready = job.ready_at(self.settings, self.seed);
+        if self.settings.workers.is_none() {
+            (job.phase, job.started, job.ends) =
+                (Phase::Scheduled, ready, ready + job.running_time(self.settings, self.seed));
+        }
+        let ends = job.ends;
+        let id = JobId(self.all.insert(job));
+        match self.settings.workers {
+            None => port.wake(ends, Timer::JobDone(id)),
+            Some(_) => port.wake(ready, Timer::JobReady(id)),
+        }
+        self.newest.get_mut(reference.0).into_iter().for_each(|newest| *newest = id);
+        self.unfinished += 1;
+        port.ledger().job_created(reference, ordinal > 0);
+        Response { status: 202, etag: None, ..self.status(now, id, Condition::None) }
+    }
+
+    /// Frees a departed poller's jobs. One that is not over goes on, and keeps its worker.
+    fn release(&mut self, mut id: JobId) {
+        while let Some(job) = self.all.get_mut(id.0) {
+            job.orphaned = true;
+            let older = job.older;
+            if job.is_over() {
+                self.all.remove(id.0);
+            }
+            id = older;
+        }
+    }
+
+    pub fn handle_ready(&mut self, id: JobId, port: &mut impl Port<'a>) {
+        let Some(job) = self.all.get_mut(id.0).filter(|job| job.phase == Phase::Preparing) else {
+            return;
+        };
+        job.phase = Phase::WaitingForWorker;
+        self.queue.push_back(id);
+        self.waiting += 1;
+        self.assign_workers(port);
+    }
+
+    fn assign_workers(&mut self, port: &mut impl Port<'a>) {
+        let (Some(workers), now) = (self.settings.workers, port.now()) else { return };
+        while self.running < workers {
+            let Some(id) = self.queue.pop_front() else { break };
+            let Some(job) =
+                self.all.get_mut(id.0).filter(|job| job.phase == Phase::WaitingForWorker)
+            else {
+                continue;
+            };
+            (job.phase, job.started, job.ends) =
+                (Phase::Scheduled, now, now + job.running_time(self.settings, self.seed));
+            (self.running, self.waiting, self.last_started) =
+                (self.running + 1, self.waiting - 1, id);
+            port.ledger().job_got_worker(job.ready_at(self.settings, self.seed));
+            port.wake(job.ends, Timer::JobDone(id));
+        }
+        port.ledger().jobs_waiting(self.waiting);
+    }
+
+    /// Returns the reference to announce the job's end to, if it asked for that.
+    pub fn handle_done(&mut self, id: JobId, port: &mut impl Port<'a>) -> Option<ClientId> {
+        let job = self.all.get(id.0).filter(|job| job.phase == Phase::Scheduled)?;
+        let (reference, announce) = (job.reference, job.announce);
+        port.ledger().job_published(id, reference);
+        self.end(id, Phase::Done, port);
+        announce.then_some(reference)
+    }
+
+    pub fn cancel(&mut self, id: JobId, port: &mut impl Port<'a>) -> Response {
+        self.end(id, Phase::Cancelled, port);
+        self.status(port.now(), id, Condition::None)
+    }
+
+    fn end(&mut self, id: JobId, ending: Phase, port: &mut impl Port<'a>) {
+        let Some(job) = self.all.get_mut(id.0).filter(|job| !job.is_over()) else { return };
+        match job.phase {
+            Phase::WaitingForWorker => {
+                self.waiting -= 1;
+                port.ledger().waiting_job_cancelled(job.ready_at(self.settings, self.seed));
+            }
+            Phase::Scheduled if self.settings.workers.is_some() => self.running -= 1,
+            _ => {}
+        }
+        (job.phase, job.ends) = (ending, port.now());
+        self.unfinished -= 1;
+        if job.orphaned {
+            self.all.remove(id.0);
+        }
+        self.assign_workers(port);
+    }
+
+    #[inline]
+    pub fn status(&self, now: Time, id: JobId, condition: Condition) -> Response {
+        let Some(job) = self.all.get(id.0) else { return Response::error(404) };
+        let view = job.view(id, now, self.settings, self.seed);
+        let etag = etag_of(&view);
+        let retry_after = (!view.state.is_terminal()).then(|| {
+            let (is_running, remaining) =
+                (view.state == JobState::Running, || self.expected_remaining(id, job, now));
+            RetryAfter::seconds(self.settings.hint_for(
+                is_running,
+                now - job.created,
+                remaining,
+                self.unfinished,
+            ))
+        });
+        let (status, body) =
+            if condition.matches(etag) { (304, Body::Empty) } else { (200, Body::Job(view)) };
+        Response { retry_after, etag: Some(etag), ..Response::new(status, body) }
+    }
+
+    fn expected_remaining(&self, id: JobId, job: &Job, now: Time) -> Duration {
+        let error =
+            libm::exp(self.settings.hint.error * job.stream(self.seed, Draw::HintError).normal());
+        let start = match self.settings.workers {
+            Some(workers) if job.phase != Phase::Scheduled => {
+                let ahead = u64::from(id.0.serial.saturating_sub(self.last_started.0.serial))
+                    .min(self.waiting);
+                job.ready_at(self.settings, self.seed)
+                    .max(now + self.mean_running.mul_f64(ahead as f64 / f64::from(workers)))
+            }
+            _ => job.started,
+        };
+        start + job.running_time(self.settings, self.seed).mul_f64(error) - now
+    }
+
+    pub fn find(&self, now: Time, reference: ClientId) -> Response {
+        self.status(now, self.newest.get(reference.0).copied().unwrap_or_default(), Condition::None)
+    }
+
+    pub fn result(&self, id: JobId) -> Response {
+        match self.all.get(id.0).map(|job| job.phase) {
+            Some(Phase::Done) => Response::new(200, Body::Result(self.settings.result_bytes.0)),
+            Some(_) => Response::error(409),
+            None => Response::error(404),
+        }
+    }
+
+    /// Whether the call is a poll that would get a 304 at this moment.
+    pub fn is_unchanged(&self, now: Time, call: &Call) -> bool {
+        matches!(call, Call::Status { job, condition } if self.status(now, *job, *condition).status == 304)
+    }
+
+    pub fn reference_of(&self, call: &Call) -> Option<ClientId> {
+        match call {
+            Call::Create { reference, .. } | Call::FindJob { reference } => Some(*reference),
+            Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
+                Some(self.all.get(job.0)?.reference)
+            }
+            _ => None,
+        }
+    }
+}
