@@ -1,6 +1,7 @@
 //! What is measured, and the containers that hold it.
 
 mod catalogue;
+pub mod figures;
 mod histogram;
 mod measures;
 mod series;

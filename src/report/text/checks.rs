@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::figures::significant;
 use super::{counted, value};
+use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Check, Results};
 use crate::scenario::Threshold;

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::figures::significant;
 use super::outline::about;
 use super::{seconds, value};
 use crate::capacity::{Backlog, Drain, Ending};
+use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Results, StrategyResults};
 

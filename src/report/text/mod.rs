@@ -2,7 +2,6 @@
 
 pub(super) mod checks;
 pub(super) mod drains;
-mod figures;
 mod labels;
 pub(super) mod outline;
 pub(super) mod sections;
@@ -10,7 +9,7 @@ mod table;
 
 use std::borrow::Cow;
 
-pub use figures::{counted, number, seconds, value};
+pub use crate::metrics::figures::{counted, number, seconds, value};
 pub use labels::label;
 pub use table::table;
 pub(super) use table::{Cell, Table};

@@ -1,6 +1,6 @@
 //! Figures as people read them. Rounding never turns something into nothing, or nearly all into all.
 
-use crate::metrics::{Unit, Value};
+use super::{Unit, Value};
 
 /// A figure with its unit, or "unknown", "never" or "unlimited".
 pub fn value(unit: Unit, value: Value) -> String {
@@ -47,7 +47,7 @@ pub fn seconds(time: f64) -> String {
     }
 }
 
-pub(super) fn significant(figure: f64, digits: i32) -> String {
+pub fn significant(figure: f64, digits: i32) -> String {
     if figure == 0.0 {
         return "0".into();
     }
