@@ -1,1 +1,3 @@
 //! One test binary, because each one more is a link of the whole program.
+
+mod reports;

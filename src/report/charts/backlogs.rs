@@ -1,16 +1,13 @@
 //! Charts over time that set two things against each other, with a panel for each strategy.
 
 use super::figure::{Figure, Key, Line, Marks, Panel, Point};
-use super::history::{History, Subject, level_or_rate};
-use super::palette::{GREY, Pen};
+use super::history::{History, Subject, level_or_rate, trailing_mean};
+use super::palette::{MUTED, Pen};
 use super::scale::Scale;
 use crate::capacity::{Backlog, Drain};
+use crate::ledger::Measurement;
 use crate::metrics::{Column, Unit};
 use crate::report::text::{drains, value};
-
-fn trace(history: &History<'_>, marks: &mut Marks, of: &Subject<'_>, pen: Pen, column: Column) {
-    history.trace(marks, of, Line::plain(Vec::new(), pen), &|run| level_or_rate(run, column));
-}
 
 /// Gives a figure a panel for each strategy that measured anything, all to one scale, or none if
 /// all is zero.
@@ -45,7 +42,7 @@ pub fn drain(history: &History<'_>, backlog: Backlog) -> Figure {
     let marks = |subject: &Subject<'_>| {
         let mut marks = Marks::default();
         let pen = Pen { width: 3.0, ..subject.pen() };
-        trace(history, &mut marks, subject, pen, backlog.column());
+        history.trace(&mut marks, subject, pen, None, &|run| level_or_rate(run, backlog.column()));
         marks
     };
     by_strategy(history, figure, (axis, Unit::Count), marks, |subject, panel| {
@@ -67,14 +64,24 @@ fn estimate(drain: &Drain, (end, top): Point) -> Option<[Point; 2]> {
 }
 
 pub fn goodput(history: &History<'_>) -> Figure {
-    let note = "Records accepted are in colour. Where grey shows above them, sends were wasted.";
-    let mut figure = history.figure("goodput.png", "Goodput against attempts", note);
-    let attempts = Pen { width: 3.4, ..Pen::solid(GREY) };
+    // Whole batches land in one bin or the next, which would bury the gap between the lines.
+    let (window, length) = history.smoothing();
+    let note = format!(
+        "Records accepted are in colour, and the gap above them is sends that were wasted. Both \
+         are means over {length}."
+    );
+    let mut figure = history.figure("goodput.png", "Goodput against attempts", &note);
+    let attempts = Pen { width: 3.0, ..Pen::solid(MUTED) };
     figure.legend.push(Key::line("records sent, every attempt counted", attempts));
     let marks = |subject: &Subject<'_>| {
         let mut marks = Marks::default();
-        trace(history, &mut marks, subject, attempts, Column::RecordsSent);
-        trace(history, &mut marks, subject, subject.pen(), Column::RecordsAccepted);
+        for (pen, column) in
+            [(attempts, Column::RecordsSent), (subject.pen(), Column::RecordsAccepted)]
+        {
+            let reading =
+                |run: &Measurement| Some(trailing_mean(&level_or_rate(run, column)?, window));
+            history.trace(&mut marks, subject, pen, None, &reading);
+        }
         marks
     };
     by_strategy(history, figure, ("Records/s", Unit::Number), marks, |subject, panel| {

@@ -19,7 +19,7 @@ pub struct History<'a> {
     pub subjects: Vec<Subject<'a>>,
     /// When the longest run ended.
     pub end: f64,
-    pub bin: f64,
+    bin: f64,
 }
 
 /// A strategy as the charts show it.
@@ -75,6 +75,12 @@ pub fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
     Some(values)
 }
 
+/// Each value as the mean of the `window` that end with it.
+pub fn trailing_mean(values: &[f64], window: usize) -> Vec<f64> {
+    let mean = |part: &[f64]| part.iter().sum::<f64>() / part.len() as f64;
+    (1..=values.len()).map(|end| mean(&values[end.saturating_sub(window)..end])).collect()
+}
+
 fn end_of(run: &Measurement) -> f64 {
     let width = run.series.width().as_secs_f64();
     let binned = run.series.bins() as f64 * width;
@@ -92,23 +98,37 @@ impl<'a> History<'a> {
         }
     }
 
+    /// A round number of bins that is about a hundredth of the time shown, and that time in words.
+    pub fn smoothing(&self) -> (usize, String) {
+        let fits = |bins: &usize| *bins as f64 * self.bin <= self.end / 100.0;
+        let bins = [30, 10, 5, 2].into_iter().find(fits).unwrap_or(1);
+        (bins, text::seconds(bins as f64 * self.bin))
+    }
+
     /// The middle of a bin.
     fn time_of(&self, bin: usize) -> f64 {
         ((bin as f64 + 0.5) * self.bin).min(self.end)
     }
 
     /// Adds one strategy's line, and the band of its runs.
-    pub fn trace(&self, marks: &mut Marks, of: &Subject<'_>, line: Line, reading: Reading<'_>) {
+    pub fn trace(
+        &self,
+        marks: &mut Marks,
+        of: &Subject<'_>,
+        pen: Pen,
+        marker: Option<Marker>,
+        reading: Reading<'_>,
+    ) {
         if of.strategy.runs.len() > 1 {
             let runs = of.strategy.runs.iter().filter_map(reading);
-            marks.bands.push(band(runs, |bin| self.time_of(bin), line.pen.colour));
+            marks.bands.push(band(runs, |bin| self.time_of(bin), pen.colour));
         }
         let Some(values) = reading(of.shown) else { return };
         let ends = [(0.0, values[0]), (end_of(of.shown), values[values.len() - 1])];
         let middles = values.iter().enumerate();
         let middles = middles.map(|(bin, value)| (self.time_of(bin).min(ends[1].0), *value));
         let points: Vec<Point> = [ends[0]].into_iter().chain(middles).chain([ends[1]]).collect();
-        marks.lines.push(Line { points, ..line });
+        marks.lines.push(Line { points, pen, marker });
     }
 
     pub fn panel(&self, title: &str, y: Scale, mut marks: Marks) -> Panel {
@@ -153,9 +173,7 @@ impl<'a> History<'a> {
             .partition(|fault| fault.from == 0.0 && fault.until == self.end);
         if self.bin > 1.0 {
             let bin = text::seconds(self.bin);
-            figure
-                .notes
-                .push(format!("Rates are means, and levels are peaks, over bins of {bin}."));
+            figure.notes.push(format!("A bin of {bin} gives its mean rate or highest level."));
         }
         if !windows.is_empty() {
             figure.notes.push("Faults are shaded grey.".into());

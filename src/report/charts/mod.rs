@@ -12,6 +12,8 @@ mod palette;
 mod panel;
 mod scale;
 mod scatter;
+#[cfg(test)]
+mod tests;
 mod timelines;
 
 use plotters::drawing::DrawingAreaErrorKind;

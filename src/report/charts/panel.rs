@@ -111,7 +111,7 @@ fn reduce(points: impl Iterator<Item = Point>) -> Vec<Point> {
 fn width_for(path: &[Point], pen: Pen) -> f64 {
     let climbs = path.windows(2).map(|pair| (pair[1].1 - pair[0].1).abs());
     let climbed: f64 = climbs.filter(|climb| !climb.is_nan()).sum();
-    if climbed > 4_000.0 { pen.width / 2.0 } else { pen.width }
+    if climbed > 4_000.0 && path.len() > 400 { pen.width / 2.0 } else { pen.width }
 }
 
 fn point_at(path: &[Point], x: f64) -> Option<Point> {

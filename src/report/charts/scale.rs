@@ -35,7 +35,7 @@ impl Scale {
         }
         let powers = least.log10().floor() as i32..=most.log10().ceil() as i32;
         let mut rungs: Vec<f64> = powers.map(|power| 10f64.powi(power)).collect();
-        if unit == Unit::Seconds && most > 60.0 && most <= 864e4 {
+        if unit == Unit::Seconds && most > 10.0 && most <= 864e4 {
             rungs.retain(|rung| *rung <= 10.0);
             rungs.extend([60.0, 600.0, 3_600.0, 21_600.0, 86_400.0, 864e3, 864e4]);
             let first = rungs.iter().rposition(|rung| *rung <= least).unwrap_or(0);

@@ -1,7 +1,7 @@
 //! Charts over time with a panel for each measure, and all the strategies in each.
 
 use super::figure::{Figure, Key, Line, Marks, Panel};
-use super::history::{History, Reading, Subject, level_or_rate};
+use super::history::{History, Reading, Subject, level_or_rate, trailing_mean};
 use super::palette::Pen;
 use super::scale::Scale;
 use crate::ledger::Measurement;
@@ -16,8 +16,7 @@ fn overlay(
     let mut marks = Marks::default();
     for subject in &history.subjects {
         let marker = (history.subjects.len() > 1).then_some(subject.marker);
-        let line = Line { points: Vec::new(), pen: subject.pen(), marker };
-        history.trace(&mut marks, subject, line, reading);
+        history.trace(&mut marks, subject, subject.pen(), marker, reading);
     }
     let highest = marks.highest();
     (highest > 0.0).then(|| history.panel(title, Scale::rounded(axis, unit, highest), marks))
@@ -77,7 +76,10 @@ pub fn responses(history: &History<'_>) -> Figure {
 }
 
 pub fn lanes(history: &History<'_>) -> Figure {
-    let panels = [column(history, "Backfill lane", "Records waiting", Column::BackfillBacklog)];
+    let panels = [
+        column(history, "Live lane", "Records waiting", Column::LiveBacklog),
+        column(history, "Backfill lane", "Records waiting", Column::BackfillBacklog),
+    ];
     compose(history, history.figure("lanes.png", "Backlog by lane", ""), panels)
 }
 
@@ -108,22 +110,22 @@ pub fn dead_letters(history: &History<'_>) -> Figure {
 }
 
 pub fn indeterminate(history: &History<'_>) -> Figure {
-    let note = "Writes whose effect is unknown, among the requests that ended in the last fiftieth \
-                of the run. A gap means that none ended.";
-    let window = (history.end / 50.0 / history.bin).ceil() as usize;
+    let (window, length) = history.smoothing();
+    let note = format!(
+        "Writes whose effect is unknown, among the requests that ended in the {length} before. \
+         A gap means that none ended."
+    );
     let reading = |run: &Measurement| {
-        let ended: Vec<_> = OUTCOMES.iter().filter_map(|(_, of)| run.series.values(*of)).collect();
-        let unknown = run.series.values(Column::Indeterminate)?;
-        let share = |last: usize| {
-            let sum =
-                |counts: &Vec<f64>| counts[(last + 1).saturating_sub(window)..=last].iter().sum();
-            let (part, whole): (f64, f64) = (sum(&unknown), ended.iter().map(sum).sum());
+        let smooth = |column| Some(trailing_mean(&run.series.values(column)?, window));
+        let ended: Vec<_> = OUTCOMES.iter().filter_map(|(_, outcome)| smooth(*outcome)).collect();
+        let shares = smooth(Column::Indeterminate)?.into_iter().enumerate().map(|(bin, part)| {
+            let whole: f64 = ended.iter().map(|counts| counts[bin]).sum();
             if whole > 0.0 { part / whole } else { f64::NAN }
-        };
-        Some((0..unknown.len()).map(share).collect())
+        });
+        Some(shares.collect())
     };
     let panel = overlay(history, ("", "Share of requests", Unit::Ratio), &reading);
-    compose(history, history.figure("indeterminate.png", "Indeterminate ÷ total", note), [panel])
+    compose(history, history.figure("indeterminate.png", "Indeterminate ÷ total", &note), [panel])
 }
 
 pub fn deliveries(history: &History<'_>) -> Figure {
