@@ -66,10 +66,14 @@ pub type Reading<'a> = &'a dyn Fn(&Measurement) -> Option<Vec<f64>>;
 pub fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
     let mut values = run.series.values(column)?;
     if column.is_count() {
-        let (width, end) = (run.series.width().as_secs_f64(), end_of(run));
-        for (bin, value) in values.iter_mut().enumerate() {
-            // The run may have ended early in its last bin.
-            *value /= (end - bin as f64 * width).clamp(1.0, width);
+        let width = run.series.width().as_secs_f64();
+        values.iter_mut().for_each(|count| *count /= width);
+        // A run can end a moment into its last bin. Alone, that would be a false dip or spike.
+        let share = end_of(run) / width - (values.len() - 1) as f64;
+        match &mut values[..] {
+            [.., before, last] if share < 1.0 => *last = (*before + *last) / (1.0 + share),
+            [only] => *only /= share,
+            _ => {}
         }
     }
     Some(values)

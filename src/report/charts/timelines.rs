@@ -15,8 +15,7 @@ fn overlay(
 ) -> Option<Panel> {
     let mut marks = Marks::default();
     for subject in &history.subjects {
-        let marker = (history.subjects.len() > 1).then_some(subject.marker);
-        history.trace(&mut marks, subject, subject.pen(), marker, reading);
+        history.trace(&mut marks, subject, subject.pen(), Some(subject.marker), reading);
     }
     let highest = marks.highest();
     (highest > 0.0).then(|| history.panel(title, Scale::rounded(axis, unit, highest), marks))

@@ -22,7 +22,7 @@ const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
     match ending {
         Ending::Drained => None,
         Ending::GivenUp => Some("over 1% of it was given up, which is not draining"),
-        Ending::ArrivalsEnded => Some("it fell only because arrivals ended with `duration`"),
+        Ending::ArrivalsEnded => Some("it fell only because arrivals ended"),
         Ending::StillWaiting => Some("it was still there when the run ended"),
     }
 }
@@ -83,10 +83,7 @@ fn of_strategy(strategy: &StrategyResults, backlog: Backlog) -> Vec<String> {
 fn of_drain(drain: &Drain) -> impl Iterator<Item = String> {
     let name = title(drain.backlog).to_lowercase();
     let estimate = match drain.estimate_s {
-        Value::NEVER => Some(format!(
-            "The {name} will not drain while arrivals last: μ = {} is no more than λ",
-            value(Unit::PerSecond, drain.capacity.per_second().into()),
-        )),
+        Value::NEVER => Some(format!("The {name} will not drain while arrivals last, as μ ≤ λ")),
         Value::UNKNOWN => Some(format!("The {name} has no estimate: the settings do not give λ")),
         _ => None,
     };

@@ -53,7 +53,8 @@ enum Rank {
     Minor,
 }
 
-fn rank(part: Part<'_>, metric: Metric, has_polls: bool) -> Rank {
+/// `occurs` tells whether any strategy has more than none of a metric.
+fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank {
     use Metric::*;
     let is_whole = part == Part::Whole;
     match metric {
@@ -65,8 +66,9 @@ fn rank(part: Part<'_>, metric: Metric, has_polls: bool) -> Rank {
         Status429 | Status503 | RefusedRatio if !is_whole => Rank::Nonzero,
         OldestAgeMax | WithinDeadlineRatio | Cost => Rank::Known,
         _ if !is_whole => Rank::Minor,
-        Status304 | NotModifiedRatio if has_polls => Rank::Always,
-        Status200 | BytesUp | BytesDown | PeakConcurrency | JobsCompleted => Rank::Always,
+        Status304 | NotModifiedRatio if occurs(Polls) => Rank::Always,
+        Status200 | BytesUp | BytesDown | PeakConcurrency if occurs(Requests) => Rank::Always,
+        JobsCompleted | DetectionLagP95 => Rank::Always,
         QuotaExhaustedAt | TenantFairness => Rank::Known,
         Status202
         | RefusedRatio

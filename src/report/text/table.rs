@@ -2,6 +2,7 @@
 //! continue in a block below.
 
 use anstyle::Style;
+use textwrap::WordSplitter;
 use textwrap::core::display_width;
 
 use super::{WIDTH, printable, wrapping};
@@ -11,7 +12,7 @@ const GAP: usize = 3;
 const SHORT_CELL: usize = 22;
 /// The same for the first column, which names the rows.
 const SHORT_LABEL: usize = 30;
-const SHORT_HEADING: usize = 14;
+const SHORT_HEADING: usize = 18;
 
 /// Plain text, each line ending in a newline. The first column names the rows, and columns of
 /// figures are aligned to the right.
@@ -108,7 +109,13 @@ impl Table {
             .iter()
             .map(|&(column, width)| {
                 let cell = row.get(column).unwrap_or(&blank);
-                (textwrap::wrap(&cell.text, wrapping(width)), cell.style)
+                (
+                    textwrap::wrap(
+                        &cell.text,
+                        wrapping(width).word_splitter(WordSplitter::HyphenSplitter),
+                    ),
+                    cell.style,
+                )
             })
             .collect();
         let height = cells.iter().map(|(lines, _)| lines.len()).max().unwrap_or(0);
