@@ -81,7 +81,6 @@ fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank
         | LatencyP95
         | LatencyMax
         | DetectionLagP50
-        | DetectionLagP95
         | DetectionLagMax
         | JobWaitP50
         | JobWaitP95
@@ -141,14 +140,14 @@ fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
 
 pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
     let strategies = &results.strategies;
-    let has_polls = strategies.iter().any(|strategy| strategy.mean(Metric::Polls) > Some(0.0));
+    let occurs = |metric| strategies.iter().any(|strategy| strategy.mean(metric) > Some(0.0));
     let names = strategies.iter().flat_map(|strategy| strategy.metrics.keys());
     let mut sections: IndexMap<(u8, String), Vec<Row>> = IndexMap::new();
     for name in names.collect::<indexmap::IndexSet<_>>() {
         let Some((part, metric)) = Part::parse(name) else { continue };
         let runs = strategies.iter().flat_map(|strategy| &strategy.runs);
         let mut known = runs.filter_map(|run| run.measures.named(name));
-        let is_shown = match rank(part, metric, has_polls) {
+        let is_shown = match rank(part, metric, occurs) {
             Rank::Always => true,
             Rank::Known => known.next().is_some(),
             Rank::Minor if detail == Detail::Brief => false,
