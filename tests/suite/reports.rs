@@ -145,6 +145,22 @@ fn only_the_sections_and_rows_that_apply_are_shown() {
 }
 
 #[test]
+fn a_loss_that_could_not_be_measured_is_shown_as_unknown() {
+    let mut results = run(INGEST, "");
+    assert!(!screen(&results).contains("Records lost"));
+    let strategy = &mut results.strategies[0];
+    strategy.runs[0].measures.set(Metric::RecordsLost, Value::UNKNOWN);
+    strategy.metrics["records_lost"].mean = Value::UNKNOWN;
+    assert_says(&screen(&results), &["Records lost unknown"]);
+}
+
+#[test]
+fn a_pass_names_the_strategies_that_were_not_judged() {
+    let results = run(POLLING, "strategies = { naive = {}, sound.thresholds.polls.min = 1 }");
+    assert_says(&screen(&results), &["PASS: 1 of 1", "None applies to naive."]);
+}
+
+#[test]
 fn a_value_just_over_its_bound_does_not_read_as_the_bound() {
     let mut results = run(POLLING, "thresholds.detection_lag_p99_s.max = 600");
     let check = &mut results.strategies[0].checks[0];

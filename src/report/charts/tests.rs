@@ -20,6 +20,8 @@ fn counts_in_wide_bins_are_drawn_as_rates() {
     assert_eq!(results.strategies[0].runs[0].series.width().as_secs(), 10);
     let points = &chart(&results, "load.png").panels[0].marks.lines[0].points;
     assert!(points[2..points.len() - 2].iter().all(|(_, rate)| *rate == 2.0));
+    let (_, last) = points.last().unwrap();
+    assert!((last - 2.0).abs() < 0.2, "the sliver of a bin at the end is drawn at {last}");
 }
 
 #[test]

@@ -52,7 +52,12 @@ pub fn verdict(results: &Results) -> Option<(bool, String)> {
         _ => format!("{failed} of {} failed", counted(total, "threshold check")),
     };
     let caveat = if results.interrupted { ", up to the interruption" } else { "" };
-    (total > 0).then(|| (failed == 0, format!("{outcome}{caveat}.")))
+    let unjudged = results.strategies.iter().filter(|strategy| strategy.checks.is_empty());
+    let unjudged = match &unjudged.map(|strategy| &*strategy.name).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        names => format!(" None applies to {}.", names.join(", ")),
+    };
+    (total > 0).then(|| (failed == 0, format!("{outcome}{caveat}.{unjudged}")))
 }
 
 /// Enough digits to give back any bound that a person wrote.

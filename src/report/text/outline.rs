@@ -36,7 +36,8 @@ pub fn most_runs(results: &Results) -> usize {
 }
 
 /// How to read the figures and the thresholds of several runs.
-pub const SPREAD_KEY: &str = "Figures are means over the runs, with the mean's 95% interval.";
+pub const SPREAD_KEY: &str =
+    "Figures are means over the runs, with a 95% interval wherever it is wide enough to show.";
 pub const CHECKS_KEY: &str = "Each value is from the run that decided the check; (9/10) means that \
                               it held in 9 runs of 10.";
 

@@ -46,8 +46,10 @@ pub struct Figure {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rank {
     Always,
-    /// When it is known, for a strategy or for a run.
+    /// When any run knows it.
     Known,
+    /// Unless every run knows it to be zero: a missing row would pass for that.
+    Possible,
     Nonzero,
     /// When it is not zero, in a full report.
     Minor,
@@ -57,12 +59,14 @@ enum Rank {
 fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank {
     use Metric::*;
     let is_whole = part == Part::Whole;
+    let is_idle = metric.family() == Family::Ingest && !occurs(RecordsArrived);
     match metric {
+        _ if is_idle && metric != RecordsArrived && !is_harm(metric) => Rank::Nonzero,
         Requests | JobsStarted | DetectionLagMean | DetectionLagP99 | RecordsArrived
         | RecordsAccepted | AcceptanceLatencyP99 | JobWaitMean | JobWaitP99 | Deliveries
         | EventsPublished | EventsLost | EventsAppliedTwice | WrongFinalStates
         | ProcessingLagP99 | SendLatenessP99 | SendLatenessMax | BacklogPeak => Rank::Always,
-        _ if is_harm(metric) => Rank::Nonzero,
+        _ if is_harm(metric) => Rank::Possible,
         Status429 | Status503 | RefusedRatio if !is_whole => Rank::Nonzero,
         OldestAgeMax | WithinDeadlineRatio | Cost => Rank::Known,
         _ if !is_whole => Rank::Minor,
@@ -146,12 +150,13 @@ pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
     for name in names.collect::<indexmap::IndexSet<_>>() {
         let Some((part, metric)) = Part::parse(name) else { continue };
         let runs = strategies.iter().flat_map(|strategy| &strategy.runs);
-        let mut known = runs.filter_map(|run| run.measures.named(name));
+        let mut values = runs.filter_map(|run| run.measures.0.get(name)).map(|value| value.0);
         let is_shown = match rank(part, metric, occurs) {
             Rank::Always => true,
-            Rank::Known => known.next().is_some(),
+            Rank::Known => values.any(|value| value.is_some()),
+            Rank::Possible => values.any(|value| value != Some(0.0)),
             Rank::Minor if detail == Detail::Brief => false,
-            Rank::Nonzero | Rank::Minor => known.any(|figure| figure != 0.0),
+            Rank::Nonzero | Rank::Minor => values.flatten().any(|figure| figure != 0.0),
         };
         if is_shown {
             let figures =
@@ -175,10 +180,11 @@ fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
     let spread_text = match (spread.mean.0, spread.interval) {
         (Some(middle), Some((low, high))) => {
             let (below, above) = (middle - low, high - middle);
-            let noise = middle.abs() * 1e-9;
-            (above.max(below) > noise).then(|| match (above - below).abs() <= noise {
+            let (low, high) = (show(low.into()), show(high.into()));
+            // It is lopsided where it was cut at what the metric can be.
+            (low != high).then(|| match (above - below).abs() <= middle.abs() * 1e-9 {
                 true => format!("± {}", show(above.into())),
-                false => format!("({} to {})", show(low.into()), show(high.into())),
+                false => format!("({low} to {high})"),
             })
         }
         (None | Some(f64::INFINITY), _) => {
