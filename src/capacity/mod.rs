@@ -3,11 +3,17 @@
 mod backlog;
 mod ceilings;
 mod demand;
+mod flow;
+mod projection;
+mod quota;
 
 use serde::Serialize;
 
 pub use backlog::{Backlog, Drain, Ending};
 pub use ceilings::{effective_batch, queued_share};
+pub use flow::Stage;
+pub use projection::{Need, Projection};
+pub use quota::QuotaOutlook;
 
 use crate::metrics::Value;
 

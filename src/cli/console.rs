@@ -1,6 +1,8 @@
 //! Results go to stdout, and everything else to stderr.
 
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 
 use super::exit::Failure;
 use crate::report::text::printable;
@@ -14,6 +16,13 @@ pub(super) fn print(text: &str) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// Prints a report whether or not its folder could be written, and says where that is.
+pub(super) fn deliver(folder: Result<PathBuf, impl Display>, report: &str) -> Result<(), Failure> {
+    let printed = print(report);
+    say(&format!("Results are in {}", folder.map_err(Failure::while_running)?.display()));
+    printed
 }
 
 /// Text for stderr that is already safe to show. If that is closed, there is no one left to tell.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use miette::{MietteHandlerOpts, Report};
 
 use super::console;
-use crate::analysis::RunError;
+use crate::analysis::{QuestionError, RunError};
 use crate::report::text::printable;
 use crate::results::stored::ReadError;
 use crate::scenario::ScenarioError;
@@ -41,7 +41,7 @@ impl Failure {
         Self::plain(Exit::RunFailed, cause)
     }
 
-    pub fn plain(exit: Exit, cause: impl Display) -> Self {
+    fn plain(exit: Exit, cause: impl Display) -> Self {
         Self { exit, cause: Report::msg(printable(&cause.to_string()).into_owned()) }
     }
 
@@ -69,5 +69,14 @@ impl From<ReadError> for Failure {
 impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
         Self::while_running(error)
+    }
+}
+
+impl From<QuestionError> for Failure {
+    fn from(error: QuestionError) -> Self {
+        match error {
+            QuestionError::Scenario(error) => error.into(),
+            other => Self::bad_input(other),
+        }
     }
 }

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::exit::Failure;
 use crate::analysis::compare::{Comparison, compare};
-use crate::metrics::Part;
+use crate::analysis::known_metric;
 use crate::report::{junit, markdown};
 use crate::results::Results;
 use crate::results::stored::Stored;
@@ -78,6 +78,6 @@ fn tolerance(text: &str) -> Result<(String, Tolerance), String> {
         Some(percent) => Tolerance { relative: Some(figure(percent)? / 100.0), absolute: None },
         None => Tolerance { relative: None, absolute: Some(figure(amount)?) },
     };
-    Part::parse(metric).ok_or(format!("unknown metric `{metric}`"))?;
+    known_metric(metric)?;
     Ok((metric.into(), tolerance))
 }

@@ -6,7 +6,12 @@ use clap::Args;
 
 use super::console;
 use super::exit::Failure;
+use crate::analysis::Subject;
 use crate::scenario::{Override, Plan, Source};
+
+/// Keys whose values never reach the results.
+const SECRETS: [[&str; 2]; 3] =
+    [["target", "headers"], ["serve", "webhook_secret"], ["serve", "webhook_url"]];
 
 #[derive(Debug, Args)]
 pub(super) struct Selection {
@@ -15,7 +20,7 @@ pub(super) struct Selection {
     set: Vec<Override>,
     /// Use only this strategy; may be repeated
     #[arg(long = "strategy", value_name = "NAME")]
-    pub strategies: Vec<String>,
+    strategies: Vec<String>,
     /// Decides every random draw, in place of the file's `seed`
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
     seed: Option<i64>,
@@ -25,12 +30,17 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    pub fn overrides(&self) -> Vec<Override> {
+    fn overrides(&self) -> Vec<Override> {
         let numbers = [("seed", self.seed), ("runs", self.runs.map(i64::from))].into_iter();
         let numbers = numbers.filter_map(|(key, number)| {
             Some(Override { path: vec![key.into()], value: number?.into() })
         });
         self.set.iter().cloned().chain(numbers).collect()
+    }
+
+    pub fn subject(&self, file: &Path) -> Result<Subject, Failure> {
+        let (strategies, overrides) = (self.strategies.clone(), self.overrides());
+        Ok(Subject { source: Source::read(file)?, strategies, overrides })
     }
 
     /// Resolves the strategies, and prints the warnings.
@@ -59,6 +69,10 @@ impl Selection {
 
 /// `KEY=VALUE`, with a string bare if it reads back the same.
 fn as_typed(set: &Override) -> String {
+    let may_set = |secret: &[&str; 2]| secret.iter().zip(&set.path).all(|(name, own)| name == own);
+    if SECRETS.iter().any(may_set) {
+        return format!("{}=(hidden)", set.key());
+    }
     let reads_back = |text: &&str| Override::new(&set.key(), text).as_ref() == Ok(set);
     match set.value.as_str().filter(reads_back) {
         Some(bare) => format!("{}={bare}", set.key()),
@@ -69,15 +83,4 @@ fn as_typed(set: &Override) -> String {
 /// `results/<file stem>`.
 pub(super) fn default_out(file: &Path) -> PathBuf {
     Path::new("results").join(file.file_stem().unwrap_or_default())
-}
-
-/// Refuses a scenario that only `serve` has a use for.
-pub(super) fn require_workload(plan: &Plan) -> Result<(), Failure> {
-    match plan.strategies.iter().find(|strategy| !strategy.scenario.has_workload()) {
-        Some(idle) => Err(Failure::bad_input(format!(
-            "strategy `{}` has nothing to run: add [polling], [ingest] or [webhooks]",
-            idle.name
-        ))),
-        None => Ok(()),
-    }
 }

@@ -8,9 +8,13 @@ mod exit;
 mod gate;
 mod init;
 mod load;
+mod merge;
 mod output;
+mod plan;
 mod progress;
 mod run;
+mod solve;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -47,7 +51,11 @@ struct Arguments {
 enum Command {
     Init(init::Init),
     Check(check::Check),
+    Plan(plan::Plan),
     Run(run::Run),
+    Sweep(sweep::Sweep),
+    Merge(merge::Merge),
+    Solve(solve::Solve),
     Compare(compare::Compare),
     /// Print the JSON Schema of a scenario file, for completion in editors
     #[command(after_help = "Example:\n  simctl schema > simctl.schema.json")]
@@ -73,7 +81,11 @@ impl Command {
         match self {
             Self::Init(command) => command.execute(),
             Self::Check(command) => command.execute(),
+            Self::Plan(command) => command.execute(),
             Self::Run(command) => command.execute(),
+            Self::Sweep(command) => command.execute(),
+            Self::Merge(command) => command.execute(),
+            Self::Solve(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Schema => print(&json::text(&scenario::schema())),
             Self::Completions { shell } => {

@@ -21,6 +21,8 @@ pub(super) struct Output {
     pub charts: bool,
     /// Whether stdout gets `summary.json` in place of the report.
     pub json: bool,
+    /// A command's own files, by name.
+    pub extra: Vec<(&'static str, Vec<u8>)>,
 }
 
 impl Output {
@@ -29,17 +31,13 @@ impl Output {
         names.extend(log_decisions.then_some(decisions::FILE));
         let folder = Folder::open(out, Contents::Run, &names).map_err(Failure::bad_input)?;
         let decisions = log_decisions.then(|| DecisionFiles::new(folder.scratch()));
-        Ok(Self { folder, decisions, charts: true, json: false })
+        Ok(Self { folder, decisions, charts: true, json: false, extra: Vec::new() })
     }
 
     /// Writes the folder and prints the report. Either is still done if the other fails.
     pub fn publish(self, results: &Results) -> Result<(), Failure> {
         let report = if self.json { json::summary(results) } else { terminal::render(results) };
-        let written = self.write(results);
-        let printed = console::print(&report);
-        let folder = written.map_err(Failure::while_running)?;
-        console::say(&format!("Results are in {}", folder.display()));
-        printed
+        console::deliver(self.write(results), &report)
     }
 
     fn write(self, results: &Results) -> Result<PathBuf, Box<dyn Error>> {
@@ -58,6 +56,9 @@ impl Output {
         }
         for chart in &charts {
             folder.write(&chart.file_name, |out| out.write_all(&chart.png))?;
+        }
+        for (name, bytes) in &self.extra {
+            folder.write(name, |out| out.write_all(bytes))?;
         }
         folder.write(REPORT, |out| out.write_all(page.as_bytes()))?;
         folder

@@ -11,7 +11,7 @@ use super::gate::Gate;
 use super::load::{self, Selection};
 use super::output::Output;
 use super::progress::{self, Threads};
-use crate::analysis::{Mode, Runner};
+use crate::analysis::{Mode, Runner, require_workload};
 use crate::report::comparison;
 use crate::results::Results;
 use crate::results::stored::Stored;
@@ -61,7 +61,7 @@ impl Run {
     pub fn execute(self) -> Result<Exit, Failure> {
         let mode = self.mode()?;
         let plan = self.selection.plan(&self.file)?;
-        load::require_workload(&plan)?;
+        require_workload(&plan)?;
         let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
         let mut output = Output::prepare(&out, self.decisions)?;
         let baseline = self.baseline(&out)?;

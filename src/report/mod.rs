@@ -7,6 +7,9 @@ pub mod html;
 pub mod json;
 pub mod junit;
 pub mod markdown;
+pub mod plan;
+pub mod solve;
+pub mod sweep;
 pub mod terminal;
 pub mod text;
 

@@ -4,8 +4,9 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::analysis::spread::Sample;
 
-/// The chance of any false alarm in one comparison, at most.
-const FALSE_ALARMS: f64 = 0.05;
+/// The chance of any false alarm in one comparison. It is well under the one in twenty that is
+/// promised, because a t-test runs hot on skewed figures such as maxima.
+const FALSE_ALARMS: f64 = 0.02;
 
 /// The one-sided chance of so large a difference with no real change. `None` with one run a side.
 pub(super) fn chance(before: &[f64], after: &[f64], paired: bool) -> Option<f64> {
@@ -67,7 +68,7 @@ mod tests {
 
     #[test]
     fn more_metrics_need_stronger_evidence() {
-        assert!(0.02 < cut_off(vec![0.02, 0.5]));
-        assert!(0.02 >= cut_off(vec![0.02, 0.5, 0.6]));
+        assert!(0.008 < cut_off(vec![0.008, 0.5]));
+        assert!(0.008 >= cut_off(vec![0.008, 0.5, 0.6]));
     }
 }

@@ -1,0 +1,165 @@
+//! Checks every point of a sweep before any is run, then runs them.
+
+use indexmap::IndexSet;
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::{MOST_ROWS, MOST_RUNS, Question, Recommendation, Row, Shard, Sweep};
+use crate::analysis::quantity::Scale;
+use crate::analysis::trial::{self, QuestionError, Subject};
+use crate::capacity::Backlog;
+use crate::engine::Control;
+use crate::metrics::{Metric, Part};
+use crate::results::stored::FORMAT_VERSION;
+use crate::scenario::{Override, Plan, Scenario};
+
+/// A sweep that is ready to run.
+#[derive(Debug)]
+pub struct Grid<'a> {
+    subject: &'a Subject,
+    blank: Sweep,
+    /// How each trace was read.
+    pub notes: IndexSet<String>,
+    /// Those of any point.
+    pub warnings: IndexSet<String>,
+    /// How many simulations the shard takes.
+    pub runs: u64,
+}
+
+impl<'a> Grid<'a> {
+    /// Every shard checks the whole grid, so that all refuse it or none does.
+    pub fn new(
+        subject: &'a Subject,
+        question: Question,
+        shard: Shard,
+    ) -> Result<Self, QuestionError> {
+        validate(&question).map_err(QuestionError::Invalid)?;
+        let first = plan_at(subject, &question, 0)?;
+        let rows = question.points().saturating_mul(first.strategies.len());
+        refuse_over(rows as u64, MOST_ROWS as u64, "rows (points × strategies)")?;
+        let scenario = &first.strategies[0].scenario;
+        refuse_over(rows as u64 * u64::from(scenario.runs), MOST_RUNS, "runs")?;
+
+        let survey = |point| {
+            let plan = plan_at(subject, &question, point)?;
+            let runs = plan.strategies.iter().map(|strategy| u64::from(strategy.scenario.runs));
+            Ok((runs.sum::<u64>(), fingerprint(&plan), plan.notes, plan.warnings))
+        };
+        let surveyed: Vec<Result<_, QuestionError>> =
+            (0..question.points()).into_par_iter().map(survey).collect();
+        let (mut runs, mut notes, mut warnings) = (Vec::new(), IndexSet::new(), IndexSet::new());
+        let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+        for point in surveyed {
+            let (count, digest, own_notes, own_warnings) = point?;
+            runs.push(count);
+            hash.update(digest);
+            notes.extend(own_notes);
+            warnings.extend(own_warnings);
+        }
+        refuse_over(runs.iter().sum(), MOST_RUNS, "runs")?;
+
+        let blank = Sweep {
+            format_version: FORMAT_VERSION,
+            name: scenario.name.clone(),
+            command: String::new(),
+            fingerprint: hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect(),
+            shard,
+            interrupted: false,
+            front: question.front.clone().unwrap_or_else(|| load_and_lag(scenario)),
+            question,
+            strategies: first.strategies.iter().map(|strategy| strategy.name.clone()).collect(),
+            recommendation: None,
+            rows: Vec::new(),
+        };
+        let runs = shard.points(runs.len()).map(|point| runs[point]).sum();
+        Ok(Self { subject, blank, notes, warnings, runs })
+    }
+
+    /// After a stop, it holds the rows that had finished. The command is left empty.
+    pub fn run(self, control: &Control) -> Result<Sweep, QuestionError> {
+        let Sweep { question, shard, .. } = &self.blank;
+        let at = |point| {
+            let plan = plan_at(self.subject, question, point)?;
+            let rows = plan.strategies.into_par_iter().filter_map(|strategy| {
+                let trial = trial::run(&strategy.scenario, 1..=strategy.scenario.runs, control)?;
+                let (objections, metrics) = (trial.objections, trial.metrics);
+                Some(Row { point, strategy: strategy.name, objections, metrics })
+            });
+            Ok(rows.collect::<Vec<_>>())
+        };
+        let points = Vec::from_iter(shard.points(question.points()));
+        let due = points.len() * self.blank.strategies.len();
+        let points = points.into_par_iter().with_max_len(1).filter(|_| !control.is_stopped());
+        let rows = points.map(at).collect::<Result<Vec<_>, QuestionError>>()?;
+        let rows = Vec::from_iter(rows.into_iter().flatten());
+        let mut sweep = Sweep { interrupted: rows.len() < due, rows, ..self.blank };
+        if let Some(row) = sweep.best() {
+            let tried = overrides_at(&sweep.question, row.point)?;
+            sweep.recommendation = Some(Recommendation::new(self.subject, row, &tried));
+        }
+        Ok(sweep)
+    }
+}
+
+fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan, QuestionError> {
+    subject.plan(&overrides_at(question, point)?)
+}
+
+fn overrides_at(question: &Question, point: usize) -> Result<Vec<Override>, QuestionError> {
+    let settings = question.settings(point).map(|(key, value)| Override::new(key, value));
+    settings.collect::<Result<_, _>>().map_err(QuestionError::Invalid)
+}
+
+fn validate(question: &Question) -> Result<(), String> {
+    let mut keys = IndexSet::new();
+    if let Some(again) = question.axes.iter().find(|axis| !keys.insert(&axis.key)) {
+        return Err(format!("{} is varied twice; list all its values in one --vary", again.key));
+    }
+    if let Some(empty) = question.axes.iter().find(|axis| axis.values.is_empty()) {
+        return Err(format!("{} has no values", empty.key));
+    }
+    let mut metrics = Vec::from_iter(question.front.iter().flatten());
+    match question.minimized_axis() {
+        Some(axis) => drop(Scale::read(&Vec::from_iter(axis.values.iter().map(String::as_str)))?),
+        None => metrics.extend(&question.minimize),
+    }
+    metrics.into_iter().try_for_each(|name| crate::analysis::known_metric(name))
+}
+
+fn refuse_over(count: u64, most: u64, what: &str) -> Result<(), QuestionError> {
+    if count <= most {
+        return Ok(());
+    }
+    Err(QuestionError::Invalid(format!(
+        "the sweep has {count} {what}, and the limit is {most}; use fewer values, or `simctl solve`"
+    )))
+}
+
+/// Covers all that decides a point's figures, the contents of its traces included.
+fn fingerprint(plan: &Plan) -> Vec<u8> {
+    let mut hash = Sha256::new();
+    for strategy in &plan.strategies {
+        let scenario = &*strategy.scenario;
+        hash.update(serde_json::json!([strategy.name, scenario]).to_string());
+        let inflows = Backlog::ALL.into_iter().filter_map(|backlog| backlog.inflow(scenario));
+        let background = scenario.background.values().map(|traffic| &traffic.arrivals);
+        let events = scenario.shipment_events().map(|(_, arrivals)| arrivals);
+        for arrivals in inflows.flat_map(|(sources, _)| sources).chain(background).chain(events) {
+            for segment in arrivals.profile.segments() {
+                hash.update(segment.start.as_nanos().to_le_bytes());
+                hash.update(segment.from.to_le_bytes());
+            }
+        }
+    }
+    hash.finalize().to_vec()
+}
+
+fn load_and_lag(scenario: &Scenario) -> [String; 2] {
+    let metrics = match (&scenario.polling, &scenario.ingest, &scenario.webhooks) {
+        (Some(_), ..) => [Metric::Requests, Metric::DetectionLagP99],
+        (_, Some(_), _) => [Metric::Requests, Metric::AcceptanceLatencyP99],
+        (.., Some(_)) => [Metric::Deliveries, Metric::ProcessingLagP99],
+        _ => [Metric::Requests, Metric::LatencyP99],
+    };
+    metrics.map(|metric| Part::Whole.name_of(metric))
+}

@@ -1,0 +1,120 @@
+//! Every combination of several keys' values, judged.
+
+mod axis;
+mod grid;
+mod recommendation;
+mod shard;
+
+use serde::{Deserialize, Serialize};
+
+pub use axis::Axis;
+pub use grid::Grid;
+pub use recommendation::Recommendation;
+pub use shard::{MergeError, Shard, merge};
+
+use super::Objection;
+use crate::metrics::{Measures, Part, Worse};
+
+/// Of points × strategies.
+pub const MOST_ROWS: usize = 100_000;
+/// Of simulations, over all shards.
+pub const MOST_RUNS: u64 = 5_000_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub axes: Vec<Axis>,
+    /// A metric or a varied key.
+    pub minimize: Option<String>,
+    /// Two metrics; load and lag if left out.
+    pub front: Option<[String; 2]>,
+}
+
+impl Question {
+    pub fn points(&self) -> usize {
+        self.axes.iter().fold(1, |points, axis| points.saturating_mul(axis.values.len()))
+    }
+
+    /// Each key and its value at a point. The last key changes fastest.
+    pub fn settings(&self, point: usize) -> impl Iterator<Item = (&str, &str)> {
+        let mut stride = self.points();
+        self.axes.iter().map(move |axis| {
+            stride /= axis.values.len();
+            (axis.key.as_str(), axis.values[point / stride % axis.values.len()].as_str())
+        })
+    }
+
+    fn minimized_axis(&self) -> Option<&Axis> {
+        self.axes.iter().find(|axis| Some(&axis.key) == self.minimize.as_ref())
+    }
+}
+
+/// This is also the form of `sweep.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sweep {
+    pub format_version: u64,
+    pub name: String,
+    /// Reproduces the whole sweep, whichever shard this is.
+    pub command: String,
+    /// Equal in shards that ran the same scenarios.
+    pub fingerprint: String,
+    pub shard: Shard,
+    pub interrupted: bool,
+    pub question: Question,
+    /// The metrics across and up.
+    pub front: [String; 2],
+    pub strategies: Vec<String>,
+    /// The best of these rows, if something was to be minimized and any passed.
+    pub recommendation: Option<Recommendation>,
+    /// By point, then by strategy.
+    pub rows: Vec<Row>,
+}
+
+/// One strategy at one point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub point: usize,
+    pub strategy: String,
+    pub objections: Vec<Objection>,
+    /// Means over the runs.
+    pub metrics: Measures,
+}
+
+impl Row {
+    pub fn passed(&self) -> bool {
+        self.objections.is_empty()
+    }
+}
+
+impl Sweep {
+    /// Whether every point is here.
+    pub fn is_whole(&self) -> bool {
+        self.shard == Shard::WHOLE && !self.interrupted
+    }
+
+    /// For each row, whether no other beats it on one of the front's metrics and matches it on the
+    /// other. A row that lost work is never on the front.
+    pub fn on_front(&self) -> Vec<bool> {
+        let is_loss = |objection: &Objection| matches!(objection, Objection::Loss { .. });
+        let sound =
+            self.rows.iter().enumerate().filter(|(_, row)| !row.objections.iter().any(is_loss));
+        let mut placed =
+            Vec::from_iter(sound.filter_map(|(place, row)| Some((place, self.costs(row)?))));
+        placed.sort_by(|(_, a), (_, b)| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+        let (mut on_front, mut best) = (vec![false; self.rows.len()], [f64::INFINITY; 2]);
+        for (place, costs) in placed {
+            if costs[1] < best[1] || costs == best {
+                (on_front[place], best) = (true, costs);
+            }
+        }
+        on_front
+    }
+
+    /// A row's figures on the front's metrics, turned so that lower is better.
+    fn costs(&self, row: &Row) -> Option<[f64; 2]> {
+        let [across, up] = self.front.each_ref().map(|name| {
+            let figure = row.metrics.named(name).filter(|figure| figure.is_finite())?;
+            Some(if Part::parse(name)?.1.worse() == Worse::Lower { -figure } else { figure })
+        });
+        Some([across?, up?])
+    }
+}

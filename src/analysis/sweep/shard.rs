@@ -1,0 +1,102 @@
+//! Splitting a sweep over machines, and putting it together again.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MOST_ROWS, Sweep};
+
+/// Takes every `of`th point, so that the costly corner of a grid is shared out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// Counts from 1.
+    pub number: usize,
+    pub of: usize,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self { number: 1, of: 1 };
+
+    pub(super) fn points(self, total: usize) -> impl Iterator<Item = usize> {
+        (self.number.saturating_sub(1)..total).step_by(self.of.max(1))
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('/');
+        let shard = parts.and_then(|(number, of)| {
+            Some(Self { number: number.parse().ok()?, of: of.parse().ok()? })
+        });
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MOST_ROWS)
+            .ok_or(format!("expected I/N, like 1/4, with I from 1 to N and N up to {MOST_ROWS}"))
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.of)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error("{0} and {1} are not of one sweep: the scenario, options or simctl version differ")]
+    Foreign(String, String),
+    #[error("{0} and {1} split the sweep into different numbers of shards")]
+    Split(String, String),
+    #[error("{0} and {1} are both shard {2}")]
+    Repeated(String, String, Shard),
+    #[error("shard {0} is missing")]
+    Missing(Shard),
+    #[error("{0} does not hold the points of its shard")]
+    Damaged(String),
+}
+
+/// Gives exactly what the sweep would have given unsharded. Each shard comes with a name for messages.
+pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
+    shards.sort_by_key(|(_, sweep)| sweep.shard.number);
+    for ((name, sweep), (next_name, next)) in shards.iter().zip(shards.iter().skip(1)) {
+        let (name, next_name) = (name.clone(), next_name.clone());
+        if (&sweep.fingerprint, &sweep.question) != (&next.fingerprint, &next.question) {
+            return Err(MergeError::Foreign(name, next_name));
+        } else if sweep.shard.of != next.shard.of {
+            return Err(MergeError::Split(name, next_name));
+        } else if sweep.shard == next.shard {
+            return Err(MergeError::Repeated(name, next_name, sweep.shard));
+        }
+    }
+    let of = shards.first().map_or(1, |(_, sweep)| sweep.shard.of);
+    let holds = |shard: &Shard| {
+        shards.get(shard.number - 1).is_some_and(|(_, sweep)| sweep.shard == *shard)
+    };
+    if let Some(missing) = (1..=of).map(|number| Shard { number, of }).find(|shard| !holds(shard)) {
+        return Err(MergeError::Missing(missing));
+    }
+    if let Some((name, _)) = shards.iter().find(|(_, sweep)| !is_complete(sweep)) {
+        return Err(MergeError::Damaged(name.clone()));
+    }
+    let candidates =
+        Vec::from_iter(shards.iter().filter_map(|(_, sweep)| sweep.recommendation.clone()));
+    let sweeps = shards.into_iter().map(|(_, sweep)| sweep);
+    let joined = sweeps.reduce(|mut whole, part| {
+        whole.rows.extend(part.rows);
+        whole
+    });
+    let mut whole = joined.ok_or(MergeError::Missing(Shard::WHOLE))?;
+    whole.rows.sort_by_key(|row| row.point);
+    // The best row of all is also the best of its own shard.
+    let recommendation =
+        whole.best().and_then(|row| candidates.into_iter().find(|candidate| candidate.is(row)));
+    Ok(Sweep { shard: Shard::WHOLE, recommendation, ..whole })
+}
+
+fn is_complete(sweep: &Sweep) -> bool {
+    let points = sweep.shard.points(sweep.question.points());
+    let due = points.flat_map(|point| sweep.strategies.iter().map(move |name| (point, name)));
+    due.eq(sweep.rows.iter().map(|row| (row.point, &row.strategy)))
+}

@@ -1,0 +1,115 @@
+//! `simctl plan`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console;
+use super::exit::{Exit, Failure};
+use super::load::Selection;
+use crate::capacity::{Backlog, Projection};
+use crate::report::plan::{Planned, json, render};
+use crate::time::{Duration, Rate};
+
+/// Work out the ceilings, μ, the backlog and its drain time, with no simulation
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  simctl plan peak.toml --deadline 2m
+  simctl plan --backlog 12000 --arrivals 40/s --limit 2/s --batch 30")]
+pub(super) struct Plan {
+    /// The scenario, unless the figures are given as options
+    #[arg(required_unless_present = "Figures", conflicts_with = "Figures")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Also find the limit that drains the peak within this time [default: ingest.deadline]
+    #[arg(long, value_name = "DURATION", value_parser = deadline)]
+    deadline: Option<Duration>,
+    /// Print JSON in place of the working
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    figures: Option<Figures>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Without a scenario")]
+#[group(requires_all = ["backlog", "arrivals", "limit", "batch"], conflicts_with = "Selection")]
+struct Figures {
+    /// Records waiting
+    #[arg(long, value_name = "N", required = false)]
+    backlog: u64,
+    /// Records that go on arriving, like 40/s
+    #[arg(long, value_name = "RATE", required = false)]
+    arrivals: Rate,
+    /// Requests allowed, like 120/min
+    #[arg(long, value_name = "RATE", required = false)]
+    limit: Rate,
+    /// Records in a request
+    #[arg(long, value_name = "N", required = false, value_parser = clap::value_parser!(u32).range(1..))]
+    batch: u32,
+    /// The share of attempts that need no retry [default: 1]
+    #[arg(long, value_name = "P", value_parser = share)]
+    success: Option<f64>,
+}
+
+impl Plan {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let planned = match &self.figures {
+            Some(Figures { backlog, arrivals, limit, batch, success }) => {
+                let projection = Projection::of_figures(
+                    *backlog as f64,
+                    arrivals.per_second(),
+                    (limit.per_second(), f64::from(*batch)),
+                    success.unwrap_or(1.0),
+                    self.deadline,
+                );
+                vec![(projection, Vec::new())]
+            }
+            None => self.of_scenario(&self.file.clone().unwrap_or_default())?,
+        };
+        console::print(&if self.json { json(&planned) } else { render(&planned) })?;
+        Ok(Exit::Success)
+    }
+
+    fn of_scenario(&self, file: &Path) -> Result<Vec<Planned>, Failure> {
+        let plan = self.selection.plan(file)?;
+        plan.notes.iter().for_each(|note| console::say(note));
+        let mut planned: Vec<Planned> = Vec::new();
+        for backlog in Backlog::ALL {
+            for strategy in &plan.strategies {
+                let projection =
+                    Projection::of_scenario(&strategy.scenario, backlog, self.deadline);
+                let Some(projection) = projection else { continue };
+                match planned.iter_mut().find(|(known, _)| *known == projection) {
+                    Some((_, names)) => names.push(strategy.name.clone()),
+                    None => planned.push((projection, vec![strategy.name.clone()])),
+                }
+            }
+        }
+        for (_, names) in
+            planned.iter_mut().filter(|(_, names)| names.len() == plan.strategies.len())
+        {
+            names.clear();
+        }
+        if planned.is_empty() {
+            return Err(Failure::bad_input(format!(
+                "{} has no backlog that a formula covers: that takes [ingest], \
+                 `provider.jobs.workers` or `webhooks.consumers.rate`; use `simctl run`",
+                file.display()
+            )));
+        }
+        Ok(planned)
+    }
+}
+
+fn deadline(text: &str) -> Result<Duration, String> {
+    let time: Duration = text.parse()?;
+    if time.is_zero() { Err("expected a time above zero".into()) } else { Ok(time) }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("expected a probability from 0 to 1 (95% is 0.95)")
+}

@@ -1,0 +1,127 @@
+//! `simctl plan` against arithmetic, and against the simulation.
+
+use serde_json::{Value, json};
+
+use crate::command::{BACKLOG, POLLERS, Sandbox, assert_near};
+
+const BURST: &str = r#"--set ingest.backlog=0 --set 'ingest.arrivals.stages=[{rate="80/s",for="10m"},{rate="20/s"}]'"#;
+
+fn planned(options: &str) -> Value {
+    Sandbox::with(BACKLOG).succeeds(&format!("plan s.toml --json {options}")).json()
+}
+
+#[test]
+fn figures_give_the_drain_with_its_working() {
+    let sandbox = Sandbox::new();
+    let figures = "plan --backlog 12000 --arrivals 40/s --limit 120/min --batch 30";
+    sandbox.succeeds(figures).says("12,000 ÷ (60 − 40) = 600 s");
+    let plan = sandbox.succeeds(&format!("{figures} --success 0.8 --deadline 5m --json")).json();
+    assert_eq!((&plan["capacity_per_s"], &plan["drain_estimate_s"]), (&json!(48), &json!(1500.0)));
+    // (40 + 12,000 ÷ 300) ÷ 0.8 ÷ 30
+    assert_near(&plan["needed"]["requests_per_s"], 10.0 / 3.0, 1e-9);
+}
+
+#[test]
+fn a_backlog_never_drains_when_arrivals_match_or_exceed_capacity() {
+    for arrivals in ["60/s", "80/s"] {
+        let figures = format!("plan --backlog 10 --arrivals {arrivals} --limit 2/s --batch 30");
+        Sandbox::new().succeeds(&figures).says("Drain: never");
+        assert!(
+            Sandbox::new().succeeds(&format!("{figures} --json")).json()["drain_estimate_s"]
+                .is_null()
+        );
+    }
+}
+
+#[test]
+fn incomplete_or_mixed_input_is_refused() {
+    let sandbox = Sandbox::with(POLLERS);
+    sandbox.exits(2, "plan");
+    sandbox.exits(2, "plan --backlog 10 --arrivals 1/s --limit 2/s").complains("--batch");
+    sandbox.exits(2, "plan s.toml --backlog 10 --arrivals 1/s --limit 2/s --batch 1");
+    sandbox.exits(2, "plan --backlog 10 --arrivals 1/s --limit 2/s --batch 1 --success 95");
+    sandbox.exits(2, "plan s.toml").complains("no backlog");
+}
+
+#[test]
+fn the_lowest_ceiling_binds() {
+    assert_eq!(planned("")["binding"], "provider.limits.account");
+    let slow = planned("--set provider.latency=3s");
+    assert_eq!((&slow["binding"], &slow["capacity_per_s"]), (&json!("ingest.workers"), &json!(40)));
+}
+
+#[test]
+fn the_backlog_grows_and_shrinks_through_the_stages() {
+    let plan = planned(BURST);
+    assert_eq!([&plan["stages"][0]["backlog"], &plan["stages"][1]["backlog"]], [12_000.0, 0.0]);
+    assert_eq!([&plan["peak_at_s"], &plan["drain_estimate_s"]], [600.0, 300.0]);
+}
+
+#[test]
+fn a_ramp_peaks_where_it_falls_through_capacity() {
+    let ramp = r#"--set ingest.backlog=0 --set 'ingest.arrivals.stages=[{rate="120/s",to="0/s"}]'"#;
+    let plan = planned(ramp);
+    // A triangle 60/s high and 600 s wide.
+    assert_eq!([&plan["peak_at_s"], &plan["backlog_peak"]], [600.0, 18_000.0]);
+}
+
+#[test]
+fn the_limit_for_a_deadline_allows_for_the_smaller_backlog_that_it_brings() {
+    // (80 − μ) × 600 = (μ − 20) × 120
+    assert_near(
+        &planned(&format!("{BURST} --deadline 2m"))["needed"]["capacity_per_s"],
+        70.0,
+        1e-6,
+    );
+}
+
+#[test]
+fn the_deadline_counts_from_the_peak_as_planned_though_more_capacity_would_move_it() {
+    let outage = r#"--set 'faults.down={kind="stall",from="4m",until="5m"}'"#;
+    // 80 × 600 − μ × 540 = (μ − 20) × 300
+    let plan = planned(&format!("{BURST} {outage} --deadline 5m"));
+    assert_near(&plan["needed"]["capacity_per_s"], 54_000.0 / 840.0, 1e-6);
+}
+
+#[test]
+fn the_plan_agrees_with_the_run_through_a_burst_and_an_outage() {
+    let sandbox = Sandbox::with(BACKLOG);
+    let outage = r#"--set 'faults.down={kind="status",status=503,retry_after="1s",from="1m",until="2m"}' --set retry.max_attempts=100"#;
+    let plan = sandbox.succeeds(&format!("plan s.toml {BURST} {outage} --json")).json();
+    assert_eq!(plan["backlog_peak"], 12_000.0 + 60.0 * 60.0);
+    let run = sandbox.succeeds(&format!("run s.toml {BURST} {outage} --json --no-charts")).json();
+    for metric in ["capacity_per_s", "backlog_peak", "drain_estimate_s"] {
+        let measured = &run["strategies"][0]["metrics"][metric]["mean"];
+        assert_near(measured, plan[metric].as_f64().unwrap(), 0.03);
+    }
+}
+
+#[test]
+fn the_quota_runs_out_at_the_rate_that_records_are_sent() {
+    let quota = |table: &str| planned(&format!("--set 'provider.quota={table}'"))["quota"].clone();
+    // 60/s until the backlog has gone at 600 s, then 40/s until 1,200 s.
+    assert_eq!(quota("{records=30000}")["exhausted_at_s"], 500.0);
+    assert_eq!(quota("{records=50000,used=10000}")["exhausted_at_s"], 700.0);
+    assert_eq!(
+        quota(r#"{records=20000,renews="1h",first_renewal="100s"}"#)["exhausted_at_s"]
+            .as_f64()
+            .map(f64::round),
+        Some(433.0)
+    );
+    assert!(quota(r#"{records=4000,renews="1m"}"#)["exhausted_if_sustained_at_s"].is_null());
+    let ample = quota("{records=100000}");
+    assert!(ample["exhausted_at_s"].is_null());
+    assert_eq!(ample["exhausted_if_sustained_at_s"], 2_200.0);
+}
+
+#[test]
+fn the_quota_forecast_agrees_with_the_run_when_some_attempts_are_free() {
+    let sandbox = Sandbox::with(BACKLOG);
+    let options = "s.toml --json --set 'provider.records={reject_permanent=0.1,reject_retryable=0.2}' \
+                   --set 'provider.quota={records=20000,count_invalid=false,count_retries=false}'";
+    let forecast =
+        sandbox.succeeds(&format!("plan {options}")).json()["quota"]["exhausted_at_s"].clone();
+    let run = sandbox.succeeds(&format!("run --no-charts {options}")).json();
+    let measured = &run["strategies"][0]["metrics"]["quota_exhausted_at_s"]["mean"];
+    assert_near(measured, forecast.as_f64().unwrap(), 0.03);
+}
