@@ -15,6 +15,7 @@ mod progress;
 mod run;
 mod solve;
 mod sweep;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -56,6 +57,7 @@ enum Command {
     Sweep(sweep::Sweep),
     Merge(merge::Merge),
     Solve(solve::Solve),
+    Serve(serve::Serve),
     Compare(compare::Compare),
     /// Print the JSON Schema of a scenario file, for completion in editors
     #[command(after_help = "Example:\n  simctl schema > simctl.schema.json")]
@@ -86,6 +88,7 @@ impl Command {
             Self::Sweep(command) => command.execute(),
             Self::Merge(command) => command.execute(),
             Self::Solve(command) => command.execute(),
+            Self::Serve(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Schema => print(&json::text(&scenario::schema())),
             Self::Completions { shell } => {

@@ -12,6 +12,7 @@ use super::load::{self, Selection};
 use super::output::Output;
 use super::progress::{self, Threads};
 use crate::analysis::{Mode, Runner, require_workload};
+use crate::engine::live;
 use crate::report::comparison;
 use crate::results::Results;
 use crate::results::stored::Stored;
@@ -62,6 +63,16 @@ impl Run {
         let mode = self.mode()?;
         let plan = self.selection.plan(&self.file)?;
         require_workload(&plan)?;
+        if let Mode::Target(target) = &mode {
+            for strategy in &plan.strategies {
+                live::check_target(target, &strategy.scenario).map_err(Failure::bad_input)?;
+                console::say(&format!(
+                    "{}: {}",
+                    strategy.name,
+                    live::announce(target, &strategy.scenario)
+                ));
+            }
+        }
         let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
         let mut output = Output::prepare(&out, self.decisions)?;
         let baseline = self.baseline(&out)?;

@@ -7,6 +7,7 @@ mod backlog;
 mod decision;
 mod events;
 mod failures;
+pub mod grading;
 mod jobs;
 mod measurement;
 mod records;

@@ -122,7 +122,7 @@ impl<T> Arena<T> {
 }
 
 /// Values filed under handles that someone else hands out.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Slots<T>(Vec<(u32, T)>);
 
 impl<T> Default for Slots<T> {

@@ -3,6 +3,7 @@
 pub mod charts;
 pub mod comparison;
 pub mod csv;
+pub mod grades;
 pub mod html;
 pub mod json;
 pub mod junit;

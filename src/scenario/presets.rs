@@ -3,8 +3,27 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Preset {
     pub name: &'static str,
-    /// Plain scenario TOML.
+    /// Plain scenario TOML. Its opening comment gives a summary, then its source and date.
     pub text: &'static str,
 }
 
-pub const ALL: &[Preset] = &[];
+macro_rules! presets {
+    ($($name:literal),*) => {
+        &[$(Preset { name: $name, text: include_str!(concat!("../../presets/", $name, ".toml")) }),*]
+    };
+}
+
+/// Providers, then clients.
+pub const ALL: &[Preset] = presets![
+    "17track",
+    "azure",
+    "github",
+    "ses-sandbox",
+    "stripe",
+    "stripe-sandbox",
+    "azure-core",
+    "botocore",
+    "curl",
+    "stripe-python",
+    "urllib3"
+];

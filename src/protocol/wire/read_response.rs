@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::json::field;
 use super::shapes::{COMPLETED_SOURCES, TOTAL_SOURCES};
 use super::spelling::{read_etag, read_handle};
-use super::{Context, Format, PROBLEM_CODES, RATELIMIT, header_text, webhook};
+use super::{Context, Format, PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY, header_text, webhook};
 use crate::protocol::{
     Allowance, Batch, Body, Call, HttpDate, JobId, JobState, JobView, Problem, RecordId, Response,
     RetryAfter, Verdict,
@@ -70,6 +70,21 @@ fn read_allowance(headers: &HeaderMap) -> Option<Allowance> {
 }
 
 impl Format {
+    /// Finds the header faults and the limit that one of its own answers shows, so that the answer
+    /// is counted at the size it had.
+    pub fn recognise(&self, headers: &HeaderMap, response: &mut Response) {
+        for (position, rewrite) in self.rewrites.iter().enumerate() {
+            if headers.get(&rewrite.name) == rewrite.value.as_ref() {
+                response.rewrites.insert(position);
+            }
+        }
+        if let Some(allowance) = &mut response.allowance {
+            let policy = header_text(headers, &RATELIMIT_POLICY);
+            let limit = self.limits.iter().position(|limit| Some(&*limit.policy) == policy);
+            allowance.limit = limit.unwrap_or(0) as u16;
+        }
+    }
+
     /// The body of a 2xx answer to `call`. A job id that simctl did not give names no job.
     pub fn read_body(
         &self,

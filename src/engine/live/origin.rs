@@ -1,0 +1,118 @@
+//! Where requests go, and how a connection is opened to there.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+use http::Uri;
+use hyper_rustls::ConfigBuilderExt;
+use rustls::crypto::ring;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+/// RFC 6454: a scheme, a host and a port.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Origin {
+    is_secure: bool,
+    /// As the Host header has it: in lower case, and without a default port.
+    pub authority: String,
+    host: String,
+    port: u16,
+}
+
+impl Origin {
+    /// The error never quotes the URL, which may hold a credential.
+    pub fn of(url: &Uri) -> Result<Self, &'static str> {
+        let (is_secure, usual_port) = match url.scheme_str() {
+            Some("http") => (false, 80),
+            Some("https") => (true, 443),
+            _ => return Err("it must start with http:// or https://"),
+        };
+        let written = url.authority().ok_or("it has no host")?;
+        if written.as_str().contains('@') {
+            return Err("it may not hold a user name or password");
+        }
+        let port = match written.as_str()[written.host().len()..].trim_start_matches(':') {
+            "" => usual_port,
+            port => port.parse().map_err(|_| "its port is not a number up to 65535")?,
+        };
+        let host = written.host().to_ascii_lowercase();
+        let authority = if port == usual_port { host.clone() } else { format!("{host}:{port}") };
+        Ok(Self { is_secure, authority, host: host.trim_matches(['[', ']']).into(), port })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}", if self.is_secure { "https" } else { "http" }, self.authority)
+    }
+}
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+#[derive(Default)]
+pub(super) struct Connector {
+    ca_file: Option<PathBuf>,
+    /// Loaded when first needed: a machine that only speaks HTTP may have no certificates.
+    tls: OnceLock<Result<TlsConnector, String>>,
+}
+
+impl Connector {
+    pub fn trusting(ca_file: Option<PathBuf>) -> Self {
+        Self { ca_file, tls: OnceLock::new() }
+    }
+
+    /// Gives the stream and its local port.
+    pub async fn connect(&self, origin: &Origin) -> io::Result<(Box<dyn Stream>, u16)> {
+        let stream = TcpStream::connect((origin.host.as_str(), origin.port)).await?;
+        stream.set_nodelay(true)?;
+        let port = stream.local_addr()?.port();
+        if !origin.is_secure {
+            return Ok((Box::new(stream), port));
+        }
+        let tls = self.tls.get_or_init(|| load_tls(self.ca_file.as_deref())).clone();
+        let name = ServerName::try_from(origin.host.clone()).map_err(io::Error::other)?;
+        let secured =
+            tls.map_err(io::Error::other)?.connect(name, stream).await.map_err(|error| {
+                let is_certificate = (error.get_ref().and_then(|inner| inner.downcast_ref()))
+                    .is_some_and(|inner| matches!(inner, rustls::Error::InvalidCertificate(_)));
+                let advice = match is_certificate {
+                    true => {
+                        "to trust a private authority, name its certificate in `target.ca_file`"
+                    }
+                    false => "does it speak plain http://?",
+                };
+                io::Error::other(format!("TLS failed: {error}; {advice}"))
+            })?;
+        Ok((Box::new(secured), port))
+    }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
+fn load_tls(ca_file: Option<&Path>) -> Result<TlsConnector, String> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?;
+    let builder = match ca_file {
+        Some(path) => builder.with_root_certificates(
+            read_roots(path)
+                .map_err(|why| format!("`target.ca_file` {}: {why}", path.display()))?,
+        ),
+        None => builder.with_native_roots().map_err(|error| error.to_string())?,
+    };
+    Ok(Arc::new(builder.with_no_client_auth()).into())
+}
+
+fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(path)? {
+        roots.add(certificate?)?;
+    }
+    if roots.is_empty() { Err("it holds no PEM certificate".into()) } else { Ok(roots) }
+}

@@ -1,0 +1,253 @@
+//! Spells the clients' calls for a real service, and reads its answers.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, header};
+
+use super::Service;
+use super::diagnosis::Diagnosis;
+use super::jobs::RemoteJob;
+use crate::engine::EngineError;
+use crate::engine::live::edge::{Admission, Dispatch, Edge};
+use crate::engine::live::lane::Failure;
+use crate::engine::live::listener::Received;
+use crate::engine::live::machine;
+use crate::engine::live::origin::Origin;
+use crate::engine::live::pool::Sent;
+use crate::engine::world::World;
+use crate::protocol::wire::{Context, Format, Unreadable, header_text, read_head, with_suffix};
+use crate::protocol::{
+    Allowance, Body, Call, Condition, Dialect, Endpoint, JobId, JobView, Outcome, Response,
+    RetryAfter, Slots,
+};
+use crate::scenario::Scenario;
+use crate::time::{Calendar, Duration, Time};
+
+/// A Date is cut to the second, and many servers cache it for another.
+const CLOCK_SLACK: Duration = Duration::from_secs(3);
+
+pub(super) struct Remote<'a> {
+    origin: Arc<Origin>,
+    base_path: String,
+    headers: HeaderMap,
+    dialect: &'a Dialect,
+    format: Format,
+    run: String,
+    calendar: Calendar,
+    jobs: Slots<Option<RemoteJob>>,
+    pub diagnosis: Diagnosis,
+    /// The least that the service's Date has been behind our clock, in seconds.
+    clock_behind: Option<f64>,
+    has_impossible_times: bool,
+    has_skipped_lookups: bool,
+}
+
+impl<'a> Remote<'a> {
+    pub fn new(service: Service, scenario: &'a Scenario, calendar: Calendar) -> Self {
+        Self {
+            diagnosis: Diagnosis::new(service.origin.to_string()),
+            origin: Arc::new(service.origin),
+            base_path: service.base_path,
+            headers: service.headers,
+            dialect: &scenario.dialect,
+            format: scenario.format(),
+            run: machine::new_run_prefix(),
+            calendar,
+            jobs: Slots::default(),
+            clock_behind: None,
+            has_impossible_times: false,
+            has_skipped_lookups: false,
+        }
+    }
+
+    fn context<'b>(&'b self, origin: &'b Origin) -> Context<'b> {
+        Context {
+            host: &origin.authority,
+            run: &self.run,
+            calendar: self.calendar,
+            ..Context::SIMULATED
+        }
+    }
+
+    fn skew(&self) -> Option<f64> {
+        self.clock_behind.filter(|behind| behind.abs() > CLOCK_SLACK.as_secs_f64())
+    }
+
+    pub fn cautions(&self) -> Vec<String> {
+        let skew = self.skew().map(|behind| {
+            format!(
+                "The service's clock is about {:.0} s {} this machine's. Detection lag is corrected \
+                 for that, to within a second or so.",
+                behind.abs(),
+                if behind > 0.0 { "behind" } else { "ahead of" }
+            )
+        });
+        let times = self.has_impossible_times.then(|| {
+            "Detection lag is unknown: `dialect.jobs.updated_field` gave a time outside its job's \
+             life. Is it a local time with no zone?"
+                .into()
+        });
+        let lookups = self.has_skipped_lookups.then(|| {
+            "Unanswered writes could not be looked up, as the dialect has no `find_path` or \
+             `lookup_path`. Each lookup is counted as a request answered with 501, but none was sent."
+                .into()
+        });
+        self.diagnosis.cautions().chain([skew, times, lookups].into_iter().flatten()).collect()
+    }
+
+    fn read_body(
+        &mut self,
+        now: Time,
+        sent: &Sent,
+        answer: &http::Response<Bytes>,
+    ) -> Result<Body, Unreadable> {
+        let call = &sent.request.call;
+        let body = self.format.read_body(call, answer, &self.context(&self.origin))?;
+        let (Body::Job(view), Some(poller)) = (&body, sent.poller) else { return Ok(body) };
+        if let Call::Create { .. } | Call::FindJob { .. } = call {
+            let url = self.format.read_status_url(answer, &self.base_path)?;
+            let base =
+                format!("{}{}{}", self.origin, self.base_path, self.dialect.jobs.create_path);
+            let job = RemoteJob::at(&url, &base, &self.origin, now).ok_or(Unreadable::NoAddress)?;
+            if let Some(place) = self.jobs.claim(poller.0, drop) {
+                *place = Some(job);
+            }
+        }
+        let is_poll = matches!(call, Call::Status { .. });
+        let named_at = self.jobs.get(poller.0).and_then(|job| Some(job.as_ref()?.named_at));
+        let updated_at =
+            self.by_our_clock(view, named_at.filter(|_| is_poll).unwrap_or_default(), now);
+        Ok(Body::Job(JobView { id: JobId(poller.0), updated_at, ..*view }))
+    }
+
+    /// When a job ended, or zero for unknown.
+    fn by_our_clock(&mut self, job: &JobView, earliest: Time, now: Time) -> Duration {
+        if job.updated_at.is_zero() || !job.state.is_terminal() {
+            return Duration::ZERO;
+        }
+        let ended = match self.skew() {
+            Some(behind) => Duration::from_secs_f64(job.updated_at.as_secs_f64() + behind),
+            None => job.updated_at,
+        };
+        // The job may have ended while the answer that named it was still on its way.
+        let earliest = self.calendar.date(earliest) - Duration::from_secs(60);
+        let is_possible = (earliest..=self.calendar.date(now) + CLOCK_SLACK).contains(&ended);
+        self.has_impossible_times |= !is_possible;
+        if is_possible { ended } else { Duration::ZERO }
+    }
+
+    /// GitHub's headers, which many other services copy.
+    fn read_customary_headers(&self, now: Time, headers: &HeaderMap, response: &mut Response) {
+        static REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
+        static RESET: HeaderName = HeaderName::from_static("x-ratelimit-reset");
+        static POLL_INTERVAL: HeaderName = HeaderName::from_static("x-poll-interval");
+        const EPOCH_SECONDS_FROM: u32 = 1_000_000_000;
+        let number = |name| header_text(headers, name)?.parse::<u32>().ok();
+        let today = response.date.map_or(self.calendar.date(now).as_secs() as u32, |date| date.0);
+        response.allowance = response.allowance.or_else(|| {
+            let (remaining, reset) = (number(&REMAINING)?, number(&RESET)?);
+            let reset_seconds =
+                if reset < EPOCH_SECONDS_FROM { reset } else { reset.saturating_sub(today) };
+            Some(Allowance { limit: 0, remaining, reset_seconds })
+        });
+        if response.retry_after.is_none() && response.status < 400 {
+            response.retry_after = number(&POLL_INTERVAL).map(RetryAfter::Seconds);
+        }
+    }
+}
+
+impl Edge for Remote<'_> {
+    type Note = Infallible;
+
+    fn dispatch(&mut self, _: Time, sent: &Sent) -> Dispatch {
+        let call = &sent.request.call;
+        if !self.dialect.offers(call) {
+            self.has_skipped_lookups = true;
+            return Dispatch::Local(Response::error(501));
+        }
+        let job = match call {
+            Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
+                self.jobs.get(job.0).and_then(Option::as_ref)
+            }
+            _ => None,
+        };
+        let origin = job.map_or(&self.origin, |job| &job.origin);
+        let mut request = self.format.encode_request(&sent.request, &self.context(origin));
+        let joined = |target: String| target.parse().expect("both parts are valid in a URL");
+        match (job, call) {
+            (Some(job), Call::Result { .. }) => {
+                *request.uri_mut() =
+                    joined(with_suffix(&job.target.to_string(), &self.dialect.jobs.result_suffix));
+            }
+            (Some(job), _) => *request.uri_mut() = job.target.clone(),
+            (None, _) => {
+                *request.uri_mut() = joined(format!("{}{}", self.base_path, request.uri()))
+            }
+        }
+        if let Call::Status { condition: Condition::Tag(_), .. } = call
+            && let Some(etag) = job.and_then(|job| job.etag.clone())
+        {
+            request.headers_mut().insert(header::IF_NONE_MATCH, etag);
+        }
+        if Arc::ptr_eq(origin, &self.origin) {
+            for (name, value) in &self.headers {
+                request.headers_mut().insert(name, value.clone());
+            }
+        }
+        Dispatch::Send(origin.clone(), request)
+    }
+
+    fn read_outcome(
+        &mut self,
+        now: Time,
+        sent: &Sent,
+        ended: Result<http::Response<Bytes>, Failure>,
+    ) -> Result<Outcome, EngineError> {
+        let endpoint = sent.request.call.endpoint().unwrap_or(Endpoint::Background);
+        let answer = match ended {
+            Ok(answer) => answer,
+            Err(failure) => {
+                return self.diagnosis.failed(now, endpoint, &failure).map(|()| failure.outcome());
+            }
+        };
+        let mut response = read_head(&answer);
+        self.read_customary_headers(now, answer.headers(), &mut response);
+        if let Some(date) = response.date {
+            let behind = self.calendar.date(now).as_secs_f64() - f64::from(date.0);
+            self.clock_behind = Some(self.clock_behind.map_or(behind, |least| least.min(behind)));
+        }
+        let is_status = endpoint == Endpoint::Status && response.status < 400;
+        response.etag = sent.poller.filter(|_| is_status).and_then(|poller| {
+            let etag = answer.headers().get(header::ETAG)?;
+            Some(self.jobs.get_mut(poller.0)?.as_mut()?.tag(poller.0, etag))
+        });
+        if response.is_success() {
+            match self.read_body(now, sent, &answer) {
+                Ok(body) => response.body = body,
+                Err(why) => {
+                    self.diagnosis.unreadable(now, endpoint, &why)?;
+                    return Ok(Outcome::Answer(response));
+                }
+            }
+        }
+        self.diagnosis.answered(now, endpoint, &response)?;
+        Ok(Outcome::Answer(response))
+    }
+
+    fn admit(&mut self, _: &mut World, _: Time, _: Received) -> Admission<Infallible> {
+        unreachable!("nothing listens under --target")
+    }
+
+    fn answer(
+        &mut self,
+        _: &World,
+        _: Time,
+        note: Infallible,
+        _: &Response,
+        _: bool,
+    ) -> http::Response<Bytes> {
+        match note {}
+    }
+}

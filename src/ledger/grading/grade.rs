@@ -1,0 +1,74 @@
+//! What one client did, or all of them.
+
+use crate::metrics::{Metric, Value};
+use crate::time::Duration;
+
+const COUNTED: usize = 2 + Grade::FAULTS.len();
+
+#[derive(Clone, Debug, Default)]
+pub struct Grade {
+    counts: [u64; COUNTED],
+    lag_total: Duration,
+    lag_max: Duration,
+    jobs_seen: u64,
+    pub(super) jobs_never_seen: u64,
+}
+
+impl Grade {
+    /// What a careful client keeps at zero.
+    pub const FAULTS: [Metric; 9] = [
+        Metric::EarlyRetries,
+        Metric::EarlyPolls,
+        Metric::PollsUnconditional,
+        Metric::PollsAfterTerminal,
+        Metric::RecordsResentInvalid,
+        Metric::RecordsResentAccepted,
+        Metric::RecordsDuplicated,
+        Metric::JobsDuplicated,
+        Metric::SynchronisedBursts,
+    ];
+
+    fn counted() -> impl Iterator<Item = Metric> {
+        [Metric::Requests, Metric::Polls].into_iter().chain(Self::FAULTS)
+    }
+
+    #[inline]
+    fn place(metric: Metric) -> usize {
+        Self::counted().position(|counted| counted == metric).expect("the metric is graded")
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, metric: Metric, count: u64) {
+        self.counts[Self::place(metric)] += count;
+    }
+
+    pub(super) fn add_lag(&mut self, lag: Duration) {
+        self.lag_total += lag;
+        self.lag_max = self.lag_max.max(lag);
+        self.jobs_seen += 1;
+    }
+
+    /// Of the requests, the polls or one of [`Self::FAULTS`].
+    pub fn count(&self, metric: Metric) -> u64 {
+        self.counts[Self::place(metric)]
+    }
+
+    pub fn faults(&self) -> u64 {
+        Self::FAULTS.iter().map(|fault| self.count(*fault)).sum()
+    }
+
+    /// The mean and the greatest detection lag.
+    pub fn lags(&self) -> [Value; 2] {
+        let seconds =
+            [self.lag_total.as_secs_f64() / self.jobs_seen as f64, self.lag_max.as_secs_f64()];
+        seconds.map(|lag| match self.jobs_never_seen {
+            0 => Value((self.jobs_seen > 0).then_some(lag)),
+            _ => Value::NEVER,
+        })
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
+        let lags = [Metric::DetectionLagMean, Metric::DetectionLagMax].into_iter().zip(self.lags());
+        Self::counted().zip(self.counts.map(Value::from)).chain(lags)
+    }
+}
