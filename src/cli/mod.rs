@@ -13,9 +13,9 @@ mod output;
 mod plan;
 mod progress;
 mod run;
+mod serve;
 mod solve;
 mod sweep;
-mod serve;
 
 use std::process::ExitCode;
 

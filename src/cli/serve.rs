@@ -96,6 +96,7 @@ impl Serve {
             ..analysis::assemble(&plan, Engine::Serve, vec![vec![measurement]])
         };
 
+        output.extra.push((grades::FILE, grades::csv(&clients).map_err(Failure::while_running)?));
         output.publish(&results)?;
         console::print(&format!("\n{}", grades::render(&clients)))?;
         match ended {

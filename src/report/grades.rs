@@ -1,9 +1,13 @@
 //! Each real client's grade, as `serve` gives it.
 
+use std::io;
+
+use super::csv::{cell, text as inert};
 use super::text::{counted, number, table, value, wrap_after};
 use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
 
+pub const FILE: &str = "grades.csv";
 const MOST_ROWS: usize = 20;
 
 /// What the client should do instead.
@@ -40,7 +44,7 @@ pub fn render(clients: &[(String, Grade)]) -> String {
     let mut text = table(header.collect(), clients.iter().take(MOST_ROWS).map(row).collect());
     text.truncate(text.trim_end().len());
     if let Some(rest) = clients.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
-        text += &format!("\n… and {} .", counted(rest.len(), "more client"));
+        text += &format!("\n… and {} in {FILE}.", counted(rest.len(), "more client"));
     }
     text.push('\n');
     for fault in &faults {
@@ -48,4 +52,16 @@ pub fn render(clients: &[(String, Grade)]) -> String {
             &format!("\n{}", wrap_after(&format!("{}: ", fault.name()), remedy(*fault)).trim_end());
     }
     text + if faults.is_empty() { "\nNo client did anything wrong.\n" } else { "\n" }
+}
+
+/// A row for each client.
+pub fn csv(clients: &[(String, Grade)]) -> io::Result<Vec<u8>> {
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    writer.write_field("client")?;
+    writer.write_record(Grade::default().values().map(|(metric, _)| metric.name()))?;
+    for (name, grade) in clients {
+        writer.write_field(&*inert(name))?;
+        writer.write_record(grade.values().map(|(_, value)| cell(value)))?;
+    }
+    writer.into_inner().map_err(|error| error.into_error())
 }

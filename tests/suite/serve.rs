@@ -226,10 +226,14 @@ mod command {
         server.current_dir(&folder).args(["serve", "s.toml", "--no-charts"]);
         let mut server = server.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
-        Connection::to(&lines.next().unwrap()).create_job();
+        Connection::to(&lines.next().unwrap()).post("/jobs", &["X-Client-Id: =1+1"], "");
         Command::new("sh").args(["-c", &format!("kill -INT {}", server.id())]).assert().success();
         assert!(lines.any(|line| line.contains("No client did anything wrong")));
         assert_eq!(server.wait().unwrap().code(), Some(0));
-        assert!(folder.path().join("results/s/summary.csv").exists());
+        let grades = std::fs::read_to_string(folder.path().join("results/s/grades.csv")).unwrap();
+        assert!(
+            grades.starts_with("client,requests,") && grades.contains("\n'=1+1,1,0,"),
+            "{grades}"
+        );
     }
 }

@@ -89,6 +89,21 @@ fn both_ends_count_the_same_in_any_dialect() {
 }
 
 #[test]
+fn a_connection_is_kept_for_the_next_request() {
+    let connections = Arc::new(AtomicU32::new(0));
+    let counted = connections.clone();
+    let count = move |stream| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        Box::new(stream) as _
+    };
+    let service = Mock::over(count, |request| {
+        answer(200, &[], &json!({ "accepted": request.json()["records"] }).to_string())
+    });
+    run(&service.url(), "ingest.backlog = 50").unwrap();
+    assert_eq!((service.requests().len(), connections.load(Ordering::Relaxed)), (50, 1));
+}
+
+#[test]
 fn a_second_run_is_not_taken_for_a_repeat_of_the_first() {
     let provider = Provider::serve("provider.idempotency = true");
     for _ in 0..2 {
@@ -139,6 +154,7 @@ fn a_header_from_the_environment_reaches_only_the_target() {
         &service.url(),
     ]);
 
+    command.args(["--set", "target.headers.X-Other=hunter4"]);
     let unset = command.env_remove("TEST_TOKEN").assert().code(2);
     assert!(String::from_utf8_lossy(&unset.get_output().stderr).contains("TEST_TOKEN"));
     let output = command.env("TEST_TOKEN", "hunter2").assert().success().get_output().clone();
@@ -226,6 +242,22 @@ fn a_wrong_dialect_is_an_error_that_names_its_key() {
         let error = run(&provider.url, &text).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn githubs_headers_stand_in_for_the_standard_ones() {
+    let headers = [
+        "Date: Sun, 09 Sep 2001 01:46:40 GMT",
+        "X-RateLimit-Remaining: 0",
+        "X-RateLimit-Reset: 1000000900",
+    ];
+    let service = Mock::new(move |request| {
+        answer(200, &headers, &json!({ "accepted": request.json()["records"] }).to_string())
+    });
+    let scenario = scenario("duration = '1s'\ningest = { backlog = 3, pacing = 'headers' }");
+    let client =
+        live::run_against(&service.url().parse().unwrap(), &scenario, Run::new(1, &Control::new()));
+    assert_eq!(client.unwrap().measures.get(Metric::RecordsPending), Some(2.0));
 }
 
 #[test]

@@ -127,7 +127,7 @@ impl<'a, E: Edge> Driver<'a, E> {
         while let Some(message) = self.world.poll_message() {
             match message {
                 Message::Request { ticket, poller, request } => {
-                    self.send(now, Sent { ticket, poller, request });
+                    self.send(Sent { ticket, poller, request, at: now });
                 }
                 Message::Abandon(ticket) => self.pool.abandon(ticket),
                 Message::Answer(ticket, response) => {
@@ -149,9 +149,9 @@ impl<'a, E: Edge> Driver<'a, E> {
         }
     }
 
-    fn send(&mut self, now: Time, sent: Sent) {
+    fn send(&mut self, sent: Sent) {
         let due = self.world.now();
-        match self.edge.dispatch(now, &sent) {
+        match self.edge.dispatch(&sent) {
             Dispatch::Send(origin, request) => {
                 let is_delivery = matches!(sent.request.call, Call::Webhook { .. });
                 self.pool.send(origin, Order { request, due, is_delivery }, sent);

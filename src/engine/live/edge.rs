@@ -30,7 +30,7 @@ pub(super) trait Edge {
     /// What is kept of a request in order to answer it.
     type Note;
 
-    fn dispatch(&mut self, now: Time, sent: &Sent) -> Dispatch;
+    fn dispatch(&mut self, sent: &Sent) -> Dispatch;
 
     fn read_outcome(
         &mut self,

@@ -77,10 +77,10 @@ impl Loopback {
 impl Edge for Loopback {
     type Note = ();
 
-    fn dispatch(&mut self, now: Time, sent: &Sent) -> Dispatch {
+    fn dispatch(&mut self, sent: &Sent) -> Dispatch {
         Dispatch::Send(
             self.origin.clone(),
-            self.format.encode_request(&sent.request, &self.context(now)),
+            self.format.encode_request(&sent.request, &self.context(sent.at)),
         )
     }
 

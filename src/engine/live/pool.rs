@@ -9,12 +9,14 @@ use tokio::task::AbortHandle;
 use super::lane::{Carrier, Order};
 use super::origin::Origin;
 use crate::protocol::{Arena, ClientId, Handle, Request, Ticket};
+use crate::time::Time;
 
 /// A request of the world's, on its way.
 pub(super) struct Sent {
     pub ticket: Ticket,
     pub poller: Option<ClientId>,
     pub request: Request,
+    pub at: Time,
 }
 
 /// An origin, and whether webhooks go there.

@@ -147,7 +147,7 @@ fn size(headers: &HeaderMap, body: &Bytes) -> usize {
 impl Edge for Host<'_> {
     type Note = Note;
 
-    fn dispatch(&mut self, now: Time, sent: &Sent) -> Dispatch {
+    fn dispatch(&mut self, sent: &Sent) -> Dispatch {
         let receiver =
             self.receiver.as_ref().expect("webhooks are switched off without a receiver");
         let reference = match &sent.request.call {
@@ -164,7 +164,7 @@ impl Edge for Host<'_> {
             host: &receiver.origin.authority,
             run: &self.run,
             calendar: self.calendar,
-            now: self.calendar.date(now),
+            now: self.calendar.date(sent.at),
             signer: Some(&receiver.signer),
             records: &[],
             reference,

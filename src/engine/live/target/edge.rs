@@ -4,9 +4,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, header};
+use http::{HeaderMap, header};
 
 use super::Service;
+use super::clock::RemoteClock;
+use super::customs::read_customary_headers;
 use super::diagnosis::Diagnosis;
 use super::jobs::RemoteJob;
 use crate::engine::EngineError;
@@ -17,16 +19,12 @@ use crate::engine::live::machine;
 use crate::engine::live::origin::Origin;
 use crate::engine::live::pool::Sent;
 use crate::engine::world::World;
-use crate::protocol::wire::{Context, Format, Unreadable, header_text, read_head, with_suffix};
+use crate::protocol::wire::{Context, Format, Unreadable, read_head, with_suffix};
 use crate::protocol::{
-    Allowance, Body, Call, Condition, Dialect, Endpoint, JobId, JobView, Outcome, Response,
-    RetryAfter, Slots,
+    Body, Call, Condition, Dialect, Endpoint, JobId, JobView, Outcome, Response, Slots,
 };
 use crate::scenario::Scenario;
-use crate::time::{Calendar, Duration, Time};
-
-/// A Date is cut to the second, and many servers cache it for another.
-const CLOCK_SLACK: Duration = Duration::from_secs(3);
+use crate::time::{Calendar, Time};
 
 pub(super) struct Remote<'a> {
     origin: Arc<Origin>,
@@ -38,9 +36,7 @@ pub(super) struct Remote<'a> {
     calendar: Calendar,
     jobs: Slots<Option<RemoteJob>>,
     pub diagnosis: Diagnosis,
-    /// The least that the service's Date has been behind our clock, in seconds.
-    clock_behind: Option<f64>,
-    has_impossible_times: bool,
+    clock: RemoteClock,
     has_skipped_lookups: bool,
 }
 
@@ -56,8 +52,7 @@ impl<'a> Remote<'a> {
             run: machine::new_run_prefix(),
             calendar,
             jobs: Slots::default(),
-            clock_behind: None,
-            has_impossible_times: false,
+            clock: RemoteClock::new(calendar),
             has_skipped_lookups: false,
         }
     }
@@ -71,30 +66,13 @@ impl<'a> Remote<'a> {
         }
     }
 
-    fn skew(&self) -> Option<f64> {
-        self.clock_behind.filter(|behind| behind.abs() > CLOCK_SLACK.as_secs_f64())
-    }
-
     pub fn cautions(&self) -> Vec<String> {
-        let skew = self.skew().map(|behind| {
-            format!(
-                "The service's clock is about {:.0} s {} this machine's. Detection lag is corrected \
-                 for that, to within a second or so.",
-                behind.abs(),
-                if behind > 0.0 { "behind" } else { "ahead of" }
-            )
-        });
-        let times = self.has_impossible_times.then(|| {
-            "Detection lag is unknown: `dialect.jobs.updated_field` gave a time outside its job's \
-             life. Is it a local time with no zone?"
-                .into()
-        });
         let lookups = self.has_skipped_lookups.then(|| {
             "Unanswered writes could not be looked up, as the dialect has no `find_path` or \
              `lookup_path`. Each lookup is counted as a request answered with 501, but none was sent."
                 .into()
         });
-        self.diagnosis.cautions().chain([skew, times, lookups].into_iter().flatten()).collect()
+        self.diagnosis.cautions().chain(self.clock.cautions()).chain(lookups).collect()
     }
 
     fn read_body(
@@ -118,50 +96,15 @@ impl<'a> Remote<'a> {
         let is_poll = matches!(call, Call::Status { .. });
         let named_at = self.jobs.get(poller.0).and_then(|job| Some(job.as_ref()?.named_at));
         let updated_at =
-            self.by_our_clock(view, named_at.filter(|_| is_poll).unwrap_or_default(), now);
+            self.clock.end_of(view, named_at.filter(|_| is_poll).unwrap_or_default(), now);
         Ok(Body::Job(JobView { id: JobId(poller.0), updated_at, ..*view }))
-    }
-
-    /// When a job ended, or zero for unknown.
-    fn by_our_clock(&mut self, job: &JobView, earliest: Time, now: Time) -> Duration {
-        if job.updated_at.is_zero() || !job.state.is_terminal() {
-            return Duration::ZERO;
-        }
-        let ended = match self.skew() {
-            Some(behind) => Duration::from_secs_f64(job.updated_at.as_secs_f64() + behind),
-            None => job.updated_at,
-        };
-        // The job may have ended while the answer that named it was still on its way.
-        let earliest = self.calendar.date(earliest) - Duration::from_secs(60);
-        let is_possible = (earliest..=self.calendar.date(now) + CLOCK_SLACK).contains(&ended);
-        self.has_impossible_times |= !is_possible;
-        if is_possible { ended } else { Duration::ZERO }
-    }
-
-    /// GitHub's headers, which many other services copy.
-    fn read_customary_headers(&self, now: Time, headers: &HeaderMap, response: &mut Response) {
-        static REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
-        static RESET: HeaderName = HeaderName::from_static("x-ratelimit-reset");
-        static POLL_INTERVAL: HeaderName = HeaderName::from_static("x-poll-interval");
-        const EPOCH_SECONDS_FROM: u32 = 1_000_000_000;
-        let number = |name| header_text(headers, name)?.parse::<u32>().ok();
-        let today = response.date.map_or(self.calendar.date(now).as_secs() as u32, |date| date.0);
-        response.allowance = response.allowance.or_else(|| {
-            let (remaining, reset) = (number(&REMAINING)?, number(&RESET)?);
-            let reset_seconds =
-                if reset < EPOCH_SECONDS_FROM { reset } else { reset.saturating_sub(today) };
-            Some(Allowance { limit: 0, remaining, reset_seconds })
-        });
-        if response.retry_after.is_none() && response.status < 400 {
-            response.retry_after = number(&POLL_INTERVAL).map(RetryAfter::Seconds);
-        }
     }
 }
 
 impl Edge for Remote<'_> {
     type Note = Infallible;
 
-    fn dispatch(&mut self, _: Time, sent: &Sent) -> Dispatch {
+    fn dispatch(&mut self, sent: &Sent) -> Dispatch {
         let call = &sent.request.call;
         if !self.dialect.offers(call) {
             self.has_skipped_lookups = true;
@@ -213,10 +156,9 @@ impl Edge for Remote<'_> {
             }
         };
         let mut response = read_head(&answer);
-        self.read_customary_headers(now, answer.headers(), &mut response);
+        read_customary_headers(self.calendar.date(now), answer.headers(), &mut response);
         if let Some(date) = response.date {
-            let behind = self.calendar.date(now).as_secs_f64() - f64::from(date.0);
-            self.clock_behind = Some(self.clock_behind.map_or(behind, |least| least.min(behind)));
+            self.clock.compare(date, sent.at..now);
         }
         let is_status = endpoint == Endpoint::Status && response.status < 400;
         response.etag = sent.poller.filter(|_| is_status).and_then(|poller| {

@@ -1,6 +1,8 @@
 //! `--target`: the clients against the user's own service.
 
 mod announce;
+mod clock;
+mod customs;
 mod diagnosis;
 mod edge;
 mod jobs;
