@@ -27,6 +27,7 @@ pub(super) fn wait(
     .max(settings.min_wait);
     match (hint, settings.jitter) {
         (None, _) => *last,
+        (Some(hint), _) if settings.hint_replaces && !hint.is_zero() => hint,
         (Some(hint), Jitter::None) => hint.max(*last),
         // Clients given the same hint would otherwise all come back together.
         (Some(hint), _) => hint + *last,
@@ -39,7 +40,14 @@ mod tests {
 
     fn seconds(jitter: Jitter, retry: u32, last: u64, hint: Option<u64>, draw: f64) -> f64 {
         let (base, cap) = (Duration::from_secs(2), Duration::from_secs(60));
-        let settings = Backoff { base, cap, jitter, first_wait: None, min_wait: Duration::ZERO };
+        let settings = Backoff {
+            base,
+            cap,
+            jitter,
+            first_wait: None,
+            min_wait: Duration::ZERO,
+            hint_replaces: false,
+        };
         wait(&settings, retry, &mut Duration::from_secs(last), hint.map(Duration::from_secs), draw)
             .as_secs_f64()
     }

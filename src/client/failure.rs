@@ -12,7 +12,7 @@ pub(super) struct Failure {
     pub reason: Reason,
     /// A valid Retry-After that the client means to obey.
     pub hint: Option<Duration>,
-    /// Why the answer's Retry-After rules out a retry.
+    /// Why the client's settings rule out a retry of this answer.
     pub veto: Option<Reason>,
     pub status: Option<u16>,
     pub request: Option<u64>,
@@ -108,6 +108,7 @@ impl<'a> Rules<'a> {
         let failure = self.failure(reply, &rows, class, reason);
         let hint = self.hint(response, now).filter(|_| self.retry.honor_retry_after);
         let veto = match hint {
+            _ if !self.retry.writes && reply.endpoint.is_write() => Some(Reason::WriteNotRetried),
             _ if self.objects_to_hint(response) => Some(Reason::HintMalformed),
             Some(hint) if self.retry.max_hint.is_some_and(|most| hint > most) => {
                 Some(Reason::HintTooLong)

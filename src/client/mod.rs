@@ -101,6 +101,8 @@ impl<'a> Clients<'a> {
         port: &mut impl Port<'a>,
     ) -> Self {
         let rules = Rules::new(&scenario.retry, calendar);
+        // Set first, so that the opening backlog starts to go before anything arrives.
+        port.wake(Time::ZERO, Timer::Dispatch);
         let workloads = Workloads {
             pollers: scenario
                 .polling
@@ -119,7 +121,6 @@ impl<'a> Clients<'a> {
             gate: Gate::new(scenario),
             next_dispatch: Time::ZERO,
         };
-        port.wake(Time::ZERO, Timer::Dispatch);
         Self {
             sdk: scenario.retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, rules, seed)),
             workloads,
@@ -251,8 +252,9 @@ impl<'a> Workloads<'a> {
                     .receiver
                     .as_mut()
                     .filter(|_| is_over && reply.endpoint == Endpoint::Shipments)
+                    && let Some(call) = receiver.handle_history(reply.response(), port)
                 {
-                    receiver.handle_history(reply.response(), port);
+                    self.errands.add(call, true, port);
                 }
             }
             _ => return,

@@ -17,6 +17,7 @@ pub(super) struct BacklogWatch {
     given_up_lately: u64,
     /// Given up on the way to the peak and down from it.
     given_up: u64,
+    given_up_in_all: u64,
 }
 
 impl BacklogWatch {
@@ -28,6 +29,7 @@ impl BacklogWatch {
             drained_at: Some(Time::ZERO),
             given_up_lately: 0,
             given_up: 0,
+            given_up_in_all: 0,
         }
     }
 
@@ -54,6 +56,7 @@ impl BacklogWatch {
     pub fn give_up(&mut self, arrived: Time) {
         self.given_up_lately += 1;
         self.given_up += u64::from(self.drained_at.is_none_or(|drained| arrived <= drained));
+        self.given_up_in_all += 1;
     }
 
     pub fn report(
@@ -66,10 +69,10 @@ impl BacklogWatch {
     ) {
         let end = scenario.arrivals_end();
         // One batch is no backlog, and the moment at which it gathered says nothing of the load.
-        let window = if self.peak <= self.batch {
-            Time::ZERO..end
+        let (window, given_up) = if self.peak <= self.batch {
+            (Time::ZERO..end, self.given_up_in_all)
         } else {
-            self.peak_at..self.drained_at.unwrap_or(now)
+            (self.peak_at..self.drained_at.unwrap_or(now), self.given_up)
         };
         let Some(capacity) = backlog.capacity(scenario, &window) else { return };
         let arrival_rate = backlog.arrival_rate(scenario, &window);
@@ -83,7 +86,7 @@ impl BacklogWatch {
                 || backlog.arrival_rate(scenario, &(end..end)) > Some(0.0)
         };
         let (ending, measured) = match self.drained_at {
-            _ if self.given_up * 100 > self.peak => (Ending::GivenUp, Value::UNKNOWN),
+            _ if given_up * 100 > self.peak => (Ending::GivenUp, Value::UNKNOWN),
             Some(at) if at > end && at > self.peak_at && was_cut_off() => {
                 (Ending::ArrivalsEnded, Value::UNKNOWN)
             }

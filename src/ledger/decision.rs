@@ -60,6 +60,7 @@ pub enum Reason {
     HintTooLong,
     HintMalformed,
     HintMissing,
+    WriteNotRetried,
     WorkerCrash,
     BreakerOpen,
 }
@@ -88,6 +89,7 @@ impl Reason {
             Self::HintTooLong => "Retry-After was longer than `retry.max_hint`",
             Self::HintMalformed => "Retry-After was malformed",
             Self::HintMissing => "Retry-After was missing",
+            Self::WriteNotRetried => "`retry.writes` is off",
             Self::WorkerCrash => "the workers had crashed",
             Self::BreakerOpen => "the circuit breaker was open",
         }

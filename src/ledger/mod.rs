@@ -103,6 +103,7 @@ impl<'a> Ledger<'a> {
             processing_lag: Vec::new(),
             drains: Vec::new(),
             dead_letters: self.records.dead_letter_reasons.clone(),
+            valid_records_rejected: self.records.valid_rejected,
             interruptions: self.jobs.interruptions.clone(),
             pauses: self.pauses(),
             cautions: Vec::new(),
@@ -135,8 +136,8 @@ fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
         | StatusOther => true,
         Concurrency => sides.has_provider(),
         Timeouts | ConnectionErrors | Indeterminate => sides.has_clients(),
-        RecordsArrived | RecordsSent | RecordsAccepted | RecordsDeadLettered | Backlog
-        | OldestAge => ingest.is_some(),
+        RecordsArrived | Batches | RecordsSent | RecordsAccepted | RecordsDeadLettered
+        | Backlog | OldestAge => ingest.is_some(),
         LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
         JobBacklog => {
             sides == Sides::Both

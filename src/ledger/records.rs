@@ -37,6 +37,7 @@ struct Lane {
 pub(super) struct Records {
     pub backlog: BacklogWatch,
     pub dead_letter_reasons: BTreeMap<Reason, u64>,
+    pub valid_rejected: u64,
     lanes: Vec<Lane>,
     deadline: Duration,
     sent: IdSet,
@@ -57,6 +58,7 @@ impl Records {
         Self {
             backlog: BacklogWatch::new(crate::capacity::effective_batch(&ingest).ceil() as u64),
             dead_letter_reasons: BTreeMap::new(),
+            valid_rejected: 0,
             lanes: vec![Lane::default(); ingest.lanes().len()],
             deadline: ingest.deadline.unwrap_or_default(),
             sent: IdSet::default(),
@@ -106,6 +108,7 @@ impl Ledger<'_> {
     }
 
     pub(super) fn records_sent(&mut self, records: &[RecordId]) {
+        self.series.count(Column::Batches, 1);
         self.series.count(Column::RecordsSent, records.len() as u64);
         for record in records {
             self.records.distinct_sent += u64::from(self.records.sent.insert(record.0));
@@ -146,6 +149,7 @@ impl Ledger<'_> {
         lane.rejected += 1;
         if reason != Reason::InvalidRecord {
             // A whole batch refused for good empties the queue, and delivers nothing.
+            self.records.valid_rejected += 1;
             self.records.backlog.give_up(arrived);
         } else if !self.sides.has_provider() {
             lane.invalid += 1;

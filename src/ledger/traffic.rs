@@ -69,7 +69,7 @@ struct Tally {
     statuses: [u64; STATUSES.len()],
     polls_modified: u64,
     polls_not_modified: u64,
-    refused: u64,
+    refused: [u64; Endpoint::ALL.len()],
     timeouts: u64,
     connection_errors: u64,
     bytes_up: u64,
@@ -203,7 +203,7 @@ impl Ledger<'_> {
                 tally.polls_not_modified += u64::from(response.status == 304);
             }
             if response.is_refusal() {
-                tally.refused += 1;
+                tally.refused[endpoint as usize] += 1;
             } else {
                 tally.latency.record(elapsed);
             }
@@ -271,8 +271,12 @@ impl Ledger<'_> {
             self.report_tally(Part::Group(name), tally, measures);
         }
         if !self.scenario.background.is_empty() {
-            measures
-                .set(Metric::BackgroundRequests, self.traffic.requests_to(Endpoint::Background));
+            let (sent, refused) = (
+                self.traffic.requests_to(Endpoint::Background),
+                self.traffic.whole.refused[Endpoint::Background as usize],
+            );
+            measures.set(Metric::BackgroundRequests, sent);
+            measures.set(Metric::BackgroundRefusedRatio, Value::ratio(refused, sent));
         }
     }
 
@@ -292,7 +296,7 @@ impl Ledger<'_> {
                     tally.polls_modified + tally.polls_not_modified,
                 ),
             ),
-            (Metric::RefusedRatio, Value::ratio(tally.refused, requests)),
+            (Metric::RefusedRatio, Value::ratio(tally.refused.iter().sum(), requests)),
             (Metric::BytesUp, tally.bytes_up.into()),
             (Metric::BytesDown, tally.bytes_down.into()),
             (Metric::PeakConcurrency, by_provider(tally.concurrency.most)),

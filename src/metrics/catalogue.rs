@@ -91,6 +91,7 @@ catalogue! {
     EarlyRetries "early_retries" Count Higher Traffic "Requests sent before the Retry-After of a refusal ran out, by the poller or worker that got it";
     EarlyPolls "early_polls" Count Higher Traffic "Requests sent before the Retry-After of a pending job ran out";
     BackgroundRequests "background_requests" Count Neither Traffic "Requests sent by background traffic";
+    BackgroundRefusedRatio "background_refused_ratio" Ratio Higher Traffic "The refused ratio of background traffic alone";
     Cost "cost" Money Higher Traffic "What the run's requests, records and bytes cost at `prices`; unknown without them";
     RunTime "run_time_s" Seconds Neither Traffic "When the run ended";
     FailuresThrottled "failures_throttled" Count Higher Failures "Failed requests classed as throttled";

@@ -104,7 +104,7 @@ impl<'a> Part<'a> {
             Self::Whole => true,
             Self::Group(_) => {
                 (metric.family() == Family::Traffic
-                    && !matches!(metric, BackgroundRequests | RunTime))
+                    && !matches!(metric, BackgroundRequests | BackgroundRefusedRatio | RunTime))
                     || within(JobsStarted, DetectionLagMax)
             }
             Self::Lane(_) => {

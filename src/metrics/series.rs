@@ -46,6 +46,7 @@ columns! {
     ConnectionErrors "connection_errors" Sum;
     Indeterminate "indeterminate" Sum;
     RecordsArrived "records_arrived" Sum;
+    Batches "batches" Sum;
     RecordsSent "records_sent" Sum;
     RecordsAccepted "records_accepted" Sum;
     RecordsDeadLettered "records_dead_lettered" Sum;

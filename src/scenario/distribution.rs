@@ -36,7 +36,7 @@ impl Quantity for Duration {
 }
 
 impl Quantity for Size {
-    const VARYING: &str = "varying size";
+    const VARYING: &str = "varying-size";
 
     fn units(self) -> f64 {
         self.0 as f64

@@ -33,6 +33,10 @@ pub struct Retry {
     pub on_ambiguous: OnAmbiguous,
     /// Whether a failure's Retry-After is obeyed.
     pub honor_retry_after: bool,
+    /// Whether a Retry-After above zero is the whole wait, even if the backoff is longer.
+    pub hint_replaces_backoff: bool,
+    /// Whether a job creation or a batch that the provider refused is retried at all.
+    pub writes: bool,
     /// Whether an answer without a valid Retry-After is given up and not retried.
     pub require_retry_after: bool,
     /// Give up at once on a longer Retry-After; wait for any if left out.
@@ -64,6 +68,8 @@ impl Default for Retry {
             min_wait: Duration::ZERO,
             on_ambiguous: OnAmbiguous::Reconcile,
             honor_retry_after: true,
+            hint_replaces_backoff: false,
+            writes: true,
             require_retry_after: false,
             max_hint: None,
             on_bad_hint: BadHint::Ignore,
@@ -85,6 +91,7 @@ pub struct Backoff {
     pub jitter: Jitter,
     pub first_wait: Option<Duration>,
     pub min_wait: Duration,
+    pub hint_replaces: bool,
 }
 
 impl Retry {
@@ -98,6 +105,7 @@ impl Retry {
             jitter: self.jitter,
             first_wait: self.first_wait,
             min_wait: self.min_wait,
+            hint_replaces: self.hint_replaces_backoff,
         }
     }
 }
@@ -213,6 +221,7 @@ impl Sdk {
             jitter: self.jitter,
             first_wait: None,
             min_wait: Duration::ZERO,
+            hint_replaces: false,
         }
     }
 }

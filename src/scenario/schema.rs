@@ -1,9 +1,78 @@
 //! The JSON Schema of a scenario file, for editors.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Scenario;
+use super::merge::SWITCHABLE;
+use super::{Scenario, presets};
+use crate::metrics::{Metric, Part};
 
 pub fn schema() -> Value {
-    schemars::schema_for!(Scenario).to_value()
+    let mut schema = schemars::schema_for!(Scenario).to_value();
+    fit_to_toml(&mut schema);
+    for pattern in SWITCHABLE {
+        let table = pattern.split('.').fold(String::new(), |at, name| follow(&schema, &at, name));
+        if let Some(keys) = schema.pointer_mut(&format!("{table}/properties")) {
+            keys["enabled"] = json!({ "type": "boolean", "default": true, "description": "Whether this table is in force." });
+        }
+    }
+    let keys = &mut schema["properties"];
+    for section in ["thresholds", "tolerances"] {
+        let bound = keys[section]["additionalProperties"].clone();
+        let metrics = |part: Part<'_>| -> Value {
+            let described = |metric: &Metric| {
+                (metric.name(), json!({ "$ref": bound["$ref"], "description": metric.meaning() }))
+            };
+            Metric::ALL.iter().filter(|metric| part.reports(**metric)).map(described).collect()
+        };
+        let mut named = metrics(Part::Whole);
+        for (kind, part) in [("groups", Part::Group("")), ("lanes", Part::Lane(""))] {
+            named[kind] = json!({ "type": "object", "additionalProperties": { "properties": metrics(part) } });
+        }
+        keys[section]["properties"] = named;
+    }
+    keys["presets"] = json!({
+        "description": "Presets that lie beneath this file or strategy, the later over the earlier.",
+        "type": ["array", "string"],
+        "items": { "enum": presets::ALL.iter().map(|preset| preset.name).collect::<Vec<_>>() },
+    });
+    keys["strategies"] = json!({
+        "description": "Named sets of overrides, each merged into the rest of the file and run in a world of its own.",
+        "type": "object",
+        "additionalProperties": { "$ref": "#" },
+    });
+    schema
+}
+
+/// TOML has no null, and a required key may come from a preset or from under a strategy.
+fn fit_to_toml(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else {
+        return schema.as_array_mut().into_iter().flatten().for_each(fit_to_toml);
+    };
+    keywords.retain(|keyword, value| match keyword.as_str() {
+        "required" => !value.is_array(),
+        "default" => !value.is_null() && !value.is_object(),
+        _ => true,
+    });
+    if let Some(Value::Array(types)) = keywords.get_mut("type") {
+        types.retain(|kind| kind != "null");
+    }
+    if let Some([Value::Object(only), null]) =
+        keywords.get("anyOf").and_then(Value::as_array).cloned().as_deref()
+        && null["type"] == "null"
+    {
+        keywords.shift_remove("anyOf");
+        keywords.extend(only.clone());
+    }
+    keywords.values_mut().for_each(fit_to_toml);
+}
+
+/// The JSON pointer to the definition of the key `name` in the table defined at `at`.
+fn follow(schema: &Value, at: &str, name: &str) -> String {
+    let key = if name == "*" {
+        format!("{at}/additionalProperties")
+    } else {
+        format!("{at}/properties/{name}")
+    };
+    let reference = schema.pointer(&format!("{key}/$ref")).and_then(Value::as_str);
+    reference.map_or(key, |reference| reference.trim_start_matches('#').into())
 }

@@ -1,7 +1,92 @@
 //! Says in words what the measurements show.
 
-use crate::results::{Finding, StrategyResults};
+mod drains;
+mod load;
+mod losses;
+mod setup;
 
-pub fn of(_strategies: &[StrategyResults]) -> Vec<Finding> {
-    Vec::new()
+use std::collections::BTreeMap;
+
+use crate::ledger::{Measurement, Reason};
+use crate::metrics::{Metric, Unit, figures};
+use crate::results::{Finding, Severity, StrategyResults};
+
+/// Gravest first. What is true of several strategies in the same words is said once.
+pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    for strategy in strategies {
+        let mut notes = Notes { strategy, said: Vec::new() };
+        losses::note(&mut notes);
+        setup::note(&mut notes);
+        load::note(&mut notes);
+        drains::note(&mut notes);
+        for (severity, text) in notes.said {
+            match findings.iter_mut().find(|finding| finding.text == text) {
+                Some(same) => same.strategies.push(strategy.name.clone()),
+                None => findings.push(Finding {
+                    severity,
+                    strategies: vec![strategy.name.clone()],
+                    text,
+                }),
+            }
+        }
+    }
+    for finding in
+        findings.iter_mut().filter(|finding| finding.strategies.len() == strategies.len())
+    {
+        finding.strategies.clear();
+    }
+    findings.extend(losses::incomparable(strategies));
+    findings.sort_by_key(|finding| finding.severity);
+    findings
+}
+
+/// What is being said of one strategy.
+struct Notes<'a> {
+    strategy: &'a StrategyResults,
+    said: Vec<(Severity, String)>,
+}
+
+impl Notes<'_> {
+    fn say(&mut self, severity: Severity, text: String) {
+        if !self.said.iter().any(|(_, said)| *said == text) {
+            self.said.push((severity, text));
+        }
+    }
+
+    /// The mean of a figure over the runs that have one, and words for how many those are.
+    /// Runs in which nothing happened stay out of the mean, which would then describe no run.
+    fn where_seen(&self, figure: impl Fn(&Measurement) -> Option<f64>) -> Option<(f64, String)> {
+        let seen: Vec<f64> = self.strategy.runs.iter().filter_map(figure).collect();
+        let runs = match (seen.len(), self.strategy.runs.len()) {
+            (0, _) => return None,
+            (_, 1) => String::new(),
+            (some, all) if some == all => format!(" in all {all} runs"),
+            (some, all) => format!(" in {some} of {all} runs"),
+        };
+        Some((seen.iter().sum::<f64>() / seen.len() as f64, runs))
+    }
+
+    fn where_above_zero(&self, metric: Metric) -> Option<(f64, String)> {
+        self.where_seen(|run| run.measures.get(metric).filter(|value| *value > 0.0))
+    }
+
+    /// Such as ", because the attempts ran out", for the commonest reason over all runs.
+    fn because(&self, reasons: impl Fn(&Measurement) -> &BTreeMap<Reason, u64>) -> String {
+        let mut totals: BTreeMap<Reason, u64> = BTreeMap::new();
+        self.strategy
+            .runs
+            .iter()
+            .flat_map(reasons)
+            .for_each(|(reason, count)| *totals.entry(*reason).or_default() += count);
+        let mostly = if totals.len() > 1 { "mostly " } else { "" };
+        let commonest = totals.into_iter().max_by_key(|(_, count)| *count);
+        commonest
+            .map(|(reason, _)| format!(", {mostly}because {}", reason.words()))
+            .unwrap_or_default()
+    }
+}
+
+fn percent(ratio: f64) -> String {
+    figures::value(Unit::Ratio, ratio.into())
 }

@@ -24,7 +24,7 @@ impl<'a> Turns<'a> {
         let reserve =
             settings.reserve.filter(|_| settings.schedule == Schedule::Reserve).map(|rate| {
                 // Enough to save up between batches, however far apart or close together they are.
-                let burst = (rate.per_second() as u64).max(batch_size.into());
+                let burst = (rate.per_second() as u64).max(batch_size.into()) + 1;
                 let policy = Policy {
                     rate,
                     algorithm: Algorithm::TokenBucket,

@@ -18,7 +18,9 @@ struct Write {
 
 /// The state of reconciliation.
 struct Rounds {
-    unanswered: usize,
+    /// The shipments that this round has yet to ask about.
+    remaining: Vec<u32>,
+    is_asking: bool,
     /// When the latest round began; never, once any part of it has failed.
     began: Time,
     /// When the latest round that went well began.
@@ -45,7 +47,12 @@ impl<'a> Receiver<'a> {
         let rounds =
             settings.reconcile.as_ref().filter(|_| settings.arrivals.is_some()).map(|reconcile| {
                 port.wake(Time::at(reconcile.interval), Timer::Reconcile);
-                Rounds { unanswered: 0, began: Time::NEVER, checked: Time::ZERO }
+                Rounds {
+                    remaining: Vec::new(),
+                    is_asking: false,
+                    began: Time::NEVER,
+                    checked: Time::ZERO,
+                }
             });
         let write_times = seed.stream(Purpose::StoreWrite, 0);
         Self {
@@ -120,40 +127,44 @@ impl<'a> Receiver<'a> {
         self.inbox.consumers.handle_done(port);
     }
 
-    /// The requests of a round of reconciliation. There is none while the last one goes on, or the store is down.
-    pub fn start_round(&mut self, port: &mut impl Port<'a>) -> Vec<Call> {
-        let now = port.now();
+    /// The first request of a round of reconciliation. No round starts during the last one, or
+    /// while the store is down.
+    pub fn start_round(&mut self, port: &mut impl Port<'a>) -> Option<Call> {
+        let (now, interval) = (port.now(), self.settings.reconcile.as_ref()?.interval);
+        port.wake(now + interval, Timer::Reconcile);
         let is_store_down = self.is_store_down(now);
-        let (Some(rounds), Some(settings)) = (&mut self.rounds, &self.settings.reconcile) else {
-            return Vec::new();
-        };
-        port.wake(now + settings.interval, Timer::Reconcile);
-        if rounds.unanswered > 0 || is_store_down {
-            return Vec::new();
-        }
-        let doubtful = self.inbox.doubtful(Time::at(now.since_start() - settings.interval));
-        let calls: Vec<Call> = doubtful
-            .chunks(settings.batch_size as usize)
-            .map(|batch| Call::Shipments(batch.into()))
-            .collect();
-        (rounds.unanswered, rounds.began) = (calls.len(), now);
-        calls
+        let rounds = self.rounds.as_mut().filter(|rounds| !rounds.is_asking && !is_store_down)?;
+        rounds.remaining = self.inbox.doubtful(Time::at(now.since_start() - interval));
+        rounds.began = now;
+        self.next_question()
     }
 
-    /// The last answer to one of a round's requests.
-    pub fn handle_history(&mut self, response: Option<&Response>, port: &mut impl Port<'a>) {
-        let is_store_down = self.is_store_down(port.now());
-        let Some(rounds) = &mut self.rounds else { return };
+    /// Takes the last answer to one request, and returns the round's next. One at a time keeps
+    /// the poll slow where no limiter does.
+    pub fn handle_history(
+        &mut self,
+        response: Option<&Response>,
+        port: &mut impl Port<'a>,
+    ) -> Option<Call> {
         match response.map(|response| &response.body) {
-            Some(Body::History(events)) if !is_store_down => {
-                events.iter().for_each(|event| self.inbox.store_fetched(*event, port))
+            Some(Body::History(events)) if !self.is_store_down(port.now()) => {
+                events.iter().for_each(|event| self.inbox.store_fetched(*event, port));
             }
-            _ => rounds.began = Time::NEVER,
+            _ => self.rounds.as_mut()?.began = Time::NEVER,
         }
-        rounds.unanswered -= 1;
-        if rounds.unanswered == 0 && rounds.began < Time::NEVER {
+        self.next_question()
+    }
+
+    fn next_question(&mut self) -> Option<Call> {
+        let (rounds, batch_size) =
+            (self.rounds.as_mut()?, self.settings.reconcile.as_ref()?.batch_size);
+        let batch =
+            rounds.remaining.split_off(rounds.remaining.len().saturating_sub(batch_size as usize));
+        rounds.is_asking = !batch.is_empty();
+        if !rounds.is_asking && rounds.began < Time::NEVER {
             rounds.checked = rounds.began;
         }
+        rounds.is_asking.then(|| Call::Shipments(batch.into()))
     }
 
     /// Reconciliation is done after a round so late that it passed over no shipment.

@@ -30,6 +30,7 @@ pub const fn label(metric: Metric) -> &'static str {
         LatencyMax => "Latency, max",
         EarlyRetries => "Early retries",
         EarlyPolls => "Early polls",
+        BackgroundRefusedRatio => "Background requests refused",
         BackgroundRequests => "Background requests",
         Cost => "Cost of the run",
         RunTime => "Run time",

@@ -1,0 +1,108 @@
+//! Work that was lost, doubled, given up or left unfinished.
+
+use super::{Notes, percent};
+use crate::metrics::Metric::{self, *};
+use crate::metrics::figures::number;
+use crate::results::{Finding, Severity, StrategyResults};
+
+pub(super) fn note(notes: &mut Notes<'_>) {
+    let given_up = notes.because(|run| &run.dead_letters);
+    let interrupted = notes.because(|run| &run.interruptions);
+    let unfinished = ", with `duration` and `grace` over";
+    let cut_short =
+        if notes.strategy.runs.iter().any(|run| run.interrupted) { "" } else { unfinished };
+    let losses = [
+        (
+            RecordsLost,
+            "Records lost",
+            Some(RecordsArrived),
+            ", believed done or forgotten but never stored",
+        ),
+        (RecordsDeadLettered, "Records dead-lettered", Some(RecordsArrived), &given_up),
+        (RecordsPending, "Records still pending", Some(RecordsArrived), cut_short),
+        (RecordsDuplicated, "Extra copies of records stored", None, ""),
+        (JobsInterrupted, "Pollers interrupted", Some(JobsStarted), &interrupted),
+        (JobsUnfinished, "Jobs unfinished", Some(JobsStarted), cut_short),
+        (JobsDuplicated, "Duplicate jobs created", None, ""),
+        (
+            EventsLost,
+            "Events never applied",
+            Some(EventsPublished),
+            &causes_of_lost_events(notes.strategy),
+        ),
+        (EventsAppliedTwice, "Events applied more than once", Some(EventsPublished), ""),
+        (WrongFinalStates, "Shipments left in a wrong state", None, ""),
+    ];
+    for (metric, what, whole, why) in losses {
+        let Some((count, runs)) = notes.where_above_zero(metric) else { continue };
+        let whole = whole.and_then(|whole| notes.strategy.mean(whole));
+        let share = whole.map(|whole| format!(" ({})", percent(count / whole))).unwrap_or_default();
+        let mean = if runs.is_empty() { "" } else { "a mean of " };
+        notes.say(Severity::Loss, format!("{what}: {mean}{}{share}{runs}{why}.", number(count)));
+    }
+    let refused = notes.where_seen(|run| {
+        (run.valid_records_rejected > 0).then_some(run.valid_records_rejected as f64)
+    });
+    if let Some((count, runs)) = refused {
+        let text = format!(
+            "Records dropped because their whole batch was refused for good, as by a 400 or 413: {}{runs}.",
+            number(count)
+        );
+        notes.say(Severity::Loss, text);
+    }
+}
+
+fn causes_of_lost_events(strategy: &StrategyResults) -> String {
+    let causes = [
+        (FalseAcks, "deliveries acknowledged and not stored"),
+        (DeliveriesAbandoned, "given up by the sender"),
+        (EventsWronglyMerged, "discarded as copies of other events"),
+        (EventsPending, "still under way at the end"),
+    ];
+    let seen = |(metric, words): (Metric, &str)| {
+        Some(format!("{} {words}", number(strategy.mean(metric).filter(|count| *count > 0.0)?)))
+    };
+    match causes.into_iter().filter_map(seen).collect::<Vec<_>>() {
+        causes if causes.is_empty() => ", which were never sent".into(),
+        causes => format!("; {}", causes.join(", ")),
+    }
+}
+
+/// A strategy that did less of the work looks cheaper and quicker than it is.
+pub(super) fn incomparable(strategies: &[StrategyResults]) -> Vec<Finding> {
+    /// A difference of one part in a thousand changes no figure that is compared.
+    const NEGLIGIBLE: f64 = 0.001;
+    let workloads: [(&str, Metric, &[Metric]); 3] = [
+        ("jobs", JobsStarted, &[JobsInterrupted, JobsUnfinished]),
+        ("records", RecordsArrived, &[RecordsDeadLettered, RecordsLost, RecordsPending]),
+        ("events", EventsPublished, &[EventsLost]),
+    ];
+    let compare = |(noun, whole, undone): (&str, Metric, &[Metric])| {
+        let finished = |strategy: &StrategyResults| {
+            let refused =
+                strategy.runs.iter().map(|run| run.valid_records_rejected as f64).sum::<f64>()
+                    / strategy.runs.len() as f64;
+            let undone = undone.iter().filter_map(|metric| strategy.mean(*metric)).sum::<f64>()
+                + if whole == RecordsArrived { refused } else { 0.0 };
+            Some(1.0 - undone / strategy.mean(whole).filter(|count| *count > 0.0)?)
+        };
+        let shares: Vec<(&String, f64)> = strategies
+            .iter()
+            .filter_map(|strategy| Some((&strategy.name, finished(strategy)?)))
+            .collect();
+        let most = shares.iter().map(|(_, share)| *share).reduce(f64::max)?;
+        let behind: Vec<_> =
+            shares.into_iter().filter(|(_, share)| most - share > NEGLIGIBLE).collect();
+        let listed: Vec<String> = behind.iter().map(|(_, share)| percent(*share)).collect();
+        (!behind.is_empty()).then(|| Finding {
+            severity: Severity::Loss,
+            strategies: behind.into_iter().map(|(name, _)| name.clone()).collect(),
+            text: format!(
+                "Not comparable: finished {} of the {noun}, where the best strategy finished {}.",
+                listed.join(" and "),
+                percent(most)
+            ),
+        })
+    };
+    workloads.into_iter().filter_map(compare).collect()
+}
