@@ -43,6 +43,8 @@ pub fn draw(canvas: &mut Canvas<'_>, panel: &Panel, frame: Frame, windows: &[Win
     for window in windows {
         let (from, until) = frame.extent(panel, window);
         canvas.shade((from, frame.top), (until, frame.bottom()), MUTED.mix(0.14))?;
+        // An edge tells it from a window that ends where it starts.
+        canvas.shade((from, frame.top), (from + 1.0, frame.bottom()), MUTED.mix(0.25))?;
     }
     for each in &panel.marks.bands {
         band(canvas, panel, frame, each)?;
@@ -73,7 +75,9 @@ fn axes(canvas: &Canvas<'_>, panel: &Panel, frame: Frame) -> Drawn {
     chart.draw_series(LineSeries::new([(x.low, y.high), (x.low, y.low), (x.high, y.low)], GREY))?;
 
     let lettering = Lettering::SMALL;
-    for (tick, label) in &x.ticks {
+    let widest = x.ticks.iter().map(|(_, label)| lettering.width(label)).fold(0.0, f64::max);
+    let stride = ((widest + 8.0) * (x.ticks.len() - 1) as f64 / frame.width).ceil().max(1.0);
+    for (tick, label) in x.ticks.iter().step_by(stride as usize) {
         let middle = frame.place(panel, (*tick, y.low)).0;
         canvas.text(
             label,
