@@ -145,7 +145,7 @@ pub fn front(front: &Front) -> Figure {
     if let Some(point) = points.last().filter(|point| point.recommended) {
         marks.dots.push(Dot { at: (point.x, point.y), marker: ring, label: None });
         legend.push(Key::point(
-            &format!("recommended: {}", point.label),
+            &format!("recommended: {}, {}", point.strategy, point.label),
             Marker { radius: 9.0, ..ring },
         ));
     }
