@@ -12,7 +12,6 @@ mod parity;
 mod plan;
 mod presets;
 mod reports;
-mod reports;
 mod serve;
 mod serve_harness;
 mod ingest;
