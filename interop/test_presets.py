@@ -6,6 +6,7 @@ from harness import Outcome, client, grade, simctl
 CURL = """curl -s --retry 3 -d '{"records":[{"id":"1"}]}' "$SIMCTL_URL/records" || true"""
 WORKLOADS = {
     "records": "ingest.backlog = 1",
+    "create": "polling.clients = 1",
     "status": "polling = { clients = 1, first_wait = '0s' }",
 }
 BAD_HINT = "faults.hint = { kind = 'header', name = 'retry-after', value = '2.0', endpoint = 'status' }"
@@ -32,7 +33,7 @@ def compare(
     [
         ("kind = 'status', status = 503", 4),
         ("kind = 'status', status = 500, first = 1", 2),
-        ("kind = 'status', status = 429, retry_after = '2s', first = 1", 2),
+        ("kind = 'status', status = 429, retry_after = '1s'", 4),
         ("kind = 'status', status = 501", 1),
         ("kind = 'status', status = 409", 1),
         ("kind = 'reset'", 1),
@@ -55,6 +56,7 @@ def test_curl(fault: str, requests: int) -> None:
         ("status", "kind = 'reset'", "", 5),
         ("records", "kind = 'status', status = 429, retry_after = '1s'", "", 1),
         ("records", "kind = 'reset'", "", 1),
+        ("create", "kind = 'status', status = 503, retry_after = '1s'", "", 1),
     ],
 )
 def test_urllib3(endpoint: str, fault: str, more: str, requests: int) -> None:

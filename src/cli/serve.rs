@@ -60,9 +60,10 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Serve {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let plan = self.plan()?;
-        let scenario = &plan.strategies[0].scenario;
-        let server = Server::bind(scenario, self.listen).map_err(Failure::bad_input)?;
+        let mut plan = self.plan()?;
+        let server =
+            Server::bind(&plan.strategies[0].scenario, self.listen).map_err(Failure::bad_input)?;
+        plan.strategies[0].scenario = Arc::new(server.scenario().clone());
         let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
         let mut output = Output::prepare(&out, false)?;
         output.charts = !self.no_charts;
@@ -77,7 +78,7 @@ impl Serve {
             }
             None => {
                 if let (Some(secret), None) =
-                    (server.webhook_secret(), &scenario.serve.webhook_secret)
+                    (server.webhook_secret(), &server.scenario().serve.webhook_secret)
                 {
                     console::say(&format!("Webhooks are signed with {secret}, made for this run."));
                 }
@@ -112,15 +113,14 @@ impl Serve {
         }
     }
 
-    /// One run of one strategy.
+    /// With one strategy.
     fn plan(&self) -> Result<Plan, Failure> {
         let mut plan = self.selection.plan(&self.file)?;
         if let [first, _, ..] = &plan.strategies[..] {
             console::say(&format!("Serving strategy `{}`; --strategy picks another.", first.name));
         }
         plan.strategies.truncate(1);
-        let scenario = Arc::make_mut(&mut plan.strategies[0].scenario);
-        scenario.runs = 1;
+        let scenario = &plan.strategies[0].scenario;
         if scenario.webhooks.is_some() && scenario.serve.webhook_url.is_none() {
             console::warn("no webhooks are sent without `serve.webhook_url`");
         }

@@ -1,9 +1,10 @@
 //! Each real client's grade, as `serve` gives it.
 
+use std::cmp::Reverse;
 use std::io;
 
 use super::csv::{cell, text as inert};
-use super::text::{counted, number, table, value, wrap_after};
+use super::text::{counted, table, value, wrap_after};
 use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
 
@@ -13,14 +14,14 @@ const MOST_ROWS: usize = 20;
 /// What the client should do instead.
 fn remedy(fault: Metric) -> &'static str {
     match fault {
-        Metric::EarlyRetries => "wait out the Retry-After of a 429 or 503",
-        Metric::EarlyPolls => "wait out the Retry-After of a pending job",
-        Metric::PollsUnconditional => "send the last ETag in If-None-Match",
-        Metric::PollsAfterTerminal => "stop polling a job that has ended",
-        Metric::RecordsResentInvalid => "do not resend a record that is not retryable",
-        Metric::RecordsResentAccepted => "resend only the rejected records of a batch",
-        Metric::SynchronisedBursts => "add jitter to each wait",
-        _ => "look up an unanswered write, or give it an Idempotency-Key",
+        Metric::EarlyRetries => "Wait out the Retry-After of a 429 or 503",
+        Metric::EarlyPolls => "Wait out the Retry-After of a pending job",
+        Metric::PollsUnconditional => "Send the last ETag in If-None-Match",
+        Metric::PollsAfterTerminal => "Stop polling a job that has ended",
+        Metric::RecordsResentInvalid => "Do not resend a record that is not retryable",
+        Metric::RecordsResentAccepted => "Resend only the rejected records of a batch",
+        Metric::SynchronisedBursts => "Add jitter to each wait",
+        _ => "Look up an unanswered write, or give it an Idempotency-Key",
     }
 }
 
@@ -29,29 +30,40 @@ pub fn render(clients: &[(String, Grade)]) -> String {
     if clients.is_empty() {
         return "No client sent a request.\n".into();
     }
-    let has = |fault: &Metric| clients.iter().any(|(_, grade)| grade.count(*fault) > 0);
-    let faults: Vec<Metric> = Grade::FAULTS.into_iter().filter(has).collect();
-    let header = ["Client", "requests", "polls", "lag, mean", "lag, max"].into_iter();
-    let header = header.chain(faults.iter().map(|fault| fault.name())).map(String::from);
+    let header = ["Client", "Requests", "Polls", "Lag, mean", "Lag, max", "Faults"];
     let row = |(name, grade): &(String, Grade)| {
-        let count = |metric: &Metric| number(grade.count(*metric) as f64);
-
-        let cells =
-            [name.clone()].into_iter().chain([Metric::Requests, Metric::Polls].iter().map(count));
-        let cells = cells.chain(grade.lags().map(|lag| value(Unit::Seconds, lag)));
-        cells.chain(faults.iter().map(count)).collect()
+        let [requests, polls, faults] =
+            [grade.count(Metric::Requests), grade.count(Metric::Polls), grade.faults()]
+                .map(|count| value(Unit::Count, count.into()));
+        let [mean, max] = grade.lags().map(|lag| value(Unit::Seconds, lag));
+        vec![name.clone(), requests, polls, mean, max, faults]
     };
-    let mut text = table(header.collect(), clients.iter().take(MOST_ROWS).map(row).collect());
-    text.truncate(text.trim_end().len());
+    let rows = clients.iter().take(MOST_ROWS).map(row).collect();
+    let mut parts = vec![table(header.map(String::from).into(), rows)];
     if let Some(rest) = clients.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
-        text += &format!("\n… and {} in {FILE}.", counted(rest.len(), "more client"));
+        parts.push(format!("… and {} in {FILE}.", counted(rest.len(), "more client")));
     }
-    text.push('\n');
-    for fault in &faults {
-        text +=
-            &format!("\n{}", wrap_after(&format!("{}: ", fault.name()), remedy(*fault)).trim_end());
+    parts.push(String::new());
+    parts.extend(Grade::FAULTS.into_iter().filter_map(|fault| blame(fault, clients)));
+    if clients.iter().all(|(_, grade)| grade.faults() == 0) {
+        parts.push("No client did anything wrong.".into());
     }
-    text + if faults.is_empty() { "\nNo client did anything wrong.\n" } else { "\n" }
+    parts.iter().map(|part| format!("{}\n", part.trim_end())).collect()
+}
+
+/// Who had the fault most often, and its remedy.
+fn blame(fault: Metric, clients: &[(String, Grade)]) -> Option<String> {
+    let counts = clients.iter().map(|(name, grade)| (grade.count(fault), name));
+    let mut counts: Vec<_> = counts.filter(|(count, _)| *count > 0).collect();
+    counts.sort_by_key(|(count, _)| Reverse(*count));
+    let (most, name) = counts.first()?;
+    let others = match counts.len() - 1 {
+        0 => String::new(),
+        others => format!(", and some by {}", counted(others, "other client")),
+    };
+    let text =
+        format!("{} by {name}{others}. {}.", value(Unit::Count, (*most).into()), remedy(fault));
+    Some(wrap_after(&format!("{}: ", fault.name()), &text))
 }
 
 /// A row for each client.

@@ -44,7 +44,7 @@ fn every_preset_loads_and_gives_its_source_and_date() {
 #[test]
 fn curl_and_azure_core_wait_as_documented() {
     assert_eq!(waits("curl", "status = 503"), [1.0, 2.0, 4.0]);
-    assert_eq!(waits("curl", "status = 429, retry_after = '9s'"), [9.0; 3]);
+    assert_eq!(waits("curl", "status = 429, retry_after = '3s'"), [3.0; 3]);
     assert!(waits("curl", "status = 501").is_empty());
     assert_eq!(waits("azure-core", "status = 503"), [0.0, 1.6, 3.2]);
 }

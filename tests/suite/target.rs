@@ -261,6 +261,26 @@ fn githubs_headers_stand_in_for_the_standard_ones() {
 }
 
 #[test]
+fn a_dialect_that_could_not_be_spoken_is_refused_at_its_key() {
+    for (key, value) in [
+        ("dialect.jobs.create_path", "'jobs'"),
+        ("dialect.jobs.create_path", "'/a b'"),
+        ("dialect.jobs.status_path", "'/jobs'"),
+        ("dialect.jobs.url_header", "'a: b'"),
+        ("dialect.jobs.create_body", "'{\"a\": {reference}}'"),
+        ("dialect.jobs.states.failed", "[]"),
+        ("dialect.records.body", "'{}'"),
+        ("dialect.records.record", "'{\"id\": \"x{id}\"}'"),
+        ("target.headers", "{ Content-Length = '1' }"),
+    ] {
+        let source =
+            simctl::scenario::Source::parse("s.toml", &format!("{key} = {value}")).unwrap();
+        let error = source.plan(&[], &[]).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("s.toml:1: {key}: ")), "{error}");
+    }
+}
+
+#[test]
 fn an_endless_answer_is_cut_off() {
     let service = Mock::new(|_| answer(200, &[], &" ".repeat(5_000)));
     let error = run(

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::json::{Place, content_bytes, object, place_of};
 use super::template::{Route, Template, with_suffix};
-use crate::protocol::dialect::{JobDialect, RecordDialect};
+use crate::protocol::dialect::{JobDialect, Names, RecordDialect};
 use crate::protocol::{JobState, Verdict};
 
 pub(super) const COMPLETED_SOURCES: &str = "completedSources";
@@ -136,7 +136,7 @@ impl RecordShapes {
         let one_hole = |document: Value, name| Template::new(&document.to_string(), &[(name, ())]);
         let is_one_list = dialect.accepted_field == dialect.rejected_field;
         let id = (dialect.id_field.as_str(), json!("{id}"));
-        let entry = |(verdict, codes): (Verdict, &crate::protocol::dialect::Names)| {
+        let entry = |(verdict, codes): (Verdict, &Names)| {
             let retryable = matches!(verdict, Verdict::Retryable | Verdict::QuotaExhausted);
             let fields = [
                 id.clone(),

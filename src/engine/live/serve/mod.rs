@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::Uri;
+use indexmap::IndexMap;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
@@ -74,11 +75,22 @@ impl Server {
             (keys.webhook_url.as_ref().map(|url| Receiver::new(url, keys.webhook_secret.as_ref())))
                 .transpose()
                 .map_err(EngineError::Live)?;
-        let mut scenario = scenario.clone();
+        let mut scenario = Scenario {
+            runs: 1,
+            polling: None,
+            ingest: None,
+            background: IndexMap::new(),
+            ..scenario.clone()
+        };
         scenario.webhooks = receiver.as_ref().map(|_| scenario.webhooks.take().unwrap_or_default());
         let runtime = machine::runtime()?;
         let (listener, address) = runtime.block_on(async { listen(address) })?;
         Ok(Self { scenario, listener, address, receiver, runtime })
+    }
+
+    /// What is served: one run, with none of the scenario's own clients.
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
     }
 
     /// The base URL, by way of loopback if it listens on every interface.

@@ -20,7 +20,7 @@ use crate::engine::world::{Sides, World};
 use crate::engine::{EngineError, Run};
 use crate::ledger::Measurement;
 use crate::metrics::Metric;
-use crate::scenario::Scenario;
+use crate::scenario::{Effect, Scenario};
 use edge::Remote;
 
 /// The service, and what every request to it carries.
@@ -88,6 +88,11 @@ pub fn run_against(
             remote.diagnosis.conclude(requests > 0.0)?;
         }
         measurement.cautions.extend(remote.cautions());
+        if scenario.faults.values().any(|fault| fault.effect != Effect::WorkerCrash) {
+            measurement
+                .cautions
+                .push("The scenario's provider faults did not strike the real service.".into());
+        }
         Ok(measurement)
     })
 }

@@ -1,0 +1,56 @@
+//! How a service spells the protocol.
+
+mod jobs;
+mod records;
+mod values;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(super) use jobs::JobDialect;
+pub(super) use records::RecordDialect;
+pub(super) use values::Names;
+
+use super::Call;
+use jobs::CREATE_PATH;
+use records::RECORDS_PATH;
+
+/// How a service spells its paths and documents, for `--target` and `serve`. It changes byte counts, and no behaviour. A field is a dotted path into a JSON document, such as "data.state".
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dialect {
+    pub jobs: JobDialect,
+    pub records: RecordDialect,
+    /// What background traffic GETs.
+    #[serde(deserialize_with = "values::path")]
+    pub background_path: String,
+}
+
+impl Dialect {
+    /// Whether the user's own service can be asked this. To guess a lookup's path would be unsafe:
+    /// its 404 would pass for "not there", and the write would be sent again.
+    pub fn offers(&self, call: &Call) -> bool {
+        let offered = |path: &Option<String>, is_default| {
+            path.as_ref().map_or(is_default, |path| !path.is_empty())
+        };
+        match call {
+            Call::FindJob { .. } => {
+                offered(&self.jobs.find_path, self.jobs.create_path == CREATE_PATH)
+            }
+            Call::Lookup(_) => {
+                offered(&self.records.lookup_path, self.records.path == RECORDS_PATH)
+            }
+            _ => true,
+        }
+    }
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            jobs: JobDialect::default(),
+            records: RecordDialect::default(),
+            background_path: "/account".into(),
+        }
+    }
+}

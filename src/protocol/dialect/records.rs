@@ -1,0 +1,101 @@
+//! The `[dialect.records]` keys.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::{self, Names};
+use crate::protocol::Verdict;
+
+pub(super) const RECORDS_PATH: &str = "/records";
+
+/// How batches are sent, and where each record's result is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecordDialect {
+    /// Where a POST sends a batch.
+    #[serde(deserialize_with = "values::path")]
+    pub path: String,
+    /// The JSON to POST. "{records}" becomes the list of records.
+    #[serde(deserialize_with = "values::batch_document")]
+    pub body: String,
+    /// One record, as a JSON object. "{id}" becomes its id and "{data}" its payload, which otherwise goes in a field called "data".
+    #[serde(deserialize_with = "values::record_document")]
+    pub record: String,
+    /// Where the same body asks which records are stored; "" for nowhere. If left out, `--target` uses "/records/lookup" only with the default `path`.
+    #[serde(deserialize_with = "values::lookup_path")]
+    pub lookup_path: Option<String>,
+    /// The list of stored records in the answer to a lookup.
+    #[serde(deserialize_with = "values::field")]
+    pub stored_field: String,
+    /// The list of accepted records in the answer; "" if every record not rejected was accepted.
+    pub accepted_field: String,
+    /// The list of rejected records; "" if there is none. If it is `accepted_field` too, each entry's code decides.
+    pub rejected_field: String,
+    /// The record's id, within an entry of those lists. An entry may also be the bare id.
+    #[serde(deserialize_with = "values::field")]
+    pub id_field: String,
+    /// The code, within an entry.
+    #[serde(deserialize_with = "values::field")]
+    pub code_field: String,
+    /// The flag, within an entry, that says whether a code not listed in `codes` is worth a retry; "" if there is none.
+    pub retryable_field: String,
+    pub codes: Codes,
+}
+
+/// The service's codes for each result: one, or a list, of strings or numbers. `serve` sends the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Codes {
+    /// Stored, where one list holds all results.
+    pub accepted: Names,
+    /// Already stored.
+    pub duplicate: Names,
+    /// Refused for good.
+    pub invalid: Names,
+    /// Turned away this time.
+    pub retryable: Names,
+    /// Beyond the usage quota.
+    pub quota: Names,
+}
+
+impl Codes {
+    pub(in crate::protocol) fn all(&self) -> [(Verdict, &Names); 5] {
+        [
+            (Verdict::Accepted, &self.accepted),
+            (Verdict::Duplicate, &self.duplicate),
+            (Verdict::Invalid, &self.invalid),
+            (Verdict::Retryable, &self.retryable),
+            (Verdict::QuotaExhausted, &self.quota),
+        ]
+    }
+}
+
+impl Default for RecordDialect {
+    fn default() -> Self {
+        Self {
+            path: RECORDS_PATH.into(),
+            body: r#"{"records":"{records}"}"#.into(),
+            record: r#"{"id":"{id}"}"#.into(),
+            lookup_path: None,
+            stored_field: "stored".into(),
+            accepted_field: "accepted".into(),
+            rejected_field: "rejected".into(),
+            id_field: "id".into(),
+            code_field: "code".into(),
+            retryable_field: "retryable".into(),
+            codes: Codes::default(),
+        }
+    }
+}
+
+impl Default for Codes {
+    fn default() -> Self {
+        Self {
+            accepted: Names::of("accepted"),
+            duplicate: Names::of("duplicate"),
+            invalid: Names::of("invalid"),
+            retryable: Names::of("try-again"),
+            quota: Names::of("quota-exhausted"),
+        }
+    }
+}
