@@ -1,5 +1,5 @@
-//! The same scenario under both engines. No count here depends on when a timer fires, so a busy
-//! machine cannot change one.
+//! The same scenario under both engines. A timer would have to fire about a second late to change
+//! a count here, so they hold on a busy machine.
 
 use simctl::engine::{Control, Run, live, simulated};
 use simctl::metrics::{Family, Measures, Metric, Unit};
