@@ -95,18 +95,8 @@ fn causes(sweep: &Sweep) -> String {
 }
 
 fn rows(sweep: &Sweep) -> String {
-    let (on_front, recommended) = (sweep.on_front(), sweep.recommended());
-    let mut shown = Vec::from_iter(0..sweep.rows.len());
-    let is_cut = shown.len() > MOST_LINES;
-    if is_cut {
-        if on_front.contains(&true) {
-            shown.retain(|place| on_front[*place]);
-        }
-        let stride = shown.len().div_ceil(MOST_LINES);
-        shown = shown.into_iter().step_by(stride).chain(recommended).collect();
-        shown.sort_unstable();
-        shown.dedup();
-    }
+    let (recommended, is_cut) = (sweep.recommended(), sweep.rows.len() > MOST_LINES);
+    let shown = if is_cut { along_the_front(sweep) } else { (0..sweep.rows.len()).collect() };
     let keys: Vec<&String> = sweep.question.axes.iter().map(|axis| &axis.key).collect();
     let metrics = sweep.question.minimize.iter().filter(|goal| !keys.contains(goal));
     let metrics: IndexSet<&String> = sweep.front.iter().chain(metrics).collect();
@@ -124,10 +114,26 @@ fn rows(sweep: &Sweep) -> String {
         cells
     };
     let cut = format!(
-        "Showing {}, from the front if there is one; sweep.csv has all.\n",
+        "Showing {}; sweep.csv has them all.\n",
         counted(shown.len(), "row")
     );
     table(header, shown.iter().map(line).collect()) + if is_cut { &cut } else { "" }
+}
+
+/// The places of a few rows, spread along the front, and of the recommended one.
+fn along_the_front(sweep: &Sweep) -> Vec<usize> {
+    let across = |place: &usize| sweep.rows[*place].metrics.named(&sweep.front[0]).unwrap_or(f64::NAN);
+    let (on_front, mut shown) = (sweep.on_front(), Vec::from_iter(0..sweep.rows.len()));
+    if on_front.contains(&true) {
+        shown.retain(|place| on_front[*place]);
+        shown.sort_by(|a, b| across(a).total_cmp(&across(b)));
+        shown.dedup_by_key(|place| across(place));
+    }
+    let stride = shown.len().div_ceil(MOST_LINES / 2);
+    let shown = shown.into_iter().step_by(stride).chain(sweep.recommended());
+    let mut shown = Vec::from_iter(IndexSet::<_>::from_iter(shown));
+    shown.sort_by(|a, b| across(a).total_cmp(&across(b)));
+    shown
 }
 
 fn recommendation(row: &Row, toml: &str, goal: &str) -> String {

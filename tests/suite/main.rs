@@ -28,3 +28,5 @@ mod standards;
 mod sweep;
 mod target;
 mod webhooks;
+#[cfg(unix)]
+mod walkthroughs;
