@@ -62,7 +62,12 @@ fn rate(figure: impl Into<Value>) -> String {
 
 /// A moment, as a scenario would write it.
 fn moment(time: f64) -> String {
-    Duration::from_secs_f64(if time >= 10.0 { time.round() } else { time }).to_string()
+    Duration::from_secs_f64(match time {
+        ..10.0 => time,
+        ..86_400.0 => time.round(),
+        _ => (time / 60.0).round() * 60.0,
+    })
+    .to_string()
 }
 
 /// Leaves out those that were `shown` already.

@@ -113,16 +113,14 @@ fn rows(sweep: &Sweep) -> String {
         cells.push(format!("{}{mark}", pass_or_fail(row.passed())));
         cells
     };
-    let cut = format!(
-        "Showing {}; sweep.csv has them all.\n",
-        counted(shown.len(), "row")
-    );
+    let cut = format!("Showing {}; sweep.csv has them all.\n", counted(shown.len(), "row"));
     table(header, shown.iter().map(line).collect()) + if is_cut { &cut } else { "" }
 }
 
 /// The places of a few rows, spread along the front, and of the recommended one.
 fn along_the_front(sweep: &Sweep) -> Vec<usize> {
-    let across = |place: &usize| sweep.rows[*place].metrics.named(&sweep.front[0]).unwrap_or(f64::NAN);
+    let across =
+        |place: &usize| sweep.rows[*place].metrics.named(&sweep.front[0]).unwrap_or(f64::NAN);
     let (on_front, mut shown) = (sweep.on_front(), Vec::from_iter(0..sweep.rows.len()));
     if on_front.contains(&true) {
         shown.retain(|place| on_front[*place]);

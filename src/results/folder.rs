@@ -30,13 +30,13 @@ impl Contents {
 
     const fn manifest(self) -> &'static str {
         match self {
-            Self::Run => "run.manifest",
-            Self::Sweep => "sweep.manifest",
+            Self::Run => "simctl-run.manifest",
+            Self::Sweep => "simctl-sweep.manifest",
         }
     }
 
     fn committed(self, folder: &Path) -> PathBuf {
-        folder.join(format!(".simctl-committed-{}", self.manifest()))
+        folder.join(format!(".committed-{}", self.manifest()))
     }
 
     /// The files that simctl wrote there, the index last.

@@ -39,10 +39,7 @@ fn a_halved_interval_is_a_regression_in_load_at_any_number_of_runs() {
         let before = simulated(POLLERS, &format!("runs={runs}"));
         let after = simulated(POLLERS, &format!("runs={runs} polling.interval=1s"));
         let comparison = compare(&before, &after, &IndexMap::new());
-        assert!(!comparison.passed, "{runs} runs");
-        if runs != 2 {
-            assert_eq!(verdict(&comparison, "polls"), Verdict::Regressed, "{runs} runs");
-        }
+        assert_eq!(verdict(&comparison, "polls"), Verdict::Regressed, "{runs} runs");
     }
 }
 
@@ -116,6 +113,13 @@ fn losing_a_figure_to_never_or_unknown_is_a_regression() {
     assert_eq!(judged("quota_exhausted_at_s", json!([9]), json!(["inf"])), Improved);
     let mostly_finite = json!(["inf", 1, 1, 1, 1, 1]);
     assert_eq!(judged("detection_lag_p99_s", mostly_finite, json!(vec!["inf"; 6])), Regressed);
+}
+
+#[test]
+fn in_other_worlds_one_run_without_a_figure_may_be_luck_but_half_of_them_is_not() {
+    let with_gaps = |gaps| json!(Vec::from_iter((0..10).map(|run| (run >= gaps).then_some(9))));
+    assert_eq!(judged("drain_measured_s", json!(vec![9; 11]), with_gaps(1)), Verdict::Unclear);
+    assert_eq!(judged("drain_measured_s", json!(vec![9; 11]), with_gaps(5)), Verdict::Regressed);
 }
 
 #[test]

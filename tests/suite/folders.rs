@@ -49,7 +49,7 @@ fn a_later_run_removes_the_stale_files_of_an_earlier_one_and_no_others() {
     sandbox.succeeds("run s.toml --decisions --out out");
     assert!(sandbox.snapshot("out").keys().filter(|name| name.ends_with(".png")).count() > 2);
     sandbox.succeeds("run s.toml --no-charts --out out");
-    let expected = "deeper mine.png notes.txt report.html run.manifest runs.csv summary.csv summary.json timeseries.csv";
+    let expected = "deeper mine.png notes.txt report.html runs.csv simctl-run.manifest summary.csv summary.json timeseries.csv";
     assert_eq!(Vec::from_iter(sandbox.snapshot("out").into_keys()).join(" "), expected);
     own.iter().for_each(|name| assert_eq!(sandbox.read(name), "mine"));
 }
@@ -65,7 +65,7 @@ fn a_file_of_the_users_with_one_of_our_names_is_not_replaced() {
 #[test]
 fn a_manifest_cannot_name_a_file_outside_its_folder() {
     let sandbox = Sandbox::with(POLLERS);
-    sandbox.write("out/run.manifest", "../s.toml\n");
+    sandbox.write("out/simctl-run.manifest", "../s.toml\n");
     sandbox.succeeds("run s.toml --no-charts --out out");
     assert_eq!(sandbox.read("s.toml"), POLLERS);
 }
@@ -119,7 +119,7 @@ fn a_commit_that_a_kill_cut_short_is_completed_by_the_next_command() {
     sandbox.succeeds("run s.toml --no-charts --decisions --out out");
     sandbox.succeeds("run s.toml --no-charts --seed 2 --out new");
     let expected = sandbox.snapshot("new");
-    fs::rename(sandbox.path("new"), sandbox.path("out/.simctl-committed-run.manifest")).unwrap();
+    fs::rename(sandbox.path("new"), sandbox.path("out/.committed-simctl-run.manifest")).unwrap();
     fs::remove_file(sandbox.path("out/summary.json")).unwrap();
     sandbox.succeeds("compare out out");
     assert!(sandbox.snapshot("out") == expected);

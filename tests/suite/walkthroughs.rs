@@ -1,5 +1,5 @@
 //! Runs the commands that the walk-throughs show, and holds the output shown to what they print.
-//! `SIMCTL_UPDATE=1 cargo test walkthroughs` rewrites the pages.
+//! `UPDATE=1 cargo test walkthroughs` rewrites the pages.
 
 use std::fs;
 
@@ -30,11 +30,11 @@ fn assert_current(name: &str) {
     let page = fs::read_to_string(&path).unwrap();
     assert!(page.contains("```console\n$ simctl"));
     let fresh = with_real_output(&page);
-    if std::env::var_os("SIMCTL_UPDATE").is_some() {
+    if std::env::var_os("UPDATE").is_some() {
         return fs::write(path, fresh).unwrap();
     }
     let stale = page.lines().zip(fresh.lines()).find(|(shown, real)| shown != real);
-    assert!(page == fresh, "{name} is stale at {stale:?}; run again with SIMCTL_UPDATE=1");
+    assert!(page == fresh, "{name} is stale at {stale:?}; run again with UPDATE=1");
 }
 
 #[test]

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::noise;
 use super::tolerance::{Figures, allowance};
-use crate::analysis::spread::mean;
-use crate::metrics::{Part, Value, Worse};
+use crate::analysis::spread::{Sample, mean};
+use crate::metrics::{Metric, Part, Value, Worse};
 use crate::scenario::Tolerance;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -15,7 +15,7 @@ pub struct Change {
     pub before: Value,
     pub after: Value,
     pub verdict: Verdict,
-    /// Of so large a difference arising from noise alone, before any correction.
+    /// Of so large a difference arising from noise alone, before any correction; `None` if untested.
     pub chance: Option<f64>,
 }
 
@@ -81,7 +81,7 @@ impl Runs<'_> {
         stated: Option<&Tolerance>,
         before: &[Value],
         after: &[Value],
-    ) -> (Verdict, Option<f64>) {
+    ) -> Weighed {
         // Stating a tolerance for a metric with no worse direction bounds it both ways.
         let metric = Part::parse(name).map(|(_, metric)| metric);
         let Some(metric) =
@@ -90,48 +90,72 @@ impl Runs<'_> {
             let is_same = mean(before) == mean(after);
             return (if is_same { Verdict::Same } else { Verdict::Changed }, None);
         };
-        let verdict = |rose: bool| match (metric.worse(), rose) {
-            (Worse::Higher, false) | (Worse::Lower, true) => Verdict::Improved,
-            _ => Verdict::Regressed,
-        };
-        let figures = |runs: &[Value], figure: &dyn Fn(&Value) -> f64| {
-            Vec::from_iter(runs.iter().map(figure))
-        };
-        let chance = |figure: &dyn Fn(&Value) -> f64| {
-            noise::chance(&figures(before, figure), &figures(after, figure), self.paired)
-        };
-        let is_finite = |value: &Value| value.0.is_some_and(f64::is_finite);
-        match (mean(before), mean(after)) {
-            (Value(Some(old)), Value(Some(new))) if old.is_finite() && new.is_finite() => {
-                let runs = before.len().min(after.len());
-                let means =
-                    Figures { before: old, after: new, runs, is_wall_time: self.is_wall_time };
-                let is_beyond =
-                    (new - old).abs() > allowance(metric, stated, &means) * (1.0 + 1e-9);
-                let verdict = if is_beyond { verdict(new > old) } else { Verdict::Tolerated };
-                (verdict, chance(&|value| value.0.unwrap_or_default()))
-            }
-            (Value(Some(_)), Value::UNKNOWN) if metric.worse() == Worse::Lower => {
-                (Verdict::Regressed, None)
-            }
-            (old, Value::UNKNOWN) if is_finite(&old) => (Verdict::Regressed, None),
-            (old, Value::NEVER) if is_finite(&old) => (verdict(true), None),
-            (Value::NEVER, new) if is_finite(&new) => (verdict(false), None),
-            (Value::UNKNOWN, new) if is_finite(&new) => (Verdict::Changed, None),
-            // Neither mean is a number, so what is left to compare is how many runs had none.
-            _ => {
-                let lacks = |value: &Value| f64::from(u8::from(!is_finite(value)));
-                let share = |runs| figures(runs, &lacks).iter().sum::<f64>() / runs.len() as f64;
-                let (old, new) = (share(before), share(after));
-                let is_unknown = [before, after].iter().any(|runs| mean(runs) == Value::UNKNOWN);
-                let verdict = match new > old {
-                    _ if new == old => Verdict::Tolerated,
-                    true if is_unknown => Verdict::Regressed,
-                    false if is_unknown => Verdict::Improved,
-                    rose => verdict(rose),
-                };
-                (verdict, chance(&lacks))
-            }
+        let numbers = |runs: &[Value]| runs.iter().map(finite).collect::<Option<Vec<f64>>>();
+        match (numbers(before), numbers(after)) {
+            (Some(before), Some(after)) => self.weigh_numbers(metric, stated, &before, &after),
+            _ => (self.weigh_gaps(metric, before, after), None),
         }
+    }
+
+    fn weigh_numbers(
+        &self,
+        metric: Metric,
+        stated: Option<&Tolerance>,
+        before: &[f64],
+        after: &[f64],
+    ) -> Weighed {
+        let verdict = |before: f64, after: f64, runs| {
+            let figures = Figures { before, after, runs, is_wall_time: self.is_wall_time };
+            match (after - before).abs() > allowance(metric, stated, &figures) * (1.0 + 1e-9) {
+                true => direction(metric, after > before),
+                false => Verdict::Tolerated,
+            }
+        };
+        let overall =
+            verdict(Sample::of(before).mean, Sample::of(after).mean, before.len().min(after.len()));
+        // A t-test on two or three pairs must not excuse what each pair alone would have shown.
+        let is_unanimous = self.paired
+            && !self.is_wall_time
+            && overall != Verdict::Tolerated
+            && before.iter().zip(after).all(|(old, new)| verdict(*old, *new, 1) == overall);
+        (overall, noise::chance(before, after, self.paired).filter(|_| !is_unanimous))
+    }
+
+    /// Some runs have never or unknown for a figure, so what is left to compare is how many.
+    fn weigh_gaps(&self, metric: Metric, before: &[Value], after: &[Value]) -> Verdict {
+        // Never is the best that can be where lower is worse.
+        let never = if metric.worse() == Worse::Lower { 0.0 } else { 2.0 };
+        let badness = |value: &Value| match *value {
+            Value::UNKNOWN => 2.0,
+            Value::NEVER => never,
+            _ => 1.0,
+        };
+        let [old, new] = [before, after].map(|runs| Vec::from_iter(runs.iter().map(badness)));
+        let rise = Sample::of(&new).mean - Sample::of(&old).mean;
+        // In the same worlds a run that lost its figure lost it to the change; in others, maybe to luck.
+        let is_luck =
+            !self.paired && noise::chance(&old, &new, false).is_some_and(noise::may_be_luck);
+        match rise {
+            0.0 => Verdict::Tolerated,
+            0.0.. if is_luck => Verdict::Unclear,
+            0.0.. => Verdict::Regressed,
+            _ if is_luck => Verdict::Tolerated,
+            _ if mean(before) == Value::UNKNOWN => Verdict::Changed,
+            _ => Verdict::Improved,
+        }
+    }
+}
+
+/// A verdict, and the chance that it is noise if that is still to be allowed for.
+type Weighed = (Verdict, Option<f64>);
+
+fn finite(value: &Value) -> Option<f64> {
+    value.0.filter(|figure| figure.is_finite())
+}
+
+fn direction(metric: Metric, rose: bool) -> Verdict {
+    match (metric.worse(), rose) {
+        (Worse::Higher, false) | (Worse::Lower, true) => Verdict::Improved,
+        _ => Verdict::Regressed,
     }
 }

@@ -39,6 +39,11 @@ fn tail(difference: f64, variance: f64, freedom: f64) -> f64 {
     }
 }
 
+/// For a count of runs with no figure. Metrics lose theirs together, so it takes no correction.
+pub(super) fn may_be_luck(chance: f64) -> bool {
+    chance > FALSE_ALARMS / 2.0
+}
+
 /// Holm's correction: among these chances, any under the one returned is beyond noise.
 pub(super) fn cut_off(mut chances: Vec<f64>) -> f64 {
     chances.sort_by(f64::total_cmp);
