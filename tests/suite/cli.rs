@@ -78,6 +78,25 @@ fn the_recorded_command_reproduces_the_results_through_a_shell() {
 }
 
 #[test]
+fn secrets_on_the_command_line_do_not_reach_the_results() {
+    let sandbox = Sandbox::with("duration = \"1s\"\ningest.backlog = 1\nretry.max_attempts = 1");
+    // It takes the connection and never answers.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let secrets = format!(
+        "--target 'http://me:hunter2@{address}/v1?key=hunter2' --set target.headers.x-key=hunter2"
+    );
+    let printed = sandbox.succeeds(&format!(
+        "run s.toml {secrets} --set retry.timeout=100ms --decisions --no-charts --out out"
+    ));
+    let command = &sandbox.json("out/summary.json")["command"];
+    assert!(command.as_str().unwrap().contains(&format!("http://{address}/v1")), "{command}");
+    let files =
+        sandbox.snapshot("out").into_values().map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(files.chain([printed.stdout, printed.stderr]).all(|text| !text.contains("hunter2")));
+}
+
+#[test]
 fn every_command_has_an_example_and_completes() {
     let sandbox = Sandbox::new();
     let (help, script) = (sandbox.succeeds("--help").stdout, sandbox.succeeds("completions fish"));
