@@ -92,7 +92,9 @@ impl Projection {
         );
         let course =
             inflow.course(|window| capacity_over(window).map_or(0.0, |found| found.per_second()));
-        let draining = course.peak_at..course.empty_at.unwrap_or(course.now);
+        // With no backlog there is no drain, and the figures are those of the whole run.
+        let drained = course.empty_at.filter(|_| course.peak > 0.0);
+        let draining = course.peak_at..drained.unwrap_or(course.now);
         let capacity = capacity_over(&draining)?;
 
         let ingest = scenario.ingest.as_ref().filter(|_| backlog == Backlog::Records);
@@ -111,7 +113,9 @@ impl Projection {
                 ingest.map(effective_batch),
             ))
         };
-        let deadline = deadline.or(ingest.and_then(|ingest| ingest.deadline));
+        // A backfill is not expected to meet the deadline of live records.
+        let deadline =
+            deadline.or_else(|| ingest.filter(|ingest| ingest.backfill.is_none())?.deadline);
         let names =
             |faults: Vec<(&String, _)>| faults.into_iter().map(|(name, _)| name.clone()).collect();
         Some(Self {

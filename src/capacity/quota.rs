@@ -35,7 +35,7 @@ pub(super) fn exhausted_at(quota: &Quota, departures: &[Segment], spend: f64) ->
     let whole = f64::from(quota.records) / spend;
     let mut left = f64::from(quota.records.saturating_sub(quota.used)) / spend;
     let mut renewal = quota.renewal_after(Time::ZERO);
-    for segment in departures {
+    for segment in departures.iter().filter(|segment| segment.expected() > 0.0) {
         let mut from = segment.start;
         while from < segment.end {
             if from >= renewal {

@@ -1,7 +1,7 @@
 //! Threads, the progress bar and Ctrl-C.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,12 +9,16 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::exit::{Exit, Failure};
 use crate::engine::Control;
 
-/// A control that Ctrl-C or SIGTERM stops. A second signal ends the process at once.
+/// A control that Ctrl-C or SIGTERM stops. A later signal ends the process at once.
 pub(super) fn stop_on_interrupt() -> Result<&'static Control, Failure> {
     static CONTROL: Control = Control::new();
-    let handler = || match CONTROL.is_stopped() {
-        true => std::process::exit(Exit::Interrupted as i32),
-        false => CONTROL.stop(),
+    let mut first = None;
+    let handler = move || {
+        CONTROL.stop();
+        // `timeout` signals both the process and its group, and that is still one request.
+        if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
+            std::process::exit(Exit::Interrupted as i32);
+        }
     };
     ctrlc::set_handler(handler).map_err(Failure::while_running)?;
     Ok(&CONTROL)

@@ -104,10 +104,9 @@ impl Run {
         let Some(target) = &self.target else {
             return Ok(if self.live { Mode::Live } else { Mode::Simulated });
         };
-        let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https"));
         // The URL is not repeated, as it may hold a password.
-        let refusal = || Failure::bad_input("--target needs a URL like http://localhost:8080");
-        target.parse().ok().filter(is_http).map(Mode::Target).ok_or_else(refusal)
+        let refusal = |_| Failure::bad_input("--target needs a URL like http://localhost:8080");
+        target.parse().map(Mode::Target).map_err(refusal)
     }
 
     /// `out` must exist by now, so that any spelling of it can be resolved.
@@ -132,7 +131,7 @@ impl Run {
         let own = match &mode {
             Mode::Simulated => Vec::new(),
             Mode::Live => vec!["--live".into()],
-            Mode::Target(target) => vec!["--target".into(), without_secrets(target)],
+            Mode::Target(target) => vec!["--target".into(), without_query(target)],
         };
         self.threads.start()?;
         let control = progress::stop_on_interrupt()?;
@@ -147,9 +146,7 @@ impl Run {
     }
 }
 
-/// Drops the credentials and the query.
-fn without_secrets(url: &Uri) -> String {
-    let authority = url.authority().map_or("", |authority| authority.as_str());
-    let host = authority.rsplit('@').next().unwrap_or_default();
-    format!("{}://{host}{}", url.scheme_str().unwrap_or_default(), url.path())
+/// A query may hold a key. A URL with a password has been refused by now.
+fn without_query(url: &Uri) -> String {
+    url.to_string().split('?').next().unwrap_or_default().into()
 }

@@ -8,8 +8,12 @@ use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
 
 pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
-    let blocks = results.map(of_run).into_iter().chain(comparison.map(of_comparison));
-    blocks.flatten().collect::<Vec<_>>().join("\n\n") + "\n"
+    let mut parts = [results.map(of_run), comparison.map(of_comparison)];
+    // A reader must not meet a PASS above the failure.
+    if comparison.is_some_and(|comparison| !comparison.passed) {
+        parts.reverse();
+    }
+    parts.into_iter().flatten().flatten().collect::<Vec<_>>().join("\n\n") + "\n"
 }
 
 fn of_run(results: &Results) -> Vec<String> {

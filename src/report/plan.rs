@@ -31,7 +31,10 @@ pub fn render(planned: &[Planned]) -> String {
             names => format!("{} under {}", title(projection.backlog), names.join(", ")),
         };
         let is_alike = |(earlier, _): &&Planned| {
-            Projection { capacity: projection.capacity.clone(), ..earlier.clone() } == *projection
+            let [own, others] = [projection, earlier].map(|side| side.capacity.ceilings.iter());
+            own.map(|ceiling| &ceiling.key).eq(others.map(|ceiling| &ceiling.key))
+                && Projection { capacity: projection.capacity.clone(), ..earlier.clone() }
+                    == *projection
         };
         if let Some((earlier, names)) = planned[..place].iter().find(is_alike) {
             let lead = format!("{heading}: as under {}, but for", names.join(", "));
@@ -126,6 +129,7 @@ fn drain(projection: &Projection) -> Vec<String> {
             busiest.unwrap_or_default()
         ),
         match projection.drain_estimate_s {
+            Some(_) if *peak == 0.0 => "Drain: at these rates no backlog builds.".into(),
             Some(time) => {
                 format!("Drain: B ÷ (μ − λ) = {b} ÷ ({mu} − {lambda}) = {}", seconds(time))
             }

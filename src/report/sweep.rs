@@ -63,7 +63,7 @@ pub fn front(sweep: &Sweep) -> Front {
 pub fn render(sweep: &Sweep) -> String {
     let passed = sweep.rows.iter().filter(|row| row.passed()).count();
     let scope = match (sweep.interrupted, sweep.is_whole()) {
-        (true, _) => "INTERRUPTED. Of the rows that finished, ".into(),
+        (true, _) => "INTERRUPTED. Until then, ".into(),
         (_, false) => format!("In shard {}, ", sweep.shard),
         _ => String::new(),
     };

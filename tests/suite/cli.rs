@@ -83,9 +83,9 @@ fn secrets_on_the_command_line_do_not_reach_the_results() {
     // It takes the connection and never answers.
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let secrets = format!(
-        "--target 'http://me:hunter2@{address}/v1?key=hunter2' --set target.headers.x-key=hunter2"
-    );
+    let refused = sandbox.exits(2, &format!("run s.toml --target http://me:hunter2@{address}"));
+    let secrets =
+        format!("--target 'http://{address}/v1?key=hunter2' --set target.headers.x-key=hunter2");
     let printed = sandbox.succeeds(&format!(
         "run s.toml {secrets} --set retry.timeout=100ms --decisions --no-charts --out out"
     ));
@@ -93,7 +93,11 @@ fn secrets_on_the_command_line_do_not_reach_the_results() {
     assert!(command.as_str().unwrap().contains(&format!("http://{address}/v1")), "{command}");
     let files =
         sandbox.snapshot("out").into_values().map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(files.chain([printed.stdout, printed.stderr]).all(|text| !text.contains("hunter2")));
+    assert!(
+        files
+            .chain([printed.stdout, printed.stderr, refused.stderr])
+            .all(|text| !text.contains("hunter2"))
+    );
 }
 
 #[test]

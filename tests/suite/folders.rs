@@ -159,7 +159,7 @@ fn ctrl_c_writes_what_was_measured_beside_the_earlier_results_and_it_is_no_basel
     while !has_begun() && child.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
-    sandbox.shell(&format!("kill -INT {}", child.id()));
+    sandbox.shell(&format!("kill -INT {0}; kill -INT {0}", child.id()));
     Printed::expecting(130, child.wait_with_output().unwrap()).says("INTERRUPTED");
     assert!(sandbox.snapshot("out") == before);
     assert_eq!(sandbox.json("out.partial/summary.json")["interrupted"], true);
