@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use http::Uri;
 
 use super::console;
 use super::exit::{Exit, Failure};
@@ -131,7 +130,8 @@ impl Run {
         let own = match &mode {
             Mode::Simulated => Vec::new(),
             Mode::Live => vec!["--live".into()],
-            Mode::Target(target) => vec!["--target".into(), without_query(target)],
+            // One with a password or a query has been refused by now.
+            Mode::Target(target) => vec!["--target".into(), target.to_string()],
         };
         self.threads.start()?;
         let control = progress::stop_on_interrupt()?;
@@ -144,9 +144,4 @@ impl Run {
         let results = progress::watch(control, Some(runs), || runner.run(plan))?;
         Ok(Results { command: self.selection.command("run", &self.file, &own), ..results })
     }
-}
-
-/// A query may hold a key. A URL with a password has been refused by now.
-fn without_query(url: &Uri) -> String {
-    url.to_string().split('?').next().unwrap_or_default().into()
 }

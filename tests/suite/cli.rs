@@ -1,6 +1,7 @@
 //! The small commands, and what all commands share.
 
 use std::fs;
+use std::io::{self, Read, Write};
 
 use crate::command::{POLLERS, Printed, Sandbox};
 
@@ -79,25 +80,28 @@ fn the_recorded_command_reproduces_the_results_through_a_shell() {
 
 #[test]
 fn secrets_on_the_command_line_do_not_reach_the_results() {
-    let sandbox = Sandbox::with("duration = \"1s\"\ningest.backlog = 1\nretry.max_attempts = 1");
-    // It takes the connection and never answers.
+    let sandbox = Sandbox::with("duration = \"1m\"\ningest.backlog = 1\nretry.max_attempts = 1");
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let refused = sandbox.exits(2, &format!("run s.toml --target http://me:hunter2@{address}"));
-    let secrets =
-        format!("--target 'http://{address}/v1?key=hunter2' --set target.headers.x-key=hunter2");
-    let printed = sandbox.succeeds(&format!(
-        "run s.toml {secrets} --set retry.timeout=100ms --decisions --no-charts --out out"
-    ));
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        stream.read_exact(&mut [0]).unwrap();
+        stream.write_all(b"HTTP/1.1 503 Unavailable\r\ncontent-length: 0\r\n\r\n").unwrap();
+        io::copy(&mut stream, &mut io::sink())
+    });
+    for url in [format!("http://me:hunter2@{address}"), format!("http://{address}/?key=hunter2")] {
+        assert!(
+            !sandbox.exits(2, &format!("run s.toml --target {url}")).stderr.contains("hunter2")
+        );
+    }
+    let secrets = format!("--target http://{address}/v1 --set target.headers.x-key=hunter2");
+    let printed =
+        sandbox.succeeds(&format!("run s.toml {secrets} --decisions --no-charts --out out"));
     let command = &sandbox.json("out/summary.json")["command"];
     assert!(command.as_str().unwrap().contains(&format!("http://{address}/v1")), "{command}");
     let files =
         sandbox.snapshot("out").into_values().map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(
-        files
-            .chain([printed.stdout, printed.stderr, refused.stderr])
-            .all(|text| !text.contains("hunter2"))
-    );
+    assert!(files.chain([printed.stdout, printed.stderr]).all(|text| !text.contains("hunter2")));
 }
 
 #[test]
