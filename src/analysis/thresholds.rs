@@ -7,12 +7,13 @@ use crate::results::Check;
 use crate::scenario::Threshold;
 
 /// Work that was lost or abandoned.
-pub(super) const LOSSES: [Metric; 6] = [
+pub(super) const LOSSES: [Metric; 7] = [
     Metric::JobsInterrupted,
     Metric::JobsUnfinished,
     Metric::RecordsDeadLettered,
     Metric::RecordsLost,
     Metric::RecordsPending,
+    Metric::RecordsRejectedWithBatch,
     Metric::EventsLost,
 ];
 

@@ -97,16 +97,15 @@ impl Share {
             Counts::Requests if self.taken > 0.0 => (
                 (rate - self.taken / f64::from(self.copies)).max(0.0) * batch,
                 format!(
-                    "({} requests/s{copies} − {} taken by others) × {} records",
+                    "({} requests/s{copies} − {} taken by others) × {}",
                     figure(rate),
                     figure(self.taken),
-                    figure(batch)
+                    records(batch)
                 ),
             ),
-            Counts::Requests => (
-                rate * batch,
-                format!("{} requests/s{copies} × {} records", figure(rate), figure(batch)),
-            ),
+            Counts::Requests => {
+                (rate * batch, format!("{} requests/s{copies} × {}", figure(rate), records(batch)))
+            }
             Counts::Records if batch > capacity => {
                 (0.0, format!("a batch of {} never fits in {capacity}", figure(batch)))
             }
@@ -126,6 +125,10 @@ impl Share {
         };
         Ceiling { key, per_second: tidy(per_copy * f64::from(self.copies)), working }
     }
+}
+
+fn records(count: f64) -> String {
+    format!("{} record{}", figure(count), if count == 1.0 { "" } else { "s" })
 }
 
 fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceiling> {
@@ -158,7 +161,7 @@ fn concurrency_ceilings(
     let ceiling = |key: &str, slots: f64, label: String, seconds: f64, what: &str| Ceiling {
         key: key.into(),
         per_second: tidy(slots * batch / seconds),
-        working: format!("{label} × {} records ÷ {} s {what}", figure(batch), figure(seconds)),
+        working: format!("{label} × {} ÷ {} s {what}", records(batch), figure(seconds)),
     };
     let own_service = service(Endpoint::Records, batch);
     let round_trip = own_service + 2.0 * scenario.network.delay.mean().as_secs_f64();

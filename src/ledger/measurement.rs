@@ -20,8 +20,6 @@ pub struct Measurement {
     pub drains: Vec<Drain>,
     /// Why records were dead-lettered, those replayed since included.
     pub dead_letters: BTreeMap<Reason, u64>,
-    /// Those among `records_rejected` that went with a whole batch, and not for being invalid.
-    pub valid_records_rejected: u64,
     /// Why pollers were interrupted.
     pub interruptions: BTreeMap<Reason, u64>,
     /// How long ingest dispatch was paused, by cause.

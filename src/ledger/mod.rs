@@ -103,7 +103,6 @@ impl<'a> Ledger<'a> {
             processing_lag: Vec::new(),
             drains: Vec::new(),
             dead_letters: self.records.dead_letter_reasons.clone(),
-            valid_records_rejected: self.records.valid_rejected,
             interruptions: self.jobs.interruptions.clone(),
             pauses: self.pauses(),
             cautions: Vec::new(),

@@ -37,7 +37,7 @@ struct Lane {
 pub(super) struct Records {
     pub backlog: BacklogWatch,
     pub dead_letter_reasons: BTreeMap<Reason, u64>,
-    pub valid_rejected: u64,
+    rejected_with_batch: u64,
     lanes: Vec<Lane>,
     deadline: Duration,
     sent: IdSet,
@@ -58,7 +58,7 @@ impl Records {
         Self {
             backlog: BacklogWatch::new(crate::capacity::effective_batch(&ingest).ceil() as u64),
             dead_letter_reasons: BTreeMap::new(),
-            valid_rejected: 0,
+            rejected_with_batch: 0,
             lanes: vec![Lane::default(); ingest.lanes().len()],
             deadline: ingest.deadline.unwrap_or_default(),
             sent: IdSet::default(),
@@ -149,7 +149,7 @@ impl Ledger<'_> {
         lane.rejected += 1;
         if reason != Reason::InvalidRecord {
             // A whole batch refused for good empties the queue, and delivers nothing.
-            self.records.valid_rejected += 1;
+            self.records.rejected_with_batch += 1;
             self.records.backlog.give_up(arrived);
         } else if !self.sides.has_provider() {
             lane.invalid += 1;
@@ -214,6 +214,7 @@ impl Ledger<'_> {
         if !self.sides.has_clients() {
             return;
         }
+        measures.set(Metric::RecordsRejectedWithBatch, records.rejected_with_batch);
         measures.set(Metric::RecordsFiltered, records.filtered);
         measures.set(Metric::RecordsReplayed, records.replayed);
         measurement.acceptance_latency =

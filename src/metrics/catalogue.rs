@@ -137,6 +137,7 @@ catalogue! {
     RecordsLost "records_lost" Count Higher Ingest "Records believed done or forgotten, yet not stored";
     RecordsPending "records_pending" Count Higher Ingest "Records still open when the run ended";
     RecordsDuplicated "records_duplicated" Count Higher Ingest "Extra copies that the provider stored";
+    RecordsRejectedWithBatch "records_rejected_with_batch" Count Higher Ingest "Rejected records that went with their whole batch, as by a 400 or 413, and not for being invalid";
     RecordsFiltered "records_filtered" Count Neither Ingest "Invalid records and repeats that were stopped before the queue";
     RecordsReplayed "records_replayed" Count Neither Ingest "Dead letters put back in the queue";
     RecordsSent "records_sent" Count Higher Ingest "Sends of a record, every attempt counted";

@@ -173,6 +173,7 @@ impl Series {
     fn close_bin(&mut self) {
         self.note_age(self.edge);
         self.closed.push(std::mem::replace(&mut self.open, self.levels));
+        self.note_age(self.edge);
         self.edge = self.edge + self.width;
         if self.bins() > Self::MOST_BINS {
             self.widen();

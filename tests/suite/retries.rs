@@ -29,7 +29,10 @@ fn one_503_then_success_is_two_requests() {
 
 #[test]
 fn a_422_is_one_request() {
-    run(ONE_BATCH, &[&status("status = 422")]).is("requests", 1).is("records_rejected", 30);
+    run(ONE_BATCH, &[&status("status = 422")])
+        .is("requests", 1)
+        .is("records_rejected", 30)
+        .is("records_rejected_with_batch", 30);
 }
 
 #[test]

@@ -9,8 +9,9 @@ pub(super) fn note(notes: &mut Notes<'_>) {
     let given_up = notes.because(|run| &run.dead_letters);
     let interrupted = notes.because(|run| &run.interruptions);
     let unfinished = ", with `duration` and `grace` over";
-    let cut_short =
-        if notes.strategy.runs.iter().any(|run| run.interrupted) { "" } else { unfinished };
+    let horizon = notes.strategy.scenario.horizon().as_secs_f64();
+    let ran_out = notes.strategy.runs.iter().any(|run| run.measures.get(RunTime) == Some(horizon));
+    let cut_short = if ran_out { unfinished } else { "" };
     let losses = [
         (
             RecordsLost,
@@ -19,6 +20,12 @@ pub(super) fn note(notes: &mut Notes<'_>) {
             ", believed done or forgotten but never stored",
         ),
         (RecordsDeadLettered, "Records dead-lettered", Some(RecordsArrived), &given_up),
+        (
+            RecordsRejectedWithBatch,
+            "Records dropped",
+            Some(RecordsArrived),
+            ", because their whole batch was refused for good, as by a 400 or 413",
+        ),
         (RecordsPending, "Records still pending", Some(RecordsArrived), cut_short),
         (RecordsDuplicated, "Extra copies of records stored", None, ""),
         (JobsInterrupted, "Pollers interrupted", Some(JobsStarted), &interrupted),
@@ -39,16 +46,6 @@ pub(super) fn note(notes: &mut Notes<'_>) {
         let share = whole.map(|whole| format!(" ({})", percent(count / whole))).unwrap_or_default();
         let mean = if runs.is_empty() { "" } else { "a mean of " };
         notes.say(Severity::Loss, format!("{what}: {mean}{}{share}{runs}{why}.", number(count)));
-    }
-    let refused = notes.where_seen(|run| {
-        (run.valid_records_rejected > 0).then_some(run.valid_records_rejected as f64)
-    });
-    if let Some((count, runs)) = refused {
-        let text = format!(
-            "Records dropped because their whole batch was refused for good, as by a 400 or 413: {}{runs}.",
-            number(count)
-        );
-        notes.say(Severity::Loss, text);
     }
 }
 
@@ -74,16 +71,16 @@ pub(super) fn incomparable(strategies: &[StrategyResults]) -> Vec<Finding> {
     const NEGLIGIBLE: f64 = 0.001;
     let workloads: [(&str, Metric, &[Metric]); 3] = [
         ("jobs", JobsStarted, &[JobsInterrupted, JobsUnfinished]),
-        ("records", RecordsArrived, &[RecordsDeadLettered, RecordsLost, RecordsPending]),
+        (
+            "records",
+            RecordsArrived,
+            &[RecordsDeadLettered, RecordsLost, RecordsPending, RecordsRejectedWithBatch],
+        ),
         ("events", EventsPublished, &[EventsLost]),
     ];
     let compare = |(noun, whole, undone): (&str, Metric, &[Metric])| {
         let finished = |strategy: &StrategyResults| {
-            let refused =
-                strategy.runs.iter().map(|run| run.valid_records_rejected as f64).sum::<f64>()
-                    / strategy.runs.len() as f64;
-            let undone = undone.iter().filter_map(|metric| strategy.mean(*metric)).sum::<f64>()
-                + if whole == RecordsArrived { refused } else { 0.0 };
+            let undone: f64 = undone.iter().filter_map(|metric| strategy.mean(*metric)).sum();
             Some(1.0 - undone / strategy.mean(whole).filter(|count| *count > 0.0)?)
         };
         let shares: Vec<(&String, f64)> = strategies

@@ -77,6 +77,7 @@ pub const fn label(metric: Metric) -> &'static str {
         RecordsLost => "Records lost",
         RecordsPending => "Records pending",
         RecordsDuplicated => "Records duplicated",
+        RecordsRejectedWithBatch => "Rejected with their batch",
         RecordsFiltered => "Records filtered",
         RecordsReplayed => "Records replayed",
         RecordsSent => "Records sent",
