@@ -1,5 +1,6 @@
 //! One test binary, because each one more is a link of the whole program.
 
+mod architecture;
 mod cli;
 mod command;
 mod compare;
