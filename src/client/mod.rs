@@ -27,6 +27,8 @@ use webhooks::Receiver;
 pub trait Port<'a> {
     fn now(&self) -> Time;
     fn wake(&mut self, at: Time, timer: Timer);
+    /// Moves the clock on to `at`, in place of a timer, if nothing else happens by then.
+    fn skip_to(&mut self, at: Time) -> bool;
     /// Every request gets one [`Reply`], a timeout if nothing else.
     fn send(&mut self, sender: Sender, request: Request);
     /// Answers a webhook.
@@ -158,6 +160,11 @@ impl<'a> Clients<'a> {
             }
             _ => port.answer(ticket, Response::error(404)),
         }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, poller: ClientId) {
+        self.workloads.pollers.iter().for_each(|pollers| pollers.prefetch(poller));
     }
 
     /// Whether arrivals are over and nothing is left.

@@ -104,6 +104,10 @@ impl<'a, P: Port<'a>> Port<'a> for Layered<'_, P> {
         self.port.wake(at, timer);
     }
 
+    fn skip_to(&mut self, at: Time) -> bool {
+        self.port.skip_to(at)
+    }
+
     fn send(&mut self, sender: Sender, request: Request) {
         self.open.insert(
             sender,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// A tick is about a millisecond.
 const TICK_BITS: u32 = 20;
@@ -23,14 +23,31 @@ struct Level<T> {
 }
 
 impl<T> Level<T> {
-    fn take_first(&mut self) -> (usize, Bucket<T>) {
-        let word = self.used_words.trailing_zeros() as usize;
-        let index = word * 64 + self.used[word].trailing_zeros() as usize;
+    #[inline(never)]
+    fn open(&mut self, index: usize, empty: Bucket<T>) -> &mut Bucket<T> {
+        if self.buckets.len() <= index {
+            self.buckets.resize_with(index + 1, Vec::new);
+        }
+        self.used[index / 64] |= 1 << (index % 64);
+        self.used_words |= 1 << (index / 64);
+        self.buckets[index] = empty;
+        &mut self.buckets[index]
+    }
+
+    #[inline]
+    fn first(&self) -> usize {
+        let word = self.used_words.trailing_zeros() as usize % 64;
+        word * 64 + self.used[word].trailing_zeros() as usize
+    }
+
+    fn take_first(&mut self) -> Bucket<T> {
+        let index = self.first();
+        let word = index / 64;
         self.used[word] &= self.used[word] - 1;
         if self.used[word] == 0 {
             self.used_words &= !(1 << word);
         }
-        (index, std::mem::take(&mut self.buckets[index]))
+        std::mem::take(&mut self.buckets[index])
     }
 }
 
@@ -39,6 +56,8 @@ pub(super) struct Agenda<T> {
     tick: u64,
     /// The current tick's entries, the next one last.
     due: Bucket<T>,
+    /// How many of those [`Self::poll_upcoming`] has yet to give.
+    unannounced: usize,
     /// Entries added for the current tick, or an earlier one, after it was sorted.
     added: BinaryHeap<Reverse<(Time, u64, Unordered<T>)>>,
     additions: u64,
@@ -53,69 +72,108 @@ impl<T: Copy> Agenda<T> {
             levels: std::array::from_fn(level),
             tick: 0,
             due: Vec::new(),
+            unannounced: 0,
             added: BinaryHeap::new(),
             additions: 0,
             spare: Vec::new(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, at: Time, entry: T) {
         if at.as_nanos() >> TICK_BITS > self.tick {
             self.file(at, entry);
         } else {
-            self.additions += 1;
-            self.added.push(Reverse((at, self.additions, Unordered(entry))));
+            self.add(at, entry);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn add(&mut self, at: Time, entry: T) {
+        self.additions += 1;
+        self.added.push(Reverse((at, self.additions, Unordered(entry))));
+    }
+
+    #[inline(always)]
     fn file(&mut self, at: Time, entry: T) {
         let tick = at.as_nanos() >> TICK_BITS;
         let height = ((tick ^ self.tick) | 1).ilog2() / LEVEL_BITS;
         let index = (tick >> (height * LEVEL_BITS)) as usize % BUCKETS;
         let level = &mut self.levels[height as usize];
-        if level.buckets.len() <= index {
-            level.buckets.resize_with(index + 1, Vec::new);
+        match level.buckets.get_mut(index) {
+            Some(bucket) if !bucket.is_empty() => bucket.push((at, entry)),
+            _ => level.open(index, self.spare.pop().unwrap_or_default()).push((at, entry)),
         }
-        if level.buckets[index].is_empty() {
-            level.buckets[index] =
-                if height == 0 { self.spare.pop().unwrap_or_default() } else { Vec::new() };
-            level.used[index / 64] |= 1 << (index % 64);
-            level.used_words |= 1 << (index / 64);
-        }
-        level.buckets[index].push((at, entry));
     }
 
+    /// No entry is due before this. It is exact within the current tick, and else the start of a bucket.
     #[inline]
-    pub fn next_time(&mut self) -> Option<Time> {
+    pub fn earliest(&self) -> Time {
+        match (self.due.last(), self.added.peek()) {
+            (Some(due), Some(Reverse(added))) => due.0.min(added.0),
+            (Some((at, _)), None) | (None, Some(Reverse((at, ..)))) => *at,
+            (None, None) => self
+                .next_bucket()
+                .map_or(Time::NEVER, |(_, tick)| Time::at(Duration::from_nanos(tick << TICK_BITS))),
+        }
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self, until: Time) -> Option<(Time, T)> {
         if self.due.is_empty() && self.added.is_empty() {
-            self.advance();
+            self.advance(until);
         }
         match (self.due.last(), self.added.peek()) {
-            (Some(due), Some(added)) => Some(due.0.min(added.0.0)),
-            (due, added) => due.map(|due| due.0).or(added.map(|added| added.0.0)),
+            (due, Some(Reverse(added))) if due.is_none_or(|due| added.0 < due.0) => (added.0
+                <= until)
+                .then(|| self.added.pop())
+                .flatten()
+                .map(|Reverse((at, _, entry))| (at, entry.0)),
+            _ => self.due.pop_if(|due| due.0 <= until),
         }
     }
 
+    /// Entries that are about to come due, a few at a time and each only once.
     #[inline]
-    pub fn pop(&mut self, until: Time) -> Option<(Time, T)> {
-        let next = self.next_time().filter(|next| *next <= until)?;
-        self.due
-            .pop_if(|due| due.0 == next)
-            .or_else(|| self.added.pop().map(|Reverse((at, _, entry))| (at, entry.0)))
+    pub fn poll_upcoming(&mut self) -> &[(Time, T)] {
+        const AT_A_TIME: usize = 32;
+        if self.due.len() >= self.unannounced {
+            return &[];
+        }
+        let end = self.due.len();
+        self.unannounced = end.saturating_sub(AT_A_TIME);
+        &self.due[self.unannounced..end]
     }
 
-    /// Moves to the next tick that has entries, spreading higher buckets over the levels below.
-    fn advance(&mut self) {
-        while let Some(height) = self.levels.iter().position(|level| level.used_words != 0) {
-            let (index, mut bucket) = self.levels[height].take_first();
-            let shift = height as u32 * LEVEL_BITS;
-            self.tick = ((self.tick >> shift >> LEVEL_BITS << LEVEL_BITS) | index as u64) << shift;
+    /// The height and first tick of the next bucket in use.
+    #[inline]
+    fn next_bucket(&self) -> Option<(usize, u64)> {
+        let height = self.levels.iter().position(|level| level.used_words != 0)?;
+        let shift = height as u32 * LEVEL_BITS;
+        Some((
+            height,
+            ((self.tick >> shift >> LEVEL_BITS << LEVEL_BITS) | self.levels[height].first() as u64)
+                << shift,
+        ))
+    }
+
+    /// Moves to the next tick that has entries, as far as `until`, and spreads higher buckets over
+    /// the levels below on the way.
+    #[inline(never)]
+    fn advance(&mut self, until: Time) {
+        /// A larger bucket goes back to the allocator, or every spare would grow to the largest.
+        const LARGEST_SPARE: usize = 256;
+        while let Some((height, tick)) =
+            self.next_bucket().filter(|(_, tick)| *tick <= until.as_nanos() >> TICK_BITS)
+        {
+            let mut bucket = self.levels[height].take_first();
+            self.tick = tick;
             if height == 0 {
                 bucket.sort_by_key(|(at, _)| *at);
                 bucket.reverse();
-                return self.spare.push(std::mem::replace(&mut self.due, bucket));
+                self.unannounced = bucket.len();
+                let emptied = std::mem::replace(&mut self.due, bucket);
+                return self.spare.extend((emptied.capacity() <= LARGEST_SPARE).then_some(emptied));
             }
             bucket.into_iter().for_each(|(at, entry)| self.file(at, entry));
         }
@@ -149,7 +207,6 @@ impl<T> Ord for Unordered<T> {
 mod tests {
     use super::*;
     use crate::random::{Purpose, Seed};
-    use crate::time::Duration;
 
     #[test]
     fn entries_come_back_in_the_order_of_a_heap() {
@@ -163,7 +220,14 @@ mod tests {
             agenda.insert(now + wait, entry);
             heap.push(Reverse((now + wait, entry)));
             if stream.below(8) == 0 {
-                assert_eq!(agenda.next_time(), heap.peek().map(|first| first.0.0));
+                let Reverse((first, _)) = *heap.peek().unwrap();
+                assert!(agenda.earliest() <= first);
+                assert!(
+                    first == Time::ZERO
+                        || agenda
+                            .pop(Time::at(first.since_start() - Duration::from_nanos(1)))
+                            .is_none()
+                );
             }
             for _ in 0..stream.below(3) * u32::from(heap.len() > 5_000) {
                 let popped = agenda.pop(Time::NEVER);

@@ -31,6 +31,11 @@ pub(super) struct Exchange {
 
 impl Exchange {
     #[inline]
+    pub fn sender(&self) -> Option<Sender> {
+        if let Origin::Client { sender, .. } = self.origin { Some(sender) } else { None }
+    }
+
+    #[inline]
     pub fn direction(&self) -> Direction {
         match self.origin {
             Origin::Client { .. } => Direction::ToProvider,

@@ -39,6 +39,8 @@ pub(super) struct Hub<'a> {
     pub in_transit: Slab<Transit>,
     pub format: Format,
     pub sides: Sides,
+    /// How far the engine lets time go for now.
+    pub may_run_until: Time,
     delay: Option<(Distribution<Duration>, Stream)>,
     requests: u64,
 }
@@ -57,6 +59,7 @@ impl<'a> Hub<'a> {
             in_transit: Slab::new(),
             format: scenario.format(),
             sides,
+            may_run_until: Time::ZERO,
             delay: delay.map(|delay| (delay, seed.stream(Purpose::Network, 0))),
             requests: 0,
         }
@@ -105,6 +108,16 @@ impl<'a> client::Port<'a> for Hub<'a> {
     #[inline]
     fn wake(&mut self, at: Time, timer: client::Timer) {
         self.agenda.insert(at, Event::Client(timer));
+    }
+
+    #[inline]
+    fn skip_to(&mut self, at: Time) -> bool {
+        let is_clear =
+            at <= self.may_run_until && at < self.agenda.earliest() && self.outgoing.is_empty();
+        if is_clear {
+            self.ledger.advance(at);
+        }
+        is_clear
     }
 
     #[inline]

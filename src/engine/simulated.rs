@@ -34,5 +34,6 @@ fn step(world: &mut World<'_>) -> bool {
             Message::Unsent(..) | Message::Abandon(_) => {}
         }
     }
+    world.prefetch();
     !world.is_finished() && world.handle_wake(Time::NEVER)
 }

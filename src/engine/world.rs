@@ -1,12 +1,12 @@
 //! The clients, the provider and the ledger of one run, behind the interface that both engines drive.
 
-use super::exchanges::{Direction, Origin};
+use super::exchanges::{Direction, Exchange, Origin};
 use super::hub::{Event, Hub, Transit};
 use super::{Control, EngineError, Run};
-use crate::client::{Clients, Reply};
-use crate::ledger::{Ledger, Measurement};
+use crate::client::{self, Clients, Reply};
+use crate::ledger::{Ledger, Measurement, Sender};
 use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, Response, Ticket};
-use crate::provider::Provider;
+use crate::provider::{self, Provider};
 use crate::random::Seed;
 use crate::scenario::{MOST_CLIENTS, Scenario};
 use crate::time::{Calendar, Duration, Time};
@@ -85,8 +85,9 @@ impl<'a> World<'a> {
         self.hub.ledger.advance(now.min(limit).max(self.now()));
     }
 
-    pub fn next_wake(&mut self) -> Option<Time> {
-        self.hub.agenda.next_time().filter(|next| *next < Time::NEVER && !self.is_out_of_time)
+    /// No timer is due before this, though none need be due then.
+    pub fn next_wake(&self) -> Option<Time> {
+        Some(self.hub.agenda.earliest()).filter(|next| *next < Time::NEVER && !self.is_out_of_time)
     }
 
     /// Runs the next timer that is due by `until`, at its scheduled time. Returns whether there was one.
@@ -97,6 +98,7 @@ impl<'a> World<'a> {
         };
         self.advance(at);
         self.events += 1;
+        self.hub.may_run_until = until;
         match (event, &mut self.clients, &mut self.provider) {
             (Event::Client(timer), Some(clients), _) => clients.handle_timer(timer, &mut self.hub),
             (Event::Provider(timer), _, Some(provider)) => {
@@ -114,6 +116,27 @@ impl<'a> World<'a> {
             }
         }
         true
+    }
+
+    /// Reads what the next few timers will need. With a million clients that is seldom in cache,
+    /// and reads made together wait for memory together.
+    #[inline]
+    pub fn prefetch(&mut self) {
+        let (Some(clients), Some(provider)) = (&self.clients, &self.provider) else { return };
+        let Hub { agenda, exchanges, ledger, .. } = &mut self.hub;
+        for (_, event) in agenda.poll_upcoming() {
+            let sender = match *event {
+                Event::Client(client::Timer::Poller(poller)) => Some(Sender::Poller(poller)),
+                Event::Provider(provider::Timer::Served(slot)) => {
+                    exchanges.get(provider.prefetch(slot)).and_then(Exchange::sender)
+                }
+                _ => None,
+            };
+            if let Some(Sender::Poller(poller)) = sender {
+                clients.prefetch(poller);
+                ledger.prefetch(poller);
+            }
+        }
     }
 
     #[inline]

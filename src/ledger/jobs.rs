@@ -107,6 +107,11 @@ impl Ledger<'_> {
         }
     }
 
+    #[inline]
+    pub fn prefetch(&self, poller: ClientId) {
+        self.jobs.pollers.prefetch(poller.0);
+    }
+
     /// A poll that answers a webhook is not early, whatever the last hint said.
     pub fn poll_invited(&mut self, poller: ClientId) {
         if let Some(facts) = self.jobs.pollers.get_mut(poller.0) {

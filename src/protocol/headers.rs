@@ -60,8 +60,9 @@ impl RetryAfter {
     }
 }
 
-/// Names one version of one job's status.
+/// Names one version of one job's status. Packed, as every poller keeps one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed(2))]
 pub struct ETag {
     pub job_serial: u32,
     pub version: u16,

@@ -1,5 +1,7 @@
 //! Dense ids, and the flat tables that they index.
 
+use std::hint::black_box;
+
 /// A place in a table, and which of its successive occupants is meant.
 ///
 /// A slot is reused, with a higher serial, only once its occupant can no longer be named. So the
@@ -98,6 +100,12 @@ impl<T> Arena<T> {
         self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?.1.as_mut()
     }
 
+    /// Brings the handle's place into cache, with no branch on what it holds.
+    #[inline]
+    pub fn prefetch(&self, handle: Handle) {
+        black_box(self.places.get(handle.index()).map(|place| (place.0, place.1.is_some())));
+    }
+
     #[inline]
     pub fn remove(&mut self, handle: Handle) -> Option<T> {
         let place = self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?;
@@ -145,6 +153,12 @@ impl<T: Default> Slots<T> {
             .map(|place| &mut place.1)
     }
 
+    /// As [`Arena::prefetch`].
+    #[inline]
+    pub fn prefetch(&self, handle: Handle) {
+        black_box(self.0.get(handle.index()).map(|place| place.0));
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|place| &place.1)
     }
@@ -162,37 +176,5 @@ impl<T: Default> Slots<T> {
             evicted(std::mem::take(value));
         }
         (*serial == handle.serial).then_some(value)
-    }
-}
-
-/// A set of dense ids, at one bit each.
-#[derive(Debug, Default)]
-pub struct IdSet(Vec<u64>);
-
-impl IdSet {
-    #[inline]
-    pub fn contains(&self, id: u32) -> bool {
-        self.0.get(id as usize / 64).is_some_and(|word| word >> (id % 64) & 1 == 1)
-    }
-
-    /// Whether the id is new.
-    #[inline]
-    pub fn insert(&mut self, id: u32) -> bool {
-        let (new, word) = (!self.contains(id), id as usize / 64);
-        if self.0.len() <= word {
-            self.0.resize(word + 1, 0);
-        }
-        self.0[word] |= 1 << (id % 64);
-        new
-    }
-
-    /// Whether the id was there.
-    #[inline]
-    pub fn remove(&mut self, id: u32) -> bool {
-        let present = self.contains(id);
-        if present {
-            self.0[id as usize / 64] &= !(1 << (id % 64));
-        }
-        present
     }
 }

@@ -48,6 +48,11 @@ impl<'a> Jobs<'a> {
         self.all.len()
     }
 
+    #[inline]
+    pub fn prefetch(&self, id: JobId) {
+        self.all.prefetch(id.0);
+    }
+
     pub fn create(
         &mut self,
         reference: ClientId,

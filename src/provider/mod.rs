@@ -167,7 +167,7 @@ impl<'a> Provider<'a> {
         while self.service.can_start() && !self.faults.is_stalled(now) {
             let (slot, time) =
                 self.service.start(|work| self.jobs.is_unchanged(now, &work.request.call));
-            let added = self.faults.latency(now, self.service.endpoint_of(slot));
+            let added = self.faults.latency(now, self.service.get(slot).received.endpoint);
             port.wake(now + (time + added).max(Duration::MICROSECOND), Timer::Served(slot));
         }
     }
@@ -272,6 +272,16 @@ impl<'a> Provider<'a> {
         }
         self.faults.rewrite(now, received.endpoint, &mut response);
         port.answer(received, response);
+    }
+
+    /// Brings into cache what a request in service will need, and returns its ticket.
+    #[inline]
+    pub fn prefetch(&self, slot: u32) -> Ticket {
+        let work = self.service.get(slot);
+        if let Call::Status { job, .. } = work.request.call {
+            self.jobs.prefetch(job);
+        }
+        work.received.ticket
     }
 
     pub fn forget_record(&mut self, record: RecordId) {

@@ -98,8 +98,8 @@ impl<'a> Service<'a> {
     }
 
     #[inline]
-    pub fn endpoint_of(&self, slot: u32) -> Endpoint {
-        self.work[slot as usize].received.endpoint
+    pub fn get(&self, slot: u32) -> &Work {
+        &self.work[slot as usize]
     }
 
     #[inline]

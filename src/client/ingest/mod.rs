@@ -17,7 +17,7 @@ use crate::ledger::{Reason, Sender};
 use crate::protocol::{Arena, Batch, Call, IdempotencyKey, RecordId, Request};
 use crate::random::{self, Seed, Stream};
 use crate::scenario::{ArrivalTimes, Class, Effect, Ingest, OnAmbiguous, Scenario};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 use queue::Queue;
 use record::{Parcel, Purpose};
 use recovery::RetryBudget;
@@ -90,26 +90,50 @@ impl<'a> Pipeline<'a> {
             });
             pipeline.sources.push(Source { arrivals, next_id: RecordId::first_of(lane) });
             (0..backlog).for_each(|_| pipeline.accept(lane, port));
-            pipeline.await_arrival(lane, port);
+            pipeline
+                .next_arrival(lane)
+                .into_iter()
+                .for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
         }
         port.ledger().records_waiting(pipeline.queue.levels());
         pipeline
     }
 
     #[inline]
-    fn await_arrival(&mut self, lane: usize, port: &mut impl Port<'a>) {
+    fn next_arrival(&mut self, lane: usize) -> Option<Time> {
         let source = &mut self.sources[lane];
-        match source.arrivals.as_mut().and_then(Iterator::next) {
-            Some(at) => port.wake(at, Timer::RecordArrives { lane: lane as u8 }),
-            None => source.arrivals = None,
+        let next = source.arrivals.as_mut()?.next();
+        if next.is_none() {
+            source.arrivals = None;
         }
+        next
     }
 
+    /// Takes the arrivals that follow as well, for as long as they would only lengthen the queue.
     #[inline]
     pub fn handle_arrival(&mut self, lane: usize, port: &mut impl Port<'a>) {
+        const MOST_AT_A_TIME: u32 = 256;
+        let (now, was_empty) = (port.now(), self.queue.eligible() == 0);
+        // The ledger hears of the first and the last, so they must share a bin of the series.
+        let end_of_second = Time::at(Duration::from_secs(now.since_start().as_secs() + 1));
         self.accept(lane, port);
         port.ledger().records_waiting(self.queue.levels());
-        self.await_arrival(lane, port);
+        let (mut next, mut taken) = (self.next_arrival(lane), 0);
+        while let Some(at) =
+            next.filter(|at| *at < end_of_second && taken < MOST_AT_A_TIME && !was_empty)
+        {
+            let could_send =
+                port.now() >= self.shut_until && !self.idle.is_empty() && self.queue.is_full();
+            if could_send || !port.skip_to(at) {
+                break;
+            }
+            self.accept(lane, port);
+            (next, taken) = (self.next_arrival(lane), taken + 1);
+        }
+        if taken > 0 {
+            port.ledger().records_waiting(self.queue.levels());
+        }
+        next.into_iter().for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
     }
 
     #[inline]

@@ -89,19 +89,28 @@ impl<'a> Queue<'a> {
         self.parked.first_key_value().map_or(Time::NEVER, |(due, _)| *due)
     }
 
+    #[inline]
+    pub fn eligible(&self) -> u64 {
+        self.lanes[0].eligible() + self.lanes[1].eligible()
+    }
+
+    /// Whether the eligible records fill a batch.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.eligible() >= self.settings.batch_size.into()
+            || (self.eligible() > 0
+                && self.settings.batch_bytes.is_some_and(|most| self.eligible_bytes >= most.0))
+    }
+
     /// When the next request is due, and the most records that it will write.
     #[inline]
     pub fn next_request(&self) -> (Time, u64) {
         if let Some(parcel) = self.parcels.front() {
             return (Time::ZERO, parcel.records_written());
         }
-        let (eligible, batch_size) =
-            (self.lanes[0].eligible() + self.lanes[1].eligible(), self.settings.batch_size.into());
-        if eligible >= batch_size
-            || (eligible > 0
-                && self.settings.batch_bytes.is_some_and(|most| self.eligible_bytes >= most.0))
-        {
-            return (Time::ZERO, eligible.min(batch_size));
+        let eligible = self.eligible().min(self.settings.batch_size.into());
+        if self.is_full() {
+            return (Time::ZERO, eligible);
         }
         let oldest = self.lanes.iter().filter_map(Lane::peek).map(|record| record.arrived).min();
         (oldest.map_or(Time::NEVER, |oldest| oldest + self.settings.flush_after), eligible)

@@ -102,6 +102,11 @@ impl<'a> Pollers<'a> {
         }
     }
 
+    #[inline]
+    pub fn prefetch(&self, id: ClientId) {
+        self.all.prefetch(id.0);
+    }
+
     pub fn len(&self) -> usize {
         self.all.len()
     }

@@ -152,7 +152,7 @@ impl Poller {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel_at<P>(&self, context: &Context<'_, '_, P>) -> Time {
         let Some(cancel) = &context.habits.cancel else { return Time::NEVER };
         let mut stream = context.shared.seed.stream(Purpose::Cancel, context.id.0.serial.into());
