@@ -45,7 +45,11 @@ impl Selection {
 
     /// Resolves the strategies, and prints the warnings.
     pub fn plan(&self, file: &Path) -> Result<Plan, Failure> {
-        let plan = Source::read(file)?.plan(&self.strategies, &self.overrides())?;
+        self.plan_of(&Source::read(file)?)
+    }
+
+    pub fn plan_of(&self, source: &Source) -> Result<Plan, Failure> {
+        let plan = source.plan(&self.strategies, &self.overrides())?;
         plan.warnings.iter().for_each(|warning| console::warn(warning));
         Ok(plan)
     }

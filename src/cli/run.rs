@@ -15,7 +15,7 @@ use crate::engine::live;
 use crate::report::comparison;
 use crate::results::Results;
 use crate::results::stored::Stored;
-use crate::scenario::Plan;
+use crate::scenario::{Plan, Source};
 
 /// Run a scenario's strategies, judge its thresholds, and write the results
 #[derive(Debug, Args)]
@@ -60,7 +60,9 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self) -> Result<Exit, Failure> {
         let mode = self.mode()?;
-        let plan = self.selection.plan(&self.file)?;
+        let source = Source::read(&self.file)?;
+        let source = if self.target.is_some() { source.with_real_provider() } else { source };
+        let plan = self.selection.plan_of(&source)?;
         require_workload(&plan)?;
         if let Mode::Target(target) = &mode {
             for strategy in &plan.strategies {

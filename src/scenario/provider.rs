@@ -100,7 +100,7 @@ pub struct EndpointCost {
 pub struct Jobs {
     /// Time from creation until the job can run.
     pub queued: Distribution<Duration>,
-    /// Time that it runs for. Required with `[polling]`, unless `sources` lists times.
+    /// Time that it runs for. Required with `[polling]`, unless `sources` lists times or the run has a `--target`.
     pub running: Distribution<Duration>,
     /// Jobs that can run at once; unlimited if left out. The rest stay queued, first in first out.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]

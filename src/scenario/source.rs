@@ -38,6 +38,7 @@ pub struct Source {
     text: String,
     base: Table,
     strategies: Vec<(String, Table)>,
+    provider_is_real: bool,
     /// Each trace is read once, however many strategies and sweep points use it.
     traces: Mutex<HashMap<(PathBuf, Layout), Arc<Trace>>>,
 }
@@ -60,6 +61,7 @@ impl Source {
             text: text.into(),
             base: Table::new(),
             strategies: Vec::new(),
+            provider_is_real: false,
             traces: Mutex::default(),
         };
         source.base = text.parse().map_err(|error: toml::de::Error| source.syntax_error(&error))?;
@@ -67,6 +69,11 @@ impl Source {
         source.strategies =
             split_strategies(&mut source.base).map_err(|invalid| source.blame(&file, &invalid))?;
         Ok(source)
+    }
+
+    /// For a run against a real service, which needs no description of the provider.
+    pub fn with_real_provider(self) -> Self {
+        Self { provider_is_real: true, ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -172,7 +179,7 @@ impl Source {
             scenario.name =
                 self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
-        validate::complete(&mut scenario, &table, |path, layout| self.trace(path, layout))?;
+        validate::complete(&mut scenario, &table, self.provider_is_real, |path, layout| self.trace(path, layout))?;
         Ok(scenario)
     }
 

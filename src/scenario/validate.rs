@@ -30,6 +30,7 @@ const MOST_LIMITS: usize = 100;
 pub(super) fn complete(
     scenario: &mut Scenario,
     written: &Table,
+    provider_is_real: bool,
     read_trace: impl Fn(&Path, Layout) -> Result<Arc<Trace>, String>,
 ) -> Result<(), Invalid> {
     let has = |key: &str| {
@@ -55,7 +56,7 @@ pub(super) fn complete(
     }
     provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
-        let timed = has("provider.jobs.running")
+        let timed = provider_is_real || has("provider.jobs.running")
             || matches!(scenario.provider.jobs.sources, Sources::Timed(_));
         ensure(timed, "polling", "it needs `provider.jobs.running`, the time that a job runs for")?;
         fleet(polling, scenario.duration).map_err(|invalid| invalid.under(&["polling"]))?;
