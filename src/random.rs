@@ -91,7 +91,7 @@ impl Stream {
     }
 
     /// Normal with mean 0 and standard deviation 1.
-    #[inline]
+    #[inline(never)]
     pub fn normal(&mut self) -> f64 {
         self.0.sample(StandardNormal)
     }

@@ -28,9 +28,21 @@ impl Duration {
         Self(seconds.saturating_mul(NANOS_PER_SECOND))
     }
 
-    /// Rounds to the nearest nanosecond; anything negative is zero.
+    /// Rounds to the nearest nanosecond; anything negative is zero. This and its inverse go through
+    /// `i64`, which processors convert directly, and so saturate at 292 years.
+    #[inline]
+    pub fn from_nanos_f64(nanos: f64) -> Self {
+        Self(((nanos + 0.5) as i64).max(0) as u64)
+    }
+
+    #[inline]
+    pub fn as_nanos_f64(self) -> f64 {
+        self.0.min(i64::MAX as u64) as i64 as f64
+    }
+
+    #[inline]
     pub fn from_secs_f64(seconds: f64) -> Self {
-        Self((seconds * 1e9 + 0.5) as u64)
+        Self::from_nanos_f64(seconds * 1e9)
     }
 
     pub const fn as_nanos(self) -> u64 {
@@ -46,7 +58,7 @@ impl Duration {
     }
 
     pub fn as_secs_f64(self) -> f64 {
-        self.0 as f64 / 1e9
+        self.as_nanos_f64() / 1e9
     }
 
     pub const fn is_zero(self) -> bool {
@@ -54,7 +66,7 @@ impl Duration {
     }
 
     pub fn mul_f64(self, factor: f64) -> Self {
-        Self((self.0 as f64 * factor + 0.5) as u64)
+        Self::from_nanos_f64(self.as_nanos_f64() * factor)
     }
 }
 

@@ -134,6 +134,7 @@ pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measureme
         runs: shared.runs,
         command: String::new(),
         interrupted,
+        failure: None,
         notes: plan.notes.clone(),
         findings: findings::of(&strategies),
         strategies,

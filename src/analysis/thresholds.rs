@@ -7,7 +7,7 @@ use crate::results::Check;
 use crate::scenario::Threshold;
 
 /// Work that was lost or abandoned.
-pub(super) const LOSSES: [Metric; 7] = [
+pub(super) const LOSSES: [Metric; 8] = [
     Metric::JobsInterrupted,
     Metric::JobsUnfinished,
     Metric::RecordsDeadLettered,
@@ -15,6 +15,7 @@ pub(super) const LOSSES: [Metric; 7] = [
     Metric::RecordsPending,
     Metric::RecordsRejectedWithBatch,
     Metric::EventsLost,
+    Metric::BackgroundUnserved,
 ];
 
 pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]) -> Vec<Check> {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Capacity, Ceiling, ceilings, figure, tidy};
 use crate::metrics::{Column, Metric, Value};
+use crate::random::{Purpose, Seed};
 use crate::scenario::{Arrivals, Dedupe, Scenario};
 use crate::time::Time;
 
@@ -52,7 +53,7 @@ impl Backlog {
     /// What bounds it over a stretch of time, or `None` if the scenario has no such backlog.
     pub fn capacity(self, scenario: &Scenario, window: &Range<Time>) -> Option<Capacity> {
         let only = |key: &str, per_second, working| Capacity {
-            ceilings: vec![Ceiling { key: key.into(), per_second, working }],
+            ceilings: vec![Ceiling { key: key.into(), per_second, at_once: 0.0, working }],
             success: 1.0,
         };
         match self {
@@ -109,8 +110,31 @@ impl Backlog {
         let rate = sources.iter().fold(0.0, |rate, arrivals| {
             rate + arrivals.profile.mean_rate(window.start, window.end)
         });
-        Some(tidy(rate * entries))
+        let starting = if self == Self::Jobs { starting_rate(scenario, window) } else { 0.0 };
+        Some(tidy(rate * entries + starting))
     }
+}
+
+/// How many of `polling.clients` start each second, by a fixed sample of their start times.
+fn starting_rate(scenario: &Scenario, window: &Range<Time>) -> f64 {
+    const SAMPLE: u32 = 20_000;
+    let clients = scenario.polling.as_ref().and_then(|polling| polling.clients).unwrap_or(0);
+    let window = window.start..window.end.min(scenario.arrivals_end());
+    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 3);
+    let mut rate = 0.0;
+    for fleet in scenario
+        .fleets()
+        .into_iter()
+        .filter(|fleet| fleet.start.constant().is_none() && !window.is_empty())
+    {
+        let within = (0..SAMPLE)
+            .filter(|_| window.contains(&Time::at(fleet.start.draw(&mut stream))))
+            .count();
+        rate += f64::from(clients) * fleet.fraction() * within as f64
+            / f64::from(SAMPLE)
+            / (window.end - window.start).as_secs_f64();
+    }
+    rate
 }
 
 /// A backlog's peak, with the estimate beside what was measured.

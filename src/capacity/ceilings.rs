@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::demand::Demand;
-use super::{Capacity, Ceiling, figure, tidy};
+use super::{Capacity, Ceiling, figure, records, tidy};
 use crate::limiter::{Algorithm, Policy};
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
-use crate::scenario::{Counts, Ingest, LimitScope, LimiterScope, Scenario};
+use crate::scenario::{Counts, Ingest, LimitScope, Scenario};
 use crate::time::{Duration, Time};
 
 /// Queue entries for each record that arrives: fewer with validation, more with repeats.
@@ -50,15 +50,14 @@ pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest, window: &Range<Tim
     for (name, limit) in
         provider.limits.iter().filter(|(_, limit)| limit.applies_to(Endpoint::Records))
     {
-        let (copies, taken) = match limit.scope {
-            LimitScope::Account => (1, others.rate(|flow| limit.applies_to(flow.endpoint))),
-            LimitScope::Client => (
-                ingest.api_keys.min(ingest.workers),
-                others.rate(|flow| flow.shares_key && limit.applies_to(flow.endpoint)),
-            ),
-            LimitScope::Endpoint => (1, 0.0),
+        let taken = match limit.scope {
+            LimitScope::Account => others.rate(|flow| limit.applies_to(flow.endpoint)),
+            LimitScope::Client => {
+                others.rate(|flow| flow.shares_key && limit.applies_to(flow.endpoint))
+            }
+            LimitScope::Endpoint => 0.0,
         };
-        let share = Share { copies, holders: "keys", taken };
+        let share = Share { copies: limit.copies(ingest), holders: "keys", taken };
         ceilings.push(share.ceiling(
             format!("provider.limits.{name}"),
             &limit.policy(),
@@ -67,7 +66,7 @@ pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest, window: &Range<Tim
         ));
     }
     for (key, limit) in ingest.all_limiters() {
-        let copies = if limit.scope == LimiterScope::Worker { ingest.workers } else { 1 };
+        let copies = limit.copies(ingest);
         let share =
             Share { copies, holders: "workers", taken: others.rate(|flow| flow.passes_limiter) };
         ceilings.push(share.ceiling(key, &limit.policy(ingest.batch_size), limit.counts, batch));
@@ -123,12 +122,12 @@ impl Share {
                 )
             }
         };
-        Ceiling { key, per_second: tidy(per_copy * f64::from(self.copies)), working }
+        let batches =
+            if counts == Counts::Requests { capacity } else { (capacity / batch).floor() };
+        let [per_second, at_once] =
+            [per_copy, batches * batch].map(|each| tidy(each * f64::from(self.copies)));
+        Ceiling { key, per_second, at_once, working }
     }
-}
-
-fn records(count: f64) -> String {
-    format!("{} record{}", figure(count), if count == 1.0 { "" } else { "s" })
 }
 
 fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceiling> {
@@ -141,7 +140,7 @@ fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceil
     let (key, size, _, unit) =
         bounds.into_iter().find(|(_, size, most, _)| most.is_some_and(|most| *size > most))?;
     let working = format!("a full batch of {} {unit} gets 413", figure(size));
-    Some(Ceiling { key: format!("provider.records.{key}"), per_second: 0.0, working })
+    Some(Ceiling { key: format!("provider.records.{key}"), per_second: 0.0, at_once: 0.0, working })
 }
 
 fn concurrency_ceilings(
@@ -161,6 +160,7 @@ fn concurrency_ceilings(
     let ceiling = |key: &str, slots: f64, label: String, seconds: f64, what: &str| Ceiling {
         key: key.into(),
         per_second: tidy(slots * batch / seconds),
+        at_once: 0.0,
         working: format!("{label} × {} ÷ {} s {what}", records(batch), figure(seconds)),
     };
     let own_service = service(Endpoint::Records, batch);

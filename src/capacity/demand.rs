@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::Backlog;
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
-use crate::scenario::{Polling, Scenario};
+use crate::scenario::{LimitScope, Polling, ProviderLimit, Scenario};
 use crate::time::{Duration, Time};
 
 pub(super) struct Flow {
@@ -23,26 +24,53 @@ pub(super) struct Demand {
 
 impl Demand {
     pub fn over(scenario: &Scenario, window: &Range<Time>) -> Self {
-        let mut flows = Vec::new();
-        for traffic in scenario.background.values() {
-            let per_second = traffic.arrivals.profile.mean_rate(window.start, window.end);
-            let passes_limiter = !traffic.bypass_limiter;
-            flows.push(Flow {
-                endpoint: Endpoint::Background,
-                per_second,
-                items: 0.0,
-                passes_limiter,
-                shares_key: true,
-            });
+        // While records keep arriving, `duration` only cuts the story short, as it does for λ.
+        let end = scenario.arrivals_end();
+        let is_cut_short = Backlog::Records.arrival_rate(scenario, &(end..end)) > Some(0.0);
+        let until = window
+            .end
+            .min(if is_cut_short { end } else { scenario.horizon() })
+            .max(Time::at(Duration::SECOND));
+        // Others come and go, so an instant says little of them.
+        let window =
+            window.start.min(Time::at(until.since_start() - Duration::from_secs(60)))..until;
+        let background = scenario.background.values().map(|traffic| Flow {
+            endpoint: Endpoint::Background,
+            per_second: traffic.arrivals.profile.expected(window.start, window.end)
+                / (window.end - window.start).as_secs_f64(),
+            items: 0.0,
+            passes_limiter: !traffic.bypass_limiter,
+            shares_key: true,
+        });
+        let polls =
+            scenario.fleets().into_iter().flat_map(|fleet| pollers(scenario, fleet, &window));
+        let mut demand = Self {
+            flows: background.chain(reconciliation(scenario, &window)).chain(polls).collect(),
+        };
+        demand.cap_by_their_own_limits(scenario);
+        demand
+    }
+
+    /// What one endpoint's limit refuses takes nothing from the records.
+    fn cap_by_their_own_limits(&mut self, scenario: &Scenario) {
+        let limits = || scenario.provider.limits.values();
+        if limits().any(|limit| limit.count_refused && limit.applies_to(Endpoint::Records)) {
+            return;
         }
-        flows.extend(reconciliation(scenario, window));
-        // Pollers come and go, so an instant says little of them.
-        let end = window.end.min(scenario.arrivals_end()).max(Time::at(Duration::SECOND));
-        let window = window.start.min(Time::at(end.since_start() - Duration::from_secs(60)))..end;
-        flows.extend(
-            scenario.fleets().into_iter().flat_map(|fleet| pollers(scenario, fleet, &window)),
-        );
-        Self { flows }
+        for endpoint in Endpoint::ALL {
+            let is_own = |limit: &&ProviderLimit| match limit.scope {
+                LimitScope::Account => limit.endpoint.is_some(),
+                LimitScope::Endpoint => true,
+                LimitScope::Client => false,
+            };
+            let own = limits().filter(is_own).filter(|limit| limit.applies_to(endpoint));
+            let allowed = own.map(|limit| limit.rate.per_second()).fold(f64::INFINITY, f64::min);
+            let share = (allowed / self.rate(|flow| flow.endpoint == endpoint)).min(1.0);
+            self.flows
+                .iter_mut()
+                .filter(|flow| flow.endpoint == endpoint)
+                .for_each(|flow| flow.per_second *= share);
+        }
     }
 
     pub fn rate(&self, counts: impl Fn(&Flow) -> bool) -> f64 {
@@ -92,7 +120,11 @@ fn pollers(scenario: &Scenario, fleet: &Polling, window: &Range<Time>) -> Vec<Fl
             None => 0.0,
         };
         let queued = jobs.queued.draw(&mut stream);
-        let life = (queued + jobs.draw_running(&mut stream)).min(fleet.give_up_after);
+        let cancel = fleet.cancel.as_ref().filter(|cancel| stream.happens(cancel.share));
+        let patience = cancel
+            .map_or(Duration::MAX, |cancel| cancel.after.draw(&mut stream))
+            .min(fleet.give_up_after);
+        let life = (queued + jobs.draw_running(&mut stream)).min(patience);
         creates += of_age(Duration::ZERO);
         let (mut age, mut sent) = (Duration::ZERO, 0.0);
         while age < life || sent == 0.0 {

@@ -24,6 +24,8 @@ pub struct Ceiling {
     pub key: String,
     /// Records, jobs or events a second.
     pub per_second: f64,
+    /// What a limit that has not been used admits at once, apart from its rate.
+    pub at_once: f64,
     /// The arithmetic, such as "2 requests/s × 30 records".
     pub working: String,
 }
@@ -65,4 +67,8 @@ pub(crate) fn tidy(value: f64) -> f64 {
 fn figure(value: f64) -> String {
     let places = if value >= 1.0 { 1e3 } else { 1e6 };
     ((value * places).round() / places).to_string()
+}
+
+fn records(count: f64) -> String {
+    format!("{} record{}", figure(count), if count == 1.0 { "" } else { "s" })
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::flow::{Course, Inflow, Stage};
 use super::quota::{self, QuotaOutlook};
-use super::{Backlog, Capacity, Ceiling, drain_time, effective_batch, figure, tidy};
+use super::{Backlog, Capacity, Ceiling, drain_time, effective_batch, figure, records, tidy};
 use crate::metrics::Value;
 use crate::protocol::Endpoint;
 use crate::random::Probability;
@@ -61,8 +61,13 @@ impl Projection {
         success: f64,
         deadline: Option<Duration>,
     ) -> Self {
-        let working = format!("{} requests/s × {} records", figure(limit), figure(batch));
-        let ceiling = Ceiling { key: "--limit".into(), per_second: tidy(limit * batch), working };
+        let working = format!("{} requests/s × {}", figure(limit), records(batch));
+        let ceiling = Ceiling {
+            key: "--limit".into(),
+            per_second: tidy(limit * batch),
+            at_once: 0.0,
+            working,
+        };
         let capacity = Capacity { ceilings: vec![ceiling], success };
         let need =
             |deadline| Need::new(deadline, backlog, tidy(arrival_rate), success, Some(batch));

@@ -66,6 +66,7 @@ impl<'a> Errands<'a> {
     }
 
     pub fn handle_arrival(&mut self, source: usize, port: &mut impl Port<'a>) {
+        port.ledger().background_arrived();
         self.add(Call::Background, self.sources[source].1, port);
         self.await_arrival(source, port);
     }

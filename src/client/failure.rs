@@ -1,9 +1,9 @@
 //! The decision table: every failure gets a class, and every class an action.
 
 use super::Reply;
-use crate::ledger::{Action, Decision, Reason};
-use crate::protocol::{Body, Endpoint, Outcome, Problem, Response, RetryAfter, Verdict};
-use crate::scenario::{BadHint, Class, HintClock, Retry};
+use crate::ledger::{Action, Decision, Reason, Sides};
+use crate::protocol::{Body, Dialect, Endpoint, Outcome, Problem, Response, RetryAfter, Verdict};
+use crate::scenario::{BadHint, Class, HintClock, Retry, Scenario};
 use crate::time::{Calendar, Duration, Time};
 
 #[derive(Clone, Copy, Debug)]
@@ -44,11 +44,21 @@ impl Failure {
 pub(super) struct Rules<'a> {
     pub retry: &'a Retry,
     calendar: Calendar,
+    /// That of a real service, which may lack what simctl's own provider has.
+    dialect: Option<&'a Dialect>,
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(retry: &'a Retry, calendar: Calendar) -> Self {
-        Self { retry, calendar }
+    pub fn new(scenario: &'a Scenario, calendar: Calendar, sides: Sides) -> Self {
+        Self {
+            retry: &scenario.retry,
+            calendar,
+            dialect: (!sides.has_provider()).then_some(&scenario.dialect),
+        }
+    }
+
+    pub fn can_look_up(&self, written: Endpoint) -> bool {
+        self.dialect.is_none_or(|dialect| dialect.can_look_up(written))
     }
 
     /// The wait that a valid Retry-After asks for, as this client reads it.
@@ -93,8 +103,6 @@ impl<'a> Rules<'a> {
             }
             _ if response.is_throttled() => (Class::Throttled, Reason::Throttled),
             409 if is_keyed => (Class::Indeterminate, Reason::KeyInUse),
-            // The service has no way to look anything up, and asking again will not give it one.
-            501 if reply.endpoint == Endpoint::Lookup => (Class::Review, Reason::UnexpectedAnswer),
             408 | 409 | 500..=599 => (Class::Transient, Reason::ServerError),
             400 | 404 | 413 | 422 => (Class::Permanent, Reason::ClientError),
             401 | 403 => (Class::Authentication, Reason::Authentication),
@@ -120,6 +128,7 @@ impl<'a> Rules<'a> {
     }
 
     /// Classes the result of one record inside a successful answer, unless it is a confirmation.
+    #[inline(always)]
     pub fn classify_record(
         &self,
         reply: &Reply<'_>,

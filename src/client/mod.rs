@@ -102,7 +102,7 @@ impl<'a> Clients<'a> {
         sides: Sides,
         port: &mut impl Port<'a>,
     ) -> Self {
-        let rules = Rules::new(&scenario.retry, calendar);
+        let rules = Rules::new(scenario, calendar, sides);
         // Set first, so that the opening backlog starts to go before anything arrives.
         port.wake(Time::ZERO, Timer::Dispatch);
         let workloads = Workloads {

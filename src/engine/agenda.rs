@@ -61,6 +61,7 @@ pub(super) struct Agenda<T> {
     /// Entries added for the current tick, or an earlier one, after it was sorted.
     added: BinaryHeap<Reverse<(Time, u64, Unordered<T>)>>,
     additions: u64,
+    keys: Vec<u64>,
     /// Emptied buckets. Reusing them keeps memory to what is scheduled at once.
     spare: Vec<Bucket<T>>,
 }
@@ -75,6 +76,7 @@ impl<T: Copy> Agenda<T> {
             unannounced: 0,
             added: BinaryHeap::new(),
             additions: 0,
+            keys: Vec::new(),
             spare: Vec::new(),
         }
     }
@@ -137,12 +139,30 @@ impl<T: Copy> Agenda<T> {
     #[inline]
     pub fn poll_upcoming(&mut self) -> &[(Time, T)] {
         const AT_A_TIME: usize = 32;
-        if self.due.len() >= self.unannounced {
-            return &[];
+        if self.due.is_empty() && self.added.is_empty() {
+            self.advance(Time::NEVER);
         }
         let end = self.due.len();
+        if end > self.unannounced {
+            return &[];
+        }
         self.unannounced = end.saturating_sub(AT_A_TIME);
         &self.due[self.unannounced..end]
+    }
+
+    /// Plain numbers sort several times faster than entries do. Each holds a time within the tick,
+    /// and then a position, which keeps ties in order.
+    fn make_due(&mut self, bucket: &Bucket<T>) {
+        let key = |(position, (at, _)): (u64, &(Time, T))| {
+            at.as_nanos() << (u64::BITS - TICK_BITS) | position
+        };
+        self.keys.clear();
+        self.keys.extend((0..).zip(bucket).map(key));
+        self.keys.sort_unstable();
+        self.due.extend(
+            self.keys.iter().rev().map(|key| bucket[(key << TICK_BITS >> TICK_BITS) as usize]),
+        );
+        self.unannounced = bucket.len();
     }
 
     /// The height and first tick of the next bucket in use.
@@ -169,11 +189,9 @@ impl<T: Copy> Agenda<T> {
             let mut bucket = self.levels[height].take_first();
             self.tick = tick;
             if height == 0 {
-                bucket.sort_by_key(|(at, _)| *at);
-                bucket.reverse();
-                self.unannounced = bucket.len();
-                let emptied = std::mem::replace(&mut self.due, bucket);
-                return self.spare.extend((emptied.capacity() <= LARGEST_SPARE).then_some(emptied));
+                self.make_due(&bucket);
+                bucket.clear();
+                return self.spare.extend((bucket.capacity() <= LARGEST_SPARE).then_some(bucket));
             }
             bucket.into_iter().for_each(|(at, entry)| self.file(at, entry));
         }

@@ -1,7 +1,5 @@
 //! The requests that await an outcome, and their timeouts.
 
-use std::collections::VecDeque;
-
 use crate::ledger::Sender;
 use crate::protocol::{Arena, Endpoint, Handle, Ticket};
 use crate::time::{Duration, Time};
@@ -44,12 +42,18 @@ impl Exchange {
     }
 }
 
-/// Requests that share a timeout expire in the order sent, so one timer serves them all.
+/// Few requests live to half their timeout. A sweep that often finds those and gives them timers,
+/// so the rest cost nothing.
 struct Deadlines {
     timeout: Duration,
-    /// Settled requests are dropped from it lazily.
-    sent: VecDeque<Ticket>,
-    has_timer: bool,
+    /// Whether a sweep is due.
+    is_swept: bool,
+}
+
+impl Deadlines {
+    fn between_sweeps(&self) -> Duration {
+        Duration::from_nanos(self.timeout.as_nanos() / 2)
+    }
 }
 
 pub(super) struct Exchanges {
@@ -59,28 +63,18 @@ pub(super) struct Exchanges {
 
 impl Exchanges {
     pub fn new(to_provider: Duration, to_receiver: Duration) -> Self {
-        let deadlines = [to_provider, to_receiver].map(|timeout| Deadlines {
-            timeout,
-            sent: VecDeque::new(),
-            has_timer: false,
-        });
+        let deadlines =
+            [to_provider, to_receiver].map(|timeout| Deadlines { timeout, is_swept: false });
         Self { open: Arena::default(), deadlines }
     }
 
-    /// Also returns when to call [`Self::poll_expired`], unless a call is already due.
-    #[inline]
+    /// Also returns when to call [`Self::sweep`], unless a call is already due.
+    #[inline(always)]
     pub fn open(&mut self, exchange: Exchange) -> (Ticket, Option<Time>) {
-        let ticket = Ticket(self.open.insert(exchange));
         let deadlines = &mut self.deadlines[exchange.direction() as usize];
-        if deadlines.sent.len() > 4 * self.open.len() + 256 {
-            deadlines.sent.retain(|ticket| self.open.get(ticket.0).is_some());
-        }
-        deadlines.sent.push_back(ticket);
-        (
-            ticket,
-            (!std::mem::replace(&mut deadlines.has_timer, true))
-                .then(|| exchange.sent + deadlines.timeout),
-        )
+        let sweep = (!std::mem::replace(&mut deadlines.is_swept, true))
+            .then(|| exchange.sent + deadlines.between_sweeps());
+        (Ticket(self.open.insert(exchange)), sweep)
     }
 
     #[inline]
@@ -98,25 +92,24 @@ impl Exchanges {
         exchange.sent + self.deadlines[exchange.direction() as usize].timeout
     }
 
-    /// A request whose time is up or, if there is none, when to ask again.
-    pub fn poll_expired(
+    /// The requests that time out by the next sweep, in the order sent, and when that sweep is.
+    pub fn sweep(
         &mut self,
         direction: Direction,
         now: Time,
-    ) -> Result<Ticket, Option<Time>> {
-        let deadlines = &mut self.deadlines[direction as usize];
-        while let Some(ticket) = deadlines.sent.front().copied() {
-            let deadline =
-                self.open.get(ticket.0).map(|exchange| exchange.sent + deadlines.timeout);
-            if deadline.is_some_and(|deadline| deadline > now) {
-                return Err(deadline);
-            }
-            deadlines.sent.pop_front();
-            if deadline.is_some() {
-                return Ok(ticket);
+    ) -> (Vec<(Time, Ticket)>, Option<Time>) {
+        let next = now + self.deadlines[direction as usize].between_sweeps();
+        let (mut expiring, mut has_others) = (Vec::new(), false);
+        for (handle, exchange) in
+            self.open.iter().filter(|(_, exchange)| exchange.direction() == direction)
+        {
+            match self.deadline(exchange) {
+                deadline if deadline <= next => expiring.push((deadline, Ticket(handle))),
+                _ => has_others = true,
             }
         }
-        deadlines.has_timer = false;
-        Err(None)
+        expiring.sort_by_key(|(deadline, ticket)| (*deadline, ticket.0.serial));
+        self.deadlines[direction as usize].is_swept = has_others;
+        (expiring, has_others.then_some(next))
     }
 }

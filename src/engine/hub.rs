@@ -8,7 +8,7 @@ use super::agenda::Agenda;
 use super::exchanges::{Direction, Exchange, Exchanges, Origin};
 use super::world::Message;
 use crate::ledger::{Ledger, Sender, Sides};
-use crate::protocol::wire::Format;
+use crate::protocol::wire::Sizes;
 use crate::protocol::{Handle, Outcome, Request, Response, Ticket};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Distribution, Scenario};
@@ -19,7 +19,8 @@ use crate::{client, provider};
 pub(super) enum Event {
     Client(client::Timer),
     Provider(provider::Timer),
-    Timeouts(Direction),
+    Sweep(Direction),
+    Timeout(Ticket),
     Arrived(u32),
     End,
 }
@@ -37,7 +38,7 @@ pub(super) struct Hub<'a> {
     pub exchanges: Exchanges,
     pub outgoing: VecDeque<Message>,
     pub in_transit: Slab<Transit>,
-    pub format: Format,
+    pub sizes: Sizes,
     pub sides: Sides,
     /// How far the engine lets time go for now.
     pub may_run_until: Time,
@@ -50,14 +51,14 @@ impl<'a> Hub<'a> {
         let webhook_timeout =
             scenario.webhooks.as_ref().map_or(Duration::MAX, |webhooks| webhooks.timeout);
         let delay =
-            Some(scenario.network.delay).filter(|delay| sides.has_clients() && !delay.is_zero());
+            Some(scenario.network.delay).filter(|delay| sides == Sides::Both && !delay.is_zero());
         Self {
             ledger,
             agenda: Agenda::new(),
             exchanges: Exchanges::new(scenario.retry.timeout, webhook_timeout),
             outgoing: VecDeque::new(),
             in_transit: Slab::new(),
-            format: scenario.format(),
+            sizes: Sizes::new(scenario.format()),
             sides,
             may_run_until: Time::ZERO,
             delay: delay.map(|delay| (delay, seed.stream(Purpose::Network, 0))),
@@ -79,7 +80,7 @@ impl<'a> Hub<'a> {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave_clients(&mut self, message: Message) {
         if self.has_delay() {
             self.carry(Transit::Outgoing(message))
@@ -88,12 +89,12 @@ impl<'a> Hub<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, origin: Origin) -> Ticket {
         let exchange = Exchange { origin, sent: self.ledger.now() };
         let (ticket, timer) = self.exchanges.open(exchange);
         if let Some(at) = timer {
-            self.agenda.insert(at, Event::Timeouts(exchange.direction()));
+            self.agenda.insert(at, Event::Sweep(exchange.direction()));
         }
         ticket
     }
@@ -105,12 +106,12 @@ impl<'a> client::Port<'a> for Hub<'a> {
         self.ledger.now()
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(&mut self, at: Time, timer: client::Timer) {
         self.agenda.insert(at, Event::Client(timer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_to(&mut self, at: Time) -> bool {
         let is_clear =
             at <= self.may_run_until && at < self.agenda.earliest() && self.outgoing.is_empty();
@@ -120,14 +121,14 @@ impl<'a> client::Port<'a> for Hub<'a> {
         is_clear
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, sender: Sender, request: Request) {
         let Some(endpoint) = request.call.endpoint() else { return };
         self.ledger.request_sent(
             Some(sender),
             endpoint,
             &request.call,
-            self.format.request_bytes(&request),
+            self.sizes.format.request_bytes(&request),
         );
         self.requests += 1;
         let ticket = self.open(Origin::Client { sender, endpoint, number: self.requests });
@@ -151,15 +152,15 @@ impl<'a> provider::Port<'a> for Hub<'a> {
         self.ledger.now()
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(&mut self, at: Time, timer: provider::Timer) {
         self.agenda.insert(at, Event::Provider(timer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, call: provider::Received, response: Response) {
         if !self.sides.has_clients() {
-            let bytes = self.format.response_bytes(&response);
+            let bytes = self.sizes.of_response(&response);
             self.ledger.request_ended(
                 None,
                 call.endpoint,

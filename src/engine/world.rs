@@ -91,7 +91,7 @@ impl<'a> World<'a> {
     }
 
     /// Runs the next timer that is due by `until`, at its scheduled time. Returns whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn handle_wake(&mut self, until: Time) -> bool {
         let Some((at, event)) = self.hub.agenda.pop(until).filter(|_| !self.is_out_of_time) else {
             return false;
@@ -104,7 +104,8 @@ impl<'a> World<'a> {
             (Event::Provider(timer), _, Some(provider)) => {
                 provider.handle_timer(timer, &mut self.hub)
             }
-            (Event::Timeouts(direction), ..) => self.expire(direction),
+            (Event::Sweep(direction), ..) => self.sweep(direction),
+            (Event::Timeout(ticket), ..) => self.expire(ticket),
             (Event::Arrived(slot), ..) => match self.hub.in_transit.remove(slot as usize) {
                 Transit::Outgoing(message) => self.hub.outgoing.push_back(message),
                 Transit::Request(ticket, request) => self.receive(ticket, request),
@@ -145,7 +146,7 @@ impl<'a> World<'a> {
     }
 
     /// A request has come, and its answer is to be sent under `ticket`.
-    #[inline]
+    #[inline(always)]
     pub fn handle_request(&mut self, now: Time, ticket: Ticket, request: Request) {
         self.advance(now);
         if self.hub.has_delay() && matches!(request.call, Call::Webhook { .. }) {
@@ -155,7 +156,7 @@ impl<'a> World<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, ticket: Ticket, request: Request) {
         match (request.call.endpoint(), &mut self.provider, &mut self.clients) {
             (Some(endpoint), Some(provider), clients) => {
@@ -164,7 +165,7 @@ impl<'a> World<'a> {
                         None,
                         endpoint,
                         &request.call,
-                        self.hub.format.request_bytes(&request),
+                        self.hub.sizes.format.request_bytes(&request),
                     );
                 }
                 provider.handle_request(ticket, endpoint, request, &mut self.hub);
@@ -175,7 +176,7 @@ impl<'a> World<'a> {
     }
 
     /// A request that this world sent has ended. One that had already timed out is ignored.
-    #[inline]
+    #[inline(always)]
     pub fn handle_outcome(&mut self, now: Time, ticket: Ticket, outcome: Outcome) {
         self.advance(now);
         if self.hub.has_delay()
@@ -201,7 +202,7 @@ impl<'a> World<'a> {
         match (exchange.origin, &mut self.clients, &mut self.provider) {
             (Origin::Client { sender, endpoint, number }, Some(clients), _) => {
                 let bytes = if let Outcome::Answer(response) = &outcome {
-                    self.hub.format.response_bytes(response)
+                    self.hub.sizes.of_response(response)
                 } else {
                     0
                 };
@@ -225,19 +226,20 @@ impl<'a> World<'a> {
         }
     }
 
-    fn expire(&mut self, direction: Direction) {
-        loop {
-            match self.hub.exchanges.poll_expired(direction, self.now()) {
-                Ok(ticket) => {
-                    self.hub.outgoing.push_back(Message::Abandon(ticket));
-                    self.settle(ticket, Outcome::TimedOut);
-                }
-                Err(next) => {
-                    return next
-                        .into_iter()
-                        .for_each(|at| self.hub.agenda.insert(at, Event::Timeouts(direction)));
-                }
-            }
+    #[cold]
+    fn sweep(&mut self, direction: Direction) {
+        let (expiring, next) = self.hub.exchanges.sweep(direction, self.now());
+        expiring
+            .into_iter()
+            .for_each(|(at, ticket)| self.hub.agenda.insert(at, Event::Timeout(ticket)));
+        next.into_iter().for_each(|at| self.hub.agenda.insert(at, Event::Sweep(direction)));
+    }
+
+    #[inline(never)]
+    fn expire(&mut self, ticket: Ticket) {
+        if self.hub.exchanges.get(ticket).is_some() {
+            self.hub.outgoing.push_back(Message::Abandon(ticket));
+            self.settle(ticket, Outcome::TimedOut);
         }
     }
 
@@ -295,10 +297,14 @@ impl<'a> World<'a> {
     /// A run of clients that has not finished is marked as interrupted.
     pub fn finish(mut self, now: Time) -> Measurement {
         self.report_progress(Control::STEPS_PER_RUN);
-        Measurement {
-            interrupted: self.clients.is_some() && !self.is_finished(),
-            ..self.measure(now)
+        let interrupted = self.clients.is_some() && !self.is_finished();
+        let mut measurement = Measurement { interrupted, ..self.measure(now) };
+        if !self.hub.has_delay() && !self.scenario.network.delay.is_zero() {
+            measurement.cautions.push(
+                "`network.delay` was not added, since the real network stood in for it.".into(),
+            );
         }
+        measurement
     }
 
     pub fn job_published_at(&self, job: JobId) -> Option<Time> {

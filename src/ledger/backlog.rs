@@ -81,13 +81,17 @@ impl BacklogWatch {
         let estimate = per_second.zip(arrival_rate).map_or(Value::UNKNOWN, |(mu, lambda)| {
             capacity::drain_time(self.peak as f64, mu, lambda)
         });
-        let was_cut_off = || {
-            backlog.inflow(scenario).is_none()
-                || backlog.arrival_rate(scenario, &(end..end)) > Some(0.0)
+        // It matters that arrivals ended only if those that did not come would have been a backlog.
+        let was_cut_off = |drained_at: Time| {
+            let missing = |rate: f64| rate * (drained_at - end).as_secs_f64();
+            estimate == Value::NEVER
+                || backlog
+                    .arrival_rate(scenario, &(end..end))
+                    .is_none_or(|rate| missing(rate) > self.drained_level() as f64)
         };
         let (ending, measured) = match self.drained_at {
             _ if given_up * 100 > self.peak => (Ending::GivenUp, Value::UNKNOWN),
-            Some(at) if at > end && at > self.peak_at && was_cut_off() => {
+            Some(at) if at > end && at > self.peak_at && was_cut_off(at) => {
                 (Ending::ArrivalsEnded, Value::UNKNOWN)
             }
             Some(at) => (Ending::Drained, (at - self.peak_at).as_secs_f64().into()),

@@ -52,6 +52,7 @@ pub enum Reason {
     InvalidRecord,
     RecordTurnedAway,
     NotStored,
+    NoLookup,
     UnexpectedAnswer,
     AttemptsSpent,
     TooOld,
@@ -81,6 +82,9 @@ impl Reason {
             Self::InvalidRecord => "the record was invalid",
             Self::RecordTurnedAway => "the record was turned away",
             Self::NotStored => "a lookup did not find it",
+            Self::NoLookup => {
+                "a write went unanswered, and the dialect has no path to look it up by"
+            }
             Self::UnexpectedAnswer => "the answer fit no rule",
             Self::AttemptsSpent => "the attempts ran out",
             Self::TooOld => "the age limit was reached",

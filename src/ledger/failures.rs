@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::aftermath::Aftermath;
 use super::{Decision, DecisionLog, Ledger, Reason};
 use crate::metrics::{Column, Measures, Metric, Value};
-use crate::scenario::Class;
+use crate::scenario::{Class, Scenario};
 use crate::time::{Duration, Time};
 
 const CLASSES: usize = Class::Review as usize + 1;
 
 pub(super) struct Failures<'a> {
+    pub aftermath: Aftermath,
     by_class: [u64; CLASSES],
     breaker_opens: u64,
     /// For each cause: the length of its pauses, and when the last one ends.
@@ -18,8 +20,14 @@ pub(super) struct Failures<'a> {
 }
 
 impl<'a> Failures<'a> {
-    pub fn new(log: Option<DecisionLog<'a>>) -> Self {
-        Self { by_class: [0; CLASSES], breaker_opens: 0, pauses: BTreeMap::new(), log }
+    pub fn new(scenario: &Scenario, log: Option<DecisionLog<'a>>) -> Self {
+        Self {
+            aftermath: Aftermath::new(scenario),
+            by_class: [0; CLASSES],
+            breaker_opens: 0,
+            pauses: BTreeMap::new(),
+            log,
+        }
     }
 }
 
@@ -66,36 +74,9 @@ impl Ledger<'_> {
         if self.scenario.retry.breaker.is_some() {
             measures.set(Metric::BreakerOpens, self.failures.breaker_opens);
         }
-        let ends = self.scenario.faults.values().map(|fault| fault.until);
-        if let Some(last_end) = ends
-            .filter(|end| *end < self.scenario.arrivals_end() && self.sides.has_provider())
-            .max()
-        {
-            measures.set(Metric::OverloadAfterFault, self.overload_after(last_end));
+        if let Some(lasted) = self.failures.aftermath.lasted() {
+            measures
+                .set(Metric::OverloadAfterFault, lasted.0.filter(|_| self.sides.has_provider()));
         }
-    }
-
-    fn overload_after(&self, fault_end: Time) -> Value {
-        let width = self.series.width();
-        let bin_at = |time: Time| time.as_nanos().div_ceil(width.as_nanos()) as usize;
-        let shares = self.series.overloaded_shares();
-        let mut lasted = Duration::ZERO;
-        for (bin, share) in shares
-            .iter()
-            .enumerate()
-            .take(bin_at(self.scenario.arrivals_end()))
-            .skip(bin_at(fault_end))
-        {
-            match share {
-                Some(share) if *share > 0.5 => {
-                    lasted = Time::at(width * (bin as u64 + 1)) - fault_end
-                }
-                Some(_) => return lasted.as_secs_f64().into(),
-                None => {}
-            }
-        }
-        let recovered_unseen = lasted.is_zero()
-            || self.now < self.scenario.arrivals_end() && lasted < self.now - fault_end;
-        if recovered_unseen { lasted.as_secs_f64().into() } else { Value::NEVER }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Reason, Sides};
 use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
-use crate::protocol::{ClientId, JobId, JobState, JobView, Slots};
+use crate::protocol::{ClientId, IdSet, JobId, JobState, JobView, Slots};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
@@ -16,7 +16,7 @@ pub enum PollerEnd {
     Interrupted(Reason),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct PollerFacts {
     /// When the hints of a refusal and of a pending job run out.
     pub retry_after: Time,
@@ -24,7 +24,6 @@ pub(super) struct PollerFacts {
     /// Out of range if it has no tenant.
     pub tenant: u32,
     pub group: u8,
-    has_job: bool,
     published: bool,
     /// Whether its lag has been counted, or never will be.
     settled: bool,
@@ -55,6 +54,7 @@ pub(super) struct Jobs {
     pub backlog: BacklogWatch,
     fleets: Vec<Fleet>,
     published_at: Slots<Time>,
+    references_with_a_job: IdSet,
     duplicated: u64,
     /// A real service gave no usable update time for some job.
     lag_unknown: bool,
@@ -71,6 +71,7 @@ impl Jobs {
             backlog: BacklogWatch::new(1),
             fleets: vec![Fleet::default(); scenario.fleets().len()],
             published_at: Slots::default(),
+            references_with_a_job: IdSet::default(),
             duplicated: 0,
             lag_unknown: false,
             wait: Histogram::default(),
@@ -154,11 +155,13 @@ impl Ledger<'_> {
         }
     }
 
-    pub fn job_created(&mut self, reference: ClientId, is_duplicate: bool) {
-        self.jobs.duplicated += u64::from(is_duplicate);
-        if let Some(facts) = self.jobs.pollers.get_mut(reference.0) {
-            self.jobs.fleets[usize::from(facts.group)].duplicated +=
-                u64::from(std::mem::replace(&mut facts.has_job, true));
+    /// It goes by the reference's serial, since a creation can be served long after its poller has gone.
+    pub fn job_created(&mut self, reference: ClientId, group: Option<u8>) {
+        if !self.jobs.references_with_a_job.insert(reference.0.serial) {
+            self.jobs.duplicated += 1;
+            group
+                .into_iter()
+                .for_each(|group| self.jobs.fleets[usize::from(group)].duplicated += 1);
         }
     }
 

@@ -3,6 +3,7 @@
 //!
 //! Each file adds the observations of one subject to [`Ledger`].
 
+mod aftermath;
 mod backlog;
 mod decision;
 mod events;
@@ -73,7 +74,7 @@ impl<'a> Ledger<'a> {
             now: Time::ZERO,
             series: Series::new(|column| is_measured(column, scenario, sides)),
             traffic: traffic::Traffic::new(scenario),
-            failures: failures::Failures::new(decisions),
+            failures: failures::Failures::new(scenario, decisions),
             jobs: jobs::Jobs::new(scenario),
             records: records::Records::new(scenario),
             events: events::Events::new(scenario),

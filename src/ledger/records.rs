@@ -75,7 +75,7 @@ impl Records {
 }
 
 impl Ledger<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn record_arrived(&mut self, record: RecordId) {
         let lane = &mut self.records.lanes[record.lane()];
         lane.arrived += 1;
@@ -116,7 +116,7 @@ impl Ledger<'_> {
     }
 
     /// The client believes that the provider has it.
-    #[inline]
+    #[inline(always)]
     pub fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
         if self.sides.has_provider() && !self.records.stored.contains(record.0) {
             return self.record_lost(record, arrived);
@@ -168,7 +168,7 @@ impl Ledger<'_> {
         self.records.replayed += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record_stored(&mut self, record: RecordId) {
         self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
         if self.records.missing.remove(record.0) {

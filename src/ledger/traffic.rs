@@ -2,7 +2,7 @@
 
 use super::Ledger;
 use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
-use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response};
+use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response, RetryAfter};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
@@ -86,6 +86,7 @@ struct Tally {
 pub(super) struct Traffic {
     whole: Tally,
     groups: Vec<Tally>,
+    background_unserved: u64,
     /// When the last refusal's hint runs out, for each worker.
     workers_quiet_until: Vec<Time>,
 }
@@ -96,6 +97,7 @@ impl Traffic {
         let workers = scenario.ingest.as_ref().map_or(0, |ingest| ingest.workers as usize);
         Self {
             whole: Tally::default(),
+            background_unserved: 0,
             groups: vec![Tally::default(); groups],
             workers_quiet_until: vec![Time::ZERO; workers],
         }
@@ -113,18 +115,21 @@ impl Traffic {
         self.whole.records
     }
 
-    #[inline]
+    #[inline(always)]
     fn tally(&mut self, group: Option<u8>, update: impl Fn(&mut Tally)) {
-        update(&mut self.whole);
-        if let Some(tally) = group.and_then(|group| self.groups.get_mut(usize::from(group))) {
+        // One call site, so that `update` is inlined.
+        let mut own = group.and_then(|group| self.groups.get_mut(usize::from(group)));
+        let mut next = Some(&mut self.whole);
+        while let Some(tally) = next {
             update(tally);
+            next = own.take();
         }
     }
 }
 
 impl Ledger<'_> {
     /// `sender` is `None` for a client that simctl does not play.
-    #[inline]
+    #[inline(always)]
     pub fn request_sent(
         &mut self,
         sender: Option<Sender>,
@@ -165,7 +170,7 @@ impl Ledger<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn request_ended(
         &mut self,
         sender: Option<Sender>,
@@ -177,6 +182,7 @@ impl Ledger<'_> {
         let elapsed = self.now - sent;
         let response = if let Outcome::Answer(response) = outcome { Some(response) } else { None };
         let group = sender.and_then(|sender| self.note_hint(sender, response));
+        self.failures.aftermath.observe(sent, outcome);
         let Some(response) = response else {
             let timed_out = *outcome == Outcome::TimedOut;
             self.series
@@ -195,6 +201,9 @@ impl Ledger<'_> {
             .position(|status| *status == response.status)
             .unwrap_or(5);
         self.series.count(STATUSES[position].1, 1);
+        if endpoint == Endpoint::Background && response.is_success() {
+            self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
+        }
         self.traffic.tally(group, |tally| {
             tally.statuses[position] += 1;
             tally.bytes_down += bytes;
@@ -202,20 +211,26 @@ impl Ledger<'_> {
                 tally.polls_modified += u64::from(response.status == 200);
                 tally.polls_not_modified += u64::from(response.status == 304);
             }
-            if response.is_refusal() {
-                tally.refused[endpoint as usize] += 1;
-            } else {
+            tally.refused[endpoint as usize] += u64::from(response.is_refusal());
+            // An error is quick to send, and would make an outage look fast.
+            if response.status < 400 {
                 tally.latency.record(elapsed);
             }
         });
     }
 
     /// Remembers how long the sender was asked to wait, and returns its polling group.
-    #[inline]
+    #[inline(always)]
     fn note_hint(&mut self, sender: Sender, response: Option<&Response>) -> Option<u8> {
-        let until = response
-            .and_then(|response| response.hint(self.calendar, self.now))
-            .map_or(Time::ZERO, |hint| self.now + hint);
+        let until = response.and_then(|response| {
+            // A date is only good to the second, and Date has been rounded down.
+            let is_date = matches!(response.retry_after, Some(RetryAfter::Date(_)));
+            Some(
+                self.now
+                    + (response.hint(self.calendar, self.now)? - Duration::SECOND * is_date.into()),
+            )
+        });
+        let until = until.unwrap_or(Time::ZERO);
         let is_refused = response.is_some_and(Response::is_refusal);
         match sender {
             Sender::Poller(poller) => {
@@ -242,6 +257,10 @@ impl Ledger<'_> {
         None
     }
 
+    pub fn background_arrived(&mut self) {
+        self.traffic.background_unserved += 1;
+    }
+
     /// The polling group of a request that the provider is admitting, to be given back as it leaves.
     #[inline]
     pub fn group_of(&self, reference: impl FnOnce() -> Option<ClientId>) -> Option<u8> {
@@ -253,7 +272,7 @@ impl Ledger<'_> {
     }
 
     /// A request entered (+1) or left (−1) the provider's queue and service.
-    #[inline]
+    #[inline(always)]
     pub fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
         self.traffic.tally(group, |tally| {
             tally.concurrency.change(by);
@@ -270,7 +289,8 @@ impl Ledger<'_> {
         for (name, tally) in names.zip(&self.traffic.groups) {
             self.report_tally(Part::Group(name), tally, measures);
         }
-        if !self.scenario.background.is_empty() {
+        if !self.scenario.background.is_empty() && self.sides.has_clients() {
+            measures.set(Metric::BackgroundUnserved, self.traffic.background_unserved);
             let (sent, refused) = (
                 self.traffic.requests_to(Endpoint::Background),
                 self.traffic.whole.refused[Endpoint::Background as usize],

@@ -83,7 +83,7 @@ catalogue! {
     PeakConcurrency "peak_concurrency" Count Higher Traffic "Most requests at the provider at once, queued or in service";
     PeakPollConcurrency "peak_poll_concurrency" Count Higher Traffic "The same for polls alone";
     PeakRps "peak_rps" PerSecond Higher Traffic "Requests sent in the busiest second";
-    LatencyMean "latency_mean_s" Seconds Higher Traffic "Mean time from sending to the answer or timeout, refusals left out";
+    LatencyMean "latency_mean_s" Seconds Higher Traffic "Mean time from sending to the answer or timeout; refusals and other errors are left out, as they would make an outage look fast";
     LatencyP50 "latency_p50_s" Seconds Higher Traffic "Median of the same";
     LatencyP95 "latency_p95_s" Seconds Higher Traffic "95th percentile of the same";
     LatencyP99 "latency_p99_s" Seconds Higher Traffic "99th percentile of the same";
@@ -92,6 +92,7 @@ catalogue! {
     EarlyPolls "early_polls" Count Higher Traffic "Requests sent before the Retry-After of a pending job ran out";
     BackgroundRequests "background_requests" Count Neither Traffic "Requests sent by background traffic";
     BackgroundRefusedRatio "background_refused_ratio" Ratio Higher Traffic "The refused ratio of background traffic alone";
+    BackgroundUnserved "background_unserved" Count Higher Traffic "Background arrivals that were given up, or still waiting at the end";
     Cost "cost" Money Higher Traffic "What the run's requests, records and bytes cost at `prices`; unknown without them";
     RunTime "run_time_s" Seconds Neither Traffic "When the run ended";
     FailuresThrottled "failures_throttled" Count Higher Failures "Failed requests classed as throttled";
@@ -103,7 +104,7 @@ catalogue! {
     FailuresReview "failures_review" Count Higher Failures "Failed requests that fit no class";
     IndeterminateRatio "indeterminate_ratio" Ratio Higher Failures "Indeterminate failures ÷ requests";
     BreakerOpens "breaker_opens" Count Neither Failures "Times the circuit breaker opened";
-    OverloadAfterFault "overload_after_fault_s" Seconds Higher Failures "How long after the last fault ended most requests still timed out or got 503; `inf` if until arrivals ended";
+    OverloadAfterFault "overload_after_fault_s" Seconds Higher Failures "For how long after the last fault ended most new requests still timed out or got 503; `inf` if until arrivals ended, and unknown if another fault never ends";
     JobsStarted "jobs_started" Count Neither Polling "Pollers started: completed + partial + failed + cancelled + interrupted + unfinished";
     JobsCompleted "jobs_completed" Count Lower Polling "Jobs seen to complete";
     JobsPartial "jobs_partial" Count Higher Polling "Jobs seen to end with some sources failed";

@@ -104,7 +104,10 @@ impl<'a> Part<'a> {
             Self::Whole => true,
             Self::Group(_) => {
                 (metric.family() == Family::Traffic
-                    && !matches!(metric, BackgroundRequests | BackgroundRefusedRatio | RunTime))
+                    && !matches!(
+                        metric,
+                        BackgroundRequests | BackgroundRefusedRatio | BackgroundUnserved | RunTime
+                    ))
                     || within(JobsStarted, DetectionLagMax)
             }
             Self::Lane(_) => {

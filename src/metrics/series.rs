@@ -1,6 +1,5 @@
 //! Figures over time, in a bounded number of bins.
 
-use super::Value;
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,16 +117,6 @@ impl Series {
         let bins = self.closed.iter().chain([&self.open]);
         self.measured[column as usize]
             .then(|| bins.map(|bin| bin[column as usize] as f64 / scale).collect())
-    }
-
-    /// In each bin, the share of the requests ending there that timed out or got 503, if any ended.
-    pub fn overloaded_shares(&self) -> Vec<Option<f64>> {
-        let share = |bin: &Bin| {
-            let ended: u64 =
-                bin[Column::Status200 as usize..=Column::ConnectionErrors as usize].iter().sum();
-            Value::ratio(bin[Column::Timeouts as usize] + bin[Column::Status503 as usize], ended).0
-        };
-        self.closed.iter().chain([&self.open]).map(share).collect()
     }
 
     /// Moves to `now`. What is counted or set next happens then.

@@ -102,8 +102,11 @@ impl<T> Arena<T> {
 
     /// Brings the handle's place into cache, with no branch on what it holds.
     #[inline]
-    pub fn prefetch(&self, handle: Handle) {
-        black_box(self.places.get(handle.index()).map(|place| (place.0, place.1.is_some())));
+    pub fn prefetch(&self, handle: Handle)
+    where
+        T: Copy,
+    {
+        self.places.get(handle.index()).into_iter().for_each(|place| _ = black_box(*place));
     }
 
     #[inline]
@@ -155,8 +158,11 @@ impl<T: Default> Slots<T> {
 
     /// As [`Arena::prefetch`].
     #[inline]
-    pub fn prefetch(&self, handle: Handle) {
-        black_box(self.0.get(handle.index()).map(|place| place.0));
+    pub fn prefetch(&self, handle: Handle)
+    where
+        T: Copy,
+    {
+        self.0.get(handle.index()).into_iter().for_each(|place| _ = black_box(*place));
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {

@@ -32,29 +32,42 @@ impl IdSet {
     /// Whether the id is new.
     #[inline]
     pub fn insert(&mut self, id: u32) -> bool {
-        !self.contains(id) && self.flip(id, 1)
+        self.set(id, true)
     }
 
     /// Whether the id was there.
     #[inline]
     pub fn remove(&mut self, id: u32) -> bool {
-        self.contains(id) && self.flip(id, -1)
+        self.contains(id) && self.set(id, false)
     }
 
-    #[inline]
-    fn flip(&mut self, id: u32, change: i32) -> bool {
+    /// Whether that changed anything.
+    #[inline(always)]
+    fn set(&mut self, id: u32, is_in: bool) -> bool {
         let (page, word, bit) = place(id);
-        if self.0.len() <= page {
-            self.0.resize(page + 1, Page::default());
+        let Some(Page { count, bits: Some(bits) }) = self.0.get_mut(page) else {
+            return self.set_in_closed_page(id, is_in);
+        };
+        let changes = (bits[word] & bit != 0) != is_in;
+        if changes {
+            bits[word] ^= bit;
+            *count = if is_in { *count + 1 } else { *count - 1 };
+            if count.is_multiple_of(IDS_IN_A_PAGE) {
+                self.0[page].bits = None;
+            }
         }
-        let Page { count, bits } = &mut self.0[page];
-        bits.get_or_insert_with(|| Box::new([if *count == 0 { 0 } else { u64::MAX }; WORDS]))
-            [word] ^= bit;
-        *count = count.wrapping_add_signed(change);
-        if count.is_multiple_of(IDS_IN_A_PAGE) {
-            *bits = None;
+        changes
+    }
+
+    #[cold]
+    fn set_in_closed_page(&mut self, id: u32, is_in: bool) -> bool {
+        if self.contains(id) == is_in {
+            return false;
         }
-        true
+        let (page, ..) = place(id);
+        self.0.resize(self.0.len().max(page + 1), Page::default());
+        self.0[page].bits = Some(Box::new([if is_in { 0 } else { u64::MAX }; WORDS]));
+        self.set(id, is_in)
     }
 }
 

@@ -24,6 +24,7 @@ pub(super) enum Draw {
     HintError,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Job {
     pub reference: ClientId,
     /// The reference's previous job; the default id if there is none.
@@ -60,7 +61,7 @@ impl Job {
     }
 
     /// `updated_at` counts from time zero.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, id: JobId, now: Time, settings: &Jobs, seed: Seed) -> JobView {
         let total = settings.sources.count() as u8;
         let (state, completed, updated) = match self.phase {

@@ -44,6 +44,11 @@ impl<'a> Jobs<'a> {
         }
     }
 
+    /// Whether any job has yet to get its worker.
+    pub fn has_backlog(&self) -> bool {
+        self.settings.workers.is_some() && self.unfinished > self.running.into()
+    }
+
     pub fn len(&self) -> usize {
         self.all.len()
     }
@@ -90,7 +95,6 @@ impl<'a> Jobs<'a> {
         }
         self.newest.get_mut(reference.0).into_iter().for_each(|newest| *newest = id);
         self.unfinished += 1;
-        port.ledger().job_created(reference, ordinal > 0);
         Response { status: 202, etag: None, ..self.status(now, id, Condition::None) }
     }
 
@@ -167,7 +171,7 @@ impl<'a> Jobs<'a> {
         self.assign_workers(port);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn status(&self, now: Time, id: JobId, condition: Condition) -> Response {
         let Some(job) = self.all.get(id.0) else { return Response::error(404) };
         let view = job.view(id, now, self.settings, self.seed);

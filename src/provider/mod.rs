@@ -103,7 +103,7 @@ impl<'a> Provider<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle_request(
         &mut self,
         ticket: Ticket,
@@ -135,7 +135,7 @@ impl<'a> Provider<'a> {
     }
 
     /// The answer to a request that does not get into the queue.
-    #[inline]
+    #[inline(always)]
     fn answer_at_the_door(
         &mut self,
         now: Time,
@@ -161,7 +161,7 @@ impl<'a> Provider<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_service(&mut self, port: &mut impl Port<'a>) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
@@ -172,7 +172,7 @@ impl<'a> Provider<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port<'a>) {
         match timer {
             Timer::Served(slot) => {
@@ -214,12 +214,13 @@ impl<'a> Provider<'a> {
     }
 
     /// The request takes effect here, whether or not its client still waits.
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, Work { received, request, group, fate }: Work, port: &mut impl Port<'a>) {
         let now = port.now();
         port.ledger().concurrency_changed(group, received.endpoint, -1);
         let mut response = match &request.call {
             Call::Create { reference, announce, .. } => {
+                port.ledger().job_created(*reference, group);
                 self.jobs.create(*reference, *announce, port)
             }
             Call::Status { job, condition } => self.jobs.status(now, *job, *condition),
@@ -256,7 +257,7 @@ impl<'a> Provider<'a> {
     }
 
     /// Puts the answer's times on the provider's calendar, and lets header faults strike.
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, received: Received, mut response: Response, port: &mut impl Port<'a>) {
         let now = port.now();
         let start = self.faults.skew(now, received.endpoint, self.calendar.start);
@@ -270,7 +271,9 @@ impl<'a> Provider<'a> {
         if let Body::Job(job) = &mut response.body {
             job.updated_at += start;
         }
-        self.faults.rewrite(now, received.endpoint, &mut response);
+        if !self.scenario.faults.is_empty() {
+            self.faults.rewrite(now, received.endpoint, &mut response);
+        }
         port.answer(received, response);
     }
 
@@ -288,9 +291,10 @@ impl<'a> Provider<'a> {
         self.records.forget(record);
     }
 
-    /// Whether it has no request to serve, and no event left to publish or deliver.
+    /// Whether it has no request to serve, no job to start, and no event left to publish or deliver.
     pub fn is_idle(&self) -> bool {
         self.service.len() == 0
+            && !self.jobs.has_backlog()
             && self.shipments.as_ref().is_none_or(Shipments::is_over)
             && self.sender.as_ref().is_none_or(WebhookSender::is_idle)
     }

@@ -76,7 +76,7 @@ impl<'a> Records<'a> {
         Response { retry_after, ..Response::new(200, Body::Verdicts(verdicts)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(
         &mut self,
         record: RecordId,

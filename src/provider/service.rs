@@ -66,7 +66,7 @@ impl<'a> Service<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, work: Work) {
         self.queue.push_back(self.work.insert(work) as u32);
     }
@@ -77,7 +77,7 @@ impl<'a> Service<'a> {
     }
 
     /// Starts the request at the head of the queue, and returns its slot and service time.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, is_unchanged: impl FnOnce(&Work) -> bool) -> (u32, Duration) {
         let slot = self.queue.pop_front().expect("`can_start` was asked first");
         let slowdown = self.settings.slowdown * self.in_service() as u64;
@@ -102,7 +102,7 @@ impl<'a> Service<'a> {
         &self.work[slot as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, slot: u32) -> Work {
         self.work.remove(slot as usize)
     }

@@ -126,6 +126,7 @@ impl Arrivals {
             arrivals: self,
             stream,
             index: 0,
+            expected: 0.0,
             owed: 0.0,
             left: 0,
             placed: 0.0,
@@ -139,8 +140,10 @@ impl Arrivals {
 pub struct ArrivalTimes<'a> {
     arrivals: &'a Arrivals,
     stream: Stream,
-    /// The current segment, or how many rows have been opened.
+    /// How many segments or rows have been opened.
     index: usize,
+    /// Arrivals expected in the current segment.
+    expected: f64,
     /// Expected arrivals from the segment's start to the latest one, or a fraction carried between rows.
     owed: f64,
     /// Arrivals left in the current row.
@@ -154,23 +157,21 @@ pub struct ArrivalTimes<'a> {
 const SLACK: f64 = 1e-6;
 
 impl ArrivalTimes<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_at_rate(&mut self, segments: &[Segment]) -> Option<Time> {
         self.owed += match self.arrivals.process {
             Process::Poisson => self.stream.exponential(),
             Process::Even => f64::from(std::mem::replace(&mut self.started, true)),
         };
-        loop {
-            let segment = segments.get(self.index)?;
-            let expected = segment.expected();
-            if self.owed < expected - SLACK {
-                return Some(segment.time_of(self.owed.max(0.0)));
-            }
-            self.owed -= expected;
+        while self.owed >= self.expected - SLACK {
+            self.owed -= std::mem::take(&mut self.expected);
+            self.expected = segments.get(self.index)?.expected();
             self.index += 1;
         }
+        Some(segments[self.index - 1].time_of(self.owed.max(0.0)))
     }
 
+    #[inline(never)]
     fn next_in_trace(&mut self, rows: &Rows) -> Option<Time> {
         while self.left == 0 {
             self.owed += self.arrivals.scale
@@ -210,7 +211,7 @@ impl ArrivalTimes<'_> {
 impl Iterator for ArrivalTimes<'_> {
     type Item = Time;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Time> {
         let profile = &self.arrivals.profile;
         match profile.trace() {

@@ -26,12 +26,12 @@ impl Quantity for Duration {
 
     #[inline]
     fn units(self) -> f64 {
-        self.as_nanos() as f64
+        self.as_nanos_f64()
     }
 
     #[inline]
     fn from_units(units: f64) -> Self {
-        Self::from_nanos((units + 0.5) as u64)
+        Self::from_nanos_f64(units)
     }
 }
 
@@ -79,7 +79,7 @@ impl<T: Default> Default for Distribution<T> {
 }
 
 impl<T: Quantity> Distribution<T> {
-    #[inline]
+    #[inline(always)]
     pub fn draw(&self, stream: &mut Stream) -> T {
         T::from_units(match *self {
             Self::Constant(value) => return value,

@@ -5,6 +5,7 @@ use super::{
     Arrivals, Effect, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources, Strategy, Wait,
 };
 use crate::limiter::Algorithm;
+use crate::metrics::figures;
 use crate::protocol::Endpoint;
 
 /// Each written setting that no strategy heeds, with the reason. Where some strategies are left
@@ -63,6 +64,9 @@ fn when(holds: bool, reason: &'static str) -> Option<&'static str> {
 fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
     // Without a workload the scenario is for `serve`, whose clients may use anything.
     let lacks = |present: bool| scenario.has_workload() && !present;
+    let only_polls = scenario.ingest.is_none()
+        && scenario.background.is_empty()
+        && scenario.shipment_events().is_none();
     let (provider, retry) = (&scenario.provider, &scenario.retry);
     match path {
         [.., "arrivals", key] if *key != "trace" && Arrivals::TRACE_KEYS.contains(key) => {
@@ -107,14 +111,11 @@ fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
         }
         ["ingest", rest @ ..] => idle_ingest_key(scenario, rest),
         ["retry", "max_attempts" | "max_age"] => when(
-            scenario.ingest.is_none()
-                && scenario.background.is_empty()
-                && scenario.shipment_events().is_none(),
+            only_polls,
             "pollers are bounded by `polling.give_up_after` and `polling.max_failures`",
         ),
-        ["retry", "budget" | "breaker", ..] => {
-            when(scenario.ingest.is_none(), "there is no [ingest]")
-        }
+        ["retry", "breaker", ..] => when(only_polls, "pollers have no breaker"),
+        ["retry", "budget", ..] => when(scenario.ingest.is_none(), "there is no [ingest]"),
         [
             "webhooks",
             "shipments" | "burst" | "dedupe" | "order" | "consumers" | "reconcile",
@@ -231,23 +232,28 @@ fn all_arrivals(scenario: &Scenario) -> impl Iterator<Item = (String, &Arrivals)
         .chain(background)
 }
 
-/// How each trace was read, and warnings of arrivals that the run will not reach.
-pub(super) fn of_arrivals<'a>(
-    scenarios: impl Iterator<Item = &'a Scenario>,
-) -> (Vec<String>, Vec<String>) {
-    let (mut notes, mut warnings) = (indexmap::IndexSet::new(), indexmap::IndexSet::new());
-    for scenario in scenarios {
-        for (key, arrivals) in all_arrivals(scenario) {
-            if let (Some(path), Some(trace)) = (&arrivals.trace, arrivals.profile.trace()) {
-                notes.insert(format!("{key}.trace {}: {}", path.display(), trace.reading));
-            }
-            let (late, duration) = (arrivals.profile.cut_off, scenario.duration);
-            if late >= 0.5 {
-                warnings.insert(format!(
-                    "{key}: {late:.0} arrivals fall after `duration` ({duration}) and are left out"
-                ));
-            }
-        }
+/// How each trace was read.
+pub(super) fn trace_readings(scenario: &Scenario) -> impl Iterator<Item = String> {
+    all_arrivals(scenario).filter_map(|(key, arrivals)| {
+        Some(format!(
+            "{key}.trace {}: {}",
+            arrivals.trace.as_ref()?.display(),
+            arrivals.profile.trace()?.reading
+        ))
+    })
+}
+
+impl Scenario {
+    /// A sentence for each source of arrivals that `duration` cuts short.
+    pub fn arrivals_left_out(&self) -> impl Iterator<Item = String> {
+        all_arrivals(self).filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5).map(
+            |(key, arrivals)| {
+                let late = figures::number(arrivals.profile.cut_off.round());
+                format!(
+                    "`{key}`: {late} arrivals fall after `duration` ({}) and are left out.",
+                    self.duration
+                )
+            },
+        )
     }
-    (notes.into_iter().collect(), warnings.into_iter().collect())
 }

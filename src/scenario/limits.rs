@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ingest::Ingest;
 use super::values::{count, positive_duration, positive_rate};
 use crate::limiter::{Algorithm, Policy};
 use crate::protocol::Endpoint;
@@ -55,6 +56,11 @@ pub struct ProviderLimit {
 }
 
 impl ProviderLimit {
+    /// How many of its allowances the ingest workers draw on.
+    pub fn copies(&self, ingest: &Ingest) -> u32 {
+        if self.scope == LimitScope::Client { ingest.api_keys.min(ingest.workers) } else { 1 }
+    }
+
     pub fn policy(&self) -> Policy {
         let burst = self.burst.map_or((self.rate.per_second() as u64).max(1), u64::from);
         Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }
@@ -117,6 +123,11 @@ pub struct ClientLimit {
 }
 
 impl ClientLimit {
+    /// How many of its allowances there are.
+    pub fn copies(&self, ingest: &Ingest) -> u32 {
+        if self.scope == LimiterScope::Worker { ingest.workers } else { 1 }
+    }
+
     pub fn policy(&self, batch_size: u32) -> Policy {
         let burst = self.burst.map_or(self.counts.cost(batch_size.into()), u64::from);
         Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }

@@ -169,7 +169,7 @@ impl Scenario {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
-    /// The time that a message takes, each way.
+    /// The time that a message takes, each way. Under `--target` and `serve` the real network stands in for it.
     pub delay: Distribution<Duration>,
 }
 

@@ -130,18 +130,31 @@ impl Profile {
             .sum()
     }
 
+    /// The arrivals of a row-by-row trace between two moments, and the start that was used. A few
+    /// rows state no rate, so where the trace runs up to the end, the start goes back to hold more.
+    fn rows_between(&self, offsets: &[Duration], from: Time, until: Time) -> (f64, Time) {
+        const ENOUGH: usize = 30;
+        let by = |at: Time| offsets.partition_point(|offset| Time::at(*offset) <= at);
+        let (first, last) = (by(from), by(until));
+        let earlier = last.saturating_sub(ENOUGH);
+        let start = earlier.checked_sub(1).map_or(Time::ZERO, |row| Time::at(offsets[row]));
+        let quiet = until - offsets[..last].last().map_or(Time::ZERO, |offset| Time::at(*offset));
+        let runs_to_the_end =
+            until >= self.end && (self.cut_off > 0.0 || quiet * 6 <= until - start);
+        let (first, from) =
+            if runs_to_the_end && earlier < first { (earlier, start) } else { (first, from) };
+        ((last - first) as f64 * self.scale, from)
+    }
+
     /// The mean rate between two moments, as far as arrivals go. Over no time at all, it is the
     /// rate at `from`, or the last stated rate if that is at the end.
     pub fn mean_rate(&self, from: Time, until: Time) -> f64 {
         let instant = Duration::from_millis(1);
         let from = from.min(Time::at(self.end.since_start() - instant));
         let until = until.min(self.end).max(from + instant);
-        let expected: f64 = match self.trace().map(|trace| &trace.rows) {
-            Some(Rows::Arrivals(offsets)) if until - from >= Duration::SECOND => {
-                let by = |at: Time| offsets.partition_point(|offset| Time::at(*offset) <= at);
-                (by(until) - by(from)) as f64 * self.scale
-            }
-            _ => self.expected(from, until),
+        let (expected, from) = match self.trace().map(|trace| &trace.rows) {
+            Some(Rows::Arrivals(offsets)) => self.rows_between(offsets, from, until),
+            _ => (self.expected(from, until), from),
         };
         // Nine places, so that a rate equal to μ is not a rounding error under it.
         (expected / (until - from).as_secs_f64() * 1e9).round() / 1e9 + 0.0

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use indexmap::IndexSet;
 use miette::NamedSource;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
@@ -98,8 +99,12 @@ impl Source {
                 self.resolve(&layers).map_err(|invalid| self.blame(&layers, &invalid))?;
             resolved.push((Strategy { name: name.clone(), scenario: Arc::new(scenario) }, layers));
         }
-        let (notes, mut warnings) =
-            effect::of_arrivals(resolved.iter().map(|(strategy, _)| &*strategy.scenario));
+        let scenarios = || resolved.iter().map(|(strategy, _)| &*strategy.scenario);
+        let notes =
+            Vec::from_iter(IndexSet::<_>::from_iter(scenarios().flat_map(effect::trace_readings)));
+        let mut warnings = Vec::from_iter(IndexSet::<_>::from_iter(
+            scenarios().flat_map(Scenario::arrivals_left_out),
+        ));
         for (origin, path, reason) in
             effect::idle_settings(&resolved, resolved.len() == self.strategies.len())
         {
@@ -179,7 +184,9 @@ impl Source {
             scenario.name =
                 self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
-        validate::complete(&mut scenario, &table, self.provider_is_real, |path, layout| self.trace(path, layout))?;
+        validate::complete(&mut scenario, &table, self.provider_is_real, |path, layout| {
+            self.trace(path, layout)
+        })?;
         Ok(scenario)
     }
 

@@ -56,7 +56,8 @@ pub(super) fn complete(
     }
     provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
-        let timed = provider_is_real || has("provider.jobs.running")
+        let timed = provider_is_real
+            || has("provider.jobs.running")
             || matches!(scenario.provider.jobs.sources, Sources::Timed(_));
         ensure(timed, "polling", "it needs `provider.jobs.running`, the time that a job runs for")?;
         fleet(polling, scenario.duration).map_err(|invalid| invalid.under(&["polling"]))?;

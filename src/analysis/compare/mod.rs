@@ -82,7 +82,7 @@ pub fn compare(
         passed: missing_strategies.is_empty()
             && !changes.iter().any(|change| change.verdict.fails()),
         evidence: Evidence { runs_before, runs_after, paired },
-        settings: engines(before, after).into_iter().chain(settings(&pairs)).collect(),
+        settings: circumstances(before, after).chain(settings(&pairs)).collect(),
         missing_strategies,
         new_strategies: only_in(after, before),
         changes,
@@ -93,12 +93,17 @@ fn namesake<'a>(strategy: &StoredStrategy, other: &'a Stored) -> Option<&'a Stor
     other.strategies.iter().find(|candidate| candidate.name == strategy.name)
 }
 
-fn engines(before: &Stored, after: &Stored) -> Option<Setting> {
-    let name = |side: &Stored| Some(format!("{:?}", side.engine).to_lowercase());
-    (before.engine != after.engine).then(|| Setting {
-        key: "engine".into(),
-        before: name(before),
-        after: name(after),
+/// What differs outside the scenario's keys: the engine, and what the traces hold.
+fn circumstances(before: &Stored, after: &Stored) -> impl Iterator<Item = Setting> {
+    let engine = |side: &Stored| Some(format!("{:?}", side.engine).to_lowercase());
+    let traces = |side: &Stored| (!side.notes.is_empty()).then(|| side.notes.join(" "));
+    let pairs =
+        [("engine", engine(before), engine(after)), ("traces", traces(before), traces(after))];
+    let differing = pairs.into_iter().filter(|(_, before, after)| before != after);
+    differing.map(|(key, before, after)| Setting {
+        key: key.into(),
+        before,
+        after,
         strategies: Vec::new(),
     })
 }

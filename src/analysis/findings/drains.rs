@@ -44,7 +44,7 @@ pub(super) fn note(notes: &mut Notes<'_>) {
         let causes = if gap > 0.0 {
             why_slower(run, drain, &strategy.scenario)
         } else {
-            why_faster(run, drain)
+            why_faster(run, drain, &strategy.scenario)
         };
         let why = if causes.is_empty() {
             "B/(μ−λ) assumes steady mean rates, and the run's varied".into()
@@ -128,6 +128,14 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
             percent(1.0 - total(Column::RecordsAccepted) / sent)
         ));
     }
+    let is_underused = sent * drain.capacity.success
+        < (1.0 - NOTABLE) * drain.capacity.per_second() * (span.end - span.start);
+    if is_underused
+        && run.pauses.is_empty()
+        && run.measures.get(Metric::AttemptsPerRecord) > Some(1.0)
+    {
+        causes.push("capacity stood idle while records waited out their backoff".into());
+    }
     let (batches, full) =
         (total(Column::Batches), scenario.ingest.as_ref().map_or(1.0, effective_batch));
     if sent < (1.0 - NOTABLE / 2.0) * batches * full {
@@ -140,7 +148,7 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
     causes
 }
 
-fn why_faster(run: &Measurement, drain: &Drain) -> Vec<String> {
+fn why_faster(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
     let (elapsed, capacity) = (drain.measured_s.0.unwrap_or(0.0), drain.capacity.per_second());
     let mut causes = Vec::new();
     if drain.backlog == Backlog::Records
@@ -158,6 +166,11 @@ fn why_faster(run: &Measurement, drain: &Drain) -> Vec<String> {
             "background traffic was crowded out, with {} of its requests refused",
             percent(refused)
         ));
+    }
+    let invalid = scenario.provider.records.reject_permanent.get();
+    if drain.backlog == Backlog::Records && invalid * (1.0 - drain.capacity.success) > NOTABLE / 2.0
+    {
+        causes.push("μ allows for retries of every record, and invalid ones get none".into());
     }
     let expected = drain.arrival_rate_per_s.0.unwrap_or(0.0) * elapsed;
     if drain.backlog == Backlog::Records

@@ -31,7 +31,7 @@ pub(super) fn note(notes: &mut Notes<'_>) {
 }
 
 fn overload(notes: &mut Notes<'_>) {
-    /// Less than this is only the last requests of the fault running out.
+    /// Less than this is only the queue emptying.
     const LINGERING_SECONDS: f64 = 5.0;
     let scenario = &*notes.strategy.scenario;
     let after_fault = |run: &Measurement| run.measures.get(Metric::OverloadAfterFault);
@@ -40,10 +40,9 @@ fn overload(notes: &mut Notes<'_>) {
     } else {
         "The provider stayed overloaded"
     };
-    let lingering = LINGERING_SECONDS + scenario.retry.timeout.as_secs_f64().min(LINGERING_SECONDS);
     let never = notes.where_seen(|run| after_fault(run).filter(|lasted| lasted.is_infinite()));
     let long = notes.where_seen(|run| {
-        after_fault(run).filter(|lasted| (lingering..f64::INFINITY).contains(lasted))
+        after_fault(run).filter(|lasted| (LINGERING_SECONDS..f64::INFINITY).contains(lasted))
     });
     let collapsed = notes.where_seen(|run| {
         failing_at_the_end(run, scenario).filter(|_| after_fault(run) != Some(f64::INFINITY))

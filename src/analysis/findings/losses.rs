@@ -30,12 +30,13 @@ pub(super) fn note(notes: &mut Notes<'_>) {
         (RecordsDuplicated, "Extra copies of records stored", None, ""),
         (JobsInterrupted, "Pollers interrupted", Some(JobsStarted), &interrupted),
         (JobsUnfinished, "Jobs unfinished", Some(JobsStarted), cut_short),
+        (BackgroundUnserved, "Background requests never served", None, ""),
         (JobsDuplicated, "Duplicate jobs created", None, ""),
         (
             EventsLost,
             "Events never applied",
             Some(EventsPublished),
-            &causes_of_lost_events(notes.strategy),
+            &causes_of_lost_events(notes.strategy, ran_out),
         ),
         (EventsAppliedTwice, "Events applied more than once", Some(EventsPublished), ""),
         (WrongFinalStates, "Shipments left in a wrong state", None, ""),
@@ -49,7 +50,7 @@ pub(super) fn note(notes: &mut Notes<'_>) {
     }
 }
 
-fn causes_of_lost_events(strategy: &StrategyResults) -> String {
+fn causes_of_lost_events(strategy: &StrategyResults, ran_out: bool) -> String {
     let causes = [
         (FalseAcks, "deliveries acknowledged and not stored"),
         (DeliveriesAbandoned, "given up by the sender"),
@@ -59,10 +60,20 @@ fn causes_of_lost_events(strategy: &StrategyResults) -> String {
     let seen = |(metric, words): (Metric, &str)| {
         Some(format!("{} {words}", number(strategy.mean(metric).filter(|count| *count > 0.0)?)))
     };
-    match causes.into_iter().filter_map(seen).collect::<Vec<_>>() {
+    let causes = match causes.into_iter().filter_map(seen).collect::<Vec<_>>() {
         causes if causes.is_empty() => ", which were never sent".into(),
         causes => format!("; {}", causes.join(", ")),
-    }
+    };
+    let reconciles = strategy
+        .scenario
+        .shipment_events()
+        .is_some_and(|(webhooks, _)| webhooks.reconcile.is_some());
+    causes
+        + if reconciles && ran_out {
+            ". `grace` ran out before reconciliation had finished"
+        } else {
+            ""
+        }
 }
 
 /// A strategy that did less of the work looks cheaper and quicker than it is.

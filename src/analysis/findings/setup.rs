@@ -1,7 +1,7 @@
 //! Ways in which the scenario or the machine, and not the design under test, shaped the figures.
 
 use super::Notes;
-use crate::limiter::Algorithm;
+use crate::limiter::{Algorithm, Policy};
 use crate::metrics::Metric;
 use crate::protocol::Endpoint;
 use crate::results::Severity;
@@ -9,8 +9,9 @@ use crate::scenario::{Counts, Scenario, Sources};
 
 pub(super) fn note(notes: &mut Notes<'_>) {
     let strategy = notes.strategy;
-    for caution in strategy.runs.iter().flat_map(|run| &run.cautions) {
-        notes.say(Severity::Warning, caution.clone());
+    let cautions = strategy.runs.iter().flat_map(|run| run.cautions.iter().cloned());
+    for caution in cautions.chain(strategy.scenario.arrivals_left_out()) {
+        notes.say(Severity::Warning, caution);
     }
     // Against a real service the scenario's provider plays no part.
     if strategy.mean(Metric::PeakConcurrency).is_none() {
@@ -45,25 +46,26 @@ fn jobs_lock_to_polls(scenario: &Scenario) -> bool {
 /// A client limiter at the provider's own rate, with not one request of burst to spare.
 fn limiter_without_slack(scenario: &Scenario) -> Option<(String, &String)> {
     let ingest = scenario.ingest.as_ref()?;
+    // Both in full batches: a second, and at once.
+    let size = |policy: Policy, counts: Counts, copies: u32| {
+        let each = counts.cost(ingest.batch_size.into());
+        (
+            policy.rate.per_second() / each as f64 * f64::from(copies),
+            policy.capacity() / each * u64::from(copies),
+        )
+    };
     ingest.all_limiters().find_map(|(key, ours)| {
+        let (our_rate, our_burst) =
+            size(ours.policy(ingest.batch_size), ours.counts, ours.copies(ingest));
         let mut limits = scenario
             .provider
             .limits
             .iter()
             .filter(|(_, limit)| limit.applies_to(Endpoint::Records));
         let (name, _) = limits.find(|(_, theirs)| {
-            let [ours_each, theirs_each] = [ours.counts, theirs.counts]
-                .map(|counts: Counts| counts.cost(ingest.batch_size.into()));
-            let (ours, theirs) = (ours.policy(ingest.batch_size), theirs.policy());
-            let same_rate = (ours.rate.per_second()
-                / ours_each as f64
-                / (theirs.rate.per_second() / theirs_each as f64)
-                - 1.0)
-                .abs()
-                < 1e-9;
-            let is_window = theirs.algorithm != Algorithm::TokenBucket;
-            same_rate
-                && (is_window || theirs.capacity() / theirs_each <= ours.capacity() / ours_each)
+            let (rate, burst) = size(theirs.policy(), theirs.counts, theirs.copies(ingest));
+            (our_rate / rate - 1.0).abs() < 1e-9
+                && (theirs.algorithm != Algorithm::TokenBucket || burst <= our_burst)
         })?;
         Some((key, name))
     })

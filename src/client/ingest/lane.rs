@@ -28,7 +28,7 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    #[inline]
+    #[inline(always)]
     pub fn push_fresh(&mut self, id: RecordId, arrived: Time, is_repeat: bool) {
         self.eligible += 1;
         match self.fresh.back_mut() {
@@ -48,7 +48,7 @@ impl Lane {
         self.retries.push(Reverse(record));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> Option<Record> {
         let fresh =
             self.fresh.front().map(|run| Record::fresh(run.first, run.arrived, run.is_repeat));
@@ -56,7 +56,7 @@ impl Lane {
         self.retries.peek().map(|retry| retry.0).or(fresh)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Record> {
         let record = self.peek()?;
         self.eligible -= 1;
@@ -67,6 +67,23 @@ impl Lane {
             (run.first, run.count) = (run.first.later(1), run.count - 1);
         }
         Some(record)
+    }
+
+    /// Fills `records` up to `room` from the front of the lane.
+    #[inline]
+    pub fn pop_into(&mut self, records: &mut Vec<Record>, room: usize) {
+        let before = records.len();
+        records.extend(
+            std::iter::from_fn(|| self.retries.pop()).map(|retry| retry.0).take(room - before),
+        );
+        while let Some(run) = self.fresh.front_mut().filter(|_| records.len() < room) {
+            records.push(Record::fresh(run.first, run.arrived, run.is_repeat));
+            (run.first, run.count) = (run.first.later(1), run.count - 1);
+            if run.count == 0 {
+                self.fresh.pop_front();
+            }
+        }
+        self.eligible -= (records.len() - before) as u64;
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use super::failure::{Failure, Rules};
 use super::gate::Gate;
 use super::{Port, Timer, fixed_client};
 use crate::ledger::{Reason, Sender};
-use crate::protocol::{Arena, Batch, Call, IdempotencyKey, RecordId, Request};
+use crate::protocol::{Arena, Batch, Call, Endpoint, IdempotencyKey, RecordId, Request};
 use crate::random::{self, Seed, Stream};
 use crate::scenario::{ArrivalTimes, Class, Effect, Ingest, OnAmbiguous, Scenario};
 use crate::time::{Duration, Time};
@@ -136,7 +136,7 @@ impl<'a> Pipeline<'a> {
         next.into_iter().for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
     }
 
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, lane: usize, port: &mut impl Port<'a>) {
         let (now, record) = (port.now(), self.sources[lane].next_id);
         self.sources[lane].next_id = record.later(1);
@@ -170,7 +170,7 @@ impl<'a> Pipeline<'a> {
         }
         self.queue.unpark(now);
         while let Some(Reverse((free_at, worker))) = self.idle.peek().copied() {
-            let (due, records) = self.queue.next_request();
+            let (due, records) = self.queue.next_request(now);
             if due.max(free_at) > now {
                 return due.max(free_at).min(self.queue.next_unpark());
             }
@@ -206,6 +206,17 @@ impl<'a> Pipeline<'a> {
                 expired,
                 &Failure::unprompted(Class::Review, Reason::TooOld),
                 Reason::TooOld,
+                port,
+            );
+        }
+        if matches!(parcel.purpose, Purpose::LookUp { .. })
+            && !self.rules.can_look_up(Endpoint::Records)
+        {
+            let doubtful = Parcel { records: std::mem::take(&mut parcel.records), ..parcel };
+            self.dead_letter(
+                doubtful,
+                &Failure::unprompted(Class::Review, Reason::NoLookup),
+                Reason::NoLookup,
                 port,
             );
         }

@@ -20,8 +20,9 @@ pub(super) struct Queue<'a> {
     eligible_bytes: u64,
     /// What is backing off, by when it is due.
     parked: BTreeMap<Time, Vec<Parcel>>,
-    /// Frozen batches and lookups that are due. They go before any new batch.
+    /// Frozen batches and lookups that are due.
     parcels: VecDeque<Parcel>,
+    parcel_went_last: bool,
 }
 
 impl<'a> Queue<'a> {
@@ -36,10 +37,11 @@ impl<'a> Queue<'a> {
             eligible_bytes: 0,
             parked: BTreeMap::new(),
             parcels: VecDeque::new(),
+            parcel_went_last: false,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size_of(&self, record: RecordId) -> u64 {
         let sizes = &self.settings.record_bytes;
         sizes
@@ -55,7 +57,7 @@ impl<'a> Queue<'a> {
         if self.settings.batch_bytes.is_some() { self.size_of(record) } else { 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_fresh(&mut self, record: RecordId, now: Time, is_repeat: bool) {
         self.eligible_bytes += self.bounding_size(record);
         self.lanes[record.lane()].push_fresh(record, now, is_repeat);
@@ -104,27 +106,44 @@ impl<'a> Queue<'a> {
 
     /// When the next request is due, and the most records that it will write.
     #[inline]
-    pub fn next_request(&self) -> (Time, u64) {
-        if let Some(parcel) = self.parcels.front() {
-            return (Time::ZERO, parcel.records_written());
+    pub fn next_request(&self, now: Time) -> (Time, u64) {
+        match self.parcels.front().filter(|_| self.is_a_parcels_turn(now)) {
+            Some(parcel) => (Time::ZERO, parcel.records_written()),
+            None => (self.batch_due(), self.eligible().min(self.settings.batch_size.into())),
         }
-        let eligible = self.eligible().min(self.settings.batch_size.into());
+    }
+
+    #[inline]
+    fn batch_due(&self) -> Time {
         if self.is_full() {
-            return (Time::ZERO, eligible);
+            return Time::ZERO;
         }
         let oldest = self.lanes.iter().filter_map(Lane::peek).map(|record| record.arrived).min();
-        (oldest.map_or(Time::NEVER, |oldest| oldest + self.settings.flush_after), eligible)
+        oldest.map_or(Time::NEVER, |oldest| oldest + self.settings.flush_after)
+    }
+
+    /// With two lanes, parcels take turns with new batches, or a replay of one lane would starve the other.
+    fn is_a_parcels_turn(&self, now: Time) -> bool {
+        let batch_goes =
+            || self.turns.is_some() && self.parcel_went_last && self.batch_due() <= now;
+        !self.parcels.is_empty() && !batch_goes()
     }
 
     /// The next request's records. Those first sent before `stale` go to `expired` and take no room.
     pub fn take(&mut self, now: Time, stale: Time, expired: &mut Vec<Record>) -> Parcel {
-        if let Some(parcel) = self.parcels.pop_front() {
+        let room = self.next_request(now).1 as usize;
+        self.parcel_went_last = self.is_a_parcels_turn(now);
+        if let Some(parcel) = self.parcels.pop_front_if(|_| self.parcel_went_last) {
             parcel.records.iter().for_each(|record| self.lanes[record.id.lane()].release(record));
             return parcel;
         }
         self.turns.iter_mut().for_each(|turns| turns.start_batch(now, &self.lanes));
-        let room = self.next_request().1 as usize;
         let (mut records, mut bytes) = (Vec::with_capacity(room), 0);
+        // With one lane and no bound on bytes, there is nothing to decide record by record.
+        if self.turns.is_none() && self.settings.batch_bytes.is_none() {
+            self.lanes[0].pop_into(&mut records, room);
+            expired.extend(records.extract_if(.., |record| record.first_sent < stale));
+        }
         while records.len() < room {
             let lane = self.turns.as_mut().map_or(0, |turns| turns.choose(now, &self.lanes));
             let Some(record) = self.lanes[lane].peek() else { break };

@@ -46,7 +46,7 @@ impl<'a> Pollers<'a> {
             seed,
             backoffs: seed.named("polling").stream(Purpose::Backoff, 0),
             first_tenant_slot,
-            first_poller_slot: first_tenant_slot + roster.tenants(),
+            first_poller_slot: first_tenant_slot + roster.tenants,
             is_spinning: false,
         };
         let mut pollers = Self { shared, roster, arriving: None, all: Arena::default() };
@@ -84,7 +84,7 @@ impl<'a> Pollers<'a> {
         self.drive(id, port, |poller, context| poller.handle_announcement(context));
     }
 
-    #[inline]
+    #[inline(always)]
     fn drive<P: Port<'a>>(
         &mut self,
         id: ClientId,

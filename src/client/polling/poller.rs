@@ -5,8 +5,8 @@ use crate::client::failure::Failure;
 use crate::client::{Port, Reply, Timer, backoff, fixed_client};
 use crate::ledger::{Action, Decision, PollerEnd, Reason, Sender};
 use crate::protocol::{
-    Body, Call, ClientId, Condition, Handle, IdempotencyKey, JobId, JobState, JobView, Request,
-    Response,
+    Body, Call, ClientId, Condition, Endpoint, Handle, IdempotencyKey, JobId, JobState, JobView,
+    Request, Response,
 };
 use crate::random::Purpose;
 use crate::scenario::{Class, OnAmbiguous, Polling, Wait};
@@ -51,6 +51,7 @@ impl Millis {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Poller {
     job: JobId,
     started: Time,
@@ -163,7 +164,7 @@ impl Poller {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle_reply<'a>(
         &mut self,
         reply: &Reply<'_>,
@@ -197,7 +198,7 @@ impl Poller {
         self.handle_failure(&context.shared.rules.classify(reply, is_keyed, context.now), context)
     }
 
-    #[inline]
+    #[inline(always)]
     fn learn<'a>(
         &mut self,
         job: &JobView,
@@ -226,7 +227,7 @@ impl Poller {
     }
 
     /// The job is pending, as last known.
-    #[inline]
+    #[inline(always)]
     fn await_change<'a>(
         &mut self,
         response: &Response,
@@ -248,7 +249,7 @@ impl Poller {
         self.sleep((context.now + wait).min(self.cancel_at(context)), context)
     }
 
-    #[inline]
+    #[inline(always)]
     fn usual_wait<P>(&self, context: &Context<'_, '_, P>) -> Duration {
         let hint = (self.last_hint != Millis::NONE).then(|| self.last_hint.get());
         let wait = context.habits.pending_wait(hint, self.answers.into());
@@ -263,7 +264,7 @@ impl Poller {
         wait + context.habits.jitter_span(wait).mul_f64(stream.uniform())
     }
 
-    #[inline]
+    #[inline(always)]
     fn sleep<'a>(&mut self, until: Time, context: &mut Context<'_, 'a, impl Port<'a>>) -> Progress {
         self.wake_at = until.min(self.started + context.habits.give_up_after).max(context.now);
         context.port.wake(self.wake_at, Timer::Poller(context.id));
@@ -293,7 +294,10 @@ impl Poller {
                     (Action::Review, failure.reason)
                 }
                 _ if is_ambiguous && retry.on_ambiguous == OnAmbiguous::Reconcile => {
-                    (Action::LookUp, failure.reason)
+                    match context.shared.rules.can_look_up(Endpoint::Create) {
+                        true => (Action::LookUp, failure.reason),
+                        false => (Action::Review, Reason::NoLookup),
+                    }
                 }
                 _ => (Action::Retry, failure.reason),
             };

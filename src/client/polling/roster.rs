@@ -27,7 +27,7 @@ enum Starts<'a> {
     Arrivals(ArrivalTimes<'a>, Dealer),
 }
 
-/// The tenants that some groups are dealt among in turn.
+/// The tenants that a group is dealt among in turn.
 #[derive(Clone, Copy)]
 struct Pool {
     first: u32,
@@ -37,8 +37,9 @@ struct Pool {
 
 pub(super) struct Roster<'a> {
     starts: Starts<'a>,
-    pools: Vec<Pool>,
-    pool_of_group: Vec<Option<usize>>,
+    /// One for each group, so that every tenant gets each group's share.
+    pools: Vec<Option<Pool>>,
+    pub tenants: u32,
 }
 
 impl<'a> Roster<'a> {
@@ -67,19 +68,23 @@ impl<'a> Roster<'a> {
                 Starts::Cohort(cohort)
             }
         };
-        let mut pools: Vec<Pool> = Vec::new();
+        let mut tenants = 0;
         let mut add_pool = |count| {
-            pools.push(Pool {
-                first: pools.last().map_or(0, |last| last.first + last.count),
-                count,
-                next: 0,
-            });
-            pools.len() - 1
+            tenants += count;
+            (tenants - count, count)
         };
         let shared = polling.tenants.map(&mut add_pool);
-        let own = polling.groups.values().map(|group| group.tenants.map(&mut add_pool).or(shared));
-        let pool_of_group = if polling.groups.is_empty() { vec![shared] } else { own.collect() };
-        Self { starts, pools, pool_of_group }
+        let mut dealt_before = 0.0;
+        let pool_of = |fleet: &&Polling| {
+            let own = fleet.tenants.filter(|_| !polling.groups.is_empty());
+            let (first, count) = own.map(&mut add_pool).or(shared)?;
+            // Groups that share tenants start at different ones, so that few clients still reach all.
+            let next = (dealt_before * f64::from(count)).round() as u32 % count;
+            dealt_before += fleet.fraction();
+            Some(Pool { first, count, next })
+        };
+        let pools = fleets.iter().map(pool_of).collect();
+        Self { starts, pools, tenants }
     }
 
     pub fn next_start(&mut self) -> Option<(Time, u8)> {
@@ -95,13 +100,9 @@ impl<'a> Roster<'a> {
     }
 
     pub fn next_tenant(&mut self, group: u8) -> Option<u32> {
-        let pool = &mut self.pools[self.pool_of_group[usize::from(group)]?];
+        let pool = self.pools[usize::from(group)].as_mut()?;
         let tenant = pool.first + pool.next;
         pool.next = (pool.next + 1) % pool.count;
         Some(tenant)
-    }
-
-    pub fn tenants(&self) -> u32 {
-        self.pools.iter().map(|pool| pool.count).sum()
     }
 }

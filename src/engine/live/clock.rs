@@ -22,6 +22,13 @@ impl Clock {
         self.start + std::time::Duration::from(time.since_start())
     }
 
+    /// For an answer that the provider has no part in. RFC 9110 §6.6.1 asks for Date on those too.
+    pub fn dated<B>(self, mut answer: http::Response<B>) -> http::Response<B> {
+        let date = httpdate::fmt_http_date(SystemTime::now()).try_into();
+        answer.headers_mut().insert(http::header::DATE, date.expect("a date is plain text"));
+        answer
+    }
+
     /// Puts time zero at its real date.
     pub fn calendar(self) -> Calendar {
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 
 use super::clock::Clock;
-use super::edge::{Admission, Dispatch, Edge};
+use super::edge::{Admission, Edge};
 use super::lane::{Failure, Order};
 use super::listener::{Received, Reply};
 use super::machine;
@@ -15,7 +15,7 @@ use super::pool::{Pool, Sent};
 use crate::engine::EngineError;
 use crate::engine::world::{Message, World};
 use crate::metrics::Histogram;
-use crate::protocol::{Arena, Call, Handle, Outcome, Ticket};
+use crate::protocol::{Arena, Call, Handle, Ticket};
 use crate::time::{Duration, Time};
 
 /// How often a quiet run looks at whether it should stop.
@@ -100,7 +100,9 @@ impl<'a, E: Edge> Driver<'a, E> {
                         let ticket = Ticket(self.awaited.insert((note, reply)));
                         self.world.handle_request(now, ticket, request);
                     }
-                    Admission::Answer(answer) => drop(reply.send(Reply::Answer(answer))),
+                    Admission::Answer(answer) => {
+                        drop(reply.send(Reply::Answer(self.clock.dated(answer))))
+                    }
                 }
             }
             Event::Connected { port } => self.edge.connected(port),
@@ -150,15 +152,8 @@ impl<'a, E: Edge> Driver<'a, E> {
     }
 
     fn send(&mut self, sent: Sent) {
-        let due = self.world.now();
-        match self.edge.dispatch(&sent) {
-            Dispatch::Send(origin, request) => {
-                let is_delivery = matches!(sent.request.call, Call::Webhook { .. });
-                self.pool.send(origin, Order { request, due, is_delivery }, sent);
-            }
-            Dispatch::Local(response) => {
-                self.world.handle_outcome(due, sent.ticket, Outcome::Answer(response));
-            }
-        }
+        let (origin, request) = self.edge.dispatch(&sent);
+        let is_delivery = matches!(sent.request.call, Call::Webhook { .. });
+        self.pool.send(origin, Order { request, due: self.world.now(), is_delivery }, sent);
     }
 }

@@ -14,11 +14,8 @@ use crate::engine::world::World;
 use crate::protocol::{Outcome, Request, Response};
 use crate::time::Time;
 
-pub(super) enum Dispatch {
-    Send(Arc<Origin>, http::Request<Bytes>),
-    /// It cannot be asked of the other side, and gets this in place of an answer.
-    Local(Response),
-}
+/// Where a request goes, and its form on the wire.
+pub(super) type Dispatch = (Arc<Origin>, http::Request<Bytes>);
 
 pub(super) enum Admission<Note> {
     Admit(Request, Note),

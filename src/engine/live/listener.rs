@@ -156,7 +156,7 @@ impl Connection {
                 }
             }
             Err(rejection) => {
-                let mut answer = rejection.encode();
+                let mut answer = self.listening.clock.dated(rejection.encode());
                 answer.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
                 answer
             }

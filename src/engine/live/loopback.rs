@@ -78,10 +78,7 @@ impl Edge for Loopback {
     type Note = ();
 
     fn dispatch(&mut self, sent: &Sent) -> Dispatch {
-        Dispatch::Send(
-            self.origin.clone(),
-            self.format.encode_request(&sent.request, &self.context(sent.at)),
-        )
+        (self.origin.clone(), self.format.encode_request(&sent.request, &self.context(sent.at)))
     }
 
     fn read_outcome(

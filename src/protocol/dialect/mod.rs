@@ -11,7 +11,7 @@ pub(super) use jobs::JobDialect;
 pub(super) use records::RecordDialect;
 pub(super) use values::Names;
 
-use super::Call;
+use super::Endpoint;
 use jobs::CREATE_PATH;
 use records::RECORDS_PATH;
 
@@ -27,20 +27,15 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// Whether the user's own service can be asked this. To guess a lookup's path would be unsafe:
-    /// its 404 would pass for "not there", and the write would be sent again.
-    pub fn offers(&self, call: &Call) -> bool {
+    /// Whether the user's own service can say if a write to this endpoint took effect. To guess a
+    /// lookup's path would be unsafe: its 404 would pass for "not there", and the write would be sent again.
+    pub fn can_look_up(&self, written: Endpoint) -> bool {
         let offered = |path: &Option<String>, is_default| {
             path.as_ref().map_or(is_default, |path| !path.is_empty())
         };
-        match call {
-            Call::FindJob { .. } => {
-                offered(&self.jobs.find_path, self.jobs.create_path == CREATE_PATH)
-            }
-            Call::Lookup(_) => {
-                offered(&self.records.lookup_path, self.records.path == RECORDS_PATH)
-            }
-            _ => true,
+        match written {
+            Endpoint::Create => offered(&self.jobs.find_path, self.jobs.create_path == CREATE_PATH),
+            _ => offered(&self.records.lookup_path, self.records.path == RECORDS_PATH),
         }
     }
 }

@@ -5,6 +5,7 @@ mod read_request;
 mod read_response;
 mod shapes;
 mod sink;
+mod sizes;
 mod spelling;
 mod template;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use http::{HeaderMap, HeaderName};
 
 pub use read_request::Asked;
 pub use read_response::{Unreadable, read_head};
+pub use sizes::Sizes;
 pub use spelling::{Context, read_handle};
 pub use template::{with_suffix, without_query};
 pub use webhook::{Signer, read_delivery};

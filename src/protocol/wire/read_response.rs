@@ -27,6 +27,10 @@ pub enum Unreadable {
     Missing { field: String, key: &'static str },
     #[error("its state, {0}, is none of those in `dialect.jobs.states`")]
     State(String),
+    #[error(
+        "it says nothing of some records, and has no `{field}`, the list that `dialect.{key}` names"
+    )]
+    Unlisted { field: String, key: &'static str },
     #[error("it has no status URL where `dialect.jobs.url_header`, `url_field` or `id_field` says")]
     NoAddress,
     #[error("it names none of the records sent; see `dialect.records.id_field`")]
@@ -213,7 +217,16 @@ impl Format {
         let verdicts = batch.records.iter().map(|record| {
             (*record, found.get_mut(record).and_then(VecDeque::pop_front).unwrap_or(unlisted))
         });
-        Ok(Body::Verdicts(verdicts.collect()))
+        let verdicts: Vec<_> = verdicts.collect();
+        let named = [(accepted, "records.accepted_field"), (rejected, "records.rejected_field")];
+        match named.into_iter().find(|(name, _)| !name.is_empty() && list(name).is_none()) {
+            Some((name, key))
+                if verdicts.iter().any(|(_, verdict)| *verdict == Verdict::Unknown) =>
+            {
+                Err(Unreadable::Unlisted { field: name.clone(), key })
+            }
+            _ => Ok(Body::Verdicts(verdicts)),
+        }
     }
 
     fn verdict_of(&self, entry: &Value) -> Verdict {

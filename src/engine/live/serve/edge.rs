@@ -171,7 +171,7 @@ impl Edge for Host<'_> {
         };
         let mut request = self.format.encode_request(&sent.request, &context);
         *request.uri_mut() = receiver.target.clone();
-        Dispatch::Send(receiver.origin.clone(), request)
+        (receiver.origin.clone(), request)
     }
 
     fn read_outcome(

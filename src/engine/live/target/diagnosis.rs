@@ -91,7 +91,9 @@ impl Diagnosis {
             self.service,
             describe(endpoint).0
         );
-        if matches!(why, Unreadable::State(_)) || !self.endpoints[endpoint as usize].is_understood {
+        if matches!(why, Unreadable::State(_) | Unreadable::Unlisted { .. })
+            || !self.endpoints[endpoint as usize].is_understood
+        {
             return Err(EngineError::Live(cause));
         }
         self.misfit(now, endpoint, cause)

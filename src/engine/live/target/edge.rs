@@ -37,7 +37,6 @@ pub(super) struct Remote<'a> {
     jobs: Slots<Option<RemoteJob>>,
     pub diagnosis: Diagnosis,
     clock: RemoteClock,
-    has_skipped_lookups: bool,
 }
 
 impl<'a> Remote<'a> {
@@ -53,7 +52,6 @@ impl<'a> Remote<'a> {
             calendar,
             jobs: Slots::default(),
             clock: RemoteClock::new(calendar),
-            has_skipped_lookups: false,
         }
     }
 
@@ -67,12 +65,7 @@ impl<'a> Remote<'a> {
     }
 
     pub fn cautions(&self) -> Vec<String> {
-        let lookups = self.has_skipped_lookups.then(|| {
-            "Unanswered writes could not be looked up, as the dialect has no `find_path` or \
-             `lookup_path`. Each lookup is counted as a request answered with 501, but none was sent."
-                .into()
-        });
-        self.diagnosis.cautions().chain(self.clock.cautions()).chain(lookups).collect()
+        self.diagnosis.cautions().chain(self.clock.cautions()).collect()
     }
 
     fn read_body(
@@ -106,10 +99,6 @@ impl Edge for Remote<'_> {
 
     fn dispatch(&mut self, sent: &Sent) -> Dispatch {
         let call = &sent.request.call;
-        if !self.dialect.offers(call) {
-            self.has_skipped_lookups = true;
-            return Dispatch::Local(Response::error(501));
-        }
         let job = match call {
             Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
                 self.jobs.get(job.0).and_then(Option::as_ref)
@@ -139,7 +128,7 @@ impl Edge for Remote<'_> {
                 request.headers_mut().insert(name, value.clone());
             }
         }
-        Dispatch::Send(origin.clone(), request)
+        (origin.clone(), request)
     }
 
     fn read_outcome(
