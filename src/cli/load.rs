@@ -86,5 +86,7 @@ fn as_typed(set: &Override) -> String {
 
 /// `results/<file stem>`.
 pub(super) fn default_out(file: &Path) -> PathBuf {
-    Path::new("results").join(file.file_stem().unwrap_or_default())
+    // The stem of `...toml` is `..`, which is no name for a folder.
+    let stem = file.file_stem().and_then(|stem| Path::new(stem).file_name());
+    Path::new("results").join(stem.or(file.file_name()).unwrap_or_default())
 }

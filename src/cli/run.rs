@@ -80,11 +80,14 @@ impl Run {
         (output.charts, output.json) = (!self.no_charts, self.json);
         self.gate.prepare()?;
 
-        let results = self.measure(mode, &plan, &output)?;
+        let mut results = self.measure(mode, &plan, &output)?;
         let compared = baseline
             .filter(|_| !results.interrupted)
             .map(|baseline| self.gate.compare(&baseline, &Stored::from(&results)));
         let gate_written = self.gate.write(Some(&results), compared.as_ref());
+        let regressed = compared.as_ref().filter(|compared| !compared.passed);
+        results.failure = regressed
+            .map(|compared| format!("Against the baseline: {}", comparison::verdict(compared)));
         output.publish(&results)?;
         match compared.as_ref().map(comparison::render) {
             // Nothing but JSON may reach stdout.
@@ -95,9 +98,7 @@ impl Run {
         gate_written?;
         Ok(match results.interrupted {
             true => Exit::Interrupted,
-            false => {
-                Exit::of_gate(results.passed() && compared.is_none_or(|compared| compared.passed))
-            }
+            false => Exit::of_gate(results.passed()),
         })
     }
 

@@ -92,24 +92,27 @@ impl Serve {
         measurement.interrupted = ended.is_some() && control.is_stopped();
         let was_used =
             !clients.is_empty() || measurement.measures.get(Metric::Deliveries) > Some(0.0);
+        let failure = match ended {
+            Some(status) if !status.success() => Some(format!("the command failed ({status})")),
+            Some(_) if !was_used => Some("the command sent no request to the URL in SIMCTL_URL, so there is nothing to grade".into()),
+            _ => None,
+        };
+        // The command itself is left out, as its arguments may hold a credential.
+        let placeholder = if ended.is_some() { " -- COMMAND" } else { "" };
         let results = Results {
-            command: self.selection.command("serve", &self.file, &[]),
+            command: self.selection.command("serve", &self.file, &[]) + placeholder,
+            failure: failure.as_ref().map(|cause| format!("Not graded in full, as {cause}.")),
             ..analysis::assemble(&plan, Engine::Serve, vec![vec![measurement]])
         };
 
         output.extra.push((grades::FILE, grades::csv(&clients).map_err(Failure::while_running)?));
         output.publish(&results)?;
         console::print(&format!("\n{}", grades::render(&clients)))?;
-        match ended {
+        match failure {
             _ if results.interrupted => Ok(Exit::Interrupted),
-            _ if !results.passed() => Ok(Exit::CheckFailed),
-            Some(status) if !status.success() => {
-                Err(Failure::while_running(format!("the command failed ({status})")))
-            }
-            Some(_) if !was_used => Err(Failure::while_running(
-                "the command sent no request to the URL in SIMCTL_URL, so there is nothing to grade",
-            )),
-            _ => Ok(Exit::Success),
+            _ if !results.thresholds_held() => Ok(Exit::CheckFailed),
+            Some(cause) => Err(Failure::while_running(cause)),
+            None => Ok(Exit::Success),
         }
     }
 

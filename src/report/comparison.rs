@@ -18,7 +18,7 @@ pub fn render(comparison: &Comparison) -> String {
     parts.join("\n")
 }
 
-pub(super) fn verdict(comparison: &Comparison) -> String {
+pub fn verdict(comparison: &Comparison) -> String {
     let (regressed, missing) =
         (count(comparison, Verdict::Regressed), count(comparison, Verdict::Missing));
     let faults = [

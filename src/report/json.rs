@@ -22,6 +22,7 @@ pub fn summary(results: &Results) -> String {
         "command": results.command,
         "interrupted": results.interrupted,
         "passed": results.passed() && !results.interrupted,
+        "failure": results.failure,
         "findings": results.findings,
         "notes": results.notes,
         "strategies": Vec::from_iter(results.strategies.iter().map(strategy)),

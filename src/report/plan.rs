@@ -171,7 +171,10 @@ fn needed(projection: &Projection, need: &Need) -> String {
         format!(", which takes {limit} requests/s for these records alone")
     });
     let ceilings = projection.capacity.ceilings.iter();
-    let short = ceilings.filter(|ceiling| Some(ceiling.per_second) < need.ceiling_per_s.0);
+    let allows = |ceiling: &Ceiling| {
+        ceiling.per_second + head_start(projection, ceiling).unwrap_or(0.0) / need.deadline_s
+    };
+    let short = ceilings.filter(|ceiling| Some(allows(ceiling)) < need.ceiling_per_s.0);
     let verdict = match Vec::from_iter(short.map(|ceiling| ceiling.key.as_str())).join(", ") {
         keys if keys.is_empty() => "Every ceiling allows that.".into(),
         keys => format!("Too low: {keys}."),
@@ -187,11 +190,25 @@ fn needed(projection: &Projection, need: &Need) -> String {
     )
 }
 
+/// What a limit takes off an opening backlog at once, where that is too much to leave unsaid.
+fn head_start(projection: &Projection, ceiling: &Ceiling) -> Option<f64> {
+    let is_opening = projection.peak_at_s == 0.0 && projection.backlog_peak > 0.0;
+    (is_opening && ceiling.at_once > 0.1 * projection.backlog_peak).then_some(ceiling.at_once)
+}
+
 fn assumptions(projection: &Projection) -> Vec<String> {
     let about = |faults: &[String], lead: &str| {
         (!faults.is_empty()).then(|| format!("{lead}: {}.", faults.join(", ")))
     };
+    let burst = projection.capacity.binding().and_then(|ceiling| {
+        let (key, at_once) = (&ceiling.key, number(head_start(projection, ceiling)?));
+        Some(format!(
+            "{key} admits {at_once} records at once, which B ÷ (μ − λ) leaves out. This backlog \
+             drains sooner than that, and `simctl run` measures when."
+        ))
+    });
     let lines = [
+        burst,
         about(&projection.outages, "Counted as μ = 0, with no record given up"),
         about(&projection.faults_left_out, "Faults that only `simctl run` accounts for"),
     ];

@@ -127,6 +127,8 @@ impl Folder {
             })
         };
         let folder = stage().map_err(|cause| FolderError::Io { folder: path.into(), cause })?;
+        // Another run may be part way through moving its files in.
+        let _turn = lock(path);
         folder.refuse_foreign(expected)?;
         Ok(folder)
     }

@@ -24,6 +24,8 @@ pub struct Results {
     /// Reproduces the figures. It leaves out what cannot change them, such as threads and folders.
     pub command: String,
     pub interrupted: bool,
+    /// Why the command fails whatever the thresholds say, as a sentence.
+    pub failure: Option<String>,
     /// How each trace was read.
     pub notes: Vec<String>,
     pub strategies: Vec<StrategyResults>,
@@ -32,8 +34,11 @@ pub struct Results {
 }
 
 impl Results {
-    /// Whether every threshold held.
     pub fn passed(&self) -> bool {
+        self.thresholds_held() && self.failure.is_none()
+    }
+
+    pub fn thresholds_held(&self) -> bool {
         self.strategies.iter().flat_map(|strategy| &strategy.checks).all(|check| check.passed)
     }
 }

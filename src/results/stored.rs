@@ -56,6 +56,9 @@ pub fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T,
 pub struct Stored {
     pub engine: Engine,
     pub seed: u64,
+    /// How each trace was read.
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub strategies: Vec<StoredStrategy>,
 }
 
@@ -133,6 +136,11 @@ impl From<&Results> for Stored {
                 strategy.runs.iter().map(|run| StoredRun { metrics: run.measures.clone() }),
             ),
         });
-        Self { engine: results.engine, seed: results.seed, strategies: strategies.collect() }
+        Self {
+            engine: results.engine,
+            seed: results.seed,
+            notes: results.notes.clone(),
+            strategies: strategies.collect(),
+        }
     }
 }

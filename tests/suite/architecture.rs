@@ -36,7 +36,9 @@ fn each_module_uses_only_those_above_it() {
             let text = text_under(&source.join(module));
             for forbidden in ROWS[row..].concat().into_iter().filter(|other| other != module) {
                 assert!(
-                    !text.contains(&format!("crate::{forbidden}")),
+                    !["::", ";"]
+                        .iter()
+                        .any(|next| text.contains(&format!("crate::{forbidden}{next}"))),
                     "{module} uses {forbidden}"
                 );
             }

@@ -230,3 +230,82 @@ fn resubmitting_in_place_of_polling_makes_duplicate_jobs() {
         .is("jobs_duplicated", 0)
         .is("jobs_completed", 100);
 }
+
+#[test]
+fn mu_counts_only_the_polls_that_reach_the_shared_limit() {
+    let shared = [
+        "provider.limits.account.rate=20/s",
+        "ingest={ backlog = 60000, arrivals.rate = '0/s', limiter.enabled = false }",
+        "retry.max_attempts=999",
+    ];
+    let cases: [(&[&str], f64); 3] = [
+        // Only two polls a second get past their own limit.
+        (
+            &[
+                "provider.limits.polls={ rate = '2/s', endpoint = 'status' }",
+                "provider.jobs.running=1h",
+                "polling={ clients = 10, wait = 'fixed' }",
+            ],
+            18.0,
+        ),
+        // Each makes a creation, a poll and a cancellation.
+        (
+            &[
+                "provider.jobs.running=1h",
+                "polling={ arrivals.rate = '1/s', cancel = { share = 1, after = '8s' } }",
+            ],
+            17.0,
+        ),
+        // They are gone long before the backlog is, though not before `duration` is over.
+        (&["duration=5s", "grace=1h", "provider.jobs.running=1s", "polling.clients=15"], 20.0),
+    ];
+    for (sets, requests_left) in cases {
+        run(CARRIER, &[&shared, sets].concat()).is_within(
+            "capacity_per_s",
+            requests_left * 30.0,
+            0.02,
+        );
+    }
+}
+
+#[test]
+fn shared_tenants_each_get_every_groups_share() {
+    let sets = [
+        GROUPS,
+        "polling={ tenants = 10, groups.legacy.share = 0.5 }",
+        "provider.limits.each={ rate = '3/s', scope = 'client' }",
+    ];
+    run(HUNDRED, &sets).is_within("tenant_fairness", 1, 0.001);
+}
+
+#[test]
+fn the_job_backlog_is_followed_after_its_pollers_give_up() {
+    run(
+        HUNDRED,
+        &["grace=1h", "polling.give_up_after=1m", "provider.jobs={ workers = 1, running = '10s' }"],
+    )
+    .is("job_wait_mean_s", 495)
+    .is("job_drain_measured_s", 980);
+}
+
+#[test]
+fn clients_that_are_still_starting_are_the_job_backlogs_lambda() {
+    let sets = [
+        "duration=30m",
+        "polling={ clients = 3000, start = { dist = 'exponential', mean = '3m' } }",
+        "provider.jobs={ workers = 12, running = '2s' }",
+    ];
+    let measured = run(HUNDRED, &sets);
+    measured.is_within("job_drain_estimate_s", measured.get("job_drain_measured_s"), 0.1);
+}
+
+#[test]
+fn background_work_that_never_gets_through_is_counted() {
+    let sets = [
+        "duration=100s",
+        "grace=0s",
+        "ingest.arrivals.rate=0/s",
+        "background.sync.arrivals={ rate = '3/s', process = 'even' }",
+    ];
+    run(CARRIER, &sets).is("background_unserved", 100);
+}

@@ -79,3 +79,15 @@ fn names_stay_text_in_markdown_and_junit() {
     }
     assert_eq!(xml.matches("<testsuite ").count(), 2);
 }
+
+#[test]
+fn saved_results_do_not_pass_when_the_baseline_check_fails() {
+    let sandbox = Sandbox::with(POLLERS);
+    sandbox.succeeds("run s.toml --no-charts --out before");
+    sandbox.exits(
+        1,
+        "run s.toml --no-charts --out after --baseline before --set polling.clients=5000",
+    );
+    assert_eq!(sandbox.json("after/summary.json")["passed"], false);
+    assert!(sandbox.read("after/report.html").contains("Against the baseline"));
+}

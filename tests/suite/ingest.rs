@@ -262,3 +262,34 @@ fn a_limiter_with_no_slack_meets_429s_from_timing_noise_and_the_report_says_so()
     };
     assert!(warns(&tight) && !warns(&[]));
 }
+
+#[test]
+fn a_trickle_that_ends_with_the_duration_does_not_hide_the_drain() {
+    run(CARRIER, &["duration=3m", "ingest={ backlog = 12000, arrivals.rate = '1/min' }"])
+        .is_within("drain_measured_s", 200, 0.03);
+}
+
+#[test]
+fn a_sparse_trace_that_runs_past_the_end_keeps_its_rate() {
+    let folder = tempfile::tempdir().unwrap();
+    let trace = folder.path().join("rows.csv");
+    std::fs::write(
+        &trace,
+        (0..400).fold("time\n".to_owned(), |rows, row| format!("{rows}{}\n", 5 * row)),
+    )
+    .unwrap();
+    let ingest = format!(
+        "ingest={{ batch_size = 1, limiter.rate = '6/min', arrivals = {{ trace = {trace:?}, count = 'none' }} }}"
+    );
+    for duration in ["duration=1800s", "duration=1804s"] {
+        let measured = run(CARRIER, &[&ingest, duration]);
+        measured.is_within("arrival_rate_per_s", 0.2, 0.04).is("drain_estimate_s", f64::INFINITY);
+        assert_eq!(measured.value("drain_measured_s"), None);
+    }
+    // Where it stops well before the end, nothing more arrives.
+    run(CARRIER, &[&ingest, "duration=2h"]).is("arrival_rate_per_s", 0).is_within(
+        "drain_measured_s",
+        2_000,
+        0.03,
+    );
+}

@@ -191,3 +191,20 @@ fn ageing_gives_a_starved_lane_a_batch() {
     run(LANES, &["ingest.backfill={ weight = 0, ageing = '10s' }"])
         .is("lanes.backfill.records_accepted", 9 * 20);
 }
+
+#[test]
+fn a_replayed_backfill_does_not_starve_live_records() {
+    let sets = [
+        "duration=10m",
+        "ingest={ backlog = 0, replay_at = '2m', backfill.backlog = 10000, arrivals.stages = [{ rate = '0/s', for = '110s' }, { rate = '20/s' }] }",
+        r#"faults.outage={ kind = "status", status = 503, until = "105s" }"#,
+        "retry={ max_attempts = 1, on_ambiguous = 'idempotency-key' }",
+    ];
+    assert!(
+        run(LANES, &sets)
+            .is("records_replayed", 10_000)
+            .is("lanes.backfill.records_accepted", 10_000)
+            .get("lanes.live.oldest_age_max_s")
+            < 2.0
+    );
+}

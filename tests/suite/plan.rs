@@ -125,3 +125,17 @@ fn the_quota_forecast_agrees_with_the_run_when_some_attempts_are_free() {
     let measured = &run["strategies"][0]["metrics"]["quota_exhausted_at_s"]["mean"];
     assert_near(measured, forecast.as_f64().unwrap(), 0.03);
 }
+
+#[test]
+fn a_window_that_admits_the_whole_backlog_at_once_is_not_called_too_low() {
+    let sandbox = Sandbox::with(
+        "duration = '1m'\nprovider.limits.hourly = { rate = '5000/h', algorithm = 'fixed-window' }\ningest = { backlog = 2000, workers = 8 }",
+    );
+    sandbox
+        .succeeds("plan s.toml --deadline 1m")
+        .says("admits 5,000 records at once")
+        .says("Every ceiling allows that");
+    sandbox
+        .succeeds("plan s.toml --deadline 1m --set ingest.backlog=6000")
+        .says("Too low: provider.limits.hourly");
+}

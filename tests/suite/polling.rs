@@ -206,3 +206,47 @@ fn the_report_warns_when_a_constant_job_time_can_lock_to_the_polls() {
     assert!(warns(&[]));
     assert!(!warns(&[r#"provider.jobs.running={ dist = "exponential", mean = "20s" }"#]));
 }
+
+#[test]
+fn a_creation_served_after_its_poller_has_gone_is_still_a_duplicate() {
+    let slow =
+        r#"faults.slow={ kind = "latency", add = "1m", probability = 0.2, endpoint = "create" }"#;
+    let measured = run(
+        HUNDRED,
+        &[
+            slow,
+            "polling.arrivals.rate=2/s",
+            "provider.jobs.running=1s",
+            "retry={ timeout = '5s', on_ambiguous = 'retry' }",
+        ],
+    );
+    assert!(measured.get("timeouts") > 100.0);
+    measured.is("jobs_duplicated", measured.get("timeouts"));
+}
+
+#[test]
+fn no_error_status_makes_an_outage_look_fast() {
+    for status in [429, 500, 502, 503] {
+        let fault = format!(
+            r#"faults.down={{ kind = "status", status = {status}, from = "2s", until = "50s" }}"#
+        );
+        run(HUNDRED, &[&fault]).is("latency_mean_s", 0.01);
+    }
+}
+
+#[test]
+fn a_client_that_returns_on_the_date_given_is_not_early() {
+    run(HUNDRED, &["provider.retry_after_format=date", "retry.hint_clock=client"])
+        .is("early_polls", 0);
+}
+
+#[test]
+fn a_faults_own_timeouts_are_no_overload_after_it() {
+    let lost = r#"faults.lost={ kind = "lost-response", from = "10s", until = "20s" }"#;
+    run(HUNDRED, &[lost]).is("timeouts", 100).is("overload_after_fault_s", 0);
+    assert_eq!(
+        run(HUNDRED, &[lost, r#"faults.down={ kind = "status", status = 503, from = "25s" }"#])
+            .value("overload_after_fault_s"),
+        None
+    );
+}

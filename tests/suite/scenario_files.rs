@@ -264,7 +264,7 @@ fn a_trace_yields_exactly_its_counts_and_reports_rows_past_the_end() {
         .unwrap();
     let cases = [
         ("bins.csv", "process = 'even'", 48, 5),
-        ("bins.csv", "scale = 2.5", 120, 12),
+        ("bins.csv", "scale = 2.2", 105, 11),
         ("each.csv", "scale = 1", 4, 1),
         ("each.csv", "scale = 3", 12, 3),
     ];
@@ -278,6 +278,7 @@ fn a_trace_yields_exactly_its_counts_and_reports_rows_past_the_end() {
             plan.warnings
         );
         let results = simctl::analysis::simulate(&plan).unwrap();
+        assert!(results.findings.iter().any(|finding| finding.text == plan.warnings[0]));
         assert_eq!(
             results.strategies[0].runs[0].measures.named("records_accepted"),
             Some(arrivals.into()),

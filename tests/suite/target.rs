@@ -238,6 +238,10 @@ fn a_wrong_dialect_is_an_error_that_names_its_key() {
                 .into(),
             "`dialect.records.accepted_field`",
         ),
+        (
+            "ingest.backlog = 1\ndialect.records.accepted_field = 'ok'".into(),
+            "`dialect.records.accepted_field`",
+        ),
     ] {
         let error = run(&provider.url, &text).unwrap_err();
         assert!(error.contains(cause), "{error}");
@@ -306,7 +310,32 @@ fn a_write_is_not_resent_on_the_word_of_a_guessed_lookup() {
         figures(&client, [Metric::RecordsAccepted, Metric::RecordsDeadLettered]),
         [Some(1.0); 2]
     );
-    assert_eq!(service.requests().len(), 2);
+    assert_eq!((service.requests().len(), client.measures.get(Metric::Requests)), (2, Some(2.0)));
+}
+
+#[test]
+fn a_missing_list_of_rejections_is_an_error_once_records_go_unlisted() {
+    let provider = Provider::serve("provider.records.reject_permanent = 0.5");
+    let error = run(
+        &provider.url,
+        "ingest = { backlog = 20, batch_size = 20 }\ndialect.records.rejected_field = 'errors'",
+    )
+    .unwrap_err();
+    assert!(error.contains("`dialect.records.rejected_field`"), "{error}");
+}
+
+#[test]
+fn a_simulated_network_is_not_added_to_a_real_one() {
+    let provider = Provider::serve("");
+    // Twice this delay would outlast the timeout.
+    let client = run(&provider.url, "ingest.backlog = 1\nnetwork.delay = '20s'").unwrap();
+    assert_eq!(
+        figures(&client, [Metric::Timeouts, Metric::RecordsAccepted]),
+        [Some(0.0), Some(1.0)]
+    );
+    assert!(
+        client.cautions.iter().any(|caution| caution.contains("`network.delay` was not added"))
+    );
 }
 
 #[test]

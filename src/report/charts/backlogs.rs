@@ -36,9 +36,17 @@ pub fn drain(history: &History<'_>, backlog: Backlog) -> Figure {
         Backlog::Jobs => ("job-backlog.png", "Jobs waiting"),
         Backlog::Events => ("consumer-backlog.png", "Events waiting"),
     };
-    let title = format!("{}, measured and estimated", drains::title(backlog));
+    let has_estimate =
+        history.subjects.iter().any(|subject| subject.shown.drain(backlog).is_some());
+    let title = format!(
+        "{}{}",
+        drains::title(backlog),
+        if has_estimate { ", measured and estimated" } else { "" }
+    );
     let mut figure = history.figure(file_name, &title, "The measured backlog is in colour.");
-    figure.legend.push(Key::line("estimate from the peak: B − (μ − λ) × time", Pen::STATED));
+    figure.legend.extend(
+        has_estimate.then(|| Key::line("estimate from the peak: B − (μ − λ) × time", Pen::STATED)),
+    );
     let marks = |subject: &Subject<'_>| {
         let mut marks = Marks::default();
         let pen = Pen { width: 3.0, ..subject.pen() };

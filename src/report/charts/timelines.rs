@@ -54,7 +54,9 @@ pub fn load(history: &History<'_>) -> Figure {
         column(history, "Request rate", "Requests/s", Column::Requests),
         column(history, "Most requests at the provider at once", "Requests", Column::Concurrency),
     ];
-    compose(history, history.figure("load.png", "Request rate and concurrency", ""), panels)
+    let title =
+        if panels[1].is_some() { "Request rate and concurrency" } else { "Load on the provider" };
+    compose(history, history.figure("load.png", title, ""), panels)
 }
 
 const OUTCOMES: [(&str, Column); 8] = [

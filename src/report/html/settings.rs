@@ -36,6 +36,11 @@ fn leaves(scenario: &Scenario, engine: Engine) -> serde_json::Result<IndexMap<St
     let serves = |workload: bool| workload || engine == Engine::Serve;
     let is_assumed = |key: &str| match key {
         "name" | "thresholds" | "tolerances" | "max_events" => false,
+        "network" => matches!(engine, Engine::Simulated | Engine::Live),
+        "provider" | "faults" => engine != Engine::Target,
+        "duration" | "grace" | "polling" | "ingest" | "background" | "retry" => {
+            engine != Engine::Serve
+        }
         "serve" => engine == Engine::Serve,
         "target" => engine == Engine::Target,
         "dialect" => matches!(engine, Engine::Target | Engine::Serve),

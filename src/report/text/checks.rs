@@ -57,7 +57,9 @@ pub fn verdict(results: &Results) -> Option<(bool, String)> {
         [] => String::new(),
         names => format!(" None applies to {}.", names.join(", ")),
     };
-    (total > 0).then(|| (failed == 0, format!("{outcome}{caveat}.{unjudged}")))
+    let of_thresholds = (total > 0).then(|| format!("{outcome}{caveat}.{unjudged}"));
+    let sentences: Vec<String> = results.failure.clone().into_iter().chain(of_thresholds).collect();
+    (!sentences.is_empty()).then(|| (results.passed(), sentences.join(" ")))
 }
 
 /// Enough digits to give back any bound that a person wrote.

@@ -31,6 +31,7 @@ pub const fn label(metric: Metric) -> &'static str {
         EarlyRetries => "Early retries",
         EarlyPolls => "Early polls",
         BackgroundRefusedRatio => "Background requests refused",
+        BackgroundUnserved => "Background work unserved",
         BackgroundRequests => "Background requests",
         Cost => "Cost of the run",
         RunTime => "Run time",
