@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use prefetch_index::prefetch_index;
+
 use crate::time::{Duration, Time};
 
 /// A tick is about a millisecond.
@@ -153,6 +155,10 @@ impl<T: Copy> Agenda<T> {
     /// Plain numbers sort several times faster than entries do. Each holds a time within the tick,
     /// and then a position, which keeps ties in order.
     fn make_due(&mut self, bucket: &Bucket<T>) {
+        self.unannounced = bucket.len();
+        if let [only] = bucket[..] {
+            return self.due.push(only);
+        }
         let key = |(position, (at, _)): (u64, &(Time, T))| {
             at.as_nanos() << (u64::BITS - TICK_BITS) | position
         };
@@ -162,7 +168,6 @@ impl<T: Copy> Agenda<T> {
         self.due.extend(
             self.keys.iter().rev().map(|key| bucket[(key << TICK_BITS >> TICK_BITS) as usize]),
         );
-        self.unannounced = bucket.len();
     }
 
     /// The height and first tick of the next bucket in use.
@@ -188,6 +193,10 @@ impl<T: Copy> Agenda<T> {
         {
             let mut bucket = self.levels[height].take_first();
             self.tick = tick;
+            // The next tick's entries were written long ago, and will be wanted soon.
+            if let Some(next) = self.levels[0].buckets.get((tick + 1) as usize % BUCKETS) {
+                (0..next.len().min(32)).step_by(2).for_each(|index| prefetch_index(next, index));
+            }
             if height == 0 {
                 self.make_due(&bucket);
                 bucket.clear();

@@ -38,6 +38,8 @@ pub struct World<'a> {
     hub: Hub<'a>,
     clients: Option<Clients<'a>>,
     provider: Option<Provider<'a>>,
+    /// Never, for a provider alone.
+    horizon: Time,
     is_out_of_time: bool,
     events: u64,
     progress: u64,
@@ -58,16 +60,16 @@ impl<'a> World<'a> {
             sides.has_provider().then(|| Provider::new(scenario, seed, calendar, &mut hub));
         let clients =
             sides.has_clients().then(|| Clients::new(scenario, seed, calendar, sides, &mut hub));
-        if sides.has_clients() {
-            // Just after the horizon, so that what happens on it still counts.
-            hub.agenda.insert(scenario.horizon() + Duration::from_nanos(1), Event::End);
-        }
+        let horizon = if sides.has_clients() { scenario.horizon() } else { Time::NEVER };
+        // Just after the horizon, so that what happens on it still counts.
+        hub.agenda.insert(horizon + Duration::from_nanos(1), Event::End);
         Self {
             scenario,
             control: run.control,
             hub,
             clients,
             provider,
+            horizon,
             is_out_of_time: false,
             events: 0,
             progress: 0,
@@ -81,8 +83,9 @@ impl<'a> World<'a> {
 
     #[inline]
     fn advance(&mut self, now: Time) {
-        let limit = if self.clients.is_some() { self.scenario.horizon() } else { Time::NEVER };
-        self.hub.ledger.advance(now.min(limit).max(self.now()));
+        if now > self.now() {
+            self.hub.ledger.advance(now.min(self.horizon));
+        }
     }
 
     /// No timer is due before this, though none need be due then.
@@ -119,8 +122,7 @@ impl<'a> World<'a> {
         true
     }
 
-    /// Reads what the next few timers will need. With a million clients that is seldom in cache,
-    /// and reads made together wait for memory together.
+    /// Asks ahead for what the next few timers will need, which with many clients is seldom in cache.
     #[inline]
     pub fn prefetch(&mut self) {
         let (Some(clients), Some(provider)) = (&self.clients, &self.provider) else { return };

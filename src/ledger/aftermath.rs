@@ -40,7 +40,7 @@ impl Aftermath {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn observe(&mut self, sent: Time, outcome: &Outcome) {
         if !(self.from..self.until).contains(&sent) {
             return;

@@ -16,7 +16,7 @@ pub enum PollerEnd {
     Interrupted(Reason),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct PollerFacts {
     /// When the hints of a refusal and of a pending job run out.
     pub retry_after: Time,

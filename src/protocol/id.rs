@@ -1,6 +1,6 @@
 //! Dense ids, and the flat tables that they index.
 
-use std::hint::black_box;
+use prefetch_index::prefetch_index;
 
 /// A place in a table, and which of its successive occupants is meant.
 ///
@@ -100,13 +100,9 @@ impl<T> Arena<T> {
         self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?.1.as_mut()
     }
 
-    /// Brings the handle's place into cache, with no branch on what it holds.
     #[inline]
-    pub fn prefetch(&self, handle: Handle)
-    where
-        T: Copy,
-    {
-        self.places.get(handle.index()).into_iter().for_each(|place| _ = black_box(*place));
+    pub fn prefetch(&self, handle: Handle) {
+        prefetch(&self.places, handle);
     }
 
     #[inline]
@@ -156,13 +152,9 @@ impl<T: Default> Slots<T> {
             .map(|place| &mut place.1)
     }
 
-    /// As [`Arena::prefetch`].
     #[inline]
-    pub fn prefetch(&self, handle: Handle)
-    where
-        T: Copy,
-    {
-        self.0.get(handle.index()).into_iter().for_each(|place| _ = black_box(*place));
+    pub fn prefetch(&self, handle: Handle) {
+        prefetch(&self.0, handle);
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
@@ -183,4 +175,11 @@ impl<T: Default> Slots<T> {
         }
         (*serial == handle.serial).then_some(value)
     }
+}
+
+/// Asks for a place to be brought into cache. It may straddle two lines, so its neighbour's start is too.
+#[inline]
+fn prefetch<T>(places: &[T], handle: Handle) {
+    prefetch_index(places, handle.index());
+    prefetch_index(places, handle.index() + 1);
 }

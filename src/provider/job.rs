@@ -24,7 +24,6 @@ pub(super) enum Draw {
     HintError,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Job {
     pub reference: ClientId,
     /// The reference's previous job; the default id if there is none.
@@ -90,7 +89,7 @@ impl Job {
     }
 
     /// The sources finished so far, short of the last, and how long the latest of them took.
-    #[inline]
+    #[inline(always)]
     fn progress(&self, elapsed: Duration, settings: &Jobs, seed: Seed) -> (u8, Duration) {
         match &settings.sources {
             Sources::Even(1) => (0, Duration::ZERO),

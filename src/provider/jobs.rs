@@ -176,21 +176,23 @@ impl<'a> Jobs<'a> {
         let Some(job) = self.all.get(id.0) else { return Response::error(404) };
         let view = job.view(id, now, self.settings, self.seed);
         let etag = etag_of(&view);
-        let retry_after = (!view.state.is_terminal()).then(|| {
-            let (is_running, remaining) =
-                (view.state == JobState::Running, || self.expected_remaining(id, job, now));
-            RetryAfter::seconds(self.settings.hint_for(
+        let (is_running, remaining) =
+            (view.state == JobState::Running, || self.expected_remaining(id, job, now));
+        let retry_after = match view.state.is_terminal() {
+            true => None,
+            false => Some(RetryAfter::seconds(self.settings.hint_for(
                 is_running,
                 now - job.created,
                 remaining,
                 self.unfinished,
-            ))
-        });
+            ))),
+        };
         let (status, body) =
             if condition.matches(etag) { (304, Body::Empty) } else { (200, Body::Job(view)) };
         Response { retry_after, etag: Some(etag), ..Response::new(status, body) }
     }
 
+    #[inline(never)]
     fn expected_remaining(&self, id: JobId, job: &Job, now: Time) -> Duration {
         let error =
             libm::exp(self.settings.hint.error * job.stream(self.seed, Draw::HintError).normal());

@@ -181,8 +181,9 @@ impl<'a> Provider<'a> {
                 self.start_service(port);
             }
             Timer::Refusal(slot) => {
-                let (received, response) = self.refusals.remove(slot as usize);
-                self.send(received, response, port);
+                let (received, mut response) = self.refusals.remove(slot as usize);
+                self.stamp(port.now(), received.endpoint, &mut response);
+                port.answer(received, response);
             }
             Timer::StallEnded => self.start_service(port),
             Timer::JobReady(job) => self.jobs.handle_ready(job, port),
@@ -247,7 +248,10 @@ impl<'a> Provider<'a> {
         }
         response.allowance = self.limits.allowance(now, received.endpoint, request.client);
         match fate {
-            Fate::Answered => self.send(received, response, port),
+            Fate::Answered => {
+                self.stamp(now, received.endpoint, &mut response);
+                port.answer(received, response);
+            }
             Fate::Lost => port.withhold(received.ticket, response),
             Fate::Reset => {
                 port.withhold(received.ticket, response);
@@ -258,9 +262,8 @@ impl<'a> Provider<'a> {
 
     /// Puts the answer's times on the provider's calendar, and lets header faults strike.
     #[inline(always)]
-    fn send(&mut self, received: Received, mut response: Response, port: &mut impl Port<'a>) {
-        let now = port.now();
-        let start = self.faults.skew(now, received.endpoint, self.calendar.start);
+    fn stamp(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
+        let start = self.faults.skew(now, endpoint, self.calendar.start);
         let date = HttpDate::at(start + now.since_start());
         response.date = Some(date);
         if let (Some(RetryAfter::Seconds(seconds)), HintFormat::Date) =
@@ -272,9 +275,8 @@ impl<'a> Provider<'a> {
             job.updated_at += start;
         }
         if !self.scenario.faults.is_empty() {
-            self.faults.rewrite(now, received.endpoint, &mut response);
+            self.faults.rewrite(now, endpoint, response);
         }
-        port.answer(received, response);
     }
 
     /// Brings into cache what a request in service will need, and returns its ticket.

@@ -1,5 +1,6 @@
 //! When work arrives: the keys, and the times drawn from them.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -125,6 +126,7 @@ impl Arrivals {
         ArrivalTimes {
             arrivals: self,
             stream,
+            drawn: VecDeque::new(),
             index: 0,
             expected: 0.0,
             owed: 0.0,
@@ -140,6 +142,7 @@ impl Arrivals {
 pub struct ArrivalTimes<'a> {
     arrivals: &'a Arrivals,
     stream: Stream,
+    drawn: VecDeque<Time>,
     /// How many segments or rows have been opened.
     index: usize,
     /// Arrivals expected in the current segment.
@@ -157,6 +160,21 @@ pub struct ArrivalTimes<'a> {
 const SLACK: f64 = 1e-6;
 
 impl ArrivalTimes<'_> {
+    /// One draw is a long chain of dependent arithmetic, and several in a row overlap.
+    #[inline(never)]
+    fn draw_ahead(&mut self) {
+        const AT_A_TIME: usize = 64;
+        let profile = &self.arrivals.profile;
+        while self.drawn.len() < AT_A_TIME {
+            let next = match profile.trace() {
+                None => self.next_at_rate(profile.segments()),
+                Some(trace) => self.next_in_trace(&trace.rows).filter(|at| profile.includes(*at)),
+            };
+            let Some(next) = next else { break };
+            self.drawn.push_back(next);
+        }
+    }
+
     #[inline(always)]
     fn next_at_rate(&mut self, segments: &[Segment]) -> Option<Time> {
         self.owed += match self.arrivals.process {
@@ -211,12 +229,11 @@ impl ArrivalTimes<'_> {
 impl Iterator for ArrivalTimes<'_> {
     type Item = Time;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Time> {
-        let profile = &self.arrivals.profile;
-        match profile.trace() {
-            None => self.next_at_rate(profile.segments()),
-            Some(trace) => self.next_in_trace(&trace.rows).filter(|at| profile.includes(*at)),
+        if self.drawn.is_empty() {
+            self.draw_ahead();
         }
+        self.drawn.pop_front()
     }
 }

@@ -146,7 +146,7 @@ impl Jobs {
     }
 
     /// The Retry-After of a pending job, with so many jobs `unfinished` in all.
-    #[inline]
+    #[inline(always)]
     pub fn hint_for(
         &self,
         is_running: bool,

@@ -1,7 +1,7 @@
 //! The records of one lane that are waiting, oldest first.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 use super::record::Record;
 use crate::ledger::LaneLevel;
@@ -22,8 +22,9 @@ pub(super) struct Lane {
     fresh: VecDeque<Run>,
     retries: BinaryHeap<Reverse<Record>>,
     eligible: u64,
-    /// How many records of each arrival time are waiting elsewhere: in backoff, or in a parcel.
-    held: BTreeMap<Time, u32>,
+    /// The oldest record of each parcel that waits elsewhere: in backoff, or for its turn.
+    held: BTreeSet<Held>,
+    oldest_held: Option<Time>,
     held_count: u64,
 }
 
@@ -92,33 +93,41 @@ impl Lane {
     }
 
     pub fn entries(&self) -> usize {
-        self.fresh.len() + self.retries.len() + self.held.len()
+        self.fresh.len() + self.retries.len() + self.held_count as usize
     }
 
-    pub fn hold(&mut self, record: &Record) {
-        *self.held.entry(record.arrived).or_default() += 1;
-        self.held_count += 1;
+    /// Counts the lane's part of a parcel as waiting, until the same records are released.
+    pub fn hold<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
+        if let Some((oldest, count)) = oldest_and_count(records) {
+            self.held.insert(oldest);
+            self.held_count += count;
+            self.oldest_held = self.held.first().map(|oldest| oldest.0);
+        }
     }
 
-    pub fn release(&mut self, record: &Record) {
-        if let std::collections::btree_map::Entry::Occupied(mut count) =
-            self.held.entry(record.arrived)
-        {
-            *count.get_mut() -= 1;
-            if *count.get() == 0 {
-                count.remove();
-            }
-            self.held_count -= 1;
+    pub fn release<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
+        if let Some((oldest, count)) = oldest_and_count(records) {
+            self.held.remove(&oldest);
+            self.held_count -= count;
+            self.oldest_held = self.held.first().map(|oldest| oldest.0);
         }
     }
 
     #[inline]
     pub fn level(&self) -> LaneLevel {
         let next = self.peek().map_or(Time::NEVER, |record| record.arrived);
-        let oldest = self.held.first_key_value().map_or(next, |(held, _)| next.min(*held));
+        let oldest = self.oldest_held.map_or(next, |held| next.min(held));
         LaneLevel {
             waiting: self.eligible + self.held_count,
             oldest: (oldest < Time::NEVER).then_some(oldest),
         }
     }
+}
+
+/// A record's arrival, and what tells it from every other.
+type Held = (Time, RecordId, bool);
+
+fn oldest_and_count<'r>(records: impl Iterator<Item = &'r Record>) -> Option<(Held, u64)> {
+    let each = records.map(|record| ((record.arrived, record.id, record.is_repeat), 1));
+    each.reduce(|(oldest, count), (next, _)| (oldest.min(next), count + 1))
 }

@@ -172,7 +172,7 @@ impl<'a> Pipeline<'a> {
         while let Some(Reverse((free_at, worker))) = self.idle.peek().copied() {
             let (due, records) = self.queue.next_request(now);
             if due.max(free_at) > now {
-                return due.max(free_at).min(self.queue.next_unpark());
+                return due.max(free_at).min(self.queue.next_unpark);
             }
             let ready = gate.ready_at(now, worker, records);
             if ready.shared > now || ready.own == Time::NEVER {

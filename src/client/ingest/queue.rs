@@ -18,8 +18,10 @@ pub(super) struct Queue<'a> {
     turns: Option<Turns<'a>>,
     /// The payload of the lanes' eligible records, kept only if it bounds a batch.
     eligible_bytes: u64,
-    /// What is backing off, by when it is due.
-    parked: BTreeMap<Time, Vec<Parcel>>,
+    /// What is backing off, by when it is due and then by when it was parked.
+    parked: BTreeMap<(Time, u64), Parcel>,
+    parkings: u64,
+    pub next_unpark: Time,
     /// Frozen batches and lookups that are due.
     parcels: VecDeque<Parcel>,
     parcel_went_last: bool,
@@ -36,6 +38,8 @@ impl<'a> Queue<'a> {
             turns,
             eligible_bytes: 0,
             parked: BTreeMap::new(),
+            parkings: 0,
+            next_unpark: Time::NEVER,
             parcels: VecDeque::new(),
             parcel_went_last: false,
         }
@@ -64,31 +68,40 @@ impl<'a> Queue<'a> {
     }
 
     pub fn park(&mut self, due: Time, parcel: Parcel) {
-        parcel.records.iter().for_each(|record| self.lanes[record.id.lane()].hold(record));
-        self.parked.entry(due).or_default().push(parcel);
+        self.lanes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, lane)| lane.hold(parcel.of_lane(index)));
+        self.parkings += 1;
+        self.parked.insert((due, self.parkings), parcel);
+        self.next_unpark = self.next_unpark.min(due);
+    }
+
+    fn release(&mut self, parcel: &Parcel) {
+        self.lanes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, lane)| lane.release(parcel.of_lane(index)));
     }
 
     /// Makes eligible whatever has finished backing off.
     #[inline]
     pub fn unpark(&mut self, now: Time) {
-        while let Some(due) = self.parked.first_entry().filter(|first| *first.key() <= now) {
-            for parcel in due.remove() {
-                if parcel.purpose != Purpose::Send {
-                    self.parcels.push_back(parcel);
-                    continue;
-                }
-                for record in parcel.records {
-                    self.eligible_bytes += self.bounding_size(record.id);
-                    self.lanes[record.id.lane()].release(&record);
-                    self.lanes[record.id.lane()].push_retry(record);
-                }
+        while self.next_unpark <= now
+            && let Some((_, parcel)) = self.parked.pop_first()
+        {
+            self.next_unpark =
+                self.parked.first_key_value().map_or(Time::NEVER, |((due, _), _)| *due);
+            if parcel.purpose != Purpose::Send {
+                self.parcels.push_back(parcel);
+                continue;
+            }
+            self.release(&parcel);
+            for record in parcel.records {
+                self.eligible_bytes += self.bounding_size(record.id);
+                self.lanes[record.id.lane()].push_retry(record);
             }
         }
-    }
-
-    #[inline]
-    pub fn next_unpark(&self) -> Time {
-        self.parked.first_key_value().map_or(Time::NEVER, |(due, _)| *due)
     }
 
     #[inline]
@@ -134,7 +147,7 @@ impl<'a> Queue<'a> {
         let room = self.next_request(now).1 as usize;
         self.parcel_went_last = self.is_a_parcels_turn(now);
         if let Some(parcel) = self.parcels.pop_front_if(|_| self.parcel_went_last) {
-            parcel.records.iter().for_each(|record| self.lanes[record.id.lane()].release(record));
+            self.release(&parcel);
             return parcel;
         }
         self.turns.iter_mut().for_each(|turns| turns.start_batch(now, &self.lanes));
@@ -174,7 +187,7 @@ impl<'a> Queue<'a> {
         for mut lane in emptied.lanes {
             std::iter::from_fn(|| lane.pop()).for_each(&mut each);
         }
-        emptied.parked.into_values().flatten().chain(emptied.parcels).collect()
+        emptied.parked.into_values().chain(emptied.parcels).collect()
     }
 
     #[inline]

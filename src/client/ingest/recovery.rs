@@ -109,17 +109,15 @@ impl<'a> Pipeline<'a> {
     ) -> Duration {
         // One draw for the batch: records that failed together can then go again together.
         let draw = self.backoffs.uniform();
-        if parcel.purpose != Purpose::Send {
+        // A budget that covers part of a batch is spent record by record.
+        let shares_fate = self.budget.is_none();
+        let history = |record: &Record| (record.attempts, record.first_sent, record.last_backoff);
+        let alike = parcel.records.chunk_by(|a, b| shares_fate && history(a) == history(b));
+        if parcel.purpose != Purpose::Send || alike.clone().nth(1).is_none() {
             return self.retry_together(parcel, failure, draw, port);
         }
-        let alike = parcel.records.chunk_by(|a, b| {
-            (a.attempts, a.first_sent, a.last_backoff) == (b.attempts, b.first_sent, b.last_backoff)
-        });
-        // A budget that covers part of a batch is spent record by record.
-        let size = if self.budget.is_some() { 1 } else { usize::MAX };
-        let parts = alike
-            .flat_map(|records| records.chunks(size))
-            .map(|records| Parcel { purpose: Purpose::Send, records: records.to_vec() });
+        let parts =
+            alike.map(|records| Parcel { purpose: Purpose::Send, records: records.to_vec() });
         parts.map(|part| self.retry_together(part, failure, draw, port)).min().unwrap_or_default()
     }
 

@@ -51,7 +51,6 @@ impl Millis {
     }
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Poller {
     job: JobId,
     started: Time,
