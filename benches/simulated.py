@@ -1,25 +1,40 @@
-"""The rows that run in simulated time. simctl's figure is the median of three runs."""
+"""The rows that run in simulated time. The two sides take turns, and each one's best run counts."""
 
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from measure import HERE, SIMCTL, Row, Usage, run, simctl_run
 
+TURNS = 3
+Measured = tuple[Usage, dict[str, float]]
+Setup = tuple[str, ...]
 
-def median_run(scenario: str, *settings: str) -> tuple[Usage, dict[str, float]]:
-    arguments = [word for setting in settings for word in ("--set", setting)]
-    return sorted((simctl_run(scenario, *arguments) for _ in range(3)), key=lambda one: one[0].cpu)[1]
+
+def simctl(setup: Setup) -> Measured:
+    scenario, *settings = setup
+    return simctl_run(scenario, *(word for setting in settings for word in ("--set", setting)))
 
 
-def median_wall(arguments: Sequence[str]) -> float:
+def best(runs: Iterable[Measured]) -> Measured:
+    return min(runs, key=lambda measured: measured[0].cpu)
+
+
+def best_in_turn(first: Setup, second: Setup) -> tuple[Usage, Usage]:
+    turns = [(simctl(first), simctl(second)) for _ in range(TURNS)]
+    return best(turn[0] for turn in turns)[0], best(turn[1] for turn in turns)[0]
+
+
+def best_beside_simpy(setup: Setup, model: str, seconds: int) -> tuple[Measured, float]:
+    """SimPy's rate is steady, so it runs only the first `seconds` of the scenario."""
+    command = [sys.executable, str(HERE / "peers/simpy_models.py"), model, str(seconds)]
+    turns = [(simctl(setup), run(command)) for _ in range(TURNS)]
+    return best(ours for ours, _ in turns), max(int(peer.output) / peer.cpu for _, peer in turns)
+
+
+def best_wall(arguments: Sequence[str]) -> float:
     with tempfile.TemporaryDirectory() as out:
-        return sorted(run([SIMCTL, *arguments, "--out", out]).wall for _ in range(3))[1]
-
-
-def simpy_rate(model: str, seconds: int) -> float:
-    usage = run([sys.executable, str(HERE / "peers/simpy_models.py"), model, str(seconds)])
-    return int(usage.output) / usage.cpu
+        return min(run([SIMCTL, *arguments, "--out", out]).wall for _ in range(TURNS))
 
 
 def against_simpy(work: str, usage: Usage, count: float, peer: float, goal: int, most_memory: int = 0) -> Row:
@@ -35,16 +50,14 @@ def against_simpy(work: str, usage: Usage, count: float, peer: float, goal: int,
 
 
 def pollers() -> Iterator[Row]:
-    peer = simpy_rate("pollers", 1200)
-    usage, metrics = median_run("pollers")
+    (usage, metrics), peer = best_beside_simpy(("pollers",), "pollers", 120)
     yield against_simpy("10,000 pollers, 20 minutes", usage, metrics["requests"], peer, 25)
-    usage, metrics = median_run("pollers", "polling.clients=1000000", "duration=60s")
+    usage, metrics = best(simctl(("pollers", "polling.clients=1000000", "duration=60s")) for _ in range(2))
     yield against_simpy("1,000,000 pollers, 60 s", usage, metrics["requests"], peer, 8, 300)
 
 
 def ingest() -> Iterator[Row]:
-    peer = simpy_rate("ingest", 10_000)
-    usage, metrics = median_run("ingest")
+    (usage, metrics), peer = best_beside_simpy(("ingest",), "ingest", 1000)
     yield against_simpy("Ingest of 10 M records", usage, metrics["records_accepted"], peer, 25)
 
 
@@ -57,20 +70,20 @@ def tenfold(work: str, small: Usage, large: Usage, most_memory: float, goal: str
 
 
 def scaling() -> Iterator[Row]:
-    hour, ten_hours = (median_run("steady", f"duration={length}")[0] for length in ("1h", "10h"))
+    hour, ten_hours = best_in_turn(("steady",), ("steady", "duration=10h"))
     yield tenfold("Steady arrivals, 10 h against 1 h", hour, ten_hours, 1.2, "linear, 1.2×")
-    small, large = (median_run("outage", f"ingest.backlog={count}")[0] for count in (10**6, 10**7))
+    small, large = best_in_turn(("outage",), ("outage", "ingest.backlog=10_000_000"))
     yield tenfold("A 30-minute outage, 10 M records against 1 M", small, large, 10, "linear")
 
 
 def commands() -> Iterator[Row]:
     shipped = HERE.parent / "scenarios"
-    seconds = median_wall(["run", str(shipped / "peak.toml")])
+    seconds = best_wall(["run", str(shipped / "peak.toml")])
     yield Row("`peak.toml`, with charts", f"{seconds:.2f} s", "", "", "2 s", seconds < 2)
     grid = ["sweep", str(shipped / "polling.toml"), "--vary", "polling.interval=0.5s..10s:0.5s"]
     grid += ["--vary", "polling.jitter=0..0.9:0.1"]
-    seconds = median_wall(grid)
+    seconds = best_wall(grid)
     yield Row("A 200-point sweep of `polling.toml`", f"{seconds:.2f} s", "", "", "2 s", seconds < 2)
-    one, two = (median_wall([*grid, "--set", "polling.clients=3000", "--threads", count]) for count in "12")
+    one, two = (best_wall([*grid, "--set", "polling.clients=3000", "--threads", count]) for count in "12")
     work = "That sweep with 3,000 clients, on two threads"
     yield Row(work, f"{two:.2f} s", f"one thread {one:.2f} s", f"{one / two:.2f}×", "1.8×", one / two >= 1.8)

@@ -27,8 +27,9 @@ use webhooks::Receiver;
 pub trait Port<'a> {
     fn now(&self) -> Time;
     fn wake(&mut self, at: Time, timer: Timer);
-    /// Moves the clock on to `at`, in place of a timer, if nothing else happens by then.
-    fn skip_to(&mut self, at: Time) -> bool;
+    /// Nothing else happens before this, so the clock may be moved up to it in place of a timer.
+    fn quiet_until(&self) -> Time;
+    fn skip_to(&mut self, at: Time);
     /// Every request gets one [`Reply`], a timeout if nothing else.
     fn send(&mut self, sender: Sender, request: Request);
     /// Answers a webhook.

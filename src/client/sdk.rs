@@ -104,8 +104,12 @@ impl<'a, P: Port<'a>> Port<'a> for Layered<'_, P> {
         self.port.wake(at, timer);
     }
 
-    fn skip_to(&mut self, at: Time) -> bool {
-        self.port.skip_to(at)
+    fn quiet_until(&self) -> Time {
+        self.port.quiet_until()
+    }
+
+    fn skip_to(&mut self, at: Time) {
+        self.port.skip_to(at);
     }
 
     fn send(&mut self, sender: Sender, request: Request) {

@@ -111,14 +111,18 @@ impl<'a> client::Port<'a> for Hub<'a> {
         self.agenda.insert(at, Event::Client(timer));
     }
 
-    #[inline(always)]
-    fn skip_to(&mut self, at: Time) -> bool {
-        let is_clear =
-            at <= self.may_run_until && at < self.agenda.earliest() && self.outgoing.is_empty();
-        if is_clear {
-            self.ledger.advance(at);
+    #[inline]
+    fn quiet_until(&self) -> Time {
+        if self.outgoing.is_empty() {
+            self.may_run_until.min(self.agenda.earliest())
+        } else {
+            Time::ZERO
         }
-        is_clear
+    }
+
+    #[inline]
+    fn skip_to(&mut self, at: Time) {
+        self.ledger.advance(at);
     }
 
     #[inline(always)]

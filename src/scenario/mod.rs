@@ -8,7 +8,9 @@ mod distribution;
 mod effect;
 mod error;
 mod faults;
+mod file;
 mod ingest;
+mod jobs;
 mod layer;
 mod limits;
 mod merge;
@@ -36,11 +38,12 @@ pub use distribution::Distribution;
 pub use error::{ScenarioError, suggest};
 pub use faults::{Effect, Fault};
 pub use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
+pub use jobs::{HintPolicy, Jobs, Sources};
 pub use layer::Override;
 pub use limits::{ClientLimit, Counts, LimitScope, LimiterScope, ProviderLimit, Quota};
 pub use polling::{Cancel, Polling, Wait};
 pub use profile::{Profile, Segment};
-pub use provider::{Duplicates, HintFormat, HintPolicy, Jobs, Provider, Records, Sources};
+pub use provider::{Duplicates, HintFormat, Provider, Records};
 pub use retry::{
     Backoff, BadHint, Breaker, Budget, Class, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };

@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
-use miette::NamedSource;
-use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 use super::error::{Invalid, ScenarioError, ensure, suggest};
+use super::file::File;
 use super::layer::{Layer, Origin, Override, dotted};
 use super::trace::{self, Layout, Trace};
 use super::{Scenario, effect, merge, presets, validate};
@@ -35,8 +33,7 @@ pub struct Plan {
 
 #[derive(Debug)]
 pub struct Source {
-    path: PathBuf,
-    text: String,
+    file: File,
     base: Table,
     strategies: Vec<(String, Table)>,
     provider_is_real: bool,
@@ -58,17 +55,17 @@ impl Source {
     /// `path` names the text in messages, and traces are found from its folder.
     pub fn parse(path: impl Into<PathBuf>, text: &str) -> Result<Self, ScenarioError> {
         let mut source = Self {
-            path: path.into(),
-            text: text.into(),
+            file: File { path: path.into(), text: text.into() },
             base: Table::new(),
             strategies: Vec::new(),
             provider_is_real: false,
             traces: Mutex::default(),
         };
-        source.base = text.parse().map_err(|error: toml::de::Error| source.syntax_error(&error))?;
+        source.base =
+            text.parse().map_err(|error: toml::de::Error| source.file.syntax_error(&error))?;
         let file = [Layer { origin: Origin::File(Vec::new()), table: source.base.clone() }];
-        source.strategies =
-            split_strategies(&mut source.base).map_err(|invalid| source.blame(&file, &invalid))?;
+        source.strategies = split_strategies(&mut source.base)
+            .map_err(|invalid| source.file.blame(&file, &invalid))?;
         Ok(source)
     }
 
@@ -78,14 +75,14 @@ impl Source {
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.file.path
     }
 
     /// Resolves the strategies named in `only`, or all of them. Overrides win over a strategy.
     pub fn plan(&self, only: &[String], overrides: &[Override]) -> Result<Plan, ScenarioError> {
         let names = || self.strategies.iter().map(|(name, _)| name.as_str());
         if let Some(unknown) = only.iter().find(|wanted| !names().any(|name| name == *wanted)) {
-            let (path, hint) = (self.path.display(), suggest(unknown, names()));
+            let (path, hint) = (self.file.path.display(), suggest(unknown, names()));
             return Err(ScenarioError::plain(format!(
                 "{path} has no strategy `{unknown}`; {hint}"
             )));
@@ -96,7 +93,7 @@ impl Source {
         {
             let layers = self.layers(name, table, overrides)?;
             let scenario =
-                self.resolve(&layers).map_err(|invalid| self.blame(&layers, &invalid))?;
+                self.resolve(&layers).map_err(|invalid| self.file.blame(&layers, &invalid))?;
             resolved.push((Strategy { name: name.clone(), scenario: Arc::new(scenario) }, layers));
         }
         let scenarios = || resolved.iter().map(|(strategy, _)| &*strategy.scenario);
@@ -110,7 +107,7 @@ impl Source {
         {
             warnings.push(format!(
                 "{}: {} has no effect: {reason}",
-                self.place(&origin, &path).0,
+                self.file.place(&origin, &path).0,
                 dotted(&path)
             ));
         }
@@ -149,7 +146,7 @@ impl Source {
         for mut layer in written.into_iter().chain(overrides) {
             layers.extend(
                 preset_layers(&layer.table)
-                    .map_err(|invalid| self.blame(std::slice::from_ref(&layer), &invalid))?,
+                    .map_err(|invalid| self.file.blame(std::slice::from_ref(&layer), &invalid))?,
             );
             layer.table.remove("presets");
             merge::join_metric_names(&mut layer.table);
@@ -182,7 +179,7 @@ impl Source {
         let mut scenario = read(false)?;
         if scenario.name.is_empty() {
             scenario.name =
-                self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                self.file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
         validate::complete(&mut scenario, &table, self.provider_is_real, |path, layout| {
             self.trace(path, layout)
@@ -191,7 +188,7 @@ impl Source {
     }
 
     fn trace(&self, path: &Path, layout: Layout) -> Result<Arc<Trace>, String> {
-        let key = (self.path.parent().unwrap_or(Path::new("")).join(path), layout);
+        let key = (self.file.path.parent().unwrap_or(Path::new("")).join(path), layout);
         let mut traces = self.traces.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some(trace) = traces.get(&key) {
             return Ok(trace.clone());
@@ -201,65 +198,6 @@ impl Source {
         );
         traces.insert(key, trace.clone());
         Ok(trace)
-    }
-
-    /// Points at the highest layer that comes closest to the key.
-    fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
-        let closest = layers
-            .iter()
-            .filter(|layer| layer.depth_of(&invalid.path) > 0)
-            .max_by_key(|layer| layer.depth_of(&invalid.path));
-        let (place, span) = self
-            .place(closest.map_or(&Origin::File(Vec::new()), |layer| &layer.origin), &invalid.path);
-        self.error(format!("{place}: {}: {}", dotted(&invalid.path), invalid.reason), span)
-    }
-
-    fn place(&self, origin: &Origin, path: &[String]) -> (String, Option<Range<usize>>) {
-        match origin {
-            Origin::Preset(name) => (format!("preset `{name}`"), None),
-            Origin::Override(set) => {
-                (format!("{} with {}={}", self.path.display(), set.key(), set.value), None)
-            }
-            Origin::File(prefix) => {
-                let span = span_of(&self.text, &[prefix, path].concat());
-                (self.file_and_line(span.as_ref()), span)
-            }
-        }
-    }
-
-    fn file_and_line(&self, span: Option<&Range<usize>>) -> String {
-        let line = |span: &Range<usize>| {
-            self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
-        };
-        format!(
-            "{}{}",
-            self.path.display(),
-            span.map(|span| format!(":{}", line(span))).unwrap_or_default()
-        )
-    }
-
-    fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
-        let span = error.span();
-        let before = span.as_ref().and_then(|span| self.text.get(..span.start)).unwrap_or_default();
-        let key = before
-            .rsplit('\n')
-            .next()
-            .and_then(|line| line.split_once('='))
-            .map(|(key, _)| format!("{}: ", key.trim()));
-        let message = format!(
-            "{}: {}not valid TOML: {}",
-            self.file_and_line(span.as_ref()),
-            key.unwrap_or_default(),
-            error.message()
-        );
-        self.error(message, span)
-    }
-
-    fn error(&self, message: String, span: Option<Range<usize>>) -> ScenarioError {
-        let text = span.is_some().then(|| {
-            Arc::new(NamedSource::new(self.path.display().to_string(), self.text.clone()))
-        });
-        ScenarioError { message, text, span: span.map(Into::into) }
     }
 }
 
@@ -313,27 +251,4 @@ fn preset_layers(table: &Table) -> Result<Vec<Layer>, Invalid> {
         Ok(Layer { origin: Origin::Preset(preset.name), table })
     };
     names.iter().map(layer).collect()
-}
-
-/// Where the deepest key on `path` is written.
-fn span_of(text: &str, path: &[String]) -> Option<Range<usize>> {
-    let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
-    let (mut node, mut span) = (&root, None);
-    let mut step = |name: &str| {
-        let (at, inner) = match node {
-            DeValue::Table(table) => table
-                .iter()
-                .find(|(key, _)| key.get_ref() == name)
-                .map(|(key, inner)| (key.span(), inner))?,
-            DeValue::Array(list) => {
-                list.get(name.parse::<usize>().ok()?).map(|inner| (inner.span(), inner))?
-            }
-            _ => return None,
-        };
-        (node, span) = (inner.get_ref(), Some(at));
-        Some(())
-    };
-    // A group's metric is one name here, but may be three in the file.
-    path.iter().try_for_each(|name| step(name).or_else(|| name.split('.').try_for_each(&mut step)));
-    span
 }

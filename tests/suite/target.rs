@@ -314,14 +314,17 @@ fn a_write_is_not_resent_on_the_word_of_a_guessed_lookup() {
 }
 
 #[test]
-fn a_missing_list_of_rejections_is_an_error_once_records_go_unlisted() {
+fn a_misspelt_list_of_rejections_is_an_error() {
     let provider = Provider::serve("provider.records.reject_permanent = 0.5");
-    let error = run(
-        &provider.url,
-        "ingest = { backlog = 20, batch_size = 20 }\ndialect.records.rejected_field = 'errors'",
-    )
-    .unwrap_err();
-    assert!(error.contains("`dialect.records.rejected_field`"), "{error}");
+    for accepted in ["accepted", ""] {
+        let dialect = format!(
+            "dialect.records = {{ accepted_field = '{accepted}', rejected_field = 'errors' }}"
+        );
+        let error =
+            run(&provider.url, &format!("ingest = {{ backlog = 20, batch_size = 20 }}\n{dialect}"))
+                .unwrap_err();
+        assert!(error.contains("`dialect.records.rejected_field`"), "{error}");
+    }
 }
 
 #[test]

@@ -99,7 +99,7 @@ impl<'a> Pipeline<'a> {
         pipeline
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_arrival(&mut self, lane: usize) -> Option<Time> {
         let source = &mut self.sources[lane];
         let next = source.arrivals.as_mut()?.next();
@@ -113,20 +113,23 @@ impl<'a> Pipeline<'a> {
     #[inline]
     pub fn handle_arrival(&mut self, lane: usize, port: &mut impl Port<'a>) {
         const MOST_AT_A_TIME: u32 = 256;
-        let (now, was_empty) = (port.now(), self.queue.eligible() == 0);
         // The ledger hears of the first and the last, so they must share a bin of the series.
-        let end_of_second = Time::at(Duration::from_secs(now.since_start().as_secs() + 1));
+        let end_of_second = Time::at(Duration::from_secs(port.now().since_start().as_secs() + 1));
+        // The first record in the queue starts the wait for a flush, which `dispatch` times.
+        let until = if self.queue.eligible() == 0 {
+            Time::ZERO
+        } else {
+            end_of_second.min(port.quiet_until())
+        };
+        let could_send = port.now() >= self.shut_until && !self.idle.is_empty();
         self.accept(lane, port);
         port.ledger().records_waiting(self.queue.levels());
         let (mut next, mut taken) = (self.next_arrival(lane), 0);
-        while let Some(at) =
-            next.filter(|at| *at < end_of_second && taken < MOST_AT_A_TIME && !was_empty)
-        {
-            let could_send =
-                port.now() >= self.shut_until && !self.idle.is_empty() && self.queue.is_full();
-            if could_send || !port.skip_to(at) {
+        while let Some(at) = next.filter(|at| *at < until && taken < MOST_AT_A_TIME) {
+            if could_send && self.queue.is_full() {
                 break;
             }
+            port.skip_to(at);
             self.accept(lane, port);
             (next, taken) = (self.next_arrival(lane), taken + 1);
         }

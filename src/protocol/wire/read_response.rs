@@ -28,7 +28,7 @@ pub enum Unreadable {
     #[error("its state, {0}, is none of those in `dialect.jobs.states`")]
     State(String),
     #[error(
-        "it says nothing of some records, and has no `{field}`, the list that `dialect.{key}` names"
+        "it leaves some records in doubt, and has no `{field}`, the list that `dialect.{key}` names"
     )]
     Unlisted { field: String, key: &'static str },
     #[error("it has no status URL where `dialect.jobs.url_header`, `url_field` or `id_field` says")]
@@ -218,11 +218,14 @@ impl Format {
             (*record, found.get_mut(record).and_then(VecDeque::pop_front).unwrap_or(unlisted))
         });
         let verdicts: Vec<_> = verdicts.collect();
+        // Silence passes for acceptance only in an answer that does not speak of the records elsewhere.
+        let is_in_doubt = || match accepted.is_empty() {
+            true => !context.run.is_empty() && String::from_utf8_lossy(body).contains(context.run),
+            false => verdicts.iter().any(|(_, verdict)| *verdict == Verdict::Unknown),
+        };
         let named = [(accepted, "records.accepted_field"), (rejected, "records.rejected_field")];
         match named.into_iter().find(|(name, _)| !name.is_empty() && list(name).is_none()) {
-            Some((name, key))
-                if verdicts.iter().any(|(_, verdict)| *verdict == Verdict::Unknown) =>
-            {
+            Some((name, key)) if is_in_doubt() => {
                 Err(Unreadable::Unlisted { field: name.clone(), key })
             }
             _ => Ok(Body::Verdicts(verdicts)),

@@ -186,15 +186,28 @@ impl Format {
         context: &Context,
     ) {
         self.records.answer.write(sink, |sink, listing| {
-            let listed = verdicts.iter().enumerate().filter(|(_, (_, verdict))| match listing {
-                _ if *verdict == Verdict::Unknown => false,
-                Listing::Accepted => *verdict == Verdict::Accepted,
-                Listing::Rejected => *verdict != Verdict::Accepted,
+            let is_listed = |verdict: Verdict| match listing {
+                _ if verdict == Verdict::Unknown => false,
+                Listing::Accepted => verdict == Verdict::Accepted,
+                Listing::Rejected => verdict != Verdict::Accepted,
                 Listing::All => true,
-            });
-            sink.list(listed, |sink, (position, (record, verdict))| {
-                let id = |sink: &mut S, ()| context.write_record(sink, *record, position);
-                self.records.entries[*verdict as usize].write(sink, id);
+            };
+            let entry =
+                |sink: &mut S, (position, (record, verdict)): (usize, &(RecordId, Verdict))| {
+                    let id = |sink: &mut S, ()| context.write_record(sink, *record, position);
+                    self.records.entries[*verdict as usize].write(sink, id);
+                };
+            if !S::COUNTS || !context.records.is_empty() {
+                return sink.list(
+                    verdicts.iter().enumerate().filter(|(_, judged)| is_listed(judged.1)),
+                    entry,
+                );
+            }
+            // Our ids have one width, so a run of like verdicts is measured by its first.
+            let runs = verdicts.chunk_by(|a, b| a.1 == b.1).filter(|run| is_listed(run[0].1));
+            sink.list(runs, |sink, run| {
+                let width = sink.span(|sink| entry(sink, (0, &run[0]))).len();
+                sink.fill(b',', (width + 1) * (run.len() - 1));
             });
         });
     }

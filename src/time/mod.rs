@@ -1,8 +1,12 @@
 //! The clock's types: whole nanoseconds, with arithmetic that saturates.
 
+mod rate;
+
 use std::fmt;
 use std::ops::{Add, AddAssign, Mul, Sub};
 use std::str::FromStr;
+
+pub use rate::Rate;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -216,78 +220,6 @@ impl Calendar {
     }
 }
 
-/// So many in a period. The period is kept, as a window limit uses it for its window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rate {
-    millionths: u64,
-    period: Duration,
-}
-
-impl Rate {
-    /// How many parts of [`Rate::millionths`] make one.
-    pub const ONE: u64 = 1_000_000;
-    const LARGEST_COUNT: f64 = 1e12;
-
-    /// The count in one period, in millionths, so that limits need no floating point.
-    pub const fn millionths(self) -> u64 {
-        self.millionths
-    }
-
-    pub const fn period(self) -> Duration {
-        self.period
-    }
-
-    /// The count in one period, if it is a whole number.
-    pub fn whole_count(self) -> Option<u64> {
-        self.millionths.is_multiple_of(Self::ONE).then_some(self.millionths / Self::ONE)
-    }
-
-    pub fn per_second(self) -> f64 {
-        self.millionths as f64 * 1e3 / self.period.0 as f64
-    }
-}
-
-impl FromStr for Rate {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let refuse = |why: &str| format!("\"{text}\" is not a rate: {why}");
-        let form =
-            || refuse("expected a form like \"2/s\", \"900/min\", \"5000/h\" or \"100/10s\"");
-        let (count, period) = text.split_once('/').ok_or_else(form)?;
-        let count: f64 = count.trim().replace('_', "").parse().map_err(|_| form())?;
-        if !(0.0..=Self::LARGEST_COUNT).contains(&count) {
-            return Err(refuse("the count must be from 0 to a million million"));
-        }
-        let millionths = (count * Self::ONE as f64).round() as u64;
-        if millionths == 0 && count > 0.0 {
-            return Err(refuse("the count is under a millionth; use a longer period"));
-        }
-        let period = period.trim();
-        let one = if period.starts_with(char::is_alphabetic) { "1" } else { "" };
-        let period: Duration =
-            format!("{one}{period}").parse().map_err(|why: String| refuse(&why))?;
-        if period.is_zero() {
-            return Err(refuse("the period is zero"));
-        }
-        Ok(Self { millionths, period })
-    }
-}
-
-impl fmt::Display for Rate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let period = self.period.to_string();
-        let period = match period.as_str() {
-            "1s" => "s",
-            "1m" => "min",
-            "1h" => "h",
-            "1d" => "d",
-            other => other,
-        };
-        f.pad(&format!("{}/{period}", self.millionths as f64 / Self::ONE as f64))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -319,13 +251,5 @@ mod tests {
             let duration = Duration::from_nanos(nanos);
             assert_eq!(duration.to_string().parse(), Ok(duration));
         }
-    }
-
-    #[test]
-    fn a_rate_keeps_its_period() {
-        let rate: Rate = "100/10s".parse().unwrap();
-        assert_eq!((rate.per_second(), rate.period()), (10.0, Duration::from_secs(10)));
-        assert_eq!("900 / MIN".parse::<Rate>().unwrap().to_string(), "900/min");
-        assert!("nan/s".parse::<Rate>().is_err());
     }
 }

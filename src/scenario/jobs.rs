@@ -1,0 +1,217 @@
+//! The `[provider.jobs]` keys.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::distribution::Distribution;
+use super::values::{Either, Size, count, number, positive_rate};
+use crate::random::{Probability, Purpose, Seed, Stream};
+use crate::time::{Duration, Rate};
+
+/// The jobs that pollers create. Any change of state or progress changes the ETag.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Jobs {
+    /// Time from creation until the job can run.
+    pub queued: Distribution<Duration>,
+    /// Time that it runs for. Required with `[polling]`, unless `sources` lists times or the run has a `--target`.
+    pub running: Distribution<Duration>,
+    /// Jobs that can run at once; unlimited if left out. The rest stay queued, first in first out.
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
+    pub workers: Option<u32>,
+    /// A number of sources, which finish at even steps through `running`; or a list of their own times, run side by side.
+    pub sources: Sources,
+    /// Chance that a source fails. Some failed: `partial`; all: `failed`.
+    pub source_failure: Probability,
+    /// The hint sent with a pending job: a duration, or `{ queued, running }`. Rounded up to whole seconds.
+    pub retry_after: StageHints,
+    pub hint: Hint,
+    /// A status document is padded to this size.
+    pub status_bytes: Size,
+    /// Size of a finished job's result.
+    pub result_bytes: Size,
+}
+
+impl Default for Jobs {
+    fn default() -> Self {
+        Self {
+            queued: Distribution::default(),
+            running: Distribution::default(),
+            workers: None,
+            sources: Sources::Even(1),
+            source_failure: Probability::NEVER,
+            retry_after: StageHints::default(),
+            hint: Hint::default(),
+            status_bytes: Size(0),
+            result_bytes: Size(1_000),
+        }
+    }
+}
+
+impl Jobs {
+    /// A job's running time: with sources of their own, the slowest one's.
+    pub fn draw_running(&self, stream: &mut Stream) -> Duration {
+        match &self.sources {
+            Sources::Even(_) => self.running.draw(stream),
+            Sources::Timed(times) => {
+                times.iter().map(|time| time.draw(stream)).max().unwrap_or_default()
+            }
+        }
+    }
+
+    /// The Retry-After of a pending job, with so many jobs `unfinished` in all.
+    #[inline(always)]
+    pub fn hint_for(
+        &self,
+        is_running: bool,
+        age: Duration,
+        remaining: impl FnOnce() -> Duration,
+        unfinished: u64,
+    ) -> Duration {
+        let least = if is_running { self.retry_after.running } else { self.retry_after.queued };
+        let longer = match self.hint.policy {
+            HintPolicy::Fixed => return least,
+            HintPolicy::Age => age.mul_f64(self.hint.factor),
+            HintPolicy::Remaining => remaining().mul_f64(self.hint.factor),
+            HintPolicy::Load => Duration::from_secs_f64(
+                unfinished as f64 / self.hint.target.map_or(f64::INFINITY, Rate::per_second),
+            ),
+        };
+        longer.min(self.hint.max).max(least)
+    }
+
+    pub fn mean_running(&self) -> Duration {
+        if let Sources::Even(_) = self.sources {
+            return self.running.mean();
+        }
+        // The slowest of several has no closed mean, so a fixed sample stands in for one.
+        const SAMPLE: u32 = 20_000;
+        let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 0);
+        let total: f64 = (0..SAMPLE).map(|_| self.draw_running(&mut stream).as_secs_f64()).sum();
+        Duration::from_secs_f64(total / f64::from(SAMPLE))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Sources {
+    Even(u32),
+    Timed(Vec<Distribution<Duration>>),
+}
+
+impl Sources {
+    pub const MOST: usize = 250;
+
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Even(count) => *count as usize,
+            Self::Timed(times) => times.len(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Sources {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(transparent)]
+        struct Number(
+            #[serde(deserialize_with = "count::<_, _, 1, { Sources::MOST as u32 }>")] u32,
+        );
+
+        Ok(match Either::deserialize(deserializer)? {
+            Either::Short(Number(count)) => Self::Even(count),
+            Either::Long(times) => Self::Timed(times),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StageHintKeys")]
+#[schemars(with = "StageHintKeys")]
+pub struct StageHints {
+    pub queued: Duration,
+    pub running: Duration,
+}
+
+impl Default for StageHints {
+    fn default() -> Self {
+        Self { queued: Duration::from_secs(5), running: Duration::from_secs(5) }
+    }
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+enum StageHintKeys {
+    Both(Duration),
+    Each(EachStage),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+struct EachStage {
+    queued: Option<Duration>,
+    running: Option<Duration>,
+}
+
+impl<'de> Deserialize<'de> for StageHintKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match Either::deserialize(deserializer)? {
+            Either::Short(both) => Self::Both(both),
+            Either::Long(each) => Self::Each(each),
+        })
+    }
+}
+
+impl From<StageHintKeys> for StageHints {
+    fn from(keys: StageHintKeys) -> Self {
+        let default = Self::default();
+        match keys {
+            StageHintKeys::Both(both) => Self { queued: both, running: both },
+            StageHintKeys::Each(each) => Self {
+                queued: each.queued.unwrap_or(default.queued),
+                running: each.running.unwrap_or(default.running),
+            },
+        }
+    }
+}
+
+/// Lengthens the hint of a pending job. `retry_after` is the shortest hint under every policy.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hint {
+    /// "age": `factor` × the job's age. "remaining": `factor` × its expected remaining time. "load": unfinished jobs ÷ `target`.
+    pub policy: HintPolicy,
+    /// For "age" and "remaining".
+    #[serde(deserialize_with = "number::<_, _, 0, 100>")]
+    pub factor: f64,
+    /// For "remaining": the provider's idea of each job's running time is off by a factor of e^(`error` × a standard normal).
+    #[serde(deserialize_with = "number::<_, _, 0, 10>")]
+    pub error: f64,
+    /// For "load": the poll rate that the provider steers towards.
+    #[serde(deserialize_with = "positive_rate")]
+    pub target: Option<Rate>,
+    /// The longest hint that a policy gives.
+    pub max: Duration,
+}
+
+impl Default for Hint {
+    fn default() -> Self {
+        Self {
+            policy: HintPolicy::Fixed,
+            factor: 0.5,
+            error: 0.0,
+            target: None,
+            max: Duration::from_secs(300),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HintPolicy {
+    Fixed,
+    Age,
+    Remaining,
+    Load,
+}
