@@ -13,9 +13,13 @@ fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+fn is_updating() -> bool {
+    std::env::var_os("UPDATE").is_some()
+}
+
 fn assert_current(path: &str, expected: &str) {
     let path = in_project(path);
-    if std::env::var_os("UPDATE").is_some() {
+    if is_updating() {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(&path, expected).unwrap();
     }
@@ -211,6 +215,11 @@ fn the_committed_results_and_the_figures_in_the_docs_are_current() {
         let terminal =
             anstream::adapter::strip_str(&report::terminal::render(&results)).to_string();
         assert_current(&format!("results/reference/{name}/report.txt"), &terminal);
+        if name == "peak" && is_updating() {
+            let mut charts = report::charts::draw(&results).unwrap().into_iter();
+            let shown = charts.find(|chart| chart.file_name == "load.png").unwrap();
+            std::fs::write(in_project("results/reference/peak/load.png"), shown.png).unwrap();
+        }
         for page in pages() {
             let text = std::fs::read_to_string(&page).unwrap();
             for wanted in text.lines().filter_map(|line| {
