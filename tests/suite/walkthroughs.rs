@@ -7,18 +7,18 @@ use crate::command::{Printed, Sandbox};
 
 /// In a `console` block, each line that starts with `$ ` is followed by its stdout.
 fn with_real_output(page: &str) -> String {
-    let (sandbox, mut is_session, mut fresh) = (Sandbox::new(), false, String::new());
+    let (sandbox, mut is_transcript, mut fresh) = (Sandbox::new(), false, String::new());
     for line in page.split_inclusive('\n') {
-        match line.strip_prefix("$ ").filter(|_| is_session) {
+        match line.strip_prefix("$ ").filter(|_| is_transcript) {
             Some(command) => {
                 fresh += line;
                 fresh += &Printed::expecting(0, sandbox.shell(command)).stdout;
             }
             None if line.starts_with("```") => {
-                is_session = line == "```console\n";
+                is_transcript = line == "```console\n";
                 fresh += line;
             }
-            None if is_session => {}
+            None if is_transcript => {}
             None => fresh += line,
         }
     }

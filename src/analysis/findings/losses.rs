@@ -53,7 +53,7 @@ pub(super) fn note(notes: &mut Notes<'_>) {
 fn causes_of_lost_events(strategy: &StrategyResults, ran_out: bool) -> String {
     let causes = [
         (FalseAcks, "deliveries acknowledged and not stored"),
-        (DeliveriesAbandoned, "given up by the sender"),
+        (DeliveriesAbandoned, "deliveries given up by the sender"),
         (EventsWronglyMerged, "discarded as copies of other events"),
         (EventsPending, "still under way at the end"),
     ];
