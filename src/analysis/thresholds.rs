@@ -2,21 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::metrics::{Measures, Metric, Value};
+use crate::metrics::{Measures, Value};
 use crate::results::Check;
 use crate::scenario::Threshold;
-
-/// Work that was lost or abandoned.
-pub(super) const LOSSES: [Metric; 8] = [
-    Metric::JobsInterrupted,
-    Metric::JobsUnfinished,
-    Metric::RecordsDeadLettered,
-    Metric::RecordsLost,
-    Metric::RecordsPending,
-    Metric::RecordsRejectedWithBatch,
-    Metric::EventsLost,
-    Metric::BackgroundUnserved,
-];
 
 pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]) -> Vec<Check> {
     thresholds.iter().map(|(metric, threshold)| check(metric, threshold, runs)).collect()

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
-use super::thresholds::{LOSSES, judge};
+use super::thresholds::judge;
 use crate::engine::{Control, Run, simulated};
-use crate::metrics::{Measures, Part, Value};
+use crate::metrics::{Measures, Metric, Part, Value};
 use crate::results::Check;
 use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source, Threshold};
 
@@ -119,7 +119,7 @@ fn loss_bounds(
 ) -> IndexMap<String, Threshold> {
     let is_bounded = |name: &str| stated.get(name).is_some_and(|bound| bound.max.is_some());
     let mut bounds = IndexMap::new();
-    for loss in LOSSES.into_iter().filter(|loss| !is_bounded(loss.name())) {
+    for loss in Metric::LOSSES.into_iter().filter(|loss| !is_bounded(loss.name())) {
         let names = metrics.0.keys().filter(|name| name.ends_with(loss.name()));
         let (whole, parts): (Vec<_>, Vec<_>) =
             names.partition(|name| Part::parse(name) == Some((Part::Whole, loss)));

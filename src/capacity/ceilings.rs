@@ -5,13 +5,14 @@ use std::ops::Range;
 use super::demand::Demand;
 use super::{Capacity, Ceiling, figure, records, tidy};
 use crate::limiter::{Algorithm, Policy};
+use crate::metrics::figures::counted;
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
 use crate::scenario::{Counts, Ingest, LimitScope, Scenario};
 use crate::time::{Duration, Time};
 
 /// Queue entries for each record that arrives: fewer with validation, more with repeats.
-pub fn queued_share(scenario: &Scenario) -> f64 {
+pub(super) fn queued_share(scenario: &Scenario) -> f64 {
     let Some(ingest) = &scenario.ingest else { return 1.0 };
     let invalid =
         if ingest.validate { scenario.provider.records.reject_permanent.get() } else { 0.0 };
@@ -165,8 +166,7 @@ fn concurrency_ceilings(
     };
     let own_service = service(Endpoint::Records, batch);
     let round_trip = own_service + 2.0 * scenario.network.delay.mean().as_secs_f64();
-    let workers =
-        format!("{} worker{}", ingest.workers, if ingest.workers == 1 { "" } else { "s" });
+    let workers = counted(ingest.workers as usize, "worker");
     let workers =
         ceiling("ingest.workers", ingest.workers.into(), workers, round_trip, "round trip");
     let slots = provider.concurrency.map(|slots| {

@@ -10,7 +10,7 @@ mod quota;
 use serde::Serialize;
 
 pub use backlog::{Backlog, Drain, Ending};
-pub use ceilings::{effective_batch, queued_share};
+pub use ceilings::effective_batch;
 pub use flow::Stage;
 pub use projection::{Need, Projection};
 pub use quota::QuotaOutlook;
@@ -59,7 +59,7 @@ pub fn drain_time(backlog: f64, capacity: f64, arrival_rate: f64) -> Value {
 }
 
 /// Drops the noise of binary fractions, so that μ = λ is not taken for μ > λ.
-pub(crate) fn tidy(value: f64) -> f64 {
+fn tidy(value: f64) -> f64 {
     if value < 1e6 { (value * 1e9).round() / 1e9 } else { value }
 }
 

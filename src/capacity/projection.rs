@@ -77,7 +77,7 @@ impl Projection {
         }
     }
 
-    /// `None` if the scenario has no such backlog, or its settings do not give λ.
+    /// `None` if the scenario has no such backlog, or its settings give no rates to follow.
     pub fn of_scenario(
         scenario: &Scenario,
         backlog: Backlog,
@@ -191,7 +191,7 @@ fn least(ample: f64, suffices: impl Fn(f64) -> bool) -> f64 {
     (0..60).fold((0.0, ample), halve).1
 }
 
-/// What waits at time zero. Pollers that are given as a number are taken to start together.
+/// What waits at time zero. `None` for `polling.clients` that do not start together.
 fn opening(scenario: &Scenario, backlog: Backlog) -> Option<f64> {
     Some(match backlog {
         Backlog::Records => {
@@ -199,6 +199,9 @@ fn opening(scenario: &Scenario, backlog: Backlog) -> Option<f64> {
         }
         Backlog::Jobs => {
             let clients = scenario.polling.as_ref()?.clients.unwrap_or(0);
+            if clients > 0 && scenario.fleets().iter().any(|fleet| !fleet.start.is_zero()) {
+                return None;
+            }
             clients.saturating_sub(scenario.provider.jobs.workers?).into()
         }
         Backlog::Events => 0.0,

@@ -9,10 +9,6 @@ use super::exit::Failure;
 use crate::analysis::Subject;
 use crate::scenario::{Override, Plan, Source};
 
-/// Keys whose values never reach the results.
-const SECRETS: [[&str; 2]; 3] =
-    [["target", "headers"], ["serve", "webhook_secret"], ["serve", "webhook_url"]];
-
 #[derive(Debug, Args)]
 pub(super) struct Selection {
     /// Change a key in every strategy. VALUE is TOML, or else a bare string
@@ -73,8 +69,7 @@ impl Selection {
 
 /// `KEY=VALUE`, with a string bare if it reads back the same.
 fn as_typed(set: &Override) -> String {
-    let may_set = |secret: &[&str; 2]| secret.iter().zip(&set.path).all(|(name, own)| name == own);
-    if SECRETS.iter().any(may_set) {
+    if set.is_secret() {
         return format!("{}=(hidden)", set.key());
     }
     let reads_back = |text: &&str| Override::new(&set.key(), text).as_ref() == Ok(set);

@@ -18,7 +18,7 @@ const REPORT: &str = "report.html";
 pub(super) struct Output {
     folder: Folder,
     pub decisions: Option<DecisionFiles>,
-    pub charts: bool,
+    charts: bool,
     /// Whether stdout gets `summary.json` in place of the report.
     pub json: bool,
     /// A command's own files, by name.
@@ -26,12 +26,19 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn prepare(out: &Path, log_decisions: bool) -> Result<Self, Failure> {
+    /// `extra` names the command's own files.
+    pub fn prepare(
+        out: &Path,
+        charts: bool,
+        log_decisions: bool,
+        extra: &[&str],
+    ) -> Result<Self, Failure> {
         let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT, Contents::Run.index()];
         names.extend(log_decisions.then_some(decisions::FILE));
+        names.extend(charts::FILE_NAMES.iter().filter(|_| charts).chain(extra));
         let folder = Folder::open(out, Contents::Run, &names).map_err(Failure::bad_input)?;
         let decisions = log_decisions.then(|| DecisionFiles::new(folder.scratch()));
-        Ok(Self { folder, decisions, charts: true, json: false, extra: Vec::new() })
+        Ok(Self { folder, decisions, charts, json: false, extra: Vec::new() })
     }
 
     /// Writes the folder and prints the report. Either is still done if the other fails.

@@ -96,7 +96,7 @@ impl Plan {
         if planned.is_empty() {
             return Err(Failure::bad_input(format!(
                 "{} has no backlog that a formula covers: that takes [ingest], \
-                 `provider.jobs.workers` or `webhooks.consumers.rate`; use `simctl run`",
+                 `provider.jobs.workers` with no `polling.start`, or `webhooks.consumers.rate`; use `simctl run`",
                 file.display()
             )));
         }

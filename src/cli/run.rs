@@ -75,9 +75,9 @@ impl Run {
             }
         }
         let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
-        let mut output = Output::prepare(&out, self.decisions)?;
+        let mut output = Output::prepare(&out, !self.no_charts, self.decisions, &[])?;
         let baseline = self.baseline(&out)?;
-        (output.charts, output.json) = (!self.no_charts, self.json);
+        output.json = self.json;
         self.gate.prepare()?;
 
         let mut results = self.measure(mode, &plan, &output)?;
@@ -86,8 +86,7 @@ impl Run {
             .map(|baseline| self.gate.compare(&baseline, &Stored::from(&results)));
         let gate_written = self.gate.write(Some(&results), compared.as_ref());
         let regressed = compared.as_ref().filter(|compared| !compared.passed);
-        results.failure = regressed
-            .map(|compared| format!("Against the baseline: {}", comparison::verdict(compared)));
+        results.failure = regressed.map(comparison::verdict);
         output.publish(&results)?;
         match compared.as_ref().map(comparison::render) {
             // Nothing but JSON may reach stdout.

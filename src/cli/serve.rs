@@ -65,8 +65,7 @@ impl Serve {
             Server::bind(&plan.strategies[0].scenario, self.listen).map_err(Failure::bad_input)?;
         plan.strategies[0].scenario = Arc::new(server.scenario().clone());
         let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
-        let mut output = Output::prepare(&out, false)?;
-        output.charts = !self.no_charts;
+        let mut output = Output::prepare(&out, !self.no_charts, false, &[grades::FILE])?;
         let control = progress::stop_on_interrupt()?;
 
         console::print(&format!("{}\n", server.url()))?;

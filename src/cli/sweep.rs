@@ -14,7 +14,6 @@ use crate::report::{self, charts, json};
 use crate::results::{Contents, Folder};
 
 const TABLE: &str = "sweep.csv";
-const FRONT: &str = "front.png";
 /// A setting with no effect is named once for each of its values.
 const MOST_WARNINGS: usize = 5;
 
@@ -96,7 +95,7 @@ impl Sweep {
 }
 
 pub(super) fn open(out: &Path) -> Result<Folder, Failure> {
-    Folder::open(out, Contents::Sweep, &[TABLE, Contents::Sweep.index()])
+    Folder::open(out, Contents::Sweep, &[TABLE, charts::FRONT_FILE, Contents::Sweep.index()])
         .map_err(Failure::bad_input)
 }
 
@@ -130,7 +129,7 @@ impl Forms {
         folder.write(TABLE, |out| report::sweep::csv(sweep, out))?;
         if sweep.is_whole() && !self.no_charts {
             let chart = charts::front(&report::sweep::front(sweep))?;
-            folder.write(FRONT, |out| out.write_all(&chart.png))?;
+            folder.write(charts::FRONT_FILE, |out| out.write_all(&chart.png))?;
         }
         folder.write(Contents::Sweep.index(), |out| out.write_all(json::text(sweep).as_bytes()))?;
         Ok(folder.commit()?)

@@ -117,6 +117,34 @@ impl<'a> Part<'a> {
     }
 }
 
+impl Metric {
+    /// Work that was lost or abandoned.
+    pub const LOSSES: [Self; 8] = [
+        Self::JobsInterrupted,
+        Self::JobsUnfinished,
+        Self::RecordsDeadLettered,
+        Self::RecordsLost,
+        Self::RecordsPending,
+        Self::RecordsRejectedWithBatch,
+        Self::EventsLost,
+        Self::BackgroundUnserved,
+    ];
+
+    /// Whether it counts work lost, doubled or done wrong, of which even one is news.
+    pub fn is_harm(self) -> bool {
+        use Metric::*;
+        let wrong = [
+            JobsDuplicated,
+            RecordsDuplicated,
+            FalseAcks,
+            EventsWronglyMerged,
+            EventsAppliedTwice,
+            WrongFinalStates,
+        ];
+        Self::LOSSES.contains(&self) || wrong.contains(&self)
+    }
+}
+
 /// The metrics of one run, under their full names. One that does not apply is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measures(pub IndexMap<String, Value>);

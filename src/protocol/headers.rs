@@ -90,7 +90,7 @@ impl Condition {
 /// A RateLimit header (draft-ietf-httpapi-ratelimit-headers-10).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allowance {
-    /// Which of the provider's limits it describes, by position; 0 when read from the wire.
+    /// Which of the provider's limits it describes, by position; 0 until a reader has matched its name.
     pub limit: u16,
     pub remaining: u32,
     pub reset_seconds: u32,

@@ -24,9 +24,12 @@ pub fn text(text: &str) -> Cow<'_, str> {
 }
 
 /// The whole catalogue, so that scripts can count on a column, then the groups' and lanes' metrics.
-fn metric_names(results: &Results) -> IndexSet<&str> {
-    let present = results.strategies.iter().flat_map(|strategy| strategy.metrics.keys());
+pub(super) fn columns<'a>(present: impl Iterator<Item = &'a String>) -> IndexSet<&'a str> {
     Metric::ALL.iter().map(|metric| metric.name()).chain(present.map(String::as_str)).collect()
+}
+
+fn metric_names(results: &Results) -> IndexSet<&str> {
+    columns(results.strategies.iter().flat_map(|strategy| strategy.metrics.keys()))
 }
 
 /// `summary.csv`: each strategy's means over its runs.

@@ -11,7 +11,7 @@ pub fn text(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("every key is text") + "\n"
 }
 
-/// It holds no date, path or thread count, so the same run always gives the same bytes.
+/// It holds no date, output folder or thread count, so the same run always gives the same bytes.
 pub fn summary(results: &Results) -> String {
     text(&json!({
         "format_version": FORMAT_VERSION,

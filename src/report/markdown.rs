@@ -34,7 +34,7 @@ fn of_run(results: &Results) -> Vec<String> {
             });
             [row.rule].into_iter().chain(cells).collect()
         });
-        blocks.push(format!("**{}:** {sentence}", pass_or_fail(passed)));
+        blocks.push(format!("**{}:** {}", pass_or_fail(passed), escape(&sentence)));
         blocks.push(table((header("Threshold"), rows.collect())));
     }
     let tables = sections(results, Detail::Brief).into_iter().map(|section| {

@@ -11,16 +11,14 @@ use super::text::checks::pass_or_fail;
 use super::text::{counted, number, printable, table, wrap};
 use crate::analysis::Objection;
 use crate::analysis::sweep::{Row, Sweep};
-use crate::metrics::{Metric, Value};
+use crate::metrics::Value;
 
 /// A longer table shows only the front.
 const MOST_LINES: usize = 30;
 
 /// A row for each point and strategy: the varied keys, the metrics' means and the verdict.
 pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
-    let present = sweep.rows.iter().flat_map(|row| row.metrics.0.keys()).map(String::as_str);
-    let names: IndexSet<&str> =
-        Metric::ALL.iter().map(|metric| metric.name()).chain(present).collect();
+    let names = super::csv::columns(sweep.rows.iter().flat_map(|row| row.metrics.0.keys()));
     let keys = sweep.question.axes.iter().map(|axis| axis.key.as_str());
     let header = ["strategy"].into_iter().chain(keys).chain(names.iter().copied());
     let mut writer = ::csv::Writer::from_writer(out);

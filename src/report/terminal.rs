@@ -101,7 +101,12 @@ fn metric_rows(row: &Row) -> Vec<Vec<Cell>> {
 fn thresholds(results: &Results) -> String {
     let Some((passed, verdict)) = checks::verdict(results) else { return String::new() };
     let style = |passed| if passed { GOOD } else { BAD };
-    let rows = checks::rows(results).into_iter().map(|row| {
+    let verdict = tagged(&format!("{}:", pass_or_fail(passed)), style(passed).bold(), &verdict);
+    let rows = checks::rows(results);
+    if rows.is_empty() {
+        return verdict;
+    }
+    let rows = rows.into_iter().map(|row| {
         let outcomes = row.outcomes.iter().map(|outcome| match outcome {
             Some(checks::Outcome { value, passed }) => {
                 Cell::new(&format!("{value} {}", pass_or_fail(*passed)), style(*passed))
@@ -114,5 +119,5 @@ fn thresholds(results: &Results) -> String {
     if outline::most_runs(results) > 1 {
         text += &paragraph(outline::CHECKS_KEY, DIM);
     }
-    text + "\n" + &tagged(&format!("{}:", pass_or_fail(passed)), style(passed).bold(), &verdict)
+    text + "\n" + &verdict
 }

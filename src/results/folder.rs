@@ -142,10 +142,6 @@ impl Folder {
         Self::open(&named.with_added_extension("partial"), self.contents, &[])
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// A place for temporary files on the same disk, which is cleared even after a kill.
     pub fn scratch(&self) -> &Path {
         self.staging.path()

@@ -34,6 +34,13 @@ impl Override {
         dotted(&self.path)
     }
 
+    /// Whether it may set a key whose value must never reach results.
+    pub fn is_secret(&self) -> bool {
+        const SECRETS: [[&str; 2]; 3] =
+            [["target", "headers"], ["serve", "webhook_secret"], ["serve", "webhook_url"]];
+        SECRETS.iter().any(|secret| secret.iter().zip(&self.path).all(|(name, own)| name == own))
+    }
+
     pub(super) fn to_table(&self) -> Table {
         let wrap = |inner, name: &String| Value::Table(Table::from_iter([(name.clone(), inner)]));
         match self.path.iter().rev().fold(self.value.clone(), wrap) {

@@ -166,3 +166,14 @@ fn ctrl_c_writes_what_was_measured_beside_the_earlier_results_and_it_is_no_basel
     assert!(sandbox.read("out.partial/decisions.csv").starts_with("strategy,run,"));
     sandbox.exits(2, "compare out.partial out").complains("interrupted");
 }
+
+#[test]
+fn a_file_with_a_charts_name_is_found_before_the_run() {
+    let sandbox = Sandbox::with(POLLERS);
+    fs::create_dir(sandbox.path("out")).unwrap();
+    sandbox.write("out/load.png", "mine");
+    // Exit 2 means that nothing was run.
+    sandbox.exits(2, "run s.toml --out out").complains("load.png");
+    sandbox.succeeds("run s.toml --no-charts --out out");
+    assert_eq!(sandbox.read("out/load.png"), "mine");
+}

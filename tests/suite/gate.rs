@@ -89,5 +89,5 @@ fn saved_results_do_not_pass_when_the_baseline_check_fails() {
         "run s.toml --no-charts --out after --baseline before --set polling.clients=5000",
     );
     assert_eq!(sandbox.json("after/summary.json")["passed"], false);
-    assert!(sandbox.read("after/report.html").contains("Against the baseline"));
+    assert!(sandbox.read("after/report.html").contains("against the baseline"));
 }

@@ -139,3 +139,16 @@ fn a_window_that_admits_the_whole_backlog_at_once_is_not_called_too_low() {
         .succeeds("plan s.toml --deadline 1m --set ingest.backlog=6000")
         .says("Too low: provider.limits.hourly");
 }
+
+#[test]
+fn pollers_that_start_apart_are_not_planned_as_one_burst() {
+    let sandbox = Sandbox::with(
+        "duration = '20m'\nprovider.jobs = { workers = 2, running = '1s' }\npolling.clients = 1000",
+    );
+    assert_near(
+        &sandbox.succeeds("plan s.toml --json").json()["drain_estimate_s"],
+        998.0 / 2.0,
+        1e-9,
+    );
+    sandbox.exits(2, "plan s.toml --set polling.start=5m").complains("polling.start");
+}

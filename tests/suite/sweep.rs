@@ -159,3 +159,15 @@ fn a_bad_or_absurd_grid_is_refused_before_anything_runs() {
     }
     assert!(!sandbox.path("results").exists());
 }
+
+#[test]
+fn a_secret_reaches_neither_the_recommendation_nor_the_files() {
+    let sandbox = Sandbox::with(POLLERS);
+    let sweep = "sweep s.toml --no-charts --out out --minimize polls --vary polling.jitter=0,1";
+    let printed = sandbox.succeeds(&format!("{sweep} --set target.headers.authorization=hunter2"));
+    assert!(printed.stdout.contains("strategies.recommended"));
+    assert!(!(printed.stdout + &sandbox.read("out/sweep.json")).contains("hunter2"));
+    sandbox
+        .exits(2, &format!("{sweep} --vary serve.webhook_secret=a,b"))
+        .complains("may hold a secret");
+}

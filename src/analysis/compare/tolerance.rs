@@ -28,7 +28,7 @@ pub(super) fn allowance(metric: Metric, stated: Option<&Tolerance>, figures: &Fi
     let is_count = metric.unit() == Unit::Count
         || (metric.unit() == Unit::PerSecond && metric.worse() == Worse::Higher);
     let absolute = match metric.unit() {
-        _ if before == 0.0 && is_harm(metric) => 0.0,
+        _ if before == 0.0 && metric.is_harm() => 0.0,
         // Three standard deviations of the difference between two Poisson counts.
         _ if is_count => (3.0 * ((before + after) / runs as f64).sqrt()).max(2.0),
         Unit::Seconds if is_wall_time => 0.05,
@@ -37,11 +37,4 @@ pub(super) fn allowance(metric: Metric, stated: Option<&Tolerance>, figures: &Fi
         _ => 0.0,
     };
     relative.max(absolute)
-}
-
-/// Of these, even one is news where there were none.
-fn is_harm(metric: Metric) -> bool {
-    use Metric::*;
-    let wrong = [JobsDuplicated, RecordsDuplicated, EventsAppliedTwice, WrongFinalStates];
-    crate::analysis::thresholds::LOSSES.contains(&metric) || wrong.contains(&metric)
 }

@@ -123,7 +123,18 @@ fn validate(question: &Question) -> Result<(), String> {
         Some(axis) => drop(Scale::read(&Vec::from_iter(axis.values.iter().map(String::as_str)))?),
         None => metrics.extend(&question.minimize),
     }
-    metrics.into_iter().try_for_each(|name| crate::analysis::known_metric(name))
+    metrics.into_iter().try_for_each(|name| crate::analysis::known_metric(name))?;
+    for key in question.axes.iter().map(|axis| &axis.key) {
+        if Override::new(key, "0")?.is_secret() {
+            return Err(format!("{key} may hold a secret, and changes nothing in a simulation"));
+        }
+        if question.minimize.is_some() && matches!(key.as_str(), "name" | "seed" | "runs") {
+            return Err(format!(
+                "{key} is no setting to recommend; leave out --minimize, or use --runs"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn refuse_over(count: u64, most: u64, what: &str) -> Result<(), QuestionError> {

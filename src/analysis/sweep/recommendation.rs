@@ -21,8 +21,8 @@ impl Recommendation {
         let overrides = [&subject.overrides, tried].concat();
         let mut table =
             subject.source.strategy_table(&row.strategy, &overrides).unwrap_or_default();
-        // All strategies share these, so one cannot set them.
-        table.retain(|key, _| !matches!(key, "name" | "seed" | "runs"));
+        // All strategies share the first three. The others may hold secrets, and played no part.
+        table.retain(|key, _| !matches!(key, "name" | "seed" | "runs" | "target" | "serve"));
         let toml = format!("[strategies.recommended]\n{}", lines(&[], table));
         Self { point: row.point, strategy: row.strategy.clone(), toml }
     }

@@ -24,6 +24,27 @@ pub use scatter::{Front, FrontPoint};
 
 use crate::results::Results;
 
+/// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
+pub const FILE_NAMES: [&str; 16] = [
+    "load.png",
+    "responses.png",
+    "detection-lag.png",
+    "load-against-lag.png",
+    "job-backlog.png",
+    "backlog.png",
+    "lanes.png",
+    "oldest-age.png",
+    "acceptance-latency.png",
+    "goodput.png",
+    "dead-letters.png",
+    "indeterminate.png",
+    "deliveries.png",
+    "events.png",
+    "consumer-backlog.png",
+    "processing-lag.png",
+];
+pub const FRONT_FILE: &str = "front.png";
+
 #[derive(Clone, Debug)]
 pub struct Chart {
     /// Fixed for each kind of chart: no name from a scenario is part of it.
@@ -77,5 +98,6 @@ fn figures(results: &Results) -> Vec<figure::Figure> {
         backlogs::drain(&history, Backlog::Events),
         distributions::processing_lag(&history),
     ];
+    debug_assert!(figures.iter().map(|figure| figure.file_name).eq(FILE_NAMES));
     figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()
 }

@@ -159,7 +159,7 @@ pub fn front(front: &Front) -> Figure {
     }
     let panels = vec![panel(&front.x_metric, &front.y_metric, marks)];
     Figure {
-        file_name: "front.png",
+        file_name: super::FRONT_FILE,
         title: front.title.clone(),
         notes,
         legend,

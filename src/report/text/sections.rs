@@ -61,12 +61,12 @@ fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank
     let is_whole = part == Part::Whole;
     let is_idle = metric.family() == Family::Ingest && !occurs(RecordsArrived);
     match metric {
-        _ if is_idle && metric != RecordsArrived && !is_harm(metric) => Rank::Nonzero,
+        _ if is_idle && metric != RecordsArrived && !metric.is_harm() => Rank::Nonzero,
         Requests | JobsStarted | DetectionLagMean | DetectionLagP99 | RecordsArrived
         | RecordsAccepted | AcceptanceLatencyP99 | JobWaitMean | JobWaitP99 | Deliveries
         | EventsPublished | EventsLost | EventsAppliedTwice | WrongFinalStates
         | ProcessingLagP99 | SendLatenessP99 | SendLatenessMax | BacklogPeak => Rank::Always,
-        _ if is_harm(metric) => Rank::Possible,
+        _ if metric.is_harm() => Rank::Possible,
         Status429 | Status503 | RefusedRatio if !is_whole => Rank::Nonzero,
         OldestAgeMax | WithinDeadlineRatio | Cost => Rank::Known,
         _ if !is_whole => Rank::Minor,
@@ -103,25 +103,6 @@ fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank
         _ if Backlog::ALL.iter().any(|backlog| backlog.metrics().contains(&metric)) => Rank::Always,
         _ => Rank::Nonzero,
     }
-}
-
-fn is_harm(metric: Metric) -> bool {
-    use Metric::*;
-    matches!(
-        metric,
-        JobsInterrupted
-            | JobsUnfinished
-            | JobsDuplicated
-            | RecordsDeadLettered
-            | RecordsLost
-            | RecordsPending
-            | RecordsDuplicated
-            | FalseAcks
-            | EventsLost
-            | EventsWronglyMerged
-            | EventsAppliedTwice
-            | WrongFinalStates
-    )
 }
 
 /// A section's place in the report, and its title.
@@ -199,6 +180,6 @@ fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
         mean,
         spread: spread_text,
         worst: has_worst.then_some(worst),
-        is_harm: is_endless || (is_harm(metric) && spread.mean.0 > Some(0.0)),
+        is_harm: is_endless || (metric.is_harm() && spread.mean.0 > Some(0.0)),
     }
 }

@@ -6,6 +6,7 @@ use super::Rows;
 use super::layout::{DateOrder, DecimalMark, Unit};
 use super::table::{Table, Tally};
 use super::times::{Notation, Times};
+use crate::metrics::figures::counted;
 use crate::time::Duration;
 
 /// How a file was read. Displays as two sentences.
@@ -88,7 +89,7 @@ impl Reading {
         write!(
             f,
             "Read {}, with times from {}",
-            several(self.tally.rows, "row"),
+            counted(self.tally.rows, "row"),
             self.time_column
         )?;
         match self.notation {
@@ -111,11 +112,11 @@ impl Reading {
             write!(
                 f,
                 "; took {} with no count as zero (first on line {line})",
-                several(rows, "row")
+                counted(rows, "row")
             )?;
         }
         if *moved > 0 {
-            write!(f, "; moved {} to the nearest whole bin", several(*moved, "row"))?;
+            write!(f, "; moved {} to the nearest whole bin", counted(*moved, "row"))?;
         }
         Ok(())
     }
@@ -131,7 +132,7 @@ impl Reading {
         ];
         let mut lead = "; skipped";
         for (rows, noun) in skipped.into_iter().filter(|&(rows, _)| rows > 0) {
-            write!(f, "{lead} {}", several(rows, noun))?;
+            write!(f, "{lead} {}", counted(rows, noun))?;
             lead = ",";
         }
         Ok(())
@@ -149,14 +150,10 @@ impl fmt::Display for Reading {
         };
         write!(f, " in bins of {width}")?;
         if gaps > 0 {
-            write!(f, ", with {} ({time_in_gaps} with no arrivals)", several(gaps, "gap"))?;
+            write!(f, ", with {} ({time_in_gaps} with no arrivals)", counted(gaps, "gap"))?;
         }
         write!(f, "; peak {peak} in one bin ({}/s).", figure(self.peak / width.as_secs_f64()))
     }
-}
-
-fn several(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", figure(count as f64), if count == 1 { "" } else { "s" })
 }
 
 /// Thousands separated, and to two decimals, or more where that would round to zero.
