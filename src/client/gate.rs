@@ -6,7 +6,7 @@ use super::throttle::Throttle;
 use crate::ledger::Reason;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::Response;
-use crate::scenario::{Breaker, Class, Counts, LimiterScope, Scenario};
+use crate::scenario::{Breaker, Class, Counts, Scenario};
 use crate::time::{Duration, Time};
 
 struct Limit {
@@ -50,18 +50,18 @@ fn of_worker<T>(items: &mut [T], worker: u32) -> &mut T {
 impl<'a> Gate<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
-        let copies = |is_per_worker| if is_per_worker { ingest.workers as usize } else { 1 };
+        let scopes = if ingest.throttles_by_worker() { ingest.workers as usize } else { 1 };
         let limits = ingest.all_limiters().map(|(_, limit)| {
             let policy = limit.policy(ingest.batch_size);
             Limit {
                 policy,
                 counts: limit.counts,
-                limiters: vec![Limiter::new(&policy); copies(limit.scope == LimiterScope::Worker)],
+                limiters: vec![Limiter::new(&policy); limit.copies(&ingest) as usize],
             }
         });
         Self {
             limits: limits.collect(),
-            throttles: vec![Throttle::new(ingest.pacing); copies(ingest.throttles_by_worker())],
+            throttles: vec![Throttle::new(ingest.pacing); scopes],
             pauses_on_throttle: ingest.pause_on_throttle,
             halted_until: Time::ZERO,
             breaker: scenario.retry.breaker.as_ref(),

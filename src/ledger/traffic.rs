@@ -31,8 +31,7 @@ impl BusiestSecond {
     #[inline]
     pub fn count(&mut self, now: Time) {
         if now >= self.ends {
-            (self.ends, self.count) =
-                (Time::at(Duration::from_secs(now.since_start().as_secs() + 1)), 0);
+            (self.ends, self.count) = (now.end_of_second(), 0);
         }
         self.count += 1;
         self.most = self.most.max(self.count);

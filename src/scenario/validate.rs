@@ -34,9 +34,9 @@ pub(super) fn complete(
     read_trace: impl Fn(&Path, Layout) -> Result<Arc<Trace>, String>,
 ) -> Result<(), Invalid> {
     let has = |key: &str| {
-        key.split('.')
-            .try_fold(&toml::Value::Table(written.clone()), |node, name| node.get(name))
-            .is_some()
+        let mut names = key.split('.');
+        let first = names.next().and_then(|name| written.get(name));
+        first.and_then(|first| names.try_fold(first, |node, name| node.get(name))).is_some()
     };
     ensure(
         has("duration") || !scenario.has_workload(),

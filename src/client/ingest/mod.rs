@@ -17,7 +17,7 @@ use crate::ledger::{Reason, Sender};
 use crate::protocol::{Arena, Batch, Call, Endpoint, IdempotencyKey, RecordId, Request};
 use crate::random::{self, Seed, Stream};
 use crate::scenario::{ArrivalTimes, Class, Effect, Ingest, OnAmbiguous, Scenario};
-use crate::time::{Duration, Time};
+use crate::time::Time;
 use queue::Queue;
 use record::{Parcel, Purpose};
 use recovery::RetryBudget;
@@ -114,7 +114,7 @@ impl<'a> Pipeline<'a> {
     pub fn handle_arrival(&mut self, lane: usize, port: &mut impl Port<'a>) {
         const MOST_AT_A_TIME: u32 = 256;
         // The ledger hears of the first and the last, so they must share a bin of the series.
-        let end_of_second = Time::at(Duration::from_secs(port.now().since_start().as_secs() + 1));
+        let end_of_second = port.now().end_of_second();
         // The first record in the queue starts the wait for a flush, which `dispatch` times.
         let until = if self.queue.eligible() == 0 {
             Time::ZERO

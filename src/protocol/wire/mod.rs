@@ -22,7 +22,7 @@ pub use sizes::Sizes;
 pub use spelling::{Context, read_handle};
 pub use template::{with_suffix, without_query};
 pub use webhook::{Signer, read_delivery};
-pub use write_response::Rejection;
+pub use write_response::{Rejection, reason};
 
 use super::{Dialect, Problem, Rewrite};
 use crate::time::Rate;

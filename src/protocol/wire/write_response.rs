@@ -237,7 +237,7 @@ fn write_problem(sink: &mut impl Sink, status: u16, member: Option<(&str, &str)>
 
 /// The phrase that hyper sends.
 #[inline]
-fn reason(status: u16) -> &'static str {
+pub fn reason(status: u16) -> &'static str {
     StatusCode::from_u16(status)
         .ok()
         .and_then(|status| status.canonical_reason())

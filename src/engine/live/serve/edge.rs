@@ -17,7 +17,7 @@ use crate::engine::live::{machine, replace_bytes};
 use crate::engine::world::World;
 use crate::ledger::grading::{Arrival, Grader};
 use crate::metrics::Metric;
-use crate::protocol::wire::{Context, Format, JSON, Rejection, header_text, read_head};
+use crate::protocol::wire::{Context, Format, JSON, Rejection, header_text, read_head, reason};
 use crate::protocol::{Call, Notice, Outcome, RecordId, Request, Response};
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -244,9 +244,8 @@ impl Edge for Host<'_> {
         if is_delivered {
             let published = |job| world.job_published_at(job);
             self.grader.handle_answer(now, &note.request, note.arrival, response, published);
-            let reason = answer.status().canonical_reason().unwrap_or("<none>");
             self.bytes_down += ("HTTP/1.1 200 \r\n".len()
-                + reason.len()
+                + reason(response.status).len()
                 + size(answer.headers(), answer.body())) as u64;
         }
         answer
