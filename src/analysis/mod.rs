@@ -1,15 +1,20 @@
 //! From runs to answers.
 
+mod backlogs;
 pub mod compare;
+mod confirm;
 pub mod findings;
+pub mod plan;
 mod quantity;
 mod runner;
 pub mod solve;
 mod spread;
 pub mod sweep;
-mod thresholds;
 mod trial;
+mod verdict;
 
+pub use backlogs::BacklogJudge;
+pub use confirm::Confirmation;
 pub use runner::{Mode, RunError, Runner, assemble, simulate};
 pub use trial::{Objection, QuestionError, Subject, require_workload};
 

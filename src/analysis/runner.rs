@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{findings, spread, thresholds};
+use super::{BacklogJudge, findings, spread, verdict};
 use crate::engine::{Control, EngineError, Run, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
 use crate::metrics::Measures;
@@ -106,6 +106,10 @@ impl Runner<'_> {
 
 /// Makes results of each strategy's runs, given in the plan's order. The command is left empty.
 pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measurement>>) -> Results {
+    plan.strategies.par_iter().zip(&mut measurements).for_each(|(strategy, runs)| {
+        let judge = BacklogJudge::new(&strategy.scenario);
+        runs.par_iter_mut().for_each(|run| judge.judge(run));
+    });
     let width = measurements.iter().flatten().map(|run| run.series.width()).max();
     for run in measurements.iter_mut().flatten() {
         run.series.widen_to(width.unwrap_or_default());
@@ -117,11 +121,17 @@ pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measureme
         .any(|runs| runs.len() < shared.runs as usize || runs.iter().any(|run| run.interrupted));
     let judged = |(strategy, runs): (&Strategy, Vec<Measurement>)| {
         let measures: Vec<&Measures> = runs.iter().map(|run| &run.measures).collect();
+        let thresholds = &strategy.scenario.thresholds;
+        let mut checks = verdict::judge(thresholds, &measures);
+        // A strategy with no threshold is there to be looked at, and may be a bad one on purpose.
+        // A server stops when it is told to, so the work that it leaves unfinished is no harm.
+        let harm_fails = !thresholds.is_empty() && engine != Engine::Serve;
+        checks.retain(|check| check.allowed_by.is_none() || (harm_fails && !check.passed));
         StrategyResults {
             name: strategy.name.clone(),
             scenario: strategy.scenario.clone(),
             metrics: spread::spreads(&measures),
-            checks: thresholds::judge(&strategy.scenario.thresholds, &measures),
+            checks,
             runs,
         }
     };
@@ -135,6 +145,7 @@ pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measureme
         command: String::new(),
         interrupted,
         failure: None,
+        loosened: Vec::new(),
         notes: plan.notes.clone(),
         findings: findings::of(&strategies),
         strategies,

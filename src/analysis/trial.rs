@@ -1,17 +1,14 @@
 //! One setting, simulated and judged: the step that `sweep` and `solve` repeat.
 
-use std::ops::RangeInclusive;
-
-use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
-use super::thresholds::judge;
-use crate::engine::{Control, Run, simulated};
-use crate::metrics::{Measures, Metric, Part, Value};
+use super::{BacklogJudge, verdict};
+use crate::engine::{Control, EngineError, Run, simulated};
+use crate::metrics::{Measures, Value};
 use crate::results::Check;
-use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source, Threshold};
+use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
 
 /// Why a question cannot be asked.
 #[derive(Debug, thiserror::Error)]
@@ -58,15 +55,29 @@ pub enum Objection {
         metric: String,
         value: Value,
     },
-    /// Work was lost or abandoned, and no threshold allows for it.
-    Loss {
+    /// Harm that no threshold allows for.
+    #[serde(rename = "loss")]
+    Harm {
         metric: String,
         value: Value,
+        /// The line under `[thresholds]` that would.
+        #[serde(default)]
+        allowed_by: Option<String>,
     },
     /// The simulation hit one of its caps.
     Runaway {
         cause: String,
     },
+}
+
+impl Objection {
+    pub(super) fn of(check: Check) -> Self {
+        let Check { metric, value, allowed_by, .. } = check;
+        match allowed_by {
+            Some(_) => Self::Harm { metric, value, allowed_by },
+            None => Self::Threshold { metric, value },
+        }
+    }
 }
 
 pub(super) struct Trial {
@@ -75,59 +86,42 @@ pub(super) struct Trial {
     pub objections: Vec<Objection>,
 }
 
-/// `None` if it was stopped.
-pub(super) fn run(
-    scenario: &Scenario,
-    numbers: RangeInclusive<u32>,
-    control: &Control,
-) -> Option<Trial> {
-    let once = |number| {
-        let run = || simulated::run(scenario, Run::new(number, control));
-        (!control.is_stopped()).then(|| run().map(|measured| measured.measures))
+/// Simulates the scenario's own runs. `None` if it was stopped.
+pub(super) fn run(scenario: &Scenario, control: &Control) -> Option<Trial> {
+    let numbers = Vec::from_iter(1..=scenario.runs);
+    let runs = match measure(scenario, &BacklogJudge::new(scenario), &numbers, control)? {
+        Ok(runs) => runs,
+        Err(error) => {
+            let objections = vec![Objection::Runaway { cause: error.to_string() }];
+            return Some(Trial { metrics: Measures::default(), objections });
+        }
     };
-    let runs: Vec<_> = numbers.into_par_iter().map(once).collect::<Option<_>>()?;
-    if control.is_stopped() {
-        return None;
-    }
-    Some(match runs.into_iter().collect::<Result<Vec<_>, _>>() {
-        Ok(runs) => judged(scenario, &Vec::from_iter(&runs)),
-        Err(error) => Trial {
-            metrics: Measures::default(),
-            objections: vec![Objection::Runaway { cause: error.to_string() }],
-        },
+    let runs = Vec::from_iter(&runs);
+    let means = by_metric(&runs).into_iter().map(|(name, values)| (name.into(), mean(&values)));
+    let failed =
+        verdict::judge(&scenario.thresholds, &runs).into_iter().filter(|check| !check.passed);
+    Some(Trial {
+        metrics: Measures(means.collect()),
+        objections: failed.map(Objection::of).collect(),
     })
 }
 
-fn judged(scenario: &Scenario, runs: &[&Measures]) -> Trial {
-    let means = by_metric(runs).into_iter().map(|(name, values)| (name.into(), mean(&values)));
-    let metrics = Measures(means.collect());
-    let failed = |thresholds| judge(thresholds, runs).into_iter().filter(|check| !check.passed);
-    let unstated = loss_bounds(&scenario.thresholds, &metrics);
-    let objections = failed(&scenario.thresholds)
-        .map(|Check { metric, value, .. }| Objection::Threshold { metric, value })
-        .chain(
-            failed(&unstated).map(|Check { metric, value, .. }| Objection::Loss { metric, value }),
-        );
-    Trial { objections: objections.collect(), metrics }
-}
-
-/// A maximum of zero for each kind of loss that has none. Dropping work would otherwise be the
-/// cheapest way to pass.
-fn loss_bounds(
-    stated: &IndexMap<String, Threshold>,
-    metrics: &Measures,
-) -> IndexMap<String, Threshold> {
-    let is_bounded = |name: &str| stated.get(name).is_some_and(|bound| bound.max.is_some());
-    let mut bounds = IndexMap::new();
-    for loss in Metric::LOSSES.into_iter().filter(|loss| !is_bounded(loss.name())) {
-        let names = metrics.0.keys().filter(|name| name.ends_with(loss.name()));
-        let (whole, parts): (Vec<_>, Vec<_>) =
-            names.partition(|name| Part::parse(name) == Some((Part::Whole, loss)));
-        // An allowance for one group or lane leaves the others with none.
-        let names = if parts.iter().any(|name| is_bounded(name)) { parts } else { whole };
-        for name in names.into_iter().filter(|name| !is_bounded(name)) {
-            bounds.insert(name.clone(), Threshold { max: Some(0.0), ..Threshold::default() });
+/// The metrics of the runs with these numbers. `None` if it was stopped.
+pub(super) fn measure(
+    scenario: &Scenario,
+    judge: &BacklogJudge<'_>,
+    numbers: &[u32],
+    control: &Control,
+) -> Option<Result<Vec<Measures>, EngineError>> {
+    let once = |number: &u32| {
+        if control.is_stopped() {
+            return None;
         }
-    }
-    bounds
+        Some(simulated::run(scenario, Run::new(*number, control)).map(|mut run| {
+            judge.judge(&mut run);
+            run.measures
+        }))
+    };
+    let runs: Vec<_> = numbers.par_iter().map(once).collect::<Option<_>>()?;
+    (!control.is_stopped()).then(|| runs.into_iter().collect())
 }

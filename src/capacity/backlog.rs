@@ -1,34 +1,38 @@
-//! The three backlogs that a scenario can have, and how one drained.
+//! The kinds of backlog that a scenario can have, and the stated rates into them.
 
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::{Capacity, Ceiling, ceilings, figure, tidy};
-use crate::metrics::{Column, Metric, Value};
+use super::{Capacity, Ceiling, ceilings, effective_batch, figure, round_trip, tidy};
+use crate::metrics::{Column, Metric};
+use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
 use crate::scenario::{Arrivals, Dedupe, Scenario};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Backlog {
-    /// Records waiting for the ingest workers.
+    /// Records that are neither confirmed nor given up.
     Records,
     /// Jobs waiting for the provider's workers.
     Jobs,
     /// Stored events waiting for the consumers.
     Events,
+    /// Pollers that have yet to create their job.
+    Creations,
 }
 
 impl Backlog {
-    pub const ALL: [Self; 3] = [Self::Records, Self::Jobs, Self::Events];
+    pub const ALL: [Self; 4] = [Self::Records, Self::Jobs, Self::Events, Self::Creations];
 
     pub const fn noun(self) -> &'static str {
         match self {
             Self::Records => "records",
             Self::Jobs => "jobs",
             Self::Events => "events",
+            Self::Creations => "job creations",
         }
     }
 
@@ -37,32 +41,74 @@ impl Backlog {
             Self::Records => Column::Backlog,
             Self::Jobs => Column::JobBacklog,
             Self::Events => Column::ConsumerBacklog,
+            Self::Creations => Column::CreationBacklog,
+        }
+    }
+
+    /// The endpoint whose requests take work out of it, if any do.
+    pub const fn endpoint(self) -> Option<Endpoint> {
+        match self {
+            Self::Records => Some(Endpoint::Records),
+            Self::Creations => Some(Endpoint::Create),
+            Self::Jobs | Self::Events => None,
         }
     }
 
     /// B, μ, λ, the estimate and the measured drain.
-    pub fn metrics(self) -> &'static [Metric] {
-        let peak = match self {
-            Self::Records => Metric::BacklogPeak,
-            Self::Jobs => Metric::JobBacklogPeak,
-            Self::Events => Metric::ConsumerBacklogPeak,
-        };
-        &Metric::ALL[peak as usize..][..5]
+    pub const fn metrics(self) -> [Metric; 5] {
+        use Metric::*;
+        match self {
+            Self::Records => [BacklogPeak, Capacity, ArrivalRate, DrainEstimate, DrainMeasured],
+            Self::Jobs => {
+                [JobBacklogPeak, JobCapacity, JobArrivalRate, JobDrainEstimate, JobDrainMeasured]
+            }
+            Self::Events => [
+                ConsumerBacklogPeak,
+                ConsumerCapacity,
+                ConsumerArrivalRate,
+                ConsumerDrainEstimate,
+                ConsumerDrainMeasured,
+            ],
+            Self::Creations => [
+                CreationBacklogPeak,
+                CreationCapacity,
+                CreationArrivalRate,
+                CreationDrainEstimate,
+                CreationDrainMeasured,
+            ],
+        }
     }
 
-    /// What bounds it over a stretch of time, or `None` if the scenario has no such backlog.
-    pub fn capacity(self, scenario: &Scenario, window: &Range<Time>) -> Option<Capacity> {
-        let only = |key: &str, per_second, working| Capacity {
-            ceilings: vec![Ceiling { key: key.into(), per_second, at_once: 0.0, working }],
-            success: 1.0,
-        };
+    /// How many leave it together.
+    pub fn batch(self, scenario: &Scenario) -> f64 {
+        match (self, &scenario.ingest) {
+            (Self::Records, Some(ingest)) => effective_batch(ingest),
+            _ => 1.0,
+        }
+    }
+
+    /// How long an entry stays in it when nothing is in the way.
+    pub fn usual_wait(self, scenario: &Scenario) -> Duration {
         match self {
-            Self::Records => Some(ceilings::of_ingest(scenario, scenario.ingest.as_ref()?, window)),
+            Self::Records => round_trip(scenario, Endpoint::Records, self.batch(scenario)),
+            Self::Creations => round_trip(scenario, Endpoint::Create, 0.0),
+            Self::Jobs | Self::Events => Duration::ZERO,
+        }
+    }
+
+    /// What bounds it, or `None` if the scenario has no such backlog.
+    pub fn ceilings(self, scenario: &Scenario) -> Option<Capacity> {
+        let only = |key: &str, per_second, working| {
+            vec![Ceiling { key: key.into(), per_second: tidy(per_second), at_once: 0.0, working }]
+        };
+        let ceilings = match self {
+            Self::Records => ceilings::of_ingest(scenario, scenario.ingest.as_ref()?),
+            Self::Creations => ceilings::of_creations(scenario, scenario.polling.as_ref()?),
             Self::Jobs => {
                 let jobs = &scenario.provider.jobs;
                 let (workers, running) = (jobs.workers?, jobs.mean_running().as_secs_f64());
                 let working = format!("{workers} workers ÷ {} s running", figure(running));
-                Some(only("provider.jobs.workers", f64::from(workers) / running, working))
+                only("provider.jobs.workers", f64::from(workers) / running, working)
             }
             Self::Events => {
                 let consumers = &scenario.shipment_events()?.0.consumers;
@@ -71,9 +117,14 @@ impl Backlog {
                     figure(consumers.rate?.per_second()),
                     consumers.writes_per_event
                 );
-                Some(only("webhooks.consumers.rate", consumers.events_per_second(), working))
+                only("webhooks.consumers.rate", consumers.events_per_second(), working)
             }
-        }
+        };
+        let success = match self {
+            Self::Records => 1.0 - scenario.provider.records.reject_retryable.get(),
+            _ => 1.0,
+        };
+        Some(Capacity { ceilings, success, shortfall: None })
     }
 
     /// The arrivals that feed it, and how many entries each arrival makes. `None` where the
@@ -81,15 +132,13 @@ impl Backlog {
     pub fn inflow(self, scenario: &Scenario) -> Option<(Vec<&Arrivals>, f64)> {
         match self {
             Self::Records => {
-                let lanes = scenario
-                    .ingest
-                    .as_ref()?
-                    .lanes()
-                    .into_iter()
-                    .filter_map(|(_, arrivals)| arrivals);
-                Some((lanes.collect(), ceilings::queued_share(scenario)))
+                let lanes = scenario.ingest.as_ref()?.lanes().into_iter();
+                let sources = lanes.filter_map(|(_, arrivals)| arrivals).collect();
+                Some((sources, ceilings::queued_share(scenario)))
             }
-            Self::Jobs => Some((scenario.polling.as_ref()?.arrivals.iter().collect(), 1.0)),
+            Self::Jobs | Self::Creations => {
+                Some((scenario.polling.as_ref()?.arrivals.iter().collect(), 1.0))
+            }
             Self::Events => {
                 let (webhooks, arrivals) = scenario.shipment_events()?;
                 let delivered = 1.0 - webhooks.drop.get();
@@ -107,11 +156,21 @@ impl Backlog {
     /// λ: the stated rate, averaged over as much of `window` as has arrivals.
     pub fn arrival_rate(self, scenario: &Scenario, window: &Range<Time>) -> Option<f64> {
         let (sources, entries) = self.inflow(scenario)?;
-        let rate = sources.iter().fold(0.0, |rate, arrivals| {
-            rate + arrivals.profile.mean_rate(window.start, window.end)
-        });
-        let starting = if self == Self::Jobs { starting_rate(scenario, window) } else { 0.0 };
-        Some(tidy(rate * entries + starting))
+        let mut rate = 0.0;
+        for arrivals in sources {
+            rate += arrivals.profile.mean_rate(window.start, window.end) * entries;
+        }
+        if matches!(self, Self::Jobs | Self::Creations) {
+            rate += starting_rate(scenario, window);
+        }
+        Some(tidy(rate))
+    }
+
+    /// The rate of those arrivals that state no end. `duration` stops them only because a
+    /// simulation has to stop somewhere.
+    pub fn endless_rate(self, scenario: &Scenario) -> f64 {
+        let Some((sources, entries)) = self.inflow(scenario) else { return 0.0 };
+        tidy(sources.iter().map(|arrivals| arrivals.endless_rate() * entries).sum()) + 0.0
     }
 }
 
@@ -120,49 +179,19 @@ fn starting_rate(scenario: &Scenario, window: &Range<Time>) -> f64 {
     const SAMPLE: u32 = 20_000;
     let clients = scenario.polling.as_ref().and_then(|polling| polling.clients).unwrap_or(0);
     let window = window.start..window.end.min(scenario.arrivals_end());
-    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 3);
-    let mut rate = 0.0;
-    for fleet in scenario
-        .fleets()
-        .into_iter()
-        .filter(|fleet| fleet.start.constant().is_none() && !window.is_empty())
-    {
-        let within = (0..SAMPLE)
-            .filter(|_| window.contains(&Time::at(fleet.start.draw(&mut stream))))
-            .count();
-        rate += f64::from(clients) * fleet.fraction() * within as f64
-            / f64::from(SAMPLE)
-            / (window.end - window.start).as_secs_f64();
+    if clients == 0 || window.is_empty() {
+        return 0.0;
     }
-    rate
-}
-
-/// A backlog's peak, with the estimate beside what was measured.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Drain {
-    pub backlog: Backlog,
-    /// B.
-    pub peak: u64,
-    pub peak_at_s: f64,
-    /// At or under this many, it counts as drained.
-    pub drained_level: u64,
-    /// μ and its ceilings.
-    pub capacity: Capacity,
-    /// λ.
-    pub arrival_rate_per_s: Value,
-    pub estimate_s: Value,
-    pub measured_s: Value,
-    pub ending: Ending,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Ending {
-    Drained,
-    /// Over 1% of B was dead-lettered, lost or cancelled, which is not draining.
-    GivenUp,
-    /// It fell only after `duration` had cut the arrivals off.
-    ArrivalsEnded,
-    /// It was still there when the run ended.
-    StillWaiting,
+    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 3);
+    let mut starting = 0.0;
+    for fleet in scenario.fleets() {
+        if fleet.start.constant().is_some() {
+            continue;
+        }
+        let starts = (0..SAMPLE).map(|_| Time::at(fleet.start.draw(&mut stream)));
+        let share =
+            starts.filter(|start| window.contains(start)).count() as f64 / f64::from(SAMPLE);
+        starting += f64::from(clients) * fleet.fraction() * share;
+    }
+    starting / (window.end - window.start).as_secs_f64()
 }

@@ -1,15 +1,13 @@
-//! Everything that bounds how many records a second the ingest workers can send.
+//! Everything that bounds how many records a second can be sent, or jobs created.
 
-use std::ops::Range;
-
-use super::demand::Demand;
-use super::{Capacity, Ceiling, figure, records, tidy};
+use super::demand::busiest_tenant_share;
+use super::{Ceiling, figure, records, tidy};
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::figures::counted;
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
-use crate::scenario::{Counts, Ingest, LimitScope, Scenario};
-use crate::time::{Duration, Time};
+use crate::scenario::{Counts, Ingest, LimitScope, Polling, Scenario};
+use crate::time::Duration;
 
 /// Queue entries for each record that arrives: fewer with validation, more with repeats.
 pub(super) fn queued_share(scenario: &Scenario) -> f64 {
@@ -42,93 +40,95 @@ pub fn effective_batch(ingest: &Ingest) -> f64 {
     f64::from(packed) / f64::from(batches)
 }
 
-pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest, window: &Range<Time>) -> Capacity {
-    let provider = &scenario.provider;
-    let batch = effective_batch(ingest);
-    let others = Demand::over(scenario, window);
-    let mut ceilings = Vec::new();
+/// The mean time that the provider takes over a request with so many records, when it has no other.
+pub(super) fn service_time(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
+    let (latency, per_record) = scenario.provider.cost(endpoint);
+    (latency.mean() + per_record.mul_f64(records)).max(Duration::MICROSECOND)
+}
 
-    for (name, limit) in
-        provider.limits.iter().filter(|(_, limit)| limit.applies_to(Endpoint::Records))
-    {
-        let taken = match limit.scope {
-            LimitScope::Account => others.rate(|flow| limit.applies_to(flow.endpoint)),
-            LimitScope::Client => {
-                others.rate(|flow| flow.shares_key && limit.applies_to(flow.endpoint))
-            }
-            LimitScope::Endpoint => 0.0,
-        };
-        let share = Share { copies: limit.copies(ingest), holders: "keys", taken };
-        ceilings.push(share.ceiling(
-            format!("provider.limits.{name}"),
-            &limit.policy(),
-            limit.counts,
-            batch,
-        ));
+/// The same, with the network's delay each way.
+pub fn round_trip(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
+    service_time(scenario, endpoint, records) + scenario.network.delay.mean() * 2
+}
+
+pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
+    let batch = effective_batch(ingest);
+    let mut ceilings = Vec::new();
+    for (name, limit) in &scenario.provider.limits {
+        if limit.applies_to(Endpoint::Records) {
+            let key = format!("provider.limits.{name}");
+            let one = of_limit(key, &limit.policy(), limit.counts, batch);
+            ceilings.push(times(one, limit.copies(ingest), "keys"));
+        }
     }
     for (key, limit) in ingest.all_limiters() {
-        let copies = limit.copies(ingest);
-        let share =
-            Share { copies, holders: "workers", taken: others.rate(|flow| flow.passes_limiter) };
-        ceilings.push(share.ceiling(key, &limit.policy(ingest.batch_size), limit.counts, batch));
+        let one = of_limit(key, &limit.policy(ingest.batch_size), limit.counts, batch);
+        ceilings.push(times(one, limit.copies(ingest), "workers"));
     }
     ceilings.extend(size_ceiling(scenario, ingest, batch));
-    ceilings.extend(concurrency_ceilings(scenario, ingest, batch, &others));
-    Capacity { ceilings, success: 1.0 - provider.records.reject_retryable.get() }
+    ceilings.extend(concurrency_ceilings(scenario, ingest, batch));
+    ceilings
 }
 
-/// How much of a limit the workers have: so many copies of it, less what others take a second.
-struct Share {
-    copies: u32,
-    holders: &'static str,
-    taken: f64,
-}
-
-impl Share {
-    fn ceiling(&self, key: String, policy: &Policy, counts: Counts, batch: f64) -> Ceiling {
-        let rate = policy.rate.per_second();
-        let copies = if self.copies > 1 {
-            format!(" × {} {}", self.copies, self.holders)
-        } else {
-            String::new()
+pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceiling> {
+    let mut ceilings = Vec::new();
+    for (name, limit) in &scenario.provider.limits {
+        let copies = match limit.scope {
+            LimitScope::Client => (1.0 / busiest_tenant_share(scenario, polling)).round(),
+            LimitScope::Account | LimitScope::Endpoint => 1.0,
         };
-        let capacity = policy.capacity() as f64;
-        let (per_copy, working) = match counts {
-            Counts::Requests if self.taken > 0.0 => (
-                (rate - self.taken / f64::from(self.copies)).max(0.0) * batch,
-                format!(
-                    "({} requests/s{copies} − {} taken by others) × {}",
-                    figure(rate),
-                    figure(self.taken),
-                    records(batch)
-                ),
-            ),
-            Counts::Requests => {
-                (rate * batch, format!("{} requests/s{copies} × {}", figure(rate), records(batch)))
-            }
-            Counts::Records if batch > capacity => {
-                (0.0, format!("a batch of {} never fits in {capacity}", figure(batch)))
-            }
-            Counts::Records if policy.algorithm == Algorithm::TokenBucket => {
-                (rate, format!("{} records/s{copies}", figure(rate)))
-            }
-            Counts::Records => {
-                let (batches, period) = ((capacity / batch).floor(), policy.rate.period());
-                (
-                    batches * batch / period.as_secs_f64(),
-                    format!(
-                        "{batches} whole batches of {} in each {period}{copies}",
-                        figure(batch)
-                    ),
-                )
-            }
-        };
-        let batches =
-            if counts == Counts::Requests { capacity } else { (capacity / batch).floor() };
-        let [per_second, at_once] =
-            [per_copy, batches * batch].map(|each| tidy(each * f64::from(self.copies)));
-        Ceiling { key, per_second, at_once, working }
+        // Without tenants, each poller has a per-client limit to itself.
+        if limit.applies_to(Endpoint::Create) && copies.is_finite() {
+            let rate = limit.rate.per_second();
+            let one = Ceiling {
+                key: format!("provider.limits.{name}"),
+                per_second: rate,
+                at_once: limit.policy().capacity() as f64,
+                working: format!("{} requests/s", figure(rate)),
+            };
+            ceilings.push(times(one, copies as u32, "tenants"));
+        }
     }
+    if let Some(slots) = scenario.provider.concurrency {
+        let service = service_time(scenario, Endpoint::Create, 0.0).as_secs_f64();
+        ceilings.push(Ceiling {
+            key: "provider.concurrency".into(),
+            per_second: tidy(f64::from(slots) / service),
+            at_once: 0.0,
+            working: format!("{slots} slots ÷ {} s of service", figure(service)),
+        });
+    }
+    ceilings
+}
+
+/// What one allowance of a limit lets through.
+fn of_limit(key: String, policy: &Policy, counts: Counts, batch: f64) -> Ceiling {
+    let rate = policy.rate.per_second();
+    let capacity = policy.capacity() as f64;
+    if counts == Counts::Requests {
+        return Ceiling { at_once: capacity * batch, ..Ceiling::of_requests(&key, rate, batch) };
+    }
+    let batches = (capacity / batch).floor();
+    let period = policy.rate.period();
+    let (per_second, working) = if batches == 0.0 {
+        (0.0, format!("a batch of {} never fits in {capacity}", figure(batch)))
+    } else if policy.algorithm == Algorithm::TokenBucket {
+        (rate, format!("{} records/s", figure(rate)))
+    } else {
+        let working = format!("{batches} whole batches of {} in each {period}", figure(batch));
+        (batches * batch / period.as_secs_f64(), working)
+    };
+    Ceiling { key, per_second, at_once: batches * batch, working }
+}
+
+/// The ceiling where each of several `holders` has the allowance of `one`.
+fn times(mut one: Ceiling, copies: u32, holders: &str) -> Ceiling {
+    one.per_second = tidy(one.per_second * f64::from(copies));
+    one.at_once = tidy(one.at_once * f64::from(copies));
+    if copies > 1 {
+        one.working += &format!(" × {copies} {holders}");
+    }
+    one
 }
 
 fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceiling> {
@@ -144,49 +144,26 @@ fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceil
     Some(Ceiling { key: format!("provider.records.{key}"), per_second: 0.0, at_once: 0.0, working })
 }
 
-fn concurrency_ceilings(
-    scenario: &Scenario,
-    ingest: &Ingest,
-    batch: f64,
-    others: &Demand,
-) -> Vec<Ceiling> {
+fn concurrency_ceilings(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Vec<Ceiling> {
     let provider = &scenario.provider;
     let in_service = ingest.workers.min(provider.concurrency.unwrap_or(u32::MAX));
-    let service = |endpoint, records: f64| {
-        let (latency, per_record) = provider.cost(endpoint);
-        let time =
-            latency.mean() + per_record.mul_f64(records) + provider.slowdown * in_service.into();
-        time.max(Duration::MICROSECOND).as_secs_f64()
+    let slowdown = provider.slowdown * in_service.into();
+    let ceiling = |key: &str, count: u32, noun: &str, time: Duration, what: &str| {
+        let seconds = (time + slowdown).as_secs_f64();
+        let holders = counted(count as usize, noun);
+        Ceiling {
+            key: key.into(),
+            per_second: tidy(f64::from(count) * batch / seconds),
+            at_once: 0.0,
+            working: format!("{holders} × {} ÷ {} s {what}", records(batch), figure(seconds)),
+        }
     };
-    let ceiling = |key: &str, slots: f64, label: String, seconds: f64, what: &str| Ceiling {
-        key: key.into(),
-        per_second: tidy(slots * batch / seconds),
-        at_once: 0.0,
-        working: format!("{label} × {} ÷ {} s {what}", records(batch), figure(seconds)),
-    };
-    let own_service = service(Endpoint::Records, batch);
-    let round_trip = own_service + 2.0 * scenario.network.delay.mean().as_secs_f64();
-    let workers = counted(ingest.workers as usize, "worker");
-    let workers =
-        ceiling("ingest.workers", ingest.workers.into(), workers, round_trip, "round trip");
-    let slots = provider.concurrency.map(|slots| {
-        let busy: f64 = others
-            .flows
-            .iter()
-            .map(|flow| flow.per_second * service(flow.endpoint, flow.items))
-            .sum();
-        let label = if busy > 0.0 {
-            format!("({slots} slots − {} taken by others)", figure(busy))
-        } else {
-            format!("{slots} slots")
-        };
-        ceiling(
-            "provider.concurrency",
-            (f64::from(slots) - busy).max(0.0),
-            label,
-            own_service,
-            "of service",
-        )
-    });
-    [workers].into_iter().chain(slots).collect()
+    let time = round_trip(scenario, Endpoint::Records, batch);
+    let mut ceilings =
+        vec![ceiling("ingest.workers", ingest.workers, "worker", time, "round trip")];
+    if let Some(slots) = provider.concurrency {
+        let time = service_time(scenario, Endpoint::Records, batch);
+        ceilings.push(ceiling("provider.concurrency", slots, "slot", time, "of service"));
+    }
+    ceilings
 }

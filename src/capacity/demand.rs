@@ -1,154 +1,166 @@
-//! The requests that other workloads are expected to send while the records drain.
+//! Whether the least that endless arrivals must send fits within each limit.
+//!
+//! Pollers and background requests that do not fit are retried for longer and longer, and a short
+//! run ends before any of them is given up. This sum shows it at any `duration`.
 
-use std::ops::Range;
-
-use super::Backlog;
+use super::ceilings::service_time;
+use super::{Backlog, Shortfall, tidy};
+use crate::metrics::figures::number;
 use crate::protocol::Endpoint;
-use crate::random::{Purpose, Seed};
-use crate::scenario::{LimitScope, Polling, ProviderLimit, Scenario};
-use crate::time::{Duration, Time};
+use crate::scenario::{Counts, LimitScope, Polling, ProviderLimit, Scenario};
 
-pub(super) struct Flow {
-    pub endpoint: Endpoint,
-    pub per_second: f64,
-    /// Shipments in each request.
-    pub items: f64,
-    pub passes_limiter: bool,
-    /// Whether it uses one of the ingest workers' API keys.
-    pub shares_key: bool,
+/// Arrivals that state no end, and are at or above what can be served.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Overload {
+    /// The backlog that grows. `None` if it is background traffic that waits.
+    pub backlog: Option<Backlog>,
+    /// What keeps that backlog's μ under its ceilings, if anything does.
+    pub shortfall: Option<Shortfall>,
+    /// A clause that gives the figures.
+    pub reason: String,
 }
 
-pub(super) struct Demand {
-    pub flows: Vec<Flow>,
+/// The fewest requests a second that one workload can get by with, at one endpoint.
+struct Demand {
+    endpoint: Endpoint,
+    per_second: f64,
+    /// The part of it that falls on its busiest API key or tenant.
+    client_share: f64,
+    passes_limiter: bool,
 }
 
 impl Demand {
-    pub fn over(scenario: &Scenario, window: &Range<Time>) -> Self {
-        // While records keep arriving, `duration` only cuts the story short, as it does for λ.
-        let end = scenario.arrivals_end();
-        let is_cut_short = Backlog::Records.arrival_rate(scenario, &(end..end)) > Some(0.0);
-        let until = window
-            .end
-            .min(if is_cut_short { end } else { scenario.horizon() })
-            .max(Time::at(Duration::SECOND));
-        // Others come and go, so an instant says little of them.
-        let window =
-            window.start.min(Time::at(until.since_start() - Duration::from_secs(60)))..until;
-        let background = scenario.background.values().map(|traffic| Flow {
-            endpoint: Endpoint::Background,
-            per_second: traffic.arrivals.profile.expected(window.start, window.end)
-                / (window.end - window.start).as_secs_f64(),
-            items: 0.0,
-            passes_limiter: !traffic.bypass_limiter,
-            shares_key: true,
-        });
-        let polls =
-            scenario.fleets().into_iter().flat_map(|fleet| pollers(scenario, fleet, &window));
-        let mut demand = Self {
-            flows: background.chain(reconciliation(scenario, &window)).chain(polls).collect(),
-        };
-        demand.cap_by_their_own_limits(scenario);
-        demand
+    fn is_polling(&self) -> bool {
+        !matches!(self.endpoint, Endpoint::Records | Endpoint::Background)
     }
+}
 
-    /// What one endpoint's limit refuses takes nothing from the records.
-    fn cap_by_their_own_limits(&mut self, scenario: &Scenario) {
-        let limits = || scenario.provider.limits.values();
-        if limits().any(|limit| limit.count_refused && limit.applies_to(Endpoint::Records)) {
+/// The limits that endless pollers and background traffic cannot fit within. Records count towards
+/// them, but whether the records themselves keep up is a question of their μ.
+pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
+    let demands = demands(scenario);
+    let mut overloads = Vec::new();
+    let mut check = |key: &str, unit: &str, allowed: f64, load: &dyn Fn(&Demand) -> f64| {
+        let needed = tidy(demands.iter().map(load).sum());
+        let counted = || demands.iter().filter(|demand| load(demand) > 0.0);
+        let is_records_alone = counted().all(|demand| demand.endpoint == Endpoint::Records);
+        if needed < tidy(allowed) || is_records_alone {
             return;
         }
-        for endpoint in Endpoint::ALL {
-            let is_own = |limit: &&ProviderLimit| match limit.scope {
-                LimitScope::Account => limit.endpoint.is_some(),
-                LimitScope::Endpoint => true,
-                LimitScope::Client => false,
-            };
-            let own = limits().filter(is_own).filter(|limit| limit.applies_to(endpoint));
-            let allowed = own.map(|limit| limit.rate.per_second()).fold(f64::INFINITY, f64::min);
-            let share = (allowed / self.rate(|flow| flow.endpoint == endpoint)).min(1.0);
-            self.flows
-                .iter_mut()
-                .filter(|flow| flow.endpoint == endpoint)
-                .for_each(|flow| flow.per_second *= share);
-        }
-    }
-
-    pub fn rate(&self, counts: impl Fn(&Flow) -> bool) -> f64 {
-        self.flows.iter().filter(|flow| counts(flow)).map(|flow| flow.per_second).sum()
-    }
-}
-
-fn reconciliation(scenario: &Scenario, window: &Range<Time>) -> Option<Flow> {
-    let (webhooks, arrivals) = scenario.shipment_events()?;
-    let (reconcile, shipments) = (webhooks.reconcile.as_ref()?, f64::from(webhooks.shipments?));
-    let interval = reconcile.interval.as_secs_f64();
-    let events =
-        arrivals.profile.mean_rate(window.start, window.end) * f64::from(webhooks.burst) * interval
-            / shipments;
-    // A shipment's events are Poisson. It is passed over if some came and none was dropped.
-    let passed_over = libm::exp(-events * webhooks.drop.get()) - libm::exp(-events);
-    let items = f64::from(reconcile.batch_size);
-    let per_second = (shipments * (1.0 - passed_over) / items).ceil() / interval;
-    Some(Flow {
-        endpoint: Endpoint::Shipments,
-        per_second,
-        items,
-        passes_limiter: true,
-        shares_key: true,
-    })
-}
-
-/// Follows a fixed sample of pollers through their waits, with no failures and no wait for a job worker.
-fn pollers(scenario: &Scenario, fleet: &Polling, window: &Range<Time>) -> Vec<Flow> {
-    const SAMPLE: u32 = 400;
-    const MOST_STEPS: f64 = 100.0;
-    let Some(polling) = &scenario.polling else { return Vec::new() };
-    let jobs = &scenario.provider.jobs;
-    let round_trip = scenario.provider.cost(Endpoint::Status).0.mean()
-        + scenario.network.delay.mean() * 2
-        + Duration::MICROSECOND;
-    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 2);
-    let (mut creates, mut polls, mut results) = (0.0, 0.0, 0.0);
-    for _ in 0..SAMPLE {
-        let start = Time::at(fleet.start.draw(&mut stream));
-        let of_age = |age: Duration| match &polling.arrivals {
-            Some(arrivals) => {
-                let back = |at: Time| Time::at(at.since_start() - age);
-                arrivals.profile.expected(back(window.start), back(window.end))
-            }
-            None if window.contains(&(start + age)) => polling.clients.unwrap_or(0).into(),
-            None => 0.0,
+        let reason = format!(
+            "the arrivals have no end and need at least {} {unit}, where `{key}` allows {}",
+            number(needed),
+            number(allowed)
+        );
+        let shortfall = Shortfall {
+            per_second: tidy(Backlog::Creations.endless_rate(scenario) * allowed / needed),
+            reason: Some(format!("`{key}` has no room for the other requests of more jobs")),
         };
-        let queued = jobs.queued.draw(&mut stream);
-        let cancel = fleet.cancel.as_ref().filter(|cancel| stream.happens(cancel.share));
-        let patience = cancel
-            .map_or(Duration::MAX, |cancel| cancel.after.draw(&mut stream))
-            .min(fleet.give_up_after);
-        let life = (queued + jobs.draw_running(&mut stream)).min(patience);
-        creates += of_age(Duration::ZERO);
-        let (mut age, mut sent) = (Duration::ZERO, 0.0);
-        while age < life || sent == 0.0 {
-            let hint = Duration::from_secs(
-                jobs.hint_for(age >= queued, age, || life - age, 0).ceil_secs(),
-            );
-            let wait = fleet.pending_wait(Some(hint), sent as u32);
-            let period = wait + fleet.jitter_span(wait).mul_f64(0.5) + round_trip;
-            // Many short waits are taken in one stride.
-            let stride = (life.as_secs_f64() / MOST_STEPS / period.as_secs_f64()).floor().max(1.0);
-            (age, sent) = (age + period.mul_f64(stride), sent + stride);
-            polls += stride * of_age(age);
-        }
-        results += if fleet.fetch_result { of_age(age) } else { 0.0 };
-    }
-    let scale = fleet.fraction() / f64::from(SAMPLE) / (window.end - window.start).as_secs_f64();
-    let flow = |(endpoint, count): (Endpoint, f64)| Flow {
-        endpoint,
-        per_second: count * scale,
-        items: 0.0,
-        passes_limiter: false,
-        shares_key: false,
+        let is_creations_alone = counted().all(|demand| demand.endpoint == Endpoint::Create);
+        overloads.push(Overload {
+            backlog: counted().any(Demand::is_polling).then_some(Backlog::Creations),
+            shortfall: (!is_creations_alone).then_some(shortfall),
+            reason,
+        });
     };
-    [(Endpoint::Create, creates), (Endpoint::Status, polls), (Endpoint::Result, results)]
-        .map(flow)
-        .into()
+    for (name, limit) in &scenario.provider.limits {
+        let key = format!("provider.limits.{name}");
+        for load in allowances(limit) {
+            let counted = |demand: &Demand| {
+                if limit.applies_to(demand.endpoint) { load(demand) } else { 0.0 }
+            };
+            check(&key, "requests/s", limit.rate.per_second(), &counted);
+        }
+    }
+    if let Some(ingest) = &scenario.ingest {
+        for (key, limit) in ingest.all_limiters() {
+            let load = |demand: &Demand| match demand.endpoint {
+                _ if limit.counts != Counts::Requests || !demand.passes_limiter => 0.0,
+                // Records go to whichever worker is free, and background requests to the first.
+                Endpoint::Records if limit.copies(ingest) > 1 => 0.0,
+                _ => demand.per_second,
+            };
+            check(&key, "requests/s", limit.rate.per_second(), &load);
+        }
+    }
+    if let Some(slots) = scenario.provider.concurrency {
+        let batch = Backlog::Records.batch(scenario);
+        let load = |demand: &Demand| {
+            let records = if demand.endpoint == Endpoint::Records { batch } else { 0.0 };
+            demand.per_second * service_time(scenario, demand.endpoint, records).as_secs_f64()
+        };
+        check("provider.concurrency", "slots", slots.into(), &load);
+    }
+    overloads
+}
+
+/// The requests a second that a demand puts on one allowance of a limit.
+type Load = Box<dyn Fn(&Demand) -> f64>;
+
+fn allowances(limit: &ProviderLimit) -> Vec<Load> {
+    let of_endpoint = |endpoint: Endpoint| -> Load {
+        Box::new(move |demand| if demand.endpoint == endpoint { demand.per_second } else { 0.0 })
+    };
+    let of_client = |is_tenant: bool| -> Load {
+        Box::new(move |demand| {
+            let share = if demand.is_polling() == is_tenant { demand.client_share } else { 0.0 };
+            demand.per_second * share
+        })
+    };
+    match limit.scope {
+        LimitScope::Account => vec![Box::new(|demand| demand.per_second)],
+        LimitScope::Endpoint => Endpoint::ALL.map(of_endpoint).into(),
+        LimitScope::Client => vec![of_client(true), of_client(false)],
+    }
+}
+
+fn demands(scenario: &Scenario) -> Vec<Demand> {
+    let mut demands = Vec::new();
+    if let Some(ingest) = &scenario.ingest {
+        demands.push(Demand {
+            endpoint: Endpoint::Records,
+            per_second: Backlog::Records.endless_rate(scenario) / Backlog::Records.batch(scenario),
+            // With several keys, the records can keep off the one that background traffic uses.
+            client_share: if ingest.api_keys.min(ingest.workers) > 1 { 0.0 } else { 1.0 },
+            passes_limiter: true,
+        });
+    }
+    for traffic in scenario.background.values() {
+        demands.push(Demand {
+            endpoint: Endpoint::Background,
+            per_second: traffic.arrivals.endless_rate(),
+            client_share: 1.0,
+            passes_limiter: !traffic.bypass_limiter,
+        });
+    }
+    let Some(polling) = &scenario.polling else { return demands };
+    let client_share = busiest_tenant_share(scenario, polling);
+    for fleet in scenario.fleets() {
+        let pollers = Backlog::Creations.endless_rate(scenario) * fleet.fraction();
+        let staying = 1.0 - fleet.cancel.as_ref().map_or(0.0, |cancel| cancel.share.get());
+        let succeeding = staying * (1.0 - scenario.provider.jobs.source_failure.get());
+        let fetching = if fleet.fetch_result { succeeding } else { 0.0 };
+        for (endpoint, share) in
+            [(Endpoint::Create, 1.0), (Endpoint::Status, staying), (Endpoint::Result, fetching)]
+        {
+            let per_second = pollers * share;
+            demands.push(Demand { endpoint, per_second, client_share, passes_limiter: false });
+        }
+    }
+    demands
+}
+
+/// The largest share of the pollers that belongs to one tenant. It is zero without tenants.
+pub(super) fn busiest_tenant_share(scenario: &Scenario, polling: &Polling) -> f64 {
+    let (mut busiest, mut on_shared_tenants) = (0.0, 0.0);
+    for fleet in scenario.fleets() {
+        match fleet.tenants {
+            Some(own) => busiest = f64::max(busiest, fleet.fraction() / f64::from(own)),
+            None => on_shared_tenants += fleet.fraction(),
+        }
+    }
+    match polling.tenants {
+        Some(shared) => busiest.max(on_shared_tenants / f64::from(shared)),
+        None => busiest,
+    }
 }

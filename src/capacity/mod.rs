@@ -1,19 +1,17 @@
-//! The closed formulas: ceilings, μ, λ and B/(μ−λ). They use the settings, never a measured throughput.
+//! The arithmetic that a reader can check by eye: the ceilings, λ and B/(μ−λ). Whatever depends on
+//! how the clients behave is left to the simulator.
 
 mod backlog;
 mod ceilings;
 mod demand;
-mod flow;
-mod projection;
-mod quota;
+mod drain;
 
 use serde::Serialize;
 
-pub use backlog::{Backlog, Drain, Ending};
-pub use ceilings::effective_batch;
-pub use flow::Stage;
-pub use projection::{Need, Projection};
-pub use quota::QuotaOutlook;
+pub use backlog::Backlog;
+pub use ceilings::{effective_batch, round_trip};
+pub use demand::{Overload, overloaded_limits};
+pub use drain::{Cause, Drain, Ending};
 
 use crate::metrics::Value;
 
@@ -22,7 +20,7 @@ use crate::metrics::Value;
 pub struct Ceiling {
     /// The scenario key that sets it.
     pub key: String,
-    /// Records, jobs or events a second.
+    /// Records, pollers, jobs or events a second.
     pub per_second: f64,
     /// What a limit that has not been used admits at once, apart from its rate.
     pub at_once: f64,
@@ -30,11 +28,46 @@ pub struct Ceiling {
     pub working: String,
 }
 
+impl Ceiling {
+    /// That of a limit on requests which each carry `batch` records.
+    pub fn of_requests(key: &str, per_second: f64, batch: f64) -> Self {
+        Self {
+            key: key.into(),
+            per_second: tidy(per_second * batch),
+            at_once: 0.0,
+            working: format!("{} requests/s × {}", figure(per_second), records(batch)),
+        }
+    }
+
+    /// Whether it is a rate limit, and not a number of workers or slots.
+    pub fn is_rate_limit(&self) -> bool {
+        self.at_once > 0.0
+    }
+}
+
+/// μ, and how it comes about.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Capacity {
     pub ceilings: Vec<Ceiling>,
     /// The share of attempts that need no retry.
     pub success: f64,
+    /// `None` if the clients reach the lowest ceiling.
+    pub shortfall: Option<Shortfall>,
+}
+
+/// What the clients achieve while a backlog stands, where that is less than the ceilings allow.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Shortfall {
+    pub per_second: f64,
+    /// Completes "because …". `None` if the simulation shows no cause.
+    pub reason: Option<String>,
+}
+
+impl Shortfall {
+    /// Such as ", because the quota ran out", or nothing.
+    pub fn because(&self) -> String {
+        self.reason.as_ref().map(|reason| format!(", because {reason}")).unwrap_or_default()
+    }
 }
 
 impl Capacity {
@@ -43,9 +76,17 @@ impl Capacity {
         self.ceilings.iter().min_by(|a, b| a.per_second.total_cmp(&b.per_second))
     }
 
-    /// μ: infinite if nothing bounds it.
-    pub fn per_second(&self) -> f64 {
+    /// What the lowest ceiling allows, less retries. It is infinite if there are no ceilings.
+    pub fn allowed_per_second(&self) -> f64 {
         self.binding().map_or(f64::INFINITY, |ceiling| tidy(ceiling.per_second * self.success))
+    }
+
+    /// μ.
+    pub fn per_second(&self) -> f64 {
+        match &self.shortfall {
+            Some(shortfall) => shortfall.per_second,
+            None => self.allowed_per_second(),
+        }
     }
 }
 
@@ -59,7 +100,7 @@ pub fn drain_time(backlog: f64, capacity: f64, arrival_rate: f64) -> Value {
 }
 
 /// Drops the noise of binary fractions, so that μ = λ is not taken for μ > λ.
-fn tidy(value: f64) -> f64 {
+pub fn tidy(value: f64) -> f64 {
     if value < 1e6 { (value * 1e9).round() / 1e9 } else { value }
 }
 

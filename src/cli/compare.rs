@@ -33,8 +33,8 @@ pub(super) struct Compare {
 impl Compare {
     pub fn execute(self) -> Result<Exit, Failure> {
         let (before, after) = (Stored::read(&self.before)?, Stored::read(&self.after)?);
-        self.gate.prepare()?;
-        let compared = self.gate.compare(&before, &after);
+        self.gate.prepare(&[], &[&self.before, &self.after])?;
+        let compared = self.gate.compare(&before, &after)?;
         self.gate.write(None, Some(&compared))?;
         console::print(&if self.json {
             json::text(&compared)

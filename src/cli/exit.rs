@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 
-use miette::{MietteHandlerOpts, Report};
+use anstyle::AnsiColor;
+use textwrap::core::display_width;
 
 use super::console;
 use crate::analysis::{QuestionError, RunError};
 use crate::report::text::printable;
 use crate::results::stored::ReadError;
-use crate::scenario::ScenarioError;
+use crate::scenario::{Excerpt, ScenarioError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
@@ -29,7 +30,8 @@ impl Exit {
 #[derive(Debug)]
 pub(super) struct Failure {
     exit: Exit,
-    cause: Report,
+    message: String,
+    excerpt: Option<Excerpt>,
 }
 
 impl Failure {
@@ -42,21 +44,28 @@ impl Failure {
     }
 
     fn plain(exit: Exit, cause: impl Display) -> Self {
-        Self { exit, cause: Report::msg(printable(&cause.to_string()).into_owned()) }
+        Self { exit, message: cause.to_string(), excerpt: None }
     }
 
     pub fn report(self) -> Exit {
-        // Unwrapped, so that an editor or grep finds the file, line and key together.
-        let handler = MietteHandlerOpts::new().wrap_lines(false).build();
-        let text = std::fmt::from_fn(|f| miette::ReportHandler::debug(&handler, &*self.cause, f));
-        console::tell(text.to_string().trim_end());
+        let style = AnsiColor::Red.on_default().bold();
+        // It is not wrapped, so that an editor or grep finds the file, line and key together.
+        console::tell(&format!("{style}error:{style:#} {}", printable(&self.message)));
+        if let Some(Excerpt { line_number, line, marked }) = self.excerpt {
+            let shown = |text: &str| printable(&text.replace('\t', " ")).into_owned();
+            let margin = " ".repeat(line_number.to_string().len());
+            let indent = " ".repeat(display_width(&shown(&line[..marked.start])));
+            let marks = "^".repeat(display_width(&shown(&line[marked])).max(1));
+            console::tell(&format!(" {line_number} │ {}", shown(&line)));
+            console::tell(&format!(" {margin} │ {indent}{style}{marks}{style:#}"));
+        }
         self.exit
     }
 }
 
 impl From<ScenarioError> for Failure {
     fn from(error: ScenarioError) -> Self {
-        Self { exit: Exit::BadInput, cause: error.into() }
+        Self { excerpt: error.excerpt().cloned(), ..Self::bad_input(error) }
     }
 }
 

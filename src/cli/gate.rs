@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::exit::Failure;
+use super::output;
 use crate::analysis::compare::{Comparison, compare};
 use crate::analysis::known_metric;
 use crate::report::{junit, markdown};
@@ -28,19 +29,37 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    /// Finds a file that cannot be written before any work is done, and leaves it as it was.
-    pub fn prepare(&self) -> Result<(), Failure> {
-        let probe = |file: &Path| match file.exists() {
-            true => File::options().append(true).open(file).map(drop),
-            false => create_parent(file).and_then(tempfile::tempfile_in).map(drop),
-        };
-        let mut files = self.markdown.iter().chain(&self.junit);
-        files
-            .try_for_each(|file| probe(file).map_err(|cause| Failure::bad_input(why(file, &cause))))
+    /// Finds a file that cannot or must not be written before any work is done, and leaves it as it
+    /// was. `inputs` are the files that the command reads, and `folders` hold results.
+    pub fn prepare(&self, inputs: &[PathBuf], folders: &[&Path]) -> Result<(), Failure> {
+        for (option, file) in [("--markdown", &self.markdown), ("--junit", &self.junit)] {
+            let Some(file) = file else { continue };
+            let probe = if file.exists() {
+                File::options().append(true).open(file).map(drop)
+            } else {
+                create_parent(file).and_then(tempfile::tempfile_in).map(drop)
+            };
+            probe.map_err(|cause| Failure::bad_input(why(file, &cause)))?;
+            if let Some(what) = what_it_would_overwrite(file, inputs, folders) {
+                return Err(Failure::bad_input(format!(
+                    "{option} {} would overwrite {what}; give it a file of its own",
+                    file.display()
+                )));
+            }
+        }
+        match (&self.markdown, &self.junit) {
+            (Some(markdown), Some(junit)) if is_same_file(markdown, junit) => {
+                Err(Failure::bad_input(
+                    "--markdown and --junit would overwrite each other; give each a file of its own",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
-    pub fn compare(&self, before: &Stored, after: &Stored) -> Comparison {
-        compare(before, after, &self.tolerances.iter().cloned().collect())
+    pub fn compare(&self, before: &Stored, after: &Stored) -> Result<Comparison, Failure> {
+        let tolerances = self.tolerances.iter().cloned().collect();
+        compare(before, after, &tolerances).map_err(Failure::bad_input)
     }
 
     pub fn write(
@@ -56,6 +75,38 @@ impl Gate {
             written.map_err(|cause| Failure::while_running(why(file, &cause)))
         })
     }
+}
+
+fn what_it_would_overwrite(
+    file: &Path,
+    inputs: &[PathBuf],
+    folders: &[&Path],
+) -> Option<&'static str> {
+    // `compare` is not told of the scenario, and `run` reads only its chosen strategies' traces.
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    let looks_like_input =
+        file.is_file() && ["toml", "csv", "tsv"].iter().any(|end| extension == *end);
+    let names = output::all_file_names();
+    let mut results = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    if results.any(|result| is_same_file(file, &result)) {
+        Some("a file of the results")
+    } else if looks_like_input || inputs.iter().any(|input| is_same_file(file, input)) {
+        Some("a scenario or a trace")
+    } else {
+        None
+    }
+}
+
+/// It sees through links, and neither file need exist yet. A device such as /dev/stdout is no file
+/// that can be overwritten.
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    if one.exists() || other.exists() {
+        return one.is_file()
+            && other.is_file()
+            && same_file::is_same_file(one, other).unwrap_or(false);
+    }
+    let folder = |file: &Path| std::path::absolute(file).ok()?.parent()?.canonicalize().ok();
+    one.file_name() == other.file_name() && folder(one).is_some() && folder(one) == folder(other)
 }
 
 fn create_parent(file: &Path) -> io::Result<PathBuf> {

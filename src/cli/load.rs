@@ -1,8 +1,11 @@
 //! The options that choose and change a scenario, which several commands share.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
 
 use super::console;
 use super::exit::Failure;
@@ -12,7 +15,7 @@ use crate::scenario::{Override, Plan, Source};
 #[derive(Debug, Args)]
 pub(super) struct Selection {
     /// Change a key in every strategy. VALUE is TOML, or else a bare string
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = OverrideParser)]
     set: Vec<Override>,
     /// Use only this strategy; may be repeated
     #[arg(long = "strategy", value_name = "NAME")]
@@ -22,7 +25,27 @@ pub(super) struct Selection {
     seed: Option<i64>,
     /// Independent repeats, in place of the file's `runs`
     #[arg(long, value_name = "N")]
-    runs: Option<u32>,
+    pub runs: Option<u32>,
+}
+
+/// clap's own parsers repeat a bad argument whole, and this one may hold a secret.
+#[derive(Clone)]
+struct OverrideParser;
+
+impl TypedValueParser for OverrideParser {
+    type Value = Override;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        _: Option<&clap::Arg>,
+        text: &OsStr,
+    ) -> Result<Override, clap::Error> {
+        let parsed = text.to_string_lossy().parse();
+        parsed.map_err(|why| {
+            command.clone().error(ErrorKind::ValueValidation, format!("--set: {why}"))
+        })
+    }
 }
 
 impl Selection {

@@ -29,7 +29,7 @@ const EXAMPLES: &str = "\
 Examples:
   simctl init                       Write starter.toml
   simctl run starter.toml           Simulate it, and write results/starter/
-  simctl plan starter.toml          Ceilings and drain time, by formula
+  simctl plan starter.toml          Ceilings and drain time, with the working
   simctl help sweep                 A command's options and examples
 
 Exit codes:

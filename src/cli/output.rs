@@ -6,13 +6,23 @@ use std::path::{Path, PathBuf};
 use super::console;
 use super::decisions::{self, DecisionFiles};
 use super::exit::Failure;
-use crate::report::{charts, csv, html, json, terminal};
+use crate::report::{charts, csv, grades, html, json, terminal};
 use crate::results::{Contents, Folder, Results};
 
 const SUMMARY: &str = "summary.csv";
 const RUNS: &str = "runs.csv";
 const TIMESERIES: &str = "timeseries.csv";
 const REPORT: &str = "report.html";
+
+/// Every name that simctl may write in a result folder.
+pub(super) fn all_file_names() -> Vec<&'static str> {
+    let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT, decisions::FILE, grades::FILE];
+    names.extend(charts::FILE_NAMES);
+    for contents in [Contents::Run, Contents::Sweep] {
+        names.extend([contents.index(), contents.manifest()]);
+    }
+    names
+}
 
 /// Opened before the run, so that a folder that cannot be written costs no waiting.
 pub(super) struct Output {

@@ -7,11 +7,13 @@ use clap::Args;
 use super::console;
 use super::exit::{Exit, Failure};
 use super::load::Selection;
-use crate::capacity::{Backlog, Projection};
+use super::progress;
+use crate::analysis::plan::Forecast;
+use crate::analysis::require_workload;
 use crate::report::plan::{Planned, json, render};
 use crate::time::{Duration, Rate};
 
-/// Work out the ceilings, μ, the backlog and its drain time, with no simulation
+/// Show the ceilings, μ and B/(μ−λ) with their working, beside the drain of a few simulated runs
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
@@ -58,49 +60,51 @@ impl Plan {
     pub fn execute(self) -> Result<Exit, Failure> {
         let planned = match &self.figures {
             Some(Figures { backlog, arrivals, limit, batch, success }) => {
-                let projection = Projection::of_figures(
+                let forecast = Forecast::of_figures(
                     *backlog as f64,
                     arrivals.per_second(),
                     (limit.per_second(), f64::from(*batch)),
                     success.unwrap_or(1.0),
                     self.deadline,
                 );
-                vec![(projection, Vec::new())]
+                vec![(forecast, Vec::new())]
             }
-            None => self.of_scenario(&self.file.clone().unwrap_or_default())?,
+            None => match self.of_scenario(&self.file.clone().unwrap_or_default())? {
+                Some(planned) => planned,
+                None => return Ok(Exit::Interrupted),
+            },
         };
         console::print(&if self.json { json(&planned) } else { render(&planned) })?;
         Ok(Exit::Success)
     }
 
-    fn of_scenario(&self, file: &Path) -> Result<Vec<Planned>, Failure> {
+    /// `None` if it was stopped.
+    fn of_scenario(&self, file: &Path) -> Result<Option<Vec<Planned>>, Failure> {
         let plan = self.selection.plan(file)?;
+        require_workload(&plan)?;
         plan.notes.iter().for_each(|note| console::say(note));
+        let control = progress::stop_on_interrupt()?;
         let mut planned: Vec<Planned> = Vec::new();
-        for backlog in Backlog::ALL {
-            for strategy in &plan.strategies {
-                let projection =
-                    Projection::of_scenario(&strategy.scenario, backlog, self.deadline);
-                let Some(projection) = projection else { continue };
-                match planned.iter_mut().find(|(known, _)| *known == projection) {
-                    Some((_, names)) => names.push(strategy.name.clone()),
-                    None => planned.push((projection, vec![strategy.name.clone()])),
-                }
+        for strategy in &plan.strategies {
+            let simulate =
+                || Forecast::of_strategy(strategy, self.selection.runs, self.deadline, control);
+            let Some(forecast) = progress::watch(control, None, simulate)? else { return Ok(None) };
+            match planned.iter_mut().find(|(known, _)| *known == forecast) {
+                Some((_, names)) => names.push(strategy.name.clone()),
+                None => planned.push((forecast, vec![strategy.name.clone()])),
             }
         }
-        for (_, names) in
-            planned.iter_mut().filter(|(_, names)| names.len() == plan.strategies.len())
-        {
+        if let [(_, names)] = &mut planned[..] {
             names.clear();
         }
-        if planned.is_empty() {
+        if planned.iter().all(|(each, _)| each.projections.is_empty() && each.harm.is_empty()) {
             return Err(Failure::bad_input(format!(
-                "{} has no backlog that a formula covers: that takes [ingest], \
-                 `provider.jobs.workers` with no `polling.start`, or `webhooks.consumers.rate`; use `simctl run`",
+                "{} has no backlog to plan: that takes [ingest], `provider.jobs.workers`, \
+                 `webhooks.consumers.rate` or something that holds job creation back; use `simctl run`",
                 file.display()
             )));
         }
-        Ok(planned)
+        Ok(Some(planned))
     }
 }
 

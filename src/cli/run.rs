@@ -10,6 +10,7 @@ use super::gate::Gate;
 use super::load::{self, Selection};
 use super::output::Output;
 use super::progress::{self, Threads};
+use crate::analysis::compare::Evidence;
 use crate::analysis::{Mode, Runner, require_workload};
 use crate::engine::live;
 use crate::report::comparison;
@@ -78,15 +79,23 @@ impl Run {
         let mut output = Output::prepare(&out, !self.no_charts, self.decisions, &[])?;
         let baseline = self.baseline(&out)?;
         output.json = self.json;
-        self.gate.prepare()?;
+        let folders = Vec::from_iter(self.baseline.iter().chain([&out]).map(PathBuf::as_path));
+        self.gate.prepare(&source.files(), &folders)?;
+        if let Some(baseline) = &baseline {
+            let scenario = &plan.strategies[0].scenario;
+            Evidence::against(baseline, scenario.seed, scenario.runs as usize)
+                .map_err(Failure::bad_input)?;
+        }
 
         let mut results = self.measure(mode, &plan, &output)?;
         let compared = baseline
             .filter(|_| !results.interrupted)
-            .map(|baseline| self.gate.compare(&baseline, &Stored::from(&results)));
+            .map(|baseline| self.gate.compare(&baseline, &Stored::from(&results)))
+            .transpose()?;
         let gate_written = self.gate.write(Some(&results), compared.as_ref());
         let regressed = compared.as_ref().filter(|compared| !compared.passed);
         results.failure = regressed.map(comparison::verdict);
+        results.loosened = compared.iter().flat_map(|compared| compared.loosened.clone()).collect();
         output.publish(&results)?;
         match compared.as_ref().map(comparison::render) {
             // Nothing but JSON may reach stdout.

@@ -32,6 +32,9 @@ pub(super) struct Solve {
     #[arg(long, required = true, num_args = 2, value_names = ["LOW", "HIGH"])]
     #[arg(action = clap::ArgAction::Set)]
     between: Vec<String>,
+    /// Fresh runs to confirm the answer on. Fewer are quicker, and give a weaker bound [default: enough for 95%]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    confirm_runs: Option<u32>,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -46,11 +49,12 @@ impl Solve {
         let goal = if self.minimize.is_some() { Goal::Minimize } else { Goal::Maximize };
         let key = self.minimize.or(self.maximize).unwrap_or_default();
         let subject = self.selection.subject(&self.file)?;
-        let search = Search::new(&subject, &key, goal, [&self.between[0], &self.between[1]])?;
+        let between = [&*self.between[0], &self.between[1]];
+        let search = Search::new(&subject, &key, goal, between, self.confirm_runs)?;
         search.plan.notes.iter().for_each(|note| console::say(note));
         search.plan.warnings.iter().for_each(|warning| console::warn(warning));
         if search.plan.strategies.iter().all(|strategy| strategy.scenario.thresholds.is_empty()) {
-            console::warn("there are no [thresholds], so any value passes that loses no work");
+            console::warn("there are no [thresholds], so any value passes that does no harm");
         }
 
         self.threads.start()?;

@@ -33,6 +33,9 @@ pub(super) struct Sweep {
     /// Recommend the passing point that is lowest in this metric or varied key
     #[arg(long, value_name = "METRIC")]
     minimize: Option<String>,
+    /// Fresh runs to confirm the answer on. Fewer are quicker, and give a weaker bound [default: enough for 95%]
+    #[arg(long, value_name = "N", requires = "minimize", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    confirm_runs: Option<u32>,
     /// The two metrics to draw the front of [default: load and lag]
     #[arg(long, num_args = 2, value_names = ["ACROSS", "UP"], action = clap::ArgAction::Set)]
     front: Option<Vec<String>>,
@@ -53,12 +56,15 @@ pub(super) struct Sweep {
 impl Sweep {
     pub fn execute(self) -> Result<Exit, Failure> {
         let axis = |text: &String| {
-            text.parse().map_err(|why| Failure::bad_input(format!("--vary {text}: {why}")))
+            // Only the key is repeated, as a value may be a secret.
+            let key = text.split(['=', ' ', ':']).next().unwrap_or_default();
+            text.parse().map_err(|why| Failure::bad_input(format!("--vary {key}: {why}")))
         };
         let question = Question {
             axes: self.vary.iter().map(axis).collect::<Result<_, _>>()?,
             minimize: self.minimize.clone(),
             front: self.front.clone().and_then(|metrics| metrics.try_into().ok()),
+            confirm_runs: self.confirm_runs,
         };
         let subject = self.selection.subject(&self.file)?;
         self.threads.start()?;
@@ -90,6 +96,9 @@ impl Sweep {
         own.extend(
             self.front.iter().flat_map(|metrics| [&["--front".into()], &metrics[..]].concat()),
         );
+        if let Some(runs) = self.confirm_runs {
+            own.extend(["--confirm-runs".into(), runs.to_string()]);
+        }
         self.selection.command("sweep", &self.file, &own)
     }
 }

@@ -154,6 +154,15 @@ impl<'a> Clients<'a> {
         }
     }
 
+    /// Adds records to the ingest queue, apart from the scenario's arrivals.
+    pub fn offer_records(&mut self, records: u64, port: &mut impl Port<'a>) {
+        if let Some(pipeline) = &mut self.workloads.pipeline {
+            pipeline.offer(records, port);
+            port.wake(port.now(), Timer::Dispatch);
+            self.workloads.next_dispatch = port.now();
+        }
+    }
+
     pub fn handle_request(&mut self, ticket: Ticket, request: Request, port: &mut impl Port<'a>) {
         match (request.call, &mut self.workloads.receiver) {
             (Call::Webhook { notice, authentic }, Some(receiver)) => {

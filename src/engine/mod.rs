@@ -6,6 +6,7 @@ mod error;
 mod exchanges;
 mod hub;
 pub mod live;
+pub mod saturated;
 pub mod simulated;
 pub mod world;
 

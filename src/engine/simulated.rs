@@ -23,6 +23,13 @@ pub fn run(scenario: &Scenario, run: Run<'_>) -> Result<Measurement, EngineError
 /// Returns whether the run goes on.
 #[inline]
 fn step(world: &mut World<'_>) -> bool {
+    deliver_messages(world);
+    world.prefetch();
+    !world.is_finished() && world.handle_wake(Time::NEVER)
+}
+
+#[inline(always)]
+pub(super) fn deliver_messages(world: &mut World<'_>) {
     let now = world.now();
     while let Some(message) = world.poll_message() {
         match message {
@@ -34,6 +41,4 @@ fn step(world: &mut World<'_>) -> bool {
             Message::Unsent(..) | Message::Abandon(_) => {}
         }
     }
-    world.prefetch();
-    !world.is_finished() && world.handle_wake(Time::NEVER)
 }

@@ -82,7 +82,7 @@ impl<'a> World<'a> {
     }
 
     #[inline]
-    fn advance(&mut self, now: Time) {
+    pub(super) fn advance(&mut self, now: Time) {
         if now > self.now() {
             self.hub.ledger.advance(now.min(self.horizon));
         }
@@ -291,9 +291,20 @@ impl<'a> World<'a> {
     pub fn measure(&mut self, now: Time) -> Measurement {
         self.advance(now);
         let sending = self.provider.iter().flat_map(Provider::events_under_way);
-        self.hub
-            .ledger
-            .measure(sending.chain(self.clients.iter().flat_map(Clients::events_under_way)))
+        let receiving = self.clients.iter().flat_map(Clients::events_under_way);
+        let limits = self.provider.as_ref().map(Provider::limit_uses).unwrap_or_default();
+        Measurement { limits, ..self.hub.ledger.measure(sending.chain(receiving)) }
+    }
+
+    pub(super) fn ledger(&self) -> &Ledger<'a> {
+        &self.hub.ledger
+    }
+
+    /// Adds records to the ingest queue, apart from the scenario's arrivals.
+    pub(super) fn offer_records(&mut self, records: u64) {
+        if let Some(clients) = &mut self.clients {
+            clients.offer_records(records, &mut self.hub);
+        }
     }
 
     /// A run of clients that has not finished is marked as interrupted.

@@ -1,121 +1,273 @@
-//! Follows a backlog to its peak and down again.
+//! Follows a backlog through each of its peaks, in bounded memory.
 
-use super::{Measurement, Sides};
-use crate::capacity::{self, Backlog, Drain, Ending};
-use crate::metrics::Value;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::peak::{BacklogHistory, Peak, Throughput};
+use super::usual_level::UsualLevel;
+use crate::capacity::Backlog;
+use crate::limiter::Algorithm;
 use crate::scenario::Scenario;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
-#[derive(Debug)]
-pub(super) struct BacklogWatch {
-    batch: u64,
-    peak: u64,
-    /// The last time at the peak: a backlog held level by an outage starts to drain at its end.
-    peak_at: Time,
-    drained_at: Option<Time>,
-    /// Given up since the backlog was last down to a batch.
-    given_up_lately: u64,
-    /// Given up on the way to the peak and down from it.
+/// How many of the tallest peaks are kept, and as many of the slowest.
+const PEAKS_KEPT: usize = 32;
+
+/// Totals since the start of the run. A peak's own figures are differences between two of these.
+#[derive(Clone, Copy, Debug, Default)]
+struct Totals {
+    served: u64,
     given_up: u64,
-    given_up_in_all: u64,
+    saturated: Throughput,
 }
 
-impl BacklogWatch {
-    pub fn new(batch: u64) -> Self {
-        Self {
-            batch,
-            peak: 0,
-            peak_at: Time::ZERO,
-            drained_at: Some(Time::ZERO),
-            given_up_lately: 0,
-            given_up: 0,
-            given_up_in_all: 0,
-        }
-    }
+/// The lowest point since the last peak.
+#[derive(Clone, Copy, Debug, Default)]
+struct Trough {
+    level: u64,
+    at: Time,
+    totals: Totals,
+}
 
-    #[inline]
-    fn drained_level(&self) -> u64 {
-        self.batch.max(self.peak / 100)
-    }
+/// A peak that has not drained yet.
+#[derive(Clone, Debug)]
+struct OpenPeak {
+    peak: Peak,
+    given_up_before: u64,
+    totals_at_peak: Totals,
+    /// Whether it drained for so long that it stays a backlog of its own if a taller one follows.
+    /// Otherwise it was only a step on the way up.
+    stands_alone: bool,
+}
 
-    #[inline]
-    pub fn observe(&mut self, now: Time, level: u64) {
-        if level > self.peak || (level == self.peak && level > self.batch) {
-            (self.peak, self.peak_at, self.drained_at, self.given_up) =
-                (level, now, None, self.given_up_lately);
-        }
-        if self.drained_at.is_none() && level <= self.drained_level() {
-            self.drained_at = Some(now);
-        }
-        if level <= self.batch {
-            self.given_up_lately = 0;
-        }
-    }
+#[derive(Debug)]
+pub(super) struct BacklogWatch<'a> {
+    backlog: Backlog,
+    pub usual: UsualLevel<'a>,
+    /// When each fault that has not ended is in force, the earliest last.
+    faults: Vec<Range<Time>>,
+    /// The end of `duration`.
+    end: Time,
+    /// When saturated throughput stops being counted.
+    count_until: Time,
+    /// A window limit makes the level rise and fall once in each period.
+    longest_window: Duration,
+    level: u64,
+    observed_at: Time,
+    is_saturated: bool,
+    given_up_just_now: u64,
+    totals: Totals,
+    highest: u64,
+    level_at_end: u64,
+    trough: Trough,
+    open: Vec<OpenPeak>,
+    closed: Vec<Peak>,
+}
 
-    /// An entry that was in flight when the rest had gone still belongs to the backlog.
-    pub fn give_up(&mut self, arrived: Time) {
-        self.given_up_lately += 1;
-        self.given_up += u64::from(self.drained_at.is_none_or(|drained| arrived <= drained));
-        self.given_up_in_all += 1;
-    }
-
-    pub fn report(
-        &self,
-        backlog: Backlog,
-        scenario: &Scenario,
-        sides: Sides,
-        now: Time,
-        measurement: &mut Measurement,
-    ) {
-        let end = scenario.arrivals_end();
-        // One batch is no backlog, and the moment at which it gathered says nothing of the load.
-        let (window, given_up) = if self.peak <= self.batch {
-            (Time::ZERO..end, self.given_up_in_all)
-        } else {
-            (self.peak_at..self.drained_at.unwrap_or(now), self.given_up)
-        };
-        let Some(capacity) = backlog.capacity(scenario, &window) else { return };
-        let arrival_rate = backlog.arrival_rate(scenario, &window);
-        // A real service has ceilings that the scenario does not state.
-        let per_second = sides.has_provider().then(|| capacity.per_second());
-        let estimate = per_second.zip(arrival_rate).map_or(Value::UNKNOWN, |(mu, lambda)| {
-            capacity::drain_time(self.peak as f64, mu, lambda)
-        });
-        // It matters that arrivals ended only if those that did not come would have been a backlog.
-        let was_cut_off = |drained_at: Time| {
-            let missing = |rate: f64| rate * (drained_at - end).as_secs_f64();
-            estimate == Value::NEVER
-                || backlog
-                    .arrival_rate(scenario, &(end..end))
-                    .is_none_or(|rate| missing(rate) > self.drained_level() as f64)
-        };
-        let (ending, measured) = match self.drained_at {
-            _ if given_up * 100 > self.peak => (Ending::GivenUp, Value::UNKNOWN),
-            Some(at) if at > end && at > self.peak_at && was_cut_off(at) => {
-                (Ending::ArrivalsEnded, Value::UNKNOWN)
+impl<'a> BacklogWatch<'a> {
+    pub fn new(backlog: Backlog, scenario: &'a Scenario) -> Self {
+        let mut faults = Vec::new();
+        for fault in scenario.faults.values() {
+            if backlog.endpoint().is_some_and(|endpoint| fault.hinders(endpoint)) {
+                faults.push(fault.from..fault.until);
             }
-            Some(at) => (Ending::Drained, (at - self.peak_at).as_secs_f64().into()),
-            None if estimate == Value::NEVER => (Ending::StillWaiting, Value::NEVER),
-            None => (Ending::StillWaiting, Value::UNKNOWN),
-        };
-        let values = [self.peak.into(), per_second.into(), arrival_rate.into(), estimate, measured];
-        backlog
-            .metrics()
-            .iter()
-            .zip(values)
-            .for_each(|(metric, value)| measurement.measures.set(*metric, value));
-        if sides.has_provider() {
-            measurement.drains.push(Drain {
-                backlog,
-                peak: self.peak,
-                peak_at_s: self.peak_at.as_secs_f64(),
-                drained_level: self.drained_level(),
-                capacity,
-                arrival_rate_per_s: arrival_rate.into(),
-                estimate_s: estimate,
-                measured_s: measured,
-                ending,
-            });
+        }
+        faults.sort_by_key(|fault| Reverse(fault.start));
+        let end = scenario.arrivals_end();
+        let is_cut_off = backlog.arrival_rate(scenario, &(end..end)) > Some(0.0);
+        Self {
+            backlog,
+            usual: UsualLevel::new(backlog, scenario),
+            faults,
+            end,
+            count_until: if is_cut_off { end } else { Time::NEVER },
+            longest_window: longest_window(backlog, scenario),
+            level: 0,
+            observed_at: Time::ZERO,
+            is_saturated: false,
+            given_up_just_now: 0,
+            totals: Totals::default(),
+            highest: 0,
+            level_at_end: 0,
+            trough: Trough::default(),
+            open: Vec::new(),
+            closed: Vec::new(),
         }
     }
+
+    pub fn level(&self) -> u64 {
+        self.level
+    }
+
+    /// How many have left it without being given up.
+    pub fn served(&self) -> u64 {
+        self.totals.served
+    }
+
+    /// `is_saturated` is whether, from now on, there is more to send than can be sent.
+    #[inline]
+    pub fn observe(&mut self, now: Time, level: u64, is_saturated: bool) {
+        self.count_departures(now, level);
+        self.level = level;
+        self.observed_at = now;
+        self.is_saturated = is_saturated;
+        self.highest = self.highest.max(level);
+        if now <= self.end {
+            self.level_at_end = level;
+        }
+        let usual = self.usual.at(now);
+        if level <= usual || level <= self.trough.level {
+            self.trough = Trough { level, at: now, totals: self.totals };
+        }
+        if level > usual || !self.open.is_empty() {
+            self.follow_peaks(now, level, usual);
+        }
+    }
+
+    /// Call it before [`Self::observe`] is told of the lower level.
+    pub fn give_up(&mut self, arrived: Time) {
+        self.totals.given_up += 1;
+        self.given_up_just_now += 1;
+        // The last few of a peak are still waiting when it counts as drained.
+        if let Some(last) = self.closed.last_mut()
+            && last.drained_at.is_some_and(|drained| arrived <= drained)
+        {
+            last.given_up += 1;
+        }
+    }
+
+    #[inline]
+    fn count_departures(&mut self, now: Time, level: u64) {
+        let given_up = std::mem::take(&mut self.given_up_just_now);
+        let served = self.level.saturating_sub(level + given_up);
+        self.totals.served += served;
+        if !self.is_saturated || now > self.count_until {
+            return;
+        }
+        while self.faults.last().is_some_and(|fault| fault.end < self.observed_at) {
+            self.faults.pop();
+        }
+        if self.faults.last().is_none_or(|fault| now < fault.start) {
+            self.totals.saturated.served += served;
+            self.totals.saturated.time += now - self.observed_at;
+        }
+    }
+
+    fn follow_peaks(&mut self, now: Time, level: u64, usual: u64) {
+        if level > usual && self.starts_a_peak(level, usual) {
+            self.open_peak();
+        }
+        if self.open.last().is_some_and(|latest| level >= latest.peak.size) {
+            self.raise_peak(now, level, usual);
+        }
+        // An earlier peak is taller, and so counts as drained at a higher level.
+        while let Some(first) = self.open.first()
+            && level <= usual.max(first.peak.size / 100)
+        {
+            let drained = self.open.remove(0);
+            self.close_peak(drained, now, usual);
+        }
+    }
+
+    /// A rise from a trough above the usual level must be clear of the noise, as must the fall
+    /// before it.
+    fn starts_a_peak(&self, level: u64, usual: u64) -> bool {
+        let is_well_above_trough =
+            |high: u64| high.saturating_sub(self.trough.level) >= (high / 10).max(3 * usual + 10);
+        match self.open.last() {
+            None => self.trough.level <= usual || is_well_above_trough(level),
+            Some(latest) => is_well_above_trough(level) && is_well_above_trough(latest.peak.size),
+        }
+    }
+
+    fn open_peak(&mut self) {
+        let trough = self.trough;
+        if let Some(earlier) = self.open.last_mut() {
+            let fall = earlier.peak.size - trough.level;
+            let served = trough.totals.served - earlier.totals_at_peak.served;
+            // Chance alone moves the level by about the square root of what passes through.
+            earlier.stands_alone |= fall >= earlier.peak.size / 4
+                && fall as f64 > 4.0 * (served as f64).sqrt()
+                && trough.at - earlier.peak.at > self.longest_window * 2;
+        }
+        if self.open.len() >= PEAKS_KEPT {
+            let rise = |index: &usize| self.open[*index].peak.size - self.open[*index].peak.base;
+            let slightest = (1..self.open.len()).min_by_key(rise).unwrap_or(1);
+            self.open.remove(slightest);
+        }
+        let is_nested = !self.open.is_empty();
+        self.open.push(OpenPeak {
+            peak: Peak { started: trough.at, base: trough.level, is_nested, ..Peak::default() },
+            given_up_before: trough.totals.given_up,
+            totals_at_peak: self.totals,
+            stands_alone: false,
+        });
+    }
+
+    fn raise_peak(&mut self, now: Time, level: u64, usual: u64) {
+        // A peak that overtakes a mere step takes its place.
+        while let [.., earlier, _] = &self.open[..]
+            && level >= earlier.peak.size
+            && (!earlier.stands_alone || level > 20 * earlier.peak.size)
+        {
+            self.open.pop();
+        }
+        if let Some(latest) = self.open.last_mut() {
+            latest.peak.size = level;
+            latest.peak.at = now;
+            latest.peak.usual_level = usual;
+            latest.totals_at_peak = self.totals;
+            latest.stands_alone = false;
+        }
+        self.trough = Trough { level, at: now, totals: self.totals };
+    }
+
+    fn close_peak(&mut self, open: OpenPeak, now: Time, usual: u64) {
+        // Most peaks are a batch or two that gathered by chance.
+        if open.peak.size <= 2 * open.peak.usual_level && open.peak.size < self.highest {
+            return;
+        }
+        if self.closed.len() >= 4 * PEAKS_KEPT {
+            self.closed.sort_by_key(|peak| Reverse(peak.size));
+            self.closed[PEAKS_KEPT..].sort_by_key(|peak| Reverse(peak.until(now) - peak.at));
+            self.closed.truncate(2 * PEAKS_KEPT);
+        }
+        let drained_level = usual.max(open.peak.size / 100);
+        self.closed.push(Peak { drained_at: Some(now), drained_level, ..self.so_far(&open) });
+    }
+
+    fn so_far(&self, open: &OpenPeak) -> Peak {
+        Peak {
+            drained_level: open.peak.usual_level.max(open.peak.size / 100),
+            given_up: self.totals.given_up - open.given_up_before,
+            served: self.totals.served - open.totals_at_peak.served,
+            saturated: self.totals.saturated - open.totals_at_peak.saturated,
+            ..open.peak.clone()
+        }
+    }
+
+    pub fn history(&self, live_lane: bool) -> BacklogHistory {
+        let mut peaks = self.closed.clone();
+        peaks.extend(self.open.iter().map(|open| self.so_far(open)));
+        peaks.sort_by_key(|peak| peak.at);
+        BacklogHistory {
+            backlog: self.backlog,
+            live_lane,
+            highest: self.highest,
+            level_at_end: self.level_at_end,
+            given_up: self.totals.given_up,
+            peaks,
+        }
+    }
+}
+
+fn longest_window(backlog: Backlog, scenario: &Scenario) -> Duration {
+    let Some(endpoint) = backlog.endpoint() else { return Duration::ZERO };
+    let limits = scenario.provider.limits.values().filter(|limit| limit.applies_to(endpoint));
+    let limiters = scenario.ingest.iter().flat_map(|ingest| ingest.all_limiters());
+    let all = limits
+        .map(|limit| (limit.algorithm, limit.rate))
+        .chain(limiters.map(|(_, limit)| (limit.algorithm, limit.rate)));
+    let windows = all.filter(|(algorithm, _)| *algorithm != Algorithm::TokenBucket);
+    windows.map(|(_, rate)| rate.period()).max().unwrap_or_default()
 }

@@ -3,6 +3,7 @@
 use super::backlog::BacklogWatch;
 use super::traffic::BusiestSecond;
 use super::{Ledger, Measurement, Sides};
+use crate::capacity::Backlog;
 use crate::metrics::{Column, Histogram, Metric, Part};
 use crate::protocol::{Endpoint, Event, IdSet, ShipmentStatus};
 use crate::scenario::Scenario;
@@ -28,8 +29,8 @@ struct Counts {
 }
 
 #[derive(Debug)]
-pub(super) struct Events {
-    pub backlog: BacklogWatch,
+pub(super) struct Events<'a> {
+    pub backlog: BacklogWatch<'a>,
     counts: Counts,
     busiest: BusiestSecond,
     busiest_redelivery: BusiestSecond,
@@ -39,12 +40,12 @@ pub(super) struct Events {
     lag: Histogram,
 }
 
-impl Events {
-    pub fn new(scenario: &Scenario) -> Self {
+impl<'a> Events<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
         let shipments =
             scenario.shipment_events().and_then(|(webhooks, _)| webhooks.shipments).unwrap_or(0);
         Self {
-            backlog: BacklogWatch::new(1),
+            backlog: BacklogWatch::new(Backlog::Events, scenario),
             counts: Counts::default(),
             busiest: BusiestSecond::default(),
             busiest_redelivery: BusiestSecond::default(),
@@ -93,7 +94,7 @@ impl Ledger<'_> {
     }
 
     pub fn events_waiting(&mut self, waiting: u64) {
-        self.events.backlog.observe(self.now, waiting);
+        self.events.backlog.observe(self.now, waiting, true);
         self.series.set_level(Column::ConsumerBacklog, waiting);
     }
 

@@ -51,6 +51,11 @@ impl Ledger<'_> {
         *ends = until.max(*ends);
     }
 
+    pub fn has_failures(&self) -> bool {
+        let permanent = self.failures.by_class[Class::Permanent as usize];
+        self.failures.by_class.iter().sum::<u64>() > permanent
+    }
+
     pub(super) fn pauses(&self) -> BTreeMap<Reason, Duration> {
         self.failures
             .pauses

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Reason, Sides};
+use crate::capacity::Backlog;
 use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
 use crate::protocol::{ClientId, IdSet, JobId, JobState, JobView, Slots};
 use crate::scenario::Scenario;
@@ -24,6 +25,7 @@ pub(super) struct PollerFacts {
     /// Out of range if it has no tenant.
     pub tenant: u32,
     pub group: u8,
+    has_job: bool,
     published: bool,
     /// Whether its lag has been counted, or never will be.
     settled: bool,
@@ -44,14 +46,19 @@ struct Fleet {
     ended: [u64; 5],
     duplicated: u64,
     lag: Histogram,
+    turnaround: Histogram,
+    /// Pollers that saw their job end, or cancelled it. The turnaround of any other is never.
+    turned_around: u64,
 }
 
 #[derive(Debug)]
-pub(super) struct Jobs {
+pub(super) struct Jobs<'a> {
     pub pollers: Slots<PollerFacts>,
     pub tenants: Vec<Tenant>,
     pub interruptions: BTreeMap<Reason, u64>,
-    pub backlog: BacklogWatch,
+    pub backlog: BacklogWatch<'a>,
+    /// Pollers that have yet to learn of a job of theirs.
+    pub creations: BacklogWatch<'a>,
     fleets: Vec<Fleet>,
     published_at: Slots<Time>,
     references_with_a_job: IdSet,
@@ -62,13 +69,14 @@ pub(super) struct Jobs {
     waiting: u64,
 }
 
-impl Jobs {
-    pub fn new(scenario: &Scenario) -> Self {
+impl<'a> Jobs<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
         Self {
             pollers: Slots::default(),
             tenants: Vec::new(),
             interruptions: BTreeMap::new(),
-            backlog: BacklogWatch::new(1),
+            backlog: BacklogWatch::new(Backlog::Jobs, scenario),
+            creations: BacklogWatch::new(Backlog::Creations, scenario),
             fleets: vec![Fleet::default(); scenario.fleets().len()],
             published_at: Slots::default(),
             references_with_a_job: IdSet::default(),
@@ -106,6 +114,22 @@ impl Ledger<'_> {
         if let Some(facts) = self.jobs.pollers.claim(poller.0, drop) {
             (facts.group, facts.tenant) = (group, tenant.unwrap_or(u32::MAX));
         }
+        self.creations_waiting(self.jobs.creations.level() + 1);
+    }
+
+    /// The poller has learnt of a job of its own.
+    pub fn job_obtained(&mut self, poller: ClientId) {
+        if let Some(facts) = self.jobs.pollers.get_mut(poller.0)
+            && !facts.has_job
+        {
+            facts.has_job = true;
+            self.creations_waiting(self.jobs.creations.level() - 1);
+        }
+    }
+
+    fn creations_waiting(&mut self, waiting: u64) {
+        self.jobs.creations.observe(self.now, waiting, true);
+        self.series.set_level(Column::CreationBacklog, waiting);
     }
 
     #[inline]
@@ -120,10 +144,16 @@ impl Ledger<'_> {
         }
     }
 
-    pub fn terminal_state_seen(&mut self, poller: ClientId, job: &JobView) {
+    pub fn terminal_state_seen(&mut self, poller: ClientId, started: Time, job: &JobView) {
+        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else { return };
         if job.state == JobState::Cancelled {
-            self.jobs.pollers.get_mut(poller.0).into_iter().for_each(|facts| facts.settled = true);
-        } else if self.sides.has_provider() {
+            facts.settled = true;
+            return;
+        }
+        let fleet = &mut self.jobs.fleets[usize::from(facts.group)];
+        fleet.turnaround.record(self.now - started);
+        fleet.turned_around += 1;
+        if self.sides.has_provider() {
             self.jobs.settle_lag(
                 poller,
                 Some(self.now - self.job_published_at(job.id).unwrap_or(self.now)),
@@ -137,7 +167,7 @@ impl Ledger<'_> {
         }
     }
 
-    pub fn poller_ended(&mut self, poller: ClientId, end: PollerEnd) {
+    pub fn poller_ended(&mut self, poller: ClientId, started: Time, end: PollerEnd) {
         let position = match end {
             PollerEnd::Saw(JobState::Completed) => 0,
             PollerEnd::Saw(JobState::Partial) => 1,
@@ -149,9 +179,16 @@ impl Ledger<'_> {
                 4
             }
         };
-        if let Some(facts) = self.jobs.pollers.get_mut(poller.0) {
-            facts.settled = true;
-            self.jobs.fleets[usize::from(facts.group)].ended[position] += 1;
+        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else { return };
+        facts.settled = true;
+        let fleet = &mut self.jobs.fleets[usize::from(facts.group)];
+        fleet.ended[position] += 1;
+        if end == PollerEnd::Saw(JobState::Cancelled) {
+            fleet.turned_around += 1;
+        }
+        if !facts.has_job {
+            self.jobs.creations.give_up(started);
+            self.creations_waiting(self.jobs.creations.level() - 1);
         }
     }
 
@@ -180,7 +217,7 @@ impl Ledger<'_> {
 
     pub fn jobs_waiting(&mut self, waiting: u64) {
         self.jobs.waiting = waiting;
-        self.jobs.backlog.observe(self.now, waiting);
+        self.jobs.backlog.observe(self.now, waiting, true);
         self.series.set_level(Column::JobBacklog, waiting);
     }
 
@@ -218,6 +255,8 @@ impl Ledger<'_> {
             whole.started += fleet.started;
             whole.ended = std::array::from_fn(|end| whole.ended[end] + fleet.ended[end]);
             whole.lag.add(&fleet.lag);
+            fleet.turnaround.record_never(fleet.started - fleet.turned_around);
+            whole.turnaround.add(&fleet.turnaround);
         }
         self.report_fleet(Part::Whole, &whole, measures);
         measurement.detection_lag = whole.lag.quantiles();
@@ -241,6 +280,7 @@ impl Ledger<'_> {
             self.sides.has_provider().then_some(fleet.duplicated),
         );
         fleet.lag.report(part, Metric::DetectionLagMean, measures);
+        fleet.turnaround.report(part, Metric::TurnaroundMean, measures);
     }
 
     fn report_tenants(&self, tenants: &[Tenant], measures: &mut Measures) {

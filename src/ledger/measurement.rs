@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Reason;
-use crate::capacity::{Backlog, Drain};
-use crate::metrics::{Measures, Quantiles, Series};
-use crate::time::Duration;
+use super::{BacklogHistory, Reason, Sides};
+use crate::capacity::{Backlog, Drain, Overload};
+use crate::metrics::{Measures, Metric, Quantiles, Series};
+use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug)]
 pub struct Measurement {
@@ -16,8 +16,19 @@ pub struct Measurement {
     pub group_lags: Vec<(String, Quantiles)>,
     pub acceptance_latency: Quantiles,
     pub processing_lag: Quantiles,
-    /// One for each backlog that the scenario has.
+    pub sides: Sides,
+    /// When the run ended.
+    pub ended: Time,
+    /// What was seen of each kind of backlog that the scenario has.
+    pub backlogs: Vec<BacklogHistory>,
+    /// The verdict on those backlogs, which the analysis adds. Each kind's slowest comes first.
     pub drains: Vec<Drain>,
+    /// Why the run is overloaded, which the analysis adds too.
+    pub overloads: Vec<Overload>,
+    /// One for each of the provider's limits.
+    pub limits: Vec<LimitUse>,
+    /// The last status that dead letters had been answered with.
+    pub dead_letter_statuses: BTreeMap<u16, u64>,
     /// Why records were dead-lettered, those replayed since included.
     pub dead_letters: BTreeMap<Reason, u64>,
     /// Why pollers were interrupted.
@@ -30,7 +41,33 @@ pub struct Measurement {
     pub interrupted: bool,
 }
 
+/// How hard one of the provider's limits was pressed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LimitUse {
+    pub refused: u64,
+    /// The size of the smallest token bucket that would have admitted every request sent. `None`
+    /// where the limit has an allowance for each client or endpoint.
+    pub burst_needed: Option<f64>,
+}
+
 impl Measurement {
+    /// How much of the quota each record had spent by the time that it was settled.
+    pub fn quota_per_record(&self) -> Option<f64> {
+        let settled = self.measures.get(Metric::RecordsArrived)?
+            - self.measures.get(Metric::RecordsPending)?;
+        let used = self.measures.get(Metric::QuotaUsed)?;
+        (settled > 0.0 && used > 0.0).then(|| used / settled)
+    }
+
+    /// In order of time.
+    pub fn backlogs_that_matter(&self, backlog: Backlog) -> Vec<&Drain> {
+        let drains = self.drains.iter().filter(|drain| drain.backlog == backlog && drain.matters);
+        let mut drains = Vec::from_iter(drains);
+        drains.sort_by(|a, b| a.peak_at_s.total_cmp(&b.peak_at_s));
+        drains
+    }
+
+    /// The slowest backlog of a kind.
     pub fn drain(&self, backlog: Backlog) -> Option<&Drain> {
         self.drains.iter().find(|drain| drain.backlog == backlog)
     }

@@ -11,12 +11,15 @@ mod failures;
 pub mod grading;
 mod jobs;
 mod measurement;
+mod peak;
 mod records;
 mod traffic;
+mod usual_level;
 
 pub use decision::{Action, Decision, DecisionLog, Reason};
 pub use jobs::PollerEnd;
-pub use measurement::Measurement;
+pub use measurement::{LimitUse, Measurement};
+pub use peak::{BacklogHistory, Peak, Throughput};
 pub use records::LaneLevel;
 pub use traffic::Sender;
 
@@ -53,9 +56,9 @@ pub struct Ledger<'a> {
     series: Series,
     traffic: traffic::Traffic,
     failures: failures::Failures<'a>,
-    jobs: jobs::Jobs,
-    records: records::Records,
-    events: events::Events,
+    jobs: jobs::Jobs<'a>,
+    records: records::Records<'a>,
+    events: events::Events<'a>,
 }
 
 impl<'a> Ledger<'a> {
@@ -102,7 +105,13 @@ impl<'a> Ledger<'a> {
             group_lags: Vec::new(),
             acceptance_latency: Vec::new(),
             processing_lag: Vec::new(),
+            sides: self.sides,
+            ended: self.now,
+            backlogs: self.backlog_histories(),
             drains: Vec::new(),
+            overloads: Vec::new(),
+            limits: Vec::new(),
+            dead_letter_statuses: self.records.dead_letter_statuses.clone(),
             dead_letters: self.records.dead_letter_reasons.clone(),
             interruptions: self.jobs.interruptions.clone(),
             pauses: self.pauses(),
@@ -115,14 +124,27 @@ impl<'a> Ledger<'a> {
         self.report_jobs(&mut measurement);
         self.report_records(&mut measurement);
         self.report_events(&mut measurement, events_under_way);
-        let watches = [&self.records.backlog, &self.jobs.backlog, &self.events.backlog];
-        for (backlog, watch) in Backlog::ALL.into_iter().zip(watches) {
-            if is_measured(backlog.column(), self.scenario, self.sides) {
-                watch.report(backlog, self.scenario, self.sides, self.now, &mut measurement);
-            }
-        }
         measurement.measures.sort();
         measurement
+    }
+
+    fn backlog_histories(&self) -> Vec<BacklogHistory> {
+        let mut histories = Vec::new();
+        for backlog in Backlog::ALL {
+            let watch = match backlog {
+                Backlog::Records => &self.records.backlog,
+                Backlog::Jobs => &self.jobs.backlog,
+                Backlog::Events => &self.events.backlog,
+                Backlog::Creations => &self.jobs.creations,
+            };
+            if is_measured(backlog.column(), self.scenario, self.sides) {
+                histories.push(watch.history(false));
+            }
+        }
+        if is_measured(Column::LiveBacklog, self.scenario, self.sides) {
+            histories.extend(self.records.live_backlog.iter().map(|watch| watch.history(true)));
+        }
+        histories
     }
 }
 
@@ -139,6 +161,7 @@ fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
         RecordsArrived | Batches | RecordsSent | RecordsAccepted | RecordsDeadLettered
         | Backlog | OldestAge => ingest.is_some(),
         LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
+        CreationBacklog => sides.has_clients() && scenario.polling.is_some(),
         JobBacklog => {
             sides == Sides::Both
                 && scenario.polling.is_some()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Reason, Sides};
+use crate::capacity::Backlog;
 use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
 use crate::protocol::{IdSet, RecordId};
 use crate::scenario::Scenario;
@@ -23,6 +24,8 @@ struct Lane {
     invalid: u64,
     accepted: u64,
     rejected: u64,
+    /// Rejected records that were valid, and so count as never in latency.
+    dropped: u64,
     dead_lettered: u64,
     lost: u64,
     confirmed: u64,
@@ -34,8 +37,11 @@ struct Lane {
 }
 
 #[derive(Debug)]
-pub(super) struct Records {
-    pub backlog: BacklogWatch,
+pub(super) struct Records<'a> {
+    pub backlog: BacklogWatch<'a>,
+    /// Beside a backfill, a backlog of live records would not show in the total.
+    pub live_backlog: Option<BacklogWatch<'a>>,
+    pub dead_letter_statuses: BTreeMap<u16, u64>,
     pub dead_letter_reasons: BTreeMap<Reason, u64>,
     rejected_with_batch: u64,
     lanes: Vec<Lane>,
@@ -52,11 +58,16 @@ pub(super) struct Records {
     quota_exhausted_at: Option<Time>,
 }
 
-impl Records {
-    pub fn new(scenario: &Scenario) -> Self {
+impl<'a> Records<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
         Self {
-            backlog: BacklogWatch::new(crate::capacity::effective_batch(&ingest).ceil() as u64),
+            backlog: BacklogWatch::new(Backlog::Records, scenario),
+            live_backlog: ingest
+                .backfill
+                .is_some()
+                .then(|| BacklogWatch::new(Backlog::Records, scenario)),
+            dead_letter_statuses: BTreeMap::new(),
             dead_letter_reasons: BTreeMap::new(),
             rejected_with_batch: 0,
             lanes: vec![Lane::default(); ingest.lanes().len()],
@@ -70,6 +81,15 @@ impl Records {
             replayed: 0,
             quota_used: 0,
             quota_exhausted_at: None,
+        }
+    }
+
+    fn give_up(&mut self, record: RecordId, arrived: Time) {
+        self.backlog.give_up(arrived);
+        if let Some(live) = &mut self.live_backlog
+            && record.lane() == 0
+        {
+            live.give_up(arrived);
         }
     }
 }
@@ -91,8 +111,9 @@ impl Ledger<'_> {
         self.records.filtered += 1;
     }
 
+    /// `is_saturated` is whether the clients have more to send than they can.
     #[inline]
-    pub fn records_waiting(&mut self, levels: [LaneLevel; 2]) {
+    pub fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
         for (lane, level) in self.records.lanes.iter_mut().zip(levels) {
             lane.oldest_age =
                 lane.oldest_age.max(self.now - lane.level.oldest.unwrap_or(Time::NEVER));
@@ -100,11 +121,31 @@ impl Ledger<'_> {
             lane.level = level;
         }
         let waiting = levels[0].waiting + levels[1].waiting;
-        self.records.backlog.observe(self.now, waiting);
+        self.records.backlog.observe(self.now, waiting, is_saturated);
+        if let Some(live) = &mut self.records.live_backlog {
+            live.observe(self.now, levels[0].waiting, is_saturated);
+        }
         self.series.set_level(Column::Backlog, waiting);
         self.series.set_level(Column::LiveBacklog, levels[0].waiting);
         self.series.set_level(Column::BackfillBacklog, levels[1].waiting);
         self.series.set_oldest(self.now, levels.iter().filter_map(|level| level.oldest).min());
+    }
+
+    /// How many records wait, and how many have left the queue without being given up.
+    pub fn records_waiting_and_served(&self) -> (u64, u64) {
+        (self.records.backlog.level(), self.records.backlog.served())
+    }
+
+    /// A real service's latency is not in the settings, so its quicker answers stand in for it.
+    #[cold]
+    pub(super) fn learn_round_trip(&mut self) {
+        let Some(quick) = self.traffic.latency().percentile(10).0 else { return };
+        for watch in [&mut self.records.backlog, &mut self.jobs.creations]
+            .into_iter()
+            .chain(&mut self.records.live_backlog)
+        {
+            watch.usual.round_trip = Duration::from_secs_f64(2.0 * quick);
+        }
     }
 
     pub(super) fn records_sent(&mut self, records: &[RecordId]) {
@@ -141,7 +182,7 @@ impl Ledger<'_> {
     fn record_lost(&mut self, record: RecordId, arrived: Time) {
         self.records.lanes[record.lane()].lost += 1;
         self.records.missing.insert(record.0);
-        self.records.backlog.give_up(arrived);
+        self.records.give_up(record, arrived);
     }
 
     pub fn record_rejected(&mut self, record: RecordId, arrived: Time, reason: Reason) {
@@ -149,17 +190,30 @@ impl Ledger<'_> {
         lane.rejected += 1;
         if reason != Reason::InvalidRecord {
             // A whole batch refused for good empties the queue, and delivers nothing.
+            let is_invalid = self.sides.has_provider()
+                && self.scenario.provider.records.is_invalid(self.seed, record);
+            lane.dropped += u64::from(!is_invalid);
             self.records.rejected_with_batch += 1;
-            self.records.backlog.give_up(arrived);
+            self.records.give_up(record, arrived);
         } else if !self.sides.has_provider() {
             lane.invalid += 1;
         }
     }
 
-    pub fn record_dead_lettered(&mut self, record: RecordId, arrived: Time, reason: Reason) {
+    /// `status` is that of its last answer.
+    pub fn record_dead_lettered(
+        &mut self,
+        record: RecordId,
+        arrived: Time,
+        reason: Reason,
+        status: Option<u16>,
+    ) {
+        if let Some(status) = status {
+            *self.records.dead_letter_statuses.entry(status).or_default() += 1;
+        }
         self.records.lanes[record.lane()].dead_lettered += 1;
         *self.records.dead_letter_reasons.entry(reason).or_default() += 1;
-        self.records.backlog.give_up(arrived);
+        self.records.give_up(record, arrived);
         self.series.count(Column::RecordsDeadLettered, 1);
     }
 
@@ -247,7 +301,8 @@ impl Ledger<'_> {
         }
         let mut latency = Histogram::default();
         lanes.iter().for_each(|lane| latency.add(&lane.latency));
-        latency.record_never(arrived - rejected - sum(|lane| lane.confirmed));
+        let unconfirmed = arrived - rejected - sum(|lane| lane.confirmed);
+        latency.record_never(unconfirmed + sum(|lane| lane.dropped));
         latency.report(part, Metric::AcceptanceLatencyMean, measures);
         let ages = lanes
             .iter()

@@ -110,6 +110,10 @@ impl Traffic {
         self.whole.by_endpoint[endpoint as usize]
     }
 
+    pub fn latency(&self) -> &Histogram {
+        &self.whole.latency
+    }
+
     pub fn records_sent(&self) -> u64 {
         self.whole.records
     }
@@ -216,6 +220,9 @@ impl Ledger<'_> {
                 tally.latency.record(elapsed);
             }
         });
+        if !self.sides.has_provider() && self.traffic.latency().count().is_power_of_two() {
+            self.learn_round_trip();
+        }
     }
 
     /// Remembers how long the sender was asked to wait, and returns its polling group.

@@ -94,6 +94,7 @@ catalogue! {
     BackgroundRefusedRatio "background_refused_ratio" Ratio Higher Traffic "The refused ratio of background traffic alone";
     BackgroundUnserved "background_unserved" Count Higher Traffic "Background arrivals that were given up, or still waiting at the end";
     Cost "cost" Money Higher Traffic "What the run's requests, records and bytes cost at `prices`; unknown without them";
+    Overloaded "overloaded" Number Higher Traffic "1 if arrivals that state no end are at or above μ, faults aside, whatever `grace` then clears; otherwise 0";
     RunTime "run_time_s" Seconds Neither Traffic "When the run ended";
     FailuresThrottled "failures_throttled" Count Higher Failures "Failed requests classed as throttled";
     FailuresTransient "failures_transient" Count Higher Failures "Failed requests classed as transient; a batch with records turned away counts once";
@@ -118,19 +119,29 @@ catalogue! {
     DetectionLagP95 "detection_lag_p95_s" Seconds Higher Polling "95th percentile of the same";
     DetectionLagP99 "detection_lag_p99_s" Seconds Higher Polling "99th percentile of the same";
     DetectionLagMax "detection_lag_max_s" Seconds Higher Polling "Greatest of the same";
+    TurnaroundMean "turnaround_mean_s" Seconds Higher Polling "Mean time from a poller's start to its seeing the job's end; a poller that never saw it counts as `inf`, and one that cancelled is left out";
+    TurnaroundP50 "turnaround_p50_s" Seconds Higher Polling "Median of the same";
+    TurnaroundP95 "turnaround_p95_s" Seconds Higher Polling "95th percentile of the same";
+    TurnaroundP99 "turnaround_p99_s" Seconds Higher Polling "99th percentile of the same";
+    TurnaroundMax "turnaround_max_s" Seconds Higher Polling "Greatest of the same";
     TenantFairness "tenant_fairness" Ratio Lower Polling "Jain's index of the tenants' shares of requests not refused: 1 is even";
     TenantRefusedRatioMax "tenant_refused_ratio_max" Ratio Higher Polling "The highest refused ratio of any tenant";
     TenantLagMeanMax "tenant_lag_mean_max_s" Seconds Higher Polling "The highest mean detection lag of any tenant";
+    CreationBacklogPeak "creation_backlog_peak" Count Higher Polling "Most pollers that had started and had no job yet";
+    CreationCapacity "creation_capacity_per_s" PerSecond Lower Polling "μ of the slowest backlog of such pollers";
+    CreationArrivalRate "creation_arrival_rate_per_s" PerSecond Neither Polling "λ of that backlog";
+    CreationDrainEstimate "creation_drain_estimate_s" Seconds Higher Polling "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
+    CreationDrainMeasured "creation_drain_measured_s" Seconds Higher Polling "Time from its peak until it drained";
     JobWaitMean "job_wait_mean_s" Seconds Higher Jobs "Mean time that a job waits for one of `provider.jobs.workers`; one still waiting counts as `inf`";
     JobWaitP50 "job_wait_p50_s" Seconds Higher Jobs "Median of the same";
     JobWaitP95 "job_wait_p95_s" Seconds Higher Jobs "95th percentile of the same";
     JobWaitP99 "job_wait_p99_s" Seconds Higher Jobs "99th percentile of the same";
     JobWaitMax "job_wait_max_s" Seconds Higher Jobs "Greatest of the same";
-    JobBacklogPeak "job_backlog_peak" Count Higher Jobs "B: most jobs waiting for a worker";
-    JobCapacity "job_capacity_per_s" PerSecond Lower Jobs "μ, from the settings: workers ÷ mean running time";
-    JobArrivalRate "job_arrival_rate_per_s" PerSecond Neither Jobs "λ: the stated rate into that backlog, averaged from the peak until drained or `duration`";
-    JobDrainEstimate "job_drain_estimate_s" Seconds Higher Jobs "B ÷ (μ − λ), or `inf` when μ ≤ λ";
-    JobDrainMeasured "job_drain_measured_s" Seconds Higher Jobs "Time from the peak until that backlog drained";
+    JobBacklogPeak "job_backlog_peak" Count Higher Jobs "Most jobs waiting for a worker";
+    JobCapacity "job_capacity_per_s" PerSecond Lower Jobs "μ: workers ÷ mean running time";
+    JobArrivalRate "job_arrival_rate_per_s" PerSecond Neither Jobs "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
+    JobDrainEstimate "job_drain_estimate_s" Seconds Higher Jobs "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
+    JobDrainMeasured "job_drain_measured_s" Seconds Higher Jobs "Time from its peak until it drained";
     RecordsArrived "records_arrived" Count Neither Ingest "Records, the opening backlog included: accepted + rejected + dead-lettered + lost + pending";
     RecordsAccepted "records_accepted" Count Lower Ingest "Records stored and confirmed";
     RecordsRejected "records_rejected" Count Higher Ingest "Records refused for good, by the provider or by validation";
@@ -143,18 +154,18 @@ catalogue! {
     RecordsReplayed "records_replayed" Count Neither Ingest "Dead letters put back in the queue";
     RecordsSent "records_sent" Count Higher Ingest "Sends of a record, every attempt counted";
     AttemptsPerRecord "attempts_per_record" Number Higher Ingest "Sends ÷ distinct records sent";
-    AcceptanceLatencyMean "acceptance_latency_mean_s" Seconds Higher Ingest "Mean time from arrival to confirmation; a pending, dead-lettered or lost record counts as `inf`";
+    AcceptanceLatencyMean "acceptance_latency_mean_s" Seconds Higher Ingest "Mean time from arrival to confirmation; a record that is pending, dead-lettered, lost, or valid and dropped with its batch counts as `inf`";
     AcceptanceLatencyP50 "acceptance_latency_p50_s" Seconds Higher Ingest "Median of the same";
     AcceptanceLatencyP95 "acceptance_latency_p95_s" Seconds Higher Ingest "95th percentile of the same";
     AcceptanceLatencyP99 "acceptance_latency_p99_s" Seconds Higher Ingest "99th percentile of the same";
     AcceptanceLatencyMax "acceptance_latency_max_s" Seconds Higher Ingest "Greatest of the same";
     OldestAgeMax "oldest_age_max_s" Seconds Higher Ingest "Greatest age of a waiting record";
     WithinDeadlineRatio "within_deadline_ratio" Ratio Lower Ingest "Valid records confirmed within `ingest.deadline` ÷ valid records arrived";
-    BacklogPeak "backlog_peak" Count Higher Ingest "B: most records waiting, for a first send or a retry";
-    Capacity "capacity_per_s" PerSecond Lower Ingest "μ, from the settings: the lowest ceiling × (1 − `reject_retryable`)";
-    ArrivalRate "arrival_rate_per_s" PerSecond Neither Ingest "λ: the stated rate into that backlog, averaged from the peak until drained or `duration`";
-    DrainEstimate "drain_estimate_s" Seconds Higher Ingest "B ÷ (μ − λ), or `inf` when μ ≤ λ";
-    DrainMeasured "drain_measured_s" Seconds Higher Ingest "Time from the peak until at most max(one batch, 1% of B) wait; unknown if over 1% of B was given up, or if only the end of arrivals drained it";
+    BacklogPeak "backlog_peak" Count Higher Ingest "Most records waiting at once. A record waits until it is confirmed or given up, also while it is in flight";
+    Capacity "capacity_per_s" PerSecond Lower Ingest "μ of the slowest backlog: the lowest ceiling × (1 − `reject_retryable`) if the clients reach it, and otherwise what they achieve while a backlog stands";
+    ArrivalRate "arrival_rate_per_s" PerSecond Neither Ingest "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
+    DrainEstimate "drain_estimate_s" Seconds Higher Ingest "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
+    DrainMeasured "drain_measured_s" Seconds Higher Ingest "Time from its peak until it drained; unknown if over 1% of B was given up, or if only the end of arrivals drained it";
     QuotaUsed "quota_used" Count Higher Ingest "Units of `provider.quota` spent in the run";
     QuotaExhaustedAt "quota_exhausted_at_s" Seconds Lower Ingest "When the quota first ran out; `inf` if it never did";
     Deliveries "deliveries" Count Higher Webhooks "Webhook requests sent, redeliveries included";
@@ -178,11 +189,11 @@ catalogue! {
     ProcessingLagP95 "processing_lag_p95_s" Seconds Higher Webhooks "95th percentile of the same";
     ProcessingLagP99 "processing_lag_p99_s" Seconds Higher Webhooks "99th percentile of the same";
     ProcessingLagMax "processing_lag_max_s" Seconds Higher Webhooks "Greatest of the same";
-    ConsumerBacklogPeak "consumer_backlog_peak" Count Higher Webhooks "B: most stored events waiting for the consumers";
-    ConsumerCapacity "consumer_capacity_per_s" PerSecond Lower Webhooks "μ, from the settings: their rate ÷ writes per event";
-    ConsumerArrivalRate "consumer_arrival_rate_per_s" PerSecond Neither Webhooks "λ: the stated rate into that backlog, averaged from the peak until drained or `duration`";
-    ConsumerDrainEstimate "consumer_drain_estimate_s" Seconds Higher Webhooks "B ÷ (μ − λ), or `inf` when μ ≤ λ";
-    ConsumerDrainMeasured "consumer_drain_measured_s" Seconds Higher Webhooks "Time from the peak until that backlog drained";
+    ConsumerBacklogPeak "consumer_backlog_peak" Count Higher Webhooks "Most stored events waiting for the consumers";
+    ConsumerCapacity "consumer_capacity_per_s" PerSecond Lower Webhooks "μ: their rate ÷ writes per event";
+    ConsumerArrivalRate "consumer_arrival_rate_per_s" PerSecond Neither Webhooks "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
+    ConsumerDrainEstimate "consumer_drain_estimate_s" Seconds Higher Webhooks "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
+    ConsumerDrainMeasured "consumer_drain_measured_s" Seconds Higher Webhooks "Time from its peak until it drained";
     SendLatenessP99 "send_lateness_p99_s" Seconds Neither Live "99th percentile of how late a live run sent its own requests";
     SendLatenessMax "send_lateness_max_s" Seconds Neither Live "Greatest of the same";
     SocketBytesUp "socket_bytes_up" Bytes Neither Live "Bytes of requests, counted on the sockets";
@@ -193,4 +204,27 @@ catalogue! {
     RecordsResentAccepted "records_resent_accepted" Count Higher Grading "Records sent again after being confirmed";
     SynchronisedBursts "synchronised_bursts" Count Higher Grading "Times that many waiting requests came back together";
     Evictions "evictions" Count Neither Grading "Clients, jobs, keys and records forgotten to keep memory bounded";
+}
+
+impl Metric {
+    /// Whether it counts harm: work that was lost, doubled or done wrong, or load that cannot be
+    /// carried. Every command judges by this one list.
+    pub const fn is_harm(self) -> bool {
+        matches!(
+            self,
+            Self::BackgroundUnserved
+                | Self::Overloaded
+                | Self::JobsInterrupted
+                | Self::JobsUnfinished
+                | Self::JobsDuplicated
+                | Self::RecordsDeadLettered
+                | Self::RecordsLost
+                | Self::RecordsPending
+                | Self::RecordsDuplicated
+                | Self::RecordsRejectedWithBatch
+                | Self::EventsLost
+                | Self::EventsAppliedTwice
+                | Self::WrongFinalStates
+        )
+    }
 }

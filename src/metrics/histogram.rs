@@ -44,7 +44,7 @@ impl Histogram {
         self.max = self.max.max(other.max);
     }
 
-    fn count(&self) -> u64 {
+    pub fn count(&self) -> u64 {
         self.finite.len() + self.never
     }
 

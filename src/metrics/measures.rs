@@ -106,42 +106,18 @@ impl<'a> Part<'a> {
                 (metric.family() == Family::Traffic
                     && !matches!(
                         metric,
-                        BackgroundRequests | BackgroundRefusedRatio | BackgroundUnserved | RunTime
+                        BackgroundRequests
+                            | BackgroundRefusedRatio
+                            | BackgroundUnserved
+                            | Overloaded
+                            | RunTime
                     ))
-                    || within(JobsStarted, DetectionLagMax)
+                    || within(JobsStarted, TurnaroundMax)
             }
             Self::Lane(_) => {
                 within(RecordsArrived, RecordsPending) || within(AcceptanceLatencyMean, BacklogPeak)
             }
         }
-    }
-}
-
-impl Metric {
-    /// Work that was lost or abandoned.
-    pub const LOSSES: [Self; 8] = [
-        Self::JobsInterrupted,
-        Self::JobsUnfinished,
-        Self::RecordsDeadLettered,
-        Self::RecordsLost,
-        Self::RecordsPending,
-        Self::RecordsRejectedWithBatch,
-        Self::EventsLost,
-        Self::BackgroundUnserved,
-    ];
-
-    /// Whether it counts work lost, doubled or done wrong, of which even one is news.
-    pub fn is_harm(self) -> bool {
-        use Metric::*;
-        let wrong = [
-            JobsDuplicated,
-            RecordsDuplicated,
-            FalseAcks,
-            EventsWronglyMerged,
-            EventsAppliedTwice,
-            WrongFinalStates,
-        ];
-        Self::LOSSES.contains(&self) || wrong.contains(&self)
     }
 }
 

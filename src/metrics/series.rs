@@ -1,5 +1,7 @@
 //! Figures over time, in a bounded number of bins.
 
+use std::ops::Range;
+
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +63,7 @@ columns! {
     EventsOutstanding "events_outstanding" Peak;
     ConsumerBacklog "consumer_backlog" Peak;
     ReconciliationRequests "reconciliation_requests" Sum;
+    CreationBacklog "creation_backlog" Peak;
 }
 
 impl Column {
@@ -117,6 +120,20 @@ impl Series {
         let bins = self.closed.iter().chain([&self.open]);
         self.measured[column as usize]
             .then(|| bins.map(|bin| bin[column as usize] as f64 / scale).collect())
+    }
+
+    /// The column's values in the bins that overlap a stretch of time.
+    pub fn values_during(&self, column: Column, window: &Range<Time>) -> Vec<f64> {
+        let width = self.width.as_nanos();
+        let first = window.start.as_nanos() / width;
+        let end = window.end.as_nanos().div_ceil(width).max(first + 1);
+        let bins = self.values(column).unwrap_or_default().into_iter();
+        bins.take(end as usize).skip(first as usize).collect()
+    }
+
+    /// The sum of [`Self::values_during`].
+    pub fn total(&self, column: Column, window: &Range<Time>) -> f64 {
+        self.values_during(column, window).iter().sum()
     }
 
     /// Moves to `now`. What is counted or set next happens then.

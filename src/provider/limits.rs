@@ -1,5 +1,6 @@
 //! Enforces the provider's rate limits.
 
+use crate::ledger::LimitUse;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::{
     Allowance, Body, ClientId, Endpoint, Handle, Problem, Request, Response, RetryAfter, Slots,
@@ -12,6 +13,26 @@ struct Limit<'a> {
     policy: Policy,
     /// One for each account, client or endpoint in its scope, made when first needed.
     limiters: Slots<Option<Limiter>>,
+    refused: u64,
+    demand: Demand,
+}
+
+/// A token bucket with no bottom that pays for every request, whether admitted or refused.
+#[derive(Default)]
+struct Demand {
+    owed: f64,
+    most_owed: f64,
+    as_of: Time,
+}
+
+impl Demand {
+    #[inline]
+    fn add(&mut self, now: Time, cost: u64, per_second: f64) {
+        let repaid = (now - self.as_of).as_secs_f64() * per_second;
+        self.owed = (self.owed - repaid).max(0.0) + cost as f64;
+        self.most_owed = self.most_owed.max(self.owed);
+        self.as_of = now;
+    }
 }
 
 impl Limit<'_> {
@@ -60,6 +81,8 @@ impl<'a> Limits<'a> {
             settings,
             policy: settings.policy(),
             limiters: Slots::default(),
+            refused: 0,
+            demand: Demand::default(),
         };
         Self {
             limits: provider.limits.values().map(limit).collect(),
@@ -75,8 +98,15 @@ impl<'a> Limits<'a> {
         endpoint: Endpoint,
         request: &Request,
     ) -> Option<Response> {
-        let refused =
-            self.limits.iter_mut().any(|limit| limit.ready_at(now, endpoint, request) > now);
+        let mut refused = false;
+        for limit in self.limits.iter_mut().filter(|limit| limit.settings.applies_to(endpoint)) {
+            let cost = limit.settings.counts.cost(request.call.records_written());
+            limit.demand.add(now, cost, limit.settings.rate.per_second());
+            if limit.ready_at(now, endpoint, request) > now {
+                limit.refused += 1;
+                refused = true;
+            }
+        }
         for limit in self.limits.iter_mut().filter(|limit| !refused || limit.settings.count_refused)
         {
             limit.take(now, endpoint, request);
@@ -100,6 +130,15 @@ impl<'a> Limits<'a> {
             retry_after,
             ..Response::new(longest.status as u16, Body::Problem(Problem::RateLimited))
         })
+    }
+
+    pub fn uses(&self) -> Vec<LimitUse> {
+        let use_of = |limit: &Limit<'_>| LimitUse {
+            refused: limit.refused,
+            burst_needed: (limit.settings.scope == LimitScope::Account)
+                .then_some(limit.demand.most_owed),
+        };
+        self.limits.iter().map(use_of).collect()
     }
 
     #[inline]

@@ -12,7 +12,7 @@ mod shipments;
 
 use slab::Slab;
 
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, LimitUse};
 use crate::protocol::{
     Body, Call, Condition, Endpoint, Handle, HttpDate, JobId, Outcome, RecordId, Request, Response,
     RetryAfter, Ticket,
@@ -287,6 +287,10 @@ impl<'a> Provider<'a> {
             self.jobs.prefetch(job);
         }
         work.received.ticket
+    }
+
+    pub fn limit_uses(&self) -> Vec<LimitUse> {
+        self.limits.uses()
     }
 
     pub fn forget_record(&mut self, record: RecordId) {

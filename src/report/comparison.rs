@@ -2,7 +2,7 @@
 
 use super::text::checks::pass_or_fail;
 use super::text::sections::ABSENT;
-use super::text::{counted, number, table, value, wrap};
+use super::text::{counted, number, table, value, wrap, wrap_after};
 use crate::analysis::compare::{Change, Comparison, Evidence, Verdict};
 use crate::metrics::{Part, Unit, Value};
 
@@ -11,8 +11,13 @@ pub(super) type Grid = (Vec<String>, Vec<Vec<String>>);
 
 pub fn render(comparison: &Comparison) -> String {
     let tables = [settings(comparison), changes(comparison, |verdict| verdict != Verdict::Same)];
-    let mut parts: Vec<String> =
-        tables.into_iter().flatten().map(|(header, rows)| table(header, rows)).collect();
+    let mut parts = Vec::new();
+    if !comparison.loosened.is_empty() {
+        parts.push(
+            comparison.loosened.iter().map(|text| wrap_after("Loosened: ", text) + "\n").collect(),
+        );
+    }
+    parts.extend(tables.into_iter().flatten().map(|(header, rows)| table(header, rows)));
     parts.push(remarks(comparison).iter().map(|remark| wrap(remark) + "\n").collect());
     parts.push(format!("{}: {}\n", pass_or_fail(comparison.passed), verdict(comparison)));
     parts.join("\n")
@@ -27,6 +32,12 @@ pub fn verdict(comparison: &Comparison) -> String {
         (!comparison.missing_strategies.is_empty()).then(|| "a strategy missing".into()),
     ];
     match Vec::from_iter(faults.into_iter().flatten()) {
+        faults if faults.is_empty() && !comparison.loosened.is_empty() => {
+            format!(
+                "no regression against the baseline, but {} loosened.",
+                counted(comparison.loosened.len(), "check")
+            )
+        }
         faults if faults.is_empty() => "no regression against the baseline.".into(),
         faults => format!("{} against the baseline.", faults.join(" and ")),
     }
@@ -42,9 +53,7 @@ pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
             "One run a side, with the same seed.".into()
         }
         Evidence { runs_after, paired: true, .. } => format!("{runs_after} runs, paired by seed."),
-        Evidence { runs_before: 1, runs_after: 1, .. } => {
-            "One run a side, with different seeds, so noise can pass for a change.".into()
-        }
+
         Evidence { runs_before, runs_after, .. } => {
             format!("{} against {runs_after}, not paired by seed.", counted(runs_before, "run"))
         }

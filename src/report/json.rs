@@ -23,6 +23,7 @@ pub fn summary(results: &Results) -> String {
         "interrupted": results.interrupted,
         "passed": results.passed() && !results.interrupted,
         "failure": results.failure,
+        "loosened": results.loosened,
         "findings": results.findings,
         "notes": results.notes,
         "strategies": Vec::from_iter(results.strategies.iter().map(strategy)),

@@ -63,6 +63,15 @@ fn of_thresholds(results: &Results) -> Vec<Case> {
     if results.interrupted {
         cases.push(Case::new(&results.name, "ran to the end", outline::INTERRUPTED, false));
     }
+    if let Some((false, verdict)) = checks::verdict(results)
+        && results
+            .strategies
+            .iter()
+            .flat_map(|each| &each.checks)
+            .any(|check| check.allowed_by.is_some())
+    {
+        cases.push(Case::new(&results.name, "does no harm", &verdict, false));
+    }
     for row in checks::rows(results) {
         for (strategy, outcome) in results.strategies.iter().zip(&row.outcomes) {
             cases.extend(outcome.as_ref().map(|outcome| {
@@ -82,5 +91,6 @@ fn of_comparison(comparison: &Comparison) -> Vec<Case> {
         let detail = format!("{}: {before} → {after} {percent}", word(change.verdict));
         Case::new(&change.strategy, &change.metric, detail.trim_end(), !change.verdict.fails())
     });
-    missing.chain(changes).collect()
+    let loosened = comparison.loosened.iter().map(|text| Case::new("loosened", text, text, true));
+    loosened.chain(missing).chain(changes).collect()
 }

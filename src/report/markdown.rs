@@ -3,7 +3,7 @@
 use super::comparison::{self, Grid};
 use super::text::checks::{self, pass_or_fail};
 use super::text::sections::{ABSENT, Detail, sections};
-use super::text::{outline, printable};
+use super::text::{drains, outline, printable};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
 
@@ -13,7 +13,9 @@ pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> Str
     if comparison.is_some_and(|comparison| !comparison.passed) {
         parts.reverse();
     }
-    parts.into_iter().flatten().flatten().collect::<Vec<_>>().join("\n\n") + "\n"
+    let loosened = comparison.iter().flat_map(|comparison| &comparison.loosened);
+    let loosened = loosened.map(|text| format!("**Loosened:** {}", escape(text)));
+    Vec::from_iter(loosened.chain(parts.into_iter().flatten().flatten())).join("\n\n") + "\n"
 }
 
 fn of_run(results: &Results) -> Vec<String> {
@@ -36,6 +38,13 @@ fn of_run(results: &Results) -> Vec<String> {
         });
         blocks.push(format!("**{}:** {}", pass_or_fail(passed), escape(&sentence)));
         blocks.push(table((header("Threshold"), rows.collect())));
+    }
+    for (strategies, rows) in drains::list(results) {
+        let mut header = Vec::from(drains::HEADER.map(String::from));
+        if !strategies.is_empty() {
+            header[0] += &format!(" under {strategies}");
+        }
+        blocks.push(table((header, rows)));
     }
     let tables = sections(results, Detail::Brief).into_iter().map(|section| {
         let rows = section.rows.into_iter().map(|row| {

@@ -8,13 +8,14 @@ use super::charts::{Front, FrontPoint};
 use super::comparison::metric_value;
 use super::csv::{cell, text};
 use super::text::checks::pass_or_fail;
-use super::text::{counted, number, printable, table, wrap};
+use super::text::{answers, counted, number, printable, table, wrap};
 use crate::analysis::Objection;
 use crate::analysis::sweep::{Row, Sweep};
 use crate::metrics::Value;
 
 /// A longer table shows only the front.
 const MOST_LINES: usize = 30;
+const MAX_TIES_NAMED: usize = 5;
 
 /// A row for each point and strategy: the varied keys, the metrics' means and the verdict.
 pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
@@ -30,7 +31,10 @@ pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
             writer.write_field(&*text(name))?;
         }
         let figures = names.iter().map(|name| cell(Value(row.metrics.named(name))));
-        let verdict = [row.passed().to_string(), text(&objections(&row.objections)).into_owned()];
+        let verdict = [
+            row.passed().to_string(),
+            text(&answers::objections(row.all_objections())).into_owned(),
+        ];
         writer.write_record(figures.chain(verdict))?;
     }
     writer.flush()
@@ -67,10 +71,13 @@ pub fn render(sweep: &Sweep) -> String {
     };
     let total = counted(sweep.rows.len(), "row");
     let count = format!("{scope}{} of {total} passed.{}", number(passed as f64), causes(sweep));
-    let mut parts = vec![wrap(&sweep.name) + "\n", rows(sweep), wrap(&count) + "\n"];
+    let objections = Vec::from_iter(sweep.rows.iter().map(Row::all_objections));
+    let summary = [count].into_iter().chain(answers::harm(&objections, "row"));
+    let summary = summary.map(|line| wrap(&line) + "\n").collect();
+    let mut parts = vec![wrap(&sweep.name) + "\n", rows(sweep), summary];
     if let Some(goal) = sweep.question.minimize.as_ref().filter(|_| sweep.is_whole()) {
         parts.push(match sweep.recommended().zip(sweep.recommendation.as_ref()) {
-            Some((place, best)) => recommendation(&sweep.rows[place], &best.toml, goal),
+            Some((place, best)) => recommendation(sweep, &sweep.rows[place], &best.toml, goal),
             None if passed == 0 => "Nothing passes, so there is nothing to recommend.\n".into(),
             None => wrap(&format!("No row that passes has a figure for {goal}.")) + "\n",
         });
@@ -84,10 +91,14 @@ fn causes(sweep: &Sweep) -> String {
     for objection in sweep.rows.iter().flat_map(|row| &row.objections) {
         let cause = match objection {
             Objection::Threshold { metric, .. } => format!("failed the threshold on {metric}"),
-            Objection::Loss { metric, .. } => format!("had {metric}, which no threshold allows"),
+            Objection::Harm { metric, .. } => format!("did harm, in {metric}"),
             Objection::Runaway { .. } => "ran away, as sweep.csv explains".into(),
         };
         *counts.entry(cause).or_default() += 1;
+    }
+    let unconfirmed = sweep.rows.iter().filter(|row| row.objections.is_empty() && !row.passed());
+    if let count @ 1.. = unconfirmed.count() {
+        counts.insert("passed at first, and failed on fresh seeds".into(), count);
     }
     counts.iter().map(|(cause, count)| format!(" {} {cause}.", number(*count as f64))).collect()
 }
@@ -107,7 +118,11 @@ fn rows(sweep: &Sweep) -> String {
         let mut cells = Vec::from_iter(named.then(|| row.strategy.clone()));
         cells.extend(sweep.question.settings(row.point).map(|(_, value)| value.into()));
         cells.extend(metrics.iter().map(|name| metric_value(name, Value(row.metrics.named(name)))));
-        let mark = if recommended == Some(*place) { ", best" } else { "" };
+        let mark = match &row.confirmation {
+            _ if recommended == Some(*place) => ", best",
+            Some(confirmation) if !confirmation.passed() => " on fresh seeds",
+            _ => "",
+        };
         cells.push(format!("{}{mark}", pass_or_fail(row.passed())));
         cells
     };
@@ -132,29 +147,39 @@ fn along_the_front(sweep: &Sweep) -> Vec<usize> {
     shown
 }
 
-fn recommendation(row: &Row, toml: &str, goal: &str) -> String {
+fn recommendation(sweep: &Sweep, row: &Row, toml: &str, goal: &str) -> String {
+    let mut lines = Vec::new();
+    let ties = sweep.ties();
+    if !ties.is_empty() {
+        let mut names =
+            Vec::from_iter(ties.iter().take(MAX_TIES_NAMED).map(|row| label(sweep, row)));
+        if ties.len() > MAX_TIES_NAMED {
+            names.push(format!("and {} more", number((ties.len() - MAX_TIES_NAMED) as f64)));
+        }
+        lines.push(format!(
+            "A tie in {goal} went to less load, then to fewer bytes. The best row is tied with: {}.",
+            names.join("; ")
+        ));
+    }
     let figure =
         row.metrics.0.get(goal).map(|figure| format!(" ({})", metric_value(goal, *figure)));
-    let lead = format!("Lowest in {goal}{} of those that pass:", figure.unwrap_or_default());
-    let lines: String = toml.lines().map(|line| format!("{}\n", printable(line))).collect();
-    format!("{}\n\n{lines}", wrap(&lead))
+    let confirmed = match &row.confirmation {
+        Some(confirmation) => answers::confirmation(confirmation),
+        None => "It was not tried on fresh seeds.".into(),
+    };
+    lines.push(format!(
+        "Lowest in {goal}{} of those that pass. {confirmed}",
+        figure.unwrap_or_default()
+    ));
+    let lead: String = lines.iter().map(|line| wrap(line) + "\n").collect();
+    let block: String = toml.lines().map(|line| format!("{}\n", printable(line))).collect();
+    format!("{lead}\n{block}")
 }
 
-pub(super) fn objections(objections: &[Objection]) -> String {
-    let words = objections.iter().map(|objection| match objection {
-        Objection::Threshold { metric, value } => format!("{metric} is {}", exact(metric, *value)),
-        Objection::Loss { metric, value } => {
-            format!("{metric} is {}, which no threshold allows", exact(metric, *value))
-        }
-        Objection::Runaway { cause } => cause.clone(),
-    });
-    Vec::from_iter(words).join("; ")
-}
-
-/// In the threshold's own unit, with enough digits to show a near miss.
-fn exact(metric: &str, value: Value) -> String {
-    match value.0.filter(|figure| figure.is_finite()) {
-        Some(figure) => format!("{figure:.5e}").parse().unwrap_or(figure).to_string(),
-        None => metric_value(metric, value),
-    }
+/// A row's settings, and its strategy if there are several.
+fn label(sweep: &Sweep, row: &Row) -> String {
+    let settings =
+        sweep.question.settings(row.point).map(|(key, value)| format!("{key} = {value}"));
+    let strategy = (sweep.strategies.len() > 1).then(|| row.strategy.clone());
+    Vec::from_iter(strategy.into_iter().chain(settings)).join(", ")
 }

@@ -17,12 +17,14 @@ const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 /// Styled with ANSI codes, which never carry a meaning that the words do not.
 pub fn render(results: &Results) -> String {
     let (losses, others): (Vec<_>, Vec<_>) =
-        outline::findings(results).partition(|(severity, _)| *severity == Severity::Loss);
+        outline::findings(results).partition(|(severity, _)| severity.is_grave());
     let notes = results.notes.iter().map(|note| (Severity::Note, note.clone()));
     let mut parts = vec![
         heading(results),
+        results.loosened.iter().map(|text| tagged("Loosened:", CAUTION, text)).collect(),
         losses.into_iter().map(finding).collect(),
         comparison(results),
+        backlogs(results),
         drains::remarks(results).iter().map(|remark| paragraph(remark, PLAIN)).collect(),
         others.into_iter().chain(notes).map(finding).collect(),
         thresholds(results),
@@ -49,7 +51,7 @@ fn heading(results: &Results) -> String {
 
 fn finding((severity, text): (Severity, String)) -> String {
     let style = match severity {
-        Severity::Loss => BAD,
+        Severity::Overload | Severity::Loss => BAD,
         Severity::Warning => CAUTION,
         Severity::Note => BOLD,
     };
@@ -96,6 +98,31 @@ fn metric_rows(row: &Row) -> Vec<Vec<Cell>> {
         }));
     }
     rows
+}
+
+fn backlogs(results: &Results) -> String {
+    let mut rows = Vec::new();
+    for (strategies, backlogs) in drains::list(results) {
+        if !strategies.is_empty() {
+            rows.push(vec![Cell::new(&strategies, BOLD)]);
+        }
+        for mut row in backlogs {
+            if !strategies.is_empty() {
+                row[0].insert_str(0, "  ");
+            }
+            rows.push(row.iter().map(|text| Cell::new(text, PLAIN)).collect());
+        }
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
+    let header = drains::HEADER.map(|name| Cell::new(name, BOLD)).into();
+    let to_right = (0..drains::HEADER.len()).map(|column| column > 1).collect();
+    let mut text = Table { header, rows, to_right }.render();
+    if outline::most_runs(results) > 1 {
+        text += &paragraph(drains::LIST_KEY, DIM);
+    }
+    text
 }
 
 fn thresholds(results: &Results) -> String {

@@ -28,7 +28,8 @@ impl Contents {
         }
     }
 
-    const fn manifest(self) -> &'static str {
+    /// The file that lists the others.
+    pub const fn manifest(self) -> &'static str {
         match self {
             Self::Run => "simctl-run.manifest",
             Self::Sweep => "simctl-sweep.manifest",

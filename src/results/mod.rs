@@ -26,6 +26,8 @@ pub struct Results {
     pub interrupted: bool,
     /// Why the command fails whatever the thresholds say, as a sentence.
     pub failure: Option<String>,
+    /// The thresholds and tolerances that are looser than the baseline's, as sentences.
+    pub loosened: Vec<String>,
     /// How each trace was read.
     pub notes: Vec<String>,
     pub strategies: Vec<StrategyResults>,
@@ -60,6 +62,7 @@ pub struct StrategyResults {
     pub runs: Vec<Measurement>,
     /// Each metric over the runs, by its full name.
     pub metrics: IndexMap<String, Spread>,
+    /// Each threshold, then any harm that fails the strategy.
     pub checks: Vec<Check>,
 }
 
@@ -79,7 +82,7 @@ pub struct Spread {
     pub worst: Value,
 }
 
-/// One threshold, judged.
+/// One threshold, or one kind of harm, judged.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Check {
     pub metric: String,
@@ -88,6 +91,16 @@ pub struct Check {
     pub value: Value,
     pub runs_held: u32,
     pub passed: bool,
+    /// For harm that no threshold bounds: the line under `[thresholds]` that would allow it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowed_by: Option<String>,
+}
+
+impl Severity {
+    /// Whether it tells of harm, and so goes above the figures.
+    pub fn is_grave(self) -> bool {
+        self <= Self::Loss
+    }
 }
 
 /// What happened, in words.
@@ -102,7 +115,9 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
-    /// Work was lost, doubled or left unfinished, or the figures cannot be compared. It heads every report.
+    /// The arrivals cannot be kept up with, whatever else the figures say.
+    Overload,
+    /// Work was lost, doubled or left unfinished, or the figures cannot be compared.
     Loss,
     Warning,
     Note,

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::{Contents, Engine, Results};
 use crate::metrics::Measures;
-use crate::scenario::{Scenario, Tolerance};
+use crate::protocol::hide_query;
+use crate::scenario::{Scenario, Threshold, Tolerance};
 
 /// Raised only by a change that an older reader would misread. New fields do not raise it.
 pub const FORMAT_VERSION: u64 = 1;
@@ -107,7 +108,8 @@ impl Settings {
                 Value::Array(list) => {
                     (0..).zip(list).for_each(|(index, inner)| enter(&format!("{index}"), inner));
                 }
-                Value::String(text) => drop(found.insert(key.into(), text.clone())),
+                // Results stored by the first release hold a dialect's queries in full.
+                Value::String(text) => drop(found.insert(key.into(), hide_query(text).into())),
                 other => drop(found.insert(key.into(), other.to_string())),
             }
         }
@@ -116,14 +118,34 @@ impl Settings {
         found
     }
 
-    pub fn tolerance(&self, metric: &str) -> Option<Tolerance> {
-        Tolerance::deserialize(self.0.get("tolerances")?.get(metric)?).ok()
+    pub fn thresholds(&self) -> IndexMap<String, Threshold> {
+        self.table("thresholds")
+    }
+
+    pub fn tolerances(&self) -> IndexMap<String, Tolerance> {
+        self.table("tolerances")
+    }
+
+    fn table<T: DeserializeOwned + Default>(&self, key: &str) -> T {
+        self.0.get(key).and_then(|table| T::deserialize(table).ok()).unwrap_or_default()
+    }
+
+    /// Whether it has each of the workloads.
+    pub fn workloads(&self) -> [bool; 4] {
+        ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(|key| {
+            self.0.pointer(key).and_then(Value::as_object).is_some_and(|table| !table.is_empty())
+        })
     }
 }
 
 impl Stored {
     pub fn read(folder: &Path) -> Result<Self, ReadError> {
         read(folder, Contents::Run)
+    }
+
+    /// How many runs each strategy has.
+    pub fn runs(&self) -> usize {
+        self.strategies.first().map_or(0, |strategy| strategy.runs.len())
     }
 }
 

@@ -14,7 +14,7 @@ use crate::random::Stream;
 use crate::time::{Duration, Rate, Time};
 
 /// One of `rate`, `stages` and `trace`.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arrivals {
     /// A steady rate.
@@ -120,6 +120,27 @@ impl Arrivals {
             start = end;
         }
         Ok(segments)
+    }
+
+    /// The rate at the end of `duration`, if the arrivals state no end of their own: a steady rate,
+    /// or a last stage without `for`. It is zero for all others.
+    pub fn endless_rate(&self) -> f64 {
+        let stages = self.stages.as_deref().unwrap_or_default();
+        if self.trace.is_some() || stages.last().is_some_and(|stage| stage.length.is_some()) {
+            return 0.0;
+        }
+        let lengths = stages.iter().filter_map(|stage| stage.length);
+        let last_stage_starts = lengths.fold(Time::ZERO, |start, length| start + length);
+        match self.profile.segments().last() {
+            Some(segment) if segment.start == last_stage_starts => segment.to,
+            _ => 0.0,
+        }
+    }
+
+    /// Poisson arrivals at one rate, from time zero until `end`.
+    pub fn steady(per_second: f64, end: Time) -> Self {
+        let segment = Segment { start: Time::ZERO, end, from: per_second, to: per_second };
+        Self { profile: Profile::of_segments(&[segment], end), ..Self::default() }
     }
 
     pub fn times(&self, stream: Stream) -> ArrivalTimes<'_> {

@@ -1,25 +1,33 @@
 //! What is wrong with a scenario, and where.
 
 use std::fmt;
-use std::sync::Arc;
+use std::ops::Range;
 
-use miette::{Diagnostic, NamedSource, SourceSpan};
-
-/// A mistake in a scenario, its presets or its overrides. The message stands alone; as a
-/// [`Diagnostic`] it also shows the line.
-#[derive(Debug, thiserror::Error, Diagnostic)]
+/// A mistake in a scenario, its presets or its overrides. The message names the file, line and key.
+#[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ScenarioError {
     pub(super) message: String,
-    #[source_code]
-    pub(super) text: Option<Arc<NamedSource<String>>>,
-    #[label]
-    pub(super) span: Option<SourceSpan>,
+    pub(super) excerpt: Option<Excerpt>,
+}
+
+/// The line at fault.
+#[derive(Clone, Debug)]
+pub struct Excerpt {
+    pub line_number: usize,
+    pub line: String,
+    /// The bytes of the line to point at.
+    pub marked: Range<usize>,
 }
 
 impl ScenarioError {
     pub(super) fn plain(message: String) -> Self {
-        Self { message, text: None, span: None }
+        Self { message, excerpt: None }
+    }
+
+    /// `None` if the mistake is not in the file, or if its line may hold a secret.
+    pub fn excerpt(&self) -> Option<&Excerpt> {
+        self.excerpt.as_ref()
     }
 }
 

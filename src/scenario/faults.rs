@@ -43,6 +43,25 @@ impl Fault {
     pub fn covers(&self, now: Time) -> bool {
         self.from <= now && now < self.until
     }
+
+    /// Whether it can fail or slow a request to this endpoint.
+    pub fn hinders(&self, endpoint: Endpoint) -> bool {
+        match self.effect {
+            Effect::StoreDown | Effect::ClockSkew { .. } | Effect::Header(_) => false,
+            Effect::WorkerCrash => endpoint == Endpoint::Records,
+            _ => self.endpoint.is_none_or(|only| only == endpoint),
+        }
+    }
+
+    /// Whether no request to this endpoint gets through while it lasts.
+    pub fn is_outage_of(&self, endpoint: Endpoint) -> bool {
+        let stops_service = matches!(
+            self.effect,
+            Effect::Stall | Effect::WorkerCrash | Effect::Status { status: 400.., .. }
+        );
+        let strikes_all = self.probability == Probability::ALWAYS && self.first.is_none();
+        stops_service && strikes_all && self.hinders(endpoint)
+    }
 }
 
 /// Something that goes wrong, by time, chance or count.

@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use toml::{Table, Value};
 
+use crate::protocol::hide_query;
+
 /// One `KEY=VALUE`, as from `--set`, `sweep` or `solve`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Override {
@@ -15,7 +17,12 @@ impl Override {
     /// `value` is TOML, or else a bare string.
     pub fn new(key: &str, value: &str) -> Result<Self, String> {
         let bad_key = || {
-            format!("`{key}` is not a key: expected names joined by dots, like polling.interval")
+            // What follows a space or a colon may be a header's value, typed without an `=`.
+            let start = key.trim().split([' ', ':', '?']).next().unwrap_or_default();
+            let rest = if start == key.trim() { "" } else { "…" };
+            format!(
+                "`{start}{rest}` is not a key: expected names joined by dots, like polling.interval"
+            )
         };
         // TOML's own parser reads the key, so that quoted names work as they do in a file.
         let mut node = Value::Table(format!("{key} = 0").parse().map_err(|_| bad_key())?);
@@ -34,11 +41,9 @@ impl Override {
         dotted(&self.path)
     }
 
-    /// Whether it may set a key whose value must never reach results.
+    /// Whether its value must never reach a message or a result.
     pub fn is_secret(&self) -> bool {
-        const SECRETS: [[&str; 2]; 3] =
-            [["target", "headers"], ["serve", "webhook_secret"], ["serve", "webhook_url"]];
-        SECRETS.iter().any(|secret| secret.iter().zip(&self.path).all(|(name, own)| name == own))
+        is_secret_key(&self.path) || holds_a_query(&self.value)
     }
 
     pub(super) fn to_table(&self) -> Table {
@@ -60,7 +65,24 @@ impl FromStr for Override {
     }
 }
 
-pub(super) fn dotted(path: &[String]) -> String {
+/// Whether the key is, holds or lies within one whose value may be a credential.
+pub(super) fn is_secret_key(path: &[String]) -> bool {
+    const SECRETS: [[&str; 2]; 3] =
+        [["target", "headers"], ["serve", "webhook_secret"], ["serve", "webhook_url"]];
+    SECRETS.iter().any(|secret| secret.iter().zip(path).all(|(name, own)| name == own))
+}
+
+fn holds_a_query(value: &Value) -> bool {
+    match value {
+        Value::String(text) => hide_query(text) != *text,
+        Value::Array(items) => items.iter().any(holds_a_query),
+        Value::Table(table) => table.values().any(holds_a_query),
+        _ => false,
+    }
+}
+
+/// A key as TOML writes it, with any unusual name in quotes.
+pub fn dotted(path: &[String]) -> String {
     let is_bare = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };

@@ -27,7 +27,7 @@ pub struct ProviderLimit {
     /// A request exactly on the boundary is admitted.
     #[serde(default)]
     pub algorithm: Algorithm,
-    /// Size of a token bucket, which starts full; one second's worth, and at least 1, if left out.
+    /// Size of a token bucket, which starts full. If left out it is one second's worth, and at least 1. A limit above 1/min that sends Retry-After has room for one request more, so that waiting whole seconds wastes none of the rate.
     #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     pub burst: Option<u32>,
     /// When a fixed window first turns over.
@@ -62,8 +62,21 @@ impl ProviderLimit {
     }
 
     pub fn policy(&self) -> Policy {
-        let burst = self.burst.map_or((self.rate.per_second() as u64).max(1), u64::from);
+        let burst = self.burst.unwrap_or(1).into();
         Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }
+    }
+
+    /// Retry-After is rounded up to whole seconds. A client that obeys it is refused with almost
+    /// one request's worth in the bucket, and comes back up to a second late, so the bucket must
+    /// hold both or some of the rate is lost.
+    pub(super) fn default_burst(&self, batch_size: u32) -> u32 {
+        let per_second = self.rate.per_second();
+        // At a request a minute or less, a second is under 2% of the wait.
+        if self.send_retry_after && per_second > 0.02 {
+            (per_second.ceil() as u32).saturating_add(self.counts.cost(batch_size.into()) as u32)
+        } else {
+            (per_second as u32).max(1)
+        }
     }
 
     #[inline]

@@ -35,11 +35,11 @@ use serde::{Deserialize, Serialize};
 
 pub use arrivals::{ArrivalTimes, Arrivals, Process, Stage};
 pub use distribution::Distribution;
-pub use error::{ScenarioError, suggest};
+pub use error::{Excerpt, ScenarioError, suggest};
 pub use faults::{Effect, Fault};
 pub use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
 pub use jobs::{HintPolicy, Jobs, Sources};
-pub use layer::Override;
+pub use layer::{Override, dotted};
 pub use limits::{ClientLimit, Counts, LimitScope, LimiterScope, ProviderLimit, Quota};
 pub use polling::{Cancel, Polling, Wait};
 pub use profile::{Profile, Segment};

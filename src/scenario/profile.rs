@@ -120,6 +120,13 @@ impl Profile {
         self.segments.iter().map(Segment::expected).sum()
     }
 
+    /// The stated rate at one moment.
+    pub fn rate_at(&self, at: Time) -> f64 {
+        let index = self.segments.partition_point(|segment| segment.end <= at);
+        let segment = self.segments.get(index).filter(|segment| segment.start <= at);
+        segment.map_or(0.0, |segment| segment.rate_at(at))
+    }
+
     /// How many are expected between two moments.
     pub fn expected(&self, from: Time, until: Time) -> f64 {
         let later = &self.segments[self.segments.partition_point(|segment| segment.end <= from)..];

@@ -78,6 +78,12 @@ impl Source {
         &self.file.path
     }
 
+    /// The scenario's own file, and each trace that has been read for it.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let traces = self.traces.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        traces.keys().map(|(path, _)| path.clone()).chain([self.file.path.clone()]).collect()
+    }
+
     /// Resolves the strategies named in `only`, or all of them. Overrides win over a strategy.
     pub fn plan(&self, only: &[String], overrides: &[Override]) -> Result<Plan, ScenarioError> {
         let names = || self.strategies.iter().map(|(name, _)| name.as_str());

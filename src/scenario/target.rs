@@ -32,7 +32,12 @@ fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secr
     let headers = IndexMap::<String, Secret>::deserialize(source)?;
     for name in headers.keys() {
         match http::HeaderName::try_from(name).as_ref().map(http::HeaderName::as_str) {
-            Err(_) => return Err(de::Error::custom(format!("{name:?} is not a header name"))),
+            Err(_) => {
+                // A whole header line, value and all, may have been pasted as the name.
+                let start = name.split([' ', ':']).next().unwrap_or_default();
+                let message = format!("the name that starts {start:?} is not a header name");
+                return Err(de::Error::custom(message));
+            }
             Ok("content-length" | "transfer-encoding") => {
                 return Err(de::Error::custom(format!(
                     "{name} frames the message, so simctl sets it"

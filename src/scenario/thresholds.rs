@@ -1,9 +1,12 @@
 //! The `[thresholds]` and `[tolerances]` keys.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::values::{number, numeric};
+use crate::metrics::{Unit, figures};
 use crate::random::Probability;
 
 /// A bound on a metric. An unknown value never passes.
@@ -18,6 +21,22 @@ pub struct Threshold {
     pub min: Option<f64>,
     /// The share of runs in which it must hold; all if left out.
     pub share_of_runs: Option<Probability>,
+}
+
+/// Such as "≤ 600", or "≥ 0.99 in 90% of runs".
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Fifteen digits give back any bound that a person wrote.
+        let min = self.min.map(|min| format!("≥ {}", figures::significant(min, 15)));
+        let max = self.max.map(|max| format!("≤ {}", figures::significant(max, 15)));
+        f.write_str(&Vec::from_iter(min.into_iter().chain(max)).join(" and "))?;
+        match self.share_of_runs {
+            Some(share) => {
+                write!(f, " in {} of runs", figures::value(Unit::Ratio, share.get().into()))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {

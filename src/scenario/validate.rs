@@ -54,6 +54,7 @@ pub(super) fn complete(
         let path: Vec<&str> = path.iter().map(String::as_str).collect();
         resolve_arrivals(arrivals, end, &read_trace).map_err(|invalid| invalid.under(&path))?;
     }
+    fill_in_bursts(scenario);
     provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
         let timed = provider_is_real
@@ -134,6 +135,18 @@ fn resolve_arrivals(
         "",
         format!("about {total:.0} would arrive within `duration`; the limit is {MOST_RECORDS}"),
     )
+}
+
+fn fill_in_bursts(scenario: &mut Scenario) {
+    let batch_size = match &scenario.ingest {
+        Some(ingest) => ingest.batch_size,
+        None => scenario.provider.records.max_batch.unwrap_or(1),
+    };
+    for limit in scenario.provider.limits.values_mut() {
+        if limit.algorithm == Algorithm::TokenBucket && limit.burst.is_none() {
+            limit.burst = Some(limit.default_burst(batch_size));
+        }
+    }
 }
 
 fn window(policy: &Policy) -> Result<(), Invalid> {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use simctl::analysis::compare::{Comparison, Verdict, compare};
+use simctl::analysis::compare::{Comparison, Verdict};
 use simctl::analysis::simulate;
 use simctl::results::stored::Stored;
 use simctl::scenario::Source;
@@ -13,6 +13,10 @@ fn simulated(scenario: &str, settings: &str) -> Stored {
     let overrides = Vec::from_iter(settings.split_whitespace().map(|set| set.parse().unwrap()));
     let plan = Source::parse("s.toml", scenario).unwrap().plan(&[], &overrides).unwrap();
     Stored::from(&simulate(&plan).unwrap())
+}
+
+fn compare(before: &Stored, after: &Stored) -> Comparison {
+    simctl::analysis::compare::compare(before, after, &IndexMap::new()).unwrap()
 }
 
 fn verdict(comparison: &Comparison, metric: &str) -> Verdict {
@@ -30,7 +34,7 @@ fn judged(metric: &str, before: Value, after: Value) -> Verdict {
         )
         .unwrap()
     });
-    verdict(&compare(&before, &after, &IndexMap::new()), metric)
+    verdict(&compare(&before, &after), metric)
 }
 
 #[test]
@@ -38,7 +42,7 @@ fn a_halved_interval_is_a_regression_in_load_at_any_number_of_runs() {
     for runs in [1, 2, 3, 10] {
         let before = simulated(POLLERS, &format!("runs={runs}"));
         let after = simulated(POLLERS, &format!("runs={runs} polling.interval=1s"));
-        let comparison = compare(&before, &after, &IndexMap::new());
+        let comparison = compare(&before, &after);
         assert_eq!(verdict(&comparison, "polls"), Verdict::Regressed, "{runs} runs");
     }
 }
@@ -48,7 +52,7 @@ fn a_fifth_more_lag_is_a_regression_paired_or_not() {
     for (runs, seed) in [(1, 1), (10, 1), (10, 2)] {
         let before = simulated(POLLERS, &format!("polling.clients=200 runs={runs}"));
         let after = format!("polling.clients=200 runs={runs} seed={seed} polling.interval=2.4s");
-        let comparison = compare(&before, &simulated(POLLERS, &after), &IndexMap::new());
+        let comparison = compare(&before, &simulated(POLLERS, &after));
         assert_eq!(comparison.evidence.paired, seed == 1);
         assert_eq!(verdict(&comparison, "detection_lag_p95_s"), Verdict::Regressed, "{runs} runs");
     }
@@ -69,8 +73,7 @@ fn ten_runs_of_an_unchanged_scenario_raise_at_most_one_false_alarm_in_twenty() {
     "#;
     let results =
         Vec::from_iter((1..=101).map(|seed| simulated(noisy, &format!("runs=10 seed={seed}"))));
-    let comparisons =
-        Vec::from_iter(results.array_windows().map(|[a, b]| compare(a, b, &IndexMap::new())));
+    let comparisons = Vec::from_iter(results.array_windows().map(|[a, b]| compare(a, b)));
     let alarms = comparisons.iter().filter(|comparison| !comparison.passed).count();
     assert!(alarms <= 5, "{alarms} alarms in 100");
     // Tolerances alone would not have been enough.

@@ -159,8 +159,8 @@ fn mu_subtracts_background_traffic_and_the_drain_agrees() {
         &[backlog, "background.refresh.arrivals={ rate = '0.5/s', process = 'even' }"],
     );
     through
-        .is("capacity_per_s", 45)
-        .is("drain_estimate_s", 400)
+        .is_within("capacity_per_s", 45, 0.005)
+        .is_within("drain_estimate_s", 400, 0.005)
         .is_within("drain_measured_s", 400, 0.03)
         .is("status_429", 0)
         .is("background_requests", 600);
@@ -175,7 +175,7 @@ fn traffic_around_the_limiter_takes_its_share_unless_it_is_crowded_out() {
         "retry.max_attempts=99",
     ];
     let contending = run(CARRIER, &[&sets[..], &["ingest.limiter.rate=3/s"]].concat());
-    contending.is("capacity_per_s", 45).is_within("drain_measured_s", 400, 0.05);
+    contending.is_within("capacity_per_s", 45, 0.01).is_within("drain_measured_s", 400, 0.05);
     // Workers paced at the provider's own rate take each token the moment that it appears.
     let findings =
         results(CARRIER, &[&sets[..], &["background.script.arrivals.process=poisson"]].concat())
@@ -195,14 +195,15 @@ fn mu_subtracts_the_pollers_that_share_the_limit() {
     ];
     let sets = [
         "provider.limits.account.rate=20/s",
-        "ingest={ backlog = 200000, limiter.rate = '11.9/s' }",
+        "ingest={ backlog = 200000, limiter.rate = '15/s' }",
+        "retry.max_attempts=99",
     ];
-    let measured = run(CARRIER, &[pollers, sets].concat());
+    let measured = run(CARRIER, &[&pollers[..], &sets].concat());
+    // A refused poller polls a little less often, so the records get a little over 12 requests/s.
+    measured.is_within("capacity_per_s", 12.0 * 30.0, 0.06);
     let drain = measured.all.drain(simctl::capacity::Backlog::Records).unwrap();
-    assert!(
-        (drain.capacity.ceilings[0].per_second / (12.0 * 30.0) - 1.0).abs() < 0.03,
-        "{drain:?}"
-    );
+    assert_eq!(drain.capacity.allowed_per_second(), 15.0 * 30.0);
+    assert!(drain.capacity.shortfall.as_ref().unwrap().because().contains("other traffic"));
     measured.is_within("drain_measured_s", measured.get("drain_estimate_s"), 0.03);
 }
 

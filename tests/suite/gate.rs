@@ -91,3 +91,30 @@ fn saved_results_do_not_pass_when_the_baseline_check_fails() {
     assert_eq!(sandbox.json("after/summary.json")["passed"], false);
     assert!(sandbox.read("after/report.html").contains("against the baseline"));
 }
+
+#[test]
+fn a_verdict_file_overwrites_no_input_no_result_and_not_the_other() {
+    let scenario = "duration = '1m'\ningest.arrivals.trace = 'arrivals.log'";
+    let sandbox = Sandbox::new();
+    sandbox.write("s.txt", scenario);
+    sandbox.write("arrivals.log", "time_s,count\n0,5\n10,9\n");
+    std::fs::hard_link(sandbox.path("s.txt"), sandbox.path("link.md")).unwrap();
+    sandbox.succeeds("run s.txt --no-charts --out base");
+    let before = (sandbox.snapshot("."), sandbox.snapshot("base"));
+    for options in [
+        "--markdown s.txt",
+        "--junit base/../s.txt",
+        "--markdown link.md",
+        "--junit ./arrivals.log",
+        "--markdown gate --junit ./gate",
+        "--markdown base/summary.json",
+        "--markdown out/report.html",
+    ] {
+        sandbox
+            .exits(2, &format!("run s.txt --baseline base --out out {options}"))
+            .complains("overwrite");
+    }
+    sandbox.exits(2, "compare base base --junit base/summary.json").complains("overwrite");
+    assert!((sandbox.snapshot("."), sandbox.snapshot("base")) == before);
+    sandbox.succeeds("run s.txt --no-charts --out out --markdown out/gate.md --junit out/gate.xml");
+}

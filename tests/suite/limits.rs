@@ -18,7 +18,7 @@ const HAMMER: [&str; 2] = ["ingest.pause_on_throttle=false", "provider.refusal_l
 #[test]
 fn each_algorithm_admits_its_rate() {
     for (algorithm, admitted) in
-        [("token-bucket", 10 + 999), ("fixed-window", 1_000), ("sliding-window", 1_000)]
+        [("token-bucket", 11 + 999), ("fixed-window", 1_000), ("sliding-window", 1_000)]
     {
         let algorithm = format!("provider.limits.it.algorithm={algorithm}");
         run(BACKLOG, &[HAMMER[0], HAMMER[1], &algorithm]).is("records_accepted", admitted);

@@ -1,13 +1,17 @@
 //! One test binary, because each one more is a link of the whole program.
 
+mod answers;
 mod architecture;
+mod backlogs;
 mod cli;
 mod command;
 mod compare;
 mod field_faults;
 mod fleets;
 mod folders;
+mod forecasts;
 mod gate;
+mod harm;
 mod ingest;
 mod limits;
 mod live;
@@ -18,10 +22,12 @@ mod polling;
 mod presets;
 mod properties;
 mod published;
+mod random_scenarios;
 mod reference;
 mod reports;
 mod retries;
 mod scenario_files;
+mod secrets;
 mod serve;
 mod serve_harness;
 mod solve;

@@ -25,8 +25,9 @@ pub fn run(text: &str, sets: &[&str]) -> Measured {
     let scenario = &plan(text, sets).strategies[0].scenario;
     let (control, mut decisions) = (Control::new(), Vec::new());
     let log = Box::new(|decision: &Decision| decisions.push(*decision));
-    let all =
+    let mut all =
         simulated::run(scenario, Run { decisions: Some(log), ..Run::new(1, &control) }).unwrap();
+    simctl::analysis::BacklogJudge::new(scenario).judge(&mut all);
     Measured { all, decisions }
 }
 

@@ -75,7 +75,6 @@ fn providers_admit_what_they_publish() {
             "{preset}"
         );
     }
-    let (measures, _) =
-        simulate("17track", "ingest = { backlog = 9000, workers = 5, batch_size = 40 }");
-    assert_eq!(measures.get(Metric::Capacity), Some(120.0));
+    let text = "presets = ['17track']\nduration = '1h'\ningest = { backlog = 9000, workers = 5, batch_size = 40 }";
+    crate::model::run(text, &[]).is("capacity_per_s", 120);
 }

@@ -174,7 +174,9 @@ fn the_metric_reference_describes_every_metric() {
         )
         .unwrap();
         for metric in family {
-            let worse = if metric.worse() == Worse::Neither {
+            let worse = if metric.is_harm() {
+                "higher; harm".into()
+            } else if metric.worse() == Worse::Neither {
                 String::new()
             } else {
                 format!("{:?}", metric.worse()).to_lowercase()

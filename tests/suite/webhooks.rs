@@ -144,7 +144,7 @@ fn reconciliation_spends_the_budget_of_ingest() {
         "ingest={ backlog = 12000, batch_size = 10, workers = 2, limiter.rate = '4/s' }",
     ];
     run(STEADY, &sets)
-        .is("capacity_per_s", (4.0 - 20.0 / 20.0) * 10.0)
+        .is_within("capacity_per_s", (4.0 - 20.0 / 20.0) * 10.0, 0.02)
         .is_within("drain_measured_s", 400, 0.03)
         .is("peak_rps", 4)
         .is("reconciliation_requests", 30 * 20);

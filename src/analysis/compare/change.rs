@@ -60,11 +60,15 @@ pub(super) struct Runs<'a> {
     pub after: Option<&'a [Value]>,
     pub paired: bool,
     pub is_wall_time: bool,
+    /// Whether both sides have the same workloads, so that a metric which the baseline lacks is
+    /// only one that its version of simctl did not measure.
+    pub has_same_workloads: bool,
 }
 
 impl Runs<'_> {
     pub fn judge(&self, strategy: &str, metric: &str, stated: Option<&Tolerance>) -> Change {
         let (verdict, chance) = match (self.before, self.after) {
+            _ if self.is_new_harm(metric, stated) => (Verdict::Regressed, None),
             (None, _) => (Verdict::New, None),
             (_, None) => (Verdict::Missing, None),
             (Some(before), Some(after)) if before == after => (Verdict::Same, None),
@@ -73,6 +77,18 @@ impl Runs<'_> {
         let [before, after] =
             [self.before, self.after].map(|runs| runs.map_or(Value::UNKNOWN, mean));
         Change { strategy: strategy.into(), metric: metric.into(), before, after, verdict, chance }
+    }
+
+    /// In the same worlds, harm that no baseline run had came with the change, however rare it is.
+    fn is_new_harm(&self, name: &str, stated: Option<&Tolerance>) -> bool {
+        let is_harm = Part::parse(name).is_some_and(|(_, metric)| metric.is_harm());
+        let had_none = match self.before {
+            Some(before) => before.iter().all(|value| value.0 == Some(0.0)),
+            None => !self.has_same_workloads,
+        };
+        let allowed = stated.and_then(|tolerance| tolerance.absolute).unwrap_or(0.0);
+        let has_more = self.after.is_some_and(|after| mean(after).0 > Some(allowed));
+        self.paired && is_harm && had_none && has_more
     }
 
     fn weigh(

@@ -1,6 +1,7 @@
 //! What changed between two results, and whether any of it is a regression.
 
 mod change;
+mod loosening;
 mod noise;
 mod tolerance;
 
@@ -18,6 +19,8 @@ use change::Runs;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
     pub passed: bool,
+    /// A sentence for each threshold or tolerance that the change removes or loosens.
+    pub loosened: Vec<String>,
     pub evidence: Evidence,
     pub settings: Vec<Setting>,
     /// In the baseline alone, which fails the check.
@@ -31,8 +34,35 @@ pub struct Comparison {
 pub struct Evidence {
     pub runs_before: usize,
     pub runs_after: usize,
-    /// Whether the runs faced the same worlds: the same seed, and as many of them.
+    /// Whether each run is set against the one that faced the same world.
     pub paired: bool,
+}
+
+/// Runs in different worlds need this many a side before a change can be told from noise.
+const MIN_UNPAIRED_RUNS: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the two sides have different seeds and too few runs to tell a change from noise; use the \
+     baseline's seed with --seed {seed}, or give both sides --runs {MIN_UNPAIRED_RUNS} or more"
+)]
+pub struct TooFewRuns {
+    seed: u64,
+}
+
+impl Evidence {
+    /// What `runs_after` runs with this seed would have to go on.
+    pub fn against(before: &Stored, seed: u64, runs_after: usize) -> Result<Self, TooFewRuns> {
+        let runs_before = before.runs();
+        let fewest = runs_before.min(runs_after);
+        if before.seed == seed && (runs_before == runs_after || fewest < MIN_UNPAIRED_RUNS) {
+            return Ok(Self { runs_before: fewest, runs_after: fewest, paired: true });
+        }
+        if fewest < MIN_UNPAIRED_RUNS {
+            return Err(TooFewRuns { seed: before.seed });
+        }
+        Ok(Self { runs_before, runs_after, paired: false })
+    }
 }
 
 /// A setting that differs. `None` is not set.
@@ -50,26 +80,41 @@ pub fn compare(
     before: &Stored,
     after: &Stored,
     tolerances: &IndexMap<String, Tolerance>,
-) -> Comparison {
-    let runs = |side: &Stored| side.strategies.first().map_or(0, |strategy| strategy.runs.len());
-    let (runs_before, runs_after) = (runs(before), runs(after));
-    let paired = before.seed == after.seed && runs_before == runs_after;
+) -> Result<Comparison, TooFewRuns> {
+    let evidence = Evidence::against(before, after.seed, after.runs())?;
     let is_wall_time = [before, after].iter().any(|side| side.engine != Engine::Simulated);
     let pairs: Vec<_> =
         before.strategies.iter().filter_map(|old| Some((old, namesake(old, after)?))).collect();
 
     let mut changes = Vec::new();
+    let mut loosened: IndexMap<String, Vec<&str>> = IndexMap::new();
     for (old, new) in &pairs {
-        let [before, after] = [old, new]
-            .map(|side| by_metric(&Vec::from_iter(side.runs.iter().map(|run| &run.metrics))));
+        let [before, after] =
+            [(old, evidence.runs_before), (new, evidence.runs_after)].map(|(side, runs)| {
+                by_metric(&Vec::from_iter(side.runs.iter().take(runs).map(|run| &run.metrics)))
+            });
+        let has_same_workloads = old.scenario.workloads() == new.scenario.workloads();
         for metric in before.keys().chain(after.keys()).collect::<IndexSet<_>>() {
-            let stated =
-                tolerances.get(*metric).cloned().or_else(|| new.scenario.tolerance(metric));
+            let stated = tolerances
+                .get(*metric)
+                .cloned()
+                .or_else(|| new.scenario.tolerances().swap_remove(*metric));
             let [before, after] = [&before, &after].map(|side| side.get(metric).map(Vec::as_slice));
-            let runs = Runs { before, after, paired, is_wall_time };
+            let runs =
+                Runs { before, after, paired: evidence.paired, is_wall_time, has_same_workloads };
             changes.push(runs.judge(&new.name, metric, stated.as_ref()));
         }
+        for sentence in loosening::between(old, new, &before, is_wall_time) {
+            loosened.entry(sentence).or_default().push(&new.name);
+        }
     }
+    let with_strategies = |(sentence, names): (String, Vec<&str>)| {
+        if names.len() == pairs.len() {
+            sentence
+        } else {
+            format!("{}: {sentence}", names.join(", "))
+        }
+    };
     let cut_off = noise::cut_off(changes.iter().filter_map(|change| change.chance).collect());
     changes.iter_mut().for_each(|change| change.allow_for_noise(cut_off));
 
@@ -78,15 +123,16 @@ pub fn compare(
         Vec::from_iter(alone.map(|strategy| strategy.name.clone()))
     };
     let missing_strategies = only_in(before, after);
-    Comparison {
+    Ok(Comparison {
+        loosened: loosened.into_iter().map(with_strategies).collect(),
         passed: missing_strategies.is_empty()
             && !changes.iter().any(|change| change.verdict.fails()),
-        evidence: Evidence { runs_before, runs_after, paired },
+        evidence,
         settings: circumstances(before, after).chain(settings(&pairs)).collect(),
         missing_strategies,
         new_strategies: only_in(after, before),
         changes,
-    }
+    })
 }
 
 fn namesake<'a>(strategy: &StoredStrategy, other: &'a Stored) -> Option<&'a StoredStrategy> {

@@ -1,143 +1,214 @@
-//! Which constraint bound, and why a backlog drained at another pace than B/(μ−λ) gives.
+//! What built a backlog, what bound it, and why it drained at another pace than B/(μ−λ) gives.
 
-use std::ops::Range;
-
-use super::{Notes, percent};
-use crate::capacity::{Backlog, Drain, effective_batch};
-use crate::ledger::Measurement;
+use super::Notes;
+use crate::capacity::{Backlog, Cause, Drain};
+use crate::ledger::{Measurement, Reason};
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Column, Metric};
-use crate::protocol::Endpoint;
 use crate::results::Severity;
-use crate::scenario::{Effect, Scenario};
+use crate::scenario::Scenario;
 
-/// A smaller share, of the estimate or of the requests, is noise.
+/// A smaller share of the estimate is noise.
 const NOTABLE: f64 = 0.1;
 
 pub(super) fn note(notes: &mut Notes<'_>) {
-    let strategy = notes.strategy;
     for backlog in Backlog::ALL {
-        let drains = || {
-            strategy.runs.iter().filter_map(|run| {
-                Some((run, run.drain(backlog).filter(|drain| is_sizeable(drain))?))
-            })
-        };
-        if let Some(ceiling) = drains()
-            .find_map(|(_, drain)| drain.capacity.binding())
-            .filter(|_| backlog == Backlog::Records)
-        {
-            let text = format!(
-                "`{}` binds: {} gives {} records/s.",
-                ceiling.key,
-                ceiling.working,
-                number(ceiling.per_second)
-            );
-            notes.say(Severity::Note, text);
-        }
-        let Some((run, drain)) = drains().find(|(_, drain)| gap(drain).is_some()) else { continue };
-        let Some((gap, runs)) = notes.where_seen(|run| {
-            gap(run.drain(backlog)?)
-                .filter(|other| Some(other.signum()) == gap(drain).map(f64::signum))
-        }) else {
-            continue;
-        };
-        let causes = if gap > 0.0 {
-            why_slower(run, drain, &strategy.scenario)
-        } else {
-            why_faster(run, drain, &strategy.scenario)
-        };
-        let why = if causes.is_empty() {
-            "B/(μ−λ) assumes steady mean rates, and the run's varied".into()
-        } else {
-            causes.join("; ")
-        };
-        let pace = if gap > 0.0 { "later" } else { "sooner" };
-        notes.say(
-            Severity::Note,
-            format!(
-                "The backlog of {} drained {} {pace} than estimated{runs}: {why}.",
-                backlog.noun(),
-                seconds(gap.abs())
-            ),
-        );
+        faults_as_causes(notes, backlog);
+        small_batches(notes, backlog);
+        what_bound(notes, backlog);
+        pace(notes, backlog);
     }
 }
 
-fn is_sizeable(drain: &Drain) -> bool {
-    drain.peak > 10 * drain.drained_level
+fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
+    // Any outage holds pollers up, which is news only where a check has failed.
+    if backlog == Backlog::Creations && notes.strategy.checks.iter().all(|check| check.passed) {
+        return;
+    }
+    let scenario = notes.strategy.scenario.clone();
+    for name in scenario.faults.keys() {
+        let cause = Cause::Fault(name.clone());
+        let tallest = |run: &Measurement| {
+            let drains = run.backlogs_that_matter(backlog).into_iter();
+            let own = drains.filter(|drain| drain.causes == [cause.clone()]);
+            own.map(|drain| drain.peak as f64).reduce(f64::max)
+        };
+        if let Some((peak, runs)) = notes.where_seen(tallest) {
+            let text = format!(
+                "Fault {name} built a backlog of {} {}{runs}.",
+                number(peak.round()),
+                backlog.noun()
+            );
+            notes.say(Severity::Note, text);
+        }
+    }
+}
+
+pub(super) fn small_batches(notes: &mut Notes<'_>, backlog: Backlog) {
+    let scenario = notes.strategy.scenario.clone();
+    let size = |run: &Measurement| {
+        let mut causes =
+            run.backlogs_that_matter(backlog).into_iter().flat_map(|drain| &drain.causes);
+        causes.find_map(
+            |cause| if let Cause::SmallBatches(size) = cause { Some(*size) } else { None },
+        )
+    };
+    if let (Some((size, runs)), Some(ingest)) = (notes.where_seen(size), &scenario.ingest) {
+        let text = format!(
+            "Batches of only {} records, of a possible {}, used up the limit on requests and built a \
+             backlog{runs}. `ingest.flush_after` is {}; raise it, so that they fill.",
+            number(size),
+            number(backlog.batch(&scenario)),
+            ingest.flush_after
+        );
+        notes.say(Severity::Warning, text);
+    }
+}
+
+fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
+    if backlog != Backlog::Records {
+        return;
+    }
+    let drains = || notes.strategy.runs.iter().filter_map(|run| run.drain(backlog));
+    let Some(drain) = drains().find(|drain| drain.matters).or_else(|| drains().next()) else {
+        return;
+    };
+    let Some(ceiling) = drain.capacity.binding() else { return };
+    let mut allows = ceiling.working.clone();
+    if ceiling.per_second > 0.0 {
+        allows += &format!(" gives {} records/s", number(ceiling.per_second));
+    }
+    let achieved = notes.strategy.mean(Metric::Capacity).unwrap_or(0.0);
+    let text = match &drain.capacity.shortfall {
+        Some(shortfall) => format!(
+            "The lowest ceiling is `{}`, where {allows}. While a backlog stands the clients achieve {}/s{}.",
+            ceiling.key,
+            number(achieved),
+            shortfall.because()
+        ),
+        None if drain.matters => format!("`{}` binds: {allows}.", ceiling.key),
+        None => return,
+    };
+    notes.say(Severity::Note, text);
+}
+
+pub(super) fn pace(notes: &mut Notes<'_>, backlog: Backlog) {
+    let strategy = notes.strategy;
+    // Chance puts some runs on either side, and only the side that outweighs is worth explaining.
+    let gaps = strategy.runs.iter().filter_map(|run| gap(run.drain(backlog)?));
+    let sign = gaps.sum::<f64>().signum();
+    let own_gap = |run: &Measurement| gap(run.drain(backlog)?).filter(|gap| gap.signum() == sign);
+    let Some((mean_gap, runs)) = notes.where_seen(own_gap) else { return };
+    let mut why = String::new();
+    for run in strategy.runs.iter().filter(|run| own_gap(run).is_some()) {
+        let Some(drain) = run.drain(backlog) else { continue };
+        let scenario = &strategy.scenario;
+        let causes =
+            if sign > 0.0 { why_slower(run, drain, scenario) } else { why_faster(drain, scenario) };
+        if !causes.is_empty() {
+            why = format!(": {}", causes.join("; "));
+            break;
+        }
+    }
+    let text = format!(
+        "The backlog of {} drained {} {} than estimated{runs}{why}.",
+        backlog.noun(),
+        seconds(mean_gap.abs()),
+        if sign > 0.0 { "later" } else { "sooner" }
+    );
+    notes.say(Severity::Note, text);
 }
 
 /// Measured less estimated, if that is worth explaining.
 fn gap(drain: &Drain) -> Option<f64> {
     let (estimate, measured) = (drain.estimate_s.0?, drain.measured_s.0?);
-    (is_sizeable(drain)
-        && estimate.is_finite()
-        && (measured - estimate).abs() > (NOTABLE * estimate).max(2.0))
-    .then_some(measured - estimate)
+    let is_notable = (measured - estimate).abs() > (NOTABLE * estimate.min(measured)).max(1.0);
+    (drain.matters && estimate.is_finite() && is_notable).then_some(measured - estimate)
 }
 
-fn span(drain: &Drain) -> Range<f64> {
-    drain.peak_at_s..drain.peak_at_s + drain.measured_s.0.unwrap_or(0.0)
-}
-
-/// A column's total while the backlog drained.
-fn total(run: &Measurement, drain: &Drain, column: Column) -> f64 {
-    let (span, width) = (span(drain), run.series.width().as_secs_f64());
-    let bins = run.series.values(column).unwrap_or_default().into_iter();
-    bins.take((span.end / width).ceil() as usize).skip((span.start / width).ceil() as usize).sum()
+/// How many more arrived than λ states, and how many more left than μ does, as shares of B. With
+/// the level that counts as drained, these two make up the whole gap.
+fn surpluses(drain: &Drain) -> (f64, f64) {
+    let elapsed = drain.measured_s.0.unwrap_or(0.0);
+    let (peak, served) = (drain.peak as f64, drain.served as f64);
+    let arrived = served - (peak - drain.drained_level as f64);
+    let expected = drain.arrival_rate_per_s.0.unwrap_or(0.0) * elapsed;
+    ((arrived - expected) / peak, (served - drain.capacity.per_second() * elapsed) / peak)
 }
 
 fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
-    let total = |column| total(run, drain, column);
-    let span = span(drain);
+    let window = drain.window();
+    let total = |column| run.series.total(column, &window);
+    let (more_arrived, more_left) = surpluses(drain);
     let mut causes = Vec::new();
-    if drain.backlog == Backlog::Events
-        && total(Column::Redeliveries) + total(Column::ReconciliationRequests) > 0.0
-    {
-        causes.push("redeliveries or reconciliation brought older events on top of λ".into());
-    }
-    if drain.backlog != Backlog::Records {
-        return causes;
-    }
-    let hinders_records =
-        |effect: &Effect| !matches!(effect, Effect::StoreDown | Effect::ClockSkew { .. });
-    for (name, fault) in scenario.faults.iter().filter(|(_, fault)| hinders_records(&fault.effect))
-    {
-        let overlap =
-            fault.until.as_secs_f64().min(span.end) - fault.from.as_secs_f64().max(span.start);
-        if overlap > 0.0 && fault.endpoint.is_none_or(|endpoint| endpoint == Endpoint::Records) {
-            causes.push(format!("fault {name} was in force for {} of the drain", seconds(overlap)));
+    for (name, fault) in &scenario.faults {
+        let overlap = fault.until.min(window.end) - fault.from.max(window.start);
+        if overlap.as_secs_f64() >= gap(drain).unwrap_or(0.0) / 5.0
+            && drain.backlog.endpoint().is_some_and(|endpoint| fault.hinders(endpoint))
+        {
+            let overlap = seconds(overlap.as_secs_f64());
+            causes.push(format!("fault {name} was in force for {overlap} of the drain"));
         }
     }
-    for (reason, paused) in run
-        .pauses
-        .iter()
-        .filter(|(_, paused)| paused.as_secs_f64() > NOTABLE / 2.0 * (span.end - span.start))
-    {
-        causes.push(format!(
-            "dispatch stood still for {} of the run because {}",
-            seconds(paused.as_secs_f64()),
-            reason.words()
-        ));
+    if more_left < -NOTABLE / 3.0 {
+        if drain.backlog == Backlog::Records {
+            causes.extend(why_records_were_slow(run, drain, scenario));
+        }
+        if causes.is_empty() {
+            causes.push(match drain.backlog {
+                Backlog::Creations => "pollers were waiting out their backoff".into(),
+                _ => left_at(drain),
+            });
+        }
     }
-    let sent = total(Column::RecordsSent);
-    let wasted = 1.0 - total(Column::RecordsAccepted) / (sent * drain.capacity.success);
-    if wasted > NOTABLE / 2.0 {
-        causes.push(format!(
-            "{} of the records sent were not accepted",
-            percent(1.0 - total(Column::RecordsAccepted) / sent)
-        ));
+    if more_arrived > NOTABLE / 3.0 {
+        let older = total(Column::Redeliveries) + total(Column::ReconciliationRequests);
+        causes.push(match drain.backlog {
+            Backlog::Events if older > 0.0 => {
+                "redeliveries or reconciliation brought older events on top of λ".into()
+            }
+            _ => format!(
+                "{} more arrived than λ states",
+                number((more_arrived * drain.peak as f64).round())
+            ),
+        });
     }
-    let is_underused = sent * drain.capacity.success
-        < (1.0 - NOTABLE) * drain.capacity.per_second() * (span.end - span.start);
-    if is_underused
-        && run.pauses.is_empty()
+    causes
+}
+
+fn left_at(drain: &Drain) -> String {
+    let rate = drain.served as f64 / drain.measured_s.0.unwrap_or(0.0);
+    let (noun, capacity) = (drain.backlog.noun(), number(drain.capacity.per_second()));
+    format!("{noun} left at {}/s during it, where μ is {capacity}/s", number(rate))
+}
+
+fn why_records_were_slow(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
+    let window = drain.window();
+    let total = |column| run.series.total(column, &window);
+    let mut causes = Vec::new();
+    for (reason, paused) in &run.pauses {
+        // Pauses after refusals are how a limit is kept to, and so are part of μ.
+        if *paused > (window.end - window.start).mul_f64(NOTABLE / 2.0)
+            && *reason != Reason::Throttled
+        {
+            let paused = seconds(paused.as_secs_f64());
+            causes.push(format!(
+                "dispatch stood still for {paused} of the run because {}",
+                reason.words()
+            ));
+        }
+    }
+    let (sent, batches) = (total(Column::RecordsSent), total(Column::Batches));
+    let full = Backlog::Records.batch(scenario);
+    if drain.saturated_s < 0.8 * drain.measured_s.0.unwrap_or(0.0)
         && run.measures.get(Metric::AttemptsPerRecord) > Some(1.0)
+        && scenario
+            .faults
+            .values()
+            .all(|fault| fault.until <= window.start || fault.from >= window.end)
     {
         causes.push("capacity stood idle while records waited out their backoff".into());
     }
-    let (batches, full) =
-        (total(Column::Batches), scenario.ingest.as_ref().map_or(1.0, effective_batch));
     if sent < (1.0 - NOTABLE / 2.0) * batches * full {
         causes.push(format!(
             "batches held {} records of a possible {}",
@@ -148,35 +219,36 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
     causes
 }
 
-fn why_faster(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
-    let (elapsed, capacity) = (drain.measured_s.0.unwrap_or(0.0), drain.capacity.per_second());
+fn why_faster(drain: &Drain, scenario: &Scenario) -> Vec<String> {
+    let (more_arrived, more_left) = surpluses(drain);
+    let peak = drain.peak as f64;
     let mut causes = Vec::new();
-    if drain.backlog == Backlog::Records
-        && total(run, drain, Column::RecordsSent) * drain.capacity.success
-            > (1.0 + NOTABLE / 2.0) * capacity * elapsed
-    {
-        causes.push("records left faster than μ, on a limit's burst, idle workers or room that others did not take".into());
+    if more_left > NOTABLE / 3.0 {
+        let invalid = scenario.provider.records.reject_permanent.get();
+        causes.push(match drain.capacity.binding() {
+            Some(ceiling) if ceiling.at_once >= more_left * peak / 2.0 => format!(
+                "`{}` admits {} {} at once, which B/(μ−λ) leaves out",
+                ceiling.key,
+                number(ceiling.at_once),
+                drain.backlog.noun()
+            ),
+            _ if invalid * (1.0 - drain.capacity.success) > NOTABLE / 2.0 => {
+                "μ allows for retries of every record, and invalid ones get none".into()
+            }
+            _ => left_at(drain),
+        });
     }
-    if let Some(refused) = run
-        .measures
-        .get(Metric::BackgroundRefusedRatio)
-        .filter(|ratio| *ratio > NOTABLE && drain.backlog == Backlog::Records)
-    {
+    if more_arrived < -NOTABLE / 3.0 {
         causes.push(format!(
-            "background traffic was crowded out, with {} of its requests refused",
-            percent(refused)
+            "{} fewer arrived than λ states",
+            number((-more_arrived * peak).round())
         ));
     }
-    let invalid = scenario.provider.records.reject_permanent.get();
-    if drain.backlog == Backlog::Records && invalid * (1.0 - drain.capacity.success) > NOTABLE / 2.0
-    {
-        causes.push("μ allows for retries of every record, and invalid ones get none".into());
-    }
-    let expected = drain.arrival_rate_per_s.0.unwrap_or(0.0) * elapsed;
-    if drain.backlog == Backlog::Records
-        && expected - total(run, drain, Column::RecordsArrived) > NOTABLE / 2.0 * drain.peak as f64
-    {
-        causes.push("by chance, fewer records arrived than λ states".into());
+    if drain.drained_level as f64 > NOTABLE / 3.0 * peak {
+        causes.push(format!(
+            "it counts as drained with {} still waiting",
+            number(drain.drained_level as f64)
+        ));
     }
     causes
 }

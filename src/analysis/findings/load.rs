@@ -1,6 +1,7 @@
 //! Overload, pauses, and who was refused for whose load.
 
 use super::{Notes, percent};
+use crate::capacity::Backlog;
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Column, Metric, Part};
@@ -34,6 +35,16 @@ fn overload(notes: &mut Notes<'_>) {
     /// Less than this is only the queue emptying.
     const LINGERING_SECONDS: f64 = 5.0;
     let scenario = &*notes.strategy.scenario;
+    // Requests that are simply slower than the timeout, or a provider that no load can slow, are no
+    // overload of it.
+    let has_bounds =
+        scenario.provider.concurrency.is_some() || !scenario.provider.slowdown.is_zero();
+    let is_real = notes.strategy.runs.iter().any(|run| !run.sides.has_provider());
+    let is_too_slow = scenario.ingest.is_some()
+        && Backlog::Records.usual_wait(scenario) >= scenario.retry.timeout;
+    if !is_real && (!has_bounds || is_too_slow) {
+        return;
+    }
     let after_fault = |run: &Measurement| run.measures.get(Metric::OverloadAfterFault);
     let cause = if retries_add_load(notes) {
         "Retries kept the provider overloaded"

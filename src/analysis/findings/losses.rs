@@ -1,12 +1,15 @@
 //! Work that was lost, doubled, given up or left unfinished.
 
+use std::collections::BTreeMap;
+
 use super::{Notes, percent};
 use crate::metrics::Metric::{self, *};
 use crate::metrics::figures::number;
 use crate::results::{Finding, Severity, StrategyResults};
 
 pub(super) fn note(notes: &mut Notes<'_>) {
-    let given_up = notes.because(|run| &run.dead_letters);
+    overloads(notes);
+    let given_up = notes.because(|run| &run.dead_letters) + &after_status(notes.strategy);
     let interrupted = notes.because(|run| &run.interruptions);
     let unfinished = ", with `duration` and `grace` over";
     let horizon = notes.strategy.scenario.horizon().as_secs_f64();
@@ -48,6 +51,28 @@ pub(super) fn note(notes: &mut Notes<'_>) {
         let mean = if runs.is_empty() { "" } else { "a mean of " };
         notes.say(Severity::Loss, format!("{what}: {mean}{}{share}{runs}{why}.", number(count)));
     }
+}
+
+fn overloads(notes: &mut Notes<'_>) {
+    let overloaded = notes.strategy.runs.iter().filter(|run| !run.overloads.is_empty());
+    let (Some(run), count) = (overloaded.clone().next(), overloaded.count()) else { return };
+    let total = notes.strategy.runs.len();
+    let runs = if count < total { format!(" in {count} of {total} runs") } else { String::new() };
+    for overload in &run.overloads {
+        let text = format!("The load cannot be kept up with{runs}: {}.", overload.reason);
+        notes.say(Severity::Overload, text);
+    }
+}
+
+/// Such as ", after 429s", if most dead letters were last answered with that status.
+fn after_status(strategy: &StrategyResults) -> String {
+    let mut counts: BTreeMap<u16, u64> = BTreeMap::new();
+    for (status, count) in strategy.runs.iter().flat_map(|run| &run.dead_letter_statuses) {
+        *counts.entry(*status).or_default() += count;
+    }
+    let total: u64 = strategy.runs.iter().flat_map(|run| run.dead_letters.values()).sum();
+    let commonest = counts.into_iter().find(|(status, count)| *status >= 400 && 2 * count > total);
+    commonest.map(|(status, _)| format!(", after {status}s")).unwrap_or_default()
 }
 
 fn causes_of_lost_events(strategy: &StrategyResults, ran_out: bool) -> String {

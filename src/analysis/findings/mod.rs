@@ -3,10 +3,12 @@
 mod drains;
 mod load;
 mod losses;
+mod refusals;
 mod setup;
 
 use std::collections::BTreeMap;
 
+use crate::capacity::Backlog;
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::{Metric, Unit, figures};
 use crate::results::{Finding, Severity, StrategyResults};
@@ -20,6 +22,7 @@ pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
         setup::note(&mut notes);
         load::note(&mut notes);
         drains::note(&mut notes);
+        refusals::note(&mut notes);
         for (severity, text) in notes.said {
             match findings.iter_mut().find(|finding| finding.text == text) {
                 Some(same) => same.strategies.push(strategy.name.clone()),
@@ -39,6 +42,21 @@ pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
     findings.extend(losses::incomparable(strategies));
     findings.sort_by_key(|finding| finding.severity);
     findings
+}
+
+/// Those that `plan` gives under the working of one kind of backlog. `has_gap` is whether its mean
+/// drain differs from the formula's.
+pub(super) fn about_drain(
+    strategy: &StrategyResults,
+    backlog: Backlog,
+    has_gap: bool,
+) -> Vec<String> {
+    let mut notes = Notes { strategy, said: Vec::new() };
+    drains::small_batches(&mut notes, backlog);
+    if has_gap {
+        drains::pace(&mut notes, backlog);
+    }
+    notes.said.into_iter().map(|(_, text)| text).collect()
 }
 
 /// What is being said of one strategy.

@@ -1,23 +1,23 @@
 //! The smallest or largest value of one key at which every threshold holds.
 //!
 //! A survey of the whole range finds the first value that passes, and bisection closes in on the
-//! edge before it. That edge is fitted to the runs that found it, so it is tried on fresh ones. If
-//! it fails there, those runs join the search and the answer moves on.
+//! edge before it. That edge is fitted to the runs that found it, so it is tried on a set of fresh
+//! ones. If it fails there, the runs that it missed join the search, the answer moves on, and a new
+//! set has to confirm it.
 
 mod line;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::confirm::{self, Confirmation, RunSet};
 use super::trial::{self, Objection, QuestionError, Subject};
 use crate::engine::Control;
-use crate::scenario::{Override, Plan, Strategy};
+use crate::scenario::{Override, Plan};
 use line::Line;
 
-/// The fewest fresh runs that confirm an answer.
-const FRESH_RUNS: u32 = 5;
-const MOST_SURVEYS: u32 = 3;
-const MOST_CONFIRMATIONS: u32 = 8;
+const MAX_SURVEYS: u32 = 3;
+const MAX_FRESH_SETS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -33,15 +33,15 @@ pub struct Attempt {
     pub value: f64,
     /// As a scenario has it.
     pub setting: String,
-    /// How many runs it was given.
+    /// The number of the last run that it was given.
     pub runs: u32,
     #[serde(flatten)]
     pub outcome: Outcome,
     #[serde(skip)]
     amount: f64,
-    /// The sets of runs that it passed: the scenario's own, then each fresh one.
+    /// How many of the search's sets of hard runs it has passed.
     #[serde(skip)]
-    sets: u32,
+    sets_passed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -66,13 +66,13 @@ pub struct Solution {
     pub attempts: Vec<Attempt>,
     /// The answer's place among the attempts, and its setting. `None` if nothing passes.
     pub answer: Option<(usize, Override)>,
-    /// On how many runs that played no part in finding it the answer held. Zero if it did not.
-    pub fresh_runs: u32,
+    /// How the answer fared on the last set of fresh runs.
+    pub confirmation: Option<Confirmation>,
 }
 
 impl Solution {
     pub fn is_confirmed(&self) -> bool {
-        self.fresh_runs > 0
+        self.confirmation.as_ref().is_some_and(Confirmation::passed)
     }
 
     /// The attempts that fail although they lie beyond the answer.
@@ -87,6 +87,8 @@ impl Solution {
 pub struct Search<'a> {
     line: Line<'a>,
     goal: Goal,
+    /// The size of a set of fresh runs.
+    fresh_runs: u32,
     /// At the first value that the key takes, for its notes and warnings.
     pub plan: Plan,
 }
@@ -97,43 +99,57 @@ impl<'a> Search<'a> {
         key: &str,
         goal: Goal,
         between: [&str; 2],
+        confirm_runs: Option<u32>,
     ) -> Result<Self, QuestionError> {
         let line = Line::new(subject, key, between)?;
         let taken = line.survey().into_iter().find_map(|amount| line.plan(amount).ok());
         let plan = taken.map_or_else(|| line.plan(line.low), Ok)?;
-        Ok(Self { line, goal, plan })
+        let needed = plan.strategies.iter().map(|each| confirm::runs_needed(&each.scenario)).max();
+        let fresh_runs = confirm_runs.or(needed).unwrap_or(1);
+        Ok(Self { line, goal, fresh_runs, plan })
     }
 
     /// `None` if it was stopped.
     pub fn run(&self, control: &Control) -> Option<Solution> {
         let mut attempts = self.survey(control)?;
-        let (mut answer, mut fresh_runs) = (None, 0);
-        for sets in 1..=MOST_CONFIRMATIONS {
-            answer = self.edge(&mut attempts, sets, control)?;
-            let Some(found) = answer.map(|place| &mut attempts[place]) else { break };
-            let searched = found.runs;
-            if self.holds(found, sets + 1, control)? {
-                fresh_runs = found.runs - searched;
+        // Bisecting on only the runs that an earlier answer missed saves most of the work.
+        let mut hard_runs = Vec::new();
+        let mut sets_used: Vec<RunSet> = Vec::new();
+        let mut confirmation = None;
+        let mut answer = None;
+        while sets_used.len() < MAX_FRESH_SETS {
+            answer = self.edge(&mut attempts, &hard_runs, control)?;
+            confirmation = None;
+            let Some(place) = answer else { break };
+            let attempt = &mut attempts[place];
+            if let Some(failed) = self.first_failed(attempt, &sets_used, control)? {
+                hard_runs.push(failed.clone());
+                continue;
+            }
+            let own = self.plan.strategies[0].scenario.runs;
+            let fresh = RunSet::fresh(own, self.fresh_runs, sets_used.len() as u32);
+            let (outcome, missed) = self.test(attempt, &fresh, false, control)?;
+            if confirmation.insert(outcome).passed() {
                 break;
             }
+            hard_runs.push(RunSet { numbers: missed, size: fresh.size });
+            sets_used.push(fresh);
         }
         Some(Solution {
             key: self.line.setting(self.line.low).key(),
             goal: self.goal,
             answer: answer.map(|place| (place, self.line.setting(attempts[place].amount))),
             attempts,
-            fresh_runs,
+            confirmation,
         })
     }
 
     /// Looks more closely while nothing passes, as the values that do may lie in a narrow band.
     fn survey(&self, control: &Control) -> Option<Vec<Attempt>> {
         let (mut amounts, mut attempts) = (self.line.survey(), Vec::<Attempt>::new());
-        for _ in 0..MOST_SURVEYS {
-            let tried = amounts
-                .into_par_iter()
-                .with_max_len(1)
-                .map(|amount| self.attempt(amount, 1, control));
+        for _ in 0..MAX_SURVEYS {
+            let tried =
+                amounts.into_par_iter().with_max_len(1).map(|amount| self.attempt(amount, control));
             attempts.extend(tried.collect::<Option<Vec<_>>>()?);
             attempts.sort_by(|a, b| a.amount.total_cmp(&b.amount));
             if attempts.iter().any(|attempt| attempt.outcome == Outcome::Passed) {
@@ -148,58 +164,95 @@ impl<'a> Search<'a> {
         Some(attempts)
     }
 
-    /// The place of the first value that passes so many sets of runs, next to one that does not.
+    /// The place of the first value that passes the hard runs too, next to one that does not.
     fn edge(
         &self,
         attempts: &mut Vec<Attempt>,
-        sets: u32,
+        hard_runs: &[RunSet],
         control: &Control,
     ) -> Option<Option<usize>> {
         let mut place = 0;
         while let Some(attempt) = attempts.get_mut(place) {
-            if !self.holds(attempt, sets, control)? {
+            self.first_failed(attempt, &hard_runs[attempt.sets_passed..], control)?;
+            if attempt.outcome != Outcome::Passed {
                 place += 1;
                 continue;
             }
+            attempt.sets_passed = hard_runs.len();
             let before = place.checked_sub(1).map(|before| attempts[before].amount);
             match before.and_then(|before| self.line.between(before, attempts[place].amount)) {
-                Some(middle) => attempts.insert(place, self.attempt(middle, sets, control)?),
+                Some(middle) => attempts.insert(place, self.attempt(middle, control)?),
                 None => return Some(Some(place)),
             }
         }
         Some(None)
     }
 
-    fn attempt(&self, amount: f64, sets: u32, control: &Control) -> Option<Attempt> {
-        let scale = self.line.scale;
-        let (value, setting) = (scale.standard(amount), scale.text(amount));
-        let mut attempt =
-            Attempt { value, setting, runs: 0, outcome: Outcome::Passed, amount, sets: 0 };
-        self.holds(&mut attempt, sets, control).map(|_| attempt)
+    /// Tries a value on the scenario's own runs.
+    fn attempt(&self, amount: f64, control: &Control) -> Option<Attempt> {
+        let mut attempt = Attempt {
+            value: self.line.scale.standard(amount),
+            setting: self.line.scale.text(amount),
+            runs: 0,
+            outcome: Outcome::Passed,
+            amount,
+            sets_passed: 0,
+        };
+        let strategies = match self.line.plan(amount) {
+            Ok(plan) => plan.strategies,
+            Err(error) => {
+                attempt.outcome = Outcome::Refused { reason: error.to_string() };
+                return Some(attempt);
+            }
+        };
+        for strategy in strategies {
+            attempt.runs = strategy.scenario.runs;
+            let objections = trial::run(&strategy.scenario, control)?.objections;
+            if !objections.is_empty() {
+                attempt.outcome = Outcome::Failed { strategy: strategy.name, objections };
+                break;
+            }
+        }
+        Some(attempt)
     }
 
-    /// Gives an attempt further sets of runs, until it has passed so many or has failed one.
-    fn holds(&self, attempt: &mut Attempt, sets: u32, control: &Control) -> Option<bool> {
-        while attempt.outcome == Outcome::Passed && attempt.sets < sets {
-            attempt.outcome = match self.line.plan(attempt.amount) {
-                Ok(plan) => next_set(&plan.strategies, attempt, control)?,
-                Err(error) => Outcome::Refused { reason: error.to_string() },
-            };
-            attempt.sets += u32::from(attempt.outcome == Outcome::Passed);
+    /// Gives a value that has passed so far further sets of runs, until it fails one.
+    fn first_failed<'s>(
+        &self,
+        attempt: &mut Attempt,
+        sets: &'s [RunSet],
+        control: &Control,
+    ) -> Option<Option<&'s RunSet>> {
+        if attempt.outcome == Outcome::Passed {
+            for set in sets {
+                if !self.test(attempt, set, true, control)?.0.passed() {
+                    return Some(Some(set));
+                }
+            }
         }
-        Some(attempt.sets >= sets)
+        Some(None)
     }
-}
 
-fn next_set(strategies: &[Strategy], attempt: &mut Attempt, control: &Control) -> Option<Outcome> {
-    let own = strategies.first().map_or(1, |strategy| strategy.scenario.runs);
-    let first = attempt.runs + 1;
-    attempt.runs += if attempt.sets == 0 { own } else { own.max(FRESH_RUNS) };
-    for strategy in strategies {
-        let objections = trial::run(&strategy.scenario, first..=attempt.runs, control)?.objections;
-        if !objections.is_empty() {
-            return Some(Outcome::Failed { strategy: strategy.name.clone(), objections });
+    /// Tests a value under each strategy, and returns the weakest result with the runs it missed.
+    fn test(
+        &self,
+        attempt: &mut Attempt,
+        set: &RunSet,
+        stop_early: bool,
+        control: &Control,
+    ) -> Option<(Confirmation, Vec<u32>)> {
+        let plan = self.line.plan(attempt.amount).expect("this value has been run before");
+        attempt.runs = attempt.runs.max(set.numbers.last().copied().unwrap_or(0));
+        let mut outcomes = Vec::new();
+        for strategy in plan.strategies {
+            let (outcome, missed) = set.test(&strategy.scenario, stop_early, control)?;
+            if !outcome.passed() {
+                let objections = outcome.objections.clone();
+                attempt.outcome = Outcome::Failed { strategy: strategy.name, objections };
+                return Some((outcome, missed));
+            }
+            outcomes.push((outcome, missed));
         }
+        outcomes.into_iter().min_by_key(|(outcome, _)| outcome.held)
     }
-    Some(Outcome::Passed)
 }

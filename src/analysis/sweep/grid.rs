@@ -4,7 +4,8 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::{MOST_ROWS, MOST_RUNS, Question, Recommendation, Row, Shard, Sweep};
+use super::{Axis, MOST_ROWS, MOST_RUNS, Question, Recommendation, Row, Shard, Sweep};
+use crate::analysis::confirm::{self, Confirmation, RunSet};
 use crate::analysis::quantity::Scale;
 use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::capacity::Backlog;
@@ -81,9 +82,15 @@ impl<'a> Grid<'a> {
         let at = |point| {
             let plan = plan_at(self.subject, question, point)?;
             let rows = plan.strategies.into_par_iter().filter_map(|strategy| {
-                let trial = trial::run(&strategy.scenario, 1..=strategy.scenario.runs, control)?;
+                let trial = trial::run(&strategy.scenario, control)?;
                 let (objections, metrics) = (trial.objections, trial.metrics);
-                Some(Row { point, strategy: strategy.name, objections, metrics })
+                Some(Row {
+                    point,
+                    strategy: strategy.name,
+                    objections,
+                    metrics,
+                    confirmation: None,
+                })
             });
             Ok(rows.collect::<Vec<_>>())
         };
@@ -93,12 +100,42 @@ impl<'a> Grid<'a> {
         let rows = points.map(at).collect::<Result<Vec<_>, QuestionError>>()?;
         let rows = Vec::from_iter(rows.into_iter().flatten());
         let mut sweep = Sweep { interrupted: rows.len() < due, rows, ..self.blank };
-        if let Some(row) = sweep.best() {
-            let tried = overrides_at(&sweep.question, row.point)?;
-            sweep.recommendation = Some(Recommendation::new(self.subject, row, &tried));
+        if !sweep.interrupted {
+            recommend(&mut sweep, self.subject, control)?;
         }
         Ok(sweep)
     }
+}
+
+/// Tries the passing rows on fresh seeds, the best first, until one is confirmed.
+fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<(), QuestionError> {
+    for place in sweep.ranking() {
+        let row = &mut sweep.rows[place];
+        let tried = overrides_at(&sweep.question, row.point)?;
+        let mut strategies = subject.plan(&tried)?.strategies.into_iter();
+        let Some(strategy) = strategies.find(|strategy| strategy.name == row.strategy) else {
+            continue;
+        };
+        row.confirmation = confirm_row(&strategy.scenario, sweep.question.confirm_runs, control);
+        if row.confirmation.is_none() {
+            sweep.interrupted = true;
+            break;
+        }
+        if row.passed() {
+            sweep.recommendation = Some(Recommendation::new(subject, row, &tried));
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Among many rows, one can pass a set of runs by luck. So a first set picks the row, and a second
+/// confirms it. `None` if it was stopped.
+fn confirm_row(scenario: &Scenario, runs: Option<u32>, control: &Control) -> Option<Confirmation> {
+    let size = runs.unwrap_or_else(|| confirm::runs_needed(scenario));
+    let test = |index| RunSet::fresh(scenario.runs, size, index).test(scenario, true, control);
+    let (first, _) = test(0)?;
+    if first.passed() { Some(test(1)?.0) } else { Some(first) }
 }
 
 fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan, QuestionError> {
@@ -124,9 +161,11 @@ fn validate(question: &Question) -> Result<(), String> {
         None => metrics.extend(&question.minimize),
     }
     metrics.into_iter().try_for_each(|name| crate::analysis::known_metric(name))?;
-    for key in question.axes.iter().map(|axis| &axis.key) {
-        if Override::new(key, "0")?.is_secret() {
-            return Err(format!("{key} may hold a secret, and changes nothing in a simulation"));
+    for Axis { key, values } in &question.axes {
+        for value in values {
+            if Override::new(key, value)?.is_secret() {
+                return Err(format!("{key} may hold a secret, so it cannot be varied"));
+            }
         }
         if question.minimize.is_some() && matches!(key.as_str(), "name" | "seed" | "runs") {
             return Err(format!(

@@ -12,7 +12,7 @@ pub use grid::Grid;
 pub use recommendation::Recommendation;
 pub use shard::{MergeError, Shard, merge};
 
-use super::Objection;
+use super::{Confirmation, Objection};
 use crate::metrics::{Measures, Part, Worse};
 
 /// Of points × strategies.
@@ -27,6 +27,9 @@ pub struct Question {
     pub minimize: Option<String>,
     /// Two metrics; load and lag if left out.
     pub front: Option<[String; 2]>,
+    /// The size of a set of fresh runs; as many as the thresholds need if left out.
+    #[serde(default)]
+    pub confirm_runs: Option<u32>,
 }
 
 impl Question {
@@ -77,11 +80,22 @@ pub struct Row {
     pub objections: Vec<Objection>,
     /// Means over the runs.
     pub metrics: Measures,
+    /// How it fared on fresh seeds, if it was in line to be recommended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Confirmation>,
 }
 
 impl Row {
     pub fn passed(&self) -> bool {
-        self.objections.is_empty()
+        self.all_objections().is_empty()
+    }
+
+    /// Those from its own runs, or else those from the fresh ones.
+    pub fn all_objections(&self) -> &[Objection] {
+        match &self.confirmation {
+            Some(confirmation) => &confirmation.objections,
+            None => &self.objections,
+        }
     }
 }
 
@@ -92,11 +106,14 @@ impl Sweep {
     }
 
     /// For each row, whether no other beats it on one of the front's metrics and matches it on the
-    /// other. A row that lost work is never on the front.
+    /// other. A row that did harm is never on the front.
     pub fn on_front(&self) -> Vec<bool> {
-        let is_loss = |objection: &Objection| matches!(objection, Objection::Loss { .. });
-        let sound =
-            self.rows.iter().enumerate().filter(|(_, row)| !row.objections.iter().any(is_loss));
+        let is_harm = |objection: &Objection| matches!(objection, Objection::Harm { .. });
+        let sound = self
+            .rows
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| !row.all_objections().iter().any(is_harm));
         let mut placed =
             Vec::from_iter(sound.filter_map(|(place, row)| Some((place, self.costs(row)?))));
         placed.sort_by(|(_, a), (_, b)| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));

@@ -6,6 +6,7 @@ use toml::{Table, Value};
 use super::{Row, Sweep};
 use crate::analysis::Subject;
 use crate::analysis::quantity::Scale;
+use crate::metrics::Metric;
 use crate::scenario::Override;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,9 @@ fn lines(parents: &[String], table: Table) -> String {
             Value::Table(inner) if !inner.is_empty() => lines(&path, inner),
             value => {
                 let set = Override { path, value };
+                if set.is_secret() {
+                    return format!("# {} is left out, as it may hold a secret.\n", set.key());
+                }
                 format!("{} = {}\n", set.key(), set.value)
             }
         }
@@ -53,21 +57,44 @@ impl Sweep {
         self.rows.iter().position(|row| recommendation.is(row))
     }
 
-    /// The passing row that is lowest in what was to be minimized. A tie goes to the better on the
-    /// front's metrics, then to the first.
-    pub(super) fn best(&self) -> Option<&Row> {
-        let goal = self.question.minimize.as_ref()?;
-        let figure =
-            |row: &Row| match self.question.settings(row.point).find(|(key, _)| key == goal) {
-                Some((_, value)) => {
-                    Scale::read(&[value]).ok().map(|(scale, amounts)| scale.standard(amounts[0]))
-                }
-                None => row.metrics.named(goal).filter(|figure| figure.is_finite()),
+    /// The other passing rows that are as low as the recommended one in what was to be minimized.
+    pub fn ties(&self) -> Vec<&Row> {
+        let Some(best) = self.recommended() else { return Vec::new() };
+        let lowest = self.goal_figure(&self.rows[best]);
+        let others = self.ranking().into_iter().filter(|place| *place != best);
+        let rows = others.map(|place| &self.rows[place]);
+        rows.filter(|row| row.passed() && self.goal_figure(row) == lowest).collect()
+    }
+
+    /// The places of the rows that passed their own runs, the lowest in what was to be minimized
+    /// first. A tie goes to less load, then to fewer bytes, then to the better on the front's
+    /// metrics, then to the first.
+    pub(super) fn ranking(&self) -> Vec<usize> {
+        let mut ranked = Vec::new();
+        for (place, row) in self.rows.iter().enumerate() {
+            let Some(figure) = self.goal_figure(row) else { continue };
+            if !row.objections.is_empty() {
+                continue;
+            }
+            let sum = |metrics: [Metric; 2]| -> f64 {
+                metrics.iter().filter_map(|metric| row.metrics.get(*metric)).sum()
             };
-        let passing = self.rows.iter().filter(|row| row.passed());
-        let ranked = passing.filter_map(|row| {
-            Some((row, (figure(row)?, self.costs(row).unwrap_or([f64::INFINITY; 2]))))
-        });
-        ranked.reduce(|best, next| if next.1 < best.1 { next } else { best }).map(|(row, _)| row)
+            let load = sum([Metric::Requests, Metric::Deliveries]);
+            let bytes = sum([Metric::BytesUp, Metric::BytesDown]);
+            let [across, up] = self.costs(row).unwrap_or([f64::INFINITY; 2]);
+            ranked.push(([figure, load, bytes, across, up], place));
+        }
+        ranked.sort_by(|a, b| a.partial_cmp(b).expect("no figure is NaN"));
+        ranked.into_iter().map(|(_, place)| place).collect()
+    }
+
+    fn goal_figure(&self, row: &Row) -> Option<f64> {
+        let goal = self.question.minimize.as_ref()?;
+        match self.question.settings(row.point).find(|(key, _)| key == goal) {
+            Some((_, value)) => {
+                Scale::read(&[value]).ok().map(|(scale, amounts)| scale.standard(amounts[0]))
+            }
+            None => row.metrics.named(goal).filter(|figure| figure.is_finite()),
+        }
     }
 }

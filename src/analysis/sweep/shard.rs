@@ -89,9 +89,17 @@ pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
     });
     let mut whole = joined.ok_or(MergeError::Missing(Shard::WHOLE))?;
     whole.rows.sort_by_key(|row| row.point);
-    // The best row of all is also the best of its own shard.
-    let recommendation =
-        whole.best().and_then(|row| candidates.into_iter().find(|candidate| candidate.is(row)));
+    // The best confirmed row of all is also the best of its own shard. An unsharded sweep would
+    // have stopped there, and tried no later row on fresh seeds.
+    let mut recommendation = None;
+    for place in whole.ranking() {
+        let row = &mut whole.rows[place];
+        if recommendation.is_some() {
+            row.confirmation = None;
+        } else {
+            recommendation = candidates.iter().find(|candidate| candidate.is(row)).cloned();
+        }
+    }
     Ok(Sweep { shard: Shard::WHOLE, recommendation, ..whole })
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Lane {
     fresh: VecDeque<Run>,
     retries: BinaryHeap<Reverse<Record>>,
     eligible: u64,
-    /// The oldest record of each parcel that waits elsewhere: in backoff, or for its turn.
+    /// The oldest record of each parcel that waits elsewhere: in flight, in backoff, or for its turn.
     held: BTreeSet<Held>,
     oldest_held: Option<Time>,
     held_count: u64,

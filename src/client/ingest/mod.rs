@@ -95,8 +95,22 @@ impl<'a> Pipeline<'a> {
                 .into_iter()
                 .for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
         }
-        port.ledger().records_waiting(pipeline.queue.levels());
+        pipeline.report_waiting(port);
         pipeline
+    }
+
+    #[inline]
+    fn report_waiting(&self, port: &mut impl Port<'a>) {
+        let is_saturated = self.idle.is_empty() || self.queue.has_full_request();
+        port.ledger().records_waiting(self.queue.levels(), is_saturated);
+    }
+
+    /// Adds records to the live lane, apart from its arrivals.
+    pub fn offer(&mut self, records: u64, port: &mut impl Port<'a>) {
+        for _ in 0..records {
+            self.accept(0, port);
+        }
+        self.report_waiting(port);
     }
 
     #[inline(always)]
@@ -123,7 +137,7 @@ impl<'a> Pipeline<'a> {
         };
         let could_send = port.now() >= self.shut_until && !self.idle.is_empty();
         self.accept(lane, port);
-        port.ledger().records_waiting(self.queue.levels());
+        self.report_waiting(port);
         let (mut next, mut taken) = (self.next_arrival(lane), 0);
         while let Some(at) = next.filter(|at| *at < until && taken < MOST_AT_A_TIME) {
             if could_send && self.queue.is_full() {
@@ -134,7 +148,7 @@ impl<'a> Pipeline<'a> {
             (next, taken) = (self.next_arrival(lane), taken + 1);
         }
         if taken > 0 {
-            port.ledger().records_waiting(self.queue.levels());
+            self.report_waiting(port);
         }
         next.into_iter().for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
     }
@@ -188,7 +202,7 @@ impl<'a> Pipeline<'a> {
                 self.idle.push(Reverse((ready.own, worker)));
             } else {
                 self.send(worker, gate, port);
-                port.ledger().records_waiting(self.queue.levels());
+                self.report_waiting(port);
             }
         }
         Time::NEVER
@@ -250,6 +264,7 @@ impl<'a> Pipeline<'a> {
                 key: if let Purpose::SendFrozen(key) = parcel.purpose { Some(key) } else { None },
             }
         };
+        self.queue.hold(&parcel);
         self.workers[worker as usize] = Some(parcel);
         port.send(
             Sender::Worker { index: worker, life: self.life },

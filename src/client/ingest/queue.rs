@@ -67,21 +67,26 @@ impl<'a> Queue<'a> {
         self.lanes[record.lane()].push_fresh(record, now, is_repeat);
     }
 
+    /// Counts records that are elsewhere, in flight or in backoff, as waiting until their release.
+    pub fn hold(&mut self, parcel: &Parcel) {
+        self.lanes[0].hold(parcel.of_lane(0));
+        if self.turns.is_some() {
+            self.lanes[1].hold(parcel.of_lane(1));
+        }
+    }
+
     pub fn park(&mut self, due: Time, parcel: Parcel) {
-        self.lanes
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, lane)| lane.hold(parcel.of_lane(index)));
+        self.hold(&parcel);
         self.parkings += 1;
         self.parked.insert((due, self.parkings), parcel);
         self.next_unpark = self.next_unpark.min(due);
     }
 
-    fn release(&mut self, parcel: &Parcel) {
-        self.lanes
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, lane)| lane.release(parcel.of_lane(index)));
+    pub fn release(&mut self, parcel: &Parcel) {
+        self.lanes[0].release(parcel.of_lane(0));
+        if self.turns.is_some() {
+            self.lanes[1].release(parcel.of_lane(1));
+        }
     }
 
     /// Makes eligible whatever has finished backing off.
@@ -115,6 +120,12 @@ impl<'a> Queue<'a> {
         self.eligible() >= self.settings.batch_size.into()
             || (self.eligible() > 0
                 && self.settings.batch_bytes.is_some_and(|most| self.eligible_bytes >= most.0))
+    }
+
+    /// Whether a request could go that would gain nothing by waiting.
+    #[inline]
+    pub fn has_full_request(&self) -> bool {
+        self.is_full() || !self.parcels.is_empty()
     }
 
     /// When the next request is due, and the most records that it will write.

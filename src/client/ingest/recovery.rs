@@ -169,7 +169,7 @@ impl<'a> Pipeline<'a> {
     ) {
         log(&parcel.records, failure, Action::Review, reason, Duration::ZERO, port);
         for record in parcel.records.iter().filter(|record| !record.is_repeat) {
-            port.ledger().record_dead_lettered(record.id, record.arrived, reason);
+            port.ledger().record_dead_lettered(record.id, record.arrived, reason, failure.status);
         }
         match &mut self.dead_letters {
             Some(kept) => kept.push(parcel),
@@ -191,7 +191,7 @@ impl<'a> Pipeline<'a> {
             }
             self.queue.park(now, parcel);
         }
-        port.ledger().records_waiting(self.queue.levels());
+        self.report_waiting(port);
     }
 
     /// `fault` is the crash's position among the scenario's faults.
@@ -202,6 +202,7 @@ impl<'a> Pipeline<'a> {
         let mut forgotten = Vec::new();
         for worker in 0..self.settings.workers {
             let Some(parcel) = self.workers[worker as usize].take() else { continue };
+            self.queue.release(&parcel);
             self.idle.push(Reverse((now, worker)));
             gate.ended(worker, None, None, port);
             if self.settings.durable {
@@ -226,7 +227,7 @@ impl<'a> Pipeline<'a> {
             forgotten.into_iter().flat_map(|parcel| self.retire(parcel)).for_each(forget);
         }
         self.shut_until = Time::ZERO;
-        port.ledger().records_waiting(self.queue.levels());
+        self.report_waiting(port);
     }
 }
 

@@ -26,6 +26,7 @@ impl<'a> Pipeline<'a> {
             return;
         };
         let now = port.now();
+        self.queue.release(&parcel);
         self.idle.push(Reverse((now, worker)));
         self.shut_until = Time::ZERO;
         let success = reply.response().filter(|response| response.is_success());
@@ -51,7 +52,7 @@ impl<'a> Pipeline<'a> {
         for (failure, parcel) in failures {
             self.recover(parcel, &failure, worker, gate, port);
         }
-        port.ledger().records_waiting(self.queue.levels());
+        self.report_waiting(port);
     }
 
     /// Confirms what was taken, and returns the rest by the way in which it failed.

@@ -97,8 +97,8 @@ impl<'a> Pollers<'a> {
             poller,
             &mut Context { id, now: port.now(), habits, shared: &mut self.shared, port },
         ) {
+            port.ledger().poller_ended(id, poller.started, end);
             self.all.remove(id.0);
-            port.ledger().poller_ended(id, end);
         }
     }
 

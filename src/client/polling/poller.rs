@@ -53,7 +53,7 @@ impl Millis {
 
 pub(super) struct Poller {
     job: JobId,
-    started: Time,
+    pub started: Time,
     /// Never, while a request is in flight. A timer for any other time is stale.
     wake_at: Time,
     etag: Condition,
@@ -206,6 +206,7 @@ impl Poller {
     ) -> Progress {
         if self.step != Step::Poll {
             self.answers = 0;
+            context.port.ledger().job_obtained(context.id);
         }
         (self.job, self.step) = (job.id, Step::Poll);
         if !job.state.is_terminal() {
@@ -215,7 +216,7 @@ impl Poller {
                 .map_or(Condition::None, Condition::Tag);
             return self.await_change(response, context);
         }
-        context.port.ledger().terminal_state_seen(context.id, job);
+        context.port.ledger().terminal_state_seen(context.id, self.started, job);
         if !context.habits.fetch_result
             || !matches!(job.state, JobState::Completed | JobState::Partial)
         {

@@ -22,7 +22,7 @@ pub struct Dialect {
     pub jobs: JobDialect,
     pub records: RecordDialect,
     /// What background traffic GETs.
-    #[serde(deserialize_with = "values::path")]
+    #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
     pub background_path: String,
 }
 

@@ -13,7 +13,7 @@ pub(super) const RECORDS_PATH: &str = "/records";
 #[serde(default, deny_unknown_fields)]
 pub struct RecordDialect {
     /// Where a POST sends a batch.
-    #[serde(deserialize_with = "values::path")]
+    #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
     pub path: String,
     /// The JSON to POST. "{records}" becomes the list of records.
     #[serde(deserialize_with = "values::batch_document")]
@@ -22,7 +22,7 @@ pub struct RecordDialect {
     #[serde(deserialize_with = "values::record_document")]
     pub record: String,
     /// Where the same body asks which records are stored; "" for nowhere. If left out, `--target` uses "/records/lookup" only with the default `path`.
-    #[serde(deserialize_with = "values::lookup_path")]
+    #[serde(deserialize_with = "values::lookup_path", serialize_with = "values::hide_optional")]
     pub lookup_path: Option<String>,
     /// The list of stored records in the answer to a lookup.
     #[serde(deserialize_with = "values::field")]

@@ -2,9 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::protocol::hide_query;
 use crate::protocol::wire::json::place_of;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -69,6 +70,18 @@ checked! {
         "expected JSON with the string \"{records}\" in place of the list";
     record_document |text| text.trim_start().starts_with('{') && holds(text, "{id}"),
         "expected a JSON object with \"{id}\" as the whole of one value";
+}
+
+/// Settings are written only to be shown or stored, so a path loses the values of its query.
+pub(super) fn hide<S: Serializer>(path: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    hide_query(path).serialize(serializer)
+}
+
+pub(super) fn hide_optional<S: Serializer>(
+    path: &Option<String>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(hide_query).serialize(serializer)
 }
 
 fn is_path(text: &str, placeholder: Option<&str>) -> bool {

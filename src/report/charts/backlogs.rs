@@ -35,7 +35,11 @@ pub fn drain(history: &History<'_>, backlog: Backlog) -> Figure {
         Backlog::Records => ("backlog.png", "Records waiting"),
         Backlog::Jobs => ("job-backlog.png", "Jobs waiting"),
         Backlog::Events => ("consumer-backlog.png", "Events waiting"),
+        Backlog::Creations => ("creation-backlog.png", "Pollers without a job"),
     };
+    // Some pollers are always on their way to a job, which is nothing to draw.
+    let is_drawn = backlog != Backlog::Creations
+        || history.subjects.iter().any(|each| !each.shown.backlogs_that_matter(backlog).is_empty());
     let has_estimate =
         history.subjects.iter().any(|subject| subject.shown.drain(backlog).is_some());
     let title = format!(
@@ -45,20 +49,27 @@ pub fn drain(history: &History<'_>, backlog: Backlog) -> Figure {
     );
     let mut figure = history.figure(file_name, &title, "The measured backlog is in colour.");
     figure.legend.extend(
-        has_estimate.then(|| Key::line("estimate from the peak: B − (μ − λ) × time", Pen::STATED)),
+        has_estimate.then(|| Key::line("estimate from each peak: B − (μ − λ) × time", Pen::STATED)),
     );
     let marks = |subject: &Subject<'_>| {
         let mut marks = Marks::default();
         let pen = Pen { width: 3.0, ..subject.pen() };
-        history.trace(&mut marks, subject, pen, None, &|run| level_or_rate(run, backlog.column()));
+        if is_drawn {
+            history
+                .trace(&mut marks, subject, pen, None, &|run| level_or_rate(run, backlog.column()));
+        }
         marks
     };
     by_strategy(history, figure, (axis, Unit::Count), marks, |subject, panel| {
         let Some(drain) = subject.shown.drain(backlog) else { return };
         panel.caption =
             format!("{}. Measured: {}.", drains::estimate(drain), drains::measured(drain));
-        let line = estimate(drain, (history.end, panel.y.high));
-        panel.marks.lines.extend(line.map(|ends| Line::plain(ends.into(), Pen::STATED)));
+        for drain in
+            subject.shown.drains.iter().filter(|drain| drain.backlog == backlog && !drain.live_lane)
+        {
+            let line = estimate(drain, (history.end, panel.y.high));
+            panel.marks.lines.extend(line.map(|ends| Line::plain(ends.into(), Pen::STATED)));
+        }
     })
 }
 

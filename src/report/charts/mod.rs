@@ -25,11 +25,12 @@ pub use scatter::{Front, FrontPoint};
 use crate::results::Results;
 
 /// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
-pub const FILE_NAMES: [&str; 16] = [
+pub const FILE_NAMES: [&str; 17] = [
     "load.png",
     "responses.png",
     "detection-lag.png",
     "load-against-lag.png",
+    "creation-backlog.png",
     "job-backlog.png",
     "backlog.png",
     "lanes.png",
@@ -85,6 +86,7 @@ fn figures(results: &Results) -> Vec<figure::Figure> {
         timelines::responses(&history),
         distributions::detection_lag(&history),
         scatter::load_against_lag(&history),
+        backlogs::drain(&history, Backlog::Creations),
         backlogs::drain(&history, Backlog::Jobs),
         backlogs::drain(&history, Backlog::Records),
         timelines::lanes(&history),

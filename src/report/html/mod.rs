@@ -58,7 +58,7 @@ impl Page<'_> {
     }
 
     fn has_losses(&self) -> bool {
-        self.findings.iter().any(|(severity, _)| *severity == Severity::Loss)
+        self.findings.iter().any(|(severity, _)| severity.is_grave())
     }
 
     /// The strategies that met every threshold of theirs.

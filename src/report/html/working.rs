@@ -26,13 +26,14 @@ pub struct CeilingRow {
     pub binds: bool,
 }
 
-/// From each strategy's run with the largest peak. Strategies whose working reads the same share it.
+/// That of each strategy's slowest backlog. Strategies whose working reads the same share it.
 pub fn of(results: &Results) -> Vec<Working> {
     let mut workings: Vec<Working> = Vec::new();
     for backlog in Backlog::ALL {
         for strategy in &results.strategies {
-            let drains = strategy.runs.iter().filter_map(|run| run.drain(backlog));
-            let Some(steps) = drains.max_by_key(|drain| drain.peak).map(steps) else { continue };
+            let slowest = drains::slowest_run(strategy, backlog).and_then(|run| run.drain(backlog));
+            let shown = slowest.filter(|drain| drain.matters || backlog != Backlog::Creations);
+            let Some(steps) = shown.map(steps) else { continue };
             match workings.iter_mut().find(|working| working.steps == steps) {
                 Some(working) => working.strategies.push(strategy.name.clone()),
                 None => workings.push(Working { strategies: vec![strategy.name.clone()], steps }),
@@ -58,10 +59,11 @@ fn steps(drain: &Drain) -> Steps {
         }
         false => String::new(),
     };
+    let source = drains::shortfall(capacity).unwrap_or(format!("the lowest ceiling{share}"));
     let arrivals = value(Unit::PerSecond, drain.arrival_rate_per_s);
     let drained = format!("Drained means {} or fewer waiting", count(drain.drained_level));
     let lines = [
-        ("Capacity μ", format!("{}: the lowest ceiling{share}", rate(capacity.per_second()))),
+        ("Capacity μ", format!("{}: {source}", rate(capacity.per_second()))),
         ("Peak B", format!("{} {noun}, at {}", count(drain.peak), seconds(drain.peak_at_s))),
         ("Arrivals λ", format!("{arrivals}: the stated rate after the peak")),
         ("Estimate", drains::estimate(drain)),

@@ -6,7 +6,6 @@ use super::{counted, value};
 use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Check, Results};
-use crate::scenario::Threshold;
 
 pub struct CheckRow {
     /// Such as "drain_measured_s ≤ 600".
@@ -46,11 +45,28 @@ pub fn rows(results: &Results) -> Vec<CheckRow> {
 /// Whether every check passed, and a sentence that says so. `None` without thresholds.
 pub fn verdict(results: &Results) -> Option<(bool, String)> {
     let checks = || results.strategies.iter().flat_map(|strategy| &strategy.checks);
-    let (total, failed) = (checks().count(), checks().filter(|check| !check.passed).count());
-    let outcome = match failed {
+    let stated = || checks().filter(|check| check.allowed_by.is_none());
+    let (total, failed) = (stated().count(), stated().filter(|check| !check.passed).count());
+    let mut outcome = match failed {
         0 => format!("{total} of {} passed", counted(total, "threshold check")),
         _ => format!("{failed} of {} failed", counted(total, "threshold check")),
     };
+    // Of several strategies' figures for one kind of harm, the highest would allow them all.
+    let mut harm: IndexMap<&str, &Check> = IndexMap::new();
+    for check in checks().filter(|check| check.allowed_by.is_some()) {
+        let worst = harm.entry(&check.metric).or_insert(check);
+        if check.value.0 > worst.value.0 {
+            *worst = check;
+        }
+    }
+    if !harm.is_empty() {
+        let lines = harm.values().filter_map(|check| check.allowed_by.as_deref());
+        outcome += &format!(
+            ", {} there is harm that no threshold allows. {}",
+            if failed == 0 { "but" } else { "and" },
+            how_to_allow(lines).trim_end_matches('.')
+        );
+    }
     let caveat = if results.interrupted { ", up to the interruption" } else { "" };
     let unjudged = results.strategies.iter().filter(|strategy| strategy.checks.is_empty());
     let unjudged = match &unjudged.map(|strategy| &*strategy.name).collect::<Vec<_>>()[..] {
@@ -62,18 +78,18 @@ pub fn verdict(results: &Results) -> Option<(bool, String)> {
     (!sentences.is_empty()).then(|| (results.passed(), sentences.join(" ")))
 }
 
+/// The sentence that gives the lines which would allow some harm.
+pub fn how_to_allow<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let lines = Vec::from_iter(lines.map(|line| format!("`{line}`")));
+    format!("To accept it, add {} under [thresholds].", lines.join(" and "))
+}
+
 /// Enough digits to give back any bound that a person wrote.
 const EXACT: i32 = 15;
 
 fn rule(check: &Check) -> String {
-    let Threshold { min, max, share_of_runs } = &check.threshold;
-    let bounds = [("≥", min), ("≤", max)].into_iter();
-    let bounds: Vec<String> = bounds
-        .filter_map(|(sign, bound)| Some(format!("{sign} {}", significant((*bound)?, EXACT))))
-        .collect();
-    let share = share_of_runs
-        .map(|share| format!(" in {} of runs", value(Unit::Ratio, share.get().into())));
-    format!("{} {}{}", check.metric, bounds.join(" and "), share.unwrap_or_default())
+    let harm = if check.allowed_by.is_some() { " (harm)" } else { "" };
+    format!("{} {}{harm}", check.metric, check.threshold)
 }
 
 /// With as many digits as it takes to show which side of each bound it is on.

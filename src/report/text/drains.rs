@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 
 use super::outline::about;
 use super::{seconds, value};
-use crate::capacity::{Backlog, Drain, Ending};
+use crate::capacity::{Backlog, Capacity, Cause, Drain, Ending};
+use crate::ledger::Measurement;
 use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Results, StrategyResults};
@@ -14,11 +15,12 @@ pub const fn title(backlog: Backlog) -> &'static str {
         Backlog::Records => "Ingest backlog",
         Backlog::Jobs => "Job backlog",
         Backlog::Events => "Consumer backlog",
+        Backlog::Creations => "Creation backlog",
     }
 }
 
 /// Why a measured drain is not a time. `None` if it is one.
-const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
+pub const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
     match ending {
         Ending::Drained => None,
         Ending::GivenUp => Some("over 1% of it was given up, which is not draining"),
@@ -53,6 +55,91 @@ pub fn measured(drain: &Drain) -> String {
     why_unmeasured(drain.ending).map_or(time.clone(), |why| format!("{time}, as {why}"))
 }
 
+/// Both figures and the reason, where the clients do not reach the lowest ceiling.
+pub fn shortfall(capacity: &Capacity) -> Option<String> {
+    let shortfall = capacity.shortfall.as_ref()?;
+    let achieved = value(Unit::PerSecond, shortfall.per_second.into());
+    let allowed = match capacity.allowed_per_second() {
+        f64::INFINITY => "There is no ceiling".into(),
+        rate => format!("The ceilings allow {}", value(Unit::PerSecond, rate.into())),
+    };
+    Some(format!(
+        "{allowed}, but while a backlog stands the clients achieve {achieved}{}.",
+        shortfall.because()
+    ))
+}
+
+pub const HEADER: [&str; 8] =
+    ["Backlog", "Cause", "Peak at", "B", "μ", "λ", "B/(μ−λ)", "Drained in"];
+
+pub fn causes(drain: &Drain) -> String {
+    let (mut words, mut faults) = (Vec::new(), Vec::new());
+    for cause in &drain.causes {
+        match cause {
+            Cause::Fault(name) => faults.push(name.as_str()),
+            other => words.push(other.to_string()),
+        }
+    }
+    match faults[..] {
+        [] => {}
+        [name] => words.push(format!("fault {name}")),
+        _ => words.push(format!("faults {}", faults.join(", "))),
+    }
+    words.join("; ")
+}
+
+/// One backlog, under [`HEADER`].
+pub fn row(drain: &Drain) -> Vec<String> {
+    let drained = match drain.ending {
+        Ending::GivenUp => "given up".into(),
+        _ if drain.estimate_s == Value::NEVER && drain.ending != Ending::Drained => "never".into(),
+        _ => value(Unit::Seconds, drain.measured_s),
+    };
+    vec![
+        if drain.live_lane { "live lane" } else { drain.backlog.noun() }.into(),
+        if drain.causes.is_empty() { "not known".into() } else { causes(drain) },
+        seconds(drain.peak_at_s),
+        value(Unit::Count, drain.peak.into()),
+        value(Unit::PerSecond, drain.capacity.per_second().into()),
+        value(Unit::PerSecond, drain.arrival_rate_per_s),
+        value(Unit::Seconds, drain.estimate_s),
+        drained,
+    ]
+}
+
+pub const LIST_KEY: &str = "Each kind's backlogs are from the run in which it drained slowest.";
+
+/// The rows of every backlog that matters, with the strategies that have just those. The names are
+/// left out if all strategies do.
+pub fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
+    let mut groups: IndexMap<Vec<Vec<String>>, Vec<&str>> = IndexMap::new();
+    for strategy in &results.strategies {
+        let mut rows = Vec::new();
+        for backlog in Backlog::ALL {
+            if let Some(run) = slowest_run(strategy, backlog) {
+                rows.extend(run.backlogs_that_matter(backlog).into_iter().map(row));
+            }
+        }
+        if !rows.is_empty() {
+            groups.entry(rows).or_default().push(&strategy.name);
+        }
+    }
+    let named = |(rows, names): (_, Vec<&str>)| {
+        (
+            if names.len() == results.strategies.len() { String::new() } else { names.join(", ") },
+            rows,
+        )
+    };
+    groups.into_iter().map(named).collect()
+}
+
+/// The run in which a kind of backlog drained slowest, of those in which it mattered if any did.
+pub fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Option<&Measurement> {
+    let runs = strategy.runs.iter().filter_map(|run| Some((run, run.drain(backlog)?)));
+    let slowest = runs.max_by(|(_, a), (_, b)| a.matters.cmp(&b.matters).then(a.compare_speed(b)));
+    slowest.map(|(run, _)| run)
+}
+
 /// A sentence for each thing that needs saying, naming the strategies that it is true of.
 pub fn remarks(results: &Results) -> Vec<String> {
     let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
@@ -69,6 +156,8 @@ pub fn remarks(results: &Results) -> Vec<String> {
 fn of_strategy(strategy: &StrategyResults, backlog: Backlog) -> Vec<String> {
     let drains = strategy.runs.iter().filter_map(|run| run.drain(backlog));
     let mut runs: IndexMap<String, usize> = IndexMap::new();
+    // Pollers that are interrupted before they have a job are reported as that.
+    let drains = drains.filter(|drain| drain.matters || backlog != Backlog::Creations);
     for remark in drains.flat_map(of_drain) {
         *runs.entry(remark).or_default() += 1;
     }

@@ -1,5 +1,6 @@
 //! The wording and formatting that every report shares.
 
+pub(super) mod answers;
 pub(super) mod checks;
 pub(super) mod drains;
 mod labels;
@@ -41,11 +42,20 @@ pub fn wrap(text: &str) -> String {
 /// The same, hanging from `lead`, which may be styled.
 pub fn wrap_after(lead: &str, text: &str) -> String {
     let indent = " ".repeat(textwrap::core::display_width(lead));
-    textwrap::fill(
-        &printable(text),
-        wrapping(WIDTH).initial_indent(lead).subsequent_indent(&indent),
-    )
+    // Code in backticks is there to be pasted, so no line ends inside it.
+    let mut glued = String::new();
+    let text = printable(text);
+    let is_balanced = text.matches('`').count().is_multiple_of(2);
+    for (index, piece) in text.split_inclusive('`').enumerate() {
+        let is_code = is_balanced && index % 2 == 1;
+        glued += &if is_code { piece.replace(' ', GLUE) } else { piece.into() };
+    }
+    let options = wrapping(WIDTH).initial_indent(lead).subsequent_indent(&indent);
+    textwrap::fill(&glued, options).replace(GLUE, " ")
 }
+
+/// Stands for a space while text is wrapped. It is a noncharacter, so no real text has it.
+const GLUE: &str = "\u{fdd0}";
 
 /// Breaks at spaces alone where it can, which keeps keys, names and rates whole.
 fn wrapping(width: usize) -> textwrap::Options<'static> {

@@ -43,6 +43,7 @@ pub const CHECKS_KEY: &str = "Each value is from the run that decided the check;
 
 pub const fn severity_name(severity: Severity) -> &'static str {
     match severity {
+        Severity::Overload => "Overloaded",
         Severity::Loss => "Loss",
         Severity::Warning => "Warning",
         Severity::Note => "Note",

@@ -62,6 +62,14 @@ fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank
     let is_idle = metric.family() == Family::Ingest && !occurs(RecordsArrived);
     match metric {
         _ if is_idle && metric != RecordsArrived && !metric.is_harm() => Rank::Nonzero,
+        _ if Backlog::Creations.metrics().contains(&metric) => {
+            if occurs(CreationDrainEstimate) || occurs(CreationDrainMeasured) {
+                Rank::Always
+            } else {
+                Rank::Minor
+            }
+        }
+        TurnaroundP99 if is_whole => Rank::Always,
         Requests | JobsStarted | DetectionLagMean | DetectionLagP99 | RecordsArrived
         | RecordsAccepted | AcceptanceLatencyP99 | JobWaitMean | JobWaitP99 | Deliveries
         | EventsPublished | EventsLost | EventsAppliedTwice | WrongFinalStates
@@ -86,6 +94,10 @@ fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank
         | LatencyMax
         | DetectionLagP50
         | DetectionLagMax
+        | TurnaroundMean
+        | TurnaroundP50
+        | TurnaroundP95
+        | TurnaroundMax
         | JobWaitP50
         | JobWaitP95
         | JobWaitMax

@@ -1,0 +1,77 @@
+//! Whether arrivals that state no end are at or above μ, faults aside.
+
+use super::{OtherTraffic, ServiceRate};
+use crate::capacity::{self, Backlog, Capacity, Overload, Shortfall};
+use crate::ledger::Measurement;
+use crate::metrics::Metric;
+use crate::metrics::figures::number;
+use crate::scenario::Scenario;
+
+pub(super) fn find(
+    scenario: &Scenario,
+    service_rate: &ServiceRate<'_>,
+    run: &Measurement,
+) -> Vec<Overload> {
+    let mut overloads = Vec::new();
+    for backlog in [Backlog::Records, Backlog::Jobs, Backlog::Events] {
+        let rate = backlog.endless_rate(scenario);
+        let Some(mut capacity) = backlog.ceilings(scenario) else { continue };
+        if rate == 0.0 {
+            continue;
+        }
+        if !run.sides.has_provider() {
+            // Against a real service, only the clients' own limiters are known.
+            capacity.ceilings.retain(|ceiling| ceiling.key.starts_with("ingest.limiter"));
+            capacity.success = 1.0;
+        } else if backlog == Backlog::Records {
+            capacity.shortfall = service_rate.beside(&OtherTraffic::at_the_end(scenario)).shortfall;
+            if let Some(quota) = spent_quota(scenario, run)
+                && quota.per_second < capacity.per_second()
+            {
+                capacity.shortfall = Some(quota);
+            }
+        }
+        if rate >= capacity.per_second() {
+            overloads.push(describe(backlog, rate, capacity));
+        }
+    }
+    if run.sides.has_provider() {
+        overloads.extend(capacity::overloaded_limits(scenario));
+    }
+    overloads
+}
+
+/// What a quota allows over time. It counts only once the run has spent it, since a month's quota
+/// says nothing against an hour's peak.
+fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
+    let quota = scenario.provider.quota.as_ref()?;
+    run.measures.get(Metric::QuotaExhaustedAt).filter(|at| at.is_finite())?;
+    let Some(period) = quota.renews else {
+        let reason = "`provider.quota` is spent, and does not renew";
+        return Some(Shortfall { per_second: 0.0, reason: Some(reason.into()) });
+    };
+    let (_, entries) = Backlog::Records.inflow(scenario)?;
+    let records = f64::from(quota.records) / run.quota_per_record().unwrap_or(1.0);
+    Some(Shortfall {
+        per_second: capacity::tidy(records * entries / period.as_secs_f64()),
+        reason: Some(format!(
+            "`provider.quota` ran out, and allows {} records in each {period}",
+            number(quota.records.into())
+        )),
+    })
+}
+
+fn describe(backlog: Backlog, rate: f64, capacity: Capacity) -> Overload {
+    let why = match (&capacity.shortfall, capacity.binding()) {
+        (Some(shortfall), _) => shortfall.because(),
+        (None, Some(ceiling)) => format!(", set by `{}` ({})", ceiling.key, ceiling.working),
+        _ => String::new(),
+    };
+    let reason = format!(
+        "{} arrive at {}/s with no end, and μ is {}/s{why}",
+        backlog.noun(),
+        number(rate),
+        number(capacity.per_second())
+    );
+    Overload { backlog: Some(backlog), shortfall: capacity.shortfall, reason }
+}

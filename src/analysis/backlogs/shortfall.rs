@@ -1,0 +1,151 @@
+//! Whether the clients reached the lowest ceiling, and if not, why.
+
+use std::ops::Range;
+
+use crate::capacity::{Backlog, Capacity, Shortfall, tidy};
+use crate::ledger::{Measurement, Reason, Throughput};
+use crate::limiter::Algorithm;
+use crate::metrics::figures::{self, number, seconds};
+use crate::metrics::{Column, Metric, Unit};
+use crate::protocol::Endpoint;
+use crate::scenario::{Pacing, ProviderLimit, Scenario};
+use crate::time::Time;
+
+/// Whether `seen` is within the share `tolerance` of what the ceilings allow. It leaves room for a
+/// batch at either end, and for the luck of which records were turned away.
+pub(in crate::analysis) fn reaches(
+    ceilings: &Capacity,
+    seen: Throughput,
+    batch: f64,
+    tolerance: f64,
+) -> bool {
+    let expected = ceilings.allowed_per_second() * seen.time.as_secs_f64();
+    let luck = 3.0 * (expected * (1.0 - ceilings.success)).sqrt();
+    expected.is_finite() && seen.served as f64 >= expected * (1.0 - tolerance) - 2.0 * batch - luck
+}
+
+/// A stretch of a run in which a backlog stood.
+pub(super) struct Evidence<'a> {
+    pub scenario: &'a Scenario,
+    pub run: &'a Measurement,
+    pub window: Range<Time>,
+    pub backlog: Backlog,
+    pub live_lane: bool,
+}
+
+impl Evidence<'_> {
+    pub fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
+        let mut reasons = Vec::new();
+        reasons.extend(self.timeouts());
+        if self.backlog == Backlog::Records && self.run.pauses.contains_key(&Reason::QuotaExhausted)
+        {
+            reasons.push("the quota ran out".into());
+        }
+        if self.live_lane && self.total(Column::BackfillBacklog) > 0.0 {
+            reasons.push("the backfill takes its share".into());
+        }
+        reasons.extend(self.other_traffic(ceilings, achieved));
+        if reasons.is_empty() {
+            reasons.extend(self.own_waits(ceilings));
+        }
+        // More digits would claim more than a simulation can tell.
+        let per_second = tidy(format!("{achieved:.3e}").parse().unwrap_or(achieved));
+        Shortfall { per_second, reason: (!reasons.is_empty()).then(|| reasons.join(", and ")) }
+    }
+
+    fn total(&self, column: Column) -> f64 {
+        self.run.series.total(column, &self.window)
+    }
+
+    fn timeouts(&self) -> Option<String> {
+        let (usual, timeout) =
+            (self.backlog.usual_wait(self.scenario), self.scenario.retry.timeout);
+        let share = self.total(Column::Timeouts) / self.total(Column::Requests);
+        if share > 0.0 && usual >= timeout {
+            let what = if self.backlog == Backlog::Records { "a full batch" } else { "a creation" };
+            let takes = seconds(usual.as_secs_f64());
+            return Some(format!("{what} takes {takes}, and `retry.timeout` is {timeout}"));
+        }
+        let percent = figures::value(Unit::Ratio, share.min(1.0).into());
+        (share >= 0.01).then(|| format!("{percent} of requests outlast `retry.timeout`"))
+    }
+
+    /// Named only if it accounts for a good part of what is missing.
+    fn other_traffic(&self, ceilings: &Capacity, achieved: f64) -> Option<String> {
+        let scenario = self.scenario;
+        let binding = ceilings.binding()?;
+        let has_others = self.backlog == Backlog::Creations
+            || scenario.polling.is_some()
+            || scenario.webhooks.is_some()
+            || !scenario.background.is_empty();
+        let own = match self.backlog {
+            Backlog::Creations => self.total(Column::Status202),
+            _ => self.total(Column::Batches),
+        };
+        let served =
+            [Column::Status200, Column::Status202, Column::Status304].map(|c| self.total(c));
+        let batch = self.backlog.batch(scenario);
+        let length = (self.window.end - self.window.start).as_secs_f64();
+        let own_served = own.min(achieved / ceilings.success / batch * length);
+        let others = (served.iter().sum::<f64>() - own_served) / length;
+        let missing = (ceilings.allowed_per_second() - achieved) / ceilings.success / batch;
+        let limit = binding.key.strip_prefix("provider.limits.");
+        let is_private = limit.is_some_and(|name| {
+            let limit = &scenario.provider.limits[name];
+            !limit.applies_to(Endpoint::Status) && scenario.provider.concurrency.is_none()
+        });
+        let sent_by_others = self.total(Column::Requests) > own;
+        (has_others && sent_by_others && !is_private && others >= 0.3 * missing)
+            .then(|| format!("other traffic takes {} requests/s", number(others)))
+    }
+
+    fn own_waits(&self, ceilings: &Capacity) -> Option<String> {
+        let scenario = self.scenario;
+        let endpoint = self.backlog.endpoint()?;
+        if self.backlog == Backlog::Creations {
+            let were_refused = self.run.measures.get(Metric::RefusedRatio) > Some(0.0);
+            return were_refused.then(|| "pollers back off after they are refused".into());
+        }
+        let ingest = scenario.ingest.as_ref()?;
+        let limits = scenario.provider.limits.iter().zip(&self.run.limits);
+        let refusing = limits
+            .filter(|((_, limit), used)| used.refused > 0 && limit.applies_to(endpoint))
+            .max_by_key(|(_, used)| used.refused);
+        if ingest.pacing != Pacing::None {
+            return Some("`ingest.pacing` holds them under the limit".into());
+        }
+        if let Some(((name, limit), _)) = refusing {
+            return Some(self.waits_after_refusals(&format!("provider.limits.{name}"), limit));
+        }
+        if self.total(Column::Status503) > 0.0 {
+            return Some(
+                "`provider.queue` overflows, and slots stand idle during the backoff".into(),
+            );
+        }
+        let has_limiter = ceilings.ceilings.iter().any(|ceiling| ceiling.is_rate_limit());
+        let lowest = ceilings.binding()?.per_second;
+        let mut pools = ceilings.ceilings.iter().filter(|ceiling| !ceiling.is_rate_limit());
+        let pool = pools.find(|pool| has_limiter && pool.per_second <= 3.0 * lowest)?;
+        Some(format!("`{}` leaves none free at times when the limit has room", pool.key))
+    }
+
+    fn waits_after_refusals(&self, key: &str, limit: &ProviderLimit) -> String {
+        let batch = self.backlog.batch(self.scenario).ceil() as u64;
+        let enough = limit.rate.per_second() + limit.counts.cost(batch) as f64;
+        let burst = limit.policy().burst;
+        if limit.count_refused {
+            format!("refused requests spend `{key}` too")
+        } else if !limit.send_retry_after || !self.scenario.retry.honor_retry_after {
+            format!("with no Retry-After to go by, they back off for longer than `{key}` needs")
+        } else if limit.algorithm != Algorithm::TokenBucket {
+            format!("waits in whole seconds run past the start of the next window of `{key}`")
+        } else if (burst as f64) < enough {
+            format!(
+                "`{key}.burst` is only {burst}, so the bucket overflows while they wait out a \
+                 Retry-After in whole seconds"
+            )
+        } else {
+            format!("the bucket of `{key}` overflows while they wait after a refusal")
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Tries an answer on fresh seeds, in enough runs to say how often it holds.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
+
+use super::trial::{self, Objection};
+use super::{BacklogJudge, verdict};
+use crate::engine::Control;
+use crate::metrics::{Measures, Value};
+use crate::scenario::{Scenario, Threshold};
+
+/// The chance that an answer is confirmed although it holds less often than is claimed.
+const RISK: f64 = 0.05;
+/// No number of runs can show that an answer always holds, so this is claimed instead.
+const DEFAULT_SHARE: f64 = 0.95;
+/// With a `share_of_runs`, fewer runs could allow no miss at all, and so would ask for far more
+/// than that share.
+const MIN_RUNS_FOR_A_SHARE: u32 = 100;
+const MAX_RUNS: u32 = 10_000;
+/// A test that may stop early looks after each so many runs. It is fixed, so that the number of
+/// threads cannot change where it stops.
+const RUNS_AT_A_TIME: usize = 8;
+
+/// How an answer fared on runs that played no part in finding it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub runs: u32,
+    /// In how many of them the check that missed most often held.
+    pub held: u32,
+    /// Empty if it is confirmed.
+    pub objections: Vec<Objection>,
+}
+
+impl Confirmation {
+    pub fn passed(&self) -> bool {
+        self.objections.is_empty()
+    }
+
+    /// The share of all runs in which it holds, at the least, with 95% confidence. This is the
+    /// Clopper-Pearson bound, rounded down.
+    pub fn holds_in(&self) -> f64 {
+        let misses = f64::from(self.runs - self.held);
+        let Ok(beta) = Beta::new(self.held.into(), misses + 1.0) else { return 0.0 };
+        let bound = beta.inverse_cdf(RISK);
+        let steps = if bound < 0.99 { 100.0 } else { 10_000.0 };
+        (bound * steps).floor() / steps
+    }
+}
+
+/// How many fresh runs it takes to support each of the scenario's thresholds.
+pub(super) fn runs_needed(scenario: &Scenario) -> u32 {
+    let without_a_miss = |share: f64| (libm::log(RISK) / libm::log(share)).ceil() as u32;
+    let needed = |threshold: &Threshold| match stated_share(threshold) {
+        Some(share) => without_a_miss(share).max(MIN_RUNS_FOR_A_SHARE),
+        None => without_a_miss(DEFAULT_SHARE),
+    };
+    let most = scenario.thresholds.values().map(needed).max();
+    most.unwrap_or(without_a_miss(DEFAULT_SHARE)).max(scenario.runs).min(MAX_RUNS)
+}
+
+fn stated_share(threshold: &Threshold) -> Option<f64> {
+    threshold.share_of_runs.map(|share| share.get()).filter(|share| *share < 1.0)
+}
+
+/// The most misses in so many runs that still show the threshold to hold in its share of runs.
+fn misses_allowed(threshold: &Threshold, runs: u32) -> u32 {
+    let misses =
+        stated_share(threshold).and_then(|share| Binomial::new(1.0 - share, runs.into()).ok());
+    let Some(misses) = misses else { return 0 };
+    (1..runs).take_while(|count| misses.cdf((*count).into()) <= RISK).count() as u32
+}
+
+/// Some or all of one set of fresh runs.
+#[derive(Clone, Debug)]
+pub(super) struct RunSet {
+    pub numbers: Vec<u32>,
+    /// The size of the whole set, which decides how many misses are allowed.
+    pub size: u32,
+}
+
+impl RunSet {
+    /// The sets follow the scenario's `own` runs, and `index` counts them from 0.
+    pub fn fresh(own: u32, size: u32, index: u32) -> Self {
+        let first = own + index * size + 1;
+        Self { numbers: (first..first + size).collect(), size }
+    }
+
+    /// Also returns the runs that missed. With `stop_early`, it ends once the answer has failed.
+    /// `None` if it was stopped.
+    pub fn test(
+        &self,
+        scenario: &Scenario,
+        stop_early: bool,
+        control: &Control,
+    ) -> Option<(Confirmation, Vec<u32>)> {
+        let judge = BacklogJudge::new(scenario);
+        let at_a_time = if stop_early { RUNS_AT_A_TIME } else { usize::MAX };
+        let mut runs = Vec::new();
+        let mut outcome = (Confirmation { runs: 0, held: 0, objections: Vec::new() }, Vec::new());
+        for numbers in self.numbers.chunks(at_a_time) {
+            match trial::measure(scenario, &judge, numbers, control)? {
+                Ok(more) => runs.extend(more),
+                Err(error) => {
+                    outcome.0.objections = vec![Objection::Runaway { cause: error.to_string() }];
+                    return Some((outcome.0, self.numbers.clone()));
+                }
+            }
+            outcome = self.count_misses(scenario, &runs);
+            if !outcome.0.passed() {
+                break;
+            }
+        }
+        Some(outcome)
+    }
+
+    fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> (Confirmation, Vec<u32>) {
+        let total = runs.len() as u32;
+        let mut confirmation = Confirmation { runs: total, held: total, objections: Vec::new() };
+        let mut missed = Vec::new();
+        for mut check in verdict::judge(&scenario.thresholds, &Vec::from_iter(runs)) {
+            confirmation.held = confirmation.held.min(check.runs_held);
+            if total - check.runs_held <= misses_allowed(&check.threshold, self.size) {
+                continue;
+            }
+            let mut worst = 0.0;
+            for (number, run) in self.numbers.iter().zip(runs) {
+                let value = run.named(&check.metric);
+                let excess = verdict::excess(&check.threshold, value);
+                if excess > 0.0 {
+                    missed.push(*number);
+                }
+                if excess > worst {
+                    worst = excess;
+                    check.value = Value(value);
+                }
+            }
+            if check.allowed_by.is_some() {
+                check.allowed_by = Some(verdict::allowing_line(&check));
+            }
+            confirmation.objections.push(Objection::of(check));
+        }
+        missed.sort_unstable();
+        missed.dedup();
+        (confirmation, missed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Probability;
+
+    #[test]
+    fn fifty_nine_runs_without_a_miss_are_the_fewest_that_show_95_per_cent() {
+        let holds_in = |runs, held| Confirmation { runs, held, objections: Vec::new() }.holds_in();
+        assert_eq!(runs_needed(&Scenario::default()), 59);
+        // 0.05^(1/59) is 0.9505, 0.05^(1/58) is 0.9497, and 0.05^(1/5) is 0.549.
+        assert_eq!([holds_in(59, 59), holds_in(58, 58), holds_in(5, 5)], [0.95, 0.94, 0.54]);
+    }
+
+    #[test]
+    fn nine_times_in_ten_allows_four_misses_in_a_hundred() {
+        // Of 100 runs that each miss one time in ten, at most 4 miss with a chance of 0.024, and
+        // at most 5 with a chance of 0.058.
+        let threshold = Threshold { share_of_runs: Probability::new(0.9), ..Threshold::default() };
+        assert_eq!(misses_allowed(&threshold, 100), 4);
+        assert_eq!(misses_allowed(&threshold, 10), 0);
+        assert_eq!(misses_allowed(&Threshold::default(), 10_000), 0);
+    }
+}

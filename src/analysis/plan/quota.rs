@@ -1,0 +1,76 @@
+//! When a usage quota runs out.
+
+use serde::Serialize;
+
+use crate::capacity::{Backlog, tidy};
+use crate::ledger::Measurement;
+use crate::metrics::{Column, Metric, Value};
+use crate::results::StrategyResults;
+use crate::scenario::{LONGEST_RUN, Quota, Scenario};
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct QuotaOutlook {
+    /// At time zero.
+    pub left: f64,
+    /// The mean over the runs that spent it; `None` if it lasted in all.
+    pub exhausted_at_s: Option<f64>,
+    /// If the last stated rate went on for a further year; `None` if it would last.
+    pub exhausted_if_sustained_at_s: Option<f64>,
+    pub last_rate_per_s: Value,
+}
+
+pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaOutlook> {
+    let scenario = &*results.scenario;
+    let quota = scenario.provider.quota.as_ref()?;
+    let end = scenario.arrivals_end();
+    let last_rate = Backlog::Records.arrival_rate(scenario, &(end..end))?;
+    let mean = |time: &dyn Fn(&Measurement) -> Option<f64>| {
+        let times =
+            Vec::from_iter(results.runs.iter().filter_map(time).filter(|at| at.is_finite()));
+        (!times.is_empty()).then(|| tidy(times.iter().sum::<f64>() / times.len() as f64))
+    };
+    let exhausted_at_s = mean(&|run| run.measures.get(Metric::QuotaExhaustedAt));
+    let if_sustained =
+        |run: &Measurement| exhausted_after(run, scenario, quota, last_rate.min(capacity));
+    Some(QuotaOutlook {
+        left: quota.records.saturating_sub(quota.used).into(),
+        exhausted_at_s,
+        exhausted_if_sustained_at_s: exhausted_at_s.or_else(|| mean(&if_sustained)),
+        last_rate_per_s: last_rate.into(),
+    })
+}
+
+/// When what a run left of the quota would be spent, if the queue went on emptying at `rate`.
+fn exhausted_after(
+    run: &Measurement,
+    scenario: &Scenario,
+    quota: &Quota,
+    rate: f64,
+) -> Option<f64> {
+    let end = scenario.arrivals_end();
+    let (_, entries) = Backlog::Records.inflow(scenario)?;
+    let per_second = rate / entries * run.quota_per_record()?;
+    let whole = f64::from(quota.records);
+    let renewal = quota.renewal_after(end);
+    let first_renewal = quota.renewal_after(Time::ZERO);
+    let (since, left_then) = match quota.renews {
+        _ if first_renewal > end => (Time::ZERO, whole - f64::from(quota.used)),
+        Some(period) => (Time::at(renewal.since_start() - period), whole),
+        None => (first_renewal, whole),
+    };
+    let sent = |from: Time| run.series.total(Column::RecordsSent, &(from..end));
+    let sent_in_all = run.measures.get(Metric::RecordsSent)?;
+    let left = left_then - run.measures.get(Metric::QuotaUsed)? * sent(since) / sent_in_all;
+
+    let this_period = end.as_secs_f64() + left.max(0.0) / per_second;
+    let period = quota.renews.map_or(f64::INFINITY, |period| period.as_secs_f64());
+    let at = if this_period < renewal.as_secs_f64() {
+        this_period
+    } else if whole / per_second < period {
+        renewal.as_secs_f64() + whole / per_second
+    } else {
+        return None;
+    };
+    (at <= (end + LONGEST_RUN).as_secs_f64()).then_some(at)
+}

@@ -1,0 +1,167 @@
+//! A backlog's course, as a row for each stretch in which the rates stay the same.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::moment;
+use crate::analysis::backlogs::{OtherTraffic, ServiceRate, reaches};
+use crate::capacity::{Backlog, Drain, tidy};
+use crate::ledger::{Measurement, Throughput};
+use crate::metrics::{Column, Value};
+use crate::results::StrategyResults;
+use crate::scenario::{Arrivals, Scenario};
+use crate::time::{Duration, Time};
+
+/// More changes of rate than this, as in a trace, are reported in groups.
+const MAX_STAGES: usize = 24;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Stage {
+    pub from_s: f64,
+    pub until_s: f64,
+    /// The mean over the stage.
+    pub arrival_rate_per_s: Value,
+    /// Zero in an outage.
+    pub capacity_per_s: Value,
+    /// At its end. What is only on its way through does not count.
+    pub backlog: f64,
+    /// The most within it.
+    pub backlog_peak: f64,
+}
+
+/// `backlogs` are those that must show, however the rows are grouped.
+pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]) -> Vec<Stage> {
+    let scenario = &*results.scenario;
+    let service_rate = ServiceRate::new(scenario);
+    let mut stages = Vec::new();
+    for &[from, until] in edges(scenario, backlog, backlogs).array_windows() {
+        let window = from..until;
+        let rate = backlog.arrival_rate(scenario, &window);
+        let in_flight = rate.unwrap_or(0.0) * backlog.usual_wait(scenario).as_secs_f64();
+        let usual = 2.0 * (backlog.batch(scenario) + in_flight);
+        let mean = |level: &dyn Fn(&Measurement) -> f64| {
+            let mean = results.runs.iter().map(level).sum::<f64>() / results.runs.len() as f64;
+            if mean <= usual { 0.0 } else { mean.round() }
+        };
+        let levels = |run: &Measurement| run.series.values_during(backlog.column(), &window);
+        stages.push(Stage {
+            from_s: from.as_secs_f64(),
+            until_s: until.as_secs_f64(),
+            arrival_rate_per_s: rate.into(),
+            capacity_per_s: capacity(results, backlog, &window, &service_rate).into(),
+            backlog: mean(&|run| level_at(run, backlog, until)),
+            backlog_peak: mean(&|run| levels(run).into_iter().fold(0.0, f64::max)),
+        });
+    }
+    stages
+}
+
+/// A bin holds its highest level. That lies at its end where the level rises and at its start where
+/// it falls, so the lower of the two bins beside a moment has the level there.
+fn level_at(run: &Measurement, backlog: Backlog, at: Time) -> f64 {
+    let instant = Duration::MICROSECOND;
+    let around = Time::at(at.since_start() - instant)..at + instant;
+    let bins = run.series.values_during(backlog.column(), &around);
+    bins.into_iter().reduce(f64::min).unwrap_or(0.0)
+}
+
+fn capacity(
+    results: &StrategyResults,
+    backlog: Backlog,
+    window: &Range<Time>,
+    service_rate: &ServiceRate<'_>,
+) -> f64 {
+    let scenario = &*results.scenario;
+    let Some(ceilings) = backlog.ceilings(scenario) else { return 0.0 };
+    if outages(scenario, backlog).any(|outage| outage.contains(&window.start)) {
+        return 0.0;
+    }
+    let allowed = ceilings.allowed_per_second();
+    if backlog != Backlog::Records {
+        return allowed;
+    }
+    let batch = backlog.batch(scenario);
+    let length = window.end - window.start;
+    let later = window.start + length.mul_f64(0.1)..window.end;
+    let stood = |run: &Measurement| {
+        let levels = run.series.values_during(Column::Backlog, &later);
+        !levels.is_empty() && levels.iter().all(|level| *level > 10.0 * batch)
+    };
+    let changes = service_rate.depends_on_the_moment() || scenario.provider.quota.is_some();
+    if !changes || !results.runs.iter().all(stood) {
+        let steady = service_rate.beside(&OtherTraffic::during(scenario, window)).shortfall;
+        return steady.map_or(allowed, |shortfall| shortfall.per_second);
+    }
+    // The queue also holds repeats and invalid records, which are never accepted.
+    let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
+    let valid = 1.0 - scenario.provider.records.reject_permanent.get();
+    let runs = results.runs.iter();
+    let accepted: f64 = runs.map(|run| run.series.total(Column::RecordsAccepted, window)).sum();
+    let served = accepted / results.runs.len() as f64 * entries / valid;
+    let seen = Throughput { served: served as u64, time: length };
+    if reaches(&ceilings, seen, batch, 0.02) { allowed } else { tidy(seen.per_second()) }
+}
+
+fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<Time>> {
+    let faults = scenario.faults.values();
+    faults
+        .filter(move |fault| {
+            backlog.endpoint().is_some_and(|endpoint| fault.is_outage_of(endpoint))
+        })
+        .map(|fault| fault.from..fault.until)
+}
+
+/// The moments at which a stage starts or ends, from time zero to the end of `duration`.
+fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time> {
+    let end = scenario.arrivals_end();
+    let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
+    if backlog == Backlog::Records && OtherTraffic::during(scenario, &(Time::ZERO..end)).is_any() {
+        sources.extend(scenario.background.values().map(|traffic| &traffic.arrivals));
+        sources.extend(scenario.polling.iter().flat_map(|polling| &polling.arrivals));
+    }
+    let mut changes = Vec::from_iter(sources.into_iter().flat_map(changes_of_rate));
+    changes.sort_unstable();
+    changes.dedup();
+
+    let stride = changes.len().div_ceil(MAX_STAGES).max(1);
+    let mut edges = Vec::from_iter(changes.iter().copied().step_by(stride));
+    for drain in backlogs {
+        for seconds in [drain.started_at_s, drain.peak_at_s] {
+            let at = moment(seconds);
+            edges.extend(changes.iter().min_by_key(|change| (**change - at).max(at - **change)));
+        }
+    }
+    edges.extend(outages(scenario, backlog).flat_map(|outage| [outage.start, outage.end]));
+    edges.extend([Time::ZERO, end]);
+    edges.retain(|edge| *edge <= end);
+    edges.sort_unstable();
+    edges.dedup();
+    edges
+}
+
+fn changes_of_rate(arrivals: &Arrivals) -> Vec<Time> {
+    let segments = arrivals.profile.segments();
+    let alike = segments.chunk_by(|a, b| {
+        a.end == b.start && [a.to, b.from, b.to].iter().all(|rate| *rate == a.from)
+    });
+    alike.flat_map(|group| [group[0].start, group[group.len() - 1].end]).collect()
+}
+
+/// The highest stated rate into a backlog at any moment.
+pub(super) fn highest_rate(scenario: &Scenario, backlog: Backlog) -> f64 {
+    let (sources, entries) = backlog.inflow(scenario).unwrap_or_default();
+    let mut highest = 0.0;
+    for segment in sources.iter().flat_map(|arrivals| arrivals.profile.segments()) {
+        let (mut at_start, mut at_end) = (0.0, 0.0);
+        for arrivals in &sources {
+            at_start += arrivals.profile.rate_at(segment.start);
+            at_end += arrivals
+                .profile
+                .rate_at(Time::at(segment.end.since_start() - Duration::from_nanos(1)));
+        }
+        highest = f64::max(highest, f64::max(at_start, at_end));
+    }
+    // Six places hide the nanosecond by which a ramp falls short of its end.
+    (highest * entries * 1e6).round() / 1e6
+}

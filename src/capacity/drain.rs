@@ -1,0 +1,119 @@
+//! One backlog of a run: its cause, its peak, and how it drained.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Serialize, Serializer};
+
+use super::{Backlog, Capacity};
+use crate::metrics::Value;
+use crate::metrics::figures::number;
+use crate::time::{Duration, Time};
+
+/// A backlog's peak, with the estimate beside what was measured.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Drain {
+    pub backlog: Backlog,
+    /// Whether it is of the live lane alone, beside a backfill.
+    pub live_lane: bool,
+    /// Those that the run shows, which may be none.
+    pub causes: Vec<Cause>,
+    /// False for the ordinary queueing of a system that keeps up.
+    pub matters: bool,
+    pub started_at_s: f64,
+    /// B.
+    pub peak: u64,
+    pub peak_at_s: f64,
+    /// At or under this many, it counts as drained.
+    pub drained_level: u64,
+    /// μ and its ceilings.
+    pub capacity: Capacity,
+    /// λ.
+    pub arrival_rate_per_s: Value,
+    pub estimate_s: Value,
+    pub measured_s: Value,
+    pub ending: Ending,
+    /// How many left it after the peak, without being given up.
+    pub served: u64,
+    /// From the peak until it was gone, for whatever reason, or the run ended.
+    #[serde(skip)]
+    pub watched_s: f64,
+    /// For how long after the peak there was more to send than could be sent, faults aside.
+    #[serde(skip)]
+    pub saturated_s: f64,
+}
+
+impl Drain {
+    /// From the peak until it had drained. It is empty if it did not.
+    pub fn window(&self) -> Range<Time> {
+        let peak = Time::at(Duration::from_secs_f64(self.peak_at_s));
+        let measured = self.measured_s.0.filter(|seconds| seconds.is_finite());
+        peak..peak + Duration::from_secs_f64(measured.unwrap_or(0.0))
+    }
+
+    /// Orders drains from the quickest to the slowest.
+    pub fn compare_speed(&self, other: &Self) -> std::cmp::Ordering {
+        let estimate = |drain: &Self| drain.estimate_s.0.unwrap_or(f64::INFINITY);
+        let seconds = |drain: &Self| match drain.ending {
+            Ending::Drained => drain.watched_s,
+            Ending::GivenUp => f64::INFINITY,
+            // The run cut it short, so it takes at least as long as it was seen to.
+            Ending::ArrivalsEnded | Ending::StillWaiting => drain.watched_s.max(estimate(drain)),
+        };
+        (seconds(self).total_cmp(&seconds(other)))
+            .then(estimate(self).total_cmp(&estimate(other)))
+            .then(self.peak.cmp(&other.peak))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Drained,
+    /// Over 1% of B was dead-lettered, lost or cancelled, which is not draining.
+    GivenUp,
+    /// It is gone only because `duration` cut the arrivals off.
+    ArrivalsEnded,
+    /// It was still there when the run ended.
+    StillWaiting,
+}
+
+/// What made a backlog build.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    Opening,
+    Backfill,
+    StartingTogether,
+    /// Arrivals at this rate, which is at least μ.
+    Arrivals(f64),
+    Fault(String),
+    Quota,
+    Replay,
+    Reconciliation,
+    OtherTraffic,
+    /// Batches of this mean size used up a limit on requests.
+    SmallBatches(f64),
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Opening => write!(f, "opening backlog"),
+            Self::Backfill => write!(f, "backfill"),
+            Self::StartingTogether => write!(f, "pollers starting together"),
+            Self::Arrivals(rate) => write!(f, "arrivals of {}/s", number(*rate)),
+            Self::Fault(name) => write!(f, "fault {name}"),
+            Self::Quota => write!(f, "spent quota"),
+            Self::Replay => write!(f, "replay"),
+            Self::Reconciliation => write!(f, "reconciliation"),
+            Self::OtherTraffic => write!(f, "other traffic"),
+            Self::SmallBatches(size) => write!(f, "batches of only {}", number(*size)),
+        }
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

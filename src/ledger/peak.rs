@@ -1,0 +1,72 @@
+//! What the ledger saw of one kind of backlog.
+
+use std::ops::Sub;
+
+use crate::capacity::Backlog;
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Debug)]
+pub struct BacklogHistory {
+    pub backlog: Backlog,
+    /// Whether it is of the live lane alone, beside a backfill.
+    pub live_lane: bool,
+    /// The most that ever waited.
+    pub highest: u64,
+    /// The level when `duration` ended.
+    pub level_at_end: u64,
+    pub given_up: u64,
+    /// In order of time. Where there were many, they are the tallest and the slowest.
+    pub peaks: Vec<Peak>,
+}
+
+/// One rise of a backlog above its usual level, and its way down.
+#[derive(Clone, Debug, Default)]
+pub struct Peak {
+    pub started: Time,
+    /// The level that it rose from.
+    pub base: u64,
+    /// Whether it rose while an earlier peak was still draining.
+    pub is_nested: bool,
+    pub size: u64,
+    /// The last time at that size: a backlog held level by an outage starts to drain at its end.
+    pub at: Time,
+    /// What would have been waiting then in a system that kept up.
+    pub usual_level: u64,
+    pub drained_level: u64,
+    pub drained_at: Option<Time>,
+    /// Given up on the way to the peak and down from it.
+    pub given_up: u64,
+    /// What left it after the peak, without being given up.
+    pub served: u64,
+    /// The part of that which shows μ: from when the clients had more to send than they could, no
+    /// fault was in force, and `duration` had not cut the arrivals off.
+    pub saturated: Throughput,
+}
+
+impl Peak {
+    /// When it had drained, or else `end_of_run`.
+    pub fn until(&self, end_of_run: Time) -> Time {
+        self.drained_at.unwrap_or(end_of_run)
+    }
+}
+
+/// So many served in so long.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Throughput {
+    pub served: u64,
+    pub time: Duration,
+}
+
+impl Throughput {
+    pub fn per_second(self) -> f64 {
+        self.served as f64 / self.time.as_secs_f64()
+    }
+}
+
+impl Sub for Throughput {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        Self { served: self.served - earlier.served, time: self.time - earlier.time }
+    }
+}
