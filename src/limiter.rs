@@ -61,17 +61,35 @@ impl Policy {
 /// What has been spent under one [`Policy`]. It starts with nothing spent.
 #[derive(Clone, Debug)]
 pub enum Limiter {
-    Bucket { missing: u128, as_of: Time },
-    Fixed { used: u64, ends: Time },
-    Sliding { used: u64, log: VecDeque<(Time, u64)> },
+    Bucket {
+        missing: u128,
+        as_of: Time,
+    },
+    Fixed {
+        used: u64,
+        ends: Time,
+    },
+    Sliding {
+        used: u64,
+        log: VecDeque<(Time, u64)>,
+    },
 }
 
 impl Limiter {
     pub fn new(policy: &Policy) -> Self {
         match policy.algorithm {
-            Algorithm::TokenBucket => Self::Bucket { missing: 0, as_of: Time::ZERO },
-            Algorithm::FixedWindow => Self::Fixed { used: 0, ends: Time::ZERO },
-            Algorithm::SlidingWindow => Self::Sliding { used: 0, log: VecDeque::new() },
+            Algorithm::TokenBucket => Self::Bucket {
+                missing: 0,
+                as_of: Time::ZERO,
+            },
+            Algorithm::FixedWindow => Self::Fixed {
+                used: 0,
+                ends: Time::ZERO,
+            },
+            Algorithm::SlidingWindow => Self::Sliding {
+                used: 0,
+                log: VecDeque::new(),
+            },
         }
     }
 
@@ -99,7 +117,9 @@ impl Limiter {
 
     /// The first moment at which `cost` fits: `now` or later, or never.
     pub fn ready_at(&mut self, policy: &Policy, now: Time, cost: u64) -> Time {
-        let Some(room) = policy.capacity().checked_sub(cost) else { return Time::NEVER };
+        let Some(room) = policy.capacity().checked_sub(cost) else {
+            return Time::NEVER;
+        };
         self.advance(policy, now);
         match self {
             Self::Bucket { missing, .. } => match missing.saturating_sub(policy.units(room)) {
@@ -126,8 +146,9 @@ impl Limiter {
         self.advance(policy, now);
         match self {
             Self::Bucket { missing, .. } => {
-                *missing =
-                    missing.saturating_add(policy.units(cost)).min(policy.units(policy.burst));
+                *missing = missing
+                    .saturating_add(policy.units(cost))
+                    .min(policy.units(policy.burst));
             }
             Self::Fixed { used, .. } => *used += cost,
             Self::Sliding { used, log } => {
@@ -168,7 +189,10 @@ impl Limiter {
             Self::Fixed { used, .. } | Self::Sliding { used, .. } => *used,
         };
         let remaining = policy.capacity().saturating_sub(used);
-        (remaining, self.ready_at(policy, now, (remaining + 1).min(policy.capacity())) - now)
+        (
+            remaining,
+            self.ready_at(policy, now, (remaining + 1).min(policy.capacity())) - now,
+        )
     }
 }
 
@@ -177,7 +201,12 @@ mod tests {
     use super::*;
 
     fn policy(rate: &str, algorithm: Algorithm, burst: u64) -> Policy {
-        Policy { rate: rate.parse().unwrap(), algorithm, burst, phase: Duration::ZERO }
+        Policy {
+            rate: rate.parse().unwrap(),
+            algorithm,
+            burst,
+            phase: Duration::ZERO,
+        }
     }
 
     fn millis(millis: u64) -> Time {
@@ -198,10 +227,17 @@ mod tests {
 
     #[test]
     fn a_request_exactly_on_the_boundary_is_admitted() {
-        for algorithm in [Algorithm::TokenBucket, Algorithm::FixedWindow, Algorithm::SlidingWindow]
-        {
+        for algorithm in [
+            Algorithm::TokenBucket,
+            Algorithm::FixedWindow,
+            Algorithm::SlidingWindow,
+        ] {
             let policy = policy("1/100ms", algorithm, 1);
-            assert_eq!(admitted(&policy, &[0, 99, 100, 199, 200]), [0, 100, 200], "{algorithm:?}");
+            assert_eq!(
+                admitted(&policy, &[0, 99, 100, 199, 200]),
+                [0, 100, 200],
+                "{algorithm:?}"
+            );
         }
     }
 
@@ -211,18 +247,27 @@ mod tests {
             phase: Duration::from_millis(300),
             ..policy("2/s", Algorithm::FixedWindow, 1)
         };
-        assert_eq!(admitted(&policy, &[0, 1, 2, 300, 301, 1_000, 1_300]), [0, 1, 300, 301, 1_300]);
+        assert_eq!(
+            admitted(&policy, &[0, 1, 2, 300, 301, 1_000, 1_300]),
+            [0, 1, 300, 301, 1_300]
+        );
     }
 
     #[test]
     fn a_sliding_window_frees_each_request_a_period_later() {
         let policy = policy("2/s", Algorithm::SlidingWindow, 1);
-        assert_eq!(admitted(&policy, &[0, 900, 999, 1_000, 1_001, 1_900]), [0, 900, 1_000, 1_900]);
+        assert_eq!(
+            admitted(&policy, &[0, 900, 999, 1_000, 1_001, 1_900]),
+            [0, 900, 1_000, 1_900]
+        );
     }
 
     #[test]
     fn more_than_the_burst_never_fits() {
         let policy = policy("10/s", Algorithm::TokenBucket, 5);
-        assert_eq!(Limiter::new(&policy).ready_at(&policy, millis(9_000), 6), Time::NEVER);
+        assert_eq!(
+            Limiter::new(&policy).ready_at(&policy, millis(9_000), 6),
+            Time::NEVER
+        );
     }
 }

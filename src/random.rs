@@ -65,12 +65,15 @@ impl Seed {
 
     /// A family keyed by name, so that adding or switching off another thing does not change it.
     pub fn named(self, name: &str) -> Self {
-        name.bytes().fold(self, |seed, byte| seed.branch(byte.into()))
+        name.bytes()
+            .fold(self, |seed, byte| seed.branch(byte.into()))
     }
 
     #[inline]
     pub fn stream(self, purpose: Purpose, entity: u64) -> Stream {
-        Stream(SplitMix64::seed_from_u64(self.branch(purpose as u64).branch(entity).0))
+        Stream(SplitMix64::seed_from_u64(
+            self.branch(purpose as u64).branch(entity).0,
+        ))
     }
 }
 

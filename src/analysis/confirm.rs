@@ -40,7 +40,9 @@ impl Confirmation {
     /// Clopper-Pearson bound, rounded down.
     pub fn holds_in(&self) -> f64 {
         let misses = f64::from(self.runs - self.held);
-        let Ok(beta) = Beta::new(self.held.into(), misses + 1.0) else { return 0.0 };
+        let Ok(beta) = Beta::new(self.held.into(), misses + 1.0) else {
+            return 0.0;
+        };
         let bound = beta.inverse_cdf(RISK);
         let steps = if bound < 0.99 { 100.0 } else { 10_000.0 };
         (bound * steps).floor() / steps
@@ -55,11 +57,16 @@ pub(super) fn runs_needed(scenario: &Scenario) -> u32 {
         None => without_a_miss(DEFAULT_SHARE),
     };
     let most = scenario.thresholds.values().map(needed).max();
-    most.unwrap_or(without_a_miss(DEFAULT_SHARE)).max(scenario.runs).min(MAX_RUNS)
+    most.unwrap_or(without_a_miss(DEFAULT_SHARE))
+        .max(scenario.runs)
+        .min(MAX_RUNS)
 }
 
 fn stated_share(threshold: &Threshold) -> Option<f64> {
-    threshold.share_of_runs.map(|share| share.get()).filter(|share| *share < 1.0)
+    threshold
+        .share_of_runs
+        .map(|share| share.get())
+        .filter(|share| *share < 1.0)
 }
 
 /// The most misses in so many runs that still show the threshold to hold in its share of runs.
@@ -67,7 +74,9 @@ fn misses_allowed(threshold: &Threshold, runs: u32) -> u32 {
     let misses =
         stated_share(threshold).and_then(|share| Binomial::new(1.0 - share, runs.into()).ok());
     let Some(misses) = misses else { return 0 };
-    (1..runs).take_while(|count| misses.cdf((*count).into()) <= RISK).count() as u32
+    (1..runs)
+        .take_while(|count| misses.cdf((*count).into()) <= RISK)
+        .count() as u32
 }
 
 /// Some or all of one set of fresh runs.
@@ -82,7 +91,10 @@ impl RunSet {
     /// The sets follow the scenario's `own` runs, and `index` counts them from 0.
     pub fn fresh(own: u32, size: u32, index: u32) -> Self {
         let first = own + index * size + 1;
-        Self { numbers: (first..first + size).collect(), size }
+        Self {
+            numbers: (first..first + size).collect(),
+            size,
+        }
     }
 
     /// Also returns the runs that missed. With `stop_early`, it ends once the answer has failed.
@@ -94,14 +106,27 @@ impl RunSet {
         control: &Control,
     ) -> Option<(Confirmation, Vec<u32>)> {
         let judge = BacklogJudge::new(scenario);
-        let at_a_time = if stop_early { RUNS_AT_A_TIME } else { usize::MAX };
+        let at_a_time = if stop_early {
+            RUNS_AT_A_TIME
+        } else {
+            usize::MAX
+        };
         let mut runs = Vec::new();
-        let mut outcome = (Confirmation { runs: 0, held: 0, objections: Vec::new() }, Vec::new());
+        let mut outcome = (
+            Confirmation {
+                runs: 0,
+                held: 0,
+                objections: Vec::new(),
+            },
+            Vec::new(),
+        );
         for numbers in self.numbers.chunks(at_a_time) {
             match trial::measure(scenario, &judge, numbers, control)? {
                 Ok(more) => runs.extend(more),
                 Err(error) => {
-                    outcome.0.objections = vec![Objection::Runaway { cause: error.to_string() }];
+                    outcome.0.objections = vec![Objection::Runaway {
+                        cause: error.to_string(),
+                    }];
                     return Some((outcome.0, self.numbers.clone()));
                 }
             }
@@ -115,7 +140,11 @@ impl RunSet {
 
     fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> (Confirmation, Vec<u32>) {
         let total = runs.len() as u32;
-        let mut confirmation = Confirmation { runs: total, held: total, objections: Vec::new() };
+        let mut confirmation = Confirmation {
+            runs: total,
+            held: total,
+            objections: Vec::new(),
+        };
         let mut missed = Vec::new();
         for mut check in verdict::judge(&scenario.thresholds, &Vec::from_iter(runs)) {
             confirmation.held = confirmation.held.min(check.runs_held);
@@ -152,17 +181,30 @@ mod tests {
 
     #[test]
     fn fifty_nine_runs_without_a_miss_are_the_fewest_that_show_95_per_cent() {
-        let holds_in = |runs, held| Confirmation { runs, held, objections: Vec::new() }.holds_in();
+        let holds_in = |runs, held| {
+            Confirmation {
+                runs,
+                held,
+                objections: Vec::new(),
+            }
+            .holds_in()
+        };
         assert_eq!(runs_needed(&Scenario::default()), 59);
         // 0.05^(1/59) is 0.9505, 0.05^(1/58) is 0.9497, and 0.05^(1/5) is 0.549.
-        assert_eq!([holds_in(59, 59), holds_in(58, 58), holds_in(5, 5)], [0.95, 0.94, 0.54]);
+        assert_eq!(
+            [holds_in(59, 59), holds_in(58, 58), holds_in(5, 5)],
+            [0.95, 0.94, 0.54]
+        );
     }
 
     #[test]
     fn nine_times_in_ten_allows_four_misses_in_a_hundred() {
         // Of 100 runs that each miss one time in ten, at most 4 miss with a chance of 0.024, and
         // at most 5 with a chance of 0.058.
-        let threshold = Threshold { share_of_runs: Probability::new(0.9), ..Threshold::default() };
+        let threshold = Threshold {
+            share_of_runs: Probability::new(0.9),
+            ..Threshold::default()
+        };
         assert_eq!(misses_allowed(&threshold, 100), 4);
         assert_eq!(misses_allowed(&threshold, 10), 0);
         assert_eq!(misses_allowed(&Threshold::default(), 10_000), 0);

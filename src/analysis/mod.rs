@@ -24,5 +24,7 @@ use crate::scenario::suggest;
 /// Refuses a name that is no metric's, and offers the nearest that is.
 pub fn known_metric(name: &str) -> Result<(), String> {
     let nearest = || suggest(name, Metric::ALL.iter().map(|metric| metric.name()));
-    Part::parse(name).map(drop).ok_or_else(|| format!("unknown metric `{name}`; {}", nearest()))
+    Part::parse(name)
+        .map(drop)
+        .ok_or_else(|| format!("unknown metric `{name}`; {}", nearest()))
 }

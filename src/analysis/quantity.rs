@@ -31,7 +31,10 @@ impl Scale {
             (own, _) if own == scale || is_bare_zero(quantity) => Ok(quantity.1),
             _ => Err(format!("`{}` are not of one kind", texts.join("` and `"))),
         };
-        Ok((scale, quantities.iter().map(convert).collect::<Result<_, _>>()?))
+        Ok((
+            scale,
+            quantities.iter().map(convert).collect::<Result<_, _>>()?,
+        ))
     }
 
     /// The same rate over another period.
@@ -73,10 +76,17 @@ fn quantity(text: &str) -> Option<(Scale, f64)> {
     if let Ok(number) = text.replace('_', "").parse::<f64>() {
         return number.is_finite().then_some((Scale::Number, number));
     }
-    let rate =
-        |rate: Rate| (Scale::Per(rate.period()), rate.millionths() as f64 / Rate::ONE as f64);
+    let rate = |rate: Rate| {
+        (
+            Scale::Per(rate.period()),
+            rate.millionths() as f64 / Rate::ONE as f64,
+        )
+    };
     (text.parse().map(rate))
-        .or_else(|_| text.parse().map(|time: Duration| (Scale::Seconds, time.as_secs_f64())))
+        .or_else(|_| {
+            text.parse()
+                .map(|time: Duration| (Scale::Seconds, time.as_secs_f64()))
+        })
         .or_else(|_| text.parse().map(|size: Size| (Scale::Bytes, size.0 as f64)))
         .ok()
 }

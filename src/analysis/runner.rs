@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{BacklogJudge, findings, spread, verdict};
-use crate::engine::{Control, EngineError, Run, live, simulated};
+use crate::engine::{Control, EngineError, RunOptions, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
 use crate::metrics::Measures;
 use crate::results::{Engine, Results, StrategyResults};
@@ -11,7 +11,12 @@ use crate::scenario::{Plan, Strategy};
 
 /// Simulates every strategy of a plan on all cores, and judges its thresholds.
 pub fn simulate(plan: &Plan) -> Result<Results, RunError> {
-    Runner { mode: Mode::Simulated, control: &Control::new(), decisions: None }.run(plan)
+    Runner {
+        mode: Mode::Simulated,
+        control: &Control::new(),
+        decisions: None,
+    }
+    .run(plan)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,28 +55,39 @@ impl Runner<'_> {
     pub fn run(&self, plan: &Plan) -> Result<Results, RunError> {
         let strategies = &plan.strategies;
         let in_turn = |(place, strategy): (usize, &Strategy)| {
-            (1..=strategy.scenario.runs).map(|number| self.once(place, strategy, number)).collect()
+            (1..=strategy.scenario.runs)
+                .map(|number| self.once(place, strategy, number))
+                .collect()
         };
         let (engine, outcomes): (_, Result<Vec<Vec<_>>, _>) = match self.mode {
             Mode::Simulated => (Engine::Simulated, self.in_pool(strategies)),
-            Mode::Target(_) => {
-                (Engine::Target, strategies.iter().enumerate().map(in_turn).collect())
-            }
+            Mode::Target(_) => (
+                Engine::Target,
+                strategies.iter().enumerate().map(in_turn).collect(),
+            ),
             Mode::Live => std::thread::scope(|scope| {
                 let spawn = |strategy| scope.spawn(move || in_turn(strategy));
                 let threads: Vec<_> = strategies.iter().enumerate().map(spawn).collect();
                 let joined = threads.into_iter().map(|thread| {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                 });
                 (Engine::Live, joined.collect())
             }),
         };
         let begun = |runs: Vec<_>| runs.into_iter().map_while(|run| run).collect();
-        Ok(assemble(plan, engine, outcomes?.into_iter().map(begun).collect()))
+        Ok(assemble(
+            plan,
+            engine,
+            outcomes?.into_iter().map(begun).collect(),
+        ))
     }
 
     fn in_pool(&self, strategies: &[Strategy]) -> Result<Vec<Vec<Option<Measurement>>>, RunError> {
-        let runs = strategies.first().map_or(0, |strategy| strategy.scenario.runs);
+        let runs = strategies
+            .first()
+            .map_or(0, |strategy| strategy.scenario.runs);
         // Handed out in order, so that a stop leaves each strategy with its first runs.
         let tasks =
             (1..=runs).flat_map(|number| (0..strategies.len()).map(move |place| (place, number)));
@@ -79,8 +95,10 @@ impl Runner<'_> {
             Ok((place, number, self.once(place, &strategies[place], number)?))
         };
         let mut outcomes = vec![vec![None; runs as usize]; strategies.len()];
-        for (place, number, run) in
-            tasks.par_bridge().map(measure).collect::<Result<Vec<_>, _>>()?
+        for (place, number, run) in tasks
+            .par_bridge()
+            .map(measure)
+            .collect::<Result<Vec<_>, _>>()?
         {
             outcomes[place][number as usize - 1] = run;
         }
@@ -93,29 +111,47 @@ impl Runner<'_> {
             return Ok(None);
         }
         let decisions = self.decisions.map(|open| open(place, number));
-        let run = Run { decisions, ..Run::new(number, self.control) };
+        let run = RunOptions {
+            decisions,
+            ..RunOptions::new(number, self.control)
+        };
         let measured = match &self.mode {
             Mode::Simulated => simulated::run(&strategy.scenario, run),
             Mode::Live => live::run(&strategy.scenario, run),
             Mode::Target(target) => live::run_against(target, &strategy.scenario, run),
         };
-        let blame = |cause| RunError { strategy: strategy.name.clone(), run: number, cause };
+        let blame = |cause| RunError {
+            strategy: strategy.name.clone(),
+            run: number,
+            cause,
+        };
         measured.map(Some).map_err(blame)
     }
 }
 
 /// Makes results of each strategy's runs, given in the plan's order. The command is left empty.
 pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measurement>>) -> Results {
-    plan.strategies.par_iter().zip(&mut measurements).for_each(|(strategy, runs)| {
-        let judge = BacklogJudge::new(&strategy.scenario);
-        runs.par_iter_mut().for_each(|run| judge.judge(run));
-    });
-    let width = measurements.iter().flatten().map(|run| run.series.width()).max();
+    plan.strategies
+        .par_iter()
+        .zip(&mut measurements)
+        .for_each(|(strategy, runs)| {
+            let judge = BacklogJudge::new(&strategy.scenario);
+            runs.par_iter_mut().for_each(|run| judge.judge(run));
+        });
+    let width = measurements
+        .iter()
+        .flatten()
+        .map(|run| run.series.width())
+        .max();
     for run in measurements.iter_mut().flatten() {
         run.series.widen_to(width.unwrap_or_default());
         run.measures.sort();
     }
-    let shared = plan.strategies.first().map(|first| first.scenario.clone()).unwrap_or_default();
+    let shared = plan
+        .strategies
+        .first()
+        .map(|first| first.scenario.clone())
+        .unwrap_or_default();
     let interrupted = measurements
         .iter()
         .any(|runs| runs.len() < shared.runs as usize || runs.iter().any(|run| run.interrupted));
@@ -135,7 +171,11 @@ pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measureme
             runs,
         }
     };
-    let begun = plan.strategies.iter().zip(measurements).filter(|(_, runs)| !runs.is_empty());
+    let begun = plan
+        .strategies
+        .iter()
+        .zip(measurements)
+        .filter(|(_, runs)| !runs.is_empty());
     let strategies: Vec<StrategyResults> = begun.map(judged).collect();
     Results {
         name: shared.name.clone(),

@@ -23,8 +23,15 @@ impl Sample {
             [first, rest @ ..] if rest.iter().all(|figure| figure == first) => *first,
             _ => figures.iter().sum::<f64>() / count,
         };
-        let squares: f64 = figures.iter().map(|figure| (figure - mean) * (figure - mean)).sum();
-        Self { count, mean, variance: (count > 1.0).then(|| squares / (count - 1.0)) }
+        let squares: f64 = figures
+            .iter()
+            .map(|figure| (figure - mean) * (figure - mean))
+            .sum();
+        Self {
+            count,
+            mean,
+            variance: (count > 1.0).then(|| squares / (count - 1.0)),
+        }
     }
 }
 
@@ -36,8 +43,11 @@ pub(super) fn mean(values: &[Value]) -> Value {
 
 /// Each metric's value in each run. One that a run lacks is unknown there.
 pub(super) fn by_metric<'a>(runs: &[&'a Measures]) -> IndexMap<&'a str, Vec<Value>> {
-    let names: IndexSet<&str> =
-        runs.iter().flat_map(|run| run.0.keys()).map(String::as_str).collect();
+    let names: IndexSet<&str> = runs
+        .iter()
+        .flat_map(|run| run.0.keys())
+        .map(String::as_str)
+        .collect();
     let values = |name| runs.iter().map(|run| Value(run.named(name))).collect();
     names.into_iter().map(|name| (name, values(name))).collect()
 }
@@ -55,7 +65,10 @@ pub(super) fn spreads(runs: &[&Measures]) -> IndexMap<String, Spread> {
         let spread = Spread {
             mean: mean(&values),
             interval: reach.and_then(|reach| interval(&values, reach, most)),
-            worst: worst(&values, metric.map_or(Worse::Neither, |metric| metric.worse())),
+            worst: worst(
+                &values,
+                metric.map_or(Worse::Neither, |metric| metric.worse()),
+            ),
         };
         (name.to_owned(), spread)
     };
@@ -64,16 +77,31 @@ pub(super) fn spreads(runs: &[&Measures]) -> IndexMap<String, Spread> {
 
 /// `reach` standard errors either side of the mean, cut to what the metric can be.
 fn interval(values: &[Value], reach: f64, most: f64) -> Option<(f64, f64)> {
-    let finite = values.iter().map(|value| value.0.filter(|figure| figure.is_finite()));
+    let finite = values
+        .iter()
+        .map(|value| value.0.filter(|figure| figure.is_finite()));
     let sample = Sample::of(&finite.collect::<Option<Vec<_>>>()?);
     let half = reach * (sample.variance? / sample.count).sqrt();
-    Some(((sample.mean - half).max(0.0), (sample.mean + half).min(most.max(sample.mean))))
+    Some((
+        (sample.mean - half).max(0.0),
+        (sample.mean + half).min(most.max(sample.mean)),
+    ))
 }
 
 /// The highest, unless lower is worse. Unknown if any run's is.
 fn worst(values: &[Value], worse: Worse) -> Value {
-    let pick = if worse == Worse::Lower { f64::min } else { f64::max };
-    Value(values.iter().map(|value| value.0).reduce(|a, b| Some(pick(a?, b?))).flatten())
+    let pick = if worse == Worse::Lower {
+        f64::min
+    } else {
+        f64::max
+    };
+    Value(
+        values
+            .iter()
+            .map(|value| value.0)
+            .reduce(|a, b| Some(pick(a?, b?)))
+            .flatten(),
+    )
 }
 
 #[cfg(test)]
@@ -101,13 +129,26 @@ mod tests {
     fn never_or_unknown_in_one_run_carries_into_the_mean() {
         for odd in [Value::NEVER, Value::UNKNOWN] {
             let spread = spread_of(Metric::DrainMeasured, &[Some(1.0), odd.0, Some(2.0)]);
-            assert_eq!(spread, Spread { mean: odd, interval: None, worst: odd });
+            assert_eq!(
+                spread,
+                Spread {
+                    mean: odd,
+                    interval: None,
+                    worst: odd
+                }
+            );
         }
     }
 
     #[test]
     fn the_worst_share_on_time_is_the_lowest_and_its_interval_stops_at_one() {
-        let spread = spread_of(Metric::WithinDeadlineRatio, &[Some(1.0), Some(0.9), Some(1.0)]);
-        assert_eq!((spread.worst, spread.interval.unwrap().1), (0.9.into(), 1.0));
+        let spread = spread_of(
+            Metric::WithinDeadlineRatio,
+            &[Some(1.0), Some(0.9), Some(1.0)],
+        );
+        assert_eq!(
+            (spread.worst, spread.interval.unwrap().1),
+            (0.9.into(), 1.0)
+        );
     }
 }

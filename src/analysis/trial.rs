@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
 use super::{BacklogJudge, verdict};
-use crate::engine::{Control, EngineError, Run, simulated};
+use crate::engine::{Control, EngineError, RunOptions, simulated};
 use crate::metrics::{Measures, Value};
 use crate::results::Check;
 use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
@@ -23,7 +23,11 @@ pub enum QuestionError {
 
 /// Refuses a scenario that only `serve` has a use for.
 pub fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
-    match plan.strategies.iter().find(|strategy| !strategy.scenario.has_workload()) {
+    match plan
+        .strategies
+        .iter()
+        .find(|strategy| !strategy.scenario.has_workload())
+    {
         Some(idle) => Err(QuestionError::NoWorkload(idle.name.clone())),
         None => Ok(()),
     }
@@ -41,7 +45,9 @@ pub struct Subject {
 impl Subject {
     /// The settings that are tried win over all others.
     pub(super) fn plan(&self, tried: &[Override]) -> Result<Plan, QuestionError> {
-        let plan = self.source.plan(&self.strategies, &[&self.overrides, tried].concat())?;
+        let plan = self
+            .source
+            .plan(&self.strategies, &[&self.overrides, tried].concat())?;
         require_workload(&plan)?;
         Ok(plan)
     }
@@ -72,9 +78,18 @@ pub enum Objection {
 
 impl Objection {
     pub(super) fn of(check: Check) -> Self {
-        let Check { metric, value, allowed_by, .. } = check;
+        let Check {
+            metric,
+            value,
+            allowed_by,
+            ..
+        } = check;
         match allowed_by {
-            Some(_) => Self::Harm { metric, value, allowed_by },
+            Some(_) => Self::Harm {
+                metric,
+                value,
+                allowed_by,
+            },
             None => Self::Threshold { metric, value },
         }
     }
@@ -92,14 +107,22 @@ pub(super) fn run(scenario: &Scenario, control: &Control) -> Option<Trial> {
     let runs = match measure(scenario, &BacklogJudge::new(scenario), &numbers, control)? {
         Ok(runs) => runs,
         Err(error) => {
-            let objections = vec![Objection::Runaway { cause: error.to_string() }];
-            return Some(Trial { metrics: Measures::default(), objections });
+            let objections = vec![Objection::Runaway {
+                cause: error.to_string(),
+            }];
+            return Some(Trial {
+                metrics: Measures::default(),
+                objections,
+            });
         }
     };
     let runs = Vec::from_iter(&runs);
-    let means = by_metric(&runs).into_iter().map(|(name, values)| (name.into(), mean(&values)));
-    let failed =
-        verdict::judge(&scenario.thresholds, &runs).into_iter().filter(|check| !check.passed);
+    let means = by_metric(&runs)
+        .into_iter()
+        .map(|(name, values)| (name.into(), mean(&values)));
+    let failed = verdict::judge(&scenario.thresholds, &runs)
+        .into_iter()
+        .filter(|check| !check.passed);
     Some(Trial {
         metrics: Measures(means.collect()),
         objections: failed.map(Objection::of).collect(),
@@ -117,10 +140,12 @@ pub(super) fn measure(
         if control.is_stopped() {
             return None;
         }
-        Some(simulated::run(scenario, Run::new(*number, control)).map(|mut run| {
-            judge.judge(&mut run);
-            run.measures
-        }))
+        Some(
+            simulated::run(scenario, RunOptions::new(*number, control)).map(|mut run| {
+                judge.judge(&mut run);
+                run.measures
+            }),
+        )
     };
     let runs: Vec<_> = numbers.par_iter().map(once).collect::<Option<_>>()?;
     (!control.is_stopped()).then(|| runs.into_iter().collect())

@@ -11,12 +11,22 @@ use crate::scenario::{Threshold, dotted};
 pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]) -> Vec<Check> {
     let mut checks = Vec::new();
     for (metric, threshold) in thresholds {
-        checks.push(check(metric, threshold, runs.iter().map(|run| run.named(metric)).collect()));
+        checks.push(check(
+            metric,
+            threshold,
+            runs.iter().map(|run| run.named(metric)).collect(),
+        ));
     }
-    let none = Threshold { max: Some(0.0), min: None, share_of_runs: strictest_share(thresholds) };
+    let none = Threshold {
+        max: Some(0.0),
+        min: None,
+        share_of_runs: strictest_share(thresholds),
+    };
     for metric in unbounded_harm(thresholds, runs) {
         // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
-        let values = runs.iter().map(|run| Some(run.named(metric).unwrap_or(0.0)));
+        let values = runs
+            .iter()
+            .map(|run| Some(run.named(metric).unwrap_or(0.0)));
         let mut harm = check(metric, &none, values.collect());
         harm.allowed_by = Some(allowing_line(&harm));
         checks.push(harm);
@@ -26,9 +36,13 @@ pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]
 
 /// `None` if any threshold must hold in every run, or if there are none.
 pub(super) fn strictest_share(thresholds: &IndexMap<String, Threshold>) -> Option<Probability> {
-    let shares: Option<Vec<Probability>> =
-        thresholds.values().map(|threshold| threshold.share_of_runs).collect();
-    shares?.into_iter().max_by(|a, b| a.get().total_cmp(&b.get()))
+    let shares: Option<Vec<Probability>> = thresholds
+        .values()
+        .map(|threshold| threshold.share_of_runs)
+        .collect();
+    shares?
+        .into_iter()
+        .max_by(|a, b| a.get().total_cmp(&b.get()))
 }
 
 /// The full names of the harm metrics that have no `max`.
@@ -36,16 +50,25 @@ fn unbounded_harm<'a>(
     thresholds: &IndexMap<String, Threshold>,
     runs: &[&'a Measures],
 ) -> Vec<&'a str> {
-    let is_bounded = |name: &str| thresholds.get(name).is_some_and(|bound| bound.max.is_some());
-    let measured: IndexSet<&str> =
-        runs.iter().flat_map(|run| run.0.keys()).map(String::as_str).collect();
+    let is_bounded = |name: &str| {
+        thresholds
+            .get(name)
+            .is_some_and(|bound| bound.max.is_some())
+    };
+    let measured: IndexSet<&str> = runs
+        .iter()
+        .flat_map(|run| run.0.keys())
+        .map(String::as_str)
+        .collect();
     let mut unbounded = Vec::new();
     for harm in Metric::ALL.iter().filter(|metric| metric.is_harm()) {
         if is_bounded(harm.name()) {
             continue;
         }
-        let is_of_a_part =
-            |name: &&str| name.rsplit_once('.').is_some_and(|(_, of)| of == harm.name());
+        let is_of_a_part = |name: &&str| {
+            name.rsplit_once('.')
+                .is_some_and(|(_, of)| of == harm.name())
+        };
         let parts: Vec<&str> = measured.iter().copied().filter(is_of_a_part).collect();
         if parts.iter().any(|name| is_bounded(name)) {
             // An allowance for one group or lane leaves the others with none.
@@ -66,14 +89,19 @@ pub(super) fn allowing_line(check: &Check) -> String {
     let key = dotted(&Vec::from_iter(path.into_iter().map(String::from)));
     let most = check.value.0.unwrap_or(0.0);
     match check.threshold.share_of_runs {
-        Some(share) => format!("{key} = {{ max = {most}, share_of_runs = {} }}", share.get()),
+        Some(share) => format!(
+            "{key} = {{ max = {most}, share_of_runs = {} }}",
+            share.get()
+        ),
         None => format!("{key} = {{ max = {most} }}"),
     }
 }
 
 /// How far outside the bounds a value lies. Zero or less is inside.
 pub(super) fn excess(threshold: &Threshold, value: Option<f64>) -> f64 {
-    let Some(figure) = value.filter(|figure| !figure.is_nan()) else { return f64::INFINITY };
+    let Some(figure) = value.filter(|figure| !figure.is_nan()) else {
+        return f64::INFINITY;
+    };
     let over = threshold.max.map_or(f64::NEG_INFINITY, |max| figure - max);
     over.max(threshold.min.map_or(f64::NEG_INFINITY, |min| min - figure))
 }
@@ -83,7 +111,10 @@ fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> C
     let share = threshold.share_of_runs.map_or(1.0, |share| share.get());
     // The slack keeps 0.07 × 100 from rounding up to 8.
     let needed = ((share * values.len() as f64 - 1e-9).ceil() as usize).max(1);
-    let held = values.iter().filter(|value| excess(threshold, **value) <= 0.0).count();
+    let held = values
+        .iter()
+        .filter(|value| excess(threshold, **value) <= 0.0)
+        .count();
     Check {
         metric: metric.into(),
         threshold: threshold.clone(),
@@ -105,24 +136,42 @@ mod tests {
 
     #[test]
     fn a_bound_must_hold_in_every_run_and_not_just_in_the_mean() {
-        let threshold = Threshold { max: Some(10.0), ..Threshold::default() };
-        assert_eq!(checked(&threshold, &[Some(11.0), Some(1.0)]), (false, 1, Some(11.0)));
-        assert_eq!(checked(&threshold, &[Some(10.0), Some(1.0)]), (true, 2, Some(10.0)));
+        let threshold = Threshold {
+            max: Some(10.0),
+            ..Threshold::default()
+        };
+        assert_eq!(
+            checked(&threshold, &[Some(11.0), Some(1.0)]),
+            (false, 1, Some(11.0))
+        );
+        assert_eq!(
+            checked(&threshold, &[Some(10.0), Some(1.0)]),
+            (true, 2, Some(10.0))
+        );
     }
 
     #[test]
     fn a_share_of_runs_is_decided_by_the_run_at_that_rank() {
         let values: Vec<_> = (1..=100).map(|value| Some(f64::from(value))).collect();
-        let in_share =
-            |share| Threshold { max: Some(7.0), min: None, share_of_runs: Probability::new(share) };
+        let in_share = |share| Threshold {
+            max: Some(7.0),
+            min: None,
+            share_of_runs: Probability::new(share),
+        };
         assert_eq!(checked(&in_share(0.07), &values), (true, 7, Some(7.0)));
         assert_eq!(checked(&in_share(0.071), &values), (false, 7, Some(8.0)));
     }
 
     #[test]
     fn unknown_passes_nothing_and_never_passes_only_a_minimum() {
-        let at_least = Threshold { min: Some(5.0), ..Threshold::default() };
-        let at_most = Threshold { max: Some(5.0), ..Threshold::default() };
+        let at_least = Threshold {
+            min: Some(5.0),
+            ..Threshold::default()
+        };
+        let at_most = Threshold {
+            max: Some(5.0),
+            ..Threshold::default()
+        };
         assert!(!checked(&at_least, &[None]).0 && !checked(&at_most, &[None]).0);
         assert!(checked(&at_least, &[Value::NEVER.0]).0 && !checked(&at_most, &[Value::NEVER.0]).0);
     }

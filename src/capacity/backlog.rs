@@ -58,10 +58,20 @@ impl Backlog {
     pub const fn metrics(self) -> [Metric; 5] {
         use Metric::*;
         match self {
-            Self::Records => [BacklogPeak, Capacity, ArrivalRate, DrainEstimate, DrainMeasured],
-            Self::Jobs => {
-                [JobBacklogPeak, JobCapacity, JobArrivalRate, JobDrainEstimate, JobDrainMeasured]
-            }
+            Self::Records => [
+                BacklogPeak,
+                Capacity,
+                ArrivalRate,
+                DrainEstimate,
+                DrainMeasured,
+            ],
+            Self::Jobs => [
+                JobBacklogPeak,
+                JobCapacity,
+                JobArrivalRate,
+                JobDrainEstimate,
+                JobDrainMeasured,
+            ],
             Self::Events => [
                 ConsumerBacklogPeak,
                 ConsumerCapacity,
@@ -99,7 +109,12 @@ impl Backlog {
     /// What bounds it, or `None` if the scenario has no such backlog.
     pub fn ceilings(self, scenario: &Scenario) -> Option<Capacity> {
         let only = |key: &str, per_second, working| {
-            vec![Ceiling { key: key.into(), per_second: tidy(per_second), at_once: 0.0, working }]
+            vec![Ceiling {
+                key: key.into(),
+                per_second: tidy(per_second),
+                at_once: 0.0,
+                working,
+            }]
         };
         let ceilings = match self {
             Self::Records => ceilings::of_ingest(scenario, scenario.ingest.as_ref()?),
@@ -108,7 +123,11 @@ impl Backlog {
                 let jobs = &scenario.provider.jobs;
                 let (workers, running) = (jobs.workers?, jobs.mean_running().as_secs_f64());
                 let working = format!("{workers} workers ÷ {} s running", figure(running));
-                only("provider.jobs.workers", f64::from(workers) / running, working)
+                only(
+                    "provider.jobs.workers",
+                    f64::from(workers) / running,
+                    working,
+                )
             }
             Self::Events => {
                 let consumers = &scenario.shipment_events()?.0.consumers;
@@ -117,14 +136,22 @@ impl Backlog {
                     figure(consumers.rate?.per_second()),
                     consumers.writes_per_event
                 );
-                only("webhooks.consumers.rate", consumers.events_per_second(), working)
+                only(
+                    "webhooks.consumers.rate",
+                    consumers.events_per_second(),
+                    working,
+                )
             }
         };
         let success = match self {
             Self::Records => 1.0 - scenario.provider.records.reject_retryable.get(),
             _ => 1.0,
         };
-        Some(Capacity { ceilings, success, shortfall: None })
+        Some(Capacity {
+            ceilings,
+            success,
+            shortfall: None,
+        })
     }
 
     /// The arrivals that feed it, and how many entries each arrival makes. `None` where the
@@ -147,8 +174,15 @@ impl Backlog {
                     Dedupe::None => delivered * webhooks.duplicate.get(),
                     Dedupe::Status => return None,
                 };
-                let originals = if webhooks.reconcile.is_some() { 1.0 } else { delivered };
-                Some((vec![arrivals], f64::from(webhooks.burst) * (originals + copies)))
+                let originals = if webhooks.reconcile.is_some() {
+                    1.0
+                } else {
+                    delivered
+                };
+                Some((
+                    vec![arrivals],
+                    f64::from(webhooks.burst) * (originals + copies),
+                ))
             }
         }
     }
@@ -169,15 +203,26 @@ impl Backlog {
     /// The rate of those arrivals that state no end. `duration` stops them only because a
     /// simulation has to stop somewhere.
     pub fn endless_rate(self, scenario: &Scenario) -> f64 {
-        let Some((sources, entries)) = self.inflow(scenario) else { return 0.0 };
-        tidy(sources.iter().map(|arrivals| arrivals.endless_rate() * entries).sum()) + 0.0
+        let Some((sources, entries)) = self.inflow(scenario) else {
+            return 0.0;
+        };
+        tidy(
+            sources
+                .iter()
+                .map(|arrivals| arrivals.endless_rate() * entries)
+                .sum(),
+        ) + 0.0
     }
 }
 
 /// How many of `polling.clients` start each second, by a fixed sample of their start times.
 fn starting_rate(scenario: &Scenario, window: &Range<Time>) -> f64 {
     const SAMPLE: u32 = 20_000;
-    let clients = scenario.polling.as_ref().and_then(|polling| polling.clients).unwrap_or(0);
+    let clients = scenario
+        .polling
+        .as_ref()
+        .and_then(|polling| polling.clients)
+        .unwrap_or(0);
     let window = window.start..window.end.min(scenario.arrivals_end());
     if clients == 0 || window.is_empty() {
         return 0.0;

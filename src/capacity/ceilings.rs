@@ -11,16 +11,28 @@ use crate::time::Duration;
 
 /// Queue entries for each record that arrives: fewer with validation, more with repeats.
 pub(super) fn queued_share(scenario: &Scenario) -> f64 {
-    let Some(ingest) = &scenario.ingest else { return 1.0 };
-    let invalid =
-        if ingest.validate { scenario.provider.records.reject_permanent.get() } else { 0.0 };
-    let repeats = if ingest.deduplicate { 0.0 } else { ingest.repeats.get() };
+    let Some(ingest) = &scenario.ingest else {
+        return 1.0;
+    };
+    let invalid = if ingest.validate {
+        scenario.provider.records.reject_permanent.get()
+    } else {
+        0.0
+    };
+    let repeats = if ingest.deduplicate {
+        0.0
+    } else {
+        ingest.repeats.get()
+    };
     (1.0 - invalid) * (1.0 + repeats)
 }
 
 /// The mean number of records in a full batch.
 pub fn effective_batch(ingest: &Ingest) -> f64 {
-    let Some(most) = ingest.batch_bytes.filter(|_| !ingest.record_bytes.is_zero()) else {
+    let Some(most) = ingest
+        .batch_bytes
+        .filter(|_| !ingest.record_bytes.is_zero())
+    else {
         return ingest.batch_size.into();
     };
     if let Some(size) = ingest.record_bytes.constant() {
@@ -106,19 +118,33 @@ fn of_limit(key: String, policy: &Policy, counts: Counts, batch: f64) -> Ceiling
     let rate = policy.rate.per_second();
     let capacity = policy.capacity() as f64;
     if counts == Counts::Requests {
-        return Ceiling { at_once: capacity * batch, ..Ceiling::of_requests(&key, rate, batch) };
+        return Ceiling {
+            at_once: capacity * batch,
+            ..Ceiling::of_requests(&key, rate, batch)
+        };
     }
     let batches = (capacity / batch).floor();
     let period = policy.rate.period();
     let (per_second, working) = if batches == 0.0 {
-        (0.0, format!("a batch of {} never fits in {capacity}", figure(batch)))
+        (
+            0.0,
+            format!("a batch of {} never fits in {capacity}", figure(batch)),
+        )
     } else if policy.algorithm == Algorithm::TokenBucket {
         (rate, format!("{} records/s", figure(rate)))
     } else {
-        let working = format!("{batches} whole batches of {} in each {period}", figure(batch));
+        let working = format!(
+            "{batches} whole batches of {} in each {period}",
+            figure(batch)
+        );
         (batches * batch / period.as_secs_f64(), working)
     };
-    Ceiling { key, per_second, at_once: batches * batch, working }
+    Ceiling {
+        key,
+        per_second,
+        at_once: batches * batch,
+        working,
+    }
 }
 
 /// The ceiling where each of several `holders` has the allowance of `one`.
@@ -135,13 +161,29 @@ fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceil
     let records = &scenario.provider.records;
     let bytes = batch * ingest.record_bytes.mean().0 as f64;
     let bounds = [
-        ("max_batch", batch, records.max_batch.map(f64::from), "records"),
-        ("max_bytes", bytes, records.max_bytes.map(|size| size.0 as f64), "bytes"),
+        (
+            "max_batch",
+            batch,
+            records.max_batch.map(f64::from),
+            "records",
+        ),
+        (
+            "max_bytes",
+            bytes,
+            records.max_bytes.map(|size| size.0 as f64),
+            "bytes",
+        ),
     ];
-    let (key, size, _, unit) =
-        bounds.into_iter().find(|(_, size, most, _)| most.is_some_and(|most| *size > most))?;
+    let (key, size, _, unit) = bounds
+        .into_iter()
+        .find(|(_, size, most, _)| most.is_some_and(|most| *size > most))?;
     let working = format!("a full batch of {} {unit} gets 413", figure(size));
-    Some(Ceiling { key: format!("provider.records.{key}"), per_second: 0.0, at_once: 0.0, working })
+    Some(Ceiling {
+        key: format!("provider.records.{key}"),
+        per_second: 0.0,
+        at_once: 0.0,
+        working,
+    })
 }
 
 fn concurrency_ceilings(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Vec<Ceiling> {
@@ -155,15 +197,30 @@ fn concurrency_ceilings(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Vec
             key: key.into(),
             per_second: tidy(f64::from(count) * batch / seconds),
             at_once: 0.0,
-            working: format!("{holders} × {} ÷ {} s {what}", records(batch), figure(seconds)),
+            working: format!(
+                "{holders} × {} ÷ {} s {what}",
+                records(batch),
+                figure(seconds)
+            ),
         }
     };
     let time = round_trip(scenario, Endpoint::Records, batch);
-    let mut ceilings =
-        vec![ceiling("ingest.workers", ingest.workers, "worker", time, "round trip")];
+    let mut ceilings = vec![ceiling(
+        "ingest.workers",
+        ingest.workers,
+        "worker",
+        time,
+        "round trip",
+    )];
     if let Some(slots) = provider.concurrency {
         let time = service_time(scenario, Endpoint::Records, batch);
-        ceilings.push(ceiling("provider.concurrency", slots, "slot", time, "of service"));
+        ceilings.push(ceiling(
+            "provider.concurrency",
+            slots,
+            "slot",
+            time,
+            "of service",
+        ));
     }
     ceilings
 }

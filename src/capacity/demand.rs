@@ -54,11 +54,15 @@ pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
         );
         let shortfall = Shortfall {
             per_second: tidy(Backlog::Creations.endless_rate(scenario) * allowed / needed),
-            reason: Some(format!("`{key}` has no room for the other requests of more jobs")),
+            reason: Some(format!(
+                "`{key}` has no room for the other requests of more jobs"
+            )),
         };
         let is_creations_alone = counted().all(|demand| demand.endpoint == Endpoint::Create);
         overloads.push(Overload {
-            backlog: counted().any(Demand::is_polling).then_some(Backlog::Creations),
+            backlog: counted()
+                .any(Demand::is_polling)
+                .then_some(Backlog::Creations),
             shortfall: (!is_creations_alone).then_some(shortfall),
             reason,
         });
@@ -67,7 +71,11 @@ pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
         let key = format!("provider.limits.{name}");
         for load in allowances(limit) {
             let counted = |demand: &Demand| {
-                if limit.applies_to(demand.endpoint) { load(demand) } else { 0.0 }
+                if limit.applies_to(demand.endpoint) {
+                    load(demand)
+                } else {
+                    0.0
+                }
             };
             check(&key, "requests/s", limit.rate.per_second(), &counted);
         }
@@ -86,7 +94,11 @@ pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
     if let Some(slots) = scenario.provider.concurrency {
         let batch = Backlog::Records.batch(scenario);
         let load = |demand: &Demand| {
-            let records = if demand.endpoint == Endpoint::Records { batch } else { 0.0 };
+            let records = if demand.endpoint == Endpoint::Records {
+                batch
+            } else {
+                0.0
+            };
             demand.per_second * service_time(scenario, demand.endpoint, records).as_secs_f64()
         };
         check("provider.concurrency", "slots", slots.into(), &load);
@@ -99,11 +111,21 @@ type Load = Box<dyn Fn(&Demand) -> f64>;
 
 fn allowances(limit: &ProviderLimit) -> Vec<Load> {
     let of_endpoint = |endpoint: Endpoint| -> Load {
-        Box::new(move |demand| if demand.endpoint == endpoint { demand.per_second } else { 0.0 })
+        Box::new(move |demand| {
+            if demand.endpoint == endpoint {
+                demand.per_second
+            } else {
+                0.0
+            }
+        })
     };
     let of_client = |is_tenant: bool| -> Load {
         Box::new(move |demand| {
-            let share = if demand.is_polling() == is_tenant { demand.client_share } else { 0.0 };
+            let share = if demand.is_polling() == is_tenant {
+                demand.client_share
+            } else {
+                0.0
+            };
             demand.per_second * share
         })
     };
@@ -121,7 +143,11 @@ fn demands(scenario: &Scenario) -> Vec<Demand> {
             endpoint: Endpoint::Records,
             per_second: Backlog::Records.endless_rate(scenario) / Backlog::Records.batch(scenario),
             // With several keys, the records can keep off the one that background traffic uses.
-            client_share: if ingest.api_keys.min(ingest.workers) > 1 { 0.0 } else { 1.0 },
+            client_share: if ingest.api_keys.min(ingest.workers) > 1 {
+                0.0
+            } else {
+                1.0
+            },
             passes_limiter: true,
         });
     }
@@ -133,18 +159,31 @@ fn demands(scenario: &Scenario) -> Vec<Demand> {
             passes_limiter: !traffic.bypass_limiter,
         });
     }
-    let Some(polling) = &scenario.polling else { return demands };
+    let Some(polling) = &scenario.polling else {
+        return demands;
+    };
     let client_share = busiest_tenant_share(scenario, polling);
     for fleet in scenario.fleets() {
         let pollers = Backlog::Creations.endless_rate(scenario) * fleet.fraction();
-        let staying = 1.0 - fleet.cancel.as_ref().map_or(0.0, |cancel| cancel.share.get());
+        let staying = 1.0
+            - fleet
+                .cancel
+                .as_ref()
+                .map_or(0.0, |cancel| cancel.share.get());
         let succeeding = staying * (1.0 - scenario.provider.jobs.source_failure.get());
         let fetching = if fleet.fetch_result { succeeding } else { 0.0 };
-        for (endpoint, share) in
-            [(Endpoint::Create, 1.0), (Endpoint::Status, staying), (Endpoint::Result, fetching)]
-        {
+        for (endpoint, share) in [
+            (Endpoint::Create, 1.0),
+            (Endpoint::Status, staying),
+            (Endpoint::Result, fetching),
+        ] {
             let per_second = pollers * share;
-            demands.push(Demand { endpoint, per_second, client_share, passes_limiter: false });
+            demands.push(Demand {
+                endpoint,
+                per_second,
+                client_share,
+                passes_limiter: false,
+            });
         }
     }
     demands

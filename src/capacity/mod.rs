@@ -66,19 +66,26 @@ pub struct Shortfall {
 impl Shortfall {
     /// Such as ", because the quota ran out", or nothing.
     pub fn because(&self) -> String {
-        self.reason.as_ref().map(|reason| format!(", because {reason}")).unwrap_or_default()
+        self.reason
+            .as_ref()
+            .map(|reason| format!(", because {reason}"))
+            .unwrap_or_default()
     }
 }
 
 impl Capacity {
     /// The lowest ceiling; the first of several that are equal.
     pub fn binding(&self) -> Option<&Ceiling> {
-        self.ceilings.iter().min_by(|a, b| a.per_second.total_cmp(&b.per_second))
+        self.ceilings
+            .iter()
+            .min_by(|a, b| a.per_second.total_cmp(&b.per_second))
     }
 
     /// What the lowest ceiling allows, less retries. It is infinite if there are no ceilings.
     pub fn allowed_per_second(&self) -> f64 {
-        self.binding().map_or(f64::INFINITY, |ceiling| tidy(ceiling.per_second * self.success))
+        self.binding().map_or(f64::INFINITY, |ceiling| {
+            tidy(ceiling.per_second * self.success)
+        })
     }
 
     /// μ.
@@ -101,7 +108,11 @@ pub fn drain_time(backlog: f64, capacity: f64, arrival_rate: f64) -> Value {
 
 /// Drops the noise of binary fractions, so that μ = λ is not taken for μ > λ.
 pub fn tidy(value: f64) -> f64 {
-    if value < 1e6 { (value * 1e9).round() / 1e9 } else { value }
+    if value < 1e6 {
+        (value * 1e9).round() / 1e9
+    } else {
+        value
+    }
 }
 
 /// A figure in a line of working.
@@ -111,5 +122,9 @@ fn figure(value: f64) -> String {
 }
 
 fn records(count: f64) -> String {
-    format!("{} record{}", figure(count), if count == 1.0 { "" } else { "s" })
+    format!(
+        "{} record{}",
+        figure(count),
+        if count == 1.0 { "" } else { "s" }
+    )
 }

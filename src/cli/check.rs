@@ -44,7 +44,11 @@ impl Check {
                 counted(plan.warnings.len(), "warning"),
                 names.join(", ")
             );
-            plan.notes.iter().chain([&verdict]).map(|line| wrap(line) + "\n").collect()
+            plan.notes
+                .iter()
+                .chain([&verdict])
+                .map(|line| wrap(line) + "\n")
+                .collect()
         };
         console::print(&text)?;
         Ok(Exit::Success)

@@ -10,10 +10,13 @@ use crate::report::text::printable;
 /// A reader that has left, as `head` does, is no failure.
 pub(super) fn print(text: &str) -> Result<(), Failure> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::while_running(format!("cannot write to standard output: {error}")))
-        }
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::while_running(
+            format!("cannot write to standard output: {error}"),
+        )),
         _ => Ok(()),
     }
 }
@@ -21,7 +24,10 @@ pub(super) fn print(text: &str) -> Result<(), Failure> {
 /// Prints a report whether or not its folder could be written, and says where that is.
 pub(super) fn deliver(folder: Result<PathBuf, impl Display>, report: &str) -> Result<(), Failure> {
     let printed = print(report);
-    say(&format!("Results are in {}", folder.map_err(Failure::while_running)?.display()));
+    say(&format!(
+        "Results are in {}",
+        folder.map_err(Failure::while_running)?.display()
+    ));
     printed
 }
 

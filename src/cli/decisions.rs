@@ -21,11 +21,18 @@ pub(super) struct DecisionFiles {
 
 impl DecisionFiles {
     pub fn new(scratch: &Path) -> Self {
-        Self { scratch: scratch.into(), parts: Mutex::default(), failure: OnceLock::new() }
+        Self {
+            scratch: scratch.into(),
+            parts: Mutex::default(),
+            failure: OnceLock::new(),
+        }
     }
 
     pub fn open<'a>(&'a self, place: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
-        self.parts.lock().unwrap_or_else(PoisonError::into_inner).insert((place, run));
+        self.parts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert((place, run));
         let rows = self.attempt(File::create(self.path((place, run))).and_then(Decisions::new));
         let mut part = Part { files: self, rows };
         Box::new(move |decision| part.write(strategy, run, decision))
@@ -67,7 +74,10 @@ struct Part<'a> {
 impl Part<'_> {
     fn write(&mut self, strategy: &str, run: u32, decision: &Decision) {
         if let Some(rows) = &mut self.rows
-            && self.files.attempt(rows.write(strategy, run, decision)).is_none()
+            && self
+                .files
+                .attempt(rows.write(strategy, run, decision))
+                .is_none()
         {
             self.rows = None;
         }

@@ -22,7 +22,11 @@ pub(super) enum Exit {
 
 impl Exit {
     pub fn of_gate(passed: bool) -> Self {
-        if passed { Self::Success } else { Self::CheckFailed }
+        if passed {
+            Self::Success
+        } else {
+            Self::CheckFailed
+        }
     }
 }
 
@@ -44,14 +48,26 @@ impl Failure {
     }
 
     fn plain(exit: Exit, cause: impl Display) -> Self {
-        Self { exit, message: cause.to_string(), excerpt: None }
+        Self {
+            exit,
+            message: cause.to_string(),
+            excerpt: None,
+        }
     }
 
     pub fn report(self) -> Exit {
         let style = AnsiColor::Red.on_default().bold();
         // It is not wrapped, so that an editor or grep finds the file, line and key together.
-        console::tell(&format!("{style}error:{style:#} {}", printable(&self.message)));
-        if let Some(Excerpt { line_number, line, marked }) = self.excerpt {
+        console::tell(&format!(
+            "{style}error:{style:#} {}",
+            printable(&self.message)
+        ));
+        if let Some(Excerpt {
+            line_number,
+            line,
+            marked,
+        }) = self.excerpt
+        {
             let shown = |text: &str| printable(&text.replace('\t', " ")).into_owned();
             let margin = " ".repeat(line_number.to_string().len());
             let indent = " ".repeat(display_width(&shown(&line[..marked.start])));
@@ -65,7 +81,10 @@ impl Failure {
 
 impl From<ScenarioError> for Failure {
     fn from(error: ScenarioError) -> Self {
-        Self { excerpt: error.excerpt().cloned(), ..Self::bad_input(error) }
+        Self {
+            excerpt: error.excerpt().cloned(),
+            ..Self::bad_input(error)
+        }
     }
 }
 

@@ -37,7 +37,9 @@ impl Gate {
             let probe = if file.exists() {
                 File::options().append(true).open(file).map(drop)
             } else {
-                create_parent(file).and_then(tempfile::tempfile_in).map(drop)
+                create_parent(file)
+                    .and_then(tempfile::tempfile_in)
+                    .map(drop)
             };
             probe.map_err(|cause| Failure::bad_input(why(file, &cause)))?;
             if let Some(what) = what_it_would_overwrite(file, inputs, folders) {
@@ -67,9 +69,14 @@ impl Gate {
         results: Option<&Results>,
         comparison: Option<&Comparison>,
     ) -> Result<(), Failure> {
-        let markdown =
-            self.markdown.iter().map(|file| (file, markdown::render(results, comparison)));
-        let junit = self.junit.iter().map(|file| (file, junit::render(results, comparison)));
+        let markdown = self
+            .markdown
+            .iter()
+            .map(|file| (file, markdown::render(results, comparison)));
+        let junit = self
+            .junit
+            .iter()
+            .map(|file| (file, junit::render(results, comparison)));
         markdown.chain(junit).try_for_each(|(file, text)| {
             let written = create_parent(file).and_then(|_| fs::write(file, text));
             written.map_err(|cause| Failure::while_running(why(file, &cause)))
@@ -87,7 +94,9 @@ fn what_it_would_overwrite(
     let looks_like_input =
         file.is_file() && ["toml", "csv", "tsv"].iter().any(|end| extension == *end);
     let names = output::all_file_names();
-    let mut results = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    let mut results = folders
+        .iter()
+        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
     if results.any(|result| is_same_file(file, &result)) {
         Some("a file of the results")
     } else if looks_like_input || inputs.iter().any(|input| is_same_file(file, input)) {
@@ -105,12 +114,21 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
             && other.is_file()
             && same_file::is_same_file(one, other).unwrap_or(false);
     }
-    let folder = |file: &Path| std::path::absolute(file).ok()?.parent()?.canonicalize().ok();
+    let folder = |file: &Path| {
+        std::path::absolute(file)
+            .ok()?
+            .parent()?
+            .canonicalize()
+            .ok()
+    };
     one.file_name() == other.file_name() && folder(one).is_some() && folder(one) == folder(other)
 }
 
 fn create_parent(file: &Path) -> io::Result<PathBuf> {
-    let parent = std::path::absolute(file)?.parent().unwrap_or(file).to_owned();
+    let parent = std::path::absolute(file)?
+        .parent()
+        .unwrap_or(file)
+        .to_owned();
     fs::create_dir_all(&parent).map(|()| parent)
 }
 
@@ -123,11 +141,19 @@ fn tolerance(text: &str) -> Result<(String, Tolerance), String> {
     let (metric, amount) = text.rsplit_once('=').ok_or(FORM)?;
     let figure = |text: &str| {
         let figure = text.trim().parse::<f64>().ok();
-        figure.filter(|figure| figure.is_finite() && *figure >= 0.0).ok_or(FORM)
+        figure
+            .filter(|figure| figure.is_finite() && *figure >= 0.0)
+            .ok_or(FORM)
     };
     let tolerance = match amount.strip_suffix('%') {
-        Some(percent) => Tolerance { relative: Some(figure(percent)? / 100.0), absolute: None },
-        None => Tolerance { relative: None, absolute: Some(figure(amount)?) },
+        Some(percent) => Tolerance {
+            relative: Some(figure(percent)? / 100.0),
+            absolute: None,
+        },
+        None => Tolerance {
+            relative: None,
+            absolute: Some(figure(amount)?),
+        },
     };
     known_metric(metric)?;
     Ok((metric.into(), tolerance))

@@ -42,8 +42,12 @@ impl Init {
             console::print(&[list("Template", templates()), list("Preset", presets)].join("\n"))?;
             return Ok(Exit::Success);
         }
-        let text = templates().find(|(name, _)| *name == self.template).map(|(_, text)| text);
-        let file = self.out.unwrap_or_else(|| format!("{}.toml", self.template).into());
+        let text = templates()
+            .find(|(name, _)| *name == self.template)
+            .map(|(_, text)| text);
+        let file = self
+            .out
+            .unwrap_or_else(|| format!("{}.toml", self.template).into());
         write_new(&file, text.unwrap_or_default())?;
         let name = file.to_string_lossy();
         let quoted = shlex::try_quote(&name).map_err(Failure::bad_input)?;
@@ -55,7 +59,10 @@ impl Init {
 /// Each one's name and text.
 fn templates() -> impl Iterator<Item = (&'static str, &'static str)> {
     SCENARIOS.files().filter_map(|file| {
-        Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?))
+        Some((
+            file.path().to_str()?.strip_suffix(".toml")?,
+            file.contents_utf8()?,
+        ))
     })
 }
 
@@ -67,15 +74,18 @@ fn list(kind: &str, entries: impl Iterator<Item = (&'static str, &'static str)>)
         let sentence = comment.split_inclusive(". ").next().unwrap_or_default();
         vec![name.into(), sentence.trim_end().into()]
     };
-    table(vec![kind.into(), "About".into()], entries.map(row).collect())
+    table(
+        vec![kind.into(), "About".into()],
+        entries.map(row).collect(),
+    )
 }
 
 fn write_new(file: &Path, text: &str) -> Result<(), Failure> {
     let name = file.display();
     let mut created = File::create_new(file).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => {
-            Failure::bad_input(format!("{name} already exists; choose another name with --out"))
-        }
+        ErrorKind::AlreadyExists => Failure::bad_input(format!(
+            "{name} already exists; choose another name with --out"
+        )),
         _ => Failure::bad_input(format!("cannot write {name}: {error}")),
     })?;
     created.write_all(text.as_bytes()).map_err(|error| {

@@ -43,7 +43,9 @@ impl TypedValueParser for OverrideParser {
     ) -> Result<Override, clap::Error> {
         let parsed = text.to_string_lossy().parse();
         parsed.map_err(|why| {
-            command.clone().error(ErrorKind::ValueValidation, format!("--set: {why}"))
+            command
+                .clone()
+                .error(ErrorKind::ValueValidation, format!("--set: {why}"))
         })
     }
 }
@@ -52,14 +54,21 @@ impl Selection {
     fn overrides(&self) -> Vec<Override> {
         let numbers = [("seed", self.seed), ("runs", self.runs.map(i64::from))].into_iter();
         let numbers = numbers.filter_map(|(key, number)| {
-            Some(Override { path: vec![key.into()], value: number?.into() })
+            Some(Override {
+                path: vec![key.into()],
+                value: number?.into(),
+            })
         });
         self.set.iter().cloned().chain(numbers).collect()
     }
 
     pub fn subject(&self, file: &Path) -> Result<Subject, Failure> {
         let (strategies, overrides) = (self.strategies.clone(), self.overrides());
-        Ok(Subject { source: Source::read(file)?, strategies, overrides })
+        Ok(Subject {
+            source: Source::read(file)?,
+            strategies,
+            overrides,
+        })
     }
 
     /// Resolves the strategies, and prints the warnings.
@@ -69,24 +78,38 @@ impl Selection {
 
     pub fn plan_of(&self, source: &Source) -> Result<Plan, Failure> {
         let plan = source.plan(&self.strategies, &self.overrides())?;
-        plan.warnings.iter().for_each(|warning| console::warn(warning));
+        plan.warnings
+            .iter()
+            .for_each(|warning| console::warn(warning));
         Ok(plan)
     }
 
     /// The shell command that gives the same figures, with the command's `own` arguments.
     pub fn command(&self, name: &str, file: &Path, own: &[String]) -> String {
-        let mut words = vec!["simctl".into(), name.into(), file.to_string_lossy().into_owned()];
+        let mut words = vec![
+            "simctl".into(),
+            name.into(),
+            file.to_string_lossy().into_owned(),
+        ];
         words.extend_from_slice(own);
         let mut add = |flag: &str, value: String| match value.starts_with('-') {
             true => words.push(format!("{flag}={value}")),
             false => words.extend([flag.into(), value]),
         };
         self.set.iter().for_each(|set| add("--set", as_typed(set)));
-        self.strategies.iter().for_each(|name| add("--strategy", name.clone()));
-        self.seed.iter().for_each(|seed| add("--seed", seed.to_string()));
-        self.runs.iter().for_each(|runs| add("--runs", runs.to_string()));
+        self.strategies
+            .iter()
+            .for_each(|name| add("--strategy", name.clone()));
+        self.seed
+            .iter()
+            .for_each(|seed| add("--seed", seed.to_string()));
+        self.runs
+            .iter()
+            .for_each(|runs| add("--runs", runs.to_string()));
         let quoter = shlex::Quoter::new().allow_nul(true);
-        quoter.join(words.iter().map(String::as_str)).expect("only a NUL is ever refused")
+        quoter
+            .join(words.iter().map(String::as_str))
+            .expect("only a NUL is ever refused")
     }
 }
 
@@ -105,6 +128,8 @@ fn as_typed(set: &Override) -> String {
 /// `results/<file stem>`.
 pub(super) fn default_out(file: &Path) -> PathBuf {
     // The stem of `...toml` is `..`, which is no name for a folder.
-    let stem = file.file_stem().and_then(|stem| Path::new(stem).file_name());
+    let stem = file
+        .file_stem()
+        .and_then(|stem| Path::new(stem).file_name());
     Path::new("results").join(stem.or(file.file_name()).unwrap_or_default())
 }

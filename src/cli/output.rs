@@ -16,7 +16,14 @@ const REPORT: &str = "report.html";
 
 /// Every name that simctl may write in a result folder.
 pub(super) fn all_file_names() -> Vec<&'static str> {
-    let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT, decisions::FILE, grades::FILE];
+    let mut names = vec![
+        SUMMARY,
+        RUNS,
+        TIMESERIES,
+        REPORT,
+        decisions::FILE,
+        grades::FILE,
+    ];
     names.extend(charts::FILE_NAMES);
     for contents in [Contents::Run, Contents::Sweep] {
         names.extend([contents.index(), contents.manifest()]);
@@ -48,17 +55,31 @@ impl Output {
         names.extend(charts::FILE_NAMES.iter().filter(|_| charts).chain(extra));
         let folder = Folder::open(out, Contents::Run, &names).map_err(Failure::bad_input)?;
         let decisions = log_decisions.then(|| DecisionFiles::new(folder.scratch()));
-        Ok(Self { folder, decisions, charts, json: false, extra: Vec::new() })
+        Ok(Self {
+            folder,
+            decisions,
+            charts,
+            json: false,
+            extra: Vec::new(),
+        })
     }
 
     /// Writes the folder and prints the report. Either is still done if the other fails.
     pub fn publish(self, results: &Results) -> Result<(), Failure> {
-        let report = if self.json { json::summary(results) } else { terminal::render(results) };
+        let report = if self.json {
+            json::summary(results)
+        } else {
+            terminal::render(results)
+        };
         console::deliver(self.write(results), &report)
     }
 
     fn write(self, results: &Results) -> Result<PathBuf, Box<dyn Error>> {
-        let charts = if self.charts { charts::draw(results)? } else { Vec::new() };
+        let charts = if self.charts {
+            charts::draw(results)?
+        } else {
+            Vec::new()
+        };
         let page = html::render(results, &charts)?;
         // The decisions so far are in the first folder's scratch space, which must outlive them.
         let (mut folder, _unused) = match results.interrupted {
@@ -78,8 +99,9 @@ impl Output {
             folder.write(name, |out| out.write_all(bytes))?;
         }
         folder.write(REPORT, |out| out.write_all(page.as_bytes()))?;
-        folder
-            .write(Contents::Run.index(), |out| out.write_all(json::summary(results).as_bytes()))?;
+        folder.write(Contents::Run.index(), |out| {
+            out.write_all(json::summary(results).as_bytes())
+        })?;
         Ok(folder.commit()?)
     }
 }

@@ -59,7 +59,13 @@ struct Figures {
 impl Plan {
     pub fn execute(self) -> Result<Exit, Failure> {
         let planned = match &self.figures {
-            Some(Figures { backlog, arrivals, limit, batch, success }) => {
+            Some(Figures {
+                backlog,
+                arrivals,
+                limit,
+                batch,
+                success,
+            }) => {
                 let forecast = Forecast::of_figures(
                     *backlog as f64,
                     arrivals.per_second(),
@@ -74,7 +80,11 @@ impl Plan {
                 None => return Ok(Exit::Interrupted),
             },
         };
-        console::print(&if self.json { json(&planned) } else { render(&planned) })?;
+        console::print(&if self.json {
+            json(&planned)
+        } else {
+            render(&planned)
+        })?;
         Ok(Exit::Success)
     }
 
@@ -88,7 +98,9 @@ impl Plan {
         for strategy in &plan.strategies {
             let simulate =
                 || Forecast::of_strategy(strategy, self.selection.runs, self.deadline, control);
-            let Some(forecast) = progress::watch(control, None, simulate)? else { return Ok(None) };
+            let Some(forecast) = progress::watch(control, None, simulate)? else {
+                return Ok(None);
+            };
             match planned.iter_mut().find(|(known, _)| *known == forecast) {
                 Some((_, names)) => names.push(strategy.name.clone()),
                 None => planned.push((forecast, vec![strategy.name.clone()])),
@@ -97,7 +109,10 @@ impl Plan {
         if let [(_, names)] = &mut planned[..] {
             names.clear();
         }
-        if planned.iter().all(|(each, _)| each.projections.is_empty() && each.harm.is_empty()) {
+        if planned
+            .iter()
+            .all(|(each, _)| each.projections.is_empty() && each.harm.is_empty())
+        {
             return Err(Failure::bad_input(format!(
                 "{} has no backlog to plan: that takes [ingest], `provider.jobs.workers`, \
                  `webhooks.consumers.rate` or something that holds job creation back; use `simctl run`",
@@ -110,10 +125,17 @@ impl Plan {
 
 fn deadline(text: &str) -> Result<Duration, String> {
     let time: Duration = text.parse()?;
-    if time.is_zero() { Err("expected a time above zero".into()) } else { Ok(time) }
+    if time.is_zero() {
+        Err("expected a time above zero".into())
+    } else {
+        Ok(time)
+    }
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    let share = text
+        .parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share));
     share.ok_or("expected a probability from 0 to 1 (95% is 0.95)")
 }

@@ -48,7 +48,10 @@ pub(super) fn watch<T>(control: &Control, runs: Option<u64>, work: impl FnOnce()
                     ProgressBar::new(runs * Control::STEPS_PER_RUN),
                     "{bar:40} {percent}%, {elapsed} so far, {eta} left",
                 ),
-                None => (ProgressBar::no_length(), "{spinner} {msg} runs, {elapsed} so far"),
+                None => (
+                    ProgressBar::no_length(),
+                    "{spinner} {msg} runs, {elapsed} so far",
+                ),
             };
             let style = ProgressStyle::with_template(template).expect("the template is valid");
             let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);

@@ -62,7 +62,11 @@ impl Run {
     pub fn execute(self) -> Result<Exit, Failure> {
         let mode = self.mode()?;
         let source = Source::read(&self.file)?;
-        let source = if self.target.is_some() { source.with_real_provider() } else { source };
+        let source = if self.target.is_some() {
+            source.with_real_provider()
+        } else {
+            source
+        };
         let plan = self.selection.plan_of(&source)?;
         require_workload(&plan)?;
         if let Mode::Target(target) = &mode {
@@ -75,7 +79,10 @@ impl Run {
                 ));
             }
         }
-        let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
+        let out = self
+            .out
+            .clone()
+            .unwrap_or_else(|| load::default_out(&self.file));
         let mut output = Output::prepare(&out, !self.no_charts, self.decisions, &[])?;
         let baseline = self.baseline(&out)?;
         output.json = self.json;
@@ -95,7 +102,10 @@ impl Run {
         let gate_written = self.gate.write(Some(&results), compared.as_ref());
         let regressed = compared.as_ref().filter(|compared| !compared.passed);
         results.failure = regressed.map(comparison::verdict);
-        results.loosened = compared.iter().flat_map(|compared| compared.loosened.clone()).collect();
+        results.loosened = compared
+            .iter()
+            .flat_map(|compared| compared.loosened.clone())
+            .collect();
         output.publish(&results)?;
         match compared.as_ref().map(comparison::render) {
             // Nothing but JSON may reach stdout.
@@ -112,7 +122,11 @@ impl Run {
 
     fn mode(&self) -> Result<Mode, Failure> {
         let Some(target) = &self.target else {
-            return Ok(if self.live { Mode::Live } else { Mode::Simulated });
+            return Ok(if self.live {
+                Mode::Live
+            } else {
+                Mode::Simulated
+            });
         };
         // The URL is not repeated, as it may hold a password.
         let refusal = |_| Failure::bad_input("--target needs a URL like http://localhost:8080");
@@ -150,9 +164,20 @@ impl Run {
             .decisions
             .as_ref()
             .map(|files| |place: usize, run| files.open(place, &plan.strategies[place].name, run));
-        let runner = Runner { mode, control, decisions: open_log.as_ref().map(|open| open as _) };
-        let runs = plan.strategies.iter().map(|strategy| u64::from(strategy.scenario.runs)).sum();
+        let runner = Runner {
+            mode,
+            control,
+            decisions: open_log.as_ref().map(|open| open as _),
+        };
+        let runs = plan
+            .strategies
+            .iter()
+            .map(|strategy| u64::from(strategy.scenario.runs))
+            .sum();
         let results = progress::watch(control, Some(runs), || runner.run(plan))?;
-        Ok(Results { command: self.selection.command("run", &self.file, &own), ..results })
+        Ok(Results {
+            command: self.selection.command("run", &self.file, &own),
+            ..results
+        })
     }
 }

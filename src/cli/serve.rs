@@ -52,10 +52,15 @@ pub(super) struct Serve {
 
 /// A port alone is on loopback.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port =
-        text.strip_prefix("localhost").unwrap_or(text).trim_start_matches(':').parse::<u16>();
+    let port = text
+        .strip_prefix("localhost")
+        .unwrap_or(text)
+        .trim_start_matches(':')
+        .parse::<u16>();
     let on_loopback = port.map(|port| ([127, 0, 0, 1], port).into());
-    on_loopback.or(text.parse()).map_err(|_| "expected a port, or an address like 127.0.0.1:8080")
+    on_loopback
+        .or(text.parse())
+        .map_err(|_| "expected a port, or an address like 127.0.0.1:8080")
 }
 
 impl Serve {
@@ -64,7 +69,10 @@ impl Serve {
         let server =
             Server::bind(&plan.strategies[0].scenario, self.listen).map_err(Failure::bad_input)?;
         plan.strategies[0].scenario = Arc::new(server.scenario().clone());
-        let out = self.out.clone().unwrap_or_else(|| load::default_out(&self.file));
+        let out = self
+            .out
+            .clone()
+            .unwrap_or_else(|| load::default_out(&self.file));
         let mut output = Output::prepare(&out, !self.no_charts, false, &[grades::FILE])?;
         let control = progress::stop_on_interrupt()?;
 
@@ -76,17 +84,28 @@ impl Serve {
                 (served, Some(ended))
             }
             None => {
-                if let (Some(secret), None) =
-                    (server.webhook_secret(), &server.scenario().serve.webhook_secret)
-                {
-                    console::say(&format!("Webhooks are signed with {secret}, made for this run."));
+                if let (Some(secret), None) = (
+                    server.webhook_secret(),
+                    &server.scenario().serve.webhook_secret,
+                ) {
+                    console::say(&format!(
+                        "Webhooks are signed with {secret}, made for this run."
+                    ));
                 }
                 console::say("Serving until Ctrl-C.");
-                (server.run(|| control.is_stopped()).map_err(Failure::while_running)?, None)
+                (
+                    server
+                        .run(|| control.is_stopped())
+                        .map_err(Failure::while_running)?,
+                    None,
+                )
             }
         };
 
-        let Served { mut measurement, clients } = served;
+        let Served {
+            mut measurement,
+            clients,
+        } = served;
         // Ctrl-C is how a server ends, but it cuts a command short.
         measurement.interrupted = ended.is_some() && control.is_stopped();
         let was_used =
@@ -100,11 +119,16 @@ impl Serve {
         let placeholder = if ended.is_some() { " -- COMMAND" } else { "" };
         let results = Results {
             command: self.selection.command("serve", &self.file, &[]) + placeholder,
-            failure: failure.as_ref().map(|cause| format!("Not graded in full, as {cause}.")),
+            failure: failure
+                .as_ref()
+                .map(|cause| format!("Not graded in full, as {cause}.")),
             ..analysis::assemble(&plan, Engine::Serve, vec![vec![measurement]])
         };
 
-        output.extra.push((grades::FILE, grades::csv(&clients).map_err(Failure::while_running)?));
+        output.extra.push((
+            grades::FILE,
+            grades::csv(&clients).map_err(Failure::while_running)?,
+        ));
         output.publish(&results)?;
         console::print(&format!("\n{}", grades::render(&clients)))?;
         match failure {
@@ -119,7 +143,10 @@ impl Serve {
     fn plan(&self) -> Result<Plan, Failure> {
         let mut plan = self.selection.plan(&self.file)?;
         if let [first, _, ..] = &plan.strategies[..] {
-            console::say(&format!("Serving strategy `{}`; --strategy picks another.", first.name));
+            console::say(&format!(
+                "Serving strategy `{}`; --strategy picks another.",
+                first.name
+            ));
         }
         plan.strategies.truncate(1);
         let scenario = &plan.strategies[0].scenario;
@@ -136,15 +163,27 @@ fn serve_command(
     control: &Control,
 ) -> Result<(Served, ExitStatus), Failure> {
     command.env("SIMCTL_URL", server.url());
-    command.envs(server.webhook_secret().map(|secret| ("SIMCTL_WEBHOOK_SECRET", secret)));
+    command.envs(
+        server
+            .webhook_secret()
+            .map(|secret| ("SIMCTL_WEBHOOK_SECRET", secret)),
+    );
     let child = command.spawn().map_err(|error| {
-        Failure::bad_input(format!("cannot run {}: {error}", command.get_program().display()))
+        Failure::bad_input(format!(
+            "cannot run {}: {error}",
+            command.get_program().display()
+        ))
     })?;
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| wait(child, control));
-        let served = server.run(|| waiter.is_finished()).inspect_err(|_| control.stop());
+        let served = server
+            .run(|| waiter.is_finished())
+            .inspect_err(|_| control.stop());
         let ended = waiter.join().expect("waiting does not panic");
-        Ok((served.map_err(Failure::while_running)?, ended.map_err(Failure::while_running)?))
+        Ok((
+            served.map_err(Failure::while_running)?,
+            ended.map_err(Failure::while_running)?,
+        ))
     })
 }
 

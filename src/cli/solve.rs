@@ -46,14 +46,27 @@ pub(super) struct Solve {
 
 impl Solve {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let goal = if self.minimize.is_some() { Goal::Minimize } else { Goal::Maximize };
+        let goal = if self.minimize.is_some() {
+            Goal::Minimize
+        } else {
+            Goal::Maximize
+        };
         let key = self.minimize.or(self.maximize).unwrap_or_default();
         let subject = self.selection.subject(&self.file)?;
         let between = [&*self.between[0], &self.between[1]];
         let search = Search::new(&subject, &key, goal, between, self.confirm_runs)?;
         search.plan.notes.iter().for_each(|note| console::say(note));
-        search.plan.warnings.iter().for_each(|warning| console::warn(warning));
-        if search.plan.strategies.iter().all(|strategy| strategy.scenario.thresholds.is_empty()) {
+        search
+            .plan
+            .warnings
+            .iter()
+            .for_each(|warning| console::warn(warning));
+        if search
+            .plan
+            .strategies
+            .iter()
+            .all(|strategy| strategy.scenario.thresholds.is_empty())
+        {
             console::warn("there are no [thresholds], so any value passes that does no harm");
         }
 
@@ -63,7 +76,11 @@ impl Solve {
             console::say("Interrupted before there was an answer.");
             return Ok(Exit::Interrupted);
         };
-        console::print(&if self.json { json(&solution) } else { render(&solution) })?;
+        console::print(&if self.json {
+            json(&solution)
+        } else {
+            render(&solution)
+        })?;
         Ok(Exit::of_gate(solution.is_confirmed()))
     }
 }

@@ -15,7 +15,7 @@ use crate::results::{Contents, Folder};
 
 const TABLE: &str = "sweep.csv";
 /// A setting with no effect is named once for each of its values.
-const MOST_WARNINGS: usize = 5;
+const MAX_WARNINGS: usize = 5;
 
 /// Try every combination of some keys' values, and recommend the best that passes
 #[derive(Debug, Args)]
@@ -58,27 +58,40 @@ impl Sweep {
         let axis = |text: &String| {
             // Only the key is repeated, as a value may be a secret.
             let key = text.split(['=', ' ', ':']).next().unwrap_or_default();
-            text.parse().map_err(|why| Failure::bad_input(format!("--vary {key}: {why}")))
+            text.parse()
+                .map_err(|why| Failure::bad_input(format!("--vary {key}: {why}")))
         };
         let question = Question {
             axes: self.vary.iter().map(axis).collect::<Result<_, _>>()?,
             minimize: self.minimize.clone(),
-            front: self.front.clone().and_then(|metrics| metrics.try_into().ok()),
+            front: self
+                .front
+                .clone()
+                .and_then(|metrics| metrics.try_into().ok()),
             confirm_runs: self.confirm_runs,
         };
         let subject = self.selection.subject(&self.file)?;
         self.threads.start()?;
         let grid = Grid::new(&subject, question, self.shard.unwrap_or(Shard::WHOLE))?;
         grid.notes.iter().for_each(|note| console::say(note));
-        grid.warnings.iter().take(MOST_WARNINGS).for_each(|warning| console::warn(warning));
-        if let more @ 1.. = grid.warnings.len().saturating_sub(MOST_WARNINGS) {
+        grid.warnings
+            .iter()
+            .take(MAX_WARNINGS)
+            .for_each(|warning| console::warn(warning));
+        if let more @ 1.. = grid.warnings.len().saturating_sub(MAX_WARNINGS) {
             console::warn(&format!("and {more} more, at other points"));
         }
         let folder = open(&self.out())?;
 
         let control = progress::stop_on_interrupt()?;
         let swept = progress::watch(control, Some(grid.runs), || grid.run(control))?;
-        self.forms.publish(folder, &sweep::Sweep { command: self.command(), ..swept })
+        self.forms.publish(
+            folder,
+            &sweep::Sweep {
+                command: self.command(),
+                ..swept
+            },
+        )
     }
 
     fn out(&self) -> PathBuf {
@@ -90,11 +103,20 @@ impl Sweep {
     }
 
     fn command(&self) -> String {
-        let mut own =
-            Vec::from_iter(self.vary.iter().flat_map(|axis| ["--vary".into(), axis.clone()]));
-        own.extend(self.minimize.iter().flat_map(|goal| ["--minimize".into(), goal.clone()]));
+        let mut own = Vec::from_iter(
+            self.vary
+                .iter()
+                .flat_map(|axis| ["--vary".into(), axis.clone()]),
+        );
         own.extend(
-            self.front.iter().flat_map(|metrics| [&["--front".into()], &metrics[..]].concat()),
+            self.minimize
+                .iter()
+                .flat_map(|goal| ["--minimize".into(), goal.clone()]),
+        );
+        own.extend(
+            self.front
+                .iter()
+                .flat_map(|metrics| [&["--front".into()], &metrics[..]].concat()),
         );
         if let Some(runs) = self.confirm_runs {
             own.extend(["--confirm-runs".into(), runs.to_string()]);
@@ -104,8 +126,12 @@ impl Sweep {
 }
 
 pub(super) fn open(out: &Path) -> Result<Folder, Failure> {
-    Folder::open(out, Contents::Sweep, &[TABLE, charts::FRONT_FILE, Contents::Sweep.index()])
-        .map_err(Failure::bad_input)
+    Folder::open(
+        out,
+        Contents::Sweep,
+        &[TABLE, charts::FRONT_FILE, Contents::Sweep.index()],
+    )
+    .map_err(Failure::bad_input)
 }
 
 /// The forms that a sweep's results take, which `merge` shares.
@@ -124,7 +150,11 @@ impl Forms {
         let written = self.write(folder, sweep);
         console::deliver(
             written,
-            &if self.json { json::text(sweep) } else { report::sweep::render(sweep) },
+            &if self.json {
+                json::text(sweep)
+            } else {
+                report::sweep::render(sweep)
+            },
         )?;
         let was_asked = sweep.question.minimize.is_some() && sweep.is_whole();
         Ok(match sweep.interrupted {
@@ -134,13 +164,19 @@ impl Forms {
     }
 
     fn write(&self, folder: Folder, sweep: &sweep::Sweep) -> Result<PathBuf, Box<dyn Error>> {
-        let mut folder = if sweep.interrupted { folder.partial()? } else { folder };
+        let mut folder = if sweep.interrupted {
+            folder.partial()?
+        } else {
+            folder
+        };
         folder.write(TABLE, |out| report::sweep::csv(sweep, out))?;
         if sweep.is_whole() && !self.no_charts {
             let chart = charts::front(&report::sweep::front(sweep))?;
             folder.write(charts::FRONT_FILE, |out| out.write_all(&chart.png))?;
         }
-        folder.write(Contents::Sweep.index(), |out| out.write_all(json::text(sweep).as_bytes()))?;
+        folder.write(Contents::Sweep.index(), |out| {
+            out.write_all(json::text(sweep).as_bytes())
+        })?;
         Ok(folder.commit()?)
     }
 }

@@ -48,8 +48,14 @@ mod tests {
             min_wait: Duration::ZERO,
             hint_replaces: false,
         };
-        wait(&settings, retry, &mut Duration::from_secs(last), hint.map(Duration::from_secs), draw)
-            .as_secs_f64()
+        wait(
+            &settings,
+            retry,
+            &mut Duration::from_secs(last),
+            hint.map(Duration::from_secs),
+            draw,
+        )
+        .as_secs_f64()
     }
 
     #[test]

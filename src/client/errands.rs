@@ -42,7 +42,9 @@ impl<'a> Errands<'a> {
         let seed = seed.named("errands");
         let sources = scenario.background.iter().map(|(name, traffic)| {
             (
-                traffic.arrivals.times(seed.named(name).stream(Purpose::Arrivals, 0)),
+                traffic
+                    .arrivals
+                    .times(seed.named(name).stream(Purpose::Arrivals, 0)),
                 !traffic.bypass_limiter,
             )
         });
@@ -60,7 +62,12 @@ impl<'a> Errands<'a> {
 
     fn await_arrival(&mut self, source: usize, port: &mut impl Port<'a>) {
         match self.sources[source].0.next() {
-            Some(at) => port.wake(at, Timer::BackgroundArrives { source: source as u32 }),
+            Some(at) => port.wake(
+                at,
+                Timer::BackgroundArrives {
+                    source: source as u32,
+                },
+            ),
             None => self.sources_open -= 1,
         }
     }
@@ -83,7 +90,11 @@ impl<'a> Errands<'a> {
     }
 
     pub fn handle_wake(&mut self, errand: Handle, port: &mut impl Port<'a>) {
-        if self.open.get(errand).is_some_and(|errand| errand.passes_gate) {
+        if self
+            .open
+            .get(errand)
+            .is_some_and(|errand| errand.passes_gate)
+        {
             self.at_gate.push_back(errand)
         } else {
             self.send(errand, port)
@@ -106,12 +117,17 @@ impl<'a> Errands<'a> {
     }
 
     fn send(&mut self, handle: Handle, port: &mut impl Port<'a>) {
-        let Some(errand) = self.open.get_mut(handle) else { return };
+        let Some(errand) = self.open.get_mut(handle) else {
+            return;
+        };
         errand.attempts += 1;
         errand.first_sent = errand.first_sent.min(port.now());
         port.send(
             Sender::Errand(handle),
-            Request { client: fixed_client(0), call: errand.call.clone() },
+            Request {
+                client: fixed_client(0),
+                call: errand.call.clone(),
+            },
         );
     }
 
@@ -123,12 +139,19 @@ impl<'a> Errands<'a> {
         gate: &mut Gate<'a>,
         port: &mut impl Port<'a>,
     ) -> bool {
-        let Some(errand) = self.open.get_mut(handle) else { return false };
+        let Some(errand) = self.open.get_mut(handle) else {
+            return false;
+        };
         let now = port.now();
         let failure = (!reply.response().is_some_and(Response::is_success))
             .then(|| self.rules.classify(reply, false, now));
         if errand.passes_gate {
-            gate.ended(WORKER, reply.response(), failure.map(|failure| failure.class), port);
+            gate.ended(
+                WORKER,
+                reply.response(),
+                failure.map(|failure| failure.class),
+                port,
+            );
         }
         if let Some(failure) = failure {
             port.ledger().request_failed(failure.class);
@@ -144,7 +167,8 @@ impl<'a> Errands<'a> {
             }
             let (action, reason) = match (
                 failure.class,
-                self.rules.spent(&failure, errand.attempts, errand.first_sent, now + wait),
+                self.rules
+                    .spent(&failure, errand.attempts, errand.first_sent, now + wait),
             ) {
                 (Class::Permanent | Class::Authentication, _) => (Action::Stop, failure.reason),
                 (Class::Review, _) => (Action::Review, failure.reason),

@@ -21,7 +21,14 @@ pub(super) struct Failure {
 impl Failure {
     /// One that no answer brought about.
     pub fn unprompted(class: Class, reason: Reason) -> Self {
-        Self { class, reason, hint: None, veto: None, status: None, request: None }
+        Self {
+            class,
+            reason,
+            hint: None,
+            veto: None,
+            status: None,
+            request: None,
+        }
     }
 
     /// The row for the decision log, with no record and no wait.
@@ -58,7 +65,8 @@ impl<'a> Rules<'a> {
     }
 
     pub fn can_look_up(&self, written: Endpoint) -> bool {
-        self.dialect.is_none_or(|dialect| dialect.can_look_up(written))
+        self.dialect
+            .is_none_or(|dialect| dialect.can_look_up(written))
     }
 
     /// The wait that a valid Retry-After asks for, as this client reads it.
@@ -78,8 +86,11 @@ impl<'a> Rules<'a> {
 
     /// Classes a reply that was not the success expected. `is_keyed` is whether it had an idempotency key.
     pub fn classify(&self, reply: &Reply<'_>, is_keyed: bool, now: Time) -> Failure {
-        let unanswered =
-            if reply.endpoint.is_write() { Class::Indeterminate } else { Class::Transient };
+        let unanswered = if reply.endpoint.is_write() {
+            Class::Indeterminate
+        } else {
+            Class::Transient
+        };
         let response = match reply.outcome {
             Outcome::Answer(response) => response,
             Outcome::TimedOut => {
@@ -111,10 +122,15 @@ impl<'a> Rules<'a> {
         let rows = if self.retry.rules.is_empty() {
             Vec::new()
         } else {
-            vec![response.status.to_string(), format!("{}xx", response.status / 100)]
+            vec![
+                response.status.to_string(),
+                format!("{}xx", response.status / 100),
+            ]
         };
         let failure = self.failure(reply, &rows, class, reason);
-        let hint = self.hint(response, now).filter(|_| self.retry.honor_retry_after);
+        let hint = self
+            .hint(response, now)
+            .filter(|_| self.retry.honor_retry_after);
         let veto = match hint {
             _ if !self.retry.writes && reply.endpoint.is_write() => Some(Reason::WriteNotRetried),
             _ if self.objects_to_hint(response) => Some(Reason::HintMalformed),
@@ -124,7 +140,11 @@ impl<'a> Rules<'a> {
             None if self.retry.require_retry_after => Some(Reason::HintMissing),
             _ => None,
         };
-        Failure { hint, veto, ..failure }
+        Failure {
+            hint,
+            veto,
+            ..failure
+        }
     }
 
     /// Classes the result of one record inside a successful answer, unless it is a confirmation.
@@ -138,9 +158,12 @@ impl<'a> Rules<'a> {
         let none: &[&str] = &[];
         Some(match verdict {
             Verdict::Accepted | Verdict::Duplicate => return None,
-            Verdict::Invalid => {
-                self.failure(reply, &["invalid-record"], Class::Permanent, Reason::InvalidRecord)
-            }
+            Verdict::Invalid => self.failure(
+                reply,
+                &["invalid-record"],
+                Class::Permanent,
+                Reason::InvalidRecord,
+            ),
             Verdict::Retryable => self.failure(
                 reply,
                 &["retryable-record"],
@@ -151,7 +174,9 @@ impl<'a> Rules<'a> {
                 self.failure(reply, none, Class::Indeterminate, Reason::UnexpectedAnswer)
             }
             Verdict::QuotaExhausted => Failure {
-                hint: reply.response().and_then(|response| self.hint(response, now)),
+                hint: reply
+                    .response()
+                    .and_then(|response| self.hint(response, now)),
                 ..self.failure(reply, none, Class::Quota, Reason::QuotaExhausted)
             },
         })
@@ -188,12 +213,16 @@ impl<'a> Rules<'a> {
         first_sent: Time,
         retry_at: Time,
     ) -> Option<Reason> {
-        (failure.veto.or((attempts >= self.retry.max_attempts).then_some(Reason::AttemptsSpent)))
-            .or((retry_at - first_sent > self.retry.max_age).then_some(Reason::TooOld))
+        (failure
+            .veto
+            .or((attempts >= self.retry.max_attempts).then_some(Reason::AttemptsSpent)))
+        .or((retry_at - first_sent > self.retry.max_age).then_some(Reason::TooOld))
     }
 
     /// How long dispatch stands still for an authentication or quota failure.
     pub fn pause(&self, failure: &Failure) -> Duration {
-        failure.hint.map_or(self.retry.pause, |hint| hint.max(Duration::SECOND))
+        failure
+            .hint
+            .map_or(self.retry.pause, |hint| hint.max(Duration::SECOND))
     }
 }

@@ -50,7 +50,11 @@ fn of_worker<T>(items: &mut [T], worker: u32) -> &mut T {
 impl<'a> Gate<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
-        let scopes = if ingest.throttles_by_worker() { ingest.workers as usize } else { 1 };
+        let scopes = if ingest.throttles_by_worker() {
+            ingest.workers as usize
+        } else {
+            1
+        };
         let limits = ingest.all_limiters().map(|(_, limit)| {
             let policy = limit.policy(ingest.batch_size);
             Limit {
@@ -77,13 +81,28 @@ impl<'a> Gate<'a> {
             Circuit::Open { until } => until,
             Circuit::Probing => Time::NEVER,
         };
-        let mut ready = Readiness { shared: self.halted_until.max(circuit), own: now };
+        let mut ready = Readiness {
+            shared: self.halted_until.max(circuit),
+            own: now,
+        };
         let mut wait_for = |is_own: bool, at: Time| {
-            let part = if is_own { &mut ready.own } else { &mut ready.shared };
+            let part = if is_own {
+                &mut ready.own
+            } else {
+                &mut ready.shared
+            };
             *part = at.max(*part);
         };
-        wait_for(self.throttles.len() > 1, of_worker(&mut self.throttles, worker).ready_at());
-        for Limit { policy, counts, limiters } in &mut self.limits {
+        wait_for(
+            self.throttles.len() > 1,
+            of_worker(&mut self.throttles, worker).ready_at(),
+        );
+        for Limit {
+            policy,
+            counts,
+            limiters,
+        } in &mut self.limits
+        {
             wait_for(
                 limiters.len() > 1,
                 of_worker(limiters, worker).ready_at(policy, now, counts.cost(records)),
@@ -94,8 +113,14 @@ impl<'a> Gate<'a> {
 
     #[inline]
     pub fn pass(&mut self, now: Time, worker: u32, records: u64) {
-        for Limit { policy, counts, limiters } in
-            self.limits.iter_mut().filter(|limit| limit.counts.cost(records) > 0)
+        for Limit {
+            policy,
+            counts,
+            limiters,
+        } in self
+            .limits
+            .iter_mut()
+            .filter(|limit| limit.counts.cost(records) > 0)
         {
             of_worker(limiters, worker).take(policy, now, counts.cost(records));
         }
@@ -126,12 +151,15 @@ impl<'a> Gate<'a> {
             // Stragglers from before it opened say nothing of the provider now.
             open @ Circuit::Open { .. } => open,
             _ if !has_failed => Circuit::Closed { failures: 0 },
-            Circuit::Closed { failures } if failures + 1 < breaker.failures => {
-                Circuit::Closed { failures: failures + 1 }
-            }
+            Circuit::Closed { failures } if failures + 1 < breaker.failures => Circuit::Closed {
+                failures: failures + 1,
+            },
             Circuit::Closed { .. } | Circuit::Probing => {
-                port.ledger().dispatch_paused(Reason::BreakerOpen, now + breaker.open_for);
-                Circuit::Open { until: now + breaker.open_for }
+                port.ledger()
+                    .dispatch_paused(Reason::BreakerOpen, now + breaker.open_for);
+                Circuit::Open {
+                    until: now + breaker.open_for,
+                }
             }
         };
     }
@@ -144,7 +172,9 @@ impl<'a> Gate<'a> {
         backoff: Duration,
         port: &mut impl Port<'a>,
     ) {
-        let pause = failure.hint.or((failure.class == Class::Throttled).then_some(backoff));
+        let pause = failure
+            .hint
+            .or((failure.class == Class::Throttled).then_some(backoff));
         if let Some(pause) =
             pause.filter(|_| self.pauses_on_throttle && failure.veto != Some(Reason::HintTooLong))
         {

@@ -11,7 +11,7 @@ mod throttle;
 mod webhooks;
 
 use crate::ledger::{Ledger, Sender, Sides};
-use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response, Ticket};
+use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, RequestId, Response};
 use crate::random::Seed;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -33,7 +33,7 @@ pub trait Port<'a> {
     /// Every request gets one [`Reply`], a timeout if nothing else.
     fn send(&mut self, sender: Sender, request: Request);
     /// Answers a webhook.
-    fn answer(&mut self, ticket: Ticket, response: Response);
+    fn answer(&mut self, request_id: RequestId, response: Response);
     fn ledger(&mut self) -> &mut Ledger<'a>;
 }
 
@@ -71,7 +71,11 @@ pub struct Reply<'r> {
 impl<'r> Reply<'r> {
     #[inline]
     fn response(&self) -> Option<&'r Response> {
-        if let Outcome::Answer(response) = self.outcome { Some(response) } else { None }
+        if let Outcome::Answer(response) = self.outcome {
+            Some(response)
+        } else {
+            None
+        }
     }
 }
 
@@ -125,7 +129,11 @@ impl<'a> Clients<'a> {
             next_dispatch: Time::ZERO,
         };
         Self {
-            sdk: scenario.retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, rules, seed)),
+            sdk: scenario
+                .retry
+                .sdk
+                .as_ref()
+                .map(|sdk| SdkLayer::new(sdk, rules, seed)),
             workloads,
         }
     }
@@ -148,7 +156,8 @@ impl<'a> Clients<'a> {
             None => self.workloads.handle_reply(sender, reply, port),
             Some(sdk) => {
                 if !sdk.retries(sender, reply, port) {
-                    self.workloads.handle_reply(sender, reply, &mut sdk.over(port));
+                    self.workloads
+                        .handle_reply(sender, reply, &mut sdk.over(port));
                 }
             }
         }
@@ -163,24 +172,38 @@ impl<'a> Clients<'a> {
         }
     }
 
-    pub fn handle_request(&mut self, ticket: Ticket, request: Request, port: &mut impl Port<'a>) {
+    pub fn handle_request(
+        &mut self,
+        request_id: RequestId,
+        request: Request,
+        port: &mut impl Port<'a>,
+    ) {
         match (request.call, &mut self.workloads.receiver) {
             (Call::Webhook { notice, authentic }, Some(receiver)) => {
-                receiver.handle_delivery(ticket, *notice, authentic, port)
+                receiver.handle_delivery(request_id, *notice, authentic, port)
             }
-            _ => port.answer(ticket, Response::error(404)),
+            _ => port.answer(request_id, Response::error(404)),
         }
     }
 
     #[inline]
     pub fn prefetch(&self, poller: ClientId) {
-        self.workloads.pollers.iter().for_each(|pollers| pollers.prefetch(poller));
+        self.workloads
+            .pollers
+            .iter()
+            .for_each(|pollers| pollers.prefetch(poller));
     }
 
     /// Whether arrivals are over and nothing is left.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        let Workloads { pollers, pipeline, receiver, errands, .. } = &self.workloads;
+        let Workloads {
+            pollers,
+            pipeline,
+            receiver,
+            errands,
+            ..
+        } = &self.workloads;
         pollers.as_ref().is_none_or(Pollers::is_idle)
             && pipeline.as_ref().is_none_or(Pipeline::is_idle)
             && receiver.as_ref().is_none_or(Receiver::is_idle)
@@ -188,7 +211,10 @@ impl<'a> Clients<'a> {
     }
 
     pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
-        self.workloads.receiver.iter().flat_map(Receiver::events_under_way)
+        self.workloads
+            .receiver
+            .iter()
+            .flat_map(Receiver::events_under_way)
     }
 
     /// How much they hold of each thing that can pile up.
@@ -198,7 +224,10 @@ impl<'a> Clients<'a> {
                 self.workloads.pollers.as_ref().map_or(0, Pollers::len),
                 "pollers are at work at once",
             ),
-            (self.workloads.errands.len(), "background and reconciliation requests are waiting"),
+            (
+                self.workloads.errands.len(),
+                "background and reconciliation requests are waiting",
+            ),
             (
                 self.workloads.receiver.as_ref().map_or(0, Receiver::len),
                 "events are waiting for the store or the consumers",
@@ -208,18 +237,23 @@ impl<'a> Clients<'a> {
 
     /// Why the run cannot go on, for a cause other than [`Self::load`].
     pub fn runaway(&self) -> Option<&'static str> {
-        self.workloads.pollers.as_ref().and_then(Pollers::runaway).or(self
-            .workloads
-            .pipeline
+        self.workloads
+            .pollers
             .as_ref()
-            .and_then(Pipeline::runaway))
+            .and_then(Pollers::runaway)
+            .or(self.workloads.pipeline.as_ref().and_then(Pipeline::runaway))
     }
 }
 
 impl<'a> Workloads<'a> {
     #[inline]
     fn handle_timer(&mut self, timer: Timer, port: &mut impl Port<'a>) {
-        match (timer, &mut self.pollers, &mut self.pipeline, &mut self.receiver) {
+        match (
+            timer,
+            &mut self.pollers,
+            &mut self.pipeline,
+            &mut self.receiver,
+        ) {
             (Timer::Poller(poller), Some(pollers), ..) => return pollers.handle_wake(poller, port),
             (Timer::PollerArrives, Some(pollers), ..) => return pollers.handle_arrival(port),
             (Timer::Written(write), pollers, _, Some(receiver)) => {
@@ -264,7 +298,9 @@ impl<'a> Workloads<'a> {
                 pipeline.handle_reply(index, life, reply, &mut self.gate, port)
             }
             (Sender::Errand(errand), ..) => {
-                let is_over = self.errands.handle_reply(errand, reply, &mut self.gate, port);
+                let is_over = self
+                    .errands
+                    .handle_reply(errand, reply, &mut self.gate, port);
                 if let Some(receiver) = self
                     .receiver
                     .as_mut()

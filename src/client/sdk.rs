@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::failure::Rules;
 use super::{Port, Reply, Timer, backoff};
 use crate::ledger::{Action, Decision, Ledger, Sender};
-use crate::protocol::{Request, Response, Ticket};
+use crate::protocol::{Request, RequestId, Response};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Class, Sdk};
 use crate::time::{Duration, Time};
@@ -42,9 +42,9 @@ impl<'a> SdkLayer<'a> {
                     port.send(sender, attempt.request.clone());
                 }
             }
-            Timer::Crash { .. } => {
-                self.open.retain(|sender, _| !matches!(sender, Sender::Worker { .. }))
-            }
+            Timer::Crash { .. } => self
+                .open
+                .retain(|sender, _| !matches!(sender, Sender::Worker { .. })),
             _ => {}
         }
         matches!(timer, Timer::SdkResend(_))
@@ -52,15 +52,22 @@ impl<'a> SdkLayer<'a> {
 
     /// Returns whether it will send the request again, and so keeps the reply to itself.
     pub fn retries(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port<'a>) -> bool {
-        let Some(mut attempt) = self.open.remove(&sender) else { return false };
+        let Some(mut attempt) = self.open.remove(&sender) else {
+            return false;
+        };
         if attempt.sends >= self.settings.max_attempts
-            || reply.response().is_some_and(|response| response.status < 400)
+            || reply
+                .response()
+                .is_some_and(|response| response.status < 400)
         {
             return false;
         }
         let now = port.now();
         let failure = self.rules.classify(reply, false, now);
-        if !matches!(failure.class, Class::Throttled | Class::Transient | Class::Indeterminate) {
+        if !matches!(
+            failure.class,
+            Class::Throttled | Class::Transient | Class::Indeterminate
+        ) {
             return false;
         }
         let hint = reply
@@ -86,7 +93,10 @@ impl<'a> SdkLayer<'a> {
 
     /// The port as the application sees it.
     pub fn over<'p, P>(&'p mut self, port: &'p mut P) -> Layered<'p, P> {
-        Layered { open: &mut self.open, port }
+        Layered {
+            open: &mut self.open,
+            port,
+        }
     }
 }
 
@@ -115,13 +125,17 @@ impl<'a, P: Port<'a>> Port<'a> for Layered<'_, P> {
     fn send(&mut self, sender: Sender, request: Request) {
         self.open.insert(
             sender,
-            Attempt { request: request.clone(), sends: 1, last_backoff: Duration::ZERO },
+            Attempt {
+                request: request.clone(),
+                sends: 1,
+                last_backoff: Duration::ZERO,
+            },
         );
         self.port.send(sender, request);
     }
 
-    fn answer(&mut self, ticket: Ticket, response: Response) {
-        self.port.answer(ticket, response);
+    fn answer(&mut self, request_id: RequestId, response: Response) {
+        self.port.answer(request_id, response);
     }
 
     fn ledger(&mut self) -> &mut Ledger<'a> {

@@ -49,23 +49,37 @@ impl Throttle {
     pub fn new(pacing: Pacing) -> Self {
         let pace = match pacing {
             Pacing::None => Pace::Free,
-            Pacing::Headers => Pace::Headers { allowed: 0, resets: Time::ZERO, is_offered: true },
+            Pacing::Headers => Pace::Headers {
+                allowed: 0,
+                resets: Time::ZERO,
+                is_offered: true,
+            },
             Pacing::Adaptive => Pace::Adaptive(Adaptive::default()),
         };
-        Self { paused_until: Time::ZERO, in_flight: 0, pace }
+        Self {
+            paused_until: Time::ZERO,
+            in_flight: 0,
+            pace,
+        }
     }
 
     /// Never, if it awaits an answer.
     #[inline]
     pub fn ready_at(&self) -> Time {
         self.paused_until.max(match &self.pace {
-            Pace::Headers { allowed: 0, is_offered: true, .. } if self.in_flight > 0 => Time::NEVER,
-            Pace::Headers { allowed: 0, resets, .. } => *resets,
-            Pace::Adaptive(adaptive) => {
-                adaptive.rate(adaptive.last_sent).map_or(Time::ZERO, |rate| {
+            Pace::Headers {
+                allowed: 0,
+                is_offered: true,
+                ..
+            } if self.in_flight > 0 => Time::NEVER,
+            Pace::Headers {
+                allowed: 0, resets, ..
+            } => *resets,
+            Pace::Adaptive(adaptive) => adaptive
+                .rate(adaptive.last_sent)
+                .map_or(Time::ZERO, |rate| {
                     adaptive.last_sent + Duration::from_secs_f64(1.0 / rate)
-                })
-            }
+                }),
             Pace::Free | Pace::Headers { .. } => Time::ZERO,
         })
     }
@@ -88,7 +102,14 @@ impl Throttle {
     pub fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool) {
         self.in_flight = self.in_flight.saturating_sub(1);
         match (&mut self.pace, response) {
-            (Pace::Headers { allowed, resets, is_offered }, Some(response)) => {
+            (
+                Pace::Headers {
+                    allowed,
+                    resets,
+                    is_offered,
+                },
+                Some(response),
+            ) => {
                 *is_offered = response.allowance.is_some();
                 if let Some(allowance) = response.allowance {
                     // Requests under way may not have been counted yet.
@@ -103,9 +124,14 @@ impl Throttle {
             // The refusals of requests that were sent together are one signal, not several.
             (Pace::Adaptive(adaptive), _)
                 if is_throttled
-                    && adaptive.cut.is_none_or(|(_, when)| adaptive.last_sent > when) =>
+                    && adaptive
+                        .cut
+                        .is_none_or(|(_, when)| adaptive.last_sent > when) =>
             {
-                let rate = adaptive.rate(now).unwrap_or(f64::INFINITY).min(adaptive.recent);
+                let rate = adaptive
+                    .rate(now)
+                    .unwrap_or(f64::INFINITY)
+                    .min(adaptive.recent);
                 adaptive.cut = Some(((rate * Adaptive::CUT).max(Adaptive::SLOWEST), now));
             }
             _ => {}

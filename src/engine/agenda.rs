@@ -70,7 +70,11 @@ pub(super) struct Agenda<T> {
 
 impl<T: Copy> Agenda<T> {
     pub fn new() -> Self {
-        let level = |_| Level { buckets: Vec::new(), used: [0; _], used_words: 0 };
+        let level = |_| Level {
+            buckets: Vec::new(),
+            used: [0; _],
+            used_words: 0,
+        };
         Self {
             levels: std::array::from_fn(level),
             tick: 0,
@@ -95,7 +99,8 @@ impl<T: Copy> Agenda<T> {
     #[inline(never)]
     fn add(&mut self, at: Time, entry: T) {
         self.additions += 1;
-        self.added.push(Reverse((at, self.additions, Unordered(entry))));
+        self.added
+            .push(Reverse((at, self.additions, Unordered(entry))));
     }
 
     #[inline(always)]
@@ -106,7 +111,9 @@ impl<T: Copy> Agenda<T> {
         let level = &mut self.levels[height as usize];
         match level.buckets.get_mut(index) {
             Some(bucket) if !bucket.is_empty() => bucket.push((at, entry)),
-            _ => level.open(index, self.spare.pop().unwrap_or_default()).push((at, entry)),
+            _ => level
+                .open(index, self.spare.pop().unwrap_or_default())
+                .push((at, entry)),
         }
     }
 
@@ -116,9 +123,9 @@ impl<T: Copy> Agenda<T> {
         match (self.due.last(), self.added.peek()) {
             (Some(due), Some(Reverse(added))) => due.0.min(added.0),
             (Some((at, _)), None) | (None, Some(Reverse((at, ..)))) => *at,
-            (None, None) => self
-                .next_bucket()
-                .map_or(Time::NEVER, |(_, tick)| Time::at(Duration::from_nanos(tick << TICK_BITS))),
+            (None, None) => self.next_bucket().map_or(Time::NEVER, |(_, tick)| {
+                Time::at(Duration::from_nanos(tick << TICK_BITS))
+            }),
         }
     }
 
@@ -166,7 +173,10 @@ impl<T: Copy> Agenda<T> {
         self.keys.extend((0..).zip(bucket).map(key));
         self.keys.sort_unstable();
         self.due.extend(
-            self.keys.iter().rev().map(|key| bucket[(key << TICK_BITS >> TICK_BITS) as usize]),
+            self.keys
+                .iter()
+                .rev()
+                .map(|key| bucket[(key << TICK_BITS >> TICK_BITS) as usize]),
         );
     }
 
@@ -188,21 +198,28 @@ impl<T: Copy> Agenda<T> {
     fn advance(&mut self, until: Time) {
         /// A larger bucket goes back to the allocator, or every spare would grow to the largest.
         const LARGEST_SPARE: usize = 256;
-        while let Some((height, tick)) =
-            self.next_bucket().filter(|(_, tick)| *tick <= until.as_nanos() >> TICK_BITS)
+        while let Some((height, tick)) = self
+            .next_bucket()
+            .filter(|(_, tick)| *tick <= until.as_nanos() >> TICK_BITS)
         {
             let mut bucket = self.levels[height].take_first();
             self.tick = tick;
             // The next tick's entries were written long ago, and will be wanted soon.
             if let Some(next) = self.levels[0].buckets.get((tick + 1) as usize % BUCKETS) {
-                (0..next.len().min(32)).step_by(2).for_each(|index| prefetch_index(next, index));
+                (0..next.len().min(32))
+                    .step_by(2)
+                    .for_each(|index| prefetch_index(next, index));
             }
             if height == 0 {
                 self.make_due(&bucket);
                 bucket.clear();
-                return self.spare.extend((bucket.capacity() <= LARGEST_SPARE).then_some(bucket));
+                return self
+                    .spare
+                    .extend((bucket.capacity() <= LARGEST_SPARE).then_some(bucket));
             }
-            bucket.into_iter().for_each(|(at, entry)| self.file(at, entry));
+            bucket
+                .into_iter()
+                .for_each(|(at, entry)| self.file(at, entry));
         }
     }
 }
@@ -263,6 +280,9 @@ mod tests {
             }
         }
         let rest: Vec<_> = std::iter::from_fn(|| agenda.pop(Time::NEVER)).collect();
-        assert_eq!(rest, Vec::from_iter(std::iter::from_fn(|| heap.pop().map(|first| first.0))));
+        assert_eq!(
+            rest,
+            Vec::from_iter(std::iter::from_fn(|| heap.pop().map(|first| first.0)))
+        );
     }
 }

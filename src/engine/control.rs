@@ -16,7 +16,10 @@ impl Control {
     pub const STEPS_PER_RUN: u64 = 1_000;
 
     pub const fn new() -> Self {
-        Self { stopped: AtomicBool::new(false), progress: AtomicU64::new(0) }
+        Self {
+            stopped: AtomicBool::new(false),
+            progress: AtomicU64::new(0),
+        }
     }
 
     /// Makes every run return promptly with what it has measured, marked as interrupted.
@@ -38,15 +41,19 @@ impl Control {
 }
 
 /// One run of one scenario.
-pub struct Run<'a> {
+pub struct RunOptions<'a> {
     /// Counts from 1. With the scenario's seed it decides every random draw.
     pub number: u32,
     pub control: &'a Control,
     pub decisions: Option<DecisionLog<'a>>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> RunOptions<'a> {
     pub fn new(number: u32, control: &'a Control) -> Self {
-        Self { number, control, decisions: None }
+        Self {
+            number,
+            control,
+            decisions: None,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The requests that await an outcome, and their timeouts.
 
 use crate::ledger::Sender;
-use crate::protocol::{Arena, Endpoint, Handle, Ticket};
+use crate::protocol::{Arena, Endpoint, Handle, RequestId};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +30,11 @@ pub(super) struct Exchange {
 impl Exchange {
     #[inline]
     pub fn sender(&self) -> Option<Sender> {
-        if let Origin::Client { sender, .. } = self.origin { Some(sender) } else { None }
+        if let Origin::Client { sender, .. } = self.origin {
+            Some(sender)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -63,28 +67,33 @@ pub(super) struct Exchanges {
 
 impl Exchanges {
     pub fn new(to_provider: Duration, to_receiver: Duration) -> Self {
-        let deadlines =
-            [to_provider, to_receiver].map(|timeout| Deadlines { timeout, is_swept: false });
-        Self { open: Arena::default(), deadlines }
+        let deadlines = [to_provider, to_receiver].map(|timeout| Deadlines {
+            timeout,
+            is_swept: false,
+        });
+        Self {
+            open: Arena::default(),
+            deadlines,
+        }
     }
 
     /// Also returns when to call [`Self::sweep`], unless a call is already due.
     #[inline(always)]
-    pub fn open(&mut self, exchange: Exchange) -> (Ticket, Option<Time>) {
+    pub fn open(&mut self, exchange: Exchange) -> (RequestId, Option<Time>) {
         let deadlines = &mut self.deadlines[exchange.direction() as usize];
         let sweep = (!std::mem::replace(&mut deadlines.is_swept, true))
             .then(|| exchange.sent + deadlines.between_sweeps());
-        (Ticket(self.open.insert(exchange)), sweep)
+        (RequestId(self.open.insert(exchange)), sweep)
     }
 
     #[inline]
-    pub fn get(&self, ticket: Ticket) -> Option<&Exchange> {
-        self.open.get(ticket.0)
+    pub fn get(&self, request_id: RequestId) -> Option<&Exchange> {
+        self.open.get(request_id.0)
     }
 
     #[inline]
-    pub fn close(&mut self, ticket: Ticket) -> Option<Exchange> {
-        self.open.remove(ticket.0)
+    pub fn close(&mut self, request_id: RequestId) -> Option<Exchange> {
+        self.open.remove(request_id.0)
     }
 
     #[inline]
@@ -97,18 +106,20 @@ impl Exchanges {
         &mut self,
         direction: Direction,
         now: Time,
-    ) -> (Vec<(Time, Ticket)>, Option<Time>) {
+    ) -> (Vec<(Time, RequestId)>, Option<Time>) {
         let next = now + self.deadlines[direction as usize].between_sweeps();
         let (mut expiring, mut has_others) = (Vec::new(), false);
-        for (handle, exchange) in
-            self.open.iter().filter(|(_, exchange)| exchange.direction() == direction)
+        for (handle, exchange) in self
+            .open
+            .iter()
+            .filter(|(_, exchange)| exchange.direction() == direction)
         {
             match self.deadline(exchange) {
-                deadline if deadline <= next => expiring.push((deadline, Ticket(handle))),
+                deadline if deadline <= next => expiring.push((deadline, RequestId(handle))),
                 _ => has_others = true,
             }
         }
-        expiring.sort_by_key(|(deadline, ticket)| (*deadline, ticket.0.serial));
+        expiring.sort_by_key(|(deadline, request_id)| (*deadline, request_id.0.serial));
         self.deadlines[direction as usize].is_swept = has_others;
         (expiring, has_others.then_some(next))
     }

@@ -9,7 +9,7 @@ use super::exchanges::{Direction, Exchange, Exchanges, Origin};
 use super::world::Message;
 use crate::ledger::{Ledger, Sender, Sides};
 use crate::protocol::wire::Sizes;
-use crate::protocol::{Handle, Outcome, Request, Response, Ticket};
+use crate::protocol::{Handle, Outcome, Request, RequestId, Response};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Distribution, Scenario};
 use crate::time::{Duration, Time};
@@ -20,7 +20,7 @@ pub(super) enum Event {
     Client(client::Timer),
     Provider(provider::Timer),
     Sweep(Direction),
-    Timeout(Ticket),
+    Timeout(RequestId),
     Arrived(u32),
     End,
 }
@@ -28,8 +28,8 @@ pub(super) enum Event {
 /// Something on the network, next to the clients: the one place where delay is applied.
 pub(super) enum Transit {
     Outgoing(Message),
-    Request(Ticket, Request),
-    Outcome(Ticket, Outcome),
+    Request(RequestId, Request),
+    Outcome(RequestId, Outcome),
 }
 
 pub(super) struct Hub<'a> {
@@ -48,8 +48,10 @@ pub(super) struct Hub<'a> {
 
 impl<'a> Hub<'a> {
     pub fn new(scenario: &Scenario, seed: Seed, sides: Sides, ledger: Ledger<'a>) -> Self {
-        let webhook_timeout =
-            scenario.webhooks.as_ref().map_or(Duration::MAX, |webhooks| webhooks.timeout);
+        let webhook_timeout = scenario
+            .webhooks
+            .as_ref()
+            .map_or(Duration::MAX, |webhooks| webhooks.timeout);
         let delay =
             Some(scenario.network.delay).filter(|delay| sides == Sides::Both && !delay.is_zero());
         Self {
@@ -72,8 +74,10 @@ impl<'a> Hub<'a> {
     }
 
     pub fn carry(&mut self, transit: Transit) {
-        let delay =
-            self.delay.as_mut().map_or(Duration::ZERO, |(delay, stream)| delay.draw(stream));
+        let delay = self
+            .delay
+            .as_mut()
+            .map_or(Duration::ZERO, |(delay, stream)| delay.draw(stream));
         self.agenda.insert(
             self.ledger.now() + delay,
             Event::Arrived(self.in_transit.insert(transit) as u32),
@@ -90,13 +94,16 @@ impl<'a> Hub<'a> {
     }
 
     #[inline(always)]
-    fn open(&mut self, origin: Origin) -> Ticket {
-        let exchange = Exchange { origin, sent: self.ledger.now() };
-        let (ticket, timer) = self.exchanges.open(exchange);
+    fn open(&mut self, origin: Origin) -> RequestId {
+        let exchange = Exchange {
+            origin,
+            sent: self.ledger.now(),
+        };
+        let (request_id, timer) = self.exchanges.open(exchange);
         if let Some(at) = timer {
             self.agenda.insert(at, Event::Sweep(exchange.direction()));
         }
-        ticket
+        request_id
     }
 }
 
@@ -127,7 +134,9 @@ impl<'a> client::Port<'a> for Hub<'a> {
 
     #[inline(always)]
     fn send(&mut self, sender: Sender, request: Request) {
-        let Some(endpoint) = request.call.endpoint() else { return };
+        let Some(endpoint) = request.call.endpoint() else {
+            return;
+        };
         self.ledger.request_sent(
             Some(sender),
             endpoint,
@@ -135,13 +144,25 @@ impl<'a> client::Port<'a> for Hub<'a> {
             self.sizes.format.request_bytes(&request),
         );
         self.requests += 1;
-        let ticket = self.open(Origin::Client { sender, endpoint, number: self.requests });
-        let poller = if let Sender::Poller(poller) = sender { Some(poller) } else { None };
-        self.leave_clients(Message::Request { ticket, poller, request });
+        let request_id = self.open(Origin::Client {
+            sender,
+            endpoint,
+            number: self.requests,
+        });
+        let poller = if let Sender::Poller(poller) = sender {
+            Some(poller)
+        } else {
+            None
+        };
+        self.leave_clients(Message::Request {
+            request_id,
+            poller,
+            request,
+        });
     }
 
-    fn answer(&mut self, ticket: Ticket, response: Response) {
-        self.leave_clients(Message::Answer(ticket, response));
+    fn answer(&mut self, request_id: RequestId, response: Response) {
+        self.leave_clients(Message::Answer(request_id, response));
     }
 
     #[inline]
@@ -173,20 +194,26 @@ impl<'a> provider::Port<'a> for Hub<'a> {
                 bytes,
             );
         }
-        self.outgoing.push_back(Message::Answer(call.ticket, response));
+        self.outgoing
+            .push_back(Message::Answer(call.request_id, response));
     }
 
-    fn withhold(&mut self, ticket: Ticket, response: Response) {
-        self.outgoing.push_back(Message::Unsent(ticket, response));
+    fn withhold(&mut self, request_id: RequestId, response: Response) {
+        self.outgoing
+            .push_back(Message::Unsent(request_id, response));
     }
 
-    fn reset(&mut self, ticket: Ticket) {
-        self.outgoing.push_back(Message::Reset(ticket));
+    fn reset(&mut self, request_id: RequestId) {
+        self.outgoing.push_back(Message::Reset(request_id));
     }
 
     fn deliver(&mut self, delivery: Handle, request: Request) {
-        let ticket = self.open(Origin::Webhook(delivery));
-        self.outgoing.push_back(Message::Request { ticket, poller: None, request });
+        let request_id = self.open(Origin::Webhook(delivery));
+        self.outgoing.push_back(Message::Request {
+            request_id,
+            poller: None,
+            request,
+        });
     }
 
     #[inline]

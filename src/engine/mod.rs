@@ -10,5 +10,5 @@ pub mod saturated;
 pub mod simulated;
 pub mod world;
 
-pub use control::{Control, Run};
+pub use control::{Control, RunOptions};
 pub use error::EngineError;

@@ -2,7 +2,7 @@
 
 use super::simulated::deliver_messages;
 use super::world::{Sides, World};
-use super::{Control, Run};
+use super::{Control, RunOptions};
 use crate::ledger::{Measurement, Throughput};
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -24,8 +24,18 @@ impl<'a> SaturatedRun<'a> {
         // It has a control of its own, so that it neither shows as progress nor stops half way.
         static CONTROL: Control = Control::new();
         // The scenario's own runs count from 1, so this shares no draws with them.
-        let world = World::new(scenario, Run::new(0, &CONTROL), Sides::Both, Calendar::FIXED);
-        Self { world, backlog, offered: 0, top_ups: 0 }
+        let world = World::new(
+            scenario,
+            RunOptions::new(0, &CONTROL),
+            Sides::Both,
+            Calendar::FIXED,
+        );
+        Self {
+            world,
+            backlog,
+            offered: 0,
+            top_ups: 0,
+        }
     }
 
     /// Returns false if it had to stop before `until`, having done as much work as it may.
@@ -54,7 +64,10 @@ impl<'a> SaturatedRun<'a> {
     /// Since time zero.
     pub fn throughput(&self) -> Throughput {
         let (_, served) = self.world.ledger().records_waiting_and_served();
-        Throughput { served, time: self.world.now().since_start() }
+        Throughput {
+            served,
+            time: self.world.now().since_start(),
+        }
     }
 
     /// Whether any request has failed, other than for holding an invalid record.

@@ -1,7 +1,7 @@
 //! The discrete-event engine: messages arrive at once, and time jumps from timer to timer.
 
 use super::world::{Message, Sides, World};
-use super::{EngineError, Run};
+use super::{EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::protocol::Outcome;
 use crate::scenario::Scenario;
@@ -10,7 +10,7 @@ use crate::time::{Calendar, Time};
 /// A few milliseconds' worth.
 const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
 
-pub fn run(scenario: &Scenario, run: Run<'_>) -> Result<Measurement, EngineError> {
+pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
     let control = run.control;
     let mut world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
     while !control.is_stopped() && (0..EVENTS_BETWEEN_CHECKS).all(|_| step(&mut world)) {
@@ -33,11 +33,15 @@ pub(super) fn deliver_messages(world: &mut World<'_>) {
     let now = world.now();
     while let Some(message) = world.poll_message() {
         match message {
-            Message::Request { ticket, request, .. } => world.handle_request(now, ticket, request),
-            Message::Answer(ticket, response) => {
-                world.handle_outcome(now, ticket, Outcome::Answer(response))
+            Message::Request {
+                request_id,
+                request,
+                ..
+            } => world.handle_request(now, request_id, request),
+            Message::Answer(request_id, response) => {
+                world.handle_outcome(now, request_id, Outcome::Answer(response))
             }
-            Message::Reset(ticket) => world.handle_outcome(now, ticket, Outcome::Reset),
+            Message::Reset(request_id) => world.handle_outcome(now, request_id, Outcome::Reset),
             Message::Unsent(..) | Message::Abandon(_) => {}
         }
     }

@@ -2,13 +2,13 @@
 
 use super::exchanges::{Direction, Exchange, Origin};
 use super::hub::{Event, Hub, Transit};
-use super::{Control, EngineError, Run};
+use super::{Control, EngineError, RunOptions};
 use crate::client::{self, Clients, Reply};
 use crate::ledger::{Ledger, Measurement, Sender};
-use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, Response, Ticket};
+use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
 use crate::provider::{self, Provider};
 use crate::random::Seed;
-use crate::scenario::{MOST_CLIENTS, Scenario};
+use crate::scenario::{MAX_CLIENTS, Scenario};
 use crate::time::{Calendar, Duration, Time};
 
 pub use crate::ledger::Sides;
@@ -18,17 +18,17 @@ pub use crate::ledger::Sides;
 pub enum Message {
     /// A webhook goes to the receiver, and anything else to the provider.
     Request {
-        ticket: Ticket,
+        request_id: RequestId,
         poller: Option<ClientId>,
         request: Request,
     },
-    Answer(Ticket, Response),
+    Answer(RequestId, Response),
     /// The answer that a fault keeps from being sent.
-    Unsent(Ticket, Response),
+    Unsent(RequestId, Response),
     /// Cut the connection that this request came on.
-    Reset(Ticket),
+    Reset(RequestId),
     /// This request timed out, so its connection can close.
-    Abandon(Ticket),
+    Abandon(RequestId),
 }
 
 /// Call the `handle_*` methods in order of time, and drain [`World::poll_message`] after each.
@@ -48,21 +48,33 @@ pub struct World<'a> {
 impl<'a> World<'a> {
     pub fn new<'run: 'a>(
         scenario: &'a Scenario,
-        run: Run<'run>,
+        run: RunOptions<'run>,
         sides: Sides,
         calendar: Calendar,
     ) -> Self {
         let seed = Seed::new(scenario.seed, run.number);
-        let ledger =
-            Ledger::new(scenario, seed, sides, calendar, run.decisions.map(|log| log as _));
+        let ledger = Ledger::new(
+            scenario,
+            seed,
+            sides,
+            calendar,
+            run.decisions.map(|log| log as _),
+        );
         let mut hub = Hub::new(scenario, seed, sides, ledger);
-        let provider =
-            sides.has_provider().then(|| Provider::new(scenario, seed, calendar, &mut hub));
-        let clients =
-            sides.has_clients().then(|| Clients::new(scenario, seed, calendar, sides, &mut hub));
-        let horizon = if sides.has_clients() { scenario.horizon() } else { Time::NEVER };
+        let provider = sides
+            .has_provider()
+            .then(|| Provider::new(scenario, seed, calendar, &mut hub));
+        let clients = sides
+            .has_clients()
+            .then(|| Clients::new(scenario, seed, calendar, sides, &mut hub));
+        let horizon = if sides.has_clients() {
+            scenario.horizon()
+        } else {
+            Time::NEVER
+        };
         // Just after the horizon, so that what happens on it still counts.
-        hub.agenda.insert(horizon + Duration::from_nanos(1), Event::End);
+        hub.agenda
+            .insert(horizon + Duration::from_nanos(1), Event::End);
         Self {
             scenario,
             control: run.control,
@@ -108,11 +120,11 @@ impl<'a> World<'a> {
                 provider.handle_timer(timer, &mut self.hub)
             }
             (Event::Sweep(direction), ..) => self.sweep(direction),
-            (Event::Timeout(ticket), ..) => self.expire(ticket),
+            (Event::Timeout(request_id), ..) => self.expire(request_id),
             (Event::Arrived(slot), ..) => match self.hub.in_transit.remove(slot as usize) {
                 Transit::Outgoing(message) => self.hub.outgoing.push_back(message),
-                Transit::Request(ticket, request) => self.receive(ticket, request),
-                Transit::Outcome(ticket, outcome) => self.settle(ticket, outcome),
+                Transit::Request(request_id, request) => self.receive(request_id, request),
+                Transit::Outcome(request_id, outcome) => self.settle(request_id, outcome),
             },
             (Event::End, ..) => self.is_out_of_time = true,
             (Event::Client(_) | Event::Provider(_), ..) => {
@@ -125,14 +137,21 @@ impl<'a> World<'a> {
     /// Asks ahead for what the next few timers will need, which with many clients is seldom in cache.
     #[inline]
     pub fn prefetch(&mut self) {
-        let (Some(clients), Some(provider)) = (&self.clients, &self.provider) else { return };
-        let Hub { agenda, exchanges, ledger, .. } = &mut self.hub;
+        let (Some(clients), Some(provider)) = (&self.clients, &self.provider) else {
+            return;
+        };
+        let Hub {
+            agenda,
+            exchanges,
+            ledger,
+            ..
+        } = &mut self.hub;
         for (_, event) in agenda.poll_upcoming() {
             let sender = match *event {
                 Event::Client(client::Timer::Poller(poller)) => Some(Sender::Poller(poller)),
-                Event::Provider(provider::Timer::Served(slot)) => {
-                    exchanges.get(provider.prefetch(slot)).and_then(Exchange::sender)
-                }
+                Event::Provider(provider::Timer::Served(slot)) => exchanges
+                    .get(provider.prefetch(slot))
+                    .and_then(Exchange::sender),
                 _ => None,
             };
             if let Some(Sender::Poller(poller)) = sender {
@@ -147,20 +166,24 @@ impl<'a> World<'a> {
         self.hub.outgoing.pop_front()
     }
 
-    /// A request has come, and its answer is to be sent under `ticket`.
+    /// A request has come, and its answer is to be sent under `request_id`.
     #[inline(always)]
-    pub fn handle_request(&mut self, now: Time, ticket: Ticket, request: Request) {
+    pub fn handle_request(&mut self, now: Time, request_id: RequestId, request: Request) {
         self.advance(now);
         if self.hub.has_delay() && matches!(request.call, Call::Webhook { .. }) {
-            self.hub.carry(Transit::Request(ticket, request));
+            self.hub.carry(Transit::Request(request_id, request));
         } else {
-            self.receive(ticket, request);
+            self.receive(request_id, request);
         }
     }
 
     #[inline(always)]
-    fn receive(&mut self, ticket: Ticket, request: Request) {
-        match (request.call.endpoint(), &mut self.provider, &mut self.clients) {
+    fn receive(&mut self, request_id: RequestId, request: Request) {
+        match (
+            request.call.endpoint(),
+            &mut self.provider,
+            &mut self.clients,
+        ) {
             (Some(endpoint), Some(provider), clients) => {
                 if clients.is_none() {
                     self.hub.ledger.request_sent(
@@ -170,39 +193,52 @@ impl<'a> World<'a> {
                         self.hub.sizes.format.request_bytes(&request),
                     );
                 }
-                provider.handle_request(ticket, endpoint, request, &mut self.hub);
+                provider.handle_request(request_id, endpoint, request, &mut self.hub);
             }
-            (None, _, Some(clients)) => clients.handle_request(ticket, request, &mut self.hub),
-            _ => self.hub.outgoing.push_back(Message::Answer(ticket, Response::error(404))),
+            (None, _, Some(clients)) => clients.handle_request(request_id, request, &mut self.hub),
+            _ => self
+                .hub
+                .outgoing
+                .push_back(Message::Answer(request_id, Response::error(404))),
         }
     }
 
     /// A request that this world sent has ended. One that had already timed out is ignored.
     #[inline(always)]
-    pub fn handle_outcome(&mut self, now: Time, ticket: Ticket, outcome: Outcome) {
+    pub fn handle_outcome(&mut self, now: Time, request_id: RequestId, outcome: Outcome) {
         self.advance(now);
         if self.hub.has_delay()
             && self
                 .hub
                 .exchanges
-                .get(ticket)
+                .get(request_id)
                 .is_some_and(|exchange| exchange.direction() == Direction::ToProvider)
         {
-            self.hub.carry(Transit::Outcome(ticket, outcome));
+            self.hub.carry(Transit::Outcome(request_id, outcome));
         } else {
-            self.settle(ticket, outcome);
+            self.settle(request_id, outcome);
         }
     }
 
     #[inline]
-    fn settle(&mut self, ticket: Ticket, mut outcome: Outcome) {
-        let Some(exchange) = self.hub.exchanges.close(ticket) else { return };
+    fn settle(&mut self, request_id: RequestId, mut outcome: Outcome) {
+        let Some(exchange) = self.hub.exchanges.close(request_id) else {
+            return;
+        };
         // An answer on the stroke of the deadline is late, whichever timer happens to run first.
         if self.now() >= self.hub.exchanges.deadline(&exchange) {
             outcome = Outcome::TimedOut;
         }
         match (exchange.origin, &mut self.clients, &mut self.provider) {
-            (Origin::Client { sender, endpoint, number }, Some(clients), _) => {
+            (
+                Origin::Client {
+                    sender,
+                    endpoint,
+                    number,
+                },
+                Some(clients),
+                _,
+            ) => {
                 let bytes = if let Outcome::Answer(response) = &outcome {
                     self.hub.sizes.of_response(response)
                 } else {
@@ -217,7 +253,11 @@ impl<'a> World<'a> {
                 );
                 clients.handle_reply(
                     sender,
-                    &Reply { outcome: &outcome, endpoint, number },
+                    &Reply {
+                        outcome: &outcome,
+                        endpoint,
+                        number,
+                    },
                     &mut self.hub,
                 );
             }
@@ -233,15 +273,16 @@ impl<'a> World<'a> {
         let (expiring, next) = self.hub.exchanges.sweep(direction, self.now());
         expiring
             .into_iter()
-            .for_each(|(at, ticket)| self.hub.agenda.insert(at, Event::Timeout(ticket)));
-        next.into_iter().for_each(|at| self.hub.agenda.insert(at, Event::Sweep(direction)));
+            .for_each(|(at, request_id)| self.hub.agenda.insert(at, Event::Timeout(request_id)));
+        next.into_iter()
+            .for_each(|at| self.hub.agenda.insert(at, Event::Sweep(direction)));
     }
 
     #[inline(never)]
-    fn expire(&mut self, ticket: Ticket) {
-        if self.hub.exchanges.get(ticket).is_some() {
-            self.hub.outgoing.push_back(Message::Abandon(ticket));
-            self.settle(ticket, Outcome::TimedOut);
+    fn expire(&mut self, request_id: RequestId) {
+        if self.hub.exchanges.get(request_id).is_some() {
+            self.hub.outgoing.push_back(Message::Abandon(request_id));
+            self.settle(request_id, Outcome::TimedOut);
         }
     }
 
@@ -261,12 +302,18 @@ impl<'a> World<'a> {
     pub fn check(&mut self) -> Result<(), EngineError> {
         let share = self.now().as_secs_f64() / self.scenario.duration.as_secs_f64().max(1.0);
         self.report_progress((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
-        let Some(clients) = &self.clients else { return Ok(()) };
-        let loads = clients.load().into_iter().chain(self.provider.iter().flat_map(Provider::load));
-        let cause = if let Some((_, what)) =
-            loads.into_iter().find(|(load, _)| *load > MOST_CLIENTS as usize)
+        let Some(clients) = &self.clients else {
+            return Ok(());
+        };
+        let loads = clients
+            .load()
+            .into_iter()
+            .chain(self.provider.iter().flat_map(Provider::load));
+        let cause = if let Some((_, what)) = loads
+            .into_iter()
+            .find(|(load, _)| *load > MAX_CLIENTS as usize)
         {
-            format!("over {MOST_CLIENTS} {what}")
+            format!("over {MAX_CLIENTS} {what}")
         } else if let Some(cause) = clients.runaway() {
             cause.to_owned()
         } else if self.events > self.scenario.max_events {
@@ -292,8 +339,15 @@ impl<'a> World<'a> {
         self.advance(now);
         let sending = self.provider.iter().flat_map(Provider::events_under_way);
         let receiving = self.clients.iter().flat_map(Clients::events_under_way);
-        let limits = self.provider.as_ref().map(Provider::limit_uses).unwrap_or_default();
-        Measurement { limits, ..self.hub.ledger.measure(sending.chain(receiving)) }
+        let limits = self
+            .provider
+            .as_ref()
+            .map(Provider::limit_uses)
+            .unwrap_or_default();
+        Measurement {
+            limits,
+            ..self.hub.ledger.measure(sending.chain(receiving))
+        }
     }
 
     pub(super) fn ledger(&self) -> &Ledger<'a> {
@@ -311,7 +365,10 @@ impl<'a> World<'a> {
     pub fn finish(mut self, now: Time) -> Measurement {
         self.report_progress(Control::STEPS_PER_RUN);
         let interrupted = self.clients.is_some() && !self.is_finished();
-        let mut measurement = Measurement { interrupted, ..self.measure(now) };
+        let mut measurement = Measurement {
+            interrupted,
+            ..self.measure(now)
+        };
         if !self.hub.has_delay() && !self.scenario.network.delay.is_zero() {
             measurement.cautions.push(
                 "`network.delay` was not added, since the real network stood in for it.".into(),
@@ -326,7 +383,9 @@ impl<'a> World<'a> {
 
     /// The id is about to stand for another record.
     pub fn forget_record(&mut self, record: RecordId) {
-        self.provider.iter_mut().for_each(|provider| provider.forget_record(record));
+        self.provider
+            .iter_mut()
+            .for_each(|provider| provider.forget_record(record));
         self.hub.ledger.forget_record(record);
     }
 }

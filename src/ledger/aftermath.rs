@@ -29,7 +29,10 @@ impl Aftermath {
     pub fn new(scenario: &Scenario) -> Self {
         let until = scenario.arrivals_end();
         let ends = || scenario.faults.values().map(|fault| fault.until);
-        let from = ends().filter(|end| *end < until).max().unwrap_or(Time::NEVER);
+        let from = ends()
+            .filter(|end| *end < until)
+            .max()
+            .unwrap_or(Time::NEVER);
         let width = Duration::from_secs((until - from).as_secs().div_ceil(3_600).max(1));
         Self {
             from,

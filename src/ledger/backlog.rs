@@ -68,7 +68,10 @@ impl<'a> BacklogWatch<'a> {
     pub fn new(backlog: Backlog, scenario: &'a Scenario) -> Self {
         let mut faults = Vec::new();
         for fault in scenario.faults.values() {
-            if backlog.endpoint().is_some_and(|endpoint| fault.hinders(endpoint)) {
+            if backlog
+                .endpoint()
+                .is_some_and(|endpoint| fault.hinders(endpoint))
+            {
                 faults.push(fault.from..fault.until);
             }
         }
@@ -117,7 +120,11 @@ impl<'a> BacklogWatch<'a> {
         }
         let usual = self.usual.at(now);
         if level <= usual || level <= self.trough.level {
-            self.trough = Trough { level, at: now, totals: self.totals };
+            self.trough = Trough {
+                level,
+                at: now,
+                totals: self.totals,
+            };
         }
         if level > usual || !self.open.is_empty() {
             self.follow_peaks(now, level, usual);
@@ -144,7 +151,11 @@ impl<'a> BacklogWatch<'a> {
         if !self.is_saturated || now > self.count_until {
             return;
         }
-        while self.faults.last().is_some_and(|fault| fault.end < self.observed_at) {
+        while self
+            .faults
+            .last()
+            .is_some_and(|fault| fault.end < self.observed_at)
+        {
             self.faults.pop();
         }
         if self.faults.last().is_none_or(|fault| now < fault.start) {
@@ -157,7 +168,11 @@ impl<'a> BacklogWatch<'a> {
         if level > usual && self.starts_a_peak(level, usual) {
             self.open_peak();
         }
-        if self.open.last().is_some_and(|latest| level >= latest.peak.size) {
+        if self
+            .open
+            .last()
+            .is_some_and(|latest| level >= latest.peak.size)
+        {
             self.raise_peak(now, level, usual);
         }
         // An earlier peak is taller, and so counts as drained at a higher level.
@@ -197,7 +212,12 @@ impl<'a> BacklogWatch<'a> {
         }
         let is_nested = !self.open.is_empty();
         self.open.push(OpenPeak {
-            peak: Peak { started: trough.at, base: trough.level, is_nested, ..Peak::default() },
+            peak: Peak {
+                started: trough.at,
+                base: trough.level,
+                is_nested,
+                ..Peak::default()
+            },
             given_up_before: trough.totals.given_up,
             totals_at_peak: self.totals,
             stands_alone: false,
@@ -219,7 +239,11 @@ impl<'a> BacklogWatch<'a> {
             latest.totals_at_peak = self.totals;
             latest.stands_alone = false;
         }
-        self.trough = Trough { level, at: now, totals: self.totals };
+        self.trough = Trough {
+            level,
+            at: now,
+            totals: self.totals,
+        };
     }
 
     fn close_peak(&mut self, open: OpenPeak, now: Time, usual: u64) {
@@ -233,7 +257,11 @@ impl<'a> BacklogWatch<'a> {
             self.closed.truncate(2 * PEAKS_KEPT);
         }
         let drained_level = usual.max(open.peak.size / 100);
-        self.closed.push(Peak { drained_at: Some(now), drained_level, ..self.so_far(&open) });
+        self.closed.push(Peak {
+            drained_at: Some(now),
+            drained_level,
+            ..self.so_far(&open)
+        });
     }
 
     fn so_far(&self, open: &OpenPeak) -> Peak {
@@ -262,12 +290,24 @@ impl<'a> BacklogWatch<'a> {
 }
 
 fn longest_window(backlog: Backlog, scenario: &Scenario) -> Duration {
-    let Some(endpoint) = backlog.endpoint() else { return Duration::ZERO };
-    let limits = scenario.provider.limits.values().filter(|limit| limit.applies_to(endpoint));
-    let limiters = scenario.ingest.iter().flat_map(|ingest| ingest.all_limiters());
+    let Some(endpoint) = backlog.endpoint() else {
+        return Duration::ZERO;
+    };
+    let limits = scenario
+        .provider
+        .limits
+        .values()
+        .filter(|limit| limit.applies_to(endpoint));
+    let limiters = scenario
+        .ingest
+        .iter()
+        .flat_map(|ingest| ingest.all_limiters());
     let all = limits
         .map(|limit| (limit.algorithm, limit.rate))
         .chain(limiters.map(|(_, limit)| (limit.algorithm, limit.rate)));
     let windows = all.filter(|(algorithm, _)| *algorithm != Algorithm::TokenBucket);
-    windows.map(|(_, rate)| rate.period()).max().unwrap_or_default()
+    windows
+        .map(|(_, rate)| rate.period())
+        .max()
+        .unwrap_or_default()
 }

@@ -42,8 +42,10 @@ pub(super) struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        let shipments =
-            scenario.shipment_events().and_then(|(webhooks, _)| webhooks.shipments).unwrap_or(0);
+        let shipments = scenario
+            .shipment_events()
+            .and_then(|(webhooks, _)| webhooks.shipments)
+            .unwrap_or(0);
         Self {
             backlog: BacklogWatch::new(Backlog::Events, scenario),
             counts: Counts::default(),
@@ -136,7 +138,10 @@ impl Ledger<'_> {
         measures.set(Metric::PeakDeliveries, events.busiest.most);
         measures.set(Metric::PeakRedeliveries, events.busiest_redelivery.most);
         measures.set(Metric::DeliveriesAbandoned, counts.abandoned);
-        measures.set(Metric::FalseAcks, self.sides.has_clients().then_some(counts.false_acks));
+        measures.set(
+            Metric::FalseAcks,
+            self.sides.has_clients().then_some(counts.false_acks),
+        );
         if self.scenario.shipment_events().is_none() {
             return;
         }
@@ -147,8 +152,9 @@ impl Ledger<'_> {
             (Metric::EventsLost, lost),
             (
                 Metric::EventsPending,
-                under_way.filter(|id| !events.applied.contains(*id) && counted.insert(*id)).count()
-                    as u64,
+                under_way
+                    .filter(|id| !events.applied.contains(*id) && counted.insert(*id))
+                    .count() as u64,
             ),
             (Metric::EventsWronglyMerged, counts.merged),
             (Metric::EventsAppliedTwice, counts.applied_twice),
@@ -162,7 +168,10 @@ impl Ledger<'_> {
                     .count() as u64,
             ),
             (Metric::DownstreamWrites, counts.writes),
-            (Metric::ReconciliationRequests, self.traffic.requests_to(Endpoint::Shipments)),
+            (
+                Metric::ReconciliationRequests,
+                self.traffic.requests_to(Endpoint::Shipments),
+            ),
         ];
         values.into_iter().for_each(|(metric, count)| {
             measures.set(metric, self.sides.has_clients().then_some(count))

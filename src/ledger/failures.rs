@@ -34,7 +34,10 @@ impl<'a> Failures<'a> {
 impl Ledger<'_> {
     pub fn request_failed(&mut self, class: Class) {
         self.failures.by_class[class as usize] += 1;
-        self.series.count(Column::Indeterminate, u64::from(class == Class::Indeterminate));
+        self.series.count(
+            Column::Indeterminate,
+            u64::from(class == Class::Indeterminate),
+        );
     }
 
     #[inline]
@@ -74,14 +77,18 @@ impl Ledger<'_> {
             .zip(self.failures.by_class)
             .for_each(|(metric, count)| measures.set(*metric, count));
         let indeterminate = self.failures.by_class[Class::Indeterminate as usize];
-        measures
-            .set(Metric::IndeterminateRatio, Value::ratio(indeterminate, self.traffic.requests()));
+        measures.set(
+            Metric::IndeterminateRatio,
+            Value::ratio(indeterminate, self.traffic.requests()),
+        );
         if self.scenario.retry.breaker.is_some() {
             measures.set(Metric::BreakerOpens, self.failures.breaker_opens);
         }
         if let Some(lasted) = self.failures.aftermath.lasted() {
-            measures
-                .set(Metric::OverloadAfterFault, lasted.0.filter(|_| self.sides.has_provider()));
+            measures.set(
+                Metric::OverloadAfterFault,
+                lasted.0.filter(|_| self.sides.has_provider()),
+            );
         }
     }
 }

@@ -89,7 +89,11 @@ impl<'a> Jobs<'a> {
 
     /// `None` is never.
     fn settle_lag(&mut self, poller: ClientId, lag: Option<Duration>) {
-        let Some(facts) = self.pollers.get_mut(poller.0).filter(|facts| !facts.settled) else {
+        let Some(facts) = self
+            .pollers
+            .get_mut(poller.0)
+            .filter(|facts| !facts.settled)
+        else {
             return;
         };
         facts.settled = true;
@@ -109,7 +113,9 @@ impl Ledger<'_> {
     pub fn poller_started(&mut self, poller: ClientId, group: u8, tenant: Option<u32>) {
         self.jobs.fleets[usize::from(group)].started += 1;
         if let Some(tenant) = tenant.filter(|tenant| *tenant as usize >= self.jobs.tenants.len()) {
-            self.jobs.tenants.resize(tenant as usize + 1, Tenant::default());
+            self.jobs
+                .tenants
+                .resize(tenant as usize + 1, Tenant::default());
         }
         if let Some(facts) = self.jobs.pollers.claim(poller.0, drop) {
             (facts.group, facts.tenant) = (group, tenant.unwrap_or(u32::MAX));
@@ -145,7 +151,9 @@ impl Ledger<'_> {
     }
 
     pub fn terminal_state_seen(&mut self, poller: ClientId, started: Time, job: &JobView) {
-        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else { return };
+        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else {
+            return;
+        };
         if job.state == JobState::Cancelled {
             facts.settled = true;
             return;
@@ -179,7 +187,9 @@ impl Ledger<'_> {
                 4
             }
         };
-        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else { return };
+        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else {
+            return;
+        };
         facts.settled = true;
         let fleet = &mut self.jobs.fleets[usize::from(facts.group)];
         fleet.ended[position] += 1;
@@ -239,15 +249,25 @@ impl Ledger<'_> {
         if self.sides == Sides::Provider {
             return measures.set(Metric::JobsDuplicated, self.jobs.duplicated);
         }
-        let Some(polling) = &self.scenario.polling else { return };
+        let Some(polling) = &self.scenario.polling else {
+            return;
+        };
         let (mut fleets, mut tenants) = (self.jobs.fleets.clone(), self.jobs.tenants.clone());
-        for unseen in self.jobs.pollers.values().filter(|facts| facts.published && !facts.settled) {
+        for unseen in self
+            .jobs
+            .pollers
+            .values()
+            .filter(|facts| facts.published && !facts.settled)
+        {
             fleets[usize::from(unseen.group)].lag.record_never(1);
             if let Some(tenant) = tenants.get_mut(unseen.tenant as usize) {
                 (tenant.lags, tenant.lag_seconds) = (tenant.lags + 1, f64::INFINITY);
             }
         }
-        let mut whole = Fleet { duplicated: self.jobs.duplicated, ..Fleet::default() };
+        let mut whole = Fleet {
+            duplicated: self.jobs.duplicated,
+            ..Fleet::default()
+        };
         for fleet in &mut fleets {
             if self.jobs.lag_unknown {
                 fleet.lag = Histogram::default();
@@ -255,21 +275,28 @@ impl Ledger<'_> {
             whole.started += fleet.started;
             whole.ended = std::array::from_fn(|end| whole.ended[end] + fleet.ended[end]);
             whole.lag.add(&fleet.lag);
-            fleet.turnaround.record_never(fleet.started - fleet.turned_around);
+            fleet
+                .turnaround
+                .record_never(fleet.started - fleet.turned_around);
             whole.turnaround.add(&fleet.turnaround);
         }
         self.report_fleet(Part::Whole, &whole, measures);
         measurement.detection_lag = whole.lag.quantiles();
         for (name, fleet) in polling.groups.keys().zip(&fleets) {
             self.report_fleet(Part::Group(name), fleet, measures);
-            measurement.group_lags.push((name.clone(), fleet.lag.quantiles()));
+            measurement
+                .group_lags
+                .push((name.clone(), fleet.lag.quantiles()));
         }
         self.report_tenants(&tenants, measures);
     }
 
     fn report_fleet(&self, part: Part<'_>, fleet: &Fleet, measures: &mut Measures) {
         let unfinished = fleet.started - fleet.ended.iter().sum::<u64>();
-        let counts = [fleet.started].into_iter().chain(fleet.ended).chain([unfinished]);
+        let counts = [fleet.started]
+            .into_iter()
+            .chain(fleet.ended)
+            .chain([unfinished]);
         Metric::ALL[Metric::JobsStarted as usize..]
             .iter()
             .zip(counts)
@@ -280,22 +307,29 @@ impl Ledger<'_> {
             self.sides.has_provider().then_some(fleet.duplicated),
         );
         fleet.lag.report(part, Metric::DetectionLagMean, measures);
-        fleet.turnaround.report(part, Metric::TurnaroundMean, measures);
+        fleet
+            .turnaround
+            .report(part, Metric::TurnaroundMean, measures);
     }
 
     fn report_tenants(&self, tenants: &[Tenant], measures: &mut Measures) {
         if tenants.is_empty() {
             return;
         }
-        let refused =
-            || tenants.iter().filter_map(|tenant| Value::ratio(tenant.refused, tenant.requests).0);
+        let refused = || {
+            tenants
+                .iter()
+                .filter_map(|tenant| Value::ratio(tenant.refused, tenant.requests).0)
+        };
         let (count, sum, squares) = refused()
             .map(|ratio| 1.0 - ratio)
             .fold((0.0, 0.0, 0.0), |(count, sum, squares), served| {
                 (count + 1.0, sum + served, squares + served * served)
             });
-        measures
-            .set(Metric::TenantFairness, (squares > 0.0).then(|| sum * sum / (count * squares)));
+        measures.set(
+            Metric::TenantFairness,
+            (squares > 0.0).then(|| sum * sum / (count * squares)),
+        );
         measures.set(Metric::TenantRefusedRatioMax, refused().reduce(f64::max));
         let lags = tenants
             .iter()

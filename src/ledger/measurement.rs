@@ -61,7 +61,10 @@ impl Measurement {
 
     /// In order of time.
     pub fn backlogs_that_matter(&self, backlog: Backlog) -> Vec<&Drain> {
-        let drains = self.drains.iter().filter(|drain| drain.backlog == backlog && drain.matters);
+        let drains = self
+            .drains
+            .iter()
+            .filter(|drain| drain.backlog == backlog && drain.matters);
         let mut drains = Vec::from_iter(drains);
         drains.sort_by(|a, b| a.peak_at_s.total_cmp(&b.peak_at_s));
         drains

@@ -118,7 +118,9 @@ impl<'a> Ledger<'a> {
             cautions: Vec::new(),
             interrupted: false,
         };
-        measurement.measures.set(Metric::RunTime, self.now.as_secs_f64());
+        measurement
+            .measures
+            .set(Metric::RunTime, self.now.as_secs_f64());
         self.report_traffic(&mut measurement.measures);
         self.report_failures(&mut measurement.measures);
         self.report_jobs(&mut measurement);
@@ -142,7 +144,12 @@ impl<'a> Ledger<'a> {
             }
         }
         if is_measured(Column::LiveBacklog, self.scenario, self.sides) {
-            histories.extend(self.records.live_backlog.iter().map(|watch| watch.history(true)));
+            histories.extend(
+                self.records
+                    .live_backlog
+                    .iter()
+                    .map(|watch| watch.history(true)),
+            );
         }
         histories
     }
@@ -151,8 +158,10 @@ impl<'a> Ledger<'a> {
 fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
     use Column::*;
     let ingest = scenario.ingest.as_ref().filter(|_| sides.has_clients());
-    let events =
-        scenario.shipment_events().filter(|_| sides == Sides::Both).map(|(webhooks, _)| webhooks);
+    let events = scenario
+        .shipment_events()
+        .filter(|_| sides == Sides::Both)
+        .map(|(webhooks, _)| webhooks);
     match column {
         Requests | Polls | Status200 | Status202 | Status304 | Status429 | Status503
         | StatusOther => true,

@@ -67,6 +67,9 @@ impl Sub for Throughput {
     type Output = Self;
 
     fn sub(self, earlier: Self) -> Self {
-        Self { served: self.served - earlier.served, time: self.time - earlier.time }
+        Self {
+            served: self.served - earlier.served,
+            time: self.time - earlier.time,
+        }
     }
 }

@@ -115,20 +115,28 @@ impl Ledger<'_> {
     #[inline]
     pub fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
         for (lane, level) in self.records.lanes.iter_mut().zip(levels) {
-            lane.oldest_age =
-                lane.oldest_age.max(self.now - lane.level.oldest.unwrap_or(Time::NEVER));
+            lane.oldest_age = lane
+                .oldest_age
+                .max(self.now - lane.level.oldest.unwrap_or(Time::NEVER));
             lane.peak = lane.peak.max(level.waiting);
             lane.level = level;
         }
         let waiting = levels[0].waiting + levels[1].waiting;
-        self.records.backlog.observe(self.now, waiting, is_saturated);
+        self.records
+            .backlog
+            .observe(self.now, waiting, is_saturated);
         if let Some(live) = &mut self.records.live_backlog {
             live.observe(self.now, levels[0].waiting, is_saturated);
         }
         self.series.set_level(Column::Backlog, waiting);
-        self.series.set_level(Column::LiveBacklog, levels[0].waiting);
-        self.series.set_level(Column::BackfillBacklog, levels[1].waiting);
-        self.series.set_oldest(self.now, levels.iter().filter_map(|level| level.oldest).min());
+        self.series
+            .set_level(Column::LiveBacklog, levels[0].waiting);
+        self.series
+            .set_level(Column::BackfillBacklog, levels[1].waiting);
+        self.series.set_oldest(
+            self.now,
+            levels.iter().filter_map(|level| level.oldest).min(),
+        );
     }
 
     /// How many records wait, and how many have left the queue without being given up.
@@ -139,7 +147,9 @@ impl Ledger<'_> {
     /// A real service's latency is not in the settings, so its quicker answers stand in for it.
     #[cold]
     pub(super) fn learn_round_trip(&mut self) {
-        let Some(quick) = self.traffic.latency().percentile(10).0 else { return };
+        let Some(quick) = self.traffic.latency().percentile(10).0 else {
+            return;
+        };
         for watch in [&mut self.records.backlog, &mut self.jobs.creations]
             .into_iter()
             .chain(&mut self.records.live_backlog)
@@ -262,17 +272,23 @@ impl Ledger<'_> {
             measures.set(Metric::QuotaUsed, records.quota_used);
             measures.set(
                 Metric::QuotaExhaustedAt,
-                records.quota_exhausted_at.map_or(f64::INFINITY, Time::as_secs_f64),
+                records
+                    .quota_exhausted_at
+                    .map_or(f64::INFINITY, Time::as_secs_f64),
             );
         }
         if !self.sides.has_clients() {
             return;
         }
-        measures.set(Metric::RecordsRejectedWithBatch, records.rejected_with_batch);
+        measures.set(
+            Metric::RecordsRejectedWithBatch,
+            records.rejected_with_batch,
+        );
         measures.set(Metric::RecordsFiltered, records.filtered);
         measures.set(Metric::RecordsReplayed, records.replayed);
-        measurement.acceptance_latency =
-            self.report_lanes(Part::Whole, &records.lanes, measures).quantiles();
+        measurement.acceptance_latency = self
+            .report_lanes(Part::Whole, &records.lanes, measures)
+            .quantiles();
         if records.lanes.len() > 1 {
             for (name, lane) in Part::LANES.into_iter().zip(&records.lanes) {
                 self.report_lanes(Part::Lane(name), std::slice::from_ref(lane), measures);
@@ -290,8 +306,10 @@ impl Ledger<'_> {
             sum(|lane| lane.dead_lettered),
             sum(|lane| lane.lost),
         ];
-        let counts =
-            [arrived].into_iter().chain(ended).chain([arrived - ended.iter().sum::<u64>()]);
+        let counts = [arrived]
+            .into_iter()
+            .chain(ended)
+            .chain([arrived - ended.iter().sum::<u64>()]);
         Metric::ALL[Metric::RecordsArrived as usize..]
             .iter()
             .zip(counts)
@@ -304,11 +322,21 @@ impl Ledger<'_> {
         let unconfirmed = arrived - rejected - sum(|lane| lane.confirmed);
         latency.record_never(unconfirmed + sum(|lane| lane.dropped));
         latency.report(part, Metric::AcceptanceLatencyMean, measures);
-        let ages = lanes
-            .iter()
-            .map(|lane| lane.oldest_age.max(self.now - lane.level.oldest.unwrap_or(Time::NEVER)));
-        measures.set_for(part, Metric::OldestAgeMax, ages.max().unwrap_or_default().as_secs_f64());
-        if self.scenario.ingest.as_ref().is_some_and(|ingest| ingest.deadline.is_some()) {
+        let ages = lanes.iter().map(|lane| {
+            lane.oldest_age
+                .max(self.now - lane.level.oldest.unwrap_or(Time::NEVER))
+        });
+        measures.set_for(
+            part,
+            Metric::OldestAgeMax,
+            ages.max().unwrap_or_default().as_secs_f64(),
+        );
+        if self
+            .scenario
+            .ingest
+            .as_ref()
+            .is_some_and(|ingest| ingest.deadline.is_some())
+        {
             measures.set_for(
                 part,
                 Metric::WithinDeadlineRatio,

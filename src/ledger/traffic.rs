@@ -92,8 +92,14 @@ pub(super) struct Traffic {
 
 impl Traffic {
     pub fn new(scenario: &Scenario) -> Self {
-        let groups = scenario.polling.as_ref().map_or(0, |polling| polling.groups.len());
-        let workers = scenario.ingest.as_ref().map_or(0, |ingest| ingest.workers as usize);
+        let groups = scenario
+            .polling
+            .as_ref()
+            .map_or(0, |polling| polling.groups.len());
+        let workers = scenario
+            .ingest
+            .as_ref()
+            .map_or(0, |ingest| ingest.workers as usize);
         Self {
             whole: Tally::default(),
             background_unserved: 0,
@@ -183,13 +189,23 @@ impl Ledger<'_> {
         bytes: u64,
     ) {
         let elapsed = self.now - sent;
-        let response = if let Outcome::Answer(response) = outcome { Some(response) } else { None };
+        let response = if let Outcome::Answer(response) = outcome {
+            Some(response)
+        } else {
+            None
+        };
         let group = sender.and_then(|sender| self.note_hint(sender, response));
         self.failures.aftermath.observe(sent, outcome);
         let Some(response) = response else {
             let timed_out = *outcome == Outcome::TimedOut;
-            self.series
-                .count(if timed_out { Column::Timeouts } else { Column::ConnectionErrors }, 1);
+            self.series.count(
+                if timed_out {
+                    Column::Timeouts
+                } else {
+                    Column::ConnectionErrors
+                },
+                1,
+            );
             return self.traffic.tally(group, |tally| {
                 if timed_out {
                     tally.timeouts += 1;
@@ -286,12 +302,17 @@ impl Ledger<'_> {
                 tally.poll_concurrency.change(by);
             }
         });
-        self.series.set_level(Column::Concurrency, self.traffic.whole.concurrency.now);
+        self.series
+            .set_level(Column::Concurrency, self.traffic.whole.concurrency.now);
     }
 
     pub(super) fn report_traffic(&self, measures: &mut Measures) {
         self.report_tally(Part::Whole, &self.traffic.whole, measures);
-        let names = self.scenario.polling.iter().flat_map(|polling| polling.groups.keys());
+        let names = self
+            .scenario
+            .polling
+            .iter()
+            .flat_map(|polling| polling.groups.keys());
         for (name, tally) in names.zip(&self.traffic.groups) {
             self.report_tally(Part::Group(name), tally, measures);
         }
@@ -312,9 +333,15 @@ impl Ledger<'_> {
         let by_provider = |count: u64| Value::from(self.sides.has_provider().then_some(count));
         let values = [
             (Metric::Requests, requests.into()),
-            (Metric::Polls, tally.by_endpoint[Endpoint::Status as usize].into()),
+            (
+                Metric::Polls,
+                tally.by_endpoint[Endpoint::Status as usize].into(),
+            ),
             (Metric::Timeouts, by_clients(tally.timeouts)),
-            (Metric::ConnectionErrors, by_clients(tally.connection_errors)),
+            (
+                Metric::ConnectionErrors,
+                by_clients(tally.connection_errors),
+            ),
             (
                 Metric::NotModifiedRatio,
                 Value::ratio(
@@ -322,17 +349,25 @@ impl Ledger<'_> {
                     tally.polls_modified + tally.polls_not_modified,
                 ),
             ),
-            (Metric::RefusedRatio, Value::ratio(tally.refused.iter().sum(), requests)),
+            (
+                Metric::RefusedRatio,
+                Value::ratio(tally.refused.iter().sum(), requests),
+            ),
             (Metric::BytesUp, tally.bytes_up.into()),
             (Metric::BytesDown, tally.bytes_down.into()),
             (Metric::PeakConcurrency, by_provider(tally.concurrency.most)),
-            (Metric::PeakPollConcurrency, by_provider(tally.poll_concurrency.most)),
+            (
+                Metric::PeakPollConcurrency,
+                by_provider(tally.poll_concurrency.most),
+            ),
             (Metric::PeakRps, tally.busiest.most.into()),
             (Metric::EarlyRetries, by_clients(tally.early_retries)),
             (Metric::EarlyPolls, by_clients(tally.early_polls)),
         ];
-        let statuses =
-            STATUSES.iter().zip(tally.statuses).map(|((metric, _), count)| (*metric, count.into()));
+        let statuses = STATUSES
+            .iter()
+            .zip(tally.statuses)
+            .map(|((metric, _), count)| (*metric, count.into()));
         values
             .into_iter()
             .chain(statuses)

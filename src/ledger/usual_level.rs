@@ -51,8 +51,11 @@ impl<'a> UsualLevel<'a> {
     fn work_out(&mut self, now: Time) {
         let lately = self.round_trip.max(Duration::SECOND);
         let since = Time::at(now.since_start() - lately);
-        let arrived: f64 =
-            self.sources.iter().map(|source| source.profile.expected(since, since + lately)).sum();
+        let arrived: f64 = self
+            .sources
+            .iter()
+            .map(|source| source.profile.expected(since, since + lately))
+            .sum();
         let rate = arrived * self.entries_per_arrival / lately.as_secs_f64();
         // As `slowdown` nears the point of collapse this would grow without bound, and what piles
         // up in service there is a backlog.

@@ -4,7 +4,9 @@ use super::{Unit, Value};
 
 /// A figure with its unit, or "unknown", "never" or "unlimited".
 pub fn value(unit: Unit, value: Value) -> String {
-    let Some(figure) = value.0.filter(|figure| !figure.is_nan()) else { return "unknown".into() };
+    let Some(figure) = value.0.filter(|figure| !figure.is_nan()) else {
+        return "unknown".into();
+    };
     match unit {
         Unit::Seconds => seconds(figure),
         _ if figure.is_infinite() => "unlimited".into(),
@@ -24,14 +26,25 @@ pub fn number(figure: f64) -> String {
 
 /// Such as "1 run" or "1,200 runs".
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", number(count as f64), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        number(count as f64),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// A time in the units that suit its size, or "never".
 pub fn seconds(time: f64) -> String {
     let two_units = |small: f64, per_large: f64, [large_name, small_name]: [&str; 2]| {
-        let (large, small) = ((small.round() / per_large).floor(), small.round() % per_large);
-        let rest = if small == 0.0 { String::new() } else { format!(" {small}{small_name}") };
+        let (large, small) = (
+            (small.round() / per_large).floor(),
+            small.round() % per_large,
+        );
+        let rest = if small == 0.0 {
+            String::new()
+        } else {
+            format!(" {small}{small_name}")
+        };
         format!("{}{large_name}{rest}", number(large))
     };
     match time {
@@ -60,7 +73,11 @@ pub fn significant(figure: f64, digits: i32) -> String {
 
 fn trimmed(figure: f64, places: usize) -> String {
     let text = format!("{figure:.places$}");
-    grouped(if places > 0 { text.trim_end_matches('0').trim_end_matches('.') } else { &text })
+    grouped(if places > 0 {
+        text.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        &text
+    })
 }
 
 fn grouped(decimal: &str) -> String {

@@ -20,14 +20,21 @@ impl Default for Histogram {
     fn default() -> Self {
         let finite =
             hdrhistogram::Histogram::new(3).expect("three significant figures are allowed");
-        Self { finite, never: 0, total_nanos: 0, max: Duration::ZERO }
+        Self {
+            finite,
+            never: 0,
+            total_nanos: 0,
+            max: Duration::ZERO,
+        }
     }
 }
 
 impl Histogram {
     #[inline]
     pub fn record(&mut self, time: Duration) {
-        self.finite.record(time.as_nanos()).expect("the histogram grows to fit");
+        self.finite
+            .record(time.as_nanos())
+            .expect("the histogram grows to fit");
         self.total_nanos += u128::from(time.as_nanos());
         self.max = self.max.max(time);
     }
@@ -38,7 +45,9 @@ impl Histogram {
     }
 
     pub fn add(&mut self, other: &Self) {
-        self.finite.add(&other.finite).expect("the histogram grows to fit");
+        self.finite
+            .add(&other.finite)
+            .expect("the histogram grows to fit");
         self.never += other.never;
         self.total_nanos += other.total_nanos;
         self.max = self.max.max(other.max);
@@ -57,7 +66,11 @@ impl Histogram {
     }
 
     fn unless_unfinished(&self, seconds: f64) -> Value {
-        if self.never > 0 { Value::NEVER } else { Value((self.count() > 0).then_some(seconds)) }
+        if self.never > 0 {
+            Value::NEVER
+        } else {
+            Value((self.count() > 0).then_some(seconds))
+        }
     }
 
     /// By nearest rank.
@@ -71,7 +84,9 @@ impl Histogram {
 
     fn at_rank(&self, rank: u64) -> f64 {
         // Half a rank lower, so that rounding cannot land on the next one.
-        let nanos = self.finite.value_at_quantile((rank as f64 - 0.5) / self.finite.len() as f64);
+        let nanos = self
+            .finite
+            .value_at_quantile((rank as f64 - 0.5) / self.finite.len() as f64);
         Duration::from_nanos(nanos).min(self.max).as_secs_f64()
     }
 
@@ -82,8 +97,9 @@ impl Histogram {
             seen += bucket.count_at_value();
             if seen * POINTS >= step * self.finite.len() {
                 step = seen * POINTS / self.finite.len() + 1;
-                let seconds =
-                    Duration::from_nanos(bucket.value_iterated_to()).min(self.max).as_secs_f64();
+                let seconds = Duration::from_nanos(bucket.value_iterated_to())
+                    .min(self.max)
+                    .as_secs_f64();
                 points.push((seen as f64 / self.count() as f64, seconds));
             }
         }

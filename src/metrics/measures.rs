@@ -56,9 +56,9 @@ impl<'de> Deserialize<'de> for Value {
             serde_json::Value::Null => Ok(Self::UNKNOWN),
             serde_json::Value::Number(number) => Ok(Self(number.as_f64())),
             other if other == "inf" => Ok(Self::NEVER),
-            other => {
-                Err(de::Error::custom(format!("expected a number, \"inf\" or null, found {other}")))
-            }
+            other => Err(de::Error::custom(format!(
+                "expected a number, \"inf\" or null, found {other}"
+            ))),
         }
     }
 }

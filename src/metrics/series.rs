@@ -92,7 +92,7 @@ pub struct Series {
 
 impl Series {
     /// One more than an hour has seconds, for what happens on the stroke of the hour.
-    const MOST_BINS: usize = 3_601;
+    const MAX_BINS: usize = 3_601;
 
     pub fn new(measured: impl Fn(Column) -> bool) -> Self {
         Self {
@@ -116,10 +116,16 @@ impl Series {
 
     /// The column's value in each bin, or `None` if this run did not measure it.
     pub fn values(&self, column: Column) -> Option<Vec<f64>> {
-        let scale = if column == Column::OldestAge { 1e9 } else { 1.0 };
+        let scale = if column == Column::OldestAge {
+            1e9
+        } else {
+            1.0
+        };
         let bins = self.closed.iter().chain([&self.open]);
-        self.measured[column as usize]
-            .then(|| bins.map(|bin| bin[column as usize] as f64 / scale).collect())
+        self.measured[column as usize].then(|| {
+            bins.map(|bin| bin[column as usize] as f64 / scale)
+                .collect()
+        })
     }
 
     /// The column's values in the bins that overlap a stretch of time.
@@ -178,10 +184,11 @@ impl Series {
     #[cold]
     fn close_bin(&mut self) {
         self.note_age(self.edge);
-        self.closed.push(std::mem::replace(&mut self.open, self.levels));
+        self.closed
+            .push(std::mem::replace(&mut self.open, self.levels));
         self.note_age(self.edge);
         self.edge = self.edge + self.width;
-        if self.bins() > Self::MOST_BINS {
+        if self.bins() > Self::MAX_BINS {
             self.widen();
         }
     }
@@ -203,7 +210,11 @@ impl Series {
         let merge = |bins: &[Bin]| -> Bin {
             std::array::from_fn(|index| {
                 let values = bins.iter().map(|bin| bin[index]);
-                if Column::ALL[index].is_count() { values.sum() } else { values.max().unwrap_or(0) }
+                if Column::ALL[index].is_count() {
+                    values.sum()
+                } else {
+                    values.max().unwrap_or(0)
+                }
             })
         };
         self.closed.push(self.open);

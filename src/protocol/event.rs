@@ -33,6 +33,10 @@ pub enum Notice {
 
 impl Notice {
     pub fn event_id(&self) -> Option<u32> {
-        if let Self::Shipment(event) = self { Some(event.id) } else { None }
+        if let Self::Shipment(event) = self {
+            Some(event.id)
+        } else {
+            None
+        }
     }
 }

@@ -70,7 +70,10 @@ pub struct ETag {
 
 impl ETag {
     /// Stands for any tag that this provider did not issue. No job has serial 0.
-    pub const FOREIGN: Self = Self { job_serial: 0, version: 0 };
+    pub const FOREIGN: Self = Self {
+        job_serial: 0,
+        version: 0,
+    };
 }
 
 /// An If-None-Match header.
@@ -101,13 +104,23 @@ impl Allowance {
     pub fn parse(value: &str) -> Option<Self> {
         let list: sfv::List = sfv::Parser::new(value).parse().ok()?;
         let read = |entry: &sfv::ListEntry| {
-            let sfv::ListEntry::Item(item) = entry else { return None };
+            let sfv::ListEntry::Item(item) = entry else {
+                return None;
+            };
             let number = |name: &str| {
                 let value = i64::from(item.params.get(name)?.as_integer()?);
                 Some(u64::try_from(value).ok()?.try_into().unwrap_or(u32::MAX))
             };
-            let reset_seconds = if item.params.contains_key("t") { number("t")? } else { 0 };
-            Some(Self { limit: 0, remaining: number("r")?, reset_seconds })
+            let reset_seconds = if item.params.contains_key("t") {
+                number("t")?
+            } else {
+                0
+            };
+            Some(Self {
+                limit: 0,
+                remaining: number("r")?,
+                reset_seconds,
+            })
         };
         let all: Option<Vec<Self>> = list.iter().map(read).collect();
         all?.into_iter().min_by_key(Self::tightness)
@@ -126,7 +139,10 @@ mod tests {
     #[test]
     fn retry_after_is_whole_seconds_or_a_date() {
         assert_eq!(RetryAfter::parse("0"), RetryAfter::Seconds(0));
-        assert_eq!(RetryAfter::parse("99999999999999999999999"), RetryAfter::Seconds(u32::MAX));
+        assert_eq!(
+            RetryAfter::parse("99999999999999999999999"),
+            RetryAfter::Seconds(u32::MAX)
+        );
         for invalid in ["2.0", "-1", "+3", "", "soon"] {
             assert_eq!(RetryAfter::parse(invalid), RetryAfter::Invalid, "{invalid}");
         }
@@ -135,14 +151,25 @@ mod tests {
             "Sunday, 06-Nov-94 08:49:37 GMT",
             "Sun Nov  6 08:49:37 1994",
         ] {
-            assert_eq!(RetryAfter::parse(date), RetryAfter::Date(HttpDate(784_111_777)), "{date}");
+            assert_eq!(
+                RetryAfter::parse(date),
+                RetryAfter::Date(HttpDate(784_111_777)),
+                "{date}"
+            );
         }
     }
 
     #[test]
     fn ratelimit_gives_the_tightest_limit_and_ignores_a_malformed_field() {
         let tightest = Allowance::parse(r#""day";r=900;t=4000, "burst";r=50;t=30"#);
-        assert_eq!(tightest, Some(Allowance { limit: 0, remaining: 50, reset_seconds: 30 }));
+        assert_eq!(
+            tightest,
+            Some(Allowance {
+                limit: 0,
+                remaining: 50,
+                reset_seconds: 30
+            })
+        );
         for malformed in [r#""a";t=3"#, r#""a";r=-1"#, r#""a";r=1.5"#, "r=5; t", ""] {
             assert_eq!(Allowance::parse(malformed), None, "{malformed}");
         }

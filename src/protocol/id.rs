@@ -22,7 +22,10 @@ impl Handle {
     }
 
     pub const fn from_bits(bits: u64) -> Self {
-        Self { slot: bits as u32, serial: (bits >> 32) as u32 }
+        Self {
+            slot: bits as u32,
+            serial: (bits >> 32) as u32,
+        }
     }
 }
 
@@ -39,7 +42,7 @@ pub struct IdempotencyKey(pub Handle);
 
 /// Pairs an answer with its request. Whoever carries the request chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket(pub Handle);
+pub struct RequestId(pub Handle);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordId(pub u32);
@@ -70,7 +73,11 @@ pub struct Arena<T> {
 
 impl<T> Default for Arena<T> {
     fn default() -> Self {
-        Self { places: Vec::new(), free: Vec::new(), last_serial: 0 }
+        Self {
+            places: Vec::new(),
+            free: Vec::new(),
+            last_serial: 0,
+        }
     }
 }
 
@@ -87,17 +94,28 @@ impl<T> Arena<T> {
             self.places.push(place);
             self.places.len() as u32 - 1
         };
-        Handle { slot, serial: self.last_serial }
+        Handle {
+            slot,
+            serial: self.last_serial,
+        }
     }
 
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<&T> {
-        self.places.get(handle.index()).filter(|place| place.0 == handle.serial)?.1.as_ref()
+        self.places
+            .get(handle.index())
+            .filter(|place| place.0 == handle.serial)?
+            .1
+            .as_ref()
     }
 
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?.1.as_mut()
+        self.places
+            .get_mut(handle.index())
+            .filter(|place| place.0 == handle.serial)?
+            .1
+            .as_mut()
     }
 
     #[inline]
@@ -107,7 +125,10 @@ impl<T> Arena<T> {
 
     #[inline]
     pub fn remove(&mut self, handle: Handle) -> Option<T> {
-        let place = self.places.get_mut(handle.index()).filter(|place| place.0 == handle.serial)?;
+        let place = self
+            .places
+            .get_mut(handle.index())
+            .filter(|place| place.0 == handle.serial)?;
         let value = place.1.take()?;
         self.free.push(handle.slot);
         Some(value)
@@ -122,9 +143,17 @@ impl<T> Arena<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
-        (0..).zip(&self.places).filter_map(|(slot, (serial, value))| {
-            Some((Handle { slot, serial: *serial }, value.as_ref()?))
-        })
+        (0..)
+            .zip(&self.places)
+            .filter_map(|(slot, (serial, value))| {
+                Some((
+                    Handle {
+                        slot,
+                        serial: *serial,
+                    },
+                    value.as_ref()?,
+                ))
+            })
     }
 }
 
@@ -141,7 +170,10 @@ impl<T> Default for Slots<T> {
 impl<T: Default> Slots<T> {
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<&T> {
-        self.0.get(handle.index()).filter(|place| place.0 == handle.serial).map(|place| &place.1)
+        self.0
+            .get(handle.index())
+            .filter(|place| place.0 == handle.serial)
+            .map(|place| &place.1)
     }
 
     #[inline]

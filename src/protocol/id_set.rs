@@ -17,7 +17,11 @@ pub struct IdSet(Vec<Page>);
 #[inline]
 fn place(id: u32) -> (usize, usize, u64) {
     let half = id / 2;
-    ((half / IDS_IN_A_PAGE * 2 + id % 2) as usize, half as usize / 64 % WORDS, 1 << (half % 64))
+    (
+        (half / IDS_IN_A_PAGE * 2 + id % 2) as usize,
+        half as usize / 64 % WORDS,
+        1 << (half % 64),
+    )
 }
 
 impl IdSet {
@@ -25,7 +29,9 @@ impl IdSet {
     pub fn contains(&self, id: u32) -> bool {
         let (page, word, bit) = place(id);
         self.0.get(page).is_some_and(|page| {
-            page.bits.as_ref().map_or(page.count > 0, |bits| bits[word] & bit != 0)
+            page.bits
+                .as_ref()
+                .map_or(page.count > 0, |bits| bits[word] & bit != 0)
         })
     }
 
@@ -45,7 +51,11 @@ impl IdSet {
     #[inline(always)]
     fn set(&mut self, id: u32, is_in: bool) -> bool {
         let (page, word, bit) = place(id);
-        let Some(Page { count, bits: Some(bits) }) = self.0.get_mut(page) else {
+        let Some(Page {
+            count,
+            bits: Some(bits),
+        }) = self.0.get_mut(page)
+        else {
             return self.set_in_closed_page(id, is_in);
         };
         let changes = (bits[word] & bit != 0) != is_in;
@@ -82,7 +92,10 @@ mod tests {
         let (mut set, mut tree) = (IdSet::default(), BTreeSet::new());
         let scattered = || (0..30_000).map(|step| step * 7_919 % 20_000);
         scattered().for_each(|id| assert_eq!(set.insert(id), tree.insert(id)));
-        assert!(set.0[..4].iter().all(|page| page.bits.is_none()), "full pages take no memory");
+        assert!(
+            set.0[..4].iter().all(|page| page.bits.is_none()),
+            "full pages take no memory"
+        );
         for id in scattered().filter(|id| id % 6 != 1) {
             assert_eq!(set.remove(id), tree.remove(&id));
         }

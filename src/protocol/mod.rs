@@ -14,7 +14,7 @@ pub mod wire;
 pub use dialect::Dialect;
 pub use event::{Event, Notice, ShipmentStatus};
 pub use headers::{Allowance, Condition, ETag, HttpDate, RetryAfter};
-pub use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, Slots, Ticket};
+pub use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, RequestId, Slots};
 pub use id_set::IdSet;
 pub use query::hide_query;
 pub use request::{Batch, Call, Endpoint, Request};

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 /// Replaces each value in the query of a path or URL, apart from placeholders such as `{id}`. Other
 /// text is returned as it is.
 pub fn hide_query(text: &str) -> Cow<'_, str> {
-    let Some((path, query)) = text.split_once('?') else { return text.into() };
+    let Some((path, query)) = text.split_once('?') else {
+        return text.into();
+    };
     if !path.contains('/') || path.contains(' ') || query.is_empty() {
         return text.into();
     }
@@ -14,5 +16,9 @@ pub fn hide_query(text: &str) -> Cow<'_, str> {
         Some((name, value)) if !value.trim_matches('=').is_empty() => format!("{name}=(hidden)"),
         _ => "(hidden)".to_owned(),
     };
-    format!("{path}?{}", Vec::from_iter(query.split('&').map(hide)).join("&")).into()
+    format!(
+        "{path}?{}",
+        Vec::from_iter(query.split('&').map(hide)).join("&")
+    )
+    .into()
 }

@@ -120,7 +120,9 @@ impl Response {
     pub fn is_throttled(&self) -> bool {
         let signalled = || {
             self.retry_after.is_some()
-                || self.allowance.is_some_and(|allowance| allowance.remaining == 0)
+                || self
+                    .allowance
+                    .is_some_and(|allowance| allowance.remaining == 0)
                 || self.body == Body::Problem(Problem::RateLimited)
         };
         self.status == 429 || (self.status == 403 && signalled())
@@ -130,6 +132,7 @@ impl Response {
     /// Date, so that clock skew does no harm.
     #[inline]
     pub fn hint(&self, calendar: Calendar, now: Time) -> Option<Duration> {
-        self.retry_after?.wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))
+        self.retry_after?
+            .wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))
     }
 }

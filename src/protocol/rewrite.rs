@@ -10,7 +10,7 @@ pub struct Rewrites(u16);
 
 impl Rewrites {
     pub const NONE: Self = Self(0);
-    pub const MOST: usize = u16::BITS as usize;
+    pub const MAX: usize = u16::BITS as usize;
 
     pub fn insert(&mut self, position: usize) {
         self.0 |= 1 << position;
@@ -55,7 +55,9 @@ impl Rewrite {
         let name = HeaderName::try_from(name.trim())
             .map_err(|_| format!("{name:?} is not a header name"))?;
         if FRAMING.contains(&name) {
-            return Err(format!("{name} frames the message, so a fault may not change it"));
+            return Err(format!(
+                "{name} frames the message, so a fault may not change it"
+            ));
         }
         let meaning = match name.as_str() {
             "retry-after" => Meaning::RetryAfter(value.map(RetryAfter::parse)),
@@ -72,7 +74,11 @@ impl Rewrite {
             Ok(encoded) if !value.contains(char::is_control) => Ok(encoded),
             _ => Err(format!("the value {value:?} holds a control character")),
         };
-        Ok(Self { name, value: value.map(encode).transpose()?, meaning })
+        Ok(Self {
+            name,
+            value: value.map(encode).transpose()?,
+            meaning,
+        })
     }
 
     pub fn strips_condition(&self) -> bool {

@@ -53,12 +53,13 @@ impl<'a> Faults<'a> {
     #[inline]
     pub fn status(&mut self, now: Time, endpoint: Endpoint) -> Option<Response> {
         self.0.iter_mut().find_map(|armed| match *armed.effect() {
-            Effect::Status { status, retry_after } if armed.strikes(now, endpoint) => {
-                Some(Response {
-                    retry_after: retry_after.map(RetryAfter::seconds),
-                    ..Response::error(status)
-                })
-            }
+            Effect::Status {
+                status,
+                retry_after,
+            } if armed.strikes(now, endpoint) => Some(Response {
+                retry_after: retry_after.map(RetryAfter::seconds),
+                ..Response::error(status)
+            }),
             _ => None,
         })
     }
@@ -75,46 +76,56 @@ impl<'a> Faults<'a> {
 
     #[inline]
     pub fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
-        self.0.iter_mut().fold(Duration::ZERO, |total, armed| match *armed.effect() {
-            Effect::Latency(added) if armed.strikes(now, endpoint) => {
-                total + added.draw(&mut armed.stream)
-            }
-            _ => total,
-        })
+        self.0
+            .iter_mut()
+            .fold(Duration::ZERO, |total, armed| match *armed.effect() {
+                Effect::Latency(added) if armed.strikes(now, endpoint) => {
+                    total + added.draw(&mut armed.stream)
+                }
+                _ => total,
+            })
     }
 
     /// The chance that each record of this batch is turned away.
     pub fn rejection(&mut self, now: Time) -> Probability {
-        self.0.iter_mut().fold(Probability::NEVER, |chance, armed| match *armed.effect() {
-            Effect::RejectRecords(share) if armed.strikes(now, Endpoint::Records) => {
-                chance.or(share)
-            }
-            _ => chance,
-        })
+        self.0
+            .iter_mut()
+            .fold(Probability::NEVER, |chance, armed| match *armed.effect() {
+                Effect::RejectRecords(share) if armed.strikes(now, Endpoint::Records) => {
+                    chance.or(share)
+                }
+                _ => chance,
+            })
     }
 
     /// Where time zero lies on the provider's calendar, for this answer.
     #[inline]
     pub fn skew(&mut self, now: Time, endpoint: Endpoint, start: Duration) -> Duration {
-        self.0.iter_mut().fold(start, |start, armed| match *armed.effect() {
-            Effect::ClockSkew { ahead, behind } if armed.strikes(now, endpoint) => {
-                start + ahead - behind
-            }
-            _ => start,
-        })
+        self.0
+            .iter_mut()
+            .fold(start, |start, armed| match *armed.effect() {
+                Effect::ClockSkew { ahead, behind } if armed.strikes(now, endpoint) => {
+                    start + ahead - behind
+                }
+                _ => start,
+            })
     }
 
     #[inline]
     pub fn strips_condition(&mut self, now: Time) -> bool {
         let strips = |fault: &Fault| matches!(&fault.effect, Effect::Header(rewrite) if rewrite.strips_condition());
-        self.0.iter_mut().any(|armed| strips(armed.fault) && armed.strikes(now, Endpoint::Status))
+        self.0
+            .iter_mut()
+            .any(|armed| strips(armed.fault) && armed.strikes(now, Endpoint::Status))
     }
 
     #[inline]
     pub fn rewrite(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
         let mut position = 0;
         for armed in &mut self.0 {
-            let Effect::Header(rewrite) = &armed.fault.effect else { continue };
+            let Effect::Header(rewrite) = &armed.fault.effect else {
+                continue;
+            };
             if !rewrite.strips_condition() && armed.strikes(now, endpoint) {
                 rewrite.apply(response);
                 response.rewrites.insert(position);
@@ -134,6 +145,9 @@ impl<'a> Faults<'a> {
 
     #[inline]
     fn stalls(&self) -> impl Iterator<Item = &Fault> {
-        self.0.iter().map(|armed| armed.fault).filter(|fault| matches!(fault.effect, Effect::Stall))
+        self.0
+            .iter()
+            .map(|armed| armed.fault)
+            .filter(|fault| matches!(fault.effect, Effect::Stall))
     }
 }

@@ -117,7 +117,9 @@ impl Job {
             return 0;
         }
         let mut stream = self.stream(seed, Draw::Failures);
-        (0..completed).filter(|_| stream.happens(settings.source_failure)).count() as u8
+        (0..completed)
+            .filter(|_| stream.happens(settings.source_failure))
+            .count() as u8
     }
 }
 
@@ -129,5 +131,8 @@ pub(super) fn etag_of(view: &JobView) -> ETag {
         JobState::Cancelled => u16::MAX,
         _ => 1 + u16::from(view.completed_sources),
     };
-    ETag { job_serial: view.id.0.serial, version }
+    ETag {
+        job_serial: view.id.0.serial,
+        version,
+    }
 }

@@ -40,7 +40,11 @@ impl<'a> Jobs<'a> {
             waiting: 0,
             running: 0,
             last_started: JobId::default(),
-            mean_running: if predicts_waits { settings.mean_running() } else { Duration::ZERO },
+            mean_running: if predicts_waits {
+                settings.mean_running()
+            } else {
+                Duration::ZERO
+            },
         }
     }
 
@@ -66,7 +70,10 @@ impl<'a> Jobs<'a> {
     ) -> Response {
         let now = port.now();
         let mut abandoned = JobId::default();
-        let older = self.newest.claim(reference.0, |newest| abandoned = newest).copied();
+        let older = self
+            .newest
+            .claim(reference.0, |newest| abandoned = newest)
+            .copied();
         self.release(abandoned);
         let ordinal = older
             .and_then(|older| self.all.get(older.0))
@@ -84,8 +91,11 @@ impl<'a> Jobs<'a> {
         };
         let ready = job.ready_at(self.settings, self.seed);
         if self.settings.workers.is_none() {
-            (job.phase, job.started, job.ends) =
-                (Phase::Scheduled, ready, ready + job.running_time(self.settings, self.seed));
+            (job.phase, job.started, job.ends) = (
+                Phase::Scheduled,
+                ready,
+                ready + job.running_time(self.settings, self.seed),
+            );
         }
         let ends = job.ends;
         let id = JobId(self.all.insert(job));
@@ -93,9 +103,16 @@ impl<'a> Jobs<'a> {
             None => port.wake(ends, Timer::JobDone(id)),
             Some(_) => port.wake(ready, Timer::JobReady(id)),
         }
-        self.newest.get_mut(reference.0).into_iter().for_each(|newest| *newest = id);
+        self.newest
+            .get_mut(reference.0)
+            .into_iter()
+            .for_each(|newest| *newest = id);
         self.unfinished += 1;
-        Response { status: 202, etag: None, ..self.status(now, id, Condition::None) }
+        Response {
+            status: 202,
+            etag: None,
+            ..self.status(now, id, Condition::None)
+        }
     }
 
     /// Frees a departed poller's jobs. One that is not over goes on, and keeps its worker.
@@ -111,7 +128,11 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn handle_ready(&mut self, id: JobId, port: &mut impl Port<'a>) {
-        let Some(job) = self.all.get_mut(id.0).filter(|job| job.phase == Phase::Preparing) else {
+        let Some(job) = self
+            .all
+            .get_mut(id.0)
+            .filter(|job| job.phase == Phase::Preparing)
+        else {
             return;
         };
         job.phase = Phase::WaitingForWorker;
@@ -121,19 +142,29 @@ impl<'a> Jobs<'a> {
     }
 
     fn assign_workers(&mut self, port: &mut impl Port<'a>) {
-        let (Some(workers), now) = (self.settings.workers, port.now()) else { return };
+        let (Some(workers), now) = (self.settings.workers, port.now()) else {
+            return;
+        };
         while self.running < workers {
-            let Some(id) = self.queue.pop_front() else { break };
-            let Some(job) =
-                self.all.get_mut(id.0).filter(|job| job.phase == Phase::WaitingForWorker)
+            let Some(id) = self.queue.pop_front() else {
+                break;
+            };
+            let Some(job) = self
+                .all
+                .get_mut(id.0)
+                .filter(|job| job.phase == Phase::WaitingForWorker)
             else {
                 continue;
             };
-            (job.phase, job.started, job.ends) =
-                (Phase::Scheduled, now, now + job.running_time(self.settings, self.seed));
+            (job.phase, job.started, job.ends) = (
+                Phase::Scheduled,
+                now,
+                now + job.running_time(self.settings, self.seed),
+            );
             (self.running, self.waiting, self.last_started) =
                 (self.running + 1, self.waiting - 1, id);
-            port.ledger().job_got_worker(job.ready_at(self.settings, self.seed));
+            port.ledger()
+                .job_got_worker(job.ready_at(self.settings, self.seed));
             port.wake(job.ends, Timer::JobDone(id));
         }
         port.ledger().jobs_waiting(self.waiting);
@@ -141,7 +172,10 @@ impl<'a> Jobs<'a> {
 
     /// Returns the reference to announce the job's end to, if it asked for that.
     pub fn handle_done(&mut self, id: JobId, port: &mut impl Port<'a>) -> Option<ClientId> {
-        let job = self.all.get(id.0).filter(|job| job.phase == Phase::Scheduled)?;
+        let job = self
+            .all
+            .get(id.0)
+            .filter(|job| job.phase == Phase::Scheduled)?;
         let (reference, announce) = (job.reference, job.announce);
         port.ledger().job_published(id, reference);
         self.end(id, Phase::Done, port);
@@ -154,11 +188,14 @@ impl<'a> Jobs<'a> {
     }
 
     fn end(&mut self, id: JobId, ending: Phase, port: &mut impl Port<'a>) {
-        let Some(job) = self.all.get_mut(id.0).filter(|job| !job.is_over()) else { return };
+        let Some(job) = self.all.get_mut(id.0).filter(|job| !job.is_over()) else {
+            return;
+        };
         match job.phase {
             Phase::WaitingForWorker => {
                 self.waiting -= 1;
-                port.ledger().waiting_job_cancelled(job.ready_at(self.settings, self.seed));
+                port.ledger()
+                    .waiting_job_cancelled(job.ready_at(self.settings, self.seed));
             }
             Phase::Scheduled if self.settings.workers.is_some() => self.running -= 1,
             _ => {}
@@ -173,11 +210,14 @@ impl<'a> Jobs<'a> {
 
     #[inline(always)]
     pub fn status(&self, now: Time, id: JobId, condition: Condition) -> Response {
-        let Some(job) = self.all.get(id.0) else { return Response::error(404) };
+        let Some(job) = self.all.get(id.0) else {
+            return Response::error(404);
+        };
         let view = job.view(id, now, self.settings, self.seed);
         let etag = etag_of(&view);
-        let (is_running, remaining) =
-            (view.state == JobState::Running, || self.expected_remaining(id, job, now));
+        let (is_running, remaining) = (view.state == JobState::Running, || {
+            self.expected_remaining(id, job, now)
+        });
         let retry_after = match view.state.is_terminal() {
             true => None,
             false => Some(RetryAfter::seconds(self.settings.hint_for(
@@ -187,9 +227,16 @@ impl<'a> Jobs<'a> {
                 self.unfinished,
             ))),
         };
-        let (status, body) =
-            if condition.matches(etag) { (304, Body::Empty) } else { (200, Body::Job(view)) };
-        Response { retry_after, etag: Some(etag), ..Response::new(status, body) }
+        let (status, body) = if condition.matches(etag) {
+            (304, Body::Empty)
+        } else {
+            (200, Body::Job(view))
+        };
+        Response {
+            retry_after,
+            etag: Some(etag),
+            ..Response::new(status, body)
+        }
     }
 
     #[inline(never)]
@@ -209,7 +256,11 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn find(&self, now: Time, reference: ClientId) -> Response {
-        self.status(now, self.newest.get(reference.0).copied().unwrap_or_default(), Condition::None)
+        self.status(
+            now,
+            self.newest.get(reference.0).copied().unwrap_or_default(),
+            Condition::None,
+        )
     }
 
     pub fn result(&self, id: JobId) -> Response {

@@ -31,7 +31,9 @@ impl Keys {
     pub fn repeat(&mut self, call: &Call) -> Option<Response> {
         let (table, key) = self.table(call)?;
         // A straggler whose key has been retired must not take effect, and nobody awaits its answer.
-        let Some(earlier) = table.claim(key, drop) else { return Some(Response::error(409)) };
+        let Some(earlier) = table.claim(key, drop) else {
+            return Some(Response::error(409));
+        };
         Some(match earlier.as_deref()? {
             earlier if earlier.fingerprint != fingerprint(call) => Response::error(422),
             earlier => earlier.response.clone().unwrap_or(Response::error(409)),
@@ -40,7 +42,10 @@ impl Keys {
 
     pub fn register(&mut self, call: &Call) {
         if let Some(entry) = self.table(call).and_then(|(table, key)| table.get_mut(key)) {
-            *entry = Some(Box::new(Use { fingerprint: fingerprint(call), response: None }));
+            *entry = Some(Box::new(Use {
+                fingerprint: fingerprint(call),
+                response: None,
+            }));
         }
     }
 
@@ -53,7 +58,11 @@ impl Keys {
 
 fn fingerprint(call: &Call) -> u64 {
     match call {
-        Call::Create { reference, announce, .. } => FxBuildHasher.hash_one((reference, announce)),
+        Call::Create {
+            reference,
+            announce,
+            ..
+        } => FxBuildHasher.hash_one((reference, announce)),
         Call::Records { batch, .. } => {
             FxBuildHasher.hash_one((&batch.records, batch.payload_bytes))
         }

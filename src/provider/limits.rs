@@ -45,10 +45,15 @@ impl Limit<'_> {
         let holder = match self.settings.scope {
             LimitScope::Account => Handle::default(),
             LimitScope::Client => client.0,
-            LimitScope::Endpoint => Handle { slot: endpoint as u32, serial: 0 },
+            LimitScope::Endpoint => Handle {
+                slot: endpoint as u32,
+                serial: 0,
+            },
         };
         Some((
-            self.limiters.claim(holder, drop)?.get_or_insert_with(|| Limiter::new(&self.policy)),
+            self.limiters
+                .claim(holder, drop)?
+                .get_or_insert_with(|| Limiter::new(&self.policy)),
             &self.policy,
         ))
     }
@@ -99,15 +104,24 @@ impl<'a> Limits<'a> {
         request: &Request,
     ) -> Option<Response> {
         let mut refused = false;
-        for limit in self.limits.iter_mut().filter(|limit| limit.settings.applies_to(endpoint)) {
+        for limit in self
+            .limits
+            .iter_mut()
+            .filter(|limit| limit.settings.applies_to(endpoint))
+        {
             let cost = limit.settings.counts.cost(request.call.records_written());
-            limit.demand.add(now, cost, limit.settings.rate.per_second());
+            limit
+                .demand
+                .add(now, cost, limit.settings.rate.per_second());
             if limit.ready_at(now, endpoint, request) > now {
                 limit.refused += 1;
                 refused = true;
             }
         }
-        for limit in self.limits.iter_mut().filter(|limit| !refused || limit.settings.count_refused)
+        for limit in self
+            .limits
+            .iter_mut()
+            .filter(|limit| !refused || limit.settings.count_refused)
         {
             limit.take(now, endpoint, request);
         }
@@ -143,7 +157,11 @@ impl<'a> Limits<'a> {
 
     #[inline]
     pub fn refund_not_modified(&mut self, now: Time, taken: Time, client: ClientId) {
-        for limit in self.limits.iter_mut().filter(|limit| !limit.settings.count_not_modified) {
+        for limit in self
+            .limits
+            .iter_mut()
+            .filter(|limit| !limit.settings.count_not_modified)
+        {
             if let Some((limiter, policy)) = limit.limiter(Endpoint::Status, client) {
                 limiter.refund(policy, now, taken);
             }

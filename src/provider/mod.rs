@@ -14,8 +14,8 @@ use slab::Slab;
 
 use crate::ledger::{Ledger, LimitUse};
 use crate::protocol::{
-    Body, Call, Condition, Endpoint, Handle, HttpDate, JobId, Outcome, RecordId, Request, Response,
-    RetryAfter, Ticket,
+    Body, Call, Condition, Endpoint, Handle, HttpDate, JobId, Outcome, RecordId, Request,
+    RequestId, Response, RetryAfter,
 };
 use crate::random::Seed;
 use crate::scenario::{HintFormat, Scenario};
@@ -35,9 +35,9 @@ pub trait Port<'a> {
     fn wake(&mut self, at: Time, timer: Timer);
     fn answer(&mut self, call: Received, response: Response);
     /// The request took effect, but its answer is never sent.
-    fn withhold(&mut self, ticket: Ticket, response: Response);
+    fn withhold(&mut self, request_id: RequestId, response: Response);
     /// Cuts the request's connection.
-    fn reset(&mut self, ticket: Ticket);
+    fn reset(&mut self, request_id: RequestId);
     /// Sends a webhook, whose outcome comes back under `delivery`.
     fn deliver(&mut self, delivery: Handle, request: Request);
     fn ledger(&mut self) -> &mut Ledger<'a>;
@@ -58,7 +58,7 @@ pub enum Timer {
 /// A request that awaits its answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Received {
-    pub ticket: Ticket,
+    pub request_id: RequestId,
     pub endpoint: Endpoint,
     pub at: Time,
 }
@@ -85,7 +85,9 @@ impl<'a> Provider<'a> {
         port: &mut impl Port<'a>,
     ) -> Self {
         let faults = Faults::new(scenario, seed);
-        faults.stall_ends().for_each(|end| port.wake(end, Timer::StallEnded));
+        faults
+            .stall_ends()
+            .for_each(|end| port.wake(end, Timer::StallEnded));
         Self {
             scenario,
             calendar,
@@ -99,26 +101,42 @@ impl<'a> Provider<'a> {
             shipments: scenario
                 .shipment_events()
                 .map(|(webhooks, arrivals)| Shipments::new(webhooks, arrivals, seed, port)),
-            sender: scenario.webhooks.as_ref().map(|webhooks| WebhookSender::new(webhooks, seed)),
+            sender: scenario
+                .webhooks
+                .as_ref()
+                .map(|webhooks| WebhookSender::new(webhooks, seed)),
         }
     }
 
     #[inline(always)]
     pub fn handle_request(
         &mut self,
-        ticket: Ticket,
+        request_id: RequestId,
         endpoint: Endpoint,
         mut request: Request,
         port: &mut impl Port<'a>,
     ) {
         let now = port.now();
-        let received = Received { ticket, endpoint, at: now };
+        let received = Received {
+            request_id,
+            endpoint,
+            at: now,
+        };
         if let Some(response) = self.answer_at_the_door(now, endpoint, &request) {
-            let due = now + self.scenario.provider.refusal_latency.max(Duration::MICROSECOND);
-            return port
-                .wake(due, Timer::Refusal(self.refusals.insert((received, response)) as u32));
+            let due = now
+                + self
+                    .scenario
+                    .provider
+                    .refusal_latency
+                    .max(Duration::MICROSECOND);
+            return port.wake(
+                due,
+                Timer::Refusal(self.refusals.insert((received, response)) as u32),
+            );
         }
-        let group = port.ledger().group_of(|| self.jobs.reference_of(&request.call));
+        let group = port
+            .ledger()
+            .group_of(|| self.jobs.reference_of(&request.call));
         port.ledger().concurrency_changed(group, endpoint, 1);
         if let Call::Status { condition, .. } = &mut request.call
             && self.faults.strips_condition(now)
@@ -148,9 +166,15 @@ impl<'a> Provider<'a> {
             .status(now, endpoint)
             .or_else(|| self.limits.refusal(now, endpoint, request)))
         .or_else(|| self.records.oversized(&request.call))
-        .or_else(|| honours_keys.then(|| self.keys.repeat(&request.call)).flatten())
         .or_else(|| {
-            self.service.is_full(self.faults.is_stalled(now)).then(|| Response::error(503))
+            honours_keys
+                .then(|| self.keys.repeat(&request.call))
+                .flatten()
+        })
+        .or_else(|| {
+            self.service
+                .is_full(self.faults.is_stalled(now))
+                .then(|| Response::error(503))
         });
         if early.is_none() && honours_keys {
             self.keys.register(&request.call);
@@ -165,10 +189,16 @@ impl<'a> Provider<'a> {
     fn start_service(&mut self, port: &mut impl Port<'a>) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
-            let (slot, time) =
-                self.service.start(|work| self.jobs.is_unchanged(now, &work.request.call));
-            let added = self.faults.latency(now, self.service.get(slot).received.endpoint);
-            port.wake(now + (time + added).max(Duration::MICROSECOND), Timer::Served(slot));
+            let (slot, time) = self
+                .service
+                .start(|work| self.jobs.is_unchanged(now, &work.request.call));
+            let added = self
+                .faults
+                .latency(now, self.service.get(slot).received.endpoint);
+            port.wake(
+                now + (time + added).max(Duration::MICROSECOND),
+                Timer::Served(slot),
+            );
         }
     }
 
@@ -199,9 +229,10 @@ impl<'a> Provider<'a> {
                     shipments.publish(sender, port);
                 }
             }
-            Timer::Deliver(delivery) => {
-                self.sender.iter_mut().for_each(|sender| sender.deliver(delivery, port))
-            }
+            Timer::Deliver(delivery) => self
+                .sender
+                .iter_mut()
+                .for_each(|sender| sender.deliver(delivery, port)),
         }
     }
 
@@ -211,16 +242,32 @@ impl<'a> Provider<'a> {
         outcome: &Outcome,
         port: &mut impl Port<'a>,
     ) {
-        self.sender.iter_mut().for_each(|sender| sender.handle_outcome(delivery, outcome, port));
+        self.sender
+            .iter_mut()
+            .for_each(|sender| sender.handle_outcome(delivery, outcome, port));
     }
 
     /// The request takes effect here, whether or not its client still waits.
     #[inline(always)]
-    fn serve(&mut self, Work { received, request, group, fate }: Work, port: &mut impl Port<'a>) {
+    fn serve(
+        &mut self,
+        Work {
+            received,
+            request,
+            group,
+            fate,
+        }: Work,
+        port: &mut impl Port<'a>,
+    ) {
         let now = port.now();
-        port.ledger().concurrency_changed(group, received.endpoint, -1);
+        port.ledger()
+            .concurrency_changed(group, received.endpoint, -1);
         let mut response = match &request.call {
-            Call::Create { reference, announce, .. } => {
+            Call::Create {
+                reference,
+                announce,
+                ..
+            } => {
                 port.ledger().job_created(*reference, group);
                 self.jobs.create(*reference, *announce, port)
             }
@@ -235,7 +282,10 @@ impl<'a> Provider<'a> {
             Call::Shipments(wanted) => Response::new(
                 200,
                 Body::History(
-                    self.shipments.as_ref().map(|all| all.history(wanted)).unwrap_or_default(),
+                    self.shipments
+                        .as_ref()
+                        .map(|all| all.history(wanted))
+                        .unwrap_or_default(),
                 ),
             ),
             Call::Background | Call::Webhook { .. } => Response::new(200, Body::Empty),
@@ -244,18 +294,21 @@ impl<'a> Provider<'a> {
             self.keys.finish(&request.call, &response);
         }
         if response.status == 304 {
-            self.limits.refund_not_modified(now, received.at, request.client);
+            self.limits
+                .refund_not_modified(now, received.at, request.client);
         }
-        response.allowance = self.limits.allowance(now, received.endpoint, request.client);
+        response.allowance = self
+            .limits
+            .allowance(now, received.endpoint, request.client);
         match fate {
             Fate::Answered => {
                 self.stamp(now, received.endpoint, &mut response);
                 port.answer(received, response);
             }
-            Fate::Lost => port.withhold(received.ticket, response),
+            Fate::Lost => port.withhold(received.request_id, response),
             Fate::Reset => {
-                port.withhold(received.ticket, response);
-                port.reset(received.ticket);
+                port.withhold(received.request_id, response);
+                port.reset(received.request_id);
             }
         }
     }
@@ -266,9 +319,10 @@ impl<'a> Provider<'a> {
         let start = self.faults.skew(now, endpoint, self.calendar.start);
         let date = HttpDate::at(start + now.since_start());
         response.date = Some(date);
-        if let (Some(RetryAfter::Seconds(seconds)), HintFormat::Date) =
-            (response.retry_after, self.scenario.provider.retry_after_format)
-        {
+        if let (Some(RetryAfter::Seconds(seconds)), HintFormat::Date) = (
+            response.retry_after,
+            self.scenario.provider.retry_after_format,
+        ) {
             response.retry_after = Some(RetryAfter::Date(HttpDate(date.0.saturating_add(seconds))));
         }
         if let Body::Job(job) = &mut response.body {
@@ -279,14 +333,14 @@ impl<'a> Provider<'a> {
         }
     }
 
-    /// Brings into cache what a request in service will need, and returns its ticket.
+    /// Brings into cache what a request in service will need, and returns its request_id.
     #[inline]
-    pub fn prefetch(&self, slot: u32) -> Ticket {
+    pub fn prefetch(&self, slot: u32) -> RequestId {
         let work = self.service.get(slot);
         if let Call::Status { job, .. } = work.request.call {
             self.jobs.prefetch(job);
         }
-        work.received.ticket
+        work.received.request_id
     }
 
     pub fn limit_uses(&self) -> Vec<LimitUse> {
@@ -317,7 +371,10 @@ impl<'a> Provider<'a> {
                 "requests are queued or in service at the provider; bound `provider.queue`",
             ),
             (self.jobs.len(), "jobs are held at the provider"),
-            (self.sender.as_ref().map_or(0, WebhookSender::len), "webhooks await delivery"),
+            (
+                self.sender.as_ref().map_or(0, WebhookSender::len),
+                "webhooks await delivery",
+            ),
         ]
     }
 }

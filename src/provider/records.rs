@@ -39,11 +39,19 @@ impl<'a> Records<'a> {
 
     #[inline]
     pub fn oversized(&self, call: &Call) -> Option<Response> {
-        let Call::Records { batch, .. } = call else { return None };
-        let too_many =
-            self.settings.records.max_batch.is_some_and(|most| batch.records.len() > most as usize);
-        let too_large =
-            self.settings.records.max_bytes.is_some_and(|most| batch.payload_bytes > most.0);
+        let Call::Records { batch, .. } = call else {
+            return None;
+        };
+        let too_many = self
+            .settings
+            .records
+            .max_batch
+            .is_some_and(|most| batch.records.len() > most as usize);
+        let too_large = self
+            .settings
+            .records
+            .max_bytes
+            .is_some_and(|most| batch.payload_bytes > most.0);
         (too_many || too_large).then(|| Response::error(413))
     }
 
@@ -66,14 +74,19 @@ impl<'a> Records<'a> {
             .collect();
         let is_over_quota = |usage: &&Usage<'_>| {
             usage.renews_at < Time::NEVER
-                && verdicts.iter().any(|(_, verdict)| *verdict == Verdict::QuotaExhausted)
+                && verdicts
+                    .iter()
+                    .any(|(_, verdict)| *verdict == Verdict::QuotaExhausted)
         };
         let retry_after = self
             .usage
             .as_ref()
             .filter(is_over_quota)
             .map(|usage| RetryAfter::seconds(usage.renews_at - now));
-        Response { retry_after, ..Response::new(200, Body::Verdicts(verdicts)) }
+        Response {
+            retry_after,
+            ..Response::new(200, Body::Verdicts(verdicts))
+        }
     }
 
     #[inline(always)]

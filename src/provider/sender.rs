@@ -21,12 +21,20 @@ pub(super) struct WebhookSender<'a> {
 
 impl<'a> WebhookSender<'a> {
     pub fn new(settings: &'a Webhooks, seed: Seed) -> Self {
-        Self { settings, seed, deliveries: Arena::default(), shipment_deliveries: 0 }
+        Self {
+            settings,
+            seed,
+            deliveries: Arena::default(),
+            shipment_deliveries: 0,
+        }
     }
 
     pub fn publish(&mut self, event: Event, port: &mut impl Port<'a>) {
-        self.shipment_deliveries +=
-            self.schedule(Notice::Shipment(event), self.seed.branch(event.id.into()), port);
+        self.shipment_deliveries += self.schedule(
+            Notice::Shipment(event),
+            self.seed.branch(event.id.into()),
+            port,
+        );
     }
 
     pub fn announce(&mut self, reference: ClientId, port: &mut impl Port<'a>) {
@@ -50,30 +58,56 @@ impl<'a> WebhookSender<'a> {
             let due = port.now() + self.settings.delay.draw(&mut stream);
             port.wake(
                 due,
-                Timer::Deliver(self.deliveries.insert(Delivery { notice, failures: 0, stream })),
+                Timer::Deliver(self.deliveries.insert(Delivery {
+                    notice,
+                    failures: 0,
+                    stream,
+                })),
             );
         }
         copies
     }
 
     pub fn deliver(&mut self, handle: Handle, port: &mut impl Port<'a>) {
-        let Some(delivery) = self.deliveries.get(handle) else { return };
+        let Some(delivery) = self.deliveries.get(handle) else {
+            return;
+        };
         port.ledger().delivery_sent(delivery.failures > 0);
-        let call = Call::Webhook { notice: Box::new(delivery.notice), authentic: true };
-        port.deliver(handle, Request { client: ClientId::default(), call });
+        let call = Call::Webhook {
+            notice: Box::new(delivery.notice),
+            authentic: true,
+        };
+        port.deliver(
+            handle,
+            Request {
+                client: ClientId::default(),
+                call,
+            },
+        );
     }
 
     pub fn handle_outcome(&mut self, handle: Handle, outcome: &Outcome, port: &mut impl Port<'a>) {
-        let Some(delivery) = self.deliveries.get_mut(handle) else { return };
-        let status = if let Outcome::Answer(response) = outcome { response.status } else { 0 };
+        let Some(delivery) = self.deliveries.get_mut(handle) else {
+            return;
+        };
+        let status = if let Outcome::Answer(response) = outcome {
+            response.status
+        } else {
+            0
+        };
         if !(200..300).contains(&status) {
             // Standard Webhooks 1.0: only 2xx is success, and 410 asks the sender to stop.
-            if let Some(wait) =
-                self.settings.redelivery.get(delivery.failures).filter(|_| status != 410)
+            if let Some(wait) = self
+                .settings
+                .redelivery
+                .get(delivery.failures)
+                .filter(|_| status != 410)
             {
                 delivery.failures += 1;
-                return port
-                    .wake(port.now() + wait.draw(&mut delivery.stream), Timer::Deliver(handle));
+                return port.wake(
+                    port.now() + wait.draw(&mut delivery.stream),
+                    Timer::Deliver(handle),
+                );
             }
             port.ledger().delivery_abandoned();
         }
@@ -90,6 +124,8 @@ impl<'a> WebhookSender<'a> {
     }
 
     pub fn events(&self) -> impl Iterator<Item = u32> {
-        self.deliveries.iter().filter_map(|(_, delivery)| delivery.notice.event_id())
+        self.deliveries
+            .iter()
+            .filter_map(|(_, delivery)| delivery.notice.event_id())
     }
 }

@@ -37,9 +37,15 @@ impl<'a> Service<'a> {
     pub fn new(settings: &'a Provider, seed: Seed) -> Self {
         let cost = |endpoint| {
             let (latency, per_record) = settings.cost(endpoint);
-            Cost { latency, per_record, stream: seed.stream(Purpose::Service, endpoint as u64) }
+            Cost {
+                latency,
+                per_record,
+                stream: seed.stream(Purpose::Service, endpoint as u64),
+            }
         };
-        let slots = settings.concurrency.map_or(usize::MAX, |slots| slots as usize);
+        let slots = settings
+            .concurrency
+            .map_or(usize::MAX, |slots| slots as usize);
         Self {
             settings,
             costs: Endpoint::ALL.map(cost),
@@ -94,7 +100,10 @@ impl<'a> Service<'a> {
             .as_ref()
             .filter(|_| is_unchanged(work))
             .unwrap_or(&cost.latency);
-        (slot, latency.draw(&mut cost.stream) + cost.per_record * items as u64 + slowdown)
+        (
+            slot,
+            latency.draw(&mut cost.stream) + cost.per_record * items as u64 + slowdown,
+        )
     }
 
     #[inline]

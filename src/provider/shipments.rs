@@ -27,8 +27,14 @@ impl<'a> Shipments<'a> {
     ) -> Self {
         let histories = vec![VecDeque::new(); settings.shipments.unwrap_or(1) as usize];
         let arrivals = arrivals.times(seed.named("webhooks").stream(Purpose::Arrivals, 0));
-        let mut shipments =
-            Self { settings, seed, arrivals, is_over: false, published: 0, histories };
+        let mut shipments = Self {
+            settings,
+            seed,
+            arrivals,
+            is_over: false,
+            published: 0,
+            histories,
+        };
         shipments.await_arrival(port);
         shipments
     }
@@ -45,8 +51,11 @@ impl<'a> Shipments<'a> {
     }
 
     pub fn publish(&mut self, sender: &mut WebhookSender<'a>, port: &mut impl Port<'a>) {
-        let kept =
-            self.settings.reconcile.as_ref().map_or(1, |reconcile| reconcile.history as usize);
+        let kept = self
+            .settings
+            .reconcile
+            .as_ref()
+            .map_or(1, |reconcile| reconcile.history as usize);
         for _ in 0..self.settings.burst {
             let mut stream = self.seed.stream(Purpose::Event, self.published.into());
             let shipment = stream.below(self.histories.len() as u32);

@@ -10,22 +10,45 @@ use crate::metrics::{Part, Unit, Value};
 pub(super) type Grid = (Vec<String>, Vec<Vec<String>>);
 
 pub fn render(comparison: &Comparison) -> String {
-    let tables = [settings(comparison), changes(comparison, |verdict| verdict != Verdict::Same)];
+    let tables = [
+        settings(comparison),
+        changes(comparison, |verdict| verdict != Verdict::Same),
+    ];
     let mut parts = Vec::new();
     if !comparison.loosened.is_empty() {
         parts.push(
-            comparison.loosened.iter().map(|text| wrap_after("Loosened: ", text) + "\n").collect(),
+            comparison
+                .loosened
+                .iter()
+                .map(|text| wrap_after("Loosened: ", text) + "\n")
+                .collect(),
         );
     }
-    parts.extend(tables.into_iter().flatten().map(|(header, rows)| table(header, rows)));
-    parts.push(remarks(comparison).iter().map(|remark| wrap(remark) + "\n").collect());
-    parts.push(format!("{}: {}\n", pass_or_fail(comparison.passed), verdict(comparison)));
+    parts.extend(
+        tables
+            .into_iter()
+            .flatten()
+            .map(|(header, rows)| table(header, rows)),
+    );
+    parts.push(
+        remarks(comparison)
+            .iter()
+            .map(|remark| wrap(remark) + "\n")
+            .collect(),
+    );
+    parts.push(format!(
+        "{}: {}\n",
+        pass_or_fail(comparison.passed),
+        verdict(comparison)
+    ));
     parts.join("\n")
 }
 
 pub fn verdict(comparison: &Comparison) -> String {
-    let (regressed, missing) =
-        (count(comparison, Verdict::Regressed), count(comparison, Verdict::Missing));
+    let (regressed, missing) = (
+        count(comparison, Verdict::Regressed),
+        count(comparison, Verdict::Missing),
+    );
     let faults = [
         (regressed > 0).then(|| counted(regressed, "regression")),
         (missing > 0).then(|| counted(missing, "missing metric")),
@@ -44,18 +67,35 @@ pub fn verdict(comparison: &Comparison) -> String {
 }
 
 fn count(comparison: &Comparison, verdict: Verdict) -> usize {
-    comparison.changes.iter().filter(|change| change.verdict == verdict).count()
+    comparison
+        .changes
+        .iter()
+        .filter(|change| change.verdict == verdict)
+        .count()
 }
 
 pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
     let mut remarks = vec![match comparison.evidence {
-        Evidence { runs_after: 1, paired: true, .. } => {
-            "One run a side, with the same seed.".into()
-        }
-        Evidence { runs_after, paired: true, .. } => format!("{runs_after} runs, paired by seed."),
+        Evidence {
+            runs_after: 1,
+            paired: true,
+            ..
+        } => "One run a side, with the same seed.".into(),
+        Evidence {
+            runs_after,
+            paired: true,
+            ..
+        } => format!("{runs_after} runs, paired by seed."),
 
-        Evidence { runs_before, runs_after, .. } => {
-            format!("{} against {runs_after}, not paired by seed.", counted(runs_before, "run"))
+        Evidence {
+            runs_before,
+            runs_after,
+            ..
+        } => {
+            format!(
+                "{} against {runs_after}, not paired by seed.",
+                counted(runs_before, "run")
+            )
         }
     }];
     if comparison.settings.is_empty() {
@@ -71,7 +111,10 @@ pub(super) fn remarks(comparison: &Comparison) -> Vec<String> {
     }
     let (missing, new) = (&comparison.missing_strategies, &comparison.new_strategies);
     remarks.extend(missing.iter().map(|name| missing_strategy(name)));
-    remarks.extend(new.iter().map(|name| format!("Strategy {name} is new, and has no baseline.")));
+    remarks.extend(
+        new.iter()
+            .map(|name| format!("Strategy {name} is new, and has no baseline.")),
+    );
     remarks
 }
 
@@ -89,19 +132,32 @@ pub(super) fn settings(comparison: &Comparison) -> Option<Grid> {
         };
         vec![setting.key.clone(), before, after, strategies]
     });
-    grid(&["Setting", "Before", "After", "Strategies"], rows.collect())
+    grid(
+        &["Setting", "Before", "After", "Strategies"],
+        rows.collect(),
+    )
 }
 
 /// Gravest first.
 pub(super) fn changes(comparison: &Comparison, shown: impl Fn(Verdict) -> bool) -> Option<Grid> {
-    let mut changes: Vec<&Change> =
-        comparison.changes.iter().filter(|change| shown(change.verdict)).collect();
+    let mut changes: Vec<&Change> = comparison
+        .changes
+        .iter()
+        .filter(|change| shown(change.verdict))
+        .collect();
     changes.sort_by_key(|change| change.verdict);
     let rows = changes.into_iter().map(|change| {
         let names = [change.metric.clone(), change.strategy.clone()];
-        names.into_iter().chain(figures(change)).chain([word(change.verdict).into()]).collect()
+        names
+            .into_iter()
+            .chain(figures(change))
+            .chain([word(change.verdict).into()])
+            .collect()
     });
-    grid(&["Metric", "Strategy", "Before", "After", "Change", "Verdict"], rows.collect())
+    grid(
+        &["Metric", "Strategy", "Before", "After", "Change", "Verdict"],
+        rows.collect(),
+    )
 }
 
 fn grid(header: &[&str], rows: Vec<Vec<String>>) -> Option<Grid> {
@@ -114,10 +170,19 @@ pub(super) fn figures(change: &Change) -> [String; 3] {
         true => ABSENT.into(),
         false => metric_value(&change.metric, figure),
     };
-    let percent = change.before.0.zip(change.after.0).map(|(old, new)| (new / old - 1.0) * 100.0);
+    let percent = change
+        .before
+        .0
+        .zip(change.after.0)
+        .map(|(old, new)| (new / old - 1.0) * 100.0);
     let percent = percent.filter(|percent| percent.is_finite() && change.before != Value::NEVER);
-    let signed =
-        |percent: f64| format!("{}{}%", if percent > 0.0 { "+" } else { "" }, number(percent));
+    let signed = |percent: f64| {
+        format!(
+            "{}{}%",
+            if percent > 0.0 { "+" } else { "" },
+            number(percent)
+        )
+    };
     [
         side(change.before, Verdict::New),
         side(change.after, Verdict::Missing),
@@ -127,7 +192,10 @@ pub(super) fn figures(change: &Change) -> [String; 3] {
 
 /// A figure in the unit of the metric with this full name.
 pub(super) fn metric_value(name: &str, figure: Value) -> String {
-    value(Part::parse(name).map_or(Unit::Number, |(_, metric)| metric.unit()), figure)
+    value(
+        Part::parse(name).map_or(Unit::Number, |(_, metric)| metric.unit()),
+        figure,
+    )
 }
 
 pub(super) const fn word(verdict: Verdict) -> &'static str {

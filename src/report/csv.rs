@@ -13,23 +13,41 @@ use crate::results::Results;
 /// Unknown is empty, and never is `inf`.
 pub fn cell(value: Value) -> String {
     // Adding zero turns −0 into 0.
-    value.0.filter(|figure| !figure.is_nan()).map_or_else(String::new, |x| (x + 0.0).to_string())
+    value
+        .0
+        .filter(|figure| !figure.is_nan())
+        .map_or_else(String::new, |x| (x + 0.0).to_string())
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 pub fn text(text: &str) -> Cow<'_, str> {
     let is_formula = text.starts_with(['\t', '\r', '\n'])
-        || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{text}").into() } else { text.into() }
+        || text
+            .trim_start()
+            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// The whole catalogue, so that scripts can count on a column, then the groups' and lanes' metrics.
 pub(super) fn columns<'a>(present: impl Iterator<Item = &'a String>) -> IndexSet<&'a str> {
-    Metric::ALL.iter().map(|metric| metric.name()).chain(present.map(String::as_str)).collect()
+    Metric::ALL
+        .iter()
+        .map(|metric| metric.name())
+        .chain(present.map(String::as_str))
+        .collect()
 }
 
 fn metric_names(results: &Results) -> IndexSet<&str> {
-    columns(results.strategies.iter().flat_map(|strategy| strategy.metrics.keys()))
+    columns(
+        results
+            .strategies
+            .iter()
+            .flat_map(|strategy| strategy.metrics.keys()),
+    )
 }
 
 /// `summary.csv`: each strategy's means over its runs.
@@ -38,7 +56,12 @@ pub fn summary(results: &Results, out: impl Write) -> io::Result<()> {
     writer.write_record(["strategy"].iter().chain(&names))?;
     for strategy in &results.strategies {
         writer.write_field(&*text(&strategy.name))?;
-        let mean = |name| strategy.metrics.get(name).map_or(Value::UNKNOWN, |spread| spread.mean);
+        let mean = |name| {
+            strategy
+                .metrics
+                .get(name)
+                .map_or(Value::UNKNOWN, |spread| spread.mean)
+        };
         writer.write_record(names.iter().map(|name| cell(mean(*name))))?;
     }
     writer.flush()
@@ -52,7 +75,11 @@ pub fn runs(results: &Results, out: impl Write) -> io::Result<()> {
         for (number, run) in (1u32..).zip(&strategy.runs) {
             writer.write_field(&*text(&strategy.name))?;
             writer.write_field(number.to_string())?;
-            writer.write_record(names.iter().map(|name| cell(Value(run.measures.named(name)))))?;
+            writer.write_record(
+                names
+                    .iter()
+                    .map(|name| cell(Value(run.measures.named(name)))),
+            )?;
         }
     }
     writer.flush()
@@ -62,12 +89,19 @@ pub fn runs(results: &Results, out: impl Write) -> io::Result<()> {
 pub fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
     let columns = Column::ALL.iter().map(|column| column.name());
-    writer.write_record(["strategy", "run", "time_s", "bin_s"].into_iter().chain(columns))?;
+    writer.write_record(
+        ["strategy", "run", "time_s", "bin_s"]
+            .into_iter()
+            .chain(columns),
+    )?;
     for strategy in &results.strategies {
         let name = text(&strategy.name);
         for (number, run) in (1u32..).zip(&strategy.runs) {
             let width = run.series.width().as_secs_f64();
-            let columns: Vec<_> = Column::ALL.iter().map(|of| run.series.values(*of)).collect();
+            let columns: Vec<_> = Column::ALL
+                .iter()
+                .map(|of| run.series.values(*of))
+                .collect();
             for bin in 0..run.series.bins() {
                 writer.write_field(&*name)?;
                 let place = [f64::from(number), bin as f64 * width, width].map(Some);

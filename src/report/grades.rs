@@ -9,7 +9,7 @@ use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
 
 pub const FILE: &str = "grades.csv";
-const MOST_ROWS: usize = 20;
+const MAX_ROWS: usize = 20;
 
 /// What the client should do instead.
 fn remedy(fault: Metric) -> &'static str {
@@ -30,30 +30,52 @@ pub fn render(clients: &[(String, Grade)]) -> String {
     if clients.is_empty() {
         return "No client sent a request.\n".into();
     }
-    let header = ["Client", "Requests", "Polls", "Lag, mean", "Lag, max", "Faults"];
+    let header = [
+        "Client",
+        "Requests",
+        "Polls",
+        "Lag, mean",
+        "Lag, max",
+        "Faults",
+    ];
     let row = |(name, grade): &(String, Grade)| {
-        let [requests, polls, faults] =
-            [grade.count(Metric::Requests), grade.count(Metric::Polls), grade.faults()]
-                .map(|count| value(Unit::Count, count.into()));
+        let [requests, polls, faults] = [
+            grade.count(Metric::Requests),
+            grade.count(Metric::Polls),
+            grade.faults(),
+        ]
+        .map(|count| value(Unit::Count, count.into()));
         let [mean, max] = grade.lags().map(|lag| value(Unit::Seconds, lag));
         vec![name.clone(), requests, polls, mean, max, faults]
     };
-    let rows = clients.iter().take(MOST_ROWS).map(row).collect();
+    let rows = clients.iter().take(MAX_ROWS).map(row).collect();
     let mut parts = vec![table(header.map(String::from).into(), rows)];
-    if let Some(rest) = clients.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
-        parts.push(format!("… and {} in {FILE}.", counted(rest.len(), "more client")));
+    if let Some(rest) = clients.get(MAX_ROWS..).filter(|rest| !rest.is_empty()) {
+        parts.push(format!(
+            "… and {} in {FILE}.",
+            counted(rest.len(), "more client")
+        ));
     }
     parts.push(String::new());
-    parts.extend(Grade::FAULTS.into_iter().filter_map(|fault| blame(fault, clients)));
+    parts.extend(
+        Grade::FAULTS
+            .into_iter()
+            .filter_map(|fault| blame(fault, clients)),
+    );
     if clients.iter().all(|(_, grade)| grade.faults() == 0) {
         parts.push("No client did anything wrong.".into());
     }
-    parts.iter().map(|part| format!("{}\n", part.trim_end())).collect()
+    parts
+        .iter()
+        .map(|part| format!("{}\n", part.trim_end()))
+        .collect()
 }
 
 /// Who had the fault most often, and its remedy.
 fn blame(fault: Metric, clients: &[(String, Grade)]) -> Option<String> {
-    let counts = clients.iter().map(|(name, grade)| (grade.count(fault), name));
+    let counts = clients
+        .iter()
+        .map(|(name, grade)| (grade.count(fault), name));
     let mut counts: Vec<_> = counts.filter(|(count, _)| *count > 0).collect();
     counts.sort_by_key(|(count, _)| Reverse(*count));
     let (most, name) = counts.first()?;
@@ -61,8 +83,11 @@ fn blame(fault: Metric, clients: &[(String, Grade)]) -> Option<String> {
         0 => String::new(),
         others => format!(", and some by {}", counted(others, "other client")),
     };
-    let text =
-        format!("{} by {name}{others}. {}.", value(Unit::Count, (*most).into()), remedy(fault));
+    let text = format!(
+        "{} by {name}{others}. {}.",
+        value(Unit::Count, (*most).into()),
+        remedy(fault)
+    );
     Some(wrap_after(&format!("{}: ", fault.name()), &text))
 }
 

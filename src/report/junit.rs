@@ -42,7 +42,12 @@ impl Case {
         // XML has no way to write control characters or these two.
         let [strategy, name, detail] = [strategy, name, detail]
             .map(|text| printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"));
-        Self { strategy, name, detail, passed }
+        Self {
+            strategy,
+            name,
+            detail,
+            passed,
+        }
     }
 
     fn failures(cases: &[Self]) -> usize {
@@ -55,13 +60,21 @@ pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> Str
         results.map(|results| ("thresholds", of_thresholds(results))),
         comparison.map(|comparison| ("baseline", of_comparison(comparison))),
     ];
-    Document { suites: suites.into_iter().flatten().collect() }.to_string()
+    Document {
+        suites: suites.into_iter().flatten().collect(),
+    }
+    .to_string()
 }
 
 fn of_thresholds(results: &Results) -> Vec<Case> {
     let mut cases = Vec::new();
     if results.interrupted {
-        cases.push(Case::new(&results.name, "ran to the end", outline::INTERRUPTED, false));
+        cases.push(Case::new(
+            &results.name,
+            "ran to the end",
+            outline::INTERRUPTED,
+            false,
+        ));
     }
     if let Some((false, verdict)) = checks::verdict(results)
         && results
@@ -89,8 +102,16 @@ fn of_comparison(comparison: &Comparison) -> Vec<Case> {
     let changes = comparison.changes.iter().map(|change| {
         let [before, after, percent] = figures(change);
         let detail = format!("{}: {before} → {after} {percent}", word(change.verdict));
-        Case::new(&change.strategy, &change.metric, detail.trim_end(), !change.verdict.fails())
+        Case::new(
+            &change.strategy,
+            &change.metric,
+            detail.trim_end(),
+            !change.verdict.fails(),
+        )
     });
-    let loosened = comparison.loosened.iter().map(|text| Case::new("loosened", text, text, true));
+    let loosened = comparison
+        .loosened
+        .iter()
+        .map(|text| Case::new("loosened", text, text, true));
     loosened.chain(missing).chain(changes).collect()
 }

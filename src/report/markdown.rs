@@ -13,19 +13,31 @@ pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> Str
     if comparison.is_some_and(|comparison| !comparison.passed) {
         parts.reverse();
     }
-    let loosened = comparison.iter().flat_map(|comparison| &comparison.loosened);
+    let loosened = comparison
+        .iter()
+        .flat_map(|comparison| &comparison.loosened);
     let loosened = loosened.map(|text| format!("**Loosened:** {}", escape(text)));
     Vec::from_iter(loosened.chain(parts.into_iter().flatten().flatten())).join("\n\n") + "\n"
 }
 
 fn of_run(results: &Results) -> Vec<String> {
-    let mut blocks = vec![format!("## {}", escape(&results.name)), outline::provenance(results)];
+    let mut blocks = vec![
+        format!("## {}", escape(&results.name)),
+        outline::provenance(results),
+    ];
     blocks.extend(results.interrupted.then(|| outline::INTERRUPTED.into()));
     blocks.extend(outline::findings(results).map(|(severity, text)| {
-        format!("**{}:** {}", outline::severity_name(severity), escape(&text))
+        format!(
+            "**{}:** {}",
+            outline::severity_name(severity),
+            escape(&text)
+        )
     }));
     let header = |corner: &str| {
-        let names = results.strategies.iter().map(|strategy| strategy.name.clone());
+        let names = results
+            .strategies
+            .iter()
+            .map(|strategy| strategy.name.clone());
         [corner.into()].into_iter().chain(names).collect()
     };
     if let Some((passed, sentence)) = checks::verdict(results) {
@@ -36,7 +48,11 @@ fn of_run(results: &Results) -> Vec<String> {
             });
             [row.rule].into_iter().chain(cells).collect()
         });
-        blocks.push(format!("**{}:** {}", pass_or_fail(passed), escape(&sentence)));
+        blocks.push(format!(
+            "**{}:** {}",
+            pass_or_fail(passed),
+            escape(&sentence)
+        ));
         blocks.push(table((header("Threshold"), rows.collect())));
     }
     for (strategies, rows) in drains::list(results) {
@@ -63,9 +79,17 @@ fn of_run(results: &Results) -> Vec<String> {
 fn of_comparison(comparison: &Comparison) -> Vec<String> {
     let mut blocks = vec![
         "## Against the baseline".into(),
-        format!("**{}:** {}", pass_or_fail(comparison.passed), comparison::verdict(comparison)),
+        format!(
+            "**{}:** {}",
+            pass_or_fail(comparison.passed),
+            comparison::verdict(comparison)
+        ),
     ];
-    blocks.extend(comparison::remarks(comparison).iter().map(|remark| escape(remark)));
+    blocks.extend(
+        comparison::remarks(comparison)
+            .iter()
+            .map(|remark| escape(remark)),
+    );
     blocks.extend(comparison::settings(comparison).map(table));
     blocks.extend(comparison::changes(comparison, |verdict| verdict <= Verdict::New).map(table));
     let slight = |verdict| matches!(verdict, Verdict::Changed | Verdict::Tolerated);
@@ -80,10 +104,17 @@ fn folded(title: &str, body: &str) -> String {
 
 fn table((header, rows): Grid) -> String {
     let line = |cells: &Vec<String>| {
-        format!("| {} |", Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | "))
+        format!(
+            "| {} |",
+            Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | ")
+        )
     };
     let rule = format!("|{}", "---|".repeat(header.len()));
-    [line(&header), rule].into_iter().chain(rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+    [line(&header), rule]
+        .into_iter()
+        .chain(rows.iter().map(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Keeps text from becoming markup, a link, a mention or a reference.

@@ -51,7 +51,10 @@ pub fn render(planned: &[Planned]) -> String {
             parts.push(findings(forecast));
         }
         for (place, projection) in forecast.projections.iter().enumerate() {
-            parts.push(paragraphs([format!("{}{under}", title(projection.backlog))]));
+            parts.push(paragraphs([format!(
+                "{}{under}",
+                title(projection.backlog)
+            )]));
             if !shown.contains(&&projection.capacity.ceilings[..]) {
                 parts.push(ceilings(projection));
                 shown.push(&projection.capacity.ceilings);
@@ -62,7 +65,10 @@ pub fn render(planned: &[Planned]) -> String {
             if place == 0 {
                 parts.push(findings(forecast));
             }
-            let advice = projection.needed.iter().map(|need| needed(forecast, projection, need));
+            let advice = projection
+                .needed
+                .iter()
+                .map(|need| needed(forecast, projection, need));
             parts.push(paragraphs(projection.quota.iter().map(quota).chain(advice)));
             parts.push(paragraphs(projection.notes.clone()));
         }
@@ -77,7 +83,10 @@ fn paragraphs(lines: impl IntoIterator<Item = String>) -> String {
 
 fn findings(forecast: &Forecast) -> String {
     let lines = forecast.findings.iter().map(|finding| {
-        wrap_after(&format!("{}: ", outline::severity_name(finding.severity)), &finding.text) + "\n"
+        wrap_after(
+            &format!("{}: ", outline::severity_name(finding.severity)),
+            &finding.text,
+        ) + "\n"
     });
     lines.collect()
 }
@@ -98,12 +107,28 @@ fn moment(time: f64) -> String {
 
 fn ceilings(projection: &Projection) -> String {
     let capacity = &projection.capacity;
-    let Some(lowest) = capacity.binding() else { return String::new() };
+    let Some(lowest) = capacity.binding() else {
+        return String::new();
+    };
     let rows = capacity.ceilings.iter().map(|ceiling| {
-        let mark = if ceiling.per_second == lowest.per_second { "binds" } else { "" };
-        vec![ceiling.key.clone(), rate(ceiling.per_second), ceiling.working.clone(), mark.into()]
+        let mark = if ceiling.per_second == lowest.per_second {
+            "binds"
+        } else {
+            ""
+        };
+        vec![
+            ceiling.key.clone(),
+            rate(ceiling.per_second),
+            ceiling.working.clone(),
+            mark.into(),
+        ]
     });
-    table(["Ceiling", "Allows", "Working", ""].map(String::from).into(), rows.collect())
+    table(
+        ["Ceiling", "Allows", "Working", ""]
+            .map(String::from)
+            .into(),
+        rows.collect(),
+    )
 }
 
 fn stages(projection: &Projection) -> String {
@@ -119,7 +144,13 @@ fn stages(projection: &Projection) -> String {
             number(stage.backlog),
         ]
     });
-    let header = ["Stage", "Arriving", "μ", "Most waiting", "Backlog at its end"];
+    let header = [
+        "Stage",
+        "Arriving",
+        "μ",
+        "Most waiting",
+        "Backlog at its end",
+    ];
     table(header.map(String::from).into(), rows.collect())
 }
 
@@ -154,13 +185,20 @@ fn drain(forecast: &Forecast, projection: &Projection) -> Vec<String> {
         peak += &format!(" ({})", drains::causes(only));
     }
     let arriving = projection.arrival_rate_per_s;
-    lines.push(format!("μ = {retries}{}, λ = {}, B = {peak}", rate(service), rate(arriving)));
+    lines.push(format!(
+        "μ = {retries}{}, λ = {}, B = {peak}",
+        rate(service),
+        rate(arriving)
+    ));
 
     let mut headroom = format!("Headroom: μ − λ = {}", rate(projection.headroom_per_s));
     let highest = projection.highest_arrival_rate_per_s;
     if arriving.0.is_some_and(|arriving| highest > arriving) {
-        headroom +=
-            &format!("; at the highest rate, {}, it is {}", rate(highest), rate(service - highest));
+        headroom += &format!(
+            "; at the highest rate, {}, it is {}",
+            rate(highest),
+            rate(service - highest)
+        );
     }
     lines.push(headroom);
     lines.push(format!("Drain: {}", by_formula(forecast, projection)));
@@ -175,11 +213,17 @@ fn by_formula(forecast: &Forecast, projection: &Projection) -> String {
     let Some(arriving) = projection.arrival_rate_per_s.0 else {
         return "there is no estimate, as the settings do not give λ.".into();
     };
-    let all_drained = projection.endings.iter().all(|(ending, _)| *ending == Ending::Drained);
+    let all_drained = projection
+        .endings
+        .iter()
+        .all(|(ending, _)| *ending == Ending::Drained);
     match projection.drain_estimate_s {
         None if service == arriving => "never. With μ = λ, a backlog does not shrink.".into(),
         None if service < arriving => {
-            format!("never. With μ under λ, the backlog grows by {}.", rate(arriving - service))
+            format!(
+                "never. With μ under λ, the backlog grows by {}.",
+                rate(arriving - service)
+            )
         }
         None if forecast.overloaded => "none is given, as the run is overloaded.".into(),
         None => "never, in some runs.".into(),
@@ -189,7 +233,11 @@ fn by_formula(forecast: &Forecast, projection: &Projection) -> String {
         Some(_) if !projection.builds => "little waits, but some work comes to harm.".into(),
         Some(time) => {
             let [b, mu, lambda] = [projection.backlog_peak, service, arriving].map(number);
-            let mu = if service.is_finite() { mu } else { "unlimited".into() };
+            let mu = if service.is_finite() {
+                mu
+            } else {
+                "unlimited".into()
+            };
             format!("B ÷ (μ − λ) = {b} ÷ ({mu} − {lambda}) = {}", seconds(time))
         }
     }
@@ -198,7 +246,10 @@ fn by_formula(forecast: &Forecast, projection: &Projection) -> String {
 fn simulated(projection: &Projection) -> Option<String> {
     let total = projection.endings.len();
     let mut clauses = Vec::new();
-    let drained = projection.endings.iter().filter(|(ending, _)| *ending == Ending::Drained);
+    let drained = projection
+        .endings
+        .iter()
+        .filter(|(ending, _)| *ending == Ending::Drained);
     let times = Vec::from_iter(drained.filter_map(|(_, time)| time.0));
     if let (Some(quickest), Some(slowest), true) = (times.first(), times.last(), projection.builds)
     {
@@ -209,12 +260,19 @@ fn simulated(projection: &Projection) -> Option<String> {
             format!("{} of {total} runs", times.len())
         };
         let [quickest, slowest] = [*quickest, *slowest].map(seconds);
-        let range =
-            if quickest == slowest { String::new() } else { format!(" ({quickest} to {slowest})") };
+        let range = if quickest == slowest {
+            String::new()
+        } else {
+            format!(" ({quickest} to {slowest})")
+        };
         clauses.push(format!("drained in {mean}, the mean of {runs}{range}"));
     }
     for ending in [Ending::GivenUp, Ending::ArrivalsEnded, Ending::StillWaiting] {
-        let count = projection.endings.iter().filter(|(own, _)| *own == ending).count();
+        let count = projection
+            .endings
+            .iter()
+            .filter(|(own, _)| *own == ending)
+            .count();
         if let (Some(why), 1..) = (drains::why_unmeasured(ending), count) {
             clauses.push(format!("in {count} of {} {why}", counted(total, "run")));
         }
@@ -226,7 +284,10 @@ fn quota(quota: &QuotaOutlook) -> String {
     let (left, last_rate) = (number(quota.left), rate(quota.last_rate_per_s));
     let outlook = match (quota.exhausted_at_s, quota.exhausted_if_sustained_at_s) {
         (Some(time), _) => {
-            format!("runs out at {}. Sending then pauses until it renews", moment(time))
+            format!(
+                "runs out at {}. Sending then pauses until it renews",
+                moment(time)
+            )
         }
         (_, Some(time)) => format!(
             "outlasts these arrivals. If {last_rate} went on, it would run out at {}",
@@ -264,7 +325,11 @@ fn needed(forecast: &Forecast, projection: &Projection, need: &Need) -> String {
 fn verdict_on(need: &Need, forecast: &Forecast, projection: &Projection) -> String {
     let is_in_time =
         |(_, time): &(Ending, Value)| time.0.is_some_and(|time| time <= need.deadline_s);
-    let late = projection.endings.iter().filter(|ending| !is_in_time(ending)).count();
+    let late = projection
+        .endings
+        .iter()
+        .filter(|ending| !is_in_time(ending))
+        .count();
     let ceilings = projection.capacity.ceilings.iter();
     let short = ceilings.filter(|ceiling| {
         let per_second = Some(ceiling.per_second);

@@ -9,8 +9,14 @@ use crate::analysis::solve::{Attempt, Goal, Outcome, Solution};
 
 /// `value` is null if nothing passes.
 pub fn json(solution: &Solution) -> String {
-    let answer = solution.answer.as_ref().map(|(place, _)| &solution.attempts[*place]);
-    let confirmed = solution.confirmation.as_ref().filter(|confirmation| confirmation.passed());
+    let answer = solution
+        .answer
+        .as_ref()
+        .map(|(place, _)| &solution.attempts[*place]);
+    let confirmed = solution
+        .confirmation
+        .as_ref()
+        .filter(|confirmation| confirmation.passed());
     super::json::text(&json!({
         "key": solution.key,
         "goal": solution.goal,
@@ -51,7 +57,10 @@ pub fn render(solution: &Solution) -> String {
     match place.checked_sub(1).map(|before| &attempts[before]) {
         Some(nearest) => {
             lines.push(format!("{} does not: {}.", nearest.setting, why(nearest)));
-            lines.extend(answers::harm(&Vec::from_iter(objections_to(nearest)), "value"));
+            lines.extend(answers::harm(
+                &Vec::from_iter(objections_to(nearest)),
+                "value",
+            ));
         }
         None => {
             lines.push("That is the end of the range, so the true edge may lie beyond it.".into())
@@ -66,20 +75,37 @@ pub fn render(solution: &Solution) -> String {
         ));
     }
     let words: String = lines.iter().map(|line| wrap(line) + "\n").collect();
-    format!("{}\n\n{words}", printable(&format!("{key} = {}", setting.value)))
+    format!(
+        "{}\n\n{words}",
+        printable(&format!("{key} = {}", setting.value))
+    )
 }
 
 /// Shows a few of the attempts, both ends among them.
 fn nothing_passes(Solution { key, attempts, .. }: &Solution) -> String {
     let (last, stride) = (attempts.len().saturating_sub(1), attempts.len().div_ceil(6));
-    let shown =
-        attempts.iter().enumerate().filter(|(place, _)| place % stride == 0 || *place == last);
+    let shown = attempts
+        .iter()
+        .enumerate()
+        .filter(|(place, _)| place % stride == 0 || *place == last);
     let rows = shown.map(|(_, attempt)| vec![attempt.setting.clone(), why(attempt)]);
-    let verdict =
-        format!("Nothing in the range passes, of {} tried.", counted(attempts.len(), "value"));
-    let harm = answers::harm(&Vec::from_iter(attempts.iter().filter_map(objections_to)), "value");
-    let words: String = [verdict].iter().chain(&harm).map(|line| wrap(line) + "\n").collect();
-    format!("{}\n{words}", table(vec![key.clone(), "Why not".into()], rows.collect()))
+    let verdict = format!(
+        "Nothing in the range passes, of {} tried.",
+        counted(attempts.len(), "value")
+    );
+    let harm = answers::harm(
+        &Vec::from_iter(attempts.iter().filter_map(objections_to)),
+        "value",
+    );
+    let words: String = [verdict]
+        .iter()
+        .chain(&harm)
+        .map(|line| wrap(line) + "\n")
+        .collect();
+    format!(
+        "{}\n{words}",
+        table(vec![key.clone(), "Why not".into()], rows.collect())
+    )
 }
 
 fn objections_to(attempt: &Attempt) -> Option<&[Objection]> {
@@ -93,8 +119,14 @@ fn why(attempt: &Attempt) -> String {
     match &attempt.outcome {
         Outcome::Passed => "passed".into(),
         Outcome::Refused { reason } => reason.clone(),
-        Outcome::Failed { strategy, objections: all } if strategy == "default" => objections(all),
-        Outcome::Failed { strategy, objections: all } => {
+        Outcome::Failed {
+            strategy,
+            objections: all,
+        } if strategy == "default" => objections(all),
+        Outcome::Failed {
+            strategy,
+            objections: all,
+        } => {
             format!("under {strategy}, {}", objections(all))
         }
     }

@@ -18,14 +18,24 @@ const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub fn render(results: &Results) -> String {
     let (losses, others): (Vec<_>, Vec<_>) =
         outline::findings(results).partition(|(severity, _)| severity.is_grave());
-    let notes = results.notes.iter().map(|note| (Severity::Note, note.clone()));
+    let notes = results
+        .notes
+        .iter()
+        .map(|note| (Severity::Note, note.clone()));
     let mut parts = vec![
         heading(results),
-        results.loosened.iter().map(|text| tagged("Loosened:", CAUTION, text)).collect(),
+        results
+            .loosened
+            .iter()
+            .map(|text| tagged("Loosened:", CAUTION, text))
+            .collect(),
         losses.into_iter().map(finding).collect(),
         comparison(results),
         backlogs(results),
-        drains::remarks(results).iter().map(|remark| paragraph(remark, PLAIN)).collect(),
+        drains::remarks(results)
+            .iter()
+            .map(|remark| paragraph(remark, PLAIN))
+            .collect(),
         others.into_iter().chain(notes).map(finding).collect(),
         thresholds(results),
     ];
@@ -55,15 +65,30 @@ fn finding((severity, text): (Severity, String)) -> String {
         Severity::Warning => CAUTION,
         Severity::Note => BOLD,
     };
-    tagged(&format!("{}:", outline::severity_name(severity)), style, &text)
+    tagged(
+        &format!("{}:", outline::severity_name(severity)),
+        style,
+        &text,
+    )
 }
 
 fn side_by_side(results: &Results, corner: &str, rows: Vec<Vec<Cell>>) -> String {
-    let names = results.strategies.iter().map(|strategy| strategy.name.as_str());
-    let header: Vec<_> =
-        [corner].into_iter().chain(names).map(|name| Cell::new(name, BOLD)).collect();
+    let names = results
+        .strategies
+        .iter()
+        .map(|strategy| strategy.name.as_str());
+    let header: Vec<_> = [corner]
+        .into_iter()
+        .chain(names)
+        .map(|name| Cell::new(name, BOLD))
+        .collect();
     let to_right = (0..header.len()).map(|column| column > 0).collect();
-    Table { header, rows, to_right }.render()
+    Table {
+        header,
+        rows,
+        to_right,
+    }
+    .render()
 }
 
 fn comparison(results: &Results) -> String {
@@ -85,13 +110,19 @@ fn comparison(results: &Results) -> String {
 /// A metric's means, and under them its worst runs if any differs.
 fn metric_rows(row: &Row) -> Vec<Vec<Cell>> {
     let line = |label: Cell, cell: fn(&Figure) -> Cell| {
-        [label].into_iter().chain(row.figures.iter().map(cell)).collect()
+        [label]
+            .into_iter()
+            .chain(row.figures.iter().map(cell))
+            .collect()
     };
-    let mut rows = vec![line(Cell::new(&format!("  {}", row.label), PLAIN), |figure| {
-        let spread = figure.spread.as_deref().unwrap_or_default();
-        let style = if figure.is_harm { BAD } else { PLAIN };
-        Cell::new(format!("{} {spread}", figure.mean).trim_end(), style)
-    })];
+    let mut rows = vec![line(
+        Cell::new(&format!("  {}", row.label), PLAIN),
+        |figure| {
+            let spread = figure.spread.as_deref().unwrap_or_default();
+            let style = if figure.is_harm { BAD } else { PLAIN };
+            Cell::new(format!("{} {spread}", figure.mean).trim_end(), style)
+        },
+    )];
     if row.figures.iter().any(|figure| figure.worst.is_some()) {
         rows.push(line(Cell::new("    worst run", DIM), |figure| {
             Cell::new(figure.worst.as_ref().unwrap_or(&figure.mean), DIM)
@@ -118,7 +149,12 @@ fn backlogs(results: &Results) -> String {
     }
     let header = drains::HEADER.map(|name| Cell::new(name, BOLD)).into();
     let to_right = (0..drains::HEADER.len()).map(|column| column > 1).collect();
-    let mut text = Table { header, rows, to_right }.render();
+    let mut text = Table {
+        header,
+        rows,
+        to_right,
+    }
+    .render();
     if outline::most_runs(results) > 1 {
         text += &paragraph(drains::LIST_KEY, DIM);
     }
@@ -126,21 +162,31 @@ fn backlogs(results: &Results) -> String {
 }
 
 fn thresholds(results: &Results) -> String {
-    let Some((passed, verdict)) = checks::verdict(results) else { return String::new() };
+    let Some((passed, verdict)) = checks::verdict(results) else {
+        return String::new();
+    };
     let style = |passed| if passed { GOOD } else { BAD };
-    let verdict = tagged(&format!("{}:", pass_or_fail(passed)), style(passed).bold(), &verdict);
+    let verdict = tagged(
+        &format!("{}:", pass_or_fail(passed)),
+        style(passed).bold(),
+        &verdict,
+    );
     let rows = checks::rows(results);
     if rows.is_empty() {
         return verdict;
     }
     let rows = rows.into_iter().map(|row| {
         let outcomes = row.outcomes.iter().map(|outcome| match outcome {
-            Some(checks::Outcome { value, passed }) => {
-                Cell::new(&format!("{value} {}", pass_or_fail(*passed)), style(*passed))
-            }
+            Some(checks::Outcome { value, passed }) => Cell::new(
+                &format!("{value} {}", pass_or_fail(*passed)),
+                style(*passed),
+            ),
             None => Cell::new(ABSENT, PLAIN),
         });
-        [Cell::new(&row.rule, PLAIN)].into_iter().chain(outcomes).collect()
+        [Cell::new(&row.rule, PLAIN)]
+            .into_iter()
+            .chain(outcomes)
+            .collect()
     });
     let mut text = side_by_side(results, "Thresholds", rows.collect());
     if outline::most_runs(results) > 1 {

@@ -54,7 +54,12 @@ impl Contents {
             return Ok(());
         }
         if committed.join(manifest).exists() {
-            for earlier in self.listed(folder)?.iter().rev().map(|name| folder.join(name)) {
+            for earlier in self
+                .listed(folder)?
+                .iter()
+                .rev()
+                .map(|name| folder.join(name))
+            {
                 if !earlier.is_dir() {
                     if_present(fs::remove_file(earlier))?;
                 }
@@ -127,7 +132,10 @@ impl Folder {
                 _created: created,
             })
         };
-        let folder = stage().map_err(|cause| FolderError::Io { folder: path.into(), cause })?;
+        let folder = stage().map_err(|cause| FolderError::Io {
+            folder: path.into(),
+            cause,
+        })?;
         // Another run may be part way through moving its files in.
         let _turn = lock(path);
         folder.refuse_foreign(expected)?;
@@ -138,7 +146,10 @@ impl Folder {
     pub fn partial(&self) -> Result<Self, FolderError> {
         let named = match self.path.file_name() {
             Some(_) => self.path.components().collect(),
-            None => self.path.canonicalize().map_err(|cause| self.error(cause))?,
+            None => self
+                .path
+                .canonicalize()
+                .map_err(|cause| self.error(cause))?,
         };
         Self::open(&named.with_added_extension("partial"), self.contents, &[])
     }
@@ -169,9 +180,13 @@ impl Folder {
         let contents = self.contents;
         let mut names = std::mem::take(&mut self.names);
         names.sort_by_key(|name| name == contents.index());
-        self.write(contents.manifest(), |out| writeln!(out, "{}", names.join("\n")))?;
+        self.write(contents.manifest(), |out| {
+            writeln!(out, "{}", names.join("\n"))
+        })?;
         let _turn = lock(&self.path);
-        contents.move_in(&self.path).map_err(|cause| self.error(cause))?;
+        contents
+            .move_in(&self.path)
+            .map_err(|cause| self.error(cause))?;
         self.refuse_foreign(&names)?;
         fs::rename(self.staging.path(), contents.committed(&self.path))
             .and_then(|()| contents.move_in(&self.path))
@@ -180,7 +195,10 @@ impl Folder {
     }
 
     fn refuse_foreign(&self, names: &[impl AsRef<str>]) -> Result<(), FolderError> {
-        let ours = self.contents.listed(&self.path).map_err(|cause| self.error(cause))?;
+        let ours = self
+            .contents
+            .listed(&self.path)
+            .map_err(|cause| self.error(cause))?;
         let is_foreign = |name: &&str| {
             let found = self.path.join(name).symlink_metadata();
             found.is_ok_and(|found| found.is_dir() || !ours.iter().any(|own| own == name))
@@ -192,13 +210,18 @@ impl Folder {
     }
 
     fn error(&self, cause: io::Error) -> FolderError {
-        FolderError::Io { folder: self.path.clone(), cause }
+        FolderError::Io {
+            folder: self.path.clone(),
+            cause,
+        }
     }
 }
 
 /// Waits for other simctl processes. `None` where the file system cannot lock a folder.
 fn lock(folder: &Path) -> Option<File> {
-    File::open(folder).ok().filter(|handle| handle.lock().is_ok())
+    File::open(folder)
+        .ok()
+        .filter(|handle| handle.lock().is_ok())
 }
 
 fn remove_abandoned_staging(folder: &Path) -> io::Result<()> {

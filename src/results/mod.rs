@@ -41,7 +41,10 @@ impl Results {
     }
 
     pub fn thresholds_held(&self) -> bool {
-        self.strategies.iter().flat_map(|strategy| &strategy.checks).all(|check| check.passed)
+        self.strategies
+            .iter()
+            .flat_map(|strategy| &strategy.checks)
+            .all(|check| check.passed)
     }
 }
 

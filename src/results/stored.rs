@@ -21,7 +21,10 @@ pub enum ReadError {
     #[error("cannot read {}: {cause}", file.display())]
     Io { file: PathBuf, cause: io::Error },
     #[error("{} does not hold simctl's results: {cause}", file.display())]
-    Malformed { file: PathBuf, cause: serde_json::Error },
+    Malformed {
+        file: PathBuf,
+        cause: serde_json::Error,
+    },
     #[error(
         "{} has format version {version}, and this simctl reads up to {FORMAT_VERSION}; use a newer simctl",
         file.display()
@@ -40,14 +43,23 @@ pub fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T,
         interrupted: Value,
     }
     let file = folder.join(contents.index());
-    let bytes =
-        contents.read_index(folder).map_err(|cause| ReadError::Io { file: file.clone(), cause })?;
-    let malformed = |cause| ReadError::Malformed { file: file.clone(), cause };
+    let bytes = contents.read_index(folder).map_err(|cause| ReadError::Io {
+        file: file.clone(),
+        cause,
+    })?;
+    let malformed = |cause| ReadError::Malformed {
+        file: file.clone(),
+        cause,
+    };
     match serde_json::from_slice(&bytes).map_err(malformed)? {
-        Head { format_version: version, .. } if version > FORMAT_VERSION => {
-            Err(ReadError::Newer { file, version })
-        }
-        Head { interrupted: Value::Bool(true), .. } => Err(ReadError::Interrupted(file)),
+        Head {
+            format_version: version,
+            ..
+        } if version > FORMAT_VERSION => Err(ReadError::Newer { file, version }),
+        Head {
+            interrupted: Value::Bool(true),
+            ..
+        } => Err(ReadError::Interrupted(file)),
         _ => serde_json::from_slice(&bytes).map_err(malformed),
     }
 }
@@ -101,12 +113,18 @@ impl Settings {
     pub fn flat(&self) -> IndexMap<String, String> {
         fn walk(key: &str, value: &Value, found: &mut IndexMap<String, String>) {
             let mut enter = |name: &str, inner| {
-                walk(format!("{key}.{name}").trim_start_matches('.'), inner, found);
+                walk(
+                    format!("{key}.{name}").trim_start_matches('.'),
+                    inner,
+                    found,
+                );
             };
             match value {
                 Value::Object(table) => table.iter().for_each(|(name, inner)| enter(name, inner)),
                 Value::Array(list) => {
-                    (0..).zip(list).for_each(|(index, inner)| enter(&format!("{index}"), inner));
+                    (0..)
+                        .zip(list)
+                        .for_each(|(index, inner)| enter(&format!("{index}"), inner));
                 }
                 // Results stored by the first release hold a dialect's queries in full.
                 Value::String(text) => drop(found.insert(key.into(), hide_query(text).into())),
@@ -127,13 +145,19 @@ impl Settings {
     }
 
     fn table<T: DeserializeOwned + Default>(&self, key: &str) -> T {
-        self.0.get(key).and_then(|table| T::deserialize(table).ok()).unwrap_or_default()
+        self.0
+            .get(key)
+            .and_then(|table| T::deserialize(table).ok())
+            .unwrap_or_default()
     }
 
     /// Whether it has each of the workloads.
     pub fn workloads(&self) -> [bool; 4] {
         ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(|key| {
-            self.0.pointer(key).and_then(Value::as_object).is_some_and(|table| !table.is_empty())
+            self.0
+                .pointer(key)
+                .and_then(Value::as_object)
+                .is_some_and(|table| !table.is_empty())
         })
     }
 }
@@ -145,7 +169,9 @@ impl Stored {
 
     /// How many runs each strategy has.
     pub fn runs(&self) -> usize {
-        self.strategies.first().map_or(0, |strategy| strategy.runs.len())
+        self.strategies
+            .first()
+            .map_or(0, |strategy| strategy.runs.len())
     }
 }
 
@@ -154,9 +180,9 @@ impl From<&Results> for Stored {
         let strategies = results.strategies.iter().map(|strategy| StoredStrategy {
             name: strategy.name.clone(),
             scenario: Settings::of(&strategy.scenario),
-            runs: Vec::from_iter(
-                strategy.runs.iter().map(|run| StoredRun { metrics: run.measures.clone() }),
-            ),
+            runs: Vec::from_iter(strategy.runs.iter().map(|run| StoredRun {
+                metrics: run.measures.clone(),
+            })),
         });
         Self {
             engine: results.engine,

@@ -74,8 +74,16 @@ pub struct Stage {
 }
 
 impl Arrivals {
-    pub(super) const TRACE_KEYS: [&str; 8] =
-        ["trace", "time", "count", "unit", "dates", "decimal", "time_unit", "bin"];
+    pub(super) const TRACE_KEYS: [&str; 8] = [
+        "trace",
+        "time",
+        "count",
+        "unit",
+        "dates",
+        "decimal",
+        "time_unit",
+        "bin",
+    ];
 
     pub(super) fn layout(&self) -> Layout {
         Layout {
@@ -91,7 +99,11 @@ impl Arrivals {
 
     /// The stretches of a `rate` or of `stages`, however long the run.
     pub(super) fn segments(&self, end: Time) -> Result<Vec<Segment>, Invalid> {
-        let kinds = [self.rate.is_some(), self.stages.is_some(), self.trace.is_some()];
+        let kinds = [
+            self.rate.is_some(),
+            self.stages.is_some(),
+            self.trace.is_some(),
+        ];
         ensure(
             kinds.iter().filter(|given| **given).count() == 1,
             "",
@@ -102,7 +114,11 @@ impl Arrivals {
             "stages",
             "the list is empty",
         )?;
-        let steady = self.rate.map(|rate| Stage { rate, to: None, length: None });
+        let steady = self.rate.map(|rate| Stage {
+            rate,
+            to: None,
+            length: None,
+        });
         let stages = self.stages.as_deref().unwrap_or(steady.as_slice());
         let mut segments = Vec::new();
         let mut start = Time::ZERO;
@@ -116,7 +132,12 @@ impl Arrivals {
             let end = stage.length.map_or(end.max(start), |length| start + length);
             let [from, to] = [stage.rate, stage.to.unwrap_or(stage.rate)]
                 .map(|rate| rate.per_second() * self.scale);
-            segments.push(Segment { start, end, from, to });
+            segments.push(Segment {
+                start,
+                end,
+                from,
+                to,
+            });
             start = end;
         }
         Ok(segments)
@@ -139,8 +160,16 @@ impl Arrivals {
 
     /// Poisson arrivals at one rate, from time zero until `end`.
     pub fn steady(per_second: f64, end: Time) -> Self {
-        let segment = Segment { start: Time::ZERO, end, from: per_second, to: per_second };
-        Self { profile: Profile::of_segments(&[segment], end), ..Self::default() }
+        let segment = Segment {
+            start: Time::ZERO,
+            end,
+            from: per_second,
+            to: per_second,
+        };
+        Self {
+            profile: Profile::of_segments(&[segment], end),
+            ..Self::default()
+        }
     }
 
     pub fn times(&self, stream: Stream) -> ArrivalTimes<'_> {
@@ -189,7 +218,9 @@ impl ArrivalTimes<'_> {
         while self.drawn.len() < AT_A_TIME {
             let next = match profile.trace() {
                 None => self.next_at_rate(profile.segments()),
-                Some(trace) => self.next_in_trace(&trace.rows).filter(|at| profile.includes(*at)),
+                Some(trace) => self
+                    .next_in_trace(&trace.rows)
+                    .filter(|at| profile.includes(*at)),
             };
             let Some(next) = next else { break };
             self.drawn.push_back(next);

@@ -111,7 +111,11 @@ impl<T: Quantity> Distribution<T> {
     }
 
     pub fn constant(&self) -> Option<T> {
-        if let Self::Constant(value) = *self { Some(value) } else { None }
+        if let Self::Constant(value) = *self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     pub fn is_zero(&self) -> bool {
@@ -144,7 +148,9 @@ struct Keys<T> {
 impl<T: Quantity> Keys<T> {
     fn build(mut self) -> Result<Distribution<T>, Invalid> {
         let need = |value: &mut Option<T>, key| {
-            value.take().ok_or_else(|| Invalid::at("", format!("this `dist` needs `{key}`")))
+            value
+                .take()
+                .ok_or_else(|| Invalid::at("", format!("this `dist` needs `{key}`")))
         };
         let zero = T::default();
         let distribution = match self.dist {
@@ -157,14 +163,18 @@ impl<T: Quantity> Keys<T> {
                     Distribution::Uniform { min, max }
                 }
             }
-            Shape::Exponential => Distribution::Exponential { mean: need(&mut self.mean, "mean")? },
+            Shape::Exponential => Distribution::Exponential {
+                mean: need(&mut self.mean, "mean")?,
+            },
             Shape::Normal => match (need(&mut self.mean, "mean")?, need(&mut self.sd, "sd")?) {
                 (mean, sd) if sd == zero => Distribution::Constant(mean),
                 (mean, sd) => Distribution::Normal { mean, sd },
             },
             Shape::Lognormal => {
-                let (median, p99) =
-                    (need(&mut self.median, "median")?, need(&mut self.p99, "p99")?);
+                let (median, p99) = (
+                    need(&mut self.median, "median")?,
+                    need(&mut self.p99, "p99")?,
+                );
                 ensure(median > zero, "median", "it must be above zero")?;
                 ensure(median <= p99, "p99", "it is less than `median`")?;
                 let sigma = libm::log(p99.units() / median.units()) / Z_99;
@@ -218,8 +228,9 @@ mod tests {
         let distribution: Distribution<Duration> =
             keys.parse::<toml::Value>().unwrap().try_into().unwrap();
         let mut stream = Seed::new(1, 1).stream(Purpose::JobTime, 0);
-        let mut draws: Vec<f64> =
-            (0..200_000).map(|_| distribution.draw(&mut stream).as_secs_f64()).collect();
+        let mut draws: Vec<f64> = (0..200_000)
+            .map(|_| distribution.draw(&mut stream).as_secs_f64())
+            .collect();
         draws.sort_by(f64::total_cmp);
         (distribution, draws)
     }

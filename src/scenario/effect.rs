@@ -85,7 +85,10 @@ fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
         }
         ["provider", "jobs", rest @ ..] => idle_job_key(scenario, rest),
         ["provider", "queue"] => {
-            let stalls = scenario.faults.values().any(|fault| fault.effect == Effect::Stall);
+            let stalls = scenario
+                .faults
+                .values()
+                .any(|fault| fault.effect == Effect::Stall);
             when(
                 provider.concurrency.is_none() && !stalls,
                 "nothing waits while `provider.concurrency` is unlimited",
@@ -106,9 +109,12 @@ fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
         ["polling", "groups", name, key] => {
             idle_habit(scenario.polling.as_ref()?.groups.get(*name)?, key)
         }
-        ["polling", key] => {
-            scenario.fleets().into_iter().map(|fleet| idle_habit(fleet, key)).min().flatten()
-        }
+        ["polling", key] => scenario
+            .fleets()
+            .into_iter()
+            .map(|fleet| idle_habit(fleet, key))
+            .min()
+            .flatten(),
         ["ingest", rest @ ..] => idle_ingest_key(scenario, rest),
         ["retry", "max_attempts" | "max_age"] => when(
             only_polls,
@@ -120,9 +126,10 @@ fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
             "webhooks",
             "shipments" | "burst" | "dedupe" | "order" | "consumers" | "reconcile",
             ..,
-        ] => {
-            when(scenario.webhooks.as_ref()?.arrivals.is_none(), "there is no `webhooks.arrivals`")
-        }
+        ] => when(
+            scenario.webhooks.as_ref()?.arrivals.is_none(),
+            "there is no `webhooks.arrivals`",
+        ),
         _ => None,
     }
 }
@@ -131,16 +138,18 @@ fn idle_job_key(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
     let jobs = &scenario.provider.jobs;
     let other_policy = "the hint's `policy` does not use it";
     match path {
-        ["running", ..] => {
-            when(matches!(jobs.sources, Sources::Timed(_)), "`sources` lists times of their own")
-        }
+        ["running", ..] => when(
+            matches!(jobs.sources, Sources::Timed(_)),
+            "`sources` lists times of their own",
+        ),
         ["result_bytes"] => when(
             scenario.has_workload() && !scenario.fleets().iter().any(|fleet| fleet.fetch_result),
             "no poller sets `fetch_result`",
         ),
-        ["hint", "factor"] => {
-            when(!matches!(jobs.hint.policy, HintPolicy::Age | HintPolicy::Remaining), other_policy)
-        }
+        ["hint", "factor"] => when(
+            !matches!(jobs.hint.policy, HintPolicy::Age | HintPolicy::Remaining),
+            other_policy,
+        ),
         ["hint", "error"] => when(jobs.hint.policy != HintPolicy::Remaining, other_policy),
         ["hint", "target"] => when(jobs.hint.policy != HintPolicy::Load, other_policy),
         ["hint", "max"] => when(jobs.hint.policy == HintPolicy::Fixed, other_policy),
@@ -150,14 +159,23 @@ fn idle_job_key(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
 
 fn idle_limit_key(algorithm: Algorithm, key: &str) -> Option<&'static str> {
     match key {
-        "burst" => when(algorithm != Algorithm::TokenBucket, "only a token bucket has a burst"),
-        "phase" => when(algorithm != Algorithm::FixedWindow, "only a fixed window has a phase"),
+        "burst" => when(
+            algorithm != Algorithm::TokenBucket,
+            "only a token bucket has a burst",
+        ),
+        "phase" => when(
+            algorithm != Algorithm::FixedWindow,
+            "only a fixed window has a phase",
+        ),
         _ => None,
     }
 }
 
 fn idle_fault(scenario: &Scenario, name: &str) -> Option<&'static str> {
-    let fault = scenario.faults.get(name).filter(|_| scenario.has_workload())?;
+    let fault = scenario
+        .faults
+        .get(name)
+        .filter(|_| scenario.has_workload())?;
     let has_target = match (&fault.effect, fault.endpoint) {
         (Effect::WorkerCrash, _) | (_, Some(Endpoint::Records)) => scenario.ingest.is_some(),
         (Effect::StoreDown, _) => scenario.webhooks.is_some(),
@@ -166,15 +184,24 @@ fn idle_fault(scenario: &Scenario, name: &str) -> Option<&'static str> {
         }
         _ => true,
     };
-    when(fault.from > scenario.horizon(), "the fault starts after `duration` and `grace` are over")
-        .or(when(!has_target, "the scenario has nothing for this fault to strike"))
+    when(
+        fault.from > scenario.horizon(),
+        "the fault starts after `duration` and `grace` are over",
+    )
+    .or(when(
+        !has_target,
+        "the scenario has nothing for this fault to strike",
+    ))
 }
 
 fn idle_habit(fleet: &Polling, key: &str) -> Option<&'static str> {
     let ignores_hints = "a fixed wait ignores hints";
     match key {
         "min_wait" => when(fleet.wait == Wait::Fixed, ignores_hints),
-        "max_wait" => when(fleet.wait == Wait::Fixed && fleet.growth == 1.0, ignores_hints),
+        "max_wait" => when(
+            fleet.wait == Wait::Fixed && fleet.growth == 1.0,
+            ignores_hints,
+        ),
         "max_jitter" => when(fleet.jitter == 0.0, "`jitter` is 0"),
         _ => None,
     }
@@ -187,29 +214,38 @@ fn idle_ingest_key(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
         ["limiter", key] => idle_limit_key(ingest.limiter.as_ref()?.algorithm, key),
         ["limiters", name, key] => idle_limit_key(ingest.limiters.get(*name)?.algorithm, key),
         ["flush_after"] => when(ingest.batch_size == 1, "a batch of one is always full"),
-        ["batch_bytes"] => {
-            when(ingest.record_bytes.is_zero(), "records have no size without `record_bytes`")
-        }
-        ["validate"] => {
-            when(scenario.provider.records.reject_permanent.get() == 0.0, "no record is invalid")
-        }
+        ["batch_bytes"] => when(
+            ingest.record_bytes.is_zero(),
+            "records have no size without `record_bytes`",
+        ),
+        ["validate"] => when(
+            scenario.provider.records.reject_permanent.get() == 0.0,
+            "no record is invalid",
+        ),
         ["deduplicate"] => when(ingest.repeats.get() == 0.0, "`repeats` is 0"),
         ["durable"] => when(
-            !scenario.faults.values().any(|fault| fault.effect == Effect::WorkerCrash),
+            !scenario
+                .faults
+                .values()
+                .any(|fault| fault.effect == Effect::WorkerCrash),
             "no fault is a \"worker-crash\"",
         ),
-        ["replay_at"] => {
-            when(ingest.replay_at? > scenario.horizon().since_start(), "the run is over by then")
-        }
-        ["backfill", "weight"] => {
-            when(ingest.backfill.as_ref()?.schedule != Schedule::Weight, other_schedule)
-        }
-        ["backfill", "reserve"] => {
-            when(ingest.backfill.as_ref()?.schedule != Schedule::Reserve, other_schedule)
-        }
-        ["backfill", "ageing"] => {
-            when(ingest.backfill.as_ref()?.schedule == Schedule::OldestFirst, other_schedule)
-        }
+        ["replay_at"] => when(
+            ingest.replay_at? > scenario.horizon().since_start(),
+            "the run is over by then",
+        ),
+        ["backfill", "weight"] => when(
+            ingest.backfill.as_ref()?.schedule != Schedule::Weight,
+            other_schedule,
+        ),
+        ["backfill", "reserve"] => when(
+            ingest.backfill.as_ref()?.schedule != Schedule::Reserve,
+            other_schedule,
+        ),
+        ["backfill", "ageing"] => when(
+            ingest.backfill.as_ref()?.schedule == Schedule::OldestFirst,
+            other_schedule,
+        ),
         _ => None,
     }
 }
@@ -217,10 +253,22 @@ fn idle_ingest_key(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
 fn all_arrivals(scenario: &Scenario) -> impl Iterator<Item = (String, &Arrivals)> {
     let ingest = scenario.ingest.as_ref();
     let fixed = [
-        ("polling", scenario.polling.as_ref().and_then(|polling| polling.arrivals.as_ref())),
+        (
+            "polling",
+            scenario
+                .polling
+                .as_ref()
+                .and_then(|polling| polling.arrivals.as_ref()),
+        ),
         ("ingest", ingest.and_then(|ingest| ingest.arrivals.as_ref())),
-        ("ingest.backfill", ingest.and_then(|ingest| ingest.backfill.as_ref()?.arrivals.as_ref())),
-        ("webhooks", scenario.shipment_events().map(|(_, arrivals)| arrivals)),
+        (
+            "ingest.backfill",
+            ingest.and_then(|ingest| ingest.backfill.as_ref()?.arrivals.as_ref()),
+        ),
+        (
+            "webhooks",
+            scenario.shipment_events().map(|(_, arrivals)| arrivals),
+        ),
     ];
     let background = scenario
         .background
@@ -246,14 +294,14 @@ pub(super) fn trace_readings(scenario: &Scenario) -> impl Iterator<Item = String
 impl Scenario {
     /// A sentence for each source of arrivals that `duration` cuts short.
     pub fn arrivals_left_out(&self) -> impl Iterator<Item = String> {
-        all_arrivals(self).filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5).map(
-            |(key, arrivals)| {
+        all_arrivals(self)
+            .filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5)
+            .map(|(key, arrivals)| {
                 let late = figures::number(arrivals.profile.cut_off.round());
                 format!(
                     "`{key}`: {late} arrivals fall after `duration` ({}) and are left out.",
                     self.duration
                 )
-            },
-        )
+            })
     }
 }

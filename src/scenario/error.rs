@@ -22,7 +22,10 @@ pub struct Excerpt {
 
 impl ScenarioError {
     pub(super) fn plain(message: String) -> Self {
-        Self { message, excerpt: None }
+        Self {
+            message,
+            excerpt: None,
+        }
     }
 
     /// `None` if the mistake is not in the file, or if its line may hold a secret.
@@ -45,13 +48,18 @@ impl Invalid {
     /// `key` may be dotted.
     pub fn at(key: &str, reason: impl Into<String>) -> Self {
         Self {
-            path: key.split('.').filter(|part| !part.is_empty()).map(Into::into).collect(),
+            path: key
+                .split('.')
+                .filter(|part| !part.is_empty())
+                .map(Into::into)
+                .collect(),
             reason: reason.into(),
         }
     }
 
     pub fn under(mut self, parents: &[&str]) -> Self {
-        self.path.splice(..0, parents.iter().map(|parent| parent.to_string()));
+        self.path
+            .splice(..0, parents.iter().map(|parent| parent.to_string()));
         self
     }
 
@@ -77,13 +85,19 @@ impl Invalid {
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.iter().try_for_each(|part| write!(f, "{part}{PATH_MARK}"))?;
+        self.path
+            .iter()
+            .try_for_each(|part| write!(f, "{part}{PATH_MARK}"))?;
         f.write_str(&self.reason)
     }
 }
 
 pub(super) fn ensure(holds: bool, key: &str, reason: impl Into<String>) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid::at(key, reason)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Invalid::at(key, reason))
+    }
 }
 
 /// Puts serde's messages in a scenario's terms.
@@ -117,7 +131,10 @@ pub fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> Str
     let likeness = |name: &str| {
         strsim::jaro_winkler(&given, name) + strsim::normalized_damerau_levenshtein(&given, name)
     };
-    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    match valid
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    {
         None => "there are none to choose from".into(),
         Some(nearest) if likeness(nearest) > 1.2 || valid.len() > 30 => {
             format!("did you mean `{nearest}`?")

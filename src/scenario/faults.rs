@@ -26,14 +26,20 @@ pub struct Fault {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    Status { status: u16, retry_after: Option<Duration> },
+    Status {
+        status: u16,
+        retry_after: Option<Duration>,
+    },
     Latency(Distribution<Duration>),
     Stall,
     LostResponse,
     Reset,
     RejectRecords(Probability),
     Header(Rewrite),
-    ClockSkew { ahead: Duration, behind: Duration },
+    ClockSkew {
+        ahead: Duration,
+        behind: Duration,
+    },
     WorkerCrash,
     StoreDown,
 }
@@ -183,7 +189,11 @@ impl TryFrom<Keys> for Fault {
 
     fn try_from(keys: Keys) -> Result<Self, Invalid> {
         keys.refuse_keys_of_other_kinds()?;
-        let unstated = if keys.kind == Kind::WorkerCrash { keys.from } else { Duration::MAX };
+        let unstated = if keys.kind == Kind::WorkerCrash {
+            keys.from
+        } else {
+            Duration::MAX
+        };
         let until = keys.until.unwrap_or(unstated);
         ensure(
             keys.from <= until,

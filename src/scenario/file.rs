@@ -35,10 +35,19 @@ impl File {
         let is_secret = is_secret_key(&invalid.path);
         let reason = match invalid.reason.rsplit_once(", expected ") {
             Some((_, expected)) if is_secret => format!("expected {expected}"),
-            _ => invalid.reason.split('"').map(hide_query).collect::<Vec<_>>().join("\""),
+            _ => invalid
+                .reason
+                .split('"')
+                .map(hide_query)
+                .collect::<Vec<_>>()
+                .join("\""),
         };
         let message = format!("{place}: {}: {reason}", dotted(&invalid.path));
-        self.error(message, span.filter(|_| !is_secret), invalid.is_unknown_key())
+        self.error(
+            message,
+            span.filter(|_| !is_secret),
+            invalid.is_unknown_key(),
+        )
     }
 
     pub fn place(&self, origin: &Origin, path: &[String]) -> (String, Option<Range<usize>>) {
@@ -47,9 +56,10 @@ impl File {
             Origin::Override(set) if set.is_secret() => {
                 (format!("{} with {}", self.path.display(), set.key()), None)
             }
-            Origin::Override(set) => {
-                (format!("{} with {}={}", self.path.display(), set.key(), set.value), None)
-            }
+            Origin::Override(set) => (
+                format!("{} with {}={}", self.path.display(), set.key(), set.value),
+                None,
+            ),
             Origin::File(prefix) => {
                 let span = span_of(&self.text, &[prefix, path].concat());
                 (self.file_and_line(span.as_ref()), span)
@@ -59,18 +69,27 @@ impl File {
 
     fn file_and_line(&self, span: Option<&Range<usize>>) -> String {
         let line = |span: &Range<usize>| {
-            self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
+            self.text
+                .bytes()
+                .take(span.start)
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1
         };
         format!(
             "{}{}",
             self.path.display(),
-            span.map(|span| format!(":{}", line(span))).unwrap_or_default()
+            span.map(|span| format!(":{}", line(span)))
+                .unwrap_or_default()
         )
     }
 
     pub fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
         let span = error.span();
-        let before = span.as_ref().and_then(|span| self.text.get(..span.start)).unwrap_or_default();
+        let before = span
+            .as_ref()
+            .and_then(|span| self.text.get(..span.start))
+            .unwrap_or_default();
         let line = before.rsplit('\n').next().unwrap_or_default();
         let key = match line.split_once('=') {
             Some((key, _)) if !key.trim().contains([' ', ':', '?']) => format!("{}: ", key.trim()),
@@ -79,7 +98,9 @@ impl File {
         let place = self.file_and_line(span.as_ref());
         let message = format!("{place}: {key}not valid TOML: {}", error.message());
         // Text that does not parse has no keys to go by, so any secret above the line may reach it.
-        let mut above = before.lines().map(|line| line.split(" #").next().unwrap_or_default());
+        let mut above = before
+            .lines()
+            .map(|line| line.split(" #").next().unwrap_or_default());
         let follows_a_secret = above.any(|line| !line.starts_with('#') && may_hold_a_secret(line));
         self.error(message, span.filter(|_| !follows_a_secret), false)
     }
@@ -91,8 +112,12 @@ impl File {
         span: Option<Range<usize>>,
         hide_value: bool,
     ) -> ScenarioError {
-        let Some(span) = span else { return ScenarioError::plain(message) };
-        let start = self.text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let Some(span) = span else {
+            return ScenarioError::plain(message);
+        };
+        let start = self.text[..span.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
         let mut line = self.text[start..].lines().next().unwrap_or_default();
         let marked = span.start - start..(span.end - start).min(line.len());
         if hide_value && !line.trim_start().starts_with('[') {
@@ -102,15 +127,31 @@ impl File {
             return ScenarioError::plain(message);
         }
         let line_number = self.text[..start].matches('\n').count() + 1;
-        ScenarioError { message, excerpt: Some(Excerpt { line_number, line: line.into(), marked }) }
+        ScenarioError {
+            message,
+            excerpt: Some(Excerpt {
+                line_number,
+                line: line.into(),
+                marked,
+            }),
+        }
     }
 }
 
 fn may_hold_a_secret(line: &str) -> bool {
     let line = line.to_lowercase();
-    let words = ["headers", "target.", "[target", "secret", "webhook_url", "authorization"];
+    let words = [
+        "headers",
+        "target.",
+        "[target",
+        "secret",
+        "webhook_url",
+        "authorization",
+    ];
     words.iter().any(|word| line.contains(word))
-        || line.split(['"', '\'', ' ']).any(|word| hide_query(word) != word)
+        || line
+            .split(['"', '\'', ' '])
+            .any(|word| hide_query(word) != word)
 }
 
 /// Where the deepest key on `path` is written.
@@ -123,15 +164,16 @@ fn span_of(text: &str, path: &[String]) -> Option<Range<usize>> {
                 .iter()
                 .find(|(key, _)| key.get_ref() == name)
                 .map(|(key, inner)| (key.span(), inner))?,
-            DeValue::Array(list) => {
-                list.get(name.parse::<usize>().ok()?).map(|inner| (inner.span(), inner))?
-            }
+            DeValue::Array(list) => list
+                .get(name.parse::<usize>().ok()?)
+                .map(|inner| (inner.span(), inner))?,
             _ => return None,
         };
         (node, span) = (inner.get_ref(), Some(at));
         Some(())
     };
     // A group's metric is one name here, but may be three in the file.
-    path.iter().try_for_each(|name| step(name).or_else(|| name.split('.').try_for_each(&mut step)));
+    path.iter()
+        .try_for_each(|name| step(name).or_else(|| name.split('.').try_for_each(&mut step)));
     span
 }

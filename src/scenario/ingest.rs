@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
 use super::limits::{ClientLimit, LimiterScope};
-use super::validate::MOST_RECORDS;
+use super::validate::MAX_RECORDS;
 use super::values::{Size, count, positive_duration, positive_rate};
 use crate::random::Probability;
 use crate::time::{Duration, Rate};
@@ -17,7 +17,7 @@ use crate::time::{Duration, Rate};
 #[serde(default, deny_unknown_fields)]
 pub struct Ingest {
     /// Records waiting at time 0.
-    #[serde(deserialize_with = "count::<_, _, 0, MOST_RECORDS>")]
+    #[serde(deserialize_with = "count::<_, _, 0, MAX_RECORDS>")]
     pub backlog: u32,
     /// Records that arrive later.
     pub arrivals: Option<Arrivals>,
@@ -90,22 +90,34 @@ impl Default for Ingest {
 impl Ingest {
     /// Each client limiter, with its key.
     pub fn all_limiters(&self) -> impl Iterator<Item = (String, &ClientLimit)> {
-        let named =
-            self.limiters.iter().map(|(name, limit)| (format!("ingest.limiters.{name}"), limit));
-        self.limiter.iter().map(|limit| ("ingest.limiter".to_owned(), limit)).chain(named)
+        let named = self
+            .limiters
+            .iter()
+            .map(|(name, limit)| (format!("ingest.limiters.{name}"), limit));
+        self.limiter
+            .iter()
+            .map(|limit| ("ingest.limiter".to_owned(), limit))
+            .chain(named)
     }
 
     /// Whether pauses and pacing belong to each worker, as they do when no limiter is shared.
     pub fn throttles_by_worker(&self) -> bool {
         self.all_limiters().next().is_some()
-            && self.all_limiters().all(|(_, limit)| limit.scope == LimiterScope::Worker)
+            && self
+                .all_limiters()
+                .all(|(_, limit)| limit.scope == LimiterScope::Worker)
     }
 
     /// The opening backlog and later arrivals of each lane, the live one first.
     pub fn lanes(&self) -> Vec<(u32, Option<&Arrivals>)> {
-        let backfill =
-            self.backfill.as_ref().map(|backfill| (backfill.backlog, backfill.arrivals.as_ref()));
-        [(self.backlog, self.arrivals.as_ref())].into_iter().chain(backfill).collect()
+        let backfill = self
+            .backfill
+            .as_ref()
+            .map(|backfill| (backfill.backlog, backfill.arrivals.as_ref()));
+        [(self.backlog, self.arrivals.as_ref())]
+            .into_iter()
+            .chain(backfill)
+            .collect()
     }
 }
 
@@ -122,7 +134,7 @@ pub enum Pacing {
 #[serde(default, deny_unknown_fields)]
 pub struct Backfill {
     /// Records waiting at time 0.
-    #[serde(deserialize_with = "count::<_, _, 0, MOST_RECORDS>")]
+    #[serde(deserialize_with = "count::<_, _, 0, MAX_RECORDS>")]
     pub backlog: u32,
     /// Records that arrive later.
     pub arrivals: Option<Arrivals>,

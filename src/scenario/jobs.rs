@@ -53,9 +53,11 @@ impl Jobs {
     pub fn draw_running(&self, stream: &mut Stream) -> Duration {
         match &self.sources {
             Sources::Even(_) => self.running.draw(stream),
-            Sources::Timed(times) => {
-                times.iter().map(|time| time.draw(stream)).max().unwrap_or_default()
-            }
+            Sources::Timed(times) => times
+                .iter()
+                .map(|time| time.draw(stream))
+                .max()
+                .unwrap_or_default(),
         }
     }
 
@@ -68,7 +70,11 @@ impl Jobs {
         remaining: impl FnOnce() -> Duration,
         unfinished: u64,
     ) -> Duration {
-        let least = if is_running { self.retry_after.running } else { self.retry_after.queued };
+        let least = if is_running {
+            self.retry_after.running
+        } else {
+            self.retry_after.queued
+        };
         let longer = match self.hint.policy {
             HintPolicy::Fixed => return least,
             HintPolicy::Age => age.mul_f64(self.hint.factor),
@@ -87,7 +93,9 @@ impl Jobs {
         // The slowest of several has no closed mean, so a fixed sample stands in for one.
         const SAMPLE: u32 = 20_000;
         let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 0);
-        let total: f64 = (0..SAMPLE).map(|_| self.draw_running(&mut stream).as_secs_f64()).sum();
+        let total: f64 = (0..SAMPLE)
+            .map(|_| self.draw_running(&mut stream).as_secs_f64())
+            .sum();
         Duration::from_secs_f64(total / f64::from(SAMPLE))
     }
 }
@@ -100,7 +108,7 @@ pub enum Sources {
 }
 
 impl Sources {
-    pub const MOST: usize = 250;
+    pub const MAX: usize = 250;
 
     pub fn count(&self) -> usize {
         match self {
@@ -114,9 +122,7 @@ impl<'de> Deserialize<'de> for Sources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         #[serde(transparent)]
-        struct Number(
-            #[serde(deserialize_with = "count::<_, _, 1, { Sources::MOST as u32 }>")] u32,
-        );
+        struct Number(#[serde(deserialize_with = "count::<_, _, 1, { Sources::MAX as u32 }>")] u32);
 
         Ok(match Either::deserialize(deserializer)? {
             Either::Short(Number(count)) => Self::Even(count),
@@ -135,7 +141,10 @@ pub struct StageHints {
 
 impl Default for StageHints {
     fn default() -> Self {
-        Self { queued: Duration::from_secs(5), running: Duration::from_secs(5) }
+        Self {
+            queued: Duration::from_secs(5),
+            running: Duration::from_secs(5),
+        }
     }
 }
 
@@ -167,7 +176,10 @@ impl From<StageHintKeys> for StageHints {
     fn from(keys: StageHintKeys) -> Self {
         let default = Self::default();
         match keys {
-            StageHintKeys::Both(both) => Self { queued: both, running: both },
+            StageHintKeys::Both(both) => Self {
+                queued: both,
+                running: both,
+            },
             StageHintKeys::Each(each) => Self {
                 queued: each.queued.unwrap_or(default.queued),
                 running: each.running.unwrap_or(default.running),

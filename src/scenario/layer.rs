@@ -33,7 +33,10 @@ impl Override {
             node = inner;
         }
         let value = value.trim();
-        Ok(Self { path, value: value.parse().unwrap_or_else(|_| value.into()) })
+        Ok(Self {
+            path,
+            value: value.parse().unwrap_or_else(|_| value.into()),
+        })
     }
 
     /// The dotted key, in a form that TOML reads back.
@@ -59,17 +62,23 @@ impl FromStr for Override {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) =
-            text.split_once('=').ok_or("expected KEY=VALUE, like polling.interval=2s")?;
+        let (key, value) = text
+            .split_once('=')
+            .ok_or("expected KEY=VALUE, like polling.interval=2s")?;
         Self::new(key, value)
     }
 }
 
 /// Whether the key is, holds or lies within one whose value may be a credential.
 pub(super) fn is_secret_key(path: &[String]) -> bool {
-    const SECRETS: [[&str; 2]; 3] =
-        [["target", "headers"], ["serve", "webhook_secret"], ["serve", "webhook_url"]];
-    SECRETS.iter().any(|secret| secret.iter().zip(path).all(|(name, own)| name == own))
+    const SECRETS: [[&str; 2]; 3] = [
+        ["target", "headers"],
+        ["serve", "webhook_secret"],
+        ["serve", "webhook_url"],
+    ];
+    SECRETS
+        .iter()
+        .any(|secret| secret.iter().zip(path).all(|(name, own)| name == own))
 }
 
 fn holds_a_query(value: &Value) -> bool {
@@ -84,10 +93,17 @@ fn holds_a_query(value: &Value) -> bool {
 /// A key as TOML writes it, with any unusual name in quotes.
 pub fn dotted(path: &[String]) -> String {
     let is_bare = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
     let parts = path.iter().map(|name| {
-        if is_bare(name) { name.clone() } else { Value::from(name.as_str()).to_string() }
+        if is_bare(name) {
+            name.clone()
+        } else {
+            Value::from(name.as_str()).to_string()
+        }
     });
     parts.collect::<Vec<_>>().join(".")
 }
@@ -109,7 +125,9 @@ pub(super) struct Layer {
 impl Layer {
     /// How many names of `path` lead somewhere in this layer.
     pub fn depth_of(&self, path: &[String]) -> usize {
-        let Some(first) = path.first().and_then(|name| self.table.get(name)) else { return 0 };
+        let Some(first) = path.first().and_then(|name| self.table.get(name)) else {
+            return 0;
+        };
         let (mut node, mut depth) = (first, 1);
         while let Some(inner) = path.get(depth).and_then(|name| child(node, name)) {
             (node, depth) = (inner, depth + 1);

@@ -51,19 +51,31 @@ pub struct ProviderLimit {
     #[serde(default = "yes")]
     pub send_retry_after: bool,
     /// The status of a refusal: 429 or 403.
-    #[serde(default = "too_many_requests", deserialize_with = "count::<_, _, 403, 429>")]
+    #[serde(
+        default = "too_many_requests",
+        deserialize_with = "count::<_, _, 403, 429>"
+    )]
     pub status: u32,
 }
 
 impl ProviderLimit {
     /// How many of its allowances the ingest workers draw on.
     pub fn copies(&self, ingest: &Ingest) -> u32 {
-        if self.scope == LimitScope::Client { ingest.api_keys.min(ingest.workers) } else { 1 }
+        if self.scope == LimitScope::Client {
+            ingest.api_keys.min(ingest.workers)
+        } else {
+            1
+        }
     }
 
     pub fn policy(&self) -> Policy {
         let burst = self.burst.unwrap_or(1).into();
-        Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }
+        Policy {
+            rate: self.rate,
+            algorithm: self.algorithm,
+            burst,
+            phase: self.phase,
+        }
     }
 
     /// Retry-After is rounded up to whole seconds. A client that obeys it is refused with almost
@@ -138,12 +150,23 @@ pub struct ClientLimit {
 impl ClientLimit {
     /// How many of its allowances there are.
     pub fn copies(&self, ingest: &Ingest) -> u32 {
-        if self.scope == LimiterScope::Worker { ingest.workers } else { 1 }
+        if self.scope == LimiterScope::Worker {
+            ingest.workers
+        } else {
+            1
+        }
     }
 
     pub fn policy(&self, batch_size: u32) -> Policy {
-        let burst = self.burst.map_or(self.counts.cost(batch_size.into()), u64::from);
-        Policy { rate: self.rate, algorithm: self.algorithm, burst, phase: self.phase }
+        let burst = self
+            .burst
+            .map_or(self.counts.cost(batch_size.into()), u64::from);
+        Policy {
+            rate: self.rate,
+            algorithm: self.algorithm,
+            burst,
+            phase: self.phase,
+        }
     }
 }
 
@@ -185,7 +208,10 @@ pub struct Quota {
 impl Quota {
     /// The first renewal after `now`.
     pub fn renewal_after(&self, now: Time) -> Time {
-        match (self.first_renewal.or(self.renews).map(Time::at), self.renews) {
+        match (
+            self.first_renewal.or(self.renews).map(Time::at),
+            self.renews,
+        ) {
             (Some(first), _) if now < first => first,
             (Some(first), Some(period)) => {
                 first + period * ((now - first).as_nanos() / period.as_nanos() + 1)

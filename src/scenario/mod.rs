@@ -52,7 +52,7 @@ pub use serve::Serve;
 pub use source::{Plan, Source, Strategy};
 pub use target::{Secret, Target};
 pub use thresholds::{Threshold, Tolerance};
-pub use validate::{LONGEST_RUN, MOST_CLIENTS, MOST_RECORDS};
+pub use validate::{LONGEST_RUN, MAX_CLIENTS, MAX_RECORDS};
 pub use values::Size;
 pub use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
 
@@ -140,7 +140,9 @@ impl Scenario {
 
     /// The webhook settings and their arrivals, if shipment events are published.
     pub fn shipment_events(&self) -> Option<(&Webhooks, &Arrivals)> {
-        self.webhooks.as_ref().and_then(|webhooks| Some((webhooks, webhooks.arrivals.as_ref()?)))
+        self.webhooks
+            .as_ref()
+            .and_then(|webhooks| Some((webhooks, webhooks.arrivals.as_ref()?)))
     }
 
     /// Each kind of poller: the groups, or else the one fleet.
@@ -154,11 +156,18 @@ impl Scenario {
 
     /// How this scenario's messages are spelled.
     pub fn format(&self) -> Format {
-        let rewrites = self.faults.values().filter_map(|fault| match &fault.effect {
-            Effect::Header(rewrite) => Some(rewrite.clone()),
-            _ => None,
-        });
-        let limits = self.provider.limits.iter().map(|(name, limit)| (name.clone(), limit.rate));
+        let rewrites = self
+            .faults
+            .values()
+            .filter_map(|fault| match &fault.effect {
+                Effect::Header(rewrite) => Some(rewrite.clone()),
+                _ => None,
+            });
+        let limits = self
+            .provider
+            .limits
+            .iter()
+            .map(|(name, limit)| (name.clone(), limit.rate));
         Format::new(
             self.dialect.clone(),
             rewrites.collect(),

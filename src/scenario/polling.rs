@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
-use super::validate::MOST_CLIENTS;
+use super::validate::MAX_CLIENTS;
 use super::values::{count, number};
 use crate::random::Probability;
 use crate::time::Duration;
@@ -16,7 +16,7 @@ use crate::time::Duration;
 #[serde(default, deny_unknown_fields)]
 pub struct Polling {
     /// How many there are. Give this or `arrivals`.
-    #[serde(deserialize_with = "count::<_, _, 0, MOST_CLIENTS>")]
+    #[serde(deserialize_with = "count::<_, _, 0, MAX_CLIENTS>")]
     pub clients: Option<u32>,
     /// When each of `clients` creates its job; at `duration` if the draw is later.
     pub start: Distribution<Duration>,
@@ -108,9 +108,10 @@ impl Polling {
         };
         match self.first_wait {
             Some(first) if polls == 0 => first,
-            _ if self.growth > 1.0 => {
-                wait.mul_f64(libm::pow(self.growth, polls.into())).min(self.max_wait).max(wait)
-            }
+            _ if self.growth > 1.0 => wait
+                .mul_f64(libm::pow(self.growth, polls.into()))
+                .min(self.max_wait)
+                .max(wait),
             _ => wait,
         }
     }

@@ -32,7 +32,12 @@ impl Segment {
     /// The part that lies between two moments, if any does.
     pub fn within(&self, start: Time, end: Time) -> Option<Self> {
         let (start, end) = (start.max(self.start), end.min(self.end));
-        (start < end).then(|| Self { start, end, from: self.rate_at(start), to: self.rate_at(end) })
+        (start < end).then(|| Self {
+            start,
+            end,
+            from: self.rate_at(start),
+            to: self.rate_at(end),
+        })
     }
 
     /// When so many are expected to have arrived since the start.
@@ -44,7 +49,10 @@ impl Segment {
             let slope = (self.to - self.from) / self.seconds();
             // The root of from·t + slope·t²/2 = count, in the form that stays exact for a small slope.
             2.0 * count
-                / (self.from + (self.from * self.from + 2.0 * slope * count).max(0.0).sqrt())
+                / (self.from
+                    + (self.from * self.from + 2.0 * slope * count)
+                        .max(0.0)
+                        .sqrt())
         };
         (self.start + Duration::from_secs_f64(seconds)).min(self.end)
     }
@@ -63,21 +71,39 @@ pub struct Profile {
 
 impl Profile {
     pub(super) fn of_segments(stated: &[Segment], end: Time) -> Self {
-        let parts =
-            |from, until| stated.iter().filter_map(move |segment| segment.within(from, until));
-        let cut_off = parts(end, Time::NEVER).map(|segment| segment.expected()).sum();
-        Self { segments: parts(Time::ZERO, end).collect(), trace: None, scale: 1.0, end, cut_off }
+        let parts = |from, until| {
+            stated
+                .iter()
+                .filter_map(move |segment| segment.within(from, until))
+        };
+        let cut_off = parts(end, Time::NEVER)
+            .map(|segment| segment.expected())
+            .sum();
+        Self {
+            segments: parts(Time::ZERO, end).collect(),
+            trace: None,
+            scale: 1.0,
+            end,
+            cut_off,
+        }
     }
 
     pub(super) fn of_trace(trace: Arc<Trace>, scale: f64, end: Time) -> Self {
         let segment = |start: Duration, width: Duration, count: f64| {
             let rate = count * scale / width.as_secs_f64();
-            Segment { start: Time::at(start), end: Time::at(start + width), from: rate, to: rate }
+            Segment {
+                start: Time::at(start),
+                end: Time::at(start + width),
+                from: rate,
+                to: rate,
+            }
         };
         let profile = match &trace.rows {
             Rows::Bins { width, bins } => {
-                let stated: Vec<Segment> =
-                    bins.iter().map(|(start, count)| segment(*start, *width, *count)).collect();
+                let stated: Vec<Segment> = bins
+                    .iter()
+                    .map(|(start, count)| segment(*start, *width, *count))
+                    .collect();
                 Self::of_segments(&stated, end)
             }
             // Single arrivals state no rate, so it is read off in short bins.
@@ -98,7 +124,11 @@ impl Profile {
                 }
             }
         };
-        Self { trace: Some(trace), scale, ..profile }
+        Self {
+            trace: Some(trace),
+            scale,
+            ..profile
+        }
     }
 
     pub fn segments(&self) -> &[Segment] {
@@ -113,7 +143,10 @@ impl Profile {
     pub(super) fn includes(&self, at: Time) -> bool {
         at < self.end
             || (at == self.end
-                && matches!(self.trace().map(|trace| &trace.rows), Some(Rows::Arrivals(_))))
+                && matches!(
+                    self.trace().map(|trace| &trace.rows),
+                    Some(Rows::Arrivals(_))
+                ))
     }
 
     pub fn total(&self) -> f64 {
@@ -123,7 +156,10 @@ impl Profile {
     /// The stated rate at one moment.
     pub fn rate_at(&self, at: Time) -> f64 {
         let index = self.segments.partition_point(|segment| segment.end <= at);
-        let segment = self.segments.get(index).filter(|segment| segment.start <= at);
+        let segment = self
+            .segments
+            .get(index)
+            .filter(|segment| segment.start <= at);
         segment.map_or(0.0, |segment| segment.rate_at(at))
     }
 
@@ -144,12 +180,20 @@ impl Profile {
         let by = |at: Time| offsets.partition_point(|offset| Time::at(*offset) <= at);
         let (first, last) = (by(from), by(until));
         let earlier = last.saturating_sub(ENOUGH);
-        let start = earlier.checked_sub(1).map_or(Time::ZERO, |row| Time::at(offsets[row]));
-        let quiet = until - offsets[..last].last().map_or(Time::ZERO, |offset| Time::at(*offset));
+        let start = earlier
+            .checked_sub(1)
+            .map_or(Time::ZERO, |row| Time::at(offsets[row]));
+        let quiet = until
+            - offsets[..last]
+                .last()
+                .map_or(Time::ZERO, |offset| Time::at(*offset));
         let runs_to_the_end =
             until >= self.end && (self.cut_off > 0.0 || quiet * 6 <= until - start);
-        let (first, from) =
-            if runs_to_the_end && earlier < first { (earlier, start) } else { (first, from) };
+        let (first, from) = if runs_to_the_end && earlier < first {
+            (earlier, start)
+        } else {
+            (first, from)
+        };
         ((last - first) as f64 * self.scale, from)
     }
 

@@ -117,7 +117,9 @@ impl Records {
     #[inline]
     pub fn is_invalid(&self, seed: Seed, record: RecordId) -> bool {
         self.reject_permanent > Probability::NEVER
-            && seed.stream(Purpose::RecordValidity, record.0.into()).happens(self.reject_permanent)
+            && seed
+                .stream(Purpose::RecordValidity, record.0.into())
+                .happens(self.reject_permanent)
     }
 }
 

@@ -95,8 +95,15 @@ pub struct Backoff {
 }
 
 impl Retry {
-    pub const NAMED_RULES: [&str; 7] =
-        ["4xx", "5xx", "timeout", "reset", "refused", "invalid-record", "retryable-record"];
+    pub const NAMED_RULES: [&str; 7] = [
+        "4xx",
+        "5xx",
+        "timeout",
+        "reset",
+        "refused",
+        "invalid-record",
+        "retryable-record",
+    ];
 
     pub fn backoff(&self) -> Backoff {
         Backoff {
@@ -180,7 +187,10 @@ pub struct Breaker {
 
 impl Default for Breaker {
     fn default() -> Self {
-        Self { failures: 5, open_for: Duration::from_secs(30) }
+        Self {
+            failures: 5,
+            open_for: Duration::from_secs(30),
+        }
     }
 }
 

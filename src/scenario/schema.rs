@@ -10,7 +10,9 @@ pub fn schema() -> Value {
     let mut schema = schemars::schema_for!(Scenario).to_value();
     fit_to_toml(&mut schema);
     for pattern in SWITCHABLE {
-        let table = pattern.split('.').fold(String::new(), |at, name| follow(&schema, &at, name));
+        let table = pattern
+            .split('.')
+            .fold(String::new(), |at, name| follow(&schema, &at, name));
         if let Some(keys) = schema.pointer_mut(&format!("{table}/properties")) {
             keys["enabled"] = json!({ "type": "boolean", "default": true, "description": "Whether this table is in force." });
         }
@@ -20,9 +22,16 @@ pub fn schema() -> Value {
         let bound = keys[section]["additionalProperties"].clone();
         let metrics = |part: Part<'_>| -> Value {
             let described = |metric: &Metric| {
-                (metric.name(), json!({ "$ref": bound["$ref"], "description": metric.meaning() }))
+                (
+                    metric.name(),
+                    json!({ "$ref": bound["$ref"], "description": metric.meaning() }),
+                )
             };
-            Metric::ALL.iter().filter(|metric| part.reports(**metric)).map(described).collect()
+            Metric::ALL
+                .iter()
+                .filter(|metric| part.reports(**metric))
+                .map(described)
+                .collect()
         };
         let mut named = metrics(Part::Whole);
         for (kind, part) in [("groups", Part::Group("")), ("lanes", Part::Lane(""))] {
@@ -46,7 +55,11 @@ pub fn schema() -> Value {
 /// TOML has no null, and a required key may come from a preset or from under a strategy.
 fn fit_to_toml(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else {
-        return schema.as_array_mut().into_iter().flatten().for_each(fit_to_toml);
+        return schema
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .for_each(fit_to_toml);
     };
     keywords.retain(|keyword, value| match keyword.as_str() {
         "required" => !value.is_array(),
@@ -56,8 +69,11 @@ fn fit_to_toml(schema: &mut Value) {
     if let Some(Value::Array(types)) = keywords.get_mut("type") {
         types.retain(|kind| kind != "null");
     }
-    if let Some([Value::Object(only), null]) =
-        keywords.get("anyOf").and_then(Value::as_array).cloned().as_deref()
+    if let Some([Value::Object(only), null]) = keywords
+        .get("anyOf")
+        .and_then(Value::as_array)
+        .cloned()
+        .as_deref()
         && null["type"] == "null"
     {
         keywords.shift_remove("anyOf");
@@ -73,6 +89,8 @@ fn follow(schema: &Value, at: &str, name: &str) -> String {
     } else {
         format!("{at}/properties/{name}")
     };
-    let reference = schema.pointer(&format!("{key}/$ref")).and_then(Value::as_str);
+    let reference = schema
+        .pointer(&format!("{key}/$ref"))
+        .and_then(Value::as_str);
     reference.map_or(key, |reference| reference.trim_start_matches('#').into())
 }

@@ -47,12 +47,15 @@ impl Default for Serve {
 
 impl Serve {
     pub fn shows_client_names(&self) -> bool {
-        self.show_client_names
-            .unwrap_or(matches!(&*self.client_header, CLIENT_ID_NAME | "user-agent"))
+        self.show_client_names.unwrap_or(matches!(
+            &*self.client_header,
+            CLIENT_ID_NAME | "user-agent"
+        ))
     }
 }
 
 fn header_name<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
     let name = http::HeaderName::try_from(String::deserialize(source)?);
-    name.map(|name| name.to_string()).map_err(|_| de::Error::custom("expected a header name"))
+    name.map(|name| name.to_string())
+        .map_err(|_| de::Error::custom("expected a header name"))
 }

@@ -55,15 +55,22 @@ impl Source {
     /// `path` names the text in messages, and traces are found from its folder.
     pub fn parse(path: impl Into<PathBuf>, text: &str) -> Result<Self, ScenarioError> {
         let mut source = Self {
-            file: File { path: path.into(), text: text.into() },
+            file: File {
+                path: path.into(),
+                text: text.into(),
+            },
             base: Table::new(),
             strategies: Vec::new(),
             provider_is_real: false,
             traces: Mutex::default(),
         };
-        source.base =
-            text.parse().map_err(|error: toml::de::Error| source.file.syntax_error(&error))?;
-        let file = [Layer { origin: Origin::File(Vec::new()), table: source.base.clone() }];
+        source.base = text
+            .parse()
+            .map_err(|error: toml::de::Error| source.file.syntax_error(&error))?;
+        let file = [Layer {
+            origin: Origin::File(Vec::new()),
+            table: source.base.clone(),
+        }];
         source.strategies = split_strategies(&mut source.base)
             .map_err(|invalid| source.file.blame(&file, &invalid))?;
         Ok(source)
@@ -71,7 +78,10 @@ impl Source {
 
     /// For a run against a real service, which needs no description of the provider.
     pub fn with_real_provider(self) -> Self {
-        Self { provider_is_real: true, ..self }
+        Self {
+            provider_is_real: true,
+            ..self
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -80,31 +90,51 @@ impl Source {
 
     /// The scenario's own file, and each trace that has been read for it.
     pub fn files(&self) -> Vec<PathBuf> {
-        let traces = self.traces.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        traces.keys().map(|(path, _)| path.clone()).chain([self.file.path.clone()]).collect()
+        let traces = self
+            .traces
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        traces
+            .keys()
+            .map(|(path, _)| path.clone())
+            .chain([self.file.path.clone()])
+            .collect()
     }
 
     /// Resolves the strategies named in `only`, or all of them. Overrides win over a strategy.
     pub fn plan(&self, only: &[String], overrides: &[Override]) -> Result<Plan, ScenarioError> {
         let names = || self.strategies.iter().map(|(name, _)| name.as_str());
-        if let Some(unknown) = only.iter().find(|wanted| !names().any(|name| name == *wanted)) {
+        if let Some(unknown) = only
+            .iter()
+            .find(|wanted| !names().any(|name| name == *wanted))
+        {
             let (path, hint) = (self.file.path.display(), suggest(unknown, names()));
             return Err(ScenarioError::plain(format!(
                 "{path} has no strategy `{unknown}`; {hint}"
             )));
         }
         let mut resolved = Vec::new();
-        for (name, table) in
-            self.strategies.iter().filter(|(name, _)| only.is_empty() || only.contains(name))
+        for (name, table) in self
+            .strategies
+            .iter()
+            .filter(|(name, _)| only.is_empty() || only.contains(name))
         {
             let layers = self.layers(name, table, overrides)?;
-            let scenario =
-                self.resolve(&layers).map_err(|invalid| self.file.blame(&layers, &invalid))?;
-            resolved.push((Strategy { name: name.clone(), scenario: Arc::new(scenario) }, layers));
+            let scenario = self
+                .resolve(&layers)
+                .map_err(|invalid| self.file.blame(&layers, &invalid))?;
+            resolved.push((
+                Strategy {
+                    name: name.clone(),
+                    scenario: Arc::new(scenario),
+                },
+                layers,
+            ));
         }
         let scenarios = || resolved.iter().map(|(strategy, _)| &*strategy.scenario);
-        let notes =
-            Vec::from_iter(IndexSet::<_>::from_iter(scenarios().flat_map(effect::trace_readings)));
+        let notes = Vec::from_iter(IndexSet::<_>::from_iter(
+            scenarios().flat_map(effect::trace_readings),
+        ));
         let mut warnings = Vec::from_iter(IndexSet::<_>::from_iter(
             scenarios().flat_map(Scenario::arrivals_left_out),
         ));
@@ -126,8 +156,16 @@ impl Source {
 
     /// A strategy's own keys with overrides laid on them, as they would be written in the file.
     pub fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
-        let mut table = self.strategies.iter().find(|(own, _)| own == name)?.1.clone();
-        overrides.iter().try_for_each(|set| merge::merge(&mut table, &set.to_table(), "")).ok()?;
+        let mut table = self
+            .strategies
+            .iter()
+            .find(|(own, _)| own == name)?
+            .1
+            .clone();
+        overrides
+            .iter()
+            .try_for_each(|set| merge::merge(&mut table, &set.to_table(), ""))
+            .ok()?;
         Some(table)
     }
 
@@ -139,15 +177,19 @@ impl Source {
         overrides: &[Override],
     ) -> Result<Vec<Layer>, ScenarioError> {
         let written = [
-            Layer { origin: Origin::File(Vec::new()), table: self.base.clone() },
+            Layer {
+                origin: Origin::File(Vec::new()),
+                table: self.base.clone(),
+            },
             Layer {
                 origin: Origin::File(vec!["strategies".into(), name.into()]),
                 table: strategy.clone(),
             },
         ];
-        let overrides = overrides
-            .iter()
-            .map(|set| Layer { origin: Origin::Override(set.clone()), table: set.to_table() });
+        let overrides = overrides.iter().map(|set| Layer {
+            origin: Origin::Override(set.clone()),
+            table: set.to_table(),
+        });
         let mut layers = Vec::new();
         for mut layer in written.into_iter().chain(overrides) {
             layers.extend(
@@ -163,7 +205,9 @@ impl Source {
 
     fn resolve(&self, layers: &[Layer]) -> Result<Scenario, Invalid> {
         let mut table = Table::new();
-        layers.iter().try_for_each(|layer| merge::merge(&mut table, &layer.table, ""))?;
+        layers
+            .iter()
+            .try_for_each(|layer| merge::merge(&mut table, &layer.table, ""))?;
         // A preset describes how a workload would behave, and does not start one.
         let is_written = |key: &str| {
             layers.iter().any(|layer| {
@@ -184,18 +228,32 @@ impl Source {
         }
         let mut scenario = read(false)?;
         if scenario.name.is_empty() {
-            scenario.name =
-                self.file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            scenario.name = self
+                .file
+                .path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
         }
-        validate::complete(&mut scenario, &table, self.provider_is_real, |path, layout| {
-            self.trace(path, layout)
-        })?;
+        validate::complete(
+            &mut scenario,
+            &table,
+            self.provider_is_real,
+            |path, layout| self.trace(path, layout),
+        )?;
         Ok(scenario)
     }
 
     fn trace(&self, path: &Path, layout: Layout) -> Result<Arc<Trace>, String> {
-        let key = (self.file.path.parent().unwrap_or(Path::new("")).join(path), layout);
-        let mut traces = self.traces.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let key = (
+            self.file.path.parent().unwrap_or(Path::new("")).join(path),
+            layout,
+        );
+        let mut traces = self
+            .traces
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some(trace) = traces.get(&key) {
             return Ok(trace.clone());
         }
@@ -213,9 +271,10 @@ fn split_strategies(base: &mut Table) -> Result<Vec<(String, Table)>, Invalid> {
         _ => Err(Invalid::at("", "expected a table").under(path)),
     };
     let mut strategies = Vec::new();
-    for (name, value) in
-        as_table(base.remove("strategies").unwrap_or(Table::new().into()), &["strategies"])?
-    {
+    for (name, value) in as_table(
+        base.remove("strategies").unwrap_or(Table::new().into()),
+        &["strategies"],
+    )? {
         let table = as_table(value, &["strategies", &name])?;
         let shared = |key| {
             ensure(
@@ -224,9 +283,11 @@ fn split_strategies(base: &mut Table) -> Result<Vec<(String, Table)>, Invalid> {
                 "all strategies share it, so set it at the top of the file",
             )
         };
-        (["name", "seed", "runs", "strategies"].into_iter().try_for_each(shared))
-            .and_then(|()| validate::name(&name))
-            .map_err(|invalid| invalid.under(&["strategies", &name]))?;
+        (["name", "seed", "runs", "strategies"]
+            .into_iter()
+            .try_for_each(shared))
+        .and_then(|()| validate::name(&name))
+        .map_err(|invalid| invalid.under(&["strategies", &name]))?;
         strategies.push((name, table));
     }
     if strategies.is_empty() {
@@ -242,19 +303,29 @@ fn preset_layers(table: &Table) -> Result<Vec<Layer>, Invalid> {
         Some(single) => std::slice::from_ref(single),
     };
     let layer = |name: &Value| {
-        let name = name.as_str().ok_or(Invalid::at("presets", "expected a list of names"))?;
-        let preset = presets::ALL.iter().find(|preset| preset.name == name).ok_or_else(|| {
-            Invalid::at(
-                "presets",
-                format!(
-                    "unknown preset `{name}`; {}",
-                    suggest(name, presets::ALL.iter().map(|preset| preset.name))
-                ),
-            )
-        })?;
-        let table =
-            preset.text.parse().map_err(|error| Invalid::at("presets", format!("{error}")))?;
-        Ok(Layer { origin: Origin::Preset(preset.name), table })
+        let name = name
+            .as_str()
+            .ok_or(Invalid::at("presets", "expected a list of names"))?;
+        let preset = presets::ALL
+            .iter()
+            .find(|preset| preset.name == name)
+            .ok_or_else(|| {
+                Invalid::at(
+                    "presets",
+                    format!(
+                        "unknown preset `{name}`; {}",
+                        suggest(name, presets::ALL.iter().map(|preset| preset.name))
+                    ),
+                )
+            })?;
+        let table = preset
+            .text
+            .parse()
+            .map_err(|error| Invalid::at("presets", format!("{error}")))?;
+        Ok(Layer {
+            origin: Origin::Preset(preset.name),
+            table,
+        })
     };
     names.iter().map(layer).collect()
 }

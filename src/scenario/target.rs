@@ -24,14 +24,21 @@ pub struct Target {
 
 impl Default for Target {
     fn default() -> Self {
-        Self { headers: IndexMap::new(), ca_file: None, max_response: Size(10_000_000) }
+        Self {
+            headers: IndexMap::new(),
+            ca_file: None,
+            max_response: Size(10_000_000),
+        }
     }
 }
 
 fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secret>, D::Error> {
     let headers = IndexMap::<String, Secret>::deserialize(source)?;
     for name in headers.keys() {
-        match http::HeaderName::try_from(name).as_ref().map(http::HeaderName::as_str) {
+        match http::HeaderName::try_from(name)
+            .as_ref()
+            .map(http::HeaderName::as_str)
+        {
             Err(_) => {
                 // A whole header line, value and all, may have been pasted as the name.
                 let start = name.split([' ', ':']).next().unwrap_or_default();

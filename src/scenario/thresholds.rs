@@ -27,12 +27,20 @@ pub struct Threshold {
 impl fmt::Display for Threshold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Fifteen digits give back any bound that a person wrote.
-        let min = self.min.map(|min| format!("≥ {}", figures::significant(min, 15)));
-        let max = self.max.map(|max| format!("≤ {}", figures::significant(max, 15)));
+        let min = self
+            .min
+            .map(|min| format!("≥ {}", figures::significant(min, 15)));
+        let max = self
+            .max
+            .map(|max| format!("≤ {}", figures::significant(max, 15)));
         f.write_str(&Vec::from_iter(min.into_iter().chain(max)).join(" and "))?;
         match self.share_of_runs {
             Some(share) => {
-                write!(f, " in {} of runs", figures::value(Unit::Ratio, share.get().into()))
+                write!(
+                    f,
+                    " in {} of runs",
+                    figures::value(Unit::Ratio, share.get().into())
+                )
             }
             None => Ok(()),
         }

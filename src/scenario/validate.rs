@@ -18,13 +18,13 @@ use crate::random::Probability;
 use crate::time::{Duration, Time};
 
 /// Of `polling.clients`, and of pollers at work at once.
-pub const MOST_CLIENTS: u32 = 20_000_000;
+pub const MAX_CLIENTS: u32 = 20_000_000;
 /// Of a backlog, and of the arrivals of any one workload.
-pub const MOST_RECORDS: u32 = 1_000_000_000;
+pub const MAX_RECORDS: u32 = 1_000_000_000;
 /// Of `duration`, and of `grace`.
 pub const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
-const MOST_GROUPS: usize = 100;
-const MOST_LIMITS: usize = 100;
+const MAX_GROUPS: usize = 100;
+const MAX_LIMITS: usize = 100;
 
 /// `written` holds the keys that were given, where a default would hide their absence.
 pub(super) fn complete(
@@ -36,19 +36,30 @@ pub(super) fn complete(
     let has = |key: &str| {
         let mut names = key.split('.');
         let first = names.next().and_then(|name| written.get(name));
-        first.and_then(|first| names.try_fold(first, |node, name| node.get(name))).is_some()
+        first
+            .and_then(|first| names.try_fold(first, |node, name| node.get(name)))
+            .is_some()
     };
     ensure(
         has("duration") || !scenario.has_workload(),
         "duration",
         "it is required, like duration = \"10m\"",
     )?;
-    for (key, length) in
-        [("duration", scenario.duration), ("grace", scenario.grace.unwrap_or_default())]
-    {
-        ensure(length <= LONGEST_RUN, key, format!("the limit is {LONGEST_RUN}"))?;
+    for (key, length) in [
+        ("duration", scenario.duration),
+        ("grace", scenario.grace.unwrap_or_default()),
+    ] {
+        ensure(
+            length <= LONGEST_RUN,
+            key,
+            format!("the limit is {LONGEST_RUN}"),
+        )?;
     }
-    ensure(!scenario.name.contains(char::is_control), "name", "it holds a control character")?;
+    ensure(
+        !scenario.name.contains(char::is_control),
+        "name",
+        "it holds a control character",
+    )?;
     let end = scenario.arrivals_end();
     for (path, arrivals) in all_arrivals(scenario) {
         let path: Vec<&str> = path.iter().map(String::as_str).collect();
@@ -60,11 +71,23 @@ pub(super) fn complete(
         let timed = provider_is_real
             || has("provider.jobs.running")
             || matches!(scenario.provider.jobs.sources, Sources::Timed(_));
-        ensure(timed, "polling", "it needs `provider.jobs.running`, the time that a job runs for")?;
+        ensure(
+            timed,
+            "polling",
+            "it needs `provider.jobs.running`, the time that a job runs for",
+        )?;
         fleet(polling, scenario.duration).map_err(|invalid| invalid.under(&["polling"]))?;
     }
-    scenario.ingest.iter().try_for_each(ingest).map_err(|invalid| invalid.under(&["ingest"]))?;
-    if scenario.fleets().iter().any(|fleet| fleet.wait == Wait::Webhook) {
+    scenario
+        .ingest
+        .iter()
+        .try_for_each(ingest)
+        .map_err(|invalid| invalid.under(&["ingest"]))?;
+    if scenario
+        .fleets()
+        .iter()
+        .any(|fleet| fleet.wait == Wait::Webhook)
+    {
         scenario.webhooks.get_or_insert_default();
     }
     if let Some((webhooks, arrivals)) = scenario.shipment_events() {
@@ -75,9 +98,9 @@ pub(super) fn complete(
         )?;
         let events = arrivals.profile.total() * f64::from(webhooks.burst);
         ensure(
-            events <= MOST_RECORDS.into(),
+            events <= MAX_RECORDS.into(),
             "webhooks.burst",
-            format!("it makes {events:.0} events; the limit is {MOST_RECORDS}"),
+            format!("it makes {events:.0} events; the limit is {MAX_RECORDS}"),
         )?;
     }
     rules(&scenario.retry)?;
@@ -97,16 +120,38 @@ fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<String>, &mut Arrivals)> {
     let mut found = Vec::new();
     let mut add = |parents: &[&str], arrivals| {
         found.extend(Option::map(arrivals, |arrivals| {
-            (parents.iter().chain(&["arrivals"]).map(|name| name.to_string()).collect(), arrivals)
+            (
+                parents
+                    .iter()
+                    .chain(&["arrivals"])
+                    .map(|name| name.to_string())
+                    .collect(),
+                arrivals,
+            )
         }));
     };
-    add(&["polling"], scenario.polling.as_mut().and_then(|polling| polling.arrivals.as_mut()));
-    add(&["webhooks"], scenario.webhooks.as_mut().and_then(|webhooks| webhooks.arrivals.as_mut()));
+    add(
+        &["polling"],
+        scenario
+            .polling
+            .as_mut()
+            .and_then(|polling| polling.arrivals.as_mut()),
+    );
+    add(
+        &["webhooks"],
+        scenario
+            .webhooks
+            .as_mut()
+            .and_then(|webhooks| webhooks.arrivals.as_mut()),
+    );
     if let Some(ingest) = &mut scenario.ingest {
         add(&["ingest"], ingest.arrivals.as_mut());
         add(
             &["ingest", "backfill"],
-            ingest.backfill.as_mut().and_then(|backfill| backfill.arrivals.as_mut()),
+            ingest
+                .backfill
+                .as_mut()
+                .and_then(|backfill| backfill.arrivals.as_mut()),
         );
     }
     for (name, background) in &mut scenario.background {
@@ -131,9 +176,9 @@ fn resolve_arrivals(
     };
     let total = arrivals.profile.total();
     ensure(
-        total <= MOST_RECORDS.into(),
+        total <= MAX_RECORDS.into(),
         "",
-        format!("about {total:.0} would arrive within `duration`; the limit is {MOST_RECORDS}"),
+        format!("about {total:.0} would arrive within `duration`; the limit is {MAX_RECORDS}"),
     )
 }
 
@@ -152,20 +197,28 @@ fn fill_in_bursts(scenario: &mut Scenario) {
 fn window(policy: &Policy) -> Result<(), Invalid> {
     let is_whole =
         policy.algorithm == Algorithm::TokenBucket || policy.rate.whole_count().is_some();
-    ensure(is_whole, "rate", "a window admits a whole number, so write \"1/2s\" and not \"0.5/s\"")
+    ensure(
+        is_whole,
+        "rate",
+        "a window admits a whole number, so write \"1/2s\" and not \"0.5/s\"",
+    )
 }
 
 fn provider(scenario: &Scenario) -> Result<(), Invalid> {
     let (limits, jobs) = (&scenario.provider.limits, &scenario.provider.jobs);
     ensure(
-        limits.len() <= MOST_LIMITS,
+        limits.len() <= MAX_LIMITS,
         "provider.limits",
-        format!("there may be at most {MOST_LIMITS}"),
+        format!("there may be at most {MAX_LIMITS}"),
     )?;
     for (key, limit) in limits {
         (name(key).and_then(|()| window(&limit.policy())))
             .and_then(|()| {
-                ensure(matches!(limit.status, 403 | 429), "status", "expected 429 or 403")
+                ensure(
+                    matches!(limit.status, 403 | 429),
+                    "status",
+                    "expected 429 or 403",
+                )
             })
             .map_err(|invalid| invalid.under(&["provider", "limits", key]))?;
     }
@@ -177,17 +230,20 @@ fn provider(scenario: &Scenario) -> Result<(), Invalid> {
     {
         name(key).map_err(|invalid| invalid.under(&[section, key]))?;
     }
-    let rewrites =
-        scenario.faults.values().filter(|fault| matches!(fault.effect, Effect::Header(_))).count();
+    let rewrites = scenario
+        .faults
+        .values()
+        .filter(|fault| matches!(fault.effect, Effect::Header(_)))
+        .count();
     ensure(
-        rewrites <= Rewrites::MOST,
+        rewrites <= Rewrites::MAX,
         "faults",
-        format!("there may be at most {} of kind \"header\"", Rewrites::MOST),
+        format!("there may be at most {} of kind \"header\"", Rewrites::MAX),
     )?;
     ensure(
-        (1..=Sources::MOST).contains(&jobs.sources.count()),
+        (1..=Sources::MAX).contains(&jobs.sources.count()),
         "provider.jobs.sources",
-        format!("expected 1 to {} sources", Sources::MOST),
+        format!("expected 1 to {} sources", Sources::MAX),
     )?;
     ensure(
         jobs.hint.policy != HintPolicy::Load || jobs.hint.target.is_some(),
@@ -204,9 +260,9 @@ fn fleet(polling: &mut Polling, duration: Duration) -> Result<(), Invalid> {
     )?;
     ensure(polling.share.is_none(), "share", "it belongs in a group")?;
     ensure(
-        polling.groups.len() <= MOST_GROUPS,
+        polling.groups.len() <= MAX_GROUPS,
         "groups",
-        format!("there may be at most {MOST_GROUPS}"),
+        format!("there may be at most {MAX_GROUPS}"),
     )?;
     let has_cohort = polling.clients.is_some();
     let habits = |habits: &Polling| {
@@ -240,21 +296,41 @@ fn fleet(polling: &mut Polling, duration: Duration) -> Result<(), Invalid> {
             })
             .map_err(|invalid| invalid.under(&["groups", key]))?;
     }
-    let stated: f64 =
-        polling.groups.values().filter_map(|group| group.share).map(Probability::get).sum();
+    let stated: f64 = polling
+        .groups
+        .values()
+        .filter_map(|group| group.share)
+        .map(Probability::get)
+        .sum();
     let is_mixed = !polling.groups.is_empty();
-    let mut open = polling.groups.values_mut().filter(|group| group.share.is_none());
-    let rest = open.next().map(|group| group.share = Probability::new((1.0 - stated).max(0.0)));
-    ensure(open.next().is_none(), "groups", "only one group may leave out `share`")?;
+    let mut open = polling
+        .groups
+        .values_mut()
+        .filter(|group| group.share.is_none());
+    let rest = open
+        .next()
+        .map(|group| group.share = Probability::new((1.0 - stated).max(0.0)));
+    ensure(
+        open.next().is_none(),
+        "groups",
+        "only one group may leave out `share`",
+    )?;
     let adds_up = stated < 1.0 + 1e-9 && (rest.is_some() || stated > 1.0 - 1e-9);
-    ensure(!is_mixed || adds_up, "groups", format!("the shares add up to {}, not 1", stated as f32))
+    ensure(
+        !is_mixed || adds_up,
+        "groups",
+        format!("the shares add up to {}, not 1", stated as f32),
+    )
 }
 
 fn ingest(ingest: &Ingest) -> Result<(), Invalid> {
     let unnamed = ingest.limiter.iter().map(|limit| (vec!["limiter"], limit));
-    for (path, limit) in
-        unnamed.chain(ingest.limiters.iter().map(|(key, limit)| (vec!["limiters", key], limit)))
-    {
+    for (path, limit) in unnamed.chain(
+        ingest
+            .limiters
+            .iter()
+            .map(|(key, limit)| (vec!["limiters", key], limit)),
+    ) {
         let policy = limit.policy(ingest.batch_size);
         let fits = policy.capacity() >= limit.counts.cost(ingest.batch_size.into());
         (window(&policy).and_then(|()| {
@@ -270,13 +346,19 @@ fn ingest(ingest: &Ingest) -> Result<(), Invalid> {
         .backfill
         .as_ref()
         .is_some_and(|lane| lane.schedule == Schedule::Reserve && lane.reserve.is_none());
-    ensure(!lacks_reserve, "backfill.schedule", "\"reserve\" needs `reserve`, a rate")
+    ensure(
+        !lacks_reserve,
+        "backfill.schedule",
+        "\"reserve\" needs `reserve`, a rate",
+    )
 }
 
 fn rules(retry: &Retry) -> Result<(), Invalid> {
     let is_row = |key: &&String| {
         Retry::NAMED_RULES.contains(&key.as_str())
-            || key.parse().is_ok_and(|status: u16| (300..600).contains(&status))
+            || key
+                .parse()
+                .is_ok_and(|status: u16| (300..600).contains(&status))
     };
     match retry.rules.keys().find(|key| !is_row(key)) {
         Some(key) => {
@@ -296,8 +378,11 @@ fn metric_names(scenario: &Scenario) -> Result<(), Invalid> {
         .iter()
         .flat_map(|polling| polling.groups.keys())
         .map(|group| Part::Group(group));
-    let parts: Vec<Part<'_>> =
-        [Part::Whole].into_iter().chain(groups).chain(Part::LANES.map(Part::Lane)).collect();
+    let parts: Vec<Part<'_>> = [Part::Whole]
+        .into_iter()
+        .chain(groups)
+        .chain(Part::LANES.map(Part::Lane))
+        .collect();
     let known = |section: &str, name: &str| {
         if Part::parse(name).is_some_and(|(part, _)| parts.contains(&part)) {
             return Ok(());
@@ -313,29 +398,42 @@ fn metric_names(scenario: &Scenario) -> Result<(), Invalid> {
         let names: Vec<String> = parts.iter().copied().flat_map(names).collect();
         Err(Invalid::at(
             "",
-            format!("unknown metric; {}", suggest(name, names.iter().map(String::as_str))),
+            format!(
+                "unknown metric; {}",
+                suggest(name, names.iter().map(String::as_str))
+            ),
         )
         .under(&[section, name]))
     };
-    scenario.tolerances.keys().try_for_each(|name| known("tolerances", name))?;
+    scenario
+        .tolerances
+        .keys()
+        .try_for_each(|name| known("tolerances", name))?;
     for (name, threshold) in &scenario.thresholds {
         known("thresholds", name)?;
-        ensure(threshold.max.is_some() || threshold.min.is_some(), "", "give `max`, `min` or both")
-            .and_then(|()| {
-                ensure(
-                    threshold.min.zip(threshold.max).is_none_or(|(min, max)| min <= max),
-                    "max",
-                    "it is less than `min`",
-                )
-            })
-            .and_then(|()| {
-                ensure(
-                    threshold.share_of_runs != Some(Probability::NEVER),
-                    "share_of_runs",
-                    "at 0 the check could not fail",
-                )
-            })
-            .map_err(|invalid| invalid.under(&["thresholds", name]))?;
+        ensure(
+            threshold.max.is_some() || threshold.min.is_some(),
+            "",
+            "give `max`, `min` or both",
+        )
+        .and_then(|()| {
+            ensure(
+                threshold
+                    .min
+                    .zip(threshold.max)
+                    .is_none_or(|(min, max)| min <= max),
+                "max",
+                "it is less than `min`",
+            )
+        })
+        .and_then(|()| {
+            ensure(
+                threshold.share_of_runs != Some(Probability::NEVER),
+                "share_of_runs",
+                "at 0 the check could not fail",
+            )
+        })
+        .map_err(|invalid| invalid.under(&["thresholds", name]))?;
     }
     Ok(())
 }

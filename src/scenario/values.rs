@@ -94,7 +94,9 @@ impl Serialize for Probability {
 
 impl<'de> Deserialize<'de> for Probability {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        numeric(deserializer, Self::new, || "a probability from 0 to 1 (5% is 0.05)".into())
+        numeric(deserializer, Self::new, || {
+            "a probability from 0 to 1 (5% is 0.05)".into()
+        })
     }
 }
 
@@ -114,7 +116,9 @@ pub(super) fn numeric<'de, D: Deserializer<'de>, T>(
     expected: impl FnOnce() -> String,
 ) -> Result<T, D::Error> {
     let value = toml::Value::deserialize(deserializer)?;
-    let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+    let number = value
+        .as_float()
+        .or(value.as_integer().map(|whole| whole as f64));
     number
         .and_then(accept)
         .ok_or_else(|| de::Error::custom(format!("expected {}, found {value}", expected())))
@@ -128,15 +132,23 @@ pub(super) fn count<'de, D: Deserializer<'de>, T: From<u32>, const MIN: u32, con
         (value.fract() == 0.0 && (MIN.into()..=MAX.into()).contains(&value))
             .then(|| (value as u32).into())
     };
-    numeric(deserializer, accept, || format!("a whole number from {MIN} to {MAX}"))
+    numeric(deserializer, accept, || {
+        format!("a whole number from {MIN} to {MAX}")
+    })
 }
 
 /// Any number within bounds.
 pub(super) fn number<'de, D: Deserializer<'de>, T: From<f64>, const MIN: u32, const MAX: u32>(
     deserializer: D,
 ) -> Result<T, D::Error> {
-    let accept = |value: f64| (MIN.into()..=MAX.into()).contains(&value).then(|| value.into());
-    numeric(deserializer, accept, || format!("a number from {MIN} to {MAX}"))
+    let accept = |value: f64| {
+        (MIN.into()..=MAX.into())
+            .contains(&value)
+            .then(|| value.into())
+    };
+    numeric(deserializer, accept, || {
+        format!("a number from {MIN} to {MAX}")
+    })
 }
 
 /// A rate that something will wait for, so that zero would mean for ever.

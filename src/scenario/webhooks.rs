@@ -103,7 +103,10 @@ pub struct Receiver {
 
 impl Default for Receiver {
     fn default() -> Self {
-        Self { concurrency: None, write_time: Distribution::Constant(Duration::from_millis(10)) }
+        Self {
+            concurrency: None,
+            write_time: Distribution::Constant(Duration::from_millis(10)),
+        }
     }
 }
 
@@ -121,13 +124,18 @@ pub struct Consumers {
 
 impl Default for Consumers {
     fn default() -> Self {
-        Self { rate: None, writes_per_event: 1 }
+        Self {
+            rate: None,
+            writes_per_event: 1,
+        }
     }
 }
 
 impl Consumers {
     pub fn events_per_second(&self) -> f64 {
-        self.rate.map_or(f64::INFINITY, |rate| rate.per_second() / f64::from(self.writes_per_event))
+        self.rate.map_or(f64::INFINITY, |rate| {
+            rate.per_second() / f64::from(self.writes_per_event)
+        })
     }
 }
 

@@ -120,19 +120,26 @@ impl FromStr for Duration {
         let text = text.trim();
         let refuse = |why: &str| format!("\"{text}\" is not a duration: {why}");
         if text != "0" && text.parse::<f64>().is_ok_and(f64::is_finite) {
-            return Err(refuse(&format!("it needs a unit, such as \"{text}s\" or \"{text}ms\"")));
+            return Err(refuse(&format!(
+                "it needs a unit, such as \"{text}s\" or \"{text}ms\""
+            )));
         }
-        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
-            return Err(refuse("\"M\" could be minutes or months; write \"m\" for minutes"));
+        if text
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit == "M")
+        {
+            return Err(refuse(
+                "\"M\" could be minutes or months; write \"m\" for minutes",
+            ));
         }
         match humantime::parse_duration(&text.to_lowercase()) {
             Ok(parsed) if parsed.as_nanos() < u128::from(u64::MAX) => Ok(parsed.into()),
             Ok(_) | Err(humantime::DurationError::NumberOverflow) => {
                 Err(refuse("it is too long, or finer than a nanosecond"))
             }
-            Err(_) => {
-                Err(refuse("expected a form like \"250ms\", \"1.5s\", \"2h 30m\" or \"15d\""))
-            }
+            Err(_) => Err(refuse(
+                "expected a form like \"250ms\", \"1.5s\", \"2h 30m\" or \"15d\"",
+            )),
         }
     }
 }
@@ -217,7 +224,9 @@ pub struct Calendar {
 
 impl Calendar {
     /// 2026-01-01T00:00:00Z: a fixed start keeps simulated runs repeatable.
-    pub const FIXED: Self = Self { start: Duration::from_secs(1_767_225_600) };
+    pub const FIXED: Self = Self {
+        start: Duration::from_secs(1_767_225_600),
+    };
 
     /// The time since the Unix epoch at `now`.
     pub fn date(self, now: Time) -> Duration {
@@ -244,15 +253,29 @@ mod tests {
 
     #[test]
     fn an_ambiguous_duration_names_the_cause() {
-        assert!("30".parse::<Duration>().unwrap_err().contains("needs a unit"));
-        assert!("5M".parse::<Duration>().unwrap_err().contains("minutes or months"));
+        assert!(
+            "30".parse::<Duration>()
+                .unwrap_err()
+                .contains("needs a unit")
+        );
+        assert!(
+            "5M".parse::<Duration>()
+                .unwrap_err()
+                .contains("minutes or months")
+        );
     }
 
     #[test]
     fn a_printed_duration_parses_back() {
-        for nanos in
-            [0, 1, 999_999, 250_000_000, 1_500_000_001, 90_000_000_000, 7_776_000_000_000_000]
-        {
+        for nanos in [
+            0,
+            1,
+            999_999,
+            250_000_000,
+            1_500_000_001,
+            90_000_000_000,
+            7_776_000_000_000_000,
+        ] {
             let duration = Duration::from_nanos(nanos);
             assert_eq!(duration.to_string().parse(), Ok(duration));
         }

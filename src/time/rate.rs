@@ -28,7 +28,9 @@ impl Rate {
 
     /// The count in one period, if it is a whole number.
     pub fn whole_count(self) -> Option<u64> {
-        self.millionths.is_multiple_of(Self::ONE).then_some(self.millionths / Self::ONE)
+        self.millionths
+            .is_multiple_of(Self::ONE)
+            .then_some(self.millionths / Self::ONE)
     }
 
     pub fn per_second(self) -> f64 {
@@ -50,12 +52,19 @@ impl FromStr for Rate {
         }
         let millionths = (count * Self::ONE as f64).round() as u64;
         if millionths == 0 && count > 0.0 {
-            return Err(refuse("the count is under a millionth; use a longer period"));
+            return Err(refuse(
+                "the count is under a millionth; use a longer period",
+            ));
         }
         let period = period.trim();
-        let one = if period.starts_with(char::is_alphabetic) { "1" } else { "" };
-        let period: Duration =
-            format!("{one}{period}").parse().map_err(|why: String| refuse(&why))?;
+        let one = if period.starts_with(char::is_alphabetic) {
+            "1"
+        } else {
+            ""
+        };
+        let period: Duration = format!("{one}{period}")
+            .parse()
+            .map_err(|why: String| refuse(&why))?;
         if period.is_zero() {
             return Err(refuse("the period is zero"));
         }
@@ -73,7 +82,10 @@ impl fmt::Display for Rate {
             "1d" => "d",
             other => other,
         };
-        f.pad(&format!("{}/{period}", self.millionths as f64 / Self::ONE as f64))
+        f.pad(&format!(
+            "{}/{period}",
+            self.millionths as f64 / Self::ONE as f64
+        ))
     }
 }
 
@@ -84,7 +96,10 @@ mod tests {
     #[test]
     fn a_rate_keeps_its_period() {
         let rate: Rate = "100/10s".parse().unwrap();
-        assert_eq!((rate.per_second(), rate.period()), (10.0, Duration::from_secs(10)));
+        assert_eq!(
+            (rate.per_second(), rate.period()),
+            (10.0, Duration::from_secs(10))
+        );
         assert_eq!("900 / MIN".parse::<Rate>().unwrap().to_string(), "900/min");
         assert!("nan/s".parse::<Rate>().is_err());
     }

@@ -23,12 +23,23 @@ fn misses(sandbox: &Sandbox, key: &str, setting: &str) -> u64 {
         format!("run s.toml --no-charts --json --seed 999 --runs 200 --set {key}={setting}");
     let summary: serde_json::Value =
         serde_json::from_slice(&sandbox.command(&command).output().unwrap().stdout).unwrap();
-    let checks = summary["strategies"][0]["checks"].as_array().unwrap().iter();
-    200 - checks.map(|check| check["runs_held"].as_u64().unwrap()).min().unwrap()
+    let checks = summary["strategies"][0]["checks"]
+        .as_array()
+        .unwrap()
+        .iter();
+    200 - checks
+        .map(|check| check["runs_held"].as_u64().unwrap())
+        .min()
+        .unwrap()
 }
 
 fn recommended(stdout: &str) -> &str {
-    stdout.trim_end().rsplit(" = ").next().unwrap().trim_matches('"')
+    stdout
+        .trim_end()
+        .rsplit(" = ")
+        .next()
+        .unwrap()
+        .trim_matches('"')
 }
 
 #[test]
@@ -38,14 +49,22 @@ fn a_sweep_passes_over_rows_that_held_by_luck() {
     printed
         .says("FAIL on fresh seeds")
         .says("59 of 59 runs with fresh seeds, so with 95% confidence it holds in at least 95%");
-    assert!(misses(&sandbox, "webhooks.consumers.rate", recommended(&printed.stdout)) <= 10);
+    assert!(
+        misses(
+            &sandbox,
+            "webhooks.consumers.rate",
+            recommended(&printed.stdout)
+        ) <= 10
+    );
 }
 
 #[test]
 fn shards_that_confirm_their_own_best_rows_still_merge_to_the_whole_sweep() {
     let sandbox = Sandbox::with(NOISY);
     let sweep = format!("{SWEEP} --confirm-runs 12");
-    sandbox.succeeds(&format!("{sweep} --out whole --threads 1")).says("FAIL on fresh seeds");
+    sandbox
+        .succeeds(&format!("{sweep} --out whole --threads 1"))
+        .says("FAIL on fresh seeds");
     for shard in 1..=3 {
         sandbox.succeeds(&format!("{sweep} --shard {shard}/3 --out {shard}"));
     }
@@ -61,12 +80,22 @@ fn solve_holds_in_95_per_cent_of_runs_or_in_the_share_asked_for() {
         (&always["fresh_runs"], &always["holds_in_share_of_runs"]),
         (&59.into(), &0.95.into())
     );
-    assert!(misses(&sandbox, "webhooks.consumers.rate", always["setting"].as_str().unwrap()) <= 10);
+    assert!(
+        misses(
+            &sandbox,
+            "webhooks.consumers.rate",
+            always["setting"].as_str().unwrap()
+        ) <= 10
+    );
 
     let share = "--set thresholds.processing_lag_p99_s.share_of_runs=0.7";
     let mostly = sandbox.succeeds(&format!("{SOLVE} {share}")).json();
     assert!(mostly["holds_in_share_of_runs"].as_f64() >= Some(0.7));
-    let missed = misses(&sandbox, "webhooks.consumers.rate", mostly["setting"].as_str().unwrap());
+    let missed = misses(
+        &sandbox,
+        "webhooks.consumers.rate",
+        mostly["setting"].as_str().unwrap(),
+    );
     assert!((10..=60).contains(&missed), "{missed}");
 }
 
@@ -88,14 +117,22 @@ fn a_tie_goes_to_less_load_then_to_fewer_bytes_and_is_named() {
         .says("tied with: polling.etag = false")
         .says("[strategies.recommended] polling.etag = true");
     let idle = "--vary polling.interval=1s,3s --minimize jobs_interrupted";
-    sandbox.succeeds(&format!("sweep s.toml --no-charts {idle}")).says("polling.interval = \"3s\"");
+    sandbox
+        .succeeds(&format!("sweep s.toml --no-charts {idle}"))
+        .says("polling.interval = \"3s\"");
 }
 
 #[test]
 fn shards_stored_in_the_first_format_still_merge() {
     let sandbox = Sandbox::new();
-    sandbox.write("1/sweep.json", include_str!("../fixtures/format-1/shard-1.json"));
-    sandbox.write("2/sweep.json", include_str!("../fixtures/format-1/shard-2.json"));
+    sandbox.write(
+        "1/sweep.json",
+        include_str!("../fixtures/format-1/shard-1.json"),
+    );
+    sandbox.write(
+        "2/sweep.json",
+        include_str!("../fixtures/format-1/shard-2.json"),
+    );
     sandbox
         .succeeds("merge 1 2 --out merged --no-charts")
         .says("1 did harm, in jobs_interrupted")
@@ -114,7 +151,11 @@ fn how_often_answers_fail_on_fresh_seeds() {
                 ("ingest.batch_size", "acceptance_latency_p99_s", "1..120:1")
             }
             "jobs" => ("provider.jobs.workers", "job_wait_p99_s", "10..160:1"),
-            "consumers" => ("webhooks.consumers.rate", "processing_lag_p99_s", "3/s..45/s:0.2/s"),
+            "consumers" => (
+                "webhooks.consumers.rate",
+                "processing_lag_p99_s",
+                "3/s..45/s:0.2/s",
+            ),
             _ => continue,
         };
         let bound = if family == "outage" { 400 } else { 60 };
@@ -129,8 +170,10 @@ fn how_often_answers_fail_on_fresh_seeds() {
             let output = sandbox.command(command).output().unwrap();
             let stdout = String::from_utf8(output.stdout).unwrap();
             if output.status.success() {
-                let line =
-                    stdout.lines().find(|line| line.starts_with(&format!("{key} = "))).unwrap();
+                let line = stdout
+                    .lines()
+                    .find(|line| line.starts_with(&format!("{key} = ")))
+                    .unwrap();
                 found.push(misses(&sandbox, key, recommended(line)));
             }
         }

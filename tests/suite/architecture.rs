@@ -21,7 +21,9 @@ const ROWS: [&[&str]; 13] = [
 
 fn text_under(path: &Path) -> String {
     match std::fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
+        Ok(entries) => entries
+            .map(|entry| text_under(&entry.unwrap().path()))
+            .collect(),
         Err(_) => std::fs::read_to_string(path)
             .or_else(|_| std::fs::read_to_string(path.with_extension("rs")))
             .unwrap(),
@@ -34,7 +36,11 @@ fn each_module_uses_only_those_above_it() {
     for (row, modules) in ROWS.iter().enumerate() {
         for module in *modules {
             let text = text_under(&source.join(module));
-            for forbidden in ROWS[row..].concat().into_iter().filter(|other| other != module) {
+            for forbidden in ROWS[row..]
+                .concat()
+                .into_iter()
+                .filter(|other| other != module)
+            {
                 assert!(
                     !["::", ";"]
                         .iter()

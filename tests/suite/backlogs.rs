@@ -19,7 +19,10 @@ limiter.rate = "5/s"
 const NEVER: f64 = f64::INFINITY;
 
 fn says(text: &str, sets: &[&str], words: &str) -> bool {
-    results(text, sets).findings.iter().any(|finding| finding.text.contains(words))
+    results(text, sets)
+        .findings
+        .iter()
+        .any(|finding| finding.text.contains(words))
 }
 
 fn outage(from: &str, until: &str) -> String {
@@ -30,10 +33,17 @@ fn outage(from: &str, until: &str) -> String {
 
 /// The causes, B and measured drain of each backlog of records that matters.
 fn listed(measured: &Measured) -> Vec<(String, f64, f64)> {
-    let drains = measured.all.backlogs_that_matter(Backlog::Records).into_iter();
+    let drains = measured
+        .all
+        .backlogs_that_matter(Backlog::Records)
+        .into_iter();
     let row = |drain: &simctl::capacity::Drain| {
         let causes = Vec::from_iter(drain.causes.iter().map(Cause::to_string)).join(", ");
-        (causes, drain.peak as f64, drain.measured_s.0.unwrap_or(NEVER))
+        (
+            causes,
+            drain.peak as f64,
+            drain.measured_s.0.unwrap_or(NEVER),
+        )
     };
     drains.map(row).collect()
 }
@@ -45,24 +55,52 @@ fn assert_listed(measured: &Measured, expected: &[(&str, f64, f64)]) {
     let matches = |((causes, peak, drain), expected): (&(String, f64, f64), &(&str, f64, f64))| {
         causes == expected.0 && is_near(*peak, expected.1) && is_near(*drain, expected.2)
     };
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(matches), "{found:?}");
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(matches),
+        "{found:?}"
+    );
 }
 
 #[test]
 fn an_outage_has_its_own_drain_after_beside_or_within_a_larger_backlog() {
-    let (down, patient) = (outage("20m", "25m"), "retry={ max_attempts = 9999, cap = '1s' }");
+    let (down, patient) = (
+        outage("20m", "25m"),
+        "retry={ max_attempts = 9999, cap = '1s' }",
+    );
     // It piles up 20 × 300 records, and 80 a second are to spare.
     let after = run(PACED, &["ingest.backlog=16000", &down, patient]);
-    assert_listed(&after, &[("opening backlog", 16_000.0, 200.0), ("fault down", 6_000.0, 75.0)]);
+    assert_listed(
+        &after,
+        &[
+            ("opening backlog", 16_000.0, 200.0),
+            ("fault down", 6_000.0, 75.0),
+        ],
+    );
     // Of the backfill's 120,000, 24,000 are left as the outage starts.
     let within = run(PACED, &["ingest.backlog=120000", &down, patient]);
     assert_listed(
         &within,
-        &[("opening backlog", 120_000.0, 1_875.0), ("fault down", 30_000.0, 375.0)],
+        &[
+            ("opening backlog", 120_000.0, 1_875.0),
+            ("fault down", 30_000.0, 375.0),
+        ],
     );
     // The live lane gets four fifths of μ.
-    let beside = run(PACED, &["ingest.backfill.backlog=140000", &outage("2m", "3m"), patient]);
-    assert_listed(&beside, &[("backfill", 140_000.0, 1_825.0), ("fault down", 1_200.0, 20.0)]);
+    let beside = run(
+        PACED,
+        &[
+            "ingest.backfill.backlog=140000",
+            &outage("2m", "3m"),
+            patient,
+        ],
+    );
+    assert_listed(
+        &beside,
+        &[
+            ("backfill", 140_000.0, 1_825.0),
+            ("fault down", 1_200.0, 20.0),
+        ],
+    );
 }
 
 #[test]
@@ -85,7 +123,10 @@ fn a_backlog_that_a_taller_one_overtakes_is_still_judged() {
     ];
     assert_listed(
         &run(PACED, &sets),
-        &[("opening backlog", 24_000.0, 1_800.0), ("fault down", 32_000.0, 400.0)],
+        &[
+            ("opening backlog", 24_000.0, 1_800.0),
+            ("fault down", 32_000.0, 400.0),
+        ],
     );
 }
 
@@ -112,10 +153,15 @@ fn endless_arrivals_at_or_above_mu_are_overload_whatever_grace_clears() {
         ),
         ("stages=[{ rate = '10/s', to = '101/s' }]", 1),
         ("stages=[{ rate = '120/s', for = '40m' }]", 0),
-        ("stages=[{ rate = '10/s', for = '50m' }, { rate = '500/s' }]", 0),
+        (
+            "stages=[{ rate = '10/s', for = '50m' }, { rate = '500/s' }]",
+            0,
+        ),
     ] {
         let measured = run(PACED, &[&format!("ingest.arrivals.{arrivals}")]);
-        measured.is("overloaded", overloaded).is("records_pending", 0);
+        measured
+            .is("overloaded", overloaded)
+            .is("records_pending", 0);
         if overloaded == 1 {
             measured.is("drain_estimate_s", NEVER);
             assert_eq!(measured.value("drain_measured_s"), None, "{arrivals}");
@@ -125,9 +171,16 @@ fn endless_arrivals_at_or_above_mu_are_overload_whatever_grace_clears() {
 
 #[test]
 fn overload_goes_by_the_rates_and_not_by_faults_or_a_large_allowance() {
-    run(PACED, &["faults.down={ kind = 'status', status = 503, from = '1m' }"]).is("overloaded", 0);
+    run(
+        PACED,
+        &["faults.down={ kind = 'status', status = 503, from = '1m' }"],
+    )
+    .is("overloaded", 0);
     // Nothing has had to wait yet, but 0.5 requests/s × 20 is under 20/s.
-    let daily = run(PACED, &["provider.limits.a={ rate = '43200/d', algorithm = 'fixed-window' }"]);
+    let daily = run(
+        PACED,
+        &["provider.limits.a={ rate = '43200/d', algorithm = 'fixed-window' }"],
+    );
     daily.is("status_429", 0).is("overloaded", 1);
     assert_eq!(daily.value("drain_measured_s"), None);
     run(PACED, &["provider.quota={ records = 1000, renews = '1m' }"]).is("overloaded", 1);
@@ -138,27 +191,51 @@ fn overload_goes_by_the_rates_and_not_by_faults_or_a_large_allowance() {
 fn each_workload_can_be_overloaded() {
     let base = "duration = '5m'\nprovider.jobs.running = '10s'";
     for (settings, enough, too_little) in [
-        ("polling.arrivals.rate=1/s provider.jobs.workers=N", "11", "10"),
-        ("polling.arrivals.rate=1/s provider.limits.a={endpoint='create',rate='N/s'}", "1.1", "1"),
+        (
+            "polling.arrivals.rate=1/s provider.jobs.workers=N",
+            "11",
+            "10",
+        ),
+        (
+            "polling.arrivals.rate=1/s provider.limits.a={endpoint='create',rate='N/s'}",
+            "1.1",
+            "1",
+        ),
         (
             "polling.arrivals.rate=1/s provider.limits.a={endpoint='status',rate='N/s'}",
             "1.1",
             "0.9",
         ),
         // Each job takes a creation and at least one poll.
-        ("polling.arrivals.rate=1/s provider.limits.a.rate=N/s", "2.2", "1.9"),
+        (
+            "polling.arrivals.rate=1/s provider.limits.a.rate=N/s",
+            "2.2",
+            "1.9",
+        ),
         (
             "polling={arrivals.rate='1/s',tenants=4} provider.limits.a={scope='client',rate='N/s'}",
             "0.6",
             "0.5",
         ),
-        ("background.b.arrivals.rate=2/s provider.limits.a.rate=N/s", "2.5", "2"),
-        ("webhooks={shipments=9,arrivals.rate='2/s',consumers.rate='N/s'}", "2.1", "2"),
+        (
+            "background.b.arrivals.rate=2/s provider.limits.a.rate=N/s",
+            "2.5",
+            "2",
+        ),
+        (
+            "webhooks={shipments=9,arrivals.rate='2/s',consumers.rate='N/s'}",
+            "2.1",
+            "2",
+        ),
     ] {
         for (value, overloaded) in [(enough, 0), (too_little, 1)] {
             let settings = settings.replace('N', value);
             let measured = run(base, &Vec::from_iter(settings.split(' ')));
-            assert_eq!(measured.get("overloaded"), f64::from(overloaded), "{settings}");
+            assert_eq!(
+                measured.get("overloaded"),
+                f64::from(overloaded),
+                "{settings}"
+            );
         }
     }
 }
@@ -182,9 +259,15 @@ fn under_the_default_burst_a_client_that_obeys_retry_after_gets_the_stated_rate(
         ("rate = '100/s', counts = 'records'", 100.0),
         ("rate = '20/s', counts = 'records'", 20.0),
     ] {
-        run(text, &[&format!("provider.limits.a={{ {limit} }}"), "provider.latency=200ms"])
-            .is("capacity_per_s", records_per_second)
-            .is_within("records_accepted", 600.0 * records_per_second, 0.015);
+        run(
+            text,
+            &[
+                &format!("provider.limits.a={{ {limit} }}"),
+                "provider.latency=200ms",
+            ],
+        )
+        .is("capacity_per_s", records_per_second)
+        .is_within("records_accepted", 600.0 * records_per_second, 0.015);
     }
 }
 
@@ -192,7 +275,9 @@ fn under_the_default_burst_a_client_that_obeys_retry_after_gets_the_stated_rate(
 fn with_a_burst_of_one_whole_second_hints_allow_one_request_a_second() {
     let text = "duration = '10m'\nprovider.limits.a = { rate = '100/min', burst = 1 }\n\
                 ingest = { batch_size = 30, arrivals.rate = '40/s' }";
-    run(text, &[]).is_within("capacity_per_s", 30, 0.025).is("overloaded", 1);
+    run(text, &[])
+        .is_within("capacity_per_s", 30, 0.025)
+        .is("overloaded", 1);
     // μ does not depend on there being a backlog to see it by.
     run(text, &["ingest.arrivals.rate=5/s"]).is_within("capacity_per_s", 30, 0.025);
     assert!(says(text, &[], "`provider.limits.a.burst` is only 1"));
@@ -203,8 +288,14 @@ fn with_a_burst_of_one_whole_second_hints_allow_one_request_a_second() {
 fn a_batch_that_never_beats_the_timeout_has_no_capacity() {
     let text = "duration = '5m'\nprovider.latency_per_record = '35ms'\n\
                 ingest = { workers = 8, batch_size = 1000, backlog = 50000 }";
-    run(text, &[]).is("capacity_per_s", 0).is("drain_estimate_s", NEVER);
-    assert!(says(text, &[], "a full batch takes 35 s, and `retry.timeout` is 30s"));
+    run(text, &[])
+        .is("capacity_per_s", 0)
+        .is("drain_estimate_s", NEVER);
+    assert!(says(
+        text,
+        &[],
+        "a full batch takes 35 s, and `retry.timeout` is 30s"
+    ));
     assert!(!says(text, &[], "provider overloaded") && !says(text, &[], "stayed overloaded"));
 }
 
@@ -226,7 +317,9 @@ fn small_batches_that_spend_a_window_are_named_as_the_cause() {
     let text = "duration = '2h'\nprovider.limits.a = { rate = '1000/h', algorithm = 'fixed-window' }\n\
                 ingest = { batch_size = 100, arrivals.rate = '2/s' }";
     // A batch leaves every 1.5 s, so the last 2,100 s of each hour wait.
-    run(text, &[]).is_within("backlog_peak", 2 * 2_100, 0.06).is("overloaded", 0);
+    run(text, &[])
+        .is_within("backlog_peak", 2 * 2_100, 0.06)
+        .is("overloaded", 0);
     assert!(says(text, &[], "`ingest.flush_after` is 1s"));
     assert!(!says(text, &["ingest.flush_after=10s"], "flush_after"));
 }
@@ -235,14 +328,18 @@ fn small_batches_that_spend_a_window_are_named_as_the_cause() {
 fn records_wait_while_queued_at_the_provider_or_in_an_sdks_backoff() {
     let queued = "duration = '5m'\nprovider = { concurrency = 2, latency = '800ms' }\n\
                   ingest = { workers = 64, batch_size = 100, backlog = 7000 }";
-    run(queued, &[]).is("drain_measured_s", 7_000 / 250).is("oldest_age_max_s", 28);
+    run(queued, &[])
+        .is("drain_measured_s", 7_000 / 250)
+        .is("oldest_age_max_s", 28);
     let held = r#"
         duration = "15m"
         faults.outage = { kind = "status", status = 503, retry_after = "5m", from = "1m", until = "6m" }
         ingest = { workers = 500, arrivals = { rate = "1/s", process = "even" } }
         retry.sdk.max_attempts = 3
     "#;
-    run(held, &[]).is_within("oldest_age_max_s", 300, 0.01).is_within("backlog_peak", 300, 0.01);
+    run(held, &[])
+        .is_within("oldest_age_max_s", 300, 0.01)
+        .is_within("backlog_peak", 300, 0.01);
 }
 
 #[test]
@@ -258,7 +355,10 @@ fn what_is_merely_in_flight_does_not_keep_a_backlog_from_draining() {
 fn a_valid_record_dropped_with_its_batch_never_arrives_and_an_invalid_one_does_not_count() {
     run(PACED, &["provider.records.max_batch=19", "duration=1m"])
         .is("acceptance_latency_p50_s", NEVER);
-    let invalid = run(PACED, &["provider.records.reject_permanent=0.9", "duration=1m"]);
+    let invalid = run(
+        PACED,
+        &["provider.records.reject_permanent=0.9", "duration=1m"],
+    );
     assert!(invalid.get("acceptance_latency_max_s") < 2.0);
 }
 
@@ -285,20 +385,36 @@ fn pollers_that_cannot_create_their_job_are_a_backlog_and_their_wait_is_in_the_t
 
 #[test]
 fn an_outage_is_named_beside_the_ceiling_that_binds() {
-    assert!(says(PACED, &[&outage("5m", "6m")], "Fault down built a backlog of 1,2"));
+    assert!(says(
+        PACED,
+        &[&outage("5m", "6m")],
+        "Fault down built a backlog of 1,2"
+    ));
 }
 
 #[test]
 fn refusals_are_put_down_to_the_burst_only_when_the_rate_would_do() {
     let text = "duration = '10m'\nprovider.jobs.running = '5m'\nprovider.limits.a.rate = '20/s'\n\
                 polling = { clients = 50, wait = 'fixed', interval = '10s' }";
-    assert!(says(text, &[], "and not its rate, caused its refusals: it is 21, and one of 50"));
+    assert!(says(
+        text,
+        &[],
+        "and not its rate, caused its refusals: it is 21, and one of 50"
+    ));
     assert!(!says(text, &["polling.interval=1s"], "and not its rate"));
 }
 
 #[test]
 fn instant_refusals_are_said_to_inflate_the_request_rate() {
-    let unpaced = ["ingest.limiter.enabled=false", "ingest.backlog=20000", "duration=1m"];
-    assert!(says(PACED, &[&unpaced[..], &["ingest.pause_on_throttle=false"]].concat(), "inflate"));
+    let unpaced = [
+        "ingest.limiter.enabled=false",
+        "ingest.backlog=20000",
+        "duration=1m",
+    ];
+    assert!(says(
+        PACED,
+        &[&unpaced[..], &["ingest.pause_on_throttle=false"]].concat(),
+        "inflate"
+    ));
     assert!(!says(PACED, &unpaced, "inflate"));
 }

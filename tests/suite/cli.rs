@@ -12,7 +12,10 @@ fn init_writes_a_scenario_that_runs_with_charts_and_no_warnings() {
     sandbox.succeeds("check starter.toml").says("0 warnings");
     sandbox.succeeds("run starter.toml");
     assert!(
-        sandbox.snapshot("results/starter").values().any(|bytes| bytes.starts_with(b"\x89PNG"))
+        sandbox
+            .snapshot("results/starter")
+            .values()
+            .any(|bytes| bytes.starts_with(b"\x89PNG"))
     );
 }
 
@@ -22,7 +25,9 @@ fn every_shipped_scenario_is_a_template_that_stands_alone() {
     let listed = sandbox.succeeds("init --list");
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
-        let Some(name) = file.strip_suffix(".toml") else { continue };
+        let Some(name) = file.strip_suffix(".toml") else {
+            continue;
+        };
         listed.says(name);
         sandbox.succeeds(&format!("init {name}"));
         sandbox.succeeds(&format!("check {file}"));
@@ -32,7 +37,9 @@ fn every_shipped_scenario_is_a_template_that_stands_alone() {
 #[test]
 fn init_never_overwrites_a_file() {
     let sandbox = Sandbox::with("mine");
-    sandbox.exits(2, "init peak --out s.toml").complains("already exists");
+    sandbox
+        .exits(2, "init peak --out s.toml")
+        .complains("already exists");
     assert_eq!(sandbox.read("s.toml"), "mine");
     sandbox.exits(2, "init paek").complains("peak");
 }
@@ -42,9 +49,17 @@ fn a_mistake_is_named_by_file_line_and_key_on_stderr() {
     let sandbox = Sandbox::with("duration = \"1m\"\n[ingest]\nwrokers = 3\n");
     for command in ["check", "run", "plan"] {
         let printed = sandbox.exits(2, &format!("{command} s.toml"));
-        assert_eq!(printed.complains("s.toml:3: ingest.wrokers").complains("`workers`").stdout, "");
+        assert_eq!(
+            printed
+                .complains("s.toml:3: ingest.wrokers")
+                .complains("`workers`")
+                .stdout,
+            ""
+        );
     }
-    sandbox.exits(2, "run nowhere.toml").complains("nowhere.toml");
+    sandbox
+        .exits(2, "run nowhere.toml")
+        .complains("nowhere.toml");
 }
 
 #[test]
@@ -70,11 +85,22 @@ fn check_says_how_a_trace_was_read_and_warns_of_idle_settings() {
 #[test]
 fn the_recorded_command_reproduces_the_results_through_a_shell() {
     let sandbox = Sandbox::new();
-    sandbox.write("it's $x.toml", &format!("{POLLERS}[strategies.'-a `b`']\n[strategies.c]\n"));
+    sandbox.write(
+        "it's $x.toml",
+        &format!("{POLLERS}[strategies.'-a `b`']\n[strategies.c]\n"),
+    );
     let options = r#"--set 'provider.latency={ dist = "exponential", mean = "9ms" }' --set 'name="7"' --strategy='-a `b`' --seed 7 --runs 2"#;
-    sandbox.succeeds(&format!(r#"run "it's \$x.toml" {options} --out first --no-charts"#));
-    let command = sandbox.json("first/summary.json")["command"].as_str().unwrap().to_owned();
-    Printed::expecting(0, sandbox.shell(&format!("{command} --out again --no-charts")));
+    sandbox.succeeds(&format!(
+        r#"run "it's \$x.toml" {options} --out first --no-charts"#
+    ));
+    let command = sandbox.json("first/summary.json")["command"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    Printed::expecting(
+        0,
+        sandbox.shell(&format!("{command} --out again --no-charts")),
+    );
     assert!(sandbox.snapshot("first") == sandbox.snapshot("again"));
 }
 
@@ -86,31 +112,56 @@ fn secrets_on_the_command_line_do_not_reach_the_results() {
     std::thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
         stream.read_exact(&mut [0]).unwrap();
-        stream.write_all(b"HTTP/1.1 503 Unavailable\r\ncontent-length: 0\r\n\r\n").unwrap();
+        stream
+            .write_all(b"HTTP/1.1 503 Unavailable\r\ncontent-length: 0\r\n\r\n")
+            .unwrap();
         io::copy(&mut stream, &mut io::sink())
     });
-    for url in [format!("http://me:hunter2@{address}"), format!("http://{address}/?key=hunter2")] {
+    for url in [
+        format!("http://me:hunter2@{address}"),
+        format!("http://{address}/?key=hunter2"),
+    ] {
         assert!(
-            !sandbox.exits(2, &format!("run s.toml --target {url}")).stderr.contains("hunter2")
+            !sandbox
+                .exits(2, &format!("run s.toml --target {url}"))
+                .stderr
+                .contains("hunter2")
         );
     }
     let secrets = format!("--target http://{address}/v1 --set target.headers.x-key=hunter2");
-    let printed =
-        sandbox.succeeds(&format!("run s.toml {secrets} --decisions --no-charts --out out"));
+    let printed = sandbox.succeeds(&format!(
+        "run s.toml {secrets} --decisions --no-charts --out out"
+    ));
     let command = &sandbox.json("out/summary.json")["command"];
-    assert!(command.as_str().unwrap().contains(&format!("http://{address}/v1")), "{command}");
-    let files =
-        sandbox.snapshot("out").into_values().map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(files.chain([printed.stdout, printed.stderr]).all(|text| !text.contains("hunter2")));
+    assert!(
+        command
+            .as_str()
+            .unwrap()
+            .contains(&format!("http://{address}/v1")),
+        "{command}"
+    );
+    let files = sandbox
+        .snapshot("out")
+        .into_values()
+        .map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(
+        files
+            .chain([printed.stdout, printed.stderr])
+            .all(|text| !text.contains("hunter2"))
+    );
 }
 
 #[test]
 fn every_command_has_an_example_and_completes() {
     let sandbox = Sandbox::new();
-    let (help, script) = (sandbox.succeeds("--help").stdout, sandbox.succeeds("completions fish"));
+    let (help, script) = (
+        sandbox.succeeds("--help").stdout,
+        sandbox.succeeds("completions fish"),
+    );
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands =
-        listed.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   "));
+    let commands = listed
+        .take_while(|line| !line.is_empty())
+        .filter(|line| !line.starts_with("   "));
     let commands = Vec::from_iter(commands.filter_map(|line| line.split_whitespace().next()));
     assert!(commands.len() > 9, "{help}");
     for command in commands.into_iter().filter(|command| *command != "help") {

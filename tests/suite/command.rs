@@ -72,9 +72,15 @@ impl Sandbox {
     pub fn snapshot(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
         let entry = |entry: std::io::Result<fs::DirEntry>| {
             let entry = entry.unwrap();
-            (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap_or_default())
+            (
+                entry.file_name().into_string().unwrap(),
+                fs::read(entry.path()).unwrap_or_default(),
+            )
         };
-        fs::read_dir(self.path(folder)).unwrap().map(entry).collect()
+        fs::read_dir(self.path(folder))
+            .unwrap()
+            .map(entry)
+            .collect()
     }
 
     /// `arguments` are split as a shell would split them.
@@ -101,7 +107,11 @@ impl Sandbox {
         let folder = Path::new(BINARY).parent().unwrap().display();
         let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
-        shell.args(["-c", line]).current_dir(self.0.path()).env("PATH", path).env("NO_COLOR", "1");
+        shell
+            .args(["-c", line])
+            .current_dir(self.0.path())
+            .env("PATH", path)
+            .env("NO_COLOR", "1");
         shell.output().unwrap()
     }
 }
@@ -135,7 +145,11 @@ impl Printed {
     /// Insists on a phrase in stderr.
     #[track_caller]
     pub fn complains(&self, phrase: &str) -> &Self {
-        assert!(self.stderr.contains(phrase), "no `{phrase}` in:\n{}", self.stderr);
+        assert!(
+            self.stderr.contains(phrase),
+            "no `{phrase}` in:\n{}",
+            self.stderr
+        );
         self
     }
 }
@@ -143,7 +157,8 @@ impl Printed {
 /// Insists that a JSON number is within a share of what was expected.
 #[track_caller]
 pub fn assert_near(found: &Value, expected: f64, share: f64) {
-    let is_near =
-        found.as_f64().is_some_and(|found| (found - expected).abs() <= expected.abs() * share);
+    let is_near = found
+        .as_f64()
+        .is_some_and(|found| (found - expected).abs() <= expected.abs() * share);
     assert!(is_near, "{found} is not within {share} of {expected}");
 }

@@ -11,7 +11,10 @@ use crate::command::{POLLERS, Sandbox};
 
 fn simulated(scenario: &str, settings: &str) -> Stored {
     let overrides = Vec::from_iter(settings.split_whitespace().map(|set| set.parse().unwrap()));
-    let plan = Source::parse("s.toml", scenario).unwrap().plan(&[], &overrides).unwrap();
+    let plan = Source::parse("s.toml", scenario)
+        .unwrap()
+        .plan(&[], &overrides)
+        .unwrap();
     Stored::from(&simulate(&plan).unwrap())
 }
 
@@ -20,14 +23,22 @@ fn compare(before: &Stored, after: &Stored) -> Comparison {
 }
 
 fn verdict(comparison: &Comparison, metric: &str) -> Verdict {
-    comparison.changes.iter().find(|change| change.metric == metric).unwrap().verdict
+    comparison
+        .changes
+        .iter()
+        .find(|change| change.metric == metric)
+        .unwrap()
+        .verdict
 }
 
 /// The verdict on one metric, given its value in each run.
 fn judged(metric: &str, before: Value, after: Value) -> Verdict {
     let [before, after] = [before, after].map(|runs| {
-        let runs =
-            runs.as_array().unwrap().iter().map(|value| json!({ "metrics": { metric: value } }));
+        let runs = runs
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|value| json!({ "metrics": { metric: value } }));
         let strategy = json!({ "name": "only", "scenario": {}, "runs": Vec::from_iter(runs) });
         serde_json::from_value(
             json!({ "engine": "simulated", "seed": 1, "strategies": [strategy] }),
@@ -43,7 +54,11 @@ fn a_halved_interval_is_a_regression_in_load_at_any_number_of_runs() {
         let before = simulated(POLLERS, &format!("runs={runs}"));
         let after = simulated(POLLERS, &format!("runs={runs} polling.interval=1s"));
         let comparison = compare(&before, &after);
-        assert_eq!(verdict(&comparison, "polls"), Verdict::Regressed, "{runs} runs");
+        assert_eq!(
+            verdict(&comparison, "polls"),
+            Verdict::Regressed,
+            "{runs} runs"
+        );
     }
 }
 
@@ -54,7 +69,11 @@ fn a_fifth_more_lag_is_a_regression_paired_or_not() {
         let after = format!("polling.clients=200 runs={runs} seed={seed} polling.interval=2.4s");
         let comparison = compare(&before, &simulated(POLLERS, &after));
         assert_eq!(comparison.evidence.paired, seed == 1);
-        assert_eq!(verdict(&comparison, "detection_lag_p95_s"), Verdict::Regressed, "{runs} runs");
+        assert_eq!(
+            verdict(&comparison, "detection_lag_p95_s"),
+            Verdict::Regressed,
+            "{runs} runs"
+        );
     }
 }
 
@@ -74,11 +93,17 @@ fn ten_runs_of_an_unchanged_scenario_raise_at_most_one_false_alarm_in_twenty() {
     let results =
         Vec::from_iter((1..=101).map(|seed| simulated(noisy, &format!("runs=10 seed={seed}"))));
     let comparisons = Vec::from_iter(results.array_windows().map(|[a, b]| compare(a, b)));
-    let alarms = comparisons.iter().filter(|comparison| !comparison.passed).count();
+    let alarms = comparisons
+        .iter()
+        .filter(|comparison| !comparison.passed)
+        .count();
     assert!(alarms <= 5, "{alarms} alarms in 100");
     // Tolerances alone would not have been enough.
     let is_unclear = |comparison: &&Comparison| {
-        comparison.changes.iter().any(|change| change.verdict == Verdict::Unclear)
+        comparison
+            .changes
+            .iter()
+            .any(|change| change.verdict == Verdict::Unclear)
     };
     assert!(comparisons.iter().filter(is_unclear).count() > 20);
 }
@@ -108,21 +133,52 @@ fn each_metric_is_judged_by_its_own_direction_and_scale() {
 #[test]
 fn losing_a_figure_to_never_or_unknown_is_a_regression() {
     use Verdict::*;
-    assert_eq!(judged("drain_measured_s", json!([9, 9]), json!([9, null])), Regressed);
-    assert_eq!(judged("drain_estimate_s", json!([9]), json!(["inf"])), Regressed);
-    assert_eq!(judged("drain_estimate_s", json!(["inf"]), json!([9])), Improved);
-    assert_eq!(judged("drain_estimate_s", json!(["inf"]), json!(["inf"])), Same);
-    assert_eq!(judged("quota_exhausted_at_s", json!(["inf"]), json!([9])), Regressed);
-    assert_eq!(judged("quota_exhausted_at_s", json!([9]), json!(["inf"])), Improved);
+    assert_eq!(
+        judged("drain_measured_s", json!([9, 9]), json!([9, null])),
+        Regressed
+    );
+    assert_eq!(
+        judged("drain_estimate_s", json!([9]), json!(["inf"])),
+        Regressed
+    );
+    assert_eq!(
+        judged("drain_estimate_s", json!(["inf"]), json!([9])),
+        Improved
+    );
+    assert_eq!(
+        judged("drain_estimate_s", json!(["inf"]), json!(["inf"])),
+        Same
+    );
+    assert_eq!(
+        judged("quota_exhausted_at_s", json!(["inf"]), json!([9])),
+        Regressed
+    );
+    assert_eq!(
+        judged("quota_exhausted_at_s", json!([9]), json!(["inf"])),
+        Improved
+    );
     let mostly_finite = json!(["inf", 1, 1, 1, 1, 1]);
-    assert_eq!(judged("detection_lag_p99_s", mostly_finite, json!(vec!["inf"; 6])), Regressed);
+    assert_eq!(
+        judged("detection_lag_p99_s", mostly_finite, json!(vec!["inf"; 6])),
+        Regressed
+    );
 }
 
 #[test]
 fn in_other_worlds_one_run_without_a_figure_may_be_luck_but_half_of_them_is_not() {
-    let with_gaps = |gaps| json!(Vec::from_iter((0..10).map(|run| (run >= gaps).then_some(9))));
-    assert_eq!(judged("drain_measured_s", json!(vec![9; 11]), with_gaps(1)), Verdict::Unclear);
-    assert_eq!(judged("drain_measured_s", json!(vec![9; 11]), with_gaps(5)), Verdict::Regressed);
+    let with_gaps = |gaps| {
+        json!(Vec::from_iter(
+            (0..10).map(|run| (run >= gaps).then_some(9))
+        ))
+    };
+    assert_eq!(
+        judged("drain_measured_s", json!(vec![9; 11]), with_gaps(1)),
+        Verdict::Unclear
+    );
+    assert_eq!(
+        judged("drain_measured_s", json!(vec![9; 11]), with_gaps(5)),
+        Verdict::Regressed
+    );
 }
 
 #[test]
@@ -133,11 +189,17 @@ fn a_tolerance_in_the_scenario_or_on_the_command_line_replaces_the_default() {
     sandbox
         .succeeds("compare before after --tolerance detection_lag_p50_s=1")
         .says("provider.latency 20ms 21ms");
-    sandbox.exits(1, "compare before after --tolerance latency_mean_s=4%").says("+5% REGRESSED");
+    sandbox
+        .exits(1, "compare before after --tolerance latency_mean_s=4%")
+        .says("+5% REGRESSED");
     let strict = "--set provider.latency=21ms --set tolerances.latency_mean_s.absolute=0.0005";
     sandbox.succeeds(&format!("run s.toml --out strict --no-charts {strict}"));
-    sandbox.exits(1, "compare before strict").says("+5% REGRESSED");
-    sandbox.exits(2, "compare before after --tolerance pols=1%").complains("`polls`");
+    sandbox
+        .exits(1, "compare before strict")
+        .says("+5% REGRESSED");
+    sandbox
+        .exits(2, "compare before after --tolerance pols=1%")
+        .complains("`polls`");
 }
 
 #[test]
@@ -145,12 +207,21 @@ fn a_strategy_or_metric_that_has_gone_missing_fails_and_a_new_one_does_not() {
     let sandbox = Sandbox::with(&format!("{POLLERS}[strategies.a]\n[strategies.b]\n"));
     sandbox.succeeds("run s.toml --out both --no-charts");
     sandbox.succeeds("run s.toml --out one --no-charts --strategy a");
-    sandbox.exits(1, "compare both one").says("Strategy b is in the baseline");
-    sandbox.succeeds("compare one both").says("Strategy b is new");
+    sandbox
+        .exits(1, "compare both one")
+        .says("Strategy b is in the baseline");
+    sandbox
+        .succeeds("compare one both")
+        .says("Strategy b is new");
     let mut summary = sandbox.json("one/summary.json");
-    summary["strategies"][0]["runs"][0]["metrics"].as_object_mut().unwrap().remove("polls");
+    summary["strategies"][0]["runs"][0]["metrics"]
+        .as_object_mut()
+        .unwrap()
+        .remove("polls");
     sandbox.write("less/summary.json", &summary.to_string());
-    sandbox.exits(1, "compare one less").says("1 missing metric");
+    sandbox
+        .exits(1, "compare one less")
+        .says("1 missing metric");
     sandbox.succeeds("compare less one");
 }
 
@@ -160,13 +231,26 @@ fn results_stored_in_the_first_format_still_open() {
     let stored = include_str!("../fixtures/format-1/summary.json");
     sandbox.write("old/summary.json", stored);
     let changes = sandbox.succeeds("compare old old --json").json()["changes"].clone();
-    let polls = changes.as_array().unwrap().iter().find(|change| change["metric"] == "polls");
+    let polls = changes
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|change| change["metric"] == "polls");
     // Ten clients, each polling every second through a job of 10.5 s.
     assert_eq!(polls.unwrap()["before"], 110);
 
-    sandbox.write("new/summary.json", r#"{ "format_version": 2, "strategies": 7 }"#);
-    sandbox.exits(2, "compare new old").complains("format version 2");
+    sandbox.write(
+        "new/summary.json",
+        r#"{ "format_version": 2, "strategies": 7 }"#,
+    );
+    sandbox
+        .exits(2, "compare new old")
+        .complains("format version 2");
     sandbox.write("cut/summary.json", &stored[..stored.len() / 2]);
-    sandbox.exits(2, "compare old cut").complains("cut/summary.json");
-    sandbox.exits(2, "compare old nowhere").complains("nowhere/summary.json");
+    sandbox
+        .exits(2, "compare old cut")
+        .complains("cut/summary.json");
+    sandbox
+        .exits(2, "compare old nowhere")
+        .complains("nowhere/summary.json");
 }

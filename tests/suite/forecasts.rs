@@ -26,7 +26,10 @@ fn assert_no_false_all_clear(forecast: &Forecast, same_runs: &StrategyResults, t
     let named =
         printed.matches("\nLoss: ").count() + usize::from(printed.contains("\nOverloaded: "));
     assert_eq!(named, harm.len(), "{text}\n{printed}");
-    assert!(harm.is_empty() || !printed.contains("no backlog builds"), "{text}\n{printed}");
+    assert!(
+        harm.is_empty() || !printed.contains("no backlog builds"),
+        "{text}\n{printed}"
+    );
     if same_runs.mean(Metric::Overloaded) > Some(0.0) {
         assert!(
             !printed.contains("B ÷ (μ − λ) =") && !printed.contains("drained in"),
@@ -53,7 +56,13 @@ fn plan_names_the_harm_of_its_runs_and_gives_no_drain_under_overload() {
         let projection = &forecast.projections[0];
         let [_, capacity, _, _, measured] = projection.backlog.metrics();
         let near = |a: f64, b: f64| (a - b).abs() <= 1e-6 * b;
-        assert!(near(projection.capacity_per_s.0.unwrap(), runs.mean(capacity).unwrap()), "{text}");
+        assert!(
+            near(
+                projection.capacity_per_s.0.unwrap(),
+                runs.mean(capacity).unwrap()
+            ),
+            "{text}"
+        );
         if let Some(drain) = projection.drain_measured_s {
             assert!(near(drain, runs.mean(measured).unwrap()), "{text}");
             drained += 1;
@@ -61,7 +70,10 @@ fn plan_names_the_harm_of_its_runs_and_gives_no_drain_under_overload() {
         overloaded += u32::from(forecast.overloaded);
         harmed += u32::from(!forecast.overloaded && !forecast.harm.is_empty());
     }
-    assert!(overloaded >= 3 && harmed >= 3 && drained >= 20, "{overloaded}, {harmed}, {drained}");
+    assert!(
+        overloaded >= 3 && harmed >= 3 && drained >= 20,
+        "{overloaded}, {harmed}, {drained}"
+    );
 }
 
 /// With four times the time, a backlog that drains stays as it was, and an endless one grows.
@@ -69,7 +81,11 @@ fn plan_names_the_harm_of_its_runs_and_gives_no_drain_under_overload() {
 fn a_run_is_overloaded_just_when_its_backlog_would_go_on_growing() {
     for number in 0..3 * FAMILIES.len() as u32 {
         let (_, text) = scenario(number);
-        let patient = ["retry.max_attempts=1000000", "retry.max_age=30d", "grace=0s"];
+        let patient = [
+            "retry.max_attempts=1000000",
+            "retry.max_age=30d",
+            "grace=0s",
+        ];
         let is_overloaded =
             results(&text, &patient).strategies[0].mean(Metric::Overloaded) == Some(1.0);
         let long = results(&text, &[&patient[..], &["duration=3h"]].concat());
@@ -82,11 +98,19 @@ fn a_run_is_overloaded_just_when_its_backlog_would_go_on_growing() {
         .iter()
         .filter_map(|metric| long.strategies[0].mean(*metric))
         .sum();
-        let arrived: f64 = [Metric::RecordsArrived, Metric::JobsStarted, Metric::EventsPublished]
-            .iter()
-            .filter_map(|metric| long.strategies[0].mean(*metric))
-            .sum();
-        assert_eq!(is_overloaded, left > 0.015 * arrived, "{left} of {arrived} were left\n{text}");
+        let arrived: f64 = [
+            Metric::RecordsArrived,
+            Metric::JobsStarted,
+            Metric::EventsPublished,
+        ]
+        .iter()
+        .filter_map(|metric| long.strategies[0].mean(*metric))
+        .sum();
+        assert_eq!(
+            is_overloaded,
+            left > 0.015 * arrived,
+            "{left} of {arrived} were left\n{text}"
+        );
     }
 }
 
@@ -105,7 +129,9 @@ fn accuracy_of_plan() {
         let projection = &forecast.projections[0];
         let fresh = results(&text, &["runs=20", "seed=2"]);
         let truth = fresh.strategies[0].mean(projection.backlog.metrics()[4]);
-        let (Some(truth), Some(planned)) = (truth, projection.drain_measured_s) else { continue };
+        let (Some(truth), Some(planned)) = (truth, projection.drain_measured_s) else {
+            continue;
+        };
         let formula = (projection.drain_estimate_s.unwrap_or(f64::INFINITY) / truth - 1.0).abs();
         row.2.push((planned / truth - 1.0).abs());
         row.3.push(formula);

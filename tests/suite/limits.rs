@@ -13,13 +13,18 @@ retry = { max_attempts = 1000, jitter = "none" }
 "#;
 
 /// Keeps the provider's limit saturated.
-const HAMMER: [&str; 2] = ["ingest.pause_on_throttle=false", "provider.refusal_latency=20ms"];
+const HAMMER: [&str; 2] = [
+    "ingest.pause_on_throttle=false",
+    "provider.refusal_latency=20ms",
+];
 
 #[test]
 fn each_algorithm_admits_its_rate() {
-    for (algorithm, admitted) in
-        [("token-bucket", 11 + 999), ("fixed-window", 1_000), ("sliding-window", 1_000)]
-    {
+    for (algorithm, admitted) in [
+        ("token-bucket", 11 + 999),
+        ("fixed-window", 1_000),
+        ("sliding-window", 1_000),
+    ] {
         let algorithm = format!("provider.limits.it.algorithm={algorithm}");
         run(BACKLOG, &[HAMMER[0], HAMMER[1], &algorithm]).is("records_accepted", admitted);
     }
@@ -52,8 +57,12 @@ fn more_api_keys_add_nothing_on_one_account() {
             ],
         )
     };
-    with("account").is("capacity_per_s", 10).is_within("records_accepted", 1_010, 0.01);
-    with("client").is("capacity_per_s", 40).is_within("records_accepted", 4_040, 0.01);
+    with("account")
+        .is("capacity_per_s", 10)
+        .is_within("records_accepted", 1_010, 0.01);
+    with("client")
+        .is("capacity_per_s", 40)
+        .is_within("records_accepted", 4_040, 0.01);
 }
 
 #[test]
@@ -63,7 +72,10 @@ fn an_endpoint_limit_keeps_other_traffic_from_spending_it() {
         "provider.limits.it.scope=endpoint",
         "ingest.limiter.rate=10/s",
     ];
-    run(BACKLOG, &sets).is("capacity_per_s", 10).is("records_accepted", 1_000).is("status_429", 0);
+    run(BACKLOG, &sets)
+        .is("capacity_per_s", 10)
+        .is("records_accepted", 1_000)
+        .is("status_429", 0);
 }
 
 #[test]
@@ -74,7 +86,9 @@ fn a_304_can_be_free() {
         provider.limits.it = { rate = "5/h", algorithm = "sliding-window" }
         polling = { clients = 1, etag = true, wait = "fixed" }
     "#;
-    run(polling, &[]).is("status_304", 3).is("jobs_completed", 0);
+    run(polling, &[])
+        .is("status_304", 3)
+        .is("jobs_completed", 0);
     run(polling, &["provider.limits.it.count_not_modified=false"])
         .is("status_429", 0)
         .is("jobs_completed", 1);
@@ -83,14 +97,26 @@ fn a_304_can_be_free() {
 #[test]
 fn a_refusal_says_when_to_return_unless_told_not_to() {
     let slow = ["provider.limits.it.rate=1/10s", "ingest.workers=1"];
-    run(BACKLOG, &slow).is("status_429", 10).is("early_retries", 0);
-    let blind = run(BACKLOG, &[slow[0], slow[1], "provider.limits.it.send_retry_after=false"]);
+    run(BACKLOG, &slow)
+        .is("status_429", 10)
+        .is("early_retries", 0);
+    let blind = run(
+        BACKLOG,
+        &[
+            slow[0],
+            slow[1],
+            "provider.limits.it.send_retry_after=false",
+        ],
+    );
     assert!(blind.get("status_429") > 20.0);
 }
 
 #[test]
 fn a_403_with_rate_limit_signals_is_throttling() {
-    let measured = run(BACKLOG, &["provider.limits.it={ status = 403, send_retry_after = false }"]);
+    let measured = run(
+        BACKLOG,
+        &["provider.limits.it={ status = 403, send_retry_after = false }"],
+    );
     measured
         .is("failures_throttled", measured.get("status_other"))
         .is("failures_authentication", 0);
@@ -101,15 +127,26 @@ fn a_403_with_rate_limit_signals_is_throttling() {
 fn a_client_paced_by_ratelimit_headers_uses_the_limit_and_is_never_refused() {
     for algorithm in ["token-bucket", "fixed-window", "sliding-window"] {
         let limit = format!("provider.limits.it={{ rate = '100/10s', algorithm = '{algorithm}' }}");
-        run(BACKLOG, &[&limit, "provider.rate_limit_headers=true", "ingest.pacing=headers"])
-            .is("status_429", 0)
-            .is_within("records_accepted", 1_000, 0.1);
+        run(
+            BACKLOG,
+            &[
+                &limit,
+                "provider.rate_limit_headers=true",
+                "ingest.pacing=headers",
+            ],
+        )
+        .is("status_429", 0)
+        .is_within("records_accepted", 1_000, 0.1);
     }
 }
 
 #[test]
 fn a_client_that_backs_off_its_rate_finds_the_limit() {
-    let long = ["duration=20m", "provider.limits.it.send_retry_after=false", HAMMER[0]];
+    let long = [
+        "duration=20m",
+        "provider.limits.it.send_retry_after=false",
+        HAMMER[0],
+    ];
     assert!(run(BACKLOG, &long).get("refused_ratio") > 0.9);
     // Its rate saws between 70% and a little over 100% of the limit.
     let adaptive = run(BACKLOG, &[&long[..], &["ingest.pacing=adaptive"]].concat());
@@ -133,10 +170,18 @@ fn the_client_pauses_until_the_quota_renews() {
         .is("failures_quota", 2)
         .is("records_accepted", 2_500)
         .is("quota_used", 2_500);
-    assert_eq!(measured.series(Column::Requests)[101..600].iter().sum::<f64>(), 0.0);
-    run(QUOTA, &["provider.quota={ used = 900, first_renewal = '1m' }"])
-        .is("quota_exhausted_at_s", 9.02)
-        .is("records_accepted", 2_500);
+    assert_eq!(
+        measured.series(Column::Requests)[101..600]
+            .iter()
+            .sum::<f64>(),
+        0.0
+    );
+    run(
+        QUOTA,
+        &["provider.quota={ used = 900, first_renewal = '1m' }"],
+    )
+    .is("quota_exhausted_at_s", 9.02)
+    .is("records_accepted", 2_500);
 }
 
 #[test]
@@ -159,7 +204,9 @@ fn each_switch_decides_what_spends_the_quota() {
             )
         };
         let (spent, spared) = (with(true), with(false));
-        spent.is("quota_used", spent.get("records_sent")).is("quota_exhausted_at_s", f64::INFINITY);
+        spent
+            .is("quota_used", spent.get("records_sent"))
+            .is("quota_exhausted_at_s", f64::INFINITY);
         spared.is("quota_used", spared.get("records_accepted"));
         assert!(spent.get("quota_used") > spared.get("quota_used"));
     }
@@ -180,9 +227,12 @@ fn lanes_share_by_weight() {
 
 #[test]
 fn a_reservation_is_all_that_the_backfill_gets_while_live_records_wait() {
-    run(LANES, &["ingest.backfill={ schedule = 'reserve', reserve = '8/s' }"])
-        .is_within("lanes.backfill.records_accepted", 21 + 800, 0.01)
-        .is("records_accepted", 10_000);
+    run(
+        LANES,
+        &["ingest.backfill={ schedule = 'reserve', reserve = '8/s' }"],
+    )
+    .is_within("lanes.backfill.records_accepted", 21 + 800, 0.01)
+    .is("records_accepted", 10_000);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use simctl::engine::{Control, Run, live};
+use simctl::engine::{Control, RunOptions, live};
 use simctl::ledger::Decision;
 use simctl::metrics::Metric;
 
@@ -17,8 +17,14 @@ fn a_run_that_fell_behind_says_that_the_machine_shaped_it() {
     ));
     let control = Control::new();
     let stall = Box::new(|_: &Decision| std::thread::sleep(Duration::from_millis(400)));
-    let measurement =
-        live::run(&scenario, Run { decisions: Some(stall), ..Run::new(1, &control) }).unwrap();
+    let measurement = live::run(
+        &scenario,
+        RunOptions {
+            decisions: Some(stall),
+            ..RunOptions::new(1, &control)
+        },
+    )
+    .unwrap();
     assert!(measurement.measures.get(Metric::SendLatenessMax).unwrap() >= 0.399);
     assert!(measurement.cautions[0].contains("This machine, and not the scenario"));
 }
@@ -30,8 +36,14 @@ fn a_stopped_run_gives_what_it_measured() {
     ));
     let control = Control::new();
     let stop = Box::new(|_: &Decision| control.stop());
-    let measurement =
-        live::run(&scenario, Run { decisions: Some(stop), ..Run::new(1, &control) }).unwrap();
+    let measurement = live::run(
+        &scenario,
+        RunOptions {
+            decisions: Some(stop),
+            ..RunOptions::new(1, &control)
+        },
+    )
+    .unwrap();
     assert!(measurement.interrupted);
     assert_eq!(measurement.measures.get(Metric::JobsUnfinished), Some(3.0));
 }
@@ -45,7 +57,10 @@ fn it_raises_its_open_file_limit_or_says_what_it_needs() {
     let under = |limit: &str| {
         let script = format!("ulimit {limit} && exec \"$0\" run s.toml --live --no-charts");
         let mut shell = assert_cmd::Command::new("sh");
-        shell.current_dir(&folder).args(["-c", &script, env!("CARGO_BIN_EXE_simctl")]).assert()
+        shell
+            .current_dir(&folder)
+            .args(["-c", &script, env!("CARGO_BIN_EXE_simctl")])
+            .assert()
     };
     under("-Sn 64").success();
     let stderr = under("-n 64").code(3).get_output().stderr.clone();

@@ -1,6 +1,6 @@
 //! Runs scenarios through the library, for the tests of the model.
 
-use simctl::engine::{Control, Run, simulated};
+use simctl::engine::{Control, RunOptions, simulated};
 use simctl::ledger::{Decision, Measurement};
 use simctl::metrics::Column;
 use simctl::results::Results;
@@ -25,8 +25,14 @@ pub fn run(text: &str, sets: &[&str]) -> Measured {
     let scenario = &plan(text, sets).strategies[0].scenario;
     let (control, mut decisions) = (Control::new(), Vec::new());
     let log = Box::new(|decision: &Decision| decisions.push(*decision));
-    let mut all =
-        simulated::run(scenario, Run { decisions: Some(log), ..Run::new(1, &control) }).unwrap();
+    let mut all = simulated::run(
+        scenario,
+        RunOptions {
+            decisions: Some(log),
+            ..RunOptions::new(1, &control)
+        },
+    )
+    .unwrap();
     simctl::analysis::BacklogJudge::new(scenario).judge(&mut all);
     Measured { all, decisions }
 }
@@ -40,12 +46,18 @@ impl Measured {
     /// `None` if unknown. A metric that the run does not have is a mistake in the test.
     #[track_caller]
     pub fn value(&self, metric: &str) -> Option<f64> {
-        self.all.measures.0.get(metric).unwrap_or_else(|| panic!("no metric {metric}")).0
+        self.all
+            .measures
+            .0
+            .get(metric)
+            .unwrap_or_else(|| panic!("no metric {metric}"))
+            .0
     }
 
     #[track_caller]
     pub fn get(&self, metric: &str) -> f64 {
-        self.value(metric).unwrap_or_else(|| panic!("{metric} is unknown"))
+        self.value(metric)
+            .unwrap_or_else(|| panic!("{metric} is unknown"))
     }
 
     #[track_caller]
@@ -70,7 +82,9 @@ impl Measured {
 
 /// The chance that all `servers` are busy in a loss system offered `load` erlangs.
 pub fn erlang_b(servers: u32, load: f64) -> f64 {
-    (1..=servers).fold(1.0, |blocked, server| load * blocked / (f64::from(server) + load * blocked))
+    (1..=servers).fold(1.0, |blocked, server| {
+        load * blocked / (f64::from(server) + load * blocked)
+    })
 }
 
 /// The mean wait in an M/M/c queue, by Erlang C.

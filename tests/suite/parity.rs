@@ -1,7 +1,7 @@
 //! The same scenario under both engines. A timer would have to fire about a second late to change
 //! a count here, so they hold on a busy machine.
 
-use simctl::engine::{Control, Run, live, simulated};
+use simctl::engine::{Control, RunOptions, live, simulated};
 use simctl::metrics::{Family, Measures, Metric, Unit};
 
 use crate::serve_harness::scenario;
@@ -9,20 +9,38 @@ use crate::serve_harness::scenario;
 /// Holds every count but the peaks equal and the bytes within 2%, and gives the live figures.
 fn agree(text: &str) -> Measures {
     let (scenario, control) = (scenario(text), Control::new());
-    let simulated = simulated::run(&scenario, Run::new(1, &control)).unwrap().measures;
-    let live = live::run(&scenario, Run::new(1, &control)).unwrap().measures;
-    let counts = Metric::ALL.iter().filter(|metric| metric.unit() == Unit::Count);
+    let simulated = simulated::run(&scenario, RunOptions::new(1, &control))
+        .unwrap()
+        .measures;
+    let live = live::run(&scenario, RunOptions::new(1, &control))
+        .unwrap()
+        .measures;
+    let counts = Metric::ALL
+        .iter()
+        .filter(|metric| metric.unit() == Unit::Count);
     for metric in
         counts.filter(|metric| metric.family() != Family::Live && !metric.name().contains("peak"))
     {
-        assert_eq!(live.get(*metric), simulated.get(*metric), "{}", metric.name());
+        assert_eq!(
+            live.get(*metric),
+            simulated.get(*metric),
+            "{}",
+            metric.name()
+        );
     }
-    for (modelled, counted) in
-        [(Metric::BytesUp, Metric::SocketBytesUp), (Metric::BytesDown, Metric::SocketBytesDown)]
-    {
+    for (modelled, counted) in [
+        (Metric::BytesUp, Metric::SocketBytesUp),
+        (Metric::BytesDown, Metric::SocketBytesDown),
+    ] {
         let (bytes, on_sockets) = (simulated.get(modelled).unwrap(), live.get(counted).unwrap());
-        println!("{}: {bytes} simulated, {on_sockets} on the sockets", modelled.name());
-        assert!((bytes - on_sockets).abs() <= 0.02 * on_sockets, "{bytes} against {on_sockets}");
+        println!(
+            "{}: {bytes} simulated, {on_sockets} on the sockets",
+            modelled.name()
+        );
+        assert!(
+            (bytes - on_sockets).abs() <= 0.02 * on_sockets,
+            "{bytes} against {on_sockets}"
+        );
         assert_eq!(live.get(modelled), Some(on_sockets), "{}", modelled.name());
     }
     live
@@ -65,7 +83,11 @@ fn pollers_and_workers_make_the_same_requests_and_bytes() {
 
 #[test]
 fn lost_answers_resets_and_raw_headers_have_the_same_effects() {
-    for (recovery, duplicates) in [("retry", 20.0), ("reconcile", 0.0), ("idempotency-key", 0.0)] {
+    for (recovery, duplicates) in [
+        ("retry", 20.0),
+        ("reconcile", 0.0),
+        ("idempotency-key", 0.0),
+    ] {
         let live = agree(&format!(
             r#"
             duration = "1s"
@@ -79,7 +101,11 @@ fn lost_answers_resets_and_raw_headers_have_the_same_effects() {
             "#
         ));
         assert_eq!(live.get(Metric::Timeouts), Some(1.0));
-        assert_eq!(live.get(Metric::RecordsDuplicated), Some(duplicates), "{recovery}");
+        assert_eq!(
+            live.get(Metric::RecordsDuplicated),
+            Some(duplicates),
+            "{recovery}"
+        );
     }
 }
 

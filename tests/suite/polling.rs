@@ -34,18 +34,27 @@ fn retry_after_polls_at_the_hint() {
 
 #[test]
 fn polls_and_lag_follow_the_formula_for_any_times() {
-    for (latency, interval, running) in
-        [(0.01, 2.0, 17.3), (0.25, 0.5, 9.1), (0.04, 7.0, 100.2), (1.0, 3.0, 0.4)]
-    {
+    for (latency, interval, running) in [
+        (0.01, 2.0, 17.3),
+        (0.25, 0.5, 9.1),
+        (0.04, 7.0, 100.2),
+        (1.0, 3.0, 0.4),
+    ] {
         let sets = [
             format!("provider.latency={latency}s"),
             format!("polling.interval={interval}s"),
             format!("provider.jobs.running={running}s"),
         ];
         let polls = f64::ceil((5.0 + running) / (interval + latency));
-        run(HUNDRED, &["polling.wait=fixed", &sets[0], &sets[1], &sets[2]])
-            .is("polls", 100.0 * polls)
-            .is("detection_lag_mean_s", polls * (interval + latency) - 5.0 - running);
+        run(
+            HUNDRED,
+            &["polling.wait=fixed", &sets[0], &sets[1], &sets[2]],
+        )
+        .is("polls", 100.0 * polls)
+        .is(
+            "detection_lag_mean_s",
+            polls * (interval + latency) - 5.0 - running,
+        );
     }
 }
 
@@ -88,9 +97,12 @@ fn network_delay_counts_once_each_way() {
 #[test]
 fn each_stage_has_its_own_hint_rounded_up() {
     // Polls at 2.02, 4.03 and 6.04 s, then every 10.01 s.
-    run(HUNDRED, &[r#"provider.jobs.retry_after={ queued = "1.2s", running = "10s" }"#])
-        .is("polls", 600)
-        .is("detection_lag_mean_s", 36.07 - 30.51);
+    run(
+        HUNDRED,
+        &[r#"provider.jobs.retry_after={ queued = "1.2s", running = "10s" }"#],
+    )
+    .is("polls", 600)
+    .is("detection_lag_mean_s", 36.07 - 30.51);
 }
 
 #[test]
@@ -103,14 +115,21 @@ fn a_hint_as_a_date_gives_the_same_waits() {
 #[test]
 fn a_growing_wait_stops_at_its_cap() {
     // Waits of 1, 2, 4, 8, 8 and 8 s.
-    run(HUNDRED, &["polling={ wait = 'fixed', growth = 2, max_wait = '8s' }"])
-        .is("polls", 600)
-        .is("detection_lag_mean_s", 31.07 - 30.51);
+    run(
+        HUNDRED,
+        &["polling={ wait = 'fixed', growth = 2, max_wait = '8s' }"],
+    )
+    .is("polls", 600)
+    .is("detection_lag_mean_s", 31.07 - 30.51);
 }
 
 #[test]
 fn jitter_lengthens_waits_by_half_its_span_and_never_shortens_one() {
-    let long = ["provider.jobs.running=2995s", "duration=1h", "polling.jitter=0.5"];
+    let long = [
+        "provider.jobs.running=2995s",
+        "duration=1h",
+        "polling.jitter=0.5",
+    ];
     run(HUNDRED, &long)
         .is_within("polls", 100.0 * (3_000.0 / 6.26 + 0.5), 0.002)
         .is("early_polls", 0);
@@ -125,7 +144,11 @@ fn jitter_lengthens_waits_by_half_its_span_and_never_shortens_one() {
 fn sources_fail_independently() {
     run(
         HUNDRED,
-        &["polling.clients=20000", "provider.jobs.sources=2", "provider.jobs.source_failure=0.3"],
+        &[
+            "polling.clients=20000",
+            "provider.jobs.sources=2",
+            "provider.jobs.source_failure=0.3",
+        ],
     )
     .is_within("jobs_completed", 20_000.0 * 0.49, 0.03)
     .is_within("jobs_partial", 20_000.0 * 0.42, 0.03)
@@ -147,7 +170,9 @@ fn a_permanent_error_ends_polling_as_interrupted() {
 
 #[test]
 fn a_local_limit_ends_polling_as_interrupted() {
-    run(HUNDRED, &["polling.give_up_after=12s"]).is("polls", 200).is("jobs_interrupted", 100);
+    run(HUNDRED, &["polling.give_up_after=12s"])
+        .is("polls", 200)
+        .is("jobs_interrupted", 100);
     let fault = |status| {
         format!(
             r#"faults.down={{ kind = "status", status = {status}, endpoint = "status", until = "1m" }}"#
@@ -176,12 +201,27 @@ fn a_job_published_and_never_seen_counts_as_never_but_one_still_running_has_no_l
 fn an_unanswered_creation_is_a_write() {
     let lost = r#"faults.lost={ kind = "lost-response", endpoint = "create", first = 40 }"#;
     let with = |choice: &str| {
-        run(HUNDRED, &[lost, "provider.idempotency=true", &format!("retry.on_ambiguous={choice}")])
+        run(
+            HUNDRED,
+            &[
+                lost,
+                "provider.idempotency=true",
+                &format!("retry.on_ambiguous={choice}"),
+            ],
+        )
     };
-    with("retry").is("jobs_duplicated", 40).is("jobs_completed", 100);
-    with("reconcile").is("jobs_duplicated", 0).is("jobs_completed", 100);
-    with("idempotency-key").is("jobs_duplicated", 0).is("jobs_completed", 100);
-    with("review").is("jobs_duplicated", 0).is("jobs_interrupted", 40);
+    with("retry")
+        .is("jobs_duplicated", 40)
+        .is("jobs_completed", 100);
+    with("reconcile")
+        .is("jobs_duplicated", 0)
+        .is("jobs_completed", 100);
+    with("idempotency-key")
+        .is("jobs_duplicated", 0)
+        .is("jobs_completed", 100);
+    with("review")
+        .is("jobs_duplicated", 0)
+        .is("jobs_interrupted", 40);
 }
 
 #[test]
@@ -204,7 +244,9 @@ fn the_report_warns_when_a_constant_job_time_can_lock_to_the_polls() {
             .any(|finding| finding.text.contains("Every job takes the same time"))
     };
     assert!(warns(&[]));
-    assert!(!warns(&[r#"provider.jobs.running={ dist = "exponential", mean = "20s" }"#]));
+    assert!(!warns(&[
+        r#"provider.jobs.running={ dist = "exponential", mean = "20s" }"#
+    ]));
 }
 
 #[test]
@@ -236,17 +278,31 @@ fn no_error_status_makes_an_outage_look_fast() {
 
 #[test]
 fn a_client_that_returns_on_the_date_given_is_not_early() {
-    run(HUNDRED, &["provider.retry_after_format=date", "retry.hint_clock=client"])
-        .is("early_polls", 0);
+    run(
+        HUNDRED,
+        &[
+            "provider.retry_after_format=date",
+            "retry.hint_clock=client",
+        ],
+    )
+    .is("early_polls", 0);
 }
 
 #[test]
 fn a_faults_own_timeouts_are_no_overload_after_it() {
     let lost = r#"faults.lost={ kind = "lost-response", from = "10s", until = "20s" }"#;
-    run(HUNDRED, &[lost]).is("timeouts", 100).is("overload_after_fault_s", 0);
+    run(HUNDRED, &[lost])
+        .is("timeouts", 100)
+        .is("overload_after_fault_s", 0);
     assert_eq!(
-        run(HUNDRED, &[lost, r#"faults.down={ kind = "status", status = 503, from = "25s" }"#])
-            .value("overload_after_fault_s"),
+        run(
+            HUNDRED,
+            &[
+                lost,
+                r#"faults.down={ kind = "status", status = 503, from = "25s" }"#
+            ]
+        )
+        .value("overload_after_fault_s"),
         None
     );
 }

@@ -86,7 +86,10 @@ fn some_of(
 }
 
 fn run_with(seed: u32, sets: &[&[&str]]) -> Measured {
-    run(BASE, &[&[&*format!("seed={seed}")][..], &sets.concat()].concat())
+    run(
+        BASE,
+        &[&[&*format!("seed={seed}")][..], &sets.concat()].concat(),
+    )
 }
 
 fn algorithms() -> impl Strategy<Value = &'static str> {

@@ -7,7 +7,10 @@ use simctl::results::Results;
 use crate::model::results;
 
 fn mean_rate(run: &Measurement, column: Column, seconds: std::ops::Range<usize>) -> f64 {
-    run.series.values(column).unwrap()[seconds.clone()].iter().sum::<f64>() / seconds.len() as f64
+    run.series.values(column).unwrap()[seconds.clone()]
+        .iter()
+        .sum::<f64>()
+        / seconds.len() as f64
 }
 
 fn says(results: &Results, strategy: &str, words: &str) -> bool {

@@ -37,7 +37,11 @@ impl Dice {
     fn arrivals(&mut self, capacity: f64) -> String {
         let quiet = capacity * self.between(0.2, 0.6);
         let burst = capacity * self.between(1.3, 2.5);
-        let last = if self.whole(1, 8) == 1 { capacity * self.between(1.02, 1.3) } else { quiet };
+        let last = if self.whole(1, 8) == 1 {
+            capacity * self.between(1.02, 1.3)
+        } else {
+            quiet
+        };
         format!(
             "arrivals.stages = [{{ rate = '{quiet:.3}/s', for = '1m' }}, \
              {{ rate = '{burst:.3}/s', for = '{}s' }}, {{ rate = '{last:.3}/s' }}]",
@@ -60,8 +64,9 @@ pub fn scenario(number: u32) -> (&'static str, String) {
         median * 3
     );
     let bucket = format!("provider.limits.a.rate = '{limit}/s'\n");
-    let limiter =
-        dice.pick(&[true, false]).then(|| format!("limiter.rate = '{:.3}/s'\n", limit * 0.98));
+    let limiter = dice
+        .pick(&[true, false])
+        .then(|| format!("limiter.rate = '{:.3}/s'\n", limit * 0.98));
     let limiter = limiter.unwrap_or_default();
     let workers = dice.whole(3, 8);
     let arrivals = dice.arrivals(capacity);
@@ -71,8 +76,11 @@ pub fn scenario(number: u32) -> (&'static str, String) {
     let jobs = format!("provider.jobs.running = {{ dist = 'exponential', mean = '{running}s' }}\n");
     text += &match family {
         "bucket" => {
-            let burst =
-                dice.pick(&["", "provider.limits.a.burst = 1\n", "provider.limits.a.burst = 50\n"]);
+            let burst = dice.pick(&[
+                "",
+                "provider.limits.a.burst = 1\n",
+                "provider.limits.a.burst = 50\n",
+            ]);
             let retries = dice.pick(&[0.0, 0.1]);
             format!("{bucket}{burst}provider.records.reject_retryable = {retries}\n{ingest}")
         }
@@ -101,7 +109,11 @@ pub fn scenario(number: u32) -> (&'static str, String) {
         }
         "outage" | "sdk" => {
             let from = dice.pick(&[240, 1200]);
-            let sdk = if family == "sdk" { "retry.sdk.max_attempts = 3\n" } else { "" };
+            let sdk = if family == "sdk" {
+                "retry.sdk.max_attempts = 3\n"
+            } else {
+                ""
+            };
             format!(
                 "{bucket}{sdk}faults.down = {{ kind = 'status', status = 503, retry_after = '10s', \
                  from = '{from}s', until = '{}s' }}\n{ingest}",

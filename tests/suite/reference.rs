@@ -34,8 +34,9 @@ fn assert_current(path: &str, expected: &str) {
 fn assert_generated(path: &str, marker: &str, generated: &str) {
     let page = std::fs::read_to_string(in_project(path)).unwrap();
     let marker = format!("<!-- generated: {marker} -->\n");
-    let (before, rest) =
-        page.split_once(&marker).unwrap_or_else(|| panic!("{path} lacks {marker}"));
+    let (before, rest) = page
+        .split_once(&marker)
+        .unwrap_or_else(|| panic!("{path} lacks {marker}"));
     let after = &rest[rest.find("<!-- end -->").unwrap()..];
     assert_current(path, &format!("{before}{marker}{generated}{after}"));
 }
@@ -59,7 +60,9 @@ fn sections() -> Vec<Section> {
 pub fn keys() -> Vec<Key> {
     let name = |(table, _, keys): Section| {
         keys.into_iter().map(move |key| Key {
-            path: format!("{table}.{}", key.path).trim_start_matches('.').into(),
+            path: format!("{table}.{}", key.path)
+                .trim_start_matches('.')
+                .into(),
             ..key
         })
     };
@@ -67,13 +70,18 @@ pub fn keys() -> Vec<Key> {
 }
 
 fn resolve<'a>(root: &'a Value, node: &'a Value) -> &'a Value {
-    node["$ref"].as_str().map_or(node, |reference| root.pointer(&reference[1..]).unwrap())
+    node["$ref"]
+        .as_str()
+        .map_or(node, |reference| root.pointer(&reference[1..]).unwrap())
 }
 
 fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
     let position = sections.len();
-    let description =
-        if path.is_empty() { "" } else { table["description"].as_str().unwrap_or_default() };
+    let description = if path.is_empty() {
+        ""
+    } else {
+        table["description"].as_str().unwrap_or_default()
+    };
     sections.push((path.into(), description.replace('\n', " "), Vec::new()));
     for (name, key) in table["properties"].as_object().unwrap() {
         let mut inner_path = format!("{path}.{name}").trim_start_matches('.').to_owned();
@@ -81,16 +89,20 @@ fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
         let is_described_elsewhere = matches!(name.as_str(), "groups" | "strategies" | "limiters")
             || (name == "arrivals" && path != "ingest");
         if name == "endpoints" {
-            (inner, inner_path) =
-                (resolve(root, &inner["properties"]["records"]), format!("{inner_path}.ENDPOINT"));
+            (inner, inner_path) = (
+                resolve(root, &inner["properties"]["records"]),
+                format!("{inner_path}.ENDPOINT"),
+            );
         } else if resolve(root, &inner["additionalProperties"])["properties"].is_object() {
             let each = if matches!(name.as_str(), "thresholds" | "tolerances") {
                 "METRIC"
             } else {
                 "NAME"
             };
-            (inner, inner_path) =
-                (resolve(root, &inner["additionalProperties"]), format!("{inner_path}.{each}"));
+            (inner, inner_path) = (
+                resolve(root, &inner["additionalProperties"]),
+                format!("{inner_path}.{each}"),
+            );
         }
         if inner["properties"].is_object() && !is_described_elsewhere {
             walk(root, inner, &inner_path, sections);
@@ -103,8 +115,11 @@ fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
             _ if name == "duration" => String::new(),
             other => format!("`{other}`"),
         };
-        let meaning =
-            key["description"].as_str().unwrap_or_default().replace('\n', " ").replace('|', "\\|");
+        let meaning = key["description"]
+            .as_str()
+            .unwrap_or_default()
+            .replace('\n', " ")
+            .replace('|', "\\|");
         sections[position].2.push(Key {
             path: name.clone(),
             value: kind_of(root, key),
@@ -122,15 +137,24 @@ fn kind_of(root: &Value, key: &Value) -> String {
                 .as_array()?
                 .iter()
                 .flat_map(|choice| {
-                    choice["enum"].as_array().cloned().unwrap_or(vec![choice["const"].clone()])
+                    choice["enum"]
+                        .as_array()
+                        .cloned()
+                        .unwrap_or(vec![choice["const"].clone()])
                 })
                 .collect(),
         )
     });
     if let Some(choices) = listed {
-        return choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", ");
+        return choices
+            .iter()
+            .map(|choice| format!("`{choice}`"))
+            .collect::<Vec<_>>()
+            .join(", ");
     }
-    let named = key["$ref"].as_str().map(|reference| reference.rsplit('/').next().unwrap());
+    let named = key["$ref"]
+        .as_str()
+        .map(|reference| reference.rsplit('/').next().unwrap());
     let kind = node["type"].as_str().or(node["type"][0].as_str());
     match (named, kind) {
         (Some("Arrivals"), _) => "[arrivals](#ingestarrivals)".into(),
@@ -146,16 +170,32 @@ fn kind_of(root: &Value, key: &Value) -> String {
 #[test]
 fn the_scenario_reference_describes_every_key() {
     let mut page = String::new();
-    for (table, description, keys) in sections().into_iter().filter(|(_, _, keys)| !keys.is_empty())
+    for (table, description, keys) in sections()
+        .into_iter()
+        .filter(|(_, _, keys)| !keys.is_empty())
     {
-        let title = if table.is_empty() { "Top level".into() } else { format!("[{table}]") };
-        let description = if description.is_empty() { description } else { description + "\n\n" };
+        let title = if table.is_empty() {
+            "Top level".into()
+        } else {
+            format!("[{table}]")
+        };
+        let description = if description.is_empty() {
+            description
+        } else {
+            description + "\n\n"
+        };
         write!(
             page,
             "\n### {title}\n\n{description}| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
         )
         .unwrap();
-        for Key { path, value, default, meaning } in keys {
+        for Key {
+            path,
+            value,
+            default,
+            meaning,
+        } in keys
+        {
             assert!(!meaning.is_empty(), "{table}.{path} has no description");
             writeln!(page, "| `{path}` | {value} | {default} | {meaning} |").unwrap();
         }
@@ -182,18 +222,29 @@ fn the_metric_reference_describes_every_metric() {
                 format!("{:?}", metric.worse()).to_lowercase()
             };
             let parts = [(Part::Group(""), "group"), (Part::Lane(""), "lane")];
-            let part =
-                parts.iter().find(|(part, _)| part.reports(*metric)).map_or("", |(_, word)| word);
-            writeln!(page, "| `{}` | {worse} | {part} | {} |", metric.name(), metric.meaning())
-                .unwrap();
+            let part = parts
+                .iter()
+                .find(|(part, _)| part.reports(*metric))
+                .map_or("", |(_, word)| word);
+            writeln!(
+                page,
+                "| `{}` | {worse} | {part} | {} |",
+                metric.name(),
+                metric.meaning()
+            )
+            .unwrap();
         }
     }
     assert_generated("docs/metrics.md", "metrics", &page);
 }
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(in_project(folder)).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
+    let paths = std::fs::read_dir(in_project(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some_and(|own| own == extension))
+        .collect()
 }
 
 fn pages() -> Vec<PathBuf> {
@@ -225,7 +276,8 @@ fn the_committed_results_and_the_figures_in_the_docs_are_current() {
         for page in pages() {
             let text = std::fs::read_to_string(&page).unwrap();
             for wanted in text.lines().filter_map(|line| {
-                line.strip_prefix(&format!("<!-- generated: {name} "))?.strip_suffix(" -->")
+                line.strip_prefix(&format!("<!-- generated: {name} "))?
+                    .strip_suffix(" -->")
             }) {
                 let quoted = if wanted == "terminal" {
                     format!("```text\n{}\n```\n", terminal.trim_end())
@@ -242,16 +294,19 @@ fn table_of(results: &simctl::results::Results, metrics: &str) -> String {
     let row = |first: String, cells: Vec<String>| format!("| {first} | {} |\n", cells.join(" | "));
     let mut table = row(
         "Metric".into(),
-        results.strategies.iter().map(|strategy| strategy.name.clone()).collect(),
+        results
+            .strategies
+            .iter()
+            .map(|strategy| strategy.name.clone())
+            .collect(),
     );
     table += &row("---".into(), vec!["--:".into(); results.strategies.len()]);
     for name in metrics.split(' ') {
         let unit = Part::parse(name).unwrap().1.unit();
         let cells = results.strategies.iter().map(|strategy| {
-            strategy
-                .metrics
-                .get(name)
-                .map_or("–".into(), |spread| report::text::value(unit, spread.mean))
+            strategy.metrics.get(name).map_or("–".into(), |spread| {
+                report::text::value(unit, spread.mean)
+            })
         });
         table += &row(format!("`{name}`"), cells.collect());
     }
@@ -262,12 +317,21 @@ fn table_of(results: &simctl::results::Results, metrics: &str) -> String {
 #[test]
 fn the_scenarios_that_the_docs_show_run() {
     let (folder, mut shown) = (tempfile::tempdir().unwrap(), 0);
-    std::fs::write(folder.path().join("requests.csv"), "time,RequestCount\n0,5\n10,7\n").unwrap();
+    std::fs::write(
+        folder.path().join("requests.csv"),
+        "time,RequestCount\n0,5\n10,7\n",
+    )
+    .unwrap();
     for page in pages() {
         let text = std::fs::read_to_string(&page).unwrap();
-        for block in text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-            let keys: toml::Table =
-                block.parse().unwrap_or_else(|error| panic!("{}: {error}", page.display()));
+        for block in text
+            .split("```toml\n")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap())
+        {
+            let keys: toml::Table = block
+                .parse()
+                .unwrap_or_else(|error| panic!("{}: {error}", page.display()));
             let is_whole = keys.contains_key("duration");
             let base = "duration = '1m'\nprovider.jobs.running = '9s'\npolling.clients = 3\ningest.backlog = 3";
             let sets: Vec<String> = keys
@@ -276,7 +340,8 @@ fn the_scenarios_that_the_docs_show_run() {
                 .map(|(key, value)| format!("{key}={value}"))
                 .collect();
             let strategies = toml::Table::from_iter(
-                keys.get_key_value("strategies").map(|(key, value)| (key.clone(), value.clone())),
+                keys.get_key_value("strategies")
+                    .map(|(key, value)| (key.clone(), value.clone())),
             );
             let (text, sets) = if is_whole {
                 (block.to_owned(), Vec::new())

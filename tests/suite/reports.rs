@@ -31,8 +31,14 @@ fn run(base: &str, more: &str) -> Results {
 /// The one strategy under each of these names.
 fn renamed(mut results: Results, names: impl IntoIterator<Item = String>) -> Results {
     let first = results.strategies.remove(0);
-    let copy = |name| StrategyResults { name, ..first.clone() };
-    Results { strategies: names.into_iter().map(copy).collect(), ..results }
+    let copy = |name| StrategyResults {
+        name,
+        ..first.clone()
+    };
+    Results {
+        strategies: names.into_iter().map(copy).collect(),
+        ..results
+    }
 }
 
 fn screen(results: &Results) -> String {
@@ -59,7 +65,10 @@ fn assert_says(report: &str, phrases: &[&str]) {
 fn rows(write: impl Fn(&mut Vec<u8>) -> std::io::Result<()>) -> Vec<HashMap<String, String>> {
     let mut bytes = Vec::new();
     write(&mut bytes).unwrap();
-    ::csv::Reader::from_reader(&*bytes).deserialize().map(Result::unwrap).collect()
+    ::csv::Reader::from_reader(&*bytes)
+        .deserialize()
+        .map(Result::unwrap)
+        .collect()
 }
 
 #[test]
@@ -112,18 +121,33 @@ proptest::proptest! {
 fn twelve_strategies_with_long_and_wide_names_fit_100_columns() {
     let names =
         (1..=12).map(|place| format!("<{place}> {}", ["戦略", "long-name-"][place % 2].repeat(20)));
-    let report = screen(&renamed(run(POLLING, "runs = 2\nthresholds.polls.min = 1"), names));
-    assert!(report.lines().all(|line| display_width(line) <= 100), "{report}");
+    let report = screen(&renamed(
+        run(POLLING, "runs = 2\nthresholds.polls.min = 1"),
+        names,
+    ));
+    assert!(
+        report.lines().all(|line| display_width(line) <= 100),
+        "{report}"
+    );
     assert!((1..=12).all(|place| report.contains(&format!("<{place}>"))));
     assert_eq!(report.matches("(2/2) PASS").count(), 12);
 }
 
 #[test]
 fn losses_come_first_then_figures_findings_and_thresholds() {
-    let mut results = run(POLLING, "thresholds = { jobs_started.max = 9, jobs_failed.max = 0 }");
-    let finding =
-        |severity, text: &str| Finding { severity, strategies: vec![], text: text.into() };
-    results.findings = vec![finding(Severity::Loss, "Gone."), finding(Severity::Note, "Aside.")];
+    let mut results = run(
+        POLLING,
+        "thresholds = { jobs_started.max = 9, jobs_failed.max = 0 }",
+    );
+    let finding = |severity, text: &str| Finding {
+        severity,
+        strategies: vec![],
+        text: text.into(),
+    };
+    results.findings = vec![
+        finding(Severity::Loss, "Gone."),
+        finding(Severity::Note, "Aside."),
+    ];
     let phrases = [
         "Loss: Gone.",
         "Jobs started 10",
@@ -139,7 +163,14 @@ fn losses_come_first_then_figures_findings_and_thresholds() {
 fn only_the_sections_and_rows_that_apply_are_shown() {
     let report = screen(&run(POLLING, ""));
     assert_says(&report, &["Traffic", "304 Not Modified 0", "Polling"]);
-    for absent in ["Ingest", "Webhooks", "Failures", "Cost", "Timeouts", "worst run"] {
+    for absent in [
+        "Ingest",
+        "Webhooks",
+        "Failures",
+        "Cost",
+        "Timeouts",
+        "worst run",
+    ] {
         assert!(!report.contains(absent), "{absent} in\n{report}");
     }
 }
@@ -149,15 +180,23 @@ fn a_loss_that_could_not_be_measured_is_shown_as_unknown() {
     let mut results = run(INGEST, "");
     assert!(!screen(&results).contains("Records lost"));
     let strategy = &mut results.strategies[0];
-    strategy.runs[0].measures.set(Metric::RecordsLost, Value::UNKNOWN);
+    strategy.runs[0]
+        .measures
+        .set(Metric::RecordsLost, Value::UNKNOWN);
     strategy.metrics["records_lost"].mean = Value::UNKNOWN;
     assert_says(&screen(&results), &["Records lost unknown"]);
 }
 
 #[test]
 fn a_pass_names_the_strategies_that_were_not_judged() {
-    let results = run(POLLING, "strategies = { naive = {}, sound.thresholds.polls.min = 1 }");
-    assert_says(&screen(&results), &["PASS: 1 of 1", "None applies to naive."]);
+    let results = run(
+        POLLING,
+        "strategies = { naive = {}, sound.thresholds.polls.min = 1 }",
+    );
+    assert_says(
+        &screen(&results),
+        &["PASS: 1 of 1", "None applies to naive."],
+    );
 }
 
 #[test]
@@ -171,32 +210,58 @@ fn a_value_just_over_its_bound_does_not_read_as_the_bound() {
 #[test]
 fn the_estimate_stands_beside_the_measured_drain() {
     let results = run(INGEST, "");
-    let phrases = ["Peak backlog B 600", "μ 60/s", "λ 0/s", "B/(μ−λ) 10 s", "Drain, measured"];
+    let phrases = [
+        "Peak backlog B 600",
+        "μ 60/s",
+        "λ 0/s",
+        "B/(μ−λ) 10 s",
+        "Drain, measured",
+    ];
     assert_says(&screen(&results), &phrases);
     let page = html::render(&results, &[]).unwrap();
-    assert_says(&page, &["2 requests/s × 30 records", "binds", "600 ÷ (60/s − 0/s) = 10 s"]);
+    assert_says(
+        &page,
+        &[
+            "2 requests/s × 30 records",
+            "binds",
+            "600 ÷ (60/s − 0/s) = 10 s",
+        ],
+    );
 }
 
 #[test]
 fn a_backlog_that_will_not_drain_is_said_in_words() {
     let scenario = INGEST.replace("backlog = 600", "arrivals.rate = \"80/s\"");
-    let phrases = ["will not drain", "no measured drain: it fell only because arrivals ended"];
+    let phrases = [
+        "will not drain",
+        "no measured drain: it fell only because arrivals ended",
+    ];
     assert_says(&screen(&run(&scenario, "")), &phrases);
 }
 
 #[test]
 fn several_runs_show_an_interval_and_the_worst_run() {
     let results = run(&POLLING.replace("clients = 10", "clients = 50"), "runs = 5");
-    let polls = results.strategies[0].runs.iter().filter_map(|run| run.measures.get(Metric::Polls));
+    let polls = results.strategies[0]
+        .runs
+        .iter()
+        .filter_map(|run| run.measures.get(Metric::Polls));
     let worst = format!("worst run {}", polls.fold(0.0, f64::max));
     assert_says(&screen(&results), &["5 runs", "Polls", "±", &worst]);
 }
 
 #[test]
 fn interrupted_and_live_results_say_so_first() {
-    let results = Results { interrupted: true, engine: Engine::Live, ..run(POLLING, "") };
+    let results = Results {
+        interrupted: true,
+        engine: Engine::Live,
+        ..run(POLLING, "")
+    };
     for report in [screen(&results), html::render(&results, &[]).unwrap()] {
-        assert_says(&report, &["Live, over real sockets", "INTERRUPTED", "Traffic"]);
+        assert_says(
+            &report,
+            &["Live, over real sockets", "INTERRUPTED", "Traffic"],
+        );
     }
 }
 
@@ -217,11 +282,23 @@ fn names_stay_text_in_every_format() {
 
 #[test]
 fn the_summary_has_every_metric_with_unknown_empty_and_never_inf() {
-    let mut results = run(POLLING, "polling.groups = { old.share = 0.3, new.share = 0.7 }");
+    let mut results = run(
+        POLLING,
+        "polling.groups = { old.share = 0.3, new.share = 0.7 }",
+    );
     results.strategies[0].metrics["detection_lag_max_s"].mean = Value::NEVER;
     let row = &rows(|out| csv::summary(&results, out))[0];
-    assert!(Metric::ALL.iter().all(|metric| row.contains_key(metric.name())));
-    let cells = ["jobs_started", "groups.old.jobs_started", "records_lost", "detection_lag_max_s"];
+    assert!(
+        Metric::ALL
+            .iter()
+            .all(|metric| row.contains_key(metric.name()))
+    );
+    let cells = [
+        "jobs_started",
+        "groups.old.jobs_started",
+        "records_lost",
+        "detection_lag_max_s",
+    ];
     assert_eq!(cells.map(|name| &row[name]), ["10", "3", "", "inf"]);
 }
 
@@ -229,12 +306,25 @@ fn the_summary_has_every_metric_with_unknown_empty_and_never_inf() {
 fn the_time_series_adds_up_to_each_run() {
     let results = run(POLLING, "runs = 2");
     let bins = rows(|out| csv::timeseries(&results, out));
-    assert!(Column::ALL.iter().all(|column| bins[0].contains_key(column.name())));
-    assert_eq!(["time_s", "bin_s", "backlog"].map(|name| &bins[3][name]), ["3", "1", ""]);
-    for (number, run) in ["1", "2"].into_iter().zip(rows(|out| csv::runs(&results, out))) {
+    assert!(
+        Column::ALL
+            .iter()
+            .all(|column| bins[0].contains_key(column.name()))
+    );
+    assert_eq!(
+        ["time_s", "bin_s", "backlog"].map(|name| &bins[3][name]),
+        ["3", "1", ""]
+    );
+    for (number, run) in ["1", "2"]
+        .into_iter()
+        .zip(rows(|out| csv::runs(&results, out)))
+    {
         let own = bins.iter().filter(|bin| bin["run"] == number);
         let requests: u64 = own.map(|bin| bin["requests"].parse::<u64>().unwrap()).sum();
-        assert_eq!((&*run["run"], &run["requests"]), (number, &requests.to_string()));
+        assert_eq!(
+            (&*run["run"], &run["requests"]),
+            (number, &requests.to_string())
+        );
     }
 }
 
@@ -264,22 +354,38 @@ fn a_decision_without_a_record_or_an_answer_leaves_those_cells_empty() {
 fn only_the_charts_that_apply_are_drawn_and_always_the_same() {
     for (scenario, expected) in [
         (POLLING, "load responses detection-lag load-against-lag"),
-        (INGEST, "load responses backlog oldest-age acceptance-latency goodput"),
+        (
+            INGEST,
+            "load responses backlog oldest-age acceptance-latency goodput",
+        ),
     ] {
         let [first, again] = [(); 2].map(|()| charts::draw(&run(scenario, "")).unwrap());
-        let names: Vec<_> =
-            first.iter().filter_map(|each| each.file_name.strip_suffix(".png")).collect();
+        let names: Vec<_> = first
+            .iter()
+            .filter_map(|each| each.file_name.strip_suffix(".png"))
+            .collect();
         assert_eq!(names.join(" "), expected);
-        assert!(first.iter().zip(&again).all(|(one, other)| one.png == other.png));
+        assert!(
+            first
+                .iter()
+                .zip(&again)
+                .all(|(one, other)| one.png == other.png)
+        );
     }
 }
 
 /// How many pixels below the legend have this colour.
 fn pixels_of(chart: &charts::Chart, colour: [u8; 3]) -> usize {
-    let mut reader = png::Decoder::new(std::io::Cursor::new(&chart.png)).read_info().unwrap();
+    let mut reader = png::Decoder::new(std::io::Cursor::new(&chart.png))
+        .read_info()
+        .unwrap();
     let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
     reader.next_frame(&mut pixels).unwrap();
-    pixels.chunks(3).skip(pixels.len() / 9).filter(|pixel| *pixel == colour).count()
+    pixels
+        .chunks(3)
+        .skip(pixels.len() / 9)
+        .filter(|pixel| *pixel == colour)
+        .count()
 }
 
 const VERMILION: [u8; 3] = [0xd5, 0x5e, 0x00];
@@ -290,7 +396,11 @@ fn a_strategy_whose_line_lies_under_another_is_still_seen_in_every_chart() {
     let results = renamed(run(POLLING, ""), ["under".into(), "over".into()]);
     for chart in charts::draw(&results).unwrap() {
         let seen = [VERMILION, BLUE].map(|colour| pixels_of(&chart, colour));
-        assert!(seen.iter().all(|pixels| *pixels > 100), "{}: {seen:?}", chart.file_name);
+        assert!(
+            seen.iter().all(|pixels| *pixels > 100),
+            "{}: {seen:?}",
+            chart.file_name
+        );
     }
 }
 
@@ -323,15 +433,38 @@ fn a_front_draws_its_finite_points_and_survives_the_others() {
 #[test]
 fn the_page_holds_everything_in_the_order_of_a_review() {
     let more = "thresholds.polls.min = 1\nstrategies = { a = {}, b.polling.etag = true }";
-    let results = Results { command: "simctl run x.toml".into(), ..run(POLLING, more) };
+    let results = Results {
+        command: "simctl run x.toml".into(),
+        ..run(POLLING, more)
+    };
     let charts = charts::draw(&results).unwrap();
     let page = html::render(&results, &charts).unwrap();
-    let differences = ["Where the strategies differ", "polling.etag", "false", "true"];
-    let ending = ["What they share", "uniform, min 10s, max 20s", "simctl run x.toml"];
+    let differences = [
+        "Where the strategies differ",
+        "polling.etag",
+        "false",
+        "true",
+    ];
+    let ending = [
+        "What they share",
+        "uniform, min 10s, max 20s",
+        "simctl run x.toml",
+    ];
     assert_says(
         &page,
-        &[&["PASS", "Thresholds", "Strategies", "Charts"][..], &differences, &ending].concat(),
+        &[
+            &["PASS", "Thresholds", "Strategies", "Charts"][..],
+            &differences,
+            &ending,
+        ]
+        .concat(),
     );
-    assert_eq!(page.matches("src=\"data:image/png;base64,").count(), charts.len());
-    assert_eq!(page.matches("src=").count() + page.matches("href=").count(), charts.len());
+    assert_eq!(
+        page.matches("src=\"data:image/png;base64,").count(),
+        charts.len()
+    );
+    assert_eq!(
+        page.matches("src=").count() + page.matches("href=").count(),
+        charts.len()
+    );
 }

@@ -22,9 +22,12 @@ fn first_decision(measured: &Measured) -> (Class, Action) {
 
 #[test]
 fn one_503_then_success_is_two_requests() {
-    run(ONE_BATCH, &[&status("status = 503, first = 1"), "retry.jitter=full"])
-        .is("requests", 2)
-        .is("records_accepted", 30);
+    run(
+        ONE_BATCH,
+        &[&status("status = 503, first = 1"), "retry.jitter=full"],
+    )
+    .is("requests", 2)
+    .is("records_accepted", 30);
 }
 
 #[test]
@@ -37,14 +40,28 @@ fn a_422_is_one_request() {
 
 #[test]
 fn endless_503s_spend_the_attempts_with_doubling_waits() {
-    let measured = run(ONE_BATCH, &[&status("status = 503"), "retry.max_attempts=3"]);
-    measured.is("requests", 3).is("records_dead_lettered", 30).is("run_time_s", 1.0 + 2.0 + 0.003);
+    let measured = run(
+        ONE_BATCH,
+        &[&status("status = 503"), "retry.max_attempts=3"],
+    );
+    measured
+        .is("requests", 3)
+        .is("records_dead_lettered", 30)
+        .is("run_time_s", 1.0 + 2.0 + 0.003);
     assert_eq!(measured.value("drain_measured_s"), None);
     let of_one_record: Vec<_> = measured
         .decisions
         .iter()
         .step_by(30)
-        .map(|row| (row.request, row.attempt, row.action, row.wait.as_secs(), row.reason))
+        .map(|row| {
+            (
+                row.request,
+                row.attempt,
+                row.action,
+                row.wait.as_secs(),
+                row.reason,
+            )
+        })
         .collect();
     let expected = [
         (Some(1), 1, Action::Retry, 1, Reason::ServerError),
@@ -74,8 +91,10 @@ fn success_and_attempts_follow_the_geometric_series() {
 
 #[test]
 fn a_spell_of_rejection_resends_only_the_rejected() {
-    let measured =
-        run(ONE_BATCH, &[r#"faults.spell={ kind = "reject-records", share = 0.5, first = 1 }"#]);
+    let measured = run(
+        ONE_BATCH,
+        &[r#"faults.spell={ kind = "reject-records", share = 0.5, first = 1 }"#],
+    );
     let rejected = measured.decisions.len() as f64;
     assert!((5.0..25.0).contains(&rejected));
     measured
@@ -125,7 +144,10 @@ fn every_status_has_its_row() {
         ("302", Class::Review, Action::Review),
     ];
     for (keys, class, action) in rows {
-        let measured = run(ONE_BATCH, &[&status(&format!("first = 1, status = {keys}"))]);
+        let measured = run(
+            ONE_BATCH,
+            &[&status(&format!("first = 1, status = {keys}"))],
+        );
         assert_eq!(first_decision(&measured), (class, action), "{keys}");
         measured.is(&format!("failures_{class:?}").to_lowercase(), 1);
     }
@@ -140,21 +162,31 @@ fn a_scenario_overrides_rows_and_a_status_wins_over_its_range() {
 
 #[test]
 fn an_authentication_failure_pauses_dispatch_and_loses_nothing() {
-    let sets =
-        ["ingest.backlog=300", "retry.max_attempts=1", &status(r#"status = 401, until = "150s""#)];
-    run(ONE_BATCH, &sets).is("status_other", 3).is("records_accepted", 300);
-    assert!(
-        results(ONE_BATCH, &sets).findings.iter().any(|finding| finding
+    let sets = [
+        "ingest.backlog=300",
+        "retry.max_attempts=1",
+        &status(r#"status = 401, until = "150s""#),
+    ];
+    run(ONE_BATCH, &sets)
+        .is("status_other", 3)
+        .is("records_accepted", 300);
+    assert!(results(ONE_BATCH, &sets).findings.iter().any(|finding| {
+        finding
             .text
-            .contains("paused for 180 s, because authentication failed"))
-    );
+            .contains("paused for 180 s, because authentication failed")
+    }));
 }
 
 #[test]
 fn age_is_checked_before_a_retry() {
     // Sends at 0, 1, 3 and 7 s; the next would be at 15 s.
-    let measured =
-        run(ONE_BATCH, &[&status("status = 503"), "retry={ max_age = '10s', max_attempts = 99 }"]);
+    let measured = run(
+        ONE_BATCH,
+        &[
+            &status("status = 503"),
+            "retry={ max_age = '10s', max_attempts = 99 }",
+        ],
+    );
     measured.is("requests", 4);
     assert_eq!(measured.all.dead_letters[&Reason::TooOld], 30);
 }
@@ -167,7 +199,9 @@ fn a_budget_holds_retries_to_its_capacity_plus_its_ratio() {
         &status("status = 503"),
     ];
     // The first tenth is earned while the budget is full.
-    run(ONE_BATCH, &sets).is("records_sent", 6_000 + 50 + 599).is("records_dead_lettered", 6_000);
+    run(ONE_BATCH, &sets)
+        .is("records_sent", 6_000 + 50 + 599)
+        .is("records_dead_lettered", 6_000);
 }
 
 #[test]
@@ -188,7 +222,10 @@ fn each_answer_to_an_unanswered_write_has_its_cost() {
     for (kind, timeouts) in [("lost-response", 1), ("reset", 0)] {
         let fault = format!(r#"faults.it={{ kind = "{kind}", first = 1 }}"#);
         let with = |choice: &str, more: &str| {
-            run(ONE_BATCH, &[&fault, &format!("retry.on_ambiguous={choice}"), more])
+            run(
+                ONE_BATCH,
+                &[&fault, &format!("retry.on_ambiguous={choice}"), more],
+            )
         };
         with("reconcile", "seed=1")
             .is("records_sent", 30)
@@ -204,7 +241,9 @@ fn each_answer_to_an_unanswered_write_has_its_cost() {
             .is("records_duplicated", 0)
             .is("records_accepted", 30);
         with("idempotency-key", "provider.idempotency=false").is("records_duplicated", 30);
-        with("review", "seed=1").is("requests", 1).is("records_dead_lettered", 30);
+        with("review", "seed=1")
+            .is("requests", 1)
+            .is("records_dead_lettered", 30);
         with("review", "ingest.replay_at=5m")
             .is("records_accepted", 30)
             .is("records_duplicated", 0);
@@ -238,8 +277,11 @@ fn a_lookup_sends_only_what_is_missing() {
             r#"faults.spell={ kind = "reject-records", share = 0.5, first = 1 }"#,
         ],
     );
-    let missing =
-        measured.decisions.iter().filter(|row| row.reason == Reason::NotStored).count() as f64;
+    let missing = measured
+        .decisions
+        .iter()
+        .filter(|row| row.reason == Reason::NotStored)
+        .count() as f64;
     assert!(missing > 0.0);
     measured
         .is("records_sent", 30.0 + missing)
@@ -254,7 +296,9 @@ fn a_crash_loses_the_queue_unless_it_is_durable() {
         "ingest={ backlog = 6000, limiter.rate = '2/s' }",
         r#"faults.crash={ kind = "worker-crash", from = "49.51s", until = "60s" }"#,
     ];
-    run(ONE_BATCH, &sets).is("records_accepted", 3_000).is("records_lost", 3_000);
+    run(ONE_BATCH, &sets)
+        .is("records_accepted", 3_000)
+        .is("records_lost", 3_000);
     run(ONE_BATCH, &[sets[0], sets[1], "ingest.durable=true"])
         .is("records_accepted", 6_000)
         .is("records_duplicated", 0)
@@ -274,7 +318,10 @@ fn dead_letters_are_replayed_through_the_limiter() {
         .is("records_accepted", 3_000)
         .is("records_dead_lettered", 0)
         .is("peak_rps", 2);
-    assert_eq!(measured.series(Column::RecordsAccepted)[300..350], [60.0; 50]);
+    assert_eq!(
+        measured.series(Column::RecordsAccepted)[300..350],
+        [60.0; 50]
+    );
 }
 
 #[test]
@@ -293,17 +340,29 @@ fn a_stall_queues_requests_and_serves_them_when_it_ends() {
 #[test]
 fn added_latency_strikes_by_chance() {
     let fault = r#"faults.it={ kind = "latency", add = "100ms", probability = 0.25 }"#;
-    run(ONE_BATCH, &["ingest={ backlog = 20000, batch_size = 1, workers = 9 }", fault])
-        .is_within("latency_mean_s", 0.045, 0.02)
-        .is("latency_max_s", 0.12);
+    run(
+        ONE_BATCH,
+        &[
+            "ingest={ backlog = 20000, batch_size = 1, workers = 9 }",
+            fault,
+        ],
+    )
+    .is_within("latency_mean_s", 0.045, 0.02)
+    .is("latency_max_s", 0.12);
 }
 
 #[test]
 fn a_client_can_trust_a_short_hint_or_never_retry_a_write() {
     let fault = status(r#"status = 503, retry_after = "2s", first = 1"#);
     run(ONE_BATCH, &[&fault, "retry.base=9s"]).is("run_time_s", 9.021);
-    run(ONE_BATCH, &[&fault, "retry={ base = '9s', hint_replaces_backoff = true }"])
-        .is("run_time_s", 2.021);
+    run(
+        ONE_BATCH,
+        &[
+            &fault,
+            "retry={ base = '9s', hint_replaces_backoff = true }",
+        ],
+    )
+    .is("run_time_s", 2.021);
     run(ONE_BATCH, &[&fault, "retry.writes=false"])
         .is("requests", 1)
         .is("records_dead_lettered", 30);

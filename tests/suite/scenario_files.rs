@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use simctl::engine::{Control, Run, simulated};
+use simctl::engine::{Control, RunOptions, simulated};
 use simctl::scenario::Source;
 
 use crate::model::{plan, run, try_plan};
@@ -36,13 +36,18 @@ fn resolved(sets: &[&str]) -> serde_json::Value {
 }
 
 fn error(text: &str, sets: &[&str]) -> String {
-    try_plan(text, sets).expect_err("the scenario should be refused").to_string()
+    try_plan(text, sets)
+        .expect_err("the scenario should be refused")
+        .to_string()
 }
 
 #[test]
 fn the_command_line_wins_over_a_strategy_which_wins_over_the_file() {
     assert_eq!(resolved(&[])["polling"]["interval"], "9s");
-    assert_eq!(resolved(&["polling.interval=2 S"])["polling"]["interval"], "2s");
+    assert_eq!(
+        resolved(&["polling.interval=2 S"])["polling"]["interval"],
+        "2s"
+    );
     assert_eq!(resolved(&["polling.interval=2s"])["polling"]["clients"], 5);
 }
 
@@ -106,7 +111,11 @@ fn a_mistake_in_the_file_names_its_line_its_key_and_what_was_expected() {
             "from = 10",
             r#"test.toml:10: faults.outage.from: "10" is not a duration: it needs a unit"#,
         ),
-        (r#"from = "10s""#, "from = 10s", "test.toml:10: from: not valid TOML"),
+        (
+            r#"from = "10s""#,
+            "from = 10s",
+            "test.toml:10: from: not valid TOML",
+        ),
         (
             r#"from = "10s""#,
             "probability = 5",
@@ -162,7 +171,11 @@ fn a_mistake_in_the_file_names_its_line_its_key_and_what_was_expected() {
             "thresholds.polls = 7",
             "test.toml:21: thresholds.polls: found integer `7`, expected a table",
         ),
-        (r#"duration = "1m""#, "", "test.toml: duration: it is required"),
+        (
+            r#"duration = "1m""#,
+            "",
+            "test.toml: duration: it is required",
+        ),
     ];
     for (right, wrong, expected) in cases {
         let found = error(&FILE.replace(right, wrong), &[]);
@@ -176,9 +189,14 @@ fn a_mistake_in_an_override_or_a_strategy_name_is_named_too() {
         error(FILE, &["polling.etga=true"]),
         "test.toml with polling.etga=true: polling.etga: unknown key `etga`; did you mean `etag`?"
     );
-    let unknown =
-        Source::parse("test.toml", FILE).unwrap().plan(&["slwo".into()], &[]).unwrap_err();
-    assert_eq!(unknown.to_string(), "test.toml has no strategy `slwo`; did you mean `slow`?");
+    let unknown = Source::parse("test.toml", FILE)
+        .unwrap()
+        .plan(&["slwo".into()], &[])
+        .unwrap_err();
+    assert_eq!(
+        unknown.to_string(),
+        "test.toml has no strategy `slwo`; did you mean `slow`?"
+    );
 }
 
 #[test]
@@ -188,14 +206,22 @@ fn a_header_fault_cannot_break_the_message() {
         (r#"name = 'X', value = "a\r\nb: c""#, "control character"),
     ] {
         assert!(
-            error(FILE, &[&format!("faults.raw={{ kind = 'header', {keys} }}")]).contains(cause)
+            error(
+                FILE,
+                &[&format!("faults.raw={{ kind = 'header', {keys} }}")]
+            )
+            .contains(cause)
         );
     }
 }
 
 #[test]
 fn a_scenario_within_the_limits_loads_and_one_past_them_is_refused_at_once() {
-    for set in ["polling.clients=10_000_000", "ingest.backlog=100_000_000", "duration=90d"] {
+    for set in [
+        "polling.clients=10_000_000",
+        "ingest.backlog=100_000_000",
+        "duration=90d",
+    ] {
         assert!(try_plan(FILE, &[set]).is_ok(), "{set}");
     }
     for (set, limit) in [
@@ -210,13 +236,19 @@ fn a_scenario_within_the_limits_loads_and_one_past_them_is_refused_at_once() {
 #[test]
 fn a_runaway_is_stopped_with_its_cause() {
     let stopped = |sets: &[&str]| {
-        simulated::run(&plan(FILE, sets).strategies[0].scenario, Run::new(1, &Control::new()))
-            .unwrap_err()
-            .to_string()
+        simulated::run(
+            &plan(FILE, sets).strategies[0].scenario,
+            RunOptions::new(1, &Control::new()),
+        )
+        .unwrap_err()
+        .to_string()
     };
     assert!(
-        stopped(&["polling={ wait = 'fixed', interval = '0s' }", "provider.latency=0s"])
-            .contains("a poller is spinning")
+        stopped(&[
+            "polling={ wait = 'fixed', interval = '0s' }",
+            "provider.latency=0s"
+        ])
+        .contains("a poller is spinning")
     );
     assert!(
         stopped(&["max_events=5000", "ingest.backlog=100000", "duration=1h"])
@@ -228,13 +260,22 @@ fn a_runaway_is_stopped_with_its_cause() {
 fn a_setting_with_no_effect_under_any_strategy_gets_a_warning() {
     let warnings = |text: &str, sets: &[&str]| plan(text, sets).warnings;
     assert_eq!(warnings(FILE, &[]), [""; 0]);
-    let idle = FILE.replace("clients = 5", "clients = 5\nmax_jitter = '2s'\ninterval = '4s'");
+    let idle = FILE.replace(
+        "clients = 5",
+        "clients = 5\nmax_jitter = '2s'\ninterval = '4s'",
+    );
     let expected = [
         "test.toml:15: polling.max_jitter has no effect: `jitter` is 0",
         "test.toml:16: polling.interval has no effect: every strategy overrides it",
     ];
     assert_eq!(warnings(&idle, &[]), expected);
-    assert_eq!(warnings(&format!("{idle}[strategies.other]\npolling.jitter = 1"), &[]), [""; 0]);
+    assert_eq!(
+        warnings(
+            &format!("{idle}[strategies.other]\npolling.jitter = 1"),
+            &[]
+        ),
+        [""; 0]
+    );
     assert!(warnings(FILE, &["provider.queue=5"])[0].contains("provider.queue has no effect"));
     assert!(
         warnings(FILE, &["duration=5s", "faults.outage.enabled=false"])[0]
@@ -246,22 +287,33 @@ fn a_setting_with_no_effect_under_any_strategy_gets_a_warning() {
 fn a_file_saved_by_windows_reads_as_a_clean_one() {
     let folder = tempfile::tempdir().unwrap();
     let windows = format!("\u{feff}{}", FILE.replace('\n', "\r\n"));
-    for bytes in
-        [windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()]
-    {
+    for bytes in [
+        windows.clone().into_bytes(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
         let path = folder.path().join("test.toml");
         std::fs::write(&path, bytes).unwrap();
         let read = Source::read(&path).unwrap().plan(&[], &[]).unwrap();
-        assert_eq!(serde_json::to_value(&read.strategies[0].scenario).unwrap(), resolved(&[]));
+        assert_eq!(
+            serde_json::to_value(&read.strategies[0].scenario).unwrap(),
+            resolved(&[])
+        );
     }
 }
 
 #[test]
 fn a_trace_yields_exactly_its_counts_and_reports_rows_past_the_end() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("bins.csv"), "time,count\n0,7\n10,0\n30,41\n40,5\n").unwrap();
-    std::fs::write(folder.path().join("each.csv"), "time\n100.5\n100\n103.25\n103.25\n190\n")
-        .unwrap();
+    std::fs::write(
+        folder.path().join("bins.csv"),
+        "time,count\n0,7\n10,0\n30,41\n40,5\n",
+    )
+    .unwrap();
+    std::fs::write(
+        folder.path().join("each.csv"),
+        "time\n100.5\n100\n103.25\n103.25\n190\n",
+    )
+    .unwrap();
     let cases = [
         ("bins.csv", "process = 'even'", 48, 5),
         ("bins.csv", "scale = 2.2", 105, 11),
@@ -270,17 +322,26 @@ fn a_trace_yields_exactly_its_counts_and_reports_rows_past_the_end() {
     ];
     for (file, more, arrivals, late) in cases {
         let text = format!("duration = '40s'\n[ingest.arrivals]\ntrace = '{file}'\n{more}");
-        let plan =
-            Source::parse(folder.path().join("test.toml"), &text).unwrap().plan(&[], &[]).unwrap();
+        let plan = Source::parse(folder.path().join("test.toml"), &text)
+            .unwrap()
+            .plan(&[], &[])
+            .unwrap();
         assert!(
             plan.warnings[0].contains(&format!("{late} arrivals fall after")),
             "{:?}",
             plan.warnings
         );
         let results = simctl::analysis::simulate(&plan).unwrap();
-        assert!(results.findings.iter().any(|finding| finding.text == plan.warnings[0]));
+        assert!(
+            results
+                .findings
+                .iter()
+                .any(|finding| finding.text == plan.warnings[0])
+        );
         assert_eq!(
-            results.strategies[0].runs[0].measures.named("records_accepted"),
+            results.strategies[0].runs[0]
+                .measures
+                .named("records_accepted"),
             Some(arrivals.into()),
             "{file} {more}"
         );
@@ -289,9 +350,11 @@ fn a_trace_yields_exactly_its_counts_and_reports_rows_past_the_end() {
 
 /// Every key in the schema, with a name for each table that takes one.
 fn all_keys() -> Vec<String> {
-    let keys = crate::reference::keys()
-        .into_iter()
-        .map(|key| key.path.replace("NAME", "it").replace("ENDPOINT", "records"));
+    let keys = crate::reference::keys().into_iter().map(|key| {
+        key.path
+            .replace("NAME", "it")
+            .replace("ENDPOINT", "records")
+    });
     keys.filter(|key| key != "max_events").collect()
 }
 

@@ -7,7 +7,10 @@ const SECRET: &str = "hunter2";
 #[test]
 fn an_error_names_its_line_and_shows_no_secret() {
     for (lines, line_at_fault) in [
-        ("[target.headers]\nAuthorization = 'Bearer hunter2'\nAccept = 5", 3),
+        (
+            "[target.headers]\nAuthorization = 'Bearer hunter2'\nAccept = 5",
+            3,
+        ),
         ("[target.headers]\nX-Key = hunter2", 2),
         ("[target.headers]\nX-Key = 'hunter2", 2),
         ("[target.headers]\nX-Key: hunter2==", 2),
@@ -17,11 +20,17 @@ fn an_error_names_its_line_and_shows_no_secret() {
         ("[target]\nheaders = 'X-Key: hunter2'", 2),
         ("[target.header]\nX-Key = 'hunter2'", 1),
         ("[taget.heders]\nX-Key = 'hunter2'", 1),
-        ("target = { headers = { X-Key = 'hunter2' }, max_response = 'big' }", 1),
+        (
+            "target = { headers = { X-Key = 'hunter2' }, max_response = 'big' }",
+            1,
+        ),
         ("[serve]\nwebhook_secret = 'hunter2'\nremember = 0", 3),
         ("[serve]\nwebhook_secrt = 'hunter2'", 2),
         ("[network]\nX-Key = 'hunter2'", 2),
-        ("[dialect]\nbackground_path = 'https://host/account?key=hunter2'", 2),
+        (
+            "[dialect]\nbackground_path = 'https://host/account?key=hunter2'",
+            2,
+        ),
         ("[dialect]\njobs = '/jobs?key=hunter2'", 2),
     ] {
         let printed = Sandbox::with(lines).exits(2, "check s.toml");
@@ -76,7 +85,10 @@ fn a_query_in_a_dialect_reaches_no_result() {
         texts.extend([printed.stdout, printed.stderr]);
     }
     texts.extend(
-        sandbox.snapshot("out").into_values().map(|bytes| String::from_utf8(bytes).unwrap()),
+        sandbox
+            .snapshot("out")
+            .into_values()
+            .map(|bytes| String::from_utf8(bytes).unwrap()),
     );
     assert!(texts[0].contains("/jobs?key=(hidden)&ref={reference}"));
     assert!(texts.iter().all(|text| !text.contains(SECRET)));

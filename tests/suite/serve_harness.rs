@@ -13,7 +13,10 @@ use simctl::scenario::{Scenario, Source};
 
 pub fn scenario(text: &str) -> Arc<Scenario> {
     let plan = Source::parse("test.toml", text).and_then(|source| source.plan(&[], &[]));
-    plan.unwrap_or_else(|error| panic!("{error}")).strategies.remove(0).scenario
+    plan.unwrap_or_else(|error| panic!("{error}"))
+        .strategies
+        .remove(0)
+        .scenario
 }
 
 pub struct Provider {
@@ -29,7 +32,11 @@ impl Provider {
         let flag = is_over.clone();
         let thread =
             std::thread::spawn(move || server.run(|| flag.load(Ordering::Relaxed)).unwrap());
-        Self { url, is_over, thread: Some(thread) }
+        Self {
+            url,
+            is_over,
+            thread: Some(thread),
+        }
     }
 
     pub fn connect(&self) -> Connection {
@@ -63,14 +70,23 @@ pub struct Message {
 impl Message {
     /// `None` if the connection ends first.
     pub fn read(stream: &mut impl BufRead) -> Option<Self> {
-        let mut lines = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = stream
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let first_line = lines.next()?;
         let headers = lines.map(|line| {
             let (name, value) = line.split_once(':').unwrap();
             (name.to_lowercase(), value.trim().to_owned())
         });
-        let mut message = Self { first_line, headers: headers.collect(), body: String::new() };
-        let length = message.header("content-length").map_or(0, |length| length.parse().unwrap());
+        let mut message = Self {
+            first_line,
+            headers: headers.collect(),
+            body: String::new(),
+        };
+        let length = message
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap());
         stream.take(length).read_to_string(&mut message.body).ok()?;
         Some(message)
     }
@@ -80,7 +96,10 @@ impl Message {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn json(&self) -> Value {
@@ -94,7 +113,9 @@ impl Connection {
     pub fn to(url: &str) -> Self {
         let stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
         // Only so that a broken server fails the test and does not hang it.
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         Self(BufReader::new(stream))
     }
 
@@ -103,7 +124,10 @@ impl Connection {
     }
 
     pub fn send(&mut self, start: &str, headers: &[&str], body: &str) {
-        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let headers: String = headers
+            .iter()
+            .map(|header| format!("{header}\r\n"))
+            .collect();
         let length = body.len();
         self.write(&format!(
             "{start} HTTP/1.1\r\nHost: test\r\n{headers}Content-Length: {length}\r\n\r\n{body}"
@@ -134,7 +158,10 @@ impl Connection {
 
     /// Gives the status path.
     pub fn create_job(&mut self) -> String {
-        self.post("/jobs", &[], "").header("location").unwrap().into()
+        self.post("/jobs", &[], "")
+            .header("location")
+            .unwrap()
+            .into()
     }
 }
 
@@ -145,7 +172,10 @@ pub fn batch(ids: &[&str]) -> String {
 /// Waits for what is bound to happen.
 pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let pause = |_| std::thread::sleep(Duration::from_millis(20));
-    (0..3_000).map(pause).find_map(|()| attempt()).expect("it never happened")
+    (0..3_000)
+        .map(pause)
+        .find_map(|()| attempt())
+        .expect("it never happened")
 }
 
 /// A service on a loopback port that answers by a rule, and keeps the requests.
@@ -159,8 +189,14 @@ pub trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
 
 pub fn answer(status: u16, headers: &[&str], body: &str) -> String {
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())
+    let headers: String = headers
+        .iter()
+        .map(|header| format!("{header}\r\n"))
+        .collect();
+    format!(
+        "HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
 }
 
 impl Mock {
@@ -173,7 +209,10 @@ impl Mock {
         rule: impl Fn(&Message) -> String + Send + Sync + 'static,
     ) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
+        let mock = Self {
+            port: listener.local_addr().unwrap().port(),
+            requests: Arc::default(),
+        };
         let shared = Arc::new((rule, mock.requests.clone()));
         std::thread::spawn(move || {
             for stream in listener.incoming().map_while(Result::ok) {

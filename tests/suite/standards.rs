@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
-use simctl::engine::{Control, Run, live};
+use simctl::engine::{Control, RunOptions, live};
 use simctl::ledger::Decision;
 use simctl::metrics::Metric;
 
@@ -19,7 +19,11 @@ fn a_creation_gets_202_with_a_location_and_whole_seconds() {
     let provider = Provider::serve(LONG_JOBS);
     let created = provider.connect().post("/jobs", &[], "");
     assert_eq!(
-        (created.status(), created.header("retry-after"), created.header("etag")),
+        (
+            created.status(),
+            created.header("retry-after"),
+            created.header("etag")
+        ),
         (202, Some("2"), None)
     );
     let document = created.json();
@@ -28,7 +32,16 @@ fn a_creation_gets_202_with_a_location_and_whole_seconds() {
         format!("/jobs/{}", document["id"].as_str().unwrap())
     );
     let fields: Vec<_> = document.as_object().unwrap().keys().collect();
-    assert_eq!(fields, ["id", "status", "completedSources", "totalSources", "updatedAt"]);
+    assert_eq!(
+        fields,
+        [
+            "id",
+            "status",
+            "completedSources",
+            "totalSources",
+            "updatedAt"
+        ]
+    );
 }
 
 #[test]
@@ -53,7 +66,10 @@ fn wait_after(headers: &'static [&str]) -> f64 {
         wait.get_or_insert(decision.wait);
         control.stop();
     });
-    let run = Run { decisions: Some(log), ..Run::new(1, &control) };
+    let run = RunOptions {
+        decisions: Some(log),
+        ..RunOptions::new(1, &control)
+    };
     live::run_against(&service.url().parse().unwrap(), &scenario, run).unwrap();
     wait.unwrap().as_secs_f64()
 }
@@ -70,14 +86,26 @@ fn retry_after_is_whole_seconds_with_no_maximum() {
 #[test]
 fn each_spelling_of_a_date_is_measured_against_the_answers_own_date() {
     const DATE: &str = "Date: Sun, 06 Nov 1994 08:49:07 GMT";
-    assert_eq!(wait_after(&[DATE, "Retry-After: Sun, 06 Nov 1994 08:49:37 GMT"]), 30.0);
-    assert_eq!(wait_after(&[DATE, "Retry-After: Sunday, 06-Nov-94 08:49:37 GMT"]), 30.0);
-    assert_eq!(wait_after(&[DATE, "Retry-After: Sun Nov  6 08:49:37 1994"]), 30.0);
+    assert_eq!(
+        wait_after(&[DATE, "Retry-After: Sun, 06 Nov 1994 08:49:37 GMT"]),
+        30.0
+    );
+    assert_eq!(
+        wait_after(&[DATE, "Retry-After: Sunday, 06-Nov-94 08:49:37 GMT"]),
+        30.0
+    );
+    assert_eq!(
+        wait_after(&[DATE, "Retry-After: Sun Nov  6 08:49:37 1994"]),
+        30.0
+    );
 }
 
 #[test]
 fn retry_after_takes_precedence_over_ratelimit() {
-    assert_eq!(wait_after(&["Retry-After: 3", "RateLimit: \"a\";r=0;t=900"]), 3.0);
+    assert_eq!(
+        wait_after(&["Retry-After: 3", "RateLimit: \"a\";r=0;t=900"]),
+        3.0
+    );
 }
 
 #[test]
@@ -91,7 +119,7 @@ fn a_worker_obeys_ratelimit_and_ignores_a_malformed_one() {
         let run = live::run_against(
             &service.url().parse().unwrap(),
             &scenario,
-            Run::new(1, &Control::new()),
+            RunOptions::new(1, &Control::new()),
         );
         run.unwrap().measures.get(Metric::RecordsAccepted)
     };
@@ -106,10 +134,17 @@ fn if_none_match_is_compared_weakly_and_takes_lists_and_a_star() {
     let (job, other) = (client.create_job(), client.create_job());
     let [tag, others] =
         [&job, &other].map(|path| client.get(path, &[]).header("etag").unwrap().to_owned());
-    let mut status = |value: &str| client.get(&job, &[&format!("If-None-Match: {value}")]).status();
-    for matching in
-        [tag.clone(), format!("W/{tag}"), format!("\"a,b\", {tag} ,{others}"), "*".into()]
-    {
+    let mut status = |value: &str| {
+        client
+            .get(&job, &[&format!("If-None-Match: {value}")])
+            .status()
+    };
+    for matching in [
+        tag.clone(),
+        format!("W/{tag}"),
+        format!("\"a,b\", {tag} ,{others}"),
+        "*".into(),
+    ] {
         assert_eq!(status(&matching), 304, "{matching}");
     }
     for differing in [&others, "\"*\"", tag.trim_matches('"')] {
@@ -122,13 +157,24 @@ fn a_304_has_no_body_and_repeats_the_headers() {
     let provider = Provider::serve(LONG_JOBS);
     let mut client = provider.connect();
     let job = client.create_job();
-    let (full, unchanged) = (client.get(&job, &[]), client.get(&job, &["If-None-Match: *"]));
+    let (full, unchanged) = (
+        client.get(&job, &[]),
+        client.get(&job, &["If-None-Match: *"]),
+    );
     for name in ["etag", "cache-control", "retry-after"] {
-        assert_eq!(unchanged.header(name), Some(full.header(name).unwrap()), "{name}");
+        assert_eq!(
+            unchanged.header(name),
+            Some(full.header(name).unwrap()),
+            "{name}"
+        );
     }
     assert!(unchanged.header("date").is_some());
     assert_eq!(unchanged.header("content-length"), None);
-    assert_eq!(client.get(&job, &[]).status(), 200, "a stray body would be read as this answer");
+    assert_eq!(
+        client.get(&job, &[]).status(),
+        200,
+        "a stray body would be read as this answer"
+    );
 }
 
 #[test]
@@ -139,11 +185,23 @@ fn an_error_wins_over_a_304_and_is_a_problem_document() {
         let provider = Provider::serve(&format!("{LONG_JOBS}{fault}"));
         let job = provider.connect().create_job();
         let refusal = provider.connect().get(&job, &["If-None-Match: *"]);
-        assert_eq!((refusal.status(), &refusal.json()["status"]), (status, &json!(status)));
-        assert_eq!(refusal.header("content-type"), Some("application/problem+json"));
+        assert_eq!(
+            (refusal.status(), &refusal.json()["status"]),
+            (status, &json!(status))
+        );
+        assert_eq!(
+            refusal.header("content-type"),
+            Some("application/problem+json")
+        );
     }
     let provider = Provider::serve(LONG_JOBS);
-    assert_eq!(provider.connect().get("/jobs/nonsense", &["If-None-Match: *"]).status(), 404);
+    assert_eq!(
+        provider
+            .connect()
+            .get("/jobs/nonsense", &["If-None-Match: *"])
+            .status(),
+        404
+    );
 }
 
 #[test]
@@ -154,7 +212,10 @@ fn ratelimit_counts_down_to_a_429_that_may_not_be_cached() {
     let answers = [(); 3].map(|()| provider.connect().get("/account", &[]));
     for (answer, (status, remaining)) in answers.iter().zip([(200, 1), (200, 0), (429, 0)]) {
         assert_eq!(answer.status(), status);
-        assert_eq!(answer.header("ratelimit-policy"), Some("\"burst\";q=2;w=3600"));
+        assert_eq!(
+            answer.header("ratelimit-policy"),
+            Some("\"burst\";q=2;w=3600")
+        );
         assert!(
             answer
                 .header("ratelimit")
@@ -171,16 +232,21 @@ fn a_finished_original_is_replayed_whether_its_key_is_quoted_or_bare() {
         "{LONG_JOBS}provider.idempotency = true\nprovider.records.reject_permanent = 0.5"
     ));
     let mut client = provider.connect();
-    for (path, body) in
-        [("/jobs", String::new()), ("/records", batch(&["a", "b", "c", "d", "e", "f"]))]
-    {
+    for (path, body) in [
+        ("/jobs", String::new()),
+        ("/records", batch(&["a", "b", "c", "d", "e", "f"])),
+    ] {
         let first = client.post(path, &["Idempotency-Key: \"k-1\""], &body);
         let again = client.post(path, &["Idempotency-Key: k-1"], &body);
         assert_eq!((again.status(), again.body), (first.status(), first.body));
     }
     let report = provider.report();
     assert_eq!(
-        [&report["jobs_started"], &report["jobs_duplicated"], &report["records_duplicated"]],
+        [
+            &report["jobs_started"],
+            &report["jobs_duplicated"],
+            &report["records_duplicated"]
+        ],
         [1, 0, 0]
     );
 }
@@ -195,7 +261,10 @@ fn a_key_with_any_other_payload_gets_422() {
     ];
     for (number, (path, body, success)) in bodies.into_iter().enumerate() {
         let status = |body: &str| {
-            provider.connect().post(path, &[&format!("Idempotency-Key: k{number}")], body).status()
+            provider
+                .connect()
+                .post(path, &[&format!("Idempotency-Key: k{number}")], body)
+                .status()
         };
         assert_eq!(
             [status(body), status(&body.replace('1', "2")), status(body)],
@@ -211,7 +280,10 @@ fn a_key_whose_original_is_still_running_gets_409() {
     original.send("POST /records", &["Idempotency-Key: k"], &batch(&["a"]));
     eventually(|| (provider.report()["requests"] == 1).then_some(()));
     assert_eq!(
-        provider.connect().post("/records", &["Idempotency-Key: k"], &batch(&["a"])).status(),
+        provider
+            .connect()
+            .post("/records", &["Idempotency-Key: k"], &batch(&["a"]))
+            .status(),
         409
     );
 }
@@ -223,7 +295,11 @@ fn deliveries(status: u16) -> (Mock, Provider) {
         "webhooks.redelivery = ['10ms', '10ms']\nserve = {{ webhook_url = '{}/hook?a=1', webhook_secret = 'whsec_c2VjcmV0' }}",
         receiver.url()
     ));
-    provider.connect().post("/jobs", &[], r#"{"reference":"order \"7\"","announce":true}"#);
+    provider.connect().post(
+        "/jobs",
+        &[],
+        r#"{"reference":"order \"7\"","announce":true}"#,
+    );
     eventually(|| receiver.requests().pop());
     (receiver, provider)
 }
@@ -237,8 +313,10 @@ fn a_delivery_is_signed_over_its_id_timestamp_and_body() {
     let [id, timestamp] =
         ["webhook-id", "webhook-timestamp"].map(|name| delivery.header(name).unwrap());
     let mac = Hmac::<sha2::Sha256>::new_from_slice(b"secret").unwrap();
-    let tag =
-        mac.chain_update(format!("{id}.{timestamp}.{}", delivery.body)).finalize().into_bytes();
+    let tag = mac
+        .chain_update(format!("{id}.{timestamp}.{}", delivery.body))
+        .finalize()
+        .into_bytes();
     assert_eq!(
         delivery.header("webhook-signature").unwrap(),
         format!("v1,{}", STANDARD.encode(tag))

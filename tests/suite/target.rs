@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
-use simctl::engine::{Control, Run, live};
+use simctl::engine::{Control, RunOptions, live};
 use simctl::ledger::Measurement;
 use simctl::metrics::Metric;
 
@@ -15,8 +15,12 @@ const POLLER: &str = "provider.jobs.running = '200ms'\npolling = { clients = 1, 
 
 fn run(url: &str, text: &str) -> Result<Measurement, String> {
     let scenario = scenario(&format!("{TIME}{text}"));
-    live::run_against(&url.parse().unwrap(), &scenario, Run::new(1, &Control::new()))
-        .map_err(|error| error.to_string())
+    live::run_against(
+        &url.parse().unwrap(),
+        &scenario,
+        RunOptions::new(1, &Control::new()),
+    )
+    .map_err(|error| error.to_string())
 }
 
 fn figures<const N: usize>(measurement: &Measurement, metrics: [Metric; N]) -> [Option<f64>; N] {
@@ -76,13 +80,31 @@ fn both_ends_count_the_same_in_any_dialect() {
         assert_eq!(
             figures(
                 &served,
-                [JobsCompleted, RecordsPending, PollsUnconditional, RecordsResentInvalid]
+                [
+                    JobsCompleted,
+                    RecordsPending,
+                    PollsUnconditional,
+                    RecordsResentInvalid
+                ]
             ),
             [1.0, 0.0, 0.0, 0.0].map(Some)
         );
-        assert!(client.measures.get(DetectionLagMax).is_some_and(f64::is_finite));
+        assert!(
+            client
+                .measures
+                .get(DetectionLagMax)
+                .is_some_and(f64::is_finite)
+        );
         assert_eq!(
-            figures(&client, [PeakConcurrency, RecordsDuplicated, RecordsLost, JobsDuplicated]),
+            figures(
+                &client,
+                [
+                    PeakConcurrency,
+                    RecordsDuplicated,
+                    RecordsLost,
+                    JobsDuplicated
+                ]
+            ),
             [None; 4]
         );
     }
@@ -97,17 +119,31 @@ fn a_connection_is_kept_for_the_next_request() {
         Box::new(stream) as _
     };
     let service = Mock::over(count, |request| {
-        answer(200, &[], &json!({ "accepted": request.json()["records"] }).to_string())
+        answer(
+            200,
+            &[],
+            &json!({ "accepted": request.json()["records"] }).to_string(),
+        )
     });
     run(&service.url(), "ingest.backlog = 50").unwrap();
-    assert_eq!((service.requests().len(), connections.load(Ordering::Relaxed)), (50, 1));
+    assert_eq!(
+        (
+            service.requests().len(),
+            connections.load(Ordering::Relaxed)
+        ),
+        (50, 1)
+    );
 }
 
 #[test]
 fn a_second_run_is_not_taken_for_a_repeat_of_the_first() {
     let provider = Provider::serve("provider.idempotency = true");
     for _ in 0..2 {
-        run(&provider.url, "ingest.backlog = 3\nretry.on_ambiguous = 'idempotency-key'").unwrap();
+        run(
+            &provider.url,
+            "ingest.backlog = 3\nretry.on_ambiguous = 'idempotency-key'",
+        )
+        .unwrap();
     }
     assert_eq!(provider.report()["records_accepted"], 6);
 }
@@ -115,19 +151,31 @@ fn a_second_run_is_not_taken_for_a_repeat_of_the_first() {
 #[test]
 fn a_relative_status_url_and_a_foreign_etag_go_back_as_given() {
     let polls = AtomicU32::new(0);
-    let service = Mock::new(move |request| match request.first_line.starts_with("POST") {
-        true => answer(201, &["Location: tasks/a%20b?sig=x", "Connection: close"], "made"),
-        false => match polls.fetch_add(1, Ordering::Relaxed) {
-            0 => answer(200, &["ETag: W/\"v,1\""], r#"{"status":"RUNNING"}"#),
-            1 => answer(304, &[], ""),
-            _ => answer(200, &[], r#"{"status":"completed"}"#),
+    let service = Mock::new(
+        move |request| match request.first_line.starts_with("POST") {
+            true => answer(
+                201,
+                &["Location: tasks/a%20b?sig=x", "Connection: close"],
+                "made",
+            ),
+            false => match polls.fetch_add(1, Ordering::Relaxed) {
+                0 => answer(200, &["ETag: W/\"v,1\""], r#"{"status":"RUNNING"}"#),
+                1 => answer(304, &[], ""),
+                _ => answer(200, &[], r#"{"status":"completed"}"#),
+            },
         },
-    });
+    );
     let client = run(&format!("{}/api/", service.url()), POLLER).unwrap();
     let requests = service.requests();
     assert_eq!(requests[0].first_line, "POST /api/jobs HTTP/1.1");
-    assert_eq!(requests[3].first_line, "GET /api/tasks/a%20b?sig=x HTTP/1.1");
-    let tags: Vec<_> = requests[1..].iter().map(|poll| poll.header("if-none-match")).collect();
+    assert_eq!(
+        requests[3].first_line,
+        "GET /api/tasks/a%20b?sig=x HTTP/1.1"
+    );
+    let tags: Vec<_> = requests[1..]
+        .iter()
+        .map(|poll| poll.header("if-none-match"))
+        .collect();
     assert_eq!(tags, [None, Some("W/\"v,1\""), Some("W/\"v,1\"")]);
     assert_eq!(
         figures(&client, [Metric::JobsCompleted, Metric::DetectionLagMax]),
@@ -142,7 +190,11 @@ fn a_header_from_the_environment_reaches_only_the_target() {
     let service = Mock::new(move |_| answer(202, &[&location], ""));
     let folder = tempfile::tempdir().unwrap();
     let headers = "target.headers = { Authorization = 'Bearer ${TEST_TOKEN}', X-Key = 'hunter3' }";
-    std::fs::write(folder.path().join("s.toml"), format!("{TIME}{POLLER}{headers}")).unwrap();
+    std::fs::write(
+        folder.path().join("s.toml"),
+        format!("{TIME}{POLLER}{headers}"),
+    )
+    .unwrap();
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_simctl"));
     command.current_dir(&folder).args([
         "run",
@@ -157,12 +209,20 @@ fn a_header_from_the_environment_reaches_only_the_target() {
     command.args(["--set", "target.headers.X-Other=hunter4"]);
     let unset = command.env_remove("TEST_TOKEN").assert().code(2);
     assert!(String::from_utf8_lossy(&unset.get_output().stderr).contains("TEST_TOKEN"));
-    let output = command.env("TEST_TOKEN", "hunter2").assert().success().get_output().clone();
+    let output = command
+        .env("TEST_TOKEN", "hunter2")
+        .assert()
+        .success()
+        .get_output()
+        .clone();
     assert!(
         String::from_utf8_lossy(&output.stderr)
             .contains("1 jobs, each polled at most every 10ms (up to 100 polls/s)")
     );
-    assert_eq!(service.requests()[0].header("authorization"), Some("Bearer hunter2"));
+    assert_eq!(
+        service.requests()[0].header("authorization"),
+        Some("Bearer hunter2")
+    );
     let files = std::fs::read_dir(folder.path().join("out")).unwrap();
     let files = files.filter_map(|file| std::fs::read(file.unwrap().path()).ok());
     let polled = format!("{:?}", elsewhere.requests()[0]).into_bytes();
@@ -179,8 +239,15 @@ fn https_needs_a_certificate_that_is_trusted() {
     let config = rustls::ServerConfig::builder_with_provider(Arc::new(
         rustls::crypto::ring::default_provider(),
     ));
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(vec![made.cert.der().clone()], key).unwrap());
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config = Arc::new(
+        config
+            .with_single_cert(vec![made.cert.der().clone()], key)
+            .unwrap(),
+    );
     let service = Mock::over(
         move |stream| {
             Box::new(rustls::StreamOwned::new(
@@ -198,9 +265,19 @@ fn https_needs_a_certificate_that_is_trusted() {
             &format!("{POLLER}target.ca_file = {:?}", file.path()),
         )
     };
-    assert_eq!(trusting(made.cert.pem()).unwrap().measures.get(Metric::JobsCompleted), Some(1.0));
+    assert_eq!(
+        trusting(made.cert.pem())
+            .unwrap()
+            .measures
+            .get(Metric::JobsCompleted),
+        Some(1.0)
+    );
     let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    assert!(trusting(stranger.cert.pem()).unwrap_err().contains("invalid peer certificate"));
+    assert!(
+        trusting(stranger.cert.pem())
+            .unwrap_err()
+            .contains("invalid peer certificate")
+    );
 }
 
 #[test]
@@ -209,7 +286,10 @@ fn a_refused_connection_is_an_error_that_says_so() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let error = run(&format!("http://{}", socket.local_addr().unwrap()), POLLER).unwrap_err();
-    assert!(error.contains("cannot reach") && error.contains("refused"), "{error}");
+    assert!(
+        error.contains("cannot reach") && error.contains("refused"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -220,7 +300,10 @@ fn a_wrong_dialect_is_an_error_that_names_its_key() {
             format!("{POLLER}dialect.jobs.create_path = '/tasks'"),
             "404 Not Found; check `dialect.jobs.create_path`",
         ),
-        (format!("{POLLER}dialect.jobs.state_field = 'phase'"), "`dialect.jobs.state_field`"),
+        (
+            format!("{POLLER}dialect.jobs.state_field = 'phase'"),
+            "`dialect.jobs.state_field`",
+        ),
         (
             format!("{POLLER}dialect.jobs.states.completed = 'done'"),
             "\"completed\", is none of those in `dialect.jobs.states`",
@@ -256,12 +339,22 @@ fn githubs_headers_stand_in_for_the_standard_ones() {
         "X-RateLimit-Reset: 1000000900",
     ];
     let service = Mock::new(move |request| {
-        answer(200, &headers, &json!({ "accepted": request.json()["records"] }).to_string())
+        answer(
+            200,
+            &headers,
+            &json!({ "accepted": request.json()["records"] }).to_string(),
+        )
     });
     let scenario = scenario("duration = '1s'\ningest = { backlog = 3, pacing = 'headers' }");
-    let client =
-        live::run_against(&service.url().parse().unwrap(), &scenario, Run::new(1, &Control::new()));
-    assert_eq!(client.unwrap().measures.get(Metric::RecordsPending), Some(2.0));
+    let client = live::run_against(
+        &service.url().parse().unwrap(),
+        &scenario,
+        RunOptions::new(1, &Control::new()),
+    );
+    assert_eq!(
+        client.unwrap().measures.get(Metric::RecordsPending),
+        Some(2.0)
+    );
 }
 
 #[test]
@@ -299,7 +392,11 @@ fn a_write_is_not_resent_on_the_word_of_a_guessed_lookup() {
     let sends = AtomicU32::new(0);
     let service = Mock::new(move |request| match sends.fetch_add(1, Ordering::Relaxed) {
         0 => "Connection: close".into(),
-        _ => answer(200, &[], &json!({ "accepted": request.json()["records"] }).to_string()),
+        _ => answer(
+            200,
+            &[],
+            &json!({ "accepted": request.json()["records"] }).to_string(),
+        ),
     });
     let client = run(
         &service.url(),
@@ -307,10 +404,19 @@ fn a_write_is_not_resent_on_the_word_of_a_guessed_lookup() {
     )
     .unwrap();
     assert_eq!(
-        figures(&client, [Metric::RecordsAccepted, Metric::RecordsDeadLettered]),
+        figures(
+            &client,
+            [Metric::RecordsAccepted, Metric::RecordsDeadLettered]
+        ),
         [Some(1.0); 2]
     );
-    assert_eq!((service.requests().len(), client.measures.get(Metric::Requests)), (2, Some(2.0)));
+    assert_eq!(
+        (
+            service.requests().len(),
+            client.measures.get(Metric::Requests)
+        ),
+        (2, Some(2.0))
+    );
 }
 
 #[test]
@@ -320,10 +426,15 @@ fn a_misspelt_list_of_rejections_is_an_error() {
         let dialect = format!(
             "dialect.records = {{ accepted_field = '{accepted}', rejected_field = 'errors' }}"
         );
-        let error =
-            run(&provider.url, &format!("ingest = {{ backlog = 20, batch_size = 20 }}\n{dialect}"))
-                .unwrap_err();
-        assert!(error.contains("`dialect.records.rejected_field`"), "{error}");
+        let error = run(
+            &provider.url,
+            &format!("ingest = {{ backlog = 20, batch_size = 20 }}\n{dialect}"),
+        )
+        .unwrap_err();
+        assert!(
+            error.contains("`dialect.records.rejected_field`"),
+            "{error}"
+        );
     }
 }
 
@@ -337,22 +448,30 @@ fn a_simulated_network_is_not_added_to_a_real_one() {
         [Some(0.0), Some(1.0)]
     );
     assert!(
-        client.cautions.iter().any(|caution| caution.contains("`network.delay` was not added"))
+        client
+            .cautions
+            .iter()
+            .any(|caution| caution.contains("`network.delay` was not added"))
     );
 }
 
 #[test]
 fn lag_is_corrected_for_a_skewed_clock_and_unknown_for_an_impossible_time() {
     let lag = |date: &'static str, updated: Value| {
-        let service = Mock::new(move |request| match request.first_line.starts_with("POST") {
-            true => answer(202, &[date, "Location: /jobs/1"], ""),
-            false => answer(
-                200,
-                &[date],
-                &json!({ "status": "completed", "updatedAt": updated }).to_string(),
-            ),
-        });
-        run(&service.url(), POLLER).unwrap().measures.get(Metric::DetectionLagMax)
+        let service = Mock::new(
+            move |request| match request.first_line.starts_with("POST") {
+                true => answer(202, &[date, "Location: /jobs/1"], ""),
+                false => answer(
+                    200,
+                    &[date],
+                    &json!({ "status": "completed", "updatedAt": updated }).to_string(),
+                ),
+            },
+        );
+        run(&service.url(), POLLER)
+            .unwrap()
+            .measures
+            .get(Metric::DetectionLagMax)
     };
     let date = "Date: Sun, 06 Nov 1994 08:49:37 GMT";
     for updated in [

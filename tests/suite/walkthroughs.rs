@@ -33,8 +33,14 @@ fn assert_current(name: &str) {
     if std::env::var_os("UPDATE").is_some() {
         return fs::write(path, fresh).unwrap();
     }
-    let stale = page.lines().zip(fresh.lines()).find(|(shown, real)| shown != real);
-    assert!(page == fresh, "{name} is stale at {stale:?}; run again with UPDATE=1");
+    let stale = page
+        .lines()
+        .zip(fresh.lines())
+        .find(|(shown, real)| shown != real);
+    assert!(
+        page == fresh,
+        "{name} is stale at {stale:?}; run again with UPDATE=1"
+    );
 }
 
 #[test]

@@ -78,18 +78,19 @@ fn an_outage_that_outlasts_redelivery_loses_its_early_events() {
 #[test]
 fn without_deduplication_every_copy_is_applied() {
     let measured = run(STEADY, &["webhooks={ duplicate = 0.25, dedupe = 'none' }"]);
-    measured.is("events_applied_twice", measured.get("deliveries") - 6_000.0).is_within(
-        "events_applied_twice",
-        1_500,
-        0.07,
-    );
+    measured
+        .is("events_applied_twice", measured.get("deliveries") - 6_000.0)
+        .is_within("events_applied_twice", 1_500, 0.07);
 }
 
 #[test]
 fn deduplicating_by_status_merges_a_status_that_returns() {
     // Each of ten shipments goes through all four statuses, and keeps one event of each.
     let measured = run(STEADY, &["webhooks={ shipments = 10, dedupe = 'status' }"]);
-    measured.is("events_applied", 40).is("events_wrongly_merged", 5_960).is("events_lost", 5_960);
+    measured
+        .is("events_applied", 40)
+        .is("events_wrongly_merged", 5_960)
+        .is("events_lost", 5_960);
     assert!(measured.get("wrong_final_states") > 0.0);
 }
 
@@ -107,28 +108,40 @@ fn going_by_arrival_lets_a_late_event_overwrite_a_newer_one() {
 
 #[test]
 fn a_full_receiver_turns_part_of_a_burst_away() {
-    run(STEADY, &["webhooks={ burst = 10, arrivals.rate = '1/2min', receiver.concurrency = 4 }"])
-        .is("redeliveries", 5 * (6 + 2))
-        .is("events_lost", 0);
+    run(
+        STEADY,
+        &["webhooks={ burst = 10, arrivals.rate = '1/2min', receiver.concurrency = 4 }"],
+    )
+    .is("redeliveries", 5 * (6 + 2))
+    .is("events_lost", 0);
 }
 
 #[test]
 fn the_consumer_backlog_drains_in_b_over_mu_less_lambda() {
     let stages = "webhooks.arrivals.stages=[{ rate = '50/s', for = '100s' }, { rate = '5/s' }]";
-    run(STEADY, &[stages, "webhooks.consumers={ rate = '60/s', writes_per_event = 3 }"])
-        .is("consumer_capacity_per_s", 20)
-        .is_within("consumer_backlog_peak", 3_000, 0.002)
-        .is_within("consumer_drain_estimate_s", 200, 0.01)
-        .is_within("consumer_drain_measured_s", 200, 0.03)
-        .is("downstream_writes", 3 * 7_500);
+    run(
+        STEADY,
+        &[
+            stages,
+            "webhooks.consumers={ rate = '60/s', writes_per_event = 3 }",
+        ],
+    )
+    .is("consumer_capacity_per_s", 20)
+    .is_within("consumer_backlog_peak", 3_000, 0.002)
+    .is_within("consumer_drain_estimate_s", 200, 0.01)
+    .is_within("consumer_drain_measured_s", 200, 0.03)
+    .is("downstream_writes", 3 * 7_500);
 }
 
 #[test]
 fn reconciliation_recovers_what_was_never_delivered_within_two_rounds() {
-    let lost =
-        run(STEADY, &["webhooks.drop=0.1"]).is_within("events_lost", 600, 0.1).get("events_lost");
-    let reconciled =
-        run(STEADY, &["webhooks={ drop = 0.1, reconcile = { interval = '1m', batch_size = 50 } }"]);
+    let lost = run(STEADY, &["webhooks.drop=0.1"])
+        .is_within("events_lost", 600, 0.1)
+        .get("events_lost");
+    let reconciled = run(
+        STEADY,
+        &["webhooks={ drop = 0.1, reconcile = { interval = '1m', batch_size = 50 } }"],
+    );
     reconciled
         .is("events_lost", 0)
         .is("wrong_final_states", 0)

@@ -34,14 +34,21 @@ impl Subject<'_> {
             if self.was_out_of_quota(&build_up) {
                 causes.push(Cause::Quota);
             }
-            let replay = self.scenario().ingest.as_ref().and_then(|ingest| ingest.replay_at);
+            let replay = self
+                .scenario()
+                .ingest
+                .as_ref()
+                .and_then(|ingest| ingest.replay_at);
             if replay.is_some_and(|at| (peak.started..=peak.at).contains(&Time::at(at)))
                 && self.run.measures.get(Metric::RecordsReplayed) > Some(0.0)
             {
                 causes.push(Cause::Replay);
             }
         }
-        let fetched = self.run.series.total(Column::ReconciliationRequests, &build_up);
+        let fetched = self
+            .run
+            .series
+            .total(Column::ReconciliationRequests, &build_up);
         if self.history.backlog == Backlog::Events
             && causes.is_empty()
             && fetched > 0.0
@@ -67,7 +74,10 @@ impl Subject<'_> {
                 if is_notable(ingest.backlog) {
                     causes.push(Cause::Opening);
                 }
-                let backfill = ingest.backfill.as_ref().map_or(0, |backfill| backfill.backlog);
+                let backfill = ingest
+                    .backfill
+                    .as_ref()
+                    .map_or(0, |backfill| backfill.backlog);
                 if is_notable(backfill) && !self.history.live_lane {
                     causes.push(Cause::Backfill);
                 }
@@ -87,7 +97,10 @@ impl Subject<'_> {
 
     /// A limit's window or burst is used up some time before anything has to wait.
     fn while_the_allowance_was_spent(&self, peak: &Peak) -> Range<Time> {
-        let allowance = self.ceilings.binding().filter(|ceiling| ceiling.per_second > 0.0);
+        let allowance = self
+            .ceilings
+            .binding()
+            .filter(|ceiling| ceiling.per_second > 0.0);
         let lasts = allowance.map_or(0.0, |ceiling| ceiling.at_once / ceiling.per_second);
         let start = Time::at(peak.at.since_start() - Duration::from_secs_f64(lasts));
         start.min(peak.started)..peak.at
@@ -98,10 +111,17 @@ impl Subject<'_> {
             return f64::INFINITY;
         }
         let shortfall = match self.history.backlog {
-            Backlog::Records => self.judge.service_rate.beside(&OtherTraffic::default()).shortfall,
+            Backlog::Records => {
+                self.judge
+                    .service_rate
+                    .beside(&OtherTraffic::default())
+                    .shortfall
+            }
             _ => None,
         };
-        shortfall.map_or(self.ceilings.allowed_per_second(), |shortfall| shortfall.per_second)
+        shortfall.map_or(self.ceilings.allowed_per_second(), |shortfall| {
+            shortfall.per_second
+        })
     }
 
     fn has_fed(&self, fault: &Fault, peak: &Peak) -> bool {
@@ -130,7 +150,11 @@ impl Subject<'_> {
         let ran_out = self.run.measures.get(Metric::QuotaExhaustedAt);
         self.run.pauses.contains_key(&Reason::QuotaExhausted)
             && ran_out.is_some_and(|at| at <= build_up.end.as_secs_f64())
-            && self.run.series.values_during(Column::RecordsAccepted, build_up).contains(&0.0)
+            && self
+                .run
+                .series
+                .values_during(Column::RecordsAccepted, build_up)
+                .contains(&0.0)
     }
 
     /// The cause where arrivals were under μ and nothing had failed.
@@ -163,9 +187,14 @@ impl Subject<'_> {
             spending.start + (build_up.start - spending.start).mul_f64(0.1)..build_up.start;
         let size =
             series.total(Column::RecordsSent, &before) / series.total(Column::Batches, &before);
-        let limiters = scenario.ingest.iter().flat_map(|ingest| ingest.all_limiters());
+        let limiters = scenario
+            .ingest
+            .iter()
+            .flat_map(|ingest| ingest.all_limiters());
         let counts_requests = has_refused(&|limit| limit.counts == Counts::Requests)
-            || limiters.into_iter().any(|(_, limit)| limit.counts == Counts::Requests);
+            || limiters
+                .into_iter()
+                .any(|(_, limit)| limit.counts == Counts::Requests);
         let allowed = self.ceilings.allowed_per_second() / full
             * (spending.end - spending.start).as_secs_f64();
         (counts_requests && size < full / 2.0 && batches >= 0.9 * allowed)

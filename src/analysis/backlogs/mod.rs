@@ -31,7 +31,10 @@ pub struct BacklogJudge<'a> {
 
 impl<'a> BacklogJudge<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, service_rate: ServiceRate::new(scenario) }
+        Self {
+            scenario,
+            service_rate: ServiceRate::new(scenario),
+        }
     }
 
     /// Adds the drains and overloads to a run, with their metrics.
@@ -43,17 +46,30 @@ impl<'a> BacklogJudge<'a> {
         let is_overloaded = !run.overloads.is_empty();
         // A real service has ceilings that the scenario does not state.
         let is_known = is_overloaded || run.sides.has_provider();
-        run.measures.set(Metric::Overloaded, is_known.then_some(u64::from(is_overloaded)));
+        run.measures.set(
+            Metric::Overloaded,
+            is_known.then_some(u64::from(is_overloaded)),
+        );
 
         for backlog in Backlog::ALL {
-            let Some(ceilings) = backlog.ceilings(self.scenario) else { continue };
-            let histories = run.backlogs.iter().filter(|history| history.backlog == backlog);
+            let Some(ceilings) = backlog.ceilings(self.scenario) else {
+                continue;
+            };
+            let histories = run
+                .backlogs
+                .iter()
+                .filter(|history| history.backlog == backlog);
             let Some(highest) = histories.clone().map(|history| history.highest).max() else {
                 continue;
             };
             let mut drains: Vec<Drain> = Vec::new();
             for history in histories {
-                let subject = Subject { judge: self, run, history, ceilings: &ceilings };
+                let subject = Subject {
+                    judge: self,
+                    run,
+                    history,
+                    ceilings: &ceilings,
+                };
                 for drain in subject.drains() {
                     // Once the backfill is done, the live lane is the whole backlog.
                     let is_same = |other: &Drain| {
@@ -79,7 +95,10 @@ fn set_metrics(run: &mut Measurement, highest: u64, slowest: &Drain) {
     let [peak, capacity, arrival_rate, estimate, measured] = slowest.backlog.metrics();
     let has_provider = run.sides.has_provider();
     run.measures.set(peak, highest);
-    run.measures.set(capacity, has_provider.then(|| slowest.capacity.per_second()));
+    run.measures.set(
+        capacity,
+        has_provider.then(|| slowest.capacity.per_second()),
+    );
     run.measures.set(arrival_rate, slowest.arrival_rate_per_s);
     run.measures.set(estimate, slowest.estimate_s);
     run.measures.set(measured, slowest.measured_s);
@@ -106,7 +125,9 @@ impl Subject<'_> {
             overload.backlog == Some(self.history.backlog) && !self.history.live_lane
         });
         let end = self.scenario().arrivals_end();
-        let growing = peaks.iter().rfind(|peak| overload.is_some() && self.stands_at(peak, end));
+        let growing = peaks
+            .iter()
+            .rfind(|peak| overload.is_some() && self.stands_at(peak, end));
 
         let mut drains = Vec::new();
         let mut candidates = Vec::new();
@@ -130,7 +151,10 @@ impl Subject<'_> {
             let stands_for_it =
                 |other: &Drain| other.causes == drain.causes && other.compare_speed(&drain).is_ge();
             let is_one_of_many = drain.causes.iter().all(|cause| {
-                matches!(cause, Cause::Fault(_) | Cause::OtherTraffic | Cause::Backfill)
+                matches!(
+                    cause,
+                    Cause::Fault(_) | Cause::OtherTraffic | Cause::Backfill
+                )
             });
             if !is_one_of_many || !drains.iter().any(stands_for_it) {
                 drains.push(drain);
@@ -202,9 +226,15 @@ impl Subject<'_> {
         let end = self.scenario().arrivals_end();
         let window = peak.at..peak.until(self.run.ended);
         // The moment at which a few batches gathered by chance says nothing of μ.
-        let shortfall =
-            if matters { self.shortfall(peak, &window) } else { self.steady(&(Time::ZERO..end)) };
-        let capacity = Capacity { shortfall, ..self.ceilings.clone() };
+        let shortfall = if matters {
+            self.shortfall(peak, &window)
+        } else {
+            self.steady(&(Time::ZERO..end))
+        };
+        let capacity = Capacity {
+            shortfall,
+            ..self.ceilings.clone()
+        };
         let arrival_rate = self.arrival_rate(&window);
         let estimate = self.estimate(peak.size, &capacity, arrival_rate);
         let is_overloaded = self
@@ -274,7 +304,10 @@ impl Subject<'_> {
         };
         let peak = growing.unwrap_or(&not_yet_started);
         let mut causes = self.causes(peak);
-        if !causes.iter().any(|cause| matches!(cause, Cause::Arrivals(_))) {
+        if !causes
+            .iter()
+            .any(|cause| matches!(cause, Cause::Arrivals(_)))
+        {
             causes.push(Cause::Arrivals(rate));
         }
         let mut drain = self.drain(peak, causes, true);
@@ -283,16 +316,27 @@ impl Subject<'_> {
         drain.estimate_s = Value::NEVER;
         match drain.ending {
             Ending::Drained => drain.ending = Ending::ArrivalsEnded,
-            Ending::StillWaiting => return Drain { measured_s: Value::NEVER, ..drain },
+            Ending::StillWaiting => {
+                return Drain {
+                    measured_s: Value::NEVER,
+                    ..drain
+                };
+            }
             Ending::GivenUp | Ending::ArrivalsEnded => {}
         }
-        Drain { measured_s: Value::UNKNOWN, ..drain }
+        Drain {
+            measured_s: Value::UNKNOWN,
+            ..drain
+        }
     }
 
     /// The level never rose above the usual, so the figures are those of the whole run.
     fn no_backlog(&self) -> Drain {
         let whole_run = Time::ZERO..self.scenario().arrivals_end();
-        let capacity = Capacity { shortfall: self.steady(&whole_run), ..self.ceilings.clone() };
+        let capacity = Capacity {
+            shortfall: self.steady(&whole_run),
+            ..self.ceilings.clone()
+        };
         let arrival_rate = self.arrival_rate(&whole_run);
         let is_given_up = self.history.given_up * 100 > self.history.highest;
         Drain {
@@ -307,8 +351,16 @@ impl Subject<'_> {
             estimate_s: self.estimate(0, &capacity, arrival_rate),
             capacity,
             arrival_rate_per_s: arrival_rate.into(),
-            measured_s: if is_given_up { Value::UNKNOWN } else { 0.0.into() },
-            ending: if is_given_up { Ending::GivenUp } else { Ending::Drained },
+            measured_s: if is_given_up {
+                Value::UNKNOWN
+            } else {
+                0.0.into()
+            },
+            ending: if is_given_up {
+                Ending::GivenUp
+            } else {
+                Ending::Drained
+            },
             served: 0,
             watched_s: 0.0,
             saturated_s: 0.0,
@@ -320,16 +372,25 @@ impl Subject<'_> {
         if self.history.backlog != Backlog::Records || !self.run.sides.has_provider() {
             return None;
         }
-        self.judge.service_rate.beside(&OtherTraffic::during(self.scenario(), window)).shortfall
+        self.judge
+            .service_rate
+            .beside(&OtherTraffic::during(self.scenario(), window))
+            .shortfall
     }
 
     /// Pollers that only wait out their backoff after a fault show nothing of what the provider can take.
     fn were_creations_held_back(&self) -> bool {
         let provider = &self.scenario().provider;
         let mut limits = provider.limits.values().zip(&self.run.limits);
-        let most_at_once = self.run.measures.get(Metric::PeakConcurrency).unwrap_or(0.0);
+        let most_at_once = self
+            .run
+            .measures
+            .get(Metric::PeakConcurrency)
+            .unwrap_or(0.0);
         limits.any(|(limit, used)| used.refused > 0 && limit.applies_to(Endpoint::Create))
-            || provider.concurrency.is_some_and(|slots| most_at_once >= 2.0 * f64::from(slots))
+            || provider
+                .concurrency
+                .is_some_and(|slots| most_at_once >= 2.0 * f64::from(slots))
     }
 
     /// Where μ changes as a run goes on, the drain itself shows its average. Elsewhere a simulation
@@ -342,8 +403,11 @@ impl Subject<'_> {
         let batch = backlog.batch(self.scenario());
         let seen = peak.saturated.time.as_secs_f64();
         let end = self.scenario().arrivals_end();
-        let length =
-            if window.start < end { window.end.min(end) } else { window.end } - window.start;
+        let length = if window.start < end {
+            window.end.min(end)
+        } else {
+            window.end
+        } - window.start;
         let is_enough_seen = seen >= f64::max(2.0, length.as_secs_f64() / 4.0)
             && seen * self.ceilings.allowed_per_second() >= 10.0 * batch;
         let changes = || {

@@ -15,16 +15,22 @@ pub(super) fn find(
     let mut overloads = Vec::new();
     for backlog in [Backlog::Records, Backlog::Jobs, Backlog::Events] {
         let rate = backlog.endless_rate(scenario);
-        let Some(mut capacity) = backlog.ceilings(scenario) else { continue };
+        let Some(mut capacity) = backlog.ceilings(scenario) else {
+            continue;
+        };
         if rate == 0.0 {
             continue;
         }
         if !run.sides.has_provider() {
             // Against a real service, only the clients' own limiters are known.
-            capacity.ceilings.retain(|ceiling| ceiling.key.starts_with("ingest.limiter"));
+            capacity
+                .ceilings
+                .retain(|ceiling| ceiling.key.starts_with("ingest.limiter"));
             capacity.success = 1.0;
         } else if backlog == Backlog::Records {
-            capacity.shortfall = service_rate.beside(&OtherTraffic::at_the_end(scenario)).shortfall;
+            capacity.shortfall = service_rate
+                .beside(&OtherTraffic::at_the_end(scenario))
+                .shortfall;
             if let Some(quota) = spent_quota(scenario, run)
                 && quota.per_second < capacity.per_second()
             {
@@ -45,10 +51,15 @@ pub(super) fn find(
 /// says nothing against an hour's peak.
 fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
     let quota = scenario.provider.quota.as_ref()?;
-    run.measures.get(Metric::QuotaExhaustedAt).filter(|at| at.is_finite())?;
+    run.measures
+        .get(Metric::QuotaExhaustedAt)
+        .filter(|at| at.is_finite())?;
     let Some(period) = quota.renews else {
         let reason = "`provider.quota` is spent, and does not renew";
-        return Some(Shortfall { per_second: 0.0, reason: Some(reason.into()) });
+        return Some(Shortfall {
+            per_second: 0.0,
+            reason: Some(reason.into()),
+        });
     };
     let (_, entries) = Backlog::Records.inflow(scenario)?;
     let records = f64::from(quota.records) / run.quota_per_record().unwrap_or(1.0);
@@ -73,5 +84,9 @@ fn describe(backlog: Backlog, rate: f64, capacity: Capacity) -> Overload {
         number(rate),
         number(capacity.per_second())
     );
-    Overload { backlog: Some(backlog), shortfall: capacity.shortfall, reason }
+    Overload {
+        backlog: Some(backlog),
+        shortfall: capacity.shortfall,
+        reason,
+    }
 }

@@ -36,7 +36,10 @@ impl OtherTraffic {
         let mut traffic = Self::of(scenario, |arrivals| {
             round(arrivals.profile.mean_rate(window.start, window.end))
         });
-        let cohort = scenario.polling.as_ref().and_then(|polling| polling.clients);
+        let cohort = scenario
+            .polling
+            .as_ref()
+            .and_then(|polling| polling.clients);
         if let Some(clients) = cohort
             && pollers_compete(scenario)
             && window == (Time::ZERO..end)
@@ -72,13 +75,18 @@ impl OtherTraffic {
             // Reconciliation goes on when no events come.
             traffic.events = rate(arrivals).max(f64::MIN_POSITIVE);
         }
-        traffic.background =
-            scenario.background.values().map(|each| rate(&each.arrivals)).collect();
+        traffic.background = scenario
+            .background
+            .values()
+            .map(|each| rate(&each.arrivals))
+            .collect();
         traffic
     }
 
     fn rates(&self) -> impl Iterator<Item = f64> {
-        [self.pollers, self.events].into_iter().chain(self.background.iter().copied())
+        [self.pollers, self.events]
+            .into_iter()
+            .chain(self.background.iter().copied())
     }
 
     pub fn is_any(&self) -> bool {
@@ -115,16 +123,24 @@ pub struct ServiceRate<'a> {
 
 impl<'a> ServiceRate<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, known: Mutex::default() }
+        Self {
+            scenario,
+            known: Mutex::default(),
+        }
     }
 
     pub fn beside(&self, others: &OtherTraffic) -> Sustained {
-        let key =
-            if others.is_any() { others.rates().map(f64::to_bits).collect() } else { Vec::new() };
+        let key = if others.is_any() {
+            others.rates().map(f64::to_bits).collect()
+        } else {
+            Vec::new()
+        };
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = known.entry(key).or_default().clone();
         drop(known);
-        answer.get_or_init(|| sustained(self.scenario, others)).clone()
+        answer
+            .get_or_init(|| sustained(self.scenario, others))
+            .clone()
     }
 
     /// Whether μ depends on what else is going on, or on how large the backlog is.
@@ -157,7 +173,10 @@ fn sustained(scenario: &Scenario, others: &OtherTraffic) -> Sustained {
     // Enough to keep every worker busy while some records wait out their backoff.
     let backing_off = allowed * (1.0 - probe.ceilings.success) / probe.ceilings.success * 10.0;
     let large = ((4.0 * f64::from(ingest.workers) + 100.0) * batch + backing_off).min(MAX_BACKLOG);
-    let mut best = Sustained { shortfall: probe.run(large), collapses: false };
+    let mut best = Sustained {
+        shortfall: probe.run(large),
+        collapses: false,
+    };
 
     // Clients that a large backlog brings down may still keep up for good with a small one.
     let in_flight = allowed * Backlog::Records.usual_wait(scenario).as_secs_f64();
@@ -169,7 +188,10 @@ fn sustained(scenario: &Scenario, others: &OtherTraffic) -> Sustained {
         let shortfall = probe.run(small);
         let rate = achieved(&shortfall);
         if rate > 1.1 * achieved(&best.shortfall) {
-            best = Sustained { shortfall, collapses: true };
+            best = Sustained {
+                shortfall,
+                collapses: true,
+            };
         }
         if rate <= 1.05 * previous {
             break;
@@ -206,18 +228,37 @@ fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f64) -> Scena
     }
     let shorten =
         |algorithm: &mut Algorithm, burst: &mut Option<u32>, rate: Rate, counts: Counts| {
-            shorten_allowance(algorithm, burst, rate, counts.cost(batch.ceil() as u64) as f64);
+            shorten_allowance(
+                algorithm,
+                burst,
+                rate,
+                counts.cost(batch.ceil() as u64) as f64,
+            );
         };
     for limit in scenario.provider.limits.values_mut() {
-        shorten(&mut limit.algorithm, &mut limit.burst, limit.rate, limit.counts);
+        shorten(
+            &mut limit.algorithm,
+            &mut limit.burst,
+            limit.rate,
+            limit.counts,
+        );
     }
     if let Some(ingest) = &mut scenario.ingest {
         ingest.backlog = 0;
         ingest.arrivals = None;
         ingest.backfill = None;
         ingest.replay_at = None;
-        for limit in ingest.limiter.iter_mut().chain(ingest.limiters.values_mut()) {
-            shorten(&mut limit.algorithm, &mut limit.burst, limit.rate, limit.counts);
+        for limit in ingest
+            .limiter
+            .iter_mut()
+            .chain(ingest.limiters.values_mut())
+        {
+            shorten(
+                &mut limit.algorithm,
+                &mut limit.burst,
+                limit.rate,
+                limit.counts,
+            );
         }
     }
     scenario
@@ -243,7 +284,9 @@ fn round_length(
     others: &OtherTraffic,
     horizon: Time,
 ) -> Duration {
-    let Some(ingest) = &steady.ingest else { return Duration::SECOND };
+    let Some(ingest) = &steady.ingest else {
+        return Duration::SECOND;
+    };
     let time_for = |batches: f64| Duration::from_secs_f64(batches / batches_per_second);
     let mut length = time_for(BATCHES_PER_ROUND);
     if others.is_any() {
@@ -255,20 +298,30 @@ fn round_length(
             cycle = (jobs.queued.mean() + jobs.mean_running()) * 3 + polling.interval;
         }
         if let Some((webhooks, _)) = steady.shipment_events() {
-            cycle = cycle.max(webhooks.reconcile.as_ref().map_or(Duration::ZERO, |r| r.interval));
+            cycle = cycle.max(
+                webhooks
+                    .reconcile
+                    .as_ref()
+                    .map_or(Duration::ZERO, |r| r.interval),
+            );
         }
         length = length.max(cycle.min(horizon.since_start()));
     }
     length = length.max(time_for(3.0 * f64::from(ingest.workers)));
-    let limits =
-        steady.provider.limits.values().filter(|limit| limit.applies_to(Endpoint::Records));
+    let limits = steady
+        .provider
+        .limits
+        .values()
+        .filter(|limit| limit.applies_to(Endpoint::Records));
     // Refusals bring waits of a second or more.
     if limits.clone().next().is_some() || steady.provider.queue.is_some() {
         length = length.max(Duration::from_secs(10));
     }
-    let all = limits
-        .map(|limit| (limit.algorithm, limit.rate))
-        .chain(ingest.all_limiters().map(|(_, limit)| (limit.algorithm, limit.rate)));
+    let all = limits.map(|limit| (limit.algorithm, limit.rate)).chain(
+        ingest
+            .all_limiters()
+            .map(|(_, limit)| (limit.algorithm, limit.rate)),
+    );
     let windows = all.filter(|(algorithm, _)| *algorithm != Algorithm::TokenBucket);
     match windows.map(|(_, rate)| rate.period()).max() {
         Some(period) => period * length.as_nanos().div_ceil(period.as_nanos()),
@@ -304,7 +357,12 @@ impl Probe<'_> {
             let so_far = run.throughput() - start;
             seen = Some(so_far);
             // Other traffic takes a while to use up a limit's burst.
-            let can_stop = number >= if self.has_others && self.is_rate_limited() { 4 } else { 2 };
+            let can_stop = number
+                >= if self.has_others && self.is_rate_limited() {
+                    4
+                } else {
+                    2
+                };
             if can_stop && reaches(&self.ceilings, so_far, self.batch, 0.005) {
                 return None;
             }
@@ -339,15 +397,27 @@ impl Probe<'_> {
     }
 
     fn is_rate_limited(&self) -> bool {
-        self.ceilings.ceilings.iter().any(|ceiling| ceiling.is_rate_limit())
+        self.ceilings
+            .ceilings
+            .iter()
+            .any(|ceiling| ceiling.is_rate_limit())
     }
 
     /// Whether only the luck of the service times can have kept the clients from the ceiling: every
     /// worker is busy, alone, and far from any rate limit.
     fn is_unhindered(&self, backlog: f64) -> bool {
-        let Some(ingest) = &self.steady.ingest else { return false };
-        let lowest = self.ceilings.binding().map_or(0.0, |ceiling| ceiling.per_second);
-        let mut limits = self.ceilings.ceilings.iter().filter(|ceiling| ceiling.is_rate_limit());
+        let Some(ingest) = &self.steady.ingest else {
+            return false;
+        };
+        let lowest = self
+            .ceilings
+            .binding()
+            .map_or(0.0, |ceiling| ceiling.per_second);
+        let mut limits = self
+            .ceilings
+            .ceilings
+            .iter()
+            .filter(|ceiling| ceiling.is_rate_limit());
         !self.has_others
             && (backlog >= f64::from(ingest.workers) * self.batch || backlog >= MAX_BACKLOG)
             && ingest.pacing == Pacing::None

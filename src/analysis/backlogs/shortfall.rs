@@ -50,7 +50,10 @@ impl Evidence<'_> {
         }
         // More digits would claim more than a simulation can tell.
         let per_second = tidy(format!("{achieved:.3e}").parse().unwrap_or(achieved));
-        Shortfall { per_second, reason: (!reasons.is_empty()).then(|| reasons.join(", and ")) }
+        Shortfall {
+            per_second,
+            reason: (!reasons.is_empty()).then(|| reasons.join(", and ")),
+        }
     }
 
     fn total(&self, column: Column) -> f64 {
@@ -58,13 +61,21 @@ impl Evidence<'_> {
     }
 
     fn timeouts(&self) -> Option<String> {
-        let (usual, timeout) =
-            (self.backlog.usual_wait(self.scenario), self.scenario.retry.timeout);
+        let (usual, timeout) = (
+            self.backlog.usual_wait(self.scenario),
+            self.scenario.retry.timeout,
+        );
         let share = self.total(Column::Timeouts) / self.total(Column::Requests);
         if share > 0.0 && usual >= timeout {
-            let what = if self.backlog == Backlog::Records { "a full batch" } else { "a creation" };
+            let what = if self.backlog == Backlog::Records {
+                "a full batch"
+            } else {
+                "a creation"
+            };
             let takes = seconds(usual.as_secs_f64());
-            return Some(format!("{what} takes {takes}, and `retry.timeout` is {timeout}"));
+            return Some(format!(
+                "{what} takes {takes}, and `retry.timeout` is {timeout}"
+            ));
         }
         let percent = figures::value(Unit::Ratio, share.min(1.0).into());
         (share >= 0.01).then(|| format!("{percent} of requests outlast `retry.timeout`"))
@@ -122,11 +133,20 @@ impl Evidence<'_> {
                 "`provider.queue` overflows, and slots stand idle during the backoff".into(),
             );
         }
-        let has_limiter = ceilings.ceilings.iter().any(|ceiling| ceiling.is_rate_limit());
+        let has_limiter = ceilings
+            .ceilings
+            .iter()
+            .any(|ceiling| ceiling.is_rate_limit());
         let lowest = ceilings.binding()?.per_second;
-        let mut pools = ceilings.ceilings.iter().filter(|ceiling| !ceiling.is_rate_limit());
+        let mut pools = ceilings
+            .ceilings
+            .iter()
+            .filter(|ceiling| !ceiling.is_rate_limit());
         let pool = pools.find(|pool| has_limiter && pool.per_second <= 3.0 * lowest)?;
-        Some(format!("`{}` leaves none free at times when the limit has room", pool.key))
+        Some(format!(
+            "`{}` leaves none free at times when the limit has room",
+            pool.key
+        ))
     }
 
     fn waits_after_refusals(&self, key: &str, limit: &ProviderLimit) -> String {

@@ -76,7 +76,14 @@ impl Runs<'_> {
         };
         let [before, after] =
             [self.before, self.after].map(|runs| runs.map_or(Value::UNKNOWN, mean));
-        Change { strategy: strategy.into(), metric: metric.into(), before, after, verdict, chance }
+        Change {
+            strategy: strategy.into(),
+            metric: metric.into(),
+            before,
+            after,
+            verdict,
+            chance,
+        }
     }
 
     /// In the same worlds, harm that no baseline run had came with the change, however rare it is.
@@ -86,8 +93,12 @@ impl Runs<'_> {
             Some(before) => before.iter().all(|value| value.0 == Some(0.0)),
             None => !self.has_same_workloads,
         };
-        let allowed = stated.and_then(|tolerance| tolerance.absolute).unwrap_or(0.0);
-        let has_more = self.after.is_some_and(|after| mean(after).0 > Some(allowed));
+        let allowed = stated
+            .and_then(|tolerance| tolerance.absolute)
+            .unwrap_or(0.0);
+        let has_more = self
+            .after
+            .is_some_and(|after| mean(after).0 > Some(allowed));
         self.paired && is_harm && had_none && has_more
     }
 
@@ -104,7 +115,14 @@ impl Runs<'_> {
             metric.filter(|metric| metric.worse() != Worse::Neither || stated.is_some())
         else {
             let is_same = mean(before) == mean(after);
-            return (if is_same { Verdict::Same } else { Verdict::Changed }, None);
+            return (
+                if is_same {
+                    Verdict::Same
+                } else {
+                    Verdict::Changed
+                },
+                None,
+            );
         };
         let numbers = |runs: &[Value]| runs.iter().map(finite).collect::<Option<Vec<f64>>>();
         match (numbers(before), numbers(after)) {
@@ -121,26 +139,44 @@ impl Runs<'_> {
         after: &[f64],
     ) -> Weighed {
         let verdict = |before: f64, after: f64, runs| {
-            let figures = Figures { before, after, runs, is_wall_time: self.is_wall_time };
+            let figures = Figures {
+                before,
+                after,
+                runs,
+                is_wall_time: self.is_wall_time,
+            };
             match (after - before).abs() > allowance(metric, stated, &figures) * (1.0 + 1e-9) {
                 true => direction(metric, after > before),
                 false => Verdict::Tolerated,
             }
         };
-        let overall =
-            verdict(Sample::of(before).mean, Sample::of(after).mean, before.len().min(after.len()));
+        let overall = verdict(
+            Sample::of(before).mean,
+            Sample::of(after).mean,
+            before.len().min(after.len()),
+        );
         // A t-test on two or three pairs must not excuse what each pair alone would have shown.
         let is_unanimous = self.paired
             && !self.is_wall_time
             && overall != Verdict::Tolerated
-            && before.iter().zip(after).all(|(old, new)| verdict(*old, *new, 1) == overall);
-        (overall, noise::chance(before, after, self.paired).filter(|_| !is_unanimous))
+            && before
+                .iter()
+                .zip(after)
+                .all(|(old, new)| verdict(*old, *new, 1) == overall);
+        (
+            overall,
+            noise::chance(before, after, self.paired).filter(|_| !is_unanimous),
+        )
     }
 
     /// Some runs have never or unknown for a figure, so what is left to compare is how many.
     fn weigh_gaps(&self, metric: Metric, before: &[Value], after: &[Value]) -> Verdict {
         // Never is the best that can be where lower is worse.
-        let never = if metric.worse() == Worse::Lower { 0.0 } else { 2.0 };
+        let never = if metric.worse() == Worse::Lower {
+            0.0
+        } else {
+            2.0
+        };
         let badness = |value: &Value| match *value {
             Value::UNKNOWN => 2.0,
             Value::NEVER => never,

@@ -35,8 +35,9 @@ pub(super) fn between(
         if is_looser {
             let before = before.map_or("the default".into(), describe_tolerance);
             let after = describe_tolerance(after);
-            sentences
-                .push(format!("The tolerance on {name} is loosened from {before} to {after}."));
+            sentences.push(format!(
+                "The tolerance on {name} is loosened from {before} to {after}."
+            ));
         }
     }
     sentences
@@ -51,7 +52,9 @@ fn thresholds(
         match after.get(name) {
             None => sentences.push(format!("The threshold {name} {old} is removed.")),
             Some(new) if is_looser(old, new) => {
-                sentences.push(format!("The threshold on {name} is loosened from {old} to {new}."));
+                sentences.push(format!(
+                    "The threshold on {name} is loosened from {old} to {new}."
+                ));
             }
             Some(_) => {}
         }
@@ -83,8 +86,16 @@ fn exceeds_default(
     let (Some((_, metric)), Some(values)) = (Part::parse(name), baseline.get(name)) else {
         return false;
     };
-    let figure = mean(values).0.filter(|figure| figure.is_finite()).unwrap_or(0.0);
-    let figures = Figures { before: figure, after: figure, runs: values.len(), is_wall_time };
+    let figure = mean(values)
+        .0
+        .filter(|figure| figure.is_finite())
+        .unwrap_or(0.0);
+    let figures = Figures {
+        before: figure,
+        after: figure,
+        runs: values.len(),
+        is_wall_time,
+    };
     allowance(metric, Some(stated), &figures) > allowance(metric, None, &figures)
 }
 

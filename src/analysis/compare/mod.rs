@@ -56,12 +56,20 @@ impl Evidence {
         let runs_before = before.runs();
         let fewest = runs_before.min(runs_after);
         if before.seed == seed && (runs_before == runs_after || fewest < MIN_UNPAIRED_RUNS) {
-            return Ok(Self { runs_before: fewest, runs_after: fewest, paired: true });
+            return Ok(Self {
+                runs_before: fewest,
+                runs_after: fewest,
+                paired: true,
+            });
         }
         if fewest < MIN_UNPAIRED_RUNS {
             return Err(TooFewRuns { seed: before.seed });
         }
-        Ok(Self { runs_before, runs_after, paired: false })
+        Ok(Self {
+            runs_before,
+            runs_after,
+            paired: false,
+        })
     }
 }
 
@@ -82,16 +90,23 @@ pub fn compare(
     tolerances: &IndexMap<String, Tolerance>,
 ) -> Result<Comparison, TooFewRuns> {
     let evidence = Evidence::against(before, after.seed, after.runs())?;
-    let is_wall_time = [before, after].iter().any(|side| side.engine != Engine::Simulated);
-    let pairs: Vec<_> =
-        before.strategies.iter().filter_map(|old| Some((old, namesake(old, after)?))).collect();
+    let is_wall_time = [before, after]
+        .iter()
+        .any(|side| side.engine != Engine::Simulated);
+    let pairs: Vec<_> = before
+        .strategies
+        .iter()
+        .filter_map(|old| Some((old, namesake(old, after)?)))
+        .collect();
 
     let mut changes = Vec::new();
     let mut loosened: IndexMap<String, Vec<&str>> = IndexMap::new();
     for (old, new) in &pairs {
         let [before, after] =
             [(old, evidence.runs_before), (new, evidence.runs_after)].map(|(side, runs)| {
-                by_metric(&Vec::from_iter(side.runs.iter().take(runs).map(|run| &run.metrics)))
+                by_metric(&Vec::from_iter(
+                    side.runs.iter().take(runs).map(|run| &run.metrics),
+                ))
             });
         let has_same_workloads = old.scenario.workloads() == new.scenario.workloads();
         for metric in before.keys().chain(after.keys()).collect::<IndexSet<_>>() {
@@ -100,8 +115,13 @@ pub fn compare(
                 .cloned()
                 .or_else(|| new.scenario.tolerances().swap_remove(*metric));
             let [before, after] = [&before, &after].map(|side| side.get(metric).map(Vec::as_slice));
-            let runs =
-                Runs { before, after, paired: evidence.paired, is_wall_time, has_same_workloads };
+            let runs = Runs {
+                before,
+                after,
+                paired: evidence.paired,
+                is_wall_time,
+                has_same_workloads,
+            };
             changes.push(runs.judge(&new.name, metric, stated.as_ref()));
         }
         for sentence in loosening::between(old, new, &before, is_wall_time) {
@@ -116,10 +136,15 @@ pub fn compare(
         }
     };
     let cut_off = noise::cut_off(changes.iter().filter_map(|change| change.chance).collect());
-    changes.iter_mut().for_each(|change| change.allow_for_noise(cut_off));
+    changes
+        .iter_mut()
+        .for_each(|change| change.allow_for_noise(cut_off));
 
     let only_in = |side: &Stored, other| {
-        let alone = side.strategies.iter().filter(|strategy| namesake(strategy, other).is_none());
+        let alone = side
+            .strategies
+            .iter()
+            .filter(|strategy| namesake(strategy, other).is_none());
         Vec::from_iter(alone.map(|strategy| strategy.name.clone()))
     };
     let missing_strategies = only_in(before, after);
@@ -128,7 +153,9 @@ pub fn compare(
         passed: missing_strategies.is_empty()
             && !changes.iter().any(|change| change.verdict.fails()),
         evidence,
-        settings: circumstances(before, after).chain(settings(&pairs)).collect(),
+        settings: circumstances(before, after)
+            .chain(settings(&pairs))
+            .collect(),
         missing_strategies,
         new_strategies: only_in(after, before),
         changes,
@@ -136,16 +163,23 @@ pub fn compare(
 }
 
 fn namesake<'a>(strategy: &StoredStrategy, other: &'a Stored) -> Option<&'a StoredStrategy> {
-    other.strategies.iter().find(|candidate| candidate.name == strategy.name)
+    other
+        .strategies
+        .iter()
+        .find(|candidate| candidate.name == strategy.name)
 }
 
 /// What differs outside the scenario's keys: the engine, and what the traces hold.
 fn circumstances(before: &Stored, after: &Stored) -> impl Iterator<Item = Setting> {
     let engine = |side: &Stored| Some(format!("{:?}", side.engine).to_lowercase());
     let traces = |side: &Stored| (!side.notes.is_empty()).then(|| side.notes.join(" "));
-    let pairs =
-        [("engine", engine(before), engine(after)), ("traces", traces(before), traces(after))];
-    let differing = pairs.into_iter().filter(|(_, before, after)| before != after);
+    let pairs = [
+        ("engine", engine(before), engine(after)),
+        ("traces", traces(before), traces(after)),
+    ];
+    let differing = pairs
+        .into_iter()
+        .filter(|(_, before, after)| before != after);
     differing.map(|(key, before, after)| Setting {
         key: key.into(),
         before,
@@ -160,14 +194,30 @@ fn settings(pairs: &[(&StoredStrategy, &StoredStrategy)]) -> Vec<Setting> {
         let (before, after) = (old.scenario.flat(), new.scenario.flat());
         for key in before.keys().chain(after.keys()).collect::<IndexSet<_>>() {
             if before.get(key) != after.get(key) {
-                let difference = (key.clone(), before.get(key).cloned(), after.get(key).cloned());
-                differences.entry(difference).or_default().push(new.name.clone());
+                let difference = (
+                    key.clone(),
+                    before.get(key).cloned(),
+                    after.get(key).cloned(),
+                );
+                differences
+                    .entry(difference)
+                    .or_default()
+                    .push(new.name.clone());
             }
         }
     }
     let setting = |((key, before, after), names): (_, Vec<String>)| {
-        let strategies = if names.len() == pairs.len() { Vec::new() } else { names };
-        Setting { key, before, after, strategies }
+        let strategies = if names.len() == pairs.len() {
+            Vec::new()
+        } else {
+            names
+        };
+        Setting {
+            key,
+            before,
+            after,
+            strategies,
+        }
     };
     differences.into_iter().map(setting).collect()
 }

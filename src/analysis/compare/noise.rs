@@ -15,7 +15,11 @@ pub(super) fn chance(before: &[f64], after: &[f64], paired: bool) -> Option<f64>
         let difference =
             |(old, new): (&f64, &f64)| (new - old) / (new + old).max(f64::MIN_POSITIVE);
         let sample = Sample::of(&Vec::from_iter(before.iter().zip(after).map(difference)));
-        return Some(tail(sample.mean, sample.variance? / sample.count, sample.count - 1.0));
+        return Some(tail(
+            sample.mean,
+            sample.variance? / sample.count,
+            sample.count - 1.0,
+        ));
     }
     // Welch's test. A side with one run is taken to vary as the other does.
     let (before, after) = (Sample::of(before), Sample::of(after));

@@ -14,7 +14,12 @@ pub(super) struct Figures {
 
 /// The change that is let pass, in the metric's unit. A stated tolerance replaces the default whole.
 pub(super) fn allowance(metric: Metric, stated: Option<&Tolerance>, figures: &Figures) -> f64 {
-    let Figures { before, after, runs, is_wall_time } = *figures;
+    let Figures {
+        before,
+        after,
+        runs,
+        is_wall_time,
+    } = *figures;
     if let Some(Tolerance { relative, absolute }) = stated {
         return (relative.unwrap_or(0.0) * before).max(absolute.unwrap_or(0.0));
     }

@@ -47,11 +47,17 @@ fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
 pub(super) fn small_batches(notes: &mut Notes<'_>, backlog: Backlog) {
     let scenario = notes.strategy.scenario.clone();
     let size = |run: &Measurement| {
-        let mut causes =
-            run.backlogs_that_matter(backlog).into_iter().flat_map(|drain| &drain.causes);
-        causes.find_map(
-            |cause| if let Cause::SmallBatches(size) = cause { Some(*size) } else { None },
-        )
+        let mut causes = run
+            .backlogs_that_matter(backlog)
+            .into_iter()
+            .flat_map(|drain| &drain.causes);
+        causes.find_map(|cause| {
+            if let Cause::SmallBatches(size) = cause {
+                Some(*size)
+            } else {
+                None
+            }
+        })
     };
     if let (Some((size, runs)), Some(ingest)) = (notes.where_seen(size), &scenario.ingest) {
         let text = format!(
@@ -69,11 +75,22 @@ fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
     if backlog != Backlog::Records {
         return;
     }
-    let drains = || notes.strategy.runs.iter().filter_map(|run| run.drain(backlog));
-    let Some(drain) = drains().find(|drain| drain.matters).or_else(|| drains().next()) else {
+    let drains = || {
+        notes
+            .strategy
+            .runs
+            .iter()
+            .filter_map(|run| run.drain(backlog))
+    };
+    let Some(drain) = drains()
+        .find(|drain| drain.matters)
+        .or_else(|| drains().next())
+    else {
         return;
     };
-    let Some(ceiling) = drain.capacity.binding() else { return };
+    let Some(ceiling) = drain.capacity.binding() else {
+        return;
+    };
     let mut allows = ceiling.working.clone();
     if ceiling.per_second > 0.0 {
         allows += &format!(" gives {} records/s", number(ceiling.per_second));
@@ -95,16 +112,26 @@ fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
 pub(super) fn pace(notes: &mut Notes<'_>, backlog: Backlog) {
     let strategy = notes.strategy;
     // Chance puts some runs on either side, and only the side that outweighs is worth explaining.
-    let gaps = strategy.runs.iter().filter_map(|run| gap(run.drain(backlog)?));
+    let gaps = strategy
+        .runs
+        .iter()
+        .filter_map(|run| gap(run.drain(backlog)?));
     let sign = gaps.sum::<f64>().signum();
     let own_gap = |run: &Measurement| gap(run.drain(backlog)?).filter(|gap| gap.signum() == sign);
-    let Some((mean_gap, runs)) = notes.where_seen(own_gap) else { return };
+    let Some((mean_gap, runs)) = notes.where_seen(own_gap) else {
+        return;
+    };
     let mut why = String::new();
     for run in strategy.runs.iter().filter(|run| own_gap(run).is_some()) {
-        let Some(drain) = run.drain(backlog) else { continue };
+        let Some(drain) = run.drain(backlog) else {
+            continue;
+        };
         let scenario = &strategy.scenario;
-        let causes =
-            if sign > 0.0 { why_slower(run, drain, scenario) } else { why_faster(drain, scenario) };
+        let causes = if sign > 0.0 {
+            why_slower(run, drain, scenario)
+        } else {
+            why_faster(drain, scenario)
+        };
         if !causes.is_empty() {
             why = format!(": {}", causes.join("; "));
             break;
@@ -133,7 +160,10 @@ fn surpluses(drain: &Drain) -> (f64, f64) {
     let (peak, served) = (drain.peak as f64, drain.served as f64);
     let arrived = served - (peak - drain.drained_level as f64);
     let expected = drain.arrival_rate_per_s.0.unwrap_or(0.0) * elapsed;
-    ((arrived - expected) / peak, (served - drain.capacity.per_second() * elapsed) / peak)
+    (
+        (arrived - expected) / peak,
+        (served - drain.capacity.per_second() * elapsed) / peak,
+    )
 }
 
 fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
@@ -144,10 +174,15 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
     for (name, fault) in &scenario.faults {
         let overlap = fault.until.min(window.end) - fault.from.max(window.start);
         if overlap.as_secs_f64() >= gap(drain).unwrap_or(0.0) / 5.0
-            && drain.backlog.endpoint().is_some_and(|endpoint| fault.hinders(endpoint))
+            && drain
+                .backlog
+                .endpoint()
+                .is_some_and(|endpoint| fault.hinders(endpoint))
         {
             let overlap = seconds(overlap.as_secs_f64());
-            causes.push(format!("fault {name} was in force for {overlap} of the drain"));
+            causes.push(format!(
+                "fault {name} was in force for {overlap} of the drain"
+            ));
         }
     }
     if more_left < -NOTABLE / 3.0 {
@@ -179,7 +214,10 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
 fn left_at(drain: &Drain) -> String {
     let rate = drain.served as f64 / drain.measured_s.0.unwrap_or(0.0);
     let (noun, capacity) = (drain.backlog.noun(), number(drain.capacity.per_second()));
-    format!("{noun} left at {}/s during it, where μ is {capacity}/s", number(rate))
+    format!(
+        "{noun} left at {}/s during it, where μ is {capacity}/s",
+        number(rate)
+    )
 }
 
 fn why_records_were_slow(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {

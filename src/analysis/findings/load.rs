@@ -13,7 +13,9 @@ pub(super) fn note(notes: &mut Notes<'_>) {
     pauses(notes);
     fairness(notes);
     if let Some((ratio, runs)) = notes.where_seen(|run| {
-        run.measures.get(Metric::IndeterminateRatio).filter(|ratio| *ratio >= 0.01)
+        run.measures
+            .get(Metric::IndeterminateRatio)
+            .filter(|ratio| *ratio >= 0.01)
     }) {
         notes.say(
             Severity::Note,
@@ -26,7 +28,10 @@ pub(super) fn note(notes: &mut Notes<'_>) {
     if let Some((count, runs)) = notes.where_above_zero(Metric::RecordsFiltered) {
         notes.say(
             Severity::Note,
-            format!("Checking before the queue saved sending {} records{runs}.", number(count)),
+            format!(
+                "Checking before the queue saved sending {} records{runs}.",
+                number(count)
+            ),
         );
     }
 }
@@ -39,7 +44,11 @@ fn overload(notes: &mut Notes<'_>) {
     // overload of it.
     let has_bounds =
         scenario.provider.concurrency.is_some() || !scenario.provider.slowdown.is_zero();
-    let is_real = notes.strategy.runs.iter().any(|run| !run.sides.has_provider());
+    let is_real = notes
+        .strategy
+        .runs
+        .iter()
+        .any(|run| !run.sides.has_provider());
     let is_too_slow = scenario.ingest.is_some()
         && Backlog::Records.usual_wait(scenario) >= scenario.retry.timeout;
     if !is_real && (!has_bounds || is_too_slow) {
@@ -67,7 +76,10 @@ fn overload(notes: &mut Notes<'_>) {
     if let Some((lasted, runs)) = long {
         notes.say(
             Severity::Warning,
-            format!("{cause} for {} after the last fault ended{runs}.", seconds(lasted)),
+            format!(
+                "{cause} for {} after the last fault ended{runs}.",
+                seconds(lasted)
+            ),
         );
     }
     if let Some((share, runs)) = collapsed {
@@ -81,7 +93,12 @@ fn overload(notes: &mut Notes<'_>) {
 
 fn retries_add_load(notes: &Notes<'_>) -> bool {
     let most = |metric| {
-        notes.strategy.runs.iter().filter_map(|run| run.measures.get(metric)).fold(0.0, f64::max)
+        notes
+            .strategy
+            .runs
+            .iter()
+            .filter_map(|run| run.measures.get(metric))
+            .fold(0.0, f64::max)
     };
     most(Metric::AttemptsPerRecord) > 1.1
         || (notes.strategy.scenario.polling.is_some()
@@ -89,22 +106,42 @@ fn retries_add_load(notes: &Notes<'_>) -> bool {
 }
 
 fn failing_at_the_end(run: &Measurement, scenario: &Scenario) -> Option<f64> {
-    let (end, width) = (scenario.duration.as_secs_f64(), run.series.width().as_secs_f64());
-    if scenario.faults.values().any(|fault| fault.until.as_secs_f64() > 0.9 * end) {
+    let (end, width) = (
+        scenario.duration.as_secs_f64(),
+        run.series.width().as_secs_f64(),
+    );
+    if scenario
+        .faults
+        .values()
+        .any(|fault| fault.until.as_secs_f64() > 0.9 * end)
+    {
         return None;
     }
     let bins = (0.9 * end / width) as usize..(end / width) as usize;
-    let total = |column| Some(run.series.values(column)?.get(bins.clone())?.iter().sum::<f64>());
+    let total = |column| {
+        Some(
+            run.series
+                .values(column)?
+                .get(bins.clone())?
+                .iter()
+                .sum::<f64>(),
+        )
+    };
     let share = (total(Column::Timeouts)? + total(Column::Status503)?)
         / total(Column::Requests).filter(|sent| *sent >= 10.0)?;
     (share > 0.5).then_some(share.min(1.0))
 }
 
 fn pauses(notes: &mut Notes<'_>) {
-    if let Some((at, runs)) = notes
-        .where_seen(|run| run.measures.get(Metric::QuotaExhaustedAt).filter(|at| at.is_finite()))
-    {
-        notes.say(Severity::Warning, format!("The quota ran out after {}{runs}.", seconds(at)));
+    if let Some((at, runs)) = notes.where_seen(|run| {
+        run.measures
+            .get(Metric::QuotaExhaustedAt)
+            .filter(|at| at.is_finite())
+    }) {
+        notes.say(
+            Severity::Warning,
+            format!("The quota ran out after {}{runs}.", seconds(at)),
+        );
     }
     let causes = [
         (Reason::Authentication, Severity::Warning),
@@ -129,9 +166,10 @@ fn pauses(notes: &mut Notes<'_>) {
 
 fn fairness(notes: &mut Notes<'_>) {
     let strategy = notes.strategy;
-    if let (Some(worst), Some(fairness)) =
-        (strategy.mean(Metric::TenantRefusedRatioMax), strategy.mean(Metric::TenantFairness))
-        && let Some(overall) = strategy.mean(Metric::RefusedRatio)
+    if let (Some(worst), Some(fairness)) = (
+        strategy.mean(Metric::TenantRefusedRatioMax),
+        strategy.mean(Metric::TenantFairness),
+    ) && let Some(overall) = strategy.mean(Metric::RefusedRatio)
         && worst > overall + 0.05
     {
         let text = format!(
@@ -141,7 +179,12 @@ fn fairness(notes: &mut Notes<'_>) {
         );
         notes.say(Severity::Note, text);
     }
-    let Some(groups) = strategy.scenario.polling.as_ref().map(|polling| &polling.groups) else {
+    let Some(groups) = strategy
+        .scenario
+        .polling
+        .as_ref()
+        .map(|polling| &polling.groups)
+    else {
         return;
     };
     let of = |group: &str, metric| {

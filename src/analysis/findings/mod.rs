@@ -17,7 +17,10 @@ use crate::results::{Finding, Severity, StrategyResults};
 pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for strategy in strategies {
-        let mut notes = Notes { strategy, said: Vec::new() };
+        let mut notes = Notes {
+            strategy,
+            said: Vec::new(),
+        };
         losses::note(&mut notes);
         setup::note(&mut notes);
         load::note(&mut notes);
@@ -34,8 +37,9 @@ pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
             }
         }
     }
-    for finding in
-        findings.iter_mut().filter(|finding| finding.strategies.len() == strategies.len())
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.strategies.len() == strategies.len())
     {
         finding.strategies.clear();
     }
@@ -51,7 +55,10 @@ pub(super) fn about_drain(
     backlog: Backlog,
     has_gap: bool,
 ) -> Vec<String> {
-    let mut notes = Notes { strategy, said: Vec::new() };
+    let mut notes = Notes {
+        strategy,
+        said: Vec::new(),
+    };
     drains::small_batches(&mut notes, backlog);
     if has_gap {
         drains::pace(&mut notes, backlog);

@@ -42,7 +42,8 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
             let used = run.limits.get(index)?;
             let is_notable = used.refused as f64 >= 0.01 * run.measures.get(Metric::Requests)?;
             let is_kept_up_with = run.overloads.is_empty() && used.refused > 0;
-            used.burst_needed.filter(|needed| is_notable && is_kept_up_with && *needed <= spike)
+            used.burst_needed
+                .filter(|needed| is_notable && is_kept_up_with && *needed <= spike)
         };
         if limit.algorithm == Algorithm::TokenBucket
             && let Some((needed, runs)) = notes.where_seen(burst_needed)
@@ -77,7 +78,11 @@ fn instant_refusals(notes: &mut Notes<'_>) {
 fn refused_at_the_peak(run: &Measurement, scenario: &Scenario) -> Option<f64> {
     let requests = run.series.values(Column::Requests)?;
     let busiest = (0..requests.len()).max_by(|a, b| requests[*a].total_cmp(&requests[*b]))?;
-    let count = |column| run.series.values(column).map_or(0.0, |values| values[busiest]);
+    let count = |column| {
+        run.series
+            .values(column)
+            .map_or(0.0, |values| values[busiest])
+    };
     let refused = count(Column::Status429) + count(Column::Status503) + count(Column::StatusOther);
     let share = (refused / requests[busiest]).min(1.0);
 

@@ -9,7 +9,10 @@ use crate::scenario::{Counts, Scenario, Sources};
 
 pub(super) fn note(notes: &mut Notes<'_>) {
     let strategy = notes.strategy;
-    let cautions = strategy.runs.iter().flat_map(|run| run.cautions.iter().cloned());
+    let cautions = strategy
+        .runs
+        .iter()
+        .flat_map(|run| run.cautions.iter().cloned());
     for caution in cautions.chain(strategy.scenario.arrivals_left_out()) {
         notes.say(Severity::Warning, caution);
     }
@@ -55,8 +58,11 @@ fn limiter_without_slack(scenario: &Scenario) -> Option<(String, &String)> {
         )
     };
     ingest.all_limiters().find_map(|(key, ours)| {
-        let (our_rate, our_burst) =
-            size(ours.policy(ingest.batch_size), ours.counts, ours.copies(ingest));
+        let (our_rate, our_burst) = size(
+            ours.policy(ingest.batch_size),
+            ours.counts,
+            ours.copies(ingest),
+        );
         let mut limits = scenario
             .provider
             .limits

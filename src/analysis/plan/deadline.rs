@@ -34,7 +34,11 @@ impl Need {
         let deadline_s = deadline.as_secs_f64();
         let capacity_per_s = tidy(arrival_rate + backlog / deadline_s);
         let allowed = capacity.allowed_per_second();
-        let shortfall = if allowed.is_finite() { allowed - capacity.per_second() } else { 0.0 };
+        let shortfall = if allowed.is_finite() {
+            allowed - capacity.per_second()
+        } else {
+            0.0
+        };
         Self {
             deadline_s,
             capacity_per_s,
@@ -64,13 +68,30 @@ pub(super) fn need(
         let build_up = BuildUp::new(scenario, projection, drain);
         let required = |capacity| rate + build_up.peak(capacity) / deadline.as_secs_f64();
         let enough = least(required(0.0), |capacity| capacity >= required(capacity));
-        needs.push(Need::new(deadline, build_up.peak(enough), rate, &drain.capacity, batch));
+        needs.push(Need::new(
+            deadline,
+            build_up.peak(enough),
+            rate,
+            &drain.capacity,
+            batch,
+        ));
     }
     if !needs.is_empty() {
-        needs.push(Need::new(deadline, 0.0, endless_rate, &projection.capacity, batch));
+        needs.push(Need::new(
+            deadline,
+            0.0,
+            endless_rate,
+            &projection.capacity,
+            batch,
+        ));
     }
-    let most = needs.into_iter().max_by(|a, b| a.capacity_per_s.total_cmp(&b.capacity_per_s))?;
-    Some(Need { endless_rate_per_s: endless_rate, ..most })
+    let most = needs
+        .into_iter()
+        .max_by(|a, b| a.capacity_per_s.total_cmp(&b.capacity_per_s))?;
+    Some(Need {
+        endless_rate_per_s: endless_rate,
+        ..most
+    })
 }
 
 /// The least figure up to `ample` that suffices.
@@ -107,15 +128,24 @@ impl BuildUp {
         let (sources, entries) = drain.backlog.inflow(scenario).unwrap_or_default();
         let capacity = drain.capacity.per_second();
         let mut steps = Vec::new();
-        for stage in projection.stages.iter().filter(|stage| stage.from_s < drain.peak_at_s) {
+        for stage in projection
+            .stages
+            .iter()
+            .filter(|stage| stage.from_s < drain.peak_at_s)
+        {
             // Short steps follow a ramp or a trace within the stage.
             const STEPS: u32 = 200;
             let seconds = (stage.until_s.min(drain.peak_at_s) - stage.from_s) / f64::from(STEPS);
-            let own = stage.capacity_per_s.0.filter(|own| *own > 0.0 || capacity == 0.0);
+            let own = stage
+                .capacity_per_s
+                .0
+                .filter(|own| *own > 0.0 || capacity == 0.0);
             for step in 0..STEPS {
                 let start = stage.from_s + seconds * f64::from(step);
                 let (from, until) = (moment(start), moment(start + seconds));
-                let expected = sources.iter().map(|source| source.profile.expected(from, until));
+                let expected = sources
+                    .iter()
+                    .map(|source| source.profile.expected(from, until));
                 steps.push(Step {
                     seconds,
                     arrivals: expected.sum::<f64>() * entries,
@@ -129,7 +159,11 @@ impl BuildUp {
             Backlog::Records => lanes.map(|(waiting, _)| f64::from(waiting) * entries).sum(),
             _ => 0.0,
         };
-        let mut build_up = Self { opening, steps, remainder: 0.0 };
+        let mut build_up = Self {
+            opening,
+            steps,
+            remainder: 0.0,
+        };
         let unexplained = drain.peak as f64 - build_up.peak(capacity);
         if unexplained > drain.drained_level as f64 {
             build_up.remainder = unexplained;
@@ -141,7 +175,9 @@ impl BuildUp {
     fn peak(&self, capacity: f64) -> f64 {
         let mut level = self.opening;
         for step in &self.steps {
-            let serving = step.capacity_lost.map_or(0.0, |lost| (capacity - lost).max(0.0));
+            let serving = step
+                .capacity_lost
+                .map_or(0.0, |lost| (capacity - lost).max(0.0));
             level = (level + step.arrivals - serving * step.seconds).max(0.0);
         }
         tidy(level + self.remainder)

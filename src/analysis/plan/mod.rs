@@ -89,7 +89,11 @@ impl Forecast {
         deadline: Option<Duration>,
     ) -> Self {
         let ceilings = vec![Ceiling::of_requests("--limit", limit, batch)];
-        let capacity = Capacity { ceilings, success, shortfall: None };
+        let capacity = Capacity {
+            ceilings,
+            success,
+            shortfall: None,
+        };
         let arrival_rate = tidy(arrival_rate);
         let overloaded = arrival_rate >= capacity.per_second();
         let projection = Projection {
@@ -97,7 +101,11 @@ impl Forecast {
                 .map(|deadline| Need::new(deadline, backlog, arrival_rate, &capacity, Some(batch))),
             ..Projection::new(Backlog::Records, capacity, backlog, Some(arrival_rate))
         };
-        Self { overloaded, projections: vec![projection], ..Self::default() }
+        Self {
+            overloaded,
+            projections: vec![projection],
+            ..Self::default()
+        }
     }
 
     /// `runs` is the number that the user asked for, if any. `None` if it was stopped.
@@ -149,7 +157,13 @@ impl Forecast {
         }
         let mut findings = findings::of(std::slice::from_ref(results));
         findings.retain(|finding| finding.severity.is_grave());
-        Self { runs: results.runs.len() as u32, overloaded, harm, findings, projections }
+        Self {
+            runs: results.runs.len() as u32,
+            overloaded,
+            harm,
+            findings,
+            projections,
+        }
     }
 }
 
@@ -158,10 +172,25 @@ fn simulate(
     runs: u32,
     control: &Control,
 ) -> Result<StrategyResults, RunError> {
-    let scenario = Arc::new(Scenario { runs, ..Scenario::clone(&strategy.scenario) });
-    let strategies = vec![Strategy { name: strategy.name.clone(), scenario }];
-    let plan = Plan { strategies, notes: Vec::new(), warnings: Vec::new() };
-    let mut results = Runner { mode: Mode::Simulated, control, decisions: None }.run(&plan)?;
+    let scenario = Arc::new(Scenario {
+        runs,
+        ..Scenario::clone(&strategy.scenario)
+    });
+    let strategies = vec![Strategy {
+        name: strategy.name.clone(),
+        scenario,
+    }];
+    let plan = Plan {
+        strategies,
+        notes: Vec::new(),
+        warnings: Vec::new(),
+    };
+    let mut results = Runner {
+        mode: Mode::Simulated,
+        control,
+        decisions: None,
+    }
+    .run(&plan)?;
     Ok(results.strategies.remove(0))
 }
 
@@ -231,11 +260,19 @@ impl Projection {
         let mut capacity = median.capacity.clone();
         let achieved = mean_of(|drain| drain.capacity.per_second().into())?;
         if achieved < capacity.allowed_per_second() {
-            let mut shortfalls =
-                runs.iter().filter_map(|(_, drain)| drain.capacity.shortfall.as_ref());
+            let mut shortfalls = runs
+                .iter()
+                .filter_map(|(_, drain)| drain.capacity.shortfall.as_ref());
             let any_reason = shortfalls.find_map(|shortfall| shortfall.reason.clone());
-            let reason = capacity.shortfall.take().and_then(|own| own.reason).or(any_reason);
-            capacity.shortfall = Some(Shortfall { per_second: tidy(achieved), reason });
+            let reason = capacity
+                .shortfall
+                .take()
+                .and_then(|own| own.reason)
+                .or(any_reason);
+            capacity.shortfall = Some(Shortfall {
+                per_second: tidy(achieved),
+                reason,
+            });
         }
         let peak = mean_of(|drain| drain.peak.into())?.round();
         let arrival_rate = mean_of(|drain| drain.arrival_rate_per_s).map(tidy);
@@ -244,14 +281,19 @@ impl Projection {
         projection.peak_at_s = median.peak_at_s;
         projection.drain_measured_s =
             mean_of(|drain| drain.measured_s).filter(|time| time.is_finite());
-        projection.endings =
-            runs.iter().map(|(_, drain)| (drain.ending, drain.measured_s)).collect();
+        projection.endings = runs
+            .iter()
+            .map(|(_, drain)| (drain.ending, drain.measured_s))
+            .collect();
         if !projection.builds {
             let estimate = mean_of(|drain| drain.estimate_s);
             projection.drain_estimate_s = estimate.filter(|time| time.is_finite());
         }
-        projection.backlogs =
-            median_run.backlogs_that_matter(backlog).into_iter().cloned().collect();
+        projection.backlogs = median_run
+            .backlogs_that_matter(backlog)
+            .into_iter()
+            .cloned()
+            .collect();
         let both = projection.drain_estimate_s.zip(projection.drain_measured_s);
         let has_gap =
             both.is_some_and(|(estimate, measured)| (estimate - measured).abs() > 0.1 * measured);
@@ -268,13 +310,21 @@ impl Projection {
         projection.highest_arrival_rate_per_s =
             stages::highest_rate(scenario, backlog).max(projection.highest_arrival_rate_per_s);
         for (name, fault) in &scenario.faults {
-            let is_outage = backlog.endpoint().is_some_and(|endpoint| fault.is_outage_of(endpoint));
-            let list =
-                if is_outage { &mut projection.outages } else { &mut projection.faults_left_out };
+            let is_outage = backlog
+                .endpoint()
+                .is_some_and(|endpoint| fault.is_outage_of(endpoint));
+            let list = if is_outage {
+                &mut projection.outages
+            } else {
+                &mut projection.faults_left_out
+            };
             list.push(name.clone());
         }
 
-        let ingest = scenario.ingest.as_ref().filter(|_| backlog == Backlog::Records);
+        let ingest = scenario
+            .ingest
+            .as_ref()
+            .filter(|_| backlog == Backlog::Records);
         projection.quota = ingest.and_then(|_| quota::outlook(results, achieved));
         // A backfill is not expected to meet the deadline of live records.
         let deadline =

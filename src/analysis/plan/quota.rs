@@ -26,8 +26,13 @@ pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaO
     let end = scenario.arrivals_end();
     let last_rate = Backlog::Records.arrival_rate(scenario, &(end..end))?;
     let mean = |time: &dyn Fn(&Measurement) -> Option<f64>| {
-        let times =
-            Vec::from_iter(results.runs.iter().filter_map(time).filter(|at| at.is_finite()));
+        let times = Vec::from_iter(
+            results
+                .runs
+                .iter()
+                .filter_map(time)
+                .filter(|at| at.is_finite()),
+        );
         (!times.is_empty()).then(|| tidy(times.iter().sum::<f64>() / times.len() as f64))
     };
     let exhausted_at_s = mean(&|run| run.measures.get(Metric::QuotaExhaustedAt));
@@ -64,7 +69,9 @@ fn exhausted_after(
     let left = left_then - run.measures.get(Metric::QuotaUsed)? * sent(since) / sent_in_all;
 
     let this_period = end.as_secs_f64() + left.max(0.0) / per_second;
-    let period = quota.renews.map_or(f64::INFINITY, |period| period.as_secs_f64());
+    let period = quota
+        .renews
+        .map_or(f64::INFINITY, |period| period.as_secs_f64());
     let at = if this_period < renewal.as_secs_f64() {
         this_period
     } else if whole / per_second < period {

@@ -73,7 +73,9 @@ fn capacity(
     service_rate: &ServiceRate<'_>,
 ) -> f64 {
     let scenario = &*results.scenario;
-    let Some(ceilings) = backlog.ceilings(scenario) else { return 0.0 };
+    let Some(ceilings) = backlog.ceilings(scenario) else {
+        return 0.0;
+    };
     if outages(scenario, backlog).any(|outage| outage.contains(&window.start)) {
         return 0.0;
     }
@@ -90,24 +92,37 @@ fn capacity(
     };
     let changes = service_rate.depends_on_the_moment() || scenario.provider.quota.is_some();
     if !changes || !results.runs.iter().all(stood) {
-        let steady = service_rate.beside(&OtherTraffic::during(scenario, window)).shortfall;
+        let steady = service_rate
+            .beside(&OtherTraffic::during(scenario, window))
+            .shortfall;
         return steady.map_or(allowed, |shortfall| shortfall.per_second);
     }
     // The queue also holds repeats and invalid records, which are never accepted.
     let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
     let valid = 1.0 - scenario.provider.records.reject_permanent.get();
     let runs = results.runs.iter();
-    let accepted: f64 = runs.map(|run| run.series.total(Column::RecordsAccepted, window)).sum();
+    let accepted: f64 = runs
+        .map(|run| run.series.total(Column::RecordsAccepted, window))
+        .sum();
     let served = accepted / results.runs.len() as f64 * entries / valid;
-    let seen = Throughput { served: served as u64, time: length };
-    if reaches(&ceilings, seen, batch, 0.02) { allowed } else { tidy(seen.per_second()) }
+    let seen = Throughput {
+        served: served as u64,
+        time: length,
+    };
+    if reaches(&ceilings, seen, batch, 0.02) {
+        allowed
+    } else {
+        tidy(seen.per_second())
+    }
 }
 
 fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<Time>> {
     let faults = scenario.faults.values();
     faults
         .filter(move |fault| {
-            backlog.endpoint().is_some_and(|endpoint| fault.is_outage_of(endpoint))
+            backlog
+                .endpoint()
+                .is_some_and(|endpoint| fault.is_outage_of(endpoint))
         })
         .map(|fault| fault.from..fault.until)
 }
@@ -117,8 +132,18 @@ fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time>
     let end = scenario.arrivals_end();
     let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
     if backlog == Backlog::Records && OtherTraffic::during(scenario, &(Time::ZERO..end)).is_any() {
-        sources.extend(scenario.background.values().map(|traffic| &traffic.arrivals));
-        sources.extend(scenario.polling.iter().flat_map(|polling| &polling.arrivals));
+        sources.extend(
+            scenario
+                .background
+                .values()
+                .map(|traffic| &traffic.arrivals),
+        );
+        sources.extend(
+            scenario
+                .polling
+                .iter()
+                .flat_map(|polling| &polling.arrivals),
+        );
     }
     let mut changes = Vec::from_iter(sources.into_iter().flat_map(changes_of_rate));
     changes.sort_unstable();
@@ -129,7 +154,11 @@ fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time>
     for drain in backlogs {
         for seconds in [drain.started_at_s, drain.peak_at_s] {
             let at = moment(seconds);
-            edges.extend(changes.iter().min_by_key(|change| (**change - at).max(at - **change)));
+            edges.extend(
+                changes
+                    .iter()
+                    .min_by_key(|change| (**change - at).max(at - **change)),
+            );
         }
     }
     edges.extend(outages(scenario, backlog).flat_map(|outage| [outage.start, outage.end]));
@@ -145,20 +174,25 @@ fn changes_of_rate(arrivals: &Arrivals) -> Vec<Time> {
     let alike = segments.chunk_by(|a, b| {
         a.end == b.start && [a.to, b.from, b.to].iter().all(|rate| *rate == a.from)
     });
-    alike.flat_map(|group| [group[0].start, group[group.len() - 1].end]).collect()
+    alike
+        .flat_map(|group| [group[0].start, group[group.len() - 1].end])
+        .collect()
 }
 
 /// The highest stated rate into a backlog at any moment.
 pub(super) fn highest_rate(scenario: &Scenario, backlog: Backlog) -> f64 {
     let (sources, entries) = backlog.inflow(scenario).unwrap_or_default();
     let mut highest = 0.0;
-    for segment in sources.iter().flat_map(|arrivals| arrivals.profile.segments()) {
+    for segment in sources
+        .iter()
+        .flat_map(|arrivals| arrivals.profile.segments())
+    {
         let (mut at_start, mut at_end) = (0.0, 0.0);
         for arrivals in &sources {
             at_start += arrivals.profile.rate_at(segment.start);
-            at_end += arrivals
-                .profile
-                .rate_at(Time::at(segment.end.since_start() - Duration::from_nanos(1)));
+            at_end += arrivals.profile.rate_at(Time::at(
+                segment.end.since_start() - Duration::from_nanos(1),
+            ));
         }
         highest = f64::max(highest, f64::max(at_start, at_end));
     }

@@ -34,14 +34,23 @@ impl<'a> Line<'a> {
                 "{low} is above {high}; give the lower first"
             )));
         }
-        let mut line =
-            Self { subject, path, scale, low: bounds[0], high: bounds[1], is_whole: false };
+        let mut line = Self {
+            subject,
+            path,
+            scale,
+            low: bounds[0],
+            high: bounds[1],
+            is_whole: false,
+        };
         if let Some(window) = line.window() {
             [line.low, line.high] = [line.low, line.high].map(|bound| scale.convert(bound, window));
             line.scale = window;
         }
         // The key's own rules say whether it takes fractions.
-        let halves = line.survey().into_iter().flat_map(|amount| [amount, amount.floor() + 0.5]);
+        let halves = line
+            .survey()
+            .into_iter()
+            .flat_map(|amount| [amount, amount.floor() + 0.5]);
         let mut fractions = halves.filter(|amount| amount.fract() != 0.0);
         line.is_whole = scale == Scale::Bytes || !fractions.any(|amount| line.plan(amount).is_ok());
         Ok(line)
@@ -49,18 +58,27 @@ impl<'a> Line<'a> {
 
     /// A window limit's period is its window, which must stay as the scenario has it.
     fn window(&self) -> Option<Scale> {
-        let plan = self.subject.plan(&[]).ok().filter(|_| matches!(self.scale, Scale::Per(_)))?;
+        let plan = self
+            .subject
+            .plan(&[])
+            .ok()
+            .filter(|_| matches!(self.scale, Scale::Per(_)))?;
         let limit = self.path.strip_suffix(&["rate".to_owned()])?.join(".");
         plan.strategies.iter().find_map(|strategy| {
             let settings = Settings::of(&strategy.scenario).flat();
-            let is_window = settings.get(&format!("{limit}.algorithm"))?.ends_with("window");
+            let is_window = settings
+                .get(&format!("{limit}.algorithm"))?
+                .ends_with("window");
             let rate: Rate = settings.get(&format!("{limit}.rate"))?.parse().ok()?;
             is_window.then_some(Scale::Per(rate.period()))
         })
     }
 
     pub fn setting(&self, amount: f64) -> Override {
-        Override { path: self.path.clone(), value: self.scale.value(amount) }
+        Override {
+            path: self.path.clone(),
+            value: self.scale.value(amount),
+        }
     }
 
     pub fn plan(&self, amount: f64) -> Result<Plan, QuestionError> {
@@ -80,7 +98,9 @@ impl<'a> Line<'a> {
                 .extend([ends.map(even), ends.map(geometric)].map(|[from, to]| roundest(from, to)));
         }
         if self.is_whole {
-            amounts.iter_mut().for_each(|amount| *amount = amount.round());
+            amounts
+                .iter_mut()
+                .for_each(|amount| *amount = amount.round());
             // A short line is tried in full.
             let all = (0..=2 * STRETCHES).map(|step| low.ceil() + f64::from(step));
             amounts.extend(all.filter(|_| high - low <= f64::from(2 * STRETCHES)));
@@ -94,12 +114,19 @@ impl<'a> Line<'a> {
     /// A round value near the middle, or `None` if the two are close enough.
     pub fn between(&self, one: f64, other: f64) -> Option<f64> {
         let (low, high) = (one.min(other), one.max(other));
-        let (gap, middle) =
-            (high - low, roundest(low + (high - low) / 4.0, high - (high - low) / 4.0));
+        let (gap, middle) = (
+            high - low,
+            roundest(low + (high - low) / 4.0, high - (high - low) / 4.0),
+        );
         let (middle, finest) = match self.is_whole {
             true => (middle.round(), 1.0),
             // A millionth is the finest that a rate can be.
-            false => (middle, (high * PRECISION).max((self.high - self.low) * 1e-9).max(1e-5)),
+            false => (
+                middle,
+                (high * PRECISION)
+                    .max((self.high - self.low) * 1e-9)
+                    .max(1e-5),
+            ),
         };
         (gap > finest && low < middle && middle < high).then_some(middle)
     }
@@ -109,5 +136,8 @@ impl<'a> Line<'a> {
 fn roundest(low: f64, high: f64) -> f64 {
     let middle = low.midpoint(high);
     let rounded = (0..15).filter_map(|digits| format!("{middle:.digits$e}").parse().ok());
-    rounded.into_iter().find(|round| (low..=high).contains(round)).unwrap_or(middle)
+    rounded
+        .into_iter()
+        .find(|round| (low..=high).contains(round))
+        .unwrap_or(middle)
 }

@@ -77,8 +77,13 @@ impl Solution {
 
     /// The attempts that fail although they lie beyond the answer.
     pub fn relapses(&self) -> impl Iterator<Item = &Attempt> {
-        let beyond = self.answer.as_ref().map_or(&[][..], |(place, _)| &self.attempts[place + 1..]);
-        beyond.iter().filter(|attempt| matches!(attempt.outcome, Outcome::Failed { .. }))
+        let beyond = self
+            .answer
+            .as_ref()
+            .map_or(&[][..], |(place, _)| &self.attempts[place + 1..]);
+        beyond
+            .iter()
+            .filter(|attempt| matches!(attempt.outcome, Outcome::Failed { .. }))
     }
 }
 
@@ -102,11 +107,23 @@ impl<'a> Search<'a> {
         confirm_runs: Option<u32>,
     ) -> Result<Self, QuestionError> {
         let line = Line::new(subject, key, between)?;
-        let taken = line.survey().into_iter().find_map(|amount| line.plan(amount).ok());
+        let taken = line
+            .survey()
+            .into_iter()
+            .find_map(|amount| line.plan(amount).ok());
         let plan = taken.map_or_else(|| line.plan(line.low), Ok)?;
-        let needed = plan.strategies.iter().map(|each| confirm::runs_needed(&each.scenario)).max();
+        let needed = plan
+            .strategies
+            .iter()
+            .map(|each| confirm::runs_needed(&each.scenario))
+            .max();
         let fresh_runs = confirm_runs.or(needed).unwrap_or(1);
-        Ok(Self { line, goal, fresh_runs, plan })
+        Ok(Self {
+            line,
+            goal,
+            fresh_runs,
+            plan,
+        })
     }
 
     /// `None` if it was stopped.
@@ -132,7 +149,10 @@ impl<'a> Search<'a> {
             if confirmation.insert(outcome).passed() {
                 break;
             }
-            hard_runs.push(RunSet { numbers: missed, size: fresh.size });
+            hard_runs.push(RunSet {
+                numbers: missed,
+                size: fresh.size,
+            });
             sets_used.push(fresh);
         }
         Some(Solution {
@@ -148,15 +168,22 @@ impl<'a> Search<'a> {
     fn survey(&self, control: &Control) -> Option<Vec<Attempt>> {
         let (mut amounts, mut attempts) = (self.line.survey(), Vec::<Attempt>::new());
         for _ in 0..MAX_SURVEYS {
-            let tried =
-                amounts.into_par_iter().with_max_len(1).map(|amount| self.attempt(amount, control));
+            let tried = amounts
+                .into_par_iter()
+                .with_max_len(1)
+                .map(|amount| self.attempt(amount, control));
             attempts.extend(tried.collect::<Option<Vec<_>>>()?);
             attempts.sort_by(|a, b| a.amount.total_cmp(&b.amount));
-            if attempts.iter().any(|attempt| attempt.outcome == Outcome::Passed) {
+            if attempts
+                .iter()
+                .any(|attempt| attempt.outcome == Outcome::Passed)
+            {
                 break;
             }
             let gaps = attempts.array_windows();
-            amounts = gaps.filter_map(|[a, b]| self.line.between(a.amount, b.amount)).collect();
+            amounts = gaps
+                .filter_map(|[a, b]| self.line.between(a.amount, b.amount))
+                .collect();
         }
         if self.goal == Goal::Maximize {
             attempts.reverse();
@@ -201,7 +228,9 @@ impl<'a> Search<'a> {
         let strategies = match self.line.plan(amount) {
             Ok(plan) => plan.strategies,
             Err(error) => {
-                attempt.outcome = Outcome::Refused { reason: error.to_string() };
+                attempt.outcome = Outcome::Refused {
+                    reason: error.to_string(),
+                };
                 return Some(attempt);
             }
         };
@@ -209,7 +238,10 @@ impl<'a> Search<'a> {
             attempt.runs = strategy.scenario.runs;
             let objections = trial::run(&strategy.scenario, control)?.objections;
             if !objections.is_empty() {
-                attempt.outcome = Outcome::Failed { strategy: strategy.name, objections };
+                attempt.outcome = Outcome::Failed {
+                    strategy: strategy.name,
+                    objections,
+                };
                 break;
             }
         }
@@ -241,14 +273,20 @@ impl<'a> Search<'a> {
         stop_early: bool,
         control: &Control,
     ) -> Option<(Confirmation, Vec<u32>)> {
-        let plan = self.line.plan(attempt.amount).expect("this value has been run before");
+        let plan = self
+            .line
+            .plan(attempt.amount)
+            .expect("this value has been run before");
         attempt.runs = attempt.runs.max(set.numbers.last().copied().unwrap_or(0));
         let mut outcomes = Vec::new();
         for strategy in plan.strategies {
             let (outcome, missed) = set.test(&strategy.scenario, stop_early, control)?;
             if !outcome.passed() {
                 let objections = outcome.objections.clone();
-                attempt.outcome = Outcome::Failed { strategy: strategy.name, objections };
+                attempt.outcome = Outcome::Failed {
+                    strategy: strategy.name,
+                    objections,
+                };
                 return Some((outcome, missed));
             }
             outcomes.push((outcome, missed));

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::MOST_ROWS;
+use super::MAX_ROWS;
 use crate::analysis::quantity::Scale;
 use crate::scenario::Override;
 
@@ -30,7 +30,10 @@ impl FromStr for Axis {
             }
             values.extend(range(item)?.unwrap_or_else(|| vec![item.into()]));
         }
-        Ok(Self { key: Override::new(key, "")?.key(), values })
+        Ok(Self {
+            key: Override::new(key, "")?.key(),
+            values,
+        })
     }
 }
 
@@ -55,22 +58,34 @@ fn items(list: &str) -> Vec<&str> {
 /// `None` if the item is no range, as the path `../trace.csv` is not.
 fn range(item: &str) -> Result<Option<Vec<String>>, String> {
     let is_range = |(low, _): &(&str, &str)| Scale::read(&[low]).is_ok();
-    let Some((low, rest)) = item.split_once("..").filter(is_range) else { return Ok(None) };
-    let (high, step) = rest.split_once(':').map_or((rest, None), |(high, step)| (high, Some(step)));
+    let Some((low, rest)) = item.split_once("..").filter(is_range) else {
+        return Ok(None);
+    };
+    let (high, step) = rest
+        .split_once(':')
+        .map_or((rest, None), |(high, step)| (high, Some(step)));
     let (scale, amounts) = Scale::read(&Vec::from_iter([low, high].into_iter().chain(step)))?;
     let (low, high) = (amounts[0], amounts[1]);
     let is_whole = scale == Scale::Number && low.fract() == 0.0 && high.fract() == 0.0;
     let step = amounts.get(2).copied().or(is_whole.then_some(1.0));
-    let step = step.ok_or(format!("`{item}` needs a step, as in 1s..5s:500ms or 0..1:0.25"))?;
+    let step = step.ok_or(format!(
+        "`{item}` needs a step, as in 1s..5s:500ms or 0..1:0.25"
+    ))?;
     if step <= 0.0 || high < low {
         return Err(format!("`{item}` must go upwards, by a step above zero"));
     }
     // The slack keeps the last value when the division comes out just short.
     let count = ((high - low) / step + 1e-9).floor() + 1.0;
-    if count > MOST_ROWS as f64 {
-        return Err(format!("`{item}` has {count} values; the limit is {MOST_ROWS}"));
+    if count > MAX_ROWS as f64 {
+        return Err(format!(
+            "`{item}` has {count} values; the limit is {MAX_ROWS}"
+        ));
     }
-    Ok(Some((0..count as u32).map(|index| scale.text(low + step * f64::from(index))).collect()))
+    Ok(Some(
+        (0..count as u32)
+            .map(|index| scale.text(low + step * f64::from(index)))
+            .collect(),
+    ))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::{Axis, MOST_ROWS, MOST_RUNS, Question, Recommendation, Row, Shard, Sweep};
+use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Sweep};
 use crate::analysis::confirm::{self, Confirmation, RunSet};
 use crate::analysis::quantity::Scale;
 use crate::analysis::trial::{self, QuestionError, Subject};
@@ -37,14 +37,22 @@ impl<'a> Grid<'a> {
         validate(&question).map_err(QuestionError::Invalid)?;
         let first = plan_at(subject, &question, 0)?;
         let rows = question.points().saturating_mul(first.strategies.len());
-        refuse_over(rows as u64, MOST_ROWS as u64, "rows (points × strategies)")?;
+        refuse_over(rows as u64, MAX_ROWS as u64, "rows (points × strategies)")?;
         let scenario = &first.strategies[0].scenario;
-        refuse_over(rows as u64 * u64::from(scenario.runs), MOST_RUNS, "runs")?;
+        refuse_over(rows as u64 * u64::from(scenario.runs), MAX_RUNS, "runs")?;
 
         let survey = |point| {
             let plan = plan_at(subject, &question, point)?;
-            let runs = plan.strategies.iter().map(|strategy| u64::from(strategy.scenario.runs));
-            Ok((runs.sum::<u64>(), fingerprint(&plan), plan.notes, plan.warnings))
+            let runs = plan
+                .strategies
+                .iter()
+                .map(|strategy| u64::from(strategy.scenario.runs));
+            Ok((
+                runs.sum::<u64>(),
+                fingerprint(&plan),
+                plan.notes,
+                plan.warnings,
+            ))
         };
         let surveyed: Vec<Result<_, QuestionError>> =
             (0..question.points()).into_par_iter().map(survey).collect();
@@ -57,28 +65,47 @@ impl<'a> Grid<'a> {
             notes.extend(own_notes);
             warnings.extend(own_warnings);
         }
-        refuse_over(runs.iter().sum(), MOST_RUNS, "runs")?;
+        refuse_over(runs.iter().sum(), MAX_RUNS, "runs")?;
 
         let blank = Sweep {
             format_version: FORMAT_VERSION,
             name: scenario.name.clone(),
             command: String::new(),
-            fingerprint: hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect(),
+            fingerprint: hash
+                .finalize()
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect(),
             shard,
             interrupted: false,
-            front: question.front.clone().unwrap_or_else(|| load_and_lag(scenario)),
+            front: question
+                .front
+                .clone()
+                .unwrap_or_else(|| load_and_lag(scenario)),
             question,
-            strategies: first.strategies.iter().map(|strategy| strategy.name.clone()).collect(),
+            strategies: first
+                .strategies
+                .iter()
+                .map(|strategy| strategy.name.clone())
+                .collect(),
             recommendation: None,
             rows: Vec::new(),
         };
         let runs = shard.points(runs.len()).map(|point| runs[point]).sum();
-        Ok(Self { subject, blank, notes, warnings, runs })
+        Ok(Self {
+            subject,
+            blank,
+            notes,
+            warnings,
+            runs,
+        })
     }
 
     /// After a stop, it holds the rows that had finished. The command is left empty.
     pub fn run(self, control: &Control) -> Result<Sweep, QuestionError> {
-        let Sweep { question, shard, .. } = &self.blank;
+        let Sweep {
+            question, shard, ..
+        } = &self.blank;
         let at = |point| {
             let plan = plan_at(self.subject, question, point)?;
             let rows = plan.strategies.into_par_iter().filter_map(|strategy| {
@@ -96,10 +123,17 @@ impl<'a> Grid<'a> {
         };
         let points = Vec::from_iter(shard.points(question.points()));
         let due = points.len() * self.blank.strategies.len();
-        let points = points.into_par_iter().with_max_len(1).filter(|_| !control.is_stopped());
+        let points = points
+            .into_par_iter()
+            .with_max_len(1)
+            .filter(|_| !control.is_stopped());
         let rows = points.map(at).collect::<Result<Vec<_>, QuestionError>>()?;
         let rows = Vec::from_iter(rows.into_iter().flatten());
-        let mut sweep = Sweep { interrupted: rows.len() < due, rows, ..self.blank };
+        let mut sweep = Sweep {
+            interrupted: rows.len() < due,
+            rows,
+            ..self.blank
+        };
         if !sweep.interrupted {
             recommend(&mut sweep, self.subject, control)?;
         }
@@ -135,7 +169,11 @@ fn confirm_row(scenario: &Scenario, runs: Option<u32>, control: &Control) -> Opt
     let size = runs.unwrap_or_else(|| confirm::runs_needed(scenario));
     let test = |index| RunSet::fresh(scenario.runs, size, index).test(scenario, true, control);
     let (first, _) = test(0)?;
-    if first.passed() { Some(test(1)?.0) } else { Some(first) }
+    if first.passed() {
+        Some(test(1)?.0)
+    } else {
+        Some(first)
+    }
 }
 
 fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan, QuestionError> {
@@ -143,24 +181,35 @@ fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan,
 }
 
 fn overrides_at(question: &Question, point: usize) -> Result<Vec<Override>, QuestionError> {
-    let settings = question.settings(point).map(|(key, value)| Override::new(key, value));
-    settings.collect::<Result<_, _>>().map_err(QuestionError::Invalid)
+    let settings = question
+        .settings(point)
+        .map(|(key, value)| Override::new(key, value));
+    settings
+        .collect::<Result<_, _>>()
+        .map_err(QuestionError::Invalid)
 }
 
 fn validate(question: &Question) -> Result<(), String> {
     let mut keys = IndexSet::new();
     if let Some(again) = question.axes.iter().find(|axis| !keys.insert(&axis.key)) {
-        return Err(format!("{} is varied twice; list all its values in one --vary", again.key));
+        return Err(format!(
+            "{} is varied twice; list all its values in one --vary",
+            again.key
+        ));
     }
     if let Some(empty) = question.axes.iter().find(|axis| axis.values.is_empty()) {
         return Err(format!("{} has no values", empty.key));
     }
     let mut metrics = Vec::from_iter(question.front.iter().flatten());
     match question.minimized_axis() {
-        Some(axis) => drop(Scale::read(&Vec::from_iter(axis.values.iter().map(String::as_str)))?),
+        Some(axis) => drop(Scale::read(&Vec::from_iter(
+            axis.values.iter().map(String::as_str),
+        ))?),
         None => metrics.extend(&question.minimize),
     }
-    metrics.into_iter().try_for_each(|name| crate::analysis::known_metric(name))?;
+    metrics
+        .into_iter()
+        .try_for_each(|name| crate::analysis::known_metric(name))?;
     for Axis { key, values } in &question.axes {
         for value in values {
             if Override::new(key, value)?.is_secret() {
@@ -191,10 +240,19 @@ fn fingerprint(plan: &Plan) -> Vec<u8> {
     for strategy in &plan.strategies {
         let scenario = &*strategy.scenario;
         hash.update(serde_json::json!([strategy.name, scenario]).to_string());
-        let inflows = Backlog::ALL.into_iter().filter_map(|backlog| backlog.inflow(scenario));
-        let background = scenario.background.values().map(|traffic| &traffic.arrivals);
+        let inflows = Backlog::ALL
+            .into_iter()
+            .filter_map(|backlog| backlog.inflow(scenario));
+        let background = scenario
+            .background
+            .values()
+            .map(|traffic| &traffic.arrivals);
         let events = scenario.shipment_events().map(|(_, arrivals)| arrivals);
-        for arrivals in inflows.flat_map(|(sources, _)| sources).chain(background).chain(events) {
+        for arrivals in inflows
+            .flat_map(|(sources, _)| sources)
+            .chain(background)
+            .chain(events)
+        {
             for segment in arrivals.profile.segments() {
                 hash.update(segment.start.as_nanos().to_le_bytes());
                 hash.update(segment.from.to_le_bytes());

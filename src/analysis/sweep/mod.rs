@@ -16,9 +16,9 @@ use super::{Confirmation, Objection};
 use crate::metrics::{Measures, Part, Worse};
 
 /// Of points × strategies.
-pub const MOST_ROWS: usize = 100_000;
+pub const MAX_ROWS: usize = 100_000;
 /// Of simulations, over all shards.
-pub const MOST_RUNS: u64 = 5_000_000;
+pub const MAX_RUNS: u64 = 5_000_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -34,7 +34,9 @@ pub struct Question {
 
 impl Question {
     pub fn points(&self) -> usize {
-        self.axes.iter().fold(1, |points, axis| points.saturating_mul(axis.values.len()))
+        self.axes
+            .iter()
+            .fold(1, |points, axis| points.saturating_mul(axis.values.len()))
     }
 
     /// Each key and its value at a point. The last key changes fastest.
@@ -42,12 +44,17 @@ impl Question {
         let mut stride = self.points();
         self.axes.iter().map(move |axis| {
             stride /= axis.values.len();
-            (axis.key.as_str(), axis.values[point / stride % axis.values.len()].as_str())
+            (
+                axis.key.as_str(),
+                axis.values[point / stride % axis.values.len()].as_str(),
+            )
         })
     }
 
     fn minimized_axis(&self) -> Option<&Axis> {
-        self.axes.iter().find(|axis| Some(&axis.key) == self.minimize.as_ref())
+        self.axes
+            .iter()
+            .find(|axis| Some(&axis.key) == self.minimize.as_ref())
     }
 }
 
@@ -129,8 +136,15 @@ impl Sweep {
     /// A row's figures on the front's metrics, turned so that lower is better.
     fn costs(&self, row: &Row) -> Option<[f64; 2]> {
         let [across, up] = self.front.each_ref().map(|name| {
-            let figure = row.metrics.named(name).filter(|figure| figure.is_finite())?;
-            Some(if Part::parse(name)?.1.worse() == Worse::Lower { -figure } else { figure })
+            let figure = row
+                .metrics
+                .named(name)
+                .filter(|figure| figure.is_finite())?;
+            Some(if Part::parse(name)?.1.worse() == Worse::Lower {
+                -figure
+            } else {
+                figure
+            })
         });
         Some([across?, up?])
     }

@@ -20,12 +20,18 @@ pub struct Recommendation {
 impl Recommendation {
     pub(super) fn new(subject: &Subject, row: &Row, tried: &[Override]) -> Self {
         let overrides = [&subject.overrides, tried].concat();
-        let mut table =
-            subject.source.strategy_table(&row.strategy, &overrides).unwrap_or_default();
+        let mut table = subject
+            .source
+            .strategy_table(&row.strategy, &overrides)
+            .unwrap_or_default();
         // All strategies share the first three. The others may hold secrets, and played no part.
         table.retain(|key, _| !matches!(key, "name" | "seed" | "runs" | "target" | "serve"));
         let toml = format!("[strategies.recommended]\n{}", lines(&[], table));
-        Self { point: row.point, strategy: row.strategy.clone(), toml }
+        Self {
+            point: row.point,
+            strategy: row.strategy.clone(),
+            toml,
+        }
     }
 
     pub(super) fn is(&self, row: &Row) -> bool {
@@ -59,11 +65,14 @@ impl Sweep {
 
     /// The other passing rows that are as low as the recommended one in what was to be minimized.
     pub fn ties(&self) -> Vec<&Row> {
-        let Some(best) = self.recommended() else { return Vec::new() };
+        let Some(best) = self.recommended() else {
+            return Vec::new();
+        };
         let lowest = self.goal_figure(&self.rows[best]);
         let others = self.ranking().into_iter().filter(|place| *place != best);
         let rows = others.map(|place| &self.rows[place]);
-        rows.filter(|row| row.passed() && self.goal_figure(row) == lowest).collect()
+        rows.filter(|row| row.passed() && self.goal_figure(row) == lowest)
+            .collect()
     }
 
     /// The places of the rows that passed their own runs, the lowest in what was to be minimized
@@ -72,12 +81,17 @@ impl Sweep {
     pub(super) fn ranking(&self) -> Vec<usize> {
         let mut ranked = Vec::new();
         for (place, row) in self.rows.iter().enumerate() {
-            let Some(figure) = self.goal_figure(row) else { continue };
+            let Some(figure) = self.goal_figure(row) else {
+                continue;
+            };
             if !row.objections.is_empty() {
                 continue;
             }
             let sum = |metrics: [Metric; 2]| -> f64 {
-                metrics.iter().filter_map(|metric| row.metrics.get(*metric)).sum()
+                metrics
+                    .iter()
+                    .filter_map(|metric| row.metrics.get(*metric))
+                    .sum()
             };
             let load = sum([Metric::Requests, Metric::Deliveries]);
             let bytes = sum([Metric::BytesUp, Metric::BytesDown]);
@@ -90,10 +104,14 @@ impl Sweep {
 
     fn goal_figure(&self, row: &Row) -> Option<f64> {
         let goal = self.question.minimize.as_ref()?;
-        match self.question.settings(row.point).find(|(key, _)| key == goal) {
-            Some((_, value)) => {
-                Scale::read(&[value]).ok().map(|(scale, amounts)| scale.standard(amounts[0]))
-            }
+        match self
+            .question
+            .settings(row.point)
+            .find(|(key, _)| key == goal)
+        {
+            Some((_, value)) => Scale::read(&[value])
+                .ok()
+                .map(|(scale, amounts)| scale.standard(amounts[0])),
             None => row.metrics.named(goal).filter(|figure| figure.is_finite()),
         }
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_ROWS, Sweep};
+use super::{MAX_ROWS, Sweep};
 
 /// Takes every `of`th point, so that the costly corner of a grid is shared out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,11 +29,16 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.split_once('/');
         let shard = parts.and_then(|(number, of)| {
-            Some(Self { number: number.parse().ok()?, of: of.parse().ok()? })
+            Some(Self {
+                number: number.parse().ok()?,
+                of: of.parse().ok()?,
+            })
         });
         shard
-            .filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MOST_ROWS)
-            .ok_or(format!("expected I/N, like 1/4, with I from 1 to N and N up to {MOST_ROWS}"))
+            .filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MAX_ROWS)
+            .ok_or(format!(
+                "expected I/N, like 1/4, with I from 1 to N and N up to {MAX_ROWS}"
+            ))
     }
 }
 
@@ -72,16 +77,24 @@ pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
     }
     let of = shards.first().map_or(1, |(_, sweep)| sweep.shard.of);
     let holds = |shard: &Shard| {
-        shards.get(shard.number - 1).is_some_and(|(_, sweep)| sweep.shard == *shard)
+        shards
+            .get(shard.number - 1)
+            .is_some_and(|(_, sweep)| sweep.shard == *shard)
     };
-    if let Some(missing) = (1..=of).map(|number| Shard { number, of }).find(|shard| !holds(shard)) {
+    if let Some(missing) = (1..=of)
+        .map(|number| Shard { number, of })
+        .find(|shard| !holds(shard))
+    {
         return Err(MergeError::Missing(missing));
     }
     if let Some((name, _)) = shards.iter().find(|(_, sweep)| !is_complete(sweep)) {
         return Err(MergeError::Damaged(name.clone()));
     }
-    let candidates =
-        Vec::from_iter(shards.iter().filter_map(|(_, sweep)| sweep.recommendation.clone()));
+    let candidates = Vec::from_iter(
+        shards
+            .iter()
+            .filter_map(|(_, sweep)| sweep.recommendation.clone()),
+    );
     let sweeps = shards.into_iter().map(|(_, sweep)| sweep);
     let joined = sweeps.reduce(|mut whole, part| {
         whole.rows.extend(part.rows);
@@ -97,10 +110,17 @@ pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
         if recommendation.is_some() {
             row.confirmation = None;
         } else {
-            recommendation = candidates.iter().find(|candidate| candidate.is(row)).cloned();
+            recommendation = candidates
+                .iter()
+                .find(|candidate| candidate.is(row))
+                .cloned();
         }
     }
-    Ok(Sweep { shard: Shard::WHOLE, recommendation, ..whole })
+    Ok(Sweep {
+        shard: Shard::WHOLE,
+        recommendation,
+        ..whole
+    })
 }
 
 fn is_complete(sweep: &Sweep) -> bool {

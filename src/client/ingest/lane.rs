@@ -40,7 +40,12 @@ impl Lane {
             {
                 run.count += 1;
             }
-            _ => self.fresh.push_back(Run { arrived, first: id, count: 1, is_repeat }),
+            _ => self.fresh.push_back(Run {
+                arrived,
+                first: id,
+                count: 1,
+                is_repeat,
+            }),
         }
     }
 
@@ -51,8 +56,10 @@ impl Lane {
 
     #[inline(always)]
     pub fn peek(&self) -> Option<Record> {
-        let fresh =
-            self.fresh.front().map(|run| Record::fresh(run.first, run.arrived, run.is_repeat));
+        let fresh = self
+            .fresh
+            .front()
+            .map(|run| Record::fresh(run.first, run.arrived, run.is_repeat));
         // Whatever has been sent arrived before whatever has not.
         self.retries.peek().map(|retry| retry.0).or(fresh)
     }
@@ -75,7 +82,9 @@ impl Lane {
     pub fn pop_into(&mut self, records: &mut Vec<Record>, room: usize) {
         let before = records.len();
         records.extend(
-            std::iter::from_fn(|| self.retries.pop()).map(|retry| retry.0).take(room - before),
+            std::iter::from_fn(|| self.retries.pop())
+                .map(|retry| retry.0)
+                .take(room - before),
         );
         while let Some(run) = self.fresh.front_mut().filter(|_| records.len() < room) {
             records.push(Record::fresh(run.first, run.arrived, run.is_repeat));

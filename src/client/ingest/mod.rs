@@ -23,7 +23,7 @@ use record::{Parcel, Purpose};
 use recovery::RetryBudget;
 
 /// Four gigabytes' worth.
-const MOST_QUEUE_ENTRIES: usize = 250_000_000;
+const MAX_QUEUE_ENTRIES: usize = 250_000_000;
 
 struct Source<'a> {
     /// `None` once arrivals are over.
@@ -69,7 +69,9 @@ impl<'a> Pipeline<'a> {
             sources: Vec::new(),
             queue: Queue::new(settings, seed),
             workers: (0..settings.workers).map(|_| None).collect(),
-            idle: (0..settings.workers).map(|worker| Reverse((Time::ZERO, worker))).collect(),
+            idle: (0..settings.workers)
+                .map(|worker| Reverse((Time::ZERO, worker)))
+                .collect(),
             shut_until: Time::ZERO,
             life: 0,
             keys: Arena::default(),
@@ -83,12 +85,18 @@ impl<'a> Pipeline<'a> {
         {
             port.wake(fault.from, Timer::Crash { fault: position });
         }
-        settings.replay_at.into_iter().for_each(|at| port.wake(Time::at(at), Timer::Replay));
+        settings
+            .replay_at
+            .into_iter()
+            .for_each(|at| port.wake(Time::at(at), Timer::Replay));
         for (lane, (backlog, arrivals)) in settings.lanes().into_iter().enumerate() {
             let arrivals = arrivals.map(|arrivals| {
                 arrivals.times(ingest_seed.stream(random::Purpose::Arrivals, lane as u64))
             });
-            pipeline.sources.push(Source { arrivals, next_id: RecordId::first_of(lane) });
+            pipeline.sources.push(Source {
+                arrivals,
+                next_id: RecordId::first_of(lane),
+            });
             (0..backlog).for_each(|_| pipeline.accept(lane, port));
             pipeline
                 .next_arrival(lane)
@@ -102,7 +110,8 @@ impl<'a> Pipeline<'a> {
     #[inline]
     fn report_waiting(&self, port: &mut impl Port<'a>) {
         let is_saturated = self.idle.is_empty() || self.queue.has_full_request();
-        port.ledger().records_waiting(self.queue.levels(), is_saturated);
+        port.ledger()
+            .records_waiting(self.queue.levels(), is_saturated);
     }
 
     /// Adds records to the live lane, apart from its arrivals.
@@ -126,7 +135,7 @@ impl<'a> Pipeline<'a> {
     /// Takes the arrivals that follow as well, for as long as they would only lengthen the queue.
     #[inline]
     pub fn handle_arrival(&mut self, lane: usize, port: &mut impl Port<'a>) {
-        const MOST_AT_A_TIME: u32 = 256;
+        const MAX_AT_A_TIME: u32 = 256;
         // The ledger hears of the first and the last, so they must share a bin of the series.
         let end_of_second = port.now().end_of_second();
         // The first record in the queue starts the wait for a flush, which `dispatch` times.
@@ -139,7 +148,7 @@ impl<'a> Pipeline<'a> {
         self.accept(lane, port);
         self.report_waiting(port);
         let (mut next, mut taken) = (self.next_arrival(lane), 0);
-        while let Some(at) = next.filter(|at| *at < until && taken < MOST_AT_A_TIME) {
+        while let Some(at) = next.filter(|at| *at < until && taken < MAX_AT_A_TIME) {
             if could_send && self.queue.is_full() {
                 break;
             }
@@ -150,7 +159,8 @@ impl<'a> Pipeline<'a> {
         if taken > 0 {
             self.report_waiting(port);
         }
-        next.into_iter().for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
+        next.into_iter()
+            .for_each(|at| port.wake(at, Timer::RecordArrives { lane: lane as u8 }));
     }
 
     #[inline(always)]
@@ -162,13 +172,17 @@ impl<'a> Pipeline<'a> {
             self.settings.validate && self.scenario.provider.records.is_invalid(self.seed, record);
         if is_stopped {
             port.ledger().record_filtered();
-            port.ledger().record_rejected(record, now, Reason::InvalidRecord);
+            port.ledger()
+                .record_rejected(record, now, Reason::InvalidRecord);
         } else {
             self.queue.push_fresh(record, now, false);
         }
         let repeats = self.settings.repeats;
         if repeats.get() > 0.0
-            && self.seed.stream(random::Purpose::RecordRepeat, record.0.into()).happens(repeats)
+            && self
+                .seed
+                .stream(random::Purpose::RecordRepeat, record.0.into())
+                .happens(repeats)
         {
             if is_stopped || self.settings.deduplicate {
                 port.ledger().record_filtered()
@@ -193,8 +207,11 @@ impl<'a> Pipeline<'a> {
             }
             let ready = gate.ready_at(now, worker, records);
             if ready.shared > now || ready.own == Time::NEVER {
-                self.shut_until =
-                    if ready.shared.max(ready.own) < Time::NEVER { ready.shared } else { now };
+                self.shut_until = if ready.shared.max(ready.own) < Time::NEVER {
+                    ready.shared
+                } else {
+                    now
+                };
                 return ready.shared.max(ready.own);
             }
             self.idle.pop();
@@ -211,10 +228,16 @@ impl<'a> Pipeline<'a> {
     fn send(&mut self, worker: u32, gate: &mut Gate<'a>, port: &mut impl Port<'a>) {
         let now = port.now();
         let stale = Time::at(now.since_start() - self.rules.retry.max_age);
-        let mut expired = Parcel { purpose: Purpose::Send, records: Vec::new() };
+        let mut expired = Parcel {
+            purpose: Purpose::Send,
+            records: Vec::new(),
+        };
         let mut parcel = self.queue.take(now, stale, &mut expired.records);
         if matches!(parcel.purpose, Purpose::SendFrozen(_))
-            && parcel.records.iter().any(|record| record.first_sent < stale)
+            && parcel
+                .records
+                .iter()
+                .any(|record| record.first_sent < stale)
         {
             std::mem::swap(&mut parcel, &mut expired);
         }
@@ -229,7 +252,10 @@ impl<'a> Pipeline<'a> {
         if matches!(parcel.purpose, Purpose::LookUp { .. })
             && !self.rules.can_look_up(Endpoint::Records)
         {
-            let doubtful = Parcel { records: std::mem::take(&mut parcel.records), ..parcel };
+            let doubtful = Parcel {
+                records: std::mem::take(&mut parcel.records),
+                ..parcel
+            };
             self.dead_letter(
                 doubtful,
                 &Failure::unprompted(Class::Review, Reason::NoLookup),
@@ -254,21 +280,34 @@ impl<'a> Pipeline<'a> {
             Call::Lookup(batch)
         } else {
             for record in &mut parcel.records {
-                self.budget.iter_mut().filter(|_| record.attempts == 0).for_each(RetryBudget::earn);
+                self.budget
+                    .iter_mut()
+                    .filter(|_| record.attempts == 0)
+                    .for_each(RetryBudget::earn);
                 (record.attempts, record.first_sent) =
                     (record.attempts + 1, record.first_sent.min(now));
                 batch.payload_bytes += self.queue.size_of(record.id);
             }
             Call::Records {
                 batch,
-                key: if let Purpose::SendFrozen(key) = parcel.purpose { Some(key) } else { None },
+                key: if let Purpose::SendFrozen(key) = parcel.purpose {
+                    Some(key)
+                } else {
+                    None
+                },
             }
         };
         self.queue.hold(&parcel);
         self.workers[worker as usize] = Some(parcel);
         port.send(
-            Sender::Worker { index: worker, life: self.life },
-            Request { client: fixed_client(worker % self.settings.api_keys), call },
+            Sender::Worker {
+                index: worker,
+                life: self.life,
+            },
+            Request {
+                client: fixed_client(worker % self.settings.api_keys),
+                call,
+            },
         );
     }
 
@@ -281,7 +320,7 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn runaway(&self) -> Option<&'static str> {
-        (self.queue.entries() > MOST_QUEUE_ENTRIES).then_some(
+        (self.queue.entries() > MAX_QUEUE_ENTRIES).then_some(
             "over 250 million records are waiting; shorten the run or raise its capacity",
         )
     }

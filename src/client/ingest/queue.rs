@@ -29,8 +29,10 @@ pub(super) struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     pub fn new(settings: &'a Ingest, seed: Seed) -> Self {
-        let turns =
-            settings.backfill.as_ref().map(|backfill| Turns::new(backfill, settings.batch_size));
+        let turns = settings
+            .backfill
+            .as_ref()
+            .map(|backfill| Turns::new(backfill, settings.batch_size));
         Self {
             settings,
             seed,
@@ -51,14 +53,22 @@ impl<'a> Queue<'a> {
         sizes
             .constant()
             .unwrap_or_else(|| {
-                sizes.draw(&mut self.seed.stream(random::Purpose::RecordSize, record.0.into()))
+                sizes.draw(
+                    &mut self
+                        .seed
+                        .stream(random::Purpose::RecordSize, record.0.into()),
+                )
             })
             .0
     }
 
     #[inline]
     fn bounding_size(&self, record: RecordId) -> u64 {
-        if self.settings.batch_bytes.is_some() { self.size_of(record) } else { 0 }
+        if self.settings.batch_bytes.is_some() {
+            self.size_of(record)
+        } else {
+            0
+        }
     }
 
     #[inline(always)]
@@ -95,8 +105,10 @@ impl<'a> Queue<'a> {
         while self.next_unpark <= now
             && let Some((_, parcel)) = self.parked.pop_first()
         {
-            self.next_unpark =
-                self.parked.first_key_value().map_or(Time::NEVER, |((due, _), _)| *due);
+            self.next_unpark = self
+                .parked
+                .first_key_value()
+                .map_or(Time::NEVER, |((due, _), _)| *due);
             if parcel.purpose != Purpose::Send {
                 self.parcels.push_back(parcel);
                 continue;
@@ -119,7 +131,10 @@ impl<'a> Queue<'a> {
     pub fn is_full(&self) -> bool {
         self.eligible() >= self.settings.batch_size.into()
             || (self.eligible() > 0
-                && self.settings.batch_bytes.is_some_and(|most| self.eligible_bytes >= most.0))
+                && self
+                    .settings
+                    .batch_bytes
+                    .is_some_and(|most| self.eligible_bytes >= most.0))
     }
 
     /// Whether a request could go that would gain nothing by waiting.
@@ -133,7 +148,10 @@ impl<'a> Queue<'a> {
     pub fn next_request(&self, now: Time) -> (Time, u64) {
         match self.parcels.front().filter(|_| self.is_a_parcels_turn(now)) {
             Some(parcel) => (Time::ZERO, parcel.records_written()),
-            None => (self.batch_due(), self.eligible().min(self.settings.batch_size.into())),
+            None => (
+                self.batch_due(),
+                self.eligible().min(self.settings.batch_size.into()),
+            ),
         }
     }
 
@@ -142,7 +160,12 @@ impl<'a> Queue<'a> {
         if self.is_full() {
             return Time::ZERO;
         }
-        let oldest = self.lanes.iter().filter_map(Lane::peek).map(|record| record.arrived).min();
+        let oldest = self
+            .lanes
+            .iter()
+            .filter_map(Lane::peek)
+            .map(|record| record.arrived)
+            .min();
         oldest.map_or(Time::NEVER, |oldest| oldest + self.settings.flush_after)
     }
 
@@ -161,7 +184,9 @@ impl<'a> Queue<'a> {
             self.release(&parcel);
             return parcel;
         }
-        self.turns.iter_mut().for_each(|turns| turns.start_batch(now, &self.lanes));
+        self.turns
+            .iter_mut()
+            .for_each(|turns| turns.start_batch(now, &self.lanes));
         let (mut records, mut bytes) = (Vec::with_capacity(room), 0);
         // With one lane and no bound on bytes, there is nothing to decide record by record.
         if self.turns.is_none() && self.settings.batch_bytes.is_none() {
@@ -169,11 +194,19 @@ impl<'a> Queue<'a> {
             expired.extend(records.extract_if(.., |record| record.first_sent < stale));
         }
         while records.len() < room {
-            let lane = self.turns.as_mut().map_or(0, |turns| turns.choose(now, &self.lanes));
-            let Some(record) = self.lanes[lane].peek() else { break };
+            let lane = self
+                .turns
+                .as_mut()
+                .map_or(0, |turns| turns.choose(now, &self.lanes));
+            let Some(record) = self.lanes[lane].peek() else {
+                break;
+            };
             let size = self.bounding_size(record.id);
             if !records.is_empty()
-                && self.settings.batch_bytes.is_some_and(|most| bytes + size > most.0)
+                && self
+                    .settings
+                    .batch_bytes
+                    .is_some_and(|most| bytes + size > most.0)
             {
                 break;
             }
@@ -189,7 +222,10 @@ impl<'a> Queue<'a> {
             bytes += size;
             records.push(record);
         }
-        Parcel { purpose: Purpose::Send, records }
+        Parcel {
+            purpose: Purpose::Send,
+            records,
+        }
     }
 
     /// Empties the queue: single records go to `each`, and parcels are returned.
@@ -198,14 +234,22 @@ impl<'a> Queue<'a> {
         for mut lane in emptied.lanes {
             std::iter::from_fn(|| lane.pop()).for_each(&mut each);
         }
-        emptied.parked.into_values().chain(emptied.parcels).collect()
+        emptied
+            .parked
+            .into_values()
+            .chain(emptied.parcels)
+            .collect()
     }
 
     #[inline]
     pub fn levels(&self) -> [LaneLevel; 2] {
         [
             self.lanes[0].level(),
-            if self.turns.is_some() { self.lanes[1].level() } else { LaneLevel::default() },
+            if self.turns.is_some() {
+                self.lanes[1].level()
+            } else {
+                LaneLevel::default()
+            },
         ]
     }
 

@@ -48,11 +48,17 @@ pub(super) struct Parcel {
 
 impl Parcel {
     pub fn of_lane(&self, lane: usize) -> impl Iterator<Item = &Record> {
-        self.records.iter().filter(move |record| record.id.lane() == lane)
+        self.records
+            .iter()
+            .filter(move |record| record.id.lane() == lane)
     }
 
     /// What it costs a limiter that counts records.
     pub fn records_written(&self) -> u64 {
-        if matches!(self.purpose, Purpose::LookUp { .. }) { 0 } else { self.records.len() as u64 }
+        if matches!(self.purpose, Purpose::LookUp { .. }) {
+            0
+        } else {
+            self.records.len() as u64
+        }
     }
 }

@@ -35,7 +35,10 @@ impl RetryBudget {
     }
 
     fn spend(&mut self, retries: usize) -> bool {
-        self.level.checked_sub(retries as u64 * Self::ONE).map(|left| self.level = left).is_some()
+        self.level
+            .checked_sub(retries as u64 * Self::ONE)
+            .map(|left| self.level = left)
+            .is_some()
     }
 }
 
@@ -52,9 +55,21 @@ impl<'a> Pipeline<'a> {
         let is_lookup = matches!(parcel.purpose, Purpose::LookUp { .. });
         match (failure.class, self.rules.retry.on_ambiguous) {
             (Class::Permanent, _) if !is_lookup => {
-                log(&parcel.records, failure, Action::Stop, failure.reason, Duration::ZERO, port);
-                for record in self.retire(parcel).iter().filter(|record| !record.is_repeat) {
-                    port.ledger().record_rejected(record.id, record.arrived, failure.reason);
+                log(
+                    &parcel.records,
+                    failure,
+                    Action::Stop,
+                    failure.reason,
+                    Duration::ZERO,
+                    port,
+                );
+                for record in self
+                    .retire(parcel)
+                    .iter()
+                    .filter(|record| !record.is_repeat)
+                {
+                    port.ledger()
+                        .record_rejected(record.id, record.arrived, failure.reason);
                 }
             }
             (Class::Permanent | Class::Review, _) => {
@@ -62,7 +77,14 @@ impl<'a> Pipeline<'a> {
             }
             (Class::Authentication | Class::Quota, _) => {
                 let pause = self.rules.pause(failure);
-                log(&parcel.records, failure, Action::Pause, failure.reason, pause, port);
+                log(
+                    &parcel.records,
+                    failure,
+                    Action::Pause,
+                    failure.reason,
+                    pause,
+                    port,
+                );
                 let cause = if failure.class == Class::Quota {
                     Reason::QuotaExhausted
                 } else {
@@ -72,14 +94,20 @@ impl<'a> Pipeline<'a> {
                 // Nothing is wrong with the records, so the send is not held against them.
                 for record in parcel.records.iter_mut().filter(|_| !is_lookup) {
                     record.attempts -= 1;
-                    record.first_sent =
-                        if record.attempts == 0 { Time::NEVER } else { record.first_sent + pause };
+                    record.first_sent = if record.attempts == 0 {
+                        Time::NEVER
+                    } else {
+                        record.first_sent + pause
+                    };
                 }
                 self.queue.park(now, parcel);
             }
             (Class::Indeterminate, OnAmbiguous::Review) if !is_lookup => {
                 self.dead_letter(
-                    Parcel { purpose: Purpose::LookUp { failures: 0 }, ..parcel },
+                    Parcel {
+                        purpose: Purpose::LookUp { failures: 0 },
+                        ..parcel
+                    },
                     failure,
                     failure.reason,
                     port,
@@ -89,9 +117,22 @@ impl<'a> Pipeline<'a> {
             (Class::Indeterminate, OnAmbiguous::Reconcile | OnAmbiguous::IdempotencyKey)
                 if parcel.purpose == Purpose::Send =>
             {
-                log(&parcel.records, failure, Action::LookUp, failure.reason, Duration::ZERO, port);
+                log(
+                    &parcel.records,
+                    failure,
+                    Action::LookUp,
+                    failure.reason,
+                    Duration::ZERO,
+                    port,
+                );
                 gate.slow_down(worker, failure, Duration::ZERO, port);
-                self.queue.park(now, Parcel { purpose: Purpose::LookUp { failures: 0 }, ..parcel });
+                self.queue.park(
+                    now,
+                    Parcel {
+                        purpose: Purpose::LookUp { failures: 0 },
+                        ..parcel
+                    },
+                );
             }
             _ => {
                 let shortest = self.back_off(parcel, failure, port);
@@ -112,13 +153,20 @@ impl<'a> Pipeline<'a> {
         // A budget that covers part of a batch is spent record by record.
         let shares_fate = self.budget.is_none();
         let history = |record: &Record| (record.attempts, record.first_sent, record.last_backoff);
-        let alike = parcel.records.chunk_by(|a, b| shares_fate && history(a) == history(b));
+        let alike = parcel
+            .records
+            .chunk_by(|a, b| shares_fate && history(a) == history(b));
         if parcel.purpose != Purpose::Send || alike.clone().nth(1).is_none() {
             return self.retry_together(parcel, failure, draw, port);
         }
-        let parts =
-            alike.map(|records| Parcel { purpose: Purpose::Send, records: records.to_vec() });
-        parts.map(|part| self.retry_together(part, failure, draw, port)).min().unwrap_or_default()
+        let parts = alike.map(|records| Parcel {
+            purpose: Purpose::Send,
+            records: records.to_vec(),
+        });
+        parts
+            .map(|part| self.retry_together(part, failure, draw, port))
+            .min()
+            .unwrap_or_default()
     }
 
     fn retry_together(
@@ -129,8 +177,18 @@ impl<'a> Pipeline<'a> {
         port: &mut impl Port<'a>,
     ) -> Duration {
         let now = port.now();
-        let attempts = parcel.records.iter().map(|record| record.attempts).max().unwrap_or(0);
-        let first_sent = parcel.records.iter().map(|record| record.first_sent).min().unwrap_or(now);
+        let attempts = parcel
+            .records
+            .iter()
+            .map(|record| record.attempts)
+            .max()
+            .unwrap_or(0);
+        let first_sent = parcel
+            .records
+            .iter()
+            .map(|record| record.first_sent)
+            .min()
+            .unwrap_or(now);
         // A lookup is not an attempt, and costs no budget: only age bounds it.
         let (retry, attempts) = match &mut parcel.purpose {
             Purpose::LookUp { failures } => {
@@ -139,21 +197,42 @@ impl<'a> Pipeline<'a> {
             }
             _ => (attempts, attempts),
         };
-        let mut last = parcel.records.first().map_or(Duration::ZERO, |record| record.last_backoff);
-        let wait = backoff::wait(&self.rules.retry.backoff(), retry, &mut last, failure.hint, draw);
+        let mut last = parcel
+            .records
+            .first()
+            .map_or(Duration::ZERO, |record| record.last_backoff);
+        let wait = backoff::wait(
+            &self.rules.retry.backoff(),
+            retry,
+            &mut last,
+            failure.hint,
+            draw,
+        );
         let retries = parcel.records_written() as usize;
-        let spent =
-            (self.rules.spent(failure, attempts, first_sent.min(now), now + wait)).or_else(|| {
-                self.budget
-                    .as_mut()
-                    .is_some_and(|budget| !budget.spend(retries))
-                    .then_some(Reason::BudgetSpent)
-            });
+        let spent = (self
+            .rules
+            .spent(failure, attempts, first_sent.min(now), now + wait))
+        .or_else(|| {
+            self.budget
+                .as_mut()
+                .is_some_and(|budget| !budget.spend(retries))
+                .then_some(Reason::BudgetSpent)
+        });
         if let Some(reason) = spent {
             self.dead_letter(parcel, failure, reason, port);
         } else {
-            log(&parcel.records, failure, Action::Retry, failure.reason, wait, port);
-            parcel.records.iter_mut().for_each(|record| record.last_backoff = last);
+            log(
+                &parcel.records,
+                failure,
+                Action::Retry,
+                failure.reason,
+                wait,
+                port,
+            );
+            parcel
+                .records
+                .iter_mut()
+                .for_each(|record| record.last_backoff = last);
             self.queue.park(now + wait, parcel);
         }
         wait
@@ -167,9 +246,17 @@ impl<'a> Pipeline<'a> {
         reason: Reason,
         port: &mut impl Port<'a>,
     ) {
-        log(&parcel.records, failure, Action::Review, reason, Duration::ZERO, port);
+        log(
+            &parcel.records,
+            failure,
+            Action::Review,
+            reason,
+            Duration::ZERO,
+            port,
+        );
         for record in parcel.records.iter().filter(|record| !record.is_repeat) {
-            port.ledger().record_dead_lettered(record.id, record.arrived, reason, failure.status);
+            port.ledger()
+                .record_dead_lettered(record.id, record.arrived, reason, failure.status);
         }
         match &mut self.dead_letters {
             Some(kept) => kept.push(parcel),
@@ -201,7 +288,9 @@ impl<'a> Pipeline<'a> {
         gate.halt(self.scenario.faults[fault].until, Reason::WorkerCrash, port);
         let mut forgotten = Vec::new();
         for worker in 0..self.settings.workers {
-            let Some(parcel) = self.workers[worker as usize].take() else { continue };
+            let Some(parcel) = self.workers[worker as usize].take() else {
+                continue;
+            };
             self.queue.release(&parcel);
             self.idle.push(Reverse((now, worker)));
             gate.ended(worker, None, None, port);
@@ -224,7 +313,10 @@ impl<'a> Pipeline<'a> {
                 }
             };
             forgotten.extend(self.queue.clear(&mut forget));
-            forgotten.into_iter().flat_map(|parcel| self.retire(parcel)).for_each(forget);
+            forgotten
+                .into_iter()
+                .flat_map(|parcel| self.retire(parcel))
+                .for_each(forget);
         }
         self.shut_until = Time::ZERO;
         self.report_waiting(port);

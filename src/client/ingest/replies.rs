@@ -35,7 +35,9 @@ impl<'a> Pipeline<'a> {
                 (looked_up(parcel, stored, reply, port), None)
             }
             (Purpose::Send | Purpose::SendFrozen(_), Some(_)) if !self.settings.check_results => {
-                self.retire(parcel).iter().for_each(|record| confirm(record, port));
+                self.retire(parcel)
+                    .iter()
+                    .for_each(|record| confirm(record, port));
                 (Vec::new(), None)
             }
             (Purpose::Send | Purpose::SendFrozen(_), Some(Body::Verdicts(verdicts))) => {
@@ -43,7 +45,8 @@ impl<'a> Pipeline<'a> {
             }
             (purpose, _) => {
                 let failure =
-                    self.rules.classify(reply, matches!(purpose, Purpose::SendFrozen(_)), now);
+                    self.rules
+                        .classify(reply, matches!(purpose, Purpose::SendFrozen(_)), now);
                 port.ledger().request_failed(failure.class);
                 (vec![(failure, parcel)], Some(failure.class))
             }
@@ -73,13 +76,20 @@ impl<'a> Pipeline<'a> {
                 confirm(&record, port);
                 continue;
             };
-            if let Some((_, alike)) =
-                failures.iter_mut().find(|(seen, _)| seen.reason == failure.reason)
+            if let Some((_, alike)) = failures
+                .iter_mut()
+                .find(|(seen, _)| seen.reason == failure.reason)
             {
                 alike.records.push(record);
             } else {
                 port.ledger().request_failed(failure.class);
-                failures.push((failure, Parcel { purpose: Purpose::Send, records: vec![record] }));
+                failures.push((
+                    failure,
+                    Parcel {
+                        purpose: Purpose::Send,
+                        records: vec![record],
+                    },
+                ));
             }
         }
         failures
@@ -102,7 +112,10 @@ fn looked_up<'a>(
 ) -> Vec<(Failure, Parcel)> {
     let mut stored = stored.to_vec();
     stored.sort_unstable();
-    for record in parcel.records.extract_if(.., |record| stored.binary_search(&record.id).is_ok()) {
+    for record in parcel
+        .records
+        .extract_if(.., |record| stored.binary_search(&record.id).is_ok())
+    {
         confirm(&record, port);
     }
     let status = reply.response().map(|response| response.status);
@@ -114,7 +127,13 @@ fn looked_up<'a>(
     if parcel.records.is_empty() {
         Vec::new()
     } else {
-        vec![(missing, Parcel { purpose: Purpose::Send, ..parcel })]
+        vec![(
+            missing,
+            Parcel {
+                purpose: Purpose::Send,
+                ..parcel
+            },
+        )]
     }
 }
 

@@ -21,8 +21,10 @@ pub(super) struct Turns<'a> {
 
 impl<'a> Turns<'a> {
     pub fn new(settings: &'a Backfill, batch_size: u32) -> Self {
-        let reserve =
-            settings.reserve.filter(|_| settings.schedule == Schedule::Reserve).map(|rate| {
+        let reserve = settings
+            .reserve
+            .filter(|_| settings.schedule == Schedule::Reserve)
+            .map(|rate| {
                 // Enough to save up between batches, however far apart or close together they are.
                 let burst = (rate.per_second() as u64).max(batch_size.into()) + 1;
                 let policy = Policy {
@@ -33,12 +35,22 @@ impl<'a> Turns<'a> {
                 };
                 (Limiter::new(&policy), policy)
             });
-        Self { settings, credit: 0.0, reserve, passed_over_since: [Time::NEVER; 2], aged: None }
+        Self {
+            settings,
+            credit: 0.0,
+            reserve,
+            passed_over_since: [Time::NEVER; 2],
+            aged: None,
+        }
     }
 
     pub fn start_batch(&mut self, now: Time, lanes: &[Lane; 2]) {
         for (since, lane) in self.passed_over_since.iter_mut().zip(lanes) {
-            *since = if lane.eligible() == 0 { Time::NEVER } else { now.min(*since) };
+            *since = if lane.eligible() == 0 {
+                Time::NEVER
+            } else {
+                now.min(*since)
+            };
         }
         self.aged = [LIVE, BACKFILL]
             .into_iter()
@@ -47,7 +59,11 @@ impl<'a> Turns<'a> {
 
     pub fn choose(&mut self, now: Time, lanes: &[Lane; 2]) -> usize {
         let (Some(live), Some(backfill)) = (lanes[LIVE].peek(), lanes[BACKFILL].peek()) else {
-            return if lanes[LIVE].eligible() > 0 { LIVE } else { BACKFILL };
+            return if lanes[LIVE].eligible() > 0 {
+                LIVE
+            } else {
+                BACKFILL
+            };
         };
         let is_backfill = match (self.settings.schedule, self.aged, &mut self.reserve) {
             (Schedule::OldestFirst, ..) => backfill.arrived < live.arrived,

@@ -49,7 +49,12 @@ impl<'a> Pollers<'a> {
             first_poller_slot: first_tenant_slot + roster.tenants,
             is_spinning: false,
         };
-        let mut pollers = Self { shared, roster, arriving: None, all: Arena::default() };
+        let mut pollers = Self {
+            shared,
+            roster,
+            arriving: None,
+            all: Arena::default(),
+        };
         pollers.await_arrival(port);
         pollers
     }
@@ -77,11 +82,15 @@ impl<'a> Pollers<'a> {
 
     #[inline]
     pub fn handle_reply(&mut self, id: ClientId, reply: &Reply<'_>, port: &mut impl Port<'a>) {
-        self.drive(id, port, |poller, context| poller.handle_reply(reply, context));
+        self.drive(id, port, |poller, context| {
+            poller.handle_reply(reply, context)
+        });
     }
 
     pub fn handle_announcement(&mut self, id: ClientId, port: &mut impl Port<'a>) {
-        self.drive(id, port, |poller, context| poller.handle_announcement(context));
+        self.drive(id, port, |poller, context| {
+            poller.handle_announcement(context)
+        });
     }
 
     #[inline(always)]
@@ -91,11 +100,19 @@ impl<'a> Pollers<'a> {
         port: &mut P,
         act: impl FnOnce(&mut Poller, &mut Context<'_, 'a, P>) -> poller::Progress,
     ) {
-        let Some(poller) = self.all.get_mut(id.0) else { return };
+        let Some(poller) = self.all.get_mut(id.0) else {
+            return;
+        };
         let habits = self.shared.fleets[usize::from(poller.group)];
         if let Err(end) = act(
             poller,
-            &mut Context { id, now: port.now(), habits, shared: &mut self.shared, port },
+            &mut Context {
+                id,
+                now: port.now(),
+                habits,
+                shared: &mut self.shared,
+                port,
+            },
         ) {
             port.ledger().poller_ended(id, poller.started, end);
             self.all.remove(id.0);

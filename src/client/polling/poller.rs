@@ -42,7 +42,12 @@ impl Millis {
 
     #[inline]
     fn of(duration: Duration) -> Self {
-        Self(duration.as_nanos().div_ceil(1_000_000).min(u64::from(u32::MAX) - 1) as u32)
+        Self(
+            duration
+                .as_nanos()
+                .div_ceil(1_000_000)
+                .min(u64::from(u32::MAX) - 1) as u32,
+        )
     }
 
     #[inline]
@@ -98,7 +103,11 @@ impl Poller {
 
     #[inline]
     pub fn handle_wake<'a>(&mut self, context: &mut Context<'_, 'a, impl Port<'a>>) -> Progress {
-        if self.wake_at == context.now { self.act(context) } else { Ok(()) }
+        if self.wake_at == context.now {
+            self.act(context)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn handle_announcement<'a>(
@@ -108,7 +117,11 @@ impl Poller {
         self.announced = true;
         let is_resting =
             self.wake_at < Time::NEVER && self.step == Step::Poll && self.setbacks == 0;
-        if is_resting { self.act(context) } else { Ok(()) }
+        if is_resting {
+            self.act(context)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
@@ -122,7 +135,9 @@ impl Poller {
                 context.port.ledger().poll_invited(id);
             } else if context.now >= self.cancel_at(context) {
                 self.step = Step::Cancel;
-            } else if habits.resubmit_after.is_some_and(|after| age - self.submitted.get() >= after)
+            } else if habits
+                .resubmit_after
+                .is_some_and(|after| age - self.submitted.get() >= after)
             {
                 (self.step, self.submitted) = (Step::Create, Millis::of(age));
             }
@@ -134,28 +149,39 @@ impl Poller {
                 key: context.key(),
             },
             Step::Find => Call::FindJob { reference: id },
-            Step::Poll => Call::Status { job: self.job, condition: self.etag },
+            Step::Poll => Call::Status {
+                job: self.job,
+                condition: self.etag,
+            },
             Step::Cancel => Call::Cancel { job: self.job },
             Step::Fetch(_) => Call::Result { job: self.job },
         };
         let client = match self.tenant {
-            NO_TENANT => {
-                ClientId(Handle { slot: context.shared.first_poller_slot + id.0.slot, ..id.0 })
-            }
+            NO_TENANT => ClientId(Handle {
+                slot: context.shared.first_poller_slot + id.0.slot,
+                ..id.0
+            }),
             tenant => fixed_client(context.shared.first_tenant_slot + tenant),
         };
         (self.wake_at, self.sent) = (Time::NEVER, self.sent.wrapping_add(1));
         if self.sent >= 20_000 && age < Duration::MICROSECOND * (200 * u64::from(self.sent)) {
             context.shared.is_spinning = true;
         }
-        context.port.send(Sender::Poller(id), Request { client, call });
+        context
+            .port
+            .send(Sender::Poller(id), Request { client, call });
         Ok(())
     }
 
     #[inline(always)]
     fn cancel_at<P>(&self, context: &Context<'_, '_, P>) -> Time {
-        let Some(cancel) = &context.habits.cancel else { return Time::NEVER };
-        let mut stream = context.shared.seed.stream(Purpose::Cancel, context.id.0.serial.into());
+        let Some(cancel) = &context.habits.cancel else {
+            return Time::NEVER;
+        };
+        let mut stream = context
+            .shared
+            .seed
+            .stream(Purpose::Cancel, context.id.0.serial.into());
         if stream.happens(cancel.share) {
             self.started + cancel.after.draw(&mut stream)
         } else {
@@ -194,7 +220,10 @@ impl Poller {
             }
         }
         let is_keyed = self.step == Step::Create && context.key().is_some();
-        self.handle_failure(&context.shared.rules.classify(reply, is_keyed, context.now), context)
+        self.handle_failure(
+            &context.shared.rules.classify(reply, is_keyed, context.now),
+            context,
+        )
     }
 
     #[inline(always)]
@@ -216,7 +245,10 @@ impl Poller {
                 .map_or(Condition::None, Condition::Tag);
             return self.await_change(response, context);
         }
-        context.port.ledger().terminal_state_seen(context.id, self.started, job);
+        context
+            .port
+            .ledger()
+            .terminal_state_seen(context.id, self.started, job);
         if !context.habits.fetch_result
             || !matches!(job.state, JobState::Completed | JobState::Partial)
         {
@@ -238,8 +270,11 @@ impl Poller {
             if context.shared.rules.objects_to_hint(response) {
                 return Err(PollerEnd::Interrupted(Reason::HintMalformed));
             }
-            self.last_hint =
-                context.shared.rules.hint(response, context.now).map_or(self.last_hint, Millis::of);
+            self.last_hint = context
+                .shared
+                .rules
+                .hint(response, context.now)
+                .map_or(self.last_hint, Millis::of);
         }
         if self.announced {
             return self.act(context);
@@ -266,7 +301,9 @@ impl Poller {
 
     #[inline(always)]
     fn sleep<'a>(&mut self, until: Time, context: &mut Context<'_, 'a, impl Port<'a>>) -> Progress {
-        self.wake_at = until.min(self.started + context.habits.give_up_after).max(context.now);
+        self.wake_at = until
+            .min(self.started + context.habits.give_up_after)
+            .max(context.now);
         context.port.wake(self.wake_at, Timer::Poller(context.id));
         Ok(())
     }
@@ -281,26 +318,32 @@ impl Poller {
         let (habits, retry) = (context.habits, context.shared.rules.retry);
         context.port.ledger().request_failed(failure.class);
         self.setbacks = self.setbacks.saturating_add(1);
-        self.failures = self.failures.saturating_add(u16::from(failure.class != Class::Throttled));
+        self.failures = self
+            .failures
+            .saturating_add(u16::from(failure.class != Class::Throttled));
         let veto = failure.veto.filter(|_| habits.wait != Wait::Fixed);
-        let is_spent = habits.max_failures.is_some_and(|most| u32::from(self.failures) >= most);
+        let is_spent = habits
+            .max_failures
+            .is_some_and(|most| u32::from(self.failures) >= most);
         let is_ambiguous = failure.class == Class::Indeterminate && self.step == Step::Create;
-        let (action, reason) =
-            match (failure.class, veto.or(is_spent.then_some(Reason::TooManyFailures))) {
-                (Class::Permanent | Class::Authentication, _) => (Action::Stop, failure.reason),
-                (Class::Review, _) => (Action::Review, failure.reason),
-                (_, Some(limit)) => (Action::Review, limit),
-                _ if is_ambiguous && retry.on_ambiguous == OnAmbiguous::Review => {
-                    (Action::Review, failure.reason)
+        let (action, reason) = match (
+            failure.class,
+            veto.or(is_spent.then_some(Reason::TooManyFailures)),
+        ) {
+            (Class::Permanent | Class::Authentication, _) => (Action::Stop, failure.reason),
+            (Class::Review, _) => (Action::Review, failure.reason),
+            (_, Some(limit)) => (Action::Review, limit),
+            _ if is_ambiguous && retry.on_ambiguous == OnAmbiguous::Review => {
+                (Action::Review, failure.reason)
+            }
+            _ if is_ambiguous && retry.on_ambiguous == OnAmbiguous::Reconcile => {
+                match context.shared.rules.can_look_up(Endpoint::Create) {
+                    true => (Action::LookUp, failure.reason),
+                    false => (Action::Review, Reason::NoLookup),
                 }
-                _ if is_ambiguous && retry.on_ambiguous == OnAmbiguous::Reconcile => {
-                    match context.shared.rules.can_look_up(Endpoint::Create) {
-                        true => (Action::LookUp, failure.reason),
-                        false => (Action::Review, Reason::NoLookup),
-                    }
-                }
-                _ => (Action::Retry, failure.reason),
-            };
+            }
+            _ => (Action::Retry, failure.reason),
+        };
         let decision = failure.decision(context.now, self.setbacks.into(), action, reason);
         if matches!(action, Action::Stop | Action::Review) {
             context.port.ledger().decided(&decision);
@@ -312,8 +355,10 @@ impl Poller {
         let wait = if habits.wait == Wait::Fixed {
             self.usual_wait(context).max(habits.interval)
         } else {
-            let (hint, mut last) =
-                (failure.hint.map(|hint| hint.max(habits.min_wait)), self.last_backoff.get());
+            let (hint, mut last) = (
+                failure.hint.map(|hint| hint.max(habits.min_wait)),
+                self.last_backoff.get(),
+            );
             let wait = backoff::wait(
                 &retry.backoff(),
                 self.setbacks.into(),
@@ -324,7 +369,10 @@ impl Poller {
             self.last_backoff = Millis::of(last);
             wait
         };
-        context.port.ledger().decided(&Decision { wait, ..decision });
+        context
+            .port
+            .ledger()
+            .decided(&Decision { wait, ..decision });
         self.sleep(context.now + wait, context)
     }
 }

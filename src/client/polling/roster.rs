@@ -14,8 +14,10 @@ impl Dealer {
     fn deal(&mut self) -> u8 {
         let total = f64::from(self.dealt.iter().sum::<u32>() + 1);
         let owed = |group: &usize| self.shares[*group] * total - f64::from(self.dealt[*group]);
-        let group =
-            (0..self.shares.len()).rev().max_by(|a, b| owed(a).total_cmp(&owed(b))).unwrap_or(0);
+        let group = (0..self.shares.len())
+            .rev()
+            .max_by(|a, b| owed(a).total_cmp(&owed(b)))
+            .unwrap_or(0);
         self.dealt[group] += 1;
         group as u8
     }
@@ -84,7 +86,11 @@ impl<'a> Roster<'a> {
             Some(Pool { first, count, next })
         };
         let pools = fleets.iter().map(pool_of).collect();
-        Self { starts, pools, tenants }
+        Self {
+            starts,
+            pools,
+            tenants,
+        }
     }
 
     pub fn next_start(&mut self) -> Option<(Time, u8)> {

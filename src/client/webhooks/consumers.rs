@@ -32,7 +32,9 @@ impl<'a> Consumers<'a> {
     }
 
     pub fn enqueue(&mut self, event: Event, port: &mut impl Port<'a>) {
-        let Some(time) = self.time_per_event else { return self.apply(&event, port) };
+        let Some(time) = self.time_per_event else {
+            return self.apply(&event, port);
+        };
         if self.queue.is_empty() {
             port.wake(port.now() + time, Timer::Consumed);
         }
@@ -56,7 +58,8 @@ impl<'a> Consumers<'a> {
         if sets_state {
             *current = event.sequence;
         }
-        port.ledger().event_applied(event, sets_state, self.settings.consumers.writes_per_event);
+        port.ledger()
+            .event_applied(event, sets_state, self.settings.consumers.writes_per_event);
     }
 
     pub fn len(&self) -> usize {

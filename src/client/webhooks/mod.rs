@@ -4,7 +4,7 @@ mod consumers;
 mod inbox;
 
 use super::{Port, Timer};
-use crate::protocol::{Arena, Body, Call, ClientId, Handle, Notice, Response, Ticket};
+use crate::protocol::{Arena, Body, Call, ClientId, Handle, Notice, RequestId, Response};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Ack, Effect, Scenario, Webhooks};
 use crate::time::Time;
@@ -13,7 +13,7 @@ use inbox::Inbox;
 struct Write {
     notice: Notice,
     /// `None` if it has been acknowledged already.
-    ticket: Option<Ticket>,
+    request_id: Option<RequestId>,
 }
 
 /// The state of reconciliation.
@@ -44,8 +44,11 @@ impl<'a> Receiver<'a> {
         seed: Seed,
         port: &mut impl Port<'a>,
     ) -> Self {
-        let rounds =
-            settings.reconcile.as_ref().filter(|_| settings.arrivals.is_some()).map(|reconcile| {
+        let rounds = settings
+            .reconcile
+            .as_ref()
+            .filter(|_| settings.arrivals.is_some())
+            .map(|reconcile| {
                 port.wake(Time::at(reconcile.interval), Timer::Reconcile);
                 Rounds {
                     remaining: Vec::new(),
@@ -75,39 +78,52 @@ impl<'a> Receiver<'a> {
 
     pub fn handle_delivery(
         &mut self,
-        ticket: Ticket,
+        request_id: RequestId,
         notice: Notice,
         is_authentic: bool,
         port: &mut impl Port<'a>,
     ) {
         if !is_authentic {
-            return port.answer(ticket, Response::error(401));
+            return port.answer(request_id, Response::error(401));
         }
-        if self.settings.receiver.concurrency.is_some_and(|most| self.writes.len() >= most as usize)
+        if self
+            .settings
+            .receiver
+            .concurrency
+            .is_some_and(|most| self.writes.len() >= most as usize)
         {
-            return port.answer(ticket, Response::error(503));
+            return port.answer(request_id, Response::error(503));
         }
         if self.settings.ack == Ack::BeforeStore {
-            port.answer(ticket, Response::new(200, Body::Empty));
+            port.answer(request_id, Response::new(200, Body::Empty));
         }
         let write = self.writes.insert(Write {
             notice,
-            ticket: (self.settings.ack == Ack::AfterStore).then_some(ticket),
+            request_id: (self.settings.ack == Ack::AfterStore).then_some(request_id),
         });
         port.wake(
-            port.now() + self.settings.receiver.write_time.draw(&mut self.write_times),
+            port.now()
+                + self
+                    .settings
+                    .receiver
+                    .write_time
+                    .draw(&mut self.write_times),
             Timer::Written(write),
         );
     }
 
     /// Returns the poller whose job was announced, if that is what was stored.
     pub fn handle_written(&mut self, write: Handle, port: &mut impl Port<'a>) -> Option<ClientId> {
-        let Write { notice, ticket } = self.writes.remove(write)?;
+        let Write { notice, request_id } = self.writes.remove(write)?;
         let has_failed = self.is_store_down(port.now());
-        match ticket {
-            Some(ticket) => port.answer(
-                ticket,
-                if has_failed { Response::error(503) } else { Response::new(200, Body::Empty) },
+        match request_id {
+            Some(request_id) => port.answer(
+                request_id,
+                if has_failed {
+                    Response::error(503)
+                } else {
+                    Response::new(200, Body::Empty)
+                },
             ),
             None if has_failed => port.ledger().acknowledged_and_not_stored(),
             None => {}
@@ -133,7 +149,10 @@ impl<'a> Receiver<'a> {
         let (now, interval) = (port.now(), self.settings.reconcile.as_ref()?.interval);
         port.wake(now + interval, Timer::Reconcile);
         let is_store_down = self.is_store_down(now);
-        let rounds = self.rounds.as_mut().filter(|rounds| !rounds.is_asking && !is_store_down)?;
+        let rounds = self
+            .rounds
+            .as_mut()
+            .filter(|rounds| !rounds.is_asking && !is_store_down)?;
         rounds.remaining = self.inbox.doubtful(Time::at(now.since_start() - interval));
         rounds.began = now;
         self.next_question()
@@ -148,7 +167,9 @@ impl<'a> Receiver<'a> {
     ) -> Option<Call> {
         match response.map(|response| &response.body) {
             Some(Body::History(events)) if !self.is_store_down(port.now()) => {
-                events.iter().for_each(|event| self.inbox.store_fetched(*event, port));
+                events
+                    .iter()
+                    .for_each(|event| self.inbox.store_fetched(*event, port));
             }
             _ => self.rounds.as_mut()?.began = Time::NEVER,
         }
@@ -156,10 +177,13 @@ impl<'a> Receiver<'a> {
     }
 
     fn next_question(&mut self) -> Option<Call> {
-        let (rounds, batch_size) =
-            (self.rounds.as_mut()?, self.settings.reconcile.as_ref()?.batch_size);
-        let batch =
-            rounds.remaining.split_off(rounds.remaining.len().saturating_sub(batch_size as usize));
+        let (rounds, batch_size) = (
+            self.rounds.as_mut()?,
+            self.settings.reconcile.as_ref()?.batch_size,
+        );
+        let batch = rounds
+            .remaining
+            .split_off(rounds.remaining.len().saturating_sub(batch_size as usize));
         rounds.is_asking = !batch.is_empty();
         if !rounds.is_asking && rounds.began < Time::NEVER {
             rounds.checked = rounds.began;
@@ -169,12 +193,17 @@ impl<'a> Receiver<'a> {
 
     /// Reconciliation is done after a round so late that it passed over no shipment.
     pub fn is_idle(&self) -> bool {
-        let is_reconciled = self.rounds.as_ref().zip(self.settings.reconcile.as_ref()).is_none_or(
-            |(rounds, settings)| {
+        let is_reconciled = self
+            .rounds
+            .as_ref()
+            .zip(self.settings.reconcile.as_ref())
+            .is_none_or(|(rounds, settings)| {
                 rounds.checked
-                    >= self.scenario.arrivals_end().max(self.last_event_at + settings.interval)
-            },
-        );
+                    >= self
+                        .scenario
+                        .arrivals_end()
+                        .max(self.last_event_at + settings.interval)
+            });
         self.len() == 0 && is_reconciled
     }
 

@@ -15,7 +15,7 @@ use super::pool::{Pool, Sent};
 use crate::engine::EngineError;
 use crate::engine::world::{Message, World};
 use crate::metrics::Histogram;
-use crate::protocol::{Arena, Call, Handle, Ticket};
+use crate::protocol::{Arena, Call, Handle, RequestId};
 use crate::time::{Duration, Time};
 
 /// How often a quiet run looks at whether it should stop.
@@ -46,7 +46,15 @@ pub(super) struct Driver<'a, E: Edge> {
 impl<'a, E: Edge> Driver<'a, E> {
     pub fn new(world: World<'a>, edge: E, pool: Pool, events: UnboundedReceiver<Event>) -> Self {
         let (clock, answer_lateness) = (pool.carrier.clock, Histogram::default());
-        Self { world, edge, pool, answer_lateness, clock, events, awaited: Arena::default() }
+        Self {
+            world,
+            edge,
+            pool,
+            answer_lateness,
+            clock,
+            events,
+            awaited: Arena::default(),
+        }
     }
 
     /// Runs until `is_over`, and gives the time then.
@@ -97,8 +105,8 @@ impl<'a, E: Edge> Driver<'a, E> {
             Event::Received(received, reply) => {
                 match self.edge.admit(&mut self.world, now, received) {
                     Admission::Admit(request, note) => {
-                        let ticket = Ticket(self.awaited.insert((note, reply)));
-                        self.world.handle_request(now, ticket, request);
+                        let request_id = RequestId(self.awaited.insert((note, reply)));
+                        self.world.handle_request(now, request_id, request);
                     }
                     Admission::Answer(answer) => {
                         drop(reply.send(Reply::Answer(self.clock.dated(answer))))
@@ -112,7 +120,7 @@ impl<'a, E: Edge> Driver<'a, E> {
             Event::Ended(lane, ended) => {
                 if let Some(sent) = self.pool.release(lane) {
                     let outcome = self.edge.read_outcome(now, &sent, ended)?;
-                    self.world.handle_outcome(now, sent.ticket, outcome);
+                    self.world.handle_outcome(now, sent.request_id, outcome);
                 }
             }
             Event::CannotAccept(error) if self.edge.cannot_accept(&error) => {
@@ -128,20 +136,31 @@ impl<'a, E: Edge> Driver<'a, E> {
         let mut withheld = None;
         while let Some(message) = self.world.poll_message() {
             match message {
-                Message::Request { ticket, poller, request } => {
-                    self.send(Sent { ticket, poller, request, at: now });
+                Message::Request {
+                    request_id,
+                    poller,
+                    request,
+                } => {
+                    self.send(Sent {
+                        request_id,
+                        poller,
+                        request,
+                        at: now,
+                    });
                 }
-                Message::Abandon(ticket) => self.pool.abandon(ticket),
-                Message::Answer(ticket, response) => {
+                Message::Abandon(request_id) => self.pool.abandon(request_id),
+                Message::Answer(request_id, response) => {
                     self.answer_lateness.record(now - self.world.now());
-                    if let Some((note, reply)) = self.awaited.remove(ticket.0) {
+                    if let Some((note, reply)) = self.awaited.remove(request_id.0) {
                         let is_heard = !reply.is_closed();
-                        let answer = self.edge.answer(&self.world, now, note, &response, is_heard);
+                        let answer = self
+                            .edge
+                            .answer(&self.world, now, note, &response, is_heard);
                         reply.send(Reply::Answer(answer)).ok();
                     }
                 }
-                Message::Unsent(ticket, response) => {
-                    withheld = self.awaited.remove(ticket.0).map(|(note, reply)| {
+                Message::Unsent(request_id, response) => {
+                    withheld = self.awaited.remove(request_id.0).map(|(note, reply)| {
                         self.edge.answer(&self.world, now, note, &response, false);
                         reply
                     });
@@ -154,6 +173,14 @@ impl<'a, E: Edge> Driver<'a, E> {
     fn send(&mut self, sent: Sent) {
         let (origin, request) = self.edge.dispatch(&sent);
         let is_delivery = matches!(sent.request.call, Call::Webhook { .. });
-        self.pool.send(origin, Order { request, due: self.world.now(), is_delivery }, sent);
+        self.pool.send(
+            origin,
+            Order {
+                request,
+                due: self.world.now(),
+                is_delivery,
+            },
+            sent,
+        );
     }
 }

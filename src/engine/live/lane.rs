@@ -101,8 +101,10 @@ impl Carrier {
         self.lateness.lock().record(ready - order.due);
         let answer = link.sender.send_request(order.request.map(Full::new));
         let mut exchange = std::pin::pin!(async {
-            let (head, body) =
-                answer.await.map_err(|error| Failure::Broken(error.into()))?.into_parts();
+            let (head, body) = answer
+                .await
+                .map_err(|error| Failure::Broken(error.into()))?
+                .into_parts();
             match Limited::new(body, self.longest_answer).collect().await {
                 Ok(body) => Ok(http::Response::from_parts(head, body.to_bytes())),
                 Err(error) if error.is::<LengthLimitError>() => Err(Failure::TooLarge),
@@ -125,9 +127,17 @@ impl Carrier {
             Some(turns) => turns.acquire().await.ok(),
             None => None,
         };
-        let (stream, port) = self.connector.connect(origin).await.map_err(Failure::Connect)?;
+        let (stream, port) = self
+            .connector
+            .connect(origin)
+            .await
+            .map_err(Failure::Connect)?;
         self.events.send(Event::Connected { port }).ok();
-        let tallies = [if is_delivery { Arc::default() } else { self.traffic.clone() }];
+        let tallies = [if is_delivery {
+            Arc::default()
+        } else {
+            self.traffic.clone()
+        }];
         let (sender, connection) = (http1::handshake(TokioIo::new(Metered { stream, tallies }))
             .await)
             .map_err(|error| Failure::Connect(io::Error::other(error)))?;

@@ -54,7 +54,11 @@ pub(super) struct Listening {
 }
 
 pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     // As long a queue as the system gives: a connection that overflows it waits a second.
@@ -114,14 +118,22 @@ impl Connection {
         };
         if ended.is_err_and(|error| error.is_user()) {
             // Closing it now sends a reset, and not an orderly end.
-            serving.into_parts().io.into_inner().stream.set_zero_linger().ok();
+            serving
+                .into_parts()
+                .io
+                .into_inner()
+                .stream
+                .set_zero_linger()
+                .ok();
         }
     }
 
     /// Ends when a request's headers are overdue. hyper's own timeout would also close a connection
     /// that is only waiting out a Retry-After, and costs a timer for each request.
     async fn stalls(&self) {
-        let Some(bounds) = self.listening.bounds else { return std::future::pending().await };
+        let Some(bounds) = self.listening.bounds else {
+            return std::future::pending().await;
+        };
         let (step, mut seen, mut waited) = (bounds.read_timeout / 2, (0, false), Duration::ZERO);
         loop {
             tokio::time::sleep(step).await;
@@ -129,8 +141,18 @@ impl Connection {
             let is_partway = consumed == 0 || self.traffic.read() > consumed;
             let is_unchanged = std::mem::replace(&mut seen, (consumed, is_partway)) == seen;
             let is_waiting = is_unchanged && !self.is_busy.load(Relaxed);
-            waited = if is_waiting { waited + step } else { Duration::ZERO };
-            if waited >= if is_partway { bounds.read_timeout } else { LONGEST_IDLE } {
+            waited = if is_waiting {
+                waited + step
+            } else {
+                Duration::ZERO
+            };
+            if waited
+                >= if is_partway {
+                    bounds.read_timeout
+                } else {
+                    LONGEST_IDLE
+                }
+            {
                 return;
             }
         }
@@ -141,14 +163,24 @@ impl Connection {
         request: http::Request<Incoming>,
     ) -> io::Result<http::Response<Full<Bytes>>> {
         self.is_busy.store(true, Relaxed);
-        let arrival = Arrival { began: self.listening.clock.now(), ..self.first };
+        let arrival = Arrival {
+            began: self.listening.clock.now(),
+            ..self.first
+        };
         let (head, body) = request.into_parts();
         let answer = match self.read(body).await {
             Ok(body) => {
                 let request = http::Request::from_parts(head, body);
-                let received = Received { request, peer: self.peer, arrival };
+                let received = Received {
+                    request,
+                    peer: self.peer,
+                    arrival,
+                };
                 let (reply, replied) = oneshot::channel();
-                self.listening.events.send(Event::Received(received, reply)).ok();
+                self.listening
+                    .events
+                    .send(Event::Received(received, reply))
+                    .ok();
                 match replied.await {
                     Ok(Reply::Answer(answer)) => answer,
                     Ok(Reply::Cut) => return Err(io::ErrorKind::ConnectionReset.into()),
@@ -157,7 +189,9 @@ impl Connection {
             }
             Err(rejection) => {
                 let mut answer = self.listening.clock.dated(rejection.encode());
-                answer.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                answer
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
                 answer
             }
         };
@@ -170,7 +204,10 @@ impl Connection {
         if body.is_end_stream() {
             return Ok(Bytes::new());
         }
-        let unbounded = Bounds { body: usize::MAX, read_timeout: Duration::MAX };
+        let unbounded = Bounds {
+            body: usize::MAX,
+            read_timeout: Duration::MAX,
+        };
         let bounds = self.listening.bounds.unwrap_or(unbounded);
         let too_large = || {
             let detail = format!("the body is over `serve.max_body`, {} bytes", bounds.body);
@@ -179,13 +216,22 @@ impl Connection {
         if body.size_hint().lower() > bounds.body as u64 {
             return Err(too_large());
         }
-        match tokio::time::timeout(bounds.read_timeout, Limited::new(body, bounds.body).collect())
-            .await
+        match tokio::time::timeout(
+            bounds.read_timeout,
+            Limited::new(body, bounds.body).collect(),
+        )
+        .await
         {
             Ok(Ok(body)) => Ok(body.to_bytes()),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(_)) => Err(Rejection::new(StatusCode::BAD_REQUEST, "the body is malformed")),
-            Err(_) => Err(Rejection::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving")),
+            Ok(Err(_)) => Err(Rejection::new(
+                StatusCode::BAD_REQUEST,
+                "the body is malformed",
+            )),
+            Err(_) => Err(Rejection::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "the body stopped arriving",
+            )),
         }
     }
 }

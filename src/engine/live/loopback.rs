@@ -33,7 +33,12 @@ pub(super) struct Loopback {
 impl Loopback {
     pub fn new(format: Format, origin: Origin) -> Self {
         let signer = Signer::new(&machine::new_webhook_secret());
-        Self { format, origin: Arc::new(origin), signer, own_ports: IdSet::default() }
+        Self {
+            format,
+            origin: Arc::new(origin),
+            signer,
+            own_ports: IdSet::default(),
+        }
     }
 
     /// The calendar is the simulated one, so that dates round to seconds in the same way.
@@ -51,26 +56,51 @@ impl Loopback {
         let Some(client) = header_text(request.headers(), &CLIENT_ID) else {
             let call =
                 read_delivery(request, &context).filter(|_| request.uri() == WEBHOOK_PATH)?;
-            return Some(Request { client: ClientId::default(), call });
+            return Some(Request {
+                client: ClientId::default(),
+                call,
+            });
         };
         let id = |text: &str| read_handle(text).map(ClientId);
         let key = |text: Option<String>| read_handle(text?.get(1..)?).map(IdempotencyKey);
         let batch = |ids: Vec<String>, payload_bytes| {
-            let records = ids.iter().map(|id| context.read_record(id)).collect::<Option<_>>()?;
-            Some(Box::new(Batch { records, payload_bytes }))
+            let records = ids
+                .iter()
+                .map(|id| context.read_record(id))
+                .collect::<Option<_>>()?;
+            Some(Box::new(Batch {
+                records,
+                payload_bytes,
+            }))
         };
         let call = match self.format.read_request(request).ok()? {
-            Asked::Create { reference, announce, key: text } => {
-                Call::Create { reference: id(&reference?)?, announce, key: key(text) }
-            }
-            Asked::FindJob { reference } => Call::FindJob { reference: id(&reference)? },
-            Asked::Records { ids, payload_bytes, key: text } => {
-                Call::Records { batch: batch(ids, payload_bytes)?, key: key(text) }
-            }
+            Asked::Create {
+                reference,
+                announce,
+                key: text,
+            } => Call::Create {
+                reference: id(&reference?)?,
+                announce,
+                key: key(text),
+            },
+            Asked::FindJob { reference } => Call::FindJob {
+                reference: id(&reference)?,
+            },
+            Asked::Records {
+                ids,
+                payload_bytes,
+                key: text,
+            } => Call::Records {
+                batch: batch(ids, payload_bytes)?,
+                key: key(text),
+            },
             Asked::Lookup { ids, payload_bytes } => Call::Lookup(batch(ids, payload_bytes)?),
             Asked::Typed(call) => call,
         };
-        Some(Request { client: id(client)?, call })
+        Some(Request {
+            client: id(client)?,
+            call,
+        })
     }
 }
 
@@ -78,7 +108,11 @@ impl Edge for Loopback {
     type Note = ();
 
     fn dispatch(&mut self, sent: &Sent) -> Dispatch {
-        (self.origin.clone(), self.format.encode_request(&sent.request, &self.context(sent.at)))
+        (
+            self.origin.clone(),
+            self.format
+                .encode_request(&sent.request, &self.context(sent.at)),
+        )
     }
 
     fn read_outcome(
@@ -105,7 +139,9 @@ impl Edge for Loopback {
                 response.body = Body::Problem(Problem::Plain);
             }
         } else if response.is_success() {
-            let body = self.format.read_body(&sent.request.call, &answer, &self.context(now));
+            let body = self
+                .format
+                .read_body(&sent.request.call, &answer, &self.context(now));
             response.body = body.map_err(|why| {
                 EngineError::Live(format!("the `[dialect]` cannot read its own answer: {why}"))
             })?;

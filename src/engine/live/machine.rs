@@ -44,7 +44,9 @@ pub(super) fn new_webhook_secret() -> String {
 
 /// Whether the machine, and not the other end, made a connection fail.
 pub(super) fn is_exhausted(error: &io::Error) -> bool {
-    error.raw_os_error().is_some_and(|code| TOO_MANY_FILES.contains(&code))
+    error
+        .raw_os_error()
+        .is_some_and(|code| TOO_MANY_FILES.contains(&code))
 }
 
 pub(super) fn shortage(error: &io::Error, in_flight: usize) -> EngineError {
@@ -59,8 +61,12 @@ pub(super) fn shortage(error: &io::Error, in_flight: usize) -> EngineError {
 
 pub(super) fn report_sending(carrier: &Carrier, measurement: &mut Measurement) {
     let lateness = carrier.lateness.lock();
-    measurement.measures.set(Metric::SendLatenessP99, lateness.percentile(99));
-    measurement.measures.set(Metric::SendLatenessMax, lateness.max());
+    measurement
+        .measures
+        .set(Metric::SendLatenessP99, lateness.percentile(99));
+    measurement
+        .measures
+        .set(Metric::SendLatenessMax, lateness.max());
     measurement.cautions.extend(caution("requests", &lateness));
 }
 

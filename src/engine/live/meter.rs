@@ -51,7 +51,9 @@ impl<S: AsyncRead + Unpin, const N: usize> AsyncRead for Metered<S, N> {
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
         for tally in &self.tallies {
-            tally.read.fetch_add((buffer.filled().len() - before) as u64, Relaxed);
+            tally
+                .read
+                .fetch_add((buffer.filled().len() - before) as u64, Relaxed);
         }
         Poll::Ready(Ok(()))
     }

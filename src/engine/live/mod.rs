@@ -23,7 +23,7 @@ pub use serve::{Served, Server};
 pub use target::{announce, check_target, run_against};
 
 use super::world::{Sides, World};
-use super::{Control, EngineError, Run};
+use super::{Control, EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Value};
 use crate::scenario::Scenario;
@@ -41,12 +41,17 @@ use pool::Pool;
 const CONNECTING_AT_ONCE: usize = 100;
 
 /// Starts the provider on a free loopback port and runs the clients against it.
-pub fn run(scenario: &Scenario, run: Run<'_>) -> Result<Measurement, EngineError> {
+pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
     let control = run.control;
     machine::runtime()?.block_on(async {
         let (listener, address) = listen((Ipv4Addr::LOCALHOST, 0).into())?;
-        let url = format!("http://{address}").parse().expect("an address makes a URL");
-        let edge = Loopback::new(scenario.format(), Origin::of(&url).expect("it is plain HTTP"));
+        let url = format!("http://{address}")
+            .parse()
+            .expect("an address makes a URL");
+        let edge = Loopback::new(
+            scenario.format(),
+            Origin::of(&url).expect("it is plain HTTP"),
+        );
         let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
         let (mut carrier, events) = carrier(Clock::start(), Connector::default(), usize::MAX);
         carrier.own_listener = Some(Semaphore::new(CONNECTING_AT_ONCE));
@@ -95,8 +100,12 @@ async fn run_clients<E: Edge>(
     let (mut measurement, carrier) = (driver.world.finish(end), &driver.pool.carrier);
     machine::report_sending(carrier, &mut measurement);
     machine::report_answering(&driver.answer_lateness, &mut measurement);
-    measurement.measures.set(Metric::SocketBytesUp, carrier.traffic.written());
-    measurement.measures.set(Metric::SocketBytesDown, carrier.traffic.read());
+    measurement
+        .measures
+        .set(Metric::SocketBytesUp, carrier.traffic.written());
+    measurement
+        .measures
+        .set(Metric::SocketBytesDown, carrier.traffic.read());
     Ok((measurement, driver.edge))
 }
 
@@ -108,7 +117,10 @@ fn replace_bytes(measurement: &mut Measurement, scenario: &Scenario, up: u64, do
         .filter_map(|metric| measures.get(*metric))
         .sum();
     if let (Some(cost), Some(prices)) = (measures.get(Metric::Cost), &scenario.prices) {
-        measures.set(Metric::Cost, cost + ((up + down) as f64 - modelled) / 1e9 * prices.gigabyte);
+        measures.set(
+            Metric::Cost,
+            cost + ((up + down) as f64 - modelled) / 1e9 * prices.gigabyte,
+        );
     }
     // A connection serves many groups, so their shares are unknown.
     for (name, value) in &mut measures.0 {

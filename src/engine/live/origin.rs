@@ -38,17 +38,33 @@ impl Origin {
         }
         let port = match written.as_str()[written.host().len()..].trim_start_matches(':') {
             "" => usual_port,
-            port => port.parse().map_err(|_| "its port is not a number up to 65535")?,
+            port => port
+                .parse()
+                .map_err(|_| "its port is not a number up to 65535")?,
         };
         let host = written.host().to_ascii_lowercase();
-        let authority = if port == usual_port { host.clone() } else { format!("{host}:{port}") };
-        Ok(Self { is_secure, authority, host: host.trim_matches(['[', ']']).into(), port })
+        let authority = if port == usual_port {
+            host.clone()
+        } else {
+            format!("{host}:{port}")
+        };
+        Ok(Self {
+            is_secure,
+            authority,
+            host: host.trim_matches(['[', ']']).into(),
+            port,
+        })
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", if self.is_secure { "https" } else { "http" }, self.authority)
+        write!(
+            f,
+            "{}://{}",
+            if self.is_secure { "https" } else { "http" },
+            self.authority
+        )
     }
 }
 
@@ -65,7 +81,10 @@ pub(super) struct Connector {
 
 impl Connector {
     pub fn trusting(ca_file: Option<PathBuf>) -> Self {
-        Self { ca_file, tls: OnceLock::new() }
+        Self {
+            ca_file,
+            tls: OnceLock::new(),
+        }
     }
 
     /// Gives the stream and its local port.
@@ -76,10 +95,16 @@ impl Connector {
         if !origin.is_secure {
             return Ok((Box::new(stream), port));
         }
-        let tls = self.tls.get_or_init(|| load_tls(self.ca_file.as_deref())).clone();
+        let tls = self
+            .tls
+            .get_or_init(|| load_tls(self.ca_file.as_deref()))
+            .clone();
         let name = ServerName::try_from(origin.host.clone()).map_err(io::Error::other)?;
-        let secured =
-            tls.map_err(io::Error::other)?.connect(name, stream).await.map_err(|error| {
+        let secured = tls
+            .map_err(io::Error::other)?
+            .connect(name, stream)
+            .await
+            .map_err(|error| {
                 let is_certificate = (error.get_ref().and_then(|inner| inner.downcast_ref()))
                     .is_some_and(|inner| matches!(inner, rustls::Error::InvalidCertificate(_)));
                 let advice = match is_certificate {
@@ -94,7 +119,10 @@ impl Connector {
     }
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but is far lighter to build"
+)]
 fn load_tls(ca_file: Option<&Path>) -> Result<TlsConnector, String> {
     let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
@@ -104,7 +132,9 @@ fn load_tls(ca_file: Option<&Path>) -> Result<TlsConnector, String> {
             read_roots(path)
                 .map_err(|why| format!("`target.ca_file` {}: {why}", path.display()))?,
         ),
-        None => builder.with_native_roots().map_err(|error| error.to_string())?,
+        None => builder
+            .with_native_roots()
+            .map_err(|error| error.to_string())?,
     };
     Ok(Arc::new(builder.with_no_client_auth()).into())
 }
@@ -114,5 +144,9 @@ fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> 
     for certificate in CertificateDer::pem_file_iter(path)? {
         roots.add(certificate?)?;
     }
-    if roots.is_empty() { Err("it holds no PEM certificate".into()) } else { Ok(roots) }
+    if roots.is_empty() {
+        Err("it holds no PEM certificate".into())
+    } else {
+        Ok(roots)
+    }
 }

@@ -8,12 +8,12 @@ use tokio::task::AbortHandle;
 
 use super::lane::{Carrier, Order};
 use super::origin::Origin;
-use crate::protocol::{Arena, ClientId, Handle, Request, Ticket};
+use crate::protocol::{Arena, ClientId, Handle, Request, RequestId};
 use crate::time::Time;
 
 /// A request of the world's, on its way.
 pub(super) struct Sent {
-    pub ticket: Ticket,
+    pub request_id: RequestId,
     pub poller: Option<ClientId>,
     pub request: Request,
     pub at: Time,
@@ -33,7 +33,7 @@ pub(super) struct Pool {
     pub carrier: Arc<Carrier>,
     lanes: Arena<Lane>,
     idle: FxHashMap<Destination, Vec<Handle>>,
-    busy: FxHashMap<Ticket, Handle>,
+    busy: FxHashMap<RequestId, Handle>,
 }
 
 impl Pool {
@@ -54,15 +54,23 @@ impl Pool {
         let destination = (origin, order.is_delivery);
         let idle = self.idle.get_mut(&destination).and_then(Vec::pop);
         let handle = idle.unwrap_or_else(|| self.open(destination));
-        self.busy.insert(sent.ticket, handle);
-        let lane = self.lanes.get_mut(handle).expect("only a busy lane is ever removed");
+        self.busy.insert(sent.request_id, handle);
+        let lane = self
+            .lanes
+            .get_mut(handle)
+            .expect("only a busy lane is ever removed");
         lane.carrying = Some(sent);
         lane.orders.send(Box::new(order)).ok();
     }
 
     fn open(&mut self, destination: Destination) -> Handle {
         let (origin, (orders, taken)) = (destination.0.clone(), unbounded_channel());
-        let handle = self.lanes.insert(Lane { destination, orders, task: None, carrying: None });
+        let handle = self.lanes.insert(Lane {
+            destination,
+            orders,
+            task: None,
+            carrying: None,
+        });
         let task = tokio::spawn(self.carrier.clone().run_lane(handle, origin, taken));
         self.lanes.get_mut(handle).expect("it was just added").task = Some(task.abort_handle());
         handle
@@ -72,14 +80,20 @@ impl Pool {
     pub fn release(&mut self, handle: Handle) -> Option<Sent> {
         let lane = self.lanes.get_mut(handle)?;
         let sent = lane.carrying.take()?;
-        self.busy.remove(&sent.ticket);
-        self.idle.entry(lane.destination.clone()).or_default().push(handle);
+        self.busy.remove(&sent.request_id);
+        self.idle
+            .entry(lane.destination.clone())
+            .or_default()
+            .push(handle);
         Some(sent)
     }
 
     /// Closes the request's connection.
-    pub fn abandon(&mut self, ticket: Ticket) {
-        if let Some(task) = self.busy.remove(&ticket).and_then(|lane| self.lanes.remove(lane)?.task)
+    pub fn abandon(&mut self, request_id: RequestId) {
+        if let Some(task) = self
+            .busy
+            .remove(&request_id)
+            .and_then(|lane| self.lanes.remove(lane)?.task)
         {
             task.abort();
         }

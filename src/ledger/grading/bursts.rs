@@ -40,8 +40,11 @@ impl Bursts {
             let (burst, around) = (self.next..end(WIDTH), end(WIDTH + EACH_SIDE));
             if burst.len() >= FEWEST && burst.len() * 2 > around {
                 self.next = burst.end;
-                let mut clients: Vec<_> =
-                    self.returns.range(burst).map(|(_, client)| *client).collect();
+                let mut clients: Vec<_> = self
+                    .returns
+                    .range(burst)
+                    .map(|(_, client)| *client)
+                    .collect();
                 clients.sort_by_key(|client| client.0.to_bits());
                 clients.dedup();
                 return Some(clients);

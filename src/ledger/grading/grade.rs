@@ -29,12 +29,16 @@ impl Grade {
     ];
 
     fn counted() -> impl Iterator<Item = Metric> {
-        [Metric::Requests, Metric::Polls].into_iter().chain(Self::FAULTS)
+        [Metric::Requests, Metric::Polls]
+            .into_iter()
+            .chain(Self::FAULTS)
     }
 
     #[inline]
     fn place(metric: Metric) -> usize {
-        Self::counted().position(|counted| counted == metric).expect("the metric is graded")
+        Self::counted()
+            .position(|counted| counted == metric)
+            .expect("the metric is graded")
     }
 
     #[inline]
@@ -59,8 +63,10 @@ impl Grade {
 
     /// The mean and the greatest detection lag.
     pub fn lags(&self) -> [Value; 2] {
-        let seconds =
-            [self.lag_total.as_secs_f64() / self.jobs_seen as f64, self.lag_max.as_secs_f64()];
+        let seconds = [
+            self.lag_total.as_secs_f64() / self.jobs_seen as f64,
+            self.lag_max.as_secs_f64(),
+        ];
         seconds.map(|lag| match self.jobs_never_seen {
             0 => Value((self.jobs_seen > 0).then_some(lag)),
             _ => Value::NEVER,
@@ -68,7 +74,11 @@ impl Grade {
     }
 
     pub fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
-        let lags = [Metric::DetectionLagMean, Metric::DetectionLagMax].into_iter().zip(self.lags());
-        Self::counted().zip(self.counts.map(Value::from)).chain(lags)
+        let lags = [Metric::DetectionLagMean, Metric::DetectionLagMax]
+            .into_iter()
+            .zip(self.lags());
+        Self::counted()
+            .zip(self.counts.map(Value::from))
+            .chain(lags)
     }
 }

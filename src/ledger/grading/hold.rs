@@ -20,7 +20,11 @@ pub struct Arrival {
 
 impl Arrival {
     pub fn opening(connection: u64, opened: Time) -> Self {
-        Self { connection, opened, began: opened }
+        Self {
+            connection,
+            opened,
+            began: opened,
+        }
     }
 }
 
@@ -75,13 +79,22 @@ pub(super) struct Hold {
 
 impl Hold {
     pub fn set(&mut self, told: Told, until: Time) {
-        let first =
-            self.told.filter(|_| told.at + FORGIVEN < self.until).map_or(told, |[first, _]| first);
-        *self = Self { until, told: Some([first, told]) };
+        let first = self
+            .told
+            .filter(|_| told.at + FORGIVEN < self.until)
+            .map_or(told, |[first, _]| first);
+        *self = Self {
+            until,
+            told: Some([first, told]),
+        };
     }
 
     pub fn is_broken_by(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
         arrival.began + FORGIVEN < self.until
-            && self.told.iter().flatten().any(|told| told.precedes(arrival, subject))
+            && self
+                .told
+                .iter()
+                .flatten()
+                .any(|told| told.precedes(arrival, subject))
     }
 }

@@ -47,10 +47,16 @@ impl Jobs {
         job: JobId,
         book: &mut Book,
     ) {
-        let Some(latest) = self.created.claim(reference.0, drop) else { return };
+        let Some(latest) = self.created.claim(reference.0, drop) else {
+            return;
+        };
         // A replayed answer names a job that is no newer.
         if job.0.serial > latest.0.serial {
-            book.add(client, Metric::JobsDuplicated, u64::from(latest.0.serial != 0));
+            book.add(
+                client,
+                Metric::JobsDuplicated,
+                u64::from(latest.0.serial != 0),
+            );
             *latest = job;
         }
     }
@@ -76,7 +82,9 @@ impl Jobs {
             return (false, false);
         };
         let subject = Some(Subject::Job(job));
-        let is_needless = watch.told_of_end.is_some_and(|told| told.precedes(arrival, subject));
+        let is_needless = watch
+            .told_of_end
+            .is_some_and(|told| told.precedes(arrival, subject));
         book.add(client, Metric::PollsAfterTerminal, is_needless.into());
         book.add(
             client,
@@ -93,10 +101,14 @@ impl Jobs {
         let evicted = |old: Option<Watch>| {
             if let Some(old) = old.filter(|old| !old.is_seen) {
                 self.lag.record_never(1);
-                book.grade_of(old.client).into_iter().for_each(|grade| grade.jobs_never_seen += 1);
+                book.grade_of(old.client)
+                    .into_iter()
+                    .for_each(|grade| grade.jobs_never_seen += 1);
             }
         };
-        let Some(place) = self.watches.claim(news.job.0, evicted) else { return };
+        let Some(place) = self.watches.claim(news.job.0, evicted) else {
+            return;
+        };
         self.started += u64::from(place.is_none());
         let is_seen = place.as_ref().is_some_and(|watch| watch.is_seen);
         place.take_if(|watch| watch.client != client);
@@ -109,11 +121,16 @@ impl Jobs {
             told_of_end: None,
             is_seen,
         });
-        let told = Told { subject: Some(Subject::Job(news.job)), ..told };
+        let told = Told {
+            subject: Some(Subject::Job(news.job)),
+            ..told
+        };
         watch.answered_at = told.at;
         watch.has_etag |= news.has_etag;
         watch.hold.set(told, news.wait_until.unwrap_or(told.at));
-        let Some(view) = news.view.filter(|view| view.state.is_terminal()) else { return };
+        let Some(view) = news.view.filter(|view| view.state.is_terminal()) else {
+            return;
+        };
         watch.told_of_end.get_or_insert(told);
         if std::mem::replace(&mut watch.is_seen, true) {
             return;
@@ -121,7 +138,9 @@ impl Jobs {
         self.ended[view.state as usize] += 1;
         if let Some(published) = news.published.filter(|_| view.state != JobState::Cancelled) {
             self.lag.record(told.at - published);
-            book.grade_of(client).into_iter().for_each(|grade| grade.add_lag(told.at - published));
+            book.grade_of(client)
+                .into_iter()
+                .for_each(|grade| grade.add_lag(told.at - published));
         }
     }
 
@@ -133,17 +152,25 @@ impl Jobs {
         is_missed: impl Fn(JobId) -> bool,
     ) {
         let mut lag = self.lag.clone();
-        for watch in
-            self.watches.values().flatten().filter(|watch| !watch.is_seen && is_missed(watch.job))
+        for watch in self
+            .watches
+            .values()
+            .flatten()
+            .filter(|watch| !watch.is_seen && is_missed(watch.job))
         {
             lag.record_never(1);
-            book.grade_of(watch.client).into_iter().for_each(|grade| grade.jobs_never_seen += 1);
+            book.grade_of(watch.client)
+                .into_iter()
+                .for_each(|grade| grade.jobs_never_seen += 1);
         }
         let measures = &mut measurement.measures;
         lag.report(Part::Whole, Metric::DetectionLagMean, measures);
         measurement.detection_lag = lag.quantiles();
         measures.set(Metric::JobsStarted, self.started);
-        measures.set(Metric::JobsUnfinished, self.started - self.ended.iter().sum::<u64>());
+        measures.set(
+            Metric::JobsUnfinished,
+            self.started - self.ended.iter().sum::<u64>(),
+        );
         for (metric, state) in [
             (Metric::JobsCompleted, JobState::Completed),
             (Metric::JobsPartial, JobState::Partial),

@@ -40,7 +40,9 @@ impl Book {
     fn add(&mut self, client: ClientId, metric: Metric, count: u64) {
         if count > 0 {
             self.total.add(metric, count);
-            self.grade_of(client).into_iter().for_each(|grade| grade.add(metric, count));
+            self.grade_of(client)
+                .into_iter()
+                .for_each(|grade| grade.add(metric, count));
         }
     }
 
@@ -86,7 +88,14 @@ pub struct Grader {
 impl Grader {
     pub fn new(calendar: Calendar) -> Self {
         let (book, refusals, jobs, records, bursts) = Default::default();
-        Self { calendar, book, refusals, jobs, records, bursts }
+        Self {
+            calendar,
+            book,
+            refusals,
+            jobs,
+            records,
+            bursts,
+        }
     }
 
     /// Its id is about to stand for another record.
@@ -101,8 +110,9 @@ impl Grader {
         match call {
             Call::Status { job, condition } => {
                 book.add(client, Metric::Polls, 1);
-                (is_early_poll, has_waited) =
-                    self.jobs.handle_poll(client, *job, *condition, arrival, book);
+                (is_early_poll, has_waited) = self
+                    .jobs
+                    .handle_poll(client, *job, *condition, arrival, book);
             }
             Call::Records { batch, .. } => self.records.handle_batch(client, batch, book),
             _ => {}
@@ -117,7 +127,11 @@ impl Grader {
             }
         }
         book.add(client, Metric::EarlyRetries, is_early_retry.into());
-        book.add(client, Metric::EarlyPolls, (is_early_poll && !is_early_retry).into());
+        book.add(
+            client,
+            Metric::EarlyPolls,
+            (is_early_poll && !is_early_retry).into(),
+        );
         if has_waited {
             self.bursts.add(arrival.began, client);
             book.add_bursts(&mut self.bursts, arrival.began);
@@ -133,10 +147,12 @@ impl Grader {
     pub fn handle_effect(&mut self, request: &Request, response: &Response) {
         match (&request.call, &response.body) {
             (Call::Create { reference, .. }, Body::Job(job)) => {
-                self.jobs.handle_creation(request.client, *reference, job.id, &mut self.book);
+                self.jobs
+                    .handle_creation(request.client, *reference, job.id, &mut self.book);
             }
             (Call::Records { key, .. }, body) => {
-                self.records.handle_effect(request.client, *key, body, &mut self.book)
+                self.records
+                    .handle_effect(request.client, *key, body, &mut self.book)
             }
             _ => {}
         }
@@ -152,13 +168,23 @@ impl Grader {
         published: impl FnOnce(JobId) -> Option<Time>,
     ) {
         let (client, call) = (request.client, &request.call);
-        let told = Told { at: now, connection: arrival.connection, subject: Subject::of(call) };
+        let told = Told {
+            at: now,
+            connection: arrival.connection,
+            subject: Subject::of(call),
+        };
         let wait_until = self.wait_until(now, response);
         if response.is_refusal() {
-            let Some(parts) = self.refusals.claim(client.0, drop) else { return };
+            let Some(parts) = self.refusals.claim(client.0, drop) else {
+                return;
+            };
             let refusals = &mut parts.get_or_insert_default()[part_of(call)];
             // Refusals from before the last pause were retried at once, or never will be.
-            let earlier = if now - refusals.latest < SHORTEST_WAIT { refusals.waiting } else { 0 };
+            let earlier = if now - refusals.latest < SHORTEST_WAIT {
+                refusals.waiting
+            } else {
+                0
+            };
             (refusals.latest, refusals.waiting) = (now, earlier.saturating_add(1));
             if let Some(until) = wait_until {
                 refusals.hold.set(told, until.max(refusals.hold.until));
@@ -175,7 +201,9 @@ impl Grader {
             view,
             has_etag: response.etag.is_some() && call.endpoint() == Some(Endpoint::Status),
             wait_until,
-            published: view.filter(|view| view.state.is_terminal()).and_then(|_| published(job)),
+            published: view
+                .filter(|view| view.state.is_terminal())
+                .and_then(|_| published(job)),
         };
         self.jobs.handle_answer(client, told, news, &mut self.book);
     }
@@ -187,8 +215,11 @@ impl Grader {
         let clock = self.calendar.date(now);
         let is_by_date =
             matches!(response.retry_after, Some(RetryAfter::Date(_))) && response.date.is_some();
-        let fraction =
-            if is_by_date { clock - Duration::from_secs(clock.as_secs()) } else { Duration::ZERO };
+        let fraction = if is_by_date {
+            clock - Duration::from_secs(clock.as_secs())
+        } else {
+            Duration::ZERO
+        };
         Some(now + (hint - fraction))
     }
 
@@ -200,7 +231,8 @@ impl Grader {
     ) -> Vec<(ClientId, Grade)> {
         let mut book = self.book.clone();
         book.add_bursts(&mut self.bursts.clone(), Time::NEVER);
-        self.jobs.report(measurement, &mut book, |job| published(job).is_some());
+        self.jobs
+            .report(measurement, &mut book, |job| published(job).is_some());
         self.records.report(&mut measurement.measures);
         for fault in Grade::FAULTS {
             measurement.measures.set(fault, book.total.count(fault));

@@ -20,20 +20,36 @@ pub(super) struct Records {
 
 impl Records {
     pub fn forget(&mut self, record: RecordId) {
-        for set in [&mut self.sent, &mut self.stored, &mut self.confirmed, &mut self.refused] {
+        for set in [
+            &mut self.sent,
+            &mut self.stored,
+            &mut self.confirmed,
+            &mut self.refused,
+        ] {
             set.remove(record.0);
         }
     }
 
     pub fn handle_batch(&mut self, client: ClientId, batch: &Batch, book: &mut Book) {
         let among = |set: &IdSet| {
-            batch.records.iter().filter(|record| set.contains(record.0)).count() as u64
+            batch
+                .records
+                .iter()
+                .filter(|record| set.contains(record.0))
+                .count() as u64
         };
         book.add(client, Metric::RecordsResentInvalid, among(&self.refused));
-        book.add(client, Metric::RecordsResentAccepted, among(&self.confirmed));
+        book.add(
+            client,
+            Metric::RecordsResentAccepted,
+            among(&self.confirmed),
+        );
         self.sends += batch.records.len() as u64;
-        self.distinct +=
-            batch.records.iter().filter(|record| self.sent.insert(record.0)).count() as u64;
+        self.distinct += batch
+            .records
+            .iter()
+            .filter(|record| self.sent.insert(record.0))
+            .count() as u64;
     }
 
     pub fn handle_effect(
@@ -43,11 +59,17 @@ impl Records {
         body: &Body,
         book: &mut Book,
     ) {
-        let Body::Verdicts(verdicts) = body else { return };
+        let Body::Verdicts(verdicts) = body else {
+            return;
+        };
         let answered = key.and_then(|key| self.answered_keys.claim(key.0, drop));
         if !answered.is_some_and(|answered| std::mem::replace(answered, true)) {
-            let accepted = verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Accepted);
-            let copies = accepted.filter(|(record, _)| !self.stored.insert(record.0)).count();
+            let accepted = verdicts
+                .iter()
+                .filter(|(_, verdict)| *verdict == Verdict::Accepted);
+            let copies = accepted
+                .filter(|(record, _)| !self.stored.insert(record.0))
+                .count();
             book.add(client, Metric::RecordsDuplicated, copies as u64);
         }
     }
@@ -62,12 +84,12 @@ impl Records {
             _ => {}
         };
         match body {
-            Body::Verdicts(verdicts) => {
-                verdicts.iter().for_each(|(record, verdict)| settle(*record, *verdict))
-            }
-            Body::Stored(stored) => {
-                stored.iter().for_each(|record| settle(*record, Verdict::Accepted))
-            }
+            Body::Verdicts(verdicts) => verdicts
+                .iter()
+                .for_each(|(record, verdict)| settle(*record, *verdict)),
+            Body::Stored(stored) => stored
+                .iter()
+                .for_each(|record| settle(*record, Verdict::Accepted)),
             _ => {}
         }
     }
@@ -76,8 +98,14 @@ impl Records {
         measures.set(Metric::RecordsArrived, self.distinct);
         measures.set(Metric::RecordsAccepted, self.accepted);
         measures.set(Metric::RecordsRejected, self.rejected);
-        measures.set(Metric::RecordsPending, self.distinct - self.accepted - self.rejected);
+        measures.set(
+            Metric::RecordsPending,
+            self.distinct - self.accepted - self.rejected,
+        );
         measures.set(Metric::RecordsSent, self.sends);
-        measures.set(Metric::AttemptsPerRecord, Value::ratio(self.sends, self.distinct));
+        measures.set(
+            Metric::AttemptsPerRecord,
+            Value::ratio(self.sends, self.distinct),
+        );
     }
 }

@@ -8,18 +8,41 @@ fn at(millis: u64) -> Time {
 }
 
 fn poll(job: u32) -> Request {
-    let job = JobId(Handle { slot: job, serial: job + 1 });
-    Request { client: CLIENT, call: Call::Status { job, condition: Condition::None } }
+    let job = JobId(Handle {
+        slot: job,
+        serial: job + 1,
+    });
+    Request {
+        client: CLIENT,
+        call: Call::Status {
+            job,
+            condition: Condition::None,
+        },
+    }
 }
 
 fn arrival(connection: u64, opened: u64, began: u64) -> Arrival {
-    Arrival { connection, opened: at(opened), began: at(began) }
+    Arrival {
+        connection,
+        opened: at(opened),
+        began: at(began),
+    }
 }
 
 fn refuse(grader: &mut Grader, connection: u64, millis: u64, hint: RetryAfter) {
     let date = Some(HttpDate::at(Calendar::FIXED.date(at(millis))));
-    let refusal = Response { date, retry_after: Some(hint), ..Response::error(429) };
-    grader.handle_answer(at(millis), &poll(0), arrival(connection, 0, millis), &refusal, |_| None);
+    let refusal = Response {
+        date,
+        retry_after: Some(hint),
+        ..Response::error(429)
+    };
+    grader.handle_answer(
+        at(millis),
+        &poll(0),
+        arrival(connection, 0, millis),
+        &refusal,
+        |_| None,
+    );
 }
 
 /// After job 0's poll was refused on connection 0, 400 ms into the run.
@@ -32,8 +55,16 @@ fn is_early(hint: RetryAfter, request: &Request, arrival: Arrival) -> bool {
 
 #[test]
 fn fifty_milliseconds_early_is_forgiven() {
-    assert!(is_early(RetryAfter::Seconds(2), &poll(0), arrival(0, 0, 2_349)));
-    assert!(!is_early(RetryAfter::Seconds(2), &poll(0), arrival(0, 0, 2_350)));
+    assert!(is_early(
+        RetryAfter::Seconds(2),
+        &poll(0),
+        arrival(0, 0, 2_349)
+    ));
+    assert!(!is_early(
+        RetryAfter::Seconds(2),
+        &poll(0),
+        arrival(0, 0, 2_350)
+    ));
 }
 
 #[test]
@@ -46,11 +77,26 @@ fn waiting_for_the_date_itself_is_enough() {
 #[test]
 fn only_a_request_that_could_have_been_on_its_way_is_forgiven() {
     let early = |request, arrival| is_early(RetryAfter::Seconds(2), &request, arrival);
-    assert!(!early(poll(1), arrival(1, 401, 402)), "other work on another connection");
-    assert!(!early(poll(0), arrival(1, 399, 402)), "a connection from before the hint");
-    assert!(early(poll(1), arrival(0, 0, 402)), "the connection that carried the hint");
-    assert!(early(poll(0), arrival(1, 401, 402)), "the same request on a new connection");
-    assert!(early(poll(1), arrival(1, 0, 501)), "too late to have been on its way");
+    assert!(
+        !early(poll(1), arrival(1, 401, 402)),
+        "other work on another connection"
+    );
+    assert!(
+        !early(poll(0), arrival(1, 399, 402)),
+        "a connection from before the hint"
+    );
+    assert!(
+        early(poll(1), arrival(0, 0, 402)),
+        "the connection that carried the hint"
+    );
+    assert!(
+        early(poll(0), arrival(1, 401, 402)),
+        "the same request on a new connection"
+    );
+    assert!(
+        early(poll(1), arrival(1, 0, 501)),
+        "too late to have been on its way"
+    );
 }
 
 #[test]
@@ -65,8 +111,15 @@ fn a_client_that_never_pauses_is_not_forgiven_for_ever() {
 
 #[test]
 fn another_clients_hint_binds_no_one_else() {
-    let other = Request { client: ClientId(Handle { slot: 1, serial: 2 }), ..poll(0) };
-    assert!(!is_early(RetryAfter::Seconds(2), &other, arrival(0, 0, 1_000)));
+    let other = Request {
+        client: ClientId(Handle { slot: 1, serial: 2 }),
+        ..poll(0)
+    };
+    assert!(!is_early(
+        RetryAfter::Seconds(2),
+        &other,
+        arrival(0, 0, 1_000)
+    ));
 }
 
 fn bursts_among(returns: impl Iterator<Item = u64>) -> usize {

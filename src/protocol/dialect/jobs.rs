@@ -26,13 +26,19 @@ pub struct JobDialect {
     /// Whether `serve` gives the status URL with its scheme and host.
     pub absolute_url: bool,
     /// Where a job's status is, if the answer gives only its id. A DELETE there cancels it.
-    #[serde(deserialize_with = "values::path_with_id", serialize_with = "values::hide")]
+    #[serde(
+        deserialize_with = "values::path_with_id",
+        serialize_with = "values::hide"
+    )]
     pub status_path: String,
     /// Added to the path of the status URL to fetch the result.
     #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
     pub result_suffix: String,
     /// Where a GET finds a job by its "{reference}", or gets 404; "" for nowhere. If left out, `--target` uses "/jobs?reference={reference}" only with the default `create_path`.
-    #[serde(deserialize_with = "values::find_path", serialize_with = "values::hide_optional")]
+    #[serde(
+        deserialize_with = "values::find_path",
+        serialize_with = "values::hide_optional"
+    )]
     pub find_path: Option<String>,
     /// The field that holds the job's id.
     #[serde(deserialize_with = "values::field")]

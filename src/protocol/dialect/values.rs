@@ -39,7 +39,9 @@ impl<'de> Deserialize<'de> for Names {
             one => vec![one],
         };
         if names.is_empty() || names.iter().any(|name| name.is_array() || name.is_object()) {
-            return Err(D::Error::custom("expected a name, or a list of at least one"));
+            return Err(D::Error::custom(
+                "expected a name, or a list of at least one",
+            ));
         }
         Ok(Self(names))
     }
@@ -94,5 +96,6 @@ fn is_path(text: &str, placeholder: Option<&str>) -> bool {
 }
 
 fn holds(text: &str, placeholder: &str) -> bool {
-    text.parse().is_ok_and(|document| place_of(&document, placeholder).is_some())
+    text.parse()
+        .is_ok_and(|document| place_of(&document, placeholder).is_some())
 }

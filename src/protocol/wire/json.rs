@@ -6,10 +6,12 @@ use serde_json::{Map, Value};
 pub type Place = Vec<String>;
 
 pub fn at<S: AsRef<str>>(document: &Value, steps: impl IntoIterator<Item = S>) -> Option<&Value> {
-    let found = steps.into_iter().try_fold(document, |node, step| match node {
-        Value::Array(items) => items.get(step.as_ref().parse::<usize>().ok()?),
-        _ => node.get(step.as_ref()),
-    });
+    let found = steps
+        .into_iter()
+        .try_fold(document, |node, step| match node {
+            Value::Array(items) => items.get(step.as_ref().parse::<usize>().ok()?),
+            _ => node.get(step.as_ref()),
+        });
     found.filter(|value| !value.is_null())
 }
 
@@ -41,10 +43,13 @@ pub fn place_of(document: &Value, placeholder: &str) -> Option<Place> {
     let under = |step: String, inner| Some([vec![step], place_of(inner, placeholder)?].concat());
     match document {
         Value::String(text) if text == placeholder => Some(Vec::new()),
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(index, item)| under(index.to_string(), item))
-        }
-        Value::Object(fields) => fields.iter().find_map(|(key, value)| under(key.clone(), value)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| under(index.to_string(), item)),
+        Value::Object(fields) => fields
+            .iter()
+            .find_map(|(key, value)| under(key.clone(), value)),
         _ => None,
     }
 }

@@ -40,8 +40,10 @@ pub const WEBHOOK_PATH: &str = "/webhooks";
 const SHIPMENTS_PATH: &str = "/shipments/events";
 pub const JSON: &str = "application/json";
 const PROBLEM_JSON: &str = "application/problem+json";
-const PROBLEM_CODES: [(Problem, &str); 2] =
-    [(Problem::RateLimited, "rate-limited"), (Problem::QuotaExhausted, "quota-exhausted")];
+const PROBLEM_CODES: [(Problem, &str); 2] = [
+    (Problem::RateLimited, "rate-limited"),
+    (Problem::QuotaExhausted, "quota-exhausted"),
+];
 
 /// Everything that decides how a typed message is spelled.
 #[derive(Clone, Debug)]
@@ -69,7 +71,10 @@ impl Format {
             records: RecordShapes::new(&dialect.records),
             dialect,
             rewrites,
-            limits: limits.iter().map(|(name, rate)| LimitFields::new(name, *rate)).collect(),
+            limits: limits
+                .iter()
+                .map(|(name, rate)| LimitFields::new(name, *rate))
+                .collect(),
             status_bytes: status_bytes as usize,
         }
     }
@@ -87,14 +92,19 @@ impl LimitFields {
         // A structured string holds only printable ASCII, which `{:?}` escapes as RFC 9651 does.
         let name = format!("{:?}", name.replace(|c| !matches!(c, ' '..='~'), "_"));
         // Both must be whole, so "0.5/s" is written as 1 in 2 seconds.
-        let (count, seconds) =
-            (rate.millionths() as f64 / Rate::ONE as f64, rate.period().as_secs_f64());
+        let (count, seconds) = (
+            rate.millionths() as f64 / Rate::ONE as f64,
+            rate.period().as_secs_f64(),
+        );
         let is_whole = |value: f64| (value - value.round()).abs() < 1e-9 && value > 0.5;
         let scale = (1..=1_000)
             .map(f64::from)
             .find(|scale| is_whole(count * scale) && is_whole(seconds * scale));
         let scale = scale.unwrap_or(1e3 / count.min(seconds).min(1.0));
-        Self { policy: format!("{name};q={:.0};w={:.0}", count * scale, seconds * scale), name }
+        Self {
+            policy: format!("{name};q={:.0};w={:.0}", count * scale, seconds * scale),
+            name,
+        }
     }
 }
 

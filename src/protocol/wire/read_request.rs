@@ -69,7 +69,11 @@ impl Format {
             Method::POST if is(&self.dialect.jobs.create_path) => return self.read_create(request),
             Method::POST if is(&self.dialect.records.path) => {
                 let (ids, payload_bytes) = self.read_batch(request.body())?;
-                return Ok(Asked::Records { ids, payload_bytes, key: read_key(headers)? });
+                return Ok(Asked::Records {
+                    ids,
+                    payload_bytes,
+                    key: read_key(headers)?,
+                });
             }
             Method::POST if is(&self.records.lookup_path) => {
                 let (ids, payload_bytes) = self.read_batch(request.body())?;
@@ -84,35 +88,60 @@ impl Format {
     fn no_such_endpoint(&self, uri: &http::Uri) -> Rejection {
         let (create, records) = (&*self.dialect.jobs.create_path, &*self.dialect.records.path);
         let is = |path: &str| uri.path() == without_query(path);
-        let allow =
-            if [create, records, &self.records.lookup_path, SHIPMENTS_PATH].into_iter().any(is) {
-                "POST"
-            } else if self.jobs.status.capture(uri).is_some() {
-                "GET, DELETE"
-            } else if is(&self.dialect.background_path) || self.jobs.result.capture(uri).is_some() {
-                "GET"
-            } else {
-                let detail = format!("no such endpoint; POST to {create} or {records}");
-                return Rejection::new(StatusCode::NOT_FOUND, detail);
-            };
+        let allow = if [create, records, &self.records.lookup_path, SHIPMENTS_PATH]
+            .into_iter()
+            .any(is)
+        {
+            "POST"
+        } else if self.jobs.status.capture(uri).is_some() {
+            "GET, DELETE"
+        } else if is(&self.dialect.background_path) || self.jobs.result.capture(uri).is_some() {
+            "GET"
+        } else {
+            let detail = format!("no such endpoint; POST to {create} or {records}");
+            return Rejection::new(StatusCode::NOT_FOUND, detail);
+        };
         let detail = format!("this endpoint takes {allow}");
-        Rejection { allow: Some(allow), ..Rejection::new(StatusCode::METHOD_NOT_ALLOWED, detail) }
+        Rejection {
+            allow: Some(allow),
+            ..Rejection::new(StatusCode::METHOD_NOT_ALLOWED, detail)
+        }
     }
 
     fn read_create(&self, request: &http::Request<Bytes>) -> Result<Asked, Rejection> {
         let (body, headers) = (request.body(), request.headers());
-        let document = if body.is_empty() { Value::Null } else { parse(body)? };
-        let reference = match self.jobs.reference.as_ref().and_then(|place| at(&document, place)) {
-            Some(reference) => Some(read_id(reference)?),
-            None => {
-                header_text(headers, &REFERENCE).map(|text| read_id(&text.into())).transpose()?
-            }
+        let document = if body.is_empty() {
+            Value::Null
+        } else {
+            parse(body)?
         };
-        let announce = match self.jobs.announce.as_ref().and_then(|place| at(&document, place)) {
-            Some(flag) => flag.as_bool().ok_or_else(|| bad("`announce` must be true or false"))?,
+        let reference = match self
+            .jobs
+            .reference
+            .as_ref()
+            .and_then(|place| at(&document, place))
+        {
+            Some(reference) => Some(read_id(reference)?),
+            None => header_text(headers, &REFERENCE)
+                .map(|text| read_id(&text.into()))
+                .transpose()?,
+        };
+        let announce = match self
+            .jobs
+            .announce
+            .as_ref()
+            .and_then(|place| at(&document, place))
+        {
+            Some(flag) => flag
+                .as_bool()
+                .ok_or_else(|| bad("`announce` must be true or false"))?,
             None => header_text(headers, &ANNOUNCE) == Some("true"),
         };
-        Ok(Asked::Create { reference, announce, key: read_key(headers)? })
+        Ok(Asked::Create {
+            reference,
+            announce,
+            key: read_key(headers)?,
+        })
     }
 
     fn read_batch(&self, body: &[u8]) -> Result<(Vec<String>, u64), Rejection> {
@@ -121,11 +150,14 @@ impl Format {
             let dialect = &self.dialect.records;
             bad(format!(
                 "expected {}",
-                dialect.body.replace("\"{records}\"", &format!("[{}]", dialect.record))
+                dialect
+                    .body
+                    .replace("\"{records}\"", &format!("[{}]", dialect.record))
             ))
         };
-        let records =
-            at(&document, &shapes.list).and_then(Value::as_array).ok_or_else(misshapen)?;
+        let records = at(&document, &shapes.list)
+            .and_then(Value::as_array)
+            .ok_or_else(misshapen)?;
         let (mut ids, mut payload_bytes) = (Vec::with_capacity(records.len()), 0);
         for record in records {
             let id = read_id(at(record, &shapes.id).ok_or_else(misshapen)?)?;
@@ -142,24 +174,38 @@ fn parse(body: &[u8]) -> Result<Value, Rejection> {
 }
 
 fn read_id(value: &Value) -> Result<String, Rejection> {
-    let id = value.as_str().filter(|id| (1..=LONGEST_ID).contains(&id.len()));
-    id.map(Into::into).ok_or_else(|| bad(format!("an id is a string of 1 to {LONGEST_ID} bytes")))
+    let id = value
+        .as_str()
+        .filter(|id| (1..=LONGEST_ID).contains(&id.len()));
+    id.map(Into::into)
+        .ok_or_else(|| bad(format!("an id is a string of 1 to {LONGEST_ID} bytes")))
 }
 
 /// The draft has the key quoted, and Stripe's SDK sends it bare. Both name the same key.
 fn read_key(headers: &HeaderMap) -> Result<Option<String>, Rejection> {
-    let Some(value) = headers.get(&IDEMPOTENCY_KEY) else { return Ok(None) };
+    let Some(value) = headers.get(&IDEMPOTENCY_KEY) else {
+        return Ok(None);
+    };
     let quoted = sfv::Parser::new(value.as_bytes()).parse::<sfv::Item>().ok();
-    let quoted = quoted.as_ref().and_then(|item| Some(item.bare_item.as_string()?.as_str()));
+    let quoted = quoted
+        .as_ref()
+        .and_then(|item| Some(item.bare_item.as_string()?.as_str()));
     match quoted.or(value.to_str().ok()) {
         Some(key) if (1..=LONGEST_ID).contains(&key.len()) => Ok(Some(key.into())),
-        _ => Err(bad(format!("an Idempotency-Key is 1 to {LONGEST_ID} ASCII characters"))),
+        _ => Err(bad(format!(
+            "an Idempotency-Key is 1 to {LONGEST_ID} ASCII characters"
+        ))),
     }
 }
 
 /// RFC 9110 §13.1.2. Versions only rise, so of a list only the job's latest can still match.
 fn read_condition(headers: &HeaderMap, job: JobId) -> Condition {
-    let lines = || headers.get_all(header::IF_NONE_MATCH).iter().map(|line| line.as_bytes());
+    let lines = || {
+        headers
+            .get_all(header::IF_NONE_MATCH)
+            .iter()
+            .map(|line| line.as_bytes())
+    };
     if lines().any(|line| line == b"*") {
         return Condition::Any;
     }

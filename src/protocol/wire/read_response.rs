@@ -38,7 +38,10 @@ pub enum Unreadable {
 }
 
 fn missing(field: &str, key: &'static str) -> Unreadable {
-    Unreadable::Missing { field: field.into(), key }
+    Unreadable::Missing {
+        field: field.into(),
+        key,
+    }
 }
 
 fn parse(body: &[u8]) -> Result<Value, Unreadable> {
@@ -48,12 +51,18 @@ fn parse(body: &[u8]) -> Result<Value, Unreadable> {
 /// The status and headers, and the kind of error if it is one.
 pub fn read_head(answer: &http::Response<Bytes>) -> Response {
     let (headers, status) = (answer.headers(), answer.status());
-    let raw = |name: &HeaderName| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let raw = |name: &HeaderName| {
+        headers
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
     let body = if status.is_success() || status == 304 {
         Body::Empty
     } else {
         let document = parse(answer.body()).unwrap_or_default();
-        let known = PROBLEM_CODES.iter().find(|(_, code)| document["code"] == *code);
+        let known = PROBLEM_CODES
+            .iter()
+            .find(|(_, code)| document["code"] == *code);
         Body::Problem(known.map_or(Problem::Plain, |(problem, _)| *problem))
     };
     Response {
@@ -68,8 +77,11 @@ pub fn read_head(answer: &http::Response<Bytes>) -> Response {
 /// A list may be split over several lines (RFC 9110 §5.3).
 fn read_allowance(headers: &HeaderMap) -> Option<Allowance> {
     headers.get(&RATELIMIT)?;
-    let lines: Option<Vec<_>> =
-        headers.get_all(&RATELIMIT).iter().map(|line| line.to_str().ok()).collect();
+    let lines: Option<Vec<_>> = headers
+        .get_all(&RATELIMIT)
+        .iter()
+        .map(|line| line.to_str().ok())
+        .collect();
     Allowance::parse(&lines?.join(","))
 }
 
@@ -84,7 +96,10 @@ impl Format {
         }
         if let Some(allowance) = &mut response.allowance {
             let policy = header_text(headers, &RATELIMIT_POLICY);
-            let limit = self.limits.iter().position(|limit| Some(&*limit.policy) == policy);
+            let limit = self
+                .limits
+                .iter()
+                .position(|limit| Some(&*limit.policy) == policy);
             allowance.limit = limit.unwrap_or(0) as u16;
         }
     }
@@ -112,10 +127,17 @@ impl Format {
             Call::Records { batch, .. } => self.read_verdicts(batch, body, context),
             Call::Lookup(_) => {
                 let (document, name) = (parse(body)?, &self.dialect.records.stored_field);
-                let stored = field(&document, name).and_then(Value::as_array).and_then(|entries| {
-                    entries.iter().map(|entry| self.record_in(entry, context)).collect()
-                });
-                stored.map(Body::Stored).ok_or_else(|| missing(name, "records.stored_field"))
+                let stored = field(&document, name)
+                    .and_then(Value::as_array)
+                    .and_then(|entries| {
+                        entries
+                            .iter()
+                            .map(|entry| self.record_in(entry, context))
+                            .collect()
+                    });
+                stored
+                    .map(Body::Stored)
+                    .ok_or_else(|| missing(name, "records.stored_field"))
             }
             Call::Shipments(_) => (parse(body)?["events"].as_array())
                 .and_then(|events| {
@@ -137,10 +159,17 @@ impl Format {
         answer: &http::Response<Bytes>,
         base_path: &str,
     ) -> Result<String, Unreadable> {
-        const RESERVED: &AsciiSet =
-            &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
+        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+            .remove(b'-')
+            .remove(b'_')
+            .remove(b'.')
+            .remove(b'~')
+            .remove(b'/');
         let (document, dialect) = (parse(answer.body()).unwrap_or_default(), &self.dialect.jobs);
-        let in_field = dialect.url_field.as_ref().and_then(|name| field(&document, name)?.as_str());
+        let in_field = dialect
+            .url_field
+            .as_ref()
+            .and_then(|name| field(&document, name)?.as_str());
         if let Some(url) = in_field.or(header_text(answer.headers(), &self.jobs.url_header)) {
             return Ok(url.into());
         }
@@ -149,7 +178,10 @@ impl Format {
             Some(Value::Number(id)) => id.to_string(),
             _ => return Err(Unreadable::NoAddress),
         };
-        Ok(format!("{base_path}{}", dialect.status_path.replacen("{id}", &id, 1)))
+        Ok(format!(
+            "{base_path}{}",
+            dialect.status_path.replacen("{id}", &id, 1)
+        ))
     }
 
     fn read_job(&self, document: &Value, implied: Option<JobState>) -> Result<JobView, Unreadable> {
@@ -160,10 +192,16 @@ impl Format {
                 .ok_or_else(|| Unreadable::State(excerpt(name)))?,
             None => implied.ok_or_else(|| missing(&dialect.state_field, "jobs.state_field"))?,
         };
-        let count = |name| document[name].as_u64().map(|count| count.min(u8::MAX.into()) as u8);
+        let count = |name| {
+            document[name]
+                .as_u64()
+                .map(|count| count.min(u8::MAX.into()) as u8)
+        };
         let total_sources = count(TOTAL_SOURCES).unwrap_or(1);
         let sources = document["sources"].as_array().into_iter().flatten();
-        let failed = sources.take(u8::MAX.into()).filter(|source| source["status"] == "failed");
+        let failed = sources
+            .take(u8::MAX.into())
+            .filter(|source| source["status"] == "failed");
         let id = field(document, &dialect.id_field).and_then(|id| read_handle(id.as_str()?));
         Ok(JobView {
             id: JobId(id.unwrap_or_default()),
@@ -182,8 +220,11 @@ impl Format {
     }
 
     fn record_in(&self, entry: &Value, context: &Context) -> Option<RecordId> {
-        let id =
-            if entry.is_object() { field(entry, &self.dialect.records.id_field)? } else { entry };
+        let id = if entry.is_object() {
+            field(entry, &self.dialect.records.id_field)?
+        } else {
+            entry
+        };
         context.read_record(id.as_str()?)
     }
 
@@ -196,9 +237,20 @@ impl Format {
         let dialect = &self.dialect.records;
         let (accepted, rejected) = (&dialect.accepted_field, &dialect.rejected_field);
         let lists_nothing = accepted.is_empty() && rejected.is_empty();
-        let document = if lists_nothing { Value::Null } else { parse(body)? };
-        let list = |name: &str| field(&document, name).filter(|_| !name.is_empty())?.as_array();
-        let lists = [list(accepted).filter(|_| accepted != rejected), list(rejected)];
+        let document = if lists_nothing {
+            Value::Null
+        } else {
+            parse(body)?
+        };
+        let list = |name: &str| {
+            field(&document, name)
+                .filter(|_| !name.is_empty())?
+                .as_array()
+        };
+        let lists = [
+            list(accepted).filter(|_| accepted != rejected),
+            list(rejected),
+        ];
         // A service may leave out a list that is empty, but not every list.
         if !accepted.is_empty() && lists == [None, None] {
             return Err(missing(accepted, "records.accepted_field"));
@@ -207,27 +259,52 @@ impl Format {
         let is_by_position = accepted == rejected && other.len() == batch.records.len();
         let mut found: FxHashMap<RecordId, VecDeque<Verdict>> = FxHashMap::default();
         for (index, entry) in good.iter().chain(other).enumerate() {
-            let verdict =
-                if index < good.len() { Verdict::Accepted } else { self.verdict_of(entry) };
+            let verdict = if index < good.len() {
+                Verdict::Accepted
+            } else {
+                self.verdict_of(entry)
+            };
             let record = self.record_in(entry, context);
             let record = record.or_else(|| is_by_position.then(|| batch.records[index]));
-            found.entry(record.ok_or(Unreadable::NoRecords)?).or_default().push_back(verdict);
+            found
+                .entry(record.ok_or(Unreadable::NoRecords)?)
+                .or_default()
+                .push_back(verdict);
         }
-        let unlisted = if accepted.is_empty() { Verdict::Accepted } else { Verdict::Unknown };
+        let unlisted = if accepted.is_empty() {
+            Verdict::Accepted
+        } else {
+            Verdict::Unknown
+        };
         let verdicts = batch.records.iter().map(|record| {
-            (*record, found.get_mut(record).and_then(VecDeque::pop_front).unwrap_or(unlisted))
+            (
+                *record,
+                found
+                    .get_mut(record)
+                    .and_then(VecDeque::pop_front)
+                    .unwrap_or(unlisted),
+            )
         });
         let verdicts: Vec<_> = verdicts.collect();
         // Silence passes for acceptance only in an answer that does not speak of the records elsewhere.
         let is_in_doubt = || match accepted.is_empty() {
             true => !context.run.is_empty() && String::from_utf8_lossy(body).contains(context.run),
-            false => verdicts.iter().any(|(_, verdict)| *verdict == Verdict::Unknown),
+            false => verdicts
+                .iter()
+                .any(|(_, verdict)| *verdict == Verdict::Unknown),
         };
-        let named = [(accepted, "records.accepted_field"), (rejected, "records.rejected_field")];
-        match named.into_iter().find(|(name, _)| !name.is_empty() && list(name).is_none()) {
-            Some((name, key)) if is_in_doubt() => {
-                Err(Unreadable::Unlisted { field: name.clone(), key })
-            }
+        let named = [
+            (accepted, "records.accepted_field"),
+            (rejected, "records.rejected_field"),
+        ];
+        match named
+            .into_iter()
+            .find(|(name, _)| !name.is_empty() && list(name).is_none())
+        {
+            Some((name, key)) if is_in_doubt() => Err(Unreadable::Unlisted {
+                field: name.clone(),
+                key,
+            }),
             _ => Ok(Body::Verdicts(verdicts)),
         }
     }
@@ -242,13 +319,22 @@ impl Format {
                 .find_map(|(verdict, codes)| codes.contains(code).then_some(*verdict))
         });
         let is_retryable = field(entry, &dialect.retryable_field) == Some(&Value::Bool(true));
-        listed.unwrap_or(if is_retryable { Verdict::Retryable } else { Verdict::Invalid })
+        listed.unwrap_or(if is_retryable {
+            Verdict::Retryable
+        } else {
+            Verdict::Invalid
+        })
     }
 }
 
 /// A service's own text, short and safe for a terminal.
 fn excerpt(value: &Value) -> String {
-    value.to_string().chars().take(60).map(|c| if c.is_control() { '?' } else { c }).collect()
+    value
+        .to_string()
+        .chars()
+        .take(60)
+        .map(|c| if c.is_control() { '?' } else { c })
+        .collect()
 }
 
 /// A time with no zone is taken as UTC.
@@ -265,5 +351,8 @@ fn read_time(value: &Value) -> Option<Duration> {
     let text = value.as_str()?;
     let zoneless = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
     let time = text.parse::<jiff::Timestamp>().ok().or_else(zoneless)?;
-    time.as_nanosecond().try_into().ok().map(Duration::from_nanos)
+    time.as_nanosecond()
+        .try_into()
+        .ok()
+        .map(Duration::from_nanos)
 }

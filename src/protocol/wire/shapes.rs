@@ -48,7 +48,10 @@ impl JobShapes {
         states.sort_by_key(|(state, _)| *state as usize);
         Self {
             status: Route::new(&dialect.status_path, "{id}"),
-            result: Route::new(&with_suffix(&dialect.status_path, &dialect.result_suffix), "{id}"),
+            result: Route::new(
+                &with_suffix(&dialect.status_path, &dialect.result_suffix),
+                "{id}",
+            ),
             find: Route::new(
                 given_or(&dialect.find_path, "/jobs?reference={reference}"),
                 "{reference}",
@@ -56,7 +59,10 @@ impl JobShapes {
             url_header: dialect.url_header.parse().unwrap_or(http::header::LOCATION),
             create: Template::new(
                 &create.as_ref().map(Value::to_string).unwrap_or_default(),
-                &[("{reference}", CreateHole::Reference), ("\"{announce}\"", CreateHole::Announce)],
+                &[
+                    ("{reference}", CreateHole::Reference),
+                    ("\"{announce}\"", CreateHole::Announce),
+                ],
             ),
             reference: place("{reference}"),
             announce: place("{announce}"),
@@ -74,8 +80,18 @@ fn job_document(dialect: &JobDialect, state: JobState, name: &Value) -> Template
         (COMPLETED_SOURCES, json!("{completed}")),
         (TOTAL_SOURCES, json!("{total}")),
         (&dialect.updated_field, json!("{updated}")),
-        (dialect.url_field.as_deref().unwrap_or_default(), json!("{url}")),
-        (if state == JobState::Partial { "sources" } else { "" }, json!("{sources}")),
+        (
+            dialect.url_field.as_deref().unwrap_or_default(),
+            json!("{url}"),
+        ),
+        (
+            if state == JobState::Partial {
+                "sources"
+            } else {
+                ""
+            },
+            json!("{sources}"),
+        ),
     ]);
     let holes = [
         ("{id}", JobHole::Id),
@@ -144,31 +160,46 @@ impl RecordShapes {
                 (&dialect.retryable_field, retryable.into()),
             ];
             let is_bare = verdict == Verdict::Accepted && !is_one_list;
-            one_hole(object(fields.into_iter().take(if is_bare { 1 } else { 3 })), "{id}")
+            one_hole(
+                object(fields.into_iter().take(if is_bare { 1 } else { 3 })),
+                "{id}",
+            )
         };
         let answer = object([
             (dialect.accepted_field.as_str(), json!("{accepted}")),
-            (&dialect.rejected_field, json!(if is_one_list { "{all}" } else { "{rejected}" })),
+            (
+                &dialect.rejected_field,
+                json!(if is_one_list { "{all}" } else { "{rejected}" }),
+            ),
         ]);
         let listings = [
             ("\"{accepted}\"", Listing::Accepted),
             ("\"{rejected}\"", Listing::Rejected),
             ("\"{all}\"", Listing::All),
         ];
-        let blank = dialect.record.replace("\"{id}\"", "\"\"").replace("{data}", "");
+        let blank = dialect
+            .record
+            .replace("\"{id}\"", "\"\"")
+            .replace("{data}", "");
         Self {
             lookup_path: given_or(&dialect.lookup_path, "/records/lookup").into(),
             list: place_of(&batch, "{records}").unwrap_or_default(),
             batch: one_hole(batch, "\"{records}\""),
             id: place_of(&record, "{id}").unwrap_or_default(),
             constant_bytes: content_bytes(
-                &blank.replace("{id}", "0000000000").parse().unwrap_or_default(),
+                &blank
+                    .replace("{id}", "0000000000")
+                    .parse()
+                    .unwrap_or_default(),
             ),
             record: record_template(&record),
             record_with_payload: record_template(&with_payload),
             answer: Template::new(&answer.to_string(), &listings),
             entries: dialect.codes.all().map(entry).into(),
-            stored: one_hole(object([(&*dialect.stored_field, json!("{stored}"))]), "\"{stored}\""),
+            stored: one_hole(
+                object([(&*dialect.stored_field, json!("{stored}"))]),
+                "\"{stored}\"",
+            ),
             stored_entry: one_hole(object([id.clone()]), "{id}"),
         }
     }
@@ -176,5 +207,7 @@ impl RecordShapes {
 
 /// simctl's own provider has every endpoint, whatever the dialect says of the real one.
 fn given_or<'a>(path: &'a Option<String>, default: &'a str) -> &'a str {
-    path.as_deref().filter(|path| !path.is_empty()).unwrap_or(default)
+    path.as_deref()
+        .filter(|path| !path.is_empty())
+        .unwrap_or(default)
 }

@@ -56,28 +56,43 @@ pub(super) trait Sink: Sized {
     #[inline]
     fn number(&mut self, value: impl Into<u64>) {
         let value = value.into();
-        self.digits::<10>(value, if value < 10 { 1 } else { value.ilog10() as usize + 1 });
+        self.digits::<10>(
+            value,
+            if value < 10 {
+                1
+            } else {
+                value.ilog10() as usize + 1
+            },
+        );
     }
 
     #[inline]
     fn shown<T: Display>(&mut self, width: usize, value: impl FnOnce() -> T) {
-        self.put(width, |bytes| write!(bytes, "{}", value()).expect("a vector takes any write"));
+        self.put(width, |bytes| {
+            write!(bytes, "{}", value()).expect("a vector takes any write")
+        });
     }
 
     /// The first spelling of RFC 9110 §5.6.7, the only one that may be sent.
     #[inline]
     fn date(&mut self, date: HttpDate) {
-        self.shown(29, || httpdate::HttpDate::from(system_time(date.since_epoch())));
+        self.shown(29, || {
+            httpdate::HttpDate::from(system_time(date.since_epoch()))
+        });
     }
 
     #[inline]
     fn timestamp(&mut self, since_epoch: Duration) {
-        self.shown(24, || humantime::format_rfc3339_millis(system_time(since_epoch)));
+        self.shown(24, || {
+            humantime::format_rfc3339_millis(system_time(since_epoch))
+        });
     }
 
     #[inline]
     fn exact_timestamp(&mut self, since_epoch: Duration) {
-        self.shown(30, || humantime::format_rfc3339_nanos(system_time(since_epoch)));
+        self.shown(30, || {
+            humantime::format_rfc3339_nanos(system_time(since_epoch))
+        });
     }
 
     #[inline]
@@ -125,14 +140,20 @@ pub(super) struct Encoder {
 
 impl Encoder {
     pub fn new() -> Self {
-        Self { bytes: Vec::with_capacity(384), headers: Vec::with_capacity(8) }
+        Self {
+            bytes: Vec::with_capacity(384),
+            headers: Vec::with_capacity(8),
+        }
     }
 
     pub fn finish(self) -> (Bytes, HeaderMap) {
         let bytes = Bytes::from(self.bytes);
         let headers = self.headers.into_iter().map(|(name, place)| {
             let value = HeaderValue::from_maybe_shared(bytes.slice(place));
-            (name, value.expect("every part of a header was checked when it was read"))
+            (
+                name,
+                value.expect("every part of a header was checked when it was read"),
+            )
         });
         let headers = headers.collect();
         (bytes, headers)

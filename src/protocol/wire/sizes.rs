@@ -33,14 +33,20 @@ impl Sizes {
             {
                 return self.format.response_bytes(response);
             }
-            Body::Job(job) => {
-                Some(JobView { id: JobId::default(), updated_at: Duration::ZERO, ..*job })
-            }
+            Body::Job(job) => Some(JobView {
+                id: JobId::default(),
+                updated_at: Duration::ZERO,
+                ..*job
+            }),
             Body::Empty => None,
             _ => return self.format.response_bytes(response),
         };
         let undated = |hint| {
-            if let RetryAfter::Date(_) = hint { RetryAfter::Date(HttpDate(0)) } else { hint }
+            if let RetryAfter::Date(_) = hint {
+                RetryAfter::Date(HttpDate(0))
+            } else {
+                hint
+            }
         };
         let shape = Shape {
             status: response.status,
@@ -50,7 +56,11 @@ impl Sizes {
         };
         let bytes = match self.last {
             Some((last, bytes)) if last == shape => bytes,
-            _ => self.last.insert((shape, self.format.response_bytes(response))).1,
+            _ => {
+                self.last
+                    .insert((shape, self.format.response_bytes(response)))
+                    .1
+            }
         };
         debug_assert_eq!(bytes, self.format.response_bytes(response));
         bytes

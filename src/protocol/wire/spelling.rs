@@ -96,7 +96,9 @@ pub(super) fn write_etag(sink: &mut impl Sink, tag: ETag) {
 pub(super) fn read_etag(text: &str) -> ETag {
     let text = text.trim();
     let quoted = text.strip_prefix("W/").unwrap_or(text);
-    let bits = quoted.strip_prefix('"').and_then(|rest| read_hex(rest.strip_suffix('"')?, 12));
+    let bits = quoted
+        .strip_prefix('"')
+        .and_then(|rest| read_hex(rest.strip_suffix('"')?, 12));
     bits.map_or(ETag::FOREIGN, |bits| ETag {
         job_serial: (bits >> 16) as u32,
         version: bits as u16,

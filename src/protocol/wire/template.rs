@@ -22,7 +22,11 @@ impl<Hole: Copy> Template<Hole> {
             text = &text[start + name.len()..];
         }
         literals.push(text.to_owned());
-        Self { literal_bytes: literals.iter().map(String::len).sum(), literals, holes }
+        Self {
+            literal_bytes: literals.iter().map(String::len).sum(),
+            literals,
+            holes,
+        }
     }
 
     #[inline]
@@ -49,7 +53,10 @@ pub(super) struct Route {
 impl Route {
     pub fn new(text: &str, placeholder: &str) -> Self {
         let (before, after) = text.split_once(placeholder).unwrap_or((text, ""));
-        Self { before: before.into(), after: after.into() }
+        Self {
+            before: before.into(),
+            after: after.into(),
+        }
     }
 
     #[inline]
@@ -79,6 +86,10 @@ pub fn without_query(target: &str) -> &str {
 /// Adds `suffix` to the path, ahead of any query.
 pub fn with_suffix(target: &str, suffix: &str) -> String {
     let (path, query) = target.split_at(without_query(target).len());
-    let query = if suffix.contains('?') { query.replacen('?', "&", 1) } else { query.into() };
+    let query = if suffix.contains('?') {
+        query.replacen('?', "&", 1)
+    } else {
+        query.into()
+    };
     format!("{path}{suffix}{query}")
 }

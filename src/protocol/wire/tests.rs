@@ -7,8 +7,14 @@ use super::*;
 use crate::protocol::*;
 use crate::time::{Duration, Time};
 
-const HANDLE: Handle = Handle { slot: 7, serial: 300 };
-const TAG: ETag = ETag { job_serial: 300, version: 2 };
+const HANDLE: Handle = Handle {
+    slot: 7,
+    serial: 300,
+};
+const TAG: ETag = ETag {
+    job_serial: 300,
+    version: 2,
+};
 const CONTEXT: Context = Context::SIMULATED;
 const EVENT: Event = Event {
     id: 4,
@@ -34,18 +40,34 @@ const OTHER_DIALECT: &str = r#"
 "#;
 
 fn format(dialect: &str) -> Format {
-    let rewrites = [("retry-after", Some("2.0")), ("date", None), ("x-cache", Some("HIT"))];
+    let rewrites = [
+        ("retry-after", Some("2.0")),
+        ("date", None),
+        ("x-cache", Some("HIT")),
+    ];
     let rewrites = rewrites.map(|(name, value)| Rewrite::new(name, value).unwrap());
     let limits = vec![("slow \"é\"".into(), "0.5/s".parse().unwrap())];
-    Format::new(toml::from_str(dialect).unwrap(), rewrites.into(), limits, 200)
+    Format::new(
+        toml::from_str(dialect).unwrap(),
+        rewrites.into(),
+        limits,
+        200,
+    )
 }
 
 fn batch(payload_bytes: u64) -> Box<Batch> {
-    Box::new(Batch { records: (0..5).map(RecordId).collect(), payload_bytes })
+    Box::new(Batch {
+        records: (0..5).map(RecordId).collect(),
+        payload_bytes,
+    })
 }
 
 fn exchanges() -> Vec<(Call, Response)> {
-    let (job, reference, key) = (JobId(HANDLE), ClientId(HANDLE), Some(IdempotencyKey(HANDLE)));
+    let (job, reference, key) = (
+        JobId(HANDLE),
+        ClientId(HANDLE),
+        Some(IdempotencyKey(HANDLE)),
+    );
     let view = JobView {
         id: job,
         state: JobState::Partial,
@@ -54,35 +76,72 @@ fn exchanges() -> Vec<(Call, Response)> {
         total_sources: 12,
         updated_at: CONTEXT.now,
     };
-    let verdicts = Dialect::default().records.codes.all().map(|(verdict, _)| verdict);
+    let verdicts = Dialect::default()
+        .records
+        .codes
+        .all()
+        .map(|(verdict, _)| verdict);
     let ok = |body| Response::new(200, body);
     let hinted = |status, body| Response {
         date: Some(HttpDate::at(CONTEXT.now)),
         retry_after: Some(RetryAfter::Seconds(120)),
         etag: Some(TAG),
-        allowance: Some(Allowance { limit: 0, remaining: 10, reset_seconds: 3 }),
+        allowance: Some(Allowance {
+            limit: 0,
+            remaining: 10,
+            reset_seconds: 3,
+        }),
         ..Response::new(status, body)
     };
     vec![
-        (Call::Create { reference, announce: true, key }, hinted(202, Body::Job(view))),
-        (Call::Status { job, condition: Condition::Tag(TAG) }, hinted(304, Body::Empty)),
-        (Call::Status { job, condition: Condition::Any }, ok(Body::Job(view))),
+        (
+            Call::Create {
+                reference,
+                announce: true,
+                key,
+            },
+            hinted(202, Body::Job(view)),
+        ),
+        (
+            Call::Status {
+                job,
+                condition: Condition::Tag(TAG),
+            },
+            hinted(304, Body::Empty),
+        ),
+        (
+            Call::Status {
+                job,
+                condition: Condition::Any,
+            },
+            ok(Body::Job(view)),
+        ),
         (Call::Result { job }, ok(Body::Result(1_000))),
         (Call::Cancel { job }, Response::error(404)),
-        (Call::FindJob { reference }, hinted(429, Body::Problem(Problem::RateLimited))),
         (
-            Call::Records { batch: batch(103), key },
+            Call::FindJob { reference },
+            hinted(429, Body::Problem(Problem::RateLimited)),
+        ),
+        (
+            Call::Records {
+                batch: batch(103),
+                key,
+            },
             ok(Body::Verdicts((0..).map(RecordId).zip(verdicts).collect())),
         ),
         (Call::Lookup(batch(0)), ok(Body::Stored(vec![RecordId(3)]))),
-        (Call::Shipments([1, 9].into()), ok(Body::History(vec![EVENT]))),
+        (
+            Call::Shipments([1, 9].into()),
+            ok(Body::History(vec![EVENT])),
+        ),
         (Call::Background, Response::new(204, Body::Empty)),
     ]
 }
 
 fn size(first_line: String, headers: &HeaderMap, body: &Bytes) -> u64 {
-    let lines =
-        headers.iter().map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap()));
+    let lines = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap()));
     (format!("{first_line}\r\n{}\r\n", lines.collect::<String>()).len() + body.len()) as u64
 }
 
@@ -90,10 +149,16 @@ fn size(first_line: String, headers: &HeaderMap, body: &Bytes) -> u64 {
 fn the_count_is_the_size_of_what_is_encoded() {
     for format in ["", OTHER_DIALECT].map(format) {
         for (call, mut response) in exchanges() {
-            let request = Request { client: ClientId(HANDLE), call };
+            let request = Request {
+                client: ClientId(HANDLE),
+                call,
+            };
             let sent = format.encode_request(&request, &CONTEXT);
             let line = format!("{} {} HTTP/1.1", sent.method(), sent.uri());
-            assert_eq!(format.request_bytes(&request), size(line, sent.headers(), sent.body()));
+            assert_eq!(
+                format.request_bytes(&request),
+                size(line, sent.headers(), sent.body())
+            );
             for rewrite in 0..4 {
                 let sent = format.encode_response(&response, &CONTEXT);
                 let line = format!("HTTP/1.1 {}", sent.status());
@@ -133,16 +198,27 @@ fn a_request_reads_back_as_it_was_written() {
                     announce: true,
                     key: Some(format!("j{handle}")),
                 },
-                Call::FindJob { .. } => Asked::FindJob { reference: handle.into() },
+                Call::FindJob { .. } => Asked::FindJob {
+                    reference: handle.into(),
+                },
                 Call::Records { .. } => Asked::Records {
                     ids: ids(),
                     payload_bytes: 103,
                     key: Some(format!("b{handle}")),
                 },
-                Call::Lookup(_) => Asked::Lookup { ids: ids(), payload_bytes: 0 },
+                Call::Lookup(_) => Asked::Lookup {
+                    ids: ids(),
+                    payload_bytes: 0,
+                },
                 other => Asked::Typed(other.clone()),
             };
-            let sent = format.encode_request(&Request { client: ClientId(HANDLE), call }, &CONTEXT);
+            let sent = format.encode_request(
+                &Request {
+                    client: ClientId(HANDLE),
+                    call,
+                },
+                &CONTEXT,
+            );
             assert_eq!(format.read_request(&sent), Ok(expected));
         }
     }
@@ -151,21 +227,37 @@ fn a_request_reads_back_as_it_was_written() {
 #[test]
 fn a_fractional_rate_is_a_whole_policy() {
     let sent = format("").encode_response(&exchanges()[0].1, &CONTEXT);
-    assert_eq!(sent.headers()["ratelimit-policy"], r#""slow \"_\"";q=1;w=2"#);
+    assert_eq!(
+        sent.headers()["ratelimit-policy"],
+        r#""slow \"_\"";q=1;w=2"#
+    );
 }
 
 #[test]
 fn a_delivery_is_authentic_only_if_unchanged_fresh_and_signed_with_the_secret() {
     let signers =
         ["whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "b3RoZXI="].map(|key| Signer::new(key).unwrap());
-    let [ours, theirs] =
-        signers.each_ref().map(|signer| Context { signer: Some(signer), ..CONTEXT });
-    let call = |authentic| Call::Webhook { notice: Box::new(Notice::Shipment(EVENT)), authentic };
-    let sent = format("")
-        .encode_request(&Request { client: ClientId::default(), call: call(true) }, &ours);
+    let [ours, theirs] = signers.each_ref().map(|signer| Context {
+        signer: Some(signer),
+        ..CONTEXT
+    });
+    let call = |authentic| Call::Webhook {
+        notice: Box::new(Notice::Shipment(EVENT)),
+        authentic,
+    };
+    let sent = format("").encode_request(
+        &Request {
+            client: ClientId::default(),
+            call: call(true),
+        },
+        &ours,
+    );
     assert_eq!(read_delivery(&sent, &ours), Some(call(true)));
     assert_eq!(read_delivery(&sent, &theirs), Some(call(false)));
-    let later = Context { now: ours.now + Duration::from_secs(301), ..ours };
+    let later = Context {
+        now: ours.now + Duration::from_secs(301),
+        ..ours
+    };
     assert_eq!(read_delivery(&sent, &later), Some(call(false)));
     let changed = sent.map(|body| [&body[..], b" "].concat().into());
     assert_eq!(read_delivery(&changed, &ours), Some(call(false)));

@@ -33,8 +33,13 @@ pub struct Signer(Hmac<Sha256>);
 impl Signer {
     /// Takes base64, with or without the `whsec_` prefix.
     pub fn new(secret: &str) -> Option<Self> {
-        let key = STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
-        Hmac::new_from_slice(&key).ok().filter(|_| !key.is_empty()).map(Self)
+        let key = STANDARD
+            .decode(secret.strip_prefix("whsec_").unwrap_or(secret))
+            .ok()?;
+        Hmac::new_from_slice(&key)
+            .ok()
+            .filter(|_| !key.is_empty())
+            .map(Self)
     }
 
     /// The secret that stands for `key`.
@@ -43,7 +48,9 @@ impl Signer {
     }
 
     fn over(&self, id: &[u8], timestamp: &[u8], body: &[u8]) -> Hmac<Sha256> {
-        [id, b".", timestamp, b".", body].iter().fold(self.0.clone(), Mac::chain_update)
+        [id, b".", timestamp, b".", body]
+            .iter()
+            .fold(self.0.clone(), Mac::chain_update)
     }
 
     fn verifies(&self, request: &http::Request<Bytes>, now: Duration) -> Option<bool> {
@@ -125,9 +132,14 @@ pub(super) fn write_delivery(
 pub fn read_delivery(request: &http::Request<Bytes>, context: &Context<'_>) -> Option<Call> {
     let document: Value = serde_json::from_slice(request.body()).ok()?;
     let notice = match document["data"]["reference"].as_str() {
-        Some(reference) => Notice::JobFinished { reference: ClientId(read_handle(reference)?) },
+        Some(reference) => Notice::JobFinished {
+            reference: ClientId(read_handle(reference)?),
+        },
         None => Notice::Shipment(read_event(&document, context.calendar)?),
     };
     let authentic = context.signer?.verifies(request, context.now) == Some(true);
-    Some(Call::Webhook { notice: Box::new(notice), authentic })
+    Some(Call::Webhook {
+        notice: Box::new(notice),
+        authentic,
+    })
 }

@@ -51,7 +51,9 @@ impl Format {
         sink.header(&header::HOST, |sink| sink.text(context.host));
         sink.header(&header::USER_AGENT, |sink| sink.text("simctl"));
         if !matches!(call, Call::Webhook { .. }) {
-            sink.header(&CLIENT_ID, |sink| context.write_handle(sink, request.client.0));
+            sink.header(&CLIENT_ID, |sink| {
+                context.write_handle(sink, request.client.0)
+            });
         }
         let (method, body) = match call {
             Call::Status { condition, .. } => {
@@ -62,7 +64,11 @@ impl Format {
             Call::Cancel { .. } => (&Method::DELETE, 0..0),
             _ => (&Method::POST, self.write_post(sink, call, context)),
         };
-        Written { method, target, body }
+        Written {
+            method,
+            target,
+            body,
+        }
     }
 
     #[inline(always)]
@@ -70,11 +76,18 @@ impl Format {
         match call {
             Call::Create { .. } => sink.text(&self.dialect.jobs.create_path),
             Call::Status { job, .. } | Call::Cancel { job } => {
-                self.jobs.status.write(sink, |sink| write_handle(sink, job.0));
+                self.jobs
+                    .status
+                    .write(sink, |sink| write_handle(sink, job.0));
             }
-            Call::Result { job } => self.jobs.result.write(sink, |sink| write_handle(sink, job.0)),
+            Call::Result { job } => self
+                .jobs
+                .result
+                .write(sink, |sink| write_handle(sink, job.0)),
             Call::FindJob { reference } => {
-                self.jobs.find.write(sink, |sink| context.write_handle(sink, reference.0));
+                self.jobs
+                    .find
+                    .write(sink, |sink| context.write_handle(sink, reference.0));
             }
             Call::Records { .. } => sink.text(&self.dialect.records.path),
             Call::Lookup(_) => sink.text(&self.records.lookup_path),
@@ -87,13 +100,21 @@ impl Format {
     fn write_post<S: Sink>(&self, sink: &mut S, call: &Call, context: &Context) -> Range<usize> {
         if let Call::Create { key: Some(key), .. } | Call::Records { key: Some(key), .. } = call {
             sink.header(&IDEMPOTENCY_KEY, |sink| {
-                sink.text(if matches!(call, Call::Create { .. }) { "\"j" } else { "\"b" });
+                sink.text(if matches!(call, Call::Create { .. }) {
+                    "\"j"
+                } else {
+                    "\"b"
+                });
                 context.write_handle(sink, key.0);
                 sink.text("\"");
             });
         }
         let body = match call {
-            Call::Create { reference, announce, .. } => {
+            Call::Create {
+                reference,
+                announce,
+                ..
+            } => {
                 let mut fill = |sink: &mut S, hole| match hole {
                     CreateHole::Reference => context.write_handle(sink, reference.0),
                     CreateHole::Announce => sink.text(if *announce { "true" } else { "false" }),
@@ -128,7 +149,9 @@ impl Format {
         if !body.is_empty() {
             sink.header(&header::CONTENT_TYPE, |sink| sink.text(JSON));
         }
-        sink.header(&header::CONTENT_LENGTH, |sink| sink.number(body.len() as u64));
+        sink.header(&header::CONTENT_LENGTH, |sink| {
+            sink.number(body.len() as u64)
+        });
         body
     }
 
@@ -136,14 +159,21 @@ impl Format {
         let (payload, count) = (batch.payload_bytes as usize, batch.records.len().max(1));
         let (each, spare) = (payload / count, payload % count);
         let shapes = &self.records;
-        let template = if payload == 0 { &shapes.record } else { &shapes.record_with_payload };
+        let template = if payload == 0 {
+            &shapes.record
+        } else {
+            &shapes.record_with_payload
+        };
         shapes.batch.write(sink, |sink, ()| {
-            sink.list(batch.records.iter().enumerate(), |sink, (position, record)| {
-                template.write(sink, |sink, hole| match hole {
-                    RecordHole::Id => context.write_record(sink, *record, position),
-                    RecordHole::Data => sink.fill(b'x', each + usize::from(position < spare)),
-                });
-            });
+            sink.list(
+                batch.records.iter().enumerate(),
+                |sink, (position, record)| {
+                    template.write(sink, |sink, hole| match hole {
+                        RecordHole::Id => context.write_record(sink, *record, position),
+                        RecordHole::Data => sink.fill(b'x', each + usize::from(position < spare)),
+                    });
+                },
+            );
         });
     }
 }

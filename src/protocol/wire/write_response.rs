@@ -29,7 +29,10 @@ impl Format {
         let body = self.write_response(&mut encoder, response, context);
         let (bytes, headers) = encoder.finish();
         let mut encoded = http::Response::new(bytes.slice(body));
-        *encoded.status_mut() = response.status.try_into().expect("a status has three digits");
+        *encoded.status_mut() = response
+            .status
+            .try_into()
+            .expect("a status has three digits");
         *encoded.headers_mut() = headers;
         encoded
     }
@@ -83,7 +86,8 @@ impl Format {
             _ => {}
         }
         if let (Body::Job(job), 202) = (&response.body, response.status) {
-            header!(self.jobs.url_header, |sink| self.write_url(sink, job.id, context));
+            header!(self.jobs.url_header, |sink| self
+                .write_url(sink, job.id, context));
         }
         if !is_untouched {
             self.write_rewrites(sink, response);
@@ -104,7 +108,9 @@ impl Format {
         if !body.is_empty() {
             header!(header::CONTENT_TYPE, |sink| sink.text(media_type));
         }
-        sink.header(&header::CONTENT_LENGTH, |sink| sink.number(body.len() as u64));
+        sink.header(&header::CONTENT_LENGTH, |sink| {
+            sink.number(body.len() as u64)
+        });
         body
     }
 
@@ -118,8 +124,10 @@ impl Format {
     /// Of two faults on one header, the later wins.
     fn write_rewrites(&self, sink: &mut impl Sink, response: &Response) {
         for (index, rewrite) in self.struck(response).enumerate() {
-            let is_last =
-                self.struck(response).skip(index + 1).all(|later| later.name != rewrite.name);
+            let is_last = self
+                .struck(response)
+                .skip(index + 1)
+                .all(|later| later.name != rewrite.name);
             if let Some(value) = rewrite.value.as_ref().filter(|_| is_last) {
                 sink.header(&rewrite.name, |sink| sink.text(value));
             }
@@ -131,7 +139,9 @@ impl Format {
             sink.text("http://");
             sink.text(context.host);
         }
-        self.jobs.status.write(sink, |sink| write_handle(sink, job.0));
+        self.jobs
+            .status
+            .write(sink, |sink| write_handle(sink, job.0));
     }
 
     #[inline(always)]
@@ -145,7 +155,10 @@ impl Format {
             JobHole::Updated => sink.timestamp(job.updated_at),
             JobHole::Sources => write_sources(sink, job),
         });
-        sink.fill(b' ', self.status_bytes.saturating_sub(sink.position() - start));
+        sink.fill(
+            b' ',
+            self.status_bytes.saturating_sub(sink.position() - start),
+        );
     }
 
     fn write_other_body<S: Sink>(&self, sink: &mut S, response: &Response, context: &Context) {
@@ -199,12 +212,17 @@ impl Format {
                 };
             if !S::COUNTS || !context.records.is_empty() {
                 return sink.list(
-                    verdicts.iter().enumerate().filter(|(_, judged)| is_listed(judged.1)),
+                    verdicts
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, judged)| is_listed(judged.1)),
                     entry,
                 );
             }
             // Our ids have one width, so a run of like verdicts is measured by its first.
-            let runs = verdicts.chunk_by(|a, b| a.1 == b.1).filter(|run| is_listed(run[0].1));
+            let runs = verdicts
+                .chunk_by(|a, b| a.1 == b.1)
+                .filter(|run| is_listed(run[0].1));
             sink.list(runs, |sink, run| {
                 let width = sink.span(|sink| entry(sink, (0, &run[0]))).len();
                 sink.fill(b',', (width + 1) * (run.len() - 1));
@@ -219,7 +237,11 @@ fn write_sources(sink: &mut impl Sink, job: &JobView) {
         sink.text(r#"{"source":"#);
         sink.number(source);
         let has_failed = job.total_sources - source < job.failed_sources;
-        sink.text(if has_failed { r#","status":"failed"}"# } else { r#","status":"completed"}"# });
+        sink.text(if has_failed {
+            r#","status":"failed"}"#
+        } else {
+            r#","status":"completed"}"#
+        });
     });
 }
 
@@ -230,7 +252,9 @@ fn write_problem(sink: &mut impl Sink, status: u16, member: Option<(&str, &str)>
     sink.text(r#"","status":"#);
     sink.number(status);
     if let Some((name, value)) = member {
-        [",\"", name, "\":\"", value, "\""].iter().for_each(|part| sink.text(part));
+        [",\"", name, "\":\"", value, "\""]
+            .iter()
+            .for_each(|part| sink.text(part));
     }
     sink.text("}");
 }
@@ -255,7 +279,11 @@ pub struct Rejection {
 
 impl Rejection {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into(), allow: None }
+        Self {
+            status,
+            detail: detail.into(),
+            allow: None,
+        }
     }
 
     pub fn encode(&self) -> http::Response<Bytes> {
@@ -263,8 +291,10 @@ impl Rejection {
         let detail = json::escape(&self.detail);
         let body =
             encoder.span(|sink| write_problem(sink, self.status.into(), Some(("detail", &detail))));
-        let headers: [(HeaderName, _); 2] =
-            [(header::CONTENT_TYPE, Some(PROBLEM_JSON)), (header::ALLOW, self.allow)];
+        let headers: [(HeaderName, _); 2] = [
+            (header::CONTENT_TYPE, Some(PROBLEM_JSON)),
+            (header::ALLOW, self.allow),
+        ];
         for (name, value) in headers {
             value.map(|value| encoder.header(&name, |sink| sink.text(value)));
         }

@@ -20,7 +20,10 @@ pub struct Canvas<'a> {
 impl<'a> Canvas<'a> {
     pub fn new(pixels: &'a mut [u8], size: (u32, u32)) -> Self {
         let area = BitMapBackend::with_buffer(pixels, size).into_drawing_area();
-        Self { area, cover: vec![0.0; (size.0 * size.1) as usize] }
+        Self {
+            area,
+            cover: vec![0.0; (size.0 * size.1) as usize],
+        }
     }
 
     /// `at` is the top left corner.
@@ -40,7 +43,8 @@ impl<'a> Canvas<'a> {
         place: impl Fn(i32, i32) -> (i32, i32),
     ) -> Drawn {
         for (x, y, cover) in lettering.pixels(text) {
-            self.area.draw_pixel(place(x, y), &lettering.colour.mix(cover))?;
+            self.area
+                .draw_pixel(place(x, y), &lettering.colour.mix(cover))?;
         }
         Ok(())
     }
@@ -70,8 +74,11 @@ impl<'a> Canvas<'a> {
         }
         let width = self.area.dim_in_pixel().0 as usize;
         for index in touched {
-            let colour = pen.colour.mix(std::mem::take(&mut self.cover[index]).into());
-            self.area.draw_pixel(((index % width) as i32, (index / width) as i32), &colour)?;
+            let colour = pen
+                .colour
+                .mix(std::mem::take(&mut self.cover[index]).into());
+            self.area
+                .draw_pixel(((index % width) as i32, (index / width) as i32), &colour)?;
         }
         Ok(())
     }
@@ -104,7 +111,9 @@ impl<'a> Canvas<'a> {
         let reach = (marker.radius * 1.5) as i32 + 3;
         let around = |centre: f64| centre as i32 - reach..=centre as i32 + reach;
         for (x, y) in around(at.0).flat_map(|x| around(at.1).map(move |y| (x, y))) {
-            let radius = marker.shape.radius_at(f64::from(x) - at.0, f64::from(y) - at.1);
+            let radius = marker
+                .shape
+                .radius_at(f64::from(x) - at.0, f64::from(y) - at.1);
             let within = |edge: f64| (marker.radius + edge + 0.5 - radius).clamp(0.0, 1.0);
             let (halo, cover) = match marker.fill {
                 Fill::Solid => (within(1.2), within(0.0)),
@@ -119,5 +128,8 @@ impl<'a> Canvas<'a> {
 }
 
 pub fn between(from: Point, to: Point, share: f64) -> Point {
-    (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share)
+    (
+        from.0 + (to.0 - from.0) * share,
+        from.1 + (to.1 - from.1) * share,
+    )
 }

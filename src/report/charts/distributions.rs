@@ -24,9 +24,11 @@ impl Source<'_> {
     fn read<'r>(&self, run: &'r Measurement) -> Option<&'r Quantiles> {
         run.measures.named(&self.part.name_of(self.mean))?;
         match self.part {
-            Part::Group(group) => {
-                run.group_lags.iter().find(|(name, _)| name == group).map(|(_, lags)| lags)
-            }
+            Part::Group(group) => run
+                .group_lags
+                .iter()
+                .find(|(name, _)| name == group)
+                .map(|(_, lags)| lags),
             _ => Some((self.quantiles)(run)),
         }
     }
@@ -34,9 +36,14 @@ impl Source<'_> {
 
 pub fn detection_lag(history: &History<'_>) -> Figure {
     let note = "From a job's end being published to its being seen. Further left is sooner.";
-    let groups = history.subjects.iter().flat_map(|subject| &subject.shown.group_lags);
+    let groups = history
+        .subjects
+        .iter()
+        .flat_map(|subject| &subject.shown.group_lags);
     let groups: IndexSet<&str> = groups.map(|(name, _)| name.as_str()).collect();
-    let parts = [Part::Whole].into_iter().chain(groups.into_iter().map(Part::Group));
+    let parts = [Part::Whole]
+        .into_iter()
+        .chain(groups.into_iter().map(Part::Group));
     let sources: Vec<_> = parts
         .map(|part| Source {
             part,
@@ -44,7 +51,12 @@ pub fn detection_lag(history: &History<'_>) -> Figure {
             quantiles: |run| &run.detection_lag,
         })
         .collect();
-    compose(history, history.figure("detection-lag.png", "Detection lag", note), "jobs", &sources)
+    compose(
+        history,
+        history.figure("detection-lag.png", "Detection lag", note),
+        "jobs",
+        &sources,
+    )
 }
 
 pub fn acceptance_latency(history: &History<'_>) -> Figure {
@@ -55,7 +67,11 @@ pub fn acceptance_latency(history: &History<'_>) -> Figure {
         history,
         figure,
         "records",
-        &[Source { part, mean, quantiles: |run| &run.acceptance_latency }],
+        &[Source {
+            part,
+            mean,
+            quantiles: |run| &run.acceptance_latency,
+        }],
     )
 }
 
@@ -67,7 +83,11 @@ pub fn processing_lag(history: &History<'_>) -> Figure {
         history,
         figure,
         "events",
-        &[Source { part, mean, quantiles: |run| &run.processing_lag }],
+        &[Source {
+            part,
+            mean,
+            quantiles: |run| &run.processing_lag,
+        }],
     )
 }
 
@@ -77,12 +97,25 @@ fn compose(
     noun: &str,
     sources: &[Source<'_>],
 ) -> Figure {
-    let runs = || history.subjects.iter().flat_map(|subject| &subject.strategy.runs);
-    let all = || sources.iter().flat_map(|source| runs().filter_map(|run| source.read(run)));
-    let longest =
-        all().filter_map(|points| points.last()).map(|(_, time)| *time).fold(0.0, f64::max);
+    let runs = || {
+        history
+            .subjects
+            .iter()
+            .flat_map(|subject| &subject.strategy.runs)
+    };
+    let all = || {
+        sources
+            .iter()
+            .flat_map(|source| runs().filter_map(|run| source.read(run)))
+    };
+    let longest = all()
+        .filter_map(|points| points.last())
+        .map(|(_, time)| *time)
+        .fold(0.0, f64::max);
     // The quickest quarter must not vanish into the axis.
-    let quartiles = all().filter_map(|points| points.get(points.len() / 4)).map(|(_, time)| *time);
+    let quartiles = all()
+        .filter_map(|points| points.get(points.len() / 4))
+        .map(|(_, time)| *time);
     let least = quartiles.filter(|time| *time > 0.0).fold(longest, f64::min);
     let x = Scale::spanning(&figure.title, Unit::Seconds, least / 2.0, longest);
     let y = Scale::rounded(&format!("Share of {noun}"), Unit::Ratio, 1.0);
@@ -94,7 +127,13 @@ fn compose(
         };
         let (marks, caption) = (marks(history, source, &x), unfinished(history, source));
         if !(marks.lines.is_empty() && marks.bands.is_empty()) {
-            figure.panels.push(Panel { title, caption, x: x.clone(), y: y.clone(), marks });
+            figure.panels.push(Panel {
+                title,
+                caption,
+                x: x.clone(),
+                y: y.clone(),
+                marks,
+            });
         }
     }
     figure.legend = history.subjects.iter().map(Subject::key).collect();
@@ -106,13 +145,21 @@ fn marks(history: &History<'_>, source: &Source<'_>, x: &Scale) -> Marks {
     let time = |place: usize| x.at(place as f64 / PLACES as f64);
     let shares = |run| {
         let points = source.read(run)?;
-        Some((0..=PLACES).map(|place| share_within(points, time(place))).collect::<Vec<f64>>())
+        Some(
+            (0..=PLACES)
+                .map(|place| share_within(points, time(place)))
+                .collect::<Vec<f64>>(),
+        )
     };
     let mut marks = Marks::default();
     for subject in &history.subjects {
         let runs = &subject.strategy.runs;
         if runs.len() > 1 && runs.iter().any(|run| source.read(run).is_some()) {
-            marks.bands.push(band(runs.iter().filter_map(shares), time, subject.marker.colour));
+            marks.bands.push(band(
+                runs.iter().filter_map(shares),
+                time,
+                subject.marker.colour,
+            ));
         }
         marks.lines.extend(shares(subject.shown).map(|shares| Line {
             points: (0..).map(time).zip(shares).collect(),
@@ -125,8 +172,12 @@ fn marks(history: &History<'_>, source: &Source<'_>, x: &Scale) -> Marks {
 
 fn share_within(points: &Quantiles, limit: f64) -> f64 {
     let within = points.partition_point(|(_, time)| *time <= limit * (1.0 + 1e-9));
-    let Some(&(share, time)) = points[..within].last() else { return 0.0 };
-    let Some(&(next_share, next_time)) = points.get(within) else { return share };
+    let Some(&(share, time)) = points[..within].last() else {
+        return 0.0;
+    };
+    let Some(&(next_share, next_time)) = points.get(within) else {
+        return share;
+    };
     // Points are half a percent apart, and a longer rise is many equal values: a true step.
     share + (next_share - share).min(0.005) * (limit - time) / (next_time - time)
 }
@@ -134,9 +185,14 @@ fn share_within(points: &Quantiles, limit: f64) -> f64 {
 /// Names each strategy that left work unfinished, with the share in its worst run.
 fn unfinished(history: &History<'_>, source: &Source<'_>) -> String {
     let shares = history.subjects.iter().filter_map(|subject| {
-        let runs = subject.strategy.runs.iter().filter_map(|run| source.read(run));
-        let share =
-            runs.map(|points| 1.0 - share_within(points, f64::INFINITY)).fold(0.0, f64::max);
+        let runs = subject
+            .strategy
+            .runs
+            .iter()
+            .filter_map(|run| source.read(run));
+        let share = runs
+            .map(|points| 1.0 - share_within(points, f64::INFINITY))
+            .fold(0.0, f64::max);
         (share > 0.0).then(|| format!("{} {}", subject.name, value(Unit::Ratio, share.into())))
     });
     let shares = shares.collect::<Vec<_>>().join(", ");

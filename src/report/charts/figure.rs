@@ -33,11 +33,19 @@ pub struct Key {
 
 impl Key {
     pub fn line(label: &str, pen: Pen) -> Self {
-        Self { label: label.into(), pen: Some(pen), marker: None }
+        Self {
+            label: label.into(),
+            pen: Some(pen),
+            marker: None,
+        }
     }
 
     pub fn point(label: &str, marker: Marker) -> Self {
-        Self { label: label.into(), pen: None, marker: Some(marker) }
+        Self {
+            label: label.into(),
+            pen: None,
+            marker: Some(marker),
+        }
     }
 }
 
@@ -67,7 +75,11 @@ pub struct Marks {
 impl Marks {
     /// Every point that a scale must reach.
     pub fn points(&self) -> impl Iterator<Item = Point> {
-        let bands = self.bands.iter().flat_map(|band| &band.spans).map(|span| (span.x, span.high));
+        let bands = self
+            .bands
+            .iter()
+            .flat_map(|band| &band.spans)
+            .map(|span| (span.x, span.high));
         let lines = self.lines.iter().flat_map(|line| &line.points).copied();
         bands.chain(lines).chain(self.dots.iter().map(|dot| dot.at))
     }
@@ -99,7 +111,11 @@ pub struct Line {
 
 impl Line {
     pub fn plain(points: Vec<Point>, pen: Pen) -> Self {
-        Self { points, pen, marker: None }
+        Self {
+            points,
+            pen,
+            marker: None,
+        }
     }
 }
 

@@ -33,7 +33,11 @@ pub struct Subject<'a> {
 
 /// A name that the font cannot spell is told from the others by its place.
 pub fn legible(name: &str, place: usize) -> String {
-    if can_spell(name) { name.into() } else { format!("#{} {name}", place + 1) }
+    if can_spell(name) {
+        name.into()
+    } else {
+        format!("#{} {name}", place + 1)
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -47,7 +51,12 @@ impl<'a> Subject<'a> {
         let mut runs: Vec<_> = strategy.runs.iter().collect();
         runs.sort_by(|a, b| load(a).total_cmp(&load(b)));
         let name = legible(&strategy.name, place);
-        Self { strategy, name, marker: Marker::of(place), shown: runs[runs.len() / 2] }
+        Self {
+            strategy,
+            name,
+            marker: Marker::of(place),
+            shown: runs[runs.len() / 2],
+        }
     }
 
     pub fn pen(&self) -> Pen {
@@ -55,7 +64,11 @@ impl<'a> Subject<'a> {
     }
 
     pub fn key(&self) -> Key {
-        Key { label: self.name.clone(), pen: Some(self.pen()), marker: Some(self.marker) }
+        Key {
+            label: self.name.clone(),
+            pen: Some(self.pen()),
+            marker: Some(self.marker),
+        }
     }
 }
 
@@ -82,23 +95,39 @@ pub fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
 /// Each value as the mean of the `window` that end with it.
 pub fn trailing_mean(values: &[f64], window: usize) -> Vec<f64> {
     let mean = |part: &[f64]| part.iter().sum::<f64>() / part.len() as f64;
-    (1..=values.len()).map(|end| mean(&values[end.saturating_sub(window)..end])).collect()
+    (1..=values.len())
+        .map(|end| mean(&values[end.saturating_sub(window)..end]))
+        .collect()
 }
 
 fn end_of(run: &Measurement) -> f64 {
     let width = run.series.width().as_secs_f64();
     let binned = run.series.bins() as f64 * width;
-    run.measures.get(Metric::RunTime).map_or(binned, |end| end.clamp(binned - width + 1.0, binned))
+    run.measures
+        .get(Metric::RunTime)
+        .map_or(binned, |end| end.clamp(binned - width + 1.0, binned))
 }
 
 impl<'a> History<'a> {
     pub fn of(results: &'a Results) -> Self {
-        let runs = || results.strategies.iter().flat_map(|strategy| &strategy.runs);
+        let runs = || {
+            results
+                .strategies
+                .iter()
+                .flat_map(|strategy| &strategy.runs)
+        };
         Self {
             results,
-            subjects: results.strategies.iter().enumerate().map(Subject::new).collect(),
+            subjects: results
+                .strategies
+                .iter()
+                .enumerate()
+                .map(Subject::new)
+                .collect(),
             end: runs().map(end_of).fold(1.0, f64::max),
-            bin: runs().map(|run| run.series.width().as_secs_f64()).fold(1.0, f64::max),
+            bin: runs()
+                .map(|run| run.series.width().as_secs_f64())
+                .fold(1.0, f64::max),
         }
     }
 
@@ -125,21 +154,44 @@ impl<'a> History<'a> {
     ) {
         if of.strategy.runs.len() > 1 {
             let runs = of.strategy.runs.iter().filter_map(reading);
-            marks.bands.push(band(runs, |bin| self.time_of(bin), pen.colour));
+            marks
+                .bands
+                .push(band(runs, |bin| self.time_of(bin), pen.colour));
         }
-        let Some(values) = reading(of.shown) else { return };
-        let ends = [(0.0, values[0]), (end_of(of.shown), values[values.len() - 1])];
+        let Some(values) = reading(of.shown) else {
+            return;
+        };
+        let ends = [
+            (0.0, values[0]),
+            (end_of(of.shown), values[values.len() - 1]),
+        ];
         let middles = values.iter().enumerate();
         let middles = middles.map(|(bin, value)| (self.time_of(bin).min(ends[1].0), *value));
-        let points: Vec<Point> = [ends[0]].into_iter().chain(middles).chain([ends[1]]).collect();
-        marks.lines.push(Line { points, pen, marker });
+        let points: Vec<Point> = [ends[0]]
+            .into_iter()
+            .chain(middles)
+            .chain([ends[1]])
+            .collect();
+        marks.lines.push(Line {
+            points,
+            pen,
+            marker,
+        });
     }
 
     pub fn panel(&self, title: &str, y: Scale, mut marks: Marks) -> Panel {
         if let Some(x) = self.arrivals_end() {
-            marks.lines.insert(0, Line::plain(vec![(x, 0.0), (x, y.high)], Pen::LANDMARK));
+            marks
+                .lines
+                .insert(0, Line::plain(vec![(x, 0.0), (x, y.high)], Pen::LANDMARK));
         }
-        Panel { title: title.into(), caption: String::new(), x: Scale::time(self.end), y, marks }
+        Panel {
+            title: title.into(),
+            caption: String::new(),
+            x: Scale::time(self.end),
+            y,
+            marks,
+        }
     }
 
     /// When `duration` cut the work off, if all strategies agree and it is well before the end.
@@ -150,9 +202,16 @@ impl<'a> History<'a> {
 
     /// A figure with the notes that every chart of these results needs.
     pub fn figure(&self, file_name: &'static str, title: &str, note: &str) -> Figure {
-        let stopped = if self.results.interrupted { " · INTERRUPTED" } else { "" };
-        let source =
-            format!("{} · {}{stopped}", self.results.name, outline::provenance(self.results));
+        let stopped = if self.results.interrupted {
+            " · INTERRUPTED"
+        } else {
+            ""
+        };
+        let source = format!(
+            "{} · {}{stopped}",
+            self.results.name,
+            outline::provenance(self.results)
+        );
         Figure {
             file_name,
             title: title.into(),
@@ -177,18 +236,30 @@ impl<'a> History<'a> {
             .partition(|fault| fault.from == 0.0 && fault.until == self.end);
         if self.bin > 1.0 {
             let bin = text::seconds(self.bin);
-            figure.notes.push(format!("A bin of {bin} gives its mean rate or highest level."));
+            figure.notes.push(format!(
+                "A bin of {bin} gives its mean rate or highest level."
+            ));
         }
         if !windows.is_empty() {
             figure.notes.push("Faults are shaded grey.".into());
         }
         if !lasting.is_empty() {
             let names: Vec<_> = lasting.into_iter().map(|fault| fault.name).collect();
-            figure.notes.push(format!("Faults that span the whole run: {}.", names.join(", ")));
+            figure.notes.push(format!(
+                "Faults that span the whole run: {}.",
+                names.join(", ")
+            ));
         }
         figure.notes.extend(self.runs_note());
-        figure.legend.extend(self.arrivals_end().map(|_| Key::line("arrivals end", Pen::LANDMARK)));
-        Figure { windows, panels, ..figure }
+        figure.legend.extend(
+            self.arrivals_end()
+                .map(|_| Key::line("arrivals end", Pen::LANDMARK)),
+        );
+        Figure {
+            windows,
+            panels,
+            ..figure
+        }
     }
 
     /// In order of time. One that only some strategies meet says which.
@@ -198,19 +269,23 @@ impl<'a> History<'a> {
             for (name, fault) in &subject.strategy.scenario.faults {
                 // Someone else's server does not stage the scenario's faults.
                 if self.results.engine != Engine::Target || fault.effect == Effect::WorkerCrash {
-                    met.entry((fault.from, fault.until, name)).or_default().push(&subject.name);
+                    met.entry((fault.from, fault.until, name))
+                        .or_default()
+                        .push(&subject.name);
                 }
             }
         }
         met.sort_keys();
-        let windows = met.into_iter().map(|((from, until, name), strategies)| Window {
-            name: match strategies.len() == self.subjects.len() {
-                true => name.clone(),
-                false => format!("{name} ({})", strategies.join(", ")),
-            },
-            from: from.as_secs_f64(),
-            until: until.as_secs_f64().min(self.end),
-        });
+        let windows = met
+            .into_iter()
+            .map(|((from, until, name), strategies)| Window {
+                name: match strategies.len() == self.subjects.len() {
+                    true => name.clone(),
+                    false => format!("{name} ({})", strategies.join(", ")),
+                },
+                from: from.as_secs_f64(),
+                until: until.as_secs_f64().min(self.end),
+            });
         windows.filter(|window| window.from < self.end).collect()
     }
 }
@@ -223,7 +298,11 @@ pub fn band(
 ) -> Band {
     let mut spans: Vec<Span> = Vec::new();
     for values in runs {
-        let unknown = |place| Span { x: x(place), low: f64::NAN, high: f64::NAN };
+        let unknown = |place| Span {
+            x: x(place),
+            low: f64::NAN,
+            high: f64::NAN,
+        };
         spans.extend((spans.len()..values.len()).map(unknown));
         for (span, value) in spans.iter_mut().zip(values) {
             (span.low, span.high) = (span.low.min(value), span.high.max(value));

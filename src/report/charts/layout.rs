@@ -34,7 +34,10 @@ struct Page<'a> {
 }
 
 pub fn render(figure: &Figure) -> Result<Chart, ChartError> {
-    let mut page = Page { bottom: MARGIN - 6.0, ..Page::default() };
+    let mut page = Page {
+        bottom: MARGIN - 6.0,
+        ..Page::default()
+    };
     page.bottom =
         page.paragraph(&figure.title, Lettering::TITLE, (MARGIN, page.bottom), ROOM) + 2.0;
     for note in [&figure.source, &figure.notes.join(" ")] {
@@ -54,7 +57,11 @@ pub fn render(figure: &Figure) -> Result<Chart, ChartError> {
     let mut writer = encoder.write_header()?;
     writer.write_image_data(&pixels)?;
     writer.finish()?;
-    Ok(Chart { file_name: figure.file_name.into(), title: figure.title.clone(), png })
+    Ok(Chart {
+        file_name: figure.file_name.into(),
+        title: figure.title.clone(),
+        png,
+    })
 }
 
 impl<'a> Page<'a> {
@@ -77,7 +84,11 @@ impl<'a> Page<'a> {
                 (x, self.bottom) = (MARGIN, self.bottom + line_height);
             }
             self.items.push(Item::Swatch(key, (x, self.bottom + 10.0)));
-            self.items.push(Item::Text(label, Lettering::BODY, (x + SWATCH, self.bottom)));
+            self.items.push(Item::Text(
+                label,
+                Lettering::BODY,
+                (x + SWATCH, self.bottom),
+            ));
             x += width + 28.0;
         }
         self.bottom += line_height + 12.0;
@@ -86,10 +97,20 @@ impl<'a> Page<'a> {
     fn panels(&mut self, figure: &'a Figure) {
         let abreast = if figure.is_paired { 2 } else { 1 };
         let rows = figure.panels.len().div_ceil(abreast);
-        let height = [400.0, 250.0, 190.0].get(rows - 1).copied().unwrap_or(150.0);
-        let labels = figure.panels.iter().flat_map(|panel| &panel.y.ticks).map(|(_, label)| label);
-        let gutter =
-            labels.map(|label| Lettering::SMALL.width(label)).fold(30.0, f64::max).ceil() + 38.0;
+        let height = [400.0, 250.0, 190.0]
+            .get(rows - 1)
+            .copied()
+            .unwrap_or(150.0);
+        let labels = figure
+            .panels
+            .iter()
+            .flat_map(|panel| &panel.y.ticks)
+            .map(|(_, label)| label);
+        let gutter = labels
+            .map(|label| Lettering::SMALL.width(label))
+            .fold(30.0, f64::max)
+            .ceil()
+            + 38.0;
         let pitch = ROOM / abreast as f64;
         let room = pitch - gutter - 24.0;
         let left = |column: usize| MARGIN + gutter + pitch * column as f64;
@@ -101,8 +122,13 @@ impl<'a> Page<'a> {
                 let below = self.paragraph(&panel.caption, Lettering::SMALL, (x, below), room);
                 self.bottom = self.bottom.max(below);
             }
-            let frame =
-                |column, top| Frame { left: left(column), top, width: room, height, gutter };
+            let frame = |column, top| Frame {
+                left: left(column),
+                top,
+                width: room,
+                height,
+                gutter,
+            };
             if row == 0 {
                 let ends = panels.iter().enumerate();
                 let ends =
@@ -116,7 +142,8 @@ impl<'a> Page<'a> {
                 if row + 1 == rows {
                     let x = frame.left + (room - Lettering::SMALL.width(&panel.x.title)) / 2.0;
                     let at = (x, self.bottom + height + TICKS - 6.0);
-                    self.items.push(Item::Text(panel.x.title.clone(), Lettering::SMALL, at));
+                    self.items
+                        .push(Item::Text(panel.x.title.clone(), Lettering::SMALL, at));
                 }
             }
             self.bottom += height + TICKS;
@@ -134,7 +161,10 @@ impl<'a> Page<'a> {
             let name = Lettering::SMALL.shorten(&window.name, frame.width / 2.0);
             let width = Lettering::SMALL.width(&name);
             let x = ((from + until - width) / 2.0).clamp(frame.left, frame.right() - width);
-            let tier = ends.iter().position(|end| end + 10.0 <= x.min(from)).unwrap_or(ends.len());
+            let tier = ends
+                .iter()
+                .position(|end| end + 10.0 <= x.min(from))
+                .unwrap_or(ends.len());
             ends.resize(ends.len().max(tier + 1), 0.0);
             ends[tier] = until.max(x + width);
             placed.push((tier, name, x, from, until));
@@ -142,7 +172,8 @@ impl<'a> Page<'a> {
         let bottom = self.bottom + TIER * ends.len() as f64;
         for (tier, name, x, from, until) in placed {
             let base = bottom - TIER * tier as f64;
-            self.items.push(Item::Text(name, Lettering::SMALL, (x, base - 19.0)));
+            self.items
+                .push(Item::Text(name, Lettering::SMALL, (x, base - 19.0)));
             self.items.push(Item::Bar((from, base + 1.0), until));
         }
         bottom

@@ -20,7 +20,9 @@ fn load(bytes: &[u8]) -> FontRef<'_> {
 
 /// Whether the font has every character.
 pub fn can_spell(text: &str) -> bool {
-    printable(text).chars().all(|character| REGULAR.glyph_id(character).0 != 0)
+    printable(text)
+        .chars()
+        .all(|character| REGULAR.glyph_id(character).0 != 0)
 }
 
 #[derive(Clone, Copy)]
@@ -31,10 +33,26 @@ pub struct Lettering {
 }
 
 impl Lettering {
-    pub const TITLE: Self = Self { size: 27.0, face: &BOLD, colour: INK };
-    pub const HEADING: Self = Self { size: 19.0, face: &BOLD, colour: INK };
-    pub const BODY: Self = Self { size: 19.0, face: &REGULAR, colour: INK };
-    pub const SMALL: Self = Self { size: 17.0, face: &REGULAR, colour: MUTED };
+    pub const TITLE: Self = Self {
+        size: 27.0,
+        face: &BOLD,
+        colour: INK,
+    };
+    pub const HEADING: Self = Self {
+        size: 19.0,
+        face: &BOLD,
+        colour: INK,
+    };
+    pub const BODY: Self = Self {
+        size: 19.0,
+        face: &REGULAR,
+        colour: INK,
+    };
+    pub const SMALL: Self = Self {
+        size: 17.0,
+        face: &REGULAR,
+        colour: MUTED,
+    };
 
     pub fn line_height(self) -> f64 {
         f64::from(self.size) + 5.0
@@ -44,7 +62,10 @@ impl Lettering {
     fn set(self, text: &str) -> (Vec<Glyph>, f32) {
         let font = self.face.as_scaled(self.size);
         let (mut glyphs, mut x) = (Vec::<Glyph>::new(), 0.0);
-        for id in printable(text).chars().map(|character| font.glyph_id(character)) {
+        for id in printable(text)
+            .chars()
+            .map(|character| font.glyph_id(character))
+        {
             x += glyphs.last().map_or(0.0, |last| font.kern(last.id, id));
             glyphs.push(id.with_scale_and_position(self.size, (x, font.ascent().round())));
             x += font.h_advance(id);
@@ -59,12 +80,20 @@ impl Lettering {
     /// Each pixel, from the top left corner, and how much of it is covered.
     pub fn pixels(self, text: &str) -> Vec<(i32, i32, f64)> {
         let mut pixels = Vec::new();
-        for outline in self.set(text).0.into_iter().filter_map(|each| self.face.outline_glyph(each))
+        for outline in self
+            .set(text)
+            .0
+            .into_iter()
+            .filter_map(|each| self.face.outline_glyph(each))
         {
             let corner = outline.px_bounds().min;
             outline.draw(|x, y, cover| {
                 let cover = f64::from(cover).min(1.0);
-                pixels.push((corner.x as i32 + x as i32, corner.y as i32 + y as i32, cover));
+                pixels.push((
+                    corner.x as i32 + x as i32,
+                    corner.y as i32 + y as i32,
+                    cover,
+                ));
             });
         }
         pixels
@@ -77,12 +106,17 @@ impl Lettering {
         }
         let characters: Vec<char> = text.chars().collect();
         let keeping = |each_end: usize| -> String {
-            let (start, end) =
-                (&characters[..each_end], &characters[characters.len() - each_end..]);
+            let (start, end) = (
+                &characters[..each_end],
+                &characters[characters.len() - each_end..],
+            );
             start.iter().chain(&['…']).chain(end).collect()
         };
         let candidates = (0..characters.len() / 2).map(keeping);
-        candidates.take_while(|short| self.width(short) <= room).last().unwrap_or_default()
+        candidates
+            .take_while(|short| self.width(short) <= room)
+            .last()
+            .unwrap_or_default()
     }
 
     pub fn wrap(self, text: &str, room: f64) -> Vec<String> {

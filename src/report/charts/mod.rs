@@ -101,5 +101,8 @@ fn figures(results: &Results) -> Vec<figure::Figure> {
         distributions::processing_lag(&history),
     ];
     debug_assert!(figures.iter().map(|figure| figure.file_name).eq(FILE_NAMES));
-    figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()
+    figures
+        .into_iter()
+        .filter(|figure| !figure.panels.is_empty())
+        .collect()
 }

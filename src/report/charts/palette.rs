@@ -14,8 +14,13 @@ const COLOURS: [u32; 12] = [
 ];
 
 /// Their number shares no factor with that of the colours, so sixty strategies all differ.
-const SHAPES: [Shape; 5] =
-    [Shape::Circle, Shape::Square, Shape::Triangle, Shape::Diamond, Shape::Wedge];
+const SHAPES: [Shape; 5] = [
+    Shape::Circle,
+    Shape::Square,
+    Shape::Triangle,
+    Shape::Diamond,
+    Shape::Wedge,
+];
 
 /// The colour of the strategy in this place.
 pub fn colour(place: usize) -> RGBColor {
@@ -33,11 +38,23 @@ pub struct Pen {
 
 impl Pen {
     /// For what comes from the settings, and was not measured.
-    pub const STATED: Self = Self { colour: INK, width: 1.8, dash: Some((8.0, 7.0)) };
-    pub const LANDMARK: Self = Self { colour: MUTED, width: 1.4, dash: Some((1.0, 4.0)) };
+    pub const STATED: Self = Self {
+        colour: INK,
+        width: 1.8,
+        dash: Some((8.0, 7.0)),
+    };
+    pub const LANDMARK: Self = Self {
+        colour: MUTED,
+        width: 1.4,
+        dash: Some((1.0, 4.0)),
+    };
 
     pub const fn solid(colour: RGBColor) -> Self {
-        Self { colour, width: 2.2, dash: None }
+        Self {
+            colour,
+            width: 2.2,
+            dash: None,
+        }
     }
 }
 
@@ -84,6 +101,11 @@ impl Marker {
     /// That of the strategy in this place.
     pub fn of(place: usize) -> Self {
         let shape = SHAPES[place % SHAPES.len()];
-        Self { shape, colour: colour(place), radius: 5.5, fill: Fill::Solid }
+        Self {
+            shape,
+            colour: colour(place),
+            radius: 5.5,
+            fill: Fill::Solid,
+        }
     }
 }

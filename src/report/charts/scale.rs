@@ -20,7 +20,9 @@ pub struct Scale {
 impl Scale {
     /// From zero to a round figure at or over `most`.
     pub fn rounded(title: &str, unit: Unit, most: f64) -> Self {
-        Self::linear(title, unit, most, 5.0, |step| (most / step - 1e-9).ceil().max(1.0) * step)
+        Self::linear(title, unit, most, 5.0, |step| {
+            (most / step - 1e-9).ceil().max(1.0) * step
+        })
     }
 
     /// From zero to exactly `end`.
@@ -59,9 +61,15 @@ impl Scale {
         let (size, name) = unit_for(unit, most);
         let least_step = most / size / steps;
         let power = 10f64.powf(least_step.log10().floor());
-        let multiple = [1.0, 2.0, 5.0].into_iter().find(|each| each * power >= least_step * 0.9);
+        let multiple = [1.0, 2.0, 5.0]
+            .into_iter()
+            .find(|each| each * power >= least_step * 0.9);
         let step = multiple.unwrap_or(10.0) * power;
-        let step = if unit == Unit::Count { step.max(1.0) } else { step };
+        let step = if unit == Unit::Count {
+            step.max(1.0)
+        } else {
+            step
+        };
         let high = high(step * size);
         let ticks = (0..=(high / size / step + 1e-9) as u32).map(|index| f64::from(index) * step);
         Self {
@@ -69,7 +77,9 @@ impl Scale {
             low: 0.0,
             high,
             is_logarithmic: false,
-            ticks: ticks.map(|tick| (tick * size, text::number(tick))).collect(),
+            ticks: ticks
+                .map(|tick| (tick * size, text::number(tick)))
+                .collect(),
         }
     }
 

@@ -7,11 +7,20 @@ use crate::results::Results;
 use crate::scenario::Source;
 
 fn run(scenario: &str) -> Results {
-    simulate(&Source::parse("test.toml", scenario).unwrap().plan(&[], &[]).unwrap()).unwrap()
+    simulate(
+        &Source::parse("test.toml", scenario)
+            .unwrap()
+            .plan(&[], &[])
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn chart(results: &Results, file_name: &str) -> Figure {
-    super::figures(results).into_iter().find(|figure| figure.file_name == file_name).unwrap()
+    super::figures(results)
+        .into_iter()
+        .find(|figure| figure.file_name == file_name)
+        .unwrap()
 }
 
 #[test]
@@ -19,9 +28,16 @@ fn counts_in_wide_bins_are_drawn_as_rates() {
     let results = run("duration = '3h'\ningest.arrivals = { rate = '2/s', process = 'even' }");
     assert_eq!(results.strategies[0].runs[0].series.width().as_secs(), 10);
     let points = &chart(&results, "load.png").panels[0].marks.lines[0].points;
-    assert!(points[2..points.len() - 2].iter().all(|(_, rate)| *rate == 2.0));
+    assert!(
+        points[2..points.len() - 2]
+            .iter()
+            .all(|(_, rate)| *rate == 2.0)
+    );
     let (_, last) = points.last().unwrap();
-    assert!((last - 2.0).abs() < 0.2, "the sliver of a bin at the end is drawn at {last}");
+    assert!(
+        (last - 2.0).abs() < 0.2,
+        "the sliver of a bin at the end is drawn at {last}"
+    );
 }
 
 #[test]
@@ -33,7 +49,9 @@ fn the_estimate_runs_from_the_peak_to_zero_at_the_estimated_time() {
         batch_size = 30
         limiter.rate = '2/s'");
     let lines = &chart(&results, "backlog.png").panels[0].marks.lines;
-    let [(start, peak), (end, left)] = lines.last().unwrap().points[..] else { panic!() };
+    let [(start, peak), (end, left)] = lines.last().unwrap().points[..] else {
+        panic!()
+    };
     assert!(start == 0.0 && (peak - 800.0).abs() <= 1.0 && left.abs() < 1e-9);
     assert_eq!(end, peak / (60.0 - 20.0));
 }
@@ -42,9 +60,14 @@ fn the_estimate_runs_from_the_peak_to_zero_at_the_estimated_time() {
 fn several_runs_are_one_real_run_over_a_band_that_holds_them_all() {
     let results = run("duration = '1m'\nruns = 4\ningest.arrivals.rate = '20/s'");
     let runs = results.strategies[0].runs.iter();
-    let runs: Vec<_> = runs.filter_map(|run| run.series.values(Column::Requests)).collect();
+    let runs: Vec<_> = runs
+        .filter_map(|run| run.series.values(Column::Requests))
+        .collect();
     let marks = &chart(&results, "load.png").panels[0].marks;
-    let line: Vec<f64> = marks.lines.last().unwrap().points[1..=60].iter().map(|at| at.1).collect();
+    let line: Vec<f64> = marks.lines.last().unwrap().points[1..=60]
+        .iter()
+        .map(|at| at.1)
+        .collect();
     assert!(runs.iter().any(|run| run[..60] == line));
     for run in &runs {
         let mut bins = marks.bands[0].spans.iter().zip(run);
@@ -69,6 +92,9 @@ fn a_fault_that_only_some_strategies_meet_says_which() {
         faults.outage = { kind = 'status', status = 503, from = '10s', until = '20s' }
         strategies = { hit = {}, spared.faults.outage.enabled = false }");
     let windows = chart(&results, "load.png").windows;
-    let windows: Vec<_> = windows.iter().map(|each| (&*each.name, each.from, each.until)).collect();
+    let windows: Vec<_> = windows
+        .iter()
+        .map(|each| (&*each.name, each.from, each.until))
+        .collect();
     assert_eq!(windows, [("outage (hit)", 10.0, 20.0)]);
 }

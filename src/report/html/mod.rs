@@ -16,7 +16,7 @@ use super::text::{drains, outline};
 use crate::results::{Results, Severity};
 
 /// More strategies than this continue in another table, so that a printed page cuts none off.
-const MOST_COLUMNS: usize = 5;
+const MAX_COLUMNS: usize = 5;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -49,8 +49,11 @@ impl Page<'_> {
     /// The places of the strategies in each table.
     fn blocks(&self) -> Vec<Range<usize>> {
         let count = self.results.strategies.len();
-        let size = count.div_ceil(count.div_ceil(MOST_COLUMNS).max(1)).max(1);
-        (0..count).step_by(size).map(|first| first..count.min(first + size)).collect()
+        let size = count.div_ceil(count.div_ceil(MAX_COLUMNS).max(1)).max(1);
+        (0..count)
+            .step_by(size)
+            .map(|first| first..count.min(first + size))
+            .collect()
     }
 
     fn has_several_runs(&self) -> bool {
@@ -58,12 +61,18 @@ impl Page<'_> {
     }
 
     fn has_losses(&self) -> bool {
-        self.findings.iter().any(|(severity, _)| severity.is_grave())
+        self.findings
+            .iter()
+            .any(|(severity, _)| severity.is_grave())
     }
 
     /// The strategies that met every threshold of theirs.
     fn passing(&self) -> Vec<&str> {
-        let judged = self.results.strategies.iter().filter(|strategy| !strategy.checks.is_empty());
+        let judged = self
+            .results
+            .strategies
+            .iter()
+            .filter(|strategy| !strategy.checks.is_empty());
         let passing = judged.filter(|strategy| strategy.checks.iter().all(|check| check.passed));
         passing.map(|strategy| strategy.name.as_str()).collect()
     }
@@ -83,5 +92,9 @@ fn pieces(prose: &str) -> Vec<(bool, &str)> {
     if prose.matches('`').count() % 2 == 1 {
         return vec![(false, prose)];
     }
-    [false, true].into_iter().cycle().zip(prose.split('`')).collect()
+    [false, true]
+        .into_iter()
+        .cycle()
+        .zip(prose.split('`'))
+        .collect()
 }

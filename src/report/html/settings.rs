@@ -15,15 +15,26 @@ pub struct Settings {
 }
 
 pub fn of(results: &Results) -> serde_json::Result<Settings> {
-    let each = results.strategies.iter().map(|strategy| leaves(&strategy.scenario, results.engine));
+    let each = results
+        .strategies
+        .iter()
+        .map(|strategy| leaves(&strategy.scenario, results.engine));
     let each = each.collect::<Result<Vec<_>, _>>()?;
     let mut settings = Settings::default();
-    for key in each.iter().flat_map(IndexMap::keys).collect::<IndexSet<_>>() {
+    for key in each
+        .iter()
+        .flat_map(IndexMap::keys)
+        .collect::<IndexSet<_>>()
+    {
         let values: Vec<_> = each.iter().map(|leaves| leaves.get(key).cloned()).collect();
         match &values[0] {
             Some(value) if values.iter().all(|other| *other == values[0]) => {
                 let (table, rest) = key.split_once('.').unwrap_or(("", key));
-                settings.shared.entry(table.into()).or_default().push((rest.into(), value.clone()));
+                settings
+                    .shared
+                    .entry(table.into())
+                    .or_default()
+                    .push((rest.into(), value.clone()));
             }
             _ => settings.differing.push((key.clone(), values)),
         }
@@ -49,7 +60,12 @@ fn leaves(scenario: &Scenario, engine: Engine) -> serde_json::Result<IndexMap<St
         _ => true,
     };
     let mut leaves = IndexMap::new();
-    gather("", &serde_json::to_value(scenario)?, &is_assumed, &mut leaves);
+    gather(
+        "",
+        &serde_json::to_value(scenario)?,
+        &is_assumed,
+        &mut leaves,
+    );
     Ok(leaves)
 }
 
@@ -60,7 +76,11 @@ fn gather(
     leaves: &mut IndexMap<String, String>,
 ) {
     let mut descend = |name: &str, inner| {
-        let key = if key.is_empty() { name.into() } else { format!("{key}.{name}") };
+        let key = if key.is_empty() {
+            name.into()
+        } else {
+            format!("{key}.{name}")
+        };
         gather(&key, inner, is_assumed, leaves);
     };
     match value {

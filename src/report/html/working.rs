@@ -33,10 +33,15 @@ pub fn of(results: &Results) -> Vec<Working> {
         for strategy in &results.strategies {
             let slowest = drains::slowest_run(strategy, backlog).and_then(|run| run.drain(backlog));
             let shown = slowest.filter(|drain| drain.matters || backlog != Backlog::Creations);
-            let Some(steps) = shown.map(steps) else { continue };
+            let Some(steps) = shown.map(steps) else {
+                continue;
+            };
             match workings.iter_mut().find(|working| working.steps == steps) {
                 Some(working) => working.strategies.push(strategy.name.clone()),
-                None => workings.push(Working { strategies: vec![strategy.name.clone()], steps }),
+                None => workings.push(Working {
+                    strategies: vec![strategy.name.clone()],
+                    steps,
+                }),
             }
         }
     }
@@ -51,23 +56,51 @@ fn steps(drain: &Drain) -> Steps {
         key: ceiling.key.clone(),
         working: ceiling.working.clone(),
         rate: rate(ceiling.per_second),
-        binds: capacity.binding().is_some_and(|lowest| lowest.per_second == ceiling.per_second),
+        binds: capacity
+            .binding()
+            .is_some_and(|lowest| lowest.per_second == ceiling.per_second),
     });
     let share = match capacity.success < 1.0 {
         true => {
-            format!(" × the {} that need no retry", value(Unit::Ratio, capacity.success.into()))
+            format!(
+                " × the {} that need no retry",
+                value(Unit::Ratio, capacity.success.into())
+            )
         }
         false => String::new(),
     };
     let source = drains::shortfall(capacity).unwrap_or(format!("the lowest ceiling{share}"));
     let arrivals = value(Unit::PerSecond, drain.arrival_rate_per_s);
-    let drained = format!("Drained means {} or fewer waiting", count(drain.drained_level));
+    let drained = format!(
+        "Drained means {} or fewer waiting",
+        count(drain.drained_level)
+    );
     let lines = [
-        ("Capacity μ", format!("{}: {source}", rate(capacity.per_second()))),
-        ("Peak B", format!("{} {noun}, at {}", count(drain.peak), seconds(drain.peak_at_s))),
-        ("Arrivals λ", format!("{arrivals}: the stated rate after the peak")),
+        (
+            "Capacity μ",
+            format!("{}: {source}", rate(capacity.per_second())),
+        ),
+        (
+            "Peak B",
+            format!(
+                "{} {noun}, at {}",
+                count(drain.peak),
+                seconds(drain.peak_at_s)
+            ),
+        ),
+        (
+            "Arrivals λ",
+            format!("{arrivals}: the stated rate after the peak"),
+        ),
         ("Estimate", drains::estimate(drain)),
-        ("Measured", format!("{}. {drained}", drains::measured(drain))),
+        (
+            "Measured",
+            format!("{}. {drained}", drains::measured(drain)),
+        ),
     ];
-    Steps { title: drains::title(drain.backlog), ceilings: ceilings.collect(), lines }
+    Steps {
+        title: drains::title(drain.backlog),
+        ceilings: ceilings.collect(),
+        lines,
+    }
 }

@@ -19,7 +19,10 @@ pub fn objections(objections: &[Objection]) -> String {
     let words = objections.iter().map(|objection| match objection {
         Objection::Threshold { metric, value } => format!("{metric} is {}", exact(metric, *value)),
         Objection::Harm { metric, value, .. } => {
-            format!("{metric} is {}, which no threshold allows", exact(metric, *value))
+            format!(
+                "{metric} is {}, which no threshold allows",
+                exact(metric, *value)
+            )
         }
         Objection::Runaway { cause } => cause.clone(),
     });
@@ -31,7 +34,12 @@ pub fn objections(objections: &[Objection]) -> String {
 pub fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
     let mut kinds: indexmap::IndexMap<&str, (usize, Value, &str)> = indexmap::IndexMap::new();
     for objection in tried.iter().copied().flatten() {
-        if let Objection::Harm { metric, value, allowed_by: Some(line) } = objection {
+        if let Objection::Harm {
+            metric,
+            value,
+            allowed_by: Some(line),
+        } = objection
+        {
             let (count, least, least_line) = kinds.entry(metric).or_insert((0, *value, line));
             *count += 1;
             if value.0 < least.0 {
@@ -56,9 +64,13 @@ pub fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
 /// In the threshold's own unit, with enough digits to show a near miss.
 fn exact(metric: &str, figure: Value) -> String {
     match figure.0.filter(|figure| figure.is_finite()) {
-        Some(figure) => format!("{figure:.5e}").parse().unwrap_or(figure).to_string(),
-        None => {
-            value(Part::parse(metric).map_or(Unit::Number, |(_, metric)| metric.unit()), figure)
-        }
+        Some(figure) => format!("{figure:.5e}")
+            .parse()
+            .unwrap_or(figure)
+            .to_string(),
+        None => value(
+            Part::parse(metric).map_or(Unit::Number, |(_, metric)| metric.unit()),
+            figure,
+        ),
     }
 }

@@ -36,14 +36,19 @@ pub fn estimate(drain: &Drain) -> String {
         true => format!("{}/s", significant(rate, 5)),
         false => value(Unit::PerSecond, rate.into()),
     };
-    let (peak, capacity) =
-        (value(Unit::Count, drain.peak.into()), rate(drain.capacity.per_second()));
+    let (peak, capacity) = (
+        value(Unit::Count, drain.peak.into()),
+        rate(drain.capacity.per_second()),
+    );
     match (drain.arrival_rate_per_s.0.map(rate), drain.estimate_s.0) {
         (Some(arrivals), Some(f64::INFINITY)) => {
             format!("B = {peak} will not drain: μ = {capacity} is no more than λ = {arrivals}")
         }
         (Some(arrivals), Some(time)) => {
-            format!("B/(μ−λ) = {peak} ÷ ({capacity} − {arrivals}) = {}", seconds(time))
+            format!(
+                "B/(μ−λ) = {peak} ÷ ({capacity} − {arrivals}) = {}",
+                seconds(time)
+            )
         }
         _ => format!("B = {peak} and μ = {capacity}, but the settings do not give λ"),
     }
@@ -69,8 +74,16 @@ pub fn shortfall(capacity: &Capacity) -> Option<String> {
     ))
 }
 
-pub const HEADER: [&str; 8] =
-    ["Backlog", "Cause", "Peak at", "B", "μ", "λ", "B/(μ−λ)", "Drained in"];
+pub const HEADER: [&str; 8] = [
+    "Backlog",
+    "Cause",
+    "Peak at",
+    "B",
+    "μ",
+    "λ",
+    "B/(μ−λ)",
+    "Drained in",
+];
 
 pub fn causes(drain: &Drain) -> String {
     let (mut words, mut faults) = (Vec::new(), Vec::new());
@@ -96,8 +109,17 @@ pub fn row(drain: &Drain) -> Vec<String> {
         _ => value(Unit::Seconds, drain.measured_s),
     };
     vec![
-        if drain.live_lane { "live lane" } else { drain.backlog.noun() }.into(),
-        if drain.causes.is_empty() { "not known".into() } else { causes(drain) },
+        if drain.live_lane {
+            "live lane"
+        } else {
+            drain.backlog.noun()
+        }
+        .into(),
+        if drain.causes.is_empty() {
+            "not known".into()
+        } else {
+            causes(drain)
+        },
         seconds(drain.peak_at_s),
         value(Unit::Count, drain.peak.into()),
         value(Unit::PerSecond, drain.capacity.per_second().into()),
@@ -126,7 +148,11 @@ pub fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
     }
     let named = |(rows, names): (_, Vec<&str>)| {
         (
-            if names.len() == results.strategies.len() { String::new() } else { names.join(", ") },
+            if names.len() == results.strategies.len() {
+                String::new()
+            } else {
+                names.join(", ")
+            },
             rows,
         )
     };
@@ -135,7 +161,10 @@ pub fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
 
 /// The run in which a kind of backlog drained slowest, of those in which it mattered if any did.
 pub fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Option<&Measurement> {
-    let runs = strategy.runs.iter().filter_map(|run| Some((run, run.drain(backlog)?)));
+    let runs = strategy
+        .runs
+        .iter()
+        .filter_map(|run| Some((run, run.drain(backlog)?)));
     let slowest = runs.max_by(|(_, a), (_, b)| a.matters.cmp(&b.matters).then(a.compare_speed(b)));
     slowest.map(|(run, _)| run)
 }
@@ -146,11 +175,17 @@ pub fn remarks(results: &Results) -> Vec<String> {
     for backlog in Backlog::ALL {
         for strategy in &results.strategies {
             for remark in of_strategy(strategy, backlog) {
-                remarks.entry(remark).or_default().push(strategy.name.clone());
+                remarks
+                    .entry(remark)
+                    .or_default()
+                    .push(strategy.name.clone());
             }
         }
     }
-    remarks.iter().map(|(remark, names)| about(results, names, remark)).collect()
+    remarks
+        .iter()
+        .map(|(remark, names)| about(results, names, remark))
+        .collect()
 }
 
 fn of_strategy(strategy: &StrategyResults, backlog: Backlog) -> Vec<String> {
@@ -172,8 +207,12 @@ fn of_strategy(strategy: &StrategyResults, backlog: Backlog) -> Vec<String> {
 fn of_drain(drain: &Drain) -> impl Iterator<Item = String> {
     let name = title(drain.backlog).to_lowercase();
     let estimate = match drain.estimate_s {
-        Value::NEVER => Some(format!("The {name} will not drain while arrivals last, as μ ≤ λ")),
-        Value::UNKNOWN => Some(format!("The {name} has no estimate: the settings do not give λ")),
+        Value::NEVER => Some(format!(
+            "The {name} will not drain while arrivals last, as μ ≤ λ"
+        )),
+        Value::UNKNOWN => Some(format!(
+            "The {name} has no estimate: the settings do not give λ"
+        )),
         _ => None,
     };
     let measured =

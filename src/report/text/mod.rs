@@ -48,9 +48,15 @@ pub fn wrap_after(lead: &str, text: &str) -> String {
     let is_balanced = text.matches('`').count().is_multiple_of(2);
     for (index, piece) in text.split_inclusive('`').enumerate() {
         let is_code = is_balanced && index % 2 == 1;
-        glued += &if is_code { piece.replace(' ', GLUE) } else { piece.into() };
+        glued += &if is_code {
+            piece.replace(' ', GLUE)
+        } else {
+            piece.into()
+        };
     }
-    let options = wrapping(WIDTH).initial_indent(lead).subsequent_indent(&indent);
+    let options = wrapping(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&indent);
     textwrap::fill(&glued, options).replace(GLUE, " ")
 }
 
@@ -59,8 +65,5 @@ const GLUE: &str = "\u{fdd0}";
 
 /// Breaks at spaces alone where it can, which keeps keys, names and rates whole.
 fn wrapping(width: usize) -> textwrap::Options<'static> {
-    textwrap::Options::new(width)
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation)
-        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit)
+    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
 }

@@ -25,14 +25,24 @@ pub fn provenance(results: &Results) -> String {
 
 /// How long work arrived, if that was set and the same for all strategies.
 pub fn duration(results: &Results) -> Option<Duration> {
-    let mut durations = results.strategies.iter().map(|strategy| strategy.scenario.duration);
-    let first = durations.next().filter(|_| results.engine != Engine::Serve)?;
+    let mut durations = results
+        .strategies
+        .iter()
+        .map(|strategy| strategy.scenario.duration);
+    let first = durations
+        .next()
+        .filter(|_| results.engine != Engine::Serve)?;
     durations.all(|other| other == first).then_some(first)
 }
 
 /// Fewer than were asked for, after an interruption.
 pub fn most_runs(results: &Results) -> usize {
-    results.strategies.iter().map(|strategy| strategy.runs.len()).max().unwrap_or(0)
+    results
+        .strategies
+        .iter()
+        .map(|strategy| strategy.runs.len())
+        .max()
+        .unwrap_or(0)
 }
 
 /// How to read the figures and the thresholds of several runs.
@@ -53,7 +63,12 @@ pub const fn severity_name(severity: Severity) -> &'static str {
 /// Each finding, led by the strategies that it is true of.
 pub fn findings(results: &Results) -> impl Iterator<Item = (Severity, String)> {
     let findings = results.findings.iter();
-    findings.map(|finding| (finding.severity, about(results, &finding.strategies, &finding.text)))
+    findings.map(|finding| {
+        (
+            finding.severity,
+            about(results, &finding.strategies, &finding.text),
+        )
+    })
 }
 
 /// Leads a sentence with the strategies that it is true of, unless that is all of them.

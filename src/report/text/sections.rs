@@ -112,7 +112,12 @@ fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank
         | SocketBytesDown => Rank::Minor,
         Evictions => Rank::Nonzero,
         _ if metric.family() == Family::Grading => Rank::Always,
-        _ if Backlog::ALL.iter().any(|backlog| backlog.metrics().contains(&metric)) => Rank::Always,
+        _ if Backlog::ALL
+            .iter()
+            .any(|backlog| backlog.metrics().contains(&metric)) =>
+        {
+            Rank::Always
+        }
         _ => Rank::Nonzero,
     }
 }
@@ -137,13 +142,23 @@ fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
 
 pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
     let strategies = &results.strategies;
-    let occurs = |metric| strategies.iter().any(|strategy| strategy.mean(metric) > Some(0.0));
-    let names = strategies.iter().flat_map(|strategy| strategy.metrics.keys());
+    let occurs = |metric| {
+        strategies
+            .iter()
+            .any(|strategy| strategy.mean(metric) > Some(0.0))
+    };
+    let names = strategies
+        .iter()
+        .flat_map(|strategy| strategy.metrics.keys());
     let mut sections: IndexMap<(u8, String), Vec<Row>> = IndexMap::new();
     for name in names.collect::<indexmap::IndexSet<_>>() {
-        let Some((part, metric)) = Part::parse(name) else { continue };
+        let Some((part, metric)) = Part::parse(name) else {
+            continue;
+        };
         let runs = strategies.iter().flat_map(|strategy| &strategy.runs);
-        let mut values = runs.filter_map(|run| run.measures.0.get(name)).map(|value| value.0);
+        let mut values = runs
+            .filter_map(|run| run.measures.0.get(name))
+            .map(|value| value.0);
         let is_shown = match rank(part, metric, occurs) {
             Rank::Always => true,
             Rank::Known => values.any(|value| value.is_some()),
@@ -152,20 +167,35 @@ pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
             Rank::Nonzero | Rank::Minor => values.flatten().any(|figure| figure != 0.0),
         };
         if is_shown {
-            let figures =
-                strategies.iter().map(|strategy| figure(strategy, name, metric)).collect();
-            let row = Row { name: name.clone(), metric, label: label(metric), figures };
+            let figures = strategies
+                .iter()
+                .map(|strategy| figure(strategy, name, metric))
+                .collect();
+            let row = Row {
+                name: name.clone(),
+                metric,
+                label: label(metric),
+                figures,
+            };
             sections.entry(heading(part, metric)).or_default().push(row);
         }
     }
     sections.sort_by_key(|(place, _), _| *place);
-    sections.values_mut().for_each(|rows| rows.sort_by_key(|row| row.metric));
-    sections.into_iter().map(|((_, title), rows)| Section { title, rows }).collect()
+    sections
+        .values_mut()
+        .for_each(|rows| rows.sort_by_key(|row| row.metric));
+    sections
+        .into_iter()
+        .map(|((_, title), rows)| Section { title, rows })
+        .collect()
 }
 
 fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
     let Some(spread) = strategy.metrics.get(name) else {
-        return Figure { mean: ABSENT.into(), ..Figure::default() };
+        return Figure {
+            mean: ABSENT.into(),
+            ..Figure::default()
+        };
     };
     let show = |figure: Value| value(metric.unit(), figure);
     let (mean, worst) = (show(spread.mean), show(spread.worst));
@@ -181,7 +211,10 @@ fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
             })
         }
         (None | Some(f64::INFINITY), _) => {
-            let alike = runs.iter().filter(|run| run.measures.named(name) == spread.mean.0).count();
+            let alike = runs
+                .iter()
+                .filter(|run| run.measures.named(name) == spread.mean.0)
+                .count();
             (alike < runs.len()).then(|| format!("in {alike} of {}", runs.len()))
         }
         _ => None,

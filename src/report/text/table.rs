@@ -18,16 +18,32 @@ const SHORT_HEADING: usize = 18;
 /// figures are aligned to the right.
 pub fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
     let holds_figures = |column: usize| {
-        column > 0 && rows.iter().filter_map(|row| row.get(column)).all(|cell| is_figure(cell))
+        column > 0
+            && rows
+                .iter()
+                .filter_map(|row| row.get(column))
+                .all(|cell| is_figure(cell))
     };
     let to_right = (0..header.len()).map(holds_figures).collect();
-    let cells = |row: &Vec<String>| row.iter().map(|text| Cell::new(text, Style::new())).collect();
-    Table { header: cells(&header), rows: rows.iter().map(cells).collect(), to_right }.render()
+    let cells = |row: &Vec<String>| {
+        row.iter()
+            .map(|text| Cell::new(text, Style::new()))
+            .collect()
+    };
+    Table {
+        header: cells(&header),
+        rows: rows.iter().map(cells).collect(),
+        to_right,
+    }
+    .render()
 }
 
 fn is_figure(cell: &str) -> bool {
     let unsigned = cell.trim_start_matches(['+', '-', '−', '–']);
-    let words = cell.split(' ').filter(|word| word.contains(char::is_alphabetic)).count();
+    let words = cell
+        .split(' ')
+        .filter(|word| word.contains(char::is_alphabetic))
+        .count();
     ["", "never", "unknown", "unlimited"].contains(&unsigned)
         || (unsigned.starts_with(|first: char| first.is_ascii_digit()) && words <= 2)
 }
@@ -40,7 +56,10 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(text: &str, style: Style) -> Self {
-        Self { text: printable(text).into_owned(), style }
+        Self {
+            text: printable(text).into_owned(),
+            style,
+        }
     }
 }
 
@@ -59,7 +78,11 @@ impl Table {
         let blocks = self.blocks().into_iter().map(|columns| {
             let placed = self.widen(&columns);
             let rule = "─".repeat(span(placed.iter().map(|(_, width)| *width)));
-            let rows: String = self.rows.iter().map(|row| self.lines(row, &placed)).collect();
+            let rows: String = self
+                .rows
+                .iter()
+                .map(|row| self.lines(row, &placed))
+                .collect();
             format!("{}{rule}\n{rows}", self.lines(&self.header, &placed))
         });
         blocks.collect::<Vec<_>>().join("\n")
@@ -68,16 +91,24 @@ impl Table {
     /// The least and the most width that a column has use for.
     fn bounds(&self, column: usize) -> (usize, usize) {
         let cells = self.rows.iter().filter_map(|row| row.get(column));
-        let body = cells.map(|cell| display_width(&cell.text)).max().unwrap_or(0);
+        let body = cells
+            .map(|cell| display_width(&cell.text))
+            .max()
+            .unwrap_or(0);
         let heading = display_width(&self.header[column].text);
         let short = if column == 0 { SHORT_LABEL } else { SHORT_CELL };
-        (body.min(short).max(heading.min(SHORT_HEADING)), body.max(heading))
+        (
+            body.min(short).max(heading.min(SHORT_HEADING)),
+            body.max(heading),
+        )
     }
 
     /// The columns of each block, which all start with the first.
     fn blocks(&self) -> Vec<Vec<Placed>> {
         let mut narrowest = (0..self.header.len()).map(|column| (column, self.bounds(column).0));
-        let Some(first) = narrowest.next() else { return Vec::new() };
+        let Some(first) = narrowest.next() else {
+            return Vec::new();
+        };
         let (mut blocks, mut block) = (Vec::new(), vec![first]);
         for next in narrowest {
             if span(block.iter().chain([&next]).map(|(_, width)| *width)) > WIDTH {
@@ -91,10 +122,16 @@ impl Table {
 
     /// Deals out the spare room, to the narrowest column that still wraps.
     fn widen(&self, block: &[Placed]) -> Vec<Placed> {
-        let most: Vec<usize> = block.iter().map(|(column, _)| self.bounds(*column).1).collect();
+        let most: Vec<usize> = block
+            .iter()
+            .map(|(column, _)| self.bounds(*column).1)
+            .collect();
         let mut placed = block.to_vec();
         for _ in span(block.iter().map(|(_, width)| *width))..WIDTH {
-            let wrapped = placed.iter_mut().zip(&most).filter(|((_, width), most)| width < *most);
+            let wrapped = placed
+                .iter_mut()
+                .zip(&most)
+                .filter(|((_, width), most)| width < *most);
             match wrapped.map(|((_, width), _)| width).min() {
                 Some(width) => *width += 1,
                 None => break,
@@ -118,18 +155,28 @@ impl Table {
                 )
             })
             .collect();
-        let height = cells.iter().map(|(lines, _)| lines.len()).max().unwrap_or(0);
+        let height = cells
+            .iter()
+            .map(|(lines, _)| lines.len())
+            .max()
+            .unwrap_or(0);
         let line = |index: usize| {
-            let parts = cells.iter().zip(placed).map(|((lines, style), &(column, width))| {
-                let text = lines.get(index).map_or("", |text| text);
-                let padding = " ".repeat(width.saturating_sub(display_width(text)));
-                match text {
-                    "" => padding,
-                    _ if self.to_right[column] => format!("{padding}{style}{text}{style:#}"),
-                    _ => format!("{style}{text}{style:#}{padding}"),
-                }
-            });
-            format!("{}\n", parts.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end())
+            let parts = cells
+                .iter()
+                .zip(placed)
+                .map(|((lines, style), &(column, width))| {
+                    let text = lines.get(index).map_or("", |text| text);
+                    let padding = " ".repeat(width.saturating_sub(display_width(text)));
+                    match text {
+                        "" => padding,
+                        _ if self.to_right[column] => format!("{padding}{style}{text}{style:#}"),
+                        _ => format!("{style}{text}{style:#}{padding}"),
+                    }
+                });
+            format!(
+                "{}\n",
+                parts.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end()
+            )
         };
         (0..height).map(line).collect()
     }

@@ -35,7 +35,10 @@ pub fn read(
         return Err(TraceError::RepeatedBin { at, other });
     }
     let commonest = || spacing::commonest_gap(bins.iter().map(|&(start, _)| start));
-    let width = layout.bin.or_else(commonest).ok_or(TraceError::WhichWidth)?;
+    let width = layout
+        .bin
+        .or_else(commonest)
+        .ok_or(TraceError::WhichWidth)?;
     if width.is_zero() {
         return Err(TraceError::ZeroWidth);
     }
@@ -53,7 +56,8 @@ pub fn read(
         moved = aligned;
     }
     if layout.unit == Unit::PerSecond {
-        bins.iter_mut().for_each(|(_, count)| *count *= width.as_secs_f64());
+        bins.iter_mut()
+            .for_each(|(_, count)| *count *= width.as_secs_f64());
     }
     let content = Content::Bins {
         column: table.label(column),
@@ -86,8 +90,12 @@ fn align(bins: &mut [Bin], width: Duration) -> Option<usize> {
     if !bins.iter().all(is_near) || !bins.windows(2).all(are_apart) {
         return None;
     }
-    let moved = bins.iter().filter(|&&(start, _)| start != nearest(start)).count();
-    bins.iter_mut().for_each(|(start, _)| *start = nearest(*start));
+    let moved = bins
+        .iter()
+        .filter(|&&(start, _)| start != nearest(start))
+        .count();
+    bins.iter_mut()
+        .for_each(|(start, _)| *start = nearest(*start));
     Some(moved)
 }
 

@@ -28,9 +28,20 @@ pub fn is_moment(cell: &str) -> bool {
 
 /// The ways that exports say they have no value.
 pub fn is_missing(cell: &str) -> bool {
-    ["", "-", "null", "\\n", "nan", "na", "n/a", "#n/a", "none", "undefined"]
-        .iter()
-        .any(|missing| cell.eq_ignore_ascii_case(missing))
+    [
+        "",
+        "-",
+        "null",
+        "\\n",
+        "nan",
+        "na",
+        "n/a",
+        "#n/a",
+        "none",
+        "undefined",
+    ]
+    .iter()
+    .any(|missing| cell.eq_ignore_ascii_case(missing))
 }
 
 /// A number, perhaps with a unit as dashboards format them: 1.2 K, 40 req/s.

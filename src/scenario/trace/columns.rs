@@ -37,11 +37,19 @@ pub fn time(
         None => likeliest_time(table, count)?,
     };
     if count == Some(chosen) {
-        return Err(TraceError::SameColumn { column: table.label(chosen) });
+        return Err(TraceError::SameColumn {
+            column: table.label(chosen),
+        });
     }
     Ok(match (clock_for(table, chosen), date_for(table, chosen)) {
-        (None, Some(date)) => TimeColumn { main: date, clock: Some(chosen) },
-        (clock, _) => TimeColumn { main: chosen, clock },
+        (None, Some(date)) => TimeColumn {
+            main: date,
+            clock: Some(chosen),
+        },
+        (clock, _) => TimeColumn {
+            main: chosen,
+            clock,
+        },
     })
 }
 
@@ -49,14 +57,18 @@ pub fn time(
 pub fn numeric(table: &Table, time: TimeColumn) -> Result<Vec<usize>, TraceError> {
     let mut lead = vec![0_i64; table.width()];
     table.each_row(time.main, |row| {
-        for (lead, cell) in
-            lead.iter_mut().zip(row.cells()).filter(|(_, cell)| !cell::is_missing(cell))
+        for (lead, cell) in lead
+            .iter_mut()
+            .zip(row.cells())
+            .filter(|(_, cell)| !cell::is_missing(cell))
         {
             *lead += if cell::is_quantity(cell) { 2 } else { -1 };
         }
         Ok(())
     })?;
-    Ok(matching(table, |column| column != time.main && lead[column] > 0))
+    Ok(matching(table, |column| {
+        column != time.main && lead[column] > 0
+    }))
 }
 
 fn likeliest_time(table: &Table, count: Option<usize>) -> Result<usize, TraceError> {
@@ -74,11 +86,21 @@ fn likeliest_time(table: &Table, count: Option<usize>) -> Result<usize, TraceErr
     });
     let is_complete =
         |column| clock_for(table, column).is_some() || holds(table, column, Parts::Both);
-    let complete: Vec<_> = moments.iter().copied().filter(|&column| is_complete(column)).collect();
-    let epochs = matching(table, |column| is_number(column) && mostly(table, column, is_epoch));
+    let complete: Vec<_> = moments
+        .iter()
+        .copied()
+        .filter(|&column| is_complete(column))
+        .collect();
+    let epochs = matching(table, |column| {
+        is_number(column) && mostly(table, column, is_epoch)
+    });
     let headed = matching(table, |column| is_number(column) && is_plain(column));
 
-    let mut candidates = if complete.is_empty() { [moments, headed].concat() } else { complete };
+    let mut candidates = if complete.is_empty() {
+        [moments, headed].concat()
+    } else {
+        complete
+    };
     // A large id looks like an epoch time, so beside a written time it needs a heading too.
     let is_alone = candidates.is_empty();
     candidates.extend(
@@ -89,7 +111,11 @@ fn likeliest_time(table: &Table, count: Option<usize>) -> Result<usize, TraceErr
     candidates.sort_unstable();
     candidates.dedup();
 
-    let plain: Vec<_> = candidates.iter().copied().filter(|&column| is_plain(column)).collect();
+    let plain: Vec<_> = candidates
+        .iter()
+        .copied()
+        .filter(|&column| is_plain(column))
+        .collect();
     match (&candidates[..], &plain[..]) {
         // A bare `date` is too coarse to be preferred to another column.
         (_, &[column]) if !holds(table, column, Parts::Date) || is_complete(column) => Ok(column),
@@ -121,14 +147,21 @@ fn is_pair(table: &Table, date: usize, clock: usize) -> bool {
 }
 
 fn holds(table: &Table, column: usize, parts: Parts) -> bool {
-    mostly(table, column, |cell| Moment::parse(cell).is_some_and(|moment| moment.parts() == parts))
+    mostly(table, column, |cell| {
+        Moment::parse(cell).is_some_and(|moment| moment.parts() == parts)
+    })
 }
 
 fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {
-    let cells =
-        table.head.sample.iter().map(|row| row.cell(column)).filter(|cell| !cell::is_missing(cell));
-    let (passed, all) =
-        cells.fold((0, 0), |(passed, all), cell| (passed + usize::from(test(cell)), all + 1));
+    let cells = table
+        .head
+        .sample
+        .iter()
+        .map(|row| row.cell(column))
+        .filter(|cell| !cell::is_missing(cell));
+    let (passed, all) = cells.fold((0, 0), |(passed, all), cell| {
+        (passed + usize::from(test(cell)), all + 1)
+    });
     passed > 0 && passed * 2 >= all
 }
 
@@ -140,7 +173,10 @@ fn named(table: &Table, key: &'static str, name: &str) -> Result<usize, TraceErr
         !plain.is_empty() && heading::plain(table.heading(column)) == plain
     });
     let numbered = matching(table, |column| name.parse() == Ok(column + 1));
-    match [exact, alike, numbered].iter().find(|found| !found.is_empty()) {
+    match [exact, alike, numbered]
+        .iter()
+        .find(|found| !found.is_empty())
+    {
         Some(found) => only(table, key, found),
         None => Err(TraceError::NoSuchColumn {
             key,
@@ -163,5 +199,9 @@ fn only(table: &Table, key: &'static str, candidates: &[usize]) -> Result<usize,
 
 fn which(table: &Table, key: &'static str, candidates: &[usize]) -> TraceError {
     let example = table.key(candidates.first().copied().unwrap_or(0));
-    TraceError::WhichColumn { key, columns: table.list(candidates.iter().copied()), example }
+    TraceError::WhichColumn {
+        key,
+        columns: table.list(candidates.iter().copied()),
+        example,
+    }
 }

@@ -36,11 +36,20 @@ impl Counts {
             Ok(())
         })?;
         if missing.is_some_and(|(rows, _)| rows == tally.rows) {
-            return Err(TraceError::NoCounts { column: table.label(column) });
+            return Err(TraceError::NoCounts {
+                column: table.label(column),
+            });
         }
-        let mark =
-            numbers.mark(layout.decimal, table.head.separator, layout.unit == Unit::Count)?;
-        Ok(Self { column, mark, missing })
+        let mark = numbers.mark(
+            layout.decimal,
+            table.head.separator,
+            layout.unit == Unit::Count,
+        )?;
+        Ok(Self {
+            column,
+            mark,
+            missing,
+        })
     }
 
     /// A row with no count is an empty bin, like a row that the export left out.
@@ -57,5 +66,8 @@ impl Counts {
 }
 
 fn not_a_count(table: &Table, row: &Record, column: usize) -> TraceError {
-    TraceError::NotACount { at: row.place(column), column: table.label(column) }
+    TraceError::NotACount {
+        at: row.place(column),
+        column: table.label(column),
+    }
 }

@@ -22,15 +22,27 @@ pub enum TraceError {
         "{at} has {found} cells where {expected} were expected; quote any value that holds the \
          separator, and give every column a heading"
     )]
-    TooManyCells { at: Place, found: usize, expected: usize },
+    TooManyCells {
+        at: Place,
+        found: usize,
+        expected: usize,
+    },
 
     #[error("`{key}` is {name:?}, but the columns are {columns}; give a heading or a number")]
-    NoSuchColumn { key: &'static str, name: String, columns: String },
+    NoSuchColumn {
+        key: &'static str,
+        name: String,
+        columns: String,
+    },
     #[error(
         "cannot tell which column holds the {key}s, of {columns}; set `{key}` to its heading or \
          number, as in {key} = {example:?}"
     )]
-    WhichColumn { key: &'static str, columns: String, example: String },
+    WhichColumn {
+        key: &'static str,
+        columns: String,
+        example: String,
+    },
     #[error("{column} cannot hold both times and counts; change `time` or `count`")]
     SameColumn { column: String },
     #[error(
@@ -38,7 +50,11 @@ pub enum TraceError {
          bins; set count = {example:?} (or another column) if so, or count = \"none\" if each \
          row is one arrival"
     )]
-    PerhapsBins { step: Duration, columns: String, example: String },
+    PerhapsBins {
+        step: Duration,
+        columns: String,
+        example: String,
+    },
     #[error("`{key}` applies to bins, but each row is one arrival; set `count` to a column")]
     NeedsCount { key: &'static str },
 
@@ -50,7 +66,11 @@ pub enum TraceError {
     #[error("{at} is out of range: times reach 292 years either side of 1970")]
     TimeOutOfRange { at: Place },
     #[error("{at} and {other} {difference}; write every time in the same way")]
-    MixedTimes { at: Place, other: Place, difference: &'static str },
+    MixedTimes {
+        at: Place,
+        other: Place,
+        difference: &'static str,
+    },
     #[error(
         "{at} could have the day or the month first, and no row shows which; set \
          dates = \"day-first\" or \"month-first\""
@@ -69,7 +89,11 @@ pub enum TraceError {
     )]
     WhichDay { at: Place },
     #[error("{at} {doubt}; set `time_unit`, as in time_unit = \"{example}\"")]
-    WhichTimeUnit { at: Place, doubt: &'static str, example: &'static str },
+    WhichTimeUnit {
+        at: Place,
+        doubt: &'static str,
+        example: &'static str,
+    },
     #[error("{at} was rounded by a spreadsheet; export the times again with all their digits")]
     RoundedTimes { at: Place },
 
@@ -108,7 +132,12 @@ pub enum TraceError {
         "{at} is only {gap} after {other}, but bins are {width} wide; mend the row, set \
          bin = \"{gap}\", or set count = \"none\" if each row is one arrival"
     )]
-    OverlappingBins { at: Place, other: Place, gap: Duration, width: Duration },
+    OverlappingBins {
+        at: Place,
+        other: Place,
+        gap: Duration,
+        width: Duration,
+    },
 }
 
 impl From<io::Error> for TraceError {
@@ -126,7 +155,10 @@ pub struct Place {
 
 impl Place {
     pub(super) fn new(line: u64, value: &str) -> Self {
-        Self { line, value: shorten(value) }
+        Self {
+            line,
+            value: shorten(value),
+        }
     }
 }
 

@@ -30,9 +30,16 @@ impl Head {
             heads.extend(Self::locate(separator, sample(path, separator)?));
         }
         // Under the wrong separator, a date in a title may be all that looks like data.
-        let most = heads.iter().map(|head| head.sample.len()).max().unwrap_or(0);
+        let most = heads
+            .iter()
+            .map(|head| head.sample.len())
+            .max()
+            .unwrap_or(0);
         heads.retain(|head| head.sample.len() * 2 >= most);
-        heads.into_iter().max_by_key(Self::merit).ok_or(TraceError::NoRows)
+        heads
+            .into_iter()
+            .max_by_key(Self::merit)
+            .ok_or(TraceError::NoRows)
     }
 
     fn merit(&self) -> (bool, bool, bool) {
@@ -49,10 +56,24 @@ impl Head {
     fn locate(separator: u8, mut rows: Vec<Record>) -> Option<Self> {
         let pattern = Pattern::of(&rows)?;
         let first = pattern.first_row(&rows)?;
-        let header = rows[..first].last().filter(|row| pattern.is_wide_enough(row)).cloned();
-        let first_line = header.as_ref().map_or(rows[first].line, |header| header.line + 1);
-        let sample = rows.drain(first..).filter(|row| pattern.fits(row)).collect();
-        Some(Self { separator, header, first_line, typical: pattern.typical, sample })
+        let header = rows[..first]
+            .last()
+            .filter(|row| pattern.is_wide_enough(row))
+            .cloned();
+        let first_line = header
+            .as_ref()
+            .map_or(rows[first].line, |header| header.line + 1);
+        let sample = rows
+            .drain(first..)
+            .filter(|row| pattern.fits(row))
+            .collect();
+        Some(Self {
+            separator,
+            header,
+            first_line,
+            typical: pattern.typical,
+            sample,
+        })
     }
 }
 

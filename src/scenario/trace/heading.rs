@@ -17,7 +17,10 @@ fn words(heading: &str) -> Vec<String> {
         spaced.extend(character.to_lowercase());
     }
     let words = spaced.split(|character: char| !character.is_alphanumeric());
-    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// For comparing: `Request Count`, `request_count` and `RequestCount` come out the same.
@@ -37,7 +40,10 @@ pub fn is_time(heading: &str) -> bool {
     };
     // `minute` alone is a time, but an abbreviation such as `ms` or `min` is likelier not.
     let is_spelt_out = |word: &String| word.len() > 3 || word == "day";
-    words.iter().all(is_plain) && words.iter().any(|word| is_time_word(word) || is_spelt_out(word))
+    words.iter().all(is_plain)
+        && words
+            .iter()
+            .any(|word| is_time_word(word) || is_spelt_out(word))
 }
 
 /// Weaker than [`is_time`]: `created_at`, `start_time`.
@@ -47,8 +53,12 @@ pub fn mentions_time(heading: &str) -> bool {
 
 /// A length of time, which can be written like a time of day.
 pub fn is_length(heading: &str) -> bool {
-    let lengths = ["duration", "elapsed", "latency", "length", "response", "wait", "taken"];
-    words(heading).iter().any(|word| lengths.contains(&word.as_str()))
+    let lengths = [
+        "duration", "elapsed", "latency", "length", "response", "wait", "taken",
+    ];
+    words(heading)
+        .iter()
+        .any(|word| lengths.contains(&word.as_str()))
 }
 
 pub fn is_date(heading: &str) -> bool {

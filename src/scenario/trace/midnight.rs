@@ -33,7 +33,10 @@ impl Midnights {
         if let Some(at) = self.first_crossing.take_if(|_| self.rises && self.falls) {
             return Err(TraceError::WhichDay { at });
         }
-        let instant = self.days.checked_mul(DAY).and_then(|midnight| midnight.checked_add(clock));
+        let instant = self
+            .days
+            .checked_mul(DAY)
+            .and_then(|midnight| midnight.checked_add(clock));
         instant.ok_or_else(|| TraceError::TimeOutOfRange { at: place() })
     }
 }

@@ -41,7 +41,10 @@ pub enum Rows {
     /// One arrival at each offset.
     Arrivals(Vec<Duration>),
     /// Bins that do not overlap: where each starts, and how many arrive in it.
-    Bins { width: Duration, bins: Vec<(Duration, f64)> },
+    Bins {
+        width: Duration,
+        bins: Vec<(Duration, f64)>,
+    },
 }
 
 /// A trace, and an account of how its file was read.
@@ -77,8 +80,10 @@ fn read_arrivals(
     })?;
     instants.sort_unstable();
     let earliest = *instants.first().ok_or(TraceError::NoRows)?;
-    let offsets: Vec<_> =
-        instants.into_iter().map(|instant| times::between(earliest, instant)).collect();
+    let offsets: Vec<_> = instants
+        .into_iter()
+        .map(|instant| times::between(earliest, instant))
+        .collect();
 
     if layout.count.is_none()
         && let Some(step) = spacing::even_step(&offsets)
@@ -86,7 +91,11 @@ fn read_arrivals(
         let numeric = columns::numeric(table, times.column)?;
         if let Some(&first) = numeric.first() {
             let (columns, example) = (table.list(numeric), table.key(first));
-            return Err(TraceError::PerhapsBins { step, columns, example });
+            return Err(TraceError::PerhapsBins {
+                step,
+                columns,
+                example,
+            });
         }
     }
     if layout.unit == Unit::PerSecond || layout.bin.is_some() {

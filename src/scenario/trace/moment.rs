@@ -19,8 +19,15 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
-const WEEKDAYS: [&str; 7] =
-    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 
 /// Has a date, a time of day, or both.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +41,13 @@ pub struct Moment<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Date {
     Certain(civil::Date),
-    YearLast { first: i8, second: i8, year: i16, short_year: bool, dotted: bool },
+    YearLast {
+        first: i8,
+        second: i8,
+        year: i16,
+        short_year: bool,
+        dotted: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,16 +74,25 @@ impl<'a> Moment<'a> {
                 zone: Zone::Named(""),
             });
         };
-        let before_hour = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let before_hour = text[..colon]
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .len();
         // Web server logs put a colon after the year: 01/Mar/2024:09:30:00.
-        let (date, rest) =
-            text.split_at(if colon - before_hour == 4 { colon + 1 } else { before_hour });
+        let (date, rest) = text.split_at(if colon - before_hour == 4 {
+            colon + 1
+        } else {
+            before_hour
+        });
         let date = match date.trim_end_matches(['T', 't']) {
             "" => None,
             date => Some(Date::parse(date)?),
         };
         let (clock, rest) = parse_clock(rest)?;
-        Some(Self { date, clock: Some(clock), zone: parse_zone(rest)? })
+        Some(Self {
+            date,
+            clock: Some(clock),
+            zone: parse_zone(rest)?,
+        })
     }
 
     pub fn parts(self) -> Parts {
@@ -84,19 +106,30 @@ impl<'a> Moment<'a> {
     /// Nanoseconds since 1970, or since midnight if there is no date.
     pub fn instant(self, order: DateOrder) -> Option<i64> {
         let midnight = match self.date {
-            Some(date) => date.read(order)?.duration_since(civil::date(1970, 1, 1)).as_secs(),
+            Some(date) => date
+                .read(order)?
+                .duration_since(civil::date(1970, 1, 1))
+                .as_secs(),
             None => 0,
         };
-        let offset = if let Zone::Offset(offset) = self.zone { offset } else { 0 };
-        midnight.checked_mul(SECOND)?.checked_add(self.clock.unwrap_or(0) - offset)
+        let offset = if let Zone::Offset(offset) = self.zone {
+            offset
+        } else {
+            0
+        };
+        midnight
+            .checked_mul(SECOND)?
+            .checked_add(self.clock.unwrap_or(0) - offset)
     }
 }
 
 impl Date {
     fn parse(text: &str) -> Option<Self> {
-        let mut parts = text.split([' ', '-', '/', '.', ',', ':', '@', '\u{a0}']).filter(|part| {
-            !part.is_empty() && *part != "at" && position_in(&WEEKDAYS, part).is_none()
-        });
+        let mut parts = text
+            .split([' ', '-', '/', '.', ',', ':', '@', '\u{a0}'])
+            .filter(|part| {
+                !part.is_empty() && *part != "at" && position_in(&WEEKDAYS, part).is_none()
+            });
         let (first, second, third) = (parts.next()?, parts.next()?, parts.next()?);
         if parts.next().is_some() {
             return None;
@@ -106,7 +139,11 @@ impl Date {
         let certain = |year, month, day| civil::Date::new(year, month, day).ok().map(Self::Certain);
 
         if let Some(year) = digits(first, 4..=4) {
-            return certain(year as i16, small(second).or_else(|| named(second))?, small(third)?);
+            return certain(
+                year as i16,
+                small(second).or_else(|| named(second))?,
+                small(third)?,
+            );
         }
         // Two-digit years run from 1969 to 2068, as in POSIX.
         let century = |year| year + if year < 69 { 2000 } else { 1900 };
@@ -117,8 +154,16 @@ impl Date {
             _ => {
                 let (first, second) = (small(first)?, small(second)?);
                 let (short_year, dotted) = (third.len() == 2, text.contains('.'));
-                let date = Self::YearLast { first, second, year, short_year, dotted };
-                date.read(DateOrder::DayFirst).or(date.read(DateOrder::MonthFirst)).map(|_| date)
+                let date = Self::YearLast {
+                    first,
+                    second,
+                    year,
+                    short_year,
+                    dotted,
+                };
+                date.read(DateOrder::DayFirst)
+                    .or(date.read(DateOrder::MonthFirst))
+                    .map(|_| date)
             }
         }
     }
@@ -126,10 +171,24 @@ impl Date {
     pub fn read(self, order: DateOrder) -> Option<civil::Date> {
         match (self, order) {
             (Self::Certain(date), _) => Some(date),
-            (Self::YearLast { first: day, second: month, year, .. }, DateOrder::DayFirst)
-            | (Self::YearLast { first: month, second: day, year, .. }, DateOrder::MonthFirst) => {
-                civil::Date::new(year, month, day).ok()
-            }
+            (
+                Self::YearLast {
+                    first: day,
+                    second: month,
+                    year,
+                    ..
+                },
+                DateOrder::DayFirst,
+            )
+            | (
+                Self::YearLast {
+                    first: month,
+                    second: day,
+                    year,
+                    ..
+                },
+                DateOrder::MonthFirst,
+            ) => civil::Date::new(year, month, day).ok(),
         }
     }
 }
@@ -145,8 +204,11 @@ fn parse_clock(text: &str) -> Option<(i64, &str)> {
             (fraction, rest) = split_digits(after);
         }
     }
-    let (mut hour, minute, second) =
-        (digits(hour, 1..=2)?, digits(minute, 2..=2)?, digits(second, 2..=2)?);
+    let (mut hour, minute, second) = (
+        digits(hour, 1..=2)?,
+        digits(minute, 2..=2)?,
+        digits(second, 2..=2)?,
+    );
     let fraction = &fraction[..fraction.len().min(9)];
     let nanos = digits(fraction, 1..=9)? * 10_i64.pow(9 - fraction.len() as u32);
 
@@ -169,7 +231,9 @@ fn parse_clock(text: &str) -> Option<(i64, &str)> {
 fn parse_zone(text: &str) -> Option<Zone<'_>> {
     let is_name =
         |text: &str| text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_uppercase());
-    let offset = ["UTC", "GMT", "Z", "z"].iter().find_map(|utc| text.strip_prefix(utc));
+    let offset = ["UTC", "GMT", "Z", "z"]
+        .iter()
+        .find_map(|utc| text.strip_prefix(utc));
     let offset = match offset {
         Some("") => return Some(Zone::Offset(0)),
         _ if is_name(text) => return Some(Zone::Named(text)),
@@ -207,6 +271,7 @@ fn position_in(names: &[&str], word: &str) -> Option<usize> {
         return None;
     }
     names.iter().position(|name| {
-        name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+        name.get(..word.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(word))
     })
 }

@@ -10,7 +10,7 @@ pub struct Number {
 }
 
 /// Leaves room to multiply by the nanoseconds in a day.
-const MOST_DIGITS: i128 = 10_i128.pow(22);
+const MAX_DIGITS: i128 = 10_i128.pow(22);
 
 impl Number {
     pub fn parse(text: &str, mark: DecimalMark) -> Option<Self> {
@@ -32,19 +32,22 @@ impl Number {
 
         let mut digits = 0;
         for digit in whole.bytes().filter(u8::is_ascii_digit) {
-            if digits < MOST_DIGITS {
+            if digits < MAX_DIGITS {
                 digits = digits * 10 + i128::from(digit - b'0');
             } else {
                 exponent = exponent.saturating_add(1);
             }
         }
         for digit in fraction.bytes() {
-            if digits < MOST_DIGITS {
+            if digits < MAX_DIGITS {
                 digits = digits * 10 + i128::from(digit - b'0');
                 exponent = exponent.saturating_sub(1);
             }
         }
-        Some(Self { digits: sign * digits, exponent: exponent.clamp(-300, 300) })
+        Some(Self {
+            digits: sign * digits,
+            exponent: exponent.clamp(-300, 300),
+        })
     }
 
     pub fn parse_either(text: &str) -> Option<Self> {
@@ -53,13 +56,20 @@ impl Number {
 
     pub fn as_f64(self) -> f64 {
         let scale = libm::pow(10.0, f64::from(self.exponent.abs()));
-        if self.exponent < 0 { self.digits as f64 / scale } else { self.digits as f64 * scale }
+        if self.exponent < 0 {
+            self.digits as f64 / scale
+        } else {
+            self.digits as f64 * scale
+        }
     }
 
     /// The product, to the nearest whole number.
     pub fn times(self, factor: i64) -> Option<i64> {
         let product = self.digits.checked_mul(factor.into())?;
-        let rounded = match (10_i128.checked_pow(self.exponent.unsigned_abs()), self.exponent) {
+        let rounded = match (
+            10_i128.checked_pow(self.exponent.unsigned_abs()),
+            self.exponent,
+        ) {
             (scale, 0..) => product.checked_mul(scale?)?,
             (Some(scale), _) => (product + scale / 2).div_euclid(scale),
             (None, _) => 0,
@@ -85,7 +95,9 @@ fn all_digits(text: &str) -> bool {
 /// Groups of three, or of two before the last three as in 12,34,567.
 fn is_grouped(text: &str, thousands: char) -> bool {
     let mut groups = text.split([thousands, ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’']);
-    let (Some(first), Some(last)) = (groups.next(), groups.next_back()) else { return false };
+    let (Some(first), Some(last)) = (groups.next(), groups.next_back()) else {
+        return false;
+    };
     let fits = |group: &str, least| (least..=3).contains(&group.len()) && all_digits(group);
     fits(first, 1) && !first.starts_with('0') && fits(last, 3) && groups.all(|group| fits(group, 2))
 }

@@ -20,9 +20,16 @@ pub struct Pattern {
 impl Pattern {
     pub fn of(rows: &[Record]) -> Option<Self> {
         let (shape, index) = commonest_shape(rows)?;
-        let &(anchor, kind) =
-            shape.iter().find(|(_, kind)| *kind == Kind::Moment).or(shape.first())?;
-        Some(Self { typical: rows[index].clone(), shape, anchor, kind })
+        let &(anchor, kind) = shape
+            .iter()
+            .find(|(_, kind)| *kind == Kind::Moment)
+            .or(shape.first())?;
+        Some(Self {
+            typical: rows[index].clone(),
+            shape,
+            anchor,
+            kind,
+        })
     }
 
     pub fn fits(&self, row: &Record) -> bool {
@@ -37,7 +44,11 @@ impl Pattern {
     /// Spoilt rows count as data, so that they are refused and not taken for titles.
     pub fn first_row(&self, rows: &[Record]) -> Option<usize> {
         let mut first = self.first_fit(rows)?;
-        first -= rows[..first].iter().rev().take_while(|row| self.is_spoilt(row)).count();
+        first -= rows[..first]
+            .iter()
+            .rev()
+            .take_while(|row| self.is_spoilt(row))
+            .count();
         // A row with no values at all is data too, if it lies under a heading for times.
         if let [.., above, below] = &rows[..first]
             && heading::mentions_time(above.cell(self.anchor))
@@ -58,7 +69,10 @@ impl Pattern {
         };
         let header = rows.iter().position(|row| self.is_header(row));
         let only_titles_above = |&header: &usize| {
-            rows[..header].iter().filter(|row| self.fits(row)).all(could_be_title)
+            rows[..header]
+                .iter()
+                .filter(|row| self.fits(row))
+                .all(could_be_title)
         };
         let start = header.filter(only_titles_above).unwrap_or(0);
         Some(start + rows[start..].iter().position(|row| self.fits(row))?)
@@ -69,16 +83,27 @@ impl Pattern {
     }
 
     fn is_spoilt(&self, row: &Record) -> bool {
-        let names_time =
-            self.shape.iter().any(|&(column, _)| heading::mentions_time(row.cell(column)));
-        let has_value = row.cell(self.anchor).starts_with(|first: char| first.is_ascii_digit())
-            || self.shape.iter().any(|&(column, kind)| Kind::of(row.cell(column)) == kind);
+        let names_time = self
+            .shape
+            .iter()
+            .any(|&(column, _)| heading::mentions_time(row.cell(column)));
+        let has_value = row
+            .cell(self.anchor)
+            .starts_with(|first: char| first.is_ascii_digit())
+            || self
+                .shape
+                .iter()
+                .any(|&(column, kind)| Kind::of(row.cell(column)) == kind);
         has_value && !names_time && self.is_wide_enough(row)
     }
 }
 
 fn shape_of(row: &Record) -> Shape {
-    row.cells().map(Kind::of).enumerate().filter(|&(_, kind)| kind != Kind::Text).collect()
+    row.cells()
+        .map(Kind::of)
+        .enumerate()
+        .filter(|&(_, kind)| kind != Kind::Text)
+        .collect()
 }
 
 /// With the index of its first row. A tie goes to the lower rows, as titles are at the top.
@@ -92,5 +117,8 @@ fn commonest_shape(rows: &[Record]) -> Option<(Shape, usize)> {
         shapes.entry(shape_of(row)).or_insert((0, index)).0 += 1;
     }
     shapes.remove(&Shape::new());
-    shapes.into_iter().max_by_key(|&(_, rank)| rank).map(|(shape, (_, index))| (shape, index))
+    shapes
+        .into_iter()
+        .max_by_key(|&(_, rank)| rank)
+        .map(|(shape, (_, index))| (shape, index))
 }

@@ -65,14 +65,29 @@ impl Reading {
                     .map(|pair| pair[1].0 - pair[0].0 - width)
                     .filter(|gap| !gap.is_zero());
                 let time_in_gaps = gaps.clone().fold(Duration::ZERO, |sum, gap| sum + gap);
-                let grid = Grid { width, gaps: gaps.count(), time_in_gaps };
-                let span = bins.last().map_or(Duration::ZERO, |&(start, _)| start + width);
-                (span, counts.clone().sum(), counts.fold(0.0, f64::max), Some(grid))
+                let grid = Grid {
+                    width,
+                    gaps: gaps.count(),
+                    time_in_gaps,
+                };
+                let span = bins
+                    .last()
+                    .map_or(Duration::ZERO, |&(start, _)| start + width);
+                (
+                    span,
+                    counts.clone().sum(),
+                    counts.fold(0.0, f64::max),
+                    Some(grid),
+                )
             }
         };
-        let columns = [Some(times.column.main), times.column.clock].into_iter().flatten();
-        let time_column =
-            columns.map(|column| table.label(column)).collect::<Vec<_>>().join(" and ");
+        let columns = [Some(times.column.main), times.column.clock]
+            .into_iter()
+            .flatten();
+        let time_column = columns
+            .map(|column| table.label(column))
+            .collect::<Vec<_>>()
+            .join(" and ");
         Self {
             span,
             total,
@@ -97,13 +112,28 @@ impl Reading {
             Notation::Dates(Some(DateOrder::DayFirst)) => f.write_str(" (day first)")?,
             Notation::Dates(Some(DateOrder::MonthFirst)) => f.write_str(" (month first)")?,
             Notation::Dates(None) => {}
-            Notation::TimesOfDay { cross_midnight: true } => f.write_str(" (across midnight)")?,
-            Notation::TimesOfDay { cross_midnight: false } => f.write_str(" (within one day)")?,
+            Notation::TimesOfDay {
+                cross_midnight: true,
+            } => f.write_str(" (across midnight)")?,
+            Notation::TimesOfDay {
+                cross_midnight: false,
+            } => f.write_str(" (within one day)")?,
         }
-        let Content::Bins { column, unit, mark, missing, moved } = &self.content else {
+        let Content::Bins {
+            column,
+            unit,
+            mark,
+            missing,
+            moved,
+        } = &self.content
+        else {
             return f.write_str(" and one arrival a row");
         };
-        let values = if *unit == Unit::PerSecond { "rates per second" } else { "counts" };
+        let values = if *unit == Unit::PerSecond {
+            "rates per second"
+        } else {
+            "counts"
+        };
         write!(f, " and {values} from {column}")?;
         if *mark == DecimalMark::Comma {
             f.write_str(" (decimal comma)")?;
@@ -116,13 +146,24 @@ impl Reading {
             )?;
         }
         if *moved > 0 {
-            write!(f, "; moved {} to the nearest whole bin", counted(*moved, "row"))?;
+            write!(
+                f,
+                "; moved {} to the nearest whole bin",
+                counted(*moved, "row")
+            )?;
         }
         Ok(())
     }
 
     fn write_skipped(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tally { rows: _, titles, blanks, totals, notes, repeated_headers } = self.tally;
+        let Tally {
+            rows: _,
+            titles,
+            blanks,
+            totals,
+            notes,
+            repeated_headers,
+        } = self.tally;
         let skipped = [
             (titles, "title row"),
             (blanks, "blank row"),
@@ -145,14 +186,27 @@ impl fmt::Display for Reading {
         self.write_skipped(f)?;
         let (total, peak) = (figure(self.total), figure(self.peak));
         write!(f, ". Total {total} over {}", self.span)?;
-        let Some(Grid { width, gaps, time_in_gaps }) = self.grid else {
+        let Some(Grid {
+            width,
+            gaps,
+            time_in_gaps,
+        }) = self.grid
+        else {
             return write!(f, "; peak {peak} in one second.");
         };
         write!(f, " in bins of {width}")?;
         if gaps > 0 {
-            write!(f, ", with {} ({time_in_gaps} with no arrivals)", counted(gaps, "gap"))?;
+            write!(
+                f,
+                ", with {} ({time_in_gaps} with no arrivals)",
+                counted(gaps, "gap")
+            )?;
         }
-        write!(f, "; peak {peak} in one bin ({}/s).", figure(self.peak / width.as_secs_f64()))
+        write!(
+            f,
+            "; peak {peak} in one bin ({}/s).",
+            figure(self.peak / width.as_secs_f64())
+        )
     }
 }
 
@@ -161,7 +215,10 @@ fn figure(value: f64) -> String {
     let decimals = if value < 0.1 { 6 } else { 2 };
     let mut text = format!("{value:.decimals$}");
     let point = text.len().saturating_sub(decimals + 1);
-    for index in (1..point).rev().filter(|index| (point - index).is_multiple_of(3)) {
+    for index in (1..point)
+        .rev()
+        .filter(|index| (point - index).is_multiple_of(3))
+    {
         text.insert(index, ',');
     }
     text.trim_end_matches('0').trim_end_matches('.').to_owned()

@@ -39,7 +39,9 @@ impl Record {
 
     /// The width without any empty cells at the end.
     pub fn filled_width(&self) -> usize {
-        (0..self.width()).rfind(|&column| !self.cell(column).is_empty()).map_or(0, |last| last + 1)
+        (0..self.width())
+            .rfind(|&column| !self.cell(column).is_empty())
+            .map_or(0, |last| last + 1)
     }
 
     pub fn place(&self, column: usize) -> Place {
@@ -61,13 +63,19 @@ impl Records {
     pub fn open(path: &Path, separator: u8) -> io::Result<Self> {
         let text = DecodeReaderBytes::new(File::open(path)?);
         // The last record must end with a line feed too, for its line to be counted like the rest.
-        let lines = LineFeeds { text: text.chain(&b"\n"[..]), after_return: false };
+        let lines = LineFeeds {
+            text: text.chain(&b"\n"[..]),
+            after_return: false,
+        };
         let reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
             .flexible(true)
             .from_reader(Box::new(lines) as Box<dyn Read>);
-        Ok(Self { reader, current: Record::default() })
+        Ok(Self {
+            reader,
+            current: Record::default(),
+        })
     }
 
     pub fn advance(&mut self) -> io::Result<Option<&Record>> {
@@ -77,10 +85,24 @@ impl Records {
             return Ok(None);
         }
         // The parser's own position for a record is above any empty lines that it skipped.
-        let line_breaks = bytes.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let line = self.reader.position().line().saturating_sub(line_breaks + 1).max(before);
+        let line_breaks = bytes
+            .as_slice()
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count() as u64;
+        let line = self
+            .reader
+            .position()
+            .line()
+            .saturating_sub(line_breaks + 1)
+            .max(before);
         let cells = StringRecord::from_byte_record_lossy(bytes);
-        self.current = Record { line, empty_lines: (line - before) as usize, line_breaks, cells };
+        self.current = Record {
+            line,
+            empty_lines: (line - before) as usize,
+            line_breaks,
+            cells,
+        };
         Ok(Some(&self.current))
     }
 }

@@ -16,6 +16,9 @@ pub fn is_note(row: &Record) -> bool {
 pub fn is_total(row: &Record) -> bool {
     row.filled_cells().next().is_some_and(|label| {
         let label = heading::plain(label);
-        matches!(label.as_str(), "total" | "totals" | "grandtotal" | "subtotal" | "sum")
+        matches!(
+            label.as_str(),
+            "total" | "totals" | "grandtotal" | "subtotal" | "sum"
+        )
     })
 }

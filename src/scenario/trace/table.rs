@@ -29,16 +29,26 @@ impl<'a> Table<'a> {
         if !path.metadata()?.is_file() {
             return Err(TraceError::NotAFile);
         }
-        Ok(Self { path, head: Head::find(path)? })
+        Ok(Self {
+            path,
+            head: Head::find(path)?,
+        })
     }
 
     pub fn width(&self) -> usize {
-        self.head.header.as_ref().unwrap_or(&self.head.typical).width()
+        self.head
+            .header
+            .as_ref()
+            .unwrap_or(&self.head.typical)
+            .width()
     }
 
     /// Empty if the column has none.
     pub fn heading(&self, column: usize) -> &str {
-        self.head.header.as_ref().map_or("", |header| header.cell(column))
+        self.head
+            .header
+            .as_ref()
+            .map_or("", |header| header.cell(column))
     }
 
     /// A column as a message names it.
@@ -51,8 +61,11 @@ impl<'a> Table<'a> {
 
     pub fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
         let mut columns = columns.into_iter();
-        let mut labels: Vec<_> =
-            columns.by_ref().take(20).map(|column| self.label(column)).collect();
+        let mut labels: Vec<_> = columns
+            .by_ref()
+            .take(20)
+            .map(|column| self.label(column))
+            .collect();
         labels.extend(columns.next().map(|_| "…".to_owned()));
         labels.join(", ")
     }
@@ -99,7 +112,12 @@ impl<'a> Table<'a> {
 
     /// Returns whether the row was a remark.
     fn tally_remark(&self, row: &Record, tally: &mut Tally) -> bool {
-        if self.head.header.as_ref().is_some_and(|header| header.cells().eq(row.cells())) {
+        if self
+            .head
+            .header
+            .as_ref()
+            .is_some_and(|header| header.cells().eq(row.cells()))
+        {
             tally.repeated_headers += 1;
         } else if remark::is_total(row) {
             tally.totals += 1;
@@ -115,7 +133,11 @@ impl<'a> Table<'a> {
     fn check_width(&self, row: &Record) -> Result<(), TraceError> {
         let (found, expected) = (row.width(), self.width());
         if row.filled_width() > expected || found > expected.max(self.head.typical.width()) {
-            return Err(TraceError::TooManyCells { at: self.place(row), found, expected });
+            return Err(TraceError::TooManyCells {
+                at: self.place(row),
+                found,
+                expected,
+            });
         }
         Ok(())
     }
@@ -128,10 +150,14 @@ impl<'a> Table<'a> {
         let kind = Kind::of(self.head.typical.cell(time));
         let is_row = |line: &str| {
             let mut cells = line.split(char::from(self.head.separator));
-            cells.nth(time).is_some_and(|cell| Kind::of(records::trim(cell)) == kind)
+            cells
+                .nth(time)
+                .is_some_and(|cell| Kind::of(records::trim(cell)) == kind)
         };
         match row.cells().find(|cell| cell.lines().skip(1).any(is_row)) {
-            Some(cell) => Err(TraceError::OpenQuote { at: Place::new(row.line, cell) }),
+            Some(cell) => Err(TraceError::OpenQuote {
+                at: Place::new(row.line, cell),
+            }),
             None => Ok(()),
         }
     }

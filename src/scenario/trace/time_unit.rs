@@ -10,7 +10,7 @@ const EPOCH_SECONDS: std::ops::Range<f64> = 6e8..4.2e9;
 /// The same years in a spreadsheet's days.
 const SERIAL_DAYS: std::ops::Range<f64> = 32_500.0..74_200.0;
 /// About 115 days. Past it, a number is likelier to be 20240301, or in a finer unit.
-const MOST_RELATIVE_SECONDS: f64 = 1e7;
+const MAX_RELATIVE_SECONDS: f64 = 1e7;
 
 /// The unit in which this is a recent time since 1970.
 pub fn of_epoch(value: f64) -> Option<TimeUnit> {
@@ -51,7 +51,12 @@ impl Extent {
     pub fn unit(self, stated: Option<TimeUnit>, title: &str) -> Result<TimeUnit, TraceError> {
         let ((least, other), (greatest, at)) = (self.least, self.greatest);
         let is_serial = SERIAL_DAYS.contains(&least) && SERIAL_DAYS.contains(&greatest);
-        match (stated, of_epoch(least), of_epoch(greatest), heading::time_unit(title)) {
+        match (
+            stated,
+            of_epoch(least),
+            of_epoch(greatest),
+            heading::time_unit(title),
+        ) {
             (_, _, Some(_), _) if self.all_abbreviated => Err(TraceError::RoundedTimes { at }),
             (Some(unit), ..) => Ok(unit),
             // Ahead of the heading, as a column called `minute` may hold epoch seconds.
@@ -59,22 +64,34 @@ impl Extent {
             (None, low, high, _) if low != high => {
                 let difference =
                     "are too far apart to be in one unit (if they are, set `time_unit`)";
-                Err(TraceError::MixedTimes { at, other, difference })
+                Err(TraceError::MixedTimes {
+                    at,
+                    other,
+                    difference,
+                })
             }
             (.., Some(unit)) => Ok(unit),
             _ if is_serial && heading::is_date(title) => Ok(Days),
             _ if is_serial => {
                 let doubt = "could be seconds, or a spreadsheet's date in days";
-                Err(TraceError::WhichTimeUnit { at, doubt, example: "days" })
+                Err(TraceError::WhichTimeUnit {
+                    at,
+                    doubt,
+                    example: "days",
+                })
             }
-            _ if least.abs().max(greatest.abs()) < MOST_RELATIVE_SECONDS
+            _ if least.abs().max(greatest.abs()) < MAX_RELATIVE_SECONDS
                 && !heading::is_date(title) =>
             {
                 Ok(Seconds)
             }
             _ => {
                 let doubt = "is neither an epoch time nor plainly seconds from the start (write dates as 2024-03-01)";
-                Err(TraceError::WhichTimeUnit { at, doubt, example: "milliseconds" })
+                Err(TraceError::WhichTimeUnit {
+                    at,
+                    doubt,
+                    example: "milliseconds",
+                })
             }
         }
     }
@@ -86,7 +103,12 @@ pub fn instant(number: Number, unit: TimeUnit) -> Option<i64> {
     if unit != Days {
         return Some(exact);
     }
-    let nearest = |step: i64| exact.checked_add(step / 2)?.div_euclid(step).checked_mul(step);
+    let nearest = |step: i64| {
+        exact
+            .checked_add(step / 2)?
+            .div_euclid(step)
+            .checked_mul(step)
+    };
     let second = nearest(Seconds.nanos())?;
     let precision = number.precision().times(unit.nanos())?;
     if (second - exact).abs() <= precision / 2 {

@@ -57,11 +57,20 @@ impl Times {
                 if let Some(date) = moment.date {
                     dates.observe(row.line, &text, date);
                 }
-                let zone =
-                    if let Zone::Named(name) = moment.zone { Some(name.to_owned()) } else { None };
-                Form::Moment { has_date: moment.date.is_some(), zone }
+                let zone = if let Zone::Named(name) = moment.zone {
+                    Some(name.to_owned())
+                } else {
+                    None
+                };
+                Form::Moment {
+                    has_date: moment.date.is_some(),
+                    zone,
+                }
             } else {
-                return Err(TraceError::NotATime { at: at(), column: table.label(column.main) });
+                return Err(TraceError::NotATime {
+                    at: at(),
+                    column: table.label(column.main),
+                });
             };
             match &first {
                 None => first = Some((form, at())),
@@ -80,14 +89,23 @@ impl Times {
 
         let notation = match first.ok_or(TraceError::NoRows)?.0 {
             Form::Moment { has_date: true, .. } => Notation::Dates(dates.order(layout.dates)?),
-            Form::Moment { .. } => Notation::TimesOfDay { cross_midnight: false },
+            Form::Moment { .. } => Notation::TimesOfDay {
+                cross_midnight: false,
+            },
             Form::Number => {
                 let mark = numbers.mark(layout.decimal, table.head.separator, false)?;
                 let extent = extent(table, column.main, mark)?;
-                Notation::Numbers(mark, extent.unit(layout.time_unit, table.heading(column.main))?)
+                Notation::Numbers(
+                    mark,
+                    extent.unit(layout.time_unit, table.heading(column.main))?,
+                )
             }
         };
-        Ok(Self { column, notation, tally })
+        Ok(Self {
+            column,
+            notation,
+            tally,
+        })
     }
 
     /// Visits each row with its time, in nanoseconds from an origin that all rows share.
@@ -108,11 +126,14 @@ impl Times {
                     Number::parse(&text, mark).and_then(|number| time_unit::instant(number, unit))
                 }
                 Notation::Dates(order) => moment(order),
-                Notation::TimesOfDay { .. } => {
-                    moment(None).map(|clock| midnights.follow(clock, at)).transpose()?
-                }
+                Notation::TimesOfDay { .. } => moment(None)
+                    .map(|clock| midnights.follow(clock, at))
+                    .transpose()?,
             };
-            visit(row, instant.ok_or_else(|| TraceError::TimeOutOfRange { at: at() })?)
+            visit(
+                row,
+                instant.ok_or_else(|| TraceError::TimeOutOfRange { at: at() })?,
+            )
         })?;
         if let Notation::TimesOfDay { cross_midnight } = &mut self.notation {
             *cross_midnight = midnights.days != 0;
@@ -128,9 +149,12 @@ impl Times {
 impl Form {
     fn difference(&self, other: &Self) -> &'static str {
         match (self, other) {
-            (Self::Moment { has_date, .. }, Self::Moment { has_date: other, .. })
-                if has_date == other =>
-            {
+            (
+                Self::Moment { has_date, .. },
+                Self::Moment {
+                    has_date: other, ..
+                },
+            ) if has_date == other => {
                 "cannot be compared unless both have an offset such as +01:00"
             }
             _ => "are different kinds of time",

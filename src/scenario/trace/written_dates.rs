@@ -26,7 +26,16 @@ struct ShortYears {
 
 impl WrittenDates {
     pub fn observe(&mut self, line: u64, text: &str, date: Date) {
-        let Date::YearLast { first, year, short_year, dotted, .. } = date else { return };
+        let Date::YearLast {
+            first,
+            year,
+            short_year,
+            dotted,
+            ..
+        } = date
+        else {
+            return;
+        };
         let place = || Place::new(line, text);
         self.undotted |= !dotted;
         if short_year {
@@ -39,7 +48,10 @@ impl WrittenDates {
             seen.first_varies |= seen.ends.0 != first;
             seen.last_varies |= seen.ends.1 != year;
         }
-        let first = match (date.read(DateOrder::DayFirst), date.read(DateOrder::MonthFirst)) {
+        let first = match (
+            date.read(DateOrder::DayFirst),
+            date.read(DateOrder::MonthFirst),
+        ) {
             (one, other) if one == other => return,
             (Some(_), Some(_)) => &mut self.either,
             (Some(_), None) => &mut self.only_day_first,
@@ -50,8 +62,12 @@ impl WrittenDates {
 
     /// `None` if the order makes no difference.
     pub fn order(self, stated: Option<DateOrder>) -> Result<Option<DateOrder>, TraceError> {
-        if let Some(ShortYears { at, first_varies: false, last_varies: true, .. }) =
-            self.short_years
+        if let Some(ShortYears {
+            at,
+            first_varies: false,
+            last_varies: true,
+            ..
+        }) = self.short_years
             && stated.is_none()
         {
             return Err(TraceError::PerhapsYearFirst { at });
@@ -59,7 +75,11 @@ impl WrittenDates {
         match (stated, self.only_day_first, self.only_month_first) {
             (_, Some(at), Some(other)) => {
                 let difference = "put the day and the month in different orders";
-                Err(TraceError::MixedTimes { at, other, difference })
+                Err(TraceError::MixedTimes {
+                    at,
+                    other,
+                    difference,
+                })
             }
             (Some(DateOrder::DayFirst), _, Some(at)) => {
                 Err(TraceError::WrongDateOrder { at, first: "day" })

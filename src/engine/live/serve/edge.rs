@@ -61,7 +61,9 @@ impl Trouble {
     }
 
     fn caution(&self, what: &str) -> Option<String> {
-        self.0.as_ref().map(|(count, cause)| format!("{what}: {count}. The first: {cause}."))
+        self.0
+            .as_ref()
+            .map(|(count, cause)| format!("{what}: {count}. The first: {cause}."))
     }
 }
 
@@ -77,7 +79,11 @@ impl<'a> Host<'a> {
             format: scenario.format(),
             calendar,
             address,
-            client_header: scenario.serve.client_header.parse().expect("it is checked at load"),
+            client_header: scenario
+                .serve
+                .client_header
+                .parse()
+                .expect("it is checked at load"),
             receiver,
             run: machine::new_run_prefix(),
             names: Names::new(scenario),
@@ -93,8 +99,15 @@ impl<'a> Host<'a> {
     /// Adds the grades to what the provider measured.
     pub fn grade(&self, world: &mut World, now: Time) -> Served {
         let mut measurement = world.measure(now);
-        let grades = self.grader.grade(&mut measurement, |job| world.job_published_at(job));
-        replace_bytes(&mut measurement, self.scenario, self.bytes_up, self.bytes_down);
+        let grades = self
+            .grader
+            .grade(&mut measurement, |job| world.job_published_at(job));
+        replace_bytes(
+            &mut measurement,
+            self.scenario,
+            self.bytes_up,
+            self.bytes_down,
+        );
         let evictions = self.names.evictions();
         measurement.measures.set(Metric::Evictions, evictions);
         measurement.measures.sort();
@@ -105,20 +118,31 @@ impl<'a> Host<'a> {
                      repeats of them went unnoticed. Raise `serve.remember`."
                 )
             }),
-            self.rejections.caution("Requests that fit no endpoint, and are in no figure"),
-            self.failed_deliveries.caution("Webhooks that got no answer"),
-            self.failed_accepts.caution("Times that this machine could not accept a connection"),
+            self.rejections
+                .caution("Requests that fit no endpoint, and are in no figure"),
+            self.failed_deliveries
+                .caution("Webhooks that got no answer"),
+            self.failed_accepts
+                .caution("Times that this machine could not accept a connection"),
         ];
         measurement.cautions.extend(cautions.into_iter().flatten());
-        let clients =
-            grades.into_iter().map(|(client, grade)| (self.names.client_name(client), grade));
-        Served { measurement, clients: clients.collect() }
+        let clients = grades
+            .into_iter()
+            .map(|(client, grade)| (self.names.client_name(client), grade));
+        Served {
+            measurement,
+            clients: clients.collect(),
+        }
     }
 
     fn report(&self, world: &mut World, now: Time, method: &Method) -> http::Response<Bytes> {
         if method != Method::GET {
             let rejection = Rejection::new(StatusCode::METHOD_NOT_ALLOWED, "the report takes GET");
-            return Rejection { allow: Some("GET"), ..rejection }.encode();
+            return Rejection {
+                allow: Some("GET"),
+                ..rejection
+            }
+            .encode();
         }
         let served = self.grade(world, now);
         let mut flat = served.measurement.measures;
@@ -131,16 +155,21 @@ impl<'a> Host<'a> {
         }
         let mut answer =
             http::Response::new(serde_json::to_vec(&flat).expect("it is plain data").into());
-        answer.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
-        answer.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        answer
+            .headers_mut()
+            .insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
+        answer
+            .headers_mut()
+            .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
         answer
     }
 }
 
 /// Of a message's headers and body.
 fn size(headers: &HeaderMap, body: &Bytes) -> usize {
-    let lines =
-        headers.iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    let lines = headers
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
     lines.sum::<usize>() + "\r\n".len() + body.len()
 }
 
@@ -148,8 +177,10 @@ impl Edge for Host<'_> {
     type Note = Note;
 
     fn dispatch(&mut self, sent: &Sent) -> Dispatch {
-        let receiver =
-            self.receiver.as_ref().expect("webhooks are switched off without a receiver");
+        let receiver = self
+            .receiver
+            .as_ref()
+            .expect("webhooks are switched off without a receiver");
         let reference = match &sent.request.call {
             Call::Webhook { notice, .. } => match **notice {
                 Notice::JobFinished { reference } => {
@@ -190,7 +221,11 @@ impl Edge for Host<'_> {
     }
 
     fn admit(&mut self, world: &mut World, now: Time, received: Received) -> Admission<Note> {
-        let Received { request, peer, arrival } = received;
+        let Received {
+            request,
+            peer,
+            arrival,
+        } = received;
         let (method, headers) = (request.method(), request.headers());
         if request.uri().path() == REPORT_PATH {
             return Admission::Answer(self.report(world, now, method));
@@ -202,7 +237,10 @@ impl Edge for Host<'_> {
                 return Admission::Answer(rejection.encode());
             }
         };
-        let target = request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+        let target = request
+            .uri()
+            .path_and_query()
+            .map_or(0, |target| target.as_str().len());
         self.bytes_up += (method.as_str().len()
             + target
             + "  HTTP/1.1\r\n".len()
@@ -221,7 +259,15 @@ impl Edge for Host<'_> {
         .and_then(|host| host.parse().ok());
         let request = Request { client, call };
         self.grader.handle_request(&request, arrival);
-        Admission::Admit(request.clone(), Note { request, arrival, records, host })
+        Admission::Admit(
+            request.clone(),
+            Note {
+                request,
+                arrival,
+                records,
+                host,
+            },
+        )
     }
 
     fn answer(
@@ -243,7 +289,8 @@ impl Edge for Host<'_> {
         let answer = self.format.encode_response(response, &context);
         if is_delivered {
             let published = |job| world.job_published_at(job);
-            self.grader.handle_answer(now, &note.request, note.arrival, response, published);
+            self.grader
+                .handle_answer(now, &note.request, note.arrival, response, published);
             self.bytes_down += ("HTTP/1.1 200 \r\n".len()
                 + reason(response.status).len()
                 + size(answer.headers(), answer.body())) as u64;

@@ -20,7 +20,7 @@ use super::origin::{Connector, Origin};
 use super::pool::Pool;
 use super::{carrier, listen, machine};
 use crate::engine::world::{Sides, World};
-use crate::engine::{Control, EngineError, Run};
+use crate::engine::{Control, EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::ledger::grading::Grade;
 use crate::metrics::Metric;
@@ -42,14 +42,26 @@ impl Receiver {
         let url = url.reveal().map_err(|why| refuse(&why))?;
         let url: Uri = url.parse().map_err(|_| refuse("it is not a URL"))?;
         let origin = Arc::new(Origin::of(&url).map_err(refuse)?);
-        let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-        let target =
-            format!("{}{query}", url.path()).parse().map_err(|_| refuse("it is not a URL"))?;
+        let query = url
+            .query()
+            .map(|query| format!("?{query}"))
+            .unwrap_or_default();
+        let target = format!("{}{query}", url.path())
+            .parse()
+            .map_err(|_| refuse("it is not a URL"))?;
         let refuse = |why: &str| format!("`serve.webhook_secret`: {why}");
-        let given = secret.map(Secret::reveal).transpose().map_err(|why| refuse(&why))?;
+        let given = secret
+            .map(Secret::reveal)
+            .transpose()
+            .map_err(|why| refuse(&why))?;
         let secret = given.unwrap_or_else(machine::new_webhook_secret);
         let signer = Signer::new(&secret).ok_or(refuse("expected \"whsec_\" and then base64"))?;
-        Ok(Self { origin, target, secret, signer })
+        Ok(Self {
+            origin,
+            target,
+            secret,
+            signer,
+        })
     }
 }
 
@@ -71,10 +83,12 @@ pub struct Server {
 impl Server {
     pub fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self, EngineError> {
         let keys = &scenario.serve;
-        let receiver =
-            (keys.webhook_url.as_ref().map(|url| Receiver::new(url, keys.webhook_secret.as_ref())))
-                .transpose()
-                .map_err(EngineError::Live)?;
+        let receiver = (keys
+            .webhook_url
+            .as_ref()
+            .map(|url| Receiver::new(url, keys.webhook_secret.as_ref())))
+        .transpose()
+        .map_err(EngineError::Live)?;
         let mut scenario = Scenario {
             runs: 1,
             polling: None,
@@ -82,10 +96,18 @@ impl Server {
             background: IndexMap::new(),
             ..scenario.clone()
         };
-        scenario.webhooks = receiver.as_ref().map(|_| scenario.webhooks.take().unwrap_or_default());
+        scenario.webhooks = receiver
+            .as_ref()
+            .map(|_| scenario.webhooks.take().unwrap_or_default());
         let runtime = machine::runtime()?;
         let (listener, address) = runtime.block_on(async { listen(address) })?;
-        Ok(Self { scenario, listener, address, receiver, runtime })
+        Ok(Self {
+            scenario,
+            listener,
+            address,
+            receiver,
+            runtime,
+        })
     }
 
     /// What is served: one run, with none of the scenario's own clients.
@@ -108,7 +130,9 @@ impl Server {
 
     /// What signs the webhooks, if any are sent.
     pub fn webhook_secret(&self) -> Option<&str> {
-        self.receiver.as_ref().map(|receiver| receiver.secret.as_str())
+        self.receiver
+            .as_ref()
+            .map(|receiver| receiver.secret.as_str())
     }
 
     /// Serves from time zero until `is_over`.
@@ -117,7 +141,12 @@ impl Server {
         self.runtime.block_on(async {
             let clock = Clock::start();
             let calendar = clock.calendar();
-            let world = World::new(scenario, Run::new(1, &control), Sides::Provider, calendar);
+            let world = World::new(
+                scenario,
+                RunOptions::new(1, &control),
+                Sides::Provider,
+                calendar,
+            );
             let connector = Connector::trusting(scenario.target.ca_file.clone());
             let (carrier, events) =
                 carrier(clock, connector, scenario.target.max_response.0 as usize);
@@ -142,8 +171,12 @@ impl Server {
                 machine::report_sending(&driver.pool.carrier, measurement);
             }
             machine::report_answering(&driver.answer_lateness, measurement);
-            measurement.measures.set(Metric::SocketBytesUp, traffic.read());
-            measurement.measures.set(Metric::SocketBytesDown, traffic.written());
+            measurement
+                .measures
+                .set(Metric::SocketBytesUp, traffic.read());
+            measurement
+                .measures
+                .set(Metric::SocketBytesDown, traffic.written());
             Ok(served)
         })
     }

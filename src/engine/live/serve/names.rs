@@ -30,13 +30,26 @@ struct Keys {
 impl Keys {
     /// Gives the key, and its first payload if this one differs.
     fn take(&mut self, key: u64, digest: u64, bytes: u64) -> (IdempotencyKey, Option<Payload>) {
-        let handle = self.ring.find(key).unwrap_or_else(|| self.ring.insert(Some(key)));
-        let first = self.payloads.claim(handle, drop).expect("a ring's serials only rise");
+        let handle = self
+            .ring
+            .find(key)
+            .unwrap_or_else(|| self.ring.insert(Some(key)));
+        let first = self
+            .payloads
+            .claim(handle, drop)
+            .expect("a ring's serials only rise");
         if first.holders == 0 {
-            *first = Payload { digest, bytes, holders: 0 };
+            *first = Payload {
+                digest,
+                bytes,
+                holders: 0,
+            };
         }
         first.holders = first.holders.saturating_add(1);
-        (IdempotencyKey(handle), Some(*first).filter(|first| first.digest != digest))
+        (
+            IdempotencyKey(handle),
+            Some(*first).filter(|first| first.digest != digest),
+        )
     }
 
     fn release(&mut self, key: IdempotencyKey) {
@@ -76,7 +89,10 @@ pub(super) struct Names {
 impl Names {
     pub fn new(scenario: &Scenario) -> Self {
         let places = scenario.serve.remember as usize;
-        let keys = || Keys { ring: Ring::new(places), payloads: Slots::default() };
+        let keys = || Keys {
+            ring: Ring::new(places),
+            payloads: Slots::default(),
+        };
         Self {
             hasher: RandomState::new(),
             shows_client_names: scenario.serve.shows_client_names(),
@@ -127,7 +143,10 @@ impl Names {
                     handle.serial
                 );
             }
-            *self.client_names.claim(handle, drop).expect("a ring's serials only rise") = name;
+            *self
+                .client_names
+                .claim(handle, drop)
+                .expect("a ring's serials only rise") = name;
             handle
         }))
     }
@@ -158,28 +177,50 @@ impl Names {
             })
         };
         match asked {
-            Asked::Create { reference, announce, key } => {
-                (self.create(reference, announce, key, body), Vec::new())
-            }
+            Asked::Create {
+                reference,
+                announce,
+                key,
+            } => (self.create(reference, announce, key, body), Vec::new()),
             Asked::FindJob { reference } => {
                 let known = self.references.find(self.digest(reference));
-                (Call::FindJob { reference: ClientId(known.unwrap_or_default()) }, Vec::new())
+                (
+                    Call::FindJob {
+                        reference: ClientId(known.unwrap_or_default()),
+                    },
+                    Vec::new(),
+                )
             }
-            Asked::Records { ids, mut payload_bytes, key } => {
-                let named: Vec<_> =
-                    ids.into_iter().map(|id| (self.record(&id, &mut forget), id)).collect();
+            Asked::Records {
+                ids,
+                mut payload_bytes,
+                key,
+            } => {
+                let named: Vec<_> = ids
+                    .into_iter()
+                    .map(|id| (self.record(&id, &mut forget), id))
+                    .collect();
                 let key = key.filter(|_| self.honours_keys).map(|key| {
                     let (key, first) =
-                        self.batch_keys.take(self.digest(key), self.digest(body), payload_bytes);
+                        self.batch_keys
+                            .take(self.digest(key), self.digest(body), payload_bytes);
                     payload_bytes +=
                         u64::from(first.is_some_and(|first| first.bytes == payload_bytes));
                     key
                 });
-                (Call::Records { batch: batch(&named, payload_bytes), key }, named)
+                (
+                    Call::Records {
+                        batch: batch(&named, payload_bytes),
+                        key,
+                    },
+                    named,
+                )
             }
             Asked::Lookup { ids, payload_bytes } => {
                 let known = |id: &String| {
-                    self.records.find(self.digest(id)).map(|found| RecordId(found.slot))
+                    self.records
+                        .find(self.digest(id))
+                        .map(|found| RecordId(found.slot))
                 };
                 let named: Vec<_> = ids
                     .into_iter()
@@ -188,7 +229,9 @@ impl Names {
                 (Call::Lookup(batch(&named, payload_bytes)), named)
             }
             Asked::Typed(Call::Shipments(asked)) => {
-                let known = asked.into_iter().filter(|shipment| *shipment < self.shipments);
+                let known = asked
+                    .into_iter()
+                    .filter(|shipment| *shipment < self.shipments);
                 (Call::Shipments(known.collect()), Vec::new())
             }
             Asked::Typed(call) => (call, Vec::new()),
@@ -198,7 +241,10 @@ impl Names {
     fn record(&mut self, id: &String, forget: &mut impl FnMut(RecordId)) -> RecordId {
         let (digest, evictions) = (self.digest(id), self.records.evictions);
         let record = RecordId(
-            self.records.touch(digest).unwrap_or_else(|| self.records.insert(Some(digest))).slot,
+            self.records
+                .touch(digest)
+                .unwrap_or_else(|| self.records.insert(Some(digest)))
+                .slot,
         );
         if self.records.evictions > evictions {
             forget(record);
@@ -235,7 +281,11 @@ impl Names {
             note.is_named = digest.is_some();
             note.name = name.filter(|_| announce).or(note.name.take());
         }
-        Call::Create { reference: ClientId(reference), announce, key: taken.map(|(key, _)| key) }
+        Call::Create {
+            reference: ClientId(reference),
+            announce,
+            key: taken.map(|(key, _)| key),
+        }
     }
 
     /// Takes in what the provider made of a call.
@@ -249,8 +299,17 @@ impl Names {
             }
             _ => {}
         }
-        let Call::Create { reference, announce, .. } = call else { return };
-        let Some(note) = self.reference_notes.get_mut(reference.0) else { return };
+        let Call::Create {
+            reference,
+            announce,
+            ..
+        } = call
+        else {
+            return;
+        };
+        let Some(note) = self.reference_notes.get_mut(reference.0) else {
+            return;
+        };
         match &response.body {
             Body::Job(job) => {
                 if *announce && note.name.is_none() {

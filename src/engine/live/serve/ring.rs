@@ -25,27 +25,43 @@ pub(super) struct Ring {
 impl Ring {
     pub fn new(capacity: usize) -> Self {
         let (places, slots) = Default::default();
-        Self { places, slots, capacity, cursor: 0, last_serial: 0, evictions: 0 }
+        Self {
+            places,
+            slots,
+            capacity,
+            cursor: 0,
+            last_serial: 0,
+            evictions: 0,
+        }
     }
 
     pub fn find(&self, digest: u64) -> Option<Handle> {
-        self.slots
-            .get(&digest)
-            .map(|&slot| Handle { slot, serial: self.places[slot as usize].serial })
+        self.slots.get(&digest).map(|&slot| Handle {
+            slot,
+            serial: self.places[slot as usize].serial,
+        })
     }
 
     /// The same, and spares it from the next turn of evictions.
     pub fn touch(&mut self, digest: u64) -> Option<Handle> {
-        self.find(digest).inspect(|handle| self.places[handle.index()].is_recent = true)
+        self.find(digest)
+            .inspect(|handle| self.places[handle.index()].is_recent = true)
     }
 
     /// A new handle, in the place of the oldest if the ring is full.
     pub fn insert(&mut self, digest: Option<u64>) -> Handle {
         let slot = self.vacate();
         self.last_serial = self.last_serial.wrapping_add(1);
-        self.places[slot as usize] = Place { digest, serial: self.last_serial, is_recent: false };
+        self.places[slot as usize] = Place {
+            digest,
+            serial: self.last_serial,
+            is_recent: false,
+        };
         self.slots.extend(digest.map(|digest| (digest, slot)));
-        Handle { slot, serial: self.last_serial }
+        Handle {
+            slot,
+            serial: self.last_serial,
+        }
     }
 
     /// Uses up a place, and gives it empty.
@@ -75,7 +91,13 @@ mod tests {
         let mut ring = Ring::new(3);
         let first = [1, 2, 3].map(|digest| ring.insert(Some(digest)));
         ring.touch(1);
-        assert_eq!(ring.insert(Some(4)), Handle { slot: first[1].slot, serial: 4 });
+        assert_eq!(
+            ring.insert(Some(4)),
+            Handle {
+                slot: first[1].slot,
+                serial: 4
+            }
+        );
         assert_eq!(
             [1, 2, 3].map(|digest| ring.find(digest)),
             [Some(first[0]), None, Some(first[2])]

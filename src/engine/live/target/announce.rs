@@ -9,13 +9,21 @@ use crate::time::Duration;
 pub fn announce(target: &Uri, scenario: &Scenario) -> String {
     let mut loads = Vec::new();
     if let Some(polling) = &scenario.polling {
-        let arriving = polling.arrivals.as_ref().map(|arrivals| arrivals.profile.total());
+        let arriving = polling
+            .arrivals
+            .as_ref()
+            .map(|arrivals| arrivals.profile.total());
         let jobs = arriving.unwrap_or(polling.clients.unwrap_or_default().into());
         let shortest = |fleet: &Polling| match fleet.wait {
             Wait::Fixed => fleet.interval,
             _ => fleet.min_wait.min(fleet.interval),
         };
-        let wait = scenario.fleets().into_iter().map(shortest).min().unwrap_or_default();
+        let wait = scenario
+            .fleets()
+            .into_iter()
+            .map(shortest)
+            .min()
+            .unwrap_or_default();
         let pace = match wait {
             Duration::ZERO => "with no wait between polls".into(),
             _ => format!(
@@ -38,16 +46,30 @@ pub fn announce(target: &Uri, scenario: &Scenario) -> String {
             ingest.lanes().into_iter().map(lane).sum::<f64>(),
             ingest.batch_size,
             ingest.workers,
-            if limits.is_empty() { "no rate limit".into() } else { limits.join(" and ") }
+            if limits.is_empty() {
+                "no rate limit".into()
+            } else {
+                limits.join(" and ")
+            }
         ));
     }
-    let background: f64 =
-        scenario.background.values().map(|traffic| traffic.arrivals.profile.total()).sum();
+    let background: f64 = scenario
+        .background
+        .values()
+        .map(|traffic| traffic.arrivals.profile.total())
+        .sum();
     if background > 0.0 {
         loads.push(format!("{background:.0} background requests"));
     }
-    let port = target.port().map(|port| format!(":{port}")).unwrap_or_default();
-    let runs = if scenario.runs > 1 { format!(", {} times", scenario.runs) } else { String::new() };
+    let port = target
+        .port()
+        .map(|port| format!(":{port}"))
+        .unwrap_or_default();
+    let runs = if scenario.runs > 1 {
+        format!(", {} times", scenario.runs)
+    } else {
+        String::new()
+    };
     format!(
         "Sending real load to {}{port} for up to {}{runs}: {}. Retries come on top.",
         target.host().unwrap_or_default(),

@@ -57,7 +57,11 @@ impl RemoteClock {
         let life = self.calendar.date(named_at) - SLOWEST_ANSWER
             ..=self.calendar.date(now) + Duration::SECOND;
         self.has_impossible_times |= !life.contains(&ended);
-        if life.contains(&ended) { ended } else { Duration::ZERO }
+        if life.contains(&ended) {
+            ended
+        } else {
+            Duration::ZERO
+        }
     }
 
     pub fn cautions(&self) -> impl Iterator<Item = String> {

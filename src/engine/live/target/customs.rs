@@ -20,9 +20,16 @@ pub(super) fn read_customary_headers(
     let today = response.date.map_or(today.as_secs() as u32, |date| date.0);
     response.allowance = response.allowance.or_else(|| {
         let (remaining, reset) = (number(&REMAINING)?, number(&RESET)?);
-        let reset_seconds =
-            if reset < EPOCH_SECONDS_FROM { reset } else { reset.saturating_sub(today) };
-        Some(Allowance { limit: 0, remaining, reset_seconds })
+        let reset_seconds = if reset < EPOCH_SECONDS_FROM {
+            reset
+        } else {
+            reset.saturating_sub(today)
+        };
+        Some(Allowance {
+            limit: 0,
+            remaining,
+            reset_seconds,
+        })
     });
     if response.retry_after.is_none() && response.status < 400 {
         response.retry_after = number(&POLL_INTERVAL).map(RetryAfter::Seconds);

@@ -26,14 +26,21 @@ pub(super) struct Diagnosis {
 /// What a request is called in a message, and the keys that shape it.
 fn describe(endpoint: Endpoint) -> (&'static str, &'static str) {
     match endpoint {
-        Endpoint::Create => ("a job's creation", "`dialect.jobs.create_path` and `create_body`"),
-        Endpoint::Status => ("a poll", "`dialect.jobs.url_header`, `url_field` and `status_path`"),
+        Endpoint::Create => (
+            "a job's creation",
+            "`dialect.jobs.create_path` and `create_body`",
+        ),
+        Endpoint::Status => (
+            "a poll",
+            "`dialect.jobs.url_header`, `url_field` and `status_path`",
+        ),
         Endpoint::Result => ("a fetch of a result", "`dialect.jobs.result_suffix`"),
         Endpoint::Cancel => ("a cancellation", "that it takes DELETE at the status URL"),
         Endpoint::Records => ("a batch", "`dialect.records.path`, `body` and `record`"),
-        Endpoint::Lookup => {
-            ("a lookup", "`dialect.records.lookup_path` and `dialect.jobs.find_path`")
-        }
+        Endpoint::Lookup => (
+            "a lookup",
+            "`dialect.records.lookup_path` and `dialect.jobs.find_path`",
+        ),
         Endpoint::Shipments | Endpoint::Background => {
             ("a background request", "`dialect.background_path`")
         }
@@ -42,12 +49,19 @@ fn describe(endpoint: Endpoint) -> (&'static str, &'static str) {
 
 /// Whether a run means nothing without it.
 fn is_essential(endpoint: Endpoint) -> bool {
-    matches!(endpoint, Endpoint::Create | Endpoint::Status | Endpoint::Records)
+    matches!(
+        endpoint,
+        Endpoint::Create | Endpoint::Status | Endpoint::Records
+    )
 }
 
 impl Diagnosis {
     pub fn new(service: String) -> Self {
-        Self { service, has_answered: false, endpoints: Default::default() }
+        Self {
+            service,
+            has_answered: false,
+            endpoints: Default::default(),
+        }
     }
 
     pub fn answered(
@@ -105,12 +119,16 @@ impl Diagnosis {
         endpoint: Endpoint,
         failure: &Failure,
     ) -> Result<(), EngineError> {
-        let cause =
-            format!("{} got no answer from {}: {failure}", describe(endpoint).0, self.service);
+        let cause = format!(
+            "{} got no answer from {}: {failure}",
+            describe(endpoint).0,
+            self.service
+        );
         match failure {
-            Failure::Connect(error) if !self.has_answered => {
-                Err(EngineError::Live(format!("cannot reach {}: {error}", self.service)))
-            }
+            Failure::Connect(error) if !self.has_answered => Err(EngineError::Live(format!(
+                "cannot reach {}: {error}",
+                self.service
+            ))),
             _ => self.misfit(now, endpoint, cause),
         }
     }
@@ -135,7 +153,10 @@ impl Diagnosis {
             }
         }
         if has_sent && !self.has_answered {
-            return Err(EngineError::Live(format!("{} never answered a request", self.service)));
+            return Err(EngineError::Live(format!(
+                "{} never answered a request",
+                self.service
+            )));
         }
         Ok(())
     }
@@ -143,7 +164,10 @@ impl Diagnosis {
     pub fn cautions(&self) -> impl Iterator<Item = String> {
         self.endpoints.iter().filter_map(|history| {
             let (_, cause) = history.first_misfit.as_ref()?;
-            Some(format!("Of {} such failures, the first was that {cause}.", history.misfits))
+            Some(format!(
+                "Of {} such failures, the first was that {cause}.",
+                history.misfits
+            ))
         })
     }
 }

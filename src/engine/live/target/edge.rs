@@ -65,7 +65,10 @@ impl<'a> Remote<'a> {
     }
 
     pub fn cautions(&self) -> Vec<String> {
-        self.diagnosis.cautions().chain(self.clock.cautions()).collect()
+        self.diagnosis
+            .cautions()
+            .chain(self.clock.cautions())
+            .collect()
     }
 
     fn read_body(
@@ -75,22 +78,36 @@ impl<'a> Remote<'a> {
         answer: &http::Response<Bytes>,
     ) -> Result<Body, Unreadable> {
         let call = &sent.request.call;
-        let body = self.format.read_body(call, answer, &self.context(&self.origin))?;
-        let (Body::Job(view), Some(poller)) = (&body, sent.poller) else { return Ok(body) };
+        let body = self
+            .format
+            .read_body(call, answer, &self.context(&self.origin))?;
+        let (Body::Job(view), Some(poller)) = (&body, sent.poller) else {
+            return Ok(body);
+        };
         if let Call::Create { .. } | Call::FindJob { .. } = call {
             let url = self.format.read_status_url(answer, &self.base_path)?;
-            let base =
-                format!("{}{}{}", self.origin, self.base_path, self.dialect.jobs.create_path);
+            let base = format!(
+                "{}{}{}",
+                self.origin, self.base_path, self.dialect.jobs.create_path
+            );
             let job = RemoteJob::at(&url, &base, &self.origin, now).ok_or(Unreadable::NoAddress)?;
             if let Some(place) = self.jobs.claim(poller.0, drop) {
                 *place = Some(job);
             }
         }
         let is_poll = matches!(call, Call::Status { .. });
-        let named_at = self.jobs.get(poller.0).and_then(|job| Some(job.as_ref()?.named_at));
+        let named_at = self
+            .jobs
+            .get(poller.0)
+            .and_then(|job| Some(job.as_ref()?.named_at));
         let updated_at =
-            self.clock.end_of(view, named_at.filter(|_| is_poll).unwrap_or_default(), now);
-        Ok(Body::Job(JobView { id: JobId(poller.0), updated_at, ..*view }))
+            self.clock
+                .end_of(view, named_at.filter(|_| is_poll).unwrap_or_default(), now);
+        Ok(Body::Job(JobView {
+            id: JobId(poller.0),
+            updated_at,
+            ..*view
+        }))
     }
 }
 
@@ -106,19 +123,26 @@ impl Edge for Remote<'_> {
             _ => None,
         };
         let origin = job.map_or(&self.origin, |job| &job.origin);
-        let mut request = self.format.encode_request(&sent.request, &self.context(origin));
+        let mut request = self
+            .format
+            .encode_request(&sent.request, &self.context(origin));
         let joined = |target: String| target.parse().expect("both parts are valid in a URL");
         match (job, call) {
             (Some(job), Call::Result { .. }) => {
-                *request.uri_mut() =
-                    joined(with_suffix(&job.target.to_string(), &self.dialect.jobs.result_suffix));
+                *request.uri_mut() = joined(with_suffix(
+                    &job.target.to_string(),
+                    &self.dialect.jobs.result_suffix,
+                ));
             }
             (Some(job), _) => *request.uri_mut() = job.target.clone(),
             (None, _) => {
                 *request.uri_mut() = joined(format!("{}{}", self.base_path, request.uri()))
             }
         }
-        if let Call::Status { condition: Condition::Tag(_), .. } = call
+        if let Call::Status {
+            condition: Condition::Tag(_),
+            ..
+        } = call
             && let Some(etag) = job.and_then(|job| job.etag.clone())
         {
             request.headers_mut().insert(header::IF_NONE_MATCH, etag);
@@ -141,7 +165,10 @@ impl Edge for Remote<'_> {
         let answer = match ended {
             Ok(answer) => answer,
             Err(failure) => {
-                return self.diagnosis.failed(now, endpoint, &failure).map(|()| failure.outcome());
+                return self
+                    .diagnosis
+                    .failed(now, endpoint, &failure)
+                    .map(|()| failure.outcome());
             }
         };
         let mut response = read_head(&answer);

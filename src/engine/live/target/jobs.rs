@@ -22,11 +22,18 @@ pub(super) struct RemoteJob {
 impl RemoteJob {
     /// `url` may be relative to `base`, the URL that was asked (RFC 3986 §5).
     pub fn at(url: &str, base: &str, home: &Arc<Origin>, named_at: Time) -> Option<Self> {
-        let (url, base) = (UriReferenceStr::new(url).ok()?, UriAbsoluteStr::new(base).ok()?);
+        let (url, base) = (
+            UriReferenceStr::new(url).ok()?,
+            UriAbsoluteStr::new(base).ok()?,
+        );
         let url: Uri = url.resolve_against(base).to_string().parse().ok()?;
         let origin = Origin::of(&url).ok()?;
         Some(Self {
-            origin: if origin == **home { home.clone() } else { Arc::new(origin) },
+            origin: if origin == **home {
+                home.clone()
+            } else {
+                Arc::new(origin)
+            },
             target: url.path_and_query()?.clone().into(),
             named_at,
             etag: None,
@@ -41,6 +48,9 @@ impl RemoteJob {
             self.etag = HeaderValue::from_bytes(etag.as_bytes()).ok();
             self.version = self.version.wrapping_add(1);
         }
-        ETag { job_serial: poller.serial, version: self.version }
+        ETag {
+            job_serial: poller.serial,
+            version: self.version,
+        }
     }
 }

@@ -17,7 +17,7 @@ use super::origin::{Connector, Origin};
 use super::pool::Pool;
 use super::{carrier, machine, replace_bytes, run_clients};
 use crate::engine::world::{Sides, World};
-use crate::engine::{EngineError, Run};
+use crate::engine::{EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::metrics::Metric;
 use crate::scenario::{Effect, Scenario};
@@ -34,7 +34,10 @@ struct Service {
 impl Service {
     fn new(url: &Uri, scenario: &Scenario) -> Result<Self, String> {
         let origin = Origin::of(url)
-            .and_then(|origin| url.query().map_or(Ok(origin), |_| Err("it may not have a query")))
+            .and_then(|origin| {
+                url.query()
+                    .map_or(Ok(origin), |_| Err("it may not have a query"))
+            })
             .map_err(|why| format!("--target: {why}; credentials go in `target.headers`"))?;
         if scenario.webhooks.is_some() {
             return Err("--target cannot receive webhooks; use --live, or switch them off".into());
@@ -51,7 +54,11 @@ impl Service {
                 value,
             );
         }
-        Ok(Self { origin, base_path: url.path().trim_end_matches('/').into(), headers })
+        Ok(Self {
+            origin,
+            base_path: url.path().trim_end_matches('/').into(),
+            headers,
+        })
     }
 }
 
@@ -64,7 +71,7 @@ pub fn check_target(target: &Uri, scenario: &Scenario) -> Result<(), String> {
 pub fn run_against(
     target: &Uri,
     scenario: &Scenario,
-    run: Run<'_>,
+    run: RunOptions<'_>,
 ) -> Result<Measurement, EngineError> {
     let service = Service::new(target, scenario).map_err(EngineError::Live)?;
     let (control, keys) = (run.control, &scenario.target);
@@ -82,13 +89,25 @@ pub fn run_against(
             events,
         );
         let (mut measurement, remote) = run_clients(driver, control).await?;
-        replace_bytes(&mut measurement, scenario, traffic.written(), traffic.read());
+        replace_bytes(
+            &mut measurement,
+            scenario,
+            traffic.written(),
+            traffic.read(),
+        );
         if !measurement.interrupted {
-            let requests = measurement.measures.get(Metric::Requests).unwrap_or_default();
+            let requests = measurement
+                .measures
+                .get(Metric::Requests)
+                .unwrap_or_default();
             remote.diagnosis.conclude(requests > 0.0)?;
         }
         measurement.cautions.extend(remote.cautions());
-        if scenario.faults.values().any(|fault| fault.effect != Effect::WorkerCrash) {
+        if scenario
+            .faults
+            .values()
+            .any(|fault| fault.effect != Effect::WorkerCrash)
+        {
             measurement
                 .cautions
                 .push("The scenario's provider faults did not strike the real service.".into());

@@ -5,8 +5,14 @@ use proptest::test_runner::{Config, RngSeed};
 use super::super::{TimeUnit, Unit};
 use super::*;
 
-const HEADERS: &[&str] =
-    &["", "time\n", "time,count\n", "date,time,value\n", "t_ms;count\n", "day,hits\n"];
+const HEADERS: &[&str] = &[
+    "",
+    "time\n",
+    "time,count\n",
+    "date,time,value\n",
+    "t_ms;count\n",
+    "day,hits\n",
+];
 /// The values of one file are drawn from one of these, so that many files get past the survey.
 const CELLS: &[&str] = &[
     "0 1 60 61 -5 1e15 1e-300 1e32767 0e99 45352.5 1709283600 99999999999999999999999999999999",
@@ -39,7 +45,9 @@ fn layouts() -> impl Strategy<Value = Layout> {
 }
 
 fn assert_sound(result: Result<Trace, TraceError>) {
-    let Ok(Trace { rows, reading }) = result else { return };
+    let Ok(Trace { rows, reading }) = result else {
+        return;
+    };
     assert!(reading.total.is_finite(), "{reading}");
     assert!(reading.to_string().starts_with("Read "));
     match rows {

@@ -27,18 +27,30 @@ fn a_byte_order_mark_gives_the_encoding() {
     let little: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let big: Vec<_> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
     for bytes in [text.into_bytes(), little, big] {
-        assert_eq!(read_bytes(bytes, &Layout::default()).unwrap().rows, expected());
+        assert_eq!(
+            read_bytes(bytes, &Layout::default()).unwrap().rows,
+            expected()
+        );
     }
 }
 
 #[test]
 fn titles_are_skipped_and_counted() {
-    for title in ["Requests over time", "Exported,2024-03-05", "March 5, 2024", "Rows,3", "sep=,"] {
+    for title in [
+        "Requests over time",
+        "Exported,2024-03-05",
+        "March 5, 2024",
+        "Rows,3",
+        "sep=,",
+    ] {
         let text = format!("{title}\n\n{}", clean());
         assert_eq!(rows(&text), expected());
         assert_reading(&text, "skipped 1 title row, 1 blank row.");
     }
-    assert_eq!(rows(&format!("sep=;\n{}", clean().replace(',', ";"))), expected());
+    assert_eq!(
+        rows(&format!("sep=;\n{}", clean().replace(',', ";"))),
+        expected()
+    );
 }
 
 #[test]
@@ -51,7 +63,10 @@ fn a_title_shaped_like_a_row_is_still_a_title() {
 fn blank_rows_totals_and_repeated_headers_are_reported() {
     let text = clean().replace("7\n", "7\n,\n\ntime,count\n") + "Total,21\n";
     assert_eq!(rows(&text), expected());
-    assert_reading(&text, "skipped 2 blank rows, 1 totals row, 1 repeated header.");
+    assert_reading(
+        &text,
+        "skipped 2 blank rows, 1 totals row, 1 repeated header.",
+    );
 }
 
 #[test]
@@ -62,19 +77,31 @@ fn a_total_with_no_label_is_refused() {
 #[test]
 fn a_spoilt_first_row_is_not_taken_for_a_title() {
     for row in ["2024-13-45 09:00,3", "soon,3", ",3", "n/a,n/a", "oops"] {
-        assert_refused(&format!("time,count\n{row}\n{BODY}"), &["line 2", "not a time"]);
+        assert_refused(
+            &format!("time,count\n{row}\n{BODY}"),
+            &["line 2", "not a time"],
+        );
     }
 }
 
 #[test]
 fn a_spoilt_first_arrival_is_not_taken_for_the_header() {
-    assert_refused("created_at,path\nsoon,/a\n09:00:00,/b\n09:01:07,/c\n", &["line 2"]);
+    assert_refused(
+        "created_at,path\nsoon,/a\n09:00:00,/b\n09:01:07,/c\n",
+        &["line 2"],
+    );
 }
 
 #[test]
 fn a_count_is_not_taken_for_a_fraction_of_a_second() {
-    assert_refused("Requests over time\n09:00:00,5\n09:01:00,7\n", &["count = \"2\""]);
-    assert_eq!(rows("time\n09:00:00,500\n09:00:01,750\n"), arrivals(&[0, 1_250]));
+    assert_refused(
+        "Requests over time\n09:00:00,5\n09:01:00,7\n",
+        &["count = \"2\""],
+    );
+    assert_eq!(
+        rows("time\n09:00:00,500\n09:00:01,750\n"),
+        arrivals(&[0, 1_250])
+    );
 }
 
 #[test]
@@ -87,7 +114,10 @@ fn lines_are_numbered_as_an_editor_shows_them() {
 
 #[test]
 fn an_open_quote_cannot_swallow_rows() {
-    assert_refused("time,note\n09:00:00,a\n09:00:01,\"b\n09:00:05,c\n", &["line 3", "quote"]);
+    assert_refused(
+        "time,note\n09:00:00,a\n09:00:01,\"b\n09:00:05,c\n",
+        &["line 3", "quote"],
+    );
 }
 
 #[test]
@@ -102,7 +132,10 @@ fn a_cloudwatch_export_is_headed_by_its_label() {
     let head = "Id,m1\nStatusCode,Complete\nMessages,\nFull label,ELB Requests\nLabel,RequestCount";
     let text = format!("{head}\n{}", BODY.replace('-', "/"));
     assert_refused(&text, &["count = \"RequestCount\""]);
-    assert_eq!(trace_with(&text, &counting("RequestCount")).rows, expected());
+    assert_eq!(
+        trace_with(&text, &counting("RequestCount")).rows,
+        expected()
+    );
 }
 
 #[test]
@@ -123,5 +156,8 @@ fn a_file_with_no_rows_is_refused() {
     assert_refused("", &["no rows"]);
     assert_refused("time,count\n", &["no rows"]);
     let folder = tempfile::tempdir().unwrap();
-    assert!(matches!(read(folder.path(), &Layout::default()), Err(TraceError::NotAFile)));
+    assert!(matches!(
+        read(folder.path(), &Layout::default()),
+        Err(TraceError::NotAFile)
+    ));
 }

@@ -36,7 +36,10 @@ fn assert_reading(text: &str, expected: &str) {
 #[track_caller]
 fn assert_refused_with(text: &str, layout: &Layout, parts: &[&str]) {
     let message = read_bytes(text, layout).expect_err(text).to_string();
-    assert!(parts.iter().all(|part| message.contains(part)), "{text:?}: {message}");
+    assert!(
+        parts.iter().all(|part| message.contains(part)),
+        "{text:?}: {message}"
+    );
 }
 
 #[track_caller]
@@ -45,7 +48,10 @@ fn assert_refused(text: &str, parts: &[&str]) {
 }
 
 fn counting(column: &str) -> Layout {
-    Layout { count: Some(column.to_owned()), ..Layout::default() }
+    Layout {
+        count: Some(column.to_owned()),
+        ..Layout::default()
+    }
 }
 
 fn arrivals(millis: &[u64]) -> Rows {
@@ -53,6 +59,11 @@ fn arrivals(millis: &[u64]) -> Rows {
 }
 
 fn minute_bins(bins: &[(u64, f64)]) -> Rows {
-    let bins = bins.iter().map(|&(minute, count)| (Duration::from_secs(minute * 60), count));
-    Rows::Bins { width: Duration::from_secs(60), bins: bins.collect() }
+    let bins = bins
+        .iter()
+        .map(|&(minute, count)| (Duration::from_secs(minute * 60), count));
+    Rows::Bins {
+        width: Duration::from_secs(60),
+        bins: bins.collect(),
+    }
 }

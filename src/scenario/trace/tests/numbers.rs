@@ -18,7 +18,11 @@ fn the_whole_column_decides_the_decimal_mark() {
         (',', "94.0", "1.5e3", (94.0, 1500.0)),
     ] {
         let expected = minute_bins(&[(0, expected.0), (1, expected.1)]);
-        assert_eq!(rows(&file(separator, first, second)), expected, "{first} {second}");
+        assert_eq!(
+            rows(&file(separator, first, second)),
+            expected,
+            "{first} {second}"
+        );
     }
 }
 
@@ -27,15 +31,24 @@ fn a_mark_that_no_row_settles_needs_the_decimal_key() {
     let text = file(';', "987", "1.234");
     assert_refused(&text, &["\"1.234\" (line 3)", "decimal = "]);
     for (mark, count) in [(DecimalMark::Point, 1.234), (DecimalMark::Comma, 1234.0)] {
-        let layout = Layout { decimal: Some(mark), ..Layout::default() };
-        assert_eq!(trace_with(&text, &layout).rows, minute_bins(&[(0, 987.0), (1, count)]));
+        let layout = Layout {
+            decimal: Some(mark),
+            ..Layout::default()
+        };
+        assert_eq!(
+            trace_with(&text, &layout).rows,
+            minute_bins(&[(0, 987.0), (1, count)])
+        );
     }
 }
 
 #[test]
 fn marks_that_disagree_are_refused() {
     assert_refused(&file(';', "1.5", "2,5"), &["line 2", "line 3"]);
-    let layout = Layout { decimal: Some(DecimalMark::Point), ..Layout::default() };
+    let layout = Layout {
+        decimal: Some(DecimalMark::Point),
+        ..Layout::default()
+    };
     assert_refused_with(&file(';', "1", "2,5"), &layout, &["line 3", "`decimal`"]);
 }
 
