@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 use http::Uri;
-use hyper_rustls::ConfigBuilderExt;
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -127,16 +126,30 @@ fn load_tls(ca_file: Option<&Path>) -> Result<TlsConnector, String> {
     let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
         .map_err(|error| error.to_string())?;
-    let builder = match ca_file {
-        Some(path) => builder.with_root_certificates(
-            read_roots(path)
-                .map_err(|why| format!("`target.ca_file` {}: {why}", path.display()))?,
-        ),
-        None => builder
-            .with_native_roots()
-            .map_err(|error| error.to_string())?,
+    let roots = match ca_file {
+        Some(path) => {
+            read_roots(path).map_err(|why| format!("`target.ca_file` {}: {why}", path.display()))?
+        }
+        None => system_roots()?,
     };
-    Ok(Arc::new(builder.with_no_client_auth()).into())
+    let config = builder.with_root_certificates(roots).with_no_client_auth();
+    Ok(Arc::new(config).into())
+}
+
+/// A system's store often holds a few certificates that cannot be parsed, so those are skipped.
+fn system_roots() -> Result<RootCertStore, String> {
+    let found = rustls_native_certs::load_native_certs();
+    let mut roots = RootCertStore::empty();
+    match roots.add_parsable_certificates(found.certs) {
+        (0, 0) => Err(format!(
+            "no native root CA certificates found (errors: {:?})",
+            found.errors
+        )),
+        (0, invalid) => Err(format!(
+            "no valid native root CA certificates found ({invalid} invalid)"
+        )),
+        _ => Ok(roots),
+    }
 }
 
 fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> {
