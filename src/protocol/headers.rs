@@ -1,4 +1,4 @@
-//! The headers that steer a client, and the rules for reading them.
+//! The headers that tell a client how to behave, and the rules for reading them.
 
 use std::time::UNIX_EPOCH;
 
@@ -18,7 +18,7 @@ impl HttpDate {
         Duration::from_secs(self.0.into())
     }
 
-    /// Reads all three spellings of RFC 9110 §5.6.7.
+    /// Reads all three formats of RFC 9110 §5.6.7.
     pub fn parse(value: &str) -> Option<Self> {
         let date = httpdate::parse_http_date(value).ok()?;
         Some(Self::at(date.duration_since(UNIX_EPOCH).ok()?.into()))
@@ -49,7 +49,7 @@ impl RetryAfter {
         HttpDate::parse(value).map_or(Self::Invalid, Self::Date)
     }
 
-    /// The wait, for a clock that reads `since_epoch`. A date in the past asks for none.
+    /// How long to wait if the time is now `since_epoch`. A date in the past gives zero.
     #[inline]
     pub fn wait(self, since_epoch: Duration) -> Option<Duration> {
         match self {
@@ -60,7 +60,7 @@ impl RetryAfter {
     }
 }
 
-/// Names one version of one job's status. Packed, as every poller keeps one.
+/// Identifies one version of one job's status. It is packed because every poller keeps one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(2))]
 pub struct ETag {
@@ -100,33 +100,29 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// The tightest limit listed. The draft has a malformed field ignored.
+    /// Returns the tightest limit listed. The draft says to ignore a malformed header.
     pub fn parse(value: &str) -> Option<Self> {
         let list: sfv::List = sfv::Parser::new(value).parse().ok()?;
-        let read = |entry: &sfv::ListEntry| {
-            let sfv::ListEntry::Item(item) = entry else {
-                return None;
-            };
-            let number = |name: &str| {
-                let value = i64::from(item.params.get(name)?.as_integer()?);
-                Some(u64::try_from(value).ok()?.try_into().unwrap_or(u32::MAX))
-            };
-            let reset_seconds = if item.params.contains_key("t") {
-                number("t")?
-            } else {
-                0
-            };
-            Some(Self {
-                limit: 0,
-                remaining: number("r")?,
-                reset_seconds,
-            })
-        };
-        let all: Option<Vec<Self>> = list.iter().map(read).collect();
-        all?.into_iter().min_by_key(Self::tightness)
+        let limits: Option<Vec<Self>> = list.iter().map(Self::from_entry).collect();
+        limits?.into_iter().min_by_key(Self::tightness)
     }
 
-    /// Sorts the limit that holds a client back most first.
+    fn from_entry(entry: &sfv::ListEntry) -> Option<Self> {
+        let sfv::ListEntry::Item(item) = entry else {
+            return None;
+        };
+        let number = |value: &sfv::BareItem| {
+            let value = u64::try_from(i64::from(value.as_integer()?)).ok()?;
+            Some(value.try_into().unwrap_or(u32::MAX))
+        };
+        Some(Self {
+            limit: 0,
+            remaining: number(item.params.get("r")?)?,
+            reset_seconds: item.params.get("t").map_or(Some(0), number)?,
+        })
+    }
+
+    /// A sort key that puts the most restrictive limit first.
     pub fn tightness(&self) -> (u32, std::cmp::Reverse<u32>) {
         (self.remaining, std::cmp::Reverse(self.reset_seconds))
     }
@@ -139,10 +135,8 @@ mod tests {
     #[test]
     fn retry_after_is_whole_seconds_or_a_date() {
         assert_eq!(RetryAfter::parse("0"), RetryAfter::Seconds(0));
-        assert_eq!(
-            RetryAfter::parse("99999999999999999999999"),
-            RetryAfter::Seconds(u32::MAX)
-        );
+        let too_long = RetryAfter::parse("99999999999999999999999");
+        assert_eq!(too_long, RetryAfter::Seconds(u32::MAX));
         for invalid in ["2.0", "-1", "+3", "", "soon"] {
             assert_eq!(RetryAfter::parse(invalid), RetryAfter::Invalid, "{invalid}");
         }
@@ -151,25 +145,16 @@ mod tests {
             "Sunday, 06-Nov-94 08:49:37 GMT",
             "Sun Nov  6 08:49:37 1994",
         ] {
-            assert_eq!(
-                RetryAfter::parse(date),
-                RetryAfter::Date(HttpDate(784_111_777)),
-                "{date}"
-            );
+            let expected = RetryAfter::Date(HttpDate(784_111_777));
+            assert_eq!(RetryAfter::parse(date), expected, "{date}");
         }
     }
 
     #[test]
     fn ratelimit_gives_the_tightest_limit_and_ignores_a_malformed_field() {
         let tightest = Allowance::parse(r#""day";r=900;t=4000, "burst";r=50;t=30"#);
-        assert_eq!(
-            tightest,
-            Some(Allowance {
-                limit: 0,
-                remaining: 50,
-                reset_seconds: 30
-            })
-        );
+        let fields = tightest.map(|limit| (limit.limit, limit.remaining, limit.reset_seconds));
+        assert_eq!(fields, Some((0, 50, 30)));
         for malformed in [r#""a";t=3"#, r#""a";r=-1"#, r#""a";r=1.5"#, "r=5; t", ""] {
             assert_eq!(Allowance::parse(malformed), None, "{malformed}");
         }

@@ -1,7 +1,7 @@
-//! A set of dense ids, at one bit each, and at next to nothing once a stretch of them is all in.
+//! A set of dense ids, at one bit each. A page of ids that is full or empty needs no bitmap.
 
 const WORDS: usize = 64;
-const IDS_IN_A_PAGE: u32 = WORDS as u32 * u64::BITS;
+const IDS_PER_PAGE: u32 = WORDS as u32 * u64::BITS;
 
 #[derive(Clone, Debug, Default)]
 struct Page {
@@ -13,56 +13,56 @@ struct Page {
 #[derive(Debug, Default)]
 pub struct IdSet(Vec<Page>);
 
-/// The page, word and bit. Even and odd ids are kept apart, since an ingest lane has only one kind.
+/// Returns the page, word and bit of an id. Even and odd ids have separate pages, because an ingest
+/// lane uses only one kind and could otherwise never fill a page.
 #[inline]
-fn place(id: u32) -> (usize, usize, u64) {
+fn locate(id: u32) -> (usize, usize, u64) {
     let half = id / 2;
-    (
-        (half / IDS_IN_A_PAGE * 2 + id % 2) as usize,
-        half as usize / 64 % WORDS,
-        1 << (half % 64),
-    )
+    let page = half / IDS_PER_PAGE * 2 + id % 2;
+    (page as usize, half as usize / 64 % WORDS, 1 << (half % 64))
 }
 
 impl IdSet {
     #[inline]
     pub fn contains(&self, id: u32) -> bool {
-        let (page, word, bit) = place(id);
-        self.0.get(page).is_some_and(|page| {
-            page.bits
-                .as_ref()
-                .map_or(page.count > 0, |bits| bits[word] & bit != 0)
-        })
+        let (page, word, bit) = locate(id);
+        match self.0.get(page) {
+            Some(Page {
+                bits: Some(bits), ..
+            }) => bits[word] & bit != 0,
+            Some(page) => page.count > 0,
+            None => false,
+        }
     }
 
-    /// Whether the id is new.
+    /// Returns whether the id is new.
     #[inline]
     pub fn insert(&mut self, id: u32) -> bool {
         self.set(id, true)
     }
 
-    /// Whether the id was there.
+    /// Returns whether the id was there.
     #[inline]
     pub fn remove(&mut self, id: u32) -> bool {
         self.contains(id) && self.set(id, false)
     }
 
-    /// Whether that changed anything.
-    #[inline(always)]
-    fn set(&mut self, id: u32, is_in: bool) -> bool {
-        let (page, word, bit) = place(id);
+    /// Returns whether the set changed.
+    #[inline]
+    fn set(&mut self, id: u32, present: bool) -> bool {
+        let (page, word, bit) = locate(id);
         let Some(Page {
             count,
             bits: Some(bits),
         }) = self.0.get_mut(page)
         else {
-            return self.set_in_closed_page(id, is_in);
+            return self.set_without_bitmap(id, present);
         };
-        let changes = (bits[word] & bit != 0) != is_in;
+        let changes = (bits[word] & bit != 0) != present;
         if changes {
             bits[word] ^= bit;
-            *count = if is_in { *count + 1 } else { *count - 1 };
-            if count.is_multiple_of(IDS_IN_A_PAGE) {
+            *count = if present { *count + 1 } else { *count - 1 };
+            if count.is_multiple_of(IDS_PER_PAGE) {
                 self.0[page].bits = None;
             }
         }
@@ -70,14 +70,14 @@ impl IdSet {
     }
 
     #[cold]
-    fn set_in_closed_page(&mut self, id: u32, is_in: bool) -> bool {
-        if self.contains(id) == is_in {
+    fn set_without_bitmap(&mut self, id: u32, present: bool) -> bool {
+        if self.contains(id) == present {
             return false;
         }
-        let (page, ..) = place(id);
+        let (page, ..) = locate(id);
         self.0.resize(self.0.len().max(page + 1), Page::default());
-        self.0[page].bits = Some(Box::new([if is_in { 0 } else { u64::MAX }; WORDS]));
-        self.set(id, is_in)
+        self.0[page].bits = Some(Box::new([if present { 0 } else { u64::MAX }; WORDS]));
+        self.set(id, present)
     }
 }
 

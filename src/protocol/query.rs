@@ -16,9 +16,6 @@ pub fn hide_query(text: &str) -> Cow<'_, str> {
         Some((name, value)) if !value.trim_matches('=').is_empty() => format!("{name}=(hidden)"),
         _ => "(hidden)".to_owned(),
     };
-    format!(
-        "{path}?{}",
-        Vec::from_iter(query.split('&').map(hide)).join("&")
-    )
-    .into()
+    let parameters: Vec<_> = query.split('&').map(hide).collect();
+    format!("{path}?{}", parameters.join("&")).into()
 }

@@ -26,19 +26,19 @@ pub struct Rewrite {
     pub name: HeaderName,
     /// `None` removes the header.
     pub value: Option<HeaderValue>,
-    meaning: Meaning,
+    parsed: Parsed,
 }
 
-/// The value as a client reads it, parsed once.
+/// The new value as a client would read it. It is parsed once, so that a simulation need not.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Meaning {
+enum Parsed {
     RetryAfter(Option<RetryAfter>),
     Date(Option<HttpDate>),
     ETag(Option<ETag>),
     Allowance(Option<Allowance>),
     /// The request loses its If-None-Match.
     Unconditional,
-    Nothing,
+    Other,
 }
 
 impl Rewrite {
@@ -59,16 +59,16 @@ impl Rewrite {
                 "{name} frames the message, so a fault may not change it"
             ));
         }
-        let meaning = match name.as_str() {
-            "retry-after" => Meaning::RetryAfter(value.map(RetryAfter::parse)),
-            "date" => Meaning::Date(value.and_then(HttpDate::parse)),
-            "etag" => Meaning::ETag(value.map(|_| ETag::FOREIGN)),
-            "ratelimit" => Meaning::Allowance(value.and_then(Allowance::parse)),
-            "if-none-match" if value.is_none() => Meaning::Unconditional,
+        let parsed = match name.as_str() {
+            "retry-after" => Parsed::RetryAfter(value.map(RetryAfter::parse)),
+            "date" => Parsed::Date(value.and_then(HttpDate::parse)),
+            "etag" => Parsed::ETag(value.map(|_| ETag::FOREIGN)),
+            "ratelimit" => Parsed::Allowance(value.and_then(Allowance::parse)),
+            "if-none-match" if value.is_none() => Parsed::Unconditional,
             "if-none-match" | "idempotency-key" => {
                 return Err("of a request's headers, a fault can only remove If-None-Match".into());
             }
-            _ => Meaning::Nothing,
+            _ => Parsed::Other,
         };
         let encode = |value: &str| match HeaderValue::try_from(value) {
             Ok(encoded) if !value.contains(char::is_control) => Ok(encoded),
@@ -77,21 +77,21 @@ impl Rewrite {
         Ok(Self {
             name,
             value: value.map(encode).transpose()?,
-            meaning,
+            parsed,
         })
     }
 
     pub fn strips_condition(&self) -> bool {
-        self.meaning == Meaning::Unconditional
+        self.parsed == Parsed::Unconditional
     }
 
     pub fn apply(&self, response: &mut Response) {
-        match self.meaning {
-            Meaning::RetryAfter(value) => response.retry_after = value,
-            Meaning::Date(value) => response.date = value,
-            Meaning::ETag(value) => response.etag = value,
-            Meaning::Allowance(value) => response.allowance = value,
-            Meaning::Unconditional | Meaning::Nothing => {}
+        match self.parsed {
+            Parsed::RetryAfter(value) => response.retry_after = value,
+            Parsed::Date(value) => response.date = value,
+            Parsed::ETag(value) => response.etag = value,
+            Parsed::Allowance(value) => response.allowance = value,
+            Parsed::Unconditional | Parsed::Other => {}
         }
     }
 }
