@@ -1,72 +1,111 @@
 //! Moves a world's messages over sockets, and its time with the wall clock.
 
 use std::io;
+use std::sync::Arc;
 
-use bytes::Bytes;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
+use super::adapter::{Adapter, Admission};
 use super::clock::Clock;
-use super::edge::{Admission, Edge};
-use super::lane::{Failure, Order};
-use super::listener::{Received, Reply};
-use super::machine;
-use super::pool::{Pool, Sent};
-use crate::engine::EngineError;
+use super::connection::{Connection, Destination, HttpClient, HttpResult};
+use super::connection::{OutboundRequest, TransportError};
+use super::listener::{HttpServer, InboundRequest, ReadLimits, Reply, with_date};
+use super::meter::{self, ByteCounts};
+use super::pool::{ConnectionHandle, Pool, SentRequest};
+use super::system;
 use crate::engine::world::{Message, World};
+use crate::engine::{Control, EngineError};
+use crate::ledger::Measurement;
 use crate::metrics::Histogram;
-use crate::protocol::{Arena, Call, Handle, RequestId};
+use crate::protocol::{Arena, Call, RequestId, Response};
 use crate::time::{Duration, Time};
 
-/// How often a quiet run looks at whether it should stop.
-const HEARTBEAT: Duration = Duration::from_millis(20);
+/// How often an idle run checks whether it should stop.
+const MAX_SLEEP: Duration = Duration::from_millis(20);
 /// A timer would round a shorter wait up to a millisecond, so the driver only yields.
-const SHORTEST_SLEEP: Duration = Duration::from_nanos(20_000);
+const MIN_SLEEP: Duration = Duration::from_nanos(20_000);
 
+/// What the socket tasks tell the driver.
 pub(super) enum Event {
-    Received(Received, oneshot::Sender<Reply>),
+    Received(InboundRequest, oneshot::Sender<Reply>),
     Connected { port: u16 },
-    Ended(Handle, Result<http::Response<Bytes>, Failure>),
-    CannotAccept(io::Error),
+    Completed(RequestId, HttpResult),
+    AcceptFailed(io::Error),
 }
 
-pub(super) type Events = UnboundedSender<Event>;
+pub(super) type EventSender = UnboundedSender<Event>;
 
-pub(super) struct Driver<'a, E: Edge> {
+pub(super) struct Driver<'a, A: Adapter> {
     pub world: World<'a>,
-    pub edge: E,
-    pub pool: Pool,
-    /// How long after their time answers were handed to a socket.
+    pub adapter: A,
+    pub client: Arc<HttpClient>,
+    /// How long after they were due answers were handed to a socket.
     pub answer_lateness: Histogram,
     clock: Clock,
+    pool: Pool,
     events: UnboundedReceiver<Event>,
-    awaited: Arena<(E::Note, oneshot::Sender<Reply>)>,
+    event_sender: EventSender,
+    /// Inbound requests that the world has not answered yet.
+    pending: Arena<(A::Pending, oneshot::Sender<Reply>)>,
 }
 
-impl<'a, E: Edge> Driver<'a, E> {
-    pub fn new(world: World<'a>, edge: E, pool: Pool, events: UnboundedReceiver<Event>) -> Self {
-        let (clock, answer_lateness) = (pool.carrier.clock, Histogram::default());
+impl<'a, A: Adapter> Driver<'a, A> {
+    pub fn new(world: World<'a>, adapter: A, client: HttpClient, clock: Clock) -> Self {
+        let (event_sender, events) = unbounded_channel();
         Self {
             world,
-            edge,
-            pool,
-            answer_lateness,
+            adapter,
+            client: Arc::new(client),
+            answer_lateness: Histogram::default(),
             clock,
+            pool: Pool::default(),
             events,
-            awaited: Arena::default(),
+            event_sender,
+            pending: Arena::default(),
         }
     }
 
-    /// Runs until `is_over`, and gives the time then.
+    /// Starts to accept connections, and returns the running count of their bytes.
+    pub fn accept(&self, listener: TcpListener, limits: Option<ReadLimits>) -> Arc<ByteCounts> {
+        let bytes = Arc::<ByteCounts>::default();
+        let server = HttpServer {
+            events: self.event_sender.clone(),
+            clock: self.clock,
+            bytes: bytes.clone(),
+            limits,
+        };
+        tokio::spawn(server.accept(listener));
+        bytes
+    }
+
+    /// Runs until the world's own clients are done, and measures the run.
+    pub async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A), EngineError> {
+        let is_over = |world: &World| world.is_finished() || control.is_stopped();
+        let end = self.run(is_over).await?;
+        let mut measurement = self.world.finish(end);
+        let bytes = &self.client.bytes;
+        meter::report_send_lateness(&self.client, &mut measurement);
+        meter::report_answer_lateness(&self.answer_lateness, &mut measurement);
+        meter::report_socket_bytes(bytes.written(), bytes.read(), &mut measurement);
+        Ok((measurement, self.adapter))
+    }
+
+    /// Runs until `is_over`, and returns the time at which it stopped.
     pub async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time, EngineError> {
-        let mut alarm = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
-        let (mut alarm_at, mut event) = (Time::ZERO, None);
+        let mut timer = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
+        let mut timer_at = Time::ZERO;
+        let mut event = None;
         loop {
             let now = self.clock.now();
-            self.catch_up(now);
+            // The world runs each of its timers at the scheduled time, so lateness never adds up.
+            while self.world.handle_wake(now) {
+                self.send_messages(now);
+            }
             if let Some(event) = event.take() {
                 self.handle(now, event)?;
-                self.carry_messages(now);
+                self.send_messages(now);
             }
             self.world.check()?;
             if is_over(&self.world) {
@@ -77,63 +116,59 @@ impl<'a, E: Edge> Driver<'a, E> {
                 continue;
             }
             let wake = self.world.next_wake().unwrap_or(Time::NEVER);
-            if wake - now < SHORTEST_SLEEP {
+            if wake - now < MIN_SLEEP {
                 tokio::task::yield_now().await;
                 continue;
             }
-            if alarm_at <= now || wake < alarm_at {
-                alarm_at = wake.min(now + HEARTBEAT);
-                alarm.as_mut().reset(self.clock.instant(alarm_at).into());
+            if timer_at <= now || wake < timer_at {
+                timer_at = wake.min(now + MAX_SLEEP);
+                timer.as_mut().reset(self.clock.instant(timer_at).into());
             }
             tokio::select! {
                 biased;
                 next = self.events.recv() => event = next,
-                () = &mut alarm => {}
+                () = &mut timer => {}
             }
-        }
-    }
-
-    /// Each timer runs at its scheduled time, so that lateness never adds up.
-    fn catch_up(&mut self, now: Time) {
-        while self.world.handle_wake(now) {
-            self.carry_messages(now);
         }
     }
 
     fn handle(&mut self, now: Time, event: Event) -> Result<(), EngineError> {
         match event {
-            Event::Received(received, reply) => {
-                match self.edge.admit(&mut self.world, now, received) {
-                    Admission::Admit(request, note) => {
-                        let request_id = RequestId(self.awaited.insert((note, reply)));
-                        self.world.handle_request(now, request_id, request);
+            Event::Received(inbound, reply) => {
+                match self.adapter.admit(&mut self.world, now, inbound) {
+                    Admission::Admit(request, pending) => {
+                        let id = RequestId(self.pending.insert((pending, reply)));
+                        self.world.handle_request(now, id, request);
                     }
                     Admission::Answer(answer) => {
-                        drop(reply.send(Reply::Answer(self.clock.dated(answer))))
+                        reply.send(Reply::Answer(with_date(answer))).ok();
                     }
                 }
             }
-            Event::Connected { port } => self.edge.connected(port),
-            Event::Ended(_, Err(Failure::Connect(error))) if machine::is_exhausted(&error) => {
-                return Err(machine::shortage(&error, self.pool.in_flight()));
-            }
-            Event::Ended(lane, ended) => {
-                if let Some(sent) = self.pool.release(lane) {
-                    let outcome = self.edge.read_outcome(now, &sent, ended)?;
-                    self.world.handle_outcome(now, sent.request_id, outcome);
+            Event::Connected { port } => self.adapter.connected(port),
+            Event::Completed(id, result) => {
+                if let Err(TransportError::Connect(error)) = &result
+                    && system::is_out_of_files(error)
+                {
+                    return Err(system::out_of_files(error, self.pool.in_flight()));
+                }
+                if let Some(sent) = self.pool.release(id) {
+                    let outcome = self.adapter.read_outcome(now, &sent, result)?;
+                    self.world.handle_outcome(now, id, outcome);
                 }
             }
-            Event::CannotAccept(error) if self.edge.cannot_accept(&error) => {
-                return Err(machine::shortage(&error, self.pool.in_flight()));
+            Event::AcceptFailed(error) => {
+                if self.adapter.accept_failed(&error) {
+                    return Err(system::out_of_files(&error, self.pool.in_flight()));
+                }
             }
-            Event::CannotAccept(_) => {}
         }
         Ok(())
     }
 
-    fn carry_messages(&mut self, now: Time) {
-        // A withheld answer is followed by a reset, or else its client is left waiting.
-        let mut withheld = None;
+    fn send_messages(&mut self, now: Time) {
+        // An unsent answer is followed by a reset, or else its client is left waiting.
+        let mut unanswered = None;
         while let Some(message) = self.world.poll_message() {
             match message {
                 Message::Request {
@@ -141,46 +176,56 @@ impl<'a, E: Edge> Driver<'a, E> {
                     poller,
                     request,
                 } => {
-                    self.send(Sent {
-                        request_id,
+                    let sent = SentRequest {
                         poller,
                         request,
                         at: now,
-                    });
+                    };
+                    self.send_request(request_id, sent);
                 }
-                Message::Abandon(request_id) => self.pool.abandon(request_id),
-                Message::Answer(request_id, response) => {
-                    self.answer_lateness.record(now - self.world.now());
-                    if let Some((note, reply)) = self.awaited.remove(request_id.0) {
-                        let is_heard = !reply.is_closed();
-                        let answer = self
-                            .edge
-                            .answer(&self.world, now, note, &response, is_heard);
-                        reply.send(Reply::Answer(answer)).ok();
+                Message::Abandon(id) => self.pool.abandon(id),
+                Message::Answer(id, response) => self.send_answer(now, id, &response),
+                Message::Unsent(id, response) => {
+                    unanswered = None;
+                    if let Some((pending, reply)) = self.pending.remove(id.0) {
+                        self.adapter
+                            .answer(&self.world, now, pending, &response, false);
+                        unanswered = Some(reply);
                     }
                 }
-                Message::Unsent(request_id, response) => {
-                    withheld = self.awaited.remove(request_id.0).map(|(note, reply)| {
-                        self.edge.answer(&self.world, now, note, &response, false);
-                        reply
-                    });
+                Message::Reset(_) => {
+                    if let Some(reply) = unanswered.take() {
+                        reply.send(Reply::Reset).ok();
+                    }
                 }
-                Message::Reset(_) => drop(withheld.take().map(|reply| reply.send(Reply::Cut))),
             }
         }
     }
 
-    fn send(&mut self, sent: Sent) {
-        let (origin, request) = self.edge.dispatch(&sent);
-        let is_delivery = matches!(sent.request.call, Call::Webhook { .. });
-        self.pool.send(
-            origin,
-            Order {
-                request,
-                due: self.world.now(),
-                is_delivery,
-            },
-            sent,
-        );
+    fn send_answer(&mut self, now: Time, id: RequestId, response: &Response) {
+        let world = &self.world;
+        self.answer_lateness.record(now - world.now());
+        if let Some((pending, reply)) = self.pending.remove(id.0) {
+            let is_open = !reply.is_closed();
+            let answer = self.adapter.answer(world, now, pending, response, is_open);
+            reply.send(Reply::Answer(answer)).ok();
+        }
+    }
+
+    fn send_request(&mut self, id: RequestId, sent: SentRequest) {
+        let (origin, request) = self.adapter.encode_request(&sent);
+        let is_webhook = matches!(sent.request.call, Call::Webhook { .. });
+        let destination = Destination { origin, is_webhook };
+        let handle = self.pool.take_idle(&destination).unwrap_or_else(|| {
+            ConnectionHandle::spawn(Connection {
+                client: self.client.clone(),
+                destination,
+                clock: self.clock,
+                events: self.event_sender.clone(),
+            })
+        });
+        let due = self.world.now();
+        let outbound = OutboundRequest { id, request, due };
+        self.pool.send(handle, outbound, sent);
     }
 }

@@ -1,14 +1,16 @@
-//! Takes requests from sockets. A handler only submits its request and awaits the reply, because
-//! hyper drops it when its client hangs up, and the provider must not notice that.
+//! Accepts connections and reads requests from them.
+//!
+//! A handler only passes its request to the driver and awaits the reply. hyper drops the handler
+//! when the client disconnects, and that must not stop the provider's work on the request.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
@@ -18,63 +20,79 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::oneshot;
 
 use super::clock::Clock;
-use super::driver::{Event, Events};
-use super::meter::{Metered, Traffic};
+use super::driver::{Event, EventSender};
+use super::meter::{ByteCounts, Metered};
+use crate::engine::EngineError;
 use crate::ledger::grading::Arrival;
-use crate::protocol::wire::Rejection;
+use crate::protocol::wire::{HttpRequest, HttpResponse, Rejection};
+use crate::time::Time;
 
-const LONGEST_HEAD: usize = 64 << 10;
-const LONGEST_IDLE: Duration = Duration::from_secs(600);
+const MAX_HEADER_BYTES: usize = 64 << 10;
+const MAX_IDLE: Duration = Duration::from_secs(600);
 
-pub(super) struct Received {
-    pub request: http::Request<Bytes>,
+pub(super) struct InboundRequest {
+    pub request: HttpRequest,
     pub peer: SocketAddr,
     pub arrival: Arrival,
 }
 
-/// To drop its sender instead is to leave the request unanswered for good.
+/// If the sender of a reply is dropped instead, the request is never answered.
 pub(super) enum Reply {
-    Answer(http::Response<Bytes>),
-    Cut,
+    Answer(HttpResponse),
+    Reset,
 }
 
-/// What a client that is not simctl's own may ask of a connection.
+/// Limits on requests from clients that are not simctl's own.
 #[derive(Clone, Copy)]
-pub(super) struct Bounds {
-    pub body: usize,
+pub(super) struct ReadLimits {
+    pub max_body: usize,
     pub read_timeout: Duration,
 }
 
 #[derive(Clone)]
-pub(super) struct Listening {
-    pub events: Events,
+pub(super) struct HttpServer {
+    pub events: EventSender,
     pub clock: Clock,
-    pub traffic: Arc<Traffic>,
-    pub bounds: Option<Bounds>,
+    pub bytes: Arc<ByteCounts>,
+    pub limits: Option<ReadLimits>,
 }
 
-pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() {
-        TcpSocket::new_v4()
-    } else {
-        TcpSocket::new_v6()
-    }?;
+/// Returns the listener and its address, which has the real port if port 0 was asked for.
+pub(super) fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), EngineError> {
+    bind(address).map_err(|error| EngineError::Live(format!("cannot listen on {address}: {error}")))
+}
+
+fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
-    // As long a queue as the system gives: a connection that overflows it waits a second.
-    socket.listen(u16::MAX.into())
+    let bound = socket.local_addr()?;
+    // Ask for the longest backlog, because a connection that overflows it waits for a second.
+    Ok((socket.listen(u16::MAX.into())?, bound))
 }
 
-impl Listening {
+/// Adds Date to an answer that is not from the provider, as RFC 9110 §6.6.1 requires.
+pub(super) fn with_date(mut answer: HttpResponse) -> HttpResponse {
+    let date = httpdate::fmt_http_date(SystemTime::now());
+    let date = HeaderValue::try_from(date).expect("a date is plain text");
+    answer.headers_mut().insert(header::DATE, date);
+    answer
+}
+
+impl HttpServer {
     pub async fn accept(self, listener: TcpListener) {
         for number in 0.. {
             match listener.accept().await {
                 Ok((stream, peer)) => {
-                    let connection = Connection {
-                        listening: self.clone(),
+                    let connection = InboundConnection {
+                        server: self.clone(),
                         peer,
-                        first: Arrival::opening(number, self.clock.now()),
-                        traffic: Arc::default(),
+                        number,
+                        opened: self.clock.now(),
+                        bytes: Arc::default(),
                         is_busy: AtomicBool::new(false),
                         consumed: AtomicU64::new(0),
                     };
@@ -82,7 +100,7 @@ impl Listening {
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
-                    self.events.send(Event::CannotAccept(error)).ok();
+                    self.events.send(Event::AcceptFailed(error)).ok();
                     tokio::time::sleep(Duration::from_millis(50)).await;
                 }
             }
@@ -90,148 +108,123 @@ impl Listening {
     }
 }
 
-struct Connection {
-    listening: Listening,
+struct InboundConnection {
+    server: HttpServer,
     peer: SocketAddr,
-    first: Arrival,
-    traffic: Arc<Traffic>,
+    number: u64,
+    opened: Time,
+    bytes: Arc<ByteCounts>,
+    /// Whether a request is being handled.
     is_busy: AtomicBool,
-    /// Bytes read by the end of the last request. Any more are the start of another.
+    /// The bytes read up to the end of the last request. Any further bytes start a new request.
     consumed: AtomicU64,
 }
 
-impl Connection {
+impl InboundConnection {
     async fn serve(&self, stream: TcpStream) {
         stream.set_nodelay(true).ok();
-        let tallies = [self.traffic.clone(), self.listening.traffic.clone()];
+        let counts = vec![self.bytes.clone(), self.server.bytes.clone()];
+        let io = TokioIo::new(Metered { stream, counts });
         let mut serving = http1::Builder::new()
             .auto_date_header(false)
-            .max_header_size(LONGEST_HEAD)
-            .serve_connection(
-                TokioIo::new(Metered { stream, tallies }),
-                service_fn(|request| self.handle(request)),
-            );
+            .max_header_size(MAX_HEADER_BYTES)
+            .serve_connection(io, service_fn(|request| self.handle(request)));
         let ended = tokio::select! {
             biased;
             ended = &mut serving => ended,
-            () = self.stalls() => return,
+            () = self.timed_out() => return,
         };
         if ended.is_err_and(|error| error.is_user()) {
-            // Closing it now sends a reset, and not an orderly end.
-            serving
-                .into_parts()
-                .io
-                .into_inner()
-                .stream
-                .set_zero_linger()
-                .ok();
+            // With zero linger, closing the socket sends a reset instead of an orderly shutdown.
+            let stream = serving.into_parts().io.into_inner().stream;
+            stream.set_zero_linger().ok();
         }
     }
 
-    /// Ends when a request's headers are overdue. hyper's own timeout would also close a connection
-    /// that is only waiting out a Retry-After, and costs a timer for each request.
-    async fn stalls(&self) {
-        let Some(bounds) = self.listening.bounds else {
+    /// Completes when a request's headers are overdue, or the connection has long been idle.
+    ///
+    /// hyper's own timeout would also close a connection whose client is only waiting for a
+    /// Retry-After to pass, and it costs a timer for each request.
+    async fn timed_out(&self) {
+        let Some(limits) = self.server.limits else {
             return std::future::pending().await;
         };
-        let (step, mut seen, mut waited) = (bounds.read_timeout / 2, (0, false), Duration::ZERO);
+        let step = limits.read_timeout / 2;
+        let mut last_state = (0, false);
+        let mut waited = Duration::ZERO;
         loop {
             tokio::time::sleep(step).await;
             let consumed = self.consumed.load(Relaxed);
-            let is_partway = consumed == 0 || self.traffic.read() > consumed;
-            let is_unchanged = std::mem::replace(&mut seen, (consumed, is_partway)) == seen;
-            let is_waiting = is_unchanged && !self.is_busy.load(Relaxed);
-            waited = if is_waiting {
-                waited + step
-            } else {
-                Duration::ZERO
-            };
-            if waited
-                >= if is_partway {
-                    bounds.read_timeout
-                } else {
-                    LONGEST_IDLE
-                }
+            let is_reading = consumed == 0 || self.bytes.read() > consumed;
+            waited += step;
+            if (consumed, is_reading) != last_state || self.is_busy.load(Relaxed) {
+                last_state = (consumed, is_reading);
+                waited = Duration::ZERO;
+            }
+            if (is_reading && waited >= limits.read_timeout) || (!is_reading && waited >= MAX_IDLE)
             {
                 return;
             }
         }
     }
 
-    async fn handle(
-        &self,
-        request: http::Request<Incoming>,
-    ) -> io::Result<http::Response<Full<Bytes>>> {
+    async fn handle(&self, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
         self.is_busy.store(true, Relaxed);
         let arrival = Arrival {
-            began: self.listening.clock.now(),
-            ..self.first
+            connection: self.number,
+            opened: self.opened,
+            began: self.server.clock.now(),
         };
         let (head, body) = request.into_parts();
-        let answer = match self.read(body).await {
+        let answer = match self.read_body(body).await {
             Ok(body) => {
-                let request = http::Request::from_parts(head, body);
-                let received = Received {
-                    request,
+                let inbound = InboundRequest {
+                    request: Request::from_parts(head, body),
                     peer: self.peer,
                     arrival,
                 };
-                let (reply, replied) = oneshot::channel();
-                self.listening
-                    .events
-                    .send(Event::Received(received, reply))
-                    .ok();
-                match replied.await {
+                let (sender, reply) = oneshot::channel();
+                let event = Event::Received(inbound, sender);
+                self.server.events.send(event).ok();
+                match reply.await {
                     Ok(Reply::Answer(answer)) => answer,
-                    Ok(Reply::Cut) => return Err(io::ErrorKind::ConnectionReset.into()),
+                    Ok(Reply::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
                     Err(_) => std::future::pending().await,
                 }
             }
             Err(rejection) => {
-                let mut answer = self.listening.clock.dated(rejection.encode());
-                answer
-                    .headers_mut()
-                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                let mut answer = with_date(rejection.encode());
+                let close = HeaderValue::from_static("close");
+                answer.headers_mut().insert(header::CONNECTION, close);
                 answer
             }
         };
-        self.consumed.store(self.traffic.read(), Relaxed);
+        self.consumed.store(self.bytes.read(), Relaxed);
         self.is_busy.store(false, Relaxed);
         Ok(answer.map(Full::new))
     }
 
-    async fn read(&self, body: Incoming) -> Result<Bytes, Rejection> {
+    async fn read_body(&self, body: Incoming) -> Result<Bytes, Rejection> {
         if body.is_end_stream() {
             return Ok(Bytes::new());
         }
-        let unbounded = Bounds {
-            body: usize::MAX,
-            read_timeout: Duration::MAX,
+        let (max_body, timeout) = match self.server.limits {
+            Some(limits) => (limits.max_body, limits.read_timeout),
+            None => (usize::MAX, Duration::MAX),
         };
-        let bounds = self.listening.bounds.unwrap_or(unbounded);
+        let reject = |status, detail: &str| Err(Rejection::new(status, detail));
         let too_large = || {
-            let detail = format!("the body is over `serve.max_body`, {} bytes", bounds.body);
-            Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+            let detail = format!("the body is over `serve.max_body`, {max_body} bytes");
+            reject(StatusCode::PAYLOAD_TOO_LARGE, &detail)
         };
-        if body.size_hint().lower() > bounds.body as u64 {
-            return Err(too_large());
+        if body.size_hint().lower() > max_body as u64 {
+            return too_large();
         }
-        match tokio::time::timeout(
-            bounds.read_timeout,
-            Limited::new(body, bounds.body).collect(),
-        )
-        .await
-        {
+        match tokio::time::timeout(timeout, Limited::new(body, max_body).collect()).await {
             Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(_)) => Err(Rejection::new(
-                StatusCode::BAD_REQUEST,
-                "the body is malformed",
-            )),
-            Err(_) => Err(Rejection::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "the body stopped arriving",
-            )),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => too_large(),
+            Ok(Err(_)) => reject(StatusCode::BAD_REQUEST, "the body is malformed"),
+            Err(_) => reject(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving"),
         }
     }
 }

@@ -1,147 +1,151 @@
-//! `--live`: both sides are simctl's own, so ids cross the wire as they are.
+//! `--live`: both sides are simctl's own, so ids need no translation.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http::StatusCode;
+use http::{StatusCode, Uri};
 
-use super::edge::{Admission, Dispatch, Edge};
-use super::lane::Failure;
-use super::listener::Received;
-use super::machine;
+use super::adapter::{Adapter, Admission};
+use super::clock::Clock;
+use super::connection::{HttpClient, HttpResult, TransportError};
+use super::driver::Driver;
+use super::listener::{InboundRequest, listen};
 use super::origin::Origin;
-use super::pool::Sent;
-use crate::engine::EngineError;
-use crate::engine::world::World;
-use crate::protocol::wire::{
-    Asked, CLIENT_ID, Context, Format, Rejection, Signer, WEBHOOK_PATH, header_text, read_delivery,
-    read_handle, read_head,
-};
-use crate::protocol::{
-    Batch, Body, Call, ClientId, IdSet, IdempotencyKey, Outcome, Problem, Request, Response,
-};
-use crate::time::Time;
+use super::pool::SentRequest;
+use super::system;
+use crate::engine::world::{Sides, World};
+use crate::engine::{EngineError, RunOptions};
+use crate::ledger::Measurement;
+use crate::protocol::wire::{self, Environment, Format, HttpRequest, HttpResponse};
+use crate::protocol::wire::{ParsedBatch, ParsedCall, Rejection, Signer, read_handle};
+use crate::protocol::{Batch, Body, Call, ClientId, IdSet, IdempotencyKey};
+use crate::protocol::{Outcome, Problem, Request, Response};
+use crate::scenario::Scenario;
+use crate::time::{Calendar, Time};
 
-pub(super) struct Loopback {
+/// Starts the provider on a free loopback port and runs the clients against it.
+pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
+    let control = run.control;
+    system::runtime()?.block_on(async {
+        let (listener, address) = listen((Ipv4Addr::LOCALHOST, 0).into())?;
+        let url = Uri::try_from(format!("http://{address}")).expect("an address makes a URL");
+        let adapter = LoopbackAdapter {
+            format: scenario.format(),
+            origin: Arc::new(Origin::of(&url).expect("it is plain HTTP")),
+            signer: Signer::new(&system::new_webhook_secret()),
+            own_ports: IdSet::default(),
+        };
+        let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
+        let driver = Driver::new(world, adapter, HttpClient::loopback(), Clock::start());
+        driver.accept(listener, None);
+        let (measurement, _) = driver.run_clients(control).await?;
+        Ok(measurement)
+    })
+}
+
+struct LoopbackAdapter {
     format: Format,
     origin: Arc<Origin>,
     signer: Option<Signer>,
-    /// Ids index the world's tables, so no other program on the machine may send any.
+    /// Ids index the world's tables, so only requests from our own connections are admitted.
     own_ports: IdSet,
 }
 
-impl Loopback {
-    pub fn new(format: Format, origin: Origin) -> Self {
-        let signer = Signer::new(&machine::new_webhook_secret());
-        Self {
-            format,
-            origin: Arc::new(origin),
-            signer,
-            own_ports: IdSet::default(),
-        }
-    }
-
-    /// The calendar is the simulated one, so that dates round to seconds in the same way.
-    fn context(&self, now: Time) -> Context<'_> {
-        Context {
+impl LoopbackAdapter {
+    /// It uses the simulated calendar, so that both engines round dates to the same seconds.
+    fn env(&self, now: Time) -> Environment<'_> {
+        Environment {
             host: &self.origin.authority,
-            now: Context::SIMULATED.calendar.date(now),
+            now: Environment::SIMULATED.calendar.date(now),
             signer: self.signer.as_ref(),
-            ..Context::SIMULATED
+            ..Environment::SIMULATED
         }
     }
 
-    fn read(&self, now: Time, request: &http::Request<Bytes>) -> Option<Request> {
-        let context = self.context(now);
-        let Some(client) = header_text(request.headers(), &CLIENT_ID) else {
-            let call =
-                read_delivery(request, &context).filter(|_| request.uri() == WEBHOOK_PATH)?;
-            return Some(Request {
-                client: ClientId::default(),
-                call,
-            });
+    fn read_request(&self, now: Time, request: &HttpRequest) -> Option<Request> {
+        let env = self.env(now);
+        let (client, call) = match wire::header_text(request.headers(), &wire::CLIENT_ID) {
+            Some(client) => {
+                let parsed = self.format.read_request(request).ok()?;
+                (read_client(client)?, read_call(parsed, &env)?)
+            }
+            None if request.uri() == wire::WEBHOOK_PATH => {
+                (ClientId::default(), wire::read_delivery(request, &env)?)
+            }
+            None => return None,
         };
-        let id = |text: &str| read_handle(text).map(ClientId);
-        let key = |text: Option<String>| read_handle(text?.get(1..)?).map(IdempotencyKey);
-        let batch = |ids: Vec<String>, payload_bytes| {
-            let records = ids
-                .iter()
-                .map(|id| context.read_record(id))
-                .collect::<Option<_>>()?;
-            Some(Box::new(Batch {
-                records,
-                payload_bytes,
-            }))
-        };
-        let call = match self.format.read_request(request).ok()? {
-            Asked::Create {
-                reference,
-                announce,
-                key: text,
-            } => Call::Create {
-                reference: id(&reference?)?,
-                announce,
-                key: key(text),
-            },
-            Asked::FindJob { reference } => Call::FindJob {
-                reference: id(&reference)?,
-            },
-            Asked::Records {
-                ids,
-                payload_bytes,
-                key: text,
-            } => Call::Records {
-                batch: batch(ids, payload_bytes)?,
-                key: key(text),
-            },
-            Asked::Lookup { ids, payload_bytes } => Call::Lookup(batch(ids, payload_bytes)?),
-            Asked::Typed(call) => call,
-        };
-        Some(Request {
-            client: id(client)?,
-            call,
-        })
+        Some(Request { client, call })
     }
 }
 
-impl Edge for Loopback {
-    type Note = ();
+fn read_client(text: &str) -> Option<ClientId> {
+    read_handle(text).map(ClientId)
+}
 
-    fn dispatch(&mut self, sent: &Sent) -> Dispatch {
-        (
-            self.origin.clone(),
-            self.format
-                .encode_request(&sent.request, &self.context(sent.at)),
-        )
+fn read_call(parsed: ParsedCall, env: &Environment) -> Option<Call> {
+    // The first letter of a key only says whether it is for a job or a batch.
+    let read_key = |key: Option<String>| read_handle(key?.get(1..)?).map(IdempotencyKey);
+    let read_batch = |batch: &ParsedBatch| {
+        let records = batch.ids.iter().map(|id| env.read_record(id));
+        Some(Box::new(Batch {
+            records: records.collect::<Option<_>>()?,
+            payload_bytes: batch.payload_bytes,
+        }))
+    };
+    Some(match parsed {
+        ParsedCall::Create(create) => Call::Create {
+            reference: read_client(&create.reference?)?,
+            announce: create.announce,
+            key: read_key(create.key),
+        },
+        ParsedCall::FindJob(reference) => Call::FindJob {
+            reference: read_client(&reference)?,
+        },
+        ParsedCall::Records(batch) => Call::Records {
+            batch: read_batch(&batch)?,
+            key: read_key(batch.key),
+        },
+        ParsedCall::Lookup(batch) => Call::Lookup(read_batch(&batch)?),
+        ParsedCall::Typed(call) => call,
+    })
+}
+
+impl Adapter for LoopbackAdapter {
+    type Pending = ();
+
+    fn encode_request(&mut self, sent: &SentRequest) -> (Arc<Origin>, HttpRequest) {
+        let env = self.env(sent.at);
+        let request = self.format.encode_request(&sent.request, &env);
+        (self.origin.clone(), request)
     }
 
     fn read_outcome(
         &mut self,
         now: Time,
-        sent: &Sent,
-        ended: Result<http::Response<Bytes>, Failure>,
+        sent: &SentRequest,
+        result: HttpResult,
     ) -> Result<Outcome, EngineError> {
-        let answer = match ended {
+        let answer = match result {
             Ok(answer) => answer,
-            Err(Failure::Connect(error)) => {
+            Err(TransportError::Connect(error)) => {
                 return Err(EngineError::Live(format!(
                     "this machine cannot open another loopback connection: {error}. Lower the load, \
                      or run in simulated time"
                 )));
             }
-            Err(failure) => return Ok(failure.outcome()),
+            Err(error) => return Ok(error.outcome()),
         };
-        let mut response = read_head(&answer);
-        self.format.recognise(answer.headers(), &mut response);
+        let mut response = wire::read_head(&answer);
+        self.format
+            .identify_headers(answer.headers(), &mut response);
         // A `status` fault can give an error document a 2xx status.
         if answer.body().starts_with(br#"{"type":"about:blank""#) || response.status == 204 {
             if response.body == Body::Empty {
                 response.body = Body::Problem(Problem::Plain);
             }
         } else if response.is_success() {
-            let body = self
-                .format
-                .read_body(&sent.request.call, &answer, &self.context(now));
+            let env = self.env(now);
+            let body = self.format.read_body(&sent.request.call, &answer, &env);
             response.body = body.map_err(|why| {
                 EngineError::Live(format!("the `[dialect]` cannot read its own answer: {why}"))
             })?;
@@ -149,26 +153,25 @@ impl Edge for Loopback {
         Ok(Outcome::Answer(response))
     }
 
-    fn admit(&mut self, _: &mut World, now: Time, received: Received) -> Admission<()> {
-        let is_own = self.own_ports.contains(received.peer.port().into());
-        match is_own.then(|| self.read(now, &received.request)).flatten() {
-            Some(request) => Admission::Admit(request, ()),
-            None => {
-                let detail = "this port is for a live run's own clients; use `simctl serve`";
-                Admission::Answer(Rejection::new(StatusCode::FORBIDDEN, detail).encode())
-            }
+    fn admit(&mut self, _: &mut World, now: Time, inbound: InboundRequest) -> Admission<()> {
+        if self.own_ports.contains(inbound.peer.port().into())
+            && let Some(request) = self.read_request(now, &inbound.request)
+        {
+            return Admission::Admit(request, ());
         }
+        let detail = "this port is for a live run's own clients; use `simctl serve`";
+        Admission::Answer(Rejection::new(StatusCode::FORBIDDEN, detail).encode())
     }
 
     fn answer(
         &mut self,
         _: &World,
         now: Time,
-        (): (),
+        _: (),
         response: &Response,
         _: bool,
-    ) -> http::Response<Bytes> {
-        self.format.encode_response(response, &self.context(now))
+    ) -> HttpResponse {
+        self.format.encode_response(response, &self.env(now))
     }
 
     fn connected(&mut self, port: u16) {

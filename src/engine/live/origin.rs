@@ -1,4 +1,4 @@
-//! Where requests go, and how a connection is opened to there.
+//! The origin of a URL, and how to open a connection to it.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -17,7 +17,7 @@ use tokio_rustls::TlsConnector;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Origin {
     is_secure: bool,
-    /// As the Host header has it: in lower case, and without a default port.
+    /// The value of the Host header: in lower case, and without a default port.
     pub authority: String,
     host: String,
     port: u16,
@@ -26,7 +26,7 @@ pub(super) struct Origin {
 impl Origin {
     /// The error never quotes the URL, which may hold a credential.
     pub fn of(url: &Uri) -> Result<Self, &'static str> {
-        let (is_secure, usual_port) = match url.scheme_str() {
+        let (is_secure, default_port) = match url.scheme_str() {
             Some("http") => (false, 80),
             Some("https") => (true, 443),
             _ => return Err("it must start with http:// or https://"),
@@ -35,14 +35,14 @@ impl Origin {
         if written.as_str().contains('@') {
             return Err("it may not hold a user name or password");
         }
-        let port = match written.as_str()[written.host().len()..].trim_start_matches(':') {
-            "" => usual_port,
-            port => port
-                .parse()
-                .map_err(|_| "its port is not a number up to 65535")?,
+        let port_text = written.as_str()[written.host().len()..].trim_start_matches(':');
+        let port = match port_text.parse() {
+            Ok(port) => port,
+            Err(_) if port_text.is_empty() => default_port,
+            Err(_) => return Err("its port is not a number up to 65535"),
         };
         let host = written.host().to_ascii_lowercase();
-        let authority = if port == usual_port {
+        let authority = if port == default_port {
             host.clone()
         } else {
             format!("{host}:{port}")
@@ -58,12 +58,8 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}://{}",
-            if self.is_secure { "https" } else { "http" },
-            self.authority
-        )
+        let scheme = if self.is_secure { "https" } else { "http" };
+        write!(f, "{scheme}://{}", self.authority)
     }
 }
 
@@ -74,19 +70,18 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 #[derive(Default)]
 pub(super) struct Connector {
     ca_file: Option<PathBuf>,
-    /// Loaded when first needed: a machine that only speaks HTTP may have no certificates.
+    /// This is loaded on first use, because a system that only uses HTTP may have no certificates.
     tls: OnceLock<Result<TlsConnector, String>>,
 }
 
 impl Connector {
-    pub fn trusting(ca_file: Option<PathBuf>) -> Self {
-        Self {
-            ca_file,
-            tls: OnceLock::new(),
-        }
+    /// It trusts the certificates in `ca_file`, or else those of the system.
+    pub fn new(ca_file: Option<PathBuf>) -> Self {
+        let tls = OnceLock::new();
+        Self { ca_file, tls }
     }
 
-    /// Gives the stream and its local port.
+    /// Returns the stream and its local port.
     pub async fn connect(&self, origin: &Origin) -> io::Result<(Box<dyn Stream>, u16)> {
         let stream = TcpStream::connect((origin.host.as_str(), origin.port)).await?;
         stream.set_nodelay(true)?;
@@ -94,28 +89,22 @@ impl Connector {
         if !origin.is_secure {
             return Ok((Box::new(stream), port));
         }
-        let tls = self
-            .tls
-            .get_or_init(|| load_tls(self.ca_file.as_deref()))
-            .clone();
+        let tls = self.tls.get_or_init(|| load_tls(self.ca_file.as_deref()));
         let name = ServerName::try_from(origin.host.clone()).map_err(io::Error::other)?;
-        let secured = tls
-            .map_err(io::Error::other)?
-            .connect(name, stream)
-            .await
-            .map_err(|error| {
-                let is_certificate = (error.get_ref().and_then(|inner| inner.downcast_ref()))
-                    .is_some_and(|inner| matches!(inner, rustls::Error::InvalidCertificate(_)));
-                let advice = match is_certificate {
-                    true => {
-                        "to trust a private authority, name its certificate in `target.ca_file`"
-                    }
-                    false => "does it speak plain http://?",
-                };
-                io::Error::other(format!("TLS failed: {error}; {advice}"))
-            })?;
-        Ok((Box::new(secured), port))
+        let tls = tls.clone().map_err(io::Error::other)?;
+        let stream = tls.connect(name, stream).await.map_err(explain_tls_error)?;
+        Ok((Box::new(stream), port))
     }
+}
+
+fn explain_tls_error(error: io::Error) -> io::Error {
+    let advice = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(_)) => {
+            "to trust a private authority, name its certificate in `target.ca_file`"
+        }
+        _ => "does it speak plain http://?",
+    };
+    io::Error::other(format!("TLS failed: {error}; {advice}"))
 }
 
 #[expect(
@@ -158,8 +147,7 @@ fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> 
         roots.add(certificate?)?;
     }
     if roots.is_empty() {
-        Err("it holds no PEM certificate".into())
-    } else {
-        Ok(roots)
+        return Err("it holds no PEM certificate".into());
     }
+    Ok(roots)
 }

@@ -1,101 +1,71 @@
-//! The lanes: as many as there are requests in flight, so that no request waits for another.
-
-use std::sync::Arc;
+//! Outbound connections. Each request in flight has its own, so that none waits for another.
 
 use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 
-use super::lane::{Carrier, Order};
-use super::origin::Origin;
-use crate::protocol::{Arena, ClientId, Handle, Request, RequestId};
+use super::connection::{Connection, Destination, OutboundRequest};
+use crate::protocol::{ClientId, Request, RequestId};
 use crate::time::Time;
 
-/// A request of the world's, on its way.
-pub(super) struct Sent {
-    pub request_id: RequestId,
+/// A request from the world that has no outcome yet.
+pub(super) struct SentRequest {
     pub poller: Option<ClientId>,
     pub request: Request,
     pub at: Time,
 }
 
-/// An origin, and whether webhooks go there.
-type Destination = (Arc<Origin>, bool);
-
-struct Lane {
+/// Controls the task that runs a [`Connection`].
+pub(super) struct ConnectionHandle {
     destination: Destination,
-    orders: UnboundedSender<Box<Order>>,
-    task: Option<AbortHandle>,
-    carrying: Option<Sent>,
+    requests: UnboundedSender<Box<OutboundRequest>>,
+    task: AbortHandle,
 }
 
+impl ConnectionHandle {
+    pub fn spawn(connection: Connection) -> Self {
+        let (requests, receiver) = unbounded_channel();
+        Self {
+            destination: connection.destination.clone(),
+            requests,
+            task: tokio::spawn(connection.run(receiver)).abort_handle(),
+        }
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Pool {
-    pub carrier: Arc<Carrier>,
-    lanes: Arena<Lane>,
-    idle: FxHashMap<Destination, Vec<Handle>>,
-    busy: FxHashMap<RequestId, Handle>,
+    idle: FxHashMap<Destination, Vec<ConnectionHandle>>,
+    busy: FxHashMap<RequestId, (ConnectionHandle, SentRequest)>,
 }
 
 impl Pool {
-    pub fn new(carrier: Carrier) -> Self {
-        Self {
-            carrier: Arc::new(carrier),
-            lanes: Arena::default(),
-            idle: FxHashMap::default(),
-            busy: FxHashMap::default(),
-        }
-    }
-
     pub fn in_flight(&self) -> usize {
         self.busy.len()
     }
 
-    pub fn send(&mut self, origin: Arc<Origin>, order: Order, sent: Sent) {
-        let destination = (origin, order.is_delivery);
-        let idle = self.idle.get_mut(&destination).and_then(Vec::pop);
-        let handle = idle.unwrap_or_else(|| self.open(destination));
-        self.busy.insert(sent.request_id, handle);
-        let lane = self
-            .lanes
-            .get_mut(handle)
-            .expect("only a busy lane is ever removed");
-        lane.carrying = Some(sent);
-        lane.orders.send(Box::new(order)).ok();
+    pub fn take_idle(&mut self, destination: &Destination) -> Option<ConnectionHandle> {
+        self.idle.get_mut(destination)?.pop()
     }
 
-    fn open(&mut self, destination: Destination) -> Handle {
-        let (origin, (orders, taken)) = (destination.0.clone(), unbounded_channel());
-        let handle = self.lanes.insert(Lane {
-            destination,
-            orders,
-            task: None,
-            carrying: None,
-        });
-        let task = tokio::spawn(self.carrier.clone().run_lane(handle, origin, taken));
-        self.lanes.get_mut(handle).expect("it was just added").task = Some(task.abort_handle());
-        handle
+    pub fn send(&mut self, handle: ConnectionHandle, outbound: OutboundRequest, sent: SentRequest) {
+        let id = outbound.id;
+        handle.requests.send(Box::new(outbound)).ok();
+        self.busy.insert(id, (handle, sent));
     }
 
-    /// Frees a lane whose exchange has ended. `None` if it had been abandoned by then.
-    pub fn release(&mut self, handle: Handle) -> Option<Sent> {
-        let lane = self.lanes.get_mut(handle)?;
-        let sent = lane.carrying.take()?;
-        self.busy.remove(&sent.request_id);
-        self.idle
-            .entry(lane.destination.clone())
-            .or_default()
-            .push(handle);
+    /// Makes a completed request's connection idle. Returns `None` if the request was abandoned.
+    pub fn release(&mut self, id: RequestId) -> Option<SentRequest> {
+        let (handle, sent) = self.busy.remove(&id)?;
+        let destination = handle.destination.clone();
+        self.idle.entry(destination).or_default().push(handle);
         Some(sent)
     }
 
     /// Closes the request's connection.
-    pub fn abandon(&mut self, request_id: RequestId) {
-        if let Some(task) = self
-            .busy
-            .remove(&request_id)
-            .and_then(|lane| self.lanes.remove(lane)?.task)
-        {
-            task.abort();
+    pub fn abandon(&mut self, id: RequestId) {
+        if let Some((handle, _)) = self.busy.remove(&id) {
+            handle.task.abort();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How a service spells the protocol.
+//! The paths and JSON documents that a particular service uses.
 
 mod jobs;
 mod records;
@@ -27,8 +27,8 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// Whether the user's own service can say if a write to this endpoint took effect. To guess a
-    /// lookup's path would be unsafe: its 404 would pass for "not there", and the write would be sent again.
+    /// Whether the user's service can say if a write to this endpoint took effect. Guessing the path
+    /// would be unsafe: a 404 would be read as "not stored", and the write would be sent again.
     pub fn can_look_up(&self, written: Endpoint) -> bool {
         let offered = |path: &Option<String>, is_default| {
             path.as_ref().map_or(is_default, |path| !path.is_empty())

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::protocol::hide_query;
-use crate::protocol::wire::json::place_of;
+use crate::protocol::wire::json::pointer_to;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(inline, extend("type" = ["string", "integer", "boolean", "array"]))]
@@ -39,20 +39,20 @@ impl<'de> Deserialize<'de> for Names {
             one => vec![one],
         };
         if names.is_empty() || names.iter().any(|name| name.is_array() || name.is_object()) {
-            return Err(D::Error::custom(
-                "expected a name, or a list of at least one",
-            ));
+            let expected = "expected a name, or a list of at least one";
+            return Err(D::Error::custom(expected));
         }
         Ok(Self(names))
     }
 }
 
-/// Defines a deserializer of a string that must pass a test.
+/// Defines deserializers for strings. Each row has a name, a check, and the error if it fails.
 macro_rules! checked {
     ($($name:ident $test:expr, $expected:literal;)*) => {$(
         pub(super) fn $name<'de, D: Deserializer<'de>, T: From<String>>(source: D) -> Result<T, D::Error> {
-            let (text, test): (_, fn(&str) -> bool) = (String::deserialize(source)?, $test);
-            if test(&text) { Ok(text.into()) } else { Err(D::Error::custom($expected)) }
+            let text = String::deserialize(source)?;
+            let is_valid: fn(&str) -> bool = $test;
+            if is_valid(&text) { Ok(text.into()) } else { Err(D::Error::custom($expected)) }
         }
     )*};
 }
@@ -68,13 +68,13 @@ checked! {
     header_name |text| http::HeaderName::try_from(text).is_ok(), "expected a header name";
     document |text| text.is_empty() || text.parse::<Value>().is_ok(),
         "expected JSON, with each placeholder inside quotes, or \"\" for no body";
-    batch_document |text| holds(text, "{records}"),
+    batch_document |text| has_placeholder(text, "{records}"),
         "expected JSON with the string \"{records}\" in place of the list";
-    record_document |text| text.trim_start().starts_with('{') && holds(text, "{id}"),
+    record_document |text| text.trim_start().starts_with('{') && has_placeholder(text, "{id}"),
         "expected a JSON object with \"{id}\" as the whole of one value";
 }
 
-/// Settings are written only to be shown or stored, so a path loses the values of its query.
+/// Hides the values in a path's query, because settings are serialized only to be shown or stored.
 pub(super) fn hide<S: Serializer>(path: &str, serializer: S) -> Result<S::Ok, S::Error> {
     hide_query(path).serialize(serializer)
 }
@@ -95,7 +95,7 @@ fn is_path(text: &str, placeholder: Option<&str>) -> bool {
         && http::uri::PathAndQuery::try_from(filled).is_ok()
 }
 
-fn holds(text: &str, placeholder: &str) -> bool {
+fn has_placeholder(text: &str, placeholder: &str) -> bool {
     text.parse()
-        .is_ok_and(|document| place_of(&document, placeholder).is_some())
+        .is_ok_and(|document| pointer_to(&document, placeholder).is_some())
 }

@@ -1,60 +1,52 @@
-//! Fields of JSON documents, named by dotted paths.
+//! Reads and builds JSON documents. A dialect names a field by a dotted path, such as "data.state".
 
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
-/// The steps to a value, kept apart because a key may hold a dot.
-pub type Place = Vec<String>;
-
-pub fn at<S: AsRef<str>>(document: &Value, steps: impl IntoIterator<Item = S>) -> Option<&Value> {
-    let found = steps
-        .into_iter()
-        .try_fold(document, |node, step| match node {
-            Value::Array(items) => items.get(step.as_ref().parse::<usize>().ok()?),
-            _ => node.get(step.as_ref()),
-        });
-    found.filter(|value| !value.is_null())
+/// The value at a JSON pointer (RFC 6901). A null counts as missing.
+pub fn get<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
+    document.pointer(pointer).filter(|value| !value.is_null())
 }
 
-/// The path "." names the document itself.
-fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split('.').filter(|step| !step.is_empty())
-}
-
+/// The value at a dotted path.
 pub fn field<'a>(document: &'a Value, path: &str) -> Option<&'a Value> {
-    at(document, steps(path))
+    get(document, &keys(path).map(pointer_step).collect::<String>())
 }
 
-/// An object with these fields. One with an empty path is left out.
-pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    let mut document = Value::Object(Map::new());
-    for (path, value) in fields.into_iter().filter(|(path, _)| !path.is_empty()) {
-        *steps(path).fold(&mut document, |node, step| {
-            if !node.is_object() {
-                *node = Value::Object(Map::new());
-            }
-            &mut node[step]
-        }) = value;
+/// The path "." has no keys, so it names the document itself.
+fn keys(path: &str) -> impl Iterator<Item = &str> {
+    path.split('.').filter(|key| !key.is_empty())
+}
+
+fn pointer_step(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Sets the value at a dotted path, and creates the objects on the way. An empty path sets nothing.
+pub fn set(mut node: &mut Value, path: &str, value: impl Into<Value>) {
+    if path.is_empty() {
+        return;
     }
-    document
+    for key in keys(path) {
+        if !node.is_object() {
+            *node = json!({});
+        }
+        node = &mut node[key];
+    }
+    *node = value.into();
 }
 
-/// Where the string `placeholder` stands as a whole value.
-pub fn place_of(document: &Value, placeholder: &str) -> Option<Place> {
-    let under = |step: String, inner| Some([vec![step], place_of(inner, placeholder)?].concat());
+/// The JSON pointer to the first string that equals `placeholder`.
+pub fn pointer_to(document: &Value, placeholder: &str) -> Option<String> {
+    let search = |key: &str, child| Some(pointer_step(key) + &pointer_to(child, placeholder)?);
     match document {
-        Value::String(text) if text == placeholder => Some(Vec::new()),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .find_map(|(index, item)| under(index.to_string(), item)),
-        Value::Object(fields) => fields
-            .iter()
-            .find_map(|(key, value)| under(key.clone(), value)),
+        Value::String(text) if text == placeholder => Some(String::new()),
+        Value::Array(items) => (0..items.len()).find_map(|i| search(&i.to_string(), &items[i])),
+        Value::Object(fields) => fields.iter().find_map(|(key, value)| search(key, value)),
         _ => None,
     }
 }
 
-/// The length of all its values, without keys or punctuation.
+/// The total length of the values in a document, without keys or punctuation.
 pub fn content_bytes(document: &Value) -> u64 {
     match document {
         Value::String(text) => text.len() as u64,
@@ -64,7 +56,7 @@ pub fn content_bytes(document: &Value) -> u64 {
     }
 }
 
-/// `text` as it stands between the quotes of a JSON string.
+/// Escapes `text` for use between the quotes of a JSON string.
 pub fn escape(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()

@@ -1,12 +1,12 @@
 //! Messages as HTTP/1.1: one description gives both their bytes and their size.
 
+mod compiled;
+mod ids;
 pub(super) mod json;
 mod read_request;
 mod read_response;
-mod shapes;
 mod sink;
 mod sizes;
-mod spelling;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -14,19 +14,23 @@ mod webhook;
 mod write_request;
 mod write_response;
 
+use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 
-pub use read_request::Asked;
-pub use read_response::{Unreadable, read_head};
-pub use sizes::Sizes;
-pub use spelling::{Context, read_handle};
+pub use ids::{Environment, read_handle};
+pub use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
+pub use read_response::{DialectError, read_head};
+pub use sizes::{Sizes, request_size, response_size};
 pub use template::{with_suffix, without_query};
 pub use webhook::{Signer, read_delivery};
-pub use write_response::{Rejection, reason};
+pub use write_response::Rejection;
 
 use super::{Dialect, Problem, Rewrite};
 use crate::time::Rate;
-use shapes::{JobShapes, RecordShapes};
+use compiled::{CompiledJobs, CompiledRecords};
+
+pub type HttpRequest = http::Request<Bytes>;
+pub type HttpResponse = http::Response<Bytes>;
 
 pub const CLIENT_ID_NAME: &str = "x-client-id";
 pub static CLIENT_ID: HeaderName = HeaderName::from_static(CLIENT_ID_NAME);
@@ -45,21 +49,20 @@ const PROBLEM_CODES: [(Problem, &str); 2] = [
     (Problem::QuotaExhausted, "quota-exhausted"),
 ];
 
-/// Everything that decides how a typed message is spelled.
+/// Writes, measures and reads typed messages in one dialect.
 #[derive(Clone, Debug)]
 pub struct Format {
     dialect: Dialect,
-    jobs: JobShapes,
-    records: RecordShapes,
+    jobs: CompiledJobs,
+    records: CompiledRecords,
     rewrites: Vec<Rewrite>,
-    limits: Vec<LimitFields>,
+    limits: Vec<LimitHeaders>,
     status_bytes: usize,
 }
 
 impl Format {
-    /// `rewrites` are the header faults, in the order that [`super::Rewrites`] counts them, and
-    /// `limits` in the order that [`super::Allowance`] does. A status document is padded to
-    /// `status_bytes`.
+    /// A response refers to `rewrites` (the header faults) and to `limits` by position, so their
+    /// order matters. A status document is padded to `status_bytes`.
     pub fn new(
         dialect: Dialect,
         rewrites: Vec<Rewrite>,
@@ -67,14 +70,11 @@ impl Format {
         status_bytes: u64,
     ) -> Self {
         Self {
-            jobs: JobShapes::new(&dialect.jobs),
-            records: RecordShapes::new(&dialect.records),
+            jobs: CompiledJobs::new(&dialect.jobs),
+            records: CompiledRecords::new(&dialect.records),
             dialect,
             rewrites,
-            limits: limits
-                .iter()
-                .map(|(name, rate)| LimitFields::new(name, *rate))
-                .collect(),
+            limits: limits.into_iter().map(LimitHeaders::new).collect(),
             status_bytes: status_bytes as usize,
         }
     }
@@ -82,25 +82,23 @@ impl Format {
 
 /// The unchanging parts of a limit's RateLimit headers.
 #[derive(Clone, Debug)]
-struct LimitFields {
+struct LimitHeaders {
     name: String,
     policy: String,
 }
 
-impl LimitFields {
-    fn new(name: &str, rate: Rate) -> Self {
+impl LimitHeaders {
+    fn new((name, rate): (String, Rate)) -> Self {
         // A structured string holds only printable ASCII, which `{:?}` escapes as RFC 9651 does.
         let name = format!("{:?}", name.replace(|c| !matches!(c, ' '..='~'), "_"));
-        // Both must be whole, so "0.5/s" is written as 1 in 2 seconds.
-        let (count, seconds) = (
-            rate.millionths() as f64 / Rate::ONE as f64,
-            rate.period().as_secs_f64(),
-        );
+        // The header takes only whole numbers, so "0.5/s" is written as 1 in 2 seconds.
+        let count = rate.millionths() as f64 / Rate::ONE as f64;
+        let seconds = rate.period().as_secs_f64();
         let is_whole = |value: f64| (value - value.round()).abs() < 1e-9 && value > 0.5;
         let scale = (1..=1_000)
             .map(f64::from)
-            .find(|scale| is_whole(count * scale) && is_whole(seconds * scale));
-        let scale = scale.unwrap_or(1e3 / count.min(seconds).min(1.0));
+            .find(|scale| is_whole(count * scale) && is_whole(seconds * scale))
+            .unwrap_or(1e3 / count.min(seconds).min(1.0));
         Self {
             policy: format!("{name};q={:.0};w={:.0}", count * scale, seconds * scale),
             name,

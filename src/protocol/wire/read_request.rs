@@ -1,85 +1,85 @@
 //! Reads a request, leaving the ids that its sender chose as text.
 
-use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::json::{at, content_bytes};
-use super::spelling::{read_etag, read_handle};
+use super::ids::{read_etag, read_handle};
+use super::json::{content_bytes, get};
 use super::template::without_query;
-use super::{ANNOUNCE, Format, IDEMPOTENCY_KEY, REFERENCE, Rejection, SHIPMENTS_PATH, header_text};
+use super::{ANNOUNCE, Format, HttpRequest, IDEMPOTENCY_KEY, REFERENCE};
+use super::{Rejection, SHIPMENTS_PATH, header_text};
 use crate::protocol::{Call, Condition, JobId};
 
-const LONGEST_ID: usize = 255;
+const MAX_ID_BYTES: usize = 255;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Asked {
-    Create {
-        reference: Option<String>,
-        announce: bool,
-        key: Option<String>,
-    },
-    FindJob {
-        reference: String,
-    },
-    Records {
-        ids: Vec<String>,
-        payload_bytes: u64,
-        key: Option<String>,
-    },
-    Lookup {
-        ids: Vec<String>,
-        payload_bytes: u64,
-    },
-    /// A call that names only what the provider named.
+pub enum ParsedCall {
+    Create(ParsedCreate),
+    /// Holds the job's reference.
+    FindJob(String),
+    Records(ParsedBatch),
+    Lookup(ParsedBatch),
+    /// A call that holds only ids that the provider chose, so it needs no translation.
     Typed(Call),
 }
 
-fn bad(detail: impl Into<String>) -> Rejection {
+#[derive(Clone, Debug, PartialEq)]
+pub struct ParsedCreate {
+    pub reference: Option<String>,
+    pub announce: bool,
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ParsedBatch {
+    pub ids: Vec<String>,
+    pub payload_bytes: u64,
+    pub key: Option<String>,
+}
+
+fn bad_request(detail: impl Into<String>) -> Rejection {
     Rejection::new(StatusCode::BAD_REQUEST, detail)
 }
 
 impl Format {
-    pub fn read_request(&self, request: &http::Request<Bytes>) -> Result<Asked, Rejection> {
+    pub fn read_request(&self, request: &HttpRequest) -> Result<ParsedCall, Rejection> {
         let (uri, headers) = (request.uri(), request.headers());
-        let is = |path: &str| uri.path() == without_query(path);
-        // An id that the provider never gave becomes one that names no job, and gets its 404.
+        let path_is = |path: &str| uri.path() == without_query(path);
+        // An id that the provider never issued becomes one that matches no job, and so gets a 404.
         let job = |id| JobId(read_handle(id).unwrap_or_default());
         match *request.method() {
             Method::GET => {
                 if let Some(reference) = self.jobs.find.capture(uri) {
                     let reference = reference.replace('+', " ");
-                    let reference = percent_decode_str(&reference).decode_utf8_lossy().into();
-                    return Ok(Asked::FindJob { reference });
-                } else if is(&self.dialect.background_path) {
-                    return Ok(Asked::Typed(Call::Background));
-                } else if let Some(id) = self.jobs.result.capture(uri) {
-                    return Ok(Asked::Typed(Call::Result { job: job(id) }));
+                    let reference = percent_decode_str(&reference).decode_utf8_lossy();
+                    return Ok(ParsedCall::FindJob(reference.into()));
+                } else if path_is(&self.dialect.background_path) {
+                    return Ok(ParsedCall::Typed(Call::Background));
+                } else if let Some(job) = self.jobs.result.capture(uri).map(job) {
+                    return Ok(ParsedCall::Typed(Call::Result { job }));
                 } else if let Some(job) = self.jobs.status.capture(uri).map(job) {
                     let condition = read_condition(headers, job);
-                    return Ok(Asked::Typed(Call::Status { job, condition }));
+                    return Ok(ParsedCall::Typed(Call::Status { job, condition }));
                 }
             }
             Method::DELETE => {
-                if let Some(id) = self.jobs.status.capture(uri) {
-                    return Ok(Asked::Typed(Call::Cancel { job: job(id) }));
+                if let Some(job) = self.jobs.status.capture(uri).map(job) {
+                    return Ok(ParsedCall::Typed(Call::Cancel { job }));
                 }
             }
-            Method::POST if is(&self.dialect.jobs.create_path) => return self.read_create(request),
-            Method::POST if is(&self.dialect.records.path) => {
-                let (ids, payload_bytes) = self.read_batch(request.body())?;
-                return Ok(Asked::Records {
-                    ids,
-                    payload_bytes,
-                    key: read_key(headers)?,
-                });
+            Method::POST if path_is(&self.dialect.jobs.create_path) => {
+                return self.read_create(request).map(ParsedCall::Create);
             }
-            Method::POST if is(&self.records.lookup_path) => {
-                let (ids, payload_bytes) = self.read_batch(request.body())?;
-                return Ok(Asked::Lookup { ids, payload_bytes });
+            Method::POST if path_is(&self.dialect.records.path) => {
+                let mut batch = self.read_batch(request.body())?;
+                batch.key = read_key(headers)?;
+                return Ok(ParsedCall::Records(batch));
             }
-            Method::POST if is(SHIPMENTS_PATH) => return read_shipments(request.body()),
+            Method::POST if path_is(&self.records.lookup_path) => {
+                return self.read_batch(request.body()).map(ParsedCall::Lookup);
+            }
+            Method::POST if path_is(SHIPMENTS_PATH) => return read_shipments(request.body()),
             _ => {}
         }
         Err(self.no_such_endpoint(uri))
@@ -87,138 +87,115 @@ impl Format {
 
     fn no_such_endpoint(&self, uri: &http::Uri) -> Rejection {
         let (create, records) = (&*self.dialect.jobs.create_path, &*self.dialect.records.path);
-        let is = |path: &str| uri.path() == without_query(path);
-        let allow = if [create, records, &self.records.lookup_path, SHIPMENTS_PATH]
-            .into_iter()
-            .any(is)
-        {
+        let post_paths = [create, records, &self.records.lookup_path, SHIPMENTS_PATH];
+        let path_is = |path: &str| uri.path() == without_query(path);
+        let is_result = self.jobs.result.capture(uri).is_some();
+        let allow = if post_paths.into_iter().any(path_is) {
             "POST"
         } else if self.jobs.status.capture(uri).is_some() {
             "GET, DELETE"
-        } else if is(&self.dialect.background_path) || self.jobs.result.capture(uri).is_some() {
+        } else if is_result || path_is(&self.dialect.background_path) {
             "GET"
         } else {
             let detail = format!("no such endpoint; POST to {create} or {records}");
             return Rejection::new(StatusCode::NOT_FOUND, detail);
         };
-        let detail = format!("this endpoint takes {allow}");
-        Rejection {
-            allow: Some(allow),
-            ..Rejection::new(StatusCode::METHOD_NOT_ALLOWED, detail)
-        }
+        Rejection::wrong_method(allow, format!("this endpoint takes {allow}"))
     }
 
-    fn read_create(&self, request: &http::Request<Bytes>) -> Result<Asked, Rejection> {
-        let (body, headers) = (request.body(), request.headers());
-        let document = if body.is_empty() {
-            Value::Null
-        } else {
-            parse(body)?
+    fn read_create(&self, request: &HttpRequest) -> Result<ParsedCreate, Rejection> {
+        let headers = request.headers();
+        let mut document = Value::Null;
+        if !request.body().is_empty() {
+            document = parse(request.body())?;
+        }
+        let in_body = |pointer: &Option<String>| get(&document, pointer.as_ref()?);
+        let reference = match in_body(&self.jobs.reference_pointer) {
+            Some(reference) => Some(reference.clone()),
+            None => header_text(headers, &REFERENCE).map(Value::from),
         };
-        let reference = match self
-            .jobs
-            .reference
-            .as_ref()
-            .and_then(|place| at(&document, place))
-        {
-            Some(reference) => Some(read_id(reference)?),
-            None => header_text(headers, &REFERENCE)
-                .map(|text| read_id(&text.into()))
-                .transpose()?,
-        };
-        let announce = match self
-            .jobs
-            .announce
-            .as_ref()
-            .and_then(|place| at(&document, place))
-        {
-            Some(flag) => flag
-                .as_bool()
-                .ok_or_else(|| bad("`announce` must be true or false"))?,
+        let reference = reference.as_ref().map(read_id).transpose()?;
+        let announce = match in_body(&self.jobs.announce_pointer) {
+            Some(Value::Bool(announce)) => *announce,
+            Some(_) => return Err(bad_request("`announce` must be true or false")),
             None => header_text(headers, &ANNOUNCE) == Some("true"),
         };
-        Ok(Asked::Create {
+        Ok(ParsedCreate {
             reference,
             announce,
             key: read_key(headers)?,
         })
     }
 
-    fn read_batch(&self, body: &[u8]) -> Result<(Vec<String>, u64), Rejection> {
-        let (document, shapes) = (parse(body)?, &self.records);
-        let misshapen = || {
-            let dialect = &self.dialect.records;
-            bad(format!(
-                "expected {}",
-                dialect
-                    .body
-                    .replace("\"{records}\"", &format!("[{}]", dialect.record))
-            ))
+    fn read_batch(&self, body: &[u8]) -> Result<ParsedBatch, Rejection> {
+        let wrong_shape = || {
+            let list = format!("[{}]", self.dialect.records.record);
+            let expected = self.dialect.records.body.replace("\"{records}\"", &list);
+            bad_request(format!("expected {expected}"))
         };
-        let records = at(&document, &shapes.list)
-            .and_then(Value::as_array)
-            .ok_or_else(misshapen)?;
-        let (mut ids, mut payload_bytes) = (Vec::with_capacity(records.len()), 0);
+        let document = parse(body)?;
+        let Some(Value::Array(records)) = get(&document, &self.records.list_pointer) else {
+            return Err(wrong_shape());
+        };
+        let mut batch = ParsedBatch::default();
         for record in records {
-            let id = read_id(at(record, &shapes.id).ok_or_else(misshapen)?)?;
-            payload_bytes +=
-                content_bytes(record).saturating_sub(id.len() as u64 + shapes.constant_bytes);
-            ids.push(id);
+            let id = read_id(get(record, &self.records.id_pointer).ok_or_else(wrong_shape)?)?;
+            let overhead = id.len() as u64 + self.records.constant_bytes;
+            batch.payload_bytes += content_bytes(record).saturating_sub(overhead);
+            batch.ids.push(id);
         }
-        Ok((ids, payload_bytes))
+        Ok(batch)
     }
 }
 
 fn parse(body: &[u8]) -> Result<Value, Rejection> {
-    serde_json::from_slice(body).map_err(|error| bad(format!("the body is not JSON: {error}")))
+    serde_json::from_slice(body)
+        .map_err(|error| bad_request(format!("the body is not JSON: {error}")))
 }
 
 fn read_id(value: &Value) -> Result<String, Rejection> {
-    let id = value
-        .as_str()
-        .filter(|id| (1..=LONGEST_ID).contains(&id.len()));
-    id.map(Into::into)
-        .ok_or_else(|| bad(format!("an id is a string of 1 to {LONGEST_ID} bytes")))
-}
-
-/// The draft has the key quoted, and Stripe's SDK sends it bare. Both name the same key.
-fn read_key(headers: &HeaderMap) -> Result<Option<String>, Rejection> {
-    let Some(value) = headers.get(&IDEMPOTENCY_KEY) else {
-        return Ok(None);
-    };
-    let quoted = sfv::Parser::new(value.as_bytes()).parse::<sfv::Item>().ok();
-    let quoted = quoted
-        .as_ref()
-        .and_then(|item| Some(item.bare_item.as_string()?.as_str()));
-    match quoted.or(value.to_str().ok()) {
-        Some(key) if (1..=LONGEST_ID).contains(&key.len()) => Ok(Some(key.into())),
-        _ => Err(bad(format!(
-            "an Idempotency-Key is 1 to {LONGEST_ID} ASCII characters"
+    match value.as_str() {
+        Some(id) if (1..=MAX_ID_BYTES).contains(&id.len()) => Ok(id.into()),
+        _ => Err(bad_request(format!(
+            "an id is a string of 1 to {MAX_ID_BYTES} bytes"
         ))),
     }
 }
 
-/// RFC 9110 §13.1.2. Versions only rise, so of a list only the job's latest can still match.
-fn read_condition(headers: &HeaderMap, job: JobId) -> Condition {
-    let lines = || {
-        headers
-            .get_all(header::IF_NONE_MATCH)
-            .iter()
-            .map(|line| line.as_bytes())
+/// The IETF draft quotes the key, and Stripe's SDK does not. Both forms mean the same key.
+fn read_key(headers: &HeaderMap) -> Result<Option<String>, Rejection> {
+    let Some(value) = headers.get(&IDEMPOTENCY_KEY) else {
+        return Ok(None);
     };
-    if lines().any(|line| line == b"*") {
+    let item = sfv::Parser::new(value.as_bytes()).parse::<sfv::Item>().ok();
+    let quoted = item.as_ref().and_then(|item| item.bare_item.as_string());
+    match quoted.map(|key| key.as_str()).or(value.to_str().ok()) {
+        Some(key) if (1..=MAX_ID_BYTES).contains(&key.len()) => Ok(Some(key.into())),
+        _ => Err(bad_request(format!(
+            "an Idempotency-Key is 1 to {MAX_ID_BYTES} ASCII characters"
+        ))),
+    }
+}
+
+/// RFC 9110 §13.1.2. Versions only rise, so only the job's latest tag in a list can match.
+fn read_condition(headers: &HeaderMap, job: JobId) -> Condition {
+    let lines = headers.get_all(header::IF_NONE_MATCH);
+    if lines.iter().any(|line| line == "*") {
         return Condition::Any;
     }
-    let tags = lines().flat_map(|line| line.split(|byte| *byte == b','));
+    let tags = lines
+        .iter()
+        .flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
     let tags = tags.map(|tag| read_etag(str::from_utf8(tag).unwrap_or_default()));
     tags.max_by_key(|tag| (tag.job_serial == job.0.serial, tag.version))
         .map_or(Condition::None, Condition::Tag)
 }
 
-fn read_shipments(body: &[u8]) -> Result<Asked, Rejection> {
+fn read_shipments(body: &[u8]) -> Result<ParsedCall, Rejection> {
     let document = parse(body)?;
-    let shipments = (document["shipments"].as_array())
-        .and_then(|ids| ids.iter().map(|id| id.as_str()?.parse().ok()).collect());
-    let shipments = shipments.ok_or_else(|| bad(r#"expected {"shipments":["0000000001"]}"#))?;
-    Ok(Asked::Typed(Call::Shipments(shipments)))
+    let ids = document["shipments"].as_array();
+    let shipments = ids.and_then(|ids| ids.iter().map(|id| id.as_str()?.parse().ok()).collect());
+    let shipments =
+        shipments.ok_or_else(|| bad_request(r#"expected {"shipments":["0000000001"]}"#))?;
+    Ok(ParsedCall::Typed(Call::Shipments(shipments)))
 }

@@ -2,16 +2,18 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
 use http::{HeaderMap, HeaderName, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
+use super::compiled::{COMPLETED_SOURCES, TOTAL_SOURCES};
+use super::ids::{read_etag, read_handle};
 use super::json::field;
-use super::shapes::{COMPLETED_SOURCES, TOTAL_SOURCES};
-use super::spelling::{read_etag, read_handle};
-use super::{Context, Format, PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY, header_text, webhook};
+use super::webhook::read_event;
+use super::{Environment, Format, HttpResponse, LimitHeaders, header_text};
+use super::{PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY};
+use crate::protocol::dialect::Names;
 use crate::protocol::{
     Allowance, Batch, Body, Call, HttpDate, JobId, JobState, JobView, Problem, RecordId, Response,
     RetryAfter, Verdict,
@@ -20,7 +22,7 @@ use crate::time::Duration;
 
 /// Why a successful answer does not fit the dialect.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unreadable {
+pub enum DialectError {
     #[error("its body is not JSON")]
     NotJson,
     #[error("it has no usable `{field}`, the field that `dialect.{key}` names")]
@@ -32,37 +34,30 @@ pub enum Unreadable {
     )]
     Unlisted { field: String, key: &'static str },
     #[error("it has no status URL where `dialect.jobs.url_header`, `url_field` or `id_field` says")]
-    NoAddress,
+    NoStatusUrl,
     #[error("it names none of the records sent; see `dialect.records.id_field`")]
     NoRecords,
 }
 
-fn missing(field: &str, key: &'static str) -> Unreadable {
-    Unreadable::Missing {
-        field: field.into(),
-        key,
-    }
+fn missing(field: &str, key: &'static str) -> DialectError {
+    let field = field.into();
+    DialectError::Missing { field, key }
 }
 
-fn parse(body: &[u8]) -> Result<Value, Unreadable> {
-    serde_json::from_slice(body).map_err(|_| Unreadable::NotJson)
+fn parse(body: &[u8]) -> Result<Value, DialectError> {
+    serde_json::from_slice(body).map_err(|_| DialectError::NotJson)
 }
 
-/// The status and headers, and the kind of error if it is one.
-pub fn read_head(answer: &http::Response<Bytes>) -> Response {
+/// Reads the status and the headers. For an error, it also reads the kind of problem.
+pub fn read_head(answer: &HttpResponse) -> Response {
     let (headers, status) = (answer.headers(), answer.status());
-    let raw = |name: &HeaderName| {
-        headers
-            .get(name)
-            .map(|value| value.to_str().unwrap_or_default())
-    };
+    let raw = |name: &HeaderName| Some(headers.get(name)?.to_str().unwrap_or_default());
     let body = if status.is_success() || status == 304 {
         Body::Empty
     } else {
         let document = parse(answer.body()).unwrap_or_default();
-        let known = PROBLEM_CODES
-            .iter()
-            .find(|(_, code)| document["code"] == *code);
+        let code = &document["code"];
+        let known = PROBLEM_CODES.iter().find(|(_, known)| code == known);
         Body::Problem(known.map_or(Problem::Plain, |(problem, _)| *problem))
     };
     Response {
@@ -77,18 +72,15 @@ pub fn read_head(answer: &http::Response<Bytes>) -> Response {
 /// A list may be split over several lines (RFC 9110 §5.3).
 fn read_allowance(headers: &HeaderMap) -> Option<Allowance> {
     headers.get(&RATELIMIT)?;
-    let lines: Option<Vec<_>> = headers
-        .get_all(&RATELIMIT)
-        .iter()
-        .map(|line| line.to_str().ok())
-        .collect();
+    let lines = headers.get_all(&RATELIMIT).into_iter();
+    let lines: Option<Vec<_>> = lines.map(|line| line.to_str().ok()).collect();
     Allowance::parse(&lines?.join(","))
 }
 
 impl Format {
-    /// Finds the header faults and the limit that one of its own answers shows, so that the answer
-    /// is counted at the size it had.
-    pub fn recognise(&self, headers: &HeaderMap, response: &mut Response) {
+    /// Finds which header faults and which limit appear in a response from simctl's own provider.
+    /// Without them, the typed response would be counted at the wrong size.
+    pub fn identify_headers(&self, headers: &HeaderMap, response: &mut Response) {
         for (position, rewrite) in self.rewrites.iter().enumerate() {
             if headers.get(&rewrite.name) == rewrite.value.as_ref() {
                 response.rewrites.insert(position);
@@ -96,58 +88,40 @@ impl Format {
         }
         if let Some(allowance) = &mut response.allowance {
             let policy = header_text(headers, &RATELIMIT_POLICY);
-            let limit = self
-                .limits
-                .iter()
-                .position(|limit| Some(&*limit.policy) == policy);
+            let has_policy = |limit: &LimitHeaders| Some(&*limit.policy) == policy;
+            let limit = self.limits.iter().position(has_policy);
             allowance.limit = limit.unwrap_or(0) as u16;
         }
     }
 
-    /// The body of a 2xx answer to `call`. A job id that simctl did not give names no job.
+    /// Reads the body of a 2xx answer. A job id that simctl did not issue matches no job.
     pub fn read_body(
         &self,
         call: &Call,
-        answer: &http::Response<Bytes>,
-        context: &Context,
-    ) -> Result<Body, Unreadable> {
+        answer: &HttpResponse,
+        env: &Environment,
+    ) -> Result<Body, DialectError> {
         let body = answer.body();
-        // What the answer means when it names no state.
-        let job = |implied: Option<JobState>| {
-            let document =
-                parse(body).or_else(|error| implied.map(|_| Value::Null).ok_or(error))?;
-            self.read_job(&document, implied).map(Body::Job)
-        };
+        let job = |default_state| self.read_job(body, default_state).map(Body::Job);
         match call {
             Call::Create { .. } => job(Some(JobState::Queued)),
             Call::Status { .. } => job((answer.status() == 202).then_some(JobState::Running)),
             Call::Cancel { .. } => job(Some(JobState::Cancelled)),
             Call::FindJob { .. } => job(None),
             Call::Result { .. } => Ok(Body::Result(body.len() as u64)),
-            Call::Records { batch, .. } => self.read_verdicts(batch, body, context),
+            Call::Records { batch, .. } => self.read_verdicts(batch, body, env),
             Call::Lookup(_) => {
-                let (document, name) = (parse(body)?, &self.dialect.records.stored_field);
-                let stored = field(&document, name)
-                    .and_then(Value::as_array)
-                    .and_then(|entries| {
-                        entries
-                            .iter()
-                            .map(|entry| self.record_in(entry, context))
-                            .collect()
-                    });
-                stored
-                    .map(Body::Stored)
-                    .ok_or_else(|| missing(name, "records.stored_field"))
+                let name = &self.dialect.records.stored_field;
+                let read_id = |entry: &Value| self.read_record_id(entry, env);
+                let stored = read_list(field(&parse(body)?, name), read_id);
+                let stored = stored.ok_or_else(|| missing(name, "records.stored_field"))?;
+                Ok(Body::Stored(stored))
             }
-            Call::Shipments(_) => (parse(body)?["events"].as_array())
-                .and_then(|events| {
-                    events
-                        .iter()
-                        .map(|event| webhook::read_event(event, context.calendar))
-                        .collect()
-                })
-                .map(Body::History)
-                .ok_or(Unreadable::NotJson),
+            Call::Shipments(_) => {
+                let read = |event: &Value| read_event(event, env.calendar);
+                let events = read_list(parse(body)?.get("events"), read);
+                events.map(Body::History).ok_or(DialectError::NotJson)
+            }
             Call::Background | Call::Webhook { .. } => Ok(Body::Empty),
         }
     }
@@ -156,203 +130,199 @@ impl Format {
     /// from the job's id starts with `base_path`.
     pub fn read_status_url(
         &self,
-        answer: &http::Response<Bytes>,
+        answer: &HttpResponse,
         base_path: &str,
-    ) -> Result<String, Unreadable> {
+    ) -> Result<String, DialectError> {
         const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
             .remove(b'-')
             .remove(b'_')
             .remove(b'.')
             .remove(b'~')
             .remove(b'/');
-        let (document, dialect) = (parse(answer.body()).unwrap_or_default(), &self.dialect.jobs);
-        let in_field = dialect
-            .url_field
-            .as_ref()
-            .and_then(|name| field(&document, name)?.as_str());
+        let dialect = &self.dialect.jobs;
+        let document = parse(answer.body()).unwrap_or_default();
+        let url_field = dialect.url_field.as_ref();
+        let in_field = url_field.and_then(|name| field(&document, name)?.as_str());
         if let Some(url) = in_field.or(header_text(answer.headers(), &self.jobs.url_header)) {
             return Ok(url.into());
         }
         let id = match field(&document, &dialect.id_field) {
             Some(Value::String(id)) => utf8_percent_encode(id, RESERVED).to_string(),
             Some(Value::Number(id)) => id.to_string(),
-            _ => return Err(Unreadable::NoAddress),
+            _ => return Err(DialectError::NoStatusUrl),
         };
-        Ok(format!(
-            "{base_path}{}",
-            dialect.status_path.replacen("{id}", &id, 1)
-        ))
+        Ok(base_path.to_owned() + &dialect.status_path.replacen("{id}", &id, 1))
     }
 
-    fn read_job(&self, document: &Value, implied: Option<JobState>) -> Result<JobView, Unreadable> {
+    /// `default_state` is what the answer means if it has no state, or is not JSON at all.
+    fn read_job(
+        &self,
+        body: &[u8],
+        default_state: Option<JobState>,
+    ) -> Result<JobView, DialectError> {
         let dialect = &self.dialect.jobs;
-        let state = match field(document, &dialect.state_field) {
-            Some(name) => (dialect.states.all().iter())
-                .find_map(|(state, names)| names.contains(name).then_some(*state))
-                .ok_or_else(|| Unreadable::State(excerpt(name)))?,
-            None => implied.ok_or_else(|| missing(&dialect.state_field, "jobs.state_field"))?,
+        let document = match default_state {
+            Some(_) => parse(body).unwrap_or_default(),
+            None => parse(body)?,
         };
-        let count = |name| {
-            document[name]
-                .as_u64()
-                .map(|count| count.min(u8::MAX.into()) as u8)
+        let state = match field(&document, &dialect.state_field) {
+            Some(name) => meaning_of(name, dialect.states.all())
+                .ok_or_else(|| DialectError::State(excerpt(name)))?,
+            None => {
+                default_state.ok_or_else(|| missing(&dialect.state_field, "jobs.state_field"))?
+            }
         };
+        let count = |name| Some(document[name].as_u64()?.min(u8::MAX.into()) as u8);
         let total_sources = count(TOTAL_SOURCES).unwrap_or(1);
-        let sources = document["sources"].as_array().into_iter().flatten();
-        let failed = sources
-            .take(u8::MAX.into())
-            .filter(|source| source["status"] == "failed");
-        let id = field(document, &dialect.id_field).and_then(|id| read_handle(id.as_str()?));
+        let mut failed_sources = 0;
+        if state == JobState::Failed {
+            failed_sources = total_sources;
+        } else if let Some(sources) = document["sources"].as_array() {
+            for source in sources.iter().take(u8::MAX.into()) {
+                failed_sources += u8::from(source["status"] == "failed");
+            }
+        }
+        let id = field(&document, &dialect.id_field).and_then(|id| read_handle(id.as_str()?));
+        let updated_at = field(&document, &dialect.updated_field).and_then(read_time);
         Ok(JobView {
             id: JobId(id.unwrap_or_default()),
             state,
             completed_sources: count(COMPLETED_SOURCES).unwrap_or(0),
-            failed_sources: if state == JobState::Failed {
-                total_sources
-            } else {
-                failed.count() as u8
-            },
+            failed_sources,
             total_sources,
-            updated_at: field(document, &dialect.updated_field)
-                .and_then(read_time)
-                .unwrap_or_default(),
+            updated_at: updated_at.unwrap_or_default(),
         })
     }
 
-    fn record_in(&self, entry: &Value, context: &Context) -> Option<RecordId> {
-        let id = if entry.is_object() {
-            field(entry, &self.dialect.records.id_field)?
-        } else {
-            entry
+    /// An entry of a list is an object that holds the id, or just the id.
+    fn read_record_id(&self, entry: &Value, env: &Environment) -> Option<RecordId> {
+        let id = match entry {
+            Value::Object(_) => field(entry, &self.dialect.records.id_field)?,
+            _ => entry,
         };
-        context.read_record(id.as_str()?)
+        env.read_record(id.as_str()?)
     }
 
     fn read_verdicts(
         &self,
         batch: &Batch,
         body: &[u8],
-        context: &Context,
-    ) -> Result<Body, Unreadable> {
-        let dialect = &self.dialect.records;
-        let (accepted, rejected) = (&dialect.accepted_field, &dialect.rejected_field);
-        let lists_nothing = accepted.is_empty() && rejected.is_empty();
-        let document = if lists_nothing {
-            Value::Null
-        } else {
-            parse(body)?
+        env: &Environment,
+    ) -> Result<Body, DialectError> {
+        let accepted_field = &self.dialect.records.accepted_field;
+        let rejected_field = &self.dialect.records.rejected_field;
+        let mut document = Value::Null;
+        if !accepted_field.is_empty() || !rejected_field.is_empty() {
+            document = parse(body)?;
+        }
+        let list = |name: &str| match name {
+            "" => None,
+            _ => field(&document, name)?.as_array().map(Vec::as_slice),
         };
-        let list = |name: &str| {
-            field(&document, name)
-                .filter(|_| !name.is_empty())?
-                .as_array()
-        };
-        let lists = [
-            list(accepted).filter(|_| accepted != rejected),
-            list(rejected),
-        ];
+        let (accepted, rejected) = (list(accepted_field), list(rejected_field));
+        let lacks_accepted = !accepted_field.is_empty() && accepted.is_none();
+        let lacks_rejected = !rejected_field.is_empty() && rejected.is_none();
         // A service may leave out a list that is empty, but not every list.
-        if !accepted.is_empty() && lists == [None, None] {
-            return Err(missing(accepted, "records.accepted_field"));
+        if lacks_accepted && rejected.is_none() {
+            return Err(missing(accepted_field, "records.accepted_field"));
         }
-        let [good, other] = lists.map(|list| list.map_or(&[][..], Vec::as_slice));
-        let is_by_position = accepted == rejected && other.len() == batch.records.len();
-        let mut found: FxHashMap<RecordId, VecDeque<Verdict>> = FxHashMap::default();
-        for (index, entry) in good.iter().chain(other).enumerate() {
-            let verdict = if index < good.len() {
-                Verdict::Accepted
-            } else {
-                self.verdict_of(entry)
+
+        // A batch may hold the same record twice, so each record has a queue of verdicts.
+        let mut listed: FxHashMap<RecordId, VecDeque<Verdict>> = FxHashMap::default();
+        let has_one_list = accepted_field == rejected_field;
+        if !has_one_list {
+            for entry in accepted.unwrap_or_default() {
+                let record = self.read_record_id(entry, env);
+                let record = record.ok_or(DialectError::NoRecords)?;
+                listed
+                    .entry(record)
+                    .or_default()
+                    .push_back(Verdict::Accepted);
+            }
+        }
+        let entries = rejected.unwrap_or_default();
+        for (position, entry) in entries.iter().enumerate() {
+            let record = match self.read_record_id(entry, env) {
+                Some(record) => record,
+                // A single list with an entry for every record is in the order of the batch.
+                None if has_one_list && entries.len() == batch.records.len() => {
+                    batch.records[position]
+                }
+                None => return Err(DialectError::NoRecords),
             };
-            let record = self.record_in(entry, context);
-            let record = record.or_else(|| is_by_position.then(|| batch.records[index]));
-            found
-                .entry(record.ok_or(Unreadable::NoRecords)?)
-                .or_default()
-                .push_back(verdict);
+            let verdict = self.read_verdict(entry);
+            listed.entry(record).or_default().push_back(verdict);
         }
-        let unlisted = if accepted.is_empty() {
-            Verdict::Accepted
+
+        let mut if_unlisted = Verdict::Unknown;
+        let mut is_in_doubt = false;
+        if accepted_field.is_empty() {
+            if_unlisted = Verdict::Accepted;
+            // If the body mentions our ids elsewhere, it may be rejecting them under another name.
+            is_in_doubt = lacks_rejected
+                && !env.run_prefix.is_empty()
+                && String::from_utf8_lossy(body).contains(env.run_prefix);
+        }
+        let mut verdicts = Vec::with_capacity(batch.records.len());
+        for record in &batch.records {
+            let verdict = listed.get_mut(record).and_then(VecDeque::pop_front);
+            let verdict = verdict.unwrap_or(if_unlisted);
+            is_in_doubt |= verdict == Verdict::Unknown;
+            verdicts.push((*record, verdict));
+        }
+        let (field, key) = if is_in_doubt && lacks_accepted {
+            (accepted_field.clone(), "records.accepted_field")
+        } else if is_in_doubt && lacks_rejected {
+            (rejected_field.clone(), "records.rejected_field")
         } else {
-            Verdict::Unknown
+            return Ok(Body::Verdicts(verdicts));
         };
-        let verdicts = batch.records.iter().map(|record| {
-            (
-                *record,
-                found
-                    .get_mut(record)
-                    .and_then(VecDeque::pop_front)
-                    .unwrap_or(unlisted),
-            )
-        });
-        let verdicts: Vec<_> = verdicts.collect();
-        // Silence passes for acceptance only in an answer that does not speak of the records elsewhere.
-        let is_in_doubt = || match accepted.is_empty() {
-            true => !context.run.is_empty() && String::from_utf8_lossy(body).contains(context.run),
-            false => verdicts
-                .iter()
-                .any(|(_, verdict)| *verdict == Verdict::Unknown),
-        };
-        let named = [
-            (accepted, "records.accepted_field"),
-            (rejected, "records.rejected_field"),
-        ];
-        match named
-            .into_iter()
-            .find(|(name, _)| !name.is_empty() && list(name).is_none())
-        {
-            Some((name, key)) if is_in_doubt() => Err(Unreadable::Unlisted {
-                field: name.clone(),
-                key,
-            }),
-            _ => Ok(Body::Verdicts(verdicts)),
-        }
+        Err(DialectError::Unlisted { field, key })
     }
 
-    fn verdict_of(&self, entry: &Value) -> Verdict {
+    fn read_verdict(&self, entry: &Value) -> Verdict {
         let dialect = &self.dialect.records;
-        let listed = field(entry, &dialect.code_field).and_then(|code| {
-            dialect
-                .codes
-                .all()
-                .iter()
-                .find_map(|(verdict, codes)| codes.contains(code).then_some(*verdict))
-        });
-        let is_retryable = field(entry, &dialect.retryable_field) == Some(&Value::Bool(true));
-        listed.unwrap_or(if is_retryable {
-            Verdict::Retryable
-        } else {
-            Verdict::Invalid
-        })
+        let code = field(entry, &dialect.code_field);
+        if let Some(verdict) = code.and_then(|code| meaning_of(code, dialect.codes.all())) {
+            return verdict;
+        }
+        match field(entry, &dialect.retryable_field) {
+            Some(Value::Bool(true)) => Verdict::Retryable,
+            _ => Verdict::Invalid,
+        }
     }
 }
 
-/// A service's own text, short and safe for a terminal.
+/// Looks up a service's name for a state or a verdict.
+fn meaning_of<T, const N: usize>(name: &Value, table: [(T, &Names); N]) -> Option<T> {
+    let row = table.into_iter().find(|(_, names)| names.contains(name))?;
+    Some(row.0)
+}
+
+/// Returns `None` unless `list` is an array and every item in it can be read.
+fn read_list<T>(list: Option<&Value>, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+    list?.as_array()?.iter().map(read).collect()
+}
+
+/// Makes a service's own text short, and safe to print on a terminal.
 fn excerpt(value: &Value) -> String {
-    value
-        .to_string()
-        .chars()
-        .take(60)
-        .map(|c| if c.is_control() { '?' } else { c })
-        .collect()
+    let start: String = value.to_string().chars().take(60).collect();
+    start.replace(char::is_control, "?")
 }
 
 /// A time with no zone is taken as UTC.
 fn read_time(value: &Value) -> Option<Duration> {
     /// In seconds this is the year 5138, and in milliseconds 1973.
     const MILLISECONDS_FROM: f64 = 1e11;
-    if let Some(number) = value.as_f64() {
-        return Some(Duration::from_secs_f64(if number < MILLISECONDS_FROM {
-            number
-        } else {
-            number / 1e3
-        }));
+    match value.as_f64() {
+        Some(seconds) if seconds < MILLISECONDS_FROM => {
+            return Some(Duration::from_secs_f64(seconds));
+        }
+        Some(millis) => return Some(Duration::from_secs_f64(millis / 1e3)),
+        None => {}
     }
     let text = value.as_str()?;
     let zoneless = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
     let time = text.parse::<jiff::Timestamp>().ok().or_else(zoneless)?;
-    time.as_nanosecond()
-        .try_into()
-        .ok()
-        .map(Duration::from_nanos)
+    Some(Duration::from_nanos(time.as_nanosecond().try_into().ok()?))
 }

@@ -1,28 +1,41 @@
-//! Where a message's description goes: to a count of its bytes, or to the bytes themselves.
+//! A message is written to a [`Sink`], which either counts its bytes or stores them.
 
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::header::CONTENT_LENGTH;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
+use super::HttpResponse;
 use crate::protocol::HttpDate;
 use crate::time::Duration;
 
 pub(super) trait Sink: Sized {
-    /// Whether only the size matters, so that order does not.
-    const COUNTS: bool;
+    /// Whether only the size is wanted, so that parts may be written in any order.
+    const ONLY_COUNTS: bool;
 
     fn position(&self) -> usize;
 
-    /// Takes `width` bytes, which `write` appends only if they are wanted.
+    /// Adds `width` bytes. `write` produces them, and is called only if the sink stores bytes.
     fn put(&mut self, width: usize, write: impl FnOnce(&mut Vec<u8>));
 
-    /// Gives where its value lies.
+    /// Adds a header, and returns the byte range of its value.
     fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Range<usize>;
 
+    #[inline]
+    fn text_header(&mut self, name: &HeaderName, value: impl AsRef<[u8]>) {
+        self.header(name, |sink| sink.text(value));
+    }
+
+    #[inline]
+    fn content_length(&mut self, bytes: usize) {
+        self.header(&CONTENT_LENGTH, |sink| sink.number(bytes as u64));
+    }
+
+    /// Returns the byte range of what `write` adds.
     #[inline]
     fn span(&mut self, write: impl FnOnce(&mut Self)) -> Range<usize> {
         let start = self.position();
@@ -56,43 +69,23 @@ pub(super) trait Sink: Sized {
     #[inline]
     fn number(&mut self, value: impl Into<u64>) {
         let value = value.into();
-        self.digits::<10>(
-            value,
-            if value < 10 {
-                1
-            } else {
-                value.ilog10() as usize + 1
-            },
-        );
+        let width = if value < 10 { 1 } else { value.ilog10() + 1 };
+        self.digits::<10>(value, width as usize);
     }
 
+    /// Adds a time since the Unix epoch, in a format that is always `width` bytes long.
     #[inline]
-    fn shown<T: Display>(&mut self, width: usize, value: impl FnOnce() -> T) {
+    fn time<T: Display>(&mut self, time: Duration, width: usize, format: fn(SystemTime) -> T) {
         self.put(width, |bytes| {
-            write!(bytes, "{}", value()).expect("a vector takes any write")
+            let text = format(UNIX_EPOCH + std::time::Duration::from(time));
+            write!(bytes, "{text}").expect("writing to a vector cannot fail");
         });
     }
 
-    /// The first spelling of RFC 9110 §5.6.7, the only one that may be sent.
+    /// Uses the first format of RFC 9110 §5.6.7, the only one that may be sent.
     #[inline]
     fn date(&mut self, date: HttpDate) {
-        self.shown(29, || {
-            httpdate::HttpDate::from(system_time(date.since_epoch()))
-        });
-    }
-
-    #[inline]
-    fn timestamp(&mut self, since_epoch: Duration) {
-        self.shown(24, || {
-            humantime::format_rfc3339_millis(system_time(since_epoch))
-        });
-    }
-
-    #[inline]
-    fn exact_timestamp(&mut self, since_epoch: Duration) {
-        self.shown(30, || {
-            humantime::format_rfc3339_nanos(system_time(since_epoch))
-        });
+        self.time(date.since_epoch(), 29, httpdate::HttpDate::from);
     }
 
     #[inline]
@@ -106,14 +99,32 @@ pub(super) trait Sink: Sized {
     }
 }
 
-fn system_time(since_epoch: Duration) -> std::time::SystemTime {
-    UNIX_EPOCH + std::time::Duration::from(since_epoch)
-}
-
 pub(super) struct Counter(pub usize);
 
+impl Counter {
+    /// Starts with the parts of a request that are not its target, headers or body.
+    #[inline]
+    pub fn for_request(method: &http::Method) -> Self {
+        Self(method.as_str().len() + "  HTTP/1.1\r\n\r\n".len())
+    }
+
+    /// Starts with the parts of a response that are not its headers or body.
+    #[inline]
+    pub fn for_response(status: u16) -> Self {
+        Self("HTTP/1.1 200 \r\n\r\n".len() + reason(status).len())
+    }
+}
+
+/// The reason phrase that hyper sends with a status.
+#[inline]
+pub(super) fn reason(status: u16) -> &'static str {
+    let status = StatusCode::from_u16(status).ok();
+    let phrase = status.and_then(|status| status.canonical_reason());
+    phrase.unwrap_or("<none>")
+}
+
 impl Sink for Counter {
-    const COUNTS: bool = true;
+    const ONLY_COUNTS: bool = true;
 
     #[inline]
     fn position(&self) -> usize {
@@ -148,20 +159,25 @@ impl Encoder {
 
     pub fn finish(self) -> (Bytes, HeaderMap) {
         let bytes = Bytes::from(self.bytes);
-        let headers = self.headers.into_iter().map(|(name, place)| {
-            let value = HeaderValue::from_maybe_shared(bytes.slice(place));
-            (
-                name,
-                value.expect("every part of a header was checked when it was read"),
-            )
-        });
-        let headers = headers.collect();
+        let mut headers = HeaderMap::with_capacity(self.headers.len());
+        for (name, range) in self.headers {
+            let value = HeaderValue::from_maybe_shared(bytes.slice(range));
+            headers.append(name, value.expect("header values are checked when read"));
+        }
         (bytes, headers)
+    }
+
+    pub fn into_response(self, status: StatusCode, body: Range<usize>) -> HttpResponse {
+        let (bytes, headers) = self.finish();
+        let mut response = HttpResponse::new(bytes.slice(body));
+        *response.status_mut() = status;
+        *response.headers_mut() = headers;
+        response
     }
 }
 
 impl Sink for Encoder {
-    const COUNTS: bool = false;
+    const ONLY_COUNTS: bool = false;
 
     fn position(&self) -> usize {
         self.bytes.len()
@@ -173,8 +189,8 @@ impl Sink for Encoder {
     }
 
     fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Range<usize> {
-        let place = self.span(value);
-        self.headers.push((name.clone(), place.clone()));
-        place
+        let range = self.span(value);
+        self.headers.push((name.clone(), range.clone()));
+        range
     }
 }

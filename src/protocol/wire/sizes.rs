@@ -1,22 +1,76 @@
-//! Remembers the size of the last status answer, since most are like the one before.
+//! The sizes of messages in HTTP/1.1, headers included.
 
-use super::Format;
+use http::HeaderMap;
+
+use super::sink::{Counter, Sink};
+use super::{Format, HttpRequest, HttpResponse};
 use crate::protocol::{Body, HttpDate, JobId, JobView, Response, RetryAfter, Rewrites};
 use crate::time::Duration;
 
-/// All of a status answer but its id, ETag and dates, whose widths are fixed.
+pub fn request_size(request: &HttpRequest) -> u64 {
+    let mut counter = Counter::for_request(request.method());
+    if let Some(target) = request.uri().path_and_query() {
+        counter.text(target.as_str());
+    }
+    total_size(counter, request.headers(), request.body())
+}
+
+pub fn response_size(response: &HttpResponse) -> u64 {
+    let counter = Counter::for_response(response.status().into());
+    total_size(counter, response.headers(), response.body())
+}
+
+fn total_size(mut counter: Counter, headers: &HeaderMap, body: &[u8]) -> u64 {
+    for (name, value) in headers {
+        counter.text_header(name, value);
+    }
+    (counter.0 + body.len()) as u64
+}
+
+/// What decides the size of a response to a poll. Ids, ETags and dates have fixed widths.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Shape {
+struct SizeKey {
     status: u16,
     has_etag: bool,
     retry_after: Option<RetryAfter>,
     job: Option<JobView>,
 }
 
+impl SizeKey {
+    /// Returns `None` for a response whose size depends on more than the key holds.
+    #[inline]
+    fn of(response: &Response) -> Option<Self> {
+        let has_other_headers = response.rewrites != Rewrites::NONE || response.allowance.is_some();
+        if has_other_headers || response.date.is_none() {
+            return None;
+        }
+        let job = match &response.body {
+            Body::Job(job) => Some(JobView {
+                id: JobId::default(),
+                updated_at: Duration::ZERO,
+                ..*job
+            }),
+            Body::Empty => None,
+            _ => return None,
+        };
+        let retry_after = match response.retry_after {
+            Some(RetryAfter::Date(_)) => Some(RetryAfter::Date(HttpDate(0))),
+            other => other,
+        };
+        Some(Self {
+            status: response.status,
+            has_etag: response.etag.is_some(),
+            retry_after,
+            job,
+        })
+    }
+}
+
+/// Measures typed responses. It caches the last size, since most polls get a similar response.
 #[derive(Debug)]
 pub struct Sizes {
     pub format: Format,
-    last: Option<(Shape, u64)>,
+    last: Option<(SizeKey, u64)>,
 }
 
 impl Sizes {
@@ -26,43 +80,17 @@ impl Sizes {
 
     #[inline]
     pub fn of_response(&mut self, response: &Response) -> u64 {
-        let job = match &response.body {
-            _ if response.rewrites != Rewrites::NONE
-                || response.allowance.is_some()
-                || response.date.is_none() =>
-            {
-                return self.format.response_bytes(response);
-            }
-            Body::Job(job) => Some(JobView {
-                id: JobId::default(),
-                updated_at: Duration::ZERO,
-                ..*job
-            }),
-            Body::Empty => None,
-            _ => return self.format.response_bytes(response),
+        let Some(key) = SizeKey::of(response) else {
+            return self.format.response_bytes(response);
         };
-        let undated = |hint| {
-            if let RetryAfter::Date(_) = hint {
-                RetryAfter::Date(HttpDate(0))
-            } else {
-                hint
-            }
-        };
-        let shape = Shape {
-            status: response.status,
-            has_etag: response.etag.is_some(),
-            retry_after: response.retry_after.map(undated),
-            job,
-        };
-        let bytes = match self.last {
-            Some((last, bytes)) if last == shape => bytes,
-            _ => {
-                self.last
-                    .insert((shape, self.format.response_bytes(response)))
-                    .1
-            }
-        };
-        debug_assert_eq!(bytes, self.format.response_bytes(response));
+        if let Some((last, bytes)) = self.last
+            && last == key
+        {
+            debug_assert_eq!(bytes, self.format.response_bytes(response));
+            return bytes;
+        }
+        let bytes = self.format.response_bytes(response);
+        self.last = Some((key, bytes));
         bytes
     }
 }

@@ -1,56 +1,63 @@
-//! Text with placeholders, split once so that writing it searches for nothing.
+//! Text with placeholders, split in advance so that writing it needs no search.
 
+use super::ids::write_handle;
 use super::sink::Sink;
+use crate::protocol::Handle;
 
 #[derive(Clone, Debug)]
-pub(super) struct Template<Hole> {
-    /// One more than there are holes.
+pub(super) struct Template<Field> {
+    /// The text around the fields, so there is one more of these than of fields.
     literals: Vec<String>,
-    holes: Vec<Hole>,
+    fields: Vec<Field>,
     literal_bytes: usize,
 }
 
-impl<Hole: Copy> Template<Hole> {
-    pub fn new(mut text: &str, placeholders: &[(&str, Hole)]) -> Self {
-        let (mut literals, mut holes) = (Vec::new(), Vec::new());
-        while let Some((start, name, hole)) = (placeholders.iter())
-            .filter_map(|(name, hole)| Some((text.find(name)?, name, *hole)))
+impl<Field: Copy> Template<Field> {
+    pub fn new(mut text: &str, placeholders: &[(&str, Field)]) -> Self {
+        let mut literals = Vec::new();
+        let mut fields = Vec::new();
+        while let Some((start, name, field)) = placeholders
+            .iter()
+            .filter_map(|(name, field)| Some((text.find(name)?, name, *field)))
             .min_by_key(|(start, ..)| *start)
         {
             literals.push(text[..start].to_owned());
-            holes.push(hole);
+            fields.push(field);
             text = &text[start + name.len()..];
         }
         literals.push(text.to_owned());
         Self {
             literal_bytes: literals.iter().map(String::len).sum(),
             literals,
-            holes,
+            fields,
         }
     }
 
     #[inline]
-    pub fn write<S: Sink>(&self, sink: &mut S, mut fill: impl FnMut(&mut S, Hole)) {
-        if S::COUNTS {
+    pub fn write<S: Sink>(&self, sink: &mut S, mut fill: impl FnMut(&mut S, Field)) {
+        if S::ONLY_COUNTS {
             sink.put(self.literal_bytes, |_| ());
-            return self.holes.iter().for_each(|hole| fill(sink, *hole));
+            for field in &self.fields {
+                fill(sink, *field);
+            }
+            return;
         }
         sink.text(&self.literals[0]);
-        for (hole, literal) in self.holes.iter().zip(&self.literals[1..]) {
-            fill(sink, *hole);
+        for (field, literal) in self.fields.iter().zip(&self.literals[1..]) {
+            fill(sink, *field);
             sink.text(literal);
         }
     }
 }
 
-/// A path with at most one placeholder.
+/// A path with one placeholder for an id.
 #[derive(Clone, Debug)]
-pub(super) struct Route {
+pub(super) struct PathTemplate {
     before: String,
     after: String,
 }
 
-impl Route {
+impl PathTemplate {
     pub fn new(text: &str, placeholder: &str) -> Self {
         let (before, after) = text.split_once(placeholder).unwrap_or((text, ""));
         Self {
@@ -60,9 +67,10 @@ impl Route {
     }
 
     #[inline]
-    pub fn write<S: Sink>(&self, sink: &mut S, fill: impl FnOnce(&mut S)) {
+    pub fn write(&self, sink: &mut impl Sink, id_prefix: &str, id: Handle) {
         sink.text(&self.before);
-        fill(sink);
+        sink.text(id_prefix);
+        write_handle(sink, id);
         sink.text(&self.after);
     }
 
@@ -73,8 +81,11 @@ impl Route {
             let found = uri.path().strip_prefix(&self.before)?.strip_suffix(after)?;
             return (!found.is_empty() && !found.contains('/')).then_some(found);
         };
+        if uri.path() != path {
+            return None;
+        }
         let name = query.rsplit('&').next()?;
-        let mut parameters = uri.query().filter(|_| uri.path() == path)?.split('&');
+        let mut parameters = uri.query()?.split('&');
         parameters.find_map(|parameter| parameter.strip_prefix(name))
     }
 }
@@ -86,10 +97,8 @@ pub fn without_query(target: &str) -> &str {
 /// Adds `suffix` to the path, ahead of any query.
 pub fn with_suffix(target: &str, suffix: &str) -> String {
     let (path, query) = target.split_at(without_query(target).len());
-    let query = if suffix.contains('?') {
-        query.replacen('?', "&", 1)
-    } else {
-        query.into()
-    };
+    if suffix.contains('?') {
+        return format!("{path}{suffix}{}", query.replacen('?', "&", 1));
+    }
     format!("{path}{suffix}{query}")
 }

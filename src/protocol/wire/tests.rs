@@ -15,7 +15,7 @@ const TAG: ETag = ETag {
     job_serial: 300,
     version: 2,
 };
-const CONTEXT: Context = Context::SIMULATED;
+const ENV: Environment = Environment::SIMULATED;
 const EVENT: Event = Event {
     id: 4,
     shipment: 9,
@@ -47,12 +47,8 @@ fn format(dialect: &str) -> Format {
     ];
     let rewrites = rewrites.map(|(name, value)| Rewrite::new(name, value).unwrap());
     let limits = vec![("slow \"é\"".into(), "0.5/s".parse().unwrap())];
-    Format::new(
-        toml::from_str(dialect).unwrap(),
-        rewrites.into(),
-        limits,
-        200,
-    )
+    let dialect = toml::from_str(dialect).unwrap();
+    Format::new(dialect, rewrites.into(), limits, 200)
 }
 
 fn batch(payload_bytes: u64) -> Box<Batch> {
@@ -62,28 +58,28 @@ fn batch(payload_bytes: u64) -> Box<Batch> {
     })
 }
 
+fn request(call: Call) -> Request {
+    let client = ClientId(HANDLE);
+    Request { client, call }
+}
+
 fn exchanges() -> Vec<(Call, Response)> {
-    let (job, reference, key) = (
-        JobId(HANDLE),
-        ClientId(HANDLE),
-        Some(IdempotencyKey(HANDLE)),
-    );
+    let job = JobId(HANDLE);
+    let reference = ClientId(HANDLE);
+    let key = Some(IdempotencyKey(HANDLE));
     let view = JobView {
         id: job,
         state: JobState::Partial,
         completed_sources: 12,
         failed_sources: 2,
         total_sources: 12,
-        updated_at: CONTEXT.now,
+        updated_at: ENV.now,
     };
-    let verdicts = Dialect::default()
-        .records
-        .codes
-        .all()
-        .map(|(verdict, _)| verdict);
+    let codes = Dialect::default().records.codes;
+    let verdicts = (0..).map(RecordId).zip(codes.all().map(|row| row.0));
     let ok = |body| Response::new(200, body);
     let hinted = |status, body| Response {
-        date: Some(HttpDate::at(CONTEXT.now)),
+        date: Some(HttpDate::at(ENV.now)),
         retry_after: Some(RetryAfter::Seconds(120)),
         etag: Some(TAG),
         allowance: Some(Allowance {
@@ -93,47 +89,25 @@ fn exchanges() -> Vec<(Call, Response)> {
         }),
         ..Response::new(status, body)
     };
+    let create = Call::Create {
+        reference,
+        announce: true,
+        key,
+    };
+    let poll = |condition| Call::Status { job, condition };
+    let write = |batch| Call::Records { batch, key };
+    let history = Body::History(vec![EVENT]);
+    let throttled = hinted(429, Body::Problem(Problem::RateLimited));
     vec![
-        (
-            Call::Create {
-                reference,
-                announce: true,
-                key,
-            },
-            hinted(202, Body::Job(view)),
-        ),
-        (
-            Call::Status {
-                job,
-                condition: Condition::Tag(TAG),
-            },
-            hinted(304, Body::Empty),
-        ),
-        (
-            Call::Status {
-                job,
-                condition: Condition::Any,
-            },
-            ok(Body::Job(view)),
-        ),
+        (create, hinted(202, Body::Job(view))),
+        (poll(Condition::Tag(TAG)), hinted(304, Body::Empty)),
+        (poll(Condition::Any), ok(Body::Job(view))),
         (Call::Result { job }, ok(Body::Result(1_000))),
         (Call::Cancel { job }, Response::error(404)),
-        (
-            Call::FindJob { reference },
-            hinted(429, Body::Problem(Problem::RateLimited)),
-        ),
-        (
-            Call::Records {
-                batch: batch(103),
-                key,
-            },
-            ok(Body::Verdicts((0..).map(RecordId).zip(verdicts).collect())),
-        ),
+        (Call::FindJob { reference }, throttled),
+        (write(batch(103)), ok(Body::Verdicts(verdicts.collect()))),
         (Call::Lookup(batch(0)), ok(Body::Stored(vec![RecordId(3)]))),
-        (
-            Call::Shipments([1, 9].into()),
-            ok(Body::History(vec![EVENT])),
-        ),
+        (Call::Shipments([1, 9].into()), ok(history)),
         (Call::Background, Response::new(204, Body::Empty)),
     ]
 }
@@ -149,23 +123,18 @@ fn size(first_line: String, headers: &HeaderMap, body: &Bytes) -> u64 {
 fn the_count_is_the_size_of_what_is_encoded() {
     for format in ["", OTHER_DIALECT].map(format) {
         for (call, mut response) in exchanges() {
-            let request = Request {
-                client: ClientId(HANDLE),
-                call,
-            };
-            let sent = format.encode_request(&request, &CONTEXT);
+            let request = request(call);
+            let sent = format.encode_request(&request, &ENV);
             let line = format!("{} {} HTTP/1.1", sent.method(), sent.uri());
-            assert_eq!(
-                format.request_bytes(&request),
-                size(line, sent.headers(), sent.body())
-            );
+            let expected = size(line, sent.headers(), sent.body());
+            assert_eq!(format.request_bytes(&request), expected);
+            assert_eq!(request_size(&sent), expected);
             for rewrite in 0..4 {
-                let sent = format.encode_response(&response, &CONTEXT);
+                let sent = format.encode_response(&response, &ENV);
                 let line = format!("HTTP/1.1 {}", sent.status());
-                assert_eq!(
-                    format.response_bytes(&response),
-                    size(line, sent.headers(), sent.body())
-                );
+                let expected = size(line, sent.headers(), sent.body());
+                assert_eq!(format.response_bytes(&response), expected);
+                assert_eq!(response_size(&sent), expected);
                 response.rewrites.insert(rewrite);
             }
         }
@@ -176,10 +145,10 @@ fn the_count_is_the_size_of_what_is_encoded() {
 fn an_answer_reads_back_as_it_was_written() {
     for format in ["", OTHER_DIALECT].map(format) {
         for (call, response) in exchanges() {
-            let sent = format.encode_response(&response, &CONTEXT);
+            let sent = format.encode_response(&response, &ENV);
             let mut read = read_head(&sent);
             if read.is_success() {
-                read.body = format.read_body(&call, &sent, &CONTEXT).unwrap();
+                read.body = format.read_body(&call, &sent, &ENV).unwrap();
             }
             assert_eq!(read, response);
         }
@@ -189,44 +158,42 @@ fn an_answer_reads_back_as_it_was_written() {
 #[test]
 fn a_request_reads_back_as_it_was_written() {
     let handle = "0000012c00000007";
-    let ids = || (0..5).map(|id| format!("{id:010}")).collect();
+    let parsed_batch = |payload_bytes, key| ParsedBatch {
+        ids: (0..5).map(|id| format!("{id:010}")).collect(),
+        payload_bytes,
+        key,
+    };
+    let key = |kind| Some(format!("{kind}{handle}"));
     for format in ["", OTHER_DIALECT].map(format) {
         for (call, _) in exchanges() {
             let expected = match &call {
-                Call::Create { .. } => Asked::Create {
+                Call::Create { .. } => ParsedCall::Create(ParsedCreate {
                     reference: Some(handle.into()),
                     announce: true,
-                    key: Some(format!("j{handle}")),
-                },
-                Call::FindJob { .. } => Asked::FindJob {
-                    reference: handle.into(),
-                },
-                Call::Records { .. } => Asked::Records {
-                    ids: ids(),
-                    payload_bytes: 103,
-                    key: Some(format!("b{handle}")),
-                },
-                Call::Lookup(_) => Asked::Lookup {
-                    ids: ids(),
-                    payload_bytes: 0,
-                },
-                other => Asked::Typed(other.clone()),
+                    key: key("j"),
+                }),
+                Call::FindJob { .. } => ParsedCall::FindJob(handle.into()),
+                Call::Records { .. } => ParsedCall::Records(parsed_batch(103, key("b"))),
+                Call::Lookup(_) => ParsedCall::Lookup(parsed_batch(0, None)),
+                other => ParsedCall::Typed(other.clone()),
             };
-            let sent = format.encode_request(
-                &Request {
-                    client: ClientId(HANDLE),
-                    call,
-                },
-                &CONTEXT,
-            );
+            let sent = format.encode_request(&request(call), &ENV);
             assert_eq!(format.read_request(&sent), Ok(expected));
         }
     }
 }
 
 #[test]
+fn a_key_may_hold_the_characters_that_a_json_pointer_escapes() {
+    let document = serde_json::json!({"a/b": [{"~1": "{id}"}]});
+    let pointer = json::pointer_to(&document, "{id}").unwrap();
+    assert_eq!(json::get(&document, &pointer).unwrap(), "{id}");
+    assert_eq!(json::field(&document, "a/b.0.~1").unwrap(), "{id}");
+}
+
+#[test]
 fn a_fractional_rate_is_a_whole_policy() {
-    let sent = format("").encode_response(&exchanges()[0].1, &CONTEXT);
+    let sent = format("").encode_response(&exchanges()[0].1, &ENV);
     assert_eq!(
         sent.headers()["ratelimit-policy"],
         r#""slow \"_\"";q=1;w=2"#
@@ -237,24 +204,18 @@ fn a_fractional_rate_is_a_whole_policy() {
 fn a_delivery_is_authentic_only_if_unchanged_fresh_and_signed_with_the_secret() {
     let signers =
         ["whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "b3RoZXI="].map(|key| Signer::new(key).unwrap());
-    let [ours, theirs] = signers.each_ref().map(|signer| Context {
+    let [ours, theirs] = signers.each_ref().map(|signer| Environment {
         signer: Some(signer),
-        ..CONTEXT
+        ..ENV
     });
     let call = |authentic| Call::Webhook {
         notice: Box::new(Notice::Shipment(EVENT)),
         authentic,
     };
-    let sent = format("").encode_request(
-        &Request {
-            client: ClientId::default(),
-            call: call(true),
-        },
-        &ours,
-    );
+    let sent = format("").encode_request(&request(call(true)), &ours);
     assert_eq!(read_delivery(&sent, &ours), Some(call(true)));
     assert_eq!(read_delivery(&sent, &theirs), Some(call(false)));
-    let later = Context {
+    let later = Environment {
         now: ours.now + Duration::from_secs(301),
         ..ours
     };
@@ -289,10 +250,10 @@ proptest! {
         rewrite.apply(&mut response);
         response.rewrites.insert(0);
         let limits = vec![("a".into(), "1/s".parse().unwrap())];
-        let sent = Format::new(Dialect::default(), vec![rewrite], limits, 0).encode_response(&response, &CONTEXT);
+        let sent = Format::new(Dialect::default(), vec![rewrite], limits, 0).encode_response(&response, &ENV);
         prop_assert_eq!(&sent.headers()[name], &value);
         let read = read_head(&sent);
-        prop_assert_eq!(read.hint(CONTEXT.calendar, Time::ZERO), response.hint(CONTEXT.calendar, Time::ZERO));
+        prop_assert_eq!(read.hint(ENV.calendar, Time::ZERO), response.hint(ENV.calendar, Time::ZERO));
         prop_assert_eq!((read.date, read.allowance), (response.date, response.allowance));
     }
 
@@ -303,7 +264,7 @@ proptest! {
             .header("if-none-match", "\"x\", W/\"0000012c0002\" ,\"0000012c0001\"")
             .header("if-none-match", after);
         let read = format("").read_request(&request.body(Bytes::new()).unwrap());
-        let matches = matches!(read, Ok(Asked::Typed(Call::Status { condition, .. })) if condition.matches(TAG));
+        let matches = matches!(read, Ok(ParsedCall::Typed(Call::Status { condition, .. })) if condition.matches(TAG));
         prop_assert!(matches);
     }
 

@@ -1,16 +1,17 @@
-//! Events as JSON, and deliveries signed as Standard Webhooks 1.0 has them.
+//! Events as JSON, and deliveries signed according to Standard Webhooks 1.0.
+
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
 use http::HeaderName;
 use serde_json::Value;
 use sha2::Sha256;
 
+use super::ids::{read_handle, write_serial};
 use super::sink::Sink;
-use super::spelling::{read_handle, write_serial};
-use super::{Context, header_text};
+use super::{Environment, HttpRequest, header_text};
 use crate::protocol::{Call, ClientId, Event, Notice, ShipmentStatus};
 use crate::time::{Calendar, Duration, Time};
 
@@ -33,32 +34,32 @@ pub struct Signer(Hmac<Sha256>);
 impl Signer {
     /// Takes base64, with or without the `whsec_` prefix.
     pub fn new(secret: &str) -> Option<Self> {
+        let encoded = secret.strip_prefix("whsec_").unwrap_or(secret);
         let key = STANDARD
-            .decode(secret.strip_prefix("whsec_").unwrap_or(secret))
-            .ok()?;
-        Hmac::new_from_slice(&key)
+            .decode(encoded)
             .ok()
-            .filter(|_| !key.is_empty())
-            .map(Self)
+            .filter(|key| !key.is_empty())?;
+        Hmac::new_from_slice(&key).ok().map(Self)
     }
 
-    /// The secret that stands for `key`.
+    /// Encodes `key` as a secret that [`Self::new`] accepts.
     pub fn secret(key: &[u8]) -> String {
         format!("whsec_{}", STANDARD.encode(key))
     }
 
-    fn over(&self, id: &[u8], timestamp: &[u8], body: &[u8]) -> Hmac<Sha256> {
-        [id, b".", timestamp, b".", body]
-            .iter()
-            .fold(self.0.clone(), Mac::chain_update)
+    fn sign(&self, id: &[u8], timestamp: &[u8], body: &[u8]) -> Hmac<Sha256> {
+        let parts = [id, b".", timestamp, b".", body];
+        parts.iter().fold(self.0.clone(), Mac::chain_update)
     }
 
-    fn verifies(&self, request: &http::Request<Bytes>, now: Duration) -> Option<bool> {
+    /// Returns `None` if a header is missing or malformed.
+    fn verify(&self, request: &HttpRequest, now: Duration) -> Option<bool> {
         let header = |name| header_text(request.headers(), name);
         let (id, timestamp) = (header(&ID)?, header(&TIMESTAMP)?);
         let is_fresh = timestamp.parse::<u64>().ok()?.abs_diff(now.as_secs()) <= TOLERANCE_SECONDS;
-        let expected = self.over(id.as_bytes(), timestamp.as_bytes(), request.body());
-        let mut offered = (header(&SIGNATURE)?.split(' '))
+        let expected = self.sign(id.as_bytes(), timestamp.as_bytes(), request.body());
+        let mut offered = header(&SIGNATURE)?
+            .split(' ')
             .filter_map(|entry| STANDARD.decode(entry.strip_prefix("v1,")?).ok());
         Some(is_fresh && offered.any(|tag| expected.clone().verify_slice(&tag).is_ok()))
     }
@@ -66,7 +67,8 @@ impl Signer {
 
 pub(super) fn write_event(sink: &mut impl Sink, event: &Event, calendar: Calendar) {
     sink.text(r#"{"type":"shipment.updated","timestamp":""#);
-    sink.exact_timestamp(calendar.date(event.occurred));
+    let occurred = calendar.date(event.occurred);
+    sink.time(occurred, 30, humantime::format_rfc3339_nanos);
     sink.text(r#"","data":{"id":""#);
     write_serial(sink, event.id);
     sink.text(r#"","shipment":""#);
@@ -91,37 +93,37 @@ pub(super) fn read_event(document: &Value, calendar: Calendar) -> Option<Event> 
     })
 }
 
-/// Writes the body and its signature, and gives where the body lies.
+/// Writes the body and its signature, and returns the byte range of the body.
 pub(super) fn write_delivery(
     sink: &mut impl Sink,
     notice: &Notice,
-    context: &Context<'_>,
-) -> std::ops::Range<usize> {
+    env: &Environment,
+) -> Range<usize> {
     let body = sink.span(|sink| match notice {
-        Notice::Shipment(event) => write_event(sink, event, context.calendar),
+        Notice::Shipment(event) => write_event(sink, event, env.calendar),
         Notice::JobFinished { reference } => {
             sink.text(r#"{"type":"job.finished","data":{"reference":""#);
-            context.write_reference(sink, *reference);
+            env.write_reference(sink, *reference);
             sink.text(r#""}}"#);
         }
     });
     let id = sink.header(&ID, |sink| match notice {
         Notice::Shipment(event) => {
             sink.text("evt_");
-            sink.text(context.run);
+            sink.text(env.run_prefix);
             write_serial(sink, event.id);
         }
         Notice::JobFinished { reference } => {
             sink.text("job_");
-            context.write_handle(sink, reference.0);
+            env.write_handle(sink, reference.0);
         }
     });
-    let timestamp = sink.header(&TIMESTAMP, |sink| sink.number(context.now.as_secs()));
+    let timestamp = sink.header(&TIMESTAMP, |sink| sink.number(env.now.as_secs()));
     sink.header(&SIGNATURE, |sink| {
         sink.text("v1,");
         sink.put(SIGNATURE_WIDTH, |bytes| {
-            let signer = context.signer.expect("whoever sends webhooks has a secret");
-            let mac = signer.over(&bytes[id], &bytes[timestamp], &bytes[body.clone()]);
+            let signer = env.signer.expect("whoever sends webhooks has a secret");
+            let mac = signer.sign(&bytes[id], &bytes[timestamp], &bytes[body.clone()]);
             bytes.extend(STANDARD.encode(mac.finalize().into_bytes()).bytes());
         });
     });
@@ -129,17 +131,15 @@ pub(super) fn write_delivery(
 }
 
 /// Reads a delivery that simctl sent.
-pub fn read_delivery(request: &http::Request<Bytes>, context: &Context<'_>) -> Option<Call> {
+pub fn read_delivery(request: &HttpRequest, env: &Environment) -> Option<Call> {
     let document: Value = serde_json::from_slice(request.body()).ok()?;
     let notice = match document["data"]["reference"].as_str() {
         Some(reference) => Notice::JobFinished {
             reference: ClientId(read_handle(reference)?),
         },
-        None => Notice::Shipment(read_event(&document, context.calendar)?),
+        None => Notice::Shipment(read_event(&document, env.calendar)?),
     };
-    let authentic = context.signer?.verifies(request, context.now) == Some(true);
-    Some(Call::Webhook {
-        notice: Box::new(notice),
-        authentic,
-    })
+    let authentic = env.signer?.verify(request, env.now) == Some(true);
+    let notice = Box::new(notice);
+    Some(Call::Webhook { notice, authentic })
 }

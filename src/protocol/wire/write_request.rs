@@ -1,94 +1,48 @@
-//! The one description of a request.
+//! Writes a request. The same code gives its bytes and its size.
 
 use std::ops::Range;
 
-use bytes::Bytes;
-use http::{HeaderName, Method, header};
+use http::header::{CONTENT_TYPE, HOST, IF_NONE_MATCH, USER_AGENT};
+use http::{Method, Uri};
 
-use super::shapes::{CreateHole, RecordHole};
+use super::compiled::{CreateField, RecordField};
+use super::ids::{write_etag, write_serial};
 use super::sink::{Counter, Encoder, Sink};
-use super::spelling::{write_etag, write_handle, write_serial};
-use super::{ANNOUNCE, CLIENT_ID, Context, Format, IDEMPOTENCY_KEY, JSON, REFERENCE};
-use super::{SHIPMENTS_PATH, WEBHOOK_PATH, webhook};
-use crate::protocol::{Batch, Call, Condition, Request};
-
-struct Written {
-    method: &'static Method,
-    target: Range<usize>,
-    body: Range<usize>,
-}
+use super::{ANNOUNCE, CLIENT_ID, Environment, Format, IDEMPOTENCY_KEY, JSON, REFERENCE};
+use super::{HttpRequest, SHIPMENTS_PATH, WEBHOOK_PATH, webhook};
+use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
 
 impl Format {
-    /// Its size in HTTP/1.1, headers included.
+    /// The size of the request in HTTP/1.1, headers included.
     #[inline]
     pub fn request_bytes(&self, request: &Request) -> u64 {
-        let mut counter = Counter("  HTTP/1.1\r\n\r\n".len());
-        let written = self.write_request(&mut counter, request, &Context::SIMULATED);
-        (counter.0 + written.method.as_str().len()) as u64
+        let mut counter = Counter::for_request(method(&request.call));
+        self.write_target(&mut counter, &request.call, &Environment::SIMULATED);
+        self.write_request(&mut counter, request, &Environment::SIMULATED);
+        counter.0 as u64
     }
 
-    pub fn encode_request(&self, request: &Request, context: &Context<'_>) -> http::Request<Bytes> {
+    pub fn encode_request(&self, request: &Request, env: &Environment) -> HttpRequest {
         let mut encoder = Encoder::new();
-        let written = self.write_request(&mut encoder, request, context);
+        let target = encoder.span(|sink| self.write_target(sink, &request.call, env));
+        let body = self.write_request(&mut encoder, request, env);
         let (bytes, headers) = encoder.finish();
-        let mut encoded = http::Request::new(bytes.slice(written.body));
-        *encoded.method_mut() = written.method.clone();
-        *encoded.uri_mut() = http::Uri::from_maybe_shared(bytes.slice(written.target))
-            .expect("a dialect's paths are checked at load");
+        let uri = Uri::from_maybe_shared(bytes.slice(target));
+        let mut encoded = HttpRequest::new(bytes.slice(body));
+        *encoded.method_mut() = method(&request.call).clone();
+        *encoded.uri_mut() = uri.expect("a dialect's paths are checked at load");
         *encoded.headers_mut() = headers;
         encoded
     }
 
-    #[inline(always)]
-    fn write_request<S: Sink>(
-        &self,
-        sink: &mut S,
-        request: &Request,
-        context: &Context,
-    ) -> Written {
-        let call = &request.call;
-        let target = sink.span(|sink| self.write_target(sink, call, context));
-        sink.header(&header::HOST, |sink| sink.text(context.host));
-        sink.header(&header::USER_AGENT, |sink| sink.text("simctl"));
-        if !matches!(call, Call::Webhook { .. }) {
-            sink.header(&CLIENT_ID, |sink| {
-                context.write_handle(sink, request.client.0)
-            });
-        }
-        let (method, body) = match call {
-            Call::Status { condition, .. } => {
-                write_condition(sink, *condition);
-                (&Method::GET, 0..0)
-            }
-            Call::Result { .. } | Call::FindJob { .. } | Call::Background => (&Method::GET, 0..0),
-            Call::Cancel { .. } => (&Method::DELETE, 0..0),
-            _ => (&Method::POST, self.write_post(sink, call, context)),
-        };
-        Written {
-            method,
-            target,
-            body,
-        }
-    }
-
-    #[inline(always)]
-    fn write_target<S: Sink>(&self, sink: &mut S, call: &Call, context: &Context) {
+    #[inline]
+    fn write_target(&self, sink: &mut impl Sink, call: &Call, env: &Environment) {
+        let jobs = &self.jobs;
         match call {
             Call::Create { .. } => sink.text(&self.dialect.jobs.create_path),
-            Call::Status { job, .. } | Call::Cancel { job } => {
-                self.jobs
-                    .status
-                    .write(sink, |sink| write_handle(sink, job.0));
-            }
-            Call::Result { job } => self
-                .jobs
-                .result
-                .write(sink, |sink| write_handle(sink, job.0)),
-            Call::FindJob { reference } => {
-                self.jobs
-                    .find
-                    .write(sink, |sink| context.write_handle(sink, reference.0));
-            }
+            Call::Status { job, .. } | Call::Cancel { job } => jobs.status.write(sink, "", job.0),
+            Call::Result { job } => jobs.result.write(sink, "", job.0),
+            Call::FindJob { reference } => jobs.find.write(sink, env.run_prefix, reference.0),
             Call::Records { .. } => sink.text(&self.dialect.records.path),
             Call::Lookup(_) => sink.text(&self.records.lookup_path),
             Call::Shipments(_) => sink.text(SHIPMENTS_PATH),
@@ -97,43 +51,54 @@ impl Format {
         }
     }
 
-    fn write_post<S: Sink>(&self, sink: &mut S, call: &Call, context: &Context) -> Range<usize> {
-        if let Call::Create { key: Some(key), .. } | Call::Records { key: Some(key), .. } = call {
-            sink.header(&IDEMPOTENCY_KEY, |sink| {
-                sink.text(if matches!(call, Call::Create { .. }) {
-                    "\"j"
-                } else {
-                    "\"b"
-                });
-                context.write_handle(sink, key.0);
-                sink.text("\"");
-            });
+    /// Writes the headers and the body, and returns the byte range of the body.
+    #[inline]
+    fn write_request(
+        &self,
+        sink: &mut impl Sink,
+        request: &Request,
+        env: &Environment,
+    ) -> Range<usize> {
+        let call = &request.call;
+        sink.text_header(&HOST, env.host);
+        sink.text_header(&USER_AGENT, "simctl");
+        if !matches!(call, Call::Webhook { .. }) {
+            sink.header(&CLIENT_ID, |sink| env.write_handle(sink, request.client.0));
         }
+        match call {
+            Call::Status { condition, .. } => write_condition(sink, *condition),
+            _ if method(call) == Method::POST => return self.write_post(sink, call, env),
+            _ => {}
+        }
+        0..0
+    }
+
+    fn write_post<S: Sink>(&self, sink: &mut S, call: &Call, env: &Environment) -> Range<usize> {
         let body = match call {
             Call::Create {
                 reference,
                 announce,
-                ..
+                key,
             } => {
-                let mut fill = |sink: &mut S, hole| match hole {
-                    CreateHole::Reference => context.write_handle(sink, reference.0),
-                    CreateHole::Announce => sink.text(if *announce { "true" } else { "false" }),
-                };
-                // What the dialect's body has no place for travels in a header.
-                let mut in_header = |name: &HeaderName, hole| {
-                    sink.header(name, |sink| fill(sink, hole));
-                };
-                if self.jobs.reference.is_none() {
-                    in_header(&REFERENCE, CreateHole::Reference);
+                write_key(sink, "j", *key, env);
+                // A value that the dialect's body has no place for is sent in a header.
+                if self.jobs.reference_pointer.is_none() {
+                    sink.header(&REFERENCE, |sink| env.write_handle(sink, reference.0));
                 }
-                if self.jobs.announce.is_none() && *announce {
-                    in_header(&ANNOUNCE, CreateHole::Announce);
+                if self.jobs.announce_pointer.is_none() && *announce {
+                    sink.text_header(&ANNOUNCE, "true");
                 }
-                sink.span(|sink| self.jobs.create.write(sink, &mut fill))
+                let fill = |sink: &mut S, field| match field {
+                    CreateField::Reference => env.write_handle(sink, reference.0),
+                    CreateField::Announce => sink.text(if *announce { "true" } else { "false" }),
+                };
+                sink.span(|sink| self.jobs.create.write(sink, fill))
             }
-            Call::Records { batch, .. } | Call::Lookup(batch) => {
-                sink.span(|sink| self.write_batch(sink, batch, context))
+            Call::Records { batch, key } => {
+                write_key(sink, "b", *key, env);
+                sink.span(|sink| self.write_batch(sink, batch, env))
             }
+            Call::Lookup(batch) => sink.span(|sink| self.write_batch(sink, batch, env)),
             Call::Shipments(shipments) => sink.span(|sink| {
                 sink.text(r#"{"shipments":"#);
                 sink.list(shipments.iter(), |sink, shipment| {
@@ -143,46 +108,61 @@ impl Format {
                 });
                 sink.text("}");
             }),
-            Call::Webhook { notice, .. } => webhook::write_delivery(sink, notice, context),
+            Call::Webhook { notice, .. } => webhook::write_delivery(sink, notice, env),
             _ => 0..0,
         };
         if !body.is_empty() {
-            sink.header(&header::CONTENT_TYPE, |sink| sink.text(JSON));
+            sink.text_header(&CONTENT_TYPE, JSON);
         }
-        sink.header(&header::CONTENT_LENGTH, |sink| {
-            sink.number(body.len() as u64)
-        });
+        sink.content_length(body.len());
         body
     }
 
-    fn write_batch<S: Sink>(&self, sink: &mut S, batch: &Batch, context: &Context) {
-        let (payload, count) = (batch.payload_bytes as usize, batch.records.len().max(1));
-        let (each, spare) = (payload / count, payload % count);
-        let shapes = &self.records;
-        let template = if payload == 0 {
-            &shapes.record
-        } else {
-            &shapes.record_with_payload
+    fn write_batch<S: Sink>(&self, sink: &mut S, batch: &Batch, env: &Environment) {
+        let payload = batch.payload_bytes as usize;
+        let count = batch.records.len().max(1);
+        let (each, remainder) = (payload / count, payload % count);
+        let template = match payload {
+            0 => &self.records.record,
+            _ => &self.records.record_with_payload,
         };
-        shapes.batch.write(sink, |sink, ()| {
-            sink.list(
-                batch.records.iter().enumerate(),
-                |sink, (position, record)| {
-                    template.write(sink, |sink, hole| match hole {
-                        RecordHole::Id => context.write_record(sink, *record, position),
-                        RecordHole::Data => sink.fill(b'x', each + usize::from(position < spare)),
-                    });
-                },
-            );
-        });
+        let write_record = |sink: &mut S, position: usize| {
+            template.write(sink, |sink, field| match field {
+                RecordField::Id => env.write_record(sink, batch.records[position], position),
+                RecordField::Data => sink.fill(b'x', each + usize::from(position < remainder)),
+            });
+        };
+        let write_list = |sink: &mut S, ()| sink.list(0..batch.records.len(), write_record);
+        self.records.batch.write(sink, write_list);
     }
+}
+
+#[inline]
+fn method(call: &Call) -> &'static Method {
+    match call {
+        Call::Status { .. } | Call::Result { .. } => &Method::GET,
+        Call::FindJob { .. } | Call::Background => &Method::GET,
+        Call::Cancel { .. } => &Method::DELETE,
+        _ => &Method::POST,
+    }
+}
+
+/// `kind` keeps the keys of jobs apart from those of batches, which may have the same handle.
+fn write_key(sink: &mut impl Sink, kind: &str, key: Option<IdempotencyKey>, env: &Environment) {
+    let Some(key) = key else { return };
+    sink.header(&IDEMPOTENCY_KEY, |sink| {
+        sink.text("\"");
+        sink.text(kind);
+        env.write_handle(sink, key.0);
+        sink.text("\"");
+    });
 }
 
 #[inline]
 fn write_condition(sink: &mut impl Sink, condition: Condition) {
     match condition {
-        Condition::None => return,
-        Condition::Tag(tag) => sink.header(&header::IF_NONE_MATCH, |sink| write_etag(sink, tag)),
-        Condition::Any => sink.header(&header::IF_NONE_MATCH, |sink| sink.text("*")),
-    };
+        Condition::None => {}
+        Condition::Tag(tag) => _ = sink.header(&IF_NONE_MATCH, |sink| write_etag(sink, tag)),
+        Condition::Any => sink.text_header(&IF_NONE_MATCH, "*"),
+    }
 }

@@ -1,69 +1,63 @@
-//! The one description of a response.
+//! Writes a response. The same code gives its bytes and its size.
 
 use std::ops::Range;
 
-use bytes::Bytes;
-use http::{HeaderName, StatusCode, header};
+use http::StatusCode;
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, RETRY_AFTER};
 use rustc_hash::FxHashSet;
 
-use super::shapes::{JobHole, Listing};
-use super::sink::{Counter, Encoder, Sink};
-use super::spelling::{write_etag, write_handle};
-use super::{Context, Format, JSON, PROBLEM_CODES, PROBLEM_JSON, RATELIMIT, RATELIMIT_POLICY};
-use super::{json, webhook};
+use super::compiled::{JobField, VerdictList};
+use super::ids::{write_etag, write_handle};
+use super::sink::{Counter, Encoder, Sink, reason};
+use super::{Environment, Format, JSON, PROBLEM_CODES, PROBLEM_JSON, RATELIMIT, RATELIMIT_POLICY};
+use super::{HttpResponse, json, webhook};
 use crate::protocol::{
     Body, JobId, JobView, RecordId, Response, RetryAfter, Rewrite, Rewrites, Verdict,
 };
 
 impl Format {
-    /// Its size in HTTP/1.1, headers included.
+    /// The size of the response in HTTP/1.1, headers included.
     #[inline]
     pub fn response_bytes(&self, response: &Response) -> u64 {
-        let mut counter = Counter("HTTP/1.1 200 \r\n\r\n".len() + reason(response.status).len());
-        self.write_response(&mut counter, response, &Context::SIMULATED);
+        let mut counter = Counter::for_response(response.status);
+        self.write_response(&mut counter, response, &Environment::SIMULATED);
         counter.0 as u64
     }
 
-    pub fn encode_response(&self, response: &Response, context: &Context) -> http::Response<Bytes> {
+    pub fn encode_response(&self, response: &Response, env: &Environment) -> HttpResponse {
         let mut encoder = Encoder::new();
-        let body = self.write_response(&mut encoder, response, context);
-        let (bytes, headers) = encoder.finish();
-        let mut encoded = http::Response::new(bytes.slice(body));
-        *encoded.status_mut() = response
-            .status
-            .try_into()
-            .expect("a status has three digits");
-        *encoded.headers_mut() = headers;
-        encoded
+        let body = self.write_response(&mut encoder, response, env);
+        let status = StatusCode::from_u16(response.status).expect("a status has three digits");
+        encoder.into_response(status, body)
     }
 
-    #[inline(always)]
-    fn write_response<S: Sink>(
+    /// Writes the headers and the body, and returns the byte range of the body.
+    #[inline]
+    fn write_response(
         &self,
-        sink: &mut S,
+        sink: &mut impl Sink,
         response: &Response,
-        context: &Context,
+        env: &Environment,
     ) -> Range<usize> {
-        let is_untouched = response.rewrites == Rewrites::NONE;
+        let has_rewrites = response.rewrites != Rewrites::NONE;
+        // Writes a header, unless a fault replaces or removes it.
         macro_rules! header {
-            ($name:expr, |$sink:ident| $value:expr) => {
-                if is_untouched || self.struck(response).all(|rewrite| rewrite.name != $name) {
-                    sink.header(&$name, |$sink| $value);
+            ($name:expr, $write_value:expr) => {
+                if !has_rewrites || self.rewrites_of(response).all(|fault| fault.name != $name) {
+                    sink.header(&$name, $write_value);
                 }
             };
         }
         if let Some(date) = response.date {
-            header!(header::DATE, |sink| sink.date(date));
+            header!(DATE, |sink| sink.date(date));
         }
         match response.retry_after {
-            Some(RetryAfter::Seconds(wait)) => {
-                header!(header::RETRY_AFTER, |sink| sink.number(wait))
-            }
-            Some(RetryAfter::Date(date)) => header!(header::RETRY_AFTER, |sink| sink.date(date)),
+            Some(RetryAfter::Seconds(wait)) => header!(RETRY_AFTER, |sink| sink.number(wait)),
+            Some(RetryAfter::Date(date)) => header!(RETRY_AFTER, |sink| sink.date(date)),
             Some(RetryAfter::Invalid) | None => {}
         }
         if let Some(tag) = response.etag {
-            header!(header::ETAG, |sink| write_etag(sink, tag));
+            header!(ETAG, |sink| write_etag(sink, tag));
         }
         if let Some(allowance) = response.allowance
             && let Some(limit) = self.limits.get(usize::from(allowance.limit))
@@ -79,26 +73,26 @@ impl Format {
         }
         match (&response.body, response.status) {
             (Body::Job(_), _) | (_, 304) => {
-                header!(header::CACHE_CONTROL, |sink| sink.text("no-cache"))
+                header!(CACHE_CONTROL, |sink| sink.text("no-cache"))
             }
             // RFC 6585 §4: a 429 must not be stored.
-            (Body::Problem(_), _) => header!(header::CACHE_CONTROL, |sink| sink.text("no-store")),
+            (Body::Problem(_), _) => header!(CACHE_CONTROL, |sink| sink.text("no-store")),
             _ => {}
         }
         if let (Body::Job(job), 202) = (&response.body, response.status) {
-            header!(self.jobs.url_header, |sink| self
-                .write_url(sink, job.id, context));
+            let url_header = &self.jobs.url_header;
+            header!(*url_header, |sink| self.write_url(sink, job.id, env));
         }
-        if !is_untouched {
+        if has_rewrites {
             self.write_rewrites(sink, response);
         }
-        // RFC 9110 §6.4.1: these have no content.
+        // RFC 9110 §6.4.1: these statuses have no body.
         if matches!(response.status, 204 | 304) {
             return 0..0;
         }
         let body = sink.span(|sink| match &response.body {
-            Body::Job(job) => self.write_job(sink, job, context),
-            _ => self.write_other_body(sink, response, context),
+            Body::Job(job) => self.write_job(sink, job, env),
+            _ => self.write_other_body(sink, response, env),
         });
         let media_type = match response.body {
             Body::Problem(_) => PROBLEM_JSON,
@@ -106,62 +100,55 @@ impl Format {
             _ => JSON,
         };
         if !body.is_empty() {
-            header!(header::CONTENT_TYPE, |sink| sink.text(media_type));
+            header!(CONTENT_TYPE, |sink| sink.text(media_type));
         }
-        sink.header(&header::CONTENT_LENGTH, |sink| {
-            sink.number(body.len() as u64)
-        });
+        sink.content_length(body.len());
         body
     }
 
-    fn struck(&self, response: &Response) -> impl Iterator<Item = &Rewrite> {
-        let rewrites = self.rewrites.iter().enumerate();
-        rewrites.filter_map(|(position, rewrite)| {
-            response.rewrites.contains(position).then_some(rewrite)
-        })
+    /// The header faults that apply to this response.
+    fn rewrites_of(&self, response: &Response) -> impl Iterator<Item = &Rewrite> {
+        (0..self.rewrites.len())
+            .filter(|position| response.rewrites.contains(*position))
+            .map(|position| &self.rewrites[position])
     }
 
-    /// Of two faults on one header, the later wins.
+    /// If two faults change the same header, the later one wins.
     fn write_rewrites(&self, sink: &mut impl Sink, response: &Response) {
-        for (index, rewrite) in self.struck(response).enumerate() {
-            let is_last = self
-                .struck(response)
-                .skip(index + 1)
-                .all(|later| later.name != rewrite.name);
-            if let Some(value) = rewrite.value.as_ref().filter(|_| is_last) {
-                sink.header(&rewrite.name, |sink| sink.text(value));
+        for (index, rewrite) in self.rewrites_of(response).enumerate() {
+            let mut later = self.rewrites_of(response).skip(index + 1);
+            if let Some(value) = &rewrite.value
+                && later.all(|later| later.name != rewrite.name)
+            {
+                sink.text_header(&rewrite.name, value);
             }
         }
     }
 
-    fn write_url<S: Sink>(&self, sink: &mut S, job: JobId, context: &Context) {
+    fn write_url<S: Sink>(&self, sink: &mut S, job: JobId, env: &Environment) {
         if self.dialect.jobs.absolute_url {
             sink.text("http://");
-            sink.text(context.host);
+            sink.text(env.host);
         }
-        self.jobs
-            .status
-            .write(sink, |sink| write_handle(sink, job.0));
+        self.jobs.status.write(sink, "", job.0);
     }
 
-    #[inline(always)]
-    fn write_job<S: Sink>(&self, sink: &mut S, job: &JobView, context: &Context) {
+    #[inline]
+    fn write_job<S: Sink>(&self, sink: &mut S, job: &JobView, env: &Environment) {
         let start = sink.position();
-        self.jobs.documents[job.state as usize].write(sink, |sink, hole| match hole {
-            JobHole::Id => write_handle(sink, job.id.0),
-            JobHole::Url => self.write_url(sink, job.id, context),
-            JobHole::Completed => sink.number(job.completed_sources),
-            JobHole::Total => sink.number(job.total_sources),
-            JobHole::Updated => sink.timestamp(job.updated_at),
-            JobHole::Sources => write_sources(sink, job),
+        self.jobs.documents[job.state as usize].write(sink, |sink, field| match field {
+            JobField::Id => write_handle(sink, job.id.0),
+            JobField::Url => self.write_url(sink, job.id, env),
+            JobField::Completed => sink.number(job.completed_sources),
+            JobField::Total => sink.number(job.total_sources),
+            JobField::Updated => sink.time(job.updated_at, 24, humantime::format_rfc3339_millis),
+            JobField::Sources => write_sources(sink, job),
         });
-        sink.fill(
-            b' ',
-            self.status_bytes.saturating_sub(sink.position() - start),
-        );
+        let written = sink.position() - start;
+        sink.fill(b' ', self.status_bytes.saturating_sub(written));
     }
 
-    fn write_other_body<S: Sink>(&self, sink: &mut S, response: &Response, context: &Context) {
+    fn write_other_body<S: Sink>(&self, sink: &mut S, response: &Response, env: &Environment) {
         match &response.body {
             Body::Empty | Body::Job(_) => {}
             Body::Problem(problem) => {
@@ -169,64 +156,63 @@ impl Format {
                 write_problem(sink, response.status, code.map(|(_, code)| ("code", *code)));
             }
             Body::Result(bytes) => sink.fill(b'x', *bytes as usize),
-            Body::Verdicts(verdicts) => self.write_verdicts(sink, verdicts, context),
-            Body::Stored(stored) => self.records.stored.write(sink, |sink, ()| {
-                let entry = |sink: &mut S, (position, record): (usize, &RecordId)| {
-                    let id = |sink: &mut S, ()| context.write_record(sink, *record, position);
-                    self.records.stored_entry.write(sink, id);
-                };
-                if context.records.is_empty() {
-                    return sink.list(stored.iter().enumerate(), entry);
-                }
-                let stored: FxHashSet<_> = stored.iter().collect();
-                let asked = context.records.iter().map(|(record, _)| record).enumerate();
-                sink.list(asked.filter(|(_, record)| stored.contains(record)), entry);
-            }),
+            Body::Verdicts(verdicts) => self.write_verdicts(sink, verdicts, env),
+            Body::Stored(stored) => self.write_stored(sink, stored, env),
             Body::History(events) => {
                 sink.text(r#"{"events":"#);
                 sink.list(events.iter(), |sink, event| {
-                    webhook::write_event(sink, event, context.calendar)
+                    webhook::write_event(sink, event, env.calendar)
                 });
                 sink.text("}");
             }
         }
     }
 
+    fn write_stored<S: Sink>(&self, sink: &mut S, stored: &[RecordId], env: &Environment) {
+        let write_entry = |sink: &mut S, (position, record): (usize, &RecordId)| {
+            let write_id = |sink: &mut S, ()| env.write_record(sink, *record, position);
+            self.records.stored_entry.write(sink, write_id);
+        };
+        self.records.stored.write(sink, |sink, ()| {
+            if env.records.is_empty() {
+                return sink.list(stored.iter().enumerate(), write_entry);
+            }
+            // A real client's own ids are found by their position in its request.
+            let stored: FxHashSet<_> = stored.iter().collect();
+            let requested = env.records.iter().map(|(record, _)| record).enumerate();
+            let found = requested.filter(|(_, record)| stored.contains(record));
+            sink.list(found, write_entry);
+        });
+    }
+
     fn write_verdicts<S: Sink>(
         &self,
         sink: &mut S,
         verdicts: &[(RecordId, Verdict)],
-        context: &Context,
+        env: &Environment,
     ) {
-        self.records.answer.write(sink, |sink, listing| {
-            let is_listed = |verdict: Verdict| match listing {
+        let write_entry = |sink: &mut S, position, (record, verdict): (RecordId, Verdict)| {
+            let write_id = |sink: &mut S, ()| env.write_record(sink, record, position);
+            self.records.verdict_entries[verdict as usize].write(sink, write_id);
+        };
+        self.records.verdicts.write(sink, |sink, list| {
+            let is_listed = |verdict: Verdict| match list {
                 _ if verdict == Verdict::Unknown => false,
-                Listing::Accepted => verdict == Verdict::Accepted,
-                Listing::Rejected => verdict != Verdict::Accepted,
-                Listing::All => true,
+                VerdictList::Accepted => verdict == Verdict::Accepted,
+                VerdictList::Rejected => verdict != Verdict::Accepted,
+                VerdictList::All => true,
             };
-            let entry =
-                |sink: &mut S, (position, (record, verdict)): (usize, &(RecordId, Verdict))| {
-                    let id = |sink: &mut S, ()| context.write_record(sink, *record, position);
-                    self.records.entries[*verdict as usize].write(sink, id);
-                };
-            if !S::COUNTS || !context.records.is_empty() {
-                return sink.list(
-                    verdicts
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, judged)| is_listed(judged.1)),
-                    entry,
-                );
+            if S::ONLY_COUNTS && env.records.is_empty() {
+                // Our ids have a fixed width, so equal verdicts have entries of equal size.
+                let runs = verdicts.chunk_by(|a, b| a.1 == b.1);
+                sink.list(runs.filter(|run| is_listed(run[0].1)), |sink, run| {
+                    let width = sink.span(|sink| write_entry(sink, 0, run[0])).len();
+                    sink.fill(b',', (width + 1) * (run.len() - 1));
+                });
+            } else {
+                let listed = (0..verdicts.len()).filter(|i| is_listed(verdicts[*i].1));
+                sink.list(listed, |sink, i| write_entry(sink, i, verdicts[i]));
             }
-            // Our ids have one width, so a run of like verdicts is measured by its first.
-            let runs = verdicts
-                .chunk_by(|a, b| a.1 == b.1)
-                .filter(|run| is_listed(run[0].1));
-            sink.list(runs, |sink, run| {
-                let width = sink.span(|sink| entry(sink, (0, &run[0]))).len();
-                sink.fill(b',', (width + 1) * (run.len() - 1));
-            });
         });
     }
 }
@@ -237,35 +223,24 @@ fn write_sources(sink: &mut impl Sink, job: &JobView) {
         sink.text(r#"{"source":"#);
         sink.number(source);
         let has_failed = job.total_sources - source < job.failed_sources;
-        sink.text(if has_failed {
-            r#","status":"failed"}"#
-        } else {
-            r#","status":"completed"}"#
-        });
+        sink.text(r#","status":""#);
+        sink.text(if has_failed { "failed" } else { "completed" });
+        sink.text(r#""}"#);
     });
 }
 
-/// RFC 9457, with one further member, already escaped.
+/// Writes an error document (RFC 9457). The value of the extra `member` must already be escaped.
 fn write_problem(sink: &mut impl Sink, status: u16, member: Option<(&str, &str)>) {
     sink.text(r#"{"type":"about:blank","title":""#);
     sink.text(reason(status));
     sink.text(r#"","status":"#);
     sink.number(status);
     if let Some((name, value)) = member {
-        [",\"", name, "\":\"", value, "\""]
-            .iter()
-            .for_each(|part| sink.text(part));
+        for part in [",\"", name, "\":\"", value, "\""] {
+            sink.text(part);
+        }
     }
     sink.text("}");
-}
-
-/// The phrase that hyper sends.
-#[inline]
-pub fn reason(status: u16) -> &'static str {
-    StatusCode::from_u16(status)
-        .ok()
-        .and_then(|status| status.canonical_reason())
-        .unwrap_or("<none>")
 }
 
 /// Why a request never reached the provider. The detail never quotes the request.
@@ -273,8 +248,8 @@ pub fn reason(status: u16) -> &'static str {
 pub struct Rejection {
     pub status: StatusCode,
     pub detail: String,
-    /// The methods that the path does take.
-    pub allow: Option<&'static str>,
+    /// The methods that the path accepts.
+    allow: Option<&'static str>,
 }
 
 impl Rejection {
@@ -286,21 +261,21 @@ impl Rejection {
         }
     }
 
-    pub fn encode(&self) -> http::Response<Bytes> {
+    pub fn wrong_method(allow: &'static str, detail: impl Into<String>) -> Self {
+        let mut rejection = Self::new(StatusCode::METHOD_NOT_ALLOWED, detail);
+        rejection.allow = Some(allow);
+        rejection
+    }
+
+    pub fn encode(&self) -> HttpResponse {
         let mut encoder = Encoder::new();
         let detail = json::escape(&self.detail);
-        let body =
-            encoder.span(|sink| write_problem(sink, self.status.into(), Some(("detail", &detail))));
-        let headers: [(HeaderName, _); 2] = [
-            (header::CONTENT_TYPE, Some(PROBLEM_JSON)),
-            (header::ALLOW, self.allow),
-        ];
-        for (name, value) in headers {
-            value.map(|value| encoder.header(&name, |sink| sink.text(value)));
+        write_problem(&mut encoder, self.status.into(), Some(("detail", &detail)));
+        let body = 0..encoder.position();
+        encoder.text_header(&CONTENT_TYPE, PROBLEM_JSON);
+        if let Some(allow) = self.allow {
+            encoder.text_header(&ALLOW, allow);
         }
-        let (bytes, headers) = encoder.finish();
-        let mut encoded = http::Response::new(bytes.slice(body));
-        (*encoded.status_mut(), *encoded.headers_mut()) = (self.status, headers);
-        encoded
+        encoder.into_response(self.status, body)
     }
 }

@@ -1,10 +1,10 @@
-//! `serve`: the provider for anyone's client, which is graded.
+//! `serve`: runs the provider for the user's own clients, and grades them.
 
-mod edge;
-mod names;
-mod ring;
+mod adapter;
+mod id_cache;
+mod id_map;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use http::Uri;
@@ -13,49 +13,44 @@ use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
 use super::clock::Clock;
+use super::connection::HttpClient;
 use super::driver::Driver;
-use super::listener::{Bounds, Listening};
-use super::meter::Traffic;
-use super::origin::{Connector, Origin};
-use super::pool::Pool;
-use super::{carrier, listen, machine};
+use super::listener::{ReadLimits, listen};
+use super::origin::Origin;
+use super::{meter, system};
 use crate::engine::world::{Sides, World};
 use crate::engine::{Control, EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::ledger::grading::Grade;
-use crate::metrics::Metric;
 use crate::protocol::wire::Signer;
 use crate::scenario::{Scenario, Secret};
-use edge::Host;
+use adapter::ServeAdapter;
 
 /// Where the user asked for webhooks to go.
-struct Receiver {
+struct WebhookReceiver {
     origin: Arc<Origin>,
     target: Uri,
     secret: String,
     signer: Signer,
 }
 
-impl Receiver {
+impl WebhookReceiver {
     fn new(url: &Secret, secret: Option<&Secret>) -> Result<Self, String> {
-        let refuse = |why: &str| format!("`serve.webhook_url`: {why}");
-        let url = url.reveal().map_err(|why| refuse(&why))?;
-        let url: Uri = url.parse().map_err(|_| refuse("it is not a URL"))?;
-        let origin = Arc::new(Origin::of(&url).map_err(refuse)?);
-        let query = url
-            .query()
-            .map(|query| format!("?{query}"))
-            .unwrap_or_default();
-        let target = format!("{}{query}", url.path())
-            .parse()
-            .map_err(|_| refuse("it is not a URL"))?;
-        let refuse = |why: &str| format!("`serve.webhook_secret`: {why}");
-        let given = secret
-            .map(Secret::reveal)
-            .transpose()
-            .map_err(|why| refuse(&why))?;
-        let secret = given.unwrap_or_else(machine::new_webhook_secret);
-        let signer = Signer::new(&secret).ok_or(refuse("expected \"whsec_\" and then base64"))?;
+        let bad_url = |why: &str| format!("`serve.webhook_url`: {why}");
+        let parse = |text: String| Uri::try_from(text).map_err(|_| bad_url("it is not a URL"));
+        let url = parse(url.reveal().map_err(|why| bad_url(&why))?)?;
+        let origin = Arc::new(Origin::of(&url).map_err(bad_url)?);
+        let target = match url.query() {
+            Some(query) => parse(format!("{}?{query}", url.path()))?,
+            None => parse(url.path().into())?,
+        };
+        let bad_secret = |why: &str| format!("`serve.webhook_secret`: {why}");
+        let secret = match secret {
+            Some(secret) => secret.reveal().map_err(|why| bad_secret(&why))?,
+            None => system::new_webhook_secret(),
+        };
+        let signer =
+            Signer::new(&secret).ok_or(bad_secret("expected \"whsec_\" and then base64"))?;
         Ok(Self {
             origin,
             target,
@@ -67,7 +62,7 @@ impl Receiver {
 
 pub struct Served {
     pub measurement: Measurement,
-    /// By name, those with the most faults first.
+    /// Each client's name and grade. Those with the most faults come first.
     pub clients: Vec<(String, Grade)>,
 }
 
@@ -76,19 +71,12 @@ pub struct Server {
     scenario: Scenario,
     listener: TcpListener,
     address: SocketAddr,
-    receiver: Option<Receiver>,
+    receiver: Option<WebhookReceiver>,
     runtime: Runtime,
 }
 
 impl Server {
     pub fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self, EngineError> {
-        let keys = &scenario.serve;
-        let receiver = (keys
-            .webhook_url
-            .as_ref()
-            .map(|url| Receiver::new(url, keys.webhook_secret.as_ref())))
-        .transpose()
-        .map_err(EngineError::Live)?;
         let mut scenario = Scenario {
             runs: 1,
             polling: None,
@@ -96,10 +84,15 @@ impl Server {
             background: IndexMap::new(),
             ..scenario.clone()
         };
-        scenario.webhooks = receiver
-            .as_ref()
-            .map(|_| scenario.webhooks.take().unwrap_or_default());
-        let runtime = machine::runtime()?;
+        let mut receiver = None;
+        if let Some(url) = &scenario.serve.webhook_url {
+            let secret = scenario.serve.webhook_secret.as_ref();
+            receiver = Some(WebhookReceiver::new(url, secret).map_err(EngineError::Live)?);
+            scenario.webhooks.get_or_insert_default();
+        } else {
+            scenario.webhooks = None;
+        }
+        let runtime = system::runtime()?;
         let (listener, address) = runtime.block_on(async { listen(address) })?;
         Ok(Self {
             scenario,
@@ -115,68 +108,45 @@ impl Server {
         &self.scenario
     }
 
-    /// The base URL, by way of loopback if it listens on every interface.
+    /// The base URL. It uses loopback if the server listens on every interface.
     pub fn url(&self) -> String {
-        match self.address {
-            SocketAddr::V4(any) if any.ip().is_unspecified() => {
-                format!("http://127.0.0.1:{}", any.port())
-            }
-            SocketAddr::V6(any) if any.ip().is_unspecified() => {
-                format!("http://[::1]:{}", any.port())
-            }
-            address => format!("http://{address}"),
+        let port = self.address.port();
+        match self.address.ip() {
+            IpAddr::V4(ip) if ip.is_unspecified() => format!("http://127.0.0.1:{port}"),
+            IpAddr::V6(ip) if ip.is_unspecified() => format!("http://[::1]:{port}"),
+            _ => format!("http://{}", self.address),
         }
     }
 
-    /// What signs the webhooks, if any are sent.
+    /// The secret that signs the webhooks, if any are sent.
     pub fn webhook_secret(&self) -> Option<&str> {
-        self.receiver
-            .as_ref()
-            .map(|receiver| receiver.secret.as_str())
+        Some(&self.receiver.as_ref()?.secret)
     }
 
     /// Serves from time zero until `is_over`.
     pub fn run(self, is_over: impl Fn() -> bool) -> Result<Served, EngineError> {
-        let (scenario, control) = (&self.scenario, Control::new());
+        let scenario = &self.scenario;
+        let control = Control::new();
+        let clock = Clock::start();
+        let calendar = clock.calendar();
+        let options = RunOptions::new(1, &control);
+        let world = World::new(scenario, options, Sides::Provider, calendar);
+        let adapter = ServeAdapter::new(scenario, calendar, self.address, self.receiver);
+        let mut driver = Driver::new(world, adapter, HttpClient::remote(scenario), clock);
+        let limits = ReadLimits {
+            max_body: scenario.serve.max_body.0 as usize,
+            read_timeout: scenario.serve.read_timeout.into(),
+        };
         self.runtime.block_on(async {
-            let clock = Clock::start();
-            let calendar = clock.calendar();
-            let world = World::new(
-                scenario,
-                RunOptions::new(1, &control),
-                Sides::Provider,
-                calendar,
-            );
-            let connector = Connector::trusting(scenario.target.ca_file.clone());
-            let (carrier, events) =
-                carrier(clock, connector, scenario.target.max_response.0 as usize);
-            let traffic = Arc::<Traffic>::default();
-            let bounds = Bounds {
-                body: scenario.serve.max_body.0 as usize,
-                read_timeout: scenario.serve.read_timeout.into(),
-            };
-            let listening = Listening {
-                events: carrier.events.clone(),
-                clock,
-                traffic: traffic.clone(),
-                bounds: Some(bounds),
-            };
-            tokio::spawn(listening.accept(self.listener));
-            let host = Host::new(scenario, calendar, self.address.to_string(), self.receiver);
-            let mut driver = Driver::new(world, host, Pool::new(carrier), events);
+            let bytes = driver.accept(self.listener, Some(limits));
             let end = driver.run(|_| is_over()).await?;
-            let mut served = driver.edge.grade(&mut driver.world, end);
+            let mut served = driver.adapter.grade(&mut driver.world, end);
             let measurement = &mut served.measurement;
             if scenario.webhooks.is_some() {
-                machine::report_sending(&driver.pool.carrier, measurement);
+                meter::report_send_lateness(&driver.client, measurement);
             }
-            machine::report_answering(&driver.answer_lateness, measurement);
-            measurement
-                .measures
-                .set(Metric::SocketBytesUp, traffic.read());
-            measurement
-                .measures
-                .set(Metric::SocketBytesDown, traffic.written());
+            meter::report_answer_lateness(&driver.answer_lateness, measurement);
+            meter::report_socket_bytes(bytes.read(), bytes.written(), measurement);
             Ok(served)
         })
     }

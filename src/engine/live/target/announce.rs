@@ -2,78 +2,66 @@
 
 use http::Uri;
 
-use crate::scenario::{Polling, Scenario, Wait};
+use crate::scenario::{Arrivals, Ingest, Polling, Scenario, Wait};
 use crate::time::Duration;
 
-/// One sentence, for the user to read before the first request leaves.
+/// Returns one sentence for the user to read before the first request is sent.
 pub fn announce(target: &Uri, scenario: &Scenario) -> String {
     let mut loads = Vec::new();
     if let Some(polling) = &scenario.polling {
-        let arriving = polling
-            .arrivals
-            .as_ref()
-            .map(|arrivals| arrivals.profile.total());
-        let jobs = arriving.unwrap_or(polling.clients.unwrap_or_default().into());
-        let shortest = |fleet: &Polling| match fleet.wait {
-            Wait::Fixed => fleet.interval,
-            _ => fleet.min_wait.min(fleet.interval),
-        };
-        let wait = scenario
-            .fleets()
-            .into_iter()
-            .map(shortest)
-            .min()
-            .unwrap_or_default();
-        let pace = match wait {
-            Duration::ZERO => "with no wait between polls".into(),
-            _ => format!(
-                "at most every {wait} (up to {:.0} polls/s)",
-                (jobs / wait.as_secs_f64()).ceil()
-            ),
-        };
-        loads.push(format!("{jobs:.0} jobs, each polled {pace}"));
+        loads.push(describe_polling(polling, scenario));
     }
     if let Some(ingest) = &scenario.ingest {
-        let lane = |(backlog, arrivals): (u32, Option<&crate::scenario::Arrivals>)| {
-            f64::from(backlog) + arrivals.map_or(0.0, |arrivals| arrivals.profile.total())
-        };
-        let limits: Vec<_> = ingest
-            .all_limiters()
-            .map(|(key, limit)| format!("`{key}` at {}", limit.rate))
-            .collect();
-        loads.push(format!(
-            "{:.0} records in batches of up to {}, {} at a time, with {}",
-            ingest.lanes().into_iter().map(lane).sum::<f64>(),
-            ingest.batch_size,
-            ingest.workers,
-            if limits.is_empty() {
-                "no rate limit".into()
-            } else {
-                limits.join(" and ")
-            }
-        ));
+        loads.push(describe_ingest(ingest));
     }
-    let background: f64 = scenario
-        .background
-        .values()
-        .map(|traffic| traffic.arrivals.profile.total())
-        .sum();
+    let streams = scenario.background.values();
+    let background: f64 = streams.map(|stream| total(&stream.arrivals)).sum();
     if background > 0.0 {
         loads.push(format!("{background:.0} background requests"));
     }
-    let port = target
-        .port()
-        .map(|port| format!(":{port}"))
-        .unwrap_or_default();
-    let runs = if scenario.runs > 1 {
-        format!(", {} times", scenario.runs)
-    } else {
-        String::new()
-    };
-    format!(
-        "Sending real load to {}{port} for up to {}{runs}: {}. Retries come on top.",
-        target.host().unwrap_or_default(),
-        scenario.horizon().since_start(),
-        loads.join("; ")
-    )
+    let mut host = target.host().unwrap_or_default().to_owned();
+    if let Some(port) = target.port() {
+        host += &format!(":{port}");
+    }
+    let mut length = scenario.horizon().since_start().to_string();
+    if scenario.runs > 1 {
+        length += &format!(", {} times", scenario.runs);
+    }
+    let loads = loads.join("; ");
+    format!("Sending real load to {host} for up to {length}: {loads}. Retries come on top.")
+}
+
+fn total(arrivals: &Arrivals) -> f64 {
+    arrivals.profile.total()
+}
+
+fn describe_polling(polling: &Polling, scenario: &Scenario) -> String {
+    let clients = f64::from(polling.clients.unwrap_or_default());
+    let jobs = polling.arrivals.as_ref().map_or(clients, total);
+    let waits = scenario.fleets().into_iter().map(|fleet| match fleet.wait {
+        Wait::Fixed => fleet.interval,
+        _ => fleet.min_wait.min(fleet.interval),
+    });
+    let wait = waits.min().unwrap_or_default();
+    if wait == Duration::ZERO {
+        return format!("{jobs:.0} jobs, each polled with no wait between polls");
+    }
+    let rate = (jobs / wait.as_secs_f64()).ceil();
+    format!("{jobs:.0} jobs, each polled at most every {wait} (up to {rate:.0} polls/s)")
+}
+
+fn describe_ingest(ingest: &Ingest) -> String {
+    let mut records = 0.0;
+    for (backlog, arrivals) in ingest.lanes() {
+        records += f64::from(backlog) + arrivals.map_or(0.0, total);
+    }
+    let mut limits = Vec::new();
+    for (key, limit) in ingest.all_limiters() {
+        limits.push(format!("`{key}` at {}", limit.rate));
+    }
+    if limits.is_empty() {
+        limits.push("no rate limit".into());
+    }
+    let (size, workers, limits) = (ingest.batch_size, ingest.workers, limits.join(" and "));
+    format!("{records:.0} records in batches of up to {size}, {workers} at a time, with {limits}")
 }

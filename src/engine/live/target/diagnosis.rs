@@ -1,19 +1,27 @@
-//! Tells a service that is failing, which is a result, from one that simctl cannot talk to.
+//! Decides whether errors come from a failing service, which is a result, or from wrong settings.
 
 use crate::engine::EngineError;
-use crate::engine::live::lane::Failure;
-use crate::protocol::wire::Unreadable;
+use crate::engine::live::connection::TransportError;
+use crate::protocol::wire::DialectError;
 use crate::protocol::{Endpoint, Response};
 use crate::time::{Duration, Time};
 
-/// How long an endpoint may give nothing but misfits before the run is stopped.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long an essential endpoint may give only errors before the run is stopped.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+
+/// An error means that the run must stop.
+type Check = Result<(), EngineError>;
+
+fn stop(message: String) -> Check {
+    Err(EngineError::Live(message))
+}
 
 #[derive(Default)]
 struct History {
-    is_understood: bool,
-    misfits: u64,
-    first_misfit: Option<(Time, String)>,
+    has_succeeded: bool,
+    /// Counts only the errors that wrong settings could cause.
+    errors: u64,
+    first_error: Option<(Time, String)>,
 }
 
 pub(super) struct Diagnosis {
@@ -23,31 +31,33 @@ pub(super) struct Diagnosis {
     endpoints: [History; Endpoint::ALL.len()],
 }
 
-/// What a request is called in a message, and the keys that shape it.
-fn describe(endpoint: Endpoint) -> (&'static str, &'static str) {
+/// What a request is called in a message.
+fn describe(endpoint: Endpoint) -> &'static str {
     match endpoint {
-        Endpoint::Create => (
-            "a job's creation",
-            "`dialect.jobs.create_path` and `create_body`",
-        ),
-        Endpoint::Status => (
-            "a poll",
-            "`dialect.jobs.url_header`, `url_field` and `status_path`",
-        ),
-        Endpoint::Result => ("a fetch of a result", "`dialect.jobs.result_suffix`"),
-        Endpoint::Cancel => ("a cancellation", "that it takes DELETE at the status URL"),
-        Endpoint::Records => ("a batch", "`dialect.records.path`, `body` and `record`"),
-        Endpoint::Lookup => (
-            "a lookup",
-            "`dialect.records.lookup_path` and `dialect.jobs.find_path`",
-        ),
-        Endpoint::Shipments | Endpoint::Background => {
-            ("a background request", "`dialect.background_path`")
-        }
+        Endpoint::Create => "a job's creation",
+        Endpoint::Status => "a poll",
+        Endpoint::Result => "a fetch of a result",
+        Endpoint::Cancel => "a cancellation",
+        Endpoint::Records => "a batch",
+        Endpoint::Lookup => "a lookup",
+        Endpoint::Shipments | Endpoint::Background => "a background request",
     }
 }
 
-/// Whether a run means nothing without it.
+/// What the user should check if the service rejects a request.
+fn what_to_check(endpoint: Endpoint) -> &'static str {
+    match endpoint {
+        Endpoint::Create => "`dialect.jobs.create_path` and `create_body`",
+        Endpoint::Status => "`dialect.jobs.url_header`, `url_field` and `status_path`",
+        Endpoint::Result => "`dialect.jobs.result_suffix`",
+        Endpoint::Cancel => "that it takes DELETE at the status URL",
+        Endpoint::Records => "`dialect.records.path`, `body` and `record`",
+        Endpoint::Lookup => "`dialect.records.lookup_path` and `dialect.jobs.find_path`",
+        Endpoint::Shipments | Endpoint::Background => "`dialect.background_path`",
+    }
+}
+
+/// Whether a run is useless if this endpoint does not work.
 fn is_essential(endpoint: Endpoint) -> bool {
     matches!(
         endpoint,
@@ -64,110 +74,85 @@ impl Diagnosis {
         }
     }
 
-    pub fn answered(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        response: &Response,
-    ) -> Result<(), EngineError> {
+    pub fn answered(&mut self, now: Time, endpoint: Endpoint, response: &Response) -> Check {
         self.has_answered = true;
-        let (what, keys) = describe(endpoint);
         let advice = match response.status {
             200..300 | 304 => {
-                self.endpoints[endpoint as usize].is_understood = true;
+                self.endpoints[endpoint as usize].has_succeeded = true;
                 return Ok(());
             }
             404 if endpoint == Endpoint::Lookup => return Ok(()),
             _ if response.is_throttled() => return Ok(()),
             300..400 => "simctl follows no redirects, so give the final URL".into(),
             401 | 403 => "check `target.headers`, which go only to the target's own origin".into(),
-            400 | 404..=406 | 410 | 411 | 415 | 422 | 501 => format!("check {keys}"),
+            400 | 404..=406 | 410 | 411 | 415 | 422 | 501 => {
+                format!("check {}", what_to_check(endpoint))
+            }
             _ => return Ok(()),
         };
         let status = http::StatusCode::from_u16(response.status).unwrap_or_default();
-        self.misfit(
-            now,
-            endpoint,
-            format!("{} answered {what} with {status}; {advice}", self.service),
-        )
+        let what = describe(endpoint);
+        let cause = format!("{} answered {what} with {status}; {advice}", self.service);
+        self.count_error(now, endpoint, cause)
     }
 
-    /// A write that succeeded would be sent again, so a wrong dialect must stop the run at once.
-    pub fn unreadable(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        why: &Unreadable,
-    ) -> Result<(), EngineError> {
+    /// A wrong dialect stops the run at once, because a write that succeeded would be sent again.
+    pub fn unreadable(&mut self, now: Time, endpoint: Endpoint, why: &DialectError) -> Check {
         self.has_answered = true;
-        let cause = format!(
-            "{}'s answer to {} does not fit the dialect: {why}",
-            self.service,
-            describe(endpoint).0
-        );
-        if matches!(why, Unreadable::State(_) | Unreadable::Unlisted { .. })
-            || !self.endpoints[endpoint as usize].is_understood
+        let (service, what) = (&self.service, describe(endpoint));
+        let cause = format!("{service}'s answer to {what} does not fit the dialect: {why}");
+        if matches!(why, DialectError::State(_) | DialectError::Unlisted { .. })
+            || !self.endpoints[endpoint as usize].has_succeeded
         {
-            return Err(EngineError::Live(cause));
+            return stop(cause);
         }
-        self.misfit(now, endpoint, cause)
+        self.count_error(now, endpoint, cause)
     }
 
-    pub fn failed(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        failure: &Failure,
-    ) -> Result<(), EngineError> {
-        let cause = format!(
-            "{} got no answer from {}: {failure}",
-            describe(endpoint).0,
-            self.service
-        );
-        match failure {
-            Failure::Connect(error) if !self.has_answered => Err(EngineError::Live(format!(
-                "cannot reach {}: {error}",
-                self.service
-            ))),
-            _ => self.misfit(now, endpoint, cause),
+    pub fn failed(&mut self, now: Time, endpoint: Endpoint, error: &TransportError) -> Check {
+        let (service, what) = (&self.service, describe(endpoint));
+        if let TransportError::Connect(error) = error
+            && !self.has_answered
+        {
+            return stop(format!("cannot reach {service}: {error}"));
         }
+        let cause = format!("{what} got no answer from {service}: {error}");
+        self.count_error(now, endpoint, cause)
     }
 
-    fn misfit(&mut self, now: Time, endpoint: Endpoint, cause: String) -> Result<(), EngineError> {
+    fn count_error(&mut self, now: Time, endpoint: Endpoint, cause: String) -> Check {
         let history = &mut self.endpoints[endpoint as usize];
-        history.misfits += 1;
-        let (since, cause) = history.first_misfit.get_or_insert((now, cause));
-        if is_essential(endpoint) && !history.is_understood && now - *since >= PATIENCE {
-            return Err(EngineError::Live(cause.clone()));
+        history.errors += 1;
+        let (since, cause) = history.first_error.get_or_insert((now, cause));
+        if is_essential(endpoint) && !history.has_succeeded && now - *since >= GRACE_PERIOD {
+            return stop(cause.clone());
         }
         Ok(())
     }
 
-    pub fn conclude(&self, has_sent: bool) -> Result<(), EngineError> {
+    pub fn check_at_end(&self, has_sent: bool) -> Check {
         for (endpoint, history) in Endpoint::ALL.into_iter().zip(&self.endpoints) {
-            if let Some((_, cause)) = &history.first_misfit
+            if let Some((_, cause)) = &history.first_error
                 && is_essential(endpoint)
-                && !history.is_understood
+                && !history.has_succeeded
             {
-                return Err(EngineError::Live(cause.clone()));
+                return stop(cause.clone());
             }
         }
         if has_sent && !self.has_answered {
-            return Err(EngineError::Live(format!(
-                "{} never answered a request",
-                self.service
-            )));
+            return stop(format!("{} never answered a request", self.service));
         }
         Ok(())
     }
 
-    pub fn cautions(&self) -> impl Iterator<Item = String> {
-        self.endpoints.iter().filter_map(|history| {
-            let (_, cause) = history.first_misfit.as_ref()?;
-            Some(format!(
-                "Of {} such failures, the first was that {cause}.",
-                history.misfits
-            ))
-        })
+    pub fn add_cautions(&self, cautions: &mut Vec<String>) {
+        for history in &self.endpoints {
+            if let Some((_, cause)) = &history.first_error {
+                let count = history.errors;
+                cautions.push(format!(
+                    "Of {count} such failures, the first was that {cause}."
+                ));
+            }
+        }
     }
 }

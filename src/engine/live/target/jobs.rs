@@ -1,4 +1,4 @@
-//! A real service's names for a poller's job, which the poller itself never sees.
+//! A real service's URL and ETag for a job. The poller itself sees only handles.
 
 use std::sync::Arc;
 
@@ -13,38 +13,36 @@ pub(super) struct RemoteJob {
     pub origin: Arc<Origin>,
     /// The status URL's path and query.
     pub target: Uri,
-    /// When the request that named it was answered.
-    pub named_at: Time,
+    /// When the answer with its status URL arrived.
+    pub created_at: Time,
     pub etag: Option<HeaderValue>,
     version: u16,
 }
 
 impl RemoteJob {
-    /// `url` may be relative to `base`, the URL that was asked (RFC 3986 §5).
-    pub fn at(url: &str, base: &str, home: &Arc<Origin>, named_at: Time) -> Option<Self> {
-        let (url, base) = (
-            UriReferenceStr::new(url).ok()?,
-            UriAbsoluteStr::new(base).ok()?,
-        );
+    /// `url` may be relative to `base`, the URL that was requested (RFC 3986 §5).
+    pub fn new(url: &str, base: &str, home: &Arc<Origin>, created_at: Time) -> Option<Self> {
+        let url = UriReferenceStr::new(url).ok()?;
+        let base = UriAbsoluteStr::new(base).ok()?;
         let url: Uri = url.resolve_against(base).to_string().parse().ok()?;
-        let origin = Origin::of(&url).ok()?;
+        let mut origin = Arc::new(Origin::of(&url).ok()?);
+        // Most jobs are at the target itself, and sharing its origin saves memory.
+        if origin == *home {
+            origin = home.clone();
+        }
         Some(Self {
-            origin: if origin == **home {
-                home.clone()
-            } else {
-                Arc::new(origin)
-            },
+            origin,
             target: url.path_and_query()?.clone().into(),
-            named_at,
+            created_at,
             etag: None,
             version: 0,
         })
     }
 
-    /// Keeps the service's tag, and gives the one that stands for it.
-    pub fn tag(&mut self, poller: Handle, etag: &HeaderValue) -> ETag {
+    /// Stores the service's ETag, and returns the typed one that the poller gets in its place.
+    pub fn store_etag(&mut self, poller: Handle, etag: &HeaderValue) -> ETag {
         if self.etag.as_ref() != Some(etag) {
-            // A copy, since the original holds on to its connection's whole read buffer.
+            // It is copied, because the original would keep alive its connection's whole read buffer.
             self.etag = HeaderValue::from_bytes(etag.as_bytes()).ok();
             self.version = self.version.wrapping_add(1);
         }

@@ -1,4 +1,4 @@
-//! How ids are spelled, and what else a message takes from the run that it is part of.
+//! Writes and reads ids and ETags. Each has a fixed width, so its value never changes a size.
 
 use super::Signer;
 use super::json::escape;
@@ -6,14 +6,15 @@ use super::sink::Sink;
 use crate::protocol::{ClientId, ETag, Handle, RecordId};
 use crate::time::{Calendar, Duration};
 
+/// What a message takes from the run that it is part of.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Environment<'a> {
     /// The Host of a request, or of the request being answered.
     pub host: &'a str,
-    /// Goes before each id that the sender makes up, so that a service can tell runs apart.
-    pub run: &'a str,
+    /// A prefix for each id that the sender generates, so that a service can tell runs apart.
+    pub run_prefix: &'a str,
     pub calendar: Calendar,
-    /// Since the Unix epoch.
+    /// The time since the Unix epoch.
     pub now: Duration,
     /// Signs webhooks.
     pub signer: Option<&'a Signer>,
@@ -23,11 +24,11 @@ pub struct Context<'a> {
     pub reference: Option<&'a str>,
 }
 
-impl Context<'_> {
-    /// As wide as that of any run on loopback.
-    pub const SIMULATED: Context<'static> = Context {
+impl Environment<'_> {
+    /// Its host is as long as that of a run on loopback, so both engines count the same bytes.
+    pub const SIMULATED: Environment<'static> = Environment {
         host: "127.0.0.1:50000",
-        run: "",
+        run_prefix: "",
         calendar: Calendar::FIXED,
         now: Calendar::FIXED.start,
         signer: None,
@@ -37,7 +38,7 @@ impl Context<'_> {
 
     #[inline]
     pub(super) fn write_handle(&self, sink: &mut impl Sink, handle: Handle) {
-        sink.text(self.run);
+        sink.text(self.run_prefix);
         write_handle(sink, handle);
     }
 
@@ -48,20 +49,23 @@ impl Context<'_> {
         }
     }
 
-    /// `position` is the record's place in the request.
+    /// `position` is the record's position in the request.
     #[inline]
     pub(super) fn write_record(&self, sink: &mut impl Sink, record: RecordId, position: usize) {
         match self.records.get(position) {
             Some((_, name)) => sink.text(escape(name)),
             None => {
-                sink.text(self.run);
+                sink.text(self.run_prefix);
                 write_serial(sink, record.0);
             }
         }
     }
 
     pub fn read_record(&self, text: &str) -> Option<RecordId> {
-        text.strip_prefix(self.run)?.parse().ok().map(RecordId)
+        text.strip_prefix(self.run_prefix)?
+            .parse()
+            .ok()
+            .map(RecordId)
     }
 }
 
@@ -76,9 +80,10 @@ pub(super) fn write_handle(sink: &mut impl Sink, handle: Handle) {
 }
 
 fn read_hex(text: &str, width: usize) -> Option<u64> {
-    let is_ours =
-        text.len() == width && text.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
-    u64::from_str_radix(text, 16).ok().filter(|_| is_ours)
+    if text.len() != width || !text.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f')) {
+        return None;
+    }
+    u64::from_str_radix(text, 16).ok()
 }
 
 pub fn read_handle(text: &str) -> Option<Handle> {
@@ -92,14 +97,12 @@ pub(super) fn write_etag(sink: &mut impl Sink, tag: ETag) {
     sink.text("\"");
 }
 
-/// By the weak comparison of RFC 9110 §8.8.3.2, which ignores `W/`.
+/// Follows the weak comparison of RFC 9110 §8.8.3.2, which ignores `W/`.
 pub(super) fn read_etag(text: &str) -> ETag {
     let text = text.trim();
     let quoted = text.strip_prefix("W/").unwrap_or(text);
-    let bits = quoted
-        .strip_prefix('"')
-        .and_then(|rest| read_hex(rest.strip_suffix('"')?, 12));
-    bits.map_or(ETag::FOREIGN, |bits| ETag {
+    let read_bits = || read_hex(quoted.strip_prefix('"')?.strip_suffix('"')?, 12);
+    read_bits().map_or(ETag::FOREIGN, |bits| ETag {
         job_serial: (bits >> 16) as u32,
         version: bits as u16,
     })

@@ -6,31 +6,26 @@ use crate::protocol::wire::header_text;
 use crate::protocol::{Allowance, Response, RetryAfter};
 use crate::time::Duration;
 
-/// GitHub's, which fill in for standard ones that are missing. `today` is since the Unix epoch.
-pub(super) fn read_customary_headers(
-    today: Duration,
-    headers: &HeaderMap,
-    response: &mut Response,
-) {
+/// Uses GitHub's headers where the standard ones are missing. `now` is since the Unix epoch.
+pub(super) fn read_vendor_headers(now: Duration, headers: &HeaderMap, response: &mut Response) {
     static REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
     static RESET: HeaderName = HeaderName::from_static("x-ratelimit-reset");
     static POLL_INTERVAL: HeaderName = HeaderName::from_static("x-poll-interval");
+    /// A reset from this value up is a date. A smaller one is a number of seconds to wait.
     const EPOCH_SECONDS_FROM: u32 = 1_000_000_000;
     let number = |name| header_text(headers, name)?.parse::<u32>().ok();
-    let today = response.date.map_or(today.as_secs() as u32, |date| date.0);
-    response.allowance = response.allowance.or_else(|| {
-        let (remaining, reset) = (number(&REMAINING)?, number(&RESET)?);
-        let reset_seconds = if reset < EPOCH_SECONDS_FROM {
-            reset
-        } else {
-            reset.saturating_sub(today)
-        };
-        Some(Allowance {
+    if response.allowance.is_none()
+        && let (Some(remaining), Some(mut reset)) = (number(&REMAINING), number(&RESET))
+    {
+        if reset >= EPOCH_SECONDS_FROM {
+            reset = reset.saturating_sub(response.date.map_or(now.as_secs() as u32, |date| date.0));
+        }
+        response.allowance = Some(Allowance {
             limit: 0,
             remaining,
-            reset_seconds,
-        })
-    });
+            reset_seconds: reset,
+        });
+    }
     if response.retry_after.is_none() && response.status < 400 {
         response.retry_after = number(&POLL_INTERVAL).map(RetryAfter::Seconds);
     }

@@ -1,0 +1,99 @@
+//! Assigns dense handles to the ids of real clients, in bounded memory.
+
+use rustc_hash::FxHashMap;
+
+use crate::protocol::Handle;
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    /// A hash of the id. The id itself is never kept, because it may be a credential.
+    digest: Option<u64>,
+    /// This is zero while the entry is empty.
+    serial: u32,
+    is_recent: bool,
+}
+
+/// A full cache evicts by the CLOCK algorithm: the oldest entry that was not used recently.
+#[derive(Default)]
+pub(super) struct IdCache {
+    entries: Vec<Entry>,
+    slots: FxHashMap<u64, u32>,
+    capacity: usize,
+    cursor: usize,
+    last_serial: u32,
+    pub evictions: u64,
+}
+
+impl IdCache {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            capacity,
+            ..Self::default()
+        }
+    }
+
+    pub fn find(&self, digest: u64) -> Option<Handle> {
+        let slot = *self.slots.get(&digest)?;
+        let serial = self.entries[slot as usize].serial;
+        Some(Handle { slot, serial })
+    }
+
+    /// Like [`Self::find`], but also protects the entry from the next round of evictions.
+    pub fn touch(&mut self, digest: u64) -> Option<Handle> {
+        let handle = self.find(digest)?;
+        self.entries[handle.index()].is_recent = true;
+        Some(handle)
+    }
+
+    /// Returns a new handle. Without a digest, it cannot be found again.
+    pub fn insert(&mut self, digest: Option<u64>) -> Handle {
+        let slot = self.evict_next();
+        let serial = self.last_serial.wrapping_add(1);
+        self.last_serial = serial;
+        let entry = &mut self.entries[slot as usize];
+        entry.digest = digest;
+        entry.serial = serial;
+        if let Some(digest) = digest {
+            self.slots.insert(digest, slot);
+        }
+        Handle { slot, serial }
+    }
+
+    /// Moves the cursor past the next slot that may be reused, empties that slot and returns it.
+    pub fn evict_next(&mut self) -> u32 {
+        loop {
+            let slot = self.cursor;
+            self.cursor = (slot + 1) % self.capacity;
+            if slot == self.entries.len() {
+                self.entries.push(Entry::default());
+            }
+            if self.entries[slot].is_recent {
+                self.entries[slot].is_recent = false;
+                continue;
+            }
+            let old = std::mem::take(&mut self.entries[slot]);
+            self.evictions += u64::from(old.serial != 0);
+            if let Some(digest) = old.digest {
+                self.slots.remove(&digest);
+            }
+            return slot as u32;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_cache_forgets_the_oldest_id_not_in_use() {
+        let mut cache = IdCache::new(3);
+        let first = [1, 2, 3].map(|digest| cache.insert(Some(digest)));
+        cache.touch(1);
+        let fourth = cache.insert(Some(4));
+        assert_eq!((fourth.slot, fourth.serial), (first[1].slot, 4));
+        let found = [1, 2, 3].map(|digest| cache.find(digest));
+        assert_eq!(found, [Some(first[0]), None, Some(first[2])]);
+        assert_eq!(cache.evictions, 1);
+    }
+}

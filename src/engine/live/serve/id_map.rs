@@ -1,0 +1,294 @@
+//! Turns the ids that real clients choose into the handles that the provider takes.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::net::IpAddr;
+
+use super::id_cache::IdCache;
+use crate::protocol::wire::{ParsedBatch, ParsedCall, ParsedCreate};
+use crate::protocol::{
+    Batch, Body, Call, ClientId, Handle, IdempotencyKey, RecordId, Response, Slots,
+};
+use crate::scenario::Scenario;
+
+const MAX_NAME_BYTES: usize = 64;
+const RECORDS_PER_ENTRY: usize = 10;
+
+/// The records of a request, each with the client's own id for it.
+pub(super) type NamedRecords = Vec<(RecordId, String)>;
+
+/// The body that an idempotency key was first used with.
+#[derive(Clone, Copy, Default)]
+struct Payload {
+    digest: u64,
+    bytes: u64,
+    /// Counts requests with the key that are in flight or succeeded. At zero, it is free again.
+    holders: u32,
+}
+
+struct Keys {
+    cache: IdCache,
+    payloads: Slots<Payload>,
+}
+
+impl Keys {
+    /// Returns the key's handle, and the payload that it was first used with.
+    fn acquire(&mut self, key: u64, digest: u64, bytes: u64) -> (IdempotencyKey, Payload) {
+        let known = self.cache.find(key);
+        let handle = known.unwrap_or_else(|| self.cache.insert(Some(key)));
+        let first = self.payloads.claim(handle, drop);
+        let first = first.expect("a cache's serials only rise");
+        if first.holders == 0 {
+            first.digest = digest;
+            first.bytes = bytes;
+        }
+        first.holders = first.holders.saturating_add(1);
+        (IdempotencyKey(handle), *first)
+    }
+
+    fn release(&mut self, key: IdempotencyKey) {
+        if let Some(payload) = self.payloads.get_mut(key.0) {
+            payload.holders -= 1;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Reference {
+    /// What a webhook calls the job: the client's own name for it, or else its id.
+    name: Option<String>,
+    /// Whether a later request can refer to it.
+    can_be_found: bool,
+    has_job: bool,
+}
+
+pub(super) struct IdMap {
+    hasher: RandomState,
+    shows_client_names: bool,
+    honours_keys: bool,
+    shipments: u32,
+    clients: IdCache,
+    client_names: Slots<String>,
+    references: IdCache,
+    reference_states: Slots<Reference>,
+    /// References of refused creations. They are reused, so that many refusals evict no job.
+    spare_references: Vec<Handle>,
+    create_keys: Keys,
+    batch_keys: Keys,
+    records: IdCache,
+    /// An id outside the range of the cache, so it is never stored.
+    unknown_record: RecordId,
+}
+
+impl IdMap {
+    pub fn new(scenario: &Scenario) -> Self {
+        let entries = scenario.serve.remember as usize;
+        let keys = || Keys {
+            cache: IdCache::new(entries),
+            payloads: Slots::default(),
+        };
+        let events = scenario.shipment_events();
+        let shipments = events.and_then(|(webhooks, _)| webhooks.shipments);
+        Self {
+            hasher: RandomState::new(),
+            shows_client_names: scenario.serve.shows_client_names(),
+            honours_keys: scenario.provider.idempotency,
+            shipments: shipments.unwrap_or(0),
+            clients: IdCache::new(entries),
+            client_names: Slots::default(),
+            references: IdCache::new(entries),
+            reference_states: Slots::default(),
+            spare_references: Vec::new(),
+            create_keys: keys(),
+            batch_keys: keys(),
+            records: IdCache::new(entries * RECORDS_PER_ENTRY),
+            unknown_record: RecordId((entries * RECORDS_PER_ENTRY) as u32),
+        }
+    }
+
+    pub fn evictions(&self) -> u64 {
+        let keys = self.create_keys.cache.evictions + self.batch_keys.cache.evictions;
+        keys + self.clients.evictions + self.references.evictions + self.records.evictions
+    }
+
+    fn digest(&self, id: impl Hash) -> u64 {
+        self.hasher.hash_one(id)
+    }
+
+    /// Identifies a client by its header, or else by its address.
+    pub fn client(&mut self, header: Option<&[u8]>, address: IpAddr) -> ClientId {
+        let digest = self.digest(header.ok_or(address));
+        if let Some(handle) = self.clients.touch(digest) {
+            return ClientId(handle);
+        }
+        let handle = self.clients.insert(Some(digest));
+        let mut name = match header {
+            None => address.to_canonical().to_string(),
+            Some(name) if self.shows_client_names => String::from_utf8_lossy(name).into(),
+            Some(_) => format!("client-{}", handle.serial),
+        };
+        if name.len() > MAX_NAME_BYTES {
+            name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+            // The number keeps two long names apart after they are cut.
+            name += &format!("…{}", handle.serial);
+        }
+        let slot = self.client_names.claim(handle, drop);
+        *slot.expect("a cache's serials only rise") = name;
+        ClientId(handle)
+    }
+
+    pub fn client_name(&self, client: ClientId) -> String {
+        self.client_names.get(client.0).cloned().unwrap_or_default()
+    }
+
+    pub fn reference_name(&self, reference: ClientId) -> Option<&str> {
+        self.reference_states.get(reference.0)?.name.as_deref()
+    }
+
+    /// Returns the typed call and its records. `forget` gets each record id that is being reused.
+    ///
+    /// The provider detects a misused idempotency key by comparing typed calls, which leave out
+    /// most of a body. So if a key is used again with another body, the call is made to differ too.
+    pub fn call(
+        &mut self,
+        parsed: ParsedCall,
+        body: &[u8],
+        forget: impl FnMut(RecordId),
+    ) -> (Call, NamedRecords) {
+        let call = match parsed {
+            ParsedCall::Records(batch) => return self.write_batch(batch, body, forget),
+            ParsedCall::Lookup(batch) => return self.lookup(batch),
+            ParsedCall::Create(create) => self.create(create, body),
+            ParsedCall::FindJob(name) => {
+                let known = self.references.find(self.digest(name));
+                let reference = ClientId(known.unwrap_or_default());
+                Call::FindJob { reference }
+            }
+            ParsedCall::Typed(Call::Shipments(ids)) => {
+                Call::Shipments(ids.into_iter().filter(|id| *id < self.shipments).collect())
+            }
+            ParsedCall::Typed(call) => call,
+        };
+        (call, Vec::new())
+    }
+
+    fn write_batch(
+        &mut self,
+        parsed: ParsedBatch,
+        body: &[u8],
+        mut forget: impl FnMut(RecordId),
+    ) -> (Call, NamedRecords) {
+        let mut records = Vec::with_capacity(parsed.ids.len());
+        for id in parsed.ids {
+            let digest = self.digest(&id);
+            let evictions = self.records.evictions;
+            let known = self.records.touch(digest);
+            let handle = known.unwrap_or_else(|| self.records.insert(Some(digest)));
+            if self.records.evictions > evictions {
+                forget(RecordId(handle.slot));
+            }
+            records.push((RecordId(handle.slot), id));
+        }
+        let mut batch = typed_batch(&records, parsed.payload_bytes);
+        let mut key = None;
+        if self.honours_keys
+            && let Some(text) = parsed.key
+        {
+            let (text, body) = (self.digest(text), self.digest(body));
+            let (handle, first) = self.batch_keys.acquire(text, body, batch.payload_bytes);
+            if first.digest != body && first.bytes == batch.payload_bytes {
+                batch.payload_bytes += 1;
+            }
+            key = Some(handle);
+        }
+        (Call::Records { batch, key }, records)
+    }
+
+    fn lookup(&self, parsed: ParsedBatch) -> (Call, NamedRecords) {
+        let mut records = Vec::with_capacity(parsed.ids.len());
+        for id in parsed.ids {
+            let known = self.records.find(self.digest(&id));
+            let record = known.map_or(self.unknown_record, |handle| RecordId(handle.slot));
+            records.push((record, id));
+        }
+        let batch = typed_batch(&records, parsed.payload_bytes);
+        (Call::Lookup(batch), records)
+    }
+
+    fn create(&mut self, create: ParsedCreate, body: &[u8]) -> Call {
+        let mut digest = create.reference.as_ref().map(|name| self.digest(name));
+        let mut key = None;
+        if let Some(text) = create.key {
+            let (text, body) = (self.digest(text), self.digest(body));
+            let mut body_differs = false;
+            if self.honours_keys {
+                let (handle, first) = self.create_keys.acquire(text, body, 0);
+                key = Some(handle);
+                body_differs = first.digest != body;
+            }
+            // With no reference, only a key can show that two creations are the same one.
+            if digest.is_none() || body_differs {
+                digest = Some(self.digest((text, body)));
+            }
+        }
+        let known = match digest {
+            Some(digest) => self.references.find(digest),
+            None => self.take_spare_reference(),
+        };
+        let reference = known.unwrap_or_else(|| self.references.insert(digest));
+        if let Some(state) = self.reference_states.claim(reference, drop) {
+            state.can_be_found = digest.is_some();
+            if create.announce && create.reference.is_some() {
+                state.name = create.reference;
+            }
+        }
+        Call::Create {
+            reference: ClientId(reference),
+            announce: create.announce,
+            key,
+        }
+    }
+
+    fn take_spare_reference(&mut self) -> Option<Handle> {
+        let spare = self.spare_references.pop()?;
+        self.reference_states.get(spare).is_some().then_some(spare)
+    }
+
+    /// Updates keys and references from the provider's response to a call.
+    pub fn handle_response(&mut self, call: &Call, response: &Response) {
+        if !response.is_success() {
+            match call {
+                Call::Records { key: Some(key), .. } => self.batch_keys.release(*key),
+                Call::Create { key: Some(key), .. } => self.create_keys.release(*key),
+                _ => {}
+            }
+        }
+        if let Call::Create {
+            reference,
+            announce,
+            ..
+        } = call
+            && let Some(state) = self.reference_states.get_mut(reference.0)
+        {
+            if let Body::Job(job) = &response.body {
+                if *announce && state.name.is_none() {
+                    state.name = Some(format!("{:016x}", job.id.0.to_bits()));
+                }
+                // Jobs are freed only with their reference. To bound memory, each further job
+                // under one reference must therefore use up a slot too.
+                if state.has_job {
+                    self.references.evict_next();
+                }
+                state.has_job = true;
+            } else if !state.can_be_found {
+                self.spare_references.push(reference.0);
+            }
+        }
+    }
+}
+
+fn typed_batch(records: &NamedRecords, payload_bytes: u64) -> Box<Batch> {
+    Box::new(Batch {
+        records: records.iter().map(|(record, _)| *record).collect(),
+        payload_bytes,
+    })
+}

@@ -1,0 +1,191 @@
+//! Encodes the clients' calls for a real service, and reads its answers.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use http::{Uri, header};
+
+use super::Service;
+use super::clock::ServiceClock;
+use super::diagnosis::Diagnosis;
+use super::jobs::RemoteJob;
+use super::vendor_headers::read_vendor_headers;
+use crate::engine::EngineError;
+use crate::engine::live::adapter::{Adapter, Admission};
+use crate::engine::live::connection::HttpResult;
+use crate::engine::live::listener::InboundRequest;
+use crate::engine::live::origin::Origin;
+use crate::engine::live::pool::SentRequest;
+use crate::engine::live::system;
+use crate::engine::world::World;
+use crate::protocol::wire::{DialectError, Environment, Format, HttpRequest, HttpResponse};
+use crate::protocol::wire::{read_head, with_suffix};
+use crate::protocol::{Body, Call, Condition, Dialect, Endpoint, Handle, JobId};
+use crate::protocol::{Outcome, Response, Slots};
+use crate::scenario::Scenario;
+use crate::time::{Calendar, Time};
+
+pub(super) struct TargetAdapter<'a> {
+    service: Service,
+    dialect: &'a Dialect,
+    format: Format,
+    run_prefix: String,
+    calendar: Calendar,
+    /// The job of each poller.
+    jobs: Slots<Option<RemoteJob>>,
+    pub diagnosis: Diagnosis,
+    pub clock: ServiceClock,
+}
+
+impl<'a> TargetAdapter<'a> {
+    pub fn new(service: Service, scenario: &'a Scenario, calendar: Calendar) -> Self {
+        Self {
+            diagnosis: Diagnosis::new(service.origin.to_string()),
+            service,
+            dialect: &scenario.dialect,
+            format: scenario.format(),
+            run_prefix: system::new_run_prefix(),
+            calendar,
+            jobs: Slots::default(),
+            clock: ServiceClock::new(calendar),
+        }
+    }
+
+    fn env<'b>(&'b self, origin: &'b Origin) -> Environment<'b> {
+        Environment {
+            host: &origin.authority,
+            run_prefix: &self.run_prefix,
+            calendar: self.calendar,
+            ..Environment::SIMULATED
+        }
+    }
+
+    fn job(&self, poller: Handle) -> Option<&RemoteJob> {
+        self.jobs.get(poller)?.as_ref()
+    }
+
+    fn read_body(
+        &mut self,
+        now: Time,
+        sent: &SentRequest,
+        answer: &HttpResponse,
+    ) -> Result<Body, DialectError> {
+        let call = &sent.request.call;
+        let Service {
+            origin, base_path, ..
+        } = &self.service;
+        let mut body = self.format.read_body(call, answer, &self.env(origin))?;
+        let (Body::Job(view), Some(poller)) = (&mut body, sent.poller) else {
+            return Ok(body);
+        };
+        if let Call::Create { .. } | Call::FindJob { .. } = call {
+            let url = self.format.read_status_url(answer, base_path)?;
+            let base = format!("{origin}{base_path}{}", self.dialect.jobs.create_path);
+            let job = RemoteJob::new(&url, &base, origin, now).ok_or(DialectError::NoStatusUrl)?;
+            if let Some(slot) = self.jobs.claim(poller.0, drop) {
+                *slot = Some(job);
+            }
+        }
+        let created_at = match (call, self.job(poller.0)) {
+            (Call::Status { .. }, Some(job)) => job.created_at,
+            _ => Time::ZERO,
+        };
+        view.id = JobId(poller.0);
+        view.updated_at = self.clock.end_of(view, created_at, now);
+        Ok(body)
+    }
+}
+
+impl Adapter for TargetAdapter<'_> {
+    type Pending = Infallible;
+
+    fn encode_request(&mut self, sent: &SentRequest) -> (Arc<Origin>, HttpRequest) {
+        let call = &sent.request.call;
+        let job = match call {
+            Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
+                self.job(job.0)
+            }
+            _ => None,
+        };
+        let origin = job.map_or(&self.service.origin, |job| &job.origin);
+        let mut request = self.format.encode_request(&sent.request, &self.env(origin));
+        let parse = |target: String| Uri::try_from(target).expect("both parts are valid in a URL");
+        *request.uri_mut() = match (job, call) {
+            (Some(job), Call::Result { .. }) => {
+                let suffix = &self.dialect.jobs.result_suffix;
+                parse(with_suffix(&job.target.to_string(), suffix))
+            }
+            (Some(job), _) => job.target.clone(),
+            (None, _) => parse(format!("{}{}", self.service.base_path, request.uri())),
+        };
+        if let Call::Status { condition, .. } = call
+            && let Condition::Tag(_) = condition
+            && let Some(etag) = job.and_then(|job| job.etag.clone())
+        {
+            request.headers_mut().insert(header::IF_NONE_MATCH, etag);
+        }
+        // The user's headers may hold credentials, so no other origin gets them.
+        if *origin == self.service.origin {
+            for (name, value) in &self.service.headers {
+                request.headers_mut().insert(name, value.clone());
+            }
+        }
+        (origin.clone(), request)
+    }
+
+    fn read_outcome(
+        &mut self,
+        now: Time,
+        sent: &SentRequest,
+        result: HttpResult,
+    ) -> Result<Outcome, EngineError> {
+        let endpoint = sent.request.call.endpoint().unwrap_or(Endpoint::Background);
+        let answer = match result {
+            Ok(answer) => answer,
+            Err(error) => {
+                self.diagnosis.failed(now, endpoint, &error)?;
+                return Ok(error.outcome());
+            }
+        };
+        let mut response = read_head(&answer);
+        read_vendor_headers(self.calendar.date(now), answer.headers(), &mut response);
+        if let Some(date) = response.date {
+            self.clock.observe(date, sent.at..now);
+        }
+        response.etag = None;
+        if endpoint == Endpoint::Status
+            && response.status < 400
+            && let Some(etag) = answer.headers().get(header::ETAG)
+            && let Some(poller) = sent.poller
+            && let Some(Some(job)) = self.jobs.get_mut(poller.0)
+        {
+            response.etag = Some(job.store_etag(poller.0, etag));
+        }
+        if response.is_success() {
+            match self.read_body(now, sent, &answer) {
+                Ok(body) => response.body = body,
+                Err(why) => {
+                    self.diagnosis.unreadable(now, endpoint, &why)?;
+                    return Ok(Outcome::Answer(response));
+                }
+            }
+        }
+        self.diagnosis.answered(now, endpoint, &response)?;
+        Ok(Outcome::Answer(response))
+    }
+
+    fn admit(&mut self, _: &mut World, _: Time, _: InboundRequest) -> Admission<Infallible> {
+        unreachable!("nothing listens under --target")
+    }
+
+    fn answer(
+        &mut self,
+        _: &World,
+        _: Time,
+        pending: Infallible,
+        _: &Response,
+        _: bool,
+    ) -> HttpResponse {
+        match pending {}
+    }
+}
