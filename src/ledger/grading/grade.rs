@@ -35,7 +35,7 @@ impl Grade {
     }
 
     #[inline]
-    fn place(metric: Metric) -> usize {
+    fn index_of(metric: Metric) -> usize {
         Self::counted()
             .position(|counted| counted == metric)
             .expect("the metric is graded")
@@ -43,7 +43,7 @@ impl Grade {
 
     #[inline]
     pub(super) fn add(&mut self, metric: Metric, count: u64) {
-        self.counts[Self::place(metric)] += count;
+        self.counts[Self::index_of(metric)] += count;
     }
 
     pub(super) fn add_lag(&mut self, lag: Duration) {
@@ -52,9 +52,9 @@ impl Grade {
         self.jobs_seen += 1;
     }
 
-    /// Of the requests, the polls or one of [`Self::FAULTS`].
+    /// `metric` must be `Requests`, `Polls` or one of [`Self::FAULTS`].
     pub fn count(&self, metric: Metric) -> u64 {
-        self.counts[Self::place(metric)]
+        self.counts[Self::index_of(metric)]
     }
 
     pub fn faults(&self) -> u64 {
@@ -63,22 +63,22 @@ impl Grade {
 
     /// The mean and the greatest detection lag.
     pub fn lags(&self) -> [Value; 2] {
-        let seconds = [
-            self.lag_total.as_secs_f64() / self.jobs_seen as f64,
-            self.lag_max.as_secs_f64(),
-        ];
-        seconds.map(|lag| match self.jobs_never_seen {
-            0 => Value((self.jobs_seen > 0).then_some(lag)),
-            _ => Value::NEVER,
-        })
+        if self.jobs_never_seen > 0 {
+            return [Value::NEVER; 2];
+        }
+        if self.jobs_seen == 0 {
+            return [Value::UNKNOWN; 2];
+        }
+        let mean = self.lag_total.as_secs_f64() / self.jobs_seen as f64;
+        [mean.into(), self.lag_max.as_secs_f64().into()]
     }
 
     pub fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
-        let lags = [Metric::DetectionLagMean, Metric::DetectionLagMax]
-            .into_iter()
-            .zip(self.lags());
-        Self::counted()
-            .zip(self.counts.map(Value::from))
-            .chain(lags)
+        let [mean, max] = self.lags();
+        let counts = Self::counted().zip(self.counts.map(Value::from));
+        counts.chain([
+            (Metric::DetectionLagMean, mean),
+            (Metric::DetectionLagMax, max),
+        ])
     }
 }

@@ -1,176 +1,162 @@
-//! What clients have been told of each job, and how they polled it.
+//! What clients have been told about each job, and how they polled it.
 
-use super::Book;
-use super::bursts::SHORTEST_WAIT;
-use super::hold::{Arrival, Hold, Subject, Told};
+use super::Grades;
+use super::wait::{Arrival, RequiredWait, SentAnswer, Subject};
 use crate::ledger::Measurement;
 use crate::metrics::{Histogram, Metric, Part};
-use crate::protocol::{ClientId, Condition, JobId, JobState, JobView, Slots};
+use crate::protocol::{ClientId, Condition, JobId, JobState, Slots};
 use crate::time::Time;
 
-struct Watch {
+pub(super) struct TrackedJob {
     job: JobId,
-    /// The client that was last answered. Another cannot be blamed for not knowing what it was told.
+    /// The client that was last answered. Other clients have not seen that answer.
     client: ClientId,
-    answered_at: Time,
-    hold: Hold,
+    pub answered_at: Time,
+    wait: RequiredWait,
     has_etag: bool,
-    told_of_end: Option<Told>,
+    /// The first answer that told this client that the job had ended.
+    final_answer: Option<SentAnswer>,
+    /// Whether any client has been told that the job had ended.
     is_seen: bool,
+}
+
+impl TrackedJob {
+    /// Counts a poll that was needless, or that did not use the ETag that the client had.
+    pub fn grade_poll(&self, condition: Condition, arrival: Arrival, grades: &mut Grades) {
+        if let Some(answer) = self.final_answer
+            && answer.precedes(arrival, Some(Subject::Job(self.job)))
+        {
+            grades.add(self.client, Metric::PollsAfterTerminal, 1);
+        }
+        if self.has_etag && condition == Condition::None {
+            grades.add(self.client, Metric::PollsUnconditional, 1);
+        }
+    }
+
+    pub fn is_early(&self, poll: Arrival) -> bool {
+        self.wait.is_violated_by(poll, Some(Subject::Job(self.job)))
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Jobs {
-    watches: Slots<Option<Watch>>,
+    tracked: Slots<Option<TrackedJob>>,
     /// The latest job made under each reference.
     created: Slots<JobId>,
     lag: Histogram,
     started: u64,
-    /// By state.
+    /// How many jobs were seen to end, indexed by state.
     ended: [u64; 6],
 }
 
 /// What an answer says of a job.
-pub(super) struct News<'a> {
+pub(super) struct JobUpdate {
     pub job: JobId,
-    pub view: Option<&'a JobView>,
+    /// This is `None` unless the answer says that the job has ended.
+    pub final_state: Option<JobState>,
     pub has_etag: bool,
     pub wait_until: Option<Time>,
-    pub published: Option<Time>,
+    pub published_at: Option<Time>,
 }
 
 impl Jobs {
-    pub fn handle_creation(
+    /// Returns whether the job duplicates an earlier one with the same reference.
+    pub fn handle_creation(&mut self, reference: ClientId, job: JobId) -> bool {
+        match self.created.claim(reference.0, drop) {
+            // A replayed answer has a job that is not newer, and so does not count.
+            Some(latest) if job.0.serial > latest.0.serial => {
+                let earlier = std::mem::replace(latest, job);
+                earlier.0.serial != 0
+            }
+            _ => false,
+        }
+    }
+
+    pub fn allow_early_poll(&mut self, reference: ClientId) {
+        let job = self.created.get(reference.0);
+        if let Some(Some(tracked)) = job.and_then(|job| self.tracked.get_mut(job.0)) {
+            tracked.wait = RequiredWait::default();
+        }
+    }
+
+    /// Returns the job, if its last answer went to this client.
+    pub fn last_answered(&self, client: ClientId, job: JobId) -> Option<&TrackedJob> {
+        let tracked = self.tracked.get(job.0)?.as_ref()?;
+        (tracked.client == client).then_some(tracked)
+    }
+
+    pub fn handle_answer(
         &mut self,
         client: ClientId,
-        reference: ClientId,
-        job: JobId,
-        book: &mut Book,
+        mut answer: SentAnswer,
+        update: JobUpdate,
+        grades: &mut Grades,
     ) {
-        let Some(latest) = self.created.claim(reference.0, drop) else {
-            return;
-        };
-        // A replayed answer names a job that is no newer.
-        if job.0.serial > latest.0.serial {
-            book.add(
-                client,
-                Metric::JobsDuplicated,
-                u64::from(latest.0.serial != 0),
-            );
-            *latest = job;
-        }
-    }
-
-    pub fn invite_poll(&mut self, reference: ClientId) {
-        let job = self.created.get(reference.0);
-        if let Some(Some(watch)) = job.and_then(|job| self.watches.get_mut(job.0)) {
-            watch.hold = Hold::default();
-        }
-    }
-
-    /// Gives whether the poll is early, and whether it comes after a wait.
-    pub fn handle_poll(
-        &self,
-        client: ClientId,
-        job: JobId,
-        condition: Condition,
-        arrival: Arrival,
-        book: &mut Book,
-    ) -> (bool, bool) {
-        let watch = self.watches.get(job.0).and_then(Option::as_ref);
-        let Some(watch) = watch.filter(|watch| watch.client == client) else {
-            return (false, false);
-        };
-        let subject = Some(Subject::Job(job));
-        let is_needless = watch
-            .told_of_end
-            .is_some_and(|told| told.precedes(arrival, subject));
-        book.add(client, Metric::PollsAfterTerminal, is_needless.into());
-        book.add(
-            client,
-            Metric::PollsUnconditional,
-            (watch.has_etag && condition == Condition::None).into(),
-        );
-        (
-            watch.hold.is_broken_by(arrival, subject),
-            arrival.began - watch.answered_at >= SHORTEST_WAIT,
-        )
-    }
-
-    pub fn handle_answer(&mut self, client: ClientId, told: Told, news: News, book: &mut Book) {
-        let evicted = |old: Option<Watch>| {
+        let evicted = |old: Option<TrackedJob>| {
             if let Some(old) = old.filter(|old| !old.is_seen) {
                 self.lag.record_never(1);
-                book.grade_of(old.client)
-                    .into_iter()
-                    .for_each(|grade| grade.jobs_never_seen += 1);
+                grades.update(old.client, |grade| grade.jobs_never_seen += 1);
             }
         };
-        let Some(place) = self.watches.claim(news.job.0, evicted) else {
+        let Some(slot) = self.tracked.claim(update.job.0, evicted) else {
             return;
         };
-        self.started += u64::from(place.is_none());
-        let is_seen = place.as_ref().is_some_and(|watch| watch.is_seen);
-        place.take_if(|watch| watch.client != client);
-        let watch = place.get_or_insert(Watch {
-            job: news.job,
+        self.started += u64::from(slot.is_none());
+        let is_seen = slot.as_ref().is_some_and(|tracked| tracked.is_seen);
+        // What another client was told does not bind this one.
+        slot.take_if(|tracked| tracked.client != client);
+        let tracked = slot.get_or_insert(TrackedJob {
+            job: update.job,
             client,
-            answered_at: told.at,
-            hold: Hold::default(),
+            answered_at: answer.at,
+            wait: RequiredWait::default(),
             has_etag: false,
-            told_of_end: None,
+            final_answer: None,
             is_seen,
         });
-        let told = Told {
-            subject: Some(Subject::Job(news.job)),
-            ..told
-        };
-        watch.answered_at = told.at;
-        watch.has_etag |= news.has_etag;
-        watch.hold.set(told, news.wait_until.unwrap_or(told.at));
-        let Some(view) = news.view.filter(|view| view.state.is_terminal()) else {
+        answer.subject = Some(Subject::Job(update.job));
+        tracked.answered_at = answer.at;
+        tracked.has_etag |= update.has_etag;
+        let wait_until = update.wait_until.unwrap_or(answer.at);
+        tracked.wait.set(answer, wait_until);
+        let Some(state) = update.final_state else {
             return;
         };
-        watch.told_of_end.get_or_insert(told);
-        if std::mem::replace(&mut watch.is_seen, true) {
+        tracked.final_answer.get_or_insert(answer);
+        if tracked.is_seen {
             return;
         }
-        self.ended[view.state as usize] += 1;
-        if let Some(published) = news.published.filter(|_| view.state != JobState::Cancelled) {
-            self.lag.record(told.at - published);
-            book.grade_of(client)
-                .into_iter()
-                .for_each(|grade| grade.add_lag(told.at - published));
+        tracked.is_seen = true;
+        self.ended[state as usize] += 1;
+        if state != JobState::Cancelled
+            && let Some(published_at) = update.published_at
+        {
+            let lag = answer.at - published_at;
+            self.lag.record(lag);
+            grades.update(client, |grade| grade.add_lag(lag));
         }
     }
 
-    /// `is_missed` says whether a job has ended, or is gone, with no client having seen it.
+    /// `has_ended` says whether the provider has finished a job, or no longer has it.
     pub fn report(
         &self,
         measurement: &mut Measurement,
-        book: &mut Book,
-        is_missed: impl Fn(JobId) -> bool,
+        grades: &mut Grades,
+        has_ended: impl Fn(JobId) -> bool,
     ) {
         let mut lag = self.lag.clone();
-        for watch in self
-            .watches
-            .values()
-            .flatten()
-            .filter(|watch| !watch.is_seen && is_missed(watch.job))
-        {
-            lag.record_never(1);
-            book.grade_of(watch.client)
-                .into_iter()
-                .for_each(|grade| grade.jobs_never_seen += 1);
+        for tracked in self.tracked.values().flatten() {
+            if !tracked.is_seen && has_ended(tracked.job) {
+                lag.record_never(1);
+                grades.update(tracked.client, |grade| grade.jobs_never_seen += 1);
+            }
         }
         let measures = &mut measurement.measures;
         lag.report(Part::Whole, Metric::DetectionLagMean, measures);
         measurement.detection_lag = lag.quantiles();
         measures.set(Metric::JobsStarted, self.started);
-        measures.set(
-            Metric::JobsUnfinished,
-            self.started - self.ended.iter().sum::<u64>(),
-        );
+        let ended: u64 = self.ended.iter().sum();
+        measures.set(Metric::JobsUnfinished, self.started - ended);
         for (metric, state) in [
             (Metric::JobsCompleted, JobState::Completed),
             (Metric::JobsPartial, JobState::Partial),

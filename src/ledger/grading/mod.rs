@@ -1,15 +1,17 @@
-//! Grades real clients by what passes between them and the provider.
+//! Grades real clients by the messages between them and the provider.
 
 mod bursts;
 mod grade;
-mod hold;
 mod jobs;
 mod records;
 #[cfg(test)]
 mod tests;
+mod wait;
+
+use std::cmp::Reverse;
 
 pub use grade::Grade;
-pub use hold::Arrival;
+pub use wait::Arrival;
 
 use super::Measurement;
 use crate::metrics::Metric;
@@ -17,32 +19,33 @@ use crate::protocol::{
     Body, Call, ClientId, Endpoint, JobId, RecordId, Request, Response, RetryAfter, Slots,
 };
 use crate::time::{Calendar, Duration, Time};
-use bursts::{Bursts, SHORTEST_WAIT};
-use hold::{Hold, Subject, Told};
-use jobs::{Jobs, News};
+use bursts::{Bursts, MIN_WAIT};
+use jobs::{JobUpdate, Jobs};
 use records::Records;
+use wait::{RequiredWait, SentAnswer, Subject};
 
-/// Each client's grade, and the total, which outlives evictions.
+/// Each client's grade, and a total that also includes evicted clients.
 #[derive(Clone, Default)]
-struct Book {
+struct Grades {
     total: Grade,
     clients: Slots<(ClientId, Grade)>,
 }
 
-impl Book {
-    fn grade_of(&mut self, client: ClientId) -> Option<&mut Grade> {
-        let (id, grade) = self.clients.claim(client.0, drop)?;
-        *id = client;
-        Some(grade)
+impl Grades {
+    /// Changes a client's grade, unless the client has been evicted.
+    #[inline]
+    fn update(&mut self, client: ClientId, change: impl FnOnce(&mut Grade)) {
+        if let Some((id, grade)) = self.clients.claim(client.0, drop) {
+            *id = client;
+            change(grade);
+        }
     }
 
     #[inline]
     fn add(&mut self, client: ClientId, metric: Metric, count: u64) {
         if count > 0 {
             self.total.add(metric, count);
-            self.grade_of(client)
-                .into_iter()
-                .for_each(|grade| grade.add(metric, count));
+            self.update(client, |grade| grade.add(metric, count));
         }
     }
 
@@ -50,25 +53,23 @@ impl Book {
         while let Some(clients) = bursts.poll(now) {
             self.total.add(Metric::SynchronisedBursts, 1);
             for client in clients {
-                self.grade_of(client)
-                    .into_iter()
-                    .for_each(|grade| grade.add(Metric::SynchronisedBursts, 1));
+                self.update(client, |grade| grade.add(Metric::SynchronisedBursts, 1));
             }
         }
     }
 }
 
-/// The refusals that one part of a client has had.
+/// The refusals that one workload of a client has had.
 #[derive(Default)]
 struct Refusals {
-    hold: Hold,
+    wait: RequiredWait,
     latest: Time,
-    /// Those that no request has yet followed.
+    /// How many refusals have not yet been followed by a request.
     waiting: u32,
 }
 
-/// A client's pollers, its ingest workers and the rest each answer for their own refusals.
-fn part_of(call: &Call) -> usize {
+/// A refusal binds only the workload that got it: ingest, background traffic or polling.
+fn workload_of(call: &Call) -> usize {
     match call {
         Call::Records { .. } | Call::Lookup(_) => 0,
         Call::Shipments(_) | Call::Background | Call::Webhook { .. } => 1,
@@ -78,7 +79,7 @@ fn part_of(call: &Call) -> usize {
 
 pub struct Grader {
     calendar: Calendar,
-    book: Book,
+    grades: Grades,
     refusals: Slots<Option<Box<[Refusals; 3]>>>,
     jobs: Jobs,
     records: Records,
@@ -87,165 +88,157 @@ pub struct Grader {
 
 impl Grader {
     pub fn new(calendar: Calendar) -> Self {
-        let (book, refusals, jobs, records, bursts) = Default::default();
         Self {
             calendar,
-            book,
-            refusals,
-            jobs,
-            records,
-            bursts,
+            grades: Grades::default(),
+            refusals: Slots::default(),
+            jobs: Jobs::default(),
+            records: Records::default(),
+            bursts: Bursts::default(),
         }
     }
 
-    /// Its id is about to stand for another record.
+    /// Call this before the id is reused for another record.
     pub fn forget_record(&mut self, record: RecordId) {
         self.records.forget(record);
     }
 
     pub fn handle_request(&mut self, request: &Request, arrival: Arrival) {
-        let (client, call, book) = (request.client, &request.call, &mut self.book);
-        book.add(client, Metric::Requests, 1);
-        let (mut is_early_poll, mut has_waited) = (false, false);
+        let (client, call) = (request.client, &request.call);
+        let grades = &mut self.grades;
+        grades.add(client, Metric::Requests, 1);
+        let mut is_early_poll = false;
+        let mut has_waited = false;
         match call {
             Call::Status { job, condition } => {
-                book.add(client, Metric::Polls, 1);
-                (is_early_poll, has_waited) = self
-                    .jobs
-                    .handle_poll(client, *job, *condition, arrival, book);
+                grades.add(client, Metric::Polls, 1);
+                if let Some(tracked) = self.jobs.last_answered(client, *job) {
+                    tracked.grade_poll(*condition, arrival, grades);
+                    is_early_poll = tracked.is_early(arrival);
+                    has_waited = arrival.began - tracked.answered_at >= MIN_WAIT;
+                }
             }
-            Call::Records { batch, .. } => self.records.handle_batch(client, batch, book),
+            Call::Records { batch, .. } => self.records.handle_batch(client, batch, grades),
             _ => {}
         }
         let mut is_early_retry = false;
-        if let Some(Some(parts)) = self.refusals.get_mut(client.0) {
-            let refusals = &mut parts[part_of(call)];
-            is_early_retry = refusals.hold.is_broken_by(arrival, Subject::of(call));
-            if refusals.waiting > 0 && arrival.began - refusals.latest >= SHORTEST_WAIT {
+        if let Some(Some(workloads)) = self.refusals.get_mut(client.0) {
+            let refusals = &mut workloads[workload_of(call)];
+            is_early_retry = refusals.wait.is_violated_by(arrival, Subject::of(call));
+            if refusals.waiting > 0 && arrival.began - refusals.latest >= MIN_WAIT {
                 refusals.waiting -= 1;
                 has_waited = true;
             }
         }
-        book.add(client, Metric::EarlyRetries, is_early_retry.into());
-        book.add(
-            client,
-            Metric::EarlyPolls,
-            (is_early_poll && !is_early_retry).into(),
-        );
+        if is_early_retry {
+            grades.add(client, Metric::EarlyRetries, 1);
+        } else if is_early_poll {
+            grades.add(client, Metric::EarlyPolls, 1);
+        }
         if has_waited {
             self.bursts.add(arrival.began, client);
-            book.add_bursts(&mut self.bursts, arrival.began);
+            grades.add_bursts(&mut self.bursts, arrival.began);
         }
     }
 
-    /// A poll that answers a webhook is not early, whatever the last hint said.
+    /// A poll that follows a webhook is not early, whatever the last Retry-After said.
     pub fn handle_announcement(&mut self, reference: ClientId) {
-        self.jobs.invite_poll(reference);
+        self.jobs.allow_early_poll(reference);
     }
 
-    /// What the provider did, whether or not its answer arrives.
+    /// Records what the provider did, whether or not its answer arrives.
     pub fn handle_effect(&mut self, request: &Request, response: &Response) {
+        let (client, grades) = (request.client, &mut self.grades);
         match (&request.call, &response.body) {
             (Call::Create { reference, .. }, Body::Job(job)) => {
-                self.jobs
-                    .handle_creation(request.client, *reference, job.id, &mut self.book);
+                let is_duplicate = self.jobs.handle_creation(*reference, job.id);
+                grades.add(client, Metric::JobsDuplicated, is_duplicate.into());
             }
-            (Call::Records { key, .. }, body) => {
-                self.records
-                    .handle_effect(request.client, *key, body, &mut self.book)
+            (Call::Records { key, .. }, Body::Verdicts(verdicts)) => {
+                let duplicates = self.records.handle_write(*key, verdicts);
+                grades.add(client, Metric::RecordsDuplicated, duplicates);
             }
             _ => {}
         }
     }
 
-    /// An answer was sent to a client that was still waiting for it.
+    /// Records an answer that was sent to a client that was still connected.
     pub fn handle_answer(
         &mut self,
         now: Time,
         request: &Request,
         arrival: Arrival,
         response: &Response,
-        published: impl FnOnce(JobId) -> Option<Time>,
+        published_at: impl FnOnce(JobId) -> Option<Time>,
     ) {
         let (client, call) = (request.client, &request.call);
-        let told = Told {
+        let answer = SentAnswer {
             at: now,
             connection: arrival.connection,
             subject: Subject::of(call),
         };
         let wait_until = self.wait_until(now, response);
         if response.is_refusal() {
-            let Some(parts) = self.refusals.claim(client.0, drop) else {
+            let Some(workloads) = self.refusals.claim(client.0, drop) else {
                 return;
             };
-            let refusals = &mut parts.get_or_insert_default()[part_of(call)];
+            let refusals = &mut workloads.get_or_insert_default()[workload_of(call)];
             // Refusals from before the last pause were retried at once, or never will be.
-            let earlier = if now - refusals.latest < SHORTEST_WAIT {
-                refusals.waiting
-            } else {
-                0
-            };
-            (refusals.latest, refusals.waiting) = (now, earlier.saturating_add(1));
+            if now - refusals.latest >= MIN_WAIT {
+                refusals.waiting = 0;
+            }
+            refusals.waiting = refusals.waiting.saturating_add(1);
+            refusals.latest = now;
             if let Some(until) = wait_until {
-                refusals.hold.set(told, until.max(refusals.hold.until));
+                refusals.wait.set(answer, until.max(refusals.wait.until));
             }
             return;
         }
-        let (job, view) = match (&response.body, call) {
-            (Body::Job(view), _) => (view.id, Some(view)),
+        let (job, state) = match (&response.body, call) {
+            (Body::Job(view), _) => (view.id, Some(view.state)),
             (Body::Empty, Call::Status { job, .. }) => (*job, None),
             (body, _) => return self.records.handle_answer(body),
         };
-        let news = News {
+        let final_state = state.filter(|state| state.is_terminal());
+        let update = JobUpdate {
             job,
-            view,
+            final_state,
             has_etag: response.etag.is_some() && call.endpoint() == Some(Endpoint::Status),
             wait_until,
-            published: view
-                .filter(|view| view.state.is_terminal())
-                .and_then(|_| published(job)),
+            published_at: final_state.and_then(|_| published_at(job)),
         };
-        self.jobs.handle_answer(client, told, news, &mut self.book);
+        self.jobs
+            .handle_answer(client, answer, update, &mut self.grades);
     }
 
     fn wait_until(&self, now: Time, response: &Response) -> Option<Time> {
-        let hint = response.hint(self.calendar, now)?;
-        // Date is cut to the second, so a client that waits for the date itself comes sooner than
-        // one that waits out the difference. Both are right.
-        let clock = self.calendar.date(now);
-        let is_by_date =
-            matches!(response.retry_after, Some(RetryAfter::Date(_))) && response.date.is_some();
-        let fraction = if is_by_date {
-            clock - Duration::from_secs(clock.as_secs())
-        } else {
-            Duration::ZERO
-        };
-        Some(now + (hint - fraction))
+        let mut wait = response.hint(self.calendar, now)?;
+        // Date is rounded down to the second. So a client that waits until the Retry-After date comes
+        // sooner than one that waits for the difference between the two dates. Both are right.
+        if matches!(response.retry_after, Some(RetryAfter::Date(_))) && response.date.is_some() {
+            let clock = self.calendar.date(now);
+            wait = wait - (clock - Duration::from_secs(clock.as_secs()));
+        }
+        Some(now + wait)
     }
 
-    /// Adds the totals to `measurement`, and gives each client's grade, the most faults first.
+    /// Adds the totals to `measurement`, and returns each client's grade, with the most faults first.
     pub fn grade(
         &self,
         measurement: &mut Measurement,
-        published: impl Fn(JobId) -> Option<Time>,
+        published_at: impl Fn(JobId) -> Option<Time>,
     ) -> Vec<(ClientId, Grade)> {
-        let mut book = self.book.clone();
-        book.add_bursts(&mut self.bursts.clone(), Time::NEVER);
-        self.jobs
-            .report(measurement, &mut book, |job| published(job).is_some());
+        let mut grades = self.grades.clone();
+        grades.add_bursts(&mut self.bursts.clone(), Time::NEVER);
+        let has_ended = |job| published_at(job).is_some();
+        self.jobs.report(measurement, &mut grades, has_ended);
         self.records.report(&mut measurement.measures);
         for fault in Grade::FAULTS {
-            measurement.measures.set(fault, book.total.count(fault));
+            measurement.measures.set(fault, grades.total.count(fault));
         }
-        let mut clients: Vec<_> = book
-            .clients
-            .values()
-            .filter(|(_, grade)| grade.count(Metric::Requests) > 0)
-            .cloned()
-            .collect();
-        clients.sort_by_cached_key(|(client, grade)| {
-            (std::cmp::Reverse(grade.faults()), client.0.serial)
-        });
+        let mut clients: Vec<_> = grades.clients.values().cloned().collect();
+        clients.retain(|(_, grade)| grade.count(Metric::Requests) > 0);
+        clients.sort_by_cached_key(|(client, grade)| (Reverse(grade.faults()), client.0.serial));
         clients
     }
 }

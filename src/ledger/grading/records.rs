@@ -1,6 +1,6 @@
-//! What clients have been told of each record, and what they sent all the same.
+//! What clients have been told about each record, and which records they sent again.
 
-use super::Book;
+use super::Grades;
 use crate::metrics::{Measures, Metric, Value};
 use crate::protocol::{Batch, Body, ClientId, IdSet, IdempotencyKey, RecordId, Slots, Verdict};
 
@@ -20,77 +20,66 @@ pub(super) struct Records {
 
 impl Records {
     pub fn forget(&mut self, record: RecordId) {
-        for set in [
-            &mut self.sent,
-            &mut self.stored,
-            &mut self.confirmed,
-            &mut self.refused,
-        ] {
-            set.remove(record.0);
+        self.sent.remove(record.0);
+        self.stored.remove(record.0);
+        self.confirmed.remove(record.0);
+        self.refused.remove(record.0);
+    }
+
+    pub fn handle_batch(&mut self, client: ClientId, batch: &Batch, grades: &mut Grades) {
+        for record in &batch.records {
+            if self.refused.contains(record.0) {
+                grades.add(client, Metric::RecordsResentInvalid, 1);
+            }
+            if self.confirmed.contains(record.0) {
+                grades.add(client, Metric::RecordsResentAccepted, 1);
+            }
+            self.sends += 1;
+            self.distinct += u64::from(self.sent.insert(record.0));
         }
     }
 
-    pub fn handle_batch(&mut self, client: ClientId, batch: &Batch, book: &mut Book) {
-        let among = |set: &IdSet| {
-            batch
-                .records
-                .iter()
-                .filter(|record| set.contains(record.0))
-                .count() as u64
-        };
-        book.add(client, Metric::RecordsResentInvalid, among(&self.refused));
-        book.add(
-            client,
-            Metric::RecordsResentAccepted,
-            among(&self.confirmed),
-        );
-        self.sends += batch.records.len() as u64;
-        self.distinct += batch
-            .records
-            .iter()
-            .filter(|record| self.sent.insert(record.0))
-            .count() as u64;
-    }
-
-    pub fn handle_effect(
+    /// Returns how many records the provider stored that it had stored before.
+    pub fn handle_write(
         &mut self,
-        client: ClientId,
         key: Option<IdempotencyKey>,
-        body: &Body,
-        book: &mut Book,
-    ) {
-        let Body::Verdicts(verdicts) = body else {
-            return;
-        };
-        let answered = key.and_then(|key| self.answered_keys.claim(key.0, drop));
-        if !answered.is_some_and(|answered| std::mem::replace(answered, true)) {
-            let accepted = verdicts
-                .iter()
-                .filter(|(_, verdict)| *verdict == Verdict::Accepted);
-            let copies = accepted
-                .filter(|(record, _)| !self.stored.insert(record.0))
-                .count();
-            book.add(client, Metric::RecordsDuplicated, copies as u64);
+        verdicts: &[(RecordId, Verdict)],
+    ) -> u64 {
+        if let Some(is_replay) = key.and_then(|key| self.answered_keys.claim(key.0, drop)) {
+            if *is_replay {
+                return 0;
+            }
+            *is_replay = true;
         }
+        let mut duplicates = 0;
+        for (record, verdict) in verdicts {
+            if *verdict == Verdict::Accepted && !self.stored.insert(record.0) {
+                duplicates += 1;
+            }
+        }
+        duplicates
     }
 
     pub fn handle_answer(&mut self, body: &Body) {
-        let mut settle = |record: RecordId, verdict| match verdict {
-            _ if !self.sent.contains(record.0) => {}
-            Verdict::Accepted | Verdict::Duplicate => {
-                self.accepted += u64::from(self.confirmed.insert(record.0))
+        if let Body::Verdicts(verdicts) = body {
+            for (record, verdict) in verdicts {
+                self.handle_verdict(*record, *verdict);
             }
-            Verdict::Invalid => self.rejected += u64::from(self.refused.insert(record.0)),
-            _ => {}
-        };
-        match body {
-            Body::Verdicts(verdicts) => verdicts
-                .iter()
-                .for_each(|(record, verdict)| settle(*record, *verdict)),
-            Body::Stored(stored) => stored
-                .iter()
-                .for_each(|record| settle(*record, Verdict::Accepted)),
-            _ => {}
+        } else if let Body::Stored(stored) = body {
+            for record in stored {
+                self.handle_verdict(*record, Verdict::Accepted);
+            }
+        }
+    }
+
+    fn handle_verdict(&mut self, record: RecordId, verdict: Verdict) {
+        if !self.sent.contains(record.0) {
+            return;
+        }
+        if matches!(verdict, Verdict::Accepted | Verdict::Duplicate) {
+            self.accepted += u64::from(self.confirmed.insert(record.0));
+        } else if verdict == Verdict::Invalid {
+            self.rejected += u64::from(self.refused.insert(record.0));
         }
     }
 
@@ -98,14 +87,10 @@ impl Records {
         measures.set(Metric::RecordsArrived, self.distinct);
         measures.set(Metric::RecordsAccepted, self.accepted);
         measures.set(Metric::RecordsRejected, self.rejected);
-        measures.set(
-            Metric::RecordsPending,
-            self.distinct - self.accepted - self.rejected,
-        );
+        let pending = self.distinct - self.accepted - self.rejected;
+        measures.set(Metric::RecordsPending, pending);
         measures.set(Metric::RecordsSent, self.sends);
-        measures.set(
-            Metric::AttemptsPerRecord,
-            Value::ratio(self.sends, self.distinct),
-        );
+        let attempts = Value::ratio(self.sends, self.distinct);
+        measures.set(Metric::AttemptsPerRecord, attempts);
     }
 }

@@ -2,6 +2,7 @@ use super::*;
 use crate::protocol::{Condition, Handle, HttpDate};
 
 const CLIENT: ClientId = ClientId(Handle { slot: 0, serial: 1 });
+const TWO_SECONDS: RetryAfter = RetryAfter::Seconds(2);
 
 fn at(millis: u64) -> Time {
     Time::at(Duration::from_millis(millis))
@@ -36,13 +37,8 @@ fn refuse(grader: &mut Grader, connection: u64, millis: u64, hint: RetryAfter) {
         retry_after: Some(hint),
         ..Response::error(429)
     };
-    grader.handle_answer(
-        at(millis),
-        &poll(0),
-        arrival(connection, 0, millis),
-        &refusal,
-        |_| None,
-    );
+    let arrival = arrival(connection, 0, millis);
+    grader.handle_answer(at(millis), &poll(0), arrival, &refusal, |_| None);
 }
 
 /// After job 0's poll was refused on connection 0, 400 ms into the run.
@@ -50,21 +46,13 @@ fn is_early(hint: RetryAfter, request: &Request, arrival: Arrival) -> bool {
     let mut grader = Grader::new(Calendar::FIXED);
     refuse(&mut grader, 0, 400, hint);
     grader.handle_request(request, arrival);
-    grader.book.total.count(Metric::EarlyRetries) == 1
+    grader.grades.total.count(Metric::EarlyRetries) == 1
 }
 
 #[test]
 fn fifty_milliseconds_early_is_forgiven() {
-    assert!(is_early(
-        RetryAfter::Seconds(2),
-        &poll(0),
-        arrival(0, 0, 2_349)
-    ));
-    assert!(!is_early(
-        RetryAfter::Seconds(2),
-        &poll(0),
-        arrival(0, 0, 2_350)
-    ));
+    assert!(is_early(TWO_SECONDS, &poll(0), arrival(0, 0, 2_349)));
+    assert!(!is_early(TWO_SECONDS, &poll(0), arrival(0, 0, 2_350)));
 }
 
 #[test]
@@ -76,7 +64,7 @@ fn waiting_for_the_date_itself_is_enough() {
 
 #[test]
 fn only_a_request_that_could_have_been_on_its_way_is_forgiven() {
-    let early = |request, arrival| is_early(RetryAfter::Seconds(2), &request, arrival);
+    let early = |request, arrival| is_early(TWO_SECONDS, &request, arrival);
     assert!(
         !early(poll(1), arrival(1, 401, 402)),
         "other work on another connection"
@@ -104,9 +92,9 @@ fn a_client_that_never_pauses_is_not_forgiven_for_ever() {
     let mut grader = Grader::new(Calendar::FIXED);
     for step in 0..30 {
         grader.handle_request(&poll(1), arrival(step, 0, step * 10));
-        refuse(&mut grader, step, step * 10, RetryAfter::Seconds(2));
+        refuse(&mut grader, step, step * 10, TWO_SECONDS);
     }
-    assert_eq!(grader.book.total.count(Metric::EarlyRetries), 19);
+    assert_eq!(grader.grades.total.count(Metric::EarlyRetries), 19);
 }
 
 #[test]
@@ -115,11 +103,7 @@ fn another_clients_hint_binds_no_one_else() {
         client: ClientId(Handle { slot: 1, serial: 2 }),
         ..poll(0)
     };
-    assert!(!is_early(
-        RetryAfter::Seconds(2),
-        &other,
-        arrival(0, 0, 1_000)
-    ));
+    assert!(!is_early(TWO_SECONDS, &other, arrival(0, 0, 1_000)));
 }
 
 fn bursts_among(returns: impl Iterator<Item = u64>) -> usize {
@@ -130,10 +114,8 @@ fn bursts_among(returns: impl Iterator<Item = u64>) -> usize {
 
 #[test]
 fn a_crowd_is_a_burst_only_if_it_comes_back_together() {
-    assert_eq!(
-        bursts_among((1..=3).flat_map(|second| (0..20).map(move |n| second * 1_000 + n))),
-        3
-    );
+    let each_second = (1..=3).flat_map(|second| (0..20).map(move |n| second * 1_000 + n));
+    assert_eq!(bursts_among(each_second), 3);
     assert_eq!(bursts_among(0..9), 0);
     assert_eq!(bursts_among(1_000..4_000), 0);
 }

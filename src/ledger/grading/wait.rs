@@ -1,14 +1,14 @@
-//! A Retry-After that a client has been sent, and whether a request breaks it.
+//! A Retry-After that a client has been sent, and whether a request comes too early for it.
 
 use crate::protocol::{Call, ClientId, JobId, RecordId};
 use crate::time::{Duration, Time};
 
 /// A client's timer may fire this much too soon.
-const FORGIVEN: Duration = Duration::from_millis(50);
+const TIMER_TOLERANCE: Duration = Duration::from_millis(50);
 /// A request that comes this soon after an answer may have left before the answer arrived.
-const IN_TRANSIT: Duration = Duration::from_millis(100);
+const MAX_TRANSIT: Duration = Duration::from_millis(100);
 
-/// How a request came.
+/// When a request arrived, and on which connection.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
     pub connection: u64,
@@ -18,17 +18,7 @@ pub struct Arrival {
     pub began: Time,
 }
 
-impl Arrival {
-    pub fn opening(connection: u64, opened: Time) -> Self {
-        Self {
-            connection,
-            opened,
-            began: opened,
-        }
-    }
-}
-
-/// What a request is about, so that its repeat can be told from other work.
+/// What a request is about, so that a retry can be told apart from other work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Subject {
     Job(JobId),
@@ -53,48 +43,44 @@ impl Subject {
     }
 }
 
-/// An answer that was sent.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Told {
+pub(super) struct SentAnswer {
     pub at: Time,
     pub connection: u64,
     pub subject: Option<Subject>,
 }
 
-impl Told {
+impl SentAnswer {
     /// Whether the client had the answer when it sent this request.
     pub fn precedes(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
         let is_repeat = subject.is_some() && subject == self.subject && arrival.opened > self.at;
-        arrival.connection == self.connection || is_repeat || arrival.began > self.at + IN_TRANSIT
+        arrival.connection == self.connection || is_repeat || arrival.began > self.at + MAX_TRANSIT
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Hold {
+pub(super) struct RequiredWait {
     pub until: Time,
-    /// The first and the latest answer to ask for it. A client that never pauses is always just
-    /// behind the latest.
-    told: Option<[Told; 2]>,
+    /// The first and the latest answer that asked for the wait. The latest alone is not enough: if a
+    /// client never pauses, each of its requests may have been sent before the latest arrived.
+    answers: Option<[SentAnswer; 2]>,
 }
 
-impl Hold {
-    pub fn set(&mut self, told: Told, until: Time) {
-        let first = self
-            .told
-            .filter(|_| told.at + FORGIVEN < self.until)
-            .map_or(told, |[first, _]| first);
-        *self = Self {
-            until,
-            told: Some([first, told]),
+impl RequiredWait {
+    pub fn set(&mut self, answer: SentAnswer, until: Time) {
+        let first = match self.answers {
+            Some([first, _]) if answer.at + TIMER_TOLERANCE < self.until => first,
+            _ => answer,
         };
+        self.answers = Some([first, answer]);
+        self.until = until;
     }
 
-    pub fn is_broken_by(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
-        arrival.began + FORGIVEN < self.until
-            && self
-                .told
-                .iter()
-                .flatten()
-                .any(|told| told.precedes(arrival, subject))
+    pub fn is_violated_by(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
+        let Some([first, latest]) = &self.answers else {
+            return false;
+        };
+        arrival.began + TIMER_TOLERANCE < self.until
+            && (first.precedes(arrival, subject) || latest.precedes(arrival, subject))
     }
 }
