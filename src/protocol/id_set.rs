@@ -26,12 +26,12 @@ impl IdSet {
     #[inline]
     pub fn contains(&self, id: u32) -> bool {
         let (page, word, bit) = locate(id);
-        match self.0.get(page) {
-            Some(Page {
-                bits: Some(bits), ..
-            }) => bits[word] & bit != 0,
-            Some(page) => page.count > 0,
-            None => false,
+        let Some(page) = self.0.get(page) else {
+            return false;
+        };
+        match &page.bits {
+            Some(bits) => bits[word] & bit != 0,
+            None => page.count > 0,
         }
     }
 

@@ -1,17 +1,30 @@
 //! The part of the live engine that differs between `--live`, `--target` and `serve`.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
+use super::Result;
 use super::connection::HttpResult;
-use super::listener::InboundRequest;
 use super::origin::Origin;
-use super::pool::SentRequest;
-use crate::engine::EngineError;
 use crate::engine::world::World;
+use crate::ledger::grading::Arrival;
 use crate::protocol::wire::{HttpRequest, HttpResponse};
-use crate::protocol::{Outcome, Request, Response};
+use crate::protocol::{ClientId, Outcome, Request, Response};
 use crate::time::Time;
+
+/// A request from the world that has no outcome yet.
+pub(super) struct SentRequest {
+    pub poller: Option<ClientId>,
+    pub request: Request,
+    pub at: Time,
+}
+
+pub(super) struct InboundRequest {
+    pub request: HttpRequest,
+    pub peer: SocketAddr,
+    pub arrival: Arrival,
+}
 
 pub(super) enum Admission<Pending> {
     /// Pass the request to the world.
@@ -29,12 +42,7 @@ pub(super) trait Adapter {
     fn encode_request(&mut self, sent: &SentRequest) -> (Arc<Origin>, HttpRequest);
 
     /// Reads how an outbound request ended. An error stops the run.
-    fn read_outcome(
-        &mut self,
-        now: Time,
-        sent: &SentRequest,
-        result: HttpResult,
-    ) -> Result<Outcome, EngineError>;
+    fn outcome(&mut self, now: Time, sent: &SentRequest, result: HttpResult) -> Result<Outcome>;
 
     /// Reads an inbound request.
     fn admit(
@@ -44,16 +52,12 @@ pub(super) trait Adapter {
         inbound: InboundRequest,
     ) -> Admission<Self::Pending>;
 
-    /// Encodes the world's response to an inbound request. `is_delivered` is false if a fault drops
+    /// Encodes the world's response to an inbound request. This is called even if a fault then drops
     /// the response, or if the client has disconnected.
-    fn answer(
-        &mut self,
-        world: &World,
-        now: Time,
-        pending: Self::Pending,
-        response: &Response,
-        is_delivered: bool,
-    ) -> HttpResponse;
+    fn answer(&mut self, now: Time, pending: &Self::Pending, response: &Response) -> HttpResponse;
+
+    /// Called when a response of `size` bytes goes to a client that is still connected.
+    fn delivered(&mut self, _: &World, _now: Time, _: Self::Pending, _: &Response, _size: u64) {}
 
     /// Called when an outbound connection has been opened from this local port.
     fn connected(&mut self, _port: u16) {}

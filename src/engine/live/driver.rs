@@ -7,19 +7,19 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::adapter::{Adapter, Admission};
+use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use super::clock::Clock;
 use super::connection::{Connection, Destination, HttpClient, HttpResult};
 use super::connection::{OutboundRequest, TransportError};
-use super::listener::{HttpServer, InboundRequest, ReadLimits, Reply, with_date};
+use super::listener::{HttpServer, ReadLimits, Reply, with_date};
 use super::meter::{self, ByteCounts};
-use super::pool::{ConnectionHandle, Pool, SentRequest};
-use super::system;
+use super::pool::{ConnectionHandle, Pool};
+use super::{Result, system};
+use crate::engine::Control;
 use crate::engine::world::{Message, World};
-use crate::engine::{Control, EngineError};
 use crate::ledger::Measurement;
 use crate::metrics::Histogram;
-use crate::protocol::{Arena, Call, RequestId, Response};
+use crate::protocol::{Arena, Call, RequestId, Response, wire};
 use crate::time::{Duration, Time};
 
 /// How often an idle run checks whether it should stop.
@@ -81,7 +81,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Runs until the world's own clients are done, and measures the run.
-    pub async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A), EngineError> {
+    pub async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A)> {
         let is_over = |world: &World| world.is_finished() || control.is_stopped();
         let end = self.run(is_over).await?;
         let mut measurement = self.world.finish(end);
@@ -93,7 +93,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Runs until `is_over`, and returns the time at which it stopped.
-    pub async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time, EngineError> {
+    pub async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time> {
         let mut timer = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
         let mut timer_at = Time::ZERO;
         let mut event = None;
@@ -132,7 +132,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
         }
     }
 
-    fn handle(&mut self, now: Time, event: Event) -> Result<(), EngineError> {
+    fn handle(&mut self, now: Time, event: Event) -> Result<()> {
         match event {
             Event::Received(inbound, reply) => {
                 match self.adapter.admit(&mut self.world, now, inbound) {
@@ -153,7 +153,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
                     return Err(system::out_of_files(error, self.pool.in_flight()));
                 }
                 if let Some(sent) = self.pool.release(id) {
-                    let outcome = self.adapter.read_outcome(now, &sent, result)?;
+                    let outcome = self.adapter.outcome(now, &sent, result)?;
                     self.world.handle_outcome(now, id, outcome);
                 }
             }
@@ -188,8 +188,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
                 Message::Unsent(id, response) => {
                     unanswered = None;
                     if let Some((pending, reply)) = self.pending.remove(id.0) {
-                        self.adapter
-                            .answer(&self.world, now, pending, &response, false);
+                        self.adapter.answer(now, &pending, &response);
                         unanswered = Some(reply);
                     }
                 }
@@ -206,8 +205,11 @@ impl<'a, A: Adapter> Driver<'a, A> {
         let world = &self.world;
         self.answer_lateness.record(now - world.now());
         if let Some((pending, reply)) = self.pending.remove(id.0) {
-            let is_open = !reply.is_closed();
-            let answer = self.adapter.answer(world, now, pending, response, is_open);
+            let answer = self.adapter.answer(now, &pending, response);
+            if !reply.is_closed() {
+                let size = wire::response_size(&answer);
+                self.adapter.delivered(world, now, pending, response, size);
+            }
             reply.send(Reply::Answer(answer)).ok();
         }
     }

@@ -19,22 +19,18 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::oneshot;
 
+use super::Result;
+use super::adapter::InboundRequest;
 use super::clock::Clock;
 use super::driver::{Event, EventSender};
 use super::meter::{ByteCounts, Metered};
 use crate::engine::EngineError;
 use crate::ledger::grading::Arrival;
-use crate::protocol::wire::{HttpRequest, HttpResponse, Rejection};
+use crate::protocol::wire::{HttpResponse, Rejection};
 use crate::time::Time;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_IDLE: Duration = Duration::from_secs(600);
-
-pub(super) struct InboundRequest {
-    pub request: HttpRequest,
-    pub peer: SocketAddr,
-    pub arrival: Arrival,
-}
 
 /// If the sender of a reply is dropped instead, the request is never answered.
 pub(super) enum Reply {
@@ -58,7 +54,7 @@ pub(super) struct HttpServer {
 }
 
 /// Returns the listener and its address, which has the real port if port 0 was asked for.
-pub(super) fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), EngineError> {
+pub(super) fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     bind(address).map_err(|error| EngineError::Live(format!("cannot listen on {address}: {error}")))
 }
 

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use http::{StatusCode, Uri};
 
-use super::adapter::{Adapter, Admission};
+use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use super::clock::Clock;
 use super::connection::{HttpClient, HttpResult, TransportError};
 use super::driver::Driver;
-use super::listener::{InboundRequest, listen};
+use super::listener::listen;
 use super::origin::Origin;
-use super::pool::SentRequest;
-use super::system;
+use super::{Result, system};
 use crate::engine::world::{Sides, World};
 use crate::engine::{EngineError, RunOptions};
 use crate::ledger::Measurement;
@@ -24,7 +23,7 @@ use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
 /// Starts the provider on a free loopback port and runs the clients against it.
-pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
+pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement> {
     let control = run.control;
     system::runtime()?.block_on(async {
         let (listener, address) = listen((Ipv4Addr::LOCALHOST, 0).into())?;
@@ -119,12 +118,7 @@ impl Adapter for LoopbackAdapter {
         (self.origin.clone(), request)
     }
 
-    fn read_outcome(
-        &mut self,
-        now: Time,
-        sent: &SentRequest,
-        result: HttpResult,
-    ) -> Result<Outcome, EngineError> {
+    fn outcome(&mut self, now: Time, sent: &SentRequest, result: HttpResult) -> Result<Outcome> {
         let answer = match result {
             Ok(answer) => answer,
             Err(TransportError::Connect(error)) => {
@@ -163,14 +157,7 @@ impl Adapter for LoopbackAdapter {
         Admission::Answer(Rejection::new(StatusCode::FORBIDDEN, detail).encode())
     }
 
-    fn answer(
-        &mut self,
-        _: &World,
-        now: Time,
-        _: (),
-        response: &Response,
-        _: bool,
-    ) -> HttpResponse {
+    fn answer(&mut self, now: Time, _: &(), response: &Response) -> HttpResponse {
         self.format.encode_response(response, &self.env(now))
     }
 

@@ -19,3 +19,5 @@ mod target;
 pub use loopback::run;
 pub use serve::{Served, Server};
 pub use target::{announce, check_target, run_against};
+
+type Result<T, E = super::EngineError> = std::result::Result<T, E>;

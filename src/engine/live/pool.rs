@@ -4,16 +4,9 @@ use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 
+use super::adapter::SentRequest;
 use super::connection::{Connection, Destination, OutboundRequest};
-use crate::protocol::{ClientId, Request, RequestId};
-use crate::time::Time;
-
-/// A request from the world that has no outcome yet.
-pub(super) struct SentRequest {
-    pub poller: Option<ClientId>,
-    pub request: Request,
-    pub at: Time,
-}
+use crate::protocol::RequestId;
 
 /// Controls the task that runs a [`Connection`].
 pub(super) struct ConnectionHandle {

@@ -4,6 +4,7 @@ use std::io;
 
 use tokio::runtime::{Builder, Runtime};
 
+use super::Result;
 use crate::engine::EngineError;
 use crate::protocol::wire::Signer;
 
@@ -12,7 +13,7 @@ const ENFILE: i32 = 23;
 const EMFILE: i32 = 24;
 
 /// One thread does everything, so that the world needs no lock and sees events in order.
-pub(super) fn runtime() -> Result<Runtime, EngineError> {
+pub(super) fn runtime() -> Result<Runtime> {
     raise_file_limit();
     let built = Builder::new_current_thread().enable_all().build();
     built.map_err(|error| EngineError::Live(format!("cannot start the network runtime: {error}")))

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{self, Names};
+use super::values::{self, Names, hide, hide_optional};
 use crate::protocol::JobState;
 
 pub(super) const CREATE_PATH: &str = "/jobs";
@@ -13,7 +13,7 @@ pub(super) const CREATE_PATH: &str = "/jobs";
 #[serde(default, deny_unknown_fields)]
 pub struct JobDialect {
     /// Where a POST creates a job.
-    #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
+    #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     pub create_path: String,
     /// The JSON to POST. "{reference}" becomes the poller's own name for the job, and "{announce}" whether it wants a webhook.
     #[serde(deserialize_with = "values::document")]
@@ -26,18 +26,15 @@ pub struct JobDialect {
     /// Whether `serve` gives the status URL with its scheme and host.
     pub absolute_url: bool,
     /// Where a job's status is, if the answer gives only its id. A DELETE there cancels it.
-    #[serde(
-        deserialize_with = "values::path_with_id",
-        serialize_with = "values::hide"
-    )]
+    #[serde(deserialize_with = "values::path_with_id", serialize_with = "hide")]
     pub status_path: String,
     /// Added to the path of the status URL to fetch the result.
-    #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
+    #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     pub result_suffix: String,
     /// Where a GET finds a job by its "{reference}", or gets 404; "" for nowhere. If left out, `--target` uses "/jobs?reference={reference}" only with the default `create_path`.
     #[serde(
         deserialize_with = "values::find_path",
-        serialize_with = "values::hide_optional"
+        serialize_with = "hide_optional"
     )]
     pub find_path: Option<String>,
     /// The field that holds the job's id.

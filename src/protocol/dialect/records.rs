@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{self, Names};
+use super::values::{self, Names, hide, hide_optional};
 use crate::protocol::Verdict;
 
 pub(super) const RECORDS_PATH: &str = "/records";
@@ -13,7 +13,7 @@ pub(super) const RECORDS_PATH: &str = "/records";
 #[serde(default, deny_unknown_fields)]
 pub struct RecordDialect {
     /// Where a POST sends a batch.
-    #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
+    #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     pub path: String,
     /// The JSON to POST. "{records}" becomes the list of records.
     #[serde(deserialize_with = "values::batch_document")]
@@ -24,7 +24,7 @@ pub struct RecordDialect {
     /// Where the same body asks which records are stored; "" for nowhere. If left out, `--target` uses "/records/lookup" only with the default `path`.
     #[serde(
         deserialize_with = "values::lookup_path",
-        serialize_with = "values::hide_optional"
+        serialize_with = "hide_optional"
     )]
     pub lookup_path: Option<String>,
     /// The list of stored records in the answer to a lookup.

@@ -1,5 +1,7 @@
 //! Writes and reads ids and ETags. Each has a fixed width, so its value never changes a size.
 
+use std::io::Write;
+
 use super::Signer;
 use super::json::escape;
 use super::sink::Sink;
@@ -71,12 +73,12 @@ impl Environment<'_> {
 
 #[inline]
 pub(super) fn write_serial(sink: &mut impl Sink, number: u32) {
-    sink.digits::<10>(number.into(), 10);
+    sink.formatted(10, |out| write!(out, "{number:010}"));
 }
 
 #[inline]
 pub(super) fn write_handle(sink: &mut impl Sink, handle: Handle) {
-    sink.digits::<16>(handle.to_bits(), 16);
+    sink.formatted(16, |out| write!(out, "{:016x}", handle.to_bits()));
 }
 
 fn read_hex(text: &str, width: usize) -> Option<u64> {
@@ -92,9 +94,8 @@ pub fn read_handle(text: &str) -> Option<Handle> {
 
 #[inline]
 pub(super) fn write_etag(sink: &mut impl Sink, tag: ETag) {
-    sink.text("\"");
-    sink.digits::<16>(u64::from(tag.job_serial) << 16 | u64::from(tag.version), 12);
-    sink.text("\"");
+    let bits = u64::from(tag.job_serial) << 16 | u64::from(tag.version);
+    sink.formatted(14, |out| write!(out, "\"{bits:012x}\""));
 }
 
 /// Follows the weak comparison of RFC 9110 §8.8.3.2, which ignores `W/`.

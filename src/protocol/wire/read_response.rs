@@ -39,12 +39,14 @@ pub enum DialectError {
     NoRecords,
 }
 
+type Result<T> = std::result::Result<T, DialectError>;
+
 fn missing(field: &str, key: &'static str) -> DialectError {
     let field = field.into();
     DialectError::Missing { field, key }
 }
 
-fn parse(body: &[u8]) -> Result<Value, DialectError> {
+fn parse(body: &[u8]) -> Result<Value> {
     serde_json::from_slice(body).map_err(|_| DialectError::NotJson)
 }
 
@@ -95,12 +97,7 @@ impl Format {
     }
 
     /// Reads the body of a 2xx answer. A job id that simctl did not issue matches no job.
-    pub fn read_body(
-        &self,
-        call: &Call,
-        answer: &HttpResponse,
-        env: &Environment,
-    ) -> Result<Body, DialectError> {
+    pub fn read_body(&self, call: &Call, answer: &HttpResponse, env: &Environment) -> Result<Body> {
         let body = answer.body();
         let job = |default_state| self.read_job(body, default_state).map(Body::Job);
         match call {
@@ -128,11 +125,7 @@ impl Format {
 
     /// The status URL in the answer to a create or a find, as the service wrote it. A path made
     /// from the job's id starts with `base_path`.
-    pub fn read_status_url(
-        &self,
-        answer: &HttpResponse,
-        base_path: &str,
-    ) -> Result<String, DialectError> {
+    pub fn read_status_url(&self, answer: &HttpResponse, base_path: &str) -> Result<String> {
         const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
             .remove(b'-')
             .remove(b'_')
@@ -155,22 +148,17 @@ impl Format {
     }
 
     /// `default_state` is what the answer means if it has no state, or is not JSON at all.
-    fn read_job(
-        &self,
-        body: &[u8],
-        default_state: Option<JobState>,
-    ) -> Result<JobView, DialectError> {
+    fn read_job(&self, body: &[u8], default_state: Option<JobState>) -> Result<JobView> {
         let dialect = &self.dialect.jobs;
         let document = match default_state {
             Some(_) => parse(body).unwrap_or_default(),
             None => parse(body)?,
         };
-        let state = match field(&document, &dialect.state_field) {
-            Some(name) => meaning_of(name, dialect.states.all())
+        let state = match (field(&document, &dialect.state_field), default_state) {
+            (Some(name), _) => meaning_of(name, dialect.states.all())
                 .ok_or_else(|| DialectError::State(excerpt(name)))?,
-            None => {
-                default_state.ok_or_else(|| missing(&dialect.state_field, "jobs.state_field"))?
-            }
+            (None, Some(state)) => state,
+            (None, None) => return Err(missing(&dialect.state_field, "jobs.state_field")),
         };
         let count = |name| Some(document[name].as_u64()?.min(u8::MAX.into()) as u8);
         let total_sources = count(TOTAL_SOURCES).unwrap_or(1);
@@ -203,12 +191,7 @@ impl Format {
         env.read_record(id.as_str()?)
     }
 
-    fn read_verdicts(
-        &self,
-        batch: &Batch,
-        body: &[u8],
-        env: &Environment,
-    ) -> Result<Body, DialectError> {
+    fn read_verdicts(&self, batch: &Batch, body: &[u8], env: &Environment) -> Result<Body> {
         let accepted_field = &self.dialect.records.accepted_field;
         let rejected_field = &self.dialect.records.rejected_field;
         let mut document = Value::Null;
@@ -229,29 +212,23 @@ impl Format {
 
         // A batch may hold the same record twice, so each record has a queue of verdicts.
         let mut listed: FxHashMap<RecordId, VecDeque<Verdict>> = FxHashMap::default();
+        let mut add = |record, verdict| listed.entry(record).or_default().push_back(verdict);
         let has_one_list = accepted_field == rejected_field;
         if !has_one_list {
             for entry in accepted.unwrap_or_default() {
                 let record = self.read_record_id(entry, env);
-                let record = record.ok_or(DialectError::NoRecords)?;
-                listed
-                    .entry(record)
-                    .or_default()
-                    .push_back(Verdict::Accepted);
+                add(record.ok_or(DialectError::NoRecords)?, Verdict::Accepted);
             }
         }
         let entries = rejected.unwrap_or_default();
+        // A single list with an entry for every record is in the order of the batch.
+        let is_in_order = has_one_list && entries.len() == batch.records.len();
         for (position, entry) in entries.iter().enumerate() {
-            let record = match self.read_record_id(entry, env) {
-                Some(record) => record,
-                // A single list with an entry for every record is in the order of the batch.
-                None if has_one_list && entries.len() == batch.records.len() => {
-                    batch.records[position]
-                }
+            match self.read_record_id(entry, env) {
+                Some(record) => add(record, self.read_verdict(entry)),
+                None if is_in_order => add(batch.records[position], self.read_verdict(entry)),
                 None => return Err(DialectError::NoRecords),
-            };
-            let verdict = self.read_verdict(entry);
-            listed.entry(record).or_default().push_back(verdict);
+            }
         }
 
         let mut if_unlisted = Verdict::Unknown;
@@ -314,15 +291,13 @@ fn excerpt(value: &Value) -> String {
 fn read_time(value: &Value) -> Option<Duration> {
     /// In seconds this is the year 5138, and in milliseconds 1973.
     const MILLISECONDS_FROM: f64 = 1e11;
-    match value.as_f64() {
-        Some(seconds) if seconds < MILLISECONDS_FROM => {
-            return Some(Duration::from_secs_f64(seconds));
-        }
-        Some(millis) => return Some(Duration::from_secs_f64(millis / 1e3)),
-        None => {}
+    if let Some(number) = value.as_f64() {
+        let per_second = if number < MILLISECONDS_FROM { 1.0 } else { 1e3 };
+        return Some(Duration::from_secs_f64(number / per_second));
     }
     let text = value.as_str()?;
     let zoneless = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
     let time = text.parse::<jiff::Timestamp>().ok().or_else(zoneless)?;
-    Some(Duration::from_nanos(time.as_nanosecond().try_into().ok()?))
+    let nanos = time.as_nanosecond().try_into().ok()?;
+    Some(Duration::from_nanos(nanos))
 }

@@ -1,7 +1,7 @@
 //! A message is written to a [`Sink`], which either counts its bytes or stores them.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -13,6 +13,9 @@ use super::HttpResponse;
 use crate::protocol::HttpDate;
 use crate::time::Duration;
 
+/// A range of the bytes in a sink.
+pub(super) type Span = Range<usize>;
+
 pub(super) trait Sink: Sized {
     /// Whether only the size is wanted, so that parts may be written in any order.
     const ONLY_COUNTS: bool;
@@ -23,7 +26,7 @@ pub(super) trait Sink: Sized {
     fn put(&mut self, width: usize, write: impl FnOnce(&mut Vec<u8>));
 
     /// Adds a header, and returns the byte range of its value.
-    fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Range<usize>;
+    fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Span;
 
     #[inline]
     fn text_header(&mut self, name: &HeaderName, value: impl AsRef<[u8]>) {
@@ -37,7 +40,7 @@ pub(super) trait Sink: Sized {
 
     /// Returns the byte range of what `write` adds.
     #[inline]
-    fn span(&mut self, write: impl FnOnce(&mut Self)) -> Range<usize> {
+    fn span(&mut self, write: impl FnOnce(&mut Self)) -> Span {
         let start = self.position();
         write(self);
         start..self.position()
@@ -54,32 +57,24 @@ pub(super) trait Sink: Sized {
         self.put(count, |bytes| bytes.resize(bytes.len() + count, byte));
     }
 
+    /// Adds text that is `width` bytes long. A sink that only counts does not format it.
     #[inline]
-    fn digits<const RADIX: u64>(&mut self, mut value: u64, width: usize) {
-        self.put(width, |bytes| {
-            let start = bytes.len();
-            bytes.resize(start + width, 0);
-            for digit in bytes[start..].iter_mut().rev() {
-                *digit = b"0123456789abcdef"[(value % RADIX) as usize];
-                value /= RADIX;
-            }
-        });
+    fn formatted(&mut self, width: usize, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) {
+        self.put(width, |bytes| write(bytes).expect("a vector can grow"));
     }
 
     #[inline]
     fn number(&mut self, value: impl Into<u64>) {
         let value = value.into();
         let width = if value < 10 { 1 } else { value.ilog10() + 1 };
-        self.digits::<10>(value, width as usize);
+        self.formatted(width as usize, |out| write!(out, "{value}"));
     }
 
     /// Adds a time since the Unix epoch, in a format that is always `width` bytes long.
     #[inline]
     fn time<T: Display>(&mut self, time: Duration, width: usize, format: fn(SystemTime) -> T) {
-        self.put(width, |bytes| {
-            let text = format(UNIX_EPOCH + std::time::Duration::from(time));
-            write!(bytes, "{text}").expect("writing to a vector cannot fail");
-        });
+        let text = || format(UNIX_EPOCH + std::time::Duration::from(time));
+        self.formatted(width, |out| write!(out, "{}", text()));
     }
 
     /// Uses the first format of RFC 9110 §5.6.7, the only one that may be sent.
@@ -137,7 +132,7 @@ impl Sink for Counter {
     }
 
     #[inline]
-    fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Range<usize> {
+    fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Span {
         self.0 += name.as_str().len() + ": \r\n".len();
         self.span(value)
     }
@@ -146,7 +141,7 @@ impl Sink for Counter {
 /// Writes every part of a message into one buffer, which the parts then share.
 pub(super) struct Encoder {
     bytes: Vec<u8>,
-    headers: Vec<(HeaderName, Range<usize>)>,
+    headers: Vec<(HeaderName, Span)>,
 }
 
 impl Encoder {
@@ -167,7 +162,7 @@ impl Encoder {
         (bytes, headers)
     }
 
-    pub fn into_response(self, status: StatusCode, body: Range<usize>) -> HttpResponse {
+    pub fn into_response(self, status: StatusCode, body: Span) -> HttpResponse {
         let (bytes, headers) = self.finish();
         let mut response = HttpResponse::new(bytes.slice(body));
         *response.status_mut() = status;
@@ -188,7 +183,7 @@ impl Sink for Encoder {
         debug_assert_eq!(written.len(), width, "the count and the bytes must agree");
     }
 
-    fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Range<usize> {
+    fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Span {
         let range = self.span(value);
         self.headers.push((name.clone(), range.clone()));
         range

@@ -194,10 +194,8 @@ fn a_key_may_hold_the_characters_that_a_json_pointer_escapes() {
 #[test]
 fn a_fractional_rate_is_a_whole_policy() {
     let sent = format("").encode_response(&exchanges()[0].1, &ENV);
-    assert_eq!(
-        sent.headers()["ratelimit-policy"],
-        r#""slow \"_\"";q=1;w=2"#
-    );
+    let policy = &sent.headers()["ratelimit-policy"];
+    assert_eq!(policy, r#""slow \"_\"";q=1;w=2"#);
 }
 
 #[test]

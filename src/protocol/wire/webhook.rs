@@ -1,7 +1,5 @@
 //! Events as JSON, and deliveries signed according to Standard Webhooks 1.0.
 
-use std::ops::Range;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
@@ -10,7 +8,7 @@ use serde_json::Value;
 use sha2::Sha256;
 
 use super::ids::{read_handle, write_serial};
-use super::sink::Sink;
+use super::sink::{Sink, Span};
 use super::{Environment, HttpRequest, header_text};
 use crate::protocol::{Call, ClientId, Event, Notice, ShipmentStatus};
 use crate::time::{Calendar, Duration, Time};
@@ -94,11 +92,7 @@ pub(super) fn read_event(document: &Value, calendar: Calendar) -> Option<Event> 
 }
 
 /// Writes the body and its signature, and returns the byte range of the body.
-pub(super) fn write_delivery(
-    sink: &mut impl Sink,
-    notice: &Notice,
-    env: &Environment,
-) -> Range<usize> {
+pub(super) fn write_delivery(sink: &mut impl Sink, notice: &Notice, env: &Environment) -> Span {
     let body = sink.span(|sink| match notice {
         Notice::Shipment(event) => write_event(sink, event, env.calendar),
         Notice::JobFinished { reference } => {

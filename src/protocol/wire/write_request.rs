@@ -1,13 +1,11 @@
 //! Writes a request. The same code gives its bytes and its size.
 
-use std::ops::Range;
-
 use http::header::{CONTENT_TYPE, HOST, IF_NONE_MATCH, USER_AGENT};
 use http::{Method, Uri};
 
 use super::compiled::{CreateField, RecordField};
 use super::ids::{write_etag, write_serial};
-use super::sink::{Counter, Encoder, Sink};
+use super::sink::{Counter, Encoder, Sink, Span};
 use super::{ANNOUNCE, CLIENT_ID, Environment, Format, IDEMPOTENCY_KEY, JSON, REFERENCE};
 use super::{HttpRequest, SHIPMENTS_PATH, WEBHOOK_PATH, webhook};
 use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
@@ -53,12 +51,7 @@ impl Format {
 
     /// Writes the headers and the body, and returns the byte range of the body.
     #[inline]
-    fn write_request(
-        &self,
-        sink: &mut impl Sink,
-        request: &Request,
-        env: &Environment,
-    ) -> Range<usize> {
+    fn write_request(&self, sink: &mut impl Sink, request: &Request, env: &Environment) -> Span {
         let call = &request.call;
         sink.text_header(&HOST, env.host);
         sink.text_header(&USER_AGENT, "simctl");
@@ -73,7 +66,7 @@ impl Format {
         0..0
     }
 
-    fn write_post<S: Sink>(&self, sink: &mut S, call: &Call, env: &Environment) -> Range<usize> {
+    fn write_post<S: Sink>(&self, sink: &mut S, call: &Call, env: &Environment) -> Span {
         let body = match call {
             Call::Create {
                 reference,

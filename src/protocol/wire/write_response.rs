@@ -1,14 +1,12 @@
 //! Writes a response. The same code gives its bytes and its size.
 
-use std::ops::Range;
-
 use http::StatusCode;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, RETRY_AFTER};
 use rustc_hash::FxHashSet;
 
 use super::compiled::{JobField, VerdictList};
 use super::ids::{write_etag, write_handle};
-use super::sink::{Counter, Encoder, Sink, reason};
+use super::sink::{Counter, Encoder, Sink, Span, reason};
 use super::{Environment, Format, JSON, PROBLEM_CODES, PROBLEM_JSON, RATELIMIT, RATELIMIT_POLICY};
 use super::{HttpResponse, json, webhook};
 use crate::protocol::{
@@ -33,12 +31,7 @@ impl Format {
 
     /// Writes the headers and the body, and returns the byte range of the body.
     #[inline]
-    fn write_response(
-        &self,
-        sink: &mut impl Sink,
-        response: &Response,
-        env: &Environment,
-    ) -> Range<usize> {
+    fn write_response(&self, sink: &mut impl Sink, response: &Response, env: &Environment) -> Span {
         let has_rewrites = response.rewrites != Rewrites::NONE;
         // Writes a header, unless a fault replaces or removes it.
         macro_rules! header {
@@ -71,13 +64,11 @@ impl Format {
                 sink.number(allowance.reset_seconds);
             });
         }
-        match (&response.body, response.status) {
-            (Body::Job(_), _) | (_, 304) => {
-                header!(CACHE_CONTROL, |sink| sink.text("no-cache"))
-            }
+        if matches!(response.body, Body::Job(_)) || response.status == 304 {
+            header!(CACHE_CONTROL, |sink| sink.text("no-cache"));
+        } else if let Body::Problem(_) = response.body {
             // RFC 6585 §4: a 429 must not be stored.
-            (Body::Problem(_), _) => header!(CACHE_CONTROL, |sink| sink.text("no-store")),
-            _ => {}
+            header!(CACHE_CONTROL, |sink| sink.text("no-store"));
         }
         if let (Body::Job(job), 202) = (&response.body, response.status) {
             let url_header = &self.jobs.url_header;

@@ -9,13 +9,10 @@ use http::{HeaderName, HeaderValue, Method, header};
 
 use super::id_map::{IdMap, NamedRecords};
 use super::{Served, WebhookReceiver};
-use crate::engine::EngineError;
-use crate::engine::live::adapter::{Adapter, Admission};
+use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use crate::engine::live::connection::HttpResult;
-use crate::engine::live::listener::InboundRequest;
 use crate::engine::live::origin::Origin;
-use crate::engine::live::pool::SentRequest;
-use crate::engine::live::{meter, system};
+use crate::engine::live::{Result, meter, system};
 use crate::engine::world::World;
 use crate::ledger::grading::{Arrival, Grader};
 use crate::metrics::Metric;
@@ -178,12 +175,7 @@ impl Adapter for ServeAdapter<'_> {
         (receiver.origin.clone(), request)
     }
 
-    fn read_outcome(
-        &mut self,
-        _: Time,
-        _: &SentRequest,
-        result: HttpResult,
-    ) -> Result<Outcome, EngineError> {
+    fn outcome(&mut self, _: Time, _: &SentRequest, result: HttpResult) -> Result<Outcome> {
         match result {
             Ok(answer) => Ok(Outcome::Answer(wire::read_head(&answer))),
             Err(error) => {
@@ -234,14 +226,7 @@ impl Adapter for ServeAdapter<'_> {
         Admission::Admit(pending.request.clone(), pending)
     }
 
-    fn answer(
-        &mut self,
-        world: &World,
-        now: Time,
-        pending: Pending,
-        response: &Response,
-        is_delivered: bool,
-    ) -> HttpResponse {
+    fn answer(&mut self, _: Time, pending: &Pending, response: &Response) -> HttpResponse {
         let (request, host) = (&pending.request, pending.host.as_ref());
         self.ids.handle_response(&request.call, response);
         self.grader.handle_effect(request, response);
@@ -251,14 +236,14 @@ impl Adapter for ServeAdapter<'_> {
             records: &pending.records,
             ..Environment::SIMULATED
         };
-        let answer = self.format.encode_response(response, &env);
-        if is_delivered {
-            let published_at = |job| world.job_published_at(job);
-            self.grader
-                .handle_answer(now, request, pending.arrival, response, published_at);
-            self.bytes_down += wire::response_size(&answer);
-        }
-        answer
+        self.format.encode_response(response, &env)
+    }
+
+    fn delivered(&mut self, world: &World, now: Time, to: Pending, response: &Response, size: u64) {
+        let published_at = |job| world.job_published_at(job);
+        self.grader
+            .handle_answer(now, &to.request, to.arrival, response, published_at);
+        self.bytes_down += size;
     }
 
     fn accept_failed(&mut self, error: &io::Error) -> bool {

@@ -17,7 +17,7 @@ use super::connection::HttpClient;
 use super::driver::Driver;
 use super::listener::{ReadLimits, listen};
 use super::origin::Origin;
-use super::{meter, system};
+use super::{Result, meter, system};
 use crate::engine::world::{Sides, World};
 use crate::engine::{Control, EngineError, RunOptions};
 use crate::ledger::Measurement;
@@ -76,7 +76,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self, EngineError> {
+    pub fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self> {
         let mut scenario = Scenario {
             runs: 1,
             polling: None,
@@ -124,7 +124,7 @@ impl Server {
     }
 
     /// Serves from time zero until `is_over`.
-    pub fn run(self, is_over: impl Fn() -> bool) -> Result<Served, EngineError> {
+    pub fn run(self, is_over: impl Fn() -> bool) -> Result<Served> {
         let scenario = &self.scenario;
         let control = Control::new();
         let clock = Clock::start();

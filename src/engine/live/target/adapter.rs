@@ -10,13 +10,10 @@ use super::clock::ServiceClock;
 use super::diagnosis::Diagnosis;
 use super::jobs::RemoteJob;
 use super::vendor_headers::read_vendor_headers;
-use crate::engine::EngineError;
-use crate::engine::live::adapter::{Adapter, Admission};
+use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use crate::engine::live::connection::HttpResult;
-use crate::engine::live::listener::InboundRequest;
 use crate::engine::live::origin::Origin;
-use crate::engine::live::pool::SentRequest;
-use crate::engine::live::system;
+use crate::engine::live::{Result, system};
 use crate::engine::world::World;
 use crate::protocol::wire::{DialectError, Environment, Format, HttpRequest, HttpResponse};
 use crate::protocol::wire::{read_head, with_suffix};
@@ -71,9 +68,7 @@ impl<'a> TargetAdapter<'a> {
         answer: &HttpResponse,
     ) -> Result<Body, DialectError> {
         let call = &sent.request.call;
-        let Service {
-            origin, base_path, ..
-        } = &self.service;
+        let (origin, base_path) = (&self.service.origin, &self.service.base_path);
         let mut body = self.format.read_body(call, answer, &self.env(origin))?;
         let (Body::Job(view), Some(poller)) = (&mut body, sent.poller) else {
             return Ok(body);
@@ -133,12 +128,7 @@ impl Adapter for TargetAdapter<'_> {
         (origin.clone(), request)
     }
 
-    fn read_outcome(
-        &mut self,
-        now: Time,
-        sent: &SentRequest,
-        result: HttpResult,
-    ) -> Result<Outcome, EngineError> {
+    fn outcome(&mut self, now: Time, sent: &SentRequest, result: HttpResult) -> Result<Outcome> {
         let endpoint = sent.request.call.endpoint().unwrap_or(Endpoint::Background);
         let answer = match result {
             Ok(answer) => answer,
@@ -178,14 +168,7 @@ impl Adapter for TargetAdapter<'_> {
         unreachable!("nothing listens under --target")
     }
 
-    fn answer(
-        &mut self,
-        _: &World,
-        _: Time,
-        pending: Infallible,
-        _: &Response,
-        _: bool,
-    ) -> HttpResponse {
-        match pending {}
+    fn answer(&mut self, _: Time, pending: &Infallible, _: &Response) -> HttpResponse {
+        match *pending {}
     }
 }

@@ -1,6 +1,7 @@
 //! Decides whether errors come from a failing service, which is a result, or from wrong settings.
 
 use crate::engine::EngineError;
+use crate::engine::live::Result;
 use crate::engine::live::connection::TransportError;
 use crate::protocol::wire::DialectError;
 use crate::protocol::{Endpoint, Response};
@@ -8,13 +9,6 @@ use crate::time::{Duration, Time};
 
 /// How long an essential endpoint may give only errors before the run is stopped.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
-
-/// An error means that the run must stop.
-type Check = Result<(), EngineError>;
-
-fn stop(message: String) -> Check {
-    Err(EngineError::Live(message))
-}
 
 #[derive(Default)]
 struct History {
@@ -24,6 +18,7 @@ struct History {
     first_error: Option<(Time, String)>,
 }
 
+/// An error from any of its methods means that the run must stop.
 pub(super) struct Diagnosis {
     /// The origin, for messages.
     service: String,
@@ -74,7 +69,7 @@ impl Diagnosis {
         }
     }
 
-    pub fn answered(&mut self, now: Time, endpoint: Endpoint, response: &Response) -> Check {
+    pub fn answered(&mut self, now: Time, endpoint: Endpoint, response: &Response) -> Result<()> {
         self.has_answered = true;
         let advice = match response.status {
             200..300 | 304 => {
@@ -97,50 +92,52 @@ impl Diagnosis {
     }
 
     /// A wrong dialect stops the run at once, because a write that succeeded would be sent again.
-    pub fn unreadable(&mut self, now: Time, endpoint: Endpoint, why: &DialectError) -> Check {
+    pub fn unreadable(&mut self, now: Time, endpoint: Endpoint, why: &DialectError) -> Result<()> {
         self.has_answered = true;
         let (service, what) = (&self.service, describe(endpoint));
         let cause = format!("{service}'s answer to {what} does not fit the dialect: {why}");
         if matches!(why, DialectError::State(_) | DialectError::Unlisted { .. })
             || !self.endpoints[endpoint as usize].has_succeeded
         {
-            return stop(cause);
+            return Err(EngineError::Live(cause));
         }
         self.count_error(now, endpoint, cause)
     }
 
-    pub fn failed(&mut self, now: Time, endpoint: Endpoint, error: &TransportError) -> Check {
+    pub fn failed(&mut self, now: Time, endpoint: Endpoint, error: &TransportError) -> Result<()> {
         let (service, what) = (&self.service, describe(endpoint));
         if let TransportError::Connect(error) = error
             && !self.has_answered
         {
-            return stop(format!("cannot reach {service}: {error}"));
+            let message = format!("cannot reach {service}: {error}");
+            return Err(EngineError::Live(message));
         }
         let cause = format!("{what} got no answer from {service}: {error}");
         self.count_error(now, endpoint, cause)
     }
 
-    fn count_error(&mut self, now: Time, endpoint: Endpoint, cause: String) -> Check {
+    fn count_error(&mut self, now: Time, endpoint: Endpoint, cause: String) -> Result<()> {
         let history = &mut self.endpoints[endpoint as usize];
         history.errors += 1;
         let (since, cause) = history.first_error.get_or_insert((now, cause));
         if is_essential(endpoint) && !history.has_succeeded && now - *since >= GRACE_PERIOD {
-            return stop(cause.clone());
+            return Err(EngineError::Live(cause.clone()));
         }
         Ok(())
     }
 
-    pub fn check_at_end(&self, has_sent: bool) -> Check {
+    pub fn check_at_end(&self, has_sent: bool) -> Result<()> {
         for (endpoint, history) in Endpoint::ALL.into_iter().zip(&self.endpoints) {
             if let Some((_, cause)) = &history.first_error
                 && is_essential(endpoint)
                 && !history.has_succeeded
             {
-                return stop(cause.clone());
+                return Err(EngineError::Live(cause.clone()));
             }
         }
         if has_sent && !self.has_answered {
-            return stop(format!("{} never answered a request", self.service));
+            let message = format!("{} never answered a request", self.service);
+            return Err(EngineError::Live(message));
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use super::clock::Clock;
 use super::connection::HttpClient;
 use super::driver::Driver;
 use super::origin::Origin;
-use super::{meter, system};
+use super::{Result, meter, system};
 use crate::engine::world::{Sides, World};
 use crate::engine::{EngineError, RunOptions};
 use crate::ledger::Measurement;
@@ -67,11 +67,7 @@ pub fn check_target(target: &Uri, scenario: &Scenario) -> Result<(), String> {
 }
 
 /// Runs the clients against the user's own service.
-pub fn run_against(
-    target: &Uri,
-    scenario: &Scenario,
-    run: RunOptions<'_>,
-) -> Result<Measurement, EngineError> {
+pub fn run_against(target: &Uri, scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement> {
     let service = Service::new(target, scenario).map_err(EngineError::Live)?;
     let control = run.control;
     let runtime = system::runtime()?;
