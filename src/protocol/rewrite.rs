@@ -1,6 +1,6 @@
 //! A header replaced or removed on the way, as by a proxy or a faulty server.
 
-use http::header::{self, HeaderName, HeaderValue};
+use http::header::{HeaderName, HeaderValue};
 
 use super::{Allowance, ETag, HttpDate, Response, RetryAfter};
 
@@ -43,22 +43,8 @@ enum Parsed {
 
 impl Rewrite {
     pub fn new(name: &str, value: Option<&str>) -> Result<Self, String> {
-        const FRAMING: [HeaderName; 7] = [
-            header::CONTENT_LENGTH,
-            header::CONTENT_ENCODING,
-            header::TRANSFER_ENCODING,
-            header::CONNECTION,
-            header::UPGRADE,
-            header::TRAILER,
-            header::TE,
-        ];
         let name = HeaderName::try_from(name.trim())
             .map_err(|_| format!("{name:?} is not a header name"))?;
-        if FRAMING.contains(&name) {
-            return Err(format!(
-                "{name} frames the message, so a fault may not change it"
-            ));
-        }
         let parsed = match name.as_str() {
             "retry-after" => Parsed::RetryAfter(value.map(RetryAfter::parse)),
             "date" => Parsed::Date(value.and_then(HttpDate::parse)),
@@ -67,6 +53,12 @@ impl Rewrite {
             "if-none-match" if value.is_none() => Parsed::Unconditional,
             "if-none-match" | "idempotency-key" => {
                 return Err("of a request's headers, a fault can only remove If-None-Match".into());
+            }
+            "content-length" | "content-encoding" | "transfer-encoding" | "connection"
+            | "upgrade" | "trailer" | "te" => {
+                return Err(format!(
+                    "{name} frames the message, so a fault may not change it"
+                ));
             }
             _ => Parsed::Other,
         };

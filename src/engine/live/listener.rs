@@ -145,7 +145,8 @@ impl InboundConnection {
         let Some(limits) = self.server.limits else {
             return std::future::pending().await;
         };
-        let step = limits.read_timeout / 2;
+        let timeout = limits.read_timeout;
+        let step = timeout / 2;
         let mut last_state = (0, false);
         let mut waited = Duration::ZERO;
         loop {
@@ -157,8 +158,8 @@ impl InboundConnection {
                 last_state = (consumed, is_reading);
                 waited = Duration::ZERO;
             }
-            if (is_reading && waited >= limits.read_timeout) || (!is_reading && waited >= MAX_IDLE)
-            {
+            let limit = if is_reading { timeout } else { MAX_IDLE };
+            if waited >= limit {
                 return;
             }
         }

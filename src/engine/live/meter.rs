@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::connection::HttpClient;
 use crate::ledger::Measurement;
-use crate::metrics::{Histogram, Metric, Part, Value};
+use crate::metrics::{Histogram, Measures, Metric, Part, Value};
 use crate::scenario::Scenario;
 
 /// Timer rounding and occasional pauses explain lateness up to this.
@@ -82,13 +82,7 @@ pub(super) fn report_socket_bytes(up: u64, down: u64, measurement: &mut Measurem
 }
 
 /// Replaces the modelled sizes of messages with real ones, for when the other end is not simctl.
-pub(super) fn replace_bytes(
-    up: u64,
-    down: u64,
-    scenario: &Scenario,
-    measurement: &mut Measurement,
-) {
-    let measures = &mut measurement.measures;
+pub(super) fn replace_bytes(up: u64, down: u64, scenario: &Scenario, measures: &mut Measures) {
     if let (Some(cost), Some(prices)) = (measures.get(Metric::Cost), &scenario.prices) {
         let modelled = |metric| measures.get(metric).unwrap_or(0.0);
         let extra = (up + down) as f64 - (modelled(Metric::BytesUp) + modelled(Metric::BytesDown));

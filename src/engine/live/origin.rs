@@ -42,11 +42,10 @@ impl Origin {
             Err(_) => return Err("its port is not a number up to 65535"),
         };
         let host = written.host().to_ascii_lowercase();
-        let authority = if port == default_port {
-            host.clone()
-        } else {
-            format!("{host}:{port}")
-        };
+        let mut authority = host.clone();
+        if port != default_port {
+            authority += &format!(":{port}");
+        }
         Ok(Self {
             is_secure,
             authority,

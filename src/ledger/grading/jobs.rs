@@ -7,6 +7,7 @@ use crate::metrics::{Histogram, Metric, Part};
 use crate::protocol::{ClientId, Condition, JobId, JobState, Slots};
 use crate::time::Time;
 
+#[derive(Default)]
 pub(super) struct TrackedJob {
     job: JobId,
     /// The client that was last answered. Other clients have not seen that answer.
@@ -108,11 +109,8 @@ impl Jobs {
         let tracked = slot.get_or_insert(TrackedJob {
             job: update.job,
             client,
-            answered_at: answer.at,
-            wait: RequiredWait::default(),
-            has_etag: false,
-            final_answer: None,
             is_seen,
+            ..TrackedJob::default()
         });
         answer.subject = Some(Subject::Job(update.job));
         tracked.answered_at = answer.at;

@@ -65,26 +65,16 @@ fn waiting_for_the_date_itself_is_enough() {
 #[test]
 fn only_a_request_that_could_have_been_on_its_way_is_forgiven() {
     let early = |request, arrival| is_early(TWO_SECONDS, &request, arrival);
-    assert!(
-        !early(poll(1), arrival(1, 401, 402)),
-        "other work on another connection"
-    );
-    assert!(
-        !early(poll(0), arrival(1, 399, 402)),
-        "a connection from before the hint"
-    );
-    assert!(
-        early(poll(1), arrival(0, 0, 402)),
-        "the connection that carried the hint"
-    );
-    assert!(
-        early(poll(0), arrival(1, 401, 402)),
-        "the same request on a new connection"
-    );
-    assert!(
-        early(poll(1), arrival(1, 0, 501)),
-        "too late to have been on its way"
-    );
+    // This is other work, on another connection.
+    assert!(!early(poll(1), arrival(1, 401, 402)));
+    // This connection was opened before the hint was sent.
+    assert!(!early(poll(0), arrival(1, 399, 402)));
+    // This connection carried the hint.
+    assert!(early(poll(1), arrival(0, 0, 402)));
+    // This is the same request on a new connection.
+    assert!(early(poll(0), arrival(1, 401, 402)));
+    // This is too late to have been on its way.
+    assert!(early(poll(1), arrival(1, 0, 501)));
 }
 
 #[test]

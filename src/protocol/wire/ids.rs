@@ -5,7 +5,7 @@ use std::io::Write;
 use super::Signer;
 use super::json::escape;
 use super::sink::Sink;
-use crate::protocol::{ClientId, ETag, Handle, RecordId};
+use crate::protocol::{ETag, Handle, RecordId};
 use crate::time::{Calendar, Duration};
 
 /// What a message takes from the run that it is part of.
@@ -42,13 +42,6 @@ impl Environment<'_> {
     pub(super) fn write_handle(&self, sink: &mut impl Sink, handle: Handle) {
         sink.text(self.run_prefix);
         write_handle(sink, handle);
-    }
-
-    pub(super) fn write_reference(&self, sink: &mut impl Sink, reference: ClientId) {
-        match self.reference {
-            Some(name) => sink.text(escape(name)),
-            None => self.write_handle(sink, reference.0),
-        }
     }
 
     /// `position` is the record's position in the request.

@@ -1,4 +1,4 @@
-//! Messages as HTTP/1.1: one description gives both their bytes and their size.
+//! Messages as HTTP/1.1: the same code gives both their bytes and their size.
 
 mod compiled;
 mod ids;

@@ -113,10 +113,11 @@ fn exchanges() -> Vec<(Call, Response)> {
 }
 
 fn size(first_line: String, headers: &HeaderMap, body: &Bytes) -> u64 {
-    let lines = headers
-        .iter()
-        .map(|(name, value)| format!("{name}: {}\r\n", value.to_str().unwrap()));
-    (format!("{first_line}\r\n{}\r\n", lines.collect::<String>()).len() + body.len()) as u64
+    let mut head = first_line;
+    for (name, value) in headers {
+        head += &format!("\r\n{name}: {}", value.to_str().unwrap());
+    }
+    (head.len() + "\r\n\r\n".len() + body.len()) as u64
 }
 
 #[test]

@@ -9,7 +9,7 @@ use sha2::Sha256;
 
 use super::ids::{read_handle, write_serial};
 use super::sink::{Sink, Span};
-use super::{Environment, HttpRequest, header_text};
+use super::{Environment, HttpRequest, header_text, json};
 use crate::protocol::{Call, ClientId, Event, Notice, ShipmentStatus};
 use crate::time::{Calendar, Duration, Time};
 
@@ -97,7 +97,10 @@ pub(super) fn write_delivery(sink: &mut impl Sink, notice: &Notice, env: &Enviro
         Notice::Shipment(event) => write_event(sink, event, env.calendar),
         Notice::JobFinished { reference } => {
             sink.text(r#"{"type":"job.finished","data":{"reference":""#);
-            env.write_reference(sink, *reference);
+            match env.reference {
+                Some(name) => sink.text(json::escape(name)),
+                None => env.write_handle(sink, reference.0),
+            }
             sink.text(r#""}}"#);
         }
     });

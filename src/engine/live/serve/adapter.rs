@@ -105,11 +105,11 @@ impl<'a> ServeAdapter<'a> {
         for (client, grade) in self.grader.grade(&mut measurement, published_at) {
             clients.push((self.ids.client_name(client), grade));
         }
-        let (up, down) = (self.bytes_up, self.bytes_down);
-        meter::replace_bytes(up, down, self.scenario, &mut measurement);
+        let measures = &mut measurement.measures;
+        meter::replace_bytes(self.bytes_up, self.bytes_down, self.scenario, measures);
         let evictions = self.ids.evictions();
-        measurement.measures.set(Metric::Evictions, evictions);
-        measurement.measures.sort();
+        measures.set(Metric::Evictions, evictions);
+        measures.sort();
         let cautions = &mut measurement.cautions;
         if evictions > 0 {
             cautions.push(format!(
@@ -215,15 +215,15 @@ impl Adapter for ServeAdapter<'_> {
         if self.scenario.dialect.jobs.absolute_url {
             host = wire::header_text(headers, &header::HOST).and_then(|host| host.parse().ok());
         }
+        let request = Request { client, call };
+        self.grader.handle_request(&request, inbound.arrival);
         let pending = Pending {
-            request: Request { client, call },
+            request: request.clone(),
             arrival: inbound.arrival,
             records,
             host,
         };
-        self.grader
-            .handle_request(&pending.request, pending.arrival);
-        Admission::Admit(pending.request.clone(), pending)
+        Admission::Admit(request, pending)
     }
 
     fn answer(&mut self, _: Time, pending: &Pending, response: &Response) -> HttpResponse {

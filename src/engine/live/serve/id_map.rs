@@ -255,12 +255,11 @@ impl IdMap {
 
     /// Updates keys and references from the provider's response to a call.
     pub fn handle_response(&mut self, call: &Call, response: &Response) {
-        if !response.is_success() {
-            match call {
-                Call::Records { key: Some(key), .. } => self.batch_keys.release(*key),
-                Call::Create { key: Some(key), .. } => self.create_keys.release(*key),
-                _ => {}
-            }
+        let has_failed = !response.is_success();
+        match call {
+            Call::Records { key: Some(key), .. } if has_failed => self.batch_keys.release(*key),
+            Call::Create { key: Some(key), .. } if has_failed => self.create_keys.release(*key),
+            _ => {}
         }
         if let Call::Create {
             reference,

@@ -3,9 +3,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use http::{Uri, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 
-use super::Service;
 use super::clock::ServiceClock;
 use super::diagnosis::Diagnosis;
 use super::jobs::RemoteJob;
@@ -23,7 +22,10 @@ use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
 pub(super) struct TargetAdapter<'a> {
-    service: Service,
+    origin: Arc<Origin>,
+    /// The path of the target's URL, with no slash at its end.
+    base_path: String,
+    headers: HeaderMap,
     dialect: &'a Dialect,
     format: Format,
     run_prefix: String,
@@ -35,17 +37,27 @@ pub(super) struct TargetAdapter<'a> {
 }
 
 impl<'a> TargetAdapter<'a> {
-    pub fn new(service: Service, scenario: &'a Scenario, calendar: Calendar) -> Self {
-        Self {
-            diagnosis: Diagnosis::new(service.origin.to_string()),
-            service,
+    pub fn new(url: &Uri, scenario: &'a Scenario, calendar: Calendar) -> Result<Self, String> {
+        let bad_url = |why| format!("--target: {why}; credentials go in `target.headers`");
+        let origin = Origin::of(url).map_err(bad_url)?;
+        if url.query().is_some() {
+            return Err(bad_url("it may not have a query"));
+        }
+        if scenario.webhooks.is_some() {
+            return Err("--target cannot receive webhooks; use --live, or switch them off".into());
+        }
+        Ok(Self {
+            diagnosis: Diagnosis::new(origin.to_string()),
+            origin: Arc::new(origin),
+            base_path: url.path().trim_end_matches('/').into(),
+            headers: user_headers(scenario)?,
             dialect: &scenario.dialect,
             format: scenario.format(),
             run_prefix: system::new_run_prefix(),
             calendar,
             jobs: Slots::default(),
             clock: ServiceClock::new(calendar),
-        }
+        })
     }
 
     fn env<'b>(&'b self, origin: &'b Origin) -> Environment<'b> {
@@ -68,7 +80,7 @@ impl<'a> TargetAdapter<'a> {
         answer: &HttpResponse,
     ) -> Result<Body, DialectError> {
         let call = &sent.request.call;
-        let (origin, base_path) = (&self.service.origin, &self.service.base_path);
+        let (origin, base_path) = (&self.origin, &self.base_path);
         let mut body = self.format.read_body(call, answer, &self.env(origin))?;
         let (Body::Job(view), Some(poller)) = (&mut body, sent.poller) else {
             return Ok(body);
@@ -91,6 +103,20 @@ impl<'a> TargetAdapter<'a> {
     }
 }
 
+fn user_headers(scenario: &Scenario) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::new();
+    for (name, secret) in &scenario.target.headers {
+        let invalid = |why: &str| format!("`target.headers.{name}`: {why}");
+        let text = secret.reveal().map_err(|why| invalid(&why))?;
+        let mut value = HeaderValue::try_from(text.trim())
+            .map_err(|_| invalid("its value holds a control character"))?;
+        value.set_sensitive(true);
+        let name = HeaderName::try_from(name).map_err(|_| invalid("not a header name"))?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
 impl Adapter for TargetAdapter<'_> {
     type Pending = Infallible;
 
@@ -102,7 +128,7 @@ impl Adapter for TargetAdapter<'_> {
             }
             _ => None,
         };
-        let origin = job.map_or(&self.service.origin, |job| &job.origin);
+        let origin = job.map_or(&self.origin, |job| &job.origin);
         let mut request = self.format.encode_request(&sent.request, &self.env(origin));
         let parse = |target: String| Uri::try_from(target).expect("both parts are valid in a URL");
         *request.uri_mut() = match (job, call) {
@@ -111,7 +137,7 @@ impl Adapter for TargetAdapter<'_> {
                 parse(with_suffix(&job.target.to_string(), suffix))
             }
             (Some(job), _) => job.target.clone(),
-            (None, _) => parse(format!("{}{}", self.service.base_path, request.uri())),
+            (None, _) => parse(format!("{}{}", self.base_path, request.uri())),
         };
         if let Call::Status { condition, .. } = call
             && let Condition::Tag(_) = condition
@@ -120,8 +146,8 @@ impl Adapter for TargetAdapter<'_> {
             request.headers_mut().insert(header::IF_NONE_MATCH, etag);
         }
         // The user's headers may hold credentials, so no other origin gets them.
-        if *origin == self.service.origin {
-            for (name, value) in &self.service.headers {
+        if *origin == self.origin {
+            for (name, value) in &self.headers {
                 request.headers_mut().insert(name, value.clone());
             }
         }

@@ -7,6 +7,8 @@ use crate::protocol::wire::DialectError;
 use crate::protocol::{Endpoint, Response};
 use crate::time::{Duration, Time};
 
+/// A run is useless if one of these endpoints does not work.
+const ESSENTIAL: [Endpoint; 3] = [Endpoint::Create, Endpoint::Status, Endpoint::Records];
 /// How long an essential endpoint may give only errors before the run is stopped.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
@@ -50,14 +52,6 @@ fn what_to_check(endpoint: Endpoint) -> &'static str {
         Endpoint::Lookup => "`dialect.records.lookup_path` and `dialect.jobs.find_path`",
         Endpoint::Shipments | Endpoint::Background => "`dialect.background_path`",
     }
-}
-
-/// Whether a run is useless if this endpoint does not work.
-fn is_essential(endpoint: Endpoint) -> bool {
-    matches!(
-        endpoint,
-        Endpoint::Create | Endpoint::Status | Endpoint::Records
-    )
 }
 
 impl Diagnosis {
@@ -120,7 +114,7 @@ impl Diagnosis {
         let history = &mut self.endpoints[endpoint as usize];
         history.errors += 1;
         let (since, cause) = history.first_error.get_or_insert((now, cause));
-        if is_essential(endpoint) && !history.has_succeeded && now - *since >= GRACE_PERIOD {
+        if ESSENTIAL.contains(&endpoint) && !history.has_succeeded && now - *since >= GRACE_PERIOD {
             return Err(EngineError::Live(cause.clone()));
         }
         Ok(())
@@ -129,7 +123,7 @@ impl Diagnosis {
     pub fn check_at_end(&self, has_sent: bool) -> Result<()> {
         for (endpoint, history) in Endpoint::ALL.into_iter().zip(&self.endpoints) {
             if let Some((_, cause)) = &history.first_error
-                && is_essential(endpoint)
+                && ESSENTIAL.contains(&endpoint)
                 && !history.has_succeeded
             {
                 return Err(EngineError::Live(cause.clone()));
