@@ -39,3 +39,4 @@ pub mod report;
 pub mod results;
 pub mod scenario;
 pub mod time;
+mod workload;

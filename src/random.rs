@@ -69,6 +69,11 @@ impl Seed {
             .fold(self, |seed, byte| seed.branch(byte.into()))
     }
 
+    /// The family of background traffic. Its name is part of every seeded result, so it stays.
+    pub fn background(self) -> Self {
+        self.named("errands")
+    }
+
     #[inline]
     pub fn stream(self, purpose: Purpose, entity: u64) -> Stream {
         Stream(SplitMix64::seed_from_u64(

@@ -16,15 +16,16 @@ pub(super) fn wait(
         Some(first) if retry <= 1 => first,
         _ => (settings.base * (1 << retry.saturating_sub(1).min(63))).min(settings.cap),
     };
-    *last = match settings.jitter {
+    let jittered = match settings.jitter {
         Jitter::None => ceiling,
         Jitter::Full => ceiling.mul_f64(draw),
         Jitter::Equal => ceiling.mul_f64(0.5 + draw / 2.0),
-        Jitter::Decorrelated => (settings.base
-            + ((*last).max(settings.base) * 3 - settings.base).mul_f64(draw))
-        .min(settings.cap),
-    }
-    .max(settings.min_wait);
+        Jitter::Decorrelated => {
+            let range = (*last).max(settings.base) * 3 - settings.base;
+            (settings.base + range.mul_f64(draw)).min(settings.cap)
+        }
+    };
+    *last = jittered.max(settings.min_wait);
     match (hint, settings.jitter) {
         (None, _) => *last,
         (Some(hint), _) if settings.hint_replaces && !hint.is_zero() => hint,

@@ -1,114 +1,126 @@
-//! The decision table: every failure gets a class, and every class an action.
+//! The first half of the decision table: every failure gets a class.
+
+use indexmap::IndexMap;
 
 use super::Reply;
-use crate::ledger::{Action, Decision, Reason, Sides};
-use crate::protocol::{Body, Dialect, Endpoint, Outcome, Problem, Response, RetryAfter, Verdict};
-use crate::scenario::{BadHint, Class, HintClock, Retry, Scenario};
+use crate::ledger::Reason;
+use crate::protocol::{Body, Outcome, Problem, Response, RetryAfter, Verdict};
+use crate::scenario::{Class, HintClock, Retry};
 use crate::time::{Calendar, Duration, Time};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Failure {
+pub struct Failure {
     pub class: Class,
     pub reason: Reason,
-    /// A valid Retry-After that the client means to obey.
-    pub hint: Option<Duration>,
-    /// Why the client's settings rule out a retry of this answer.
-    pub veto: Option<Reason>,
+    pub hint: Hint,
+    /// `None` if no answer came.
     pub status: Option<u16>,
+    /// Whether the answer turned the whole request down, and not only a record inside it.
+    pub is_error_answer: bool,
+    /// The request's number, if a request brought the failure about.
     pub request: Option<u64>,
 }
 
+/// An answer's Retry-After.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    Absent,
+    Malformed,
+    Wait(Duration),
+}
+
+impl Hint {
+    #[inline]
+    pub fn wait(self) -> Option<Duration> {
+        match self {
+            Self::Wait(wait) => Some(wait),
+            Self::Absent | Self::Malformed => None,
+        }
+    }
+}
+
 impl Failure {
-    /// One that no answer brought about.
-    pub fn unprompted(class: Class, reason: Reason) -> Self {
+    /// One that no request brought about.
+    pub fn new(class: Class, reason: Reason) -> Self {
         Self {
             class,
             reason,
-            hint: None,
-            veto: None,
+            hint: Hint::Absent,
             status: None,
+            is_error_answer: false,
             request: None,
         }
     }
 
-    /// The row for the decision log, with no record and no wait.
-    pub fn decision(&self, time: Time, attempt: u32, action: Action, reason: Reason) -> Decision {
-        Decision {
-            time,
-            record: None,
-            request: self.request,
-            attempt,
-            status: self.status,
-            class: self.class,
-            action,
-            wait: Duration::ZERO,
-            reason,
+    pub fn of_reply(reply: &Reply<'_>, class: Class, reason: Reason) -> Self {
+        Self {
+            status: reply.response().map(|response| response.status),
+            request: Some(reply.number),
+            ..Self::new(class, reason)
         }
     }
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Rules<'a> {
-    pub retry: &'a Retry,
+pub struct Classifier {
+    rules: IndexMap<String, Class>,
+    write_rules: IndexMap<String, Class>,
+    retry_if_hinted: bool,
+    hint_clock: HintClock,
     calendar: Calendar,
-    /// That of a real service, which may lack what simctl's own provider has.
-    dialect: Option<&'a Dialect>,
 }
 
-impl<'a> Rules<'a> {
-    pub fn new(scenario: &'a Scenario, calendar: Calendar, sides: Sides) -> Self {
+impl Classifier {
+    pub fn new(retry: &Retry, calendar: Calendar) -> Self {
         Self {
-            retry: &scenario.retry,
+            rules: retry.rules.clone(),
+            write_rules: retry.write_rules.clone(),
+            retry_if_hinted: retry.retry_if_hinted,
+            hint_clock: retry.hint_clock,
             calendar,
-            dialect: (!sides.has_provider()).then_some(&scenario.dialect),
         }
     }
 
-    pub fn can_look_up(&self, written: Endpoint) -> bool {
-        self.dialect
-            .is_none_or(|dialect| dialect.can_look_up(written))
-    }
-
-    /// The wait that a valid Retry-After asks for, as this client reads it.
+    /// An answer's Retry-After, as this client reads it.
     #[inline]
-    pub fn hint(&self, response: &Response, now: Time) -> Option<Duration> {
-        match self.retry.hint_clock {
-            HintClock::Provider => response.hint(self.calendar, now),
-            HintClock::Client => response.retry_after?.wait(self.calendar.date(now)),
-        }
+    pub fn hint(&self, response: &Response, now: Time) -> Hint {
+        let wait = match (response.retry_after, self.hint_clock) {
+            (None, _) => return Hint::Absent,
+            (Some(RetryAfter::Invalid), _) => return Hint::Malformed,
+            (Some(_), HintClock::Provider) => response.hint(self.calendar, now),
+            (Some(header), HintClock::Client) => header.wait(self.calendar.date(now)),
+        };
+        wait.map_or(Hint::Absent, Hint::Wait)
     }
 
-    #[inline]
-    pub fn objects_to_hint(&self, response: &Response) -> bool {
-        self.retry.on_bad_hint == BadHint::GiveUp
-            && response.retry_after == Some(RetryAfter::Invalid)
-    }
-
-    /// Classes a reply that was not the success expected. `is_keyed` is whether it had an idempotency key.
+    /// Classes a reply that was not the success expected. `is_keyed` is whether the request had an
+    /// idempotency key.
     pub fn classify(&self, reply: &Reply<'_>, is_keyed: bool, now: Time) -> Failure {
+        // A write that went unanswered may have taken effect.
         let unanswered = if reply.endpoint.is_write() {
             Class::Indeterminate
         } else {
             Class::Transient
         };
-        let response = match reply.outcome {
-            Outcome::Answer(response) => response,
-            Outcome::TimedOut => {
-                return self.failure(reply, &["timeout"], unanswered, Reason::Timeout);
+        let (row, class, reason) = match reply.outcome {
+            Outcome::Answer(response) => {
+                return self.classify_answer(reply, response, is_keyed, now);
             }
-            Outcome::Reset => {
-                return self.failure(reply, &["reset"], unanswered, Reason::ConnectionReset);
-            }
-            Outcome::Refused => {
-                return self.failure(
-                    reply,
-                    &["refused"],
-                    Class::Transient,
-                    Reason::ConnectionRefused,
-                );
-            }
+            Outcome::TimedOut => ("timeout", unanswered, Reason::Timeout),
+            Outcome::Reset => ("reset", unanswered, Reason::ConnectionReset),
+            Outcome::Refused => ("refused", Class::Transient, Reason::ConnectionRefused),
         };
-        let (class, reason) = match response.status {
+        Failure::of_reply(reply, self.rule(reply, row).unwrap_or(class), reason)
+    }
+
+    fn classify_answer(
+        &self,
+        reply: &Reply<'_>,
+        response: &Response,
+        is_keyed: bool,
+        now: Time,
+    ) -> Failure {
+        let (mut class, reason) = match response.status {
             _ if response.body == Body::Problem(Problem::QuotaExhausted) => {
                 (Class::Quota, Reason::QuotaExhausted)
             }
@@ -119,110 +131,60 @@ impl<'a> Rules<'a> {
             401 | 403 => (Class::Authentication, Reason::Authentication),
             _ => (Class::Review, Reason::UnexpectedAnswer),
         };
-        let rows = if self.retry.rules.is_empty() {
-            Vec::new()
-        } else {
-            vec![
-                response.status.to_string(),
-                format!("{}xx", response.status / 100),
-            ]
-        };
-        let failure = self.failure(reply, &rows, class, reason);
-        let hint = self
-            .hint(response, now)
-            .filter(|_| self.retry.honor_retry_after);
-        let veto = match hint {
-            _ if !self.retry.writes && reply.endpoint.is_write() => Some(Reason::WriteNotRetried),
-            _ if self.objects_to_hint(response) => Some(Reason::HintMalformed),
-            Some(hint) if self.retry.max_hint.is_some_and(|most| hint > most) => {
-                Some(Reason::HintTooLong)
-            }
-            None if self.retry.require_retry_after => Some(Reason::HintMissing),
-            _ => None,
-        };
+        if !self.rules.is_empty() || !self.write_rules.is_empty() {
+            let exact = self.rule(reply, &response.status.to_string());
+            let range = self.rule(reply, &format!("{}xx", response.status / 100));
+            class = exact.or(range).unwrap_or(class);
+        }
+        let hint = self.hint(response, now);
+        let is_final = matches!(class, Class::Permanent | Class::Review);
+        if is_final && self.retry_if_hinted && hint != Hint::Absent && response.status >= 400 {
+            class = Class::Transient;
+        }
         Failure {
             hint,
-            veto,
-            ..failure
+            is_error_answer: true,
+            ..Failure::of_reply(reply, class, reason)
         }
     }
 
-    /// Classes the result of one record inside a successful answer, unless it is a confirmation.
-    #[inline(always)]
+    /// Classes the result of one record inside a successful answer. `None` if it is confirmed.
+    #[inline]
     pub fn classify_record(
         &self,
         reply: &Reply<'_>,
         verdict: Verdict,
         now: Time,
     ) -> Option<Failure> {
-        let none: &[&str] = &[];
-        Some(match verdict {
+        let ruled = |row, class| self.rule(reply, row).unwrap_or(class);
+        let (class, reason) = match verdict {
             Verdict::Accepted | Verdict::Duplicate => return None,
-            Verdict::Invalid => self.failure(
-                reply,
-                &["invalid-record"],
-                Class::Permanent,
+            Verdict::Invalid => (
+                ruled("invalid-record", Class::Permanent),
                 Reason::InvalidRecord,
             ),
-            Verdict::Retryable => self.failure(
-                reply,
-                &["retryable-record"],
-                Class::Transient,
+            Verdict::Retryable => (
+                ruled("retryable-record", Class::Transient),
                 Reason::RecordTurnedAway,
             ),
-            Verdict::Unknown => {
-                self.failure(reply, none, Class::Indeterminate, Reason::UnexpectedAnswer)
-            }
-            Verdict::QuotaExhausted => Failure {
-                hint: reply
-                    .response()
-                    .and_then(|response| self.hint(response, now)),
-                ..self.failure(reply, none, Class::Quota, Reason::QuotaExhausted)
-            },
-        })
-    }
-
-    /// The first of `rows` that the scenario overrides wins over `class`.
-    fn failure(
-        &self,
-        reply: &Reply<'_>,
-        rows: &[impl AsRef<str>],
-        class: Class,
-        reason: Reason,
-    ) -> Failure {
-        let class = rows
-            .iter()
-            .find_map(|row| self.retry.rules.get(row.as_ref()))
-            .copied()
-            .unwrap_or(class);
-        Failure {
-            class,
-            reason,
-            hint: None,
-            veto: None,
-            status: reply.response().map(|response| response.status),
-            request: Some(reply.number),
+            Verdict::Unknown => (Class::Indeterminate, Reason::UnexpectedAnswer),
+            Verdict::QuotaExhausted => (Class::Quota, Reason::QuotaExhausted),
+        };
+        let mut failure = Failure::of_reply(reply, class, reason);
+        // The answer's Retry-After is the quota's renewal, which is no concern of other records.
+        if let (Verdict::QuotaExhausted, Some(response)) = (verdict, reply.response()) {
+            failure.hint = self.hint(response, now);
         }
+        Some(failure)
     }
 
-    /// Why work that has been sent `attempts` times since `first_sent` may not be retried at `retry_at`.
-    pub fn spent(
-        &self,
-        failure: &Failure,
-        attempts: u32,
-        first_sent: Time,
-        retry_at: Time,
-    ) -> Option<Reason> {
-        (failure
-            .veto
-            .or((attempts >= self.retry.max_attempts).then_some(Reason::AttemptsSpent)))
-        .or((retry_at - first_sent > self.retry.max_age).then_some(Reason::TooOld))
-    }
-
-    /// How long dispatch stands still for an authentication or quota failure.
-    pub fn pause(&self, failure: &Failure) -> Duration {
-        failure
-            .hint
-            .map_or(self.retry.pause, |hint| hint.max(Duration::SECOND))
+    /// The class that the scenario gives a row of the table, if it overrides that row.
+    fn rule(&self, reply: &Reply<'_>, row: &str) -> Option<Class> {
+        let for_writes = if reply.endpoint.is_write() {
+            self.write_rules.get(row)
+        } else {
+            None
+        };
+        for_writes.or(self.rules.get(row)).copied()
     }
 }

@@ -1,63 +1,44 @@
-//! The clients: state machines that do no I/O and read no clock.
+//! The one path that every workload's requests take: limiters, pauses, the breaker, the retry
+//! budget and the retry policy. Like the rest of the model, it does no I/O and reads no clock.
 
 mod backoff;
-mod errands;
+mod budget;
 mod failure;
 mod gate;
-mod ingest;
-mod polling;
+mod operations;
+mod policy;
 mod sdk;
 mod throttle;
-mod webhooks;
 
-use crate::ledger::{Ledger, Sender, Sides};
-use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, RequestId, Response};
+pub use failure::{Classifier, Failure};
+pub use operations::Owner;
+pub use policy::{Attempts, Next, Operation, RetryPolicy};
+
+use crate::ledger::{Action, Ledger, Reason, Sender, Sides};
+use crate::protocol::{ClientId, Endpoint, Handle, Outcome, Request, Response};
 use crate::random::Seed;
-use crate::scenario::Scenario;
-use crate::time::{Calendar, Time};
-use errands::Errands;
-use failure::Rules;
+use crate::scenario::{Class, Scenario};
+use crate::time::{Calendar, Duration, Time};
+use budget::RetryBudget;
 use gate::Gate;
-use ingest::Pipeline;
-use polling::Pollers;
+use operations::Operations;
 use sdk::SdkLayer;
-use webhooks::Receiver;
 
-/// What the clients need of an engine.
-pub trait Port<'a> {
+/// What the client needs of the world around it.
+pub trait Port {
     fn now(&self) -> Time;
-    fn wake(&mut self, at: Time, timer: Timer);
-    /// Nothing else happens before this, so the clock may be moved up to it in place of a timer.
-    fn quiet_until(&self) -> Time;
-    fn skip_to(&mut self, at: Time);
-    /// Every request gets one [`Reply`], a timeout if nothing else.
+    fn wake_client(&mut self, at: Time, timer: Timer);
+    /// Every request gets exactly one [`Reply`], which is a timeout if nothing else.
     fn send(&mut self, sender: Sender, request: Request);
-    /// Answers a webhook.
-    fn answer(&mut self, request_id: RequestId, response: Response);
-    fn ledger(&mut self) -> &mut Ledger<'a>;
+    fn ledger(&mut self) -> &mut Ledger;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
-    PollerArrives,
-    Poller(ClientId),
-    RecordArrives {
-        lane: u8,
-    },
-    /// Something that waited for the gate, a flush or a backoff may now go.
-    Dispatch,
-    Crash {
-        fault: u32,
-    },
-    Replay,
-    BackgroundArrives {
-        source: u32,
-    },
-    Errand(Handle),
-    SdkResend(Sender),
-    Written(Handle),
-    Consumed,
-    Reconcile,
+    /// An operation has waited out its backoff.
+    Retry(Handle),
+    /// The SDK layer has waited out its backoff.
+    SdkRetry(Sender),
 }
 
 /// How one request ended.
@@ -70,261 +51,113 @@ pub struct Reply<'r> {
 
 impl<'r> Reply<'r> {
     #[inline]
-    fn response(&self) -> Option<&'r Response> {
-        if let Outcome::Answer(response) = self.outcome {
-            Some(response)
-        } else {
-            None
-        }
+    pub fn response(&self) -> Option<&'r Response> {
+        self.outcome.response()
     }
 }
 
-/// API keys take the first client ids, then come tenants, then pollers.
-fn fixed_client(slot: u32) -> ClientId {
+/// The id of an API key or a tenant. Keys take the first slots, then come tenants, then pollers.
+pub fn fixed_client_id(slot: u32) -> ClientId {
     ClientId(Handle { slot, serial: 1 })
 }
 
-pub struct Clients<'a> {
-    sdk: Option<SdkLayer<'a>>,
-    workloads: Workloads<'a>,
+/// Sends requests, and holds the state that the workloads on one account share.
+///
+/// The simple way to use it is [`Self::submit`], which retries a call until it is done or given up.
+/// Ingest makes a new batch for each attempt, so it calls [`Self::send`] and then
+/// [`Self::handle_failure`] itself. A poller is a customer of its own and shares no state, so it
+/// takes its failures straight to a [`RetryPolicy`].
+pub struct Client {
+    pub classifier: Classifier,
+    /// That of the workloads that share this client's state.
+    pub policy: RetryPolicy,
+    pub gate: Gate,
+    pub budget: RetryBudget,
+    sdk: Option<SdkLayer>,
+    operations: Operations,
 }
 
-struct Workloads<'a> {
-    pollers: Option<Pollers<'a>>,
-    pipeline: Option<Pipeline<'a>>,
-    receiver: Option<Receiver<'a>>,
-    errands: Errands<'a>,
-    gate: Gate<'a>,
-    /// The earliest [`Timer::Dispatch`] that is set.
-    next_dispatch: Time,
-}
-
-impl<'a> Clients<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        seed: Seed,
-        calendar: Calendar,
-        sides: Sides,
-        port: &mut impl Port<'a>,
-    ) -> Self {
-        let rules = Rules::new(scenario, calendar, sides);
-        // Set first, so that the opening backlog starts to go before anything arrives.
-        port.wake(Time::ZERO, Timer::Dispatch);
-        let workloads = Workloads {
-            pollers: scenario
-                .polling
-                .as_ref()
-                .map(|polling| Pollers::new(scenario, polling, rules.clone(), seed, port)),
-            pipeline: scenario
-                .ingest
-                .as_ref()
-                .map(|ingest| Pipeline::new(scenario, ingest, rules.clone(), seed, port)),
-            receiver: scenario
-                .webhooks
-                .as_ref()
-                .filter(|_| sides.has_provider())
-                .map(|webhooks| Receiver::new(scenario, webhooks, seed, port)),
-            errands: Errands::new(scenario, rules.clone(), seed, port),
-            gate: Gate::new(scenario),
-            next_dispatch: Time::ZERO,
-        };
+impl Client {
+    pub fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, sides: Sides) -> Self {
+        let retry = &scenario.retry;
         Self {
-            sdk: scenario
-                .retry
-                .sdk
-                .as_ref()
-                .map(|sdk| SdkLayer::new(sdk, rules, seed)),
-            workloads,
+            classifier: Classifier::new(retry, calendar),
+            policy: RetryPolicy::new(scenario, sides),
+            gate: Gate::new(scenario),
+            budget: RetryBudget::new(retry),
+            sdk: retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, seed)),
+            operations: Operations::new(seed),
         }
     }
 
+    /// Sends a request now. In the shared scope, the caller has passed the gate first.
     #[inline]
-    pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port<'a>) {
-        match &mut self.sdk {
-            None => self.workloads.handle_timer(timer, port),
-            Some(sdk) => {
-                if !sdk.takes(timer, port) {
-                    self.workloads.handle_timer(timer, &mut sdk.over(port));
-                }
-            }
+    pub fn send(&mut self, sender: Sender, request: Request, port: &mut impl Port) {
+        if let Some(sdk) = &mut self.sdk {
+            sdk.remember(sender, &request);
         }
+        port.send(sender, request);
     }
 
+    /// Returns whether the SDK layer will send the request again, and so keeps the reply to itself.
     #[inline]
-    pub fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port<'a>) {
+    pub fn sdk_retries(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) -> bool {
         match &mut self.sdk {
-            None => self.workloads.handle_reply(sender, reply, port),
-            Some(sdk) => {
-                if !sdk.retries(sender, reply, port) {
-                    self.workloads
-                        .handle_reply(sender, reply, &mut sdk.over(port));
-                }
-            }
+            Some(sdk) => sdk.retries(sender, reply, &self.classifier, port),
+            None => false,
         }
     }
 
-    /// Adds records to the ingest queue, apart from the scenario's arrivals.
-    pub fn offer_records(&mut self, records: u64, port: &mut impl Port<'a>) {
-        if let Some(pipeline) = &mut self.workloads.pipeline {
-            pipeline.offer(records, port);
-            port.wake(port.now(), Timer::Dispatch);
-            self.workloads.next_dispatch = port.now();
-        }
-    }
-
-    pub fn handle_request(
+    /// Asks the policy what follows a failure, and applies that to the shared state: the budget pays
+    /// for a retry, and a pause or a refusal holds other requests back. `worker` is `None` for a
+    /// request that goes around the gate.
+    pub fn handle_failure(
         &mut self,
-        request_id: RequestId,
-        request: Request,
-        port: &mut impl Port<'a>,
-    ) {
-        match (request.call, &mut self.workloads.receiver) {
-            (Call::Webhook { notice, authentic }, Some(receiver)) => {
-                receiver.handle_delivery(request_id, *notice, authentic, port)
+        worker: Option<u32>,
+        operation: Operation,
+        failure: &Failure,
+        attempts: &mut Attempts,
+        draw: impl FnOnce() -> f64,
+        port: &mut impl Port,
+    ) -> Next {
+        let now = port.now();
+        let mut next = self.policy.decide(operation, failure, attempts, now, draw);
+        if next.action == Action::Retry && !operation.is_lookup {
+            match self.budget.spend(failure.class, operation.records) {
+                Some(cost) => attempts.budget_spent = cost,
+                None => next = next.given_up(Reason::BudgetSpent),
             }
-            _ => port.answer(request_id, Response::error(404)),
+        }
+        if worker.is_some() && next.action == Action::Pause {
+            let cause = match failure.class {
+                Class::Quota => Reason::QuotaExhausted,
+                _ => Reason::Authentication,
+            };
+            self.gate.halt(now + next.wait, cause, port);
+        }
+        next
+    }
+
+    /// Holds back all that shares the worker's limiter, if the policy asked for that.
+    pub fn slow_down(&mut self, worker: u32, pause: Option<Duration>, port: &mut impl Port) {
+        if let Some(pause) = pause {
+            self.gate.slow_down(worker, port.now() + pause, port);
         }
     }
 
-    #[inline]
-    pub fn prefetch(&self, poller: ClientId) {
-        self.workloads
-            .pollers
-            .iter()
-            .for_each(|pollers| pollers.prefetch(poller));
-    }
-
-    /// Whether arrivals are over and nothing is left.
-    #[inline]
-    pub fn is_idle(&self) -> bool {
-        let Workloads {
-            pollers,
-            pipeline,
-            receiver,
-            errands,
-            ..
-        } = &self.workloads;
-        pollers.as_ref().is_none_or(Pollers::is_idle)
-            && pipeline.as_ref().is_none_or(Pipeline::is_idle)
-            && receiver.as_ref().is_none_or(Receiver::is_idle)
-            && errands.is_idle()
-    }
-
-    pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
-        self.workloads
-            .receiver
-            .iter()
-            .flat_map(Receiver::events_under_way)
-    }
-
-    /// How much they hold of each thing that can pile up.
-    pub fn load(&self) -> [(usize, &'static str); 3] {
-        [
-            (
-                self.workloads.pollers.as_ref().map_or(0, Pollers::len),
-                "pollers are at work at once",
-            ),
-            (
-                self.workloads.errands.len(),
-                "background and reconciliation requests are waiting",
-            ),
-            (
-                self.workloads.receiver.as_ref().map_or(0, Receiver::len),
-                "events are waiting for the store or the consumers",
-            ),
-        ]
-    }
-
-    /// Why the run cannot go on, for a cause other than [`Self::load`].
-    pub fn runaway(&self) -> Option<&'static str> {
-        self.workloads
-            .pollers
-            .as_ref()
-            .and_then(Pollers::runaway)
-            .or(self.workloads.pipeline.as_ref().and_then(Pipeline::runaway))
-    }
-}
-
-impl<'a> Workloads<'a> {
-    #[inline]
-    fn handle_timer(&mut self, timer: Timer, port: &mut impl Port<'a>) {
-        match (
-            timer,
-            &mut self.pollers,
-            &mut self.pipeline,
-            &mut self.receiver,
-        ) {
-            (Timer::Poller(poller), Some(pollers), ..) => return pollers.handle_wake(poller, port),
-            (Timer::PollerArrives, Some(pollers), ..) => return pollers.handle_arrival(port),
-            (Timer::Written(write), pollers, _, Some(receiver)) => {
-                if let (Some(poller), Some(pollers)) =
-                    (receiver.handle_written(write, port), pollers)
-                {
-                    pollers.handle_announcement(poller, port);
-                }
-                return;
-            }
-            (Timer::Consumed, _, _, Some(receiver)) => return receiver.handle_consumed(port),
-            (Timer::Reconcile, _, _, Some(receiver)) => receiver
-                .start_round(port)
-                .into_iter()
-                .for_each(|call| self.errands.add(call, true, port)),
-            (Timer::RecordArrives { lane }, _, Some(pipeline), _) => {
-                pipeline.handle_arrival(lane.into(), port)
-            }
-            (Timer::Crash { fault }, _, Some(pipeline), _) => {
-                pipeline.handle_crash(fault as usize, &mut self.gate, port)
-            }
-            (Timer::Replay, _, Some(pipeline), _) => pipeline.handle_replay(port),
-            (Timer::BackgroundArrives { source }, ..) => {
-                self.errands.handle_arrival(source as usize, port)
-            }
-            (Timer::Errand(errand), ..) => self.errands.handle_wake(errand, port),
-            (Timer::Dispatch, ..) if port.now() >= self.next_dispatch => {
-                self.next_dispatch = Time::NEVER
-            }
-            _ => return,
+    /// The ingest process died, and its SDK's retries died with it.
+    pub fn handle_crash(&mut self, restart: Time, port: &mut impl Port) {
+        if let Some(sdk) = &mut self.sdk {
+            sdk.forget_workers();
         }
-        self.dispatch(port);
+        self.gate.halt(restart, Reason::WorkerCrash, port);
     }
 
-    #[inline]
-    fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port<'a>) {
-        match (sender, &mut self.pollers, &mut self.pipeline) {
-            (Sender::Poller(poller), Some(pollers), _) => {
-                return pollers.handle_reply(poller, reply, port);
-            }
-            (Sender::Worker { index, life }, _, Some(pipeline)) => {
-                pipeline.handle_reply(index, life, reply, &mut self.gate, port)
-            }
-            (Sender::Errand(errand), ..) => {
-                let is_over = self
-                    .errands
-                    .handle_reply(errand, reply, &mut self.gate, port);
-                if let Some(receiver) = self
-                    .receiver
-                    .as_mut()
-                    .filter(|_| is_over && reply.endpoint == Endpoint::Shipments)
-                    && let Some(call) = receiver.handle_history(reply.response(), port)
-                {
-                    self.errands.add(call, true, port);
-                }
-            }
-            _ => return,
-        }
-        self.dispatch(port);
-    }
-
-    /// Sends what the gate lets through. Errands go first: behind a backlog they would never go.
-    #[inline]
-    fn dispatch(&mut self, port: &mut impl Port<'a>) {
-        let mut next = self.errands.dispatch(&mut self.gate, port);
-        if let Some(pipeline) = &mut self.pipeline {
-            next = next.min(pipeline.dispatch(&mut self.gate, port));
-        }
-        if next < self.next_dispatch {
-            self.next_dispatch = next;
-            port.wake(next, Timer::Dispatch);
+    pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
+        match (timer, &mut self.sdk) {
+            (Timer::Retry(operation), _) => self.queue_or_send(operation, port),
+            (Timer::SdkRetry(sender), Some(sdk)) => sdk.resend(sender, port),
+            (Timer::SdkRetry(_), None) => {}
         }
     }
 }

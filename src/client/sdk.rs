@@ -1,61 +1,62 @@
-//! A retry layer under the application's own, which sees only its last outcome.
+//! A second retry layer under the application's own, which sees only its last outcome.
 
 use rustc_hash::FxHashMap;
 
-use super::failure::Rules;
-use super::{Port, Reply, Timer, backoff};
-use crate::ledger::{Action, Decision, Ledger, Sender};
-use crate::protocol::{Request, RequestId, Response};
+use super::{Attempts, Classifier, Operation, Port, Reply, RetryPolicy, Timer};
+use crate::ledger::{Action, Sender};
+use crate::protocol::Request;
 use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{Class, Sdk};
-use crate::time::{Duration, Time};
+use crate::scenario::Sdk;
 
-struct Attempt {
-    request: Request,
-    sends: u32,
-    last_backoff: Duration,
+pub(super) struct SdkLayer {
+    policy: RetryPolicy,
+    backoff_draws: Stream,
+    /// Each sender's request, kept in case it has to be sent again.
+    open: FxHashMap<Sender, (Request, Attempts)>,
 }
 
-pub(super) struct SdkLayer<'a> {
-    settings: &'a Sdk,
-    rules: Rules<'a>,
-    stream: Stream,
-    open: FxHashMap<Sender, Attempt>,
-}
-
-impl<'a> SdkLayer<'a> {
-    pub fn new(settings: &'a Sdk, rules: Rules<'a>, seed: Seed) -> Self {
+impl SdkLayer {
+    pub fn new(config: &Sdk, seed: Seed) -> Self {
         Self {
-            settings,
-            rules,
-            stream: seed.named("sdk").stream(Purpose::Backoff, 0),
+            policy: RetryPolicy::for_sdk(config),
+            backoff_draws: seed.named("sdk").stream(Purpose::Backoff, 0),
             open: FxHashMap::default(),
         }
     }
 
-    /// Returns whether the timer was this layer's own.
-    pub fn takes(&mut self, timer: Timer, port: &mut impl Port<'a>) -> bool {
-        match timer {
-            Timer::SdkResend(sender) => {
-                if let Some(attempt) = self.open.get_mut(&sender) {
-                    attempt.sends += 1;
-                    port.send(sender, attempt.request.clone());
-                }
-            }
-            Timer::Crash { .. } => self
-                .open
-                .retain(|sender, _| !matches!(sender, Sender::Worker { .. })),
-            _ => {}
-        }
-        matches!(timer, Timer::SdkResend(_))
+    pub fn remember(&mut self, sender: Sender, request: &Request) {
+        let attempts = Attempts {
+            count: 1,
+            ..Attempts::NONE
+        };
+        self.open.insert(sender, (request.clone(), attempts));
     }
 
-    /// Returns whether it will send the request again, and so keeps the reply to itself.
-    pub fn retries(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port<'a>) -> bool {
-        let Some(mut attempt) = self.open.remove(&sender) else {
+    pub fn resend(&mut self, sender: Sender, port: &mut impl Port) {
+        if let Some((request, attempts)) = self.open.get_mut(&sender) {
+            attempts.count += 1;
+            port.send(sender, request.clone());
+        }
+    }
+
+    pub fn forget_workers(&mut self) {
+        self.open
+            .retain(|sender, _| !matches!(sender, Sender::Worker { .. }));
+    }
+
+    /// Returns whether it will send the request again.
+    pub fn retries(
+        &mut self,
+        sender: Sender,
+        reply: &Reply<'_>,
+        classifier: &Classifier,
+        port: &mut impl Port,
+    ) -> bool {
+        let Some((request, mut attempts)) = self.open.remove(&sender) else {
             return false;
         };
-        if attempt.sends >= self.settings.max_attempts
+        let is_last = attempts.count >= self.policy.config.max_attempts;
+        if is_last
             || reply
                 .response()
                 .is_some_and(|response| response.status < 400)
@@ -63,82 +64,23 @@ impl<'a> SdkLayer<'a> {
             return false;
         }
         let now = port.now();
-        let failure = self.rules.classify(reply, false, now);
-        if !matches!(
-            failure.class,
-            Class::Throttled | Class::Transient | Class::Indeterminate
-        ) {
+        let failure = classifier.classify(reply, false, now);
+        let draw = || self.backoff_draws.uniform();
+        let next = self.policy.decide(
+            Operation::on(reply.endpoint),
+            &failure,
+            &mut attempts,
+            now,
+            draw,
+        );
+        if next.action != Action::Retry {
             return false;
         }
-        let hint = reply
-            .response()
-            .and_then(|response| self.rules.hint(response, now))
-            .filter(|_| self.settings.honor_retry_after);
-        let wait = backoff::wait(
-            &self.settings.backoff(),
-            attempt.sends,
-            &mut attempt.last_backoff,
-            hint,
-            self.stream.uniform(),
-        );
         port.ledger().request_failed(failure.class);
-        port.ledger().decided(&Decision {
-            wait,
-            ..failure.decision(now, attempt.sends, Action::Retry, failure.reason)
-        });
-        port.wake(now + wait, Timer::SdkResend(sender));
-        self.open.insert(sender, attempt);
+        port.ledger()
+            .decided(next.row(&failure, attempts.count, now));
+        port.wake_client(now + next.wait, Timer::SdkRetry(sender));
+        self.open.insert(sender, (request, attempts));
         true
-    }
-
-    /// The port as the application sees it.
-    pub fn over<'p, P>(&'p mut self, port: &'p mut P) -> Layered<'p, P> {
-        Layered {
-            open: &mut self.open,
-            port,
-        }
-    }
-}
-
-pub(super) struct Layered<'p, P> {
-    open: &'p mut FxHashMap<Sender, Attempt>,
-    port: &'p mut P,
-}
-
-impl<'a, P: Port<'a>> Port<'a> for Layered<'_, P> {
-    fn now(&self) -> Time {
-        self.port.now()
-    }
-
-    fn wake(&mut self, at: Time, timer: Timer) {
-        self.port.wake(at, timer);
-    }
-
-    fn quiet_until(&self) -> Time {
-        self.port.quiet_until()
-    }
-
-    fn skip_to(&mut self, at: Time) {
-        self.port.skip_to(at);
-    }
-
-    fn send(&mut self, sender: Sender, request: Request) {
-        self.open.insert(
-            sender,
-            Attempt {
-                request: request.clone(),
-                sends: 1,
-                last_backoff: Duration::ZERO,
-            },
-        );
-        self.port.send(sender, request);
-    }
-
-    fn answer(&mut self, request_id: RequestId, response: Response) {
-        self.port.answer(request_id, response);
-    }
-
-    fn ledger(&mut self) -> &mut Ledger<'a> {
-        self.port.ledger()
     }
 }

@@ -63,10 +63,10 @@ impl Throttle {
         }
     }
 
-    /// Never, if it awaits an answer.
+    /// It is never if an answer has to come first.
     #[inline]
     pub fn ready_at(&self) -> Time {
-        self.paused_until.max(match &self.pace {
+        let paced = match &self.pace {
             Pace::Headers {
                 allowed: 0,
                 is_offered: true,
@@ -75,13 +75,13 @@ impl Throttle {
             Pace::Headers {
                 allowed: 0, resets, ..
             } => *resets,
-            Pace::Adaptive(adaptive) => adaptive
-                .rate(adaptive.last_sent)
-                .map_or(Time::ZERO, |rate| {
-                    adaptive.last_sent + Duration::from_secs_f64(1.0 / rate)
-                }),
+            Pace::Adaptive(adaptive) => match adaptive.rate(adaptive.last_sent) {
+                Some(rate) => adaptive.last_sent + Duration::from_secs_f64(1.0 / rate),
+                None => Time::ZERO,
+            },
             Pace::Free | Pace::Headers { .. } => Time::ZERO,
-        })
+        };
+        paced.max(self.paused_until)
     }
 
     #[inline]

@@ -1,13 +1,13 @@
 //! Drives the clients and the provider. An engine moves messages and time, and nothing else.
 
-mod agenda;
+mod context;
 mod control;
 mod error;
-mod exchanges;
-mod hub;
+mod in_flight;
 pub mod live;
 pub mod saturated;
 pub mod simulated;
+mod timer_wheel;
 pub mod world;
 
 pub use control::{Control, RunOptions};

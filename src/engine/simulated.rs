@@ -7,27 +7,27 @@ use crate::protocol::Outcome;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
-/// A few milliseconds' worth.
+/// That many take a few milliseconds.
 const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
 
 pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
     let control = run.control;
     let mut world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
-    while !control.is_stopped() && (0..EVENTS_BETWEEN_CHECKS).all(|_| step(&mut world)) {
+    'run: while !control.is_stopped() {
+        for _ in 0..EVENTS_BETWEEN_CHECKS {
+            deliver_messages(&mut world);
+            world.prefetch();
+            if world.is_finished() || !world.handle_wake(Time::NEVER) {
+                break 'run;
+            }
+        }
         world.check()?;
     }
     let end = world.now();
     Ok(world.finish(end))
 }
 
-/// Returns whether the run goes on.
-#[inline]
-fn step(world: &mut World<'_>) -> bool {
-    deliver_messages(world);
-    world.prefetch();
-    !world.is_finished() && world.handle_wake(Time::NEVER)
-}
-
+/// Hands each request to its receiver and each answer to its sender, with no time passing.
 #[inline(always)]
 pub(super) fn deliver_messages(world: &mut World<'_>) {
     let now = world.now();

@@ -1,15 +1,16 @@
 //! The clients, the provider and the ledger of one run, behind the interface that both engines drive.
 
-use super::exchanges::{Direction, Exchange, Origin};
-use super::hub::{Event, Hub, Transit};
+use super::context::{Context, Timer, Transit};
+use super::in_flight::{Direction, Requester};
 use super::{Control, EngineError, RunOptions};
-use crate::client::{self, Clients, Reply};
-use crate::ledger::{Ledger, Measurement, Sender};
+use crate::client::Reply;
+use crate::ledger::{DecisionLog, Ledger, Measurement, Sender};
 use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
-use crate::provider::{self, Provider};
+use crate::provider::{self, Provider, Received};
 use crate::random::Seed;
-use crate::scenario::{MAX_CLIENTS, Scenario};
+use crate::scenario::Scenario;
 use crate::time::{Calendar, Duration, Time};
+use crate::workload::Workloads;
 
 pub use crate::ledger::Sides;
 
@@ -31,14 +32,20 @@ pub enum Message {
     Abandon(RequestId),
 }
 
-/// Call the `handle_*` methods in order of time, and drain [`World::poll_message`] after each.
+/// One run. It owns the clock, and does no I/O.
+///
+/// An engine drives it with three kinds of call, in order of time: [`Self::handle_wake`] when a
+/// timer is due, [`Self::handle_request`] when a request has arrived, and [`Self::handle_outcome`]
+/// when one has ended. After each, it carries every message that [`Self::poll_message`] gives.
+/// It calls [`Self::check`] every so often, and [`Self::finish`] once [`Self::is_finished`].
 pub struct World<'a> {
     scenario: &'a Scenario,
     control: &'a Control,
-    hub: Hub<'a>,
-    clients: Option<Clients<'a>>,
-    provider: Option<Provider<'a>>,
-    /// Never, for a provider alone.
+    decision_log: Option<DecisionLog<'a>>,
+    context: Context,
+    workloads: Option<Workloads>,
+    provider: Option<Provider>,
+    /// When time is up. It is never, for a provider alone.
     horizon: Time,
     is_out_of_time: bool,
     events: u64,
@@ -53,33 +60,34 @@ impl<'a> World<'a> {
         calendar: Calendar,
     ) -> Self {
         let seed = Seed::new(scenario.seed, run.number);
-        let ledger = Ledger::new(
-            scenario,
-            seed,
-            sides,
-            calendar,
-            run.decisions.map(|log| log as _),
-        );
-        let mut hub = Hub::new(scenario, seed, sides, ledger);
-        let provider = sides
-            .has_provider()
-            .then(|| Provider::new(scenario, seed, calendar, &mut hub));
-        let clients = sides
-            .has_clients()
-            .then(|| Clients::new(scenario, seed, calendar, sides, &mut hub));
-        let horizon = if sides.has_clients() {
-            scenario.horizon()
-        } else {
-            Time::NEVER
-        };
-        // Just after the horizon, so that what happens on it still counts.
-        hub.agenda
-            .insert(horizon + Duration::from_nanos(1), Event::End);
+        let ledger = Ledger::new(scenario, seed, sides, calendar, run.decisions.is_some());
+        let mut context = Context::new(scenario, seed, sides, ledger);
+        let mut provider = None;
+        if sides.has_provider() {
+            provider = Some(Provider::new(scenario, seed, calendar, &mut context));
+        }
+        let mut workloads = None;
+        let mut horizon = Time::NEVER;
+        if sides.has_clients() {
+            workloads = Some(Workloads::new(
+                scenario,
+                seed,
+                calendar,
+                sides,
+                &mut context,
+            ));
+            horizon = scenario.horizon();
+        }
+        // The end comes just after the horizon, so that what happens on the horizon still counts.
+        context
+            .timers
+            .insert(horizon + Duration::from_nanos(1), Timer::End);
         Self {
             scenario,
             control: run.control,
-            hub,
-            clients,
+            decision_log: run.decisions.map(|log| log as DecisionLog<'a>),
+            context,
+            workloads,
             provider,
             horizon,
             is_out_of_time: false,
@@ -90,72 +98,89 @@ impl<'a> World<'a> {
 
     #[inline]
     pub fn now(&self) -> Time {
-        self.hub.ledger.now()
+        self.context.now()
     }
 
+    /// The clock never goes back, and never passes the horizon.
     #[inline]
     pub(super) fn advance(&mut self, now: Time) {
         if now > self.now() {
-            self.hub.ledger.advance(now.min(self.horizon));
+            self.context.set_clock(now.min(self.horizon));
         }
     }
 
     /// No timer is due before this, though none need be due then.
     pub fn next_wake(&self) -> Option<Time> {
-        Some(self.hub.agenda.earliest()).filter(|next| *next < Time::NEVER && !self.is_out_of_time)
+        let next = self.context.timers.earliest();
+        (next < Time::NEVER && !self.is_out_of_time).then_some(next)
     }
 
     /// Runs the next timer that is due by `until`, at its scheduled time. Returns whether there was one.
-    #[inline(always)]
+    #[inline]
     pub fn handle_wake(&mut self, until: Time) -> bool {
-        let Some((at, event)) = self.hub.agenda.pop(until).filter(|_| !self.is_out_of_time) else {
+        if self.is_out_of_time {
+            return false;
+        }
+        let Some((at, timer)) = self.context.timers.pop(until) else {
             return false;
         };
         self.advance(at);
         self.events += 1;
-        self.hub.may_run_until = until;
-        match (event, &mut self.clients, &mut self.provider) {
-            (Event::Client(timer), Some(clients), _) => clients.handle_timer(timer, &mut self.hub),
-            (Event::Provider(timer), _, Some(provider)) => {
-                provider.handle_timer(timer, &mut self.hub)
+        let context = &mut self.context;
+        context.may_run_until = until;
+        match timer {
+            Timer::Workload(timer) => present(&mut self.workloads).handle_timer(timer, context),
+            Timer::Client(timer) => {
+                present(&mut self.workloads).handle_client_timer(timer, context)
             }
-            (Event::Sweep(direction), ..) => self.sweep(direction),
-            (Event::Timeout(request_id), ..) => self.expire(request_id),
-            (Event::Arrived(slot), ..) => match self.hub.in_transit.remove(slot as usize) {
-                Transit::Outgoing(message) => self.hub.outgoing.push_back(message),
-                Transit::Request(request_id, request) => self.receive(request_id, request),
-                Transit::Outcome(request_id, outcome) => self.settle(request_id, outcome),
-            },
-            (Event::End, ..) => self.is_out_of_time = true,
-            (Event::Client(_) | Event::Provider(_), ..) => {
-                unreachable!("only a side that is present sets timers")
-            }
+            Timer::Provider(timer) => present(&mut self.provider).handle_timer(timer, context),
+            Timer::Scan(direction) => self.scan_for_timeouts(direction),
+            Timer::Timeout(request_id) => self.time_out(request_id),
+            Timer::Arrived(slot) => self.arrive(slot),
+            Timer::End => self.is_out_of_time = true,
         }
         true
     }
 
-    /// Asks ahead for what the next few timers will need, which with many clients is seldom in cache.
+    /// Something has waited out the network's delay.
+    fn arrive(&mut self, slot: u32) {
+        match self.context.in_transit.remove(slot as usize) {
+            Transit::FromClients(message) => self.context.outgoing.push_back(message),
+            Transit::Webhook(request_id, request) => self.receive(request_id, request),
+            Transit::Outcome(request_id, outcome) => self.settle(request_id, outcome),
+        }
+    }
+
+    /// Asks the processor to load the pollers that the next few timers are for. With a million of
+    /// them, few are in its cache. This changes no result.
     #[inline]
     pub fn prefetch(&mut self) {
-        let (Some(clients), Some(provider)) = (&self.clients, &self.provider) else {
+        let (Some(workloads), Some(provider)) = (&self.workloads, &self.provider) else {
             return;
         };
-        let Hub {
-            agenda,
-            exchanges,
+        let Context {
+            timers,
+            in_flight,
             ledger,
             ..
-        } = &mut self.hub;
-        for (_, event) in agenda.poll_upcoming() {
-            let sender = match *event {
-                Event::Client(client::Timer::Poller(poller)) => Some(Sender::Poller(poller)),
-                Event::Provider(provider::Timer::Served(slot)) => exchanges
-                    .get(provider.prefetch(slot))
-                    .and_then(Exchange::sender),
+        } = &mut self.context;
+        for (_, timer) in timers.poll_upcoming() {
+            let poller = match *timer {
+                Timer::Workload(timer) => timer.poller(),
+                Timer::Provider(provider::Timer::Served(slot)) => {
+                    let request = in_flight.get(provider.prefetch(slot));
+                    match request.map(|request| request.requester) {
+                        Some(Requester::Client {
+                            sender: Sender::Poller(poller),
+                            ..
+                        }) => Some(poller),
+                        _ => None,
+                    }
+                }
                 _ => None,
             };
-            if let Some(Sender::Poller(poller)) = sender {
-                clients.prefetch(poller);
+            if let Some(poller) = poller {
+                workloads.prefetch(poller);
                 ledger.prefetch(poller);
             }
         }
@@ -163,125 +188,125 @@ impl<'a> World<'a> {
 
     #[inline]
     pub fn poll_message(&mut self) -> Option<Message> {
-        self.hub.outgoing.pop_front()
+        self.context.outgoing.pop_front()
     }
 
     /// A request has come, and its answer is to be sent under `request_id`.
-    #[inline(always)]
+    #[inline]
     pub fn handle_request(&mut self, now: Time, request_id: RequestId, request: Request) {
         self.advance(now);
-        if self.hub.has_delay() && matches!(request.call, Call::Webhook { .. }) {
-            self.hub.carry(Transit::Request(request_id, request));
+        if self.context.has_delay() && matches!(request.call, Call::Webhook { .. }) {
+            self.context.delay(Transit::Webhook(request_id, request));
         } else {
             self.receive(request_id, request);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn receive(&mut self, request_id: RequestId, request: Request) {
+        let context = &mut self.context;
         match (
-            request.call.endpoint(),
+            request.call.route(),
             &mut self.provider,
-            &mut self.clients,
+            &mut self.workloads,
         ) {
-            (Some(endpoint), Some(provider), clients) => {
-                if clients.is_none() {
-                    self.hub.ledger.request_sent(
-                        None,
-                        endpoint,
-                        &request.call,
-                        self.hub.sizes.format.request_bytes(&request),
-                    );
+            (Some(route), Some(provider), workloads) => {
+                // A real client does not tell the ledger what it sent, so it is counted as it arrives.
+                if workloads.is_none() {
+                    let bytes = context.sizes.format.request_bytes(&request);
+                    context
+                        .ledger
+                        .request_sent(None, route.endpoint, &request.call, bytes);
                 }
-                provider.handle_request(request_id, endpoint, request, &mut self.hub);
+                let at = context.now();
+                provider.handle_request(
+                    Received {
+                        request_id,
+                        route,
+                        at,
+                    },
+                    request,
+                    context,
+                );
             }
-            (None, _, Some(clients)) => clients.handle_request(request_id, request, &mut self.hub),
-            _ => self
-                .hub
-                .outgoing
-                .push_back(Message::Answer(request_id, Response::error(404))),
+            (None, _, Some(workloads)) => workloads.handle_request(request_id, request, context),
+            _ => {
+                let not_found = Message::Answer(request_id, Response::error(404));
+                context.outgoing.push_back(not_found);
+            }
         }
     }
 
     /// A request that this world sent has ended. One that had already timed out is ignored.
-    #[inline(always)]
+    #[inline]
     pub fn handle_outcome(&mut self, now: Time, request_id: RequestId, outcome: Outcome) {
         self.advance(now);
-        if self.hub.has_delay()
-            && self
-                .hub
-                .exchanges
-                .get(request_id)
-                .is_some_and(|exchange| exchange.direction() == Direction::ToProvider)
+        if self.context.has_delay()
+            && let Some(request) = self.context.in_flight.get(request_id)
+            && request.direction() == Direction::ToProvider
         {
-            self.hub.carry(Transit::Outcome(request_id, outcome));
+            self.context.delay(Transit::Outcome(request_id, outcome));
         } else {
             self.settle(request_id, outcome);
         }
     }
 
+    /// Tells whoever sent a request how it ended.
     #[inline]
     fn settle(&mut self, request_id: RequestId, mut outcome: Outcome) {
-        let Some(exchange) = self.hub.exchanges.close(request_id) else {
+        let context = &mut self.context;
+        let Some(request) = context.in_flight.remove(request_id) else {
             return;
         };
-        // An answer on the stroke of the deadline is late, whichever timer happens to run first.
-        if self.now() >= self.hub.exchanges.deadline(&exchange) {
+        // An answer exactly at the deadline is late, whichever timer happens to run first.
+        if context.now() >= context.in_flight.deadline(&request) {
             outcome = Outcome::TimedOut;
         }
-        match (exchange.origin, &mut self.clients, &mut self.provider) {
-            (
-                Origin::Client {
-                    sender,
+        let outcome = &outcome;
+        match request.requester {
+            Requester::Client {
+                sender,
+                endpoint,
+                number,
+            } => {
+                let bytes = match outcome.response() {
+                    Some(response) => context.sizes.of_response(response),
+                    None => 0,
+                };
+                context
+                    .ledger
+                    .request_ended(Some(sender), endpoint, request.sent, outcome, bytes);
+                let reply = Reply {
+                    outcome,
                     endpoint,
                     number,
-                },
-                Some(clients),
-                _,
-            ) => {
-                let bytes = if let Outcome::Answer(response) = &outcome {
-                    self.hub.sizes.of_response(response)
-                } else {
-                    0
                 };
-                self.hub.ledger.request_ended(
-                    Some(sender),
-                    endpoint,
-                    exchange.sent,
-                    &outcome,
-                    bytes,
-                );
-                clients.handle_reply(
-                    sender,
-                    &Reply {
-                        outcome: &outcome,
-                        endpoint,
-                        number,
-                    },
-                    &mut self.hub,
-                );
+                present(&mut self.workloads).handle_reply(sender, &reply, context);
             }
-            (Origin::Webhook(delivery), _, Some(provider)) => {
-                provider.handle_outcome(delivery, &outcome, &mut self.hub)
+            Requester::Provider(delivery) => {
+                present(&mut self.provider).handle_outcome(delivery, outcome, context)
             }
-            _ => unreachable!("only a side that is present sends requests"),
         }
     }
 
     #[cold]
-    fn sweep(&mut self, direction: Direction) {
-        let (expiring, next) = self.hub.exchanges.sweep(direction, self.now());
-        expiring
-            .into_iter()
-            .for_each(|(at, request_id)| self.hub.agenda.insert(at, Event::Timeout(request_id)));
-        next.into_iter()
-            .for_each(|at| self.hub.agenda.insert(at, Event::Sweep(direction)));
+    fn scan_for_timeouts(&mut self, direction: Direction) {
+        let context = &mut self.context;
+        let (expiring, next_scan) = context.in_flight.scan(direction, context.now());
+        for (at, request_id) in expiring {
+            context.timers.insert(at, Timer::Timeout(request_id));
+        }
+        if let Some(at) = next_scan {
+            context.timers.insert(at, Timer::Scan(direction));
+        }
     }
 
     #[inline(never)]
-    fn expire(&mut self, request_id: RequestId) {
-        if self.hub.exchanges.get(request_id).is_some() {
-            self.hub.outgoing.push_back(Message::Abandon(request_id));
+    fn time_out(&mut self, request_id: RequestId) {
+        if self.context.in_flight.get(request_id).is_some() {
+            self.context
+                .outgoing
+                .push_back(Message::Abandon(request_id));
             self.settle(request_id, Outcome::TimedOut);
         }
     }
@@ -289,103 +314,105 @@ impl<'a> World<'a> {
     /// Whether time is up, or arrivals are over and nothing is left. A provider alone never finishes.
     #[inline]
     pub fn is_finished(&self) -> bool {
-        let is_idle = |clients: &Clients<'_>| {
-            clients.is_idle()
-                && self.provider.as_ref().is_none_or(Provider::is_idle)
-                && self.hub.in_transit.is_empty()
-                && self.hub.outgoing.is_empty()
-        };
-        self.is_out_of_time || self.clients.as_ref().is_some_and(is_idle)
+        if self.is_out_of_time {
+            return true;
+        }
+        self.workloads.as_ref().is_some_and(Workloads::is_idle)
+            && self.provider.as_ref().is_none_or(Provider::is_idle)
+            && self.context.in_transit.is_empty()
+            && self.context.outgoing.is_empty()
     }
 
-    /// Reports progress, and stops a runaway. Call it every so often.
+    /// Reports progress and decisions, and stops a run that has got out of hand.
     pub fn check(&mut self) -> Result<(), EngineError> {
-        let share = self.now().as_secs_f64() / self.scenario.duration.as_secs_f64().max(1.0);
-        self.report_progress((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
-        let Some(clients) = &self.clients else {
-            return Ok(());
-        };
-        let loads = clients
-            .load()
-            .into_iter()
-            .chain(self.provider.iter().flat_map(Provider::load));
-        let cause = if let Some((_, what)) = loads
-            .into_iter()
-            .find(|(load, _)| *load > MAX_CLIENTS as usize)
-        {
-            format!("over {MAX_CLIENTS} {what}")
-        } else if let Some(cause) = clients.runaway() {
-            cause.to_owned()
-        } else if self.events > self.scenario.max_events {
-            format!(
-                "it needs more than `max_events`, which is {}; shorten it, lengthen its waits or raise that",
-                self.scenario.max_events
-            )
-        } else {
-            return Ok(());
-        };
-        Err(EngineError::Runaway(format!(
-            "the run was stopped at {:.3} s: {cause}",
-            self.now().as_secs_f64()
-        )))
-    }
-
-    fn report_progress(&mut self, progress: u64) {
-        self.control.advance(progress.saturating_sub(self.progress));
-        self.progress = self.progress.max(progress);
-    }
-
-    pub fn measure(&mut self, now: Time) -> Measurement {
-        self.advance(now);
-        let sending = self.provider.iter().flat_map(Provider::events_under_way);
-        let receiving = self.clients.iter().flat_map(Clients::events_under_way);
-        let limits = self
-            .provider
-            .as_ref()
-            .map(Provider::limit_uses)
-            .unwrap_or_default();
-        Measurement {
-            limits,
-            ..self.hub.ledger.measure(sending.chain(receiving))
+        let now = self.now().as_secs_f64();
+        let share = now / self.scenario.duration.as_secs_f64().max(1.0);
+        self.report((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
+        match self.runaway() {
+            Some(cause) => Err(EngineError::Runaway(format!(
+                "the run was stopped at {now:.3} s: {cause}"
+            ))),
+            None => Ok(()),
         }
     }
 
-    pub(super) fn ledger(&self) -> &Ledger<'a> {
-        &self.hub.ledger
+    fn runaway(&self) -> Option<String> {
+        // A provider alone bounds its memory by forgetting, and is never stopped.
+        let workloads = self.workloads.as_ref()?;
+        let max_events = self.scenario.max_events;
+        if let Some(cause) = workloads
+            .runaway()
+            .or_else(|| self.provider.as_ref()?.runaway())
+        {
+            Some(cause)
+        } else if self.events > max_events {
+            Some(format!(
+                "it needs more than `max_events`, which is {max_events}; shorten it, lengthen its waits or raise that"
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn report(&mut self, progress: u64) {
+        self.control.advance(progress.saturating_sub(self.progress));
+        self.progress = self.progress.max(progress);
+        if let Some(log) = &mut self.decision_log {
+            for decision in self.context.ledger.take_decisions() {
+                log(&decision);
+            }
+        }
+    }
+
+    /// The figures so far.
+    pub fn measure(&mut self, now: Time) -> Measurement {
+        self.advance(now);
+        let sending = self.provider.iter().flat_map(Provider::events_under_way);
+        let receiving = self.workloads.iter().flat_map(Workloads::events_under_way);
+        let mut measurement = self.context.ledger.measure(sending.chain(receiving));
+        if let Some(provider) = &self.provider {
+            measurement.limits = provider.limit_uses();
+        }
+        measurement
+    }
+
+    pub(super) fn ledger(&self) -> &Ledger {
+        &self.context.ledger
     }
 
     /// Adds records to the ingest queue, apart from the scenario's arrivals.
     pub(super) fn offer_records(&mut self, records: u64) {
-        if let Some(clients) = &mut self.clients {
-            clients.offer_records(records, &mut self.hub);
-        }
+        present(&mut self.workloads).offer_records(records, &mut self.context);
     }
 
     /// A run of clients that has not finished is marked as interrupted.
     pub fn finish(mut self, now: Time) -> Measurement {
-        self.report_progress(Control::STEPS_PER_RUN);
-        let interrupted = self.clients.is_some() && !self.is_finished();
-        let mut measurement = Measurement {
-            interrupted,
-            ..self.measure(now)
-        };
-        if !self.hub.has_delay() && !self.scenario.network.delay.is_zero() {
-            measurement.cautions.push(
-                "`network.delay` was not added, since the real network stood in for it.".into(),
-            );
+        self.report(Control::STEPS_PER_RUN);
+        let interrupted = self.workloads.is_some() && !self.is_finished();
+        let mut measurement = self.measure(now);
+        measurement.interrupted = interrupted;
+        if !self.context.has_delay() && !self.scenario.network.delay.is_zero() {
+            let caution = "`network.delay` was not added, since the real network stood in for it.";
+            measurement.cautions.push(caution.into());
         }
         measurement
     }
 
     pub fn job_published_at(&self, job: JobId) -> Option<Time> {
-        self.hub.ledger.job_published_at(job)
+        self.context.ledger.job_published_at(job)
     }
 
     /// The id is about to stand for another record.
     pub fn forget_record(&mut self, record: RecordId) {
-        self.provider
-            .iter_mut()
-            .for_each(|provider| provider.forget_record(record));
-        self.hub.ledger.forget_record(record);
+        if let Some(provider) = &mut self.provider {
+            provider.forget_record(record);
+        }
+        self.context.ledger.forget_record(record);
     }
+}
+
+#[inline]
+fn present<T>(side: &mut Option<T>) -> &mut T {
+    side.as_mut()
+        .expect("only a side that is present sets timers and sends requests")
 }

@@ -43,7 +43,7 @@ impl Aftermath {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn observe(&mut self, sent: Time, outcome: &Outcome) {
         if !(self.from..self.until).contains(&sent) {
             return;
@@ -61,23 +61,32 @@ impl Aftermath {
 
     /// `None` if no fault ended.
     pub fn lasted(&self) -> Option<Value> {
-        let (mut lasted, mut good) = (Duration::ZERO, 0);
-        for (index, bin) in (1..).zip(&self.bins).filter(|(_, bin)| bin.ended > 0) {
-            (lasted, good) = if 2 * bin.overloaded > bin.ended {
-                (self.width * index, 0)
-            } else {
-                (lasted, good + 1)
-            };
-            if good == Self::BINS_TO_RECOVER {
+        if self.from == Time::NEVER {
+            return None;
+        }
+        let mut lasted = Duration::ZERO;
+        let mut good_bins = 0;
+        for (index, bin) in (1..).zip(&self.bins) {
+            if 2 * bin.overloaded > bin.ended {
+                lasted = self.width * index;
+                good_bins = 0;
+            } else if bin.ended > 0 {
+                good_bins += 1;
+            }
+            if good_bins == Self::BINS_TO_RECOVER {
                 break;
             }
         }
-        let went_on_to_the_end =
+        let requests_went_on_to_the_end =
             self.from + self.width * (self.bins.len() + Self::BINS_TO_RECOVER) as u64 >= self.until;
-        (self.from < Time::NEVER).then(|| match lasted.is_zero() {
-            false if self.has_endless_fault => Value::UNKNOWN,
-            false if good < Self::BINS_TO_RECOVER && went_on_to_the_end => Value::NEVER,
-            _ => lasted.as_secs_f64().into(),
+        Some(if lasted.is_zero() {
+            Value::from(0.0)
+        } else if self.has_endless_fault {
+            Value::UNKNOWN
+        } else if good_bins < Self::BINS_TO_RECOVER && requests_went_on_to_the_end {
+            Value::NEVER
+        } else {
+            lasted.as_secs_f64().into()
         })
     }
 }

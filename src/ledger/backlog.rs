@@ -41,9 +41,9 @@ struct OpenPeak {
 }
 
 #[derive(Debug)]
-pub(super) struct BacklogWatch<'a> {
+pub(super) struct BacklogWatch {
     backlog: Backlog,
-    pub usual: UsualLevel<'a>,
+    pub usual: UsualLevel,
     /// When each fault that has not ended is in force, the earliest last.
     faults: Vec<Range<Time>>,
     /// The end of `duration`.
@@ -64,8 +64,8 @@ pub(super) struct BacklogWatch<'a> {
     closed: Vec<Peak>,
 }
 
-impl<'a> BacklogWatch<'a> {
-    pub fn new(backlog: Backlog, scenario: &'a Scenario) -> Self {
+impl BacklogWatch {
+    pub fn new(backlog: Backlog, scenario: &Scenario) -> Self {
         let mut faults = Vec::new();
         for fault in scenario.faults.values() {
             if backlog

@@ -4,7 +4,7 @@ use super::backlog::BacklogWatch;
 use super::traffic::BusiestSecond;
 use super::{Ledger, Measurement, Sides};
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Histogram, Metric, Part};
+use crate::metrics::{Column, Histogram, Metric, Part, Timing};
 use crate::protocol::{Endpoint, Event, IdSet, ShipmentStatus};
 use crate::scenario::Scenario;
 
@@ -15,7 +15,7 @@ struct Shipment {
 }
 
 #[derive(Debug, Default)]
-struct Counts {
+struct EventCounts {
     deliveries: u64,
     redeliveries: u64,
     abandoned: u64,
@@ -29,9 +29,9 @@ struct Counts {
 }
 
 #[derive(Debug)]
-pub(super) struct Events<'a> {
-    pub backlog: BacklogWatch<'a>,
-    counts: Counts,
+pub(super) struct Events {
+    pub backlog: BacklogWatch,
+    counts: EventCounts,
     busiest: BusiestSecond,
     busiest_redelivery: BusiestSecond,
     shipments: Vec<Shipment>,
@@ -40,15 +40,15 @@ pub(super) struct Events<'a> {
     lag: Histogram,
 }
 
-impl<'a> Events<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
+impl Events {
+    pub fn new(scenario: &Scenario) -> Self {
         let shipments = scenario
             .shipment_events()
             .and_then(|(webhooks, _)| webhooks.shipments)
             .unwrap_or(0);
         Self {
             backlog: BacklogWatch::new(Backlog::Events, scenario),
-            counts: Counts::default(),
+            counts: EventCounts::default(),
             busiest: BusiestSecond::default(),
             busiest_redelivery: BusiestSecond::default(),
             shipments: vec![Shipment::default(); shipments as usize],
@@ -59,7 +59,7 @@ impl<'a> Events<'a> {
     }
 }
 
-impl Ledger<'_> {
+impl Ledger {
     pub fn event_published(&mut self, event: &Event) {
         self.events.counts.published += 1;
         self.events.shipments[event.shipment as usize].published = Some(event.status);
@@ -131,12 +131,13 @@ impl Ledger<'_> {
         if self.scenario.webhooks.is_none() || !self.sides.has_provider() {
             return;
         }
-        let (events, counts, measures) =
-            (&self.events, &self.events.counts, &mut measurement.measures);
+        let events = &self.events;
+        let counts = &events.counts;
+        let measures = &mut measurement.measures;
         measures.set(Metric::Deliveries, counts.deliveries);
         measures.set(Metric::Redeliveries, counts.redeliveries);
-        measures.set(Metric::PeakDeliveries, events.busiest.most);
-        measures.set(Metric::PeakRedeliveries, events.busiest_redelivery.most);
+        measures.set(Metric::PeakDeliveries, events.busiest.max);
+        measures.set(Metric::PeakRedeliveries, events.busiest_redelivery.max);
         measures.set(Metric::DeliveriesAbandoned, counts.abandoned);
         measures.set(
             Metric::FalseAcks,
@@ -146,39 +147,29 @@ impl Ledger<'_> {
             return;
         }
         measures.set(Metric::EventsPublished, counts.published);
-        let (lost, mut counted) = (counts.published - counts.applied, IdSet::default());
-        let values = [
+        let lost = counts.published - counts.applied;
+        // An event can be under way twice, as when it was duplicated.
+        let mut counted = IdSet::default();
+        let pending = under_way.filter(|id| !events.applied.contains(*id) && counted.insert(*id));
+        let shipments = events.shipments.iter();
+        let wrong = shipments.filter(|shipment| shipment.published != shipment.stored);
+        let reconciliations = self.traffic.requests_to(Endpoint::Shipments);
+        for (metric, count) in [
             (Metric::EventsApplied, counts.applied),
             (Metric::EventsLost, lost),
-            (
-                Metric::EventsPending,
-                under_way
-                    .filter(|id| !events.applied.contains(*id) && counted.insert(*id))
-                    .count() as u64,
-            ),
+            (Metric::EventsPending, pending.count() as u64),
             (Metric::EventsWronglyMerged, counts.merged),
             (Metric::EventsAppliedTwice, counts.applied_twice),
             (Metric::EventsReconciled, counts.reconciled),
-            (
-                Metric::WrongFinalStates,
-                events
-                    .shipments
-                    .iter()
-                    .filter(|shipment| shipment.published != shipment.stored)
-                    .count() as u64,
-            ),
+            (Metric::WrongFinalStates, wrong.count() as u64),
             (Metric::DownstreamWrites, counts.writes),
-            (
-                Metric::ReconciliationRequests,
-                self.traffic.requests_to(Endpoint::Shipments),
-            ),
-        ];
-        values.into_iter().for_each(|(metric, count)| {
-            measures.set(metric, self.sides.has_clients().then_some(count))
-        });
+            (Metric::ReconciliationRequests, reconciliations),
+        ] {
+            measures.set(metric, self.sides.has_clients().then_some(count));
+        }
         let mut lag = events.lag.clone();
         lag.record_never(if self.sides == Sides::Both { lost } else { 0 });
-        lag.report(Part::Whole, Metric::ProcessingLagMean, measures);
+        lag.report(Part::Whole, Timing::ProcessingLag, measures);
         measurement.processing_lag = lag.quantiles();
     }
 }

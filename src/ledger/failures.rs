@@ -3,35 +3,50 @@
 use std::collections::BTreeMap;
 
 use super::aftermath::Aftermath;
-use super::{Decision, DecisionLog, Ledger, Reason};
+use super::{Decision, Ledger, Reason};
 use crate::metrics::{Column, Measures, Metric, Value};
 use crate::scenario::{Class, Scenario};
 use crate::time::{Duration, Time};
 
-const CLASSES: usize = Class::Review as usize + 1;
+const CLASS_METRICS: [(Class, Metric); 7] = [
+    (Class::Throttled, Metric::FailuresThrottled),
+    (Class::Transient, Metric::FailuresTransient),
+    (Class::Permanent, Metric::FailuresPermanent),
+    (Class::Authentication, Metric::FailuresAuthentication),
+    (Class::Quota, Metric::FailuresQuota),
+    (Class::Indeterminate, Metric::FailuresIndeterminate),
+    (Class::Review, Metric::FailuresReview),
+];
 
-pub(super) struct Failures<'a> {
-    pub aftermath: Aftermath,
-    by_class: [u64; CLASSES],
-    breaker_opens: u64,
-    /// For each cause: the length of its pauses, and when the last one ends.
-    pauses: BTreeMap<Reason, (Duration, Time)>,
-    log: Option<DecisionLog<'a>>,
+/// The pauses that had one cause.
+#[derive(Default)]
+struct Pauses {
+    total: Duration,
+    last_ends: Time,
 }
 
-impl<'a> Failures<'a> {
-    pub fn new(scenario: &Scenario, log: Option<DecisionLog<'a>>) -> Self {
+pub(super) struct Failures {
+    pub aftermath: Aftermath,
+    by_class: [u64; CLASS_METRICS.len()],
+    breaker_opens: u64,
+    pauses: BTreeMap<Reason, Pauses>,
+    /// The decisions that nobody has taken yet, or `None` if nobody wants them.
+    decisions: Option<Vec<Decision>>,
+}
+
+impl Failures {
+    pub fn new(scenario: &Scenario, keeps_decisions: bool) -> Self {
         Self {
             aftermath: Aftermath::new(scenario),
-            by_class: [0; CLASSES],
+            by_class: Default::default(),
             breaker_opens: 0,
             pauses: BTreeMap::new(),
-            log,
+            decisions: keeps_decisions.then(Vec::new),
         }
     }
 }
 
-impl Ledger<'_> {
+impl Ledger {
     pub fn request_failed(&mut self, class: Class) {
         self.failures.by_class[class as usize] += 1;
         self.series.count(
@@ -41,17 +56,27 @@ impl Ledger<'_> {
     }
 
     #[inline]
-    pub fn decided(&mut self, decision: &Decision) {
-        if let Some(log) = &mut self.failures.log {
-            log(decision);
+    pub fn decided(&mut self, decision: Decision) {
+        if let Some(decisions) = &mut self.failures.decisions {
+            decisions.push(decision);
         }
+    }
+
+    /// The decisions made since the last call.
+    pub fn take_decisions(&mut self) -> Vec<Decision> {
+        self.failures
+            .decisions
+            .as_mut()
+            .map(std::mem::take)
+            .unwrap_or_default()
     }
 
     pub fn dispatch_paused(&mut self, reason: Reason, until: Time) {
         self.failures.breaker_opens += u64::from(reason == Reason::BreakerOpen);
-        let (length, ends) = self.failures.pauses.entry(reason).or_default();
-        *length += until - self.now.max(*ends);
-        *ends = until.max(*ends);
+        let pauses = self.failures.pauses.entry(reason).or_default();
+        // Pauses that overlap count once.
+        pauses.total += until - self.now.max(pauses.last_ends);
+        pauses.last_ends = until.max(pauses.last_ends);
     }
 
     pub fn has_failures(&self) -> bool {
@@ -59,11 +84,12 @@ impl Ledger<'_> {
         self.failures.by_class.iter().sum::<u64>() > permanent
     }
 
+    /// How long dispatch has stood still so far, by cause.
     pub(super) fn pauses(&self) -> BTreeMap<Reason, Duration> {
         self.failures
             .pauses
             .iter()
-            .map(|(reason, (length, ends))| (*reason, *length - (*ends - self.now)))
+            .map(|(reason, pauses)| (*reason, pauses.total - (pauses.last_ends - self.now)))
             .collect()
     }
 
@@ -71,11 +97,9 @@ impl Ledger<'_> {
         if !self.sides.has_clients() {
             return;
         }
-        let metrics = &Metric::ALL[Metric::FailuresThrottled as usize..];
-        metrics
-            .iter()
-            .zip(self.failures.by_class)
-            .for_each(|(metric, count)| measures.set(*metric, count));
+        for (class, metric) in CLASS_METRICS {
+            measures.set(metric, self.failures.by_class[class as usize]);
+        }
         let indeterminate = self.failures.by_class[Class::Indeterminate as usize];
         measures.set(
             Metric::IndeterminateRatio,
@@ -85,10 +109,13 @@ impl Ledger<'_> {
             measures.set(Metric::BreakerOpens, self.failures.breaker_opens);
         }
         if let Some(lasted) = self.failures.aftermath.lasted() {
-            measures.set(
-                Metric::OverloadAfterFault,
-                lasted.0.filter(|_| self.sides.has_provider()),
-            );
+            // Only the synthetic provider has the scenario's faults.
+            let lasted = if self.sides.has_provider() {
+                lasted
+            } else {
+                Value::UNKNOWN
+            };
+            measures.set(Metric::OverloadAfterFault, lasted);
         }
     }
 }

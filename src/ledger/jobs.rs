@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Reason, Sides};
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
+use crate::metrics::{Column, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{ClientId, IdSet, JobId, JobState, JobView, Slots};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
@@ -39,11 +39,15 @@ pub(super) struct Tenant {
     lag_seconds: f64,
 }
 
+/// The pollers of one group, or of all.
 #[derive(Clone, Debug, Default)]
-struct Fleet {
+struct PollerCounts {
     started: u64,
-    /// Completed, partial, failed, cancelled and interrupted, as in the catalogue.
-    ended: [u64; 5],
+    completed: u64,
+    partial: u64,
+    failed: u64,
+    cancelled: u64,
+    interrupted: u64,
     duplicated: u64,
     lag: Histogram,
     turnaround: Histogram,
@@ -52,14 +56,14 @@ struct Fleet {
 }
 
 #[derive(Debug)]
-pub(super) struct Jobs<'a> {
+pub(super) struct Jobs {
     pub pollers: Slots<PollerFacts>,
     pub tenants: Vec<Tenant>,
     pub interruptions: BTreeMap<Reason, u64>,
-    pub backlog: BacklogWatch<'a>,
+    pub backlog: BacklogWatch,
     /// Pollers that have yet to learn of a job of theirs.
-    pub creations: BacklogWatch<'a>,
-    fleets: Vec<Fleet>,
+    pub creations: BacklogWatch,
+    groups: Vec<PollerCounts>,
     published_at: Slots<Time>,
     references_with_a_job: IdSet,
     duplicated: u64,
@@ -69,15 +73,15 @@ pub(super) struct Jobs<'a> {
     waiting: u64,
 }
 
-impl<'a> Jobs<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
+impl Jobs {
+    pub fn new(scenario: &Scenario) -> Self {
         Self {
             pollers: Slots::default(),
             tenants: Vec::new(),
             interruptions: BTreeMap::new(),
             backlog: BacklogWatch::new(Backlog::Jobs, scenario),
             creations: BacklogWatch::new(Backlog::Creations, scenario),
-            fleets: vec![Fleet::default(); scenario.fleets().len()],
+            groups: vec![PollerCounts::default(); scenario.fleets().len()],
             published_at: Slots::default(),
             references_with_a_job: IdSet::default(),
             duplicated: 0,
@@ -87,17 +91,16 @@ impl<'a> Jobs<'a> {
         }
     }
 
-    /// `None` is never.
+    /// Counts a poller's detection lag, once. `None` means that it never saw its job end.
     fn settle_lag(&mut self, poller: ClientId, lag: Option<Duration>) {
-        let Some(facts) = self
-            .pollers
-            .get_mut(poller.0)
-            .filter(|facts| !facts.settled)
-        else {
+        let Some(facts) = self.pollers.get_mut(poller.0) else {
             return;
         };
+        if facts.settled {
+            return;
+        }
         facts.settled = true;
-        let histogram = &mut self.fleets[usize::from(facts.group)].lag;
+        let histogram = &mut self.groups[usize::from(facts.group)].lag;
         match lag {
             Some(lag) => histogram.record(lag),
             None => histogram.record_never(1),
@@ -109,16 +112,19 @@ impl<'a> Jobs<'a> {
     }
 }
 
-impl Ledger<'_> {
+impl Ledger {
     pub fn poller_started(&mut self, poller: ClientId, group: u8, tenant: Option<u32>) {
-        self.jobs.fleets[usize::from(group)].started += 1;
-        if let Some(tenant) = tenant.filter(|tenant| *tenant as usize >= self.jobs.tenants.len()) {
+        self.jobs.groups[usize::from(group)].started += 1;
+        if let Some(tenant) = tenant
+            && tenant as usize >= self.jobs.tenants.len()
+        {
             self.jobs
                 .tenants
                 .resize(tenant as usize + 1, Tenant::default());
         }
         if let Some(facts) = self.jobs.pollers.claim(poller.0, drop) {
-            (facts.group, facts.tenant) = (group, tenant.unwrap_or(u32::MAX));
+            facts.group = group;
+            facts.tenant = tenant.unwrap_or(u32::MAX);
         }
         self.creations_waiting(self.jobs.creations.level() + 1);
     }
@@ -158,9 +164,9 @@ impl Ledger<'_> {
             facts.settled = true;
             return;
         }
-        let fleet = &mut self.jobs.fleets[usize::from(facts.group)];
-        fleet.turnaround.record(self.now - started);
-        fleet.turned_around += 1;
+        let counts = &mut self.jobs.groups[usize::from(facts.group)];
+        counts.turnaround.record(self.now - started);
+        counts.turned_around += 1;
         if self.sides.has_provider() {
             self.jobs.settle_lag(
                 poller,
@@ -176,25 +182,24 @@ impl Ledger<'_> {
     }
 
     pub fn poller_ended(&mut self, poller: ClientId, started: Time, end: PollerEnd) {
-        let position = match end {
-            PollerEnd::Saw(JobState::Completed) => 0,
-            PollerEnd::Saw(JobState::Partial) => 1,
-            PollerEnd::Saw(JobState::Failed) => 2,
-            PollerEnd::Saw(_) => 3,
-            PollerEnd::Interrupted(reason) => {
-                *self.jobs.interruptions.entry(reason).or_default() += 1;
-                self.jobs.settle_lag(poller, None);
-                4
-            }
-        };
+        if let PollerEnd::Interrupted(reason) = end {
+            *self.jobs.interruptions.entry(reason).or_default() += 1;
+            self.jobs.settle_lag(poller, None);
+        }
         let Some(facts) = self.jobs.pollers.get_mut(poller.0) else {
             return;
         };
         facts.settled = true;
-        let fleet = &mut self.jobs.fleets[usize::from(facts.group)];
-        fleet.ended[position] += 1;
-        if end == PollerEnd::Saw(JobState::Cancelled) {
-            fleet.turned_around += 1;
+        let counts = &mut self.jobs.groups[usize::from(facts.group)];
+        match end {
+            PollerEnd::Saw(JobState::Completed) => counts.completed += 1,
+            PollerEnd::Saw(JobState::Partial) => counts.partial += 1,
+            PollerEnd::Saw(JobState::Failed) => counts.failed += 1,
+            PollerEnd::Saw(_) => {
+                counts.cancelled += 1;
+                counts.turned_around += 1;
+            }
+            PollerEnd::Interrupted(_) => counts.interrupted += 1,
         }
         if !facts.has_job {
             self.jobs.creations.give_up(started);
@@ -206,9 +211,9 @@ impl Ledger<'_> {
     pub fn job_created(&mut self, reference: ClientId, group: Option<u8>) {
         if !self.jobs.references_with_a_job.insert(reference.0.serial) {
             self.jobs.duplicated += 1;
-            group
-                .into_iter()
-                .for_each(|group| self.jobs.fleets[usize::from(group)].duplicated += 1);
+            if let Some(group) = group {
+                self.jobs.groups[usize::from(group)].duplicated += 1;
+            }
         }
     }
 
@@ -244,100 +249,104 @@ impl Ledger<'_> {
         if self.sides.has_provider() && self.scenario.provider.jobs.workers.is_some() {
             let mut wait = self.jobs.wait.clone();
             wait.record_never(self.jobs.waiting);
-            wait.report(Part::Whole, Metric::JobWaitMean, measures);
+            wait.report(Part::Whole, Timing::JobWait, measures);
         }
         if self.sides == Sides::Provider {
-            return measures.set(Metric::JobsDuplicated, self.jobs.duplicated);
+            measures.set(Metric::JobsDuplicated, self.jobs.duplicated);
+            return;
         }
         let Some(polling) = &self.scenario.polling else {
             return;
         };
-        let (mut fleets, mut tenants) = (self.jobs.fleets.clone(), self.jobs.tenants.clone());
-        for unseen in self
-            .jobs
-            .pollers
-            .values()
-            .filter(|facts| facts.published && !facts.settled)
-        {
-            fleets[usize::from(unseen.group)].lag.record_never(1);
-            if let Some(tenant) = tenants.get_mut(unseen.tenant as usize) {
-                (tenant.lags, tenant.lag_seconds) = (tenant.lags + 1, f64::INFINITY);
+        let mut groups = self.jobs.groups.clone();
+        let mut tenants = self.jobs.tenants.clone();
+        // A job that has ended and that its poller has not seen would otherwise drop out of the lag.
+        for facts in self.jobs.pollers.values() {
+            if facts.published && !facts.settled {
+                groups[usize::from(facts.group)].lag.record_never(1);
+                if let Some(tenant) = tenants.get_mut(facts.tenant as usize) {
+                    tenant.lags += 1;
+                    tenant.lag_seconds = f64::INFINITY;
+                }
             }
         }
-        let mut whole = Fleet {
+        let mut whole = PollerCounts {
             duplicated: self.jobs.duplicated,
-            ..Fleet::default()
+            ..PollerCounts::default()
         };
-        for fleet in &mut fleets {
+        for counts in &mut groups {
             if self.jobs.lag_unknown {
-                fleet.lag = Histogram::default();
+                counts.lag = Histogram::default();
             }
-            whole.started += fleet.started;
-            whole.ended = std::array::from_fn(|end| whole.ended[end] + fleet.ended[end]);
-            whole.lag.add(&fleet.lag);
-            fleet
+            whole.started += counts.started;
+            whole.completed += counts.completed;
+            whole.partial += counts.partial;
+            whole.failed += counts.failed;
+            whole.cancelled += counts.cancelled;
+            whole.interrupted += counts.interrupted;
+
+            whole.lag.add(&counts.lag);
+            counts
                 .turnaround
-                .record_never(fleet.started - fleet.turned_around);
-            whole.turnaround.add(&fleet.turnaround);
+                .record_never(counts.started - counts.turned_around);
+            whole.turnaround.add(&counts.turnaround);
         }
-        self.report_fleet(Part::Whole, &whole, measures);
+        self.report_pollers(Part::Whole, &whole, measures);
         measurement.detection_lag = whole.lag.quantiles();
-        for (name, fleet) in polling.groups.keys().zip(&fleets) {
-            self.report_fleet(Part::Group(name), fleet, measures);
+        for (name, counts) in polling.groups.keys().zip(&groups) {
+            self.report_pollers(Part::Group(name), counts, measures);
             measurement
                 .group_lags
-                .push((name.clone(), fleet.lag.quantiles()));
+                .push((name.clone(), counts.lag.quantiles()));
         }
         self.report_tenants(&tenants, measures);
     }
 
-    fn report_fleet(&self, part: Part<'_>, fleet: &Fleet, measures: &mut Measures) {
-        let unfinished = fleet.started - fleet.ended.iter().sum::<u64>();
-        let counts = [fleet.started]
-            .into_iter()
-            .chain(fleet.ended)
-            .chain([unfinished]);
-        Metric::ALL[Metric::JobsStarted as usize..]
-            .iter()
-            .zip(counts)
-            .for_each(|(metric, count)| measures.set_for(part, *metric, count));
+    fn report_pollers(&self, part: Part<'_>, counts: &PollerCounts, measures: &mut Measures) {
+        let mut unfinished = counts.started;
+        for (metric, count) in [
+            (Metric::JobsCompleted, counts.completed),
+            (Metric::JobsPartial, counts.partial),
+            (Metric::JobsFailed, counts.failed),
+            (Metric::JobsCancelled, counts.cancelled),
+            (Metric::JobsInterrupted, counts.interrupted),
+        ] {
+            measures.set_for(part, metric, count);
+            unfinished -= count;
+        }
+        measures.set_for(part, Metric::JobsStarted, counts.started);
+        measures.set_for(part, Metric::JobsUnfinished, unfinished);
         measures.set_for(
             part,
             Metric::JobsDuplicated,
-            self.sides.has_provider().then_some(fleet.duplicated),
+            self.sides.has_provider().then_some(counts.duplicated),
         );
-        fleet.lag.report(part, Metric::DetectionLagMean, measures);
-        fleet
-            .turnaround
-            .report(part, Metric::TurnaroundMean, measures);
+        counts.lag.report(part, Timing::DetectionLag, measures);
+        counts.turnaround.report(part, Timing::Turnaround, measures);
     }
 
     fn report_tenants(&self, tenants: &[Tenant], measures: &mut Measures) {
         if tenants.is_empty() {
             return;
         }
-        let refused = || {
-            tenants
-                .iter()
-                .filter_map(|tenant| Value::ratio(tenant.refused, tenant.requests).0)
-        };
-        let (count, sum, squares) = refused()
-            .map(|ratio| 1.0 - ratio)
-            .fold((0.0, 0.0, 0.0), |(count, sum, squares), served| {
-                (count + 1.0, sum + served, squares + served * served)
-            });
-        measures.set(
-            Metric::TenantFairness,
-            (squares > 0.0).then(|| sum * sum / (count * squares)),
-        );
-        measures.set(Metric::TenantRefusedRatioMax, refused().reduce(f64::max));
-        let lags = tenants
-            .iter()
-            .filter(|tenant| tenant.lags > 0)
-            .map(|tenant| tenant.lag_seconds / tenant.lags as f64);
-        measures.set(
-            Metric::TenantLagMeanMax,
-            lags.reduce(f64::max).filter(|_| !self.jobs.lag_unknown),
-        );
+        let mut refused = Vec::new();
+        let mut lags = Vec::new();
+        for tenant in tenants {
+            if tenant.requests > 0 {
+                refused.push(tenant.refused as f64 / tenant.requests as f64);
+            }
+            if tenant.lags > 0 && !self.jobs.lag_unknown {
+                lags.push(tenant.lag_seconds / tenant.lags as f64);
+            }
+        }
+        // Jain's index of the shares that were served is (Σx)² / (n Σx²).
+        let served = refused.iter().map(|ratio| 1.0 - ratio);
+        let sum: f64 = served.clone().sum();
+        let squares: f64 = served.map(|share| share * share).sum();
+        let fairness = (squares > 0.0).then(|| sum * sum / (refused.len() as f64 * squares));
+        let highest = |values: Vec<f64>| values.into_iter().reduce(f64::max);
+        measures.set(Metric::TenantFairness, fairness);
+        measures.set(Metric::TenantRefusedRatioMax, highest(refused));
+        measures.set(Metric::TenantLagMeanMax, highest(lags));
     }
 }

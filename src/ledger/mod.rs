@@ -47,37 +47,39 @@ impl Sides {
     }
 }
 
-pub struct Ledger<'a> {
-    scenario: &'a Scenario,
+/// Call [`Self::advance`] as time passes, tell it what happens, and ask [`Self::measure`] for the figures.
+pub struct Ledger {
+    scenario: Scenario,
     seed: Seed,
     sides: Sides,
     calendar: Calendar,
+    /// The time that it stamps observations with. It follows the world's clock.
     now: Time,
     series: Series,
     traffic: traffic::Traffic,
-    failures: failures::Failures<'a>,
-    jobs: jobs::Jobs<'a>,
-    records: records::Records<'a>,
-    events: events::Events<'a>,
+    failures: failures::Failures,
+    jobs: jobs::Jobs,
+    records: records::Records,
+    events: events::Events,
 }
 
-impl<'a> Ledger<'a> {
+impl Ledger {
     pub fn new(
-        scenario: &'a Scenario,
+        scenario: &Scenario,
         seed: Seed,
         sides: Sides,
         calendar: Calendar,
-        decisions: Option<DecisionLog<'a>>,
+        keeps_decisions: bool,
     ) -> Self {
         Self {
-            scenario,
+            scenario: scenario.clone(),
             seed,
             sides,
             calendar,
             now: Time::ZERO,
             series: Series::new(|column| is_measured(column, scenario, sides)),
             traffic: traffic::Traffic::new(scenario),
-            failures: failures::Failures::new(scenario, decisions),
+            failures: failures::Failures::new(scenario, keeps_decisions),
             jobs: jobs::Jobs::new(scenario),
             records: records::Records::new(scenario),
             events: events::Events::new(scenario),
@@ -89,11 +91,6 @@ impl<'a> Ledger<'a> {
     pub fn advance(&mut self, now: Time) {
         self.now = now;
         self.series.advance(now);
-    }
-
-    #[inline]
-    pub fn now(&self) -> Time {
-        self.now
     }
 
     /// The figures so far. `events_under_way` are those that the sender or the consumers still hold.
@@ -139,17 +136,14 @@ impl<'a> Ledger<'a> {
                 Backlog::Events => &self.events.backlog,
                 Backlog::Creations => &self.jobs.creations,
             };
-            if is_measured(backlog.column(), self.scenario, self.sides) {
+            if is_measured(backlog.column(), &self.scenario, self.sides) {
                 histories.push(watch.history(false));
             }
         }
-        if is_measured(Column::LiveBacklog, self.scenario, self.sides) {
-            histories.extend(
-                self.records
-                    .live_backlog
-                    .iter()
-                    .map(|watch| watch.history(true)),
-            );
+        if self.sides.has_clients()
+            && let Some(live) = &self.records.live_backlog
+        {
+            histories.push(live.history(true));
         }
         histories
     }
@@ -157,11 +151,15 @@ impl<'a> Ledger<'a> {
 
 fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
     use Column::*;
-    let ingest = scenario.ingest.as_ref().filter(|_| sides.has_clients());
-    let events = scenario
-        .shipment_events()
-        .filter(|_| sides == Sides::Both)
-        .map(|(webhooks, _)| webhooks);
+    let ingest = if sides.has_clients() {
+        scenario.ingest.as_ref()
+    } else {
+        None
+    };
+    let events = match (scenario.shipment_events(), sides) {
+        (Some((webhooks, _)), Sides::Both) => Some(webhooks),
+        _ => None,
+    };
     match column {
         Requests | Polls | Status200 | Status202 | Status304 | Status429 | Status503
         | StatusOther => true,

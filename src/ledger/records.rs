@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Reason, Sides};
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
+use crate::metrics::{Column, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{IdSet, RecordId};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
@@ -18,7 +18,7 @@ pub struct LaneLevel {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Lane {
+struct LaneCounts {
     arrived: u64,
     /// Left out of `within_deadline_ratio`.
     invalid: u64,
@@ -37,15 +37,15 @@ struct Lane {
 }
 
 #[derive(Debug)]
-pub(super) struct Records<'a> {
-    pub backlog: BacklogWatch<'a>,
+pub(super) struct Records {
+    pub backlog: BacklogWatch,
     /// Beside a backfill, a backlog of live records would not show in the total.
-    pub live_backlog: Option<BacklogWatch<'a>>,
+    pub live_backlog: Option<BacklogWatch>,
     pub dead_letter_statuses: BTreeMap<u16, u64>,
     pub dead_letter_reasons: BTreeMap<Reason, u64>,
     rejected_with_batch: u64,
-    lanes: Vec<Lane>,
-    deadline: Duration,
+    lanes: Vec<LaneCounts>,
+    deadline: Option<Duration>,
     sent: IdSet,
     distinct_sent: u64,
     stored: IdSet,
@@ -58,8 +58,8 @@ pub(super) struct Records<'a> {
     quota_exhausted_at: Option<Time>,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
+impl Records {
+    pub fn new(scenario: &Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
         Self {
             backlog: BacklogWatch::new(Backlog::Records, scenario),
@@ -70,8 +70,8 @@ impl<'a> Records<'a> {
             dead_letter_statuses: BTreeMap::new(),
             dead_letter_reasons: BTreeMap::new(),
             rejected_with_batch: 0,
-            lanes: vec![Lane::default(); ingest.lanes().len()],
-            deadline: ingest.deadline.unwrap_or_default(),
+            lanes: vec![LaneCounts::default(); ingest.lanes().len()],
+            deadline: ingest.deadline,
             sent: IdSet::default(),
             distinct_sent: 0,
             stored: IdSet::default(),
@@ -94,8 +94,8 @@ impl<'a> Records<'a> {
     }
 }
 
-impl Ledger<'_> {
-    #[inline(always)]
+impl Ledger {
+    #[inline]
     pub fn record_arrived(&mut self, record: RecordId) {
         let lane = &mut self.records.lanes[record.lane()];
         lane.arrived += 1;
@@ -167,15 +167,17 @@ impl Ledger<'_> {
     }
 
     /// The client believes that the provider has it.
-    #[inline(always)]
+    #[inline]
     pub fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
         if self.sides.has_provider() && !self.records.stored.contains(record.0) {
-            return self.record_lost(record, arrived);
+            self.record_lost(record, arrived);
+            return;
         }
-        let (lane, latency) = (&mut self.records.lanes[record.lane()], self.now - arrived);
+        let lane = &mut self.records.lanes[record.lane()];
+        let latency = self.now - arrived;
         lane.accepted += 1;
         lane.confirmed += 1;
-        lane.in_time += u64::from(latency <= self.records.deadline);
+        lane.in_time += u64::from(Some(latency) <= self.records.deadline);
         lane.latency.record(latency);
         self.series.count(Column::RecordsAccepted, 1);
     }
@@ -232,12 +234,13 @@ impl Ledger<'_> {
         self.records.replayed += 1;
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn record_stored(&mut self, record: RecordId) {
         self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
         if self.records.missing.remove(record.0) {
             let lane = &mut self.records.lanes[record.lane()];
-            (lane.lost, lane.accepted) = (lane.lost - 1, lane.accepted + 1);
+            lane.lost -= 1;
+            lane.accepted += 1;
         }
     }
 
@@ -255,7 +258,8 @@ impl Ledger<'_> {
     }
 
     pub(super) fn report_records(&self, measurement: &mut Measurement) {
-        let (records, measures) = (&self.records, &mut measurement.measures);
+        let records = &self.records;
+        let measures = &mut measurement.measures;
         if self.scenario.ingest.is_none() && self.sides != Sides::Provider {
             return;
         }
@@ -297,31 +301,37 @@ impl Ledger<'_> {
         }
     }
 
-    fn report_lanes(&self, part: Part<'_>, lanes: &[Lane], measures: &mut Measures) -> Histogram {
-        let sum = |count: fn(&Lane) -> u64| lanes.iter().map(count).sum::<u64>();
-        let (arrived, rejected) = (sum(|lane| lane.arrived), sum(|lane| lane.rejected));
-        let ended = [
-            sum(|lane| lane.accepted),
-            rejected,
-            sum(|lane| lane.dead_lettered),
-            sum(|lane| lane.lost),
-        ];
-        let counts = [arrived]
-            .into_iter()
-            .chain(ended)
-            .chain([arrived - ended.iter().sum::<u64>()]);
-        Metric::ALL[Metric::RecordsArrived as usize..]
-            .iter()
-            .zip(counts)
-            .for_each(|(metric, count)| measures.set_for(part, *metric, count));
+    fn report_lanes(
+        &self,
+        part: Part<'_>,
+        lanes: &[LaneCounts],
+        measures: &mut Measures,
+    ) -> Histogram {
+        let sum = |count: fn(&LaneCounts) -> u64| lanes.iter().map(count).sum::<u64>();
+        let arrived = sum(|lane| lane.arrived);
+        let rejected = sum(|lane| lane.rejected);
+        let mut pending = arrived;
+        for (metric, count) in [
+            (Metric::RecordsAccepted, sum(|lane| lane.accepted)),
+            (Metric::RecordsRejected, rejected),
+            (Metric::RecordsDeadLettered, sum(|lane| lane.dead_lettered)),
+            (Metric::RecordsLost, sum(|lane| lane.lost)),
+        ] {
+            measures.set_for(part, metric, count);
+            pending -= count;
+        }
+        measures.set_for(part, Metric::RecordsArrived, arrived);
+        measures.set_for(part, Metric::RecordsPending, pending);
         if !self.sides.has_provider() {
             measures.set_for(part, Metric::RecordsLost, Value::UNKNOWN);
         }
         let mut latency = Histogram::default();
-        lanes.iter().for_each(|lane| latency.add(&lane.latency));
+        for lane in lanes {
+            latency.add(&lane.latency);
+        }
         let unconfirmed = arrived - rejected - sum(|lane| lane.confirmed);
         latency.record_never(unconfirmed + sum(|lane| lane.dropped));
-        latency.report(part, Metric::AcceptanceLatencyMean, measures);
+        latency.report(part, Timing::AcceptanceLatency, measures);
         let ages = lanes.iter().map(|lane| {
             lane.oldest_age
                 .max(self.now - lane.level.oldest.unwrap_or(Time::NEVER))
@@ -331,12 +341,7 @@ impl Ledger<'_> {
             Metric::OldestAgeMax,
             ages.max().unwrap_or_default().as_secs_f64(),
         );
-        if self
-            .scenario
-            .ingest
-            .as_ref()
-            .is_some_and(|ingest| ingest.deadline.is_some())
-        {
+        if self.records.deadline.is_some() {
             measures.set_for(
                 part,
                 Metric::WithinDeadlineRatio,

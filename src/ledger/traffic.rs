@@ -1,7 +1,7 @@
 //! Requests and their answers, for the whole run and for each polling group.
 
 use super::Ledger;
-use crate::metrics::{Column, Histogram, Measures, Metric, Part, Value};
+use crate::metrics::{Column, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response, RetryAfter};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
@@ -10,13 +10,13 @@ use crate::time::{Duration, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sender {
     Poller(ClientId),
-    /// `life` counts the crashes that came before.
+    /// An ingest worker. `generation` counts the crashes that came before.
     Worker {
         index: u32,
-        life: u32,
+        generation: u32,
     },
-    /// Background traffic or reconciliation.
-    Errand(Handle),
+    /// A single call that the client retries by itself, for background traffic or reconciliation.
+    Operation(Handle),
 }
 
 /// The most that happened in any whole second.
@@ -24,41 +24,43 @@ pub enum Sender {
 pub(super) struct BusiestSecond {
     ends: Time,
     count: u64,
-    pub most: u64,
+    pub max: u64,
 }
 
 impl BusiestSecond {
     #[inline]
     pub fn count(&mut self, now: Time) {
         if now >= self.ends {
-            (self.ends, self.count) = (now.end_of_second(), 0);
+            self.ends = now.end_of_second();
+            self.count = 0;
         }
         self.count += 1;
-        self.most = self.most.max(self.count);
+        self.max = self.max.max(self.count);
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Level {
-    now: u64,
-    most: u64,
+    current: u64,
+    max: u64,
 }
 
 impl Level {
     #[inline]
     fn change(&mut self, by: i64) {
-        self.now = self.now.saturating_add_signed(by);
-        self.most = self.most.max(self.now);
+        self.current = self.current.saturating_add_signed(by);
+        self.max = self.max.max(self.current);
     }
 }
 
-const STATUSES: [(Metric, Column); 6] = [
-    (Metric::Status200, Column::Status200),
-    (Metric::Status202, Column::Status202),
-    (Metric::Status304, Column::Status304),
-    (Metric::Status429, Column::Status429),
-    (Metric::Status503, Column::Status503),
-    (Metric::StatusOther, Column::StatusOther),
+/// The statuses that are counted apart. The last entry takes all others.
+const STATUSES: [(u16, Metric, Column); 6] = [
+    (200, Metric::Status200, Column::Status200),
+    (202, Metric::Status202, Column::Status202),
+    (304, Metric::Status304, Column::Status304),
+    (429, Metric::Status429, Column::Status429),
+    (503, Metric::Status503, Column::Status503),
+    (0, Metric::StatusOther, Column::StatusOther),
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -124,21 +126,22 @@ impl Traffic {
         self.whole.records
     }
 
-    #[inline(always)]
+    /// Updates the tally of the whole run, and that of the polling group if there is one.
+    #[inline]
     fn tally(&mut self, group: Option<u8>, update: impl Fn(&mut Tally)) {
-        // One call site, so that `update` is inlined.
-        let mut own = group.and_then(|group| self.groups.get_mut(usize::from(group)));
+        // With two calls to `update` the compiler would not inline it, so this is a loop of one or two turns.
+        let mut of_group = group.and_then(|group| self.groups.get_mut(usize::from(group)));
         let mut next = Some(&mut self.whole);
         while let Some(tally) = next {
             update(tally);
-            next = own.take();
+            next = of_group.take();
         }
     }
 }
 
-impl Ledger<'_> {
+impl Ledger {
     /// `sender` is `None` for a client that simctl does not play.
-    #[inline(always)]
+    #[inline]
     pub fn request_sent(
         &mut self,
         sender: Option<Sender>,
@@ -147,7 +150,9 @@ impl Ledger<'_> {
         bytes: u64,
     ) {
         let now = self.now;
-        let (mut group, mut early_retry, mut early_poll) = (None, false, false);
+        let mut group = None;
+        let mut early_retry = false;
+        let mut early_poll = false;
         match sender {
             Some(Sender::Poller(poller)) => {
                 if let Some(facts) = self.jobs.pollers.get(poller.0) {
@@ -160,11 +165,11 @@ impl Ledger<'_> {
             Some(Sender::Worker { index, .. }) => {
                 early_retry = now < self.traffic.workers_quiet_until[index as usize]
             }
-            Some(Sender::Errand(_)) | None => {}
+            Some(Sender::Operation(_)) | None => {}
         }
         self.traffic.tally(group, |tally| {
             tally.by_endpoint[endpoint as usize] += 1;
-            tally.records += call.records_written();
+            tally.records += call.cost().records;
             tally.bytes_up += bytes;
             tally.early_retries += u64::from(early_retry);
             tally.early_polls += u64::from(early_poll);
@@ -179,7 +184,7 @@ impl Ledger<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn request_ended(
         &mut self,
         sender: Option<Sender>,
@@ -189,37 +194,28 @@ impl Ledger<'_> {
         bytes: u64,
     ) {
         let elapsed = self.now - sent;
-        let response = if let Outcome::Answer(response) = outcome {
-            Some(response)
-        } else {
-            None
-        };
+        let response = outcome.response();
         let group = sender.and_then(|sender| self.note_hint(sender, response));
         self.failures.aftermath.observe(sent, outcome);
         let Some(response) = response else {
-            let timed_out = *outcome == Outcome::TimedOut;
-            self.series.count(
-                if timed_out {
-                    Column::Timeouts
-                } else {
-                    Column::ConnectionErrors
-                },
-                1,
-            );
-            return self.traffic.tally(group, |tally| {
-                if timed_out {
+            if *outcome == Outcome::TimedOut {
+                self.series.count(Column::Timeouts, 1);
+                self.traffic.tally(group, |tally| {
                     tally.timeouts += 1;
                     tally.latency.record(elapsed);
-                } else {
-                    tally.connection_errors += 1;
-                }
-            });
+                });
+            } else {
+                self.series.count(Column::ConnectionErrors, 1);
+                self.traffic
+                    .tally(group, |tally| tally.connection_errors += 1);
+            }
+            return;
         };
-        let position = [200, 202, 304, 429, 503]
+        let position = STATUSES
             .iter()
-            .position(|status| *status == response.status)
-            .unwrap_or(5);
-        self.series.count(STATUSES[position].1, 1);
+            .position(|(status, ..)| *status == response.status)
+            .unwrap_or(STATUSES.len() - 1);
+        self.series.count(STATUSES[position].2, 1);
         if endpoint == Endpoint::Background && response.is_success() {
             self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
         }
@@ -242,17 +238,18 @@ impl Ledger<'_> {
     }
 
     /// Remembers how long the sender was asked to wait, and returns its polling group.
-    #[inline(always)]
+    #[inline]
     fn note_hint(&mut self, sender: Sender, response: Option<&Response>) -> Option<u8> {
-        let until = response.and_then(|response| {
+        let mut until = Time::ZERO;
+        if let Some(response) = response
+            && let Some(mut hint) = response.hint(self.calendar, self.now)
+        {
             // A date is only good to the second, and Date has been rounded down.
-            let is_date = matches!(response.retry_after, Some(RetryAfter::Date(_)));
-            Some(
-                self.now
-                    + (response.hint(self.calendar, self.now)? - Duration::SECOND * is_date.into()),
-            )
-        });
-        let until = until.unwrap_or(Time::ZERO);
+            if matches!(response.retry_after, Some(RetryAfter::Date(_))) {
+                hint = hint - Duration::SECOND;
+            }
+            until = self.now + hint;
+        }
         let is_refused = response.is_some_and(Response::is_refusal);
         match sender {
             Sender::Poller(poller) => {
@@ -274,7 +271,7 @@ impl Ledger<'_> {
                 let quiet_until = &mut self.traffic.workers_quiet_until[index as usize];
                 *quiet_until = until.max(*quiet_until);
             }
-            Sender::Worker { .. } | Sender::Errand(_) => {}
+            Sender::Worker { .. } | Sender::Operation(_) => {}
         }
         None
     }
@@ -294,7 +291,7 @@ impl Ledger<'_> {
     }
 
     /// A request entered (+1) or left (−1) the provider's queue and service.
-    #[inline(always)]
+    #[inline]
     pub fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
         self.traffic.tally(group, |tally| {
             tally.concurrency.change(by);
@@ -303,7 +300,7 @@ impl Ledger<'_> {
             }
         });
         self.series
-            .set_level(Column::Concurrency, self.traffic.whole.concurrency.now);
+            .set_level(Column::Concurrency, self.traffic.whole.concurrency.current);
     }
 
     pub(super) fn report_traffic(&self, measures: &mut Measures) {
@@ -318,10 +315,8 @@ impl Ledger<'_> {
         }
         if !self.scenario.background.is_empty() && self.sides.has_clients() {
             measures.set(Metric::BackgroundUnserved, self.traffic.background_unserved);
-            let (sent, refused) = (
-                self.traffic.requests_to(Endpoint::Background),
-                self.traffic.whole.refused[Endpoint::Background as usize],
-            );
+            let sent = self.traffic.requests_to(Endpoint::Background);
+            let refused = self.traffic.whole.refused[Endpoint::Background as usize];
             measures.set(Metric::BackgroundRequests, sent);
             measures.set(Metric::BackgroundRefusedRatio, Value::ratio(refused, sent));
         }
@@ -331,48 +326,34 @@ impl Ledger<'_> {
         let requests: u64 = tally.by_endpoint.iter().sum();
         let by_clients = |count: u64| Value::from(self.sides.has_clients().then_some(count));
         let by_provider = |count: u64| Value::from(self.sides.has_provider().then_some(count));
-        let values = [
-            (Metric::Requests, requests.into()),
-            (
-                Metric::Polls,
-                tally.by_endpoint[Endpoint::Status as usize].into(),
-            ),
-            (Metric::Timeouts, by_clients(tally.timeouts)),
-            (
-                Metric::ConnectionErrors,
-                by_clients(tally.connection_errors),
-            ),
-            (
-                Metric::NotModifiedRatio,
-                Value::ratio(
-                    tally.polls_not_modified,
-                    tally.polls_modified + tally.polls_not_modified,
-                ),
-            ),
-            (
-                Metric::RefusedRatio,
-                Value::ratio(tally.refused.iter().sum(), requests),
-            ),
-            (Metric::BytesUp, tally.bytes_up.into()),
-            (Metric::BytesDown, tally.bytes_down.into()),
-            (Metric::PeakConcurrency, by_provider(tally.concurrency.most)),
-            (
-                Metric::PeakPollConcurrency,
-                by_provider(tally.poll_concurrency.most),
-            ),
-            (Metric::PeakRps, tally.busiest.most.into()),
-            (Metric::EarlyRetries, by_clients(tally.early_retries)),
-            (Metric::EarlyPolls, by_clients(tally.early_polls)),
-        ];
-        let statuses = STATUSES
-            .iter()
-            .zip(tally.statuses)
-            .map(|((metric, _), count)| (*metric, count.into()));
-        values
-            .into_iter()
-            .chain(statuses)
-            .for_each(|(metric, value)| measures.set_for(part, metric, value));
-        tally.latency.report(part, Metric::LatencyMean, measures);
+        let mut set = |metric, value: Value| measures.set_for(part, metric, value);
+        let answered_polls = tally.polls_modified + tally.polls_not_modified;
+        let not_modified = Value::ratio(tally.polls_not_modified, answered_polls);
+        let refused = Value::ratio(tally.refused.iter().sum(), requests);
+        let polls = tally.by_endpoint[Endpoint::Status as usize];
+        set(Metric::Requests, requests.into());
+        set(Metric::Polls, polls.into());
+        set(Metric::Timeouts, by_clients(tally.timeouts));
+        set(
+            Metric::ConnectionErrors,
+            by_clients(tally.connection_errors),
+        );
+        set(Metric::NotModifiedRatio, not_modified);
+        set(Metric::RefusedRatio, refused);
+        set(Metric::BytesUp, tally.bytes_up.into());
+        set(Metric::BytesDown, tally.bytes_down.into());
+        set(Metric::PeakConcurrency, by_provider(tally.concurrency.max));
+        set(
+            Metric::PeakPollConcurrency,
+            by_provider(tally.poll_concurrency.max),
+        );
+        set(Metric::PeakRps, tally.busiest.max.into());
+        set(Metric::EarlyRetries, by_clients(tally.early_retries));
+        set(Metric::EarlyPolls, by_clients(tally.early_polls));
+        for ((_, metric, _), count) in STATUSES.into_iter().zip(tally.statuses) {
+            set(metric, count.into());
+        }
+        tally.latency.report(part, Timing::Latency, measures);
         if let Some(prices) = &self.scenario.prices {
             let gigabytes = (tally.bytes_up + tally.bytes_down) as f64 / 1e9;
             let cost = prices.request * requests as f64

@@ -6,10 +6,10 @@ use crate::time::{Duration, Time};
 
 /// One batch that is filling, and by Little's law, what arrives during one round trip.
 #[derive(Debug)]
-pub(super) struct UsualLevel<'a> {
+pub(super) struct UsualLevel {
     pub batch: u64,
     pub round_trip: Duration,
-    sources: Vec<&'a Arrivals>,
+    sources: Vec<Arrivals>,
     entries_per_arrival: f64,
     /// Beyond this many in flight, work waits for a worker or a slot.
     max_in_flight: f64,
@@ -19,8 +19,8 @@ pub(super) struct UsualLevel<'a> {
     valid_until: Time,
 }
 
-impl<'a> UsualLevel<'a> {
-    pub fn new(backlog: Backlog, scenario: &'a Scenario) -> Self {
+impl UsualLevel {
+    pub fn new(backlog: Backlog, scenario: &Scenario) -> Self {
         let (sources, entries_per_arrival) = backlog.inflow(scenario).unwrap_or_default();
         let batch = backlog.batch(scenario);
         let workers = match (backlog, &scenario.ingest) {
@@ -30,7 +30,7 @@ impl<'a> UsualLevel<'a> {
         Self {
             batch: batch.ceil() as u64,
             round_trip: backlog.usual_wait(scenario),
-            sources,
+            sources: sources.into_iter().cloned().collect(),
             entries_per_arrival,
             max_in_flight: f64::from(workers) * batch,
             slowdown: scenario.provider.slowdown.as_secs_f64() / batch,

@@ -1,6 +1,7 @@
 //! Distributions of times, in memory that does not grow with the count.
 
-use super::{Measures, Metric, Part, Value};
+use super::definition::Statistic;
+use super::{Measures, Metric, Part, Timing, Value};
 use crate::time::Duration;
 
 /// Mean and maximum are exact, and percentiles are within 0.1%.
@@ -106,16 +107,15 @@ impl Histogram {
         points
     }
 
-    /// Sets `mean` and the four metrics that follow it in the catalogue.
-    pub fn report(&self, part: Part<'_>, mean: Metric, measures: &mut Measures) {
-        let values = [
-            self.mean(),
-            self.percentile(50),
-            self.percentile(95),
-            self.percentile(99),
-            self.max(),
-        ];
-        for (metric, value) in Metric::ALL[mean as usize..].iter().zip(values) {
+    /// Sets every metric that the catalogue derives from this timing.
+    pub fn report(&self, part: Part<'_>, timing: Timing, measures: &mut Measures) {
+        for metric in Metric::ALL {
+            let value = match metric.statistic_of(timing) {
+                Some(Statistic::Mean) => self.mean(),
+                Some(Statistic::Percentile(percent)) => self.percentile(percent),
+                Some(Statistic::Max) => self.max(),
+                None => continue,
+            };
             measures.set_for(part, *metric, value);
         }
     }

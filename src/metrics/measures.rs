@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Family, Metric};
+use super::Metric;
 
 /// A measured figure: a number, infinite for never, or `None` for unknown.
 /// In JSON these are a number, `"inf"` and `null`.
@@ -98,26 +98,7 @@ impl<'a> Part<'a> {
     }
 
     pub fn reports(self, metric: Metric) -> bool {
-        use Metric::*;
-        let within = |first, last| (first..=last).contains(&metric);
-        match self {
-            Self::Whole => true,
-            Self::Group(_) => {
-                (metric.family() == Family::Traffic
-                    && !matches!(
-                        metric,
-                        BackgroundRequests
-                            | BackgroundRefusedRatio
-                            | BackgroundUnserved
-                            | Overloaded
-                            | RunTime
-                    ))
-                    || within(JobsStarted, TurnaroundMax)
-            }
-            Self::Lane(_) => {
-                within(RecordsArrived, RecordsPending) || within(AcceptanceLatencyMean, BacklogPeak)
-            }
-        }
+        metric.shown(self).is_some()
     }
 }
 

@@ -1,12 +1,14 @@
 //! What is measured, and the containers that hold it.
 
 mod catalogue;
+mod definition;
 pub mod figures;
 mod histogram;
 mod measures;
 mod series;
 
-pub use catalogue::{Family, Metric, Unit, Worse};
+pub use catalogue::Metric;
+pub use definition::{Family, Shown, Timing, Unit, Worse};
 pub use histogram::{Histogram, Quantiles};
 pub use measures::{Measures, Part, Value};
 pub use series::{Column, Series};

@@ -63,10 +63,17 @@ impl RecordId {
     }
 }
 
+/// A slot of a table, with the serial of its present or latest occupant.
+#[derive(Clone, Debug, Default)]
+struct Entry<T> {
+    serial: u32,
+    value: T,
+}
+
 /// Holds values and hands out a [`Handle`] for each.
 #[derive(Debug)]
 pub struct Arena<T> {
-    places: Vec<(u32, Option<T>)>,
+    entries: Vec<Entry<Option<T>>>,
     free: Vec<u32>,
     last_serial: u32,
 }
@@ -74,7 +81,7 @@ pub struct Arena<T> {
 impl<T> Default for Arena<T> {
     fn default() -> Self {
         Self {
-            places: Vec::new(),
+            entries: Vec::new(),
             free: Vec::new(),
             last_serial: 0,
         }
@@ -86,56 +93,45 @@ impl<T> Arena<T> {
     #[inline]
     pub fn insert(&mut self, value: T) -> Handle {
         self.last_serial = self.last_serial.wrapping_add(1);
-        let place = (self.last_serial, Some(value));
+        let serial = self.last_serial;
+        let entry = Entry {
+            serial,
+            value: Some(value),
+        };
         let slot = if let Some(slot) = self.free.pop() {
-            self.places[slot as usize] = place;
+            self.entries[slot as usize] = entry;
             slot
         } else {
-            self.places.push(place);
-            self.places.len() as u32 - 1
+            self.entries.push(entry);
+            self.entries.len() as u32 - 1
         };
-        Handle {
-            slot,
-            serial: self.last_serial,
-        }
+        Handle { slot, serial }
     }
 
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<&T> {
-        self.places
-            .get(handle.index())
-            .filter(|place| place.0 == handle.serial)?
-            .1
-            .as_ref()
+        find(&self.entries, handle)?.as_ref()
     }
 
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        self.places
-            .get_mut(handle.index())
-            .filter(|place| place.0 == handle.serial)?
-            .1
-            .as_mut()
+        find_mut(&mut self.entries, handle)?.as_mut()
     }
 
     #[inline]
     pub fn prefetch(&self, handle: Handle) {
-        prefetch(&self.places, handle);
+        prefetch(&self.entries, handle);
     }
 
     #[inline]
     pub fn remove(&mut self, handle: Handle) -> Option<T> {
-        let place = self
-            .places
-            .get_mut(handle.index())
-            .filter(|place| place.0 == handle.serial)?;
-        let value = place.1.take()?;
+        let value = find_mut(&mut self.entries, handle)?.take()?;
         self.free.push(handle.slot);
         Some(value)
     }
 
     pub fn len(&self) -> usize {
-        self.places.len() - self.free.len()
+        self.entries.len() - self.free.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -143,23 +139,28 @@ impl<T> Arena<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
-        (0..)
-            .zip(&self.places)
-            .filter_map(|(slot, (serial, value))| {
-                Some((
-                    Handle {
-                        slot,
-                        serial: *serial,
-                    },
-                    value.as_ref()?,
-                ))
-            })
+        (0..).zip(&self.entries).filter_map(|(slot, entry)| {
+            let serial = entry.serial;
+            Some((Handle { slot, serial }, entry.value.as_ref()?))
+        })
     }
+}
+
+#[inline]
+fn find<T>(entries: &[Entry<T>], handle: Handle) -> Option<&T> {
+    let entry = entries.get(handle.index())?;
+    (entry.serial == handle.serial).then_some(&entry.value)
+}
+
+#[inline]
+fn find_mut<T>(entries: &mut [Entry<T>], handle: Handle) -> Option<&mut T> {
+    let entry = entries.get_mut(handle.index())?;
+    (entry.serial == handle.serial).then_some(&mut entry.value)
 }
 
 /// Values filed under handles that someone else hands out.
 #[derive(Clone, Debug)]
-pub struct Slots<T>(Vec<(u32, T)>);
+pub struct Slots<T>(Vec<Entry<T>>);
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
@@ -170,18 +171,12 @@ impl<T> Default for Slots<T> {
 impl<T: Default> Slots<T> {
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<&T> {
-        self.0
-            .get(handle.index())
-            .filter(|place| place.0 == handle.serial)
-            .map(|place| &place.1)
+        find(&self.0, handle)
     }
 
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        self.0
-            .get_mut(handle.index())
-            .filter(|place| place.0 == handle.serial)
-            .map(|place| &mut place.1)
+        find_mut(&mut self.0, handle)
     }
 
     #[inline]
@@ -190,7 +185,7 @@ impl<T: Default> Slots<T> {
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().map(|place| &place.1)
+        self.0.iter().map(|entry| &entry.value)
     }
 
     /// The handle's value, fresh if it is new here, or `None` if a later occupant has its slot.
@@ -200,7 +195,7 @@ impl<T: Default> Slots<T> {
         if self.0.len() <= handle.index() {
             self.0.resize_with(handle.index() + 1, Default::default);
         }
-        let (serial, value) = &mut self.0[handle.index()];
+        let Entry { serial, value } = &mut self.0[handle.index()];
         if *serial < handle.serial {
             *serial = handle.serial;
             evicted(std::mem::take(value));
@@ -209,9 +204,9 @@ impl<T: Default> Slots<T> {
     }
 }
 
-/// Asks for a place to be brought into cache. It may straddle two lines, so its neighbour's start is too.
+/// Asks the processor to load an entry. It may lie across two cache lines, so the next one is asked for too.
 #[inline]
-fn prefetch<T>(places: &[T], handle: Handle) {
-    prefetch_index(places, handle.index());
-    prefetch_index(places, handle.index() + 1);
+fn prefetch<T>(entries: &[T], handle: Handle) {
+    prefetch_index(entries, handle.index());
+    prefetch_index(entries, handle.index() + 1);
 }

@@ -17,6 +17,6 @@ pub use headers::{Allowance, Condition, ETag, HttpDate, RetryAfter};
 pub use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, RequestId, Slots};
 pub use id_set::IdSet;
 pub use query::hide_query;
-pub use request::{Batch, Call, Endpoint, Request};
+pub use request::{BackendId, Batch, Call, Cost, Endpoint, Request, Route};
 pub use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
 pub use rewrite::{Rewrite, Rewrites};

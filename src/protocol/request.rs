@@ -88,29 +88,85 @@ impl Endpoint {
     }
 }
 
+/// The part of the provider that serves a route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackendId {
+    Jobs,
+    Records,
+    Shipments,
+    /// It answers 200 and does nothing.
+    Noop,
+}
+
+/// Where a call goes. Limits, faults, service times and metrics go by the endpoint alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub endpoint: Endpoint,
+    pub backend: BackendId,
+}
+
+/// What a request uses up, in each unit that something counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// The records that it writes.
+    pub records: u64,
+    /// The records or shipments that it names, each of which takes `latency_per_record`.
+    pub items: u64,
+}
+
+impl Cost {
+    /// That of writing a batch of so many records.
+    pub const fn of_batch(records: u64) -> Self {
+        Self {
+            records,
+            items: records,
+        }
+    }
+}
+
+/// All that the client, the provider's front end and the ledger need to know of a kind of call.
 impl Call {
-    /// The provider's endpoint, or `None` for a webhook.
+    /// `None` for a webhook, which goes to the clients.
     #[inline]
-    pub fn endpoint(&self) -> Option<Endpoint> {
-        Some(match self {
-            Self::Create { .. } => Endpoint::Create,
-            Self::Status { .. } => Endpoint::Status,
-            Self::Result { .. } => Endpoint::Result,
-            Self::Cancel { .. } => Endpoint::Cancel,
-            Self::Records { .. } => Endpoint::Records,
-            Self::FindJob { .. } | Self::Lookup(_) => Endpoint::Lookup,
-            Self::Shipments(_) => Endpoint::Shipments,
-            Self::Background => Endpoint::Background,
+    pub fn route(&self) -> Option<Route> {
+        let (endpoint, backend) = match self {
+            Self::Create { .. } => (Endpoint::Create, BackendId::Jobs),
+            Self::Status { .. } => (Endpoint::Status, BackendId::Jobs),
+            Self::Result { .. } => (Endpoint::Result, BackendId::Jobs),
+            Self::Cancel { .. } => (Endpoint::Cancel, BackendId::Jobs),
+            Self::FindJob { .. } => (Endpoint::Lookup, BackendId::Jobs),
+            Self::Records { .. } => (Endpoint::Records, BackendId::Records),
+            Self::Lookup(_) => (Endpoint::Lookup, BackendId::Records),
+            Self::Shipments(_) => (Endpoint::Shipments, BackendId::Shipments),
+            Self::Background => (Endpoint::Background, BackendId::Noop),
             Self::Webhook { .. } => return None,
-        })
+        };
+        Some(Route { endpoint, backend })
     }
 
-    /// How many records it writes.
     #[inline]
-    pub fn records_written(&self) -> u64 {
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        Some(self.route()?.endpoint)
+    }
+
+    #[inline]
+    pub fn cost(&self) -> Cost {
+        let (records, items) = match self {
+            Self::Records { batch, .. } => (batch.records.len(), batch.records.len()),
+            Self::Lookup(batch) => (0, batch.records.len()),
+            Self::Shipments(shipments) => (0, shipments.len()),
+            _ => (0, 0),
+        };
+        Cost {
+            records: records as u64,
+            items: items as u64,
+        }
+    }
+
+    pub fn idempotency_key(&self) -> Option<IdempotencyKey> {
         match self {
-            Self::Records { batch, .. } => batch.records.len() as u64,
-            _ => 0,
+            Self::Create { key, .. } | Self::Records { key, .. } => *key,
+            _ => None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Allowance, ETag, Event, HttpDate, JobId, RecordId, RetryAfter, Rewrites};
 use crate::time::{Calendar, Duration, Time};
 
-/// How an exchange ended for the side that began it.
+/// How a request ended, for the side that sent it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Answer(Response),
@@ -12,6 +12,16 @@ pub enum Outcome {
     Reset,
     /// No connection was made, so the request cannot have taken effect.
     Refused,
+}
+
+impl Outcome {
+    #[inline]
+    pub fn response(&self) -> Option<&Response> {
+        match self {
+            Self::Answer(response) => Some(response),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

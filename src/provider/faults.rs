@@ -5,128 +5,150 @@ use crate::random::{Probability, Purpose, Seed, Stream};
 use crate::scenario::{Effect, Fault, Scenario};
 use crate::time::{Duration, Time};
 
-/// What becomes of a request's answer.
+/// Keeps the answer to a request that took effect from reaching the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
-    Answered,
+pub(super) enum ResponseFault {
     Lost,
     Reset,
 }
 
-struct Armed<'a> {
-    fault: &'a Fault,
+struct ActiveFault {
+    config: Fault,
+    /// What is left of its `first`.
     matches_left: u64,
     stream: Stream,
 }
 
-impl<'a> Armed<'a> {
-    #[inline]
-    fn effect(&self) -> &'a Effect {
-        &self.fault.effect
-    }
-
+impl ActiveFault {
+    /// It draws, so ask once for each request, and only where the fault's effect applies.
     #[inline]
     fn strikes(&mut self, now: Time, endpoint: Endpoint) -> bool {
-        if !self.fault.covers(now)
-            || self.fault.endpoint.is_some_and(|only| only != endpoint)
-            || self.matches_left == 0
-        {
+        let is_other_endpoint = self.config.endpoint.is_some_and(|only| only != endpoint);
+        if !self.config.covers(now) || is_other_endpoint || self.matches_left == 0 {
             return false;
         }
         self.matches_left -= 1;
-        self.stream.happens(self.fault.probability)
+        self.stream.happens(self.config.probability)
     }
 }
 
-pub(super) struct Faults<'a>(Vec<Armed<'a>>);
+pub(super) struct Faults(Vec<ActiveFault>);
 
-impl<'a> Faults<'a> {
-    pub fn new(scenario: &'a Scenario, seed: Seed) -> Self {
-        let arm = |(name, fault): (&String, &'a Fault)| Armed {
-            fault,
-            matches_left: fault.first.map_or(u64::MAX, u64::from),
-            stream: seed.named(name).stream(Purpose::Fault, 0),
-        };
-        Self(scenario.faults.iter().map(arm).collect())
+impl Faults {
+    pub fn new(scenario: &Scenario, seed: Seed) -> Self {
+        let mut faults = Vec::new();
+        for (name, config) in &scenario.faults {
+            faults.push(ActiveFault {
+                config: config.clone(),
+                matches_left: config.first.map_or(u64::MAX, u64::from),
+                stream: seed.named(name).stream(Purpose::Fault, 0),
+            });
+        }
+        Self(faults)
     }
 
+    /// The error that the request is answered with, without being served.
     #[inline]
     pub fn status(&mut self, now: Time, endpoint: Endpoint) -> Option<Response> {
-        self.0.iter_mut().find_map(|armed| match *armed.effect() {
-            Effect::Status {
+        for fault in &mut self.0 {
+            if let Effect::Status {
                 status,
                 retry_after,
-            } if armed.strikes(now, endpoint) => Some(Response {
-                retry_after: retry_after.map(RetryAfter::seconds),
-                ..Response::error(status)
-            }),
-            _ => None,
-        })
+            } = fault.config.effect
+                && fault.strikes(now, endpoint)
+            {
+                let retry_after = retry_after.map(RetryAfter::seconds);
+                return Some(Response {
+                    retry_after,
+                    ..Response::error(status)
+                });
+            }
+        }
+        None
     }
 
     #[inline]
-    pub fn fate(&mut self, now: Time, endpoint: Endpoint) -> Fate {
-        let struck = self.0.iter_mut().find_map(|armed| match *armed.effect() {
-            Effect::LostResponse if armed.strikes(now, endpoint) => Some(Fate::Lost),
-            Effect::Reset if armed.strikes(now, endpoint) => Some(Fate::Reset),
-            _ => None,
-        });
-        struck.unwrap_or(Fate::Answered)
+    pub fn response_fault(&mut self, now: Time, endpoint: Endpoint) -> Option<ResponseFault> {
+        for fault in &mut self.0 {
+            let kind = match fault.config.effect {
+                Effect::LostResponse => ResponseFault::Lost,
+                Effect::Reset => ResponseFault::Reset,
+                _ => continue,
+            };
+            if fault.strikes(now, endpoint) {
+                return Some(kind);
+            }
+        }
+        None
     }
 
+    /// What is added to the request's service time.
     #[inline]
     pub fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
-        self.0
-            .iter_mut()
-            .fold(Duration::ZERO, |total, armed| match *armed.effect() {
-                Effect::Latency(added) if armed.strikes(now, endpoint) => {
-                    total + added.draw(&mut armed.stream)
-                }
-                _ => total,
-            })
+        let mut total = Duration::ZERO;
+        for fault in &mut self.0 {
+            if let Effect::Latency(added) = fault.config.effect
+                && fault.strikes(now, endpoint)
+            {
+                total += added.draw(&mut fault.stream);
+            }
+        }
+        total
     }
 
-    /// The chance that each record of this batch is turned away.
+    /// The probability that each record of this batch is turned away.
     pub fn rejection(&mut self, now: Time) -> Probability {
-        self.0
-            .iter_mut()
-            .fold(Probability::NEVER, |chance, armed| match *armed.effect() {
-                Effect::RejectRecords(share) if armed.strikes(now, Endpoint::Records) => {
-                    chance.or(share)
-                }
-                _ => chance,
-            })
+        let mut probability = Probability::NEVER;
+        for fault in &mut self.0 {
+            if let Effect::RejectRecords(share) = fault.config.effect
+                && fault.strikes(now, Endpoint::Records)
+            {
+                probability = probability.or(share);
+            }
+        }
+        probability
     }
 
-    /// Where time zero lies on the provider's calendar, for this answer.
+    /// Where time zero lies on the provider's calendar, for this response.
     #[inline]
-    pub fn skew(&mut self, now: Time, endpoint: Endpoint, start: Duration) -> Duration {
-        self.0
-            .iter_mut()
-            .fold(start, |start, armed| match *armed.effect() {
-                Effect::ClockSkew { ahead, behind } if armed.strikes(now, endpoint) => {
-                    start + ahead - behind
-                }
-                _ => start,
-            })
+    pub fn skew(&mut self, now: Time, endpoint: Endpoint, mut start: Duration) -> Duration {
+        for fault in &mut self.0 {
+            if let Effect::ClockSkew { ahead, behind } = fault.config.effect
+                && fault.strikes(now, endpoint)
+            {
+                start = start + ahead - behind;
+            }
+        }
+        start
     }
 
+    /// Whether a poll loses its If-None-Match on the way in.
     #[inline]
     pub fn strips_condition(&mut self, now: Time) -> bool {
-        let strips = |fault: &Fault| matches!(&fault.effect, Effect::Header(rewrite) if rewrite.strips_condition());
-        self.0
-            .iter_mut()
-            .any(|armed| strips(armed.fault) && armed.strikes(now, Endpoint::Status))
+        for fault in &mut self.0 {
+            if let Effect::Header(rewrite) = &fault.config.effect
+                && rewrite.strips_condition()
+                && fault.strikes(now, Endpoint::Status)
+            {
+                return true;
+            }
+        }
+        false
     }
 
+    /// Applies the faults that change a response's headers.
     #[inline]
     pub fn rewrite(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
+        // The wire format knows a header fault by its position among the header faults.
         let mut position = 0;
-        for armed in &mut self.0 {
-            let Effect::Header(rewrite) = &armed.fault.effect else {
+        for fault in &mut self.0 {
+            let Effect::Header(rewrite) = &fault.config.effect else {
                 continue;
             };
-            if !rewrite.strips_condition() && armed.strikes(now, endpoint) {
+            if !rewrite.strips_condition()
+                && fault.strikes(now, endpoint)
+                && let Effect::Header(rewrite) = &fault.config.effect
+            {
                 rewrite.apply(response);
                 response.rewrites.insert(position);
             }
@@ -145,9 +167,7 @@ impl<'a> Faults<'a> {
 
     #[inline]
     fn stalls(&self) -> impl Iterator<Item = &Fault> {
-        self.0
-            .iter()
-            .map(|armed| armed.fault)
-            .filter(|fault| matches!(fault.effect, Effect::Stall))
+        let configs = self.0.iter().map(|fault| &fault.config);
+        configs.filter(|config| matches!(config.effect, Effect::Stall))
     }
 }

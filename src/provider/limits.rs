@@ -8,8 +8,8 @@ use crate::protocol::{
 use crate::scenario::{Counts, LimitScope, Provider, ProviderLimit};
 use crate::time::{Duration, Time};
 
-struct Limit<'a> {
-    settings: &'a ProviderLimit,
+struct Limit {
+    config: ProviderLimit,
     policy: Policy,
     /// One for each account, client or endpoint in its scope, made when first needed.
     limiters: Slots<Option<Limiter>>,
@@ -17,11 +17,12 @@ struct Limit<'a> {
     demand: Demand,
 }
 
-/// A token bucket with no bottom that pays for every request, whether admitted or refused.
+/// A token bucket that can go into debt, and pays for every request, admitted or not. Its deepest
+/// debt is the burst that would have admitted them all.
 #[derive(Default)]
 struct Demand {
     owed: f64,
-    most_owed: f64,
+    max_owed: f64,
     as_of: Time,
 }
 
@@ -30,19 +31,19 @@ impl Demand {
     fn add(&mut self, now: Time, cost: u64, per_second: f64) {
         let repaid = (now - self.as_of).as_secs_f64() * per_second;
         self.owed = (self.owed - repaid).max(0.0) + cost as f64;
-        self.most_owed = self.most_owed.max(self.owed);
+        self.max_owed = self.max_owed.max(self.owed);
         self.as_of = now;
     }
 }
 
-impl Limit<'_> {
+impl Limit {
     /// `None` if the limit does not apply, or if the client is one that has since gone.
     #[inline]
     fn limiter(&mut self, endpoint: Endpoint, client: ClientId) -> Option<(&mut Limiter, &Policy)> {
-        if !self.settings.applies_to(endpoint) {
+        if !self.config.applies_to(endpoint) {
             return None;
         }
-        let holder = match self.settings.scope {
+        let holder = match self.config.scope {
             LimitScope::Account => Handle::default(),
             LimitScope::Client => client.0,
             LimitScope::Endpoint => Handle {
@@ -50,41 +51,47 @@ impl Limit<'_> {
                 serial: 0,
             },
         };
-        Some((
-            self.limiters
-                .claim(holder, drop)?
-                .get_or_insert_with(|| Limiter::new(&self.policy)),
-            &self.policy,
-        ))
+        let limiter = self.limiters.claim(holder, drop)?;
+        let limiter = limiter.get_or_insert_with(|| Limiter::new(&self.policy));
+        Some((limiter, &self.policy))
+    }
+
+    /// The request's cost, in the unit that this limit counts.
+    #[inline]
+    fn units(&self, request: &Request) -> u64 {
+        self.config.counts.units(request.call.cost())
     }
 
     #[inline]
     fn ready_at(&mut self, now: Time, endpoint: Endpoint, request: &Request) -> Time {
-        let cost = self.settings.counts.cost(request.call.records_written());
-        self.limiter(endpoint, request.client)
-            .map_or(now, |(limiter, policy)| limiter.ready_at(policy, now, cost))
+        let units = self.units(request);
+        match self.limiter(endpoint, request.client) {
+            Some((limiter, policy)) => limiter.ready_at(policy, now, units),
+            None => now,
+        }
     }
 
     #[inline]
     fn take(&mut self, now: Time, endpoint: Endpoint, request: &Request) {
-        let cost = self.settings.counts.cost(request.call.records_written());
-        if let Some((limiter, policy)) = self.limiter(endpoint, request.client).filter(|_| cost > 0)
+        let units = self.units(request);
+        if let Some((limiter, policy)) = self.limiter(endpoint, request.client)
+            && units > 0
         {
-            limiter.take(policy, now, cost);
+            limiter.take(policy, now, units);
         }
     }
 }
 
-pub(super) struct Limits<'a> {
-    limits: Vec<Limit<'a>>,
+pub(super) struct Limits {
+    limits: Vec<Limit>,
     advertised: bool,
 }
 
-impl<'a> Limits<'a> {
-    pub fn new(provider: &'a Provider) -> Self {
-        let limit = |settings: &'a ProviderLimit| Limit {
-            settings,
-            policy: settings.policy(),
+impl Limits {
+    pub fn new(provider: &Provider) -> Self {
+        let limit = |config: &ProviderLimit| Limit {
+            config: config.clone(),
+            policy: config.policy(),
             limiters: Slots::default(),
             refused: 0,
             demand: Demand::default(),
@@ -97,77 +104,73 @@ impl<'a> Limits<'a> {
 
     /// Spends every limit or, if one is short, only those that count refusals.
     #[inline]
-    pub fn refusal(
+    pub fn try_reject(
         &mut self,
         now: Time,
         endpoint: Endpoint,
         request: &Request,
     ) -> Option<Response> {
-        let mut refused = false;
-        for limit in self
-            .limits
-            .iter_mut()
-            .filter(|limit| limit.settings.applies_to(endpoint))
-        {
-            let cost = limit.settings.counts.cost(request.call.records_written());
-            limit
-                .demand
-                .add(now, cost, limit.settings.rate.per_second());
+        let mut is_refused = false;
+        for limit in &mut self.limits {
+            if !limit.config.applies_to(endpoint) {
+                continue;
+            }
+            let units = limit.units(request);
+            limit.demand.add(now, units, limit.config.rate.per_second());
             if limit.ready_at(now, endpoint, request) > now {
                 limit.refused += 1;
-                refused = true;
+                is_refused = true;
             }
         }
-        for limit in self
-            .limits
-            .iter_mut()
-            .filter(|limit| !refused || limit.settings.count_refused)
-        {
-            limit.take(now, endpoint, request);
+        for limit in &mut self.limits {
+            if !is_refused || limit.config.count_refused {
+                limit.take(now, endpoint, request);
+            }
         }
-        if !refused {
-            return None;
+        if is_refused {
+            self.refusal(now, endpoint, request)
+        } else {
+            None
         }
-        let waits = self
-            .limits
-            .iter_mut()
-            .map(|limit| (limit.ready_at(now, endpoint, request), limit.settings));
-        let (ready, longest) = waits.max_by_key(|(ready, _)| *ready)?;
+    }
+
+    /// The answer of the limit that asks for the longest wait.
+    fn refusal(&mut self, now: Time, endpoint: Endpoint, request: &Request) -> Option<Response> {
+        let limits = self.limits.iter_mut();
+        let waits = limits.map(|limit| (limit.ready_at(now, endpoint, request), &limit.config));
+        let (ready, config) = waits.max_by_key(|(ready, _)| *ready)?;
         // A batch that can never fit has no true wait, so it is told the limit's period.
         let wait = if ready == Time::NEVER {
-            longest.rate.period()
+            config.rate.period()
         } else {
             (ready - now).max(Duration::MICROSECOND)
         };
-        let retry_after = longest.send_retry_after.then(|| RetryAfter::seconds(wait));
-        Some(Response {
-            retry_after,
-            ..Response::new(longest.status as u16, Body::Problem(Problem::RateLimited))
-        })
+        let mut response = Response::new(config.status as u16, Body::Problem(Problem::RateLimited));
+        response.retry_after = config.send_retry_after.then(|| RetryAfter::seconds(wait));
+        Some(response)
     }
 
     pub fn uses(&self) -> Vec<LimitUse> {
-        let use_of = |limit: &Limit<'_>| LimitUse {
+        let use_of = |limit: &Limit| LimitUse {
             refused: limit.refused,
-            burst_needed: (limit.settings.scope == LimitScope::Account)
-                .then_some(limit.demand.most_owed),
+            burst_needed: (limit.config.scope == LimitScope::Account)
+                .then_some(limit.demand.max_owed),
         };
         self.limits.iter().map(use_of).collect()
     }
 
     #[inline]
     pub fn refund_not_modified(&mut self, now: Time, taken: Time, client: ClientId) {
-        for limit in self
-            .limits
-            .iter_mut()
-            .filter(|limit| !limit.settings.count_not_modified)
-        {
-            if let Some((limiter, policy)) = limit.limiter(Endpoint::Status, client) {
+        for limit in &mut self.limits {
+            if !limit.config.count_not_modified
+                && let Some((limiter, policy)) = limit.limiter(Endpoint::Status, client)
+            {
                 limiter.refund(policy, now, taken);
             }
         }
     }
 
+    /// What the rate-limit headers say: the state of the tightest limit on requests.
     #[inline]
     pub fn allowance(
         &mut self,
@@ -180,7 +183,7 @@ impl<'a> Limits<'a> {
         }
         let of_requests = (0..)
             .zip(&mut self.limits)
-            .filter(|(_, limit)| limit.settings.counts == Counts::Requests);
+            .filter(|(_, limit)| limit.config.counts == Counts::Requests);
         let allowances = of_requests.filter_map(|(position, limit)| {
             let (limiter, policy) = limit.limiter(endpoint, client)?;
             let (remaining, reset) = limiter.remaining(policy, now);

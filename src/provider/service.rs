@@ -5,53 +5,59 @@ use std::collections::VecDeque;
 use slab::Slab;
 
 use super::Received;
-use super::faults::Fate;
+use super::faults::ResponseFault;
 use crate::protocol::{Call, Endpoint, Request};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Distribution, Provider};
 use crate::time::Duration;
 
+/// A request that has been admitted.
 pub(super) struct Work {
     pub received: Received,
     pub request: Request,
+    /// The polling group that the ledger counts it under.
     pub group: Option<u8>,
-    pub fate: Fate,
+    pub fault: Option<ResponseFault>,
 }
 
-struct Cost {
+struct ServiceTime {
     latency: Distribution<Duration>,
-    per_record: Duration,
-    /// One for each endpoint, so that more polls do not change how long a batch takes.
+    per_item: Duration,
+    /// Each endpoint has its own, so that more polls do not change how long a batch takes.
     stream: Stream,
 }
 
-pub(super) struct Service<'a> {
-    settings: &'a Provider,
-    costs: [Cost; Endpoint::ALL.len()],
+pub(super) struct Service {
+    times: [ServiceTime; Endpoint::ALL.len()],
+    not_modified_latency: Option<Distribution<Duration>>,
+    slowdown: Duration,
+    max_in_service: usize,
+    max_queued: usize,
+    /// The requests that are queued or in service.
     work: Slab<Work>,
     queue: VecDeque<u32>,
-    slots: usize,
 }
 
-impl<'a> Service<'a> {
-    pub fn new(settings: &'a Provider, seed: Seed) -> Self {
-        let cost = |endpoint| {
-            let (latency, per_record) = settings.cost(endpoint);
-            Cost {
+impl Service {
+    pub fn new(config: &Provider, seed: Seed) -> Self {
+        let times = Endpoint::ALL.map(|endpoint| {
+            let (latency, per_item) = config.cost(endpoint);
+            let stream = seed.stream(Purpose::Service, endpoint as u64);
+            ServiceTime {
                 latency,
-                per_record,
-                stream: seed.stream(Purpose::Service, endpoint as u64),
+                per_item,
+                stream,
             }
-        };
-        let slots = settings
-            .concurrency
-            .map_or(usize::MAX, |slots| slots as usize);
+        });
+        let or_unlimited = |max: Option<u32>| max.map_or(usize::MAX, |max| max as usize);
         Self {
-            settings,
-            costs: Endpoint::ALL.map(cost),
+            times,
+            not_modified_latency: config.not_modified_latency,
+            slowdown: config.slowdown,
+            max_in_service: or_unlimited(config.concurrency),
+            max_queued: or_unlimited(config.queue),
             work: Slab::new(),
             queue: VecDeque::new(),
-            slots,
         }
     }
 
@@ -65,45 +71,38 @@ impl<'a> Service<'a> {
         self.work.len() - self.queue.len()
     }
 
+    /// Whether one more request would have to wait, and the queue has no room for it.
     #[inline]
     pub fn is_full(&self, is_stalled: bool) -> bool {
-        self.settings.queue.is_some_and(|most| {
-            self.queue.len() >= most as usize && (is_stalled || self.in_service() >= self.slots)
-        })
+        self.queue.len() >= self.max_queued
+            && (is_stalled || self.in_service() >= self.max_in_service)
     }
 
-    #[inline(always)]
-    pub fn admit(&mut self, work: Work) {
+    #[inline]
+    pub fn enqueue(&mut self, work: Work) {
         self.queue.push_back(self.work.insert(work) as u32);
     }
 
     #[inline]
     pub fn can_start(&self) -> bool {
-        !self.queue.is_empty() && self.in_service() < self.slots
+        !self.queue.is_empty() && self.in_service() < self.max_in_service
     }
 
     /// Starts the request at the head of the queue, and returns its slot and service time.
-    #[inline(always)]
-    pub fn start(&mut self, is_unchanged: impl FnOnce(&Work) -> bool) -> (u32, Duration) {
+    /// `is_unchanged` tells whether a call would get a 304.
+    #[inline]
+    pub fn start(&mut self, is_unchanged: impl FnOnce(&Call) -> bool) -> (u32, Duration) {
         let slot = self.queue.pop_front().expect("`can_start` was asked first");
-        let slowdown = self.settings.slowdown * self.in_service() as u64;
+        let slowdown = self.slowdown * self.in_service() as u64;
         let work = &self.work[slot as usize];
-        let cost = &mut self.costs[work.received.endpoint as usize];
-        let items = match &work.request.call {
-            Call::Records { batch, .. } | Call::Lookup(batch) => batch.records.len(),
-            Call::Shipments(shipments) => shipments.len(),
-            _ => 0,
+        let call = &work.request.call;
+        let time = &mut self.times[work.received.route.endpoint as usize];
+        let latency = match &self.not_modified_latency {
+            Some(latency) if is_unchanged(call) => latency,
+            _ => &time.latency,
         };
-        let latency = self
-            .settings
-            .not_modified_latency
-            .as_ref()
-            .filter(|_| is_unchanged(work))
-            .unwrap_or(&cost.latency);
-        (
-            slot,
-            latency.draw(&mut cost.stream) + cost.per_record * items as u64 + slowdown,
-        )
+        let for_items = time.per_item * call.cost().items;
+        (slot, latency.draw(&mut time.stream) + for_items + slowdown)
     }
 
     #[inline]
@@ -111,7 +110,7 @@ impl<'a> Service<'a> {
         &self.work[slot as usize]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn finish(&mut self, slot: u32) -> Work {
         self.work.remove(slot as usize)
     }

@@ -172,9 +172,11 @@ impl Arrivals {
         }
     }
 
-    pub fn times(&self, stream: Stream) -> ArrivalTimes<'_> {
+    pub fn times(&self, stream: Stream) -> ArrivalTimes {
         ArrivalTimes {
-            arrivals: self,
+            profile: self.profile.clone(),
+            process: self.process,
+            scale: self.scale,
             stream,
             drawn: VecDeque::new(),
             index: 0,
@@ -189,8 +191,10 @@ impl Arrivals {
 
 /// Arrival times in order, drawn as they are needed.
 #[derive(Debug)]
-pub struct ArrivalTimes<'a> {
-    arrivals: &'a Arrivals,
+pub struct ArrivalTimes {
+    profile: Profile,
+    process: Process,
+    scale: f64,
     stream: Stream,
     drawn: VecDeque<Time>,
     /// How many segments or rows have been opened.
@@ -209,12 +213,12 @@ pub struct ArrivalTimes<'a> {
 /// Absorbs rounding, so that 40/s for 600 s is 24,000 and not one more.
 const SLACK: f64 = 1e-6;
 
-impl ArrivalTimes<'_> {
+impl ArrivalTimes {
     /// One draw is a long chain of dependent arithmetic, and several in a row overlap.
     #[inline(never)]
     fn draw_ahead(&mut self) {
         const AT_A_TIME: usize = 64;
-        let profile = &self.arrivals.profile;
+        let profile = self.profile.clone();
         while self.drawn.len() < AT_A_TIME {
             let next = match profile.trace() {
                 None => self.next_at_rate(profile.segments()),
@@ -229,7 +233,7 @@ impl ArrivalTimes<'_> {
 
     #[inline(always)]
     fn next_at_rate(&mut self, segments: &[Segment]) -> Option<Time> {
-        self.owed += match self.arrivals.process {
+        self.owed += match self.process {
             Process::Poisson => self.stream.exponential(),
             Process::Even => f64::from(std::mem::replace(&mut self.started, true)),
         };
@@ -244,7 +248,7 @@ impl ArrivalTimes<'_> {
     #[inline(never)]
     fn next_in_trace(&mut self, rows: &Rows) -> Option<Time> {
         while self.left == 0 {
-            self.owed += self.arrivals.scale
+            self.owed += self.scale
                 * match rows {
                     Rows::Arrivals(offsets) => offsets.get(self.index).map(|_| 1.0)?,
                     Rows::Bins { bins, .. } => bins.get(self.index)?.1,
@@ -260,7 +264,7 @@ impl ArrivalTimes<'_> {
             Rows::Arrivals(offsets) => offsets[self.index - 1],
             Rows::Bins { width, bins } => {
                 let before = self.placed;
-                let share = match self.arrivals.process {
+                let share = match self.process {
                     Process::Even => {
                         self.placed += (1.0 - before) / left;
                         before
@@ -278,7 +282,7 @@ impl ArrivalTimes<'_> {
     }
 }
 
-impl Iterator for ArrivalTimes<'_> {
+impl Iterator for ArrivalTimes {
     type Item = Time;
 
     #[inline]

@@ -121,7 +121,11 @@ fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
             "pollers are bounded by `polling.give_up_after` and `polling.max_failures`",
         ),
         ["retry", "breaker", ..] => when(only_polls, "pollers have no breaker"),
-        ["retry", "budget", ..] => when(scenario.ingest.is_none(), "there is no [ingest]"),
+        ["retry", "budget", ..] => when(only_polls, "pollers have no budget"),
+        ["retry", "classes", _, "budget_cost"] => {
+            when(retry.budget.is_none(), "there is no `retry.budget`")
+        }
+        ["retry", "holds_worker"] => when(scenario.ingest.is_none(), "there is no [ingest]"),
         [
             "webhooks",
             "shipments" | "burst" | "dedupe" | "order" | "consumers" | "reconcile",

@@ -23,7 +23,7 @@ pub struct Ingest {
     pub arrivals: Option<Arrivals>,
     /// The target time from arrival to confirmation.
     pub deadline: Option<Duration>,
-    /// Requests in flight at once. A record waiting to retry holds no worker.
+    /// Requests in flight at once. A record waiting to retry holds no worker, unless `retry.holds_worker` says so.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
     pub workers: u32,
     /// Most records in a batch. It is filled at the moment of sending, oldest first.
@@ -42,7 +42,7 @@ pub struct Ingest {
     pub pause_on_throttle: bool,
     /// "headers": send no more than the RateLimit header allows. "adaptive": cut the rate by 30% when throttled, then regain 2% of it a second.
     pub pacing: Pacing,
-    /// Keys that the workers are dealt among, each one client to a per-client limit.
+    /// Keys that the workers are assigned to, each one client to a per-client limit.
     #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
     pub api_keys: u32,
     /// Whether invalid records are rejected before the queue.

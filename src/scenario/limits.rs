@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::ingest::Ingest;
 use super::values::{count, positive_duration, positive_rate};
 use crate::limiter::{Algorithm, Policy};
-use crate::protocol::Endpoint;
+use crate::protocol::{Cost, Endpoint};
 use crate::time::{Duration, Rate, Time};
 
 fn yes() -> bool {
@@ -107,10 +107,19 @@ pub enum Counts {
 }
 
 impl Counts {
-    /// What a request that writes so many records costs.
+    /// What it counts of a request that writes so many records.
     #[inline]
     pub fn cost(self, records: u64) -> u64 {
-        if self == Self::Requests { 1 } else { records }
+        self.units(Cost::of_batch(records))
+    }
+
+    /// How much of a request's cost this counts.
+    #[inline]
+    pub fn units(self, cost: Cost) -> u64 {
+        match self {
+            Self::Requests => 1,
+            Self::Records => cost.records,
+        }
     }
 }
 

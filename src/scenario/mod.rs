@@ -45,7 +45,7 @@ pub use polling::{Cancel, Polling, Wait};
 pub use profile::{Profile, Segment};
 pub use provider::{Duplicates, HintFormat, Provider, Records};
 pub use retry::{
-    Backoff, BadHint, Breaker, Budget, Class, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
+    Backoff, BadHint, Breaker, Budget, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
 pub use schema::schema;
 pub use serve::Serve;

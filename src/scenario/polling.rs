@@ -44,7 +44,7 @@ pub struct Polling {
     pub etag: bool,
     /// A client this old ends as interrupted.
     pub give_up_after: Duration,
-    /// So many failures in a row end it as interrupted; unlimited if left out. Being throttled does not count.
+    /// So many failures in a row end it as interrupted; unlimited if left out. By default, being throttled does not count.
     #[serde(deserialize_with = "count::<_, _, 1, 60_000>")]
     pub max_failures: Option<u32>,
     /// Whether it fetches the result of a job that did not fail.
@@ -52,12 +52,12 @@ pub struct Polling {
     /// Once a job has been pending this long, submit it again in place of the next poll, and follow the new one.
     pub resubmit_after: Option<Duration>,
     pub cancel: Option<Cancel>,
-    /// Customers that the clients are dealt among, each one client to a per-client limit. A group that sets it has tenants of its own.
+    /// Customers that the clients are assigned to, each one client to a per-client limit. A group that sets it has tenants of its own.
     #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
     pub tenants: Option<u32>,
     /// A mixed fleet in one world. A group takes `share`, and any polling key but `clients`, `arrivals` and `groups`.
     pub groups: IndexMap<String, Polling>,
-    /// In a group: its share of the clients, dealt exactly. One group may leave it out and take the rest.
+    /// In a group: its exact share of the clients. One group may leave it out and take the rest.
     pub share: Option<Probability>,
 }
 

@@ -61,7 +61,8 @@ impl Segment {
 /// Rates up to the end of arrivals, scaled. Between segments and after them the rate is zero.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    segments: Vec<Segment>,
+    /// Shared, since each part of a run keeps its own copy of the settings.
+    segments: Arc<[Segment]>,
     trace: Option<Arc<Trace>>,
     scale: f64,
     end: Time,

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::limits::Counts;
 use super::values::{count, number, positive_duration};
 use crate::time::Duration;
 
@@ -14,7 +15,7 @@ pub struct Retry {
     /// From sending. A request that timed out is still served, and its late answer is ignored.
     #[serde(deserialize_with = "positive_duration")]
     pub timeout: Duration,
-    /// Sends of a record before it is a dead letter. A lookup is not a send. Pollers have limits of their own.
+    /// Sends of a record or a background request before it is given up. A lookup is not a send. Pollers have limits of their own.
     #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     pub max_attempts: u32,
     /// Time from a record's first send after which it is not retried.
@@ -29,6 +30,8 @@ pub struct Retry {
     pub first_wait: Option<Duration>,
     /// The shortest backoff, after jitter.
     pub min_wait: Duration,
+    /// Whether a batch keeps its worker while it waits to retry, as an SDK that sleeps in the calling thread does. It is then sent again as it is, and not batched anew.
+    pub holds_worker: bool,
     /// After an unanswered write: look it up and send what is missing; resend it frozen, with the same key; resend it blindly; or give it up for review.
     pub on_ambiguous: OnAmbiguous,
     /// Whether a failure's Retry-After is obeyed.
@@ -39,6 +42,8 @@ pub struct Retry {
     pub writes: bool,
     /// Whether an answer without a valid Retry-After is given up and not retried.
     pub require_retry_after: bool,
+    /// Whether any error answer with a Retry-After is retried, whatever its status.
+    pub retry_if_hinted: bool,
     /// Give up at once on a longer Retry-After; wait for any if left out.
     pub max_hint: Option<Duration>,
     /// What a malformed Retry-After does to the work that it came for.
@@ -50,6 +55,9 @@ pub struct Retry {
     pub pause: Duration,
     /// Rows that override the decision table. Keys are a status such as `404`, or `4xx`, `5xx`, `timeout`, `reset`, `refused`, `invalid-record` or `retryable-record`.
     pub rules: IndexMap<String, Class>,
+    /// The same, for job creations and batches alone. A row here wins over the same row of `rules`.
+    pub write_rules: IndexMap<String, Class>,
+    pub classes: IndexMap<Class, ClassRetry>,
     pub budget: Option<Budget>,
     pub breaker: Option<Breaker>,
     pub sdk: Option<Sdk>,
@@ -66,16 +74,20 @@ impl Default for Retry {
             jitter: Jitter::Full,
             first_wait: None,
             min_wait: Duration::ZERO,
+            holds_worker: false,
             on_ambiguous: OnAmbiguous::Reconcile,
             honor_retry_after: true,
             hint_replaces_backoff: false,
             writes: true,
             require_retry_after: false,
+            retry_if_hinted: false,
             max_hint: None,
             on_bad_hint: BadHint::Ignore,
             hint_clock: HintClock::Provider,
             pause: Duration::from_secs(60),
             rules: IndexMap::new(),
+            write_rules: IndexMap::new(),
+            classes: IndexMap::new(),
             budget: None,
             breaker: None,
             sdk: None,
@@ -105,10 +117,20 @@ impl Retry {
         "retryable-record",
     ];
 
-    pub fn backoff(&self) -> Backoff {
+    pub fn counts_as_failure(&self, class: Class) -> bool {
+        let stated = self
+            .classes
+            .get(&class)
+            .and_then(|own| own.counts_as_failure);
+        stated.unwrap_or(class != Class::Throttled)
+    }
+
+    /// The waits after a failure of this class.
+    pub fn backoff(&self, class: Class) -> Backoff {
+        let own = self.classes.get(&class).copied().unwrap_or_default();
         Backoff {
-            base: self.base,
-            cap: self.cap,
+            base: own.base.unwrap_or(self.base),
+            cap: own.cap.unwrap_or(self.cap),
             jitter: self.jitter,
             first_wait: self.first_wait,
             min_wait: self.min_wait,
@@ -149,7 +171,7 @@ pub enum HintClock {
     Client,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
     Throttled,
@@ -161,19 +183,59 @@ pub enum Class {
     Review,
 }
 
-/// One retry budget for all ingest workers, in records. With none left, a record is a dead letter.
+/// What differs for one class of failure: throttled, transient or indeterminate.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClassRetry {
+    /// In place of `retry.base`.
+    pub base: Option<Duration>,
+    /// In place of `retry.cap`.
+    pub cap: Option<Duration>,
+    /// In place of `retry.budget.cost`.
+    #[serde(deserialize_with = "count::<_, _, 0, 60_000>")]
+    pub budget_cost: Option<u32>,
+    /// Whether it counts towards `polling.max_failures`; all but throttled do if left out.
+    pub counts_as_failure: Option<bool>,
+}
+
+/// One retry budget for ingest, background traffic and reconciliation. With too little left, work is given up.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
-    /// What a first attempt adds. A retry takes 1.
+    /// What a first attempt adds.
     #[serde(deserialize_with = "number::<_, _, 0, 1_000>")]
     pub ratio: f64,
     /// The most that it holds. It starts full.
     #[serde(deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
     pub capacity: u32,
+    /// What a retry takes.
+    #[serde(default = "one", deserialize_with = "count::<_, _, 0, 60_000>")]
+    pub cost: u32,
+    /// Whether each record earns and pays, or each request. A request with no records counts as one record.
+    #[serde(default = "records")]
+    pub counts: Counts,
+    /// "attempt": every first attempt adds `ratio`. "success": only one that succeeds does, and a retry that succeeds gets its cost back.
+    #[serde(default)]
+    pub earned_by: EarnedBy,
 }
 
-/// A circuit breaker for the ingest workers. While it is open nothing is sent, so no attempts are spent.
+fn one() -> u32 {
+    1
+}
+
+fn records() -> Counts {
+    Counts::Records
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EarnedBy {
+    #[default]
+    Attempt,
+    Success,
+}
+
+/// A circuit breaker for ingest, background traffic and reconciliation. While it is open nothing is sent, so no attempts are spent.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Breaker {
@@ -219,19 +281,6 @@ impl Default for Sdk {
             cap: Duration::from_secs(20),
             jitter: Jitter::Full,
             honor_retry_after: true,
-        }
-    }
-}
-
-impl Sdk {
-    pub fn backoff(&self) -> Backoff {
-        Backoff {
-            base: self.base,
-            cap: self.cap,
-            jitter: self.jitter,
-            first_wait: None,
-            min_wait: Duration::ZERO,
-            hint_replaces: false,
         }
     }
 }

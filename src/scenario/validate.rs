@@ -8,7 +8,7 @@ use toml::Table;
 use super::error::{Invalid, ensure, suggest};
 use super::trace::{Layout, Trace};
 use super::{
-    Arrivals, Distribution, Effect, HintPolicy, Ingest, Polling, Profile, Retry, Scenario,
+    Arrivals, Class, Distribution, Effect, HintPolicy, Ingest, Polling, Profile, Retry, Scenario,
     Schedule, Sources, Wait,
 };
 use crate::limiter::{Algorithm, Policy};
@@ -354,22 +354,29 @@ fn ingest(ingest: &Ingest) -> Result<(), Invalid> {
 }
 
 fn rules(retry: &Retry) -> Result<(), Invalid> {
-    let is_row = |key: &&String| {
-        Retry::NAMED_RULES.contains(&key.as_str())
-            || key
+    for (table, rules) in [("rules", &retry.rules), ("write_rules", &retry.write_rules)] {
+        for key in rules.keys() {
+            let is_status = key
                 .parse()
-                .is_ok_and(|status: u16| (300..600).contains(&status))
-    };
-    match retry.rules.keys().find(|key| !is_row(key)) {
-        Some(key) => {
-            let reason = format!(
-                "not a status from 300 to 599, nor a named row; {}",
-                suggest(key, Retry::NAMED_RULES)
-            );
-            Err(Invalid::at("", reason).under(&["retry", "rules", key]))
+                .is_ok_and(|status: u16| (300..600).contains(&status));
+            if !is_status && !Retry::NAMED_RULES.contains(&key.as_str()) {
+                let hint = suggest(key, Retry::NAMED_RULES);
+                let reason = format!("not a status from 300 to 599, nor a named row; {hint}");
+                return Err(Invalid::at("", reason).under(&["retry", table, key]));
+            }
         }
-        None => Ok(()),
     }
+    let is_retried = |class: &Class| {
+        matches!(
+            class,
+            Class::Throttled | Class::Transient | Class::Indeterminate
+        )
+    };
+    ensure(
+        retry.classes.keys().all(is_retried),
+        "retry.classes",
+        "only throttled, transient and indeterminate failures are retried after a backoff",
+    )
 }
 
 fn metric_names(scenario: &Scenario) -> Result<(), Invalid> {

@@ -99,8 +99,7 @@ fn rounding_never_makes_something_nothing_or_nearly_all_all() {
 
 #[test]
 fn no_two_metrics_share_a_label() {
-    let labels: std::collections::HashSet<_> =
-        Metric::ALL.iter().map(|m| text::label(*m)).collect();
+    let labels: std::collections::HashSet<_> = Metric::ALL.iter().map(|m| m.label()).collect();
     assert_eq!(labels.len(), Metric::ALL.len());
 }
 

@@ -164,7 +164,7 @@ impl Jobs {
                 .for_each(|grade| grade.jobs_never_seen += 1);
         }
         let measures = &mut measurement.measures;
-        lag.report(Part::Whole, Metric::DetectionLagMean, measures);
+        lag.report(Part::Whole, crate::metrics::Timing::DetectionLag, measures);
         measurement.detection_lag = lag.quantiles();
         measures.set(Metric::JobsStarted, self.started);
         measures.set(

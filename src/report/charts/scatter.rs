@@ -8,7 +8,7 @@ use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Shape};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Unit};
-use crate::report::text::{counted, label};
+use crate::report::text::{counted};
 
 /// A sweep's points on two metrics.
 #[derive(Clone, Debug)]
@@ -41,9 +41,9 @@ fn is_finite((x, y): &Point) -> bool {
 /// A scale for a metric, by its full name, with a little room past the last figure.
 fn scale(metric: &str, figures: impl Iterator<Item = f64>) -> Scale {
     let (title, unit) = match Part::parse(metric) {
-        Some((Part::Whole, metric)) => (label(metric).into(), metric.unit()),
+        Some((Part::Whole, metric)) => (metric.label().into(), metric.unit()),
         Some((Part::Group(part) | Part::Lane(part), metric)) => {
-            (format!("{part}: {}", label(metric)), metric.unit())
+            (format!("{part}: {}", metric.label()), metric.unit())
         }
         None => (metric.to_owned(), Unit::Number),
     };

@@ -3,7 +3,7 @@
 pub(super) mod answers;
 pub(super) mod checks;
 pub(super) mod drains;
-mod labels;
+
 pub(super) mod outline;
 pub(super) mod sections;
 mod table;
@@ -11,7 +11,7 @@ mod table;
 use std::borrow::Cow;
 
 pub use crate::metrics::figures::{counted, number, seconds, value};
-pub use labels::label;
+
 pub use table::table;
 pub(super) use table::{Cell, Table};
 

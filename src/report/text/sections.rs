@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::{label, value};
+use super::value;
 use crate::capacity::Backlog;
-use crate::metrics::{Family, Metric, Part, Value, Worse};
+use crate::metrics::{Family, Metric, Part, Shown, Value, Worse};
 use crate::results::{Results, StrategyResults};
 
 /// Stands where a strategy has no such metric.
@@ -42,84 +42,19 @@ pub struct Figure {
     pub is_harm: bool,
 }
 
-/// When a row earns its place.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Rank {
-    Always,
-    /// When any run knows it.
-    Known,
-    /// Unless every run knows it to be zero: a missing row would pass for that.
-    Possible,
-    Nonzero,
-    /// When it is not zero, in a full report.
-    Minor,
-}
-
-/// `occurs` tells whether any strategy has more than none of a metric.
-fn rank(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Rank {
-    use Metric::*;
-    let is_whole = part == Part::Whole;
-    let is_idle = metric.family() == Family::Ingest && !occurs(RecordsArrived);
-    match metric {
-        _ if is_idle && metric != RecordsArrived && !metric.is_harm() => Rank::Nonzero,
-        _ if Backlog::Creations.metrics().contains(&metric) => {
-            if occurs(CreationDrainEstimate) || occurs(CreationDrainMeasured) {
-                Rank::Always
-            } else {
-                Rank::Minor
-            }
-        }
-        TurnaroundP99 if is_whole => Rank::Always,
-        Requests | JobsStarted | DetectionLagMean | DetectionLagP99 | RecordsArrived
-        | RecordsAccepted | AcceptanceLatencyP99 | JobWaitMean | JobWaitP99 | Deliveries
-        | EventsPublished | EventsLost | EventsAppliedTwice | WrongFinalStates
-        | ProcessingLagP99 | SendLatenessP99 | SendLatenessMax | BacklogPeak => Rank::Always,
-        _ if metric.is_harm() => Rank::Possible,
-        Status429 | Status503 | RefusedRatio if !is_whole => Rank::Nonzero,
-        OldestAgeMax | WithinDeadlineRatio | Cost => Rank::Known,
-        _ if !is_whole => Rank::Minor,
-        Status304 | NotModifiedRatio if occurs(Polls) => Rank::Always,
-        Status200 | BytesUp | BytesDown | PeakConcurrency if occurs(Requests) => Rank::Always,
-        JobsCompleted | DetectionLagP95 => Rank::Always,
-        QuotaExhaustedAt | TenantFairness => Rank::Known,
-        Status202
-        | RefusedRatio
-        | RunTime
-        | RecordsSent
-        | EventsApplied
-        | DownstreamWrites
-        | LatencyMean
-        | LatencyP50
-        | LatencyP95
-        | LatencyMax
-        | DetectionLagP50
-        | DetectionLagMax
-        | TurnaroundMean
-        | TurnaroundP50
-        | TurnaroundP95
-        | TurnaroundMax
-        | JobWaitP50
-        | JobWaitP95
-        | JobWaitMax
-        | AcceptanceLatencyMean
-        | AcceptanceLatencyP50
-        | AcceptanceLatencyP95
-        | AcceptanceLatencyMax
-        | ProcessingLagMean
-        | ProcessingLagP95
-        | ProcessingLagMax
-        | SocketBytesUp
-        | SocketBytesDown => Rank::Minor,
-        Evictions => Rank::Nonzero,
-        _ if metric.family() == Family::Grading => Rank::Always,
-        _ if Backlog::ALL
-            .iter()
-            .any(|backlog| backlog.metrics().contains(&metric)) =>
-        {
-            Rank::Always
-        }
-        _ => Rank::Nonzero,
+/// The catalogue's rule, except for the parts of a run that had nothing to do. `occurs` tells whether
+/// any strategy has a metric above zero.
+fn shown(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Option<Shown> {
+    let no_records = metric.family() == Family::Ingest && !occurs(Metric::RecordsArrived);
+    if no_records && metric != Metric::RecordsArrived && !metric.is_harm() {
+        return Some(Shown::IfNonzero);
     }
+    let creations_waited =
+        occurs(Metric::CreationDrainEstimate) || occurs(Metric::CreationDrainMeasured);
+    if Backlog::Creations.metrics().contains(&metric) && !creations_waited {
+        return Some(Shown::InFull);
+    }
+    metric.shown(part)
 }
 
 /// A section's place in the report, and its title.
@@ -159,12 +94,13 @@ pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
         let mut values = runs
             .filter_map(|run| run.measures.0.get(name))
             .map(|value| value.0);
-        let is_shown = match rank(part, metric, occurs) {
-            Rank::Always => true,
-            Rank::Known => values.any(|value| value.is_some()),
-            Rank::Possible => values.any(|value| value != Some(0.0)),
-            Rank::Minor if detail == Detail::Brief => false,
-            Rank::Nonzero | Rank::Minor => values.flatten().any(|figure| figure != 0.0),
+        let is_shown = match shown(part, metric, occurs) {
+            Some(Shown::Always) => true,
+            Some(Shown::With(other)) if occurs(other) => true,
+            Some(Shown::IfKnown) => values.any(|value| value.is_some()),
+            Some(Shown::UnlessZero) => values.any(|value| value != Some(0.0)),
+            Some(Shown::InFull) if detail == Detail::Brief => false,
+            _ => values.flatten().any(|figure| figure != 0.0),
         };
         if is_shown {
             let figures = strategies
@@ -174,16 +110,16 @@ pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
             let row = Row {
                 name: name.clone(),
                 metric,
-                label: label(metric),
+                label: metric.label(),
                 figures,
             };
             sections.entry(heading(part, metric)).or_default().push(row);
         }
     }
     sections.sort_by_key(|(place, _), _| *place);
-    sections
-        .values_mut()
-        .for_each(|rows| rows.sort_by_key(|row| row.metric));
+    for rows in sections.values_mut() {
+        rows.sort_by_key(|row| row.metric);
+    }
     sections
         .into_iter()
         .map(|((_, title), rows)| Section { title, rows })
@@ -205,10 +141,14 @@ fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
             let (below, above) = (middle - low, high - middle);
             let (low, high) = (show(low.into()), show(high.into()));
             // It is lopsided where it was cut at what the metric can be.
-            (low != high).then(|| match (above - below).abs() <= middle.abs() * 1e-9 {
-                true => format!("± {}", show(above.into())),
-                false => format!("({low} to {high})"),
-            })
+            let is_symmetric = (above - below).abs() <= middle.abs() * 1e-9;
+            if low == high {
+                None
+            } else if is_symmetric {
+                Some(format!("± {}", show(above.into())))
+            } else {
+                Some(format!("({low} to {high})"))
+            }
         }
         (None | Some(f64::INFINITY), _) => {
             let alike = runs

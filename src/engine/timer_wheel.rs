@@ -1,7 +1,9 @@
-//! A timing wheel that gives its entries back in exact order: by time, then first in first out.
+//! A hierarchical timer wheel that gives its entries back in exact order: by time, and then first in,
+//! first out. With a million timers set it is several times faster than a binary heap.
+//!
+//! An entry goes into the bucket of its tick, unsorted. Only the current tick's bucket is sorted.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
 use prefetch_index::prefetch_index;
 
@@ -53,22 +55,24 @@ impl<T> Level<T> {
     }
 }
 
-pub(super) struct Agenda<T> {
+pub(super) struct TimerWheel<T> {
     levels: [Level<T>; LEVELS],
     tick: u64,
     /// The current tick's entries, the next one last.
     due: Bucket<T>,
     /// How many of those [`Self::poll_upcoming`] has yet to give.
     unannounced: usize,
-    /// Entries added for the current tick, or an earlier one, after it was sorted.
-    added: BinaryHeap<Reverse<(Time, u64, Unordered<T>)>>,
-    additions: u64,
+    /// Entries inserted for the current tick, or an earlier one, after it was sorted. The key is
+    /// the time and then the order of insertion.
+    late: BTreeMap<(Time, u64), T>,
+    late_insertions: u64,
+    /// Scratch space for sorting.
     keys: Vec<u64>,
     /// Emptied buckets. Reusing them keeps memory to what is scheduled at once.
     spare: Vec<Bucket<T>>,
 }
 
-impl<T: Copy> Agenda<T> {
+impl<T: Copy> TimerWheel<T> {
     pub fn new() -> Self {
         let level = |_| Level {
             buckets: Vec::new(),
@@ -80,31 +84,31 @@ impl<T: Copy> Agenda<T> {
             tick: 0,
             due: Vec::new(),
             unannounced: 0,
-            added: BinaryHeap::new(),
-            additions: 0,
+            late: BTreeMap::new(),
+            late_insertions: 0,
             keys: Vec::new(),
             spare: Vec::new(),
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, at: Time, entry: T) {
         if at.as_nanos() >> TICK_BITS > self.tick {
-            self.file(at, entry);
+            self.insert_in_bucket(at, entry);
         } else {
-            self.add(at, entry);
+            self.insert_late(at, entry);
         }
     }
 
     #[inline(never)]
-    fn add(&mut self, at: Time, entry: T) {
-        self.additions += 1;
-        self.added
-            .push(Reverse((at, self.additions, Unordered(entry))));
+    fn insert_late(&mut self, at: Time, entry: T) {
+        self.late_insertions += 1;
+        self.late.insert((at, self.late_insertions), entry);
     }
 
-    #[inline(always)]
-    fn file(&mut self, at: Time, entry: T) {
+    /// The level is chosen by the highest bit in which the entry's tick differs from the current one.
+    #[inline]
+    fn insert_in_bucket(&mut self, at: Time, entry: T) {
         let tick = at.as_nanos() >> TICK_BITS;
         let height = ((tick ^ self.tick) | 1).ilog2() / LEVEL_BITS;
         let index = (tick >> (height * LEVEL_BITS)) as usize % BUCKETS;
@@ -120,35 +124,41 @@ impl<T: Copy> Agenda<T> {
     /// No entry is due before this. It is exact within the current tick, and else the start of a bucket.
     #[inline]
     pub fn earliest(&self) -> Time {
-        match (self.due.last(), self.added.peek()) {
-            (Some(due), Some(Reverse(added))) => due.0.min(added.0),
-            (Some((at, _)), None) | (None, Some(Reverse((at, ..)))) => *at,
-            (None, None) => self.next_bucket().map_or(Time::NEVER, |(_, tick)| {
-                Time::at(Duration::from_nanos(tick << TICK_BITS))
-            }),
+        let late = self.late.first_key_value().map(|((at, _), _)| *at);
+        match (self.due.last(), late) {
+            (Some((due, _)), Some(late)) => late.min(*due),
+            (Some((due, _)), None) => *due,
+            (None, Some(late)) => late,
+            (None, None) => match self.next_bucket() {
+                Some((_, tick)) => Time::at(Duration::from_nanos(tick << TICK_BITS)),
+                None => Time::NEVER,
+            },
         }
     }
 
-    #[inline(always)]
+    /// Takes the first entry, if it is due by `until`.
+    #[inline]
     pub fn pop(&mut self, until: Time) -> Option<(Time, T)> {
-        if self.due.is_empty() && self.added.is_empty() {
-            self.advance(until);
+        if self.late.is_empty() {
+            if self.due.is_empty() {
+                self.advance(until);
+            }
+        } else if let Some(late) = self.late.first_entry() {
+            let (at, _) = *late.key();
+            // At the same time, the entry that was sorted was inserted first.
+            let is_first = self.due.last().is_none_or(|(due, _)| at < *due);
+            if is_first && at <= until {
+                return Some((at, late.remove()));
+            }
         }
-        match (self.due.last(), self.added.peek()) {
-            (due, Some(Reverse(added))) if due.is_none_or(|due| added.0 < due.0) => (added.0
-                <= until)
-                .then(|| self.added.pop())
-                .flatten()
-                .map(|Reverse((at, _, entry))| (at, entry.0)),
-            _ => self.due.pop_if(|due| due.0 <= until),
-        }
+        self.due.pop_if(|(due, _)| *due <= until)
     }
 
     /// Entries that are about to come due, a few at a time and each only once.
     #[inline]
     pub fn poll_upcoming(&mut self) -> &[(Time, T)] {
         const AT_A_TIME: usize = 32;
-        if self.due.is_empty() && self.added.is_empty() {
+        if self.due.is_empty() && self.late.is_empty() {
             self.advance(Time::NEVER);
         }
         let end = self.due.len();
@@ -164,7 +174,8 @@ impl<T: Copy> Agenda<T> {
     fn make_due(&mut self, bucket: &Bucket<T>) {
         self.unannounced = bucket.len();
         if let [only] = bucket[..] {
-            return self.due.push(only);
+            self.due.push(only);
+            return;
         }
         let key = |(position, (at, _)): (u64, &(Time, T))| {
             at.as_nanos() << (u64::BITS - TICK_BITS) | position
@@ -172,12 +183,9 @@ impl<T: Copy> Agenda<T> {
         self.keys.clear();
         self.keys.extend((0..).zip(bucket).map(key));
         self.keys.sort_unstable();
-        self.due.extend(
-            self.keys
-                .iter()
-                .rev()
-                .map(|key| bucket[(key << TICK_BITS >> TICK_BITS) as usize]),
-        );
+        let position = |key: &u64| (key & (u64::MAX >> TICK_BITS)) as usize;
+        self.due
+            .extend(self.keys.iter().rev().map(|key| bucket[position(key)]));
     }
 
     /// The height and first tick of the next bucket in use.
@@ -185,10 +193,11 @@ impl<T: Copy> Agenda<T> {
     fn next_bucket(&self) -> Option<(usize, u64)> {
         let height = self.levels.iter().position(|level| level.used_words != 0)?;
         let shift = height as u32 * LEVEL_BITS;
+        // The tick shares its higher bits with the current one, and its lower bits are zero.
+        let higher_bits = (self.tick >> shift) & !(BUCKETS as u64 - 1);
         Some((
             height,
-            ((self.tick >> shift >> LEVEL_BITS << LEVEL_BITS) | self.levels[height].first() as u64)
-                << shift,
+            (higher_bits | self.levels[height].first() as u64) << shift,
         ))
     }
 
@@ -198,88 +207,68 @@ impl<T: Copy> Agenda<T> {
     fn advance(&mut self, until: Time) {
         /// A larger bucket goes back to the allocator, or every spare would grow to the largest.
         const LARGEST_SPARE: usize = 256;
-        while let Some((height, tick)) = self
-            .next_bucket()
-            .filter(|(_, tick)| *tick <= until.as_nanos() >> TICK_BITS)
+        while let Some((height, tick)) = self.next_bucket()
+            && tick <= until.as_nanos() >> TICK_BITS
         {
             let mut bucket = self.levels[height].take_first();
             self.tick = tick;
             // The next tick's entries were written long ago, and will be wanted soon.
             if let Some(next) = self.levels[0].buckets.get((tick + 1) as usize % BUCKETS) {
-                (0..next.len().min(32))
-                    .step_by(2)
-                    .for_each(|index| prefetch_index(next, index));
+                for index in (0..next.len().min(32)).step_by(2) {
+                    prefetch_index(next, index);
+                }
             }
             if height == 0 {
                 self.make_due(&bucket);
-                bucket.clear();
-                return self
-                    .spare
-                    .extend((bucket.capacity() <= LARGEST_SPARE).then_some(bucket));
+                if bucket.capacity() <= LARGEST_SPARE {
+                    bucket.clear();
+                    self.spare.push(bucket);
+                }
+                return;
             }
-            bucket
-                .into_iter()
-                .for_each(|(at, entry)| self.file(at, entry));
+            for (at, entry) in bucket {
+                self.insert_in_bucket(at, entry);
+            }
         }
-    }
-}
-
-/// Rides in a heap whose order is settled before it is reached.
-struct Unordered<T>(T);
-
-impl<T> PartialEq for Unordered<T> {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl<T> Eq for Unordered<T> {}
-
-impl<T> PartialOrd for Unordered<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> Ord for Unordered<T> {
-    fn cmp(&self, _: &Self) -> std::cmp::Ordering {
-        std::cmp::Ordering::Equal
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+    use std::collections::BinaryHeap;
+
     use super::*;
     use crate::random::{Purpose, Seed};
 
     #[test]
     fn entries_come_back_in_the_order_of_a_heap() {
         let mut stream = Seed::new(1, 1).stream(Purpose::Start, 0);
-        let (mut agenda, mut heap, mut now) = (Agenda::new(), BinaryHeap::new(), Time::ZERO);
+        let (mut wheel, mut heap, mut now) = (TimerWheel::new(), BinaryHeap::new(), Time::ZERO);
         for entry in 0..300_000u32 {
             // From no wait to centuries, and coarse enough for many ties.
             let wait = Duration::from_nanos(
                 u64::from(stream.below(4)) << stream.below(if entry % 64 == 0 { 62 } else { 40 }),
             );
-            agenda.insert(now + wait, entry);
+            wheel.insert(now + wait, entry);
             heap.push(Reverse((now + wait, entry)));
             if stream.below(8) == 0 {
                 let Reverse((first, _)) = *heap.peek().unwrap();
-                assert!(agenda.earliest() <= first);
+                assert!(wheel.earliest() <= first);
                 assert!(
                     first == Time::ZERO
-                        || agenda
+                        || wheel
                             .pop(Time::at(first.since_start() - Duration::from_nanos(1)))
                             .is_none()
                 );
             }
             for _ in 0..stream.below(3) * u32::from(heap.len() > 5_000) {
-                let popped = agenda.pop(Time::NEVER);
+                let popped = wheel.pop(Time::NEVER);
                 assert_eq!(popped, heap.pop().map(|first| first.0));
                 now = popped.unwrap().0;
             }
         }
-        let rest: Vec<_> = std::iter::from_fn(|| agenda.pop(Time::NEVER)).collect();
+        let rest: Vec<_> = std::iter::from_fn(|| wheel.pop(Time::NEVER)).collect();
         assert_eq!(
             rest,
             Vec::from_iter(std::iter::from_fn(|| heap.pop().map(|first| first.0)))

@@ -1,10 +1,10 @@
 //! The stored events: which are copies, and which shipments may be missing some.
 
 use super::consumers::Consumers;
-use crate::client::Port;
 use crate::protocol::{Event, IdSet};
 use crate::scenario::{Dedupe, Webhooks};
 use crate::time::Time;
+use crate::workload::Port;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Shipment {
@@ -16,25 +16,25 @@ struct Shipment {
     statuses: u8,
 }
 
-pub(super) struct Inbox<'a> {
-    pub consumers: Consumers<'a>,
+pub(super) struct Inbox {
+    pub consumers: Consumers,
     dedupe: Dedupe,
     seen: IdSet,
     shipments: Vec<Shipment>,
 }
 
-impl<'a> Inbox<'a> {
-    pub fn new(settings: &'a Webhooks) -> Self {
-        let shipments = vec![Shipment::default(); settings.shipments.unwrap_or(0) as usize];
+impl Inbox {
+    pub fn new(config: &Webhooks) -> Self {
+        let shipments = vec![Shipment::default(); config.shipments.unwrap_or(0) as usize];
         Self {
-            consumers: Consumers::new(settings),
-            dedupe: settings.dedupe,
+            consumers: Consumers::new(config),
+            dedupe: config.dedupe,
             seen: IdSet::default(),
             shipments,
         }
     }
 
-    pub fn store_delivered(&mut self, event: Event, port: &mut impl Port<'a>) {
+    pub fn store_delivered(&mut self, event: Event, port: &mut impl Port) {
         if let Some(shipment) = self.shipments.get_mut(event.shipment as usize) {
             shipment.heard_at = port.now();
             self.store(event, port);
@@ -42,7 +42,7 @@ impl<'a> Inbox<'a> {
     }
 
     /// Reconciliation adds only what the store lacks.
-    pub fn store_fetched(&mut self, event: Event, port: &mut impl Port<'a>) {
+    pub fn store_fetched(&mut self, event: Event, port: &mut impl Port) {
         if !self.seen.contains(event.id) {
             port.ledger().event_reconciled();
             self.store(event, port);
@@ -51,7 +51,7 @@ impl<'a> Inbox<'a> {
         self.shipments[event.shipment as usize].gaps = 0;
     }
 
-    fn store(&mut self, event: Event, port: &mut impl Port<'a>) {
+    fn store(&mut self, event: Event, port: &mut impl Port) {
         let shipment = &mut self.shipments[event.shipment as usize];
         let is_new = self.seen.insert(event.id);
         if event.sequence > shipment.highest_sequence {
@@ -75,7 +75,7 @@ impl<'a> Inbox<'a> {
     }
 
     /// The shipments with a gap, or with no delivery after `quiet_since`.
-    pub fn doubtful(&self, quiet_since: Time) -> Vec<u32> {
+    pub fn shipments_in_doubt(&self, quiet_since: Time) -> Vec<u32> {
         (0..)
             .zip(&self.shipments)
             .filter(|(_, shipment)| shipment.gaps > 0 || shipment.heard_at <= quiet_since)

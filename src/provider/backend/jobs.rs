@@ -2,17 +2,20 @@
 
 use std::collections::VecDeque;
 
+use super::Backend;
 use super::job::{Draw, Job, Phase, etag_of};
-use super::{Port, Timer};
 use crate::protocol::{
     Arena, Body, Call, ClientId, Condition, JobId, JobState, Response, RetryAfter, Slots,
 };
+use crate::provider::frontend::Frontend;
+use crate::provider::service::Work;
+use crate::provider::{Port, Timer};
 use crate::random::Seed;
 use crate::scenario::{self, HintPolicy};
 use crate::time::{Duration, Time};
 
-pub(super) struct Jobs<'a> {
-    settings: &'a scenario::Jobs,
+pub struct Jobs {
+    config: scenario::Jobs,
     seed: Seed,
     all: Arena<Job>,
     /// Each reference's newest job.
@@ -26,12 +29,34 @@ pub(super) struct Jobs<'a> {
     mean_running: Duration,
 }
 
-impl<'a> Jobs<'a> {
-    pub fn new(settings: &'a scenario::Jobs, seed: Seed) -> Self {
+impl Backend for Jobs {
+    #[inline]
+    fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
+        let response = match work.request.call {
+            Call::Create {
+                reference,
+                announce,
+                ..
+            } => {
+                port.ledger().job_created(reference, work.group);
+                self.create(reference, announce, port)
+            }
+            Call::Status { job, condition } => self.status(port.now(), job, condition),
+            Call::Result { job } => self.result(job),
+            Call::Cancel { job } => self.cancel(job, port),
+            Call::FindJob { reference } => self.find(port.now(), reference),
+            _ => Response::error(404),
+        };
+        frontend.complete(work, response, port);
+    }
+}
+
+impl Jobs {
+    pub fn new(config: &scenario::Jobs, seed: Seed) -> Self {
         let predicts_waits =
-            settings.workers.is_some() && settings.hint.policy == HintPolicy::Remaining;
+            config.workers.is_some() && config.hint.policy == HintPolicy::Remaining;
         Self {
-            settings,
+            config: config.clone(),
             seed,
             all: Arena::default(),
             newest: Slots::default(),
@@ -41,7 +66,7 @@ impl<'a> Jobs<'a> {
             running: 0,
             last_started: JobId::default(),
             mean_running: if predicts_waits {
-                settings.mean_running()
+                config.mean_running()
             } else {
                 Duration::ZERO
             },
@@ -50,7 +75,7 @@ impl<'a> Jobs<'a> {
 
     /// Whether any job has yet to get its worker.
     pub fn has_backlog(&self) -> bool {
-        self.settings.workers.is_some() && self.unfinished > self.running.into()
+        self.config.workers.is_some() && self.unfinished > self.running.into()
     }
 
     pub fn len(&self) -> usize {
@@ -62,13 +87,9 @@ impl<'a> Jobs<'a> {
         self.all.prefetch(id.0);
     }
 
-    pub fn create(
-        &mut self,
-        reference: ClientId,
-        announce: bool,
-        port: &mut impl Port<'a>,
-    ) -> Response {
+    fn create(&mut self, reference: ClientId, announce: bool, port: &mut impl Port) -> Response {
         let now = port.now();
+        // A poller that takes over a slot shows that the slot's last poller has gone.
         let mut abandoned = JobId::default();
         let older = self
             .newest
@@ -89,24 +110,19 @@ impl<'a> Jobs<'a> {
             announce,
             orphaned: older.is_none(),
         };
-        let ready = job.ready_at(self.settings, self.seed);
-        if self.settings.workers.is_none() {
-            (job.phase, job.started, job.ends) = (
-                Phase::Scheduled,
-                ready,
-                ready + job.running_time(self.settings, self.seed),
-            );
+        let ready = job.ready_at(&self.config, self.seed);
+        if self.config.workers.is_none() {
+            job.schedule(ready, &self.config, self.seed);
         }
         let ends = job.ends;
         let id = JobId(self.all.insert(job));
-        match self.settings.workers {
+        match self.config.workers {
             None => port.wake(ends, Timer::JobDone(id)),
             Some(_) => port.wake(ready, Timer::JobReady(id)),
         }
-        self.newest
-            .get_mut(reference.0)
-            .into_iter()
-            .for_each(|newest| *newest = id);
+        if let Some(newest) = self.newest.get_mut(reference.0) {
+            *newest = id;
+        }
         self.unfinished += 1;
         Response {
             status: 202,
@@ -127,7 +143,7 @@ impl<'a> Jobs<'a> {
         }
     }
 
-    pub fn handle_ready(&mut self, id: JobId, port: &mut impl Port<'a>) {
+    pub fn handle_ready(&mut self, id: JobId, port: &mut impl Port) {
         let Some(job) = self
             .all
             .get_mut(id.0)
@@ -141,8 +157,8 @@ impl<'a> Jobs<'a> {
         self.assign_workers(port);
     }
 
-    fn assign_workers(&mut self, port: &mut impl Port<'a>) {
-        let (Some(workers), now) = (self.settings.workers, port.now()) else {
+    fn assign_workers(&mut self, port: &mut impl Port) {
+        let Some(workers) = self.config.workers else {
             return;
         };
         while self.running < workers {
@@ -156,22 +172,19 @@ impl<'a> Jobs<'a> {
             else {
                 continue;
             };
-            (job.phase, job.started, job.ends) = (
-                Phase::Scheduled,
-                now,
-                now + job.running_time(self.settings, self.seed),
-            );
-            (self.running, self.waiting, self.last_started) =
-                (self.running + 1, self.waiting - 1, id);
+            job.schedule(port.now(), &self.config, self.seed);
+            self.running += 1;
+            self.waiting -= 1;
+            self.last_started = id;
             port.ledger()
-                .job_got_worker(job.ready_at(self.settings, self.seed));
+                .job_got_worker(job.ready_at(&self.config, self.seed));
             port.wake(job.ends, Timer::JobDone(id));
         }
         port.ledger().jobs_waiting(self.waiting);
     }
 
     /// Returns the reference to announce the job's end to, if it asked for that.
-    pub fn handle_done(&mut self, id: JobId, port: &mut impl Port<'a>) -> Option<ClientId> {
+    pub fn handle_done(&mut self, id: JobId, port: &mut impl Port) -> Option<ClientId> {
         let job = self
             .all
             .get(id.0)
@@ -182,12 +195,12 @@ impl<'a> Jobs<'a> {
         announce.then_some(reference)
     }
 
-    pub fn cancel(&mut self, id: JobId, port: &mut impl Port<'a>) -> Response {
+    fn cancel(&mut self, id: JobId, port: &mut impl Port) -> Response {
         self.end(id, Phase::Cancelled, port);
         self.status(port.now(), id, Condition::None)
     }
 
-    fn end(&mut self, id: JobId, ending: Phase, port: &mut impl Port<'a>) {
+    fn end(&mut self, id: JobId, ending: Phase, port: &mut impl Port) {
         let Some(job) = self.all.get_mut(id.0).filter(|job| !job.is_over()) else {
             return;
         };
@@ -195,12 +208,13 @@ impl<'a> Jobs<'a> {
             Phase::WaitingForWorker => {
                 self.waiting -= 1;
                 port.ledger()
-                    .waiting_job_cancelled(job.ready_at(self.settings, self.seed));
+                    .waiting_job_cancelled(job.ready_at(&self.config, self.seed));
             }
-            Phase::Scheduled if self.settings.workers.is_some() => self.running -= 1,
+            Phase::Scheduled if self.config.workers.is_some() => self.running -= 1,
             _ => {}
         }
-        (job.phase, job.ends) = (ending, port.now());
+        job.phase = ending;
+        job.ends = port.now();
         self.unfinished -= 1;
         if job.orphaned {
             self.all.remove(id.0);
@@ -208,25 +222,22 @@ impl<'a> Jobs<'a> {
         self.assign_workers(port);
     }
 
-    #[inline(always)]
-    pub fn status(&self, now: Time, id: JobId, condition: Condition) -> Response {
+    #[inline]
+    fn status(&self, now: Time, id: JobId, condition: Condition) -> Response {
         let Some(job) = self.all.get(id.0) else {
             return Response::error(404);
         };
-        let view = job.view(id, now, self.settings, self.seed);
+        let view = job.view(id, now, &self.config, self.seed);
         let etag = etag_of(&view);
-        let (is_running, remaining) = (view.state == JobState::Running, || {
-            self.expected_remaining(id, job, now)
-        });
-        let retry_after = match view.state.is_terminal() {
-            true => None,
-            false => Some(RetryAfter::seconds(self.settings.hint_for(
-                is_running,
-                now - job.created,
-                remaining,
-                self.unfinished,
-            ))),
-        };
+        let mut retry_after = None;
+        if !view.state.is_terminal() {
+            let is_running = view.state == JobState::Running;
+            let remaining = || self.expected_remaining(id, job, now);
+            let hint =
+                self.config
+                    .hint_for(is_running, now - job.created, remaining, self.unfinished);
+            retry_after = Some(RetryAfter::seconds(hint));
+        }
         let (status, body) = if condition.matches(etag) {
             (304, Body::Empty)
         } else {
@@ -239,33 +250,31 @@ impl<'a> Jobs<'a> {
         }
     }
 
+    /// The provider's own guess at when the job ends, with the error that `hint.error` gives it.
     #[inline(never)]
     fn expected_remaining(&self, id: JobId, job: &Job, now: Time) -> Duration {
         let error =
-            libm::exp(self.settings.hint.error * job.stream(self.seed, Draw::HintError).normal());
-        let start = match self.settings.workers {
+            libm::exp(self.config.hint.error * job.stream(self.seed, Draw::HintError).normal());
+        let start = match self.config.workers {
             Some(workers) if job.phase != Phase::Scheduled => {
                 let ahead = u64::from(id.0.serial.saturating_sub(self.last_started.0.serial))
                     .min(self.waiting);
-                job.ready_at(self.settings, self.seed)
+                job.ready_at(&self.config, self.seed)
                     .max(now + self.mean_running.mul_f64(ahead as f64 / f64::from(workers)))
             }
             _ => job.started,
         };
-        start + job.running_time(self.settings, self.seed).mul_f64(error) - now
+        start + job.running_time(&self.config, self.seed).mul_f64(error) - now
     }
 
-    pub fn find(&self, now: Time, reference: ClientId) -> Response {
-        self.status(
-            now,
-            self.newest.get(reference.0).copied().unwrap_or_default(),
-            Condition::None,
-        )
+    fn find(&self, now: Time, reference: ClientId) -> Response {
+        let newest = self.newest.get(reference.0).copied().unwrap_or_default();
+        self.status(now, newest, Condition::None)
     }
 
-    pub fn result(&self, id: JobId) -> Response {
+    fn result(&self, id: JobId) -> Response {
         match self.all.get(id.0).map(|job| job.phase) {
-            Some(Phase::Done) => Response::new(200, Body::Result(self.settings.result_bytes.0)),
+            Some(Phase::Done) => Response::new(200, Body::Result(self.config.result_bytes.0)),
             Some(_) => Response::error(409),
             None => Response::error(404),
         }
@@ -276,6 +285,7 @@ impl<'a> Jobs<'a> {
         matches!(call, Call::Status { job, condition } if self.status(now, *job, *condition).status == 304)
     }
 
+    /// The poller that the call is about.
     pub fn reference_of(&self, call: &Call) -> Option<ClientId> {
         match call {
             Call::Create { reference, .. } | Call::FindJob { reference } => Some(*reference),

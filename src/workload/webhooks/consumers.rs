@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 
-use crate::client::{Port, Timer};
+use super::Timer;
 use crate::protocol::Event;
 use crate::scenario::{Order, Webhooks};
 use crate::time::Duration;
+use crate::workload::{self, Port};
 
-pub(super) struct Consumers<'a> {
-    settings: &'a Webhooks,
+pub(super) struct Consumers {
+    order: Order,
+    writes_per_event: u32,
     /// `None` if they keep up with anything.
     time_per_event: Option<Duration>,
     /// The first is being worked on.
@@ -17,49 +19,58 @@ pub(super) struct Consumers<'a> {
     current: Vec<u32>,
 }
 
-impl<'a> Consumers<'a> {
-    pub fn new(settings: &'a Webhooks) -> Self {
-        let time_per_event = settings
+impl Consumers {
+    pub fn new(config: &Webhooks) -> Self {
+        let time_per_event = config
             .consumers
             .rate
-            .map(|_| Duration::from_secs_f64(1.0 / settings.consumers.events_per_second()));
+            .map(|_| Duration::from_secs_f64(1.0 / config.consumers.events_per_second()));
         Self {
-            settings,
+            order: config.order,
+            writes_per_event: config.consumers.writes_per_event,
             time_per_event,
             queue: VecDeque::new(),
-            current: vec![0; settings.shipments.unwrap_or(0) as usize],
+            current: vec![0; config.shipments.unwrap_or(0) as usize],
         }
     }
 
-    pub fn enqueue(&mut self, event: Event, port: &mut impl Port<'a>) {
+    pub fn enqueue(&mut self, event: Event, port: &mut impl Port) {
         let Some(time) = self.time_per_event else {
             return self.apply(&event, port);
         };
         if self.queue.is_empty() {
-            port.wake(port.now() + time, Timer::Consumed);
+            port.wake(
+                port.now() + time,
+                workload::Timer::Webhooks(Timer::Consumed),
+            );
         }
         self.queue.push_back(event);
         port.ledger().events_waiting(self.queue.len() as u64);
     }
 
-    pub fn handle_done(&mut self, port: &mut impl Port<'a>) {
+    pub fn handle_done(&mut self, port: &mut impl Port) {
         if let Some(event) = self.queue.pop_front() {
             self.apply(&event, port);
         }
         port.ledger().events_waiting(self.queue.len() as u64);
-        if let Some(time) = self.time_per_event.filter(|_| !self.queue.is_empty()) {
-            port.wake(port.now() + time, Timer::Consumed);
+        if let Some(time) = self.time_per_event
+            && !self.queue.is_empty()
+        {
+            port.wake(
+                port.now() + time,
+                workload::Timer::Webhooks(Timer::Consumed),
+            );
         }
     }
 
-    fn apply(&mut self, event: &Event, port: &mut impl Port<'a>) {
+    fn apply(&mut self, event: &Event, port: &mut impl Port) {
         let current = &mut self.current[event.shipment as usize];
-        let sets_state = self.settings.order == Order::Arrival || event.sequence > *current;
+        let sets_state = self.order == Order::Arrival || event.sequence > *current;
         if sets_state {
             *current = event.sequence;
         }
         port.ledger()
-            .event_applied(event, sets_state, self.settings.consumers.writes_per_event);
+            .event_applied(event, sets_state, self.writes_per_event);
     }
 
     pub fn len(&self) -> usize {

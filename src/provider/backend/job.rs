@@ -47,12 +47,18 @@ impl Job {
             .stream(Purpose::JobTime, self.reference.0.serial.into())
     }
 
-    pub fn ready_at(&self, settings: &Jobs, seed: Seed) -> Time {
-        self.created + settings.queued.draw(&mut self.stream(seed, Draw::Queued))
+    pub fn ready_at(&self, config: &Jobs, seed: Seed) -> Time {
+        self.created + config.queued.draw(&mut self.stream(seed, Draw::Queued))
     }
 
-    pub fn running_time(&self, settings: &Jobs, seed: Seed) -> Duration {
-        settings.draw_running(&mut self.stream(seed, Draw::Running))
+    pub fn running_time(&self, config: &Jobs, seed: Seed) -> Duration {
+        config.draw_running(&mut self.stream(seed, Draw::Running))
+    }
+
+    pub fn schedule(&mut self, start: Time, config: &Jobs, seed: Seed) {
+        self.phase = Phase::Scheduled;
+        self.started = start;
+        self.ends = start + self.running_time(config, seed);
     }
 
     pub fn is_over(&self) -> bool {
@@ -60,19 +66,19 @@ impl Job {
     }
 
     /// `updated_at` counts from time zero.
-    #[inline(always)]
-    pub fn view(&self, id: JobId, now: Time, settings: &Jobs, seed: Seed) -> JobView {
-        let total = settings.sources.count() as u8;
+    #[inline]
+    pub fn view(&self, id: JobId, now: Time, config: &Jobs, seed: Seed) -> JobView {
+        let total = config.sources.count() as u8;
         let (state, completed, updated) = match self.phase {
             Phase::Done => (JobState::Completed, total, self.ends),
             Phase::Cancelled => (JobState::Cancelled, 0, self.ends),
             Phase::Scheduled if now >= self.started => {
-                let (completed, since_start) = self.progress(now - self.started, settings, seed);
+                let (completed, since_start) = self.progress(now - self.started, config, seed);
                 (JobState::Running, completed, self.started + since_start)
             }
             _ => (JobState::Queued, 0, self.created),
         };
-        let failed = self.failures_among(completed, settings, seed);
+        let failed = self.failures_among(completed, config, seed);
         let state = match state {
             JobState::Completed if failed == total => JobState::Failed,
             JobState::Completed if failed > 0 => JobState::Partial,
@@ -89,9 +95,9 @@ impl Job {
     }
 
     /// The sources finished so far, short of the last, and how long the latest of them took.
-    #[inline(always)]
-    fn progress(&self, elapsed: Duration, settings: &Jobs, seed: Seed) -> (u8, Duration) {
-        match &settings.sources {
+    #[inline]
+    fn progress(&self, elapsed: Duration, config: &Jobs, seed: Seed) -> (u8, Duration) {
+        match &config.sources {
             Sources::Even(1) => (0, Duration::ZERO),
             Sources::Even(sources) => {
                 let step = ((self.ends - self.started).as_nanos() / u64::from(*sources)).max(1);
@@ -112,13 +118,13 @@ impl Job {
     }
 
     #[inline]
-    fn failures_among(&self, completed: u8, settings: &Jobs, seed: Seed) -> u8 {
-        if completed == 0 || settings.source_failure.get() == 0.0 {
+    fn failures_among(&self, completed: u8, config: &Jobs, seed: Seed) -> u8 {
+        if completed == 0 || config.source_failure.get() == 0.0 {
             return 0;
         }
         let mut stream = self.stream(seed, Draw::Failures);
         (0..completed)
-            .filter(|_| stream.happens(settings.source_failure))
+            .filter(|_| stream.happens(config.source_failure))
             .count() as u8
     }
 }

@@ -1,0 +1,315 @@
+//! The second half of the decision table, and the one place where a failure is decided.
+
+use super::backoff;
+use super::failure::{Failure, Hint};
+use crate::ledger::{Action, Decision, Reason, Sides};
+use crate::protocol::Endpoint;
+use crate::scenario::{BadHint, Class, OnAmbiguous, Polling, Retry, Scenario, Sdk, Wait};
+use crate::time::{Duration, Time};
+
+/// What the failed request was for.
+#[derive(Clone, Copy, Debug)]
+pub struct Operation {
+    pub endpoint: Endpoint,
+    /// Whether it had an idempotency key, so that sending it again is safe.
+    pub is_keyed: bool,
+    /// Whether it only asked if an earlier write took effect.
+    pub is_lookup: bool,
+    /// How many records a retry would send.
+    pub records: u64,
+}
+
+impl Operation {
+    pub fn on(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            is_keyed: false,
+            is_lookup: false,
+            records: 0,
+        }
+    }
+}
+
+/// What one piece of work has been through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Attempts {
+    /// Sends that failed in a row, the latest included. It sets the backoff.
+    pub count: u32,
+    /// Never, until it is sent.
+    pub first_sent: Time,
+    pub last_backoff: Duration,
+    /// Those of the failures that count towards `polling.max_failures`.
+    pub counted_failures: u16,
+    /// What its latest retry took from the budget.
+    pub budget_spent: u16,
+}
+
+impl Attempts {
+    pub const NONE: Self = Self {
+        count: 0,
+        first_sent: Time::NEVER,
+        last_backoff: Duration::ZERO,
+        counted_failures: 0,
+        budget_spent: 0,
+    };
+
+    #[inline]
+    pub fn add_send(&mut self, now: Time) {
+        self.count += 1;
+        self.first_sent = self.first_sent.min(now);
+    }
+
+    /// A pause says nothing against the work, so neither that send nor the pause is held against it.
+    pub fn take_back_send(&mut self, pause: Duration) {
+        self.count = self.count.saturating_sub(1);
+        self.first_sent = if self.count == 0 {
+            Time::NEVER
+        } else {
+            self.first_sent + pause
+        };
+    }
+}
+
+/// What to do about a failure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Next {
+    pub action: Action,
+    pub reason: Reason,
+    /// Before the retry or the lookup, or the length of the pause.
+    pub wait: Duration,
+    /// How long everything else in the limiter's scope should wait, even if this work is given up.
+    pub scope_pause: Option<Duration>,
+}
+
+impl Next {
+    pub fn at_once(action: Action, reason: Reason) -> Self {
+        Self {
+            action,
+            reason,
+            wait: Duration::ZERO,
+            scope_pause: None,
+        }
+    }
+
+    pub(super) fn given_up(self, reason: Reason) -> Self {
+        Self {
+            scope_pause: self.scope_pause,
+            ..Self::at_once(Action::Review, reason)
+        }
+    }
+
+    /// The row for the decision log.
+    pub fn row(&self, failure: &Failure, attempt: u32, time: Time) -> Decision {
+        Decision {
+            time,
+            record: None,
+            request: failure.request,
+            attempt,
+            status: failure.status,
+            class: failure.class,
+            action: self.action,
+            wait: self.wait,
+            reason: self.reason,
+        }
+    }
+}
+
+/// Turns a failure into a retry, a pause, a lookup, a stop or a dead letter. It keeps no state, and
+/// the shared client, each kind of poller and the SDK layer have one each.
+#[derive(Clone, Debug)]
+pub struct RetryPolicy {
+    pub config: Retry,
+    max_failures: Option<u32>,
+    /// A shorter Retry-After is raised to this.
+    min_hint: Duration,
+    /// Writes to these cannot be looked up, because a real service offers no path for it.
+    without_lookup: Vec<Endpoint>,
+}
+
+impl RetryPolicy {
+    pub fn new(scenario: &Scenario, sides: Sides) -> Self {
+        let mut policy = Self::of(scenario.retry.clone());
+        if !sides.has_provider() {
+            let endpoints = Endpoint::ALL.into_iter();
+            policy.without_lookup = endpoints
+                .filter(|each| !scenario.dialect.can_look_up(*each))
+                .collect();
+        }
+        policy
+    }
+
+    fn of(config: Retry) -> Self {
+        Self {
+            config,
+            max_failures: None,
+            min_hint: Duration::ZERO,
+            without_lookup: Vec::new(),
+        }
+    }
+
+    /// A poller is bounded by its own keys, and not by attempts or age.
+    pub fn for_pollers(&self, polling: &Polling) -> Self {
+        let mut policy = self.clone();
+        policy.max_failures = polling.max_failures;
+        policy.min_hint = polling.min_wait;
+        policy.config.max_attempts = u32::MAX;
+        policy.config.max_age = Duration::MAX;
+        if polling.wait == Wait::Fixed {
+            // It reads no header, so none can make it give up.
+            policy.config.honor_retry_after = false;
+            policy.config.require_retry_after = false;
+            policy.config.on_bad_hint = BadHint::Ignore;
+            policy.config.writes = true;
+        }
+        policy
+    }
+
+    /// An SDK resends blindly, and leaves all that is not a retry to the layer above.
+    pub(super) fn for_sdk(sdk: &Sdk) -> Self {
+        Self::of(Retry {
+            max_attempts: sdk.max_attempts,
+            max_age: Duration::MAX,
+            base: sdk.base,
+            cap: sdk.cap,
+            jitter: sdk.jitter,
+            honor_retry_after: sdk.honor_retry_after,
+            on_ambiguous: OnAmbiguous::Retry,
+            ..Retry::default()
+        })
+    }
+
+    pub fn can_look_up(&self, written: Endpoint) -> bool {
+        !self.without_lookup.contains(&written)
+    }
+
+    /// `draw` gives a number from 0 to 1, and is called only if a backoff is needed.
+    pub fn decide(
+        &self,
+        operation: Operation,
+        failure: &Failure,
+        attempts: &mut Attempts,
+        now: Time,
+        draw: impl FnOnce() -> f64,
+    ) -> Next {
+        let at_once = |action| Next::at_once(action, failure.reason);
+        // A lookup that found nothing is only the end of the failure before it.
+        if self.config.counts_as_failure(failure.class) && failure.reason != Reason::NotStored {
+            attempts.counted_failures = attempts.counted_failures.saturating_add(1);
+        }
+        let is_ambiguous = operation.endpoint.is_write() && !operation.is_lookup;
+        match (failure.class, self.config.on_ambiguous) {
+            // If a lookup is refused for good, the write before it may still have taken effect.
+            (Class::Permanent, _) if !operation.is_lookup => at_once(Action::Stop),
+            (Class::Permanent | Class::Review, _) => at_once(Action::Review),
+            (Class::Authentication | Class::Quota, _) => self.pause(failure, attempts),
+            (Class::Indeterminate, OnAmbiguous::Review) if is_ambiguous => at_once(Action::Review),
+            // Without a key, as for records that an answer left out, only a lookup is safe.
+            (Class::Indeterminate, OnAmbiguous::Reconcile | OnAmbiguous::IdempotencyKey)
+                if is_ambiguous && !operation.is_keyed =>
+            {
+                self.look_up(operation, failure, attempts)
+            }
+            _ => self.back_off(operation, failure, attempts, now, draw()),
+        }
+    }
+
+    /// The Retry-After that this policy obeys. A quota's renewal is obeyed in any case.
+    fn hint(&self, failure: &Failure) -> Option<Duration> {
+        let is_obeyed = self.config.honor_retry_after || !failure.is_error_answer;
+        if is_obeyed { failure.hint.wait() } else { None }
+    }
+
+    fn has_failed_too_often(&self, attempts: &Attempts) -> bool {
+        self.max_failures
+            .is_some_and(|max| u32::from(attempts.counted_failures) >= max)
+    }
+
+    fn pause(&self, failure: &Failure, attempts: &Attempts) -> Next {
+        if self.has_failed_too_often(attempts) {
+            return Next::at_once(Action::Review, Reason::TooManyFailures);
+        }
+        let wait = self
+            .hint(failure)
+            .map_or(self.config.pause, |hint| hint.max(Duration::SECOND));
+        Next {
+            wait,
+            ..Next::at_once(Action::Pause, failure.reason)
+        }
+    }
+
+    fn look_up(&self, operation: Operation, failure: &Failure, attempts: &Attempts) -> Next {
+        if self.has_failed_too_often(attempts) {
+            Next::at_once(Action::Review, Reason::TooManyFailures)
+        } else if self.can_look_up(operation.endpoint) {
+            Next {
+                scope_pause: self.hint(failure),
+                ..Next::at_once(Action::LookUp, failure.reason)
+            }
+        } else {
+            Next::at_once(Action::Review, Reason::NoLookup)
+        }
+    }
+
+    fn back_off(
+        &self,
+        operation: Operation,
+        failure: &Failure,
+        attempts: &mut Attempts,
+        now: Time,
+        draw: f64,
+    ) -> Next {
+        let hint = self.hint(failure).map(|hint| hint.max(self.min_hint));
+        let settings = self.config.backoff(failure.class);
+        let wait = backoff::wait(
+            &settings,
+            attempts.count,
+            &mut attempts.last_backoff,
+            hint,
+            draw,
+        );
+        let objection = self.objection_to_answer(operation, failure);
+        let scope_pause = match hint {
+            _ if objection == Some(Reason::HintTooLong) => None,
+            None if failure.class == Class::Throttled => Some(wait),
+            _ => hint,
+        };
+        let retry = Next {
+            action: Action::Retry,
+            reason: failure.reason,
+            wait,
+            scope_pause,
+        };
+        if let Some(reason) = objection {
+            retry.given_up(reason)
+        } else if self.has_failed_too_often(attempts) {
+            retry.given_up(Reason::TooManyFailures)
+        } else if attempts.count >= self.config.max_attempts && !operation.is_lookup {
+            retry.given_up(Reason::AttemptsSpent)
+        } else if now + wait - attempts.first_sent.min(now) > self.config.max_age {
+            retry.given_up(Reason::TooOld)
+        } else {
+            retry
+        }
+    }
+
+    /// Why the settings rule out a retry of this answer.
+    fn objection_to_answer(&self, operation: Operation, failure: &Failure) -> Option<Reason> {
+        let config = &self.config;
+        match self.hint(failure) {
+            _ if !failure.is_error_answer => None,
+            _ if !config.writes && operation.endpoint.is_write() => Some(Reason::WriteNotRetried),
+            _ if self.objects_to(failure.hint) => Some(Reason::HintMalformed),
+            Some(hint) if config.max_hint.is_some_and(|max| hint > max) => {
+                Some(Reason::HintTooLong)
+            }
+            None if config.require_retry_after => Some(Reason::HintMissing),
+            _ => None,
+        }
+    }
+
+    /// Whether this Retry-After makes the client give up.
+    #[inline]
+    pub fn objects_to(&self, hint: Hint) -> bool {
+        hint == Hint::Malformed && self.config.on_bad_hint == BadHint::GiveUp
+    }
+}

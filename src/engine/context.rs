@@ -1,0 +1,240 @@
+//! What the workloads, the client and the provider act through: the clock, timers, outgoing
+//! messages, network delay and the ledger. It is the one implementation of their `Port` traits.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::in_flight::{Direction, InFlight, InFlightRequests, Requester};
+use super::timer_wheel::TimerWheel;
+use super::world::Message;
+use crate::ledger::{Ledger, Sender, Sides};
+use crate::protocol::wire::Sizes;
+use crate::protocol::{Handle, Outcome, Request, RequestId, Response};
+use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::{Distribution, Scenario};
+use crate::time::{Duration, Time};
+use crate::{client, provider, workload};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Timer {
+    Workload(workload::Timer),
+    Client(client::Timer),
+    Provider(provider::Timer),
+    /// Look for requests that will soon time out.
+    Scan(Direction),
+    Timeout(RequestId),
+    /// What is in this slot of `in_transit` has crossed the network.
+    Arrived(u32),
+    /// The run's time is up.
+    End,
+}
+
+/// Something on the network. Delay is applied in one place, next to the clients, in both directions.
+pub(super) enum Transit {
+    FromClients(Message),
+    Webhook(RequestId, Request),
+    Outcome(RequestId, Outcome),
+}
+
+pub(super) struct Context {
+    now: Time,
+    pub ledger: Ledger,
+    pub timers: TimerWheel<Timer>,
+    pub in_flight: InFlightRequests,
+    pub outgoing: VecDeque<Message>,
+    pub in_transit: Slab<Transit>,
+    pub sizes: Sizes,
+    /// How far the engine lets time go for now.
+    pub may_run_until: Time,
+    sides: Sides,
+    delay: Option<(Distribution<Duration>, Stream)>,
+    requests_sent: u64,
+}
+
+impl Context {
+    pub fn new(scenario: &Scenario, seed: Seed, sides: Sides, ledger: Ledger) -> Self {
+        let webhooks = scenario.webhooks.as_ref();
+        let webhook_timeout = webhooks.map_or(Duration::MAX, |webhooks| webhooks.timeout);
+        // With a real counterpart there is a real network.
+        let has_delay = sides == Sides::Both && !scenario.network.delay.is_zero();
+        Self {
+            now: Time::ZERO,
+            ledger,
+            timers: TimerWheel::new(),
+            in_flight: InFlightRequests::new(scenario.retry.timeout, webhook_timeout),
+            outgoing: VecDeque::new(),
+            in_transit: Slab::new(),
+            sizes: Sizes::new(scenario.format()),
+            may_run_until: Time::ZERO,
+            sides,
+            delay: has_delay.then(|| (scenario.network.delay, seed.stream(Purpose::Network, 0))),
+            requests_sent: 0,
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    #[inline]
+    pub fn set_clock(&mut self, now: Time) {
+        self.now = now;
+        self.ledger.advance(now);
+    }
+
+    #[inline]
+    pub fn has_delay(&self) -> bool {
+        self.delay.is_some()
+    }
+
+    /// Holds it back for the network's delay.
+    pub fn delay(&mut self, transit: Transit) {
+        let delay = match &mut self.delay {
+            Some((delay, stream)) => delay.draw(stream),
+            None => Duration::ZERO,
+        };
+        let slot = self.in_transit.insert(transit) as u32;
+        self.timers.insert(self.now + delay, Timer::Arrived(slot));
+    }
+
+    #[inline]
+    fn send_from_clients(&mut self, message: Message) {
+        if self.has_delay() {
+            self.delay(Transit::FromClients(message));
+        } else {
+            self.outgoing.push_back(message);
+        }
+    }
+
+    /// Notes that a request is in flight, and gives it an id.
+    #[inline]
+    fn track(&mut self, requester: Requester) -> RequestId {
+        let request = InFlight {
+            requester,
+            sent: self.now,
+        };
+        let (request_id, scan) = self.in_flight.insert(request);
+        if let Some(at) = scan {
+            self.timers.insert(at, Timer::Scan(request.direction()));
+        }
+        request_id
+    }
+}
+
+impl client::Port for Context {
+    #[inline]
+    fn now(&self) -> Time {
+        self.now
+    }
+
+    #[inline]
+    fn wake_client(&mut self, at: Time, timer: client::Timer) {
+        self.timers.insert(at, Timer::Client(timer));
+    }
+
+    #[inline]
+    fn send(&mut self, sender: Sender, request: Request) {
+        let Some(endpoint) = request.call.endpoint() else {
+            return;
+        };
+        let bytes = self.sizes.format.request_bytes(&request);
+        self.ledger
+            .request_sent(Some(sender), endpoint, &request.call, bytes);
+        self.requests_sent += 1;
+        let number = self.requests_sent;
+        let request_id = self.track(Requester::Client {
+            sender,
+            endpoint,
+            number,
+        });
+        let poller = match sender {
+            Sender::Poller(poller) => Some(poller),
+            _ => None,
+        };
+        self.send_from_clients(Message::Request {
+            request_id,
+            poller,
+            request,
+        });
+    }
+
+    #[inline]
+    fn ledger(&mut self) -> &mut Ledger {
+        &mut self.ledger
+    }
+}
+
+impl workload::Port for Context {
+    #[inline]
+    fn wake(&mut self, at: Time, timer: workload::Timer) {
+        self.timers.insert(at, Timer::Workload(timer));
+    }
+
+    #[inline]
+    fn quiet_until(&self) -> Time {
+        if self.outgoing.is_empty() {
+            self.may_run_until.min(self.timers.earliest())
+        } else {
+            Time::ZERO
+        }
+    }
+
+    #[inline]
+    fn skip_to(&mut self, at: Time) {
+        self.set_clock(at);
+    }
+
+    fn answer(&mut self, request_id: RequestId, response: Response) {
+        self.send_from_clients(Message::Answer(request_id, response));
+    }
+}
+
+impl provider::Port for Context {
+    #[inline]
+    fn now(&self) -> Time {
+        self.now
+    }
+
+    #[inline]
+    fn wake(&mut self, at: Time, timer: provider::Timer) {
+        self.timers.insert(at, Timer::Provider(timer));
+    }
+
+    #[inline]
+    fn answer(&mut self, received: provider::Received, response: Response) {
+        // A real client does not tell the ledger what it got, so the answer is counted as it leaves.
+        if !self.sides.has_clients() {
+            let bytes = self.sizes.of_response(&response);
+            let outcome = Outcome::Answer(response.clone());
+            self.ledger
+                .request_ended(None, received.route.endpoint, received.at, &outcome, bytes);
+        }
+        self.outgoing
+            .push_back(Message::Answer(received.request_id, response));
+    }
+
+    fn withhold(&mut self, request_id: RequestId, response: Response) {
+        self.outgoing
+            .push_back(Message::Unsent(request_id, response));
+    }
+
+    fn reset(&mut self, request_id: RequestId) {
+        self.outgoing.push_back(Message::Reset(request_id));
+    }
+
+    fn deliver(&mut self, delivery: Handle, request: Request) {
+        let request_id = self.track(Requester::Provider(delivery));
+        self.outgoing.push_back(Message::Request {
+            request_id,
+            poller: None,
+            request,
+        });
+    }
+
+    #[inline]
+    fn ledger(&mut self) -> &mut Ledger {
+        &mut self.ledger
+    }
+}

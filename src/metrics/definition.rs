@@ -1,0 +1,156 @@
+//! What the catalogue says of each metric.
+
+use super::{Metric, Part};
+
+/// What a metric's figure counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// A whole number of things.
+    Count,
+    /// A size.
+    Bytes,
+    /// A length of time, or a moment since the start of the run.
+    Seconds,
+    /// A rate.
+    PerSecond,
+    /// A share, from 0 to 1.
+    Ratio,
+    /// A number without a unit.
+    Number,
+    /// An amount in the currency of `prices`.
+    Money,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Worse {
+    Higher,
+    Lower,
+    Neither,
+}
+
+/// The part of a run that a metric describes. A run reports only the families that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Traffic,
+    Failures,
+    Polling,
+    Jobs,
+    Ingest,
+    Webhooks,
+    Live,
+    Grading,
+}
+
+/// When a report gives a metric a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    Always,
+    /// Always if that other metric is above zero, and otherwise as `IfNonzero`.
+    With(Metric),
+    IfKnown,
+    /// Unless every run knows it to be zero. Were an unknown left out, it would pass for zero.
+    UnlessZero,
+    IfNonzero,
+    /// If it is not zero, and only in a full report.
+    InFull,
+}
+
+/// A time that is measured for many things, and kept as a histogram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Latency,
+    DetectionLag,
+    Turnaround,
+    JobWait,
+    AcceptanceLatency,
+    ProcessingLag,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Statistic {
+    Mean,
+    Percentile(u64),
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tag {
+    /// See [`Metric::is_harm`].
+    Harm,
+    /// It is this statistic of that histogram, and is reported along with it.
+    Of(Timing, Statistic),
+    /// Each polling group has it too.
+    PerGroup(Shown),
+    /// Each ingest lane has it too.
+    PerLane(Shown),
+}
+
+pub(super) struct Definition {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub unit: Unit,
+    pub worse: Worse,
+    pub family: Family,
+    pub shown: Shown,
+    pub tags: &'static [Tag],
+    pub meaning: &'static str,
+}
+
+impl Metric {
+    /// Its name in thresholds, CSV files and JSON.
+    pub const fn name(self) -> &'static str {
+        self.definition().name
+    }
+
+    /// Its short name in reports, which makes sense alone in a row or on an axis.
+    pub const fn label(self) -> &'static str {
+        self.definition().label
+    }
+
+    /// What it measures, in a sentence.
+    pub const fn meaning(self) -> &'static str {
+        self.definition().meaning
+    }
+
+    /// What its figure counts.
+    pub const fn unit(self) -> Unit {
+        self.definition().unit
+    }
+
+    /// Whether it counts work that was lost, doubled or done wrong, or load that cannot be carried.
+    /// Every command judges by this.
+    pub fn is_harm(self) -> bool {
+        self.definition().tags.contains(&Tag::Harm)
+    }
+
+    pub const fn worse(self) -> Worse {
+        self.definition().worse
+    }
+
+    pub const fn family(self) -> Family {
+        self.definition().family
+    }
+
+    /// When reports show it for this part of a run, or `None` if the part does not have it.
+    pub fn shown(self, part: Part<'_>) -> Option<Shown> {
+        if part == Part::Whole {
+            return Some(self.definition().shown);
+        }
+        self.definition()
+            .tags
+            .iter()
+            .find_map(|tag| match (tag, part) {
+                (Tag::PerGroup(shown), Part::Group(_)) | (Tag::PerLane(shown), Part::Lane(_)) => {
+                    Some(*shown)
+                }
+                _ => None,
+            })
+    }
+
+    pub(super) fn statistic_of(self, timing: Timing) -> Option<Statistic> {
+        self.definition().tags.iter().find_map(|tag| match tag {
+            Tag::Of(of, statistic) if *of == timing => Some(*statistic),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! What the provider does with a request once it has been admitted and served.
+
+mod job;
+mod jobs;
+mod records;
+mod shipments;
+
+use super::Port;
+use super::frontend::Frontend;
+use super::service::Work;
+use crate::protocol::{BackendId, Body, Response};
+use crate::random::Seed;
+use crate::scenario::Scenario;
+use jobs::Jobs;
+use records::Records;
+use shipments::Shipments;
+
+/// A part of the provider that holds state. Calls to it are static, so it costs nothing at run time.
+trait Backend {
+    /// The request takes effect here, whether or not its client still waits.
+    ///
+    /// The backend gives `work` to [`Frontend::complete`] when it has a response. It may do that at
+    /// once, or keep the work and complete it at a later timer.
+    fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port);
+}
+
+pub(super) struct Backends {
+    pub jobs: Jobs,
+    pub records: Records,
+    pub shipments: Shipments,
+}
+
+impl Backends {
+    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
+        Self {
+            jobs: Jobs::new(&scenario.provider.jobs, seed),
+            records: Records::new(&scenario.provider, seed),
+            shipments: Shipments::new(scenario, seed, port),
+        }
+    }
+
+    #[inline]
+    pub fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
+        match work.received.route.backend {
+            BackendId::Jobs => self.jobs.serve(work, frontend, port),
+            BackendId::Records => self.records.serve(work, frontend, port),
+            BackendId::Shipments => self.shipments.serve(work, frontend, port),
+            BackendId::Noop => frontend.complete(work, Response::new(200, Body::Empty), port),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What every request passes on its way to a backend, and every response on its way out.
+
+use slab::Slab;
+
+use super::backend::Backends;
+use super::faults::{Faults, ResponseFault};
+use super::idempotency::IdempotencyKeys;
+use super::limits::Limits;
+use super::service::{Service, Work};
+use super::{Port, Received, Timer};
+use crate::protocol::{Body, Call, Condition, Endpoint, HttpDate, Request, Response, RetryAfter};
+use crate::random::Seed;
+use crate::scenario::{HintFormat, Scenario};
+use crate::time::{Calendar, Duration, Time};
+
+pub(super) struct Frontend {
+    pub faults: Faults,
+    pub limits: Limits,
+    pub service: Service,
+    /// `None` if the provider ignores idempotency keys.
+    keys: Option<IdempotencyKeys>,
+    /// Answers that took no service, and wait only for `refusal_latency`.
+    rejections: Slab<(Received, Response)>,
+    refusal_latency: Duration,
+    hint_format: HintFormat,
+    calendar: Calendar,
+}
+
+impl Frontend {
+    pub fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, port: &mut impl Port) -> Self {
+        let config = &scenario.provider;
+        let faults = Faults::new(scenario, seed);
+        for end in faults.stall_ends() {
+            port.wake(end, Timer::StallEnded);
+        }
+        Self {
+            faults,
+            limits: Limits::new(config),
+            service: Service::new(config, seed),
+            keys: config.idempotency.then(IdempotencyKeys::default),
+            rejections: Slab::new(),
+            // Time must pass, or a client that retries at once would stop the clock.
+            refusal_latency: config.refusal_latency.max(Duration::MICROSECOND),
+            hint_format: config.retry_after_format,
+            calendar,
+        }
+    }
+
+    /// Rejects the request, or puts it in the queue.
+    #[inline]
+    pub fn admit(
+        &mut self,
+        received: Received,
+        mut request: Request,
+        backends: &Backends,
+        port: &mut impl Port,
+    ) {
+        let now = port.now();
+        let endpoint = received.route.endpoint;
+        if let Some(mut response) = self.try_reject(now, endpoint, &request, backends) {
+            response.allowance = self.limits.allowance(now, endpoint, request.client);
+            let slot = self.rejections.insert((received, response)) as u32;
+            port.wake(now + self.refusal_latency, Timer::Rejected(slot));
+            return;
+        }
+        if let Some(keys) = &mut self.keys {
+            keys.register(&request.call);
+        }
+        let group = port
+            .ledger()
+            .group_of(|| backends.jobs.reference_of(&request.call));
+        port.ledger().concurrency_changed(group, endpoint, 1);
+        if let Call::Status { condition, .. } = &mut request.call
+            && self.faults.strips_condition(now)
+        {
+            *condition = Condition::None;
+        }
+        let fault = self.faults.response_fault(now, endpoint);
+        self.service.enqueue(Work {
+            received,
+            request,
+            group,
+            fault,
+        });
+        self.start_service(backends, port);
+    }
+
+    /// The answer to a request that does not get into the queue. The order of the checks matters,
+    /// since a request that a fault rejects spends no limit.
+    #[inline]
+    fn try_reject(
+        &mut self,
+        now: Time,
+        endpoint: Endpoint,
+        request: &Request,
+        backends: &Backends,
+    ) -> Option<Response> {
+        if let Some(response) = self.faults.status(now, endpoint) {
+            return Some(response);
+        }
+        if let Some(response) = self.limits.try_reject(now, endpoint, request) {
+            return Some(response);
+        }
+        if backends.records.is_too_large(&request.call) {
+            return Some(Response::error(413));
+        }
+        if let Some(keys) = &mut self.keys
+            && let Some(response) = keys.replay(&request.call)
+        {
+            return Some(response);
+        }
+        if self.service.is_full(self.faults.is_stalled(now)) {
+            return Some(Response::error(503));
+        }
+        None
+    }
+
+    pub fn send_rejection(&mut self, slot: u32, port: &mut impl Port) {
+        let (received, mut response) = self.rejections.remove(slot as usize);
+        self.stamp(port.now(), received.route.endpoint, &mut response);
+        port.answer(received, response);
+    }
+
+    /// Moves requests from the queue into service while there is room.
+    #[inline]
+    pub fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
+        let now = port.now();
+        while self.service.can_start() && !self.faults.is_stalled(now) {
+            let (slot, time) = self
+                .service
+                .start(|call| backends.jobs.is_unchanged(now, call));
+            let endpoint = self.service.get(slot).received.route.endpoint;
+            let time = time + self.faults.latency(now, endpoint);
+            port.wake(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
+        }
+    }
+
+    /// Takes a backend's response and sends it, unless a fault loses it.
+    #[inline]
+    pub fn complete(&mut self, work: Work, mut response: Response, port: &mut impl Port) {
+        let now = port.now();
+        let Work {
+            received,
+            request,
+            group,
+            fault,
+        } = work;
+        let endpoint = received.route.endpoint;
+        port.ledger().concurrency_changed(group, endpoint, -1);
+        if let Some(keys) = &mut self.keys {
+            keys.remember(&request.call, &response);
+        }
+        if response.status == 304 {
+            self.limits
+                .refund_not_modified(now, received.at, request.client);
+        }
+        response.allowance = self.limits.allowance(now, endpoint, request.client);
+        let Some(fault) = fault else {
+            self.stamp(now, endpoint, &mut response);
+            port.answer(received, response);
+            return;
+        };
+        port.withhold(received.request_id, response);
+        if fault == ResponseFault::Reset {
+            port.reset(received.request_id);
+        }
+    }
+
+    /// Puts the response's times on the provider's calendar, and applies header faults.
+    #[inline]
+    fn stamp(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
+        let start = self.faults.skew(now, endpoint, self.calendar.start);
+        let date = HttpDate::at(start + now.since_start());
+        response.date = Some(date);
+        if self.hint_format == HintFormat::Date
+            && let Some(RetryAfter::Seconds(seconds)) = response.retry_after
+        {
+            response.retry_after = Some(RetryAfter::Date(HttpDate(date.0.saturating_add(seconds))));
+        }
+        if let Body::Job(job) = &mut response.body {
+            job.updated_at += start;
+        }
+        self.faults.rewrite(now, endpoint, response);
+    }
+}

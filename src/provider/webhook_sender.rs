@@ -1,0 +1,111 @@
+//! Delivers webhooks: late, twice or never, and again after a failure.
+
+use super::{Port, Timer};
+use crate::protocol::{Arena, Call, ClientId, Event, Handle, Notice, Outcome, Request};
+use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::Webhooks;
+
+struct Delivery {
+    notice: Notice,
+    failures: usize,
+    stream: Stream,
+}
+
+pub(super) struct WebhookSender {
+    config: Webhooks,
+    seed: Seed,
+    deliveries: Arena<Delivery>,
+    /// Announcements are left out: once their pollers have ended, nothing waits for them.
+    shipment_deliveries: u64,
+}
+
+impl WebhookSender {
+    pub fn new(config: &Webhooks, seed: Seed) -> Self {
+        Self {
+            config: config.clone(),
+            seed,
+            deliveries: Arena::default(),
+            shipment_deliveries: 0,
+        }
+    }
+
+    pub fn publish(&mut self, event: Event, port: &mut impl Port) {
+        let seed = self.seed.branch(event.id.into());
+        self.shipment_deliveries += self.schedule(Notice::Shipment(event), seed, port);
+    }
+
+    /// Tells a poller that its job has ended.
+    pub fn announce(&mut self, reference: ClientId, port: &mut impl Port) {
+        let seed = self.seed.named("jobs").branch(reference.0.serial.into());
+        self.schedule(Notice::JobFinished { reference }, seed, port);
+    }
+
+    /// Returns how many copies will be delivered.
+    fn schedule(&mut self, notice: Notice, seed: Seed, port: &mut impl Port) -> u64 {
+        let happens = |what, probability| seed.stream(Purpose::Delivery, what).happens(probability);
+        let copies = if happens(0, self.config.drop) {
+            0
+        } else {
+            1 + u64::from(happens(1, self.config.duplicate))
+        };
+        for copy in 0..copies {
+            let mut stream = seed.stream(Purpose::Delivery, 2 + copy);
+            let due = port.now() + self.config.delay.draw(&mut stream);
+            let handle = self.deliveries.insert(Delivery {
+                notice,
+                failures: 0,
+                stream,
+            });
+            port.wake(due, Timer::Deliver(handle));
+        }
+        copies
+    }
+
+    pub fn deliver(&mut self, handle: Handle, port: &mut impl Port) {
+        let Some(delivery) = self.deliveries.get(handle) else {
+            return;
+        };
+        port.ledger().delivery_sent(delivery.failures > 0);
+        let call = Call::Webhook {
+            notice: Box::new(delivery.notice),
+            authentic: true,
+        };
+        let client = ClientId::default();
+        port.deliver(handle, Request { client, call });
+    }
+
+    pub fn handle_outcome(&mut self, handle: Handle, outcome: &Outcome, port: &mut impl Port) {
+        let Some(delivery) = self.deliveries.get_mut(handle) else {
+            return;
+        };
+        let status = outcome.response().map(|response| response.status);
+        // Standard Webhooks 1.0: only 2xx is success, and 410 asks the sender to stop.
+        if !matches!(status, Some(200..300)) {
+            if status != Some(410)
+                && let Some(wait) = self.config.redelivery.get(delivery.failures)
+            {
+                delivery.failures += 1;
+                let due = port.now() + wait.draw(&mut delivery.stream);
+                port.wake(due, Timer::Deliver(handle));
+                return;
+            }
+            port.ledger().delivery_abandoned();
+        }
+        self.shipment_deliveries -= u64::from(matches!(delivery.notice, Notice::Shipment(_)));
+        self.deliveries.remove(handle);
+    }
+
+    pub fn len(&self) -> usize {
+        self.deliveries.len()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.shipment_deliveries == 0
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = u32> {
+        self.deliveries
+            .iter()
+            .filter_map(|(_, delivery)| delivery.notice.event_id())
+    }
+}

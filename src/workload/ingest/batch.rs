@@ -1,0 +1,80 @@
+//! A record as the client holds it, alone or in a batch that must stay together.
+
+use crate::client::Attempts;
+use crate::protocol::{IdempotencyKey, RecordId};
+use crate::time::Time;
+
+/// Records sort oldest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Record {
+    pub arrived: Time,
+    pub id: RecordId,
+    /// The source offered it twice, and this is the second copy. The ledger counts only the first.
+    pub is_repeat: bool,
+    pub attempts: Attempts,
+}
+
+impl Record {
+    #[inline]
+    pub fn unsent(id: RecordId, arrived: Time, is_repeat: bool) -> Self {
+        Self {
+            arrived,
+            id,
+            is_repeat,
+            attempts: Attempts::NONE,
+        }
+    }
+}
+
+/// What the next request for a batch is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum BatchKind {
+    /// Send the records. They may be batched anew for each attempt.
+    Loose,
+    /// Send them exactly as they are, under the same key.
+    Frozen(IdempotencyKey),
+    /// Ask which of them are stored. So many lookups have failed already.
+    Lookup { failures: u32 },
+}
+
+/// Records that are in flight together, or wait together.
+#[derive(Debug)]
+pub(super) struct PendingBatch {
+    pub kind: BatchKind,
+    pub records: Vec<Record>,
+}
+
+impl PendingBatch {
+    pub fn loose(records: Vec<Record>) -> Self {
+        Self {
+            kind: BatchKind::Loose,
+            records,
+        }
+    }
+
+    pub fn is_lookup(&self) -> bool {
+        matches!(self.kind, BatchKind::Lookup { .. })
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        matches!(self.kind, BatchKind::Frozen(_))
+    }
+
+    /// What it costs a limiter that counts records.
+    pub fn records_written(&self) -> u64 {
+        if self.is_lookup() {
+            0
+        } else {
+            self.records.len() as u64
+        }
+    }
+
+    pub fn each_records_attempts(&self) -> impl Iterator<Item = Attempts> {
+        self.records.iter().map(|record| record.attempts)
+    }
+
+    /// The records that the ledger counts.
+    pub fn originals(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(|record| !record.is_repeat)
+    }
+}

@@ -1,0 +1,138 @@
+//! The waiting records of one lane, oldest first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
+
+use super::batch::Record;
+use crate::ledger::LaneLevel;
+use crate::protocol::RecordId;
+use crate::time::Time;
+
+/// Unsent records that arrived together, so that an opening backlog takes almost no memory.
+#[derive(Clone, Copy, Debug)]
+struct UnsentRange {
+    arrived: Time,
+    first: RecordId,
+    count: u16,
+    is_repeat: bool,
+}
+
+/// A record's arrival, and what tells it from every other.
+type RecordKey = (Time, RecordId, bool);
+
+#[derive(Debug, Default)]
+pub(super) struct LaneQueue {
+    unsent: VecDeque<UnsentRange>,
+    retries: BinaryHeap<Reverse<Record>>,
+    /// How many those two hold, all of which could be sent now.
+    ready: u64,
+    /// The oldest record of each batch that waits elsewhere: in flight, in backoff, or for its turn.
+    held: BTreeSet<RecordKey>,
+    held_count: u64,
+    /// The first of `held`, which is asked for far more often than it changes.
+    oldest_held: Option<Time>,
+}
+
+impl LaneQueue {
+    #[inline]
+    pub fn push_unsent(&mut self, id: RecordId, arrived: Time, is_repeat: bool) {
+        self.ready += 1;
+        if let Some(last) = self.unsent.back_mut()
+            && last.arrived == arrived
+            && last.is_repeat == is_repeat
+            && last.first.later(last.count.into()) == id
+            && last.count < u16::MAX
+        {
+            last.count += 1;
+        } else {
+            self.unsent.push_back(UnsentRange {
+                arrived,
+                first: id,
+                count: 1,
+                is_repeat,
+            });
+        }
+    }
+
+    pub fn push_retry(&mut self, record: Record) {
+        self.ready += 1;
+        self.retries.push(Reverse(record));
+    }
+
+    /// Retries go first, since whatever has been sent arrived before whatever has not.
+    #[inline]
+    pub fn peek(&self) -> Option<Record> {
+        if let Some(Reverse(retry)) = self.retries.peek() {
+            return Some(*retry);
+        }
+        let range = self.unsent.front()?;
+        Some(Record::unsent(range.first, range.arrived, range.is_repeat))
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<Record> {
+        if let Some(Reverse(retry)) = self.retries.pop() {
+            self.ready -= 1;
+            return Some(retry);
+        }
+        let range = self.unsent.front_mut()?;
+        let record = Record::unsent(range.first, range.arrived, range.is_repeat);
+        range.first = range.first.later(1);
+        range.count -= 1;
+        if range.count == 0 {
+            self.unsent.pop_front();
+        }
+        self.ready -= 1;
+        Some(record)
+    }
+
+    #[inline]
+    pub fn ready(&self) -> u64 {
+        self.ready
+    }
+
+    /// How many entries it keeps in memory.
+    pub fn entries(&self) -> usize {
+        self.unsent.len() + self.retries.len() + self.held_count as usize
+    }
+
+    /// Counts these records as waiting, until the same ones are released.
+    pub fn hold<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
+        if let Some((oldest, count)) = oldest_and_count(records) {
+            self.held.insert(oldest);
+            self.held_count += count;
+            self.oldest_held = self.held.first().map(|(arrived, ..)| *arrived);
+        }
+    }
+
+    pub fn release<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
+        if let Some((oldest, count)) = oldest_and_count(records) {
+            self.held.remove(&oldest);
+            self.held_count -= count;
+            self.oldest_held = self.held.first().map(|(arrived, ..)| *arrived);
+        }
+    }
+
+    #[inline]
+    pub fn level(&self) -> LaneLevel {
+        let oldest_ready = self.peek().map_or(Time::NEVER, |record| record.arrived);
+        let oldest = oldest_ready.min(self.oldest_held.unwrap_or(Time::NEVER));
+        LaneLevel {
+            waiting: self.ready + self.held_count,
+            oldest: (oldest < Time::NEVER).then_some(oldest),
+        }
+    }
+}
+
+/// Of records that are equally old, the first in the batch stands for it.
+fn oldest_and_count<'r>(mut records: impl Iterator<Item = &'r Record>) -> Option<(RecordKey, u64)> {
+    let mut oldest = records.next()?;
+    let mut count = 1;
+    for record in records {
+        count += 1;
+        if record.arrived < oldest.arrived {
+            oldest = record;
+        }
+    }
+    Some(((oldest.arrived, oldest.id, oldest.is_repeat), count))
+}

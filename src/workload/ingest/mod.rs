@@ -1,0 +1,248 @@
+//! The ingest pipeline: records arrive, wait in the queue, and go out in batches on a pool of
+//! workers.
+//!
+//! This file has the arrivals. `sending` gives batches to workers, `replies` reads the answers, and
+//! `recovery` carries out what the retry policy decides.
+
+mod batch;
+mod lane;
+mod lane_scheduler;
+mod queue;
+mod recovery;
+mod replies;
+mod sending;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use super::{Port, Workload};
+use crate::client::Client;
+use crate::ledger::Reason;
+use crate::protocol::{Arena, RecordId};
+use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::{ArrivalTimes, Effect, Ingest, Records, Scenario};
+use crate::time::Time;
+use batch::PendingBatch;
+use queue::Queue;
+
+/// This many entries take four gigabytes.
+const MAX_QUEUE_ENTRIES: usize = 250_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    Arrival {
+        lane: u8,
+    },
+    /// The process dies. The index is into the pipeline's restart times.
+    Crash {
+        index: u32,
+    },
+    /// The dead letters go back in the queue.
+    Replay,
+}
+
+struct Source {
+    /// `None` once arrivals are over.
+    arrivals: Option<ArrivalTimes>,
+    next_id: RecordId,
+}
+
+pub(super) struct Pipeline {
+    config: Ingest,
+    /// The provider's rules, which `ingest.validate` applies before the queue.
+    validity: Records,
+    seed: Seed,
+    backoff_draws: Stream,
+    /// One for each lane.
+    sources: Vec<Source>,
+    queue: Queue,
+    /// The batch that each worker has in flight, or holds while it waits to retry.
+    workers: Vec<Option<PendingBatch>>,
+    /// The workers without a batch, by when each may next send, so that they take turns.
+    idle: BinaryHeap<Reverse<(Time, u32)>>,
+    /// The workers that wait to retry their batch, by when that is due.
+    sleeping: BTreeSet<(Time, u32)>,
+    /// The gate is closed to all workers until then, unless an answer comes first.
+    gate_closed_until: Time,
+    /// Counts the crashes, so that a reply to a worker that has died is ignored.
+    generation: u32,
+    /// When the process restarts after each crash.
+    restarts: Vec<Time>,
+    /// The idempotency keys that are in use.
+    keys: Arena<()>,
+    /// They are kept only while a replay is still to come.
+    dead_letters: Option<Vec<PendingBatch>>,
+}
+
+impl Pipeline {
+    /// `None` if the scenario has no `[ingest]`.
+    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
+        let config = scenario.ingest.as_ref()?;
+        let own_seed = seed.named("ingest");
+        let mut pipeline = Self {
+            config: config.clone(),
+            validity: scenario.provider.records.clone(),
+            seed,
+            backoff_draws: own_seed.stream(Purpose::Backoff, 0),
+            sources: Vec::new(),
+            queue: Queue::new(config, seed),
+            workers: (0..config.workers).map(|_| None).collect(),
+            idle: (0..config.workers)
+                .map(|worker| Reverse((Time::ZERO, worker)))
+                .collect(),
+            sleeping: BTreeSet::new(),
+            gate_closed_until: Time::ZERO,
+            generation: 0,
+            restarts: Vec::new(),
+            keys: Arena::default(),
+            dead_letters: None,
+        };
+        for fault in scenario.faults.values() {
+            if fault.effect == Effect::WorkerCrash {
+                let index = pipeline.restarts.len() as u32;
+                pipeline.restarts.push(fault.until);
+                port.wake(fault.from, super::Timer::Ingest(Timer::Crash { index }));
+            }
+        }
+        if let Some(at) = config.replay_at {
+            pipeline.dead_letters = Some(Vec::new());
+            port.wake(Time::at(at), super::Timer::Ingest(Timer::Replay));
+        }
+        for (lane, (backlog, arrivals)) in config.lanes().into_iter().enumerate() {
+            let draws = own_seed.stream(Purpose::Arrivals, lane as u64);
+            pipeline.sources.push(Source {
+                arrivals: arrivals.map(|arrivals| arrivals.times(draws)),
+                next_id: RecordId::first_of(lane),
+            });
+            for _ in 0..backlog {
+                pipeline.add_record(lane, port);
+            }
+            let first = pipeline.next_arrival(lane);
+            await_arrival(first, lane, port);
+        }
+        pipeline.report_waiting(port);
+        Some(pipeline)
+    }
+
+    /// Adds records to the live lane, apart from its arrivals.
+    pub fn offer(&mut self, records: u64, port: &mut impl Port) {
+        for _ in 0..records {
+            self.add_record(0, port);
+        }
+        self.report_waiting(port);
+    }
+
+    #[inline]
+    fn next_arrival(&mut self, lane: usize) -> Option<Time> {
+        let source = &mut self.sources[lane];
+        let next = source.arrivals.as_mut()?.next();
+        if next.is_none() {
+            source.arrivals = None;
+        }
+        next
+    }
+
+    /// It also takes the arrivals that follow, for as long as they would only make the queue longer.
+    /// That saves a timer for each.
+    #[inline]
+    fn handle_arrival(&mut self, lane: usize, port: &mut impl Port) {
+        const MAX_AT_A_TIME: u32 = 256;
+        let until = if self.queue.ready() == 0 {
+            // The first record in the queue starts the wait for a flush, which `dispatch` must time.
+            Time::ZERO
+        } else {
+            // The ledger hears of only the first and the last, so they must share a second.
+            port.now().end_of_second().min(port.quiet_until())
+        };
+        let could_send = port.now() >= self.gate_closed_until && !self.idle.is_empty();
+        self.add_record(lane, port);
+        self.report_waiting(port);
+        let mut next = self.next_arrival(lane);
+        let mut taken = 0;
+        while let Some(at) = next
+            && at < until
+            && taken < MAX_AT_A_TIME
+            && !(could_send && self.queue.is_full())
+        {
+            port.skip_to(at);
+            self.add_record(lane, port);
+            next = self.next_arrival(lane);
+            taken += 1;
+        }
+        if taken > 0 {
+            self.report_waiting(port);
+        }
+        await_arrival(next, lane, port);
+    }
+
+    #[inline]
+    fn add_record(&mut self, lane: usize, port: &mut impl Port) {
+        let now = port.now();
+        let record = self.sources[lane].next_id;
+        self.sources[lane].next_id = record.later(1);
+        port.ledger().record_arrived(record);
+        let is_filtered = self.config.validate && self.validity.is_invalid(self.seed, record);
+        if is_filtered {
+            port.ledger().record_filtered();
+            port.ledger()
+                .record_rejected(record, now, Reason::InvalidRecord);
+        } else {
+            self.queue.push_unsent(record, now, false);
+        }
+        let repeats = self.config.repeats;
+        let is_repeated = repeats.get() > 0.0
+            && self
+                .seed
+                .stream(Purpose::RecordRepeat, record.0.into())
+                .happens(repeats);
+        if is_repeated && (is_filtered || self.config.deduplicate) {
+            port.ledger().record_filtered();
+        } else if is_repeated {
+            self.queue.push_unsent(record, now, true);
+        }
+    }
+
+    #[inline]
+    fn report_waiting(&self, port: &mut impl Port) {
+        let is_saturated = self.idle.is_empty() || self.queue.has_full_request();
+        port.ledger()
+            .records_waiting(self.queue.levels(), is_saturated);
+    }
+}
+
+#[inline]
+fn await_arrival(at: Option<Time>, lane: usize, port: &mut impl Port) {
+    if let Some(at) = at {
+        port.wake(
+            at,
+            super::Timer::Ingest(Timer::Arrival { lane: lane as u8 }),
+        );
+    }
+}
+
+impl Workload for Pipeline {
+    type Timer = Timer;
+
+    #[inline]
+    fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
+        match timer {
+            Timer::Arrival { lane } => self.handle_arrival(lane.into(), port),
+            Timer::Crash { index } => {
+                self.handle_crash(self.restarts[index as usize], client, port)
+            }
+            Timer::Replay => self.handle_replay(port),
+        }
+    }
+
+    #[inline]
+    fn is_idle(&self) -> bool {
+        self.sources.iter().all(|source| source.arrivals.is_none())
+            && self.queue.entries() == 0
+            && self.dead_letters.as_ref().is_none_or(Vec::is_empty)
+    }
+
+    fn runaway(&self) -> Option<String> {
+        let cause = "over 250 million records are waiting; shorten the run or raise its capacity";
+        (self.queue.entries() > MAX_QUEUE_ENTRIES).then(|| cause.into())
+    }
+}

@@ -1,0 +1,286 @@
+//! Everything that waits to be sent, and how batches are made of it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::batch::{BatchKind, PendingBatch, Record};
+use super::lane::LaneQueue;
+use super::lane_scheduler::LaneScheduler;
+use crate::ledger::LaneLevel;
+use crate::protocol::RecordId;
+use crate::random::{Purpose, Seed};
+use crate::scenario::Ingest;
+use crate::time::Time;
+
+pub(super) struct Queue {
+    config: Ingest,
+    seed: Seed,
+    /// The live lane, and the backfill's.
+    lanes: [LaneQueue; 2],
+    /// `None` if there is no backfill.
+    scheduler: Option<LaneScheduler>,
+    /// The payload of the records that are ready. It is kept only if `batch_bytes` bounds a batch.
+    ready_bytes: u64,
+    /// What waits out a backoff, by when it is due and then by the order in which it failed.
+    delayed: BTreeMap<(Time, u64), PendingBatch>,
+    delays_so_far: u64,
+    /// When the first of those is due.
+    pub next_due: Time,
+    /// Frozen batches and lookups that are due. They cannot be mixed with other records.
+    whole_batches: VecDeque<PendingBatch>,
+    whole_batch_went_last: bool,
+}
+
+impl Queue {
+    pub fn new(config: &Ingest, seed: Seed) -> Self {
+        let backfill = config.backfill.as_ref();
+        Self {
+            config: config.clone(),
+            seed,
+            lanes: Default::default(),
+            scheduler: backfill.map(|backfill| LaneScheduler::new(backfill, config.batch_size)),
+            ready_bytes: 0,
+            delayed: BTreeMap::new(),
+            delays_so_far: 0,
+            next_due: Time::NEVER,
+            whole_batches: VecDeque::new(),
+            whole_batch_went_last: false,
+        }
+    }
+
+    /// A record's payload. It is drawn afresh each time, with the same result.
+    #[inline]
+    pub fn size_of(&self, record: RecordId) -> u64 {
+        let sizes = &self.config.record_bytes;
+        match sizes.constant() {
+            Some(size) => size.0,
+            None => {
+                sizes
+                    .draw(&mut self.seed.stream(Purpose::RecordSize, record.0.into()))
+                    .0
+            }
+        }
+    }
+
+    /// The same, or zero where no bound on bytes makes it worth drawing.
+    #[inline]
+    fn counted_size(&self, record: RecordId) -> u64 {
+        if self.config.batch_bytes.is_some() {
+            self.size_of(record)
+        } else {
+            0
+        }
+    }
+
+    #[inline]
+    pub fn push_unsent(&mut self, record: RecordId, now: Time, is_repeat: bool) {
+        self.ready_bytes += self.counted_size(record);
+        self.lanes[record.lane()].push_unsent(record, now, is_repeat);
+    }
+
+    /// Counts a batch that is in flight or in backoff as waiting, until it is released.
+    pub fn hold(&mut self, batch: &PendingBatch) {
+        for lane in 0..self.lanes_in_use() {
+            self.lanes[lane].hold(
+                batch
+                    .records
+                    .iter()
+                    .filter(|record| record.id.lane() == lane),
+            );
+        }
+    }
+
+    pub fn release(&mut self, batch: &PendingBatch) {
+        for lane in 0..self.lanes_in_use() {
+            self.lanes[lane].release(
+                batch
+                    .records
+                    .iter()
+                    .filter(|record| record.id.lane() == lane),
+            );
+        }
+    }
+
+    fn lanes_in_use(&self) -> usize {
+        if self.scheduler.is_some() { 2 } else { 1 }
+    }
+
+    /// Puts a batch back, to be sent no sooner than `due`.
+    pub fn delay(&mut self, due: Time, batch: PendingBatch) {
+        self.hold(&batch);
+        self.delays_so_far += 1;
+        self.delayed.insert((due, self.delays_so_far), batch);
+        self.next_due = self.next_due.min(due);
+    }
+
+    /// Makes ready whatever has waited out its backoff.
+    #[inline]
+    pub fn end_delays(&mut self, now: Time) {
+        while self.next_due <= now
+            && let Some((_, batch)) = self.delayed.pop_first()
+        {
+            self.next_due = self
+                .delayed
+                .keys()
+                .next()
+                .map_or(Time::NEVER, |(due, _)| *due);
+            if batch.kind != BatchKind::Loose {
+                self.whole_batches.push_back(batch);
+                continue;
+            }
+            self.release(&batch);
+            for record in batch.records {
+                self.ready_bytes += self.counted_size(record.id);
+                self.lanes[record.id.lane()].push_retry(record);
+            }
+        }
+    }
+
+    /// How many loose records could be sent now.
+    #[inline]
+    pub fn ready(&self) -> u64 {
+        self.lanes[0].ready() + self.lanes[1].ready()
+    }
+
+    /// Whether those fill a batch.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        let has_enough_bytes = self
+            .config
+            .batch_bytes
+            .is_some_and(|max| self.ready_bytes >= max.0);
+        self.ready() >= self.config.batch_size.into() || (self.ready() > 0 && has_enough_bytes)
+    }
+
+    /// Whether a request could go that would gain nothing by waiting.
+    #[inline]
+    pub fn has_full_request(&self) -> bool {
+        self.is_full() || !self.whole_batches.is_empty()
+    }
+
+    /// When the next request is due, and at most how many records it will write.
+    #[inline]
+    pub fn next_request(&self, now: Time) -> (Time, u64) {
+        match self.whole_batches.front() {
+            Some(batch) if self.whole_batch_goes_next(now) => (Time::ZERO, batch.records_written()),
+            _ => (
+                self.new_batch_due(),
+                self.ready().min(self.config.batch_size.into()),
+            ),
+        }
+    }
+
+    #[inline]
+    fn new_batch_due(&self) -> Time {
+        if self.is_full() {
+            return Time::ZERO;
+        }
+        let firsts = self.lanes.iter().filter_map(LaneQueue::peek);
+        match firsts.map(|record| record.arrived).min() {
+            Some(oldest) => oldest + self.config.flush_after,
+            None => Time::NEVER,
+        }
+    }
+
+    /// With two lanes, whole batches take turns with new ones. Otherwise a replay of one lane would
+    /// starve the other.
+    fn whole_batch_goes_next(&self, now: Time) -> bool {
+        let takes_turns = self.scheduler.is_some() && self.whole_batch_went_last;
+        !self.whole_batches.is_empty() && !(takes_turns && self.new_batch_due() <= now)
+    }
+
+    /// Takes the next request's records. Loose ones that were first sent before `too_old` go to
+    /// `expired` and take no room in the batch.
+    pub fn take(&mut self, now: Time, too_old: Time, expired: &mut Vec<Record>) -> PendingBatch {
+        let (_, room) = self.next_request(now);
+        self.whole_batch_went_last = self.whole_batch_goes_next(now);
+        if self.whole_batch_went_last
+            && let Some(batch) = self.whole_batches.pop_front()
+        {
+            self.release(&batch);
+            return batch;
+        }
+        if self.scheduler.is_some() || self.config.batch_bytes.is_some() {
+            return self.take_one_by_one(now, room as usize, too_old, expired);
+        }
+        let mut records = Vec::with_capacity(room as usize);
+        while records.len() < room as usize
+            && let Some(record) = self.lanes[0].pop()
+        {
+            if record.attempts.first_sent < too_old {
+                expired.push(record);
+            } else {
+                records.push(record);
+            }
+        }
+        PendingBatch::loose(records)
+    }
+
+    /// The slower way, for when the lane or the bytes must be decided for each record.
+    fn take_one_by_one(
+        &mut self,
+        now: Time,
+        room: usize,
+        too_old: Time,
+        expired: &mut Vec<Record>,
+    ) -> PendingBatch {
+        if let Some(scheduler) = &mut self.scheduler {
+            scheduler.start_batch(now, &self.lanes);
+        }
+        let max_bytes = self.config.batch_bytes.map_or(u64::MAX, |max| max.0);
+        let mut records = Vec::with_capacity(room);
+        let mut bytes = 0;
+        while records.len() < room {
+            let lane = match &mut self.scheduler {
+                Some(scheduler) => scheduler.choose(now, &self.lanes),
+                None => 0,
+            };
+            let Some(record) = self.lanes[lane].peek() else {
+                break;
+            };
+            let size = self.counted_size(record.id);
+            if !records.is_empty() && bytes + size > max_bytes {
+                break;
+            }
+            self.lanes[lane].pop();
+            self.ready_bytes -= size;
+            if record.attempts.first_sent < too_old {
+                expired.push(record);
+                continue;
+            }
+            if let Some(scheduler) = &mut self.scheduler {
+                scheduler.took(now, lane, self.lanes[1 - lane].ready() > 0);
+            }
+            bytes += size;
+            records.push(record);
+        }
+        PendingBatch::loose(records)
+    }
+
+    /// Empties the queue. Loose records go to `forget` one by one, and batches are returned.
+    pub fn clear(&mut self, mut forget: impl FnMut(&Record)) -> Vec<PendingBatch> {
+        let emptied = std::mem::replace(self, Self::new(&self.config, self.seed));
+        for mut lane in emptied.lanes {
+            while let Some(record) = lane.pop() {
+                forget(&record);
+            }
+        }
+        emptied
+            .delayed
+            .into_values()
+            .chain(emptied.whole_batches)
+            .collect()
+    }
+
+    #[inline]
+    pub fn levels(&self) -> [LaneLevel; 2] {
+        match self.scheduler {
+            Some(_) => [self.lanes[0].level(), self.lanes[1].level()],
+            None => [self.lanes[0].level(), LaneLevel::default()],
+        }
+    }
+
+    /// How many entries it keeps in memory. It is zero only if nothing waits.
+    pub fn entries(&self) -> usize {
+        self.lanes.iter().map(LaneQueue::entries).sum()
+    }
+}

@@ -1,0 +1,255 @@
+//! Carries out what the retry policy decides for records that failed. Crashes and replays are here
+//! too.
+
+use std::cmp::Reverse;
+
+use super::Pipeline;
+use super::batch::{BatchKind, PendingBatch, Record};
+use crate::client::{Attempts, Client, Failure, Next, Operation};
+use crate::ledger::{Action, Reason};
+use crate::protocol::Endpoint;
+use crate::scenario::{Class, OnAmbiguous};
+use crate::time::Time;
+use crate::workload::Port;
+
+impl Pipeline {
+    pub(super) fn recover(
+        &mut self,
+        worker: u32,
+        batch: PendingBatch,
+        failure: &Failure,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        // One draw serves the whole batch, so that records that failed together can go again together.
+        let mut drawn = None;
+        let mut scope_pause = None;
+        for mut part in split_by_history(batch, failure, client) {
+            let operation = Operation {
+                endpoint: if part.is_lookup() {
+                    Endpoint::Lookup
+                } else {
+                    Endpoint::Records
+                },
+                is_keyed: part.is_frozen(),
+                is_lookup: part.is_lookup(),
+                records: part.records_written(),
+            };
+            let mut attempts = attempts_of(&mut part);
+            let draw = || *drawn.get_or_insert_with(|| self.backoff_draws.uniform());
+            let next =
+                client.handle_failure(Some(worker), operation, failure, &mut attempts, draw, port);
+            scope_pause = scope_pause.into_iter().chain(next.scope_pause).min();
+            for record in &mut part.records {
+                record.attempts.last_backoff = attempts.last_backoff;
+                record.attempts.budget_spent = attempts.budget_spent;
+            }
+            let holder = client.policy.config.holds_worker.then_some(worker);
+            self.carry_out(&next, part, failure, holder, port);
+        }
+        client.slow_down(worker, scope_pause, port);
+    }
+
+    /// `holder` is the worker that keeps the batch through a backoff, if any does.
+    fn carry_out(
+        &mut self,
+        next: &Next,
+        mut batch: PendingBatch,
+        failure: &Failure,
+        holder: Option<u32>,
+        port: &mut impl Port,
+    ) {
+        let now = port.now();
+        log(&batch, failure, next, port);
+        match next.action {
+            Action::Retry => match holder {
+                Some(worker) if self.workers[worker as usize].is_none() => {
+                    self.queue.hold(&batch);
+                    self.workers[worker as usize] = Some(batch);
+                    self.sleeping.insert((now + next.wait, worker));
+                }
+                _ => self.queue.delay(now + next.wait, batch),
+            },
+            Action::LookUp => {
+                batch.kind = BatchKind::Lookup { failures: 0 };
+                self.queue.delay(now, batch);
+            }
+            Action::Pause => {
+                if !batch.is_lookup() {
+                    for record in &mut batch.records {
+                        record.attempts.take_back_send(next.wait);
+                    }
+                }
+                // The closed gate is what makes it wait.
+                self.queue.delay(now, batch);
+            }
+            Action::Stop => {
+                for record in batch.originals() {
+                    port.ledger()
+                        .record_rejected(record.id, record.arrived, next.reason);
+                }
+                self.dissolve(batch);
+            }
+            Action::Review => {
+                // It was given up for being in doubt, so a replay must look it up first.
+                let is_in_doubt = failure.class == Class::Indeterminate
+                    && [failure.reason, Reason::NoLookup].contains(&next.reason);
+                if is_in_doubt && batch.kind == BatchKind::Loose {
+                    batch.kind = BatchKind::Lookup { failures: 0 };
+                }
+                self.dead_letter(batch, next.reason, failure.status, port);
+            }
+        }
+    }
+
+    /// Gives up a batch as it leaves the queue.
+    pub(super) fn give_up_unsent(
+        &mut self,
+        batch: PendingBatch,
+        reason: Reason,
+        port: &mut impl Port,
+    ) {
+        let failure = Failure::new(Class::Review, reason);
+        log(
+            &batch,
+            &failure,
+            &Next::at_once(Action::Review, reason),
+            port,
+        );
+        self.dead_letter(batch, reason, None, port);
+    }
+
+    /// A dead letter keeps its kind, so that its replay is as careful as a retry would have been.
+    fn dead_letter(
+        &mut self,
+        batch: PendingBatch,
+        reason: Reason,
+        status: Option<u16>,
+        port: &mut impl Port,
+    ) {
+        for record in batch.originals() {
+            port.ledger()
+                .record_dead_lettered(record.id, record.arrived, reason, status);
+        }
+        match &mut self.dead_letters {
+            Some(kept) => kept.push(batch),
+            None => drop(self.dissolve(batch)),
+        }
+    }
+
+    pub(super) fn handle_replay(&mut self, port: &mut impl Port) {
+        let now = port.now();
+        for mut batch in self.dead_letters.take().unwrap_or_default() {
+            let mut attempts = Attempts::NONE;
+            if let BatchKind::Lookup { failures } = &mut batch.kind {
+                *failures = 0;
+                // Only age bounds a lookup, so its age must count from now.
+                attempts.first_sent = now;
+            }
+            for record in &mut batch.records {
+                record.attempts = attempts;
+            }
+            for record in batch.originals() {
+                port.ledger().record_replayed(record.id);
+            }
+            self.queue.delay(now, batch);
+        }
+        self.report_waiting(port);
+    }
+
+    pub(super) fn handle_crash(
+        &mut self,
+        restart: Time,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        let now = port.now();
+        self.generation += 1;
+        client.handle_crash(restart, port);
+        let mut forgotten = Vec::new();
+        // A sleeping worker has nothing in flight, so a durable queue simply keeps its batch.
+        for (due, worker) in std::mem::take(&mut self.sleeping) {
+            if let Some(batch) = self.workers[worker as usize].take() {
+                self.queue.release(&batch);
+                self.queue.delay(due, batch);
+                self.idle.push(Reverse((now, worker)));
+            }
+        }
+        for worker in 0..self.config.workers {
+            let Some(batch) = self.workers[worker as usize].take() else {
+                continue;
+            };
+            self.queue.release(&batch);
+            client.gate.ended(worker, None, None, port);
+            if self.config.durable {
+                let failure = Failure::new(Class::Indeterminate, Reason::WorkerCrash);
+                self.recover(worker, batch, &failure, client, port);
+            } else {
+                forgotten.push(batch);
+            }
+            if self.workers[worker as usize].is_none() {
+                self.idle.push(Reverse((now, worker)));
+            }
+        }
+        if !self.config.durable {
+            let mut forget = |record: &Record| {
+                if !record.is_repeat {
+                    port.ledger().record_forgotten(record.id, record.arrived);
+                }
+            };
+            forgotten.extend(self.queue.clear(&mut forget));
+            for batch in forgotten {
+                self.dissolve(batch).iter().for_each(&mut forget);
+            }
+        }
+        self.gate_closed_until = Time::ZERO;
+        self.report_waiting(port);
+    }
+}
+
+/// Loose records with different histories get different backoffs, and some may have no attempts
+/// left. A budget that counts records may also cover only some of them.
+fn split_by_history(batch: PendingBatch, failure: &Failure, client: &Client) -> Vec<PendingBatch> {
+    let config = &client.policy.config;
+    let is_retried = match failure.class {
+        Class::Throttled | Class::Transient => true,
+        Class::Indeterminate => config.on_ambiguous == OnAmbiguous::Retry,
+        _ => false,
+    };
+    if !is_retried || batch.kind != BatchKind::Loose || config.holds_worker {
+        return vec![batch];
+    }
+    let pay_singly = client.budget.counts_records();
+    let parts = batch
+        .records
+        .chunk_by(|a, b| !pay_singly && a.attempts == b.attempts);
+    parts
+        .map(|records| PendingBatch::loose(records.to_vec()))
+        .collect()
+}
+
+/// A batch goes by its most tried and its oldest record. A lookup goes by its own failures.
+fn attempts_of(batch: &mut PendingBatch) -> Attempts {
+    let mut attempts = batch
+        .records
+        .first()
+        .map_or(Attempts::NONE, |record| record.attempts);
+    for record in &batch.records {
+        attempts.count = attempts.count.max(record.attempts.count);
+        attempts.first_sent = attempts.first_sent.min(record.attempts.first_sent);
+    }
+    if let BatchKind::Lookup { failures } = &mut batch.kind {
+        *failures = failures.saturating_add(1);
+        attempts.count = *failures;
+    }
+    attempts
+}
+
+fn log(batch: &PendingBatch, failure: &Failure, next: &Next, port: &mut impl Port) {
+    let now = port.now();
+    for record in &batch.records {
+        let mut row = next.row(failure, record.attempts.count, now);
+        row.record = Some(record.id);
+        port.ledger().decided(row);
+    }
+}

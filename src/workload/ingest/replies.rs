@@ -1,0 +1,146 @@
+//! What an answer, or the lack of one, means for the records that a worker sent.
+
+use std::cmp::Reverse;
+
+use super::Pipeline;
+use super::batch::{BatchKind, PendingBatch, Record};
+use crate::client::{Client, Failure, Reply};
+use crate::ledger::Reason;
+use crate::protocol::{Body, RecordId, Verdict};
+use crate::scenario::Class;
+use crate::time::Time;
+use crate::workload::Port;
+
+/// Records that failed, grouped by how they did.
+type Failures = Vec<(Failure, PendingBatch)>;
+
+impl Pipeline {
+    pub fn handle_reply(
+        &mut self,
+        worker: u32,
+        generation: u32,
+        reply: &Reply<'_>,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        if generation != self.generation {
+            return;
+        }
+        let Some(batch) = self.workers[worker as usize].take() else {
+            return;
+        };
+        self.queue.release(&batch);
+        self.gate_closed_until = Time::ZERO;
+
+        let success = reply.response().filter(|response| response.is_success());
+        if success.is_some() && !batch.is_lookup() {
+            client.budget.succeeded(batch.each_records_attempts());
+        }
+        let mut class = None;
+        let failures = match success.map(|response| &response.body) {
+            Some(Body::Stored(stored)) if batch.is_lookup() => {
+                read_lookup(batch, stored, reply, port)
+            }
+            Some(_) if !batch.is_lookup() && !self.config.check_results => {
+                for record in self.dissolve(batch) {
+                    confirm(&record, port);
+                }
+                Vec::new()
+            }
+            Some(Body::Verdicts(verdicts)) if !batch.is_lookup() => {
+                self.read_verdicts(batch, verdicts, reply, client, port)
+            }
+            _ => {
+                let failure = client
+                    .classifier
+                    .classify(reply, batch.is_frozen(), port.now());
+                port.ledger().request_failed(failure.class);
+                class = Some(failure.class);
+                vec![(failure, batch)]
+            }
+        };
+        client.gate.ended(worker, reply.response(), class, port);
+        for (failure, batch) in failures {
+            self.recover(worker, batch, &failure, client, port);
+        }
+        if self.workers[worker as usize].is_none() {
+            self.idle.push(Reverse((port.now(), worker)));
+        }
+        self.report_waiting(port);
+    }
+
+    /// Confirms the records that the provider took, and returns the rest.
+    fn read_verdicts(
+        &mut self,
+        batch: PendingBatch,
+        verdicts: &[(RecordId, Verdict)],
+        reply: &Reply<'_>,
+        client: &Client,
+        port: &mut impl Port,
+    ) -> Failures {
+        let mut failures = Failures::new();
+        for (position, record) in self.dissolve(batch).into_iter().enumerate() {
+            let verdict = match verdicts.get(position) {
+                Some((id, verdict)) if *id == record.id => *verdict,
+                _ => Verdict::Unknown,
+            };
+            let Some(failure) = client
+                .classifier
+                .classify_record(reply, verdict, port.now())
+            else {
+                confirm(&record, port);
+                continue;
+            };
+            match failures
+                .iter_mut()
+                .find(|(seen, _)| seen.reason == failure.reason)
+            {
+                Some((_, alike)) => alike.records.push(record),
+                None => {
+                    port.ledger().request_failed(failure.class);
+                    failures.push((failure, PendingBatch::loose(vec![record])));
+                }
+            }
+        }
+        failures
+    }
+
+    /// Takes apart a batch that will not be sent again as it is, which frees its key.
+    pub(super) fn dissolve(&mut self, batch: PendingBatch) -> Vec<Record> {
+        if let BatchKind::Frozen(key) = batch.kind {
+            self.keys.remove(key.0);
+        }
+        batch.records
+    }
+}
+
+/// Confirms the records that a lookup found, and returns the rest to be sent again.
+fn read_lookup(
+    batch: PendingBatch,
+    stored: &[RecordId],
+    reply: &Reply<'_>,
+    port: &mut impl Port,
+) -> Failures {
+    let mut stored = stored.to_vec();
+    stored.sort_unstable();
+    let mut missing = Vec::new();
+    for record in batch.records {
+        if stored.binary_search(&record.id).is_ok() {
+            confirm(&record, port);
+        } else {
+            missing.push(record);
+        }
+    }
+    if missing.is_empty() {
+        return Vec::new();
+    }
+    let failure = Failure::of_reply(reply, Class::Transient, Reason::NotStored);
+    vec![(failure, PendingBatch::loose(missing))]
+}
+
+#[inline]
+fn confirm(record: &Record, port: &mut impl Port) {
+    if !record.is_repeat {
+        port.ledger().record_confirmed(record.id, record.arrived);
+    }
+}

@@ -1,0 +1,164 @@
+//! Gives batches to workers, as far as the gate allows.
+
+use std::cmp::Reverse;
+
+use super::Pipeline;
+use super::batch::{BatchKind, PendingBatch};
+use crate::client::{Client, fixed_client_id};
+use crate::ledger::{Reason, Sender};
+use crate::protocol::{Batch, Call, Endpoint, IdempotencyKey, Request};
+use crate::scenario::OnAmbiguous;
+use crate::time::Time;
+use crate::workload::Port;
+
+impl Pipeline {
+    /// Sends all that can go now, and returns when to try again.
+    #[inline]
+    pub fn dispatch(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
+        if port.now() < self.gate_closed_until {
+            return self.gate_closed_until;
+        }
+        let next_retry = self.dispatch_sleeping(client, port);
+        next_retry.min(self.dispatch_idle(client, port))
+    }
+
+    /// Sends again the batches that their workers held through a backoff.
+    #[inline]
+    fn dispatch_sleeping(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
+        let now = port.now();
+        while let Some(&(due, worker)) = self.sleeping.first() {
+            if due > now {
+                return due;
+            }
+            let held = &mut self.workers[worker as usize];
+            let records = held.as_ref().map_or(0, PendingBatch::records_written);
+            let ready = client.gate.ready_at(now, worker, records);
+            if ready.shared > now || ready.own == Time::NEVER {
+                return ready.both();
+            }
+            self.sleeping.pop_first();
+            if ready.own > now {
+                self.sleeping.insert((ready.own, worker));
+            } else if let Some(batch) = held.take() {
+                self.queue.release(&batch);
+                self.send(worker, batch, client, port);
+            }
+        }
+        Time::NEVER
+    }
+
+    #[inline]
+    fn dispatch_idle(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
+        let now = port.now();
+        self.queue.end_delays(now);
+        while let Some(&Reverse((free_at, worker))) = self.idle.peek() {
+            let (due, records) = self.queue.next_request(now);
+            if due.max(free_at) > now {
+                return due.max(free_at).min(self.queue.next_due);
+            }
+            let ready = client.gate.ready_at(now, worker, records);
+            if ready.shared > now || ready.own == Time::NEVER {
+                // Until then, each arrival can skip this whole check.
+                self.gate_closed_until = if ready.both() < Time::NEVER {
+                    ready.shared
+                } else {
+                    now
+                };
+                return ready.both();
+            }
+            self.idle.pop();
+            if ready.own > now {
+                self.idle.push(Reverse((ready.own, worker)));
+                continue;
+            }
+            match self.take_batch(client, port) {
+                Some(batch) => self.send(worker, batch, client, port),
+                None => self.idle.push(Reverse((now, worker))),
+            }
+            self.report_waiting(port);
+        }
+        Time::NEVER
+    }
+
+    /// Takes the next batch from the queue, less what has grown too old there. `None` if nothing of
+    /// it is left to send.
+    fn take_batch(&mut self, client: &Client, port: &mut impl Port) -> Option<PendingBatch> {
+        let now = port.now();
+        let too_old = Time::at(now.since_start() - client.policy.config.max_age);
+        let mut expired = Vec::new();
+        let mut batch = self.queue.take(now, too_old, &mut expired);
+        if !expired.is_empty() {
+            self.give_up_unsent(PendingBatch::loose(expired), Reason::TooOld, port);
+        }
+        if batch.is_frozen()
+            && batch
+                .each_records_attempts()
+                .any(|each| each.first_sent < too_old)
+        {
+            self.give_up_unsent(batch, Reason::TooOld, port);
+            return None;
+        }
+        // A replayed dead letter can ask for a lookup that the service does not offer.
+        if batch.is_lookup() && !client.policy.can_look_up(Endpoint::Records) {
+            self.give_up_unsent(batch, Reason::NoLookup, port);
+            return None;
+        }
+        if batch.records.is_empty() {
+            return None;
+        }
+        let sends_keys = client.policy.config.on_ambiguous == OnAmbiguous::IdempotencyKey;
+        if sends_keys && batch.kind == BatchKind::Loose {
+            batch.kind = BatchKind::Frozen(IdempotencyKey(self.keys.insert(())));
+        }
+        Some(batch)
+    }
+
+    fn send(
+        &mut self,
+        worker: u32,
+        mut batch: PendingBatch,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        let now = port.now();
+        client.gate.pass(now, worker, batch.records_written());
+        let records = batch.records.iter().map(|record| record.id).collect();
+        let mut body = Box::new(Batch {
+            records,
+            payload_bytes: 0,
+        });
+        if !batch.is_lookup() {
+            for record in &mut batch.records {
+                record.attempts.add_send(now);
+                body.payload_bytes += self.queue.size_of(record.id);
+            }
+            client.budget.sent(batch.each_records_attempts());
+        }
+        let call = match batch.kind {
+            BatchKind::Loose => Call::Records {
+                batch: body,
+                key: None,
+            },
+            BatchKind::Frozen(key) => Call::Records {
+                batch: body,
+                key: Some(key),
+            },
+            BatchKind::Lookup { .. } => Call::Lookup(body),
+        };
+        self.queue.hold(&batch);
+        self.workers[worker as usize] = Some(batch);
+        let sender = Sender::Worker {
+            index: worker,
+            generation: self.generation,
+        };
+        let api_key = fixed_client_id(worker % self.config.api_keys);
+        client.send(
+            sender,
+            Request {
+                client: api_key,
+                call,
+            },
+            port,
+        );
+    }
+}

@@ -1,0 +1,243 @@
+//! The workloads: what the simulated customers want done. Each owns only its own state, and hands
+//! its requests to the [`Client`].
+
+mod background;
+mod ingest;
+mod polling;
+mod webhooks;
+
+use crate::client::{self, Client, Owner, Reply};
+use crate::ledger::{Sender, Sides};
+use crate::protocol::{Call, ClientId, Request, RequestId, Response};
+use crate::random::Seed;
+use crate::scenario::{MAX_CLIENTS, Scenario};
+use crate::time::{Calendar, Time};
+use background::BackgroundTraffic;
+use ingest::Pipeline;
+use polling::Pollers;
+use webhooks::Receiver;
+
+/// What workloads need of the world, beyond what the client does.
+pub trait Port: client::Port {
+    fn wake(&mut self, at: Time, timer: Timer);
+    /// Nothing else happens before this moment.
+    fn quiet_until(&self) -> Time;
+    /// Moves the clock on, no further than [`Self::quiet_until`]. That is cheaper than a timer.
+    fn skip_to(&mut self, at: Time);
+    /// Answers a webhook.
+    fn answer(&mut self, request_id: RequestId, response: Response);
+}
+
+/// What every workload does. Calls to it are static, so it costs nothing at run time.
+trait Workload {
+    type Timer;
+
+    fn handle_timer(&mut self, timer: Self::Timer, client: &mut Client, port: &mut impl Port);
+
+    /// Whether its arrivals are over and it has nothing left to do.
+    fn is_idle(&self) -> bool;
+
+    /// Why the run cannot go on, such as too much work held in memory.
+    fn runaway(&self) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    Polling(polling::Timer),
+    Ingest(ingest::Timer),
+    Background(background::Timer),
+    Webhooks(webhooks::Timer),
+    /// Something that waited for the gate, a flush or a backoff may now go.
+    Dispatch,
+}
+
+impl Timer {
+    /// The poller that this timer will wake.
+    #[inline]
+    pub fn poller(self) -> Option<ClientId> {
+        match self {
+            Self::Polling(polling::Timer::Wake(poller)) => Some(poller),
+            _ => None,
+        }
+    }
+}
+
+/// The whole client side of a run. It routes each timer and reply to the workload that it is for.
+pub struct Workloads {
+    client: Client,
+    pollers: Option<Pollers>,
+    pipeline: Option<Pipeline>,
+    receiver: Option<Receiver>,
+    background: BackgroundTraffic,
+    /// The earliest [`Timer::Dispatch`] that is set.
+    next_dispatch: Time,
+}
+
+impl Workloads {
+    pub fn new(
+        scenario: &Scenario,
+        seed: Seed,
+        calendar: Calendar,
+        sides: Sides,
+        port: &mut impl Port,
+    ) -> Self {
+        // It is set first, so that the opening backlog starts to go before anything arrives.
+        port.wake(Time::ZERO, Timer::Dispatch);
+        let client = Client::new(scenario, seed, calendar, sides);
+        Self {
+            pollers: Pollers::new(scenario, &client, seed, port),
+            pipeline: Pipeline::new(scenario, seed, port),
+            receiver: if sides.has_provider() {
+                Receiver::new(scenario, seed, port)
+            } else {
+                None
+            },
+            background: BackgroundTraffic::new(scenario, seed, port),
+            client,
+            next_dispatch: Time::ZERO,
+        }
+    }
+
+    #[inline]
+    pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
+        let client = &mut self.client;
+        match timer {
+            // Pollers do not pass the gate, so nothing there can have changed.
+            Timer::Polling(timer) => return wake(&mut self.pollers, timer, client, port),
+            Timer::Ingest(timer) => wake(&mut self.pipeline, timer, client, port),
+            Timer::Webhooks(timer) => wake(&mut self.receiver, timer, client, port),
+            Timer::Background(timer) => self.background.handle_timer(timer, client, port),
+            Timer::Dispatch if port.now() < self.next_dispatch => return,
+            Timer::Dispatch => self.next_dispatch = Time::NEVER,
+        }
+        self.dispatch(port);
+    }
+
+    pub fn handle_client_timer(&mut self, timer: client::Timer, port: &mut impl Port) {
+        self.client.handle_timer(timer, port);
+        self.dispatch(port);
+    }
+
+    #[inline]
+    pub fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) {
+        let client = &mut self.client;
+        if client.sdk_retries(sender, reply, port) {
+            return;
+        }
+        match sender {
+            Sender::Poller(poller) => {
+                if let Some(pollers) = &mut self.pollers {
+                    pollers.handle_reply(poller, reply, client, port);
+                }
+                return;
+            }
+            Sender::Worker { index, generation } => {
+                if let Some(pipeline) = &mut self.pipeline {
+                    pipeline.handle_reply(index, generation, reply, client, port);
+                }
+            }
+            Sender::Operation(handle) => {
+                if let Some(finished) = client.handle_reply(handle, reply, port) {
+                    match (finished.owner, &mut self.receiver) {
+                        (Owner::Reconciliation, Some(receiver)) => {
+                            receiver.handle_history(finished.response, client, port);
+                        }
+                        (Owner::Reconciliation, None) | (Owner::Background, _) => {}
+                    }
+                }
+            }
+        }
+        self.dispatch(port);
+    }
+
+    /// Sends what the gate lets through. Single calls go first, since behind a backlog of records
+    /// they would never go.
+    #[inline]
+    fn dispatch(&mut self, port: &mut impl Port) {
+        let mut next = self.client.dispatch(port);
+        if let Some(pipeline) = &mut self.pipeline {
+            next = next.min(pipeline.dispatch(&mut self.client, port));
+        }
+        self.dispatch_at(next, port);
+    }
+
+    #[inline]
+    fn dispatch_at(&mut self, at: Time, port: &mut impl Port) {
+        if at < self.next_dispatch {
+            self.next_dispatch = at;
+            port.wake(at, Timer::Dispatch);
+        }
+    }
+
+    /// Takes a request from the provider, which can only be a webhook.
+    pub fn handle_request(
+        &mut self,
+        request_id: RequestId,
+        request: Request,
+        port: &mut impl Port,
+    ) {
+        match (request.call, &mut self.receiver) {
+            (Call::Webhook { notice, authentic }, Some(receiver)) => {
+                receiver.handle_delivery(request_id, *notice, authentic, port);
+            }
+            _ => port.answer(request_id, Response::error(404)),
+        }
+    }
+
+    /// Adds records to the ingest queue, apart from the scenario's arrivals.
+    pub fn offer_records(&mut self, records: u64, port: &mut impl Port) {
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.offer(records, port);
+            self.dispatch_at(port.now(), port);
+        }
+    }
+
+    /// Asks for a poller to be brought into the processor's cache.
+    #[inline]
+    pub fn prefetch(&self, poller: ClientId) {
+        if let Some(pollers) = &self.pollers {
+            pollers.prefetch(poller);
+        }
+    }
+
+    /// Whether all arrivals are over and nothing is left.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.pollers.as_ref().is_none_or(Workload::is_idle)
+            && self.pipeline.as_ref().is_none_or(Workload::is_idle)
+            && self.receiver.as_ref().is_none_or(Workload::is_idle)
+            && self.background.is_idle()
+            && self.client.pending_calls() == 0
+    }
+
+    pub fn runaway(&self) -> Option<String> {
+        let waiting = "background and reconciliation requests are waiting";
+        too_many(self.client.pending_calls(), waiting)
+            .or_else(|| self.pollers.as_ref()?.runaway())
+            .or_else(|| self.pipeline.as_ref()?.runaway())
+            .or_else(|| self.receiver.as_ref()?.runaway())
+    }
+
+    /// The ids of the events that are stored or being stored, and not yet applied.
+    pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
+        self.receiver.iter().flat_map(Receiver::events_under_way)
+    }
+}
+
+#[inline]
+fn wake<W: Workload>(
+    workload: &mut Option<W>,
+    timer: W::Timer,
+    client: &mut Client,
+    port: &mut impl Port,
+) {
+    if let Some(workload) = workload {
+        workload.handle_timer(timer, client, port);
+    }
+}
+
+fn too_many(count: usize, what: &str) -> Option<String> {
+    (count > MAX_CLIENTS as usize).then(|| format!("over {MAX_CLIENTS} {what}"))
+}

@@ -1,0 +1,173 @@
+//! The fleet of pollers. Each creates one job and follows it to its end.
+
+mod poller;
+mod schedule;
+
+use super::{Port, Workload, too_many};
+use crate::client::{Client, Reply, RetryPolicy};
+use crate::ledger::PollerEnd;
+use crate::protocol::{Arena, ClientId};
+use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::{Polling, Scenario};
+use poller::{Poller, Turn};
+use schedule::StartSchedule;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    /// A new poller starts.
+    Start,
+    /// A poller's wait is over.
+    Wake(ClientId),
+    /// A webhook has told the poller that its job has ended.
+    Announce(ClientId),
+}
+
+pub(super) struct Pollers {
+    groups: Vec<Group>,
+    common: Common,
+    schedule: StartSchedule,
+    /// The group of the next poller to start. `None` once all have started.
+    next_group: Option<u8>,
+    all: Arena<Poller>,
+}
+
+/// The settings of one kind of poller. A fleet without groups is one group.
+struct Group {
+    config: Polling,
+    policy: RetryPolicy,
+}
+
+/// What all pollers use.
+struct Common {
+    seed: Seed,
+    backoff_draws: Stream,
+    first_tenant_slot: u32,
+    first_poller_slot: u32,
+    /// Whether any poller has sent so fast that the run would never end.
+    is_spinning: bool,
+}
+
+impl Pollers {
+    /// `None` if the scenario has no pollers.
+    pub fn new(
+        scenario: &Scenario,
+        client: &Client,
+        seed: Seed,
+        port: &mut impl Port,
+    ) -> Option<Self> {
+        let schedule = StartSchedule::new(scenario, scenario.polling.as_ref()?, seed);
+        let group = |config: &Polling| Group {
+            config: config.clone(),
+            policy: client.policy.for_pollers(config),
+        };
+        let api_keys = scenario.ingest.as_ref().map_or(1, |ingest| ingest.api_keys);
+        let mut pollers = Self {
+            groups: scenario.fleets().into_iter().map(group).collect(),
+            common: Common {
+                seed,
+                backoff_draws: seed.named("polling").stream(Purpose::Backoff, 0),
+                first_tenant_slot: api_keys,
+                first_poller_slot: api_keys + schedule.tenants,
+                is_spinning: false,
+            },
+            schedule,
+            next_group: None,
+            all: Arena::default(),
+        };
+        pollers.await_start(port);
+        Some(pollers)
+    }
+
+    fn await_start(&mut self, port: &mut impl Port) {
+        self.next_group = None;
+        if let Some((at, group)) = self.schedule.next_start() {
+            self.next_group = Some(group);
+            port.wake(at, super::Timer::Polling(Timer::Start));
+        }
+    }
+
+    #[inline(never)]
+    fn start_poller(&mut self, client: &mut Client, port: &mut impl Port) {
+        let Some(group) = self.next_group else { return };
+        let tenant = self.schedule.next_tenant(group);
+        let id = ClientId(self.all.insert(Poller::new(port.now(), group, tenant)));
+        port.ledger().poller_started(id, group, tenant);
+        self.give_turn(id, client, port, |turn| turn.send_next());
+        self.await_start(port);
+    }
+
+    #[inline]
+    pub fn handle_reply(
+        &mut self,
+        id: ClientId,
+        reply: &Reply<'_>,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        self.give_turn(id, client, port, |turn| turn.handle_reply(reply));
+    }
+
+    /// Lets one poller act, and removes it if that was its end.
+    #[inline]
+    fn give_turn<P: Port>(
+        &mut self,
+        id: ClientId,
+        client: &mut Client,
+        port: &mut P,
+        act: impl FnOnce(&mut Turn<'_, P>) -> Option<PollerEnd>,
+    ) {
+        let Some(poller) = self.all.get_mut(id.0) else {
+            return;
+        };
+        let Group { config, policy } = &self.groups[usize::from(poller.group)];
+        let now = port.now();
+        let common = &mut self.common;
+        if let Some(end) = act(&mut Turn {
+            id,
+            now,
+            poller,
+            config,
+            policy,
+            common,
+            client,
+            port,
+        }) {
+            port.ledger().poller_ended(id, poller.started, end);
+            self.all.remove(id.0);
+        }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: ClientId) {
+        self.all.prefetch(id.0);
+    }
+}
+
+impl Workload for Pollers {
+    type Timer = Timer;
+
+    #[inline]
+    fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
+        match timer {
+            Timer::Wake(id) => self.give_turn(id, client, port, |turn| turn.handle_wake()),
+            Timer::Announce(id) => {
+                self.give_turn(id, client, port, |turn| turn.handle_announcement())
+            }
+            Timer::Start => self.start_poller(client, port),
+        }
+    }
+
+    #[inline]
+    fn is_idle(&self) -> bool {
+        self.all.is_empty() && self.next_group.is_none()
+    }
+
+    fn runaway(&self) -> Option<String> {
+        if self.common.is_spinning {
+            let cause = "a poller is spinning at over 5,000 requests a second; raise \
+                         `polling.interval`, `polling.min_wait`, `retry.base` or the provider's latency";
+            return Some(cause.into());
+        }
+        too_many(self.all.len(), "pollers are at work at once")
+    }
+}

@@ -1,0 +1,379 @@
+//! One poller: it creates a job and follows it to its end.
+
+use super::{Common, Timer};
+use crate::client::{Attempts, Client, Failure, Operation, Reply, RetryPolicy, fixed_client_id};
+use crate::ledger::{Action, PollerEnd, Reason, Sender};
+use crate::protocol::{
+    Body, Call, ClientId, Condition, Endpoint, Handle, IdempotencyKey, JobId, JobState, JobView,
+    Request, Response,
+};
+use crate::random::Purpose;
+use crate::scenario::{Class, OnAmbiguous, Polling, Wait};
+use crate::time::{Duration, Time};
+use crate::workload::{self, Port};
+
+/// The request that is in flight, or is to be sent next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Step {
+    Create,
+    /// Ask whether an unanswered creation took effect.
+    Find,
+    Poll,
+    Cancel,
+    /// Get the result of a job that ended in this state.
+    Fetch(JobState),
+}
+
+/// Millions of pollers are alive at once, so times that need no nanoseconds take half the room.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Millis(u32);
+
+impl Millis {
+    const NONE: Self = Self(u32::MAX);
+
+    #[inline]
+    fn of(duration: Duration) -> Self {
+        let millis = duration.as_nanos().div_ceil(1_000_000);
+        Self(millis.min(u64::from(u32::MAX) - 1) as u32)
+    }
+
+    #[inline]
+    fn get(self) -> Duration {
+        Duration::from_millis(self.0.into())
+    }
+}
+
+const NO_TENANT: u32 = u32::MAX;
+
+pub(super) struct Poller {
+    job: JobId,
+    pub started: Time,
+    /// Never, while a request is in flight. A timer for any other time is out of date.
+    wake_at: Time,
+    etag: Condition,
+    last_hint: Millis,
+    last_backoff: Millis,
+    /// Its age when it last created a job.
+    submitted_at_age: Millis,
+    tenant: u32,
+    requests_sent: u32,
+    /// How often it has heard that its present job is not done.
+    pending_answers: u16,
+    consecutive_failures: u16,
+    /// Those of them that count towards `polling.max_failures`.
+    counted_failures: u16,
+    pub group: u8,
+    step: Step,
+    /// Whether a webhook has come that it has not yet acted on.
+    announced: bool,
+}
+
+impl Poller {
+    pub fn new(now: Time, group: u8, tenant: Option<u32>) -> Self {
+        Self {
+            job: JobId::default(),
+            started: now,
+            wake_at: now,
+            etag: Condition::None,
+            last_hint: Millis::NONE,
+            last_backoff: Millis(0),
+            submitted_at_age: Millis(0),
+            tenant: tenant.unwrap_or(NO_TENANT),
+            requests_sent: 0,
+            pending_answers: 0,
+            consecutive_failures: 0,
+            counted_failures: 0,
+            group,
+            step: Step::Create,
+            announced: false,
+        }
+    }
+
+    #[inline]
+    fn forget_failures(&mut self) {
+        self.consecutive_failures = 0;
+        self.counted_failures = 0;
+        self.last_backoff = Millis(0);
+    }
+}
+
+/// A poller with all that it needs to handle one event. Each method that returns an
+/// `Option<PollerEnd>` gives `Some` if the poller has ended, and `None` if it goes on.
+pub(super) struct Turn<'t, P> {
+    pub id: ClientId,
+    pub now: Time,
+    pub poller: &'t mut Poller,
+    pub config: &'t Polling,
+    pub policy: &'t RetryPolicy,
+    pub common: &'t mut Common,
+    pub client: &'t mut Client,
+    pub port: &'t mut P,
+}
+
+impl<P: Port> Turn<'_, P> {
+    #[inline]
+    pub fn handle_wake(&mut self) -> Option<PollerEnd> {
+        if self.poller.wake_at == self.now {
+            self.send_next()
+        } else {
+            None
+        }
+    }
+
+    pub fn handle_announcement(&mut self) -> Option<PollerEnd> {
+        let poller = &mut *self.poller;
+        poller.announced = true;
+        // A poller that is backing off must go on doing so.
+        let is_between_polls = poller.wake_at < Time::NEVER
+            && poller.step == Step::Poll
+            && poller.consecutive_failures == 0;
+        if is_between_polls {
+            self.send_next()
+        } else {
+            None
+        }
+    }
+
+    #[inline]
+    pub fn send_next(&mut self) -> Option<PollerEnd> {
+        let age = self.now - self.poller.started;
+        if age >= self.config.give_up_after {
+            return Some(PollerEnd::Interrupted(Reason::TooOld));
+        }
+        if self.poller.step == Step::Poll {
+            self.choose_between_poll_and_others(age);
+        }
+        let job = self.poller.job;
+        let call = match self.poller.step {
+            Step::Create => Call::Create {
+                reference: self.id,
+                announce: self.config.wait == Wait::Webhook,
+                key: self.idempotency_key(),
+            },
+            Step::Find => Call::FindJob { reference: self.id },
+            Step::Poll => Call::Status {
+                job,
+                condition: self.poller.etag,
+            },
+            Step::Cancel => Call::Cancel { job },
+            Step::Fetch(_) => Call::Result { job },
+        };
+        self.poller.wake_at = Time::NEVER;
+        self.poller.requests_sent = self.poller.requests_sent.wrapping_add(1);
+        let sent = u64::from(self.poller.requests_sent);
+        if sent >= 20_000 && age < Duration::MICROSECOND * (200 * sent) {
+            self.common.is_spinning = true;
+        }
+        let request = Request {
+            client: self.client_id(),
+            call,
+        };
+        self.client
+            .send(Sender::Poller(self.id), request, self.port);
+        None
+    }
+
+    /// A cancellation or a second submission that is due takes the place of a poll.
+    #[inline]
+    fn choose_between_poll_and_others(&mut self, age: Duration) {
+        let pending_for = age - self.poller.submitted_at_age.get();
+        if std::mem::take(&mut self.poller.announced) {
+            self.port.ledger().poll_invited(self.id);
+        } else if self.now >= self.cancel_at() {
+            self.poller.step = Step::Cancel;
+        } else if self
+            .config
+            .resubmit_after
+            .is_some_and(|after| pending_for >= after)
+        {
+            self.poller.step = Step::Create;
+            self.poller.submitted_at_age = Millis::of(age);
+        }
+    }
+
+    /// Whom a per-client limit counts its requests against: its tenant, or else itself.
+    #[inline]
+    fn client_id(&self) -> ClientId {
+        match self.poller.tenant {
+            NO_TENANT => ClientId(Handle {
+                slot: self.common.first_poller_slot + self.id.0.slot,
+                ..self.id.0
+            }),
+            tenant => fixed_client_id(self.common.first_tenant_slot + tenant),
+        }
+    }
+
+    fn idempotency_key(&self) -> Option<IdempotencyKey> {
+        let sends_keys = self.policy.config.on_ambiguous == OnAmbiguous::IdempotencyKey;
+        sends_keys.then_some(IdempotencyKey(self.id.0))
+    }
+
+    /// It is drawn afresh each time, with the same result, so that it need not be stored.
+    #[inline]
+    fn cancel_at(&self) -> Time {
+        let Some(cancel) = &self.config.cancel else {
+            return Time::NEVER;
+        };
+        let mut draws = self
+            .common
+            .seed
+            .stream(Purpose::Cancel, self.id.0.serial.into());
+        if draws.happens(cancel.share) {
+            self.poller.started + cancel.after.draw(&mut draws)
+        } else {
+            Time::NEVER
+        }
+    }
+
+    #[inline]
+    pub fn handle_reply(&mut self, reply: &Reply<'_>) -> Option<PollerEnd> {
+        let Some(response) = reply.response() else {
+            return self.handle_failure(reply);
+        };
+        match (self.poller.step, &response.body) {
+            (Step::Poll, _) if response.status == 304 => self.wait_for_change(response),
+            (Step::Fetch(state), _) if response.is_success() => Some(PollerEnd::Saw(state)),
+            (Step::Create | Step::Find | Step::Poll, Body::Job(job)) => {
+                self.read_job(job, response)
+            }
+            (Step::Cancel, Body::Job(job)) if job.state.is_terminal() => {
+                self.read_job(job, response)
+            }
+            (Step::Cancel, _) if response.is_success() => Some(PollerEnd::Saw(JobState::Cancelled)),
+            _ => self.handle_failure(reply),
+        }
+    }
+
+    #[inline]
+    fn read_job(&mut self, job: &JobView, response: &Response) -> Option<PollerEnd> {
+        if self.poller.step != Step::Poll {
+            self.poller.pending_answers = 0;
+            self.port.ledger().job_obtained(self.id);
+        }
+        self.poller.job = job.id;
+        self.poller.step = Step::Poll;
+        if !job.state.is_terminal() {
+            self.poller.etag = match response.etag {
+                Some(etag) if self.config.etag => Condition::Tag(etag),
+                _ => Condition::None,
+            };
+            return self.wait_for_change(response);
+        }
+        self.port
+            .ledger()
+            .terminal_state_seen(self.id, self.poller.started, job);
+        let has_result = matches!(job.state, JobState::Completed | JobState::Partial);
+        if !has_result || !self.config.fetch_result {
+            return Some(PollerEnd::Saw(job.state));
+        }
+        self.poller.step = Step::Fetch(job.state);
+        self.poller.forget_failures();
+        self.send_next()
+    }
+
+    /// The job has not ended.
+    #[inline]
+    fn wait_for_change(&mut self, response: &Response) -> Option<PollerEnd> {
+        self.poller.forget_failures();
+        if self.config.wait != Wait::Fixed {
+            let hint = self.client.classifier.hint(response, self.now);
+            if self.policy.objects_to(hint) {
+                return Some(PollerEnd::Interrupted(Reason::HintMalformed));
+            }
+            if let Some(wait) = hint.wait() {
+                self.poller.last_hint = Millis::of(wait);
+            }
+        }
+        if self.poller.announced {
+            return self.send_next();
+        }
+        let wait = self.wait_between_polls();
+        self.poller.pending_answers = self.poller.pending_answers.saturating_add(1);
+        self.sleep_until((self.now + wait).min(self.cancel_at()));
+        None
+    }
+
+    #[inline]
+    fn wait_between_polls(&self) -> Duration {
+        let poller = &*self.poller;
+        let hint = (poller.last_hint != Millis::NONE).then(|| poller.last_hint.get());
+        let wait = self
+            .config
+            .pending_wait(hint, poller.pending_answers.into());
+        if self.config.jitter == 0.0 {
+            return wait;
+        }
+        let seed = self.common.seed.branch(poller.requests_sent.into());
+        let draw = seed
+            .stream(Purpose::PollWait, self.id.0.serial.into())
+            .uniform();
+        wait + self.config.jitter_span(wait).mul_f64(draw)
+    }
+
+    #[inline]
+    fn sleep_until(&mut self, until: Time) {
+        let gives_up = self.poller.started + self.config.give_up_after;
+        self.poller.wake_at = until.min(gives_up).max(self.now);
+        self.port.wake(
+            self.poller.wake_at,
+            workload::Timer::Polling(Timer::Wake(self.id)),
+        );
+    }
+
+    /// A failure leaves the last known state, and its ETag, as they were.
+    #[cold]
+    fn handle_failure(&mut self, reply: &Reply<'_>) -> Option<PollerEnd> {
+        let mut operation = Operation {
+            is_keyed: self.poller.step == Step::Create && self.idempotency_key().is_some(),
+            is_lookup: self.poller.step == Step::Find,
+            ..Operation::on(reply.endpoint)
+        };
+        let failure;
+        if operation.is_lookup
+            && reply
+                .response()
+                .is_some_and(|response| response.status == 404)
+        {
+            // The creation did not take effect, so it is safe to send again.
+            self.poller.step = Step::Create;
+            operation = Operation::on(Endpoint::Create);
+            failure = Failure::of_reply(reply, Class::Transient, Reason::NotStored);
+        } else {
+            failure = self
+                .client
+                .classifier
+                .classify(reply, operation.is_keyed, self.now);
+            self.port.ledger().request_failed(failure.class);
+            self.poller.consecutive_failures = self.poller.consecutive_failures.saturating_add(1);
+        }
+
+        let mut attempts = Attempts {
+            count: self.poller.consecutive_failures.into(),
+            last_backoff: self.poller.last_backoff.get(),
+            counted_failures: self.poller.counted_failures,
+            ..Attempts::NONE
+        };
+        let is_fixed = self.config.wait == Wait::Fixed;
+        let draws = &mut self.common.backoff_draws;
+        let draw = || if is_fixed { 0.0 } else { draws.uniform() };
+        let mut next = self
+            .policy
+            .decide(operation, &failure, &mut attempts, self.now, draw);
+        self.poller.last_backoff = Millis::of(attempts.last_backoff);
+        self.poller.counted_failures = attempts.counted_failures;
+        // A fixed poller has no backoff: it waits its interval after every answer.
+        if is_fixed && matches!(next.action, Action::Retry | Action::LookUp) {
+            next.wait = self.wait_between_polls().max(self.config.interval);
+        }
+        self.port
+            .ledger()
+            .decided(next.row(&failure, attempts.count, self.now));
+        match next.action {
+            Action::Stop | Action::Review => return Some(PollerEnd::Interrupted(next.reason)),
+            Action::LookUp => self.poller.step = Step::Find,
+            Action::Retry | Action::Pause => {}
+        }
+        self.sleep_until(self.now + next.wait);
+        None
+    }
+}

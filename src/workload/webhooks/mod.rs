@@ -1,0 +1,219 @@
+//! The webhook receiver: it verifies a delivery, stores it and acknowledges it.
+
+mod consumers;
+mod inbox;
+mod reconciliation;
+
+use std::ops::Range;
+
+use super::{Port, Workload, polling, too_many};
+use crate::client::{Client, Owner};
+use crate::protocol::{Arena, Body, Handle, Notice, RequestId, Response};
+use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::{Ack, Effect, Scenario, Webhooks};
+use crate::time::Time;
+use inbox::Inbox;
+use reconciliation::Reconciliation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    /// A write to the store has ended.
+    Written(Handle),
+    /// The consumers have finished an event.
+    Consumed,
+    /// A round of reconciliation is due.
+    Reconcile,
+}
+
+struct Write {
+    notice: Notice,
+    /// `None` if the delivery has been acknowledged already.
+    request_id: Option<RequestId>,
+}
+
+pub(super) struct Receiver {
+    config: Webhooks,
+    store_outages: Vec<Range<Time>>,
+    write_times: Stream,
+    writes: Arena<Write>,
+    inbox: Inbox,
+    reconciliation: Option<Reconciliation>,
+    last_event_at: Time,
+}
+
+impl Receiver {
+    /// `None` if the scenario has no webhooks.
+    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
+        let config = scenario.webhooks.as_ref()?;
+        let mut reconciliation = None;
+        if let (Some(reconcile), Some(_)) = (&config.reconcile, &config.arrivals) {
+            port.wake(
+                Time::at(reconcile.interval),
+                super::Timer::Webhooks(Timer::Reconcile),
+            );
+            reconciliation = Some(Reconciliation::new(reconcile, scenario.arrivals_end()));
+        }
+        let outages = scenario
+            .faults
+            .values()
+            .filter(|fault| fault.effect == Effect::StoreDown);
+        Some(Self {
+            config: config.clone(),
+            store_outages: outages.map(|fault| fault.from..fault.until).collect(),
+            write_times: seed.stream(Purpose::StoreWrite, 0),
+            writes: Arena::default(),
+            inbox: Inbox::new(config),
+            reconciliation,
+            last_event_at: Time::ZERO,
+        })
+    }
+
+    fn is_store_down(&self, now: Time) -> bool {
+        self.store_outages
+            .iter()
+            .any(|outage| outage.contains(&now))
+    }
+
+    pub fn handle_delivery(
+        &mut self,
+        request_id: RequestId,
+        notice: Notice,
+        is_authentic: bool,
+        port: &mut impl Port,
+    ) {
+        let receiver = &self.config.receiver;
+        if !is_authentic {
+            return port.answer(request_id, Response::error(401));
+        }
+        if receiver
+            .concurrency
+            .is_some_and(|max| self.writes.len() >= max as usize)
+        {
+            return port.answer(request_id, Response::error(503));
+        }
+        let mut write = Write {
+            notice,
+            request_id: Some(request_id),
+        };
+        if self.config.ack == Ack::BeforeStore {
+            port.answer(request_id, Response::new(200, Body::Empty));
+            write.request_id = None;
+        }
+        let written_at = port.now() + receiver.write_time.draw(&mut self.write_times);
+        let timer = Timer::Written(self.writes.insert(write));
+        port.wake(written_at, super::Timer::Webhooks(timer));
+    }
+
+    fn handle_written(&mut self, write: Handle, port: &mut impl Port) {
+        let Some(write) = self.writes.remove(write) else {
+            return;
+        };
+        let now = port.now();
+        if self.is_store_down(now) {
+            match write.request_id {
+                Some(request_id) => port.answer(request_id, Response::error(503)),
+                None => port.ledger().acknowledged_and_not_stored(),
+            }
+            return;
+        }
+        if let Some(request_id) = write.request_id {
+            port.answer(request_id, Response::new(200, Body::Empty));
+        }
+        match write.notice {
+            Notice::JobFinished { reference } => {
+                port.wake(
+                    now,
+                    super::Timer::Polling(polling::Timer::Announce(reference)),
+                );
+            }
+            Notice::Shipment(event) => {
+                self.last_event_at = now;
+                self.inbox.store_delivered(event, port);
+            }
+        }
+    }
+
+    /// No round starts while the last one goes on, or while the store is down.
+    fn start_round(&mut self, client: &mut Client, port: &mut impl Port) {
+        let now = port.now();
+        let is_store_down = self.is_store_down(now);
+        let Some(reconciliation) = &mut self.reconciliation else {
+            return;
+        };
+        let interval = reconciliation.config.interval;
+        port.wake(now + interval, super::Timer::Webhooks(Timer::Reconcile));
+        if !reconciliation.is_asking && !is_store_down {
+            let quiet_since = Time::at(now.since_start() - interval);
+            reconciliation.start_round(now, self.inbox.shipments_in_doubt(quiet_since));
+            self.ask_next(client, port);
+        }
+    }
+
+    /// Takes the end of one request of a round. `response` is `None` if it was given up.
+    pub fn handle_history(
+        &mut self,
+        response: Option<&Response>,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        if let Some(Body::History(events)) = response.map(|response| &response.body)
+            && !self.is_store_down(port.now())
+        {
+            for event in events {
+                self.inbox.store_fetched(*event, port);
+            }
+        } else if let Some(reconciliation) = &mut self.reconciliation {
+            reconciliation.fail_round();
+        }
+        self.ask_next(client, port);
+    }
+
+    /// One request at a time keeps a round slow where no limiter does.
+    fn ask_next(&mut self, client: &mut Client, port: &mut impl Port) {
+        if let Some(call) = self
+            .reconciliation
+            .as_mut()
+            .and_then(Reconciliation::next_call)
+        {
+            client.submit(Owner::Reconciliation, call, true, port);
+        }
+    }
+
+    /// How many events wait for the store or the consumers.
+    fn waiting(&self) -> usize {
+        self.writes.len() + self.inbox.consumers.len()
+    }
+
+    pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
+        let being_written = self
+            .writes
+            .iter()
+            .filter_map(|(_, write)| write.notice.event_id());
+        being_written.chain(self.inbox.consumers.waiting())
+    }
+}
+
+impl Workload for Receiver {
+    type Timer = Timer;
+
+    fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
+        match timer {
+            Timer::Written(write) => self.handle_written(write, port),
+            Timer::Consumed => self.inbox.consumers.handle_done(port),
+            Timer::Reconcile => self.start_round(client, port),
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        let reconciliation = self.reconciliation.as_ref();
+        self.waiting() == 0
+            && reconciliation.is_none_or(|rounds| rounds.is_done(self.last_event_at))
+    }
+
+    fn runaway(&self) -> Option<String> {
+        too_many(
+            self.waiting(),
+            "events are waiting for the store or the consumers",
+        )
+    }
+}
