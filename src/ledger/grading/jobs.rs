@@ -150,7 +150,7 @@ impl Jobs {
             }
         }
         let measures = &mut measurement.measures;
-        lag.report(Part::Whole, Metric::DetectionLagMean, measures);
+        lag.report(Part::Whole, crate::metrics::Timing::DetectionLag, measures);
         measurement.detection_lag = lag.quantiles();
         measures.set(Metric::JobsStarted, self.started);
         let ended: u64 = self.ended.iter().sum();
