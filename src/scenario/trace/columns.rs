@@ -1,207 +1,174 @@
 //! Chooses the columns of times and of counts.
 
-use super::cell::{self, Kind};
-use super::error::TraceError;
-use super::layout::Layout;
-use super::moment::{Moment, Parts};
-use super::number::Number;
-use super::table::Table;
-use super::{heading, time_unit};
+use std::borrow::Cow;
 
-#[derive(Clone, Copy, Debug)]
+use super::datetime::DateTime;
+use super::error::{Result, bail};
+use super::header::CellType;
+use super::layout::Layout;
+use super::number::{Number, is_missing};
+use super::records::Record;
+use super::table::Table;
+use super::{heading, times};
+
+#[derive(Clone, Copy)]
 pub struct TimeColumn {
     pub main: usize,
-    /// The times of day, where `main` holds only dates.
+    /// The column of times of day, if `main` holds only dates.
     pub clock: Option<usize>,
 }
 
-/// `None` if each row is one arrival.
-pub fn count(table: &Table, layout: &Layout) -> Result<Option<usize>, TraceError> {
-    match &layout.count {
-        Some(name) if name.trim().eq_ignore_ascii_case("none") => Ok(None),
-        Some(name) => named(table, "count", name).map(Some),
-        None => match &matching(table, |column| heading::is_count(table.heading(column)))[..] {
-            [] => Ok(None),
-            several => only(table, "count", several).map(Some),
-        },
+impl TimeColumn {
+    pub fn text(self, row: &Record) -> Cow<'_, str> {
+        match self.clock {
+            Some(clock) => format!("{} {}", row.cell(self.main), row.cell(clock)).into(),
+            None => row.cell(self.main).into(),
+        }
     }
 }
 
-pub fn time(
-    table: &Table,
-    layout: &Layout,
-    count: Option<usize>,
-) -> Result<TimeColumn, TraceError> {
-    let chosen = match &layout.time {
-        Some(name) => named(table, "time", name)?,
-        None => likeliest_time(table, count)?,
+/// Returns `None` if each row is one arrival.
+pub fn count(table: &Table, layout: &Layout) -> Result<Option<usize>> {
+    let found = match &layout.count {
+        Some(name) if name.trim().eq_ignore_ascii_case("none") => Vec::new(),
+        Some(name) => named(table, "count", name.trim())?,
+        None => table.columns_where(|column| heading::is_count(table.heading(column))),
     };
-    if count == Some(chosen) {
-        return Err(TraceError::SameColumn {
-            column: table.label(chosen),
-        });
+    if found.is_empty() {
+        return Ok(None);
     }
-    Ok(match (clock_for(table, chosen), date_for(table, chosen)) {
-        (None, Some(date)) => TimeColumn {
-            main: date,
-            clock: Some(chosen),
-        },
-        (clock, _) => TimeColumn {
-            main: chosen,
-            clock,
-        },
-    })
+    exactly_one(table, "count", &found).map(Some)
 }
 
-/// The other columns that hold mostly numbers, over the whole file.
-pub fn numeric(table: &Table, time: TimeColumn) -> Result<Vec<usize>, TraceError> {
-    let mut lead = vec![0_i64; table.width()];
-    table.each_row(time.main, |row| {
-        for (lead, cell) in lead
-            .iter_mut()
-            .zip(row.cells())
-            .filter(|(_, cell)| !cell::is_missing(cell))
-        {
-            *lead += if cell::is_quantity(cell) { 2 } else { -1 };
+pub fn time(table: &Table, layout: &Layout, count: Option<usize>) -> Result<TimeColumn> {
+    let mut main = match &layout.time {
+        Some(name) => exactly_one(table, "time", &named(table, "time", name.trim())?)?,
+        None => detect_time(table, count)?,
+    };
+    if count == Some(main) {
+        let column = table.label(main);
+        bail!("{column} cannot hold both times and counts; change `time` or `count`");
+    }
+    let mut clock = clock_beside(table, main);
+    if let Some(date) = date_beside(table, main) {
+        clock = Some(main);
+        main = date;
+    }
+    Ok(TimeColumn { main, clock })
+}
+
+/// The columns other than `time` in which more than a third of the values are numbers.
+pub fn numeric(table: &Table, time: usize) -> Result<Vec<usize>> {
+    // Dashboards may add a unit to a number, as in "1.2 K" and "40 req/s".
+    let is_unit = |c: char| c.is_alphabetic() || " /%".contains(c);
+    let mut scores = vec![0_i64; table.width];
+    table.each_row(time, |row| {
+        for (score, cell) in scores.iter_mut().zip(row.cells()) {
+            if Number::parse_either(cell.trim_end_matches(is_unit)).is_some() {
+                *score += 2;
+            } else if !is_missing(cell) {
+                *score -= 1;
+            }
         }
         Ok(())
     })?;
-    Ok(matching(table, |column| {
-        column != time.main && lead[column] > 0
-    }))
+    Ok(table.columns_where(|column| column != time && scores[column] > 0))
 }
 
-fn likeliest_time(table: &Table, count: Option<usize>) -> Result<usize, TraceError> {
-    let is_plain = |column| heading::is_time(table.heading(column));
-    let is_number = |column| {
-        Some(column) != count && mostly(table, column, |cell| Kind::of(cell) == Kind::Number)
-    };
-    let is_epoch = |cell: &str| {
-        Number::parse_either(cell)
-            .is_some_and(|number| time_unit::of_epoch(number.as_f64()).is_some())
-    };
+fn detect_time(table: &Table, count: Option<usize>) -> Result<usize> {
+    let mostly_of = |column, kind| mostly(table, column, |cell| CellType::of(cell) == kind);
+    let is_number = |column| Some(column) != count && mostly_of(column, CellType::Number);
+    let is_datetime = |c| mostly_of(c, CellType::DateTime) && date_beside(table, c).is_none();
+    let is_complete = |c| clock_beside(table, c).is_some() || mostly(table, c, has_both);
+    let is_named_time = |column| heading::is_time(table.heading(column));
 
-    let moments = matching(table, |column| {
-        mostly(table, column, cell::is_moment) && date_for(table, column).is_none()
-    });
-    let is_complete =
-        |column| clock_for(table, column).is_some() || holds(table, column, Parts::Both);
-    let complete: Vec<_> = moments
-        .iter()
-        .copied()
-        .filter(|&column| is_complete(column))
-        .collect();
-    let epochs = matching(table, |column| {
-        is_number(column) && mostly(table, column, is_epoch)
-    });
-    let headed = matching(table, |column| is_number(column) && is_plain(column));
-
-    let mut candidates = if complete.is_empty() {
-        [moments, headed].concat()
-    } else {
-        complete
-    };
-    // A large id looks like an epoch time, so beside a written time it needs a heading too.
-    let is_alone = candidates.is_empty();
-    candidates.extend(
-        epochs
-            .into_iter()
-            .filter(|&column| is_alone || heading::mentions_time(table.heading(column))),
-    );
-    candidates.sort_unstable();
-    candidates.dedup();
-
-    let plain: Vec<_> = candidates
-        .iter()
-        .copied()
-        .filter(|&column| is_plain(column))
-        .collect();
-    match (&candidates[..], &plain[..]) {
-        // A bare `date` is too coarse to be preferred to another column.
-        (_, &[column]) if !holds(table, column, Parts::Date) || is_complete(column) => Ok(column),
-        ([], _) if table.width() == 1 && table.heading(0).is_empty() => Ok(0),
-        ([], _) => Err(which(table, "time", &matching(table, |_| true))),
-        (candidates, _) => only(table, "time", candidates),
+    let mut found = table.columns_where(|c| is_datetime(c) && is_complete(c));
+    if found.is_empty() {
+        found = table.columns_where(|c| is_datetime(c) || is_number(c) && is_named_time(c));
     }
-}
-
-/// The column of times of day that completes a column of dates.
-fn clock_for(table: &Table, date: usize) -> Option<usize> {
-    [Some(date + 1), date.checked_sub(1)]
-        .into_iter()
-        .flatten()
-        .find(|&clock| is_pair(table, date, clock))
-}
-
-fn date_for(table: &Table, clock: usize) -> Option<usize> {
-    [clock.checked_sub(1), Some(clock + 1)]
-        .into_iter()
-        .flatten()
-        .find(|&date| is_pair(table, date, clock))
-}
-
-fn is_pair(table: &Table, date: usize, clock: usize) -> bool {
-    holds(table, date, Parts::Date)
-        && holds(table, clock, Parts::Clock)
-        && !heading::is_length(table.heading(clock))
-}
-
-fn holds(table: &Table, column: usize, parts: Parts) -> bool {
-    mostly(table, column, |cell| {
-        Moment::parse(cell).is_some_and(|moment| moment.parts() == parts)
-    })
-}
-
-fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {
-    let cells = table
-        .head
-        .sample
-        .iter()
-        .map(|row| row.cell(column))
-        .filter(|cell| !cell::is_missing(cell));
-    let (passed, all) = cells.fold((0, 0), |(passed, all), cell| {
-        (passed + usize::from(test(cell)), all + 1)
+    // A large id looks like an epoch time, so beside another candidate it needs a heading too.
+    let candidates = table.columns_where(|column| {
+        let is_epoch = is_number(column) && mostly(table, column, times::is_epoch);
+        let is_allowed = found.is_empty() || heading::mentions_time(table.heading(column));
+        found.contains(&column) || is_epoch && is_allowed
     });
-    passed > 0 && passed * 2 >= all
-}
-
-/// By its exact heading, else by one like it, else by its number.
-fn named(table: &Table, key: &'static str, name: &str) -> Result<usize, TraceError> {
-    let (name, plain) = (name.trim(), heading::plain(name));
-    let exact = matching(table, |column| table.heading(column) == name);
-    let alike = matching(table, |column| {
-        !plain.is_empty() && heading::plain(table.heading(column)) == plain
-    });
-    let numbered = matching(table, |column| name.parse() == Ok(column + 1));
-    match [exact, alike, numbered]
-        .iter()
-        .find(|found| !found.is_empty())
+    // A clear heading decides, but a date with no time of day is too coarse to be preferred.
+    if let [column] = table.columns_where(|c| candidates.contains(&c) && is_named_time(c))[..]
+        && (!mostly(table, column, is_date) || is_complete(column))
     {
-        Some(found) => only(table, key, found),
-        None => Err(TraceError::NoSuchColumn {
-            key,
-            name: name.to_owned(),
-            columns: table.list(0..table.width()),
-        }),
+        return Ok(column);
     }
+    if candidates.is_empty() && table.width == 1 && table.heading(0).is_empty() {
+        return Ok(0);
+    }
+    exactly_one(table, "time", &candidates)
 }
 
-fn matching(table: &Table, test: impl Fn(usize) -> bool) -> Vec<usize> {
-    (0..table.width()).filter(|&column| test(column)).collect()
+fn clock_beside(table: &Table, date: usize) -> Option<usize> {
+    let mut neighbours = [date + 1, date.saturating_sub(1)].into_iter();
+    neighbours.find(|&clock| is_pair(table, date, clock))
 }
 
-fn only(table: &Table, key: &'static str, candidates: &[usize]) -> Result<usize, TraceError> {
-    match candidates {
-        &[column] => Ok(column),
-        _ => Err(which(table, key, candidates)),
-    }
+fn date_beside(table: &Table, clock: usize) -> Option<usize> {
+    let mut neighbours = [clock.saturating_sub(1), clock + 1].into_iter();
+    neighbours.find(|&date| is_pair(table, date, clock))
 }
 
-fn which(table: &Table, key: &'static str, candidates: &[usize]) -> TraceError {
-    let example = table.key(candidates.first().copied().unwrap_or(0));
-    TraceError::WhichColumn {
-        key,
-        columns: table.list(candidates.iter().copied()),
-        example,
+/// A duration can be written like a time of day, so the heading is checked too.
+fn is_pair(table: &Table, date: usize, clock: usize) -> bool {
+    date != clock
+        && mostly(table, date, is_date)
+        && mostly(table, clock, is_clock)
+        && !heading::is_duration(table.heading(clock))
+}
+
+fn is_date(cell: &str) -> bool {
+    DateTime::parse(cell).is_some_and(|time| time.clock.is_none())
+}
+
+fn is_clock(cell: &str) -> bool {
+    DateTime::parse(cell).is_some_and(|time| time.date.is_none())
+}
+
+fn has_both(cell: &str) -> bool {
+    DateTime::parse(cell).is_some_and(|time| time.date.is_some() && time.clock.is_some())
+}
+
+/// Whether at least half of the column's values in the sample pass the test.
+fn mostly(table: &Table, column: usize, test: impl Fn(&str) -> bool) -> bool {
+    let cells = table.sample.iter().map(|row| row.cell(column));
+    let values = cells.filter(|cell| !is_missing(cell));
+    let passed = values.clone().filter(|cell| test(cell)).count();
+    passed > 0 && passed * 2 >= values.count()
+}
+
+/// Looks for the exact heading, then for a similar one, and then for a column number.
+fn named(table: &Table, key: &str, name: &str) -> Result<Vec<usize>> {
+    let normal = heading::normalize(name);
+    let mut found = table.columns_where(|column| table.heading(column) == name);
+    if found.is_empty() && !normal.is_empty() {
+        found = table.columns_where(|column| heading::normalize(table.heading(column)) == normal);
     }
+    if found.is_empty() {
+        found = table.columns_where(|column| name.parse() == Ok(column + 1));
+    }
+    if found.is_empty() {
+        let columns = table.labels(&Vec::from_iter(0..table.width));
+        bail!("`{key}` is {name:?}, but the columns are {columns}; give a heading or a number");
+    }
+    Ok(found)
+}
+
+fn exactly_one(table: &Table, key: &str, candidates: &[usize]) -> Result<usize> {
+    let choices = match candidates {
+        [column] => return Ok(*column),
+        [] => Vec::from_iter(0..table.width),
+        several => several.to_vec(),
+    };
+    let columns = table.labels(&choices);
+    let example = table.key(choices[0]);
+    bail!(
+        "cannot tell which column holds the {key}s, of {columns}; set `{key}` to its heading or \
+         number, as in {key} = {example:?}"
+    )
 }

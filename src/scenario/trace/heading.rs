@@ -2,10 +2,14 @@
 
 use super::layout::TimeUnit;
 
-const TIME_WORDS: [&str; 7] = ["time", "timestamp", "datetime", "date", "ts", "t", "epoch"];
-const OFFSET_WORDS: [&str; 5] = ["offset", "elapsed", "arrival", "unix", "at"];
+const TIME_WORDS: &str = "time timestamp datetime date ts t epoch offset elapsed arrival unix at";
+const DURATION_WORDS: &str = "duration elapsed latency length response wait taken";
 
-/// Lower-case words, split at punctuation and at the humps of camelCase.
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Splits at punctuation and between the words of camelCase, and converts to lower case.
 fn words(heading: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lowercase = false;
@@ -16,49 +20,44 @@ fn words(heading: &str) -> Vec<String> {
         after_lowercase = character.is_lowercase();
         spaced.extend(character.to_lowercase());
     }
-    let words = spaced.split(|character: char| !character.is_alphanumeric());
-    words
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
-        .collect()
+    let spaced = spaced.replace(|c: char| !c.is_alphanumeric(), " ");
+    spaced.split_whitespace().map(str::to_owned).collect()
 }
 
-/// For comparing: `Request Count`, `request_count` and `RequestCount` come out the same.
-pub fn plain(heading: &str) -> String {
+/// Gives the same text for `Request Count`, `request_count` and `RequestCount`.
+pub fn normalize(heading: &str) -> String {
     words(heading).concat()
 }
 
 pub fn is_count(heading: &str) -> bool {
-    matches!(plain(heading).as_str(), "count" | "value")
+    is_in("count value", &normalize(heading))
 }
 
-/// It says "time" and nothing else but a unit or a zone, as `response_time` does not.
+pub fn is_total(label: &str) -> bool {
+    is_in("total totals grandtotal subtotal sum", &normalize(label))
+}
+
+/// Whether it says "time" and at most a unit or a zone. `response_time` says more.
 pub fn is_time(heading: &str) -> bool {
-    let words = words(heading);
-    let is_plain = |word: &String| {
-        is_time_word(word) || unit_of(word).is_some() || ["utc", "stamp"].contains(&word.as_str())
-    };
-    // `minute` alone is a time, but an abbreviation such as `ms` or `min` is likelier not.
-    let is_spelt_out = |word: &String| word.len() > 3 || word == "day";
-    words.iter().all(is_plain)
-        && words
-            .iter()
-            .any(|word| is_time_word(word) || is_spelt_out(word))
+    let mut says_time = false;
+    for word in words(heading) {
+        let is_time_word = is_in(TIME_WORDS, &word);
+        if !is_time_word && unit_of(&word).is_none() && !is_in("utc stamp", &word) {
+            return false;
+        }
+        // `minute` alone is a time, but an abbreviation such as `ms` or `min` probably is not.
+        says_time |= is_time_word || word.len() > 3 || word == "day";
+    }
+    says_time
 }
 
-/// Weaker than [`is_time`]: `created_at`, `start_time`.
+/// Unlike [`is_time`], this also accepts `created_at` and `start_time`.
 pub fn mentions_time(heading: &str) -> bool {
-    is_time(heading) || words(heading).iter().any(|word| is_time_word(word))
+    is_time(heading) || words(heading).iter().any(|word| is_in(TIME_WORDS, word))
 }
 
-/// A length of time, which can be written like a time of day.
-pub fn is_length(heading: &str) -> bool {
-    let lengths = [
-        "duration", "elapsed", "latency", "length", "response", "wait", "taken",
-    ];
-    words(heading)
-        .iter()
-        .any(|word| lengths.contains(&word.as_str()))
+pub fn is_duration(heading: &str) -> bool {
+    words(heading).iter().any(|w| is_in(DURATION_WORDS, w))
 }
 
 pub fn is_date(heading: &str) -> bool {
@@ -67,10 +66,6 @@ pub fn is_date(heading: &str) -> bool {
 
 pub fn time_unit(heading: &str) -> Option<TimeUnit> {
     words(heading).iter().find_map(|word| unit_of(word))
-}
-
-fn is_time_word(word: &str) -> bool {
-    TIME_WORDS.contains(&word) || OFFSET_WORDS.contains(&word)
 }
 
 fn unit_of(word: &str) -> Option<TimeUnit> {

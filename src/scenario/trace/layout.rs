@@ -1,4 +1,4 @@
-//! The scenario keys that settle how to read a trace.
+//! The scenario keys that say how to read a trace.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,18 +70,6 @@ impl TimeUnit {
             Self::Milliseconds => 1_000_000,
             Self::Microseconds => 1_000,
             Self::Nanoseconds => 1,
-        }
-    }
-
-    pub(super) const fn name(self) -> &'static str {
-        match self {
-            Self::Days => "days",
-            Self::Hours => "hours",
-            Self::Minutes => "minutes",
-            Self::Seconds => "seconds",
-            Self::Milliseconds => "milliseconds",
-            Self::Microseconds => "microseconds",
-            Self::Nanoseconds => "nanoseconds",
         }
     }
 }

@@ -1,37 +1,31 @@
-//! Arrival traces: a CSV export read into arrival times or bins.
+//! Reads a CSV export into arrival times or bins.
+//!
+//! The first rows show the separator, the header and the columns. One pass over the file then
+//! finds how a column is written, and the next pass reads its values in that format.
 
+mod ambiguity;
 mod bins;
-mod cell;
 mod columns;
-mod counts;
+mod datetime;
 mod error;
-mod head;
+mod header;
 mod heading;
 mod layout;
-mod midnight;
-mod moment;
 mod number;
-mod pattern;
-mod reading;
 mod records;
-mod remark;
-mod spacing;
+mod summary;
 mod table;
 #[cfg(test)]
 mod tests;
-mod time_unit;
 mod times;
-mod written_dates;
-mod written_numbers;
 
 use std::path::Path;
 
-pub use error::{Place, TraceError};
+pub use error::TraceError;
 pub use layout::{DateOrder, DecimalMark, Layout, TimeUnit, Unit};
-pub use reading::Reading;
 
 use crate::time::Duration;
-use reading::Content;
+use error::{Result, bail};
 use table::Table;
 use times::Times;
 
@@ -47,60 +41,48 @@ pub enum Rows {
     },
 }
 
-/// A trace, and an account of how its file was read.
+/// The content of a trace file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trace {
     pub rows: Rows,
-    pub reading: Reading,
+    /// Two sentences for the user that say how the file was read.
+    pub reading: String,
 }
 
 /// Reads the file in several passes, keeping only each row's time and count.
-pub fn read(path: &Path, layout: &Layout) -> Result<Trace, TraceError> {
+pub fn read(path: &Path, layout: &Layout) -> Result<Trace> {
     let table = Table::open(path)?;
     let count = columns::count(&table, layout)?;
     let time = columns::time(&table, layout, count)?;
-    let mut times = Times::survey(&table, time, layout)?;
-    let (rows, content) = match count {
-        Some(count) => bins::read(&table, &mut times, count, layout)?,
-        None => read_arrivals(&table, &mut times, layout)?,
+    let times = Times::detect(&table, time, layout)?;
+    let (rows, values) = match count {
+        Some(count) => bins::read(&table, &times, count, layout)?,
+        None => read_arrivals(&table, &times, layout)?,
     };
-    let reading = Reading::new(&table, &times, &rows, content);
+    let source = format!("times from {} and {values}{}", times.label, times.skipped);
+    let reading = summary::describe(&rows, &source);
     Ok(Trace { rows, reading })
 }
 
-fn read_arrivals(
-    table: &Table,
-    times: &mut Times,
-    layout: &Layout,
-) -> Result<(Rows, Content), TraceError> {
-    let mut instants = Vec::with_capacity(times.tally.rows);
-    times.each(table, |_, instant| {
-        instants.push(instant);
-        Ok(())
-    })?;
-    instants.sort_unstable();
-    let earliest = *instants.first().ok_or(TraceError::NoRows)?;
-    let offsets: Vec<_> = instants
-        .into_iter()
-        .map(|instant| times::between(earliest, instant))
-        .collect();
-
+fn read_arrivals(table: &Table, times: &Times, layout: &Layout) -> Result<(Rows, String)> {
+    let rows = times.read(|_| Ok(()))?;
     if layout.count.is_none()
-        && let Some(step) = spacing::even_step(&offsets)
+        && let Some(step) = bins::even_step(&rows)
+        && let numeric = columns::numeric(table, times.column.main)?
+        && let Some(&first) = numeric.first()
     {
-        let numeric = columns::numeric(table, times.column)?;
-        if let Some(&first) = numeric.first() {
-            let (columns, example) = (table.list(numeric), table.key(first));
-            return Err(TraceError::PerhapsBins {
-                step,
-                columns,
-                example,
-            });
-        }
+        let columns = table.labels(&numeric);
+        let example = table.key(first);
+        bail!(
+            "the rows are evenly spaced, {step} apart, and have numbers in {columns}, so they may \
+             be bins; set count = {example:?} (or another column) if so, or count = \"none\" if \
+             each row is one arrival"
+        );
     }
     if layout.unit == Unit::PerSecond || layout.bin.is_some() {
         let key = if layout.bin.is_some() { "bin" } else { "unit" };
-        return Err(TraceError::NeedsCount { key });
+        bail!("`{key}` applies to bins, but each row is one arrival; set `count` to a column");
     }
-    Ok((Rows::Arrivals(offsets), Content::Arrivals))
+    let offsets = rows.into_iter().map(|(offset, ())| offset).collect();
+    Ok((Rows::Arrivals(offsets), "one arrival a row".into()))
 }

@@ -1,15 +1,15 @@
-//! One number, with either decimal mark and any thousands separators.
+//! Parses one number, with either decimal mark and any thousands separators.
 
-use super::layout::DecimalMark;
+use super::layout::{DecimalMark, TimeUnit};
 
-/// Exactly `digits` × 10^`exponent`: a float cannot hold an epoch time to the nanosecond.
+/// Exactly `digits` × 10^`exponent`, because a float cannot hold an epoch time to the nanosecond.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Number {
     digits: i128,
     exponent: i32,
 }
 
-/// Leaves room to multiply by the nanoseconds in a day.
+/// This leaves room to multiply by the nanoseconds in a day.
 const MAX_DIGITS: i128 = 10_i128.pow(22);
 
 impl Number {
@@ -23,7 +23,7 @@ impl Number {
             None => (1, text.strip_prefix('+').unwrap_or(text)),
         };
         let (text, power) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let mut exponent = i32::from(power.parse::<i16>().ok()?);
+        let mut exponent = i64::from(power.parse::<i16>().ok()?);
         let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
         let is_whole = all_digits(whole) || is_grouped(whole, thousands);
         if !is_whole || !all_digits(fraction) || whole.len() + fraction.len() == 0 {
@@ -31,22 +31,17 @@ impl Number {
         }
 
         let mut digits = 0;
-        for digit in whole.bytes().filter(u8::is_ascii_digit) {
+        exponent -= fraction.len() as i64;
+        for digit in text.bytes().filter(u8::is_ascii_digit) {
             if digits < MAX_DIGITS {
                 digits = digits * 10 + i128::from(digit - b'0');
             } else {
-                exponent = exponent.saturating_add(1);
-            }
-        }
-        for digit in fraction.bytes() {
-            if digits < MAX_DIGITS {
-                digits = digits * 10 + i128::from(digit - b'0');
-                exponent = exponent.saturating_sub(1);
+                exponent += 1;
             }
         }
         Some(Self {
             digits: sign * digits,
-            exponent: exponent.clamp(-300, 300),
+            exponent: exponent.clamp(-300, 300) as i32,
         })
     }
 
@@ -63,23 +58,30 @@ impl Number {
         }
     }
 
-    /// The product, to the nearest whole number.
-    pub fn times(self, factor: i64) -> Option<i64> {
-        let product = self.digits.checked_mul(factor.into())?;
-        let rounded = match (
-            10_i128.checked_pow(self.exponent.unsigned_abs()),
-            self.exponent,
-        ) {
-            (scale, 0..) => product.checked_mul(scale?)?,
-            (Some(scale), _) => (product + scale / 2).div_euclid(scale),
-            (None, _) => 0,
-        };
-        rounded.try_into().ok()
+    /// Converts a time in `unit` to nanoseconds. Returns `None` if that overflows.
+    pub fn nanos(self, unit: TimeUnit) -> Option<i64> {
+        let exact = self.times(unit.nanos())?;
+        if unit != TimeUnit::Days {
+            return exact.try_into().ok();
+        }
+        // A fraction of a day is rounded in its last digit. Prefer a whole second that fits it.
+        let last_digit = Self { digits: 1, ..self }.times(unit.nanos())?;
+        let second = divide_rounding(exact, 1_000_000_000) * 1_000_000_000;
+        if (second - exact).abs() <= last_digit / 2 {
+            return second.try_into().ok();
+        }
+        i64::try_from(divide_rounding(exact, 1_000_000) * 1_000_000).ok()
     }
 
-    /// One in the last place written.
-    pub fn precision(self) -> Self {
-        Self { digits: 1, ..self }
+    /// The product, rounded to a whole number. It must fit in an `i64`.
+    fn times(self, factor: i64) -> Option<i128> {
+        let product = self.digits.checked_mul(factor.into())?;
+        let rounded = match 10_i128.checked_pow(self.exponent.unsigned_abs()) {
+            scale if self.exponent >= 0 => product.checked_mul(scale?)?,
+            Some(scale) => divide_rounding(product, scale),
+            None => 0,
+        };
+        i64::try_from(rounded).ok().map(i128::from)
     }
 
     /// Whether it looks like 1.70929E+12, a long number cut to fit a spreadsheet's cell.
@@ -88,11 +90,21 @@ impl Number {
     }
 }
 
+/// Whether the cell is one of the ways in which exports say that they have no value.
+pub fn is_missing(cell: &str) -> bool {
+    let mut words = r"- null \n nan na n/a #n/a none undefined".split(' ');
+    cell.is_empty() || words.any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+fn divide_rounding(value: i128, divisor: i128) -> i128 {
+    (value + divisor / 2).div_euclid(divisor)
+}
+
 fn all_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Groups of three, or of two before the last three as in 12,34,567.
+/// Digits are in groups of three, or in groups of two before the last, as in 12,34,567.
 fn is_grouped(text: &str, thousands: char) -> bool {
     let mut groups = text.split([thousands, ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’']);
     let (Some(first), Some(last)) = (groups.next(), groups.next_back()) else {

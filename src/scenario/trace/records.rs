@@ -1,4 +1,4 @@
-//! A file as a stream of CSV records that know their line.
+//! Reads a file as a stream of CSV records with their line numbers.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,20 +7,18 @@ use std::path::Path;
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::error::Place;
+use super::heading;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Record {
     pub line: u64,
-    /// Empty lines just above, which are not records.
+    /// The number of empty lines just above. They are not records.
     pub empty_lines: usize,
-    /// Line breaks inside quoted cells.
-    pub line_breaks: u64,
     cells: StringRecord,
 }
 
 impl Record {
-    /// Empty if the record is too short to have one.
+    /// Returns an empty cell if the record is too short.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", trim)
     }
@@ -29,85 +27,64 @@ impl Record {
         self.cells.iter().map(trim)
     }
 
-    pub fn filled_cells(&self) -> impl Iterator<Item = &str> {
-        self.cells().filter(|cell| !cell.is_empty())
-    }
-
     pub fn width(&self) -> usize {
         self.cells.len()
     }
 
     /// The width without any empty cells at the end.
     pub fn filled_width(&self) -> usize {
-        (0..self.width())
-            .rfind(|&column| !self.cell(column).is_empty())
-            .map_or(0, |last| last + 1)
+        let last = self.cells.iter().rev();
+        self.width() - last.take_while(|cell| trim(cell).is_empty()).count()
     }
 
-    pub fn place(&self, column: usize) -> Place {
-        Place::new(self.line, self.cell(column))
+    /// Whether it is a rule of dashes, a `#` comment, or the "(3 rows)" under a query's result.
+    pub fn is_comment(&self) -> bool {
+        let is_rule = |cell: &str| cell.len() != 1 && cell.chars().all(|c| "-=+ ".contains(c));
+        let first = self.cell(0);
+        let is_note = first.starts_with("# ") || first.starts_with('(') && first.contains(" row");
+        self.cells().all(is_rule) || is_note && self.filled_width() == 1
+    }
+
+    pub fn is_total(&self) -> bool {
+        let label = self.cells().find(|cell| !cell.is_empty());
+        label.is_some_and(heading::is_total)
     }
 }
 
-/// Quotes are left on a cell when a space comes before them.
+/// Also removes quotes, because the CSV parser keeps them when a space comes before them.
 pub fn trim(cell: &str) -> &str {
-    cell.trim_matches(|character: char| character.is_whitespace() || character == '"')
+    cell.trim_matches(|c: char| c.is_whitespace() || c == '"')
 }
 
-pub struct Records {
-    reader: csv::Reader<Box<dyn Read>>,
-    current: Record,
+pub fn read(path: &Path, separator: u8) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
+    // The last record must end with a line feed too, so that its line is counted.
+    let text = DecodeReaderBytes::new(File::open(path)?).chain(&b"\n"[..]);
+    let after_return = false;
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(LineFeeds { text, after_return });
+    Ok(std::iter::from_fn(move || next(&mut reader).transpose()))
 }
 
-impl Records {
-    pub fn open(path: &Path, separator: u8) -> io::Result<Self> {
-        let text = DecodeReaderBytes::new(File::open(path)?);
-        // The last record must end with a line feed too, for its line to be counted like the rest.
-        let lines = LineFeeds {
-            text: text.chain(&b"\n"[..]),
-            after_return: false,
-        };
-        let reader = csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(Box::new(lines) as Box<dyn Read>);
-        Ok(Self {
-            reader,
-            current: Record::default(),
-        })
+fn next(reader: &mut csv::Reader<impl Read>) -> io::Result<Option<Record>> {
+    let start = reader.position().line();
+    let mut bytes = csv::ByteRecord::with_capacity(128, 8);
+    if !reader.read_byte_record(&mut bytes)? {
+        return Ok(None);
     }
-
-    pub fn advance(&mut self) -> io::Result<Option<&Record>> {
-        let before = self.reader.position().line();
-        let mut bytes = std::mem::take(&mut self.current.cells).into_byte_record();
-        if !self.reader.read_byte_record(&mut bytes)? {
-            return Ok(None);
-        }
-        // The parser's own position for a record is above any empty lines that it skipped.
-        let line_breaks = bytes
-            .as_slice()
-            .iter()
-            .filter(|&&byte| byte == b'\n')
-            .count() as u64;
-        let line = self
-            .reader
-            .position()
-            .line()
-            .saturating_sub(line_breaks + 1)
-            .max(before);
-        let cells = StringRecord::from_byte_record_lossy(bytes);
-        self.current = Record {
-            line,
-            empty_lines: (line - before) as usize,
-            line_breaks,
-            cells,
-        };
-        Ok(Some(&self.current))
-    }
+    // `start` is above any empty lines that the parser skipped, so count back from the end.
+    let height = bytes.as_slice().split(|&byte| byte == b'\n').count() as u64;
+    let line = reader.position().line().saturating_sub(height).max(start);
+    Ok(Some(Record {
+        line,
+        empty_lines: (line - start) as usize,
+        cells: StringRecord::from_byte_record_lossy(bytes),
+    }))
 }
 
-/// Ends every line with a line feed alone, since the CSV parser counts lines by those.
+/// Replaces CR and CRLF with LF, because the CSV parser counts lines by LF alone.
 struct LineFeeds<R> {
     text: R,
     after_return: bool,

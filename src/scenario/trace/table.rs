@@ -1,57 +1,97 @@
-//! A file as a table: named columns, and passes over its rows that account for every line.
+//! A file as a table, with named columns and rows of data.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::cell::Kind;
-use super::error::{Place, TraceError, shorten};
-use super::head::Head;
-use super::records::{self, Record, Records};
-use super::remark;
+use indexmap::IndexMap;
 
-pub struct Table<'a> {
-    path: &'a Path,
-    pub head: Head,
+use super::error::{Result, TraceError, bail, cite, shorten};
+use super::header::{CellType, RowPattern, has_datetime, starts_with_digit};
+use super::heading;
+use super::records::{self, Record};
+use crate::metrics::figures::counted;
+
+/// In a tie the later one wins, because commas also appear inside numbers.
+const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
+const SAMPLE_ROWS: usize = 256;
+
+pub struct Table {
+    path: PathBuf,
+    pub separator: u8,
+    pub width: usize,
+    /// It has no cells if the file has no header.
+    header: Record,
+    /// The line below the titles and the header.
+    first_line: u64,
+    typical: Record,
+    /// The first rows of data.
+    pub sample: Vec<Record>,
 }
 
-/// What became of the file's rows, the header aside.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub rows: usize,
-    pub titles: usize,
-    pub blanks: usize,
-    pub totals: usize,
-    pub notes: usize,
-    pub repeated_headers: usize,
-}
-
-impl<'a> Table<'a> {
-    pub fn open(path: &'a Path) -> Result<Self, TraceError> {
+impl Table {
+    /// Tries each separator on the first rows, and keeps the one that fits best.
+    pub fn open(path: &Path) -> Result<Self> {
         if !path.metadata()?.is_file() {
             return Err(TraceError::NotAFile);
         }
-        Ok(Self {
-            path,
-            head: Head::find(path)?,
+        let mut tables = Vec::new();
+        for separator in SEPARATORS {
+            let mut rows = Vec::new();
+            for row in records::read(path, separator)? {
+                let row = row?;
+                if rows.len() == SAMPLE_ROWS {
+                    break;
+                } else if row.filled_width() > 0 && !row.is_comment() {
+                    rows.push(row);
+                }
+            }
+            if let Some(table) = Self::from_first_rows(path, separator, rows) {
+                tables.push(table);
+            }
+        }
+        // With the wrong separator, a date in a title may be all that looks like data.
+        let most = tables.iter().map(|table| table.sample.len()).max();
+        tables.retain(|table| table.sample.len() * 2 >= most.unwrap_or(0));
+        let best = tables.into_iter().max_by_key(Self::score);
+        best.ok_or(TraceError::NoRows)
+    }
+
+    fn from_first_rows(path: &Path, separator: u8, mut rows: Vec<Record>) -> Option<Self> {
+        let pattern = RowPattern::of(&rows)?;
+        let mut sample = rows.split_off(pattern.first_data_row(&rows)?);
+        let (first_line, width, header) = match rows.pop() {
+            Some(row) if !pattern.is_title(&row) => (row.line + 1, row.width(), row),
+            _ => (sample[0].line, pattern.typical.width(), Record::default()),
+        };
+        sample.retain(|row| pattern.matches(row));
+        Some(Self {
+            path: path.into(),
+            separator,
+            width,
+            header,
+            first_line,
+            typical: pattern.typical,
+            sample,
         })
     }
 
-    pub fn width(&self) -> usize {
-        self.head
-            .header
-            .as_ref()
-            .unwrap_or(&self.head.typical)
-            .width()
+    fn score(&self) -> (bool, bool, bool) {
+        let is_split = self.typical.width() > 1;
+        // "09:00:00,5" could be one time with a fraction. Only a heading for times confirms that.
+        let header_fits = self.header.width() >= self.typical.filled_width()
+            && (is_split || heading::is_time(self.heading(0)));
+        (has_datetime(&self.typical), header_fits, is_split)
     }
 
-    /// Empty if the column has none.
+    /// Returns an empty heading if the column has none.
     pub fn heading(&self, column: usize) -> &str {
-        self.head
-            .header
-            .as_ref()
-            .map_or("", |header| header.cell(column))
+        self.header.cell(column)
     }
 
-    /// A column as a message names it.
+    pub fn columns_where(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.width).filter(|&column| test(column)).collect()
+    }
+
+    /// How a message names the column.
     pub fn label(&self, column: usize) -> String {
         match self.heading(column) {
             "" => format!("column {}", column + 1),
@@ -59,111 +99,99 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
-        let mut columns = columns.into_iter();
-        let mut labels: Vec<_> = columns
-            .by_ref()
-            .take(20)
-            .map(|column| self.label(column))
-            .collect();
-        labels.extend(columns.next().map(|_| "…".to_owned()));
-        labels.join(", ")
+    pub fn labels(&self, columns: &[usize]) -> String {
+        let labels: Vec<_> = columns.iter().take(20).map(|&c| self.label(c)).collect();
+        labels.join(", ") + if columns.len() > 20 { ", …" } else { "" }
     }
 
-    /// A column as a scenario key would name it.
+    /// How a scenario key would name the column.
     pub fn key(&self, column: usize) -> String {
         let heading = self.heading(column);
-        let is_shared =
-            (0..self.width()).any(|other| other != column && self.heading(other) == heading);
+        let is_shared = self.header.cells().filter(|&cell| cell == heading).count() > 1;
         if heading.is_empty() || is_shared || shorten(heading) != heading {
-            (column + 1).to_string()
-        } else {
-            heading.to_owned()
+            return (column + 1).to_string();
         }
+        heading.to_owned()
     }
 
-    /// Visits every row of data. A row with a time in the column `time` is never skipped.
+    /// Visits every row of data, and returns a description of the rows that were skipped.
     pub fn each_row(
         &self,
         time: usize,
-        mut visit: impl FnMut(&Record) -> Result<(), TraceError>,
-    ) -> Result<Tally, TraceError> {
-        let mut tally = Tally::default();
-        let mut records = Records::open(self.path, self.head.separator)?;
-        let header = self.head.header.as_ref();
-        while let Some(row) = records.advance()? {
-            self.check_quotes(row, time)?;
-            tally.blanks += row.empty_lines;
-            // Most times start with a digit, which spares their rows the slower tests.
-            let may_be_remark = !row.cell(time).starts_with(|c: char| c.is_ascii_digit())
-                && Kind::of(row.cell(time)) == Kind::Text;
-            if row.filled_width() == 0 {
-                tally.blanks += 1;
-            } else if row.line < self.head.first_line {
-                tally.titles += usize::from(header.is_none_or(|header| header.line != row.line));
-            } else if !(may_be_remark && self.tally_remark(row, &mut tally)) {
-                self.check_width(row)?;
-                visit(row)?;
-                tally.rows += 1;
+        mut visit: impl FnMut(&Record) -> Result<()>,
+    ) -> Result<String> {
+        let mut skipped = IndexMap::new();
+        for row in records::read(&self.path, self.separator)? {
+            let row = row?;
+            self.check_quotes(&row, time)?;
+            if row.empty_lines > 0 {
+                *skipped.entry("blank row").or_default() += row.empty_lines;
+            }
+            if row.line == self.header.line {
+                continue;
+            } else if let Some(noun) = self.reason_to_skip(&row, time) {
+                *skipped.entry(noun).or_default() += 1;
+            } else {
+                self.check_width(&row)?;
+                visit(&row)?;
             }
         }
-        Ok(tally)
-    }
-
-    /// Returns whether the row was a remark.
-    fn tally_remark(&self, row: &Record, tally: &mut Tally) -> bool {
-        if self
-            .head
-            .header
-            .as_ref()
-            .is_some_and(|header| header.cells().eq(row.cells()))
-        {
-            tally.repeated_headers += 1;
-        } else if remark::is_total(row) {
-            tally.totals += 1;
-        } else if remark::is_note(row) {
-            tally.notes += 1;
-        } else {
-            return false;
+        let mut text = String::new();
+        for (noun, rows) in skipped {
+            text += if text.is_empty() { "; skipped " } else { ", " };
+            text += &counted(rows, noun);
         }
-        true
+        Ok(text)
     }
 
-    /// An unquoted 1,234 would otherwise be read as 1.
-    fn check_width(&self, row: &Record) -> Result<(), TraceError> {
-        let (found, expected) = (row.width(), self.width());
-        if row.filled_width() > expected || found > expected.max(self.head.typical.width()) {
-            return Err(TraceError::TooManyCells {
-                at: self.place(row),
-                found,
-                expected,
-            });
+    /// Below the header, a row with a time in the column `time` is never skipped.
+    fn reason_to_skip(&self, row: &Record, time: usize) -> Option<&'static str> {
+        let cell = row.cell(time);
+        if row.filled_width() == 0 {
+            Some("blank row")
+        } else if row.line < self.first_line {
+            Some("title row")
+        } else if starts_with_digit(cell) || CellType::of(cell) != CellType::Text {
+            None
+        } else if row.cells().eq(self.header.cells()) {
+            Some("repeated header")
+        } else if row.is_total() {
+            Some("totals row")
+        } else {
+            row.is_comment().then_some("comment row")
+        }
+    }
+
+    /// Without this check, an unquoted 1,234 would be read as 1.
+    fn check_width(&self, row: &Record) -> Result<()> {
+        let found = row.width();
+        let expected = self.width;
+        if row.filled_width() > expected || found > expected.max(self.typical.width()) {
+            let separator = char::from(self.separator).to_string();
+            let at = cite(row.line, &Vec::from_iter(row.cells()).join(&separator));
+            bail!(
+                "{at} has {found} cells where {expected} were expected; quote any value that \
+                 holds the separator, and give every column a heading"
+            );
         }
         Ok(())
     }
 
-    /// A stray quote would otherwise swallow rows without a word.
-    fn check_quotes(&self, row: &Record, time: usize) -> Result<(), TraceError> {
-        if row.line_breaks == 0 {
-            return Ok(());
+    /// Without this check, a quote that is not closed would hide the rows below it.
+    fn check_quotes(&self, row: &Record, time: usize) -> Result<()> {
+        for cell in row.cells() {
+            for line in cell.lines().skip(1) {
+                if let Some(hidden) = line.split(char::from(self.separator)).nth(time)
+                    && CellType::of(records::trim(hidden)) == CellType::of(self.typical.cell(time))
+                {
+                    let at = cite(row.line, cell);
+                    bail!(
+                        "{at} opens a quote that runs over the rows below it; close or remove \
+                         the quote"
+                    );
+                }
+            }
         }
-        let kind = Kind::of(self.head.typical.cell(time));
-        let is_row = |line: &str| {
-            let mut cells = line.split(char::from(self.head.separator));
-            cells
-                .nth(time)
-                .is_some_and(|cell| Kind::of(records::trim(cell)) == kind)
-        };
-        match row.cells().find(|cell| cell.lines().skip(1).any(is_row)) {
-            Some(cell) => Err(TraceError::OpenQuote {
-                at: Place::new(row.line, cell),
-            }),
-            None => Ok(()),
-        }
-    }
-
-    fn place(&self, row: &Record) -> Place {
-        let separator = char::from(self.head.separator).to_string();
-        Place::new(row.line, &row.cells().collect::<Vec<_>>().join(&separator))
+        Ok(())
     }
 }

@@ -48,12 +48,13 @@ fn assert_sound(result: Result<Trace, TraceError>) {
     let Ok(Trace { rows, reading }) = result else {
         return;
     };
-    assert!(reading.total.is_finite(), "{reading}");
-    assert!(reading.to_string().starts_with("Read "));
+    assert!(reading.starts_with("Read "));
     match rows {
         Rows::Arrivals(offsets) => assert!(offsets[0].is_zero() && offsets.is_sorted()),
         Rows::Bins { width, bins } => {
             assert!(bins[0].0.is_zero() && !width.is_zero());
+            let total: f64 = bins.iter().map(|&(_, count)| count).sum();
+            assert!(total.is_finite(), "{reading}");
             assert!(bins.iter().all(|&(_, count)| count >= 0.0));
             assert!(bins.windows(2).all(|pair| pair[1].0 - pair[0].0 >= width));
         }

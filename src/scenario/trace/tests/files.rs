@@ -65,7 +65,7 @@ fn blank_rows_totals_and_repeated_headers_are_reported() {
     assert_eq!(rows(&text), expected());
     assert_reading(
         &text,
-        "skipped 2 blank rows, 1 totals row, 1 repeated header.",
+        "skipped 2 blank rows, 1 repeated header, 1 totals row.",
     );
 }
 

@@ -29,7 +29,7 @@ fn rows(text: &str) -> Rows {
 
 #[track_caller]
 fn assert_reading(text: &str, expected: &str) {
-    let reading = trace_with(text, &Layout::default()).reading.to_string();
+    let reading = trace_with(text, &Layout::default()).reading;
     assert!(reading.contains(expected), "{reading}");
 }
 
