@@ -14,15 +14,15 @@ use crate::time::Duration;
 const Z_99: f64 = 2.326_347_874_040_841;
 
 pub trait Quantity: Copy + Default + Ord {
-    /// The name of a varying one, in the schema.
-    const VARYING: &str;
+    /// The schema's name for a distribution of this quantity.
+    const SCHEMA_NAME: &str;
     fn units(self) -> f64;
-    /// Rounds, and cuts at zero.
+    /// Rounds to a whole unit. A negative value becomes zero.
     fn from_units(units: f64) -> Self;
 }
 
 impl Quantity for Duration {
-    const VARYING: &str = "time";
+    const SCHEMA_NAME: &str = "time";
 
     #[inline]
     fn units(self) -> f64 {
@@ -36,7 +36,7 @@ impl Quantity for Duration {
 }
 
 impl Quantity for Size {
-    const VARYING: &str = "varying-size";
+    const SCHEMA_NAME: &str = "varying-size";
 
     fn units(self) -> f64 {
         self.0 as f64
@@ -111,10 +111,9 @@ impl<T: Quantity> Distribution<T> {
     }
 
     pub fn constant(&self) -> Option<T> {
-        if let Self::Constant(value) = *self {
-            Some(value)
-        } else {
-            None
+        match *self {
+            Self::Constant(value) => Some(value),
+            _ => None,
         }
     }
 
@@ -147,15 +146,16 @@ struct Keys<T> {
 
 impl<T: Quantity> Keys<T> {
     fn build(mut self) -> Result<Distribution<T>, Invalid> {
-        let need = |value: &mut Option<T>, key| {
-            value
-                .take()
-                .ok_or_else(|| Invalid::at("", format!("this `dist` needs `{key}`")))
+        // Each key that is used is taken out, so any key that remains is a mistake.
+        let take = |value: &mut Option<T>, key| {
+            let missing = Invalid::at("", format!("this `dist` needs `{key}`"));
+            value.take().ok_or(missing)
         };
         let zero = T::default();
         let distribution = match self.dist {
             Shape::Uniform => {
-                let (min, max) = (need(&mut self.min, "min")?, need(&mut self.max, "max")?);
+                let min = take(&mut self.min, "min")?;
+                let max = take(&mut self.max, "max")?;
                 ensure(min <= max, "max", "it is less than `min`")?;
                 if min == max {
                     Distribution::Constant(min)
@@ -164,17 +164,20 @@ impl<T: Quantity> Keys<T> {
                 }
             }
             Shape::Exponential => Distribution::Exponential {
-                mean: need(&mut self.mean, "mean")?,
+                mean: take(&mut self.mean, "mean")?,
             },
-            Shape::Normal => match (need(&mut self.mean, "mean")?, need(&mut self.sd, "sd")?) {
-                (mean, sd) if sd == zero => Distribution::Constant(mean),
-                (mean, sd) => Distribution::Normal { mean, sd },
-            },
+            Shape::Normal => {
+                let mean = take(&mut self.mean, "mean")?;
+                let sd = take(&mut self.sd, "sd")?;
+                if sd == zero {
+                    Distribution::Constant(mean)
+                } else {
+                    Distribution::Normal { mean, sd }
+                }
+            }
             Shape::Lognormal => {
-                let (median, p99) = (
-                    need(&mut self.median, "median")?,
-                    need(&mut self.p99, "p99")?,
-                );
+                let median = take(&mut self.median, "median")?;
+                let p99 = take(&mut self.p99, "p99")?;
                 ensure(median > zero, "median", "it must be above zero")?;
                 ensure(median <= p99, "p99", "it is less than `median`")?;
                 let sigma = libm::log(p99.units() / median.units()) / Z_99;
@@ -193,9 +196,9 @@ impl<T: Quantity> Keys<T> {
             ("median", self.median),
             ("p99", self.p99),
         ];
-        unused.into_iter().try_for_each(|(key, value)| {
-            ensure(value.is_none(), key, "this `dist` does not take it")
-        })?;
+        for (key, value) in unused {
+            ensure(value.is_none(), key, "this `dist` does not take it")?;
+        }
         Ok(distribution)
     }
 }
@@ -211,7 +214,7 @@ impl<'de, T: Quantity + Deserialize<'de>> Deserialize<'de> for Distribution<T> {
 
 impl<T: Quantity + JsonSchema> JsonSchema for Distribution<T> {
     fn schema_name() -> Cow<'static, str> {
-        T::VARYING.into()
+        T::SCHEMA_NAME.into()
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {

@@ -1,6 +1,6 @@
 //! Finds settings that change nothing, which usually means that the user meant something else.
 
-use super::layer::{Layer, Origin};
+use super::layer::{Layer, LayerSource};
 use super::{
     Arrivals, Effect, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources, Strategy, Wait,
 };
@@ -13,17 +13,17 @@ use crate::protocol::Endpoint;
 pub(super) fn idle_settings(
     resolved: &[(Strategy, Vec<Layer>)],
     is_whole_file: bool,
-) -> Vec<(Origin, Vec<String>, &'static str)> {
-    let mut verdicts: Vec<(Origin, Vec<String>, Option<&'static str>)> = Vec::new();
+) -> Vec<(LayerSource, Vec<String>, &'static str)> {
+    let mut verdicts: Vec<(LayerSource, Vec<String>, Option<&'static str>)> = Vec::new();
     for (strategy, layers) in resolved {
         for (height, layer) in layers.iter().enumerate() {
             match &layer.origin {
-                Origin::Preset(_) => continue,
-                Origin::File(prefix) if prefix.is_empty() && !is_whole_file => continue,
+                LayerSource::Preset(_) => continue,
+                LayerSource::File(prefix) if prefix.is_empty() && !is_whole_file => continue,
                 _ => {}
             }
             // What the command line overrides or switches off, it does on purpose.
-            let in_file = |upper: &&Layer| matches!(upper.origin, Origin::File(_));
+            let in_file = |upper: &&Layer| matches!(upper.origin, LayerSource::File(_));
             let is_changed_by_hand = layers[height + 1..].iter().any(|upper| !in_file(&upper));
             for path in layer.leaves() {
                 let is_replaced = layers[height + 1..]

@@ -11,7 +11,7 @@ pub struct ScenarioError {
     pub(super) excerpt: Option<Excerpt>,
 }
 
-/// The line at fault.
+/// The line that has the mistake.
 #[derive(Clone, Debug)]
 pub struct Excerpt {
     pub line_number: usize,
@@ -34,25 +34,22 @@ impl ScenarioError {
     }
 }
 
-/// A mistake at a key, before it is traced to the file or override that set the key.
+/// A mistake at a key, before the file or override that set the key is known.
 #[derive(Debug)]
 pub(super) struct Invalid {
     pub path: Vec<String>,
     pub reason: String,
 }
 
-/// serde's errors carry only text, so the path of an [`Invalid`] travels in it behind this mark.
-const PATH_MARK: char = '\u{1f}';
+/// serde's errors hold only text, so an [`Invalid`] writes this after each name in its path.
+const PATH_SEPARATOR: char = '\u{1f}';
 
 impl Invalid {
     /// `key` may be dotted.
     pub fn at(key: &str, reason: impl Into<String>) -> Self {
+        let names = key.split('.').filter(|name| !name.is_empty());
         Self {
-            path: key
-                .split('.')
-                .filter(|part| !part.is_empty())
-                .map(Into::into)
-                .collect(),
+            path: names.map(Into::into).collect(),
             reason: reason.into(),
         }
     }
@@ -65,14 +62,15 @@ impl Invalid {
 
     pub fn from_serde(error: serde_path_to_error::Error<toml::de::Error>) -> Self {
         use serde_path_to_error::Segment;
-        let mut path: Vec<String> = (error.path().iter())
-            .filter_map(|segment| match segment {
-                Segment::Seq { index } => Some(index.to_string()),
-                Segment::Map { key } => Some(key.clone()),
-                Segment::Enum { .. } | Segment::Unknown => None,
-            })
-            .collect();
-        let mut parts: Vec<&str> = error.inner().message().split(PATH_MARK).collect();
+        let mut path = Vec::new();
+        for segment in error.path() {
+            match segment {
+                Segment::Seq { index } => path.push(index.to_string()),
+                Segment::Map { key } => path.push(key.clone()),
+                Segment::Enum { .. } | Segment::Unknown => {}
+            }
+        }
+        let mut parts: Vec<&str> = error.inner().message().split(PATH_SEPARATOR).collect();
         let reason = reword(parts.pop().unwrap_or_default());
         path.extend(parts.into_iter().map(String::from));
         Self { path, reason }
@@ -85,9 +83,9 @@ impl Invalid {
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path
-            .iter()
-            .try_for_each(|part| write!(f, "{part}{PATH_MARK}"))?;
+        for name in &self.path {
+            write!(f, "{name}{PATH_SEPARATOR}")?;
+        }
         f.write_str(&self.reason)
     }
 }
@@ -100,7 +98,7 @@ pub(super) fn ensure(holds: bool, key: &str, reason: impl Into<String>) -> Resul
     }
 }
 
-/// Puts serde's messages in a scenario's terms.
+/// Rewrites serde's messages with the words that the scenario reference uses.
 fn reword(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let kind = match message.split(" `").next() {
@@ -124,19 +122,17 @@ fn reword(message: &str) -> String {
     format!("unknown {kind} `{given}`; {}", suggest(given, quoted))
 }
 
-/// Names the nearest of `valid`, or else all of them.
+/// Suggests the most similar of the `valid` names, or lists them all if none is similar.
 pub fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let valid: Vec<&str> = valid.into_iter().collect();
     let given = given.to_lowercase();
-    let likeness = |name: &str| {
+    let similarity = |name: &str| {
         strsim::jaro_winkler(&given, name) + strsim::normalized_damerau_levenshtein(&given, name)
     };
-    match valid
-        .iter()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-    {
+    let compare = |a: &&str, b: &&str| similarity(a).total_cmp(&similarity(b));
+    match valid.iter().copied().max_by(compare) {
         None => "there are none to choose from".into(),
-        Some(nearest) if likeness(nearest) > 1.2 || valid.len() > 30 => {
+        Some(nearest) if similarity(nearest) > 1.2 || valid.len() > 30 => {
             format!("did you mean `{nearest}`?")
         }
         Some(_) => format!("expected one of `{}`", valid.join("`, `")),

@@ -1,4 +1,4 @@
-//! A scenario's text, and where in it a mistake lies.
+//! A scenario's text, and the location of a mistake in it.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use toml::de::{DeTable, DeValue};
 
 use super::error::{Excerpt, Invalid, ScenarioError};
-use super::layer::{Layer, Origin, dotted, is_secret_key};
+use super::layer::{Layer, LayerSource, dotted, is_secret_key};
 use crate::protocol::hide_query;
 
 #[derive(Debug)]
@@ -16,17 +16,17 @@ pub(super) struct File {
 }
 
 impl File {
-    /// Points at the highest layer that comes closest to the key.
+    /// Reports the mistake in the layer that has most of the key's path. In a tie the highest wins.
     pub fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
         let closest = layers
             .iter()
             .filter(|layer| layer.depth_of(&invalid.path) > 0)
             .max_by_key(|layer| layer.depth_of(&invalid.path));
-        let whole_file = Origin::File(Vec::new());
-        let origin = closest.map_or(&whole_file, |layer| &layer.origin);
-        let (mut place, span) = self.place(origin, &invalid.path);
+        let whole_file = LayerSource::File(Vec::new());
+        let source = closest.map_or(&whole_file, |layer| &layer.origin);
+        let (mut place, span) = self.place(source, &invalid.path);
         // A mistyped key may have been meant for a secret, so its value is treated as one.
-        if let Origin::Override(set) = origin
+        if let LayerSource::Override(set) = source
             && invalid.is_unknown_key()
             && !set.value.is_bool()
         {
@@ -35,32 +35,27 @@ impl File {
         let is_secret = is_secret_key(&invalid.path);
         let reason = match invalid.reason.rsplit_once(", expected ") {
             Some((_, expected)) if is_secret => format!("expected {expected}"),
-            _ => invalid
-                .reason
-                .split('"')
-                .map(hide_query)
-                .collect::<Vec<_>>()
-                .join("\""),
+            _ => Vec::from_iter(invalid.reason.split('"').map(hide_query)).join("\""),
         };
         let message = format!("{place}: {}: {reason}", dotted(&invalid.path));
-        self.error(
-            message,
-            span.filter(|_| !is_secret),
-            invalid.is_unknown_key(),
-        )
+        match span {
+            Some(span) if !is_secret => self.with_excerpt(message, span, invalid.is_unknown_key()),
+            _ => ScenarioError::plain(message),
+        }
     }
 
-    pub fn place(&self, origin: &Origin, path: &[String]) -> (String, Option<Range<usize>>) {
-        match origin {
-            Origin::Preset(name) => (format!("preset `{name}`"), None),
-            Origin::Override(set) if set.is_secret() => {
-                (format!("{} with {}", self.path.display(), set.key()), None)
+    /// Says where a key was set, and gives its position if it is in the file.
+    pub fn place(&self, source: &LayerSource, path: &[String]) -> (String, Option<Range<usize>>) {
+        let file = self.path.display();
+        match source {
+            LayerSource::Preset(name) => (format!("preset `{name}`"), None),
+            LayerSource::Override(set) if set.is_secret() => {
+                (format!("{file} with {}", set.key()), None)
             }
-            Origin::Override(set) => (
-                format!("{} with {}={}", self.path.display(), set.key(), set.value),
-                None,
-            ),
-            Origin::File(prefix) => {
+            LayerSource::Override(set) => {
+                (format!("{file} with {}={}", set.key(), set.value), None)
+            }
+            LayerSource::File(prefix) => {
                 let span = span_of(&self.text, &[prefix, path].concat());
                 (self.file_and_line(span.as_ref()), span)
             }
@@ -68,20 +63,15 @@ impl File {
     }
 
     fn file_and_line(&self, span: Option<&Range<usize>>) -> String {
-        let line = |span: &Range<usize>| {
-            self.text
-                .bytes()
-                .take(span.start)
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1
-        };
-        format!(
-            "{}{}",
-            self.path.display(),
-            span.map(|span| format!(":{}", line(span)))
-                .unwrap_or_default()
-        )
+        match span {
+            Some(span) => format!("{}:{}", self.path.display(), self.line_number(span.start)),
+            None => self.path.display().to_string(),
+        }
+    }
+
+    fn line_number(&self, position: usize) -> usize {
+        let before = self.text.bytes().take(position);
+        before.filter(|&byte| byte == b'\n').count() + 1
     }
 
     pub fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
@@ -97,24 +87,19 @@ impl File {
         };
         let place = self.file_and_line(span.as_ref());
         let message = format!("{place}: {key}not valid TOML: {}", error.message());
-        // Text that does not parse has no keys to go by, so any secret above the line may reach it.
-        let mut above = before
-            .lines()
-            .map(|line| line.split(" #").next().unwrap_or_default());
-        let follows_a_secret = above.any(|line| !line.starts_with('#') && may_hold_a_secret(line));
-        self.error(message, span.filter(|_| !follows_a_secret), false)
+        // Invalid TOML has no keys to check, so the line may be part of any secret above it.
+        let follows_a_secret = before.lines().any(|line| {
+            let without_comment = line.split(" #").next().unwrap_or_default();
+            !line.starts_with('#') && may_hold_a_secret(without_comment)
+        });
+        match span {
+            Some(span) if !follows_a_secret => self.with_excerpt(message, span, false),
+            _ => ScenarioError::plain(message),
+        }
     }
 
-    /// The excerpt is the one line at fault, so that a secret on the next cannot show.
-    fn error(
-        &self,
-        message: String,
-        span: Option<Range<usize>>,
-        hide_value: bool,
-    ) -> ScenarioError {
-        let Some(span) = span else {
-            return ScenarioError::plain(message);
-        };
+    /// The excerpt has only the line with the mistake, because the next line may hold a secret.
+    fn with_excerpt(&self, message: String, span: Range<usize>, hide_value: bool) -> ScenarioError {
         let start = self.text[..span.start]
             .rfind('\n')
             .map_or(0, |newline| newline + 1);
@@ -126,15 +111,12 @@ impl File {
         if may_hold_a_secret(line) || line.get(marked.clone()).is_none() {
             return ScenarioError::plain(message);
         }
-        let line_number = self.text[..start].matches('\n').count() + 1;
-        ScenarioError {
-            message,
-            excerpt: Some(Excerpt {
-                line_number,
-                line: line.into(),
-                marked,
-            }),
-        }
+        let excerpt = Some(Excerpt {
+            line_number: self.line_number(start),
+            line: line.into(),
+            marked,
+        });
+        ScenarioError { message, excerpt }
     }
 }
 
@@ -157,23 +139,30 @@ fn may_hold_a_secret(line: &str) -> bool {
 /// Where the deepest key on `path` is written.
 fn span_of(text: &str, path: &[String]) -> Option<Range<usize>> {
     let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
-    let (mut node, mut span) = (&root, None);
-    let mut step = |name: &str| {
-        let (at, inner) = match node {
-            DeValue::Table(table) => table
-                .iter()
-                .find(|(key, _)| key.get_ref() == name)
-                .map(|(key, inner)| (key.span(), inner))?,
-            DeValue::Array(list) => list
-                .get(name.parse::<usize>().ok()?)
-                .map(|inner| (inner.span(), inner))?,
-            _ => return None,
+    let mut node = &root;
+    let mut span = None;
+    for name in path {
+        // A group's metric is one name in the path, but it may be three names in the file.
+        let parts = match child(node, name) {
+            Some(_) => vec![name.as_str()],
+            None => name.split('.').collect(),
         };
-        (node, span) = (inner.get_ref(), Some(at));
-        Some(())
-    };
-    // A group's metric is one name here, but may be three in the file.
-    path.iter()
-        .try_for_each(|name| step(name).or_else(|| name.split('.').try_for_each(&mut step)));
+        for part in parts {
+            let Some((at, inner)) = child(node, part) else {
+                return span;
+            };
+            node = inner;
+            span = Some(at);
+        }
+    }
     span
+}
+
+fn child<'a>(node: &'a DeValue<'a>, name: &str) -> Option<(Range<usize>, &'a DeValue<'a>)> {
+    if let DeValue::Array(list) = node {
+        let item = list.get(name.parse::<usize>().ok()?)?;
+        return Some((item.span(), item.get_ref()));
+    }
+    let (key, value) = node.as_table()?.get_key_value(name)?;
+    Some((key.span(), value.get_ref()))
 }

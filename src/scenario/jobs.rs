@@ -49,19 +49,18 @@ impl Default for Jobs {
 }
 
 impl Jobs {
-    /// A job's running time: with sources of their own, the slowest one's.
+    /// Draws a job's running time. If its sources have their own times, the slowest one decides.
     pub fn draw_running(&self, stream: &mut Stream) -> Duration {
         match &self.sources {
             Sources::Even(_) => self.running.draw(stream),
-            Sources::Timed(times) => times
-                .iter()
-                .map(|time| time.draw(stream))
-                .max()
-                .unwrap_or_default(),
+            Sources::Timed(times) => {
+                let draws = times.iter().map(|time| time.draw(stream));
+                draws.max().unwrap_or_default()
+            }
         }
     }
 
-    /// The Retry-After of a pending job, with so many jobs `unfinished` in all.
+    /// The Retry-After of a pending job, when the provider has `unfinished` jobs in total.
     #[inline(always)]
     pub fn hint_for(
         &self,
@@ -70,27 +69,28 @@ impl Jobs {
         remaining: impl FnOnce() -> Duration,
         unfinished: u64,
     ) -> Duration {
-        let least = if is_running {
+        let shortest = if is_running {
             self.retry_after.running
         } else {
             self.retry_after.queued
         };
-        let longer = match self.hint.policy {
-            HintPolicy::Fixed => return least,
+        let hint = match self.hint.policy {
+            HintPolicy::Fixed => return shortest,
             HintPolicy::Age => age.mul_f64(self.hint.factor),
             HintPolicy::Remaining => remaining().mul_f64(self.hint.factor),
-            HintPolicy::Load => Duration::from_secs_f64(
-                unfinished as f64 / self.hint.target.map_or(f64::INFINITY, Rate::per_second),
-            ),
+            HintPolicy::Load => {
+                let target = self.hint.target.map_or(f64::INFINITY, Rate::per_second);
+                Duration::from_secs_f64(unfinished as f64 / target)
+            }
         };
-        longer.min(self.hint.max).max(least)
+        hint.min(self.hint.max).max(shortest)
     }
 
     pub fn mean_running(&self) -> Duration {
         if let Sources::Even(_) = self.sources {
             return self.running.mean();
         }
-        // The slowest of several has no closed mean, so a fixed sample stands in for one.
+        // There is no formula for the mean of the slowest source, so a fixed sample estimates it.
         const SAMPLE: u32 = 20_000;
         let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 0);
         let total: f64 = (0..SAMPLE)

@@ -46,7 +46,7 @@ impl Override {
 
     /// Whether its value must never reach a message or a result.
     pub fn is_secret(&self) -> bool {
-        is_secret_key(&self.path) || holds_a_query(&self.value)
+        is_secret_key(&self.path) || has_url_query(&self.value)
     }
 
     pub(super) fn to_table(&self) -> Table {
@@ -69,7 +69,7 @@ impl FromStr for Override {
     }
 }
 
-/// Whether the key is, holds or lies within one whose value may be a credential.
+/// Whether the key may hold a credential, or is a parent or child of a key that may.
 pub(super) fn is_secret_key(path: &[String]) -> bool {
     const SECRETS: [[&str; 2]; 3] = [
         ["target", "headers"],
@@ -81,56 +81,49 @@ pub(super) fn is_secret_key(path: &[String]) -> bool {
         .any(|secret| secret.iter().zip(path).all(|(name, own)| name == own))
 }
 
-fn holds_a_query(value: &Value) -> bool {
+fn has_url_query(value: &Value) -> bool {
     match value {
         Value::String(text) => hide_query(text) != *text,
-        Value::Array(items) => items.iter().any(holds_a_query),
-        Value::Table(table) => table.values().any(holds_a_query),
+        Value::Array(items) => items.iter().any(has_url_query),
+        Value::Table(table) => table.values().any(has_url_query),
         _ => false,
     }
 }
 
 /// A key as TOML writes it, with any unusual name in quotes.
 pub fn dotted(path: &[String]) -> String {
-    let is_bare = |name: &str| {
-        !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    };
-    let parts = path.iter().map(|name| {
-        if is_bare(name) {
-            name.clone()
-        } else {
-            Value::from(name.as_str()).to_string()
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let mut names = path.to_vec();
+    for name in &mut names {
+        if name.is_empty() || !name.chars().all(is_bare) {
+            *name = Value::from(name.as_str()).to_string();
         }
-    });
-    parts.collect::<Vec<_>>().join(".")
+    }
+    names.join(".")
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Origin {
+pub(super) enum LayerSource {
     Preset(&'static str),
-    /// The file, under this prefix: nothing, or `strategies.NAME`.
+    /// The keys of the file under a prefix, which is empty or `strategies.NAME`.
     File(Vec<String>),
     Override(Override),
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Layer {
-    pub origin: Origin,
+    pub origin: LayerSource,
     pub table: Table,
 }
 
 impl Layer {
-    /// How many names of `path` lead somewhere in this layer.
+    /// How many names at the start of `path` exist in this layer.
     pub fn depth_of(&self, path: &[String]) -> usize {
-        let Some(first) = path.first().and_then(|name| self.table.get(name)) else {
-            return 0;
-        };
-        let (mut node, mut depth) = (first, 1);
-        while let Some(inner) = path.get(depth).and_then(|name| child(node, name)) {
-            (node, depth) = (inner, depth + 1);
+        let mut node = path.first().and_then(|name| self.table.get(name));
+        let mut depth = 0;
+        while let Some(value) = node {
+            depth += 1;
+            node = path.get(depth).and_then(|name| child(value, name));
         }
         depth
     }

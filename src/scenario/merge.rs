@@ -1,9 +1,9 @@
-//! Layers of settings into one table, key by key.
+//! Merges layers of settings into one table, key by key.
 
 use toml::{Table, Value};
 
 use super::arrivals::Arrivals;
-use super::error::{Invalid, ensure};
+use super::error::Invalid;
 use super::polling::Polling;
 
 /// The tables that `enabled = false` switches off. `*` stands for any name.
@@ -26,22 +26,23 @@ pub(super) const SWITCHABLE: [&str; 16] = [
     "webhooks",
 ];
 
-/// Lays `over` on `base`, whose key is `name`.
-pub(super) fn merge(base: &mut Table, over: &Table, name: &str) -> Result<(), Invalid> {
+/// Merges `upper` into `base`, which is the table called `name`. The values of `upper` win.
+pub(super) fn merge(base: &mut Table, upper: &Table, name: &str) -> Result<(), Invalid> {
     base.retain(|key, old| {
-        !over.keys().any(|new| displaces(name, new, key)) || over.get(key) == Some(old)
+        !upper.keys().any(|new| replaces(name, new, key)) || upper.get(key) == Some(old)
     });
-    for (key, value) in over {
-        match base.get_mut(key) {
-            Some(old) => merge_value(old, value, key).map_err(|invalid| invalid.under(&[key]))?,
-            None => drop(base.insert(key.clone(), value.clone())),
+    for (key, value) in upper {
+        if let Some(old) = base.get_mut(key) {
+            merge_value(old, value, key).map_err(|invalid| invalid.under(&[key]))?;
+        } else {
+            base.insert(key.clone(), value.clone());
         }
     }
     Ok(())
 }
 
 /// Whether setting `new` in the table called `table` makes `old` meaningless.
-fn displaces(table: &str, new: &str, old: &str) -> bool {
+fn replaces(table: &str, new: &str, old: &str) -> bool {
     match (table, new) {
         ("arrivals", "rate" | "stages") if Arrivals::TRACE_KEYS.contains(&old) => true,
         ("arrivals", "rate" | "stages" | "trace") => new != old && matches!(old, "rate" | "stages"),
@@ -52,82 +53,60 @@ fn displaces(table: &str, new: &str, old: &str) -> bool {
 }
 
 fn merge_value(old: &mut Value, new: &Value, name: &str) -> Result<(), Invalid> {
-    let Value::Table(over) = new else {
-        *old = new.clone();
-        return Ok(());
-    };
-    // One hint for both stages stays in force for the stage that is not overridden.
-    if name == "retry_after" && old.is_str() {
-        *old = Value::Table(
-            ["queued", "running"]
-                .map(|stage| (stage.to_owned(), old.clone()))
-                .into_iter()
-                .collect(),
-        );
+    // A single hint covers both stages, so it must remain for the stage that is not overridden.
+    if name == "retry_after" && old.is_str() && new.is_table() {
+        let stages = ["queued", "running"].map(|stage| (stage.to_owned(), old.clone()));
+        *old = Value::Table(Table::from_iter(stages));
     }
-    match old {
-        Value::Table(base)
-            if over
-                .get("dist")
-                .is_none_or(|dist| base.get("dist") == Some(dist)) =>
-        {
-            merge(base, over, name)
-        }
-        Value::Array(list) => over.iter().try_for_each(|(index, value)| {
+    // The keys of one distribution mean nothing to another, so a new `dist` replaces them all.
+    let changes_dist = new.get("dist").is_some() && new.get("dist") != old.get("dist");
+    match (old, new) {
+        (Value::Table(base), Value::Table(upper)) if !changes_dist => merge(base, upper, name)?,
+        (Value::Array(list), Value::Table(upper)) => {
             let reason = format!("expected an index below {}, counting from 0", list.len());
-            let item = index
-                .parse()
-                .ok()
-                .and_then(|index: usize| list.get_mut(index));
-            merge_value(item.ok_or(Invalid::at(index, reason))?, value, index)
-                .map_err(|invalid| invalid.under(&[index]))
-        }),
-        _ => {
-            *old = new.clone();
-            Ok(())
+            for (key, value) in upper {
+                let item = key.parse().ok().and_then(|i: usize| list.get_mut(i));
+                let item = item.ok_or(Invalid::at(key, &reason))?;
+                merge_value(item, value, key).map_err(|invalid| invalid.under(&[key]))?;
+            }
         }
+        (old, _) => *old = new.clone(),
     }
+    Ok(())
 }
 
-/// Takes out every `enabled` key and, unless `keep_disabled`, the tables that it switches off.
+/// Removes every `enabled` key and, unless `keep_disabled`, the tables that it switches off.
 pub(super) fn apply_switches(table: &mut Table, keep_disabled: bool) -> Result<(), Invalid> {
-    SWITCHABLE.iter().try_for_each(|pattern| {
-        switch(
-            table,
-            &pattern.split('.').collect::<Vec<_>>(),
-            keep_disabled,
-        )
-    })
+    for pattern in SWITCHABLE {
+        apply_switch(table, pattern, keep_disabled)?;
+    }
+    Ok(())
 }
 
-fn switch(table: &mut Table, pattern: &[&str], keep_disabled: bool) -> Result<(), Invalid> {
-    let mut off = Vec::new();
-    for (name, value) in table
-        .iter_mut()
-        .filter(|(name, _)| pattern[0] == "*" || pattern[0] == *name)
-    {
+fn apply_switch(table: &mut Table, pattern: &str, keep_disabled: bool) -> Result<(), Invalid> {
+    let (first, rest) = pattern.split_once('.').unwrap_or((pattern, ""));
+    let mut disabled = Vec::new();
+    for (name, value) in table.iter_mut() {
         let Value::Table(inner) = value else { continue };
-        if pattern.len() > 1 {
-            switch(inner, &pattern[1..], keep_disabled)
-                .map_err(|invalid| invalid.under(&[name]))?;
+        if first != "*" && first != name {
             continue;
         }
-        let Some(enabled) = inner.remove("enabled") else {
-            continue;
-        };
-        let enabled = enabled
-            .as_bool()
-            .ok_or(Invalid::at("enabled", "expected true or false").under(&[name]))?;
-        // A misspelt name would otherwise switch off nothing, in silence.
-        ensure(
-            pattern[0] != "*" || !inner.is_empty(),
-            "",
-            "nothing has this name",
-        )
-        .map_err(|invalid| invalid.under(&[name]))?;
-        off.extend((!enabled && !keep_disabled).then(|| name.clone()));
+        if !rest.is_empty() {
+            apply_switch(inner, rest, keep_disabled).map_err(|invalid| invalid.under(&[name]))?;
+        } else if let Some(enabled) = inner.remove("enabled") {
+            let Value::Boolean(enabled) = enabled else {
+                return Err(Invalid::at("enabled", "expected true or false").under(&[name]));
+            };
+            // Without this check, a misspelt name would switch off nothing and give no message.
+            if first == "*" && inner.is_empty() {
+                return Err(Invalid::at("", "nothing has this name").under(&[name]));
+            }
+            if !enabled && !keep_disabled {
+                disabled.push(name.clone());
+            }
+        }
     }
-    table.retain(|name, _| !off.iter().any(|gone| gone == name));
+    table.retain(|name, _| !disabled.iter().any(|other| other == name));
     Ok(())
 }
 
@@ -140,13 +119,15 @@ pub(super) fn inherit_in_groups(table: &mut Table) -> Result<(), Invalid> {
     let Some(mut groups) = polling.remove("groups") else {
         return Ok(());
     };
-    for (name, group) in groups.as_table_mut().into_iter().flatten() {
-        let Value::Table(own) = group else { continue };
-        let mut whole = polling.clone();
-        whole.retain(|key, _| key != "enabled" && !Polling::FLEET_KEYS.contains(&key));
-        merge(&mut whole, own, "group")
-            .map_err(|invalid| invalid.under(&["polling", "groups", name]))?;
-        *own = whole;
+    if let Value::Table(groups) = &mut groups {
+        for (name, group) in groups {
+            let Value::Table(own) = group else { continue };
+            let mut merged = polling.clone();
+            merged.retain(|key, _| key != "enabled" && !Polling::FLEET_KEYS.contains(&key));
+            merge(&mut merged, own, "group")
+                .map_err(|invalid| invalid.under(&["polling", "groups", name]))?;
+            *own = merged;
+        }
     }
     polling.insert("groups".into(), groups);
     Ok(())
@@ -159,22 +140,15 @@ pub(super) fn join_metric_names(table: &mut Table) {
             continue;
         };
         for kind in ["groups", "lanes"] {
-            let is_nested = |parts: &Value| {
-                parts
-                    .as_table()
-                    .is_some_and(|parts| parts.values().all(Value::is_table))
-            };
-            if !metrics.get(kind).is_some_and(is_nested) {
-                continue;
-            }
-            for (part, inner) in metrics
-                .remove(kind)
-                .iter()
-                .filter_map(Value::as_table)
-                .flatten()
+            if let Some(Value::Table(parts)) = metrics.get(kind).cloned()
+                && parts.values().all(Value::is_table)
             {
-                for (metric, value) in inner.as_table().into_iter().flatten() {
-                    metrics.insert(format!("{kind}.{part}.{metric}"), value.clone());
+                metrics.remove(kind);
+                for (part, inner) in parts {
+                    let Value::Table(inner) = inner else { continue };
+                    for (metric, value) in inner {
+                        metrics.insert(format!("{kind}.{part}.{metric}"), value);
+                    }
                 }
             }
         }

@@ -10,9 +10,10 @@ pub fn schema() -> Value {
     let mut schema = schemars::schema_for!(Scenario).to_value();
     fit_to_toml(&mut schema);
     for pattern in SWITCHABLE {
-        let table = pattern
-            .split('.')
-            .fold(String::new(), |at, name| follow(&schema, &at, name));
+        let mut table = String::new();
+        for name in pattern.split('.') {
+            table = pointer_to(&schema, &table, name);
+        }
         if let Some(keys) = schema.pointer_mut(&format!("{table}/properties")) {
             keys["enabled"] = json!({ "type": "boolean", "default": true, "description": "Whether this table is in force." });
         }
@@ -21,17 +22,12 @@ pub fn schema() -> Value {
     for section in ["thresholds", "tolerances"] {
         let bound = keys[section]["additionalProperties"].clone();
         let metrics = |part: Part<'_>| -> Value {
-            let described = |metric: &Metric| {
-                (
-                    metric.name(),
-                    json!({ "$ref": bound["$ref"], "description": metric.meaning() }),
-                )
-            };
-            Metric::ALL
-                .iter()
-                .filter(|metric| part.reports(**metric))
-                .map(described)
-                .collect()
+            let mut properties = json!({});
+            for metric in Metric::ALL.iter().filter(|metric| part.reports(**metric)) {
+                properties[metric.name()] =
+                    json!({ "$ref": bound["$ref"], "description": metric.meaning() });
+            }
+            properties
         };
         let mut named = metrics(Part::Whole);
         for (kind, part) in [("groups", Part::Group("")), ("lanes", Part::Lane(""))] {
@@ -54,12 +50,11 @@ pub fn schema() -> Value {
 
 /// TOML has no null, and a required key may come from a preset or from under a strategy.
 fn fit_to_toml(schema: &mut Value) {
-    let Some(keywords) = schema.as_object_mut() else {
-        return schema
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .for_each(fit_to_toml);
+    if let Value::Array(items) = schema {
+        items.iter_mut().for_each(fit_to_toml);
+    }
+    let Value::Object(keywords) = schema else {
+        return;
     };
     keywords.retain(|keyword, value| match keyword.as_str() {
         "required" => !value.is_array(),
@@ -69,11 +64,8 @@ fn fit_to_toml(schema: &mut Value) {
     if let Some(Value::Array(types)) = keywords.get_mut("type") {
         types.retain(|kind| kind != "null");
     }
-    if let Some([Value::Object(only), null]) = keywords
-        .get("anyOf")
-        .and_then(Value::as_array)
-        .cloned()
-        .as_deref()
+    if let Some(Value::Array(choices)) = keywords.get("anyOf").cloned()
+        && let [Value::Object(only), null] = &choices[..]
         && null["type"] == "null"
     {
         keywords.shift_remove("anyOf");
@@ -83,7 +75,7 @@ fn fit_to_toml(schema: &mut Value) {
 }
 
 /// The JSON pointer to the definition of the key `name` in the table defined at `at`.
-fn follow(schema: &Value, at: &str, name: &str) -> String {
+fn pointer_to(schema: &Value, at: &str, name: &str) -> String {
     let key = if name == "*" {
         format!("{at}/additionalProperties")
     } else {

@@ -47,10 +47,8 @@ impl Default for Serve {
 
 impl Serve {
     pub fn shows_client_names(&self) -> bool {
-        self.show_client_names.unwrap_or(matches!(
-            &*self.client_header,
-            CLIENT_ID_NAME | "user-agent"
-        ))
+        let is_public = matches!(self.client_header.as_str(), CLIENT_ID_NAME | "user-agent");
+        self.show_client_names.unwrap_or(is_public)
     }
 }
 

@@ -10,7 +10,7 @@ use toml::{Table, Value};
 
 use super::error::{Invalid, ScenarioError, ensure, suggest};
 use super::file::File;
-use super::layer::{Layer, Origin, Override, dotted};
+use super::layer::{Layer, LayerSource, Override, dotted};
 use super::trace::{self, Layout, Trace};
 use super::{Scenario, effect, merge, presets, validate};
 
@@ -68,7 +68,7 @@ impl Source {
             .parse()
             .map_err(|error: toml::de::Error| source.file.syntax_error(&error))?;
         let file = [Layer {
-            origin: Origin::File(Vec::new()),
+            origin: LayerSource::File(Vec::new()),
             table: source.base.clone(),
         }];
         source.strategies = split_strategies(&mut source.base)
@@ -178,16 +178,16 @@ impl Source {
     ) -> Result<Vec<Layer>, ScenarioError> {
         let written = [
             Layer {
-                origin: Origin::File(Vec::new()),
+                origin: LayerSource::File(Vec::new()),
                 table: self.base.clone(),
             },
             Layer {
-                origin: Origin::File(vec!["strategies".into(), name.into()]),
+                origin: LayerSource::File(vec!["strategies".into(), name.into()]),
                 table: strategy.clone(),
             },
         ];
         let overrides = overrides.iter().map(|set| Layer {
-            origin: Origin::Override(set.clone()),
+            origin: LayerSource::Override(set.clone()),
             table: set.to_table(),
         });
         let mut layers = Vec::new();
@@ -211,7 +211,7 @@ impl Source {
         // A preset describes how a workload would behave, and does not start one.
         let is_written = |key: &str| {
             layers.iter().any(|layer| {
-                !matches!(layer.origin, Origin::Preset(_)) && layer.table.contains_key(key)
+                !matches!(layer.origin, LayerSource::Preset(_)) && layer.table.contains_key(key)
             })
         };
         table.retain(|key, _| !matches!(key, "polling" | "ingest" | "webhooks") || is_written(key));
@@ -323,7 +323,7 @@ fn preset_layers(table: &Table) -> Result<Vec<Layer>, Invalid> {
             .parse()
             .map_err(|error| Invalid::at("presets", format!("{error}")))?;
         Ok(Layer {
-            origin: Origin::Preset(preset.name),
+            origin: LayerSource::Preset(preset.name),
             table,
         })
     };

@@ -35,22 +35,15 @@ impl Default for Target {
 fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secret>, D::Error> {
     let headers = IndexMap::<String, Secret>::deserialize(source)?;
     for name in headers.keys() {
-        match http::HeaderName::try_from(name)
-            .as_ref()
-            .map(http::HeaderName::as_str)
-        {
-            Err(_) => {
-                // A whole header line, value and all, may have been pasted as the name.
-                let start = name.split([' ', ':']).next().unwrap_or_default();
-                let message = format!("the name that starts {start:?} is not a header name");
-                return Err(de::Error::custom(message));
-            }
-            Ok("content-length" | "transfer-encoding") => {
-                return Err(de::Error::custom(format!(
-                    "{name} frames the message, so simctl sets it"
-                )));
-            }
-            Ok(_) => {}
+        let Ok(parsed) = http::HeaderName::try_from(name) else {
+            // The user may have pasted a whole header line, with its secret value, as the name.
+            let start = name.split([' ', ':']).next().unwrap_or_default();
+            let message = format!("the name that starts {start:?} is not a header name");
+            return Err(de::Error::custom(message));
+        };
+        if matches!(parsed.as_str(), "content-length" | "transfer-encoding") {
+            let message = format!("{name} frames the message, so simctl sets it");
+            return Err(de::Error::custom(message));
         }
     }
     Ok(headers)
@@ -67,11 +60,14 @@ impl Secret {
 
     /// The text, with each `${NAME}` taken from the environment.
     pub fn reveal(&self) -> Result<String, String> {
-        let (mut revealed, mut rest) = (String::new(), self.0.as_str());
+        let mut revealed = String::new();
+        let mut rest = self.0.as_str();
         while let Some((before, opened)) = rest.split_once("${") {
             let (name, after) = opened.split_once('}').ok_or("a `${` has no closing `}`")?;
-            let value = std::env::var(name).ok().filter(|value| !value.is_empty());
-            let value = value.ok_or(format!("the environment variable {name:?} is not set"))?;
+            let value = std::env::var(name).unwrap_or_default();
+            if value.is_empty() {
+                return Err(format!("the environment variable {name:?} is not set"));
+            }
             revealed.extend([before, &value]);
             rest = after;
         }

@@ -26,33 +26,26 @@ pub struct Threshold {
 /// Such as "≤ 600", or "≥ 0.99 in 90% of runs".
 impl fmt::Display for Threshold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Fifteen digits give back any bound that a person wrote.
-        let min = self
-            .min
-            .map(|min| format!("≥ {}", figures::significant(min, 15)));
-        let max = self
-            .max
-            .map(|max| format!("≤ {}", figures::significant(max, 15)));
-        f.write_str(&Vec::from_iter(min.into_iter().chain(max)).join(" and "))?;
-        match self.share_of_runs {
-            Some(share) => {
-                write!(
-                    f,
-                    " in {} of runs",
-                    figures::value(Unit::Ratio, share.get().into())
-                )
-            }
-            None => Ok(()),
+        // Fifteen digits are enough to show any bound as the user wrote it.
+        let mut bounds = Vec::new();
+        if let Some(min) = self.min {
+            bounds.push(format!("≥ {}", figures::significant(min, 15)));
         }
+        if let Some(max) = self.max {
+            bounds.push(format!("≤ {}", figures::significant(max, 15)));
+        }
+        f.write_str(&bounds.join(" and "))?;
+        if let Some(share) = self.share_of_runs {
+            let share = figures::value(Unit::Ratio, share.get().into());
+            write!(f, " in {share} of runs")?;
+        }
+        Ok(())
     }
 }
 
 fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    numeric(
-        deserializer,
-        |value| value.is_finite().then_some(Some(value)),
-        || "a plain number, in the metric's unit".into(),
-    )
+    let accept = |value: f64| value.is_finite().then_some(value);
+    numeric(deserializer, accept, "a plain number, in the metric's unit").map(Some)
 }
 
 /// How much worse than its baseline a metric may be. A change must exceed both to be a regression.

@@ -1,4 +1,4 @@
-//! How single values are written in a scenario, and what is said when one is wrong.
+//! How single values are written in a scenario, and the messages for wrong ones.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -94,9 +94,8 @@ impl Serialize for Probability {
 
 impl<'de> Deserialize<'de> for Probability {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        numeric(deserializer, Self::new, || {
-            "a probability from 0 to 1 (5% is 0.05)".into()
-        })
+        let expected = "a probability from 0 to 1 (5% is 0.05)";
+        numeric(deserializer, Self::new, expected)
     }
 }
 
@@ -113,45 +112,36 @@ impl JsonSchema for Probability {
 pub(super) fn numeric<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     accept: impl FnOnce(f64) -> Option<T>,
-    expected: impl FnOnce() -> String,
+    expected: &str,
 ) -> Result<T, D::Error> {
     let value = toml::Value::deserialize(deserializer)?;
-    let number = value
-        .as_float()
-        .or(value.as_integer().map(|whole| whole as f64));
-    number
-        .and_then(accept)
-        .ok_or_else(|| de::Error::custom(format!("expected {}, found {value}", expected())))
+    let integer = value.as_integer().map(|integer| integer as f64);
+    let accepted = value.as_float().or(integer).and_then(accept);
+    accepted.ok_or_else(|| de::Error::custom(format!("expected {expected}, found {value}")))
 }
 
 /// A whole number within bounds.
 pub(super) fn count<'de, D: Deserializer<'de>, T: From<u32>, const MIN: u32, const MAX: u32>(
     deserializer: D,
 ) -> Result<T, D::Error> {
-    let accept = |value: f64| {
-        (value.fract() == 0.0 && (MIN.into()..=MAX.into()).contains(&value))
-            .then(|| (value as u32).into())
-    };
-    numeric(deserializer, accept, || {
-        format!("a whole number from {MIN} to {MAX}")
-    })
+    let range = f64::from(MIN)..=f64::from(MAX);
+    let is_valid = |value: f64| value.fract() == 0.0 && range.contains(&value);
+    let accept = |value| is_valid(value).then(|| T::from(value as u32));
+    let expected = format!("a whole number from {MIN} to {MAX}");
+    numeric(deserializer, accept, &expected)
 }
 
 /// Any number within bounds.
 pub(super) fn number<'de, D: Deserializer<'de>, T: From<f64>, const MIN: u32, const MAX: u32>(
     deserializer: D,
 ) -> Result<T, D::Error> {
-    let accept = |value: f64| {
-        (MIN.into()..=MAX.into())
-            .contains(&value)
-            .then(|| value.into())
-    };
-    numeric(deserializer, accept, || {
-        format!("a number from {MIN} to {MAX}")
-    })
+    let range = f64::from(MIN)..=f64::from(MAX);
+    let accept = |value| range.contains(&value).then(|| T::from(value));
+    let expected = format!("a number from {MIN} to {MAX}");
+    numeric(deserializer, accept, &expected)
 }
 
-/// A rate that something will wait for, so that zero would mean for ever.
+/// Refuses a rate of zero, because whatever waits for it would wait forever.
 pub(super) fn positive_rate<'de, D: Deserializer<'de>, T: From<Rate>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
