@@ -128,12 +128,13 @@ fn parse_clock(text: &str) -> Option<(i64, &str)> {
     let nanos = time.duration_since(civil::Time::midnight()).as_nanos() as i64;
 
     let rest = rest.trim_start();
-    let (word, zone) = rest.split_at(rest.find([' ', '+', '-']).unwrap_or(rest.len()));
+    let zone = rest.trim_start_matches(|c: char| c.is_alphabetic() || c == '.');
+    let word = &rest[..rest.len() - zone.len()];
     let half_day = 12 * HOUR;
     match word.to_ascii_lowercase().as_str() {
-        "am" | "a.m." if time.hour() <= 12 => Some((nanos % half_day, zone.trim_start())),
-        "pm" | "p.m." if time.hour() <= 12 => Some((nanos % half_day + half_day, zone.trim())),
-        "am" | "pm" => None,
+        "am" | "a.m." | "pm" | "p.m." if time.hour() > 12 => None,
+        "am" | "a.m." => Some((nanos % half_day, zone.trim())),
+        "pm" | "p.m." => Some((nanos % half_day + half_day, zone.trim())),
         _ => Some((nanos, rest)),
     }
 }
