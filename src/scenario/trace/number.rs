@@ -25,7 +25,8 @@ impl Number {
         let (text, power) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let mut exponent = i64::from(power.parse::<i16>().ok()?);
         let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
-        let is_whole = all_digits(whole) || is_grouped(whole, thousands);
+        // A number with an exponent has no thousands separators, so 7.000E+03 is not ambiguous.
+        let is_whole = all_digits(whole) || power == "0" && is_grouped(whole, thousands);
         if !is_whole || !all_digits(fraction) || whole.len() + fraction.len() == 0 {
             return None;
         }
