@@ -68,6 +68,16 @@ impl<'a> DateTime<'a> {
 
 impl Date {
     fn parse(text: &str) -> Option<Self> {
+        // Most traces have ISO dates, and jiff reads those much faster than a format string.
+        if text.trim_end().len() == "2024-03-01".len()
+            && let Ok(date) = text.trim_end().parse()
+        {
+            return Some(Self {
+                day_first: Some(date),
+                month_first: Some(date),
+                possible_years: None,
+            });
+        }
         let mut fields = Vec::new();
         for word in text.split([' ', '-', '/', '.', ',', ':', '@', '\u{a0}']) {
             if is_name(word, "%b", "%B") {
