@@ -31,7 +31,7 @@ pub struct Results {
     /// How each trace was read.
     pub notes: Vec<String>,
     pub strategies: Vec<StrategyResults>,
-    /// Gravest first.
+    /// The most severe is first.
     pub findings: Vec<Finding>,
 }
 
@@ -41,10 +41,28 @@ impl Results {
     }
 
     pub fn thresholds_held(&self) -> bool {
-        self.strategies
-            .iter()
-            .flat_map(|strategy| &strategy.checks)
-            .all(|check| check.passed)
+        self.checks().all(|check| check.passed)
+    }
+
+    /// The checks of all the strategies.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.strategies.iter().flat_map(|each| &each.checks)
+    }
+
+    /// The names of the strategies that `keep` accepts.
+    pub fn strategy_names(&self, keep: impl Fn(&StrategyResults) -> bool) -> Vec<&str> {
+        let kept = self.strategies.iter().filter(|strategy| keep(strategy));
+        kept.map(|strategy| strategy.name.as_str()).collect()
+    }
+
+    /// The most runs that any strategy has. After an interruption it can be less than `runs`.
+    pub fn max_runs(&self) -> usize {
+        let counts = self.strategies.iter().map(|strategy| strategy.runs.len());
+        counts.max().unwrap_or(0)
+    }
+
+    pub fn has_several_runs(&self) -> bool {
+        self.max_runs() > 1
     }
 }
 
@@ -78,7 +96,7 @@ impl StrategyResults {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
-    /// Unknown or never, in any run, carries into it.
+    /// It is unknown or never if any run's value is.
     pub mean: Value,
     /// The mean's 95% interval, given several finite runs.
     pub interval: Option<(f64, f64)>,
@@ -100,7 +118,7 @@ pub struct Check {
 }
 
 impl Severity {
-    /// Whether it tells of harm, and so goes above the figures.
+    /// Whether it reports harm. Such findings are shown above the figures.
     pub fn is_grave(self) -> bool {
         self <= Self::Loss
     }
@@ -110,7 +128,7 @@ impl Severity {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     pub severity: Severity,
-    /// Those that it is true of; empty if all.
+    /// The strategies that it applies to. It is empty if it applies to all.
     pub strategies: Vec<String>,
     pub text: String,
 }

@@ -1,7 +1,7 @@
 //! Charts over time that set two things against each other, with a panel for each strategy.
 
-use super::figure::{Figure, Key, Line, Marks, Panel, Point};
-use super::history::{History, Subject, level_or_rate, trailing_mean};
+use super::data::{ChartData, StrategyView, level_or_rate, trailing_mean};
+use super::figure::{Figure, LegendEntry, Line, Marks, Panel};
 use super::palette::{MUTED, Pen};
 use super::scale::Scale;
 use crate::capacity::{Backlog, Drain};
@@ -9,115 +9,77 @@ use crate::ledger::Measurement;
 use crate::metrics::{Column, Unit};
 use crate::report::text::{drains, value};
 
-/// Gives a figure a panel for each strategy that measured anything, all to one scale, or none if
-/// all is zero.
-fn by_strategy(
-    history: &History<'_>,
-    figure: Figure,
-    (axis, unit): (&str, Unit),
-    marks: impl Fn(&Subject<'_>) -> Marks,
-    finish: impl Fn(&Subject<'_>, &mut Panel),
-) -> Figure {
-    let mut traced: Vec<_> = history
-        .subjects
-        .iter()
-        .map(|each| (each, marks(each)))
-        .collect();
-    let highest = traced
-        .iter()
-        .map(|(_, marks)| marks.highest())
-        .fold(0.0, f64::max);
-    traced.retain(|(_, marks)| highest > 0.0 && !marks.lines.is_empty());
-    let is_paired = traced.len() > 4;
-    let panels = traced.into_iter().map(|(subject, marks)| {
-        let mut panel = history.panel(&subject.name, Scale::rounded(axis, unit, highest), marks);
-        finish(subject, &mut panel);
-        panel
-    });
-    history.over_time(
-        Figure {
-            is_paired,
-            ..figure
-        },
-        panels.collect(),
-    )
+/// A panel for each strategy that measured anything, all to one scale. There are none if every
+/// value is zero.
+fn panel_per_strategy<'a>(
+    data: &'a ChartData<'a>,
+    axis: &str,
+    unit: Unit,
+    plot: impl Fn(&mut Marks, &StrategyView<'_>),
+) -> Vec<(&'a Measurement, Panel)> {
+    let mut plotted = Vec::new();
+    let mut highest: f64 = 0.0;
+    for view in &data.views {
+        let mut marks = Marks::default();
+        plot(&mut marks, view);
+        highest = highest.max(marks.highest());
+        plotted.push((view, marks));
+    }
+    let mut panels = Vec::new();
+    for (view, marks) in plotted {
+        if highest > 0.0 && !marks.lines.is_empty() {
+            let y = Scale::rounded(axis, unit, highest);
+            panels.push((view.median_run, data.panel(&view.name, y, marks)));
+        }
+    }
+    panels
 }
 
-pub fn drain(history: &History<'_>, backlog: Backlog) -> Figure {
+pub fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
     let (file_name, axis) = match backlog {
         Backlog::Records => ("backlog.png", "Records waiting"),
         Backlog::Jobs => ("job-backlog.png", "Jobs waiting"),
         Backlog::Events => ("consumer-backlog.png", "Events waiting"),
         Backlog::Creations => ("creation-backlog.png", "Pollers without a job"),
     };
-    // Some pollers are always on their way to a job, which is nothing to draw.
-    let is_drawn = backlog != Backlog::Creations
-        || history
-            .subjects
-            .iter()
-            .any(|each| !each.shown.backlogs_that_matter(backlog).is_empty());
-    let has_estimate = history
-        .subjects
-        .iter()
-        .any(|subject| subject.shown.drain(backlog).is_some());
-    let title = format!(
-        "{}{}",
-        drains::title(backlog),
-        if has_estimate {
-            ", measured and estimated"
-        } else {
-            ""
-        }
-    );
-    let mut figure = history.figure(file_name, &title, "The measured backlog is in colour.");
-    figure.legend.extend(
-        has_estimate.then(|| Key::line("estimate from each peak: B − (μ − λ) × time", Pen::STATED)),
-    );
-    let marks = |subject: &Subject<'_>| {
-        let mut marks = Marks::default();
-        let pen = Pen {
-            width: 3.0,
-            ..subject.pen()
-        };
-        if is_drawn {
-            history.trace(&mut marks, subject, pen, None, &|run| {
-                level_or_rate(run, backlog.column())
-            });
-        }
-        marks
-    };
-    by_strategy(
-        history,
-        figure,
-        (axis, Unit::Count),
-        marks,
-        |subject, panel| {
-            let Some(drain) = subject.shown.drain(backlog) else {
-                return;
-            };
-            panel.caption = format!(
-                "{}. Measured: {}.",
-                drains::estimate(drain),
-                drains::measured(drain)
-            );
-            for drain in subject
-                .shown
-                .drains
-                .iter()
-                .filter(|drain| drain.backlog == backlog && !drain.live_lane)
-            {
-                let line = estimate(drain, (history.end, panel.y.high));
-                panel
-                    .marks
-                    .lines
-                    .extend(line.map(|ends| Line::plain(ends.into(), Pen::STATED)));
+    let note = "The measured backlog is in colour.";
+    let mut figure = data.figure(file_name, drains::title(backlog), note);
+    let runs = || data.views.iter().map(|view| view.median_run);
+    // A few pollers are always waiting for their job to be created, which is not a backlog.
+    if backlog == Backlog::Creations
+        && runs().all(|run| run.backlogs_that_matter(backlog).is_empty())
+    {
+        return figure;
+    }
+    if runs().any(|run| run.drain(backlog).is_some()) {
+        figure.title += ", measured and estimated";
+        let label = "estimate from each peak: B − (μ − λ) × time";
+        figure.legend.push(LegendEntry::line(label, Pen::DASHED));
+    }
+    let panels = panel_per_strategy(data, axis, Unit::Count, |marks, view| {
+        let pen = Pen::solid(view.marker.colour, 3.0);
+        let read = |run: &Measurement| level_or_rate(run, backlog.column());
+        data.plot(marks, view, pen, &read);
+    });
+    for (run, mut panel) in panels {
+        if let Some(drain) = run.drain(backlog) {
+            let (estimate, measured) = (drains::estimate(drain), drains::measured(drain));
+            panel.caption = format!("{estimate}. Measured: {measured}.");
+            for drain in &run.drains {
+                if drain.backlog == backlog && !drain.live_lane {
+                    let line = estimate_line(drain, data.end, panel.y.high);
+                    panel.marks.lines.extend(line);
+                }
             }
-        },
-    )
+        }
+        figure.panels.push(panel);
+    }
+    figure.two_columns = figure.panels.len() > 4;
+    data.annotate(figure)
 }
 
-/// The straight line from the peak, as far as zero or the panel's far corner.
-fn estimate(drain: &Drain, (end, top): Point) -> Option<[Point; 2]> {
+/// The straight line from the peak, as far as zero or the edge of the panel.
+fn estimate_line(drain: &Drain, end: f64, top: f64) -> Option<Line> {
     let (start, peak) = (drain.peak_at_s, drain.peak as f64);
     let fall = drain.capacity.per_second() - drain.arrival_rate_per_s.0?;
     let to_edge = if fall > 0.0 {
@@ -126,50 +88,35 @@ fn estimate(drain: &Drain, (end, top): Point) -> Option<[Point; 2]> {
         (top - peak) / fall.abs()
     };
     let length = to_edge.min(end - start);
+    let points = vec![(start, peak), (start + length, peak - fall * length)];
     fall.is_finite()
-        .then_some([(start, peak), (start + length, peak - fall * length)])
+        .then(|| Line::new(points, Pen::DASHED, None))
 }
 
-pub fn goodput(history: &History<'_>) -> Figure {
-    // Whole batches land in one bin or the next, which would bury the gap between the lines.
-    let (window, length) = history.smoothing();
+pub fn goodput(data: &ChartData<'_>) -> Figure {
+    // A whole batch falls in one bin, and without smoothing that noise would hide the gap.
+    let (window, length) = data.smoothing();
     let note = format!(
         "Records accepted are in colour, and the gap above them is sends that were wasted. Both \
          are means over {length}."
     );
-    let mut figure = history.figure("goodput.png", "Goodput against attempts", &note);
-    let attempts = Pen {
-        width: 3.0,
-        ..Pen::solid(MUTED)
-    };
-    figure
-        .legend
-        .push(Key::line("records sent, every attempt counted", attempts));
-    let marks = |subject: &Subject<'_>| {
-        let mut marks = Marks::default();
-        for (pen, column) in [
-            (attempts, Column::RecordsSent),
-            (subject.pen(), Column::RecordsAccepted),
-        ] {
-            let reading =
-                |run: &Measurement| Some(trailing_mean(&level_or_rate(run, column)?, window));
-            history.trace(&mut marks, subject, pen, None, &reading);
-        }
-        marks
-    };
-    by_strategy(
-        history,
-        figure,
-        ("Records/s", Unit::Number),
-        marks,
-        |subject, panel| {
-            let total = |column| Some(subject.shown.series.values(column)?.iter().sum::<f64>());
-            let show = |column| value(Unit::Count, total(column).into());
-            panel.caption = format!(
-                "{} accepted of {} sent",
-                show(Column::RecordsAccepted),
-                show(Column::RecordsSent)
-            );
-        },
-    )
+    let mut figure = data.figure("goodput.png", "Goodput against attempts", &note);
+    let attempts = Pen::solid(MUTED, 3.0);
+    let label = "records sent, every attempt counted";
+    figure.legend.push(LegendEntry::line(label, attempts));
+    let (sent, accepted) = (Column::RecordsSent, Column::RecordsAccepted);
+    let smooth =
+        |run: &Measurement, column| Some(trailing_mean(&level_or_rate(run, column)?, window));
+    let panels = panel_per_strategy(data, "Records/s", Unit::Number, |marks, view| {
+        data.plot(marks, view, attempts, &|run| smooth(run, sent));
+        data.plot(marks, view, view.pen(), &|run| smooth(run, accepted));
+    });
+    for (run, mut panel) in panels {
+        let total = |column| Some(run.series.values(column)?.iter().sum::<f64>());
+        let show = |column| value(Unit::Count, total(column).into());
+        panel.caption = format!("{} accepted of {} sent", show(accepted), show(sent));
+        figure.panels.push(panel);
+    }
+    figure.two_columns = figure.panels.len() > 4;
+    data.annotate(figure)
 }

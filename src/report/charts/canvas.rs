@@ -1,135 +1,156 @@
-//! Text, lines and markers in pixels. plotters draws wide lines without smoothing, and with
-//! spikes at sharp turns, so their pixels are worked out here.
+//! Draws text, rectangles, lines and markers into an RGB image, with anti-aliasing.
 
-use plotters::coord::Shift;
-use plotters::prelude::*;
-
-use super::ChartError;
 use super::figure::Point;
-use super::lettering::Lettering;
-use super::palette::{Fill, Marker, Pen};
+use super::font::TextStyle;
+use super::palette::{Fill, Marker, Pen, Rgb, WHITE};
 
-pub type Drawn = Result<(), ChartError>;
-
-pub struct Canvas<'a> {
-    pub area: DrawingArea<BitMapBackend<'a>, Shift>,
-    /// How much of each pixel the line in hand covers, so that its overlaps are no darker.
-    cover: Vec<f32>,
+pub struct Canvas {
+    width: u32,
+    height: u32,
+    pixels: Vec<Rgb>,
+    /// How much of each pixel the current line covers. A line is blended once, at its end, so that
+    /// it is no darker where it overlaps itself.
+    coverage: Vec<f32>,
 }
 
-impl<'a> Canvas<'a> {
-    pub fn new(pixels: &'a mut [u8], size: (u32, u32)) -> Self {
-        let area = BitMapBackend::with_buffer(pixels, size).into_drawing_area();
+impl Canvas {
+    pub fn new(width: u32, height: u32) -> Self {
+        let area = (width * height) as usize;
         Self {
-            area,
-            cover: vec![0.0; (size.0 * size.1) as usize],
+            width,
+            height,
+            pixels: vec![WHITE; area],
+            coverage: vec![0.0; area],
         }
     }
 
-    /// `at` is the top left corner.
-    pub fn text(&self, text: &str, lettering: Lettering, at: Point) -> Drawn {
-        self.letters(text, lettering, |x, y| (at.0 as i32 + x, at.1 as i32 + y))
+    pub fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
+        let mut png = Vec::new();
+        let mut encoder = png::Encoder::new(&mut png, self.width, self.height);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.set_deflate_compression(png::DeflateCompression::Level(3));
+        encoder.set_filter(png::Filter::Up);
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(self.pixels.as_flattened())?;
+        writer.finish()?;
+        Ok(png)
     }
 
-    /// Reads upwards from `at`, its bottom left corner.
-    pub fn upright_text(&self, text: &str, lettering: Lettering, at: Point) -> Drawn {
-        self.letters(text, lettering, |x, y| (at.0 as i32 + y, at.1 as i32 - x))
-    }
-
-    fn letters(
-        &self,
-        text: &str,
-        lettering: Lettering,
-        place: impl Fn(i32, i32) -> (i32, i32),
-    ) -> Drawn {
-        for (x, y, cover) in lettering.pixels(text) {
-            self.area
-                .draw_pixel(place(x, y), &lettering.colour.mix(cover))?;
+    /// Ignores a pixel outside the image.
+    fn pixel(&mut self, x: i32, y: i32, colour: Rgb, opacity: f64) {
+        if (0..self.width as i32).contains(&x) && (0..self.height as i32).contains(&y) {
+            let index = (y * self.width as i32 + x) as usize;
+            blend(&mut self.pixels[index], colour, opacity);
         }
-        Ok(())
     }
 
-    pub fn shade(&self, from: Point, to: Point, colour: RGBAColor) -> Drawn {
-        let corners = [from, to].map(|(x, y)| (x.round() as i32, y.round() as i32));
-        Ok(self.area.draw(&Rectangle::new(corners, colour.filled()))?)
+    /// The point is the top left corner.
+    pub fn text(&mut self, text: &str, style: TextStyle, (left, top): Point) {
+        style.rasterize(text, |x, y, coverage| {
+            self.pixel(left as i32 + x, top as i32 + y, style.colour, coverage);
+        });
     }
 
-    pub fn line(&mut self, points: &[Point], pen: Pen) -> Drawn {
-        let (mut touched, mut travelled) = (Vec::new(), 0.0);
-        for (&from, &to) in points.iter().zip(points.iter().skip(1)) {
+    /// The text reads upwards from its bottom left corner.
+    pub fn vertical_text(&mut self, text: &str, style: TextStyle, (left, bottom): Point) {
+        style.rasterize(text, |x, y, coverage| {
+            self.pixel(left as i32 + y, bottom as i32 - x, style.colour, coverage);
+        });
+    }
+
+    /// Fills from the top left corner up to, but not including, the bottom right one.
+    pub fn rectangle(&mut self, from: Point, to: Point, colour: Rgb, opacity: f64) {
+        for y in from.1.round() as i32..to.1.round() as i32 {
+            for x in from.0.round() as i32..to.0.round() as i32 {
+                self.pixel(x, y, colour, opacity);
+            }
+        }
+    }
+
+    pub fn line(&mut self, points: &[Point], pen: Pen) {
+        let mut touched = Vec::new();
+        let mut travelled = 0.0;
+        for &[from, to] in points.array_windows() {
             let length = ((to.0 - from.0).powi(2) + (to.1 - from.1).powi(2)).sqrt();
             if !length.is_finite() {
                 continue;
             }
-            // Short pieces keep down the pixels to try, and are what dashes are made of.
-            let longest = if pen.dash.is_some() { 1.0 } else { 24.0 };
-            let pieces = (length / longest).ceil().max(1.0);
-            for piece in (0..pieces as u32).map(f64::from) {
+            // Short segments have fewer pixels around them to test. Dashes are made of them too.
+            let max_length = if pen.dash.is_some() { 1.0 } else { 24.0 };
+            let segments = (length / max_length).ceil().max(1.0);
+            for segment in (0..segments as u32).map(f64::from) {
                 if pen.dash.is_none_or(|(on, off)| travelled % (on + off) < on) {
-                    let ends = [piece, piece + 1.0].map(|end| between(from, to, end / pieces));
-                    self.cover_piece(ends, pen.width / 2.0, &mut touched);
+                    let start = interpolate(from, to, segment / segments);
+                    let end = interpolate(from, to, (segment + 1.0) / segments);
+                    self.cover_segment(start, end, pen.width / 2.0, &mut touched);
                 }
-                travelled += length / pieces;
+                travelled += length / segments;
             }
         }
-        let width = self.area.dim_in_pixel().0 as usize;
         for index in touched {
-            let colour = pen
-                .colour
-                .mix(std::mem::take(&mut self.cover[index]).into());
-            self.area
-                .draw_pixel(((index % width) as i32, (index / width) as i32), &colour)?;
+            let coverage = std::mem::take(&mut self.coverage[index]);
+            blend(&mut self.pixels[index], pen.colour, coverage.into());
         }
-        Ok(())
     }
 
-    fn cover_piece(&mut self, [from, to]: [Point; 2], radius: f64, touched: &mut Vec<usize>) {
-        let (width, height) = self.area.dim_in_pixel();
+    /// Raises the coverage of the pixels near a segment, and adds new ones to `touched`.
+    fn cover_segment(&mut self, from: Point, to: Point, radius: f64, touched: &mut Vec<usize>) {
         let reach = radius + 0.5;
         let near = |a: f64, b: f64, size: u32| {
             (a.min(b) - reach).ceil() as u32..((a.max(b) + reach + 1.0) as u32).min(size)
         };
-        let (across, down) = (to.0 - from.0, to.1 - from.1);
-        let inverse = 1.0 / (across * across + down * down).max(1e-9);
-        for row in near(from.1, to.1, height) {
-            for column in near(from.0, to.0, width) {
+        let (dx, dy) = (to.0 - from.0, to.1 - from.1);
+        let inverse = 1.0 / (dx * dx + dy * dy).max(1e-9);
+        for row in near(from.1, to.1, self.height) {
+            for column in near(from.0, to.0, self.width) {
                 let (x, y) = (f64::from(column) - from.0, f64::from(row) - from.1);
-                let along = ((x * across + y * down) * inverse).clamp(0.0, 1.0);
-                let distance = ((x - along * across).powi(2) + (y - along * down).powi(2)).sqrt();
-                let (index, cover) = ((row * width + column) as usize, (reach - distance) as f32);
-                if cover > self.cover[index] {
-                    if self.cover[index] == 0.0 {
+                let along = ((x * dx + y * dy) * inverse).clamp(0.0, 1.0);
+                let distance = ((x - along * dx).powi(2) + (y - along * dy).powi(2)).sqrt();
+                let index = (row * self.width + column) as usize;
+                let coverage = (reach - distance) as f32;
+                if coverage > self.coverage[index] {
+                    if self.coverage[index] == 0.0 {
                         touched.push(index);
                     }
-                    self.cover[index] = cover.min(1.0);
+                    self.coverage[index] = coverage.min(1.0);
                 }
             }
         }
     }
 
-    pub fn marker(&self, at: Point, marker: Marker) -> Drawn {
+    pub fn marker(&mut self, at: Point, marker: Marker) {
         let reach = (marker.radius * 1.5) as i32 + 3;
-        let around = |centre: f64| centre as i32 - reach..=centre as i32 + reach;
-        for (x, y) in around(at.0).flat_map(|x| around(at.1).map(move |y| (x, y))) {
-            let radius = marker
-                .shape
-                .radius_at(f64::from(x) - at.0, f64::from(y) - at.1);
-            let within = |edge: f64| (marker.radius + edge + 0.5 - radius).clamp(0.0, 1.0);
-            let (halo, cover) = match marker.fill {
-                Fill::Solid => (within(1.2), within(0.0)),
-                Fill::Faint => (0.0, within(0.0) * 0.35),
-                Fill::Hollow => (0.0, within(0.0) - within(-1.8)),
-            };
-            self.area.draw_pixel((x, y), &WHITE.mix(halo))?;
-            self.area.draw_pixel((x, y), &marker.colour.mix(cover))?;
+        for x in at.0 as i32 - reach..=at.0 as i32 + reach {
+            for y in at.1 as i32 - reach..=at.1 as i32 + reach {
+                let (dx, dy) = (f64::from(x) - at.0, f64::from(y) - at.1);
+                let radius = marker.shape.radius_at(dx, dy);
+                let within = |edge: f64| (marker.radius + edge + 0.5 - radius).clamp(0.0, 1.0);
+                let (halo, coverage) = match marker.fill {
+                    Fill::Solid => (within(1.2), within(0.0)),
+                    Fill::Faint => (0.0, within(0.0) * 0.35),
+                    Fill::Hollow => (0.0, within(0.0) - within(-1.8)),
+                };
+                self.pixel(x, y, WHITE, halo);
+                self.pixel(x, y, marker.colour, coverage);
+            }
         }
-        Ok(())
     }
 }
 
-pub fn between(from: Point, to: Point, share: f64) -> Point {
-    (
-        from.0 + (to.0 - from.0) * share,
-        from.1 + (to.1 - from.1) * share,
-    )
+fn blend(pixel: &mut Rgb, colour: Rgb, opacity: f64) {
+    let weight = (opacity * 256.0) as i32;
+    if weight >= 255 {
+        *pixel = colour;
+        return;
+    }
+    for (old, new) in pixel.iter_mut().zip(colour) {
+        let change = (i32::from(new) - i32::from(*old)) * weight / 256;
+        *old = (i32::from(*old) + change) as u8;
+    }
+}
+
+pub fn interpolate(from: Point, to: Point, share: f64) -> Point {
+    let x = from.0 + (to.0 - from.0) * share;
+    let y = from.1 + (to.1 - from.1) * share;
+    (x, y)
 }

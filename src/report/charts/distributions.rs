@@ -1,171 +1,123 @@
 //! Cumulative distributions of times. Work that never finished keeps a line short of 100%.
 
-use indexmap::IndexSet;
-
+use super::data::{ChartData, StrategyView, band};
 use super::figure::{Figure, Line, Marks, Panel};
-use super::history::{History, Subject, band};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Quantiles, Unit};
 use crate::report::text::value;
 
-/// How many places along the axis a line is read at.
-const PLACES: usize = 1_000;
+/// The number of segments in a line.
+const SEGMENTS: usize = 1_000;
 
-/// One distribution that every run has.
-struct Source<'a> {
-    part: Part<'a>,
-    mean: Metric,
-    quantiles: fn(&Measurement) -> &Quantiles,
-}
-
-impl Source<'_> {
-    /// `None` if the run did not measure it; empty if nothing finished.
-    fn read<'r>(&self, run: &'r Measurement) -> Option<&'r Quantiles> {
-        run.measures.named(&self.part.name_of(self.mean))?;
-        match self.part {
-            Part::Group(group) => run
-                .group_lags
-                .iter()
-                .find(|(name, _)| name == group)
-                .map(|(_, lags)| lags),
-            _ => Some((self.quantiles)(run)),
-        }
+/// A run's distribution for one part. `None` if the run did not measure it, and empty if nothing
+/// finished. The distribution is named by the metric of its mean.
+fn read<'r>(run: &'r Measurement, part: Part<'_>, mean: Metric) -> Option<&'r Quantiles> {
+    run.measures.named(&part.name_of(mean))?;
+    if let Part::Group(group) = part {
+        let (_, lags) = run.group_lags.iter().find(|(name, _)| name == group)?;
+        return Some(lags);
+    }
+    match mean {
+        Metric::DetectionLagMean => Some(&run.detection_lag),
+        Metric::AcceptanceLatencyMean => Some(&run.acceptance_latency),
+        Metric::ProcessingLagMean => Some(&run.processing_lag),
+        _ => None,
     }
 }
 
-pub fn detection_lag(history: &History<'_>) -> Figure {
+pub fn detection_lag(data: &ChartData<'_>) -> Figure {
     let note = "From a job's end being published to its being seen. Further left is sooner.";
-    let groups = history
-        .subjects
-        .iter()
-        .flat_map(|subject| &subject.shown.group_lags);
-    let groups: IndexSet<&str> = groups.map(|(name, _)| name.as_str()).collect();
-    let parts = [Part::Whole]
-        .into_iter()
-        .chain(groups.into_iter().map(Part::Group));
-    let sources: Vec<_> = parts
-        .map(|part| Source {
-            part,
-            mean: Metric::DetectionLagMean,
-            quantiles: |run| &run.detection_lag,
-        })
-        .collect();
-    compose(
-        history,
-        history.figure("detection-lag.png", "Detection lag", note),
-        "jobs",
-        &sources,
-    )
+    let figure = data.figure("detection-lag.png", "Detection lag", note);
+    let mut parts = vec![Part::Whole];
+    for view in &data.views {
+        for (group, _) in &view.median_run.group_lags {
+            if !parts.contains(&Part::Group(group)) {
+                parts.push(Part::Group(group));
+            }
+        }
+    }
+    add_panels(data, figure, "jobs", Metric::DetectionLagMean, &parts)
 }
 
-pub fn acceptance_latency(history: &History<'_>) -> Figure {
+pub fn acceptance_latency(data: &ChartData<'_>) -> Figure {
     let note = "From a record's arrival to its confirmation. Further left is sooner.";
-    let figure = history.figure("acceptance-latency.png", "Acceptance latency", note);
-    let (part, mean) = (Part::Whole, Metric::AcceptanceLatencyMean);
-    compose(
-        history,
-        figure,
-        "records",
-        &[Source {
-            part,
-            mean,
-            quantiles: |run| &run.acceptance_latency,
-        }],
-    )
+    let figure = data.figure("acceptance-latency.png", "Acceptance latency", note);
+    let mean = Metric::AcceptanceLatencyMean;
+    add_panels(data, figure, "records", mean, &[Part::Whole])
 }
 
-pub fn processing_lag(history: &History<'_>) -> Figure {
+pub fn processing_lag(data: &ChartData<'_>) -> Figure {
     let note = "From an event's publication to its first application. Further left is sooner.";
-    let figure = history.figure("processing-lag.png", "Processing lag", note);
-    let (part, mean) = (Part::Whole, Metric::ProcessingLagMean);
-    compose(
-        history,
-        figure,
-        "events",
-        &[Source {
-            part,
-            mean,
-            quantiles: |run| &run.processing_lag,
-        }],
-    )
+    let figure = data.figure("processing-lag.png", "Processing lag", note);
+    let mean = Metric::ProcessingLagMean;
+    add_panels(data, figure, "events", mean, &[Part::Whole])
 }
 
-fn compose(
-    history: &History<'_>,
+fn add_panels(
+    data: &ChartData<'_>,
     mut figure: Figure,
     noun: &str,
-    sources: &[Source<'_>],
+    mean: Metric,
+    parts: &[Part<'_>],
 ) -> Figure {
-    let runs = || {
-        history
-            .subjects
-            .iter()
-            .flat_map(|subject| &subject.strategy.runs)
-    };
-    let all = || {
-        sources
-            .iter()
-            .flat_map(|source| runs().filter_map(|run| source.read(run)))
-    };
-    let longest = all()
-        .filter_map(|points| points.last())
-        .map(|(_, time)| *time)
-        .fold(0.0, f64::max);
-    // The quickest quarter must not vanish into the axis.
-    let quartiles = all()
-        .filter_map(|points| points.get(points.len() / 4))
-        .map(|(_, time)| *time);
-    let least = quartiles.filter(|time| *time > 0.0).fold(longest, f64::min);
-    let x = Scale::spanning(&figure.title, Unit::Seconds, least / 2.0, longest);
-    let y = Scale::rounded(&format!("Share of {noun}"), Unit::Ratio, 1.0);
-    for source in sources {
-        let title = match source.part {
-            Part::Group(group) => format!("Group {group}"),
-            _ if sources.len() > 1 => "All groups".into(),
-            _ => String::new(),
-        };
-        let (marks, caption) = (marks(history, source, &x), unfinished(history, source));
-        if !(marks.lines.is_empty() && marks.bands.is_empty()) {
-            figure.panels.push(Panel {
-                title,
-                caption,
-                x: x.clone(),
-                y: y.clone(),
-                marks,
-            });
+    let mut longest: f64 = 0.0;
+    // The scale must keep the quickest quarter of each distribution visible.
+    let mut lowest_quartile = f64::INFINITY;
+    for run in data.views.iter().flat_map(|view| &view.strategy.runs) {
+        for points in parts.iter().filter_map(|part| read(run, *part, mean)) {
+            if let Some((_, last)) = points.last() {
+                longest = longest.max(*last);
+                let (_, quartile) = points[points.len() / 4];
+                if quartile > 0.0 {
+                    lowest_quartile = lowest_quartile.min(quartile);
+                }
+            }
         }
     }
-    figure.legend = history.subjects.iter().map(Subject::key).collect();
-    figure.notes.extend(history.runs_note());
+    let min = lowest_quartile.min(longest) / 2.0;
+    let x = Scale::spanning(&figure.title, Unit::Seconds, min, longest);
+    for &part in parts {
+        let marks = marks(data, part, mean, &x);
+        if marks.lines.is_empty() && marks.bands.is_empty() {
+            continue;
+        }
+        figure.panels.push(Panel {
+            title: match part {
+                Part::Group(group) => format!("Group {group}"),
+                _ if parts.len() > 1 => "All groups".into(),
+                _ => String::new(),
+            },
+            caption: unfinished(data, part, mean),
+            x: x.clone(),
+            y: Scale::rounded(&format!("Share of {noun}"), Unit::Ratio, 1.0),
+            marks,
+        });
+    }
+    figure.legend = data.views.iter().map(StrategyView::legend_entry).collect();
+    figure.notes.extend(data.runs_note());
     figure
 }
 
-fn marks(history: &History<'_>, source: &Source<'_>, x: &Scale) -> Marks {
-    let time = |place: usize| x.at(place as f64 / PLACES as f64);
-    let shares = |run| {
-        let points = source.read(run)?;
-        Some(
-            (0..=PLACES)
-                .map(|place| share_within(points, time(place)))
-                .collect::<Vec<f64>>(),
-        )
+fn marks(data: &ChartData<'_>, part: Part<'_>, mean: Metric, x: &Scale) -> Marks {
+    let time = |index: usize| x.value_at(index as f64 / SEGMENTS as f64);
+    let shares = |run| -> Option<Vec<f64>> {
+        let points = read(run, part, mean)?;
+        let shares = (0..=SEGMENTS).map(|index| share_within(points, time(index)));
+        Some(shares.collect())
     };
     let mut marks = Marks::default();
-    for subject in &history.subjects {
-        let runs = &subject.strategy.runs;
-        if runs.len() > 1 && runs.iter().any(|run| source.read(run).is_some()) {
-            marks.bands.push(band(
-                runs.iter().filter_map(shares),
-                time,
-                subject.marker.colour,
-            ));
+    for view in &data.views {
+        let runs = &view.strategy.runs;
+        if runs.len() > 1 && runs.iter().any(|run| read(run, part, mean).is_some()) {
+            let runs = runs.iter().filter_map(shares);
+            marks.bands.push(band(runs, time, view.marker.colour));
         }
-        marks.lines.extend(shares(subject.shown).map(|shares| Line {
-            points: (0..).map(time).zip(shares).collect(),
-            pen: subject.pen(),
-            marker: Some(subject.marker),
-        }));
+        if let Some(shares) = shares(view.median_run) {
+            let points = (0..).map(time).zip(shares).collect();
+            let line = Line::new(points, view.pen(), Some(view.marker));
+            marks.lines.push(line);
+        }
     }
     marks
 }
@@ -178,27 +130,30 @@ fn share_within(points: &Quantiles, limit: f64) -> f64 {
     let Some(&(next_share, next_time)) = points.get(within) else {
         return share;
     };
-    // Points are half a percent apart, and a longer rise is many equal values: a true step.
+    // Points are half a percent apart, so a larger rise means many equal values and stays a step.
     share + (next_share - share).min(0.005) * (limit - time) / (next_time - time)
 }
 
 /// Names each strategy that left work unfinished, with the share in its worst run.
-fn unfinished(history: &History<'_>, source: &Source<'_>) -> String {
-    let shares = history.subjects.iter().filter_map(|subject| {
-        let runs = subject
-            .strategy
-            .runs
-            .iter()
-            .filter_map(|run| source.read(run));
-        let share = runs
-            .map(|points| 1.0 - share_within(points, f64::INFINITY))
-            .fold(0.0, f64::max);
-        (share > 0.0).then(|| format!("{} {}", subject.name, value(Unit::Ratio, share.into())))
-    });
-    let shares = shares.collect::<Vec<_>>().join(", ");
-    match history.runs_note() {
-        _ if shares.is_empty() => shares,
-        Some(_) => format!("Never finished, in the worst run: {shares}"),
-        None => format!("Never finished: {shares}"),
+fn unfinished(data: &ChartData<'_>, part: Part<'_>, mean: Metric) -> String {
+    let mut shares = Vec::new();
+    for view in &data.views {
+        let mut worst: f64 = 0.0;
+        for run in &view.strategy.runs {
+            if let Some(points) = read(run, part, mean) {
+                worst = worst.max(1.0 - share_within(points, f64::INFINITY));
+            }
+        }
+        if worst > 0.0 {
+            let share = value(Unit::Ratio, worst.into());
+            shares.push(format!("{} {share}", view.name));
+        }
+    }
+    if shares.is_empty() {
+        String::new()
+    } else if data.results.has_several_runs() {
+        format!("Never finished, in the worst run: {}", shares.join(", "))
+    } else {
+        format!("Never finished: {}", shares.join(", "))
     }
 }

@@ -1,11 +1,9 @@
 //! A chart as data: what it shows, with nothing yet in pixels.
 
-use plotters::style::RGBColor;
-
-use super::palette::{Marker, Pen};
+use super::palette::{Marker, Pen, Rgb};
 use super::scale::Scale;
 
-/// Across, then up. A figure that is not a number is unknown, and breaks a line.
+/// `(x, y)`. NaN means unknown, and leaves a gap in a line.
 pub type Point = (f64, f64);
 
 #[derive(Default)]
@@ -16,22 +14,21 @@ pub struct Figure {
     pub source: String,
     /// How to read it, in sentences.
     pub notes: Vec<String>,
-    pub legend: Vec<Key>,
+    pub legend: Vec<LegendEntry>,
     /// Shaded in every panel, and named above them.
-    pub windows: Vec<Window>,
-    /// With none, the chart does not apply.
+    pub windows: Vec<FaultWindow>,
+    /// A chart with no panels is not drawn.
     pub panels: Vec<Panel>,
-    /// Whether the panels stand two abreast.
-    pub is_paired: bool,
+    pub two_columns: bool,
 }
 
-pub struct Key {
+pub struct LegendEntry {
     pub label: String,
     pub pen: Option<Pen>,
     pub marker: Option<Marker>,
 }
 
-impl Key {
+impl LegendEntry {
     pub fn line(label: &str, pen: Pen) -> Self {
         Self {
             label: label.into(),
@@ -49,12 +46,13 @@ impl Key {
     }
 }
 
-pub struct Window {
+pub struct FaultWindow {
     pub name: String,
     pub from: f64,
     pub until: f64,
 }
 
+#[derive(Default)]
 pub struct Panel {
     pub title: String,
     /// Under the title.
@@ -74,24 +72,25 @@ pub struct Marks {
 
 impl Marks {
     /// Every point that a scale must reach.
-    pub fn points(&self) -> impl Iterator<Item = Point> {
-        let bands = self
-            .bands
-            .iter()
-            .flat_map(|band| &band.spans)
-            .map(|span| (span.x, span.high));
-        let lines = self.lines.iter().flat_map(|line| &line.points).copied();
-        bands.chain(lines).chain(self.dots.iter().map(|dot| dot.at))
+    pub fn points(&self) -> Vec<Point> {
+        let mut points: Vec<Point> = self.dots.iter().map(|dot| dot.at).collect();
+        for band in &self.bands {
+            points.extend(band.spans.iter().map(|span| (span.x, span.high)));
+        }
+        for line in &self.lines {
+            points.extend(&line.points);
+        }
+        points
     }
 
     pub fn highest(&self) -> f64 {
-        self.points().map(|(_, y)| y).fold(0.0, f64::max)
+        self.points().iter().map(|(_, y)| *y).fold(0.0, f64::max)
     }
 }
 
 pub struct Band {
     pub spans: Vec<Span>,
-    pub colour: RGBColor,
+    pub colour: Rgb,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,16 +104,16 @@ pub struct Line {
     /// From left to right.
     pub points: Vec<Point>,
     pub pen: Pen,
-    /// Repeated along it, out of step with other lines' markers, so that none is hidden.
+    /// Repeated along the line. Each line's markers are offset, so that none is hidden.
     pub marker: Option<Marker>,
 }
 
 impl Line {
-    pub fn plain(points: Vec<Point>, pen: Pen) -> Self {
+    pub fn new(points: Vec<Point>, pen: Pen, marker: Option<Marker>) -> Self {
         Self {
             points,
             pen,
-            marker: None,
+            marker,
         }
     }
 }
@@ -124,4 +123,10 @@ pub struct Dot {
     pub marker: Marker,
     /// Written beside it where there is room.
     pub label: Option<String>,
+}
+
+impl Dot {
+    pub fn new(at: Point, marker: Marker, label: Option<String>) -> Self {
+        Self { at, marker, label }
+    }
 }

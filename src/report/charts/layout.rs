@@ -1,31 +1,30 @@
 //! Lays a figure out from the top: title, notes, legend, then the panels. The image grows to fit,
 //! so no text lies over data.
 
-use plotters::style::Color;
-
-use super::canvas::{Canvas, Drawn};
-use super::figure::{Figure, Key, Panel, Point};
-use super::lettering::Lettering;
+use super::canvas::Canvas;
+use super::figure::{FaultWindow, Figure, LegendEntry, Point};
+use super::font::TextStyle;
 use super::palette::MUTED;
-use super::panel::{self, Frame};
+use super::panel::PlotArea;
 use super::{Chart, ChartError};
 
 const WIDTH: f64 = 1_200.0;
 const MARGIN: f64 = 28.0;
-const ROOM: f64 = WIDTH - 2.0 * MARGIN;
-const SWATCH: f64 = 44.0;
-/// Under a panel, for its ticks; and for its axis title, in the last row.
-const TICKS: f64 = 40.0;
-const AXIS_TITLE: f64 = 26.0;
+const CONTENT_WIDTH: f64 = WIDTH - 2.0 * MARGIN;
+const SWATCH_WIDTH: f64 = 44.0;
+/// The space under each panel for its tick labels.
+const TICKS_HEIGHT: f64 = 40.0;
+const AXIS_TITLE_HEIGHT: f64 = 26.0;
 
 enum Item<'a> {
-    Text(String, Lettering, Point),
-    Swatch(&'a Key, Point),
-    /// The extent of a window, over its name.
+    Text(String, TextStyle, Point),
+    Swatch(&'a LegendEntry, Point),
+    /// The bar under a fault's name, from a point to an x.
     Bar(Point, f64),
-    Panel(&'a Panel, Frame),
+    Plot(PlotArea<'a>),
 }
 
+/// Items are collected first, because the image's height is known only at the end.
 #[derive(Default)]
 struct Page<'a> {
     items: Vec<Item<'a>>,
@@ -34,172 +33,154 @@ struct Page<'a> {
 }
 
 pub fn render(figure: &Figure) -> Result<Chart, ChartError> {
-    let mut page = Page {
-        bottom: MARGIN - 6.0,
-        ..Page::default()
-    };
-    page.bottom =
-        page.paragraph(&figure.title, Lettering::TITLE, (MARGIN, page.bottom), ROOM) + 2.0;
+    let mut page = Page::default();
+    let top = MARGIN - 6.0;
+    page.bottom = page.paragraph(
+        &figure.title,
+        TextStyle::TITLE,
+        (MARGIN, top),
+        CONTENT_WIDTH,
+    );
+    page.bottom += 2.0;
     for note in [&figure.source, &figure.notes.join(" ")] {
-        page.bottom = page.paragraph(note, Lettering::SMALL, (MARGIN, page.bottom), ROOM);
+        page.bottom = page.paragraph(note, TextStyle::SMALL, (MARGIN, page.bottom), CONTENT_WIDTH);
     }
     page.legend(&figure.legend);
     page.panels(figure);
-
-    let (width, height) = (WIDTH as u32, page.bottom as u32 + 8);
-    let mut pixels = vec![u8::MAX; (width * height * 3) as usize];
-    page.draw(figure, Canvas::new(&mut pixels, (width, height)))?;
-    let mut png = Vec::new();
-    let mut encoder = png::Encoder::new(&mut png, width, height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_deflate_compression(png::DeflateCompression::Level(3));
-    encoder.set_filter(png::Filter::Up);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&pixels)?;
-    writer.finish()?;
     Ok(Chart {
         file_name: figure.file_name.into(),
         title: figure.title.clone(),
-        png,
+        png: page.draw(figure).to_png()?,
     })
 }
 
 impl<'a> Page<'a> {
+    fn text(&mut self, text: &str, style: TextStyle, at: Point) {
+        self.items.push(Item::Text(text.into(), style, at));
+    }
+
     /// Returns how far down it reaches.
-    fn paragraph(&mut self, text: &str, lettering: Lettering, (x, mut y): Point, room: f64) -> f64 {
-        for line in lettering.wrap(text, room) {
-            self.items.push(Item::Text(line, lettering, (x, y)));
-            y += lettering.line_height();
+    fn paragraph(&mut self, text: &str, style: TextStyle, (x, mut y): Point, width: f64) -> f64 {
+        for line in style.wrap(text, width) {
+            self.text(&line, style, (x, y));
+            y += style.line_height();
         }
         y
     }
 
-    fn legend(&mut self, keys: &'a [Key]) {
-        let (line_height, mut x) = (Lettering::BODY.line_height() + 2.0, MARGIN);
-        self.bottom += 10.0;
-        for key in keys {
-            let label = Lettering::BODY.shorten(&key.label, ROOM - SWATCH);
-            let width = SWATCH + Lettering::BODY.width(&label);
-            if x + width > MARGIN + ROOM {
-                (x, self.bottom) = (MARGIN, self.bottom + line_height);
+    fn legend(&mut self, entries: &'a [LegendEntry]) {
+        let line_height = TextStyle::BODY.line_height() + 2.0;
+        let mut x = MARGIN;
+        let mut y = self.bottom + 10.0;
+        for entry in entries {
+            let label = TextStyle::BODY.shorten(&entry.label, CONTENT_WIDTH - SWATCH_WIDTH);
+            let width = SWATCH_WIDTH + TextStyle::BODY.width(&label);
+            if x + width > MARGIN + CONTENT_WIDTH {
+                x = MARGIN;
+                y += line_height;
             }
-            self.items.push(Item::Swatch(key, (x, self.bottom + 10.0)));
-            self.items.push(Item::Text(
-                label,
-                Lettering::BODY,
-                (x + SWATCH, self.bottom),
-            ));
+            self.items.push(Item::Swatch(entry, (x, y + 10.0)));
+            self.text(&label, TextStyle::BODY, (x + SWATCH_WIDTH, y));
             x += width + 28.0;
         }
-        self.bottom += line_height + 12.0;
+        self.bottom = y + line_height + 12.0;
     }
 
     fn panels(&mut self, figure: &'a Figure) {
-        let abreast = if figure.is_paired { 2 } else { 1 };
-        let rows = figure.panels.len().div_ceil(abreast);
-        let height = [400.0, 250.0, 190.0]
-            .get(rows - 1)
-            .copied()
-            .unwrap_or(150.0);
-        let labels = figure
-            .panels
-            .iter()
-            .flat_map(|panel| &panel.y.ticks)
-            .map(|(_, label)| label);
-        let gutter = labels
-            .map(|label| Lettering::SMALL.width(label))
-            .fold(30.0, f64::max)
-            .ceil()
-            + 38.0;
-        let pitch = ROOM / abreast as f64;
-        let room = pitch - gutter - 24.0;
-        let left = |column: usize| MARGIN + gutter + pitch * column as f64;
-        for (row, panels) in figure.panels.chunks(abreast).enumerate() {
+        let columns = if figure.two_columns { 2 } else { 1 };
+        let rows = figure.panels.len().div_ceil(columns);
+        let height = [400.0, 250.0, 190.0, 150.0][rows.min(4) - 1];
+        let mut widest_label: f64 = 30.0;
+        for (_, label) in figure.panels.iter().flat_map(|panel| &panel.y.ticks) {
+            widest_label = widest_label.max(TextStyle::SMALL.width(label));
+        }
+        let gutter = widest_label.ceil() + 38.0;
+        let column_width = CONTENT_WIDTH / columns as f64;
+        let width = column_width - gutter - 24.0;
+        for (row, panels) in figure.panels.chunks(columns).enumerate() {
             let top = self.bottom;
+            let mut plots = Vec::new();
             for (column, panel) in panels.iter().enumerate() {
-                let x = left(column);
-                let below = self.paragraph(&panel.title, Lettering::HEADING, (x, top), room);
-                let below = self.paragraph(&panel.caption, Lettering::SMALL, (x, below), room);
+                let left = MARGIN + gutter + column_width * column as f64;
+                let below = self.paragraph(&panel.title, TextStyle::HEADING, (left, top), width);
+                let below = self.paragraph(&panel.caption, TextStyle::SMALL, (left, below), width);
                 self.bottom = self.bottom.max(below);
+                plots.push(PlotArea {
+                    panel,
+                    left,
+                    top,
+                    width,
+                    height,
+                    gutter,
+                });
             }
-            let frame = |column, top| Frame {
-                left: left(column),
-                top,
-                width: room,
-                height,
-                gutter,
-            };
             if row == 0 {
-                let ends = panels.iter().enumerate();
-                let ends =
-                    ends.map(|(column, panel)| self.windows(figure, panel, frame(column, 0.0)));
+                let ends = plots.iter().map(|plot| self.faults(&figure.windows, plot));
                 self.bottom = ends.fold(0.0, f64::max);
             }
             self.bottom += 8.0;
-            for (column, panel) in panels.iter().enumerate() {
-                let frame = frame(column, self.bottom);
-                self.items.push(Item::Panel(panel, frame));
+            for mut plot in plots {
+                // The plots of a row start level, under the tallest heading.
+                plot.top = self.bottom;
+                self.items.push(Item::Plot(plot));
                 if row + 1 == rows {
-                    let x = frame.left + (room - Lettering::SMALL.width(&panel.x.title)) / 2.0;
-                    let at = (x, self.bottom + height + TICKS - 6.0);
-                    self.items
-                        .push(Item::Text(panel.x.title.clone(), Lettering::SMALL, at));
+                    let title = &plot.panel.x.title;
+                    let x = plot.left + (width - TextStyle::SMALL.width(title)) / 2.0;
+                    let y = plot.bottom() + TICKS_HEIGHT - 6.0;
+                    self.text(title, TextStyle::SMALL, (x, y));
                 }
             }
-            self.bottom += height + TICKS;
+            self.bottom += height + TICKS_HEIGHT;
         }
-        self.bottom += AXIS_TITLE;
+        self.bottom += AXIS_TITLE_HEIGHT;
     }
 
-    /// Names each window over a bar of its extent, in the lowest tier that has room. Returns how
+    /// Names each fault over a bar of its extent, in the lowest row that has room. Returns how
     /// far down they reach.
-    fn windows(&mut self, figure: &Figure, panel: &Panel, frame: Frame) -> f64 {
-        const TIER: f64 = 27.0;
-        let (mut ends, mut placed) = (Vec::new(), Vec::new());
-        for window in &figure.windows {
-            let (from, until) = frame.extent(panel, window);
-            let name = Lettering::SMALL.shorten(&window.name, frame.width / 2.0);
-            let width = Lettering::SMALL.width(&name);
-            let x = ((from + until - width) / 2.0).clamp(frame.left, frame.right() - width);
-            let tier = ends
-                .iter()
-                .position(|end| end + 10.0 <= x.min(from))
-                .unwrap_or(ends.len());
-            ends.resize(ends.len().max(tier + 1), 0.0);
-            ends[tier] = until.max(x + width);
-            placed.push((tier, name, x, from, until));
+    fn faults(&mut self, windows: &[FaultWindow], plot: &PlotArea<'_>) -> f64 {
+        const ROW_HEIGHT: f64 = 27.0;
+        let mut row_ends = Vec::new();
+        let mut placed = Vec::new();
+        for window in windows {
+            let (from, until) = plot.extent(window);
+            let name = TextStyle::SMALL.shorten(&window.name, plot.width / 2.0);
+            let width = TextStyle::SMALL.width(&name);
+            let x = ((from + until - width) / 2.0).clamp(plot.left, plot.right() - width);
+            let free_row = row_ends.iter().position(|end| end + 10.0 <= x.min(from));
+            let row = free_row.unwrap_or(row_ends.len());
+            if free_row.is_none() {
+                row_ends.push(0.0);
+            }
+            row_ends[row] = until.max(x + width);
+            placed.push((row, name, x, from, until));
         }
-        let bottom = self.bottom + TIER * ends.len() as f64;
-        for (tier, name, x, from, until) in placed {
-            let base = bottom - TIER * tier as f64;
-            self.items
-                .push(Item::Text(name, Lettering::SMALL, (x, base - 19.0)));
+        let bottom = self.bottom + ROW_HEIGHT * row_ends.len() as f64;
+        for (row, name, x, from, until) in placed {
+            let base = bottom - ROW_HEIGHT * row as f64;
+            self.text(&name, TextStyle::SMALL, (x, base - 19.0));
             self.items.push(Item::Bar((from, base + 1.0), until));
         }
         bottom
     }
 
-    fn draw(&self, figure: &Figure, mut canvas: Canvas<'_>) -> Drawn {
-        for item in &self.items {
-            match *item {
-                Item::Text(ref text, lettering, at) => canvas.text(text, lettering, at)?,
-                Item::Bar(from, until) => {
-                    canvas.shade(from, (until, from.1 + 3.0), MUTED.mix(1.0))?
-                }
-                Item::Panel(panel, frame) => {
-                    panel::draw(&mut canvas, panel, frame, &figure.windows)?
-                }
-                Item::Swatch(key, (x, y)) => {
-                    if let Some(pen) = key.pen {
-                        canvas.line(&[(x, y), (x + SWATCH - 10.0, y)], pen)?;
+    fn draw(self, figure: &Figure) -> Canvas {
+        let mut canvas = Canvas::new(WIDTH as u32, self.bottom as u32 + 8);
+        for item in self.items {
+            match item {
+                Item::Text(text, style, at) => canvas.text(&text, style, at),
+                Item::Bar(from, until) => canvas.rectangle(from, (until, from.1 + 3.0), MUTED, 1.0),
+                Item::Plot(plot) => plot.draw(&mut canvas, &figure.windows),
+                Item::Swatch(entry, (x, y)) => {
+                    if let Some(pen) = entry.pen {
+                        canvas.line(&[(x, y), (x + SWATCH_WIDTH - 10.0, y)], pen);
                     }
-                    if let Some(marker) = key.marker {
-                        let inset = if key.pen.is_some() { 27.0 } else { 16.0 };
-                        canvas.marker((x + SWATCH - inset, y), marker)?;
+                    if let Some(marker) = entry.marker {
+                        let inset = if entry.pen.is_some() { 27.0 } else { 16.0 };
+                        canvas.marker((x + SWATCH_WIDTH - inset, y), marker);
                     }
                 }
             }
         }
-        Ok(())
+        canvas
     }
 }

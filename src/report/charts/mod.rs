@@ -3,11 +3,11 @@
 
 mod backlogs;
 mod canvas;
+mod data;
 mod distributions;
 mod figure;
-mod history;
+mod font;
 mod layout;
-mod lettering;
 mod palette;
 mod panel;
 mod scale;
@@ -16,12 +16,12 @@ mod scatter;
 mod tests;
 mod timelines;
 
-use plotters::drawing::DrawingAreaErrorKind;
 use rayon::prelude::*;
 
 pub(super) use palette::colour;
 pub use scatter::{Front, FrontPoint};
 
+use crate::capacity::Backlog;
 use crate::results::Results;
 
 /// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
@@ -55,18 +55,8 @@ pub struct Chart {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ChartError {
-    #[error("cannot draw a chart: {0}")]
-    Drawing(String),
-    #[error("cannot encode a chart: {0}")]
-    Encoding(#[from] png::EncodingError),
-}
-
-impl<E: std::error::Error + Send + Sync> From<DrawingAreaErrorKind<E>> for ChartError {
-    fn from(error: DrawingAreaErrorKind<E>) -> Self {
-        Self::Drawing(error.to_string())
-    }
-}
+#[error("cannot encode a chart: {0}")]
+pub struct ChartError(#[from] png::EncodingError);
 
 /// The charts that have something to show, in reading order.
 pub fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
@@ -79,30 +69,27 @@ pub fn front(front: &Front) -> Result<Chart, ChartError> {
 }
 
 fn figures(results: &Results) -> Vec<figure::Figure> {
-    use crate::capacity::Backlog;
-    let history = history::History::of(results);
-    let figures = [
-        timelines::load(&history),
-        timelines::responses(&history),
-        distributions::detection_lag(&history),
-        scatter::load_against_lag(&history),
-        backlogs::drain(&history, Backlog::Creations),
-        backlogs::drain(&history, Backlog::Jobs),
-        backlogs::drain(&history, Backlog::Records),
-        timelines::lanes(&history),
-        timelines::oldest_age(&history),
-        distributions::acceptance_latency(&history),
-        backlogs::goodput(&history),
-        timelines::dead_letters(&history),
-        timelines::indeterminate(&history),
-        timelines::deliveries(&history),
-        timelines::events(&history),
-        backlogs::drain(&history, Backlog::Events),
-        distributions::processing_lag(&history),
+    let data = data::ChartData::new(results);
+    let mut figures = vec![
+        timelines::load(&data),
+        timelines::responses(&data),
+        distributions::detection_lag(&data),
+        scatter::load_against_lag(&data),
+        backlogs::drain(&data, Backlog::Creations),
+        backlogs::drain(&data, Backlog::Jobs),
+        backlogs::drain(&data, Backlog::Records),
+        timelines::lanes(&data),
+        timelines::oldest_age(&data),
+        distributions::acceptance_latency(&data),
+        backlogs::goodput(&data),
+        timelines::dead_letters(&data),
+        timelines::indeterminate(&data),
+        timelines::deliveries(&data),
+        timelines::events(&data),
+        backlogs::drain(&data, Backlog::Events),
+        distributions::processing_lag(&data),
     ];
     debug_assert!(figures.iter().map(|figure| figure.file_name).eq(FILE_NAMES));
+    figures.retain(|figure| !figure.panels.is_empty());
     figures
-        .into_iter()
-        .filter(|figure| !figure.panels.is_empty())
-        .collect()
 }

@@ -1,11 +1,12 @@
 //! Each strategy's colour and marker, the same in every chart.
 
-use plotters::style::RGBColor;
+pub type Rgb = [u8; 3];
 
-pub const INK: RGBColor = RGBColor(0x1f, 0x23, 0x28);
-pub const MUTED: RGBColor = RGBColor(0x59, 0x63, 0x6e);
-pub const GREY: RGBColor = RGBColor(0xa4, 0xab, 0xb3);
-pub const GRID: RGBColor = RGBColor(0xe4, 0xe7, 0xea);
+pub const WHITE: Rgb = [0xff, 0xff, 0xff];
+pub const INK: Rgb = [0x1f, 0x23, 0x28];
+pub const MUTED: Rgb = [0x59, 0x63, 0x6e];
+pub const GREY: Rgb = [0xa4, 0xab, 0xb3];
+pub const GRID: Rgb = [0xe4, 0xe7, 0xea];
 
 /// Okabe and Ito's colour-blind-safe set without its yellow and black, then six of Paul Tol's.
 const COLOURS: [u32; 12] = [
@@ -13,46 +14,46 @@ const COLOURS: [u32; 12] = [
     0x117733, 0x44aa99, 0xaa4499,
 ];
 
-/// Their number shares no factor with that of the colours, so sixty strategies all differ.
+/// Five shapes and twelve colours give sixty different markers.
 const SHAPES: [Shape; 5] = [
     Shape::Circle,
     Shape::Square,
     Shape::Triangle,
     Shape::Diamond,
-    Shape::Wedge,
+    Shape::TriangleDown,
 ];
 
-/// The colour of the strategy in this place.
-pub fn colour(place: usize) -> RGBColor {
-    let [_, red, green, blue] = COLOURS[place % COLOURS.len()].to_be_bytes();
-    RGBColor(red, green, blue)
+/// The colour of the strategy at this index.
+pub fn colour(index: usize) -> Rgb {
+    let [_, red, green, blue] = COLOURS[index % COLOURS.len()].to_be_bytes();
+    [red, green, blue]
 }
 
 #[derive(Clone, Copy)]
 pub struct Pen {
-    pub colour: RGBColor,
+    pub colour: Rgb,
     pub width: f64,
-    /// The pixels drawn, then those skipped.
+    /// The lengths of a dash and of a gap, in pixels.
     pub dash: Option<(f64, f64)>,
 }
 
 impl Pen {
     /// For what comes from the settings, and was not measured.
-    pub const STATED: Self = Self {
+    pub const DASHED: Self = Self {
         colour: INK,
         width: 1.8,
         dash: Some((8.0, 7.0)),
     };
-    pub const LANDMARK: Self = Self {
+    pub const DOTTED: Self = Self {
         colour: MUTED,
         width: 1.4,
         dash: Some((1.0, 4.0)),
     };
 
-    pub const fn solid(colour: RGBColor) -> Self {
+    pub const fn solid(colour: Rgb, width: f64) -> Self {
         Self {
             colour,
-            width: 2.2,
+            width,
             dash: None,
         }
     }
@@ -64,8 +65,7 @@ pub enum Shape {
     Square,
     Triangle,
     Diamond,
-    /// A triangle that points down.
-    Wedge,
+    TriangleDown,
 }
 
 impl Shape {
@@ -77,7 +77,7 @@ impl Shape {
             Self::Square => x.abs().max(y.abs()) / 0.88,
             Self::Triangle => triangle(y),
             Self::Diamond => (x.abs() + y.abs()) / 1.25,
-            Self::Wedge => triangle(-y),
+            Self::TriangleDown => triangle(-y),
         }
     }
 }
@@ -85,7 +85,7 @@ impl Shape {
 #[derive(Clone, Copy)]
 pub struct Marker {
     pub shape: Shape,
-    pub colour: RGBColor,
+    pub colour: Rgb,
     pub radius: f64,
     pub fill: Fill,
 }
@@ -98,14 +98,21 @@ pub enum Fill {
 }
 
 impl Marker {
-    /// That of the strategy in this place.
-    pub fn of(place: usize) -> Self {
-        let shape = SHAPES[place % SHAPES.len()];
+    /// The marker of the strategy at this index.
+    pub fn of(index: usize) -> Self {
         Self {
-            shape,
-            colour: colour(place),
+            shape: SHAPES[index % SHAPES.len()],
+            colour: colour(index),
             radius: 5.5,
             fill: Fill::Solid,
         }
+    }
+
+    pub fn with_radius(self, radius: f64) -> Self {
+        Self { radius, ..self }
+    }
+
+    pub fn with_fill(self, fill: Fill) -> Self {
+        Self { fill, ..self }
     }
 }

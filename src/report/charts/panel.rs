@@ -1,231 +1,213 @@
 //! Draws one panel: axes, windows, bands, lines and dots.
 
-use plotters::prelude::*;
+use super::canvas::{Canvas, interpolate};
+use super::figure::{Band, FaultWindow, Panel, Point};
+use super::font::TextStyle;
+use super::palette::{GREY, GRID, MUTED};
 
-use super::canvas::{Canvas, Drawn, between};
-use super::figure::{Band, Panel, Point, Window};
-use super::lettering::Lettering;
-use super::palette::{GREY, GRID, MUTED, Pen};
-
-/// Where a panel's data goes, in pixels.
+/// A panel, and the rectangle of pixels that its data goes in.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct PlotArea<'a> {
+    pub panel: &'a Panel,
     pub left: f64,
     pub top: f64,
     pub width: f64,
     pub height: f64,
-    /// To its left, for the axis.
+    /// The space to its left, for the y axis.
     pub gutter: f64,
 }
 
-impl Frame {
-    pub fn right(self) -> f64 {
+impl PlotArea<'_> {
+    pub fn right(&self) -> f64 {
         self.left + self.width
     }
 
-    fn bottom(self) -> f64 {
+    pub fn bottom(&self) -> f64 {
         self.top + self.height
     }
 
-    fn place(self, panel: &Panel, (x, y): Point) -> Point {
-        (
-            self.left + panel.x.share(x) * self.width,
-            self.bottom() - panel.y.share(y) * self.height,
-        )
+    fn pixel_of(&self, (x, y): Point) -> Point {
+        let x = self.left + self.panel.x.share(x) * self.width;
+        let y = self.bottom() - self.panel.y.share(y) * self.height;
+        (x, y)
     }
 
     /// A window's left and right, far enough apart to be seen.
-    pub fn extent(self, panel: &Panel, window: &Window) -> (f64, f64) {
-        let [from, until] = [window.from, window.until].map(|x| self.place(panel, (x, 0.0)).0);
+    pub fn extent(&self, window: &FaultWindow) -> (f64, f64) {
+        let (from, _) = self.pixel_of((window.from, 0.0));
+        let (until, _) = self.pixel_of((window.until, 0.0));
         (from, until.max(from + 2.0))
     }
-}
 
-pub fn draw(canvas: &mut Canvas<'_>, panel: &Panel, frame: Frame, windows: &[Window]) -> Drawn {
-    axes(canvas, panel, frame)?;
-    for window in windows {
-        let (from, until) = frame.extent(panel, window);
-        canvas.shade((from, frame.top), (until, frame.bottom()), MUTED.mix(0.14))?;
-        // An edge tells it from a window that ends where it starts.
-        canvas.shade(
-            (from, frame.top),
-            (from + 1.0, frame.bottom()),
-            MUTED.mix(0.25),
-        )?;
+    pub fn draw(&self, canvas: &mut Canvas, windows: &[FaultWindow]) {
+        self.draw_grid(canvas);
+        self.draw_axis_labels(canvas);
+        for window in windows {
+            let (from, until) = self.extent(window);
+            canvas.rectangle((from, self.top), (until, self.bottom()), MUTED, 0.14);
+            // A darker left edge separates two windows that touch.
+            canvas.rectangle((from, self.top), (from + 1.0, self.bottom()), MUTED, 0.25);
+        }
+        for band in &self.panel.marks.bands {
+            self.draw_band(canvas, band);
+        }
+        self.draw_lines(canvas);
+        self.draw_dots(canvas);
     }
-    for each in &panel.marks.bands {
-        band(canvas, panel, frame, each)?;
+
+    fn draw_grid(&self, canvas: &mut Canvas) {
+        let Self { left, top, .. } = *self;
+        let (right, bottom) = (self.right(), self.bottom());
+        let mut rule =
+            |from, (x, y), colour| canvas.rectangle(from, (x + 1.0, y + 1.0), colour, 1.0);
+        for (tick, _) in &self.panel.x.ticks {
+            let x = left + (self.panel.x.share(*tick) * self.width).round();
+            rule((x, top), (x, bottom), GRID);
+        }
+        for (tick, _) in &self.panel.y.ticks {
+            let y = bottom - (self.panel.y.share(*tick) * self.height).round();
+            rule((left, y), (right, y), GRID);
+        }
+        rule((left, top), (left, bottom), GREY);
+        rule((left, bottom), (right, bottom), GREY);
     }
-    let mut marked = Vec::new();
-    for line in &panel.marks.lines {
-        let path = reduce(line.points.iter().map(|point| frame.place(panel, *point)));
-        canvas.line(
-            &path,
-            Pen {
-                width: width_for(&path, line.pen),
-                ..line.pen
-            },
-        )?;
-        marked.extend(line.marker.map(|marker| (marker, path)));
+
+    fn draw_axis_labels(&self, canvas: &mut Canvas) {
+        let Panel { x, y, .. } = self.panel;
+        let style = TextStyle::SMALL;
+        // Some labels on the x axis are skipped if they would touch.
+        let widths = x.ticks.iter().map(|(_, label)| style.width(label));
+        let needed = (widths.fold(0.0, f64::max) + 8.0) * (x.ticks.len() - 1) as f64;
+        let stride = (needed / self.width).ceil().max(1.0);
+        for (tick, label) in x.ticks.iter().step_by(stride as usize) {
+            let left = self.pixel_of((*tick, y.low)).0 - style.width(label) / 2.0;
+            canvas.text(label, style, (left, self.bottom() + 9.0));
+        }
+        for (tick, label) in &y.ticks {
+            let top = self.pixel_of((x.low, *tick)).1 - 8.0;
+            canvas.text(label, style, (self.left - 9.0 - style.width(label), top));
+        }
+        let title = style.shorten(&y.title, self.height + 40.0);
+        let start = self.top + (self.height + style.width(&title)) / 2.0;
+        canvas.vertical_text(&title, style, (self.left - self.gutter, start));
     }
-    let spacing = (marked.len() as f64 * 30.0).max(170.0);
-    for (turn, (marker, path)) in marked.iter().enumerate() {
-        let first = frame.left + spacing * (turn as f64 + 0.5) / marked.len() as f64;
-        let places = (0..).map(|index| first + spacing * f64::from(index));
-        for at in places
-            .take_while(|x| *x < frame.right())
-            .filter_map(|x| point_at(path, x))
-        {
-            canvas.marker(at, *marker)?;
+
+    fn draw_band(&self, canvas: &mut Canvas, band: &Band) {
+        let mut columns = vec![(f64::INFINITY, f64::NEG_INFINITY); self.width as usize + 1];
+        let mut edges = [Vec::new(), Vec::new()];
+        for span in &band.spans {
+            edges[0].push(self.pixel_of((span.x, span.low)));
+            edges[1].push(self.pixel_of((span.x, span.high)));
+        }
+        for edge in &edges {
+            // The edge's own points keep the peaks. Interpolated ones fill the other columns.
+            let filling = (0..columns.len()).filter_map(|x| point_at(edge, self.left + x as f64));
+            for (x, y) in edge.iter().copied().chain(filling) {
+                if let Some((top, bottom)) = columns.get_mut((x - self.left).round() as usize) {
+                    *top = top.min(y);
+                    *bottom = bottom.max(y);
+                }
+            }
+        }
+        for (column, (top, bottom)) in columns.into_iter().enumerate() {
+            let x = self.left + column as f64;
+            canvas.rectangle((x, top), (x + 1.0, bottom), band.colour, 0.2);
         }
     }
-    dots(canvas, panel, frame)
-}
 
-fn axes(canvas: &Canvas<'_>, panel: &Panel, frame: Frame) -> Drawn {
-    let size = (frame.width as u32 + 1, frame.height as u32 + 1);
-    let area = canvas
-        .area
-        .clone()
-        .shrink((frame.left as u32, frame.top as u32), size);
-    let mut chart = ChartBuilder::on(&area).build_cartesian_2d(panel.x.clone(), panel.y.clone())?;
-    chart.configure_mesh().bold_line_style(GRID).draw()?;
-    let (x, y) = (&panel.x, &panel.y);
-    chart.draw_series(LineSeries::new(
-        [(x.low, y.high), (x.low, y.low), (x.high, y.low)],
-        GREY,
-    ))?;
+    fn draw_lines(&self, canvas: &mut Canvas) {
+        let mut marked = Vec::new();
+        for line in &self.panel.marks.lines {
+            let path = downsample(line.points.iter().map(|point| self.pixel_of(*point)));
+            let mut pen = line.pen;
+            // At full width, a jagged line would fill the area that it crosses.
+            if is_jagged(&path) {
+                pen.width /= 2.0;
+            }
+            canvas.line(&path, pen);
+            if let Some(marker) = line.marker {
+                marked.push((marker, path));
+            }
+        }
+        let spacing = (marked.len() as f64 * 30.0).max(170.0);
+        for (index, (marker, path)) in marked.iter().enumerate() {
+            let mut x = self.left + spacing * (index as f64 + 0.5) / marked.len() as f64;
+            while x < self.right() {
+                if let Some(at) = point_at(path, x) {
+                    canvas.marker(at, *marker);
+                }
+                x += spacing;
+            }
+        }
+    }
 
-    let lettering = Lettering::SMALL;
-    let widest = x
-        .ticks
-        .iter()
-        .map(|(_, label)| lettering.width(label))
-        .fold(0.0, f64::max);
-    let stride = ((widest + 8.0) * (x.ticks.len() - 1) as f64 / frame.width)
-        .ceil()
-        .max(1.0);
-    for (tick, label) in x.ticks.iter().step_by(stride as usize) {
-        let middle = frame.place(panel, (*tick, y.low)).0;
-        canvas.text(
-            label,
-            lettering,
-            (middle - lettering.width(label) / 2.0, frame.bottom() + 9.0),
-        )?;
+    fn draw_dots(&self, canvas: &mut Canvas) {
+        let style = TextStyle::SMALL;
+        let mut taken = Vec::new();
+        for dot in &self.panel.marks.dots {
+            let (x, y) = self.pixel_of(dot.at);
+            let radius = dot.marker.radius;
+            canvas.marker((x, y), dot.marker);
+            taken.push([(x - radius, y - radius), (x + radius, y + radius)]);
+        }
+        // The dots on top matter most, so their labels are placed first.
+        for dot in self.panel.marks.dots.iter().rev() {
+            let Some(label) = &dot.label else { continue };
+            let label = style.shorten(label, self.width * 0.6);
+            let (x, y) = self.pixel_of(dot.at);
+            let gap = dot.marker.radius + 4.0;
+            let (width, height) = (style.width(&label), style.line_height() - 4.0);
+            'search: for left in [x + gap, x - gap - width, x - width / 2.0] {
+                for top in [y - gap - height, y - height / 2.0, y + gap] {
+                    let corners = [(left, top), (left + width, top + height)];
+                    if self.has_room(corners, &taken) {
+                        canvas.text(&label, style, (left, top));
+                        taken.push(corners);
+                        break 'search;
+                    }
+                }
+            }
+        }
     }
-    for (tick, label) in &y.ticks {
-        let level = frame.place(panel, (x.low, *tick)).1;
-        canvas.text(
-            label,
-            lettering,
-            (frame.left - 9.0 - lettering.width(label), level - 8.0),
-        )?;
+
+    /// Whether a rectangle is inside the plot, and overlaps none of those in `taken`.
+    fn has_room(&self, [from, to]: [Point; 2], taken: &[[Point; 2]]) -> bool {
+        let fits_across = from.0 > self.left && to.0 < self.right() + 20.0;
+        let fits_down = from.1 > self.top && to.1 < self.bottom();
+        let overlaps =
+            |[a, b]: &[Point; 2]| a.0 < to.0 && from.0 < b.0 && a.1 < to.1 && from.1 < b.1;
+        fits_across && fits_down && !taken.iter().any(overlaps)
     }
-    let title = lettering.shorten(&y.title, frame.height + 40.0);
-    let start = frame.top + (frame.height + lettering.width(&title)) / 2.0;
-    canvas.upright_text(&title, lettering, (frame.left - frame.gutter, start))
 }
 
 /// Keeps the first, lowest, highest and last point in each column of pixels, which draws the same
 /// as all of them would.
-fn reduce(points: impl Iterator<Item = Point>) -> Vec<Point> {
+fn downsample(points: impl Iterator<Item = Point>) -> Vec<Point> {
     let points: Vec<Point> = points.collect();
-    let columns = points.chunk_by(|a, b| a.0.floor() == b.0.floor() && !(a.1 + b.1).is_nan());
-    let kept = columns.flat_map(|column| {
+    let mut path = Vec::new();
+    for column in points.chunk_by(|a, b| a.0.floor() == b.0.floor() && !(a.1 + b.1).is_nan()) {
         let by_height = |a: &usize, b: &usize| column[*a].1.total_cmp(&column[*b].1);
-        let extremes = [
-            (0..column.len()).min_by(by_height),
-            (0..column.len()).max_by(by_height),
-        ];
-        let mut kept: Vec<usize> = extremes.into_iter().flatten().collect();
-        kept.extend([0, column.len() - 1]);
+        let lowest = (0..column.len()).min_by(by_height).unwrap_or(0);
+        let highest = (0..column.len()).max_by(by_height).unwrap_or(0);
+        let mut kept = vec![0, lowest, highest, column.len() - 1];
         kept.sort_unstable();
         kept.dedup();
-        kept.into_iter().map(|index| column[index])
-    });
-    kept.collect()
+        path.extend(kept.into_iter().map(|index| column[index]));
+    }
+    path
 }
 
-/// A jagged line is drawn finer, or it would be a blot.
-fn width_for(path: &[Point], pen: Pen) -> f64 {
+fn is_jagged(path: &[Point]) -> bool {
     let climbs = path.windows(2).map(|pair| (pair[1].1 - pair[0].1).abs());
     let climbed: f64 = climbs.filter(|climb| !climb.is_nan()).sum();
-    if climbed > 4_000.0 && path.len() > 400 {
-        pen.width / 2.0
-    } else {
-        pen.width
-    }
+    climbed > 4_000.0 && path.len() > 400
 }
 
 fn point_at(path: &[Point], x: f64) -> Option<Point> {
     let next = path.partition_point(|point| point.0 < x);
     let (from, to) = (*path.get(next.checked_sub(1)?)?, *path.get(next)?);
-    Some(between(from, to, (x - from.0) / (to.0 - from.0))).filter(|point| !point.1.is_nan())
-}
-
-fn band(canvas: &Canvas<'_>, panel: &Panel, frame: Frame, band: &Band) -> Drawn {
-    let mut columns = vec![(f64::INFINITY, f64::NEG_INFINITY); frame.width as usize + 1];
-    let edges: [Vec<Point>; 2] = [
-        band.spans
-            .iter()
-            .map(|span| frame.place(panel, (span.x, span.low)))
-            .collect(),
-        band.spans
-            .iter()
-            .map(|span| frame.place(panel, (span.x, span.high)))
-            .collect(),
-    ];
-    for edge in &edges {
-        // Its own points hold the peaks, and those in between fill columns that have none.
-        let filling = (0..=frame.width as u32).map(|x| point_at(edge, frame.left + f64::from(x)));
-        for (x, y) in edge.iter().copied().chain(filling.flatten()) {
-            if let Some((top, bottom)) = columns.get_mut((x - frame.left).round() as usize) {
-                (*top, *bottom) = (top.min(y), bottom.max(y));
-            }
-        }
-    }
-    for (x, (top, bottom)) in (0..).map(|x| frame.left + f64::from(x)).zip(columns) {
-        if top < bottom {
-            canvas.shade((x, top), (x + 1.0, bottom), band.colour.mix(0.2))?;
-        }
-    }
-    Ok(())
-}
-
-fn dots(canvas: &Canvas<'_>, panel: &Panel, frame: Frame) -> Drawn {
-    let lettering = Lettering::SMALL;
-    let mut taken: Vec<[Point; 2]> = Vec::new();
-    for dot in &panel.marks.dots {
-        let ((x, y), radius) = (frame.place(panel, dot.at), dot.marker.radius);
-        canvas.marker((x, y), dot.marker)?;
-        taken.push([(x - radius, y - radius), (x + radius, y + radius)]);
-    }
-    // The dots on top matter most, so they have the first choice of places.
-    for dot in panel.marks.dots.iter().rev() {
-        let Some(label) = &dot.label else { continue };
-        let label = lettering.shorten(label, frame.width * 0.6);
-        let ((x, y), gap) = (frame.place(panel, dot.at), dot.marker.radius + 4.0);
-        let (width, height) = (lettering.width(&label), lettering.line_height() - 4.0);
-        let (right, left, middle) = (x + gap, x - gap - width, x - width / 2.0);
-        let (above, level, below) = (y - gap - height, y - height / 2.0, y + gap);
-        let corners = [right, left, middle]
-            .into_iter()
-            .flat_map(|x| [(x, above), (x, level), (x, below)]);
-        let is_free = |[from, to]: &[Point; 2]| {
-            let is_inside = from.0 > frame.left && to.0 < frame.right() + 20.0;
-            let meets =
-                |[a, b]: &[Point; 2]| a.0 < to.0 && from.0 < b.0 && a.1 < to.1 && from.1 < b.1;
-            is_inside && from.1 > frame.top && to.1 < frame.bottom() && !taken.iter().any(meets)
-        };
-        if let Some(place) = corners
-            .map(|at| [at, (at.0 + width, at.1 + height)])
-            .find(is_free)
-        {
-            canvas.text(&label, lettering, place[0])?;
-            taken.push(place);
-        }
-    }
-    Ok(())
+    let point = interpolate(from, to, (x - from.0) / (to.0 - from.0));
+    (!point.1.is_nan()).then_some(point)
 }
 
 #[cfg(test)]
@@ -240,7 +222,7 @@ mod tests {
             3_456 => f64::NAN,
             _ => 1.0,
         };
-        let path = reduce((0..10_000).map(|index| (f64::from(index) / 100.0, height(index))));
+        let path = downsample((0..10_000).map(|index| (f64::from(index) / 100.0, height(index))));
         assert!(path.len() <= 4 * 100);
         assert!(path.contains(&(12.34, 99.0)) && path.contains(&(23.45, -7.0)));
         assert!(path.iter().any(|point| point.1.is_nan()));

@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::figure::{Dot, Figure, Key, Line, Marks, Panel, Point};
-use super::history::{History, legible};
-use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Shape};
+use super::data::{ChartData, display_name};
+use super::figure::{Dot, Figure, LegendEntry, Line, Marks, Panel, Point};
+use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Rgb, Shape};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Unit};
@@ -14,9 +14,9 @@ use crate::report::text::{counted, label};
 #[derive(Clone, Debug)]
 pub struct Front {
     pub title: String,
-    /// The full name of the metric across.
+    /// The full name of the metric on the x axis.
     pub x_metric: String,
-    /// The full name of the metric up.
+    /// The full name of the metric on the y axis.
     pub y_metric: String,
     pub points: Vec<FrontPoint>,
 }
@@ -34,12 +34,8 @@ pub struct FrontPoint {
     pub recommended: bool,
 }
 
-fn is_finite((x, y): &Point) -> bool {
-    x.is_finite() && y.is_finite()
-}
-
 /// A scale for a metric, by its full name, with a little room past the last figure.
-fn scale(metric: &str, figures: impl Iterator<Item = f64>) -> Scale {
+fn scale(metric: &str, values: &[f64]) -> Scale {
     let (title, unit) = match Part::parse(metric) {
         Some((Part::Whole, metric)) => (label(metric).into(), metric.unit()),
         Some((Part::Group(part) | Part::Lane(part), metric)) => {
@@ -47,195 +43,143 @@ fn scale(metric: &str, figures: impl Iterator<Item = f64>) -> Scale {
         }
         None => (metric.to_owned(), Unit::Number),
     };
-    let (least, most) = figures.fold((f64::INFINITY, 0.0), |(least, most): Point, each| {
-        (least.min(each), most.max(each))
-    });
-    Scale::spanning(&title, unit, least, most * 1.08)
+    let min = values.iter().copied().fold(f64::INFINITY, f64::min);
+    let max = values.iter().copied().fold(0.0, f64::max);
+    Scale::spanning(&title, unit, min, max * 1.08)
 }
 
 fn panel(x_metric: &str, y_metric: &str, marks: Marks) -> Panel {
-    let x = scale(x_metric, marks.points().map(|(x, _)| x));
-    let y = scale(y_metric, marks.points().map(|(_, y)| y));
+    let (xs, ys): (Vec<f64>, Vec<f64>) = marks.points().into_iter().unzip();
     Panel {
-        title: String::new(),
-        caption: String::new(),
-        x,
-        y,
+        x: scale(x_metric, &xs),
+        y: scale(y_metric, &ys),
         marks,
+        ..Panel::default()
     }
 }
 
-pub fn load_against_lag(history: &History<'_>) -> Figure {
+pub fn load_against_lag(data: &ChartData<'_>) -> Figure {
     const LAG: Metric = Metric::DetectionLagP95;
     let note = "Nearer the lower left corner is better.";
-    let mut figure = history.figure("load-against-lag.png", "Load against detection lag", note);
+    let mut figure = data.figure("load-against-lag.png", "Load against detection lag", note);
+    figure.two_columns = true;
     for load in [Metric::Requests, Metric::BytesDown] {
         let point = |run: &Measurement| {
-            run.measures
-                .get(load)
-                .zip(run.measures.get(LAG))
-                .filter(is_finite)
+            let (x, y) = (run.measures.get(load)?, run.measures.get(LAG)?);
+            (x.is_finite() && y.is_finite()).then_some((x, y))
         };
-        let (mut runs, mut shown) = (Vec::new(), Vec::new());
-        for subject in &history.subjects {
-            let marker = Marker {
-                fill: Fill::Faint,
-                ..subject.marker
-            };
-            let each = subject.strategy.runs.iter().filter_map(point);
-            runs.extend(each.map(|at| Dot {
-                at,
-                marker,
-                label: None,
-            }));
-            let (marker, label) = (
-                Marker {
-                    radius: 8.0,
-                    ..subject.marker
-                },
-                Some(subject.name.clone()),
-            );
-            shown.extend(point(subject.shown).map(|at| Dot { at, marker, label }));
+        let mut marks = Marks::default();
+        let mut medians = Vec::new();
+        for view in &data.views {
+            let faint = view.marker.with_fill(Fill::Faint);
+            for at in view.strategy.runs.iter().filter_map(point) {
+                marks.dots.push(Dot::new(at, faint, None));
+            }
+            if let Some(at) = point(view.median_run) {
+                let large = view.marker.with_radius(8.0);
+                medians.push(Dot::new(at, large, Some(view.name.clone())));
+            }
         }
-        runs.extend(nested(shown));
-        if !runs.is_empty() {
-            figure.panels.push(panel(
-                load.name(),
-                LAG.name(),
-                Marks {
-                    dots: runs,
-                    ..Marks::default()
-                },
-            ));
+        enlarge_covered(&mut medians);
+        marks.dots.extend(medians);
+        if !marks.dots.is_empty() {
+            figure.panels.push(panel(load.name(), LAG.name(), marks));
         }
     }
-    for subject in &history.subjects {
-        let remark = match subject.shown.measures.get(LAG) {
+    for view in &data.views {
+        let remark = match view.median_run.measures.get(LAG) {
             None => " (lag unknown)",
             Some(f64::INFINITY) => " (off the chart: over 5% never finished)",
             Some(_) => "",
         };
-        figure.legend.push(Key::point(
-            &format!("{}{remark}", subject.name),
-            subject.marker,
-        ));
+        let label = format!("{}{remark}", view.name);
+        figure.legend.push(LegendEntry::point(&label, view.marker));
     }
-    let spread = "Large marks are each strategy's median run by load; faint ones are its others.";
+    if data.results.has_several_runs() {
+        let note = "Large marks are each strategy's median run by load; faint ones are its others.";
+        figure.notes.push(note.into());
+    }
     figure
-        .notes
-        .extend(history.runs_note().map(|_| spread.into()));
-    Figure {
-        is_paired: true,
-        ..figure
-    }
 }
 
 /// Enlarges each dot that later ones would cover.
-fn nested(mut dots: Vec<Dot>) -> Vec<Dot> {
+fn enlarge_covered(dots: &mut [Dot]) {
     let is_near = |a: f64, b: f64| (a - b).abs() <= 0.01 * a.max(b);
-    for place in 0..dots.len() {
-        let (x, y) = dots[place].at;
-        let over = dots[place + 1..]
-            .iter()
-            .filter(|dot| is_near(dot.at.0, x) && is_near(dot.at.1, y));
-        dots[place].marker.radius += 4.5 * over.count().min(4) as f64;
+    for index in 0..dots.len() {
+        let (x, y) = dots[index].at;
+        let covers = |dot: &&Dot| is_near(dot.at.0, x) && is_near(dot.at.1, y);
+        let covering = dots[index + 1..].iter().filter(covers).count();
+        dots[index].marker.radius += 4.5 * covering.min(4) as f64;
     }
-    dots
 }
 
 pub fn front(front: &Front) -> Figure {
     let strategies: IndexSet<&str> = front.points.iter().map(|point| &*point.strategy).collect();
-    let mut points: Vec<_> = front
-        .points
-        .iter()
-        .filter(|each| is_finite(&(each.x, each.y)))
-        .collect();
+    let mut points = front.points.clone();
+    points.retain(|point| point.x.is_finite() && point.y.is_finite());
+    // The points that matter most are drawn last, on top.
     points.sort_by_key(|point| (point.recommended, point.on_front, point.passed));
-    let ring = Marker {
-        shape: Shape::Circle,
-        colour: INK,
-        radius: 13.0,
-        fill: Fill::Hollow,
-    };
+    let on_front = points.iter().filter(|point| point.on_front);
+    let mut line: Vec<Point> = on_front.map(|point| (point.x, point.y)).collect();
+    line.sort_by(|a, b| a.0.total_cmp(&b.0));
+
     let mut marks = Marks::default();
     for point in &points {
-        let (at, place) = (
-            (point.x, point.y),
-            strategies.get_index_of(&*point.strategy),
-        );
-        let fill = if point.passed {
-            Fill::Solid
-        } else {
-            Fill::Hollow
-        };
-        let marker = Marker {
-            fill,
-            ..Marker::of(place.unwrap_or_default())
-        };
-        marks.dots.push(Dot {
-            at,
-            marker,
-            label: None,
-        });
+        let index = strategies.get_index_of(&*point.strategy);
+        let mut marker = Marker::of(index.unwrap_or_default());
+        if !point.passed {
+            marker.fill = Fill::Hollow;
+        }
+        // On a long front, labels would hide the dots.
+        let is_labelled = point.on_front && !point.recommended && line.len() <= 12;
+        let label = is_labelled.then(|| point.label.clone());
+        marks.dots.push(Dot::new((point.x, point.y), marker, label));
     }
-    let mut best: Vec<Point> = points
-        .iter()
-        .filter(|point| point.on_front)
-        .map(|point| (point.x, point.y))
-        .collect();
-    best.sort_by(|a, b| a.0.total_cmp(&b.0));
-    // A long front is labelled by its recommended point alone: more would bury the dots.
-    for (dot, point) in marks.dots.iter_mut().zip(&points) {
-        let is_named = point.on_front && !point.recommended && best.len() <= 12;
-        dot.label = is_named.then(|| point.label.clone());
-    }
-    let edge = Pen::solid(GREY);
-    marks.lines.push(Line::plain(best, edge));
+    let pen = Pen::solid(GREY, 2.2);
+    marks.lines.push(Line::new(line, pen, None));
 
-    let names = strategies.iter().enumerate();
-    let mut legend: Vec<_> = names
-        .map(|(place, name)| Key::point(&legible(name, place), Marker::of(place)))
-        .collect();
-    legend.push(Key::line("front", edge));
+    let mut legend = Vec::new();
+    for (index, name) in strategies.iter().enumerate() {
+        let name = display_name(name, index);
+        legend.push(LegendEntry::point(&name, Marker::of(index)));
+    }
+    legend.push(LegendEntry::line("front", pen));
     if points.iter().any(|point| !point.passed) {
-        legend.push(Key::point(
+        legend.push(LegendEntry::point(
             "hollow: does not pass",
-            Marker {
-                colour: MUTED,
-                radius: 5.5,
-                ..ring
-            },
+            ring(MUTED, 5.5),
         ));
     }
-    if let Some(point) = points.last().filter(|point| point.recommended) {
-        marks.dots.push(Dot {
-            at: (point.x, point.y),
-            marker: ring,
-            label: None,
-        });
-        legend.push(Key::point(
-            &format!("recommended: {}, {}", point.strategy, point.label),
-            Marker {
-                radius: 9.0,
-                ..ring
-            },
-        ));
+    if let Some(best) = points.last()
+        && best.recommended
+    {
+        let at = (best.x, best.y);
+        marks.dots.push(Dot::new(at, ring(INK, 13.0), None));
+        let label = format!("recommended: {}, {}", best.strategy, best.label);
+        legend.push(LegendEntry::point(&label, ring(INK, 9.0)));
     }
     let mut notes = vec!["No other point beats one on the front on both metrics.".to_owned()];
-    let hidden = front.points.len() - points.len();
-    if hidden > 0 {
+    if points.len() < front.points.len() {
+        let hidden = counted(front.points.len() - points.len(), "point");
         notes.push(format!(
-            "Not drawn: {} with a metric unknown or never.",
-            counted(hidden, "point")
+            "Not drawn: {hidden} with a metric unknown or never."
         ));
     }
-    let panels = vec![panel(&front.x_metric, &front.y_metric, marks)];
     Figure {
         file_name: super::FRONT_FILE,
         title: front.title.clone(),
         notes,
         legend,
-        panels,
+        panels: vec![panel(&front.x_metric, &front.y_metric, marks)],
         ..Figure::default()
+    }
+}
+
+fn ring(colour: Rgb, radius: f64) -> Marker {
+    Marker {
+        shape: Shape::Circle,
+        colour,
+        radius,
+        fill: Fill::Hollow,
     }
 }

@@ -7,20 +7,13 @@ use crate::results::Results;
 use crate::scenario::Source;
 
 fn run(scenario: &str) -> Results {
-    simulate(
-        &Source::parse("test.toml", scenario)
-            .unwrap()
-            .plan(&[], &[])
-            .unwrap(),
-    )
-    .unwrap()
+    let source = Source::parse("test.toml", scenario).unwrap();
+    simulate(&source.plan(&[], &[]).unwrap()).unwrap()
 }
 
-fn chart(results: &Results, file_name: &str) -> Figure {
-    super::figures(results)
-        .into_iter()
-        .find(|figure| figure.file_name == file_name)
-        .unwrap()
+fn chart(results: &Results, name: &str) -> Figure {
+    let mut figures = super::figures(results).into_iter();
+    figures.find(|figure| figure.file_name == name).unwrap()
 }
 
 #[test]

@@ -1,85 +1,75 @@
 //! Charts over time with a panel for each measure, and all the strategies in each.
 
-use super::figure::{Figure, Key, Line, Marks, Panel};
-use super::history::{History, Reading, Subject, level_or_rate, trailing_mean};
+use super::data::{ChartData, ReadSeries, StrategyView, level_or_rate, trailing_mean};
+use super::figure::{Figure, LegendEntry, Line, Marks};
 use super::palette::Pen;
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Column, Unit};
 
-/// `None` if the measure is unknown or zero throughout.
-fn overlay(
-    history: &History<'_>,
-    (title, axis, unit): (&str, &str, Unit),
-    reading: Reading<'_>,
-) -> Option<Panel> {
-    let mut marks = Marks::default();
-    for subject in &history.subjects {
-        history.trace(
-            &mut marks,
-            subject,
-            subject.pen(),
-            Some(subject.marker),
-            reading,
-        );
-    }
-    let highest = marks.highest();
-    (highest > 0.0).then(|| history.panel(title, Scale::rounded(axis, unit, highest), marks))
-}
-
-fn column(history: &History<'_>, title: &str, axis: &str, column: Column) -> Option<Panel> {
-    let unit = match column {
-        Column::OldestAge => Unit::Seconds,
-        _ if column.is_count() => Unit::Number,
-        _ => Unit::Count,
-    };
-    overlay(history, (title, axis, unit), &|run| {
-        level_or_rate(run, column)
-    })
-}
-
-fn running_total(history: &History<'_>, title: &str, axis: &str, column: Column) -> Option<Panel> {
-    overlay(history, (title, axis, Unit::Count), &|run| {
-        let totals = run
-            .series
-            .values(column)?
-            .into_iter()
-            .scan(0.0, |total, count| {
-                *total += count;
-                Some(*total)
-            });
-        Some(totals.collect())
-    })
-}
-
-fn compose(
-    history: &History<'_>,
+/// Builds a figure one panel at a time. A panel that is unknown or zero throughout is left out.
+struct Timeline<'a> {
+    data: &'a ChartData<'a>,
     figure: Figure,
-    panels: impl IntoIterator<Item = Option<Panel>>,
-) -> Figure {
-    let legend = history.subjects.iter().map(Subject::key).collect();
-    history.over_time(
-        Figure { legend, ..figure },
-        panels.into_iter().flatten().collect(),
-    )
 }
 
-pub fn load(history: &History<'_>) -> Figure {
-    let panels = [
-        column(history, "Request rate", "Requests/s", Column::Requests),
-        column(
-            history,
-            "Most requests at the provider at once",
-            "Requests",
-            Column::Concurrency,
-        ),
-    ];
-    let title = if panels[1].is_some() {
-        "Request rate and concurrency"
-    } else {
-        "Load on the provider"
-    };
-    compose(history, history.figure("load.png", title, ""), panels)
+impl<'a> Timeline<'a> {
+    fn new(data: &'a ChartData<'a>, file_name: &'static str, title: &str, note: &str) -> Self {
+        let mut figure = data.figure(file_name, title, note);
+        figure.legend = data.views.iter().map(StrategyView::legend_entry).collect();
+        Self {
+            data,
+            figure: data.annotate(figure),
+        }
+    }
+
+    /// Returns whether the panel had anything to show.
+    fn panel(&mut self, title: &str, axis: &str, unit: Unit, read: ReadSeries<'_>) -> bool {
+        let mut marks = Marks::default();
+        for view in &self.data.views {
+            let drawn = marks.lines.len();
+            self.data.plot(&mut marks, view, view.pen(), read);
+            // The strategies share the panel, so each one's line also gets its marker.
+            for line in &mut marks.lines[drawn..] {
+                line.marker = Some(view.marker);
+            }
+        }
+        let highest = marks.highest();
+        if highest > 0.0 {
+            let y = Scale::rounded(axis, unit, highest);
+            self.figure.panels.push(self.data.panel(title, y, marks));
+        }
+        highest > 0.0
+    }
+
+    fn column(&mut self, title: &str, axis: &str, column: Column) -> bool {
+        let unit = match column {
+            Column::OldestAge => Unit::Seconds,
+            _ if column.is_count() => Unit::Number,
+            _ => Unit::Count,
+        };
+        self.panel(title, axis, unit, &|run| level_or_rate(run, column))
+    }
+
+    fn running_total(&mut self, title: &str, axis: &str, column: Column) {
+        self.panel(title, axis, Unit::Count, &|run| {
+            let mut totals = run.series.values(column)?;
+            for bin in 1..totals.len() {
+                totals[bin] += totals[bin - 1];
+            }
+            Some(totals)
+        });
+    }
+}
+
+pub fn load(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(data, "load.png", "Load on the provider", "");
+    chart.column("Request rate", "Requests/s", Column::Requests);
+    let title = "Most requests at the provider at once";
+    if chart.column(title, "Requests", Column::Concurrency) {
+        chart.figure.title = "Request rate and concurrency".into();
+    }
+    chart.figure
 }
 
 const OUTCOMES: [(&str, Column); 8] = [
@@ -96,149 +86,93 @@ const OUTCOMES: [(&str, Column); 8] = [
     ),
 ];
 
-pub fn responses(history: &History<'_>) -> Figure {
+pub fn responses(data: &ChartData<'_>) -> Figure {
     let note = "Each status has its own scale. One that never came is left out.";
-    let panels = OUTCOMES.map(|(title, outcome)| column(history, title, "Requests/s", outcome));
-    compose(
-        history,
-        history.figure("responses.png", "Responses by status", note),
-        panels,
-    )
+    let mut chart = Timeline::new(data, "responses.png", "Responses by status", note);
+    for (title, outcome) in OUTCOMES {
+        chart.column(title, "Requests/s", outcome);
+    }
+    chart.figure
 }
 
-pub fn lanes(history: &History<'_>) -> Figure {
-    let panels = [
-        column(history, "Live lane", "Records waiting", Column::LiveBacklog),
-        column(
-            history,
-            "Backfill lane",
-            "Records waiting",
-            Column::BackfillBacklog,
-        ),
-    ];
-    compose(
-        history,
-        history.figure("lanes.png", "Backlog by lane", ""),
-        panels,
-    )
+pub fn lanes(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(data, "lanes.png", "Backlog by lane", "");
+    chart.column("Live lane", "Records waiting", Column::LiveBacklog);
+    chart.column("Backfill lane", "Records waiting", Column::BackfillBacklog);
+    chart.figure
 }
 
-pub fn oldest_age(history: &History<'_>) -> Figure {
-    let figure = history.figure("oldest-age.png", "Age of the oldest waiting record", "");
-    let mut figure = compose(
-        history,
-        figure,
-        [column(history, "", "Age", Column::OldestAge)],
-    );
-    let deadline = |subject: &Subject<'_>| subject.strategy.scenario.ingest.as_ref()?.deadline;
-    let mut deadlines = history.subjects.iter().map(deadline);
+pub fn oldest_age(data: &ChartData<'_>) -> Figure {
+    let title = "Age of the oldest waiting record";
+    let mut chart = Timeline::new(data, "oldest-age.png", title, "");
+    chart.column("", "Age", Column::OldestAge);
+    let mut figure = chart.figure;
+    // The deadline is drawn only if all the strategies have the same one.
+    let deadline = |view: &StrategyView<'_>| view.strategy.scenario.ingest.as_ref()?.deadline;
+    let mut deadlines = data.views.iter().map(deadline);
     if let Some(Some(deadline)) = deadlines.next()
         && deadlines.all(|other| other == Some(deadline))
         && let Some(panel) = figure.panels.first_mut()
     {
         let age = deadline.as_secs_f64();
         if age <= panel.y.high {
-            panel.marks.lines.push(Line::plain(
-                vec![(0.0, age), (history.end, age)],
-                Pen::STATED,
-            ));
-            figure
-                .legend
-                .push(Key::line(&format!("deadline, {deadline}"), Pen::STATED));
+            let points = vec![(0.0, age), (data.end, age)];
+            panel.marks.lines.push(Line::new(points, Pen::DASHED, None));
+            let label = format!("deadline, {deadline}");
+            figure.legend.push(LegendEntry::line(&label, Pen::DASHED));
         } else {
-            figure
-                .notes
-                .push(format!("The deadline, {deadline}, is above the chart."));
+            let note = format!("The deadline, {deadline}, is above the chart.");
+            figure.notes.push(note);
         }
     }
     figure
 }
 
-pub fn dead_letters(history: &History<'_>) -> Figure {
+pub fn dead_letters(data: &ChartData<'_>) -> Figure {
     let note = "A running total, which includes those that were replayed later.";
-    let panel = running_total(history, "", "Records", Column::RecordsDeadLettered);
-    compose(
-        history,
-        history.figure("dead-letters.png", "Dead letters", note),
-        [panel],
-    )
+    let mut chart = Timeline::new(data, "dead-letters.png", "Dead letters", note);
+    chart.running_total("", "Records", Column::RecordsDeadLettered);
+    chart.figure
 }
 
-pub fn indeterminate(history: &History<'_>) -> Figure {
-    let (window, length) = history.smoothing();
+pub fn indeterminate(data: &ChartData<'_>) -> Figure {
+    let (window, length) = data.smoothing();
     let note = format!(
         "Writes whose effect is unknown, among the requests that ended in the {length} before. \
          A gap means that none ended."
     );
-    let reading = |run: &Measurement| {
+    let read = |run: &Measurement| {
         let smooth = |column| Some(trailing_mean(&run.series.values(column)?, window));
-        let ended: Vec<_> = OUTCOMES
-            .iter()
-            .filter_map(|(_, outcome)| smooth(*outcome))
-            .collect();
-        let shares = smooth(Column::Indeterminate)?
-            .into_iter()
-            .enumerate()
-            .map(|(bin, part)| {
-                let whole: f64 = ended.iter().map(|counts| counts[bin]).sum();
-                if whole > 0.0 { part / whole } else { f64::NAN }
-            });
-        Some(shares.collect())
+        let ended: Vec<_> = OUTCOMES.iter().filter_map(|each| smooth(each.1)).collect();
+        let mut shares = smooth(Column::Indeterminate)?;
+        for (bin, share) in shares.iter_mut().enumerate() {
+            let total: f64 = ended.iter().map(|counts| counts[bin]).sum();
+            *share /= if total > 0.0 { total } else { f64::NAN };
+        }
+        Some(shares)
     };
-    let panel = overlay(history, ("", "Share of requests", Unit::Ratio), &reading);
-    compose(
-        history,
-        history.figure("indeterminate.png", "Indeterminate ÷ total", &note),
-        [panel],
-    )
+    let mut chart = Timeline::new(data, "indeterminate.png", "Indeterminate ÷ total", &note);
+    chart.panel("", "Share of requests", Unit::Ratio, &read);
+    chart.figure
 }
 
-pub fn deliveries(history: &History<'_>) -> Figure {
-    let panels = [
-        column(
-            history,
-            "All deliveries",
-            "Deliveries/s",
-            Column::Deliveries,
-        ),
-        column(
-            history,
-            "Redeliveries",
-            "Deliveries/s",
-            Column::Redeliveries,
-        ),
-        column(
-            history,
-            "Reconciliation",
-            "Requests/s",
-            Column::ReconciliationRequests,
-        ),
-    ];
-    compose(
-        history,
-        history.figure("deliveries.png", "Webhook deliveries", ""),
-        panels,
-    )
+pub fn deliveries(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(data, "deliveries.png", "Webhook deliveries", "");
+    chart.column("All deliveries", "Deliveries/s", Column::Deliveries);
+    chart.column("Redeliveries", "Deliveries/s", Column::Redeliveries);
+    chart.column(
+        "Reconciliation",
+        "Requests/s",
+        Column::ReconciliationRequests,
+    );
+    chart.figure
 }
 
-pub fn events(history: &History<'_>) -> Figure {
-    let panels = [
-        column(
-            history,
-            "Published and not yet applied",
-            "Events",
-            Column::EventsOutstanding,
-        ),
-        running_total(
-            history,
-            "False acknowledgements so far",
-            "Deliveries",
-            Column::FalseAcks,
-        ),
-    ];
-    compose(
-        history,
-        history.figure("events.png", "Outstanding events", ""),
-        panels,
-    )
+pub fn events(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(data, "events.png", "Outstanding events", "");
+    let title = "Published and not yet applied";
+    chart.column(title, "Events", Column::EventsOutstanding);
+    let title = "False acknowledgements so far";
+    chart.running_total(title, "Deliveries", Column::FalseAcks);
+    chart.figure
 }

@@ -79,8 +79,8 @@ impl Page<'_> {
 }
 
 fn colour(place: &usize) -> String {
-    let colour = charts::colour(*place);
-    format!("#{:02x}{:02x}{:02x}", colour.0, colour.1, colour.2)
+    let [red, green, blue] = charts::colour(*place);
+    format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
 fn embedded(chart: &Chart) -> String {

@@ -1,0 +1,276 @@
+//! The results as the charts use them. A mean of runs that collapsed and runs that did not
+//! describes none of them, so one real run is drawn, over a band that holds them all.
+
+use std::collections::BTreeMap;
+
+use super::figure::{Band, FaultWindow, Figure, LegendEntry, Line, Marks, Panel, Span};
+use super::font::has_glyphs;
+use super::palette::{Marker, Pen, Rgb};
+use super::scale::Scale;
+use crate::ledger::Measurement;
+use crate::metrics::{Column, Metric};
+use crate::report::text::{self, outline};
+use crate::results::{Engine, Results, StrategyResults};
+use crate::scenario::Effect;
+
+pub struct ChartData<'a> {
+    pub results: &'a Results,
+    pub views: Vec<StrategyView<'a>>,
+    /// When the longest run ended.
+    pub end: f64,
+    bin_width: f64,
+}
+
+/// A strategy as the charts show it.
+pub struct StrategyView<'a> {
+    pub strategy: &'a StrategyResults,
+    pub name: String,
+    pub marker: Marker,
+    /// The median run by requests and deliveries, so that every chart shows the same one.
+    pub median_run: &'a Measurement,
+}
+
+/// Adds the strategy's number if the font cannot draw its name, so that such names still differ.
+pub fn display_name(name: &str, index: usize) -> String {
+    if has_glyphs(name) {
+        name.into()
+    } else {
+        format!("#{} {name}", index + 1)
+    }
+}
+
+impl<'a> StrategyView<'a> {
+    fn new(index: usize, strategy: &'a StrategyResults) -> Self {
+        let load = |run: &Measurement| {
+            let count = |metric| run.measures.get(metric).unwrap_or(0.0);
+            count(Metric::Requests) + count(Metric::Deliveries)
+        };
+        let mut runs: Vec<_> = strategy.runs.iter().collect();
+        runs.sort_by(|a, b| load(a).total_cmp(&load(b)));
+        Self {
+            strategy,
+            name: display_name(&strategy.name, index),
+            marker: Marker::of(index),
+            median_run: runs[runs.len() / 2],
+        }
+    }
+
+    pub fn pen(&self) -> Pen {
+        Pen::solid(self.marker.colour, 2.2)
+    }
+
+    pub fn legend_entry(&self) -> LegendEntry {
+        LegendEntry {
+            label: self.name.clone(),
+            pen: Some(self.pen()),
+            marker: Some(self.marker),
+        }
+    }
+}
+
+/// A run's value in each bin, or `None` if it did not measure that.
+pub type ReadSeries<'a> = &'a dyn Fn(&Measurement) -> Option<Vec<f64>>;
+
+/// A column's levels, or its counts as rates.
+pub fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
+    let mut values = run.series.values(column)?;
+    if column.is_count() {
+        let width = run.series.width().as_secs_f64();
+        for count in &mut values {
+            *count /= width;
+        }
+        // A run can end a moment into its last bin. That bin alone would show a false dip or spike.
+        let share = end_of(run) / width - (values.len() - 1) as f64;
+        match &mut values[..] {
+            [.., before, last] if share < 1.0 => *last = (*before + *last) / (1.0 + share),
+            [only] => *only /= share,
+            _ => {}
+        }
+    }
+    Some(values)
+}
+
+/// Each value as the mean of the `window` that end with it.
+pub fn trailing_mean(values: &[f64], window: usize) -> Vec<f64> {
+    let mean = |part: &[f64]| part.iter().sum::<f64>() / part.len() as f64;
+    (1..=values.len())
+        .map(|end| mean(&values[end.saturating_sub(window)..end]))
+        .collect()
+}
+
+fn end_of(run: &Measurement) -> f64 {
+    let width = run.series.width().as_secs_f64();
+    let binned = run.series.bins() as f64 * width;
+    run.measures
+        .get(Metric::RunTime)
+        .map_or(binned, |end| end.clamp(binned - width + 1.0, binned))
+}
+
+impl<'a> ChartData<'a> {
+    pub fn new(results: &'a Results) -> Self {
+        let mut data = Self {
+            results,
+            views: Vec::new(),
+            end: 1.0,
+            bin_width: 1.0,
+        };
+        for (index, strategy) in results.strategies.iter().enumerate() {
+            data.views.push(StrategyView::new(index, strategy));
+            for run in &strategy.runs {
+                data.end = data.end.max(end_of(run));
+                data.bin_width = data.bin_width.max(run.series.width().as_secs_f64());
+            }
+        }
+        data
+    }
+
+    /// A round number of bins that is about a hundredth of the time shown, and that time in words.
+    pub fn smoothing(&self) -> (usize, String) {
+        let fits = |bins: &usize| *bins as f64 * self.bin_width <= self.end / 100.0;
+        let bins = [30, 10, 5, 2].into_iter().find(fits).unwrap_or(1);
+        (bins, text::seconds(bins as f64 * self.bin_width))
+    }
+
+    /// The middle of a bin.
+    fn time_of(&self, bin: usize) -> f64 {
+        ((bin as f64 + 0.5) * self.bin_width).min(self.end)
+    }
+
+    /// Adds one strategy's line, and the band of its runs.
+    pub fn plot(&self, marks: &mut Marks, view: &StrategyView<'_>, pen: Pen, read: ReadSeries<'_>) {
+        if view.strategy.runs.len() > 1 {
+            let runs = view.strategy.runs.iter().filter_map(read);
+            let band = band(runs, |bin| self.time_of(bin), pen.colour);
+            marks.bands.push(band);
+        }
+        let Some(values) = read(view.median_run) else {
+            return;
+        };
+        let end = end_of(view.median_run);
+        let mut points = vec![(0.0, values[0])];
+        for (bin, value) in values.iter().enumerate() {
+            points.push((self.time_of(bin).min(end), *value));
+        }
+        points.push((end, values[values.len() - 1]));
+        marks.lines.push(Line::new(points, pen, None));
+    }
+
+    pub fn panel(&self, title: &str, y: Scale, mut marks: Marks) -> Panel {
+        if let Some(x) = self.arrivals_end() {
+            let line = Line::new(vec![(x, 0.0), (x, y.high)], Pen::DOTTED, None);
+            marks.lines.insert(0, line);
+        }
+        Panel {
+            title: title.into(),
+            caption: String::new(),
+            x: Scale::time(self.end),
+            y,
+            marks,
+        }
+    }
+
+    /// When `duration` cut the work off, if all strategies agree and it is well before the end.
+    fn arrivals_end(&self) -> Option<f64> {
+        let duration = outline::duration(self.results)?.as_secs_f64();
+        (duration < self.end * 0.98).then_some(duration)
+    }
+
+    /// A figure with the notes that every chart of these results needs.
+    pub fn figure(&self, file_name: &'static str, title: &str, note: &str) -> Figure {
+        let provenance = outline::provenance(self.results);
+        let mut source = format!("{} · {provenance}", self.results.name);
+        if self.results.interrupted {
+            source += " · INTERRUPTED";
+        }
+        Figure {
+            file_name,
+            title: title.into(),
+            source,
+            notes: vec![note.into()],
+            ..Figure::default()
+        }
+    }
+
+    /// Says which of several runs the lines are.
+    pub fn runs_note(&self) -> Option<String> {
+        let note = "Lines: each strategy's median run by load, the same run in every chart. \
+                    Bands: the lowest to the highest of all its runs.";
+        self.results.has_several_runs().then(|| note.into())
+    }
+
+    /// Completes a figure whose x axis is time, with the faults and the notes on them.
+    pub fn annotate(&self, mut figure: Figure) -> Figure {
+        let mut permanent = Vec::new();
+        for fault in self.faults() {
+            if fault.from == 0.0 && fault.until == self.end {
+                permanent.push(fault.name);
+            } else if fault.from < self.end {
+                figure.windows.push(fault);
+            }
+        }
+        let notes = &mut figure.notes;
+        if self.bin_width > 1.0 {
+            let bin = text::seconds(self.bin_width);
+            notes.push(format!(
+                "A bin of {bin} gives its mean rate or highest level."
+            ));
+        }
+        if !figure.windows.is_empty() {
+            notes.push("Faults are shaded grey.".into());
+        }
+        if !permanent.is_empty() {
+            let names = permanent.join(", ");
+            notes.push(format!("Faults that span the whole run: {names}."));
+        }
+        notes.extend(self.runs_note());
+        if self.arrivals_end().is_some() {
+            let entry = LegendEntry::line("arrivals end", Pen::DOTTED);
+            figure.legend.push(entry);
+        }
+        figure
+    }
+
+    /// In order of time. A fault that only some strategies have lists them after its name.
+    fn faults(&self) -> Vec<FaultWindow> {
+        let mut faults: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for view in &self.views {
+            for (name, fault) in &view.strategy.scenario.faults {
+                // A real target does not inject the scenario's faults.
+                if self.results.engine != Engine::Target || fault.effect == Effect::WorkerCrash {
+                    let key = (fault.from, fault.until, name.clone());
+                    faults.entry(key).or_default().push(&view.name);
+                }
+            }
+        }
+        let mut windows = Vec::new();
+        for ((from, until, mut name), strategies) in faults {
+            if strategies.len() < self.views.len() {
+                name += &format!(" ({})", strategies.join(", "));
+            }
+            let from = from.as_secs_f64();
+            let until = until.as_secs_f64().min(self.end);
+            windows.push(FaultWindow { name, from, until });
+        }
+        windows
+    }
+}
+
+/// The lowest and highest of the runs at each index. `x` gives an index's position on the axis.
+pub fn band(runs: impl Iterator<Item = Vec<f64>>, x: impl Fn(usize) -> f64, colour: Rgb) -> Band {
+    let mut spans: Vec<Span> = Vec::new();
+    for values in runs {
+        for (index, value) in values.into_iter().enumerate() {
+            if let Some(span) = spans.get_mut(index) {
+                span.low = span.low.min(value);
+                span.high = span.high.max(value);
+            } else {
+                spans.push(Span {
+                    x: x(index),
+                    low: value,
+                    high: value,
+                });
+            }
+        }
+    }
+    Band { spans, colour }
+}
