@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use indexmap::IndexMap;
 
 use super::console;
-use super::exit::{Exit, Failure};
-use super::load::Selection;
+use super::exit::{CommandError, Exit};
+use super::scenario_args::ScenarioArgs;
 use crate::report::json;
 use crate::report::text::{counted, wrap};
 use crate::results::stored::Settings;
+use crate::scenario::Source;
 
 /// Find the mistakes in a scenario, and say how its traces are read, without running it
 #[derive(Debug, Args)]
@@ -17,40 +19,37 @@ use crate::results::stored::Settings;
 Examples:
   simctl check peak.toml
   simctl check peak.toml --strategy fixed --json")]
-pub(super) struct Check {
+pub(super) struct CheckArgs {
     /// The scenario
     file: PathBuf,
     #[command(flatten)]
-    selection: Selection,
+    scenario: ScenarioArgs,
     /// Print each strategy's resolved settings, defaults included, as JSON
     #[arg(long)]
     json: bool,
 }
 
-impl Check {
-    pub fn execute(self) -> Result<Exit, Failure> {
-        let plan = self.selection.plan(&self.file)?;
-        let strategies = plan.strategies.iter();
-        let text = if self.json {
-            plan.notes.iter().for_each(|note| console::say(note));
-            let settings =
-                strategies.map(|strategy| (&strategy.name, Settings::of(&strategy.scenario)));
-            json::text(&indexmap::IndexMap::<_, _>::from_iter(settings))
+impl CheckArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
+        let plan = self.scenario.plan(&Source::read(&self.file)?)?;
+        let mut settings = IndexMap::new();
+        for strategy in &plan.strategies {
+            settings.insert(strategy.name.as_str(), Settings::of(&strategy.scenario));
+        }
+        if self.json {
+            console::notes(&plan.notes);
+            console::print(&json::text(&settings))?;
         } else {
-            let names = Vec::from_iter(strategies.map(|strategy| strategy.name.as_str()));
             let verdict = format!(
                 "{} is valid, with {}. Strategies: {}.",
                 self.file.display(),
                 counted(plan.warnings.len(), "warning"),
-                names.join(", ")
+                Vec::from_iter(settings.into_keys()).join(", ")
             );
-            plan.notes
-                .iter()
-                .chain([&verdict])
-                .map(|line| wrap(line) + "\n")
-                .collect()
-        };
-        console::print(&text)?;
+            for line in plan.notes.iter().chain([&verdict]) {
+                console::print(&(wrap(line) + "\n"))?;
+            }
+        }
         Ok(Exit::Success)
     }
 }

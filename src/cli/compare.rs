@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::exit::{Exit, Failure};
-use super::gate::Gate;
+use super::exit::{CommandError, Exit};
+use super::gate::GateArgs;
 use crate::report::{comparison, json};
 use crate::results::stored::Stored;
 
@@ -16,7 +16,7 @@ use crate::results::stored::Stored;
 Examples:
   simctl compare baseline results/peak
   simctl compare baseline results/peak --tolerance polls=25% --markdown comment.md")]
-pub(super) struct Compare {
+pub(super) struct CompareArgs {
     /// The baseline's folder
     #[arg(value_name = "BEFORE_DIR", value_hint = ValueHint::DirPath)]
     before: PathBuf,
@@ -24,23 +24,24 @@ pub(super) struct Compare {
     #[arg(value_name = "AFTER_DIR", value_hint = ValueHint::DirPath)]
     after: PathBuf,
     #[command(flatten)]
-    gate: Gate,
+    gate: GateArgs,
     /// Print JSON in place of the tables
     #[arg(long)]
     json: bool,
 }
 
-impl Compare {
-    pub fn execute(self) -> Result<Exit, Failure> {
-        let (before, after) = (Stored::read(&self.before)?, Stored::read(&self.after)?);
+impl CompareArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
+        let before = Stored::read(&self.before)?;
+        let after = Stored::read(&self.after)?;
         self.gate.prepare(&[], &[&self.before, &self.after])?;
         let compared = self.gate.compare(&before, &after)?;
         self.gate.write(None, Some(&compared))?;
-        console::print(&if self.json {
-            json::text(&compared)
+        if self.json {
+            console::print(&json::text(&compared))?;
         } else {
-            comparison::render(&compared)
-        })?;
-        Ok(Exit::of_gate(compared.passed))
+            console::print(&comparison::render(&compared))?;
+        }
+        Ok(Exit::from_passed(compared.passed))
     }
 }

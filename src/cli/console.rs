@@ -4,43 +4,55 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use super::exit::Failure;
+use super::exit::CommandError;
 use crate::report::text::printable;
 
-/// A reader that has left, as `head` does, is no failure.
-pub(super) fn print(text: &str) -> Result<(), Failure> {
+/// A closed pipe, as after `| head`, is not an error.
+pub(super) fn print(text: &str) -> Result<(), CommandError> {
     let mut stdout = anstream::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
+    let written = stdout.write_all(text.as_bytes());
+    if let Err(error) = written.and_then(|()| stdout.flush())
+        && error.kind() != ErrorKind::BrokenPipe
     {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::while_running(
-            format!("cannot write to standard output: {error}"),
-        )),
-        _ => Ok(()),
+        let message = format!("cannot write to standard output: {error}");
+        return Err(CommandError::run_failed(message));
     }
+    Ok(())
 }
 
-/// Prints a report whether or not its folder could be written, and says where that is.
-pub(super) fn deliver(folder: Result<PathBuf, impl Display>, report: &str) -> Result<(), Failure> {
+/// Prints a report even if its folder could not be written, then says where the folder is.
+pub(super) fn print_report(
+    report: &str,
+    folder: Result<PathBuf, impl Display>,
+) -> Result<(), CommandError> {
     let printed = print(report);
-    say(&format!(
-        "Results are in {}",
-        folder.map_err(Failure::while_running)?.display()
-    ));
+    let folder = folder.map_err(CommandError::run_failed)?;
+    note(&format!("Results are in {}", folder.display()));
     printed
 }
 
-/// Text for stderr that is already safe to show. If that is closed, there is no one left to tell.
-pub(super) fn tell(text: &str) {
+/// Prints text that is already escaped to stderr. An error here has nowhere to be reported.
+pub(super) fn eprint(text: &str) {
     writeln!(anstream::stderr(), "{text}").ok();
 }
 
-/// One line for stderr, which may hold users' text.
-pub(super) fn say(line: &str) {
-    tell(&printable(line));
+/// Prints one line to stderr. It is escaped, because it may hold text from a user.
+pub(super) fn note(line: &str) {
+    eprint(&printable(line));
+}
+
+pub(super) fn notes<'a>(lines: impl IntoIterator<Item = &'a String>) {
+    for line in lines {
+        note(line);
+    }
+}
+
+pub(super) fn warnings(warnings: &[String]) {
+    for warning in warnings {
+        warn(warning);
+    }
 }
 
 pub(super) fn warn(warning: &str) {
-    say(&format!("warning: {warning}"));
+    note(&format!("warning: {warning}"));
 }

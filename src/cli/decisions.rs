@@ -14,7 +14,7 @@ pub(super) const FILE: &str = "decisions.csv";
 
 pub(super) struct DecisionFiles {
     scratch: PathBuf,
-    /// Each strategy's place and run number.
+    /// The strategy index and run number of each file.
     parts: Mutex<BTreeSet<(usize, u32)>>,
     failure: OnceLock<io::Error>,
 }
@@ -28,13 +28,12 @@ impl DecisionFiles {
         }
     }
 
-    pub fn open<'a>(&'a self, place: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
-        self.parts
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert((place, run));
-        let rows = self.attempt(File::create(self.path((place, run))).and_then(Decisions::new));
-        let mut part = Part { files: self, rows };
+    pub fn open<'a>(&'a self, index: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
+        let mut parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
+        parts.insert((index, run));
+        let file = File::create(self.path((index, run)));
+        let rows = self.keep_error(file.and_then(Decisions::new));
+        let mut part = RunLog { files: self, rows };
         Box::new(move |decision| part.write(strategy, run, decision))
     }
 
@@ -45,7 +44,7 @@ impl DecisionFiles {
         let parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
         for (index, part) in parts.iter().enumerate() {
             let mut rows = BufReader::new(File::open(self.path(*part))?);
-            // One header serves for all.
+            // Only the first file's header is kept.
             if index > 0 {
                 rows.skip_until(b'\n')?;
             }
@@ -55,39 +54,36 @@ impl DecisionFiles {
         Ok(())
     }
 
-    fn path(&self, (place, run): (usize, u32)) -> PathBuf {
-        self.scratch.join(format!("decisions-{place}-{run}"))
+    fn path(&self, (index, run): (usize, u32)) -> PathBuf {
+        self.scratch.join(format!("decisions-{index}-{run}"))
     }
 
     /// An engine cannot act on a failed write, so the first one is kept for the end.
-    fn attempt<T>(&self, outcome: io::Result<T>) -> Option<T> {
+    fn keep_error<T>(&self, outcome: io::Result<T>) -> Option<T> {
         outcome.map_err(|error| self.failure.set(error)).ok()
     }
 }
 
-struct Part<'a> {
+struct RunLog<'a> {
     files: &'a DecisionFiles,
     /// `None` once a write has failed.
     rows: Option<Decisions<File>>,
 }
 
-impl Part<'_> {
+impl RunLog<'_> {
     fn write(&mut self, strategy: &str, run: u32, decision: &Decision) {
-        if let Some(rows) = &mut self.rows
-            && self
-                .files
-                .attempt(rows.write(strategy, run, decision))
-                .is_none()
-        {
+        let Some(rows) = &mut self.rows else { return };
+        let written = rows.write(strategy, run, decision);
+        if self.files.keep_error(written).is_none() {
             self.rows = None;
         }
     }
 }
 
-impl Drop for Part<'_> {
+impl Drop for RunLog<'_> {
     fn drop(&mut self) {
         if let Some(rows) = self.rows.take() {
-            self.files.attempt(rows.finish());
+            self.files.keep_error(rows.finish());
         }
     }
 }

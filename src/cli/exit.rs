@@ -21,7 +21,7 @@ pub(super) enum Exit {
 }
 
 impl Exit {
-    pub fn of_gate(passed: bool) -> Self {
+    pub fn from_passed(passed: bool) -> Self {
         if passed {
             Self::Success
         } else {
@@ -32,22 +32,22 @@ impl Exit {
 
 /// Why a command could not give its answer.
 #[derive(Debug)]
-pub(super) struct Failure {
+pub(super) struct CommandError {
     exit: Exit,
     message: String,
     excerpt: Option<Excerpt>,
 }
 
-impl Failure {
+impl CommandError {
     pub fn bad_input(cause: impl Display) -> Self {
-        Self::plain(Exit::BadInput, cause)
+        Self::new(Exit::BadInput, cause)
     }
 
-    pub fn while_running(cause: impl Display) -> Self {
-        Self::plain(Exit::RunFailed, cause)
+    pub fn run_failed(cause: impl Display) -> Self {
+        Self::new(Exit::RunFailed, cause)
     }
 
-    fn plain(exit: Exit, cause: impl Display) -> Self {
+    fn new(exit: Exit, cause: impl Display) -> Self {
         Self {
             exit,
             message: cause.to_string(),
@@ -55,31 +55,26 @@ impl Failure {
         }
     }
 
+    /// Prints the error to stderr, and returns the exit code.
     pub fn report(self) -> Exit {
         let style = AnsiColor::Red.on_default().bold();
         // It is not wrapped, so that an editor or grep finds the file, line and key together.
-        console::tell(&format!(
-            "{style}error:{style:#} {}",
-            printable(&self.message)
-        ));
-        if let Some(Excerpt {
-            line_number,
-            line,
-            marked,
-        }) = self.excerpt
-        {
+        let message = printable(&self.message);
+        console::eprint(&format!("{style}error:{style:#} {message}"));
+        if let Some(excerpt) = self.excerpt {
+            let (number, line) = (excerpt.line_number, &excerpt.line);
             let shown = |text: &str| printable(&text.replace('\t', " ")).into_owned();
-            let margin = " ".repeat(line_number.to_string().len());
-            let indent = " ".repeat(display_width(&shown(&line[..marked.start])));
-            let marks = "^".repeat(display_width(&shown(&line[marked])).max(1));
-            console::tell(&format!(" {line_number} │ {}", shown(&line)));
-            console::tell(&format!(" {margin} │ {indent}{style}{marks}{style:#}"));
+            let margin = " ".repeat(number.to_string().len());
+            let indent = " ".repeat(display_width(&shown(&line[..excerpt.marked.start])));
+            let marks = "^".repeat(display_width(&shown(&line[excerpt.marked])).max(1));
+            console::eprint(&format!(" {number} │ {}", shown(line)));
+            console::eprint(&format!(" {margin} │ {indent}{style}{marks}{style:#}"));
         }
         self.exit
     }
 }
 
-impl From<ScenarioError> for Failure {
+impl From<ScenarioError> for CommandError {
     fn from(error: ScenarioError) -> Self {
         Self {
             excerpt: error.excerpt().cloned(),
@@ -88,19 +83,19 @@ impl From<ScenarioError> for Failure {
     }
 }
 
-impl From<ReadError> for Failure {
+impl From<ReadError> for CommandError {
     fn from(error: ReadError) -> Self {
         Self::bad_input(error)
     }
 }
 
-impl From<RunError> for Failure {
+impl From<RunError> for CommandError {
     fn from(error: RunError) -> Self {
-        Self::while_running(error)
+        Self::run_failed(error)
     }
 }
 
-impl From<QuestionError> for Failure {
+impl From<QuestionError> for CommandError {
     fn from(error: QuestionError) -> Self {
         match error {
             QuestionError::Scenario(error) => error.into(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::exit::Failure;
+use super::exit::CommandError;
 use super::output;
 use crate::analysis::compare::{Comparison, compare};
 use crate::analysis::known_metric;
@@ -16,7 +16,7 @@ use crate::results::stored::Stored;
 use crate::scenario::Tolerance;
 
 #[derive(Debug, Args)]
-pub(super) struct Gate {
+pub(super) struct GateArgs {
     /// How much worse than the baseline a metric may be: a share like 25%, or an amount in its unit
     #[arg(long = "tolerance", value_name = "METRIC=AMOUNT", value_parser = tolerance)]
     pub tolerances: Vec<(String, Tolerance)>,
@@ -28,59 +28,48 @@ pub(super) struct Gate {
     junit: Option<PathBuf>,
 }
 
-impl Gate {
-    /// Finds a file that cannot or must not be written before any work is done, and leaves it as it
-    /// was. `inputs` are the files that the command reads, and `folders` hold results.
-    pub fn prepare(&self, inputs: &[PathBuf], folders: &[&Path]) -> Result<(), Failure> {
+impl GateArgs {
+    /// Checks before any work that each file can be written and would overwrite nothing needed. It
+    /// changes no file. `inputs` are the files that the command reads, and `folders` hold results.
+    pub fn prepare(&self, inputs: &[PathBuf], folders: &[&Path]) -> Result<(), CommandError> {
         for (option, file) in [("--markdown", &self.markdown), ("--junit", &self.junit)] {
             let Some(file) = file else { continue };
-            let probe = if file.exists() {
-                File::options().append(true).open(file).map(drop)
-            } else {
-                create_parent(file)
-                    .and_then(tempfile::tempfile_in)
-                    .map(drop)
-            };
-            probe.map_err(|cause| Failure::bad_input(why(file, &cause)))?;
+            check_writable(file)
+                .map_err(|cause| CommandError::bad_input(cannot_write(file, &cause)))?;
             if let Some(what) = what_it_would_overwrite(file, inputs, folders) {
-                return Err(Failure::bad_input(format!(
+                return Err(CommandError::bad_input(format!(
                     "{option} {} would overwrite {what}; give it a file of its own",
                     file.display()
                 )));
             }
         }
-        match (&self.markdown, &self.junit) {
-            (Some(markdown), Some(junit)) if is_same_file(markdown, junit) => {
-                Err(Failure::bad_input(
-                    "--markdown and --junit would overwrite each other; give each a file of its own",
-                ))
-            }
-            _ => Ok(()),
+        if let (Some(markdown), Some(junit)) = (&self.markdown, &self.junit)
+            && is_same_file(markdown, junit)
+        {
+            return Err(CommandError::bad_input(
+                "--markdown and --junit would overwrite each other; give each a file of its own",
+            ));
         }
+        Ok(())
     }
 
-    pub fn compare(&self, before: &Stored, after: &Stored) -> Result<Comparison, Failure> {
+    pub fn compare(&self, before: &Stored, after: &Stored) -> Result<Comparison, CommandError> {
         let tolerances = self.tolerances.iter().cloned().collect();
-        compare(before, after, &tolerances).map_err(Failure::bad_input)
+        compare(before, after, &tolerances).map_err(CommandError::bad_input)
     }
 
     pub fn write(
         &self,
         results: Option<&Results>,
         comparison: Option<&Comparison>,
-    ) -> Result<(), Failure> {
-        let markdown = self
-            .markdown
-            .iter()
-            .map(|file| (file, markdown::render(results, comparison)));
-        let junit = self
-            .junit
-            .iter()
-            .map(|file| (file, junit::render(results, comparison)));
-        markdown.chain(junit).try_for_each(|(file, text)| {
-            let written = create_parent(file).and_then(|_| fs::write(file, text));
-            written.map_err(|cause| Failure::while_running(why(file, &cause)))
-        })
+    ) -> Result<(), CommandError> {
+        if let Some(file) = &self.markdown {
+            write_file(file, &markdown::render(results, comparison))?;
+        }
+        if let Some(file) = &self.junit {
+            write_file(file, &junit::render(results, comparison))?;
+        }
+        Ok(())
     }
 }
 
@@ -89,72 +78,68 @@ fn what_it_would_overwrite(
     inputs: &[PathBuf],
     folders: &[&Path],
 ) -> Option<&'static str> {
-    // `compare` is not told of the scenario, and `run` reads only its chosen strategies' traces.
+    for folder in folders {
+        let mut names = output::all_file_names().into_iter();
+        if names.any(|name| is_same_file(file, &folder.join(name))) {
+            return Some("a file of the results");
+        }
+    }
+    // `inputs` can be incomplete: `compare` has none, and `run` has only its strategies' traces.
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     let looks_like_input =
         file.is_file() && ["toml", "csv", "tsv"].iter().any(|end| extension == *end);
-    let names = output::all_file_names();
-    let mut results = folders
-        .iter()
-        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    if results.any(|result| is_same_file(file, &result)) {
-        Some("a file of the results")
-    } else if looks_like_input || inputs.iter().any(|input| is_same_file(file, input)) {
-        Some("a scenario or a trace")
-    } else {
-        None
-    }
+    let is_input = looks_like_input || inputs.iter().any(|input| is_same_file(file, input));
+    is_input.then_some("a scenario or a trace")
 }
 
-/// It sees through links, and neither file need exist yet. A device such as /dev/stdout is no file
-/// that can be overwritten.
+/// It follows links, and neither file has to exist yet. A device such as /dev/stdout cannot be
+/// overwritten, so it never counts as the same file.
 fn is_same_file(one: &Path, other: &Path) -> bool {
     if one.exists() || other.exists() {
-        return one.is_file()
-            && other.is_file()
-            && same_file::is_same_file(one, other).unwrap_or(false);
+        let are_files = one.is_file() && other.is_file();
+        return are_files && same_file::is_same_file(one, other).unwrap_or(false);
     }
-    let folder = |file: &Path| {
-        std::path::absolute(file)
-            .ok()?
-            .parent()?
-            .canonicalize()
-            .ok()
-    };
+    let folder = |file: &Path| parent(file).ok()?.canonicalize().ok();
     one.file_name() == other.file_name() && folder(one).is_some() && folder(one) == folder(other)
 }
 
-fn create_parent(file: &Path) -> io::Result<PathBuf> {
-    let parent = std::path::absolute(file)?
-        .parent()
-        .unwrap_or(file)
-        .to_owned();
-    fs::create_dir_all(&parent).map(|()| parent)
+fn parent(file: &Path) -> io::Result<PathBuf> {
+    let absolute = std::path::absolute(file)?;
+    Ok(absolute.parent().unwrap_or(file).to_owned())
 }
 
-fn why(file: &Path, cause: &io::Error) -> String {
+fn check_writable(file: &Path) -> io::Result<()> {
+    if file.exists() {
+        File::options().append(true).open(file)?;
+    } else {
+        fs::create_dir_all(parent(file)?)?;
+        tempfile::tempfile_in(parent(file)?)?;
+    }
+    Ok(())
+}
+
+fn write_file(file: &Path, text: &str) -> Result<(), CommandError> {
+    let created = parent(file).and_then(fs::create_dir_all);
+    let written = created.and_then(|()| fs::write(file, text));
+    written.map_err(|cause| CommandError::run_failed(cannot_write(file, &cause)))
+}
+
+fn cannot_write(file: &Path, cause: &io::Error) -> String {
     format!("cannot write {}: {cause}", file.display())
 }
 
 fn tolerance(text: &str) -> Result<(String, Tolerance), String> {
     const FORM: &str = "expected METRIC=AMOUNT, like polls=25% or detection_lag_p99_s=0.5";
     let (metric, amount) = text.rsplit_once('=').ok_or(FORM)?;
-    let figure = |text: &str| {
-        let figure = text.trim().parse::<f64>().ok();
-        figure
-            .filter(|figure| figure.is_finite() && *figure >= 0.0)
-            .ok_or(FORM)
+    let number = |text: &str| match text.trim().parse::<f64>() {
+        Ok(number) if number.is_finite() && number >= 0.0 => Ok(number),
+        _ => Err(FORM),
     };
-    let tolerance = match amount.strip_suffix('%') {
-        Some(percent) => Tolerance {
-            relative: Some(figure(percent)? / 100.0),
-            absolute: None,
-        },
-        None => Tolerance {
-            relative: None,
-            absolute: Some(figure(amount)?),
-        },
-    };
+    let mut tolerance = Tolerance::default();
+    match amount.strip_suffix('%') {
+        Some(percent) => tolerance.relative = Some(number(percent)? / 100.0),
+        None => tolerance.absolute = Some(number(amount)?),
+    }
     known_metric(metric)?;
     Ok((metric.into(), tolerance))
 }

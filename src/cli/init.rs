@@ -9,7 +9,7 @@ use clap::builder::PossibleValuesParser;
 use include_dir::{Dir, include_dir};
 
 use super::console;
-use super::exit::{Exit, Failure};
+use super::exit::{CommandError, Exit};
 use crate::report::text::table;
 use crate::scenario::presets;
 
@@ -22,7 +22,7 @@ Examples:
   simctl init
   simctl init peak --out carrier.toml
   simctl init --list")]
-pub(super) struct Init {
+pub(super) struct InitArgs {
     /// The scenario to write
     #[arg(default_value = "starter")]
     #[arg(value_parser = PossibleValuesParser::new(templates().map(|(name, _)| name)))]
@@ -35,62 +35,55 @@ pub(super) struct Init {
     list: bool,
 }
 
-impl Init {
-    pub fn execute(self) -> Result<Exit, Failure> {
+impl InitArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
         if self.list {
             let presets = presets::ALL.iter().map(|preset| (preset.name, preset.text));
             console::print(&[list("Template", templates()), list("Preset", presets)].join("\n"))?;
             return Ok(Exit::Success);
         }
-        let text = templates()
-            .find(|(name, _)| *name == self.template)
-            .map(|(_, text)| text);
-        let file = self
-            .out
-            .unwrap_or_else(|| format!("{}.toml", self.template).into());
-        write_new(&file, text.unwrap_or_default())?;
+        let template = templates().find(|(name, _)| *name == self.template);
+        let (name, text) = template.expect("clap accepts only a template's name");
+        let file = self.out.unwrap_or_else(|| format!("{name}.toml").into());
+        write_new(&file, text)?;
         let name = file.to_string_lossy();
-        let quoted = shlex::try_quote(&name).map_err(Failure::bad_input)?;
+        let quoted = shlex::try_quote(&name).map_err(CommandError::bad_input)?;
         console::print(&format!("Wrote {name}. Run it with: simctl run {quoted}\n"))?;
         Ok(Exit::Success)
     }
 }
 
-/// Each one's name and text.
+/// The name and text of each template.
 fn templates() -> impl Iterator<Item = (&'static str, &'static str)> {
     SCENARIOS.files().filter_map(|file| {
-        Some((
-            file.path().to_str()?.strip_suffix(".toml")?,
-            file.contents_utf8()?,
-        ))
+        let name = file.path().to_str()?.strip_suffix(".toml")?;
+        Some((name, file.contents_utf8()?))
     })
 }
 
-/// Describes each by its opening comment.
+/// A table that describes each entry by the first sentence of its opening comment.
 fn list(kind: &str, entries: impl Iterator<Item = (&'static str, &'static str)>) -> String {
-    let row = |(name, text): (&str, &str)| {
+    let mut rows = Vec::new();
+    for (name, text) in entries {
         let comment = text.lines().map_while(|line| line.strip_prefix("# "));
         let comment = Vec::from_iter(comment).join(" ");
         let sentence = comment.split_inclusive(". ").next().unwrap_or_default();
-        vec![name.into(), sentence.trim_end().into()]
-    };
-    table(
-        vec![kind.into(), "About".into()],
-        entries.map(row).collect(),
-    )
+        rows.push(vec![name.into(), sentence.trim_end().into()]);
+    }
+    table(vec![kind.into(), "About".into()], rows)
 }
 
-fn write_new(file: &Path, text: &str) -> Result<(), Failure> {
+fn write_new(file: &Path, text: &str) -> Result<(), CommandError> {
     let name = file.display();
     let mut created = File::create_new(file).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => Failure::bad_input(format!(
+        ErrorKind::AlreadyExists => CommandError::bad_input(format!(
             "{name} already exists; choose another name with --out"
         )),
-        _ => Failure::bad_input(format!("cannot write {name}: {error}")),
+        _ => CommandError::bad_input(format!("cannot write {name}: {error}")),
     })?;
     created.write_all(text.as_bytes()).map_err(|error| {
         // Half a scenario may still be valid, and would then give wrong figures.
         std::fs::remove_file(file).ok();
-        Failure::while_running(format!("cannot write {name}: {error}"))
+        CommandError::run_failed(format!("cannot write {name}: {error}"))
     })
 }

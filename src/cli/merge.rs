@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::exit::{Exit, Failure};
-use super::sweep::{self, Forms};
+use super::exit::{CommandError, Exit};
+use super::sweep::{self, SweepOutputArgs};
 use crate::analysis::sweep::merge;
 use crate::results::{Contents, stored};
 
 /// Join the shards of a sweep into what the whole sweep would have given
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  simctl merge shards/* --out results/peak")]
-pub(super) struct Merge {
+pub(super) struct MergeArgs {
     /// Every shard's folder, in any order
     #[arg(value_name = "DIR", required = true, value_hint = ValueHint::DirPath)]
     shards: Vec<PathBuf>,
@@ -20,16 +20,17 @@ pub(super) struct Merge {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: PathBuf,
     #[command(flatten)]
-    forms: Forms,
+    output: SweepOutputArgs,
 }
 
-impl Merge {
-    pub fn execute(self) -> Result<Exit, Failure> {
-        let read = |folder: &PathBuf| {
-            stored::read(folder, Contents::Sweep).map(|shard| (folder.display().to_string(), shard))
-        };
-        let shards = self.shards.iter().map(read).collect::<Result<_, _>>()?;
-        let whole = merge(shards).map_err(Failure::bad_input)?;
-        self.forms.publish(sweep::open(&self.out)?, &whole)
+impl MergeArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
+        let mut shards = Vec::new();
+        for folder in &self.shards {
+            let shard = stored::read(folder, Contents::Sweep)?;
+            shards.push((folder.display().to_string(), shard));
+        }
+        let whole = merge(shards).map_err(CommandError::bad_input)?;
+        self.output.publish(sweep::open(&self.out)?, &whole)
     }
 }

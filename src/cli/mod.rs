@@ -7,12 +7,12 @@ mod decisions;
 mod exit;
 mod gate;
 mod init;
-mod load;
 mod merge;
 mod output;
 mod plan;
 mod progress;
 mod run;
+mod scenario_args;
 mod serve;
 mod solve;
 mod sweep;
@@ -23,7 +23,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::report::{FONT_NOTICE, json};
 use crate::scenario;
-use exit::{Exit, Failure};
+use exit::{CommandError, Exit};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,7 +40,7 @@ Exit codes:
 #[derive(Debug, Parser)]
 #[command(name = "simctl", version, arg_required_else_help = true, after_help = EXAMPLES)]
 #[command(args_conflicts_with_subcommands = true, max_term_width = 100)]
-struct Arguments {
+struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     /// Print the licence of the font that is built in for charts
@@ -50,15 +50,15 @@ struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Init(init::Init),
-    Check(check::Check),
-    Plan(plan::Plan),
-    Run(run::Run),
-    Sweep(sweep::Sweep),
-    Merge(merge::Merge),
-    Solve(solve::Solve),
-    Serve(serve::Serve),
-    Compare(compare::Compare),
+    Init(init::InitArgs),
+    Check(check::CheckArgs),
+    Plan(plan::PlanArgs),
+    Run(run::RunArgs),
+    Sweep(sweep::SweepArgs),
+    Merge(merge::MergeArgs),
+    Solve(solve::SolveArgs),
+    Serve(serve::ServeArgs),
+    Compare(compare::CompareArgs),
     /// Print the JSON Schema of a scenario file, for completion in editors
     #[command(after_help = "Example:\n  simctl schema > simctl.schema.json")]
     Schema,
@@ -69,37 +69,37 @@ enum Command {
     },
 }
 
-/// Does what the process's arguments ask.
+/// Parses the process's arguments and runs the command.
 pub fn main() -> ExitCode {
-    let done = match Arguments::parse().command {
+    let outcome = match Cli::parse().command {
         Some(command) => command.execute(),
         None => print(FONT_NOTICE),
     };
-    ExitCode::from(done.unwrap_or_else(Failure::report) as u8)
+    ExitCode::from(outcome.unwrap_or_else(CommandError::report) as u8)
 }
 
 impl Command {
-    fn execute(self) -> Result<Exit, Failure> {
+    fn execute(self) -> Result<Exit, CommandError> {
         match self {
-            Self::Init(command) => command.execute(),
-            Self::Check(command) => command.execute(),
-            Self::Plan(command) => command.execute(),
-            Self::Run(command) => command.execute(),
-            Self::Sweep(command) => command.execute(),
-            Self::Merge(command) => command.execute(),
-            Self::Solve(command) => command.execute(),
-            Self::Serve(command) => command.execute(),
-            Self::Compare(command) => command.execute(),
+            Self::Init(args) => args.execute(),
+            Self::Check(args) => args.execute(),
+            Self::Plan(args) => args.execute(),
+            Self::Run(args) => args.execute(),
+            Self::Sweep(args) => args.execute(),
+            Self::Merge(args) => args.execute(),
+            Self::Solve(args) => args.execute(),
+            Self::Serve(args) => args.execute(),
+            Self::Compare(args) => args.execute(),
             Self::Schema => print(&json::text(&scenario::schema())),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Arguments::command(), "simctl", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), "simctl", &mut script);
                 print(&String::from_utf8_lossy(&script))
             }
         }
     }
 }
 
-fn print(text: &str) -> Result<Exit, Failure> {
+fn print(text: &str) -> Result<Exit, CommandError> {
     console::print(text).map(|()| Exit::Success)
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::console;
-use super::exit::{Exit, Failure};
-use super::load::Selection;
+use super::exit::{CommandError, Exit};
 use super::progress;
+use super::scenario_args::ScenarioArgs;
 use crate::analysis::plan::Forecast;
 use crate::analysis::require_workload;
 use crate::report::plan::{Planned, json, render};
+use crate::scenario::Source;
 use crate::time::{Duration, Rate};
 
 /// Show the ceilings, μ and B/(μ−λ) with their working, beside the drain of a few simulated runs
@@ -19,12 +20,15 @@ use crate::time::{Duration, Rate};
 Examples:
   simctl plan peak.toml --deadline 2m
   simctl plan --backlog 12000 --arrivals 40/s --limit 2/s --batch 30")]
-pub(super) struct Plan {
+pub(super) struct PlanArgs {
     /// The scenario, unless the figures are given as options
-    #[arg(required_unless_present = "Figures", conflicts_with = "Figures")]
+    #[arg(
+        required_unless_present = "FormulaArgs",
+        conflicts_with = "FormulaArgs"
+    )]
     file: Option<PathBuf>,
     #[command(flatten)]
-    selection: Selection,
+    scenario: ScenarioArgs,
     /// Also find the limit that drains the peak within this time [default: ingest.deadline]
     #[arg(long, value_name = "DURATION", value_parser = deadline)]
     deadline: Option<Duration>,
@@ -32,13 +36,13 @@ pub(super) struct Plan {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    figures: Option<Figures>,
+    figures: Option<FormulaArgs>,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Without a scenario")]
-#[group(requires_all = ["backlog", "arrivals", "limit", "batch"], conflicts_with = "Selection")]
-struct Figures {
+#[group(requires_all = ["backlog", "arrivals", "limit", "batch"], conflicts_with = "ScenarioArgs")]
+struct FormulaArgs {
     /// Records waiting
     #[arg(long, value_name = "N", required = false)]
     backlog: u64,
@@ -56,49 +60,40 @@ struct Figures {
     success: Option<f64>,
 }
 
-impl Plan {
-    pub fn execute(self) -> Result<Exit, Failure> {
-        let planned = match &self.figures {
-            Some(Figures {
-                backlog,
-                arrivals,
-                limit,
-                batch,
-                success,
-            }) => {
-                let forecast = Forecast::of_figures(
-                    *backlog as f64,
-                    arrivals.per_second(),
-                    (limit.per_second(), f64::from(*batch)),
-                    success.unwrap_or(1.0),
-                    self.deadline,
-                );
-                vec![(forecast, Vec::new())]
-            }
-            None => match self.of_scenario(&self.file.clone().unwrap_or_default())? {
-                Some(planned) => planned,
-                None => return Ok(Exit::Interrupted),
-            },
-        };
-        console::print(&if self.json {
-            json(&planned)
+impl PlanArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
+        let planned = if let Some(figures) = &self.figures {
+            let forecast = Forecast::of_figures(
+                figures.backlog as f64,
+                figures.arrivals.per_second(),
+                (figures.limit.per_second(), f64::from(figures.batch)),
+                figures.success.unwrap_or(1.0),
+                self.deadline,
+            );
+            vec![(forecast, Vec::new())]
         } else {
-            render(&planned)
-        })?;
+            let file = self.file.clone().unwrap_or_default();
+            let Some(planned) = self.of_scenario(&file)? else {
+                return Ok(Exit::Interrupted);
+            };
+            planned
+        };
+        let format = if self.json { json } else { render };
+        console::print(&format(&planned))?;
         Ok(Exit::Success)
     }
 
     /// `None` if it was stopped.
-    fn of_scenario(&self, file: &Path) -> Result<Option<Vec<Planned>>, Failure> {
-        let plan = self.selection.plan(file)?;
+    fn of_scenario(&self, file: &Path) -> Result<Option<Vec<Planned>>, CommandError> {
+        let plan = self.scenario.plan(&Source::read(file)?)?;
         require_workload(&plan)?;
-        plan.notes.iter().for_each(|note| console::say(note));
+        console::notes(&plan.notes);
         let control = progress::stop_on_interrupt()?;
         let mut planned: Vec<Planned> = Vec::new();
         for strategy in &plan.strategies {
             let simulate =
-                || Forecast::of_strategy(strategy, self.selection.runs, self.deadline, control);
-            let Some(forecast) = progress::watch(control, None, simulate)? else {
+                || Forecast::of_strategy(strategy, self.scenario.runs, self.deadline, control);
+            let Some(forecast) = progress::with_bar(control, None, simulate)? else {
                 return Ok(None);
             };
             match planned.iter_mut().find(|(known, _)| *known == forecast) {
@@ -106,14 +101,13 @@ impl Plan {
                 None => planned.push((forecast, vec![strategy.name.clone()])),
             }
         }
+        // A forecast that is true of all the strategies does not name them.
         if let [(_, names)] = &mut planned[..] {
             names.clear();
         }
-        if planned
-            .iter()
-            .all(|(each, _)| each.projections.is_empty() && each.harm.is_empty())
-        {
-            return Err(Failure::bad_input(format!(
+        let is_empty = |(each, _): &Planned| each.projections.is_empty() && each.harm.is_empty();
+        if planned.iter().all(is_empty) {
+            return Err(CommandError::bad_input(format!(
                 "{} has no backlog to plan: that takes [ingest], `provider.jobs.workers`, \
                  `webhooks.consumers.rate` or something that holds job creation back; use `simctl run`",
                 file.display()
@@ -126,16 +120,14 @@ impl Plan {
 fn deadline(text: &str) -> Result<Duration, String> {
     let time: Duration = text.parse()?;
     if time.is_zero() {
-        Err("expected a time above zero".into())
-    } else {
-        Ok(time)
+        return Err("expected a time above zero".into());
     }
+    Ok(time)
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text
-        .parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share));
-    share.ok_or("expected a probability from 0 to 1 (95% is 0.95)")
+    match text.parse() {
+        Ok(share) if (0.0..=1.0).contains(&share) => Ok(share),
+        _ => Err("expected a probability from 0 to 1 (95% is 0.95)"),
+    }
 }

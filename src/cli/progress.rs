@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::exit::{Exit, Failure};
+use super::exit::{CommandError, Exit};
 use crate::engine::Control;
 
 /// A control that Ctrl-C or SIGTERM stops. A later signal ends the process at once.
-pub(super) fn stop_on_interrupt() -> Result<&'static Control, Failure> {
+pub(super) fn stop_on_interrupt() -> Result<&'static Control, CommandError> {
     static CONTROL: Control = Control::new();
     let mut first = None;
     let handler = move || {
@@ -20,39 +20,35 @@ pub(super) fn stop_on_interrupt() -> Result<&'static Control, Failure> {
             std::process::exit(Exit::Interrupted as i32);
         }
     };
-    ctrlc::set_handler(handler).map_err(Failure::while_running)?;
+    ctrlc::set_handler(handler).map_err(CommandError::run_failed)?;
     Ok(&CONTROL)
 }
 
 #[derive(Debug, Args)]
-pub(super) struct Threads {
+pub(super) struct ThreadArgs {
     /// Threads to simulate on, which never changes a result [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
 
-impl Threads {
-    pub fn start(&self) -> Result<(), Failure> {
+impl ThreadArgs {
+    pub fn start(&self) -> Result<(), CommandError> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into());
-        pool.build_global().map_err(Failure::while_running)
+        pool.build_global().map_err(CommandError::run_failed)
     }
 }
 
 /// Shows how far `work` is through its runs, if it takes a while and stderr is a terminal.
-pub(super) fn watch<T>(control: &Control, runs: Option<u64>, work: impl FnOnce() -> T) -> T {
+pub(super) fn with_bar<T>(control: &Control, runs: Option<u64>, work: impl FnOnce() -> T) -> T {
     let (working, finished) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let (bar, template) = match runs {
-                Some(runs) => (
-                    ProgressBar::new(runs * Control::STEPS_PER_RUN),
-                    "{bar:40} {percent}%, {elapsed} so far, {eta} left",
-                ),
-                None => (
-                    ProgressBar::no_length(),
-                    "{spinner} {msg} runs, {elapsed} so far",
-                ),
-            };
+            let bar = ProgressBar::no_length();
+            let mut template = "{spinner} {msg} runs, {elapsed} so far";
+            if let Some(runs) = runs {
+                bar.set_length(runs * Control::STEPS_PER_RUN);
+                template = "{bar:40} {percent}%, {elapsed} so far, {eta} left";
+            }
             let style = ProgressStyle::with_template(template).expect("the template is valid");
             let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
             let tick = Duration::from_millis(250);
@@ -61,7 +57,8 @@ pub(super) fn watch<T>(control: &Control, runs: Option<u64>, work: impl FnOnce()
                 bar.set_message((control.progress() / Control::STEPS_PER_RUN).to_string());
             }
         });
-        let _until_done = working;
+        // Dropping the sender ends the bar's thread, even if `work` panics.
+        let _working = working;
         work()
     })
 }

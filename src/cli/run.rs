@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
-use super::console;
-use super::exit::{Exit, Failure};
-use super::gate::Gate;
-use super::load::{self, Selection};
+use super::exit::{CommandError, Exit};
+use super::gate::GateArgs;
 use super::output::Output;
-use super::progress::{self, Threads};
+use super::progress::{self, ThreadArgs};
+use super::scenario_args::{ScenarioArgs, default_out};
+use super::{console, decisions};
 use crate::analysis::compare::Evidence;
 use crate::analysis::{Mode, Runner, require_workload};
 use crate::engine::live;
@@ -26,7 +26,7 @@ Examples:
   simctl run peak.toml --strategy fixed --set polling.interval=5s --runs 10
   simctl run peak.toml --baseline baseline --junit gate.xml
   simctl run peak.toml --live --set duration=30s")]
-pub(super) struct Run {
+pub(super) struct RunArgs {
     /// The scenario
     file: PathBuf,
     /// Run in wall time, over HTTP to a provider on a loopback port
@@ -36,9 +36,9 @@ pub(super) struct Run {
     #[arg(long, value_name = "URL", conflicts_with = "live", value_hint = ValueHint::Url)]
     target: Option<String>,
     #[command(flatten)]
-    selection: Selection,
+    scenario: ScenarioArgs,
     #[command(flatten)]
-    threads: Threads,
+    threads: ThreadArgs,
     /// The folder for the results [default: results/<file stem>]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
@@ -55,95 +55,88 @@ pub(super) struct Run {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    gate: Gate,
+    gate: GateArgs,
 }
 
-impl Run {
-    pub fn execute(self) -> Result<Exit, Failure> {
+impl RunArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
         let mode = self.mode()?;
-        let source = Source::read(&self.file)?;
-        let source = if self.target.is_some() {
-            source.with_real_provider()
-        } else {
-            source
-        };
-        let plan = self.selection.plan_of(&source)?;
+        let mut source = Source::read(&self.file)?;
+        if self.target.is_some() {
+            source = source.with_real_provider();
+        }
+        let plan = self.scenario.plan(&source)?;
         require_workload(&plan)?;
         if let Mode::Target(target) = &mode {
             for strategy in &plan.strategies {
-                live::check_target(target, &strategy.scenario).map_err(Failure::bad_input)?;
-                console::say(&format!(
-                    "{}: {}",
-                    strategy.name,
-                    live::announce(target, &strategy.scenario)
-                ));
+                live::check_target(target, &strategy.scenario).map_err(CommandError::bad_input)?;
+                let load = live::announce(target, &strategy.scenario);
+                console::note(&format!("{}: {load}", strategy.name));
             }
         }
-        let out = self
-            .out
-            .clone()
-            .unwrap_or_else(|| load::default_out(&self.file));
-        let mut output = Output::prepare(&out, !self.no_charts, self.decisions, &[])?;
-        let baseline = self.baseline(&out)?;
+        let out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
+        let log = self.decisions.then_some(decisions::FILE);
+        let mut output = Output::prepare(&out, !self.no_charts, log.as_slice())?;
         output.json = self.json;
-        let folders = Vec::from_iter(self.baseline.iter().chain([&out]).map(PathBuf::as_path));
+        let baseline = self.baseline(&out)?;
+        let mut folders = vec![out.as_path()];
+        folders.extend(self.baseline.as_deref());
         self.gate.prepare(&source.files(), &folders)?;
         if let Some(baseline) = &baseline {
             let scenario = &plan.strategies[0].scenario;
             Evidence::against(baseline, scenario.seed, scenario.runs as usize)
-                .map_err(Failure::bad_input)?;
+                .map_err(CommandError::bad_input)?;
         }
 
         let mut results = self.measure(mode, &plan, &output)?;
-        let compared = baseline
-            .filter(|_| !results.interrupted)
-            .map(|baseline| self.gate.compare(&baseline, &Stored::from(&results)))
-            .transpose()?;
+        let compared = match &baseline {
+            Some(baseline) if !results.interrupted => {
+                Some(self.gate.compare(baseline, &Stored::from(&results))?)
+            }
+            _ => None,
+        };
+        // An error here is returned last, so that the results are still written.
         let gate_written = self.gate.write(Some(&results), compared.as_ref());
-        let regressed = compared.as_ref().filter(|compared| !compared.passed);
-        results.failure = regressed.map(comparison::verdict);
-        results.loosened = compared
-            .iter()
-            .flat_map(|compared| compared.loosened.clone())
-            .collect();
+        if let Some(compared) = &compared {
+            results.failure = (!compared.passed).then(|| comparison::verdict(compared));
+            results.loosened = compared.loosened.clone();
+        }
         output.publish(&results)?;
         match compared.as_ref().map(comparison::render) {
             // Nothing but JSON may reach stdout.
-            Some(text) if self.json => console::tell(text.trim_end()),
+            Some(text) if self.json => console::eprint(text.trim_end()),
             Some(text) => console::print(&format!("\n{text}"))?,
             None => {}
         }
         gate_written?;
-        Ok(match results.interrupted {
-            true => Exit::Interrupted,
-            false => Exit::of_gate(results.passed()),
-        })
+        if results.interrupted {
+            return Ok(Exit::Interrupted);
+        }
+        Ok(Exit::from_passed(results.passed()))
     }
 
-    fn mode(&self) -> Result<Mode, Failure> {
-        let Some(target) = &self.target else {
-            return Ok(if self.live {
-                Mode::Live
-            } else {
-                Mode::Simulated
-            });
-        };
-        // The URL is not repeated, as it may hold a password.
-        let refusal = |_| Failure::bad_input("--target needs a URL like http://localhost:8080");
-        target.parse().map(Mode::Target).map_err(refusal)
+    fn mode(&self) -> Result<Mode, CommandError> {
+        // The message leaves the URL out, as it may hold a password.
+        let message = "--target needs a URL like http://localhost:8080";
+        match self.target.as_deref().map(str::parse) {
+            Some(Ok(target)) => Ok(Mode::Target(target)),
+            Some(Err(_)) => Err(CommandError::bad_input(message)),
+            None if self.live => Ok(Mode::Live),
+            None => Ok(Mode::Simulated),
+        }
     }
 
     /// `out` must exist by now, so that any spelling of it can be resolved.
-    fn baseline(&self, out: &Path) -> Result<Option<Stored>, Failure> {
+    fn baseline(&self, out: &Path) -> Result<Option<Stored>, CommandError> {
         let Some(folder) = &self.baseline else {
-            return match self.gate.tolerances.is_empty() {
-                true => Ok(None),
-                false => Err(Failure::bad_input("--tolerance needs --baseline")),
-            };
+            if !self.gate.tolerances.is_empty() {
+                return Err(CommandError::bad_input("--tolerance needs --baseline"));
+            }
+            return Ok(None);
         };
         let baseline = Stored::read(folder)?;
         if out.canonicalize().ok() == folder.canonicalize().ok() {
-            return Err(Failure::bad_input(format!(
+            return Err(CommandError::bad_input(format!(
                 "the results would overwrite the baseline in {}; give another folder with --out",
                 folder.display()
             )));
@@ -151,33 +144,28 @@ impl Run {
         Ok(Some(baseline))
     }
 
-    fn measure(&self, mode: Mode, plan: &Plan, output: &Output) -> Result<Results, Failure> {
-        let own = match &mode {
-            Mode::Simulated => Vec::new(),
-            Mode::Live => vec!["--live".into()],
-            // One with a password or a query has been refused by now.
-            Mode::Target(target) => vec!["--target".into(), target.to_string()],
+    fn measure(&self, mode: Mode, plan: &Plan, output: &Output) -> Result<Results, CommandError> {
+        let extra: &[&str] = match &mode {
+            Mode::Simulated => &[],
+            Mode::Live => &["--live"],
+            // A URL with a password or a query has been refused by now.
+            Mode::Target(target) => &["--target", &target.to_string()],
         };
+        let command = self.scenario.command("run", &self.file, extra);
         self.threads.start()?;
         let control = progress::stop_on_interrupt()?;
         let open_log = output
             .decisions
             .as_ref()
-            .map(|files| |place: usize, run| files.open(place, &plan.strategies[place].name, run));
+            .map(|files| |index: usize, run| files.open(index, &plan.strategies[index].name, run));
         let runner = Runner {
             mode,
             control,
             decisions: open_log.as_ref().map(|open| open as _),
         };
-        let runs = plan
-            .strategies
-            .iter()
-            .map(|strategy| u64::from(strategy.scenario.runs))
-            .sum();
-        let results = progress::watch(control, Some(runs), || runner.run(plan))?;
-        Ok(Results {
-            command: self.selection.command("run", &self.file, &own),
-            ..results
-        })
+        let runs = plan.strategies.iter().map(|each| each.scenario.runs);
+        let runs = runs.map(u64::from).sum();
+        let results = progress::with_bar(control, Some(runs), || runner.run(plan))?;
+        Ok(Results { command, ..results })
     }
 }

@@ -11,17 +11,17 @@ use std::time::Duration;
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::exit::{Exit, Failure};
-use super::load::{self, Selection};
+use super::exit::{CommandError, Exit};
 use super::output::Output;
 use super::progress;
+use super::scenario_args::{ScenarioArgs, default_out};
 use crate::analysis;
 use crate::engine::Control;
 use crate::engine::live::{Served, Server};
 use crate::metrics::Metric;
 use crate::report::grades;
-use crate::results::{Engine, Results};
-use crate::scenario::Plan;
+use crate::results::Engine;
+use crate::scenario::{Plan, Source};
 
 /// Run a scenario's provider for your own client, and grade that client
 #[derive(Debug, Args)]
@@ -31,14 +31,14 @@ The first line of output is the base URL. GET /_simctl/report gives the figures 
 Examples:
   simctl serve peak.toml --listen 127.0.0.1:8080
   simctl serve peak.toml -- python client.py")]
-pub(super) struct Serve {
+pub(super) struct ServeArgs {
     /// The scenario
     file: PathBuf,
     /// The address and port; port 0 is any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
     listen: SocketAddr,
     #[command(flatten)]
-    selection: Selection,
+    scenario: ScenarioArgs,
     /// The folder for the results [default: results/<file stem>]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
@@ -52,100 +52,62 @@ pub(super) struct Serve {
 
 /// A port alone is on loopback.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text
-        .strip_prefix("localhost")
-        .unwrap_or(text)
-        .trim_start_matches(':')
-        .parse::<u16>();
-    let on_loopback = port.map(|port| ([127, 0, 0, 1], port).into());
-    on_loopback
-        .or(text.parse())
-        .map_err(|_| "expected a port, or an address like 127.0.0.1:8080")
+    let port = text.strip_prefix("localhost").unwrap_or(text);
+    if let Ok(port) = port.trim_start_matches(':').parse::<u16>() {
+        return Ok(([127, 0, 0, 1], port).into());
+    }
+    text.parse()
+        .or(Err("expected a port, or an address like 127.0.0.1:8080"))
 }
 
-impl Serve {
-    pub fn execute(self) -> Result<Exit, Failure> {
+impl ServeArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
         let mut plan = self.plan()?;
-        let server =
-            Server::bind(&plan.strategies[0].scenario, self.listen).map_err(Failure::bad_input)?;
-        plan.strategies[0].scenario = Arc::new(server.scenario().clone());
-        let out = self
-            .out
-            .clone()
-            .unwrap_or_else(|| load::default_out(&self.file));
-        let mut output = Output::prepare(&out, !self.no_charts, false, &[grades::FILE])?;
+        let scenario = &mut plan.strategies[0].scenario;
+        let server = Server::bind(scenario, self.listen).map_err(CommandError::bad_input)?;
+        *scenario = Arc::new(server.scenario().clone());
+        let out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
+        let mut output = Output::prepare(&out, !self.no_charts, &[grades::FILE])?;
         let control = progress::stop_on_interrupt()?;
 
         console::print(&format!("{}\n", server.url()))?;
-        let (served, ended) = match self.command.split_first() {
-            Some((program, arguments)) => {
-                let (served, ended) =
-                    serve_command(server, Command::new(program).args(arguments), control)?;
-                (served, Some(ended))
-            }
-            None => {
-                if let (Some(secret), None) = (
-                    server.webhook_secret(),
-                    &server.scenario().serve.webhook_secret,
-                ) {
-                    console::say(&format!(
-                        "Webhooks are signed with {secret}, made for this run."
-                    ));
-                }
-                console::say("Serving until Ctrl-C.");
-                (
-                    server
-                        .run(|| control.is_stopped())
-                        .map_err(Failure::while_running)?,
-                    None,
-                )
-            }
+        let mut command = self.scenario.command("serve", &self.file, &[]);
+        let mut failure = None;
+        let served = if let Some((program, arguments)) = self.command.split_first() {
+            // The results leave the client's command out, as it may hold a credential.
+            command += " -- COMMAND";
+            let (mut served, status) =
+                serve_command(server, Command::new(program).args(arguments), control)?;
+            served.measurement.interrupted = control.is_stopped();
+            failure = why_not_graded(&served, status);
+            served
+        } else {
+            serve_until_stopped(server, control)?
         };
+        let mut results = analysis::assemble(&plan, Engine::Serve, vec![vec![served.measurement]]);
+        results.command = command;
+        if let Some(cause) = &failure {
+            results.failure = Some(format!("Not graded in full, as {cause}."));
+        }
 
-        let Served {
-            mut measurement,
-            clients,
-        } = served;
-        // Ctrl-C is how a server ends, but it cuts a command short.
-        measurement.interrupted = ended.is_some() && control.is_stopped();
-        let was_used =
-            !clients.is_empty() || measurement.measures.get(Metric::Deliveries) > Some(0.0);
-        let failure = match ended {
-            Some(status) if !status.success() => Some(format!("the command failed ({status})")),
-            Some(_) if !was_used => Some("the command sent no request to the URL in SIMCTL_URL, so there is nothing to grade".into()),
-            _ => None,
-        };
-        // The command itself is left out, as its arguments may hold a credential.
-        let placeholder = if ended.is_some() { " -- COMMAND" } else { "" };
-        let results = Results {
-            command: self.selection.command("serve", &self.file, &[]) + placeholder,
-            failure: failure
-                .as_ref()
-                .map(|cause| format!("Not graded in full, as {cause}.")),
-            ..analysis::assemble(&plan, Engine::Serve, vec![vec![measurement]])
-        };
-
-        output.extra.push((
-            grades::FILE,
-            grades::csv(&clients).map_err(Failure::while_running)?,
-        ));
+        output.grades = Some(grades::csv(&served.clients).map_err(CommandError::run_failed)?);
         output.publish(&results)?;
-        console::print(&format!("\n{}", grades::render(&clients)))?;
+        console::print(&format!("\n{}", grades::render(&served.clients)))?;
         match failure {
             _ if results.interrupted => Ok(Exit::Interrupted),
             _ if !results.thresholds_held() => Ok(Exit::CheckFailed),
-            Some(cause) => Err(Failure::while_running(cause)),
+            Some(cause) => Err(CommandError::run_failed(cause)),
             None => Ok(Exit::Success),
         }
     }
 
-    /// With one strategy.
-    fn plan(&self) -> Result<Plan, Failure> {
-        let mut plan = self.selection.plan(&self.file)?;
-        if let [first, _, ..] = &plan.strategies[..] {
-            console::say(&format!(
-                "Serving strategy `{}`; --strategy picks another.",
-                first.name
+    /// The plan, with only its first strategy.
+    fn plan(&self) -> Result<Plan, CommandError> {
+        let mut plan = self.scenario.plan(&Source::read(&self.file)?)?;
+        if plan.strategies.len() > 1 {
+            let name = &plan.strategies[0].name;
+            console::note(&format!(
+                "Serving strategy `{name}`; --strategy picks another."
             ));
         }
         plan.strategies.truncate(1);
@@ -157,34 +119,55 @@ impl Serve {
     }
 }
 
+fn serve_until_stopped(server: Server, control: &Control) -> Result<Served, CommandError> {
+    if let Some(secret) = server.webhook_secret()
+        && server.scenario().serve.webhook_secret.is_none()
+    {
+        console::note(&format!(
+            "Webhooks are signed with {secret}, made for this run."
+        ));
+    }
+    console::note("Serving until Ctrl-C.");
+    let served = server.run(|| control.is_stopped());
+    let mut served = served.map_err(CommandError::run_failed)?;
+    // Ctrl-C is the normal way to end a server, so it is not an interruption.
+    served.measurement.interrupted = false;
+    Ok(served)
+}
+
 fn serve_command(
     server: Server,
     command: &mut Command,
     control: &Control,
-) -> Result<(Served, ExitStatus), Failure> {
+) -> Result<(Served, ExitStatus), CommandError> {
     command.env("SIMCTL_URL", server.url());
-    command.envs(
-        server
-            .webhook_secret()
-            .map(|secret| ("SIMCTL_WEBHOOK_SECRET", secret)),
-    );
+    if let Some(secret) = server.webhook_secret() {
+        command.env("SIMCTL_WEBHOOK_SECRET", secret);
+    }
     let child = command.spawn().map_err(|error| {
-        Failure::bad_input(format!(
-            "cannot run {}: {error}",
-            command.get_program().display()
-        ))
+        let program = command.get_program().display();
+        CommandError::bad_input(format!("cannot run {program}: {error}"))
     })?;
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| wait(child, control));
-        let served = server
-            .run(|| waiter.is_finished())
-            .inspect_err(|_| control.stop());
-        let ended = waiter.join().expect("waiting does not panic");
-        Ok((
-            served.map_err(Failure::while_running)?,
-            ended.map_err(Failure::while_running)?,
-        ))
+        let served = server.run(|| waiter.is_finished());
+        if served.is_err() {
+            control.stop();
+        }
+        let status = waiter.join().expect("waiting does not panic");
+        let served = served.map_err(CommandError::run_failed)?;
+        Ok((served, status.map_err(CommandError::run_failed)?))
     })
+}
+
+fn why_not_graded(served: &Served, status: ExitStatus) -> Option<String> {
+    if !status.success() {
+        return Some(format!("the command failed ({status})"));
+    }
+    let has_deliveries = served.measurement.measures.get(Metric::Deliveries) > Some(0.0);
+    let unused =
+        "the command sent no request to the URL in SIMCTL_URL, so there is nothing to grade";
+    (served.clients.is_empty() && !has_deliveries).then(|| unused.into())
 }
 
 /// Ends the command if simctl is stopped first.

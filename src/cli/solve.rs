@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::console;
-use super::exit::{Exit, Failure};
-use super::load::Selection;
-use super::progress::{self, Threads};
+use super::exit::{CommandError, Exit};
+use super::progress::{self, ThreadArgs};
+use super::scenario_args::ScenarioArgs;
 use crate::analysis::solve::{Goal, Search};
 use crate::report::solve::{json, render};
 
@@ -19,7 +19,7 @@ Examples:
   simctl solve peak.toml --minimize ingest.workers --between 1 64
   simctl solve peak.toml --maximize ingest.arrivals.scale --between 0.5 4 --runs 10
   simctl solve peak.toml --maximize faults.outage.until --between 4m 30m --json")]
-pub(super) struct Solve {
+pub(super) struct SolveArgs {
     /// The scenario
     file: PathBuf,
     /// The key to make as small as will pass
@@ -36,51 +36,38 @@ pub(super) struct Solve {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     confirm_runs: Option<u32>,
     #[command(flatten)]
-    selection: Selection,
+    scenario: ScenarioArgs,
     #[command(flatten)]
-    threads: Threads,
+    threads: ThreadArgs,
     /// Print JSON, with every value that was tried
     #[arg(long)]
     json: bool,
 }
 
-impl Solve {
-    pub fn execute(self) -> Result<Exit, Failure> {
-        let goal = if self.minimize.is_some() {
-            Goal::Minimize
-        } else {
-            Goal::Maximize
+impl SolveArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
+        let (goal, key) = match self.minimize {
+            Some(key) => (Goal::Minimize, key),
+            None => (Goal::Maximize, self.maximize.unwrap_or_default()),
         };
-        let key = self.minimize.or(self.maximize).unwrap_or_default();
-        let subject = self.selection.subject(&self.file)?;
+        let subject = self.scenario.subject(&self.file)?;
         let between = [&*self.between[0], &self.between[1]];
         let search = Search::new(&subject, &key, goal, between, self.confirm_runs)?;
-        search.plan.notes.iter().for_each(|note| console::say(note));
-        search
-            .plan
-            .warnings
-            .iter()
-            .for_each(|warning| console::warn(warning));
-        if search
-            .plan
-            .strategies
-            .iter()
-            .all(|strategy| strategy.scenario.thresholds.is_empty())
-        {
+        console::notes(&search.plan.notes);
+        console::warnings(&search.plan.warnings);
+        let mut strategies = search.plan.strategies.iter();
+        if strategies.all(|strategy| strategy.scenario.thresholds.is_empty()) {
             console::warn("there are no [thresholds], so any value passes that does no harm");
         }
 
         self.threads.start()?;
         let control = progress::stop_on_interrupt()?;
-        let Some(solution) = progress::watch(control, None, || search.run(control)) else {
-            console::say("Interrupted before there was an answer.");
+        let Some(solution) = progress::with_bar(control, None, || search.run(control)) else {
+            console::note("Interrupted before there was an answer.");
             return Ok(Exit::Interrupted);
         };
-        console::print(&if self.json {
-            json(&solution)
-        } else {
-            render(&solution)
-        })?;
-        Ok(Exit::of_gate(solution.is_confirmed()))
+        let format = if self.json { json } else { render };
+        console::print(&format(&solution))?;
+        Ok(Exit::from_passed(solution.is_confirmed()))
     }
 }

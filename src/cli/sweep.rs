@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::exit::{Exit, Failure};
-use super::load::{self, Selection};
-use super::progress::{self, Threads};
-use crate::analysis::sweep::{self, Grid, Question, Shard};
+use super::exit::{CommandError, Exit};
+use super::progress::{self, ThreadArgs};
+use super::scenario_args::{ScenarioArgs, default_out};
+use crate::analysis::sweep::{Grid, Question, Shard, Sweep};
 use crate::report::{self, charts, json};
 use crate::results::{Contents, Folder};
 
@@ -24,7 +24,7 @@ Examples:
   simctl sweep polling.toml --vary polling.jitter=0,0.25,0.5 --minimize polls
   simctl sweep peak.toml --vary ingest.workers=1..8 --vary ingest.batch_size=10..40:10
   simctl sweep peak.toml --vary ingest.workers=1..64 --shard 1/4 --out shards/1")]
-pub(super) struct Sweep {
+pub(super) struct SweepArgs {
     /// The scenario
     file: PathBuf,
     /// A key and its values: a list, LOW..HIGH or LOW..HIGH:STEP; may be repeated
@@ -38,105 +38,90 @@ pub(super) struct Sweep {
     confirm_runs: Option<u32>,
     /// The two metrics to draw the front of [default: load and lag]
     #[arg(long, num_args = 2, value_names = ["ACROSS", "UP"], action = clap::ArgAction::Set)]
-    front: Option<Vec<String>>,
+    front: Vec<String>,
     /// Run only the Ith of N shares of the points, for `simctl merge` to join
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     #[command(flatten)]
-    selection: Selection,
+    scenario: ScenarioArgs,
     #[command(flatten)]
-    threads: Threads,
+    threads: ThreadArgs,
     /// The folder for the results [default: results/<file stem>, and a subfolder for a shard]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
     #[command(flatten)]
-    forms: Forms,
+    output: SweepOutputArgs,
 }
 
-impl Sweep {
-    pub fn execute(self) -> Result<Exit, Failure> {
-        let axis = |text: &String| {
-            // Only the key is repeated, as a value may be a secret.
+impl SweepArgs {
+    pub fn execute(self) -> Result<Exit, CommandError> {
+        let mut axes = Vec::new();
+        for text in &self.vary {
+            // The message has only the key, as a value may be a secret.
             let key = text.split(['=', ' ', ':']).next().unwrap_or_default();
-            text.parse()
-                .map_err(|why| Failure::bad_input(format!("--vary {key}: {why}")))
-        };
+            let bad_axis = |why| CommandError::bad_input(format!("--vary {key}: {why}"));
+            axes.push(text.parse().map_err(bad_axis)?);
+        }
         let question = Question {
-            axes: self.vary.iter().map(axis).collect::<Result<_, _>>()?,
+            axes,
             minimize: self.minimize.clone(),
-            front: self
-                .front
-                .clone()
-                .and_then(|metrics| metrics.try_into().ok()),
+            front: self.front.clone().try_into().ok(),
             confirm_runs: self.confirm_runs,
         };
-        let subject = self.selection.subject(&self.file)?;
+        let subject = self.scenario.subject(&self.file)?;
         self.threads.start()?;
         let grid = Grid::new(&subject, question, self.shard.unwrap_or(Shard::WHOLE))?;
-        grid.notes.iter().for_each(|note| console::say(note));
-        grid.warnings
-            .iter()
-            .take(MAX_WARNINGS)
-            .for_each(|warning| console::warn(warning));
-        if let more @ 1.. = grid.warnings.len().saturating_sub(MAX_WARNINGS) {
+        console::notes(&grid.notes);
+        for warning in grid.warnings.iter().take(MAX_WARNINGS) {
+            console::warn(warning);
+        }
+        if grid.warnings.len() > MAX_WARNINGS {
+            let more = grid.warnings.len() - MAX_WARNINGS;
             console::warn(&format!("and {more} more, at other points"));
         }
         let folder = open(&self.out())?;
 
         let control = progress::stop_on_interrupt()?;
-        let swept = progress::watch(control, Some(grid.runs), || grid.run(control))?;
-        self.forms.publish(
-            folder,
-            &sweep::Sweep {
-                command: self.command(),
-                ..swept
-            },
-        )
+        let mut sweep = progress::with_bar(control, Some(grid.runs), || grid.run(control))?;
+        sweep.command = self.command();
+        self.output.publish(folder, &sweep)
     }
 
     fn out(&self) -> PathBuf {
-        match (&self.out, self.shard, load::default_out(&self.file)) {
-            (Some(out), ..) => out.clone(),
-            (_, Some(Shard { number, of }), out) => out.join(format!("shard-{number}-of-{of}")),
-            (.., out) => out,
+        let mut default = default_out(&self.file);
+        if let Some(Shard { number, of }) = self.shard {
+            default.push(format!("shard-{number}-of-{of}"));
         }
+        self.out.clone().unwrap_or(default)
     }
 
     fn command(&self) -> String {
-        let mut own = Vec::from_iter(
-            self.vary
-                .iter()
-                .flat_map(|axis| ["--vary".into(), axis.clone()]),
-        );
-        own.extend(
-            self.minimize
-                .iter()
-                .flat_map(|goal| ["--minimize".into(), goal.clone()]),
-        );
-        own.extend(
-            self.front
-                .iter()
-                .flat_map(|metrics| [&["--front".into()], &metrics[..]].concat()),
-        );
-        if let Some(runs) = self.confirm_runs {
-            own.extend(["--confirm-runs".into(), runs.to_string()]);
+        let mut extra = Vec::new();
+        for axis in &self.vary {
+            extra.extend(["--vary", axis]);
         }
-        self.selection.command("sweep", &self.file, &own)
+        if let Some(goal) = &self.minimize {
+            extra.extend(["--minimize", goal]);
+        }
+        if let [x, y] = &self.front[..] {
+            extra.extend(["--front", x, y]);
+        }
+        let confirm_runs = self.confirm_runs.map(|runs| runs.to_string());
+        if let Some(runs) = &confirm_runs {
+            extra.extend(["--confirm-runs", runs]);
+        }
+        self.scenario.command("sweep", &self.file, &extra)
     }
 }
 
-pub(super) fn open(out: &Path) -> Result<Folder, Failure> {
-    Folder::open(
-        out,
-        Contents::Sweep,
-        &[TABLE, charts::FRONT_FILE, Contents::Sweep.index()],
-    )
-    .map_err(Failure::bad_input)
+pub(super) fn open(out: &Path) -> Result<Folder, CommandError> {
+    let names = [TABLE, charts::FRONT_FILE, Contents::Sweep.index()];
+    Folder::open(out, Contents::Sweep, &names).map_err(CommandError::bad_input)
 }
 
-/// The forms that a sweep's results take, which `merge` shares.
+/// The options for a sweep's output, which `merge` shares.
 #[derive(Debug, Args)]
-pub(super) struct Forms {
+pub(super) struct SweepOutputArgs {
     /// Print sweep.json in place of the table
     #[arg(long)]
     json: bool,
@@ -145,38 +130,32 @@ pub(super) struct Forms {
     no_charts: bool,
 }
 
-impl Forms {
-    pub fn publish(&self, folder: Folder, sweep: &sweep::Sweep) -> Result<Exit, Failure> {
-        let written = self.write(folder, sweep);
-        console::deliver(
-            written,
-            &if self.json {
-                json::text(sweep)
-            } else {
-                report::sweep::render(sweep)
-            },
-        )?;
-        let was_asked = sweep.question.minimize.is_some() && sweep.is_whole();
-        Ok(match sweep.interrupted {
-            true => Exit::Interrupted,
-            false => Exit::of_gate(!was_asked || sweep.recommended().is_some()),
-        })
+impl SweepOutputArgs {
+    pub fn publish(&self, folder: Folder, sweep: &Sweep) -> Result<Exit, CommandError> {
+        let render = if self.json {
+            json::text
+        } else {
+            report::sweep::render
+        };
+        console::print_report(&render(sweep), self.write(folder, sweep))?;
+        if sweep.interrupted {
+            return Ok(Exit::Interrupted);
+        }
+        let needs_answer = sweep.question.minimize.is_some() && sweep.is_whole();
+        let passed = !needs_answer || sweep.recommended().is_some();
+        Ok(Exit::from_passed(passed))
     }
 
-    fn write(&self, folder: Folder, sweep: &sweep::Sweep) -> Result<PathBuf, Box<dyn Error>> {
-        let mut folder = if sweep.interrupted {
-            folder.partial()?
-        } else {
-            folder
-        };
-        folder.write(TABLE, |out| report::sweep::csv(sweep, out))?;
+    fn write(&self, mut folder: Folder, sweep: &Sweep) -> Result<PathBuf, Box<dyn Error>> {
+        if sweep.interrupted {
+            folder = folder.partial()?;
+        }
+        folder.write_with(TABLE, |out| report::sweep::csv(sweep, out))?;
         if sweep.is_whole() && !self.no_charts {
             let chart = charts::front(&report::sweep::front(sweep))?;
-            folder.write(charts::FRONT_FILE, |out| out.write_all(&chart.png))?;
+            folder.write(charts::FRONT_FILE, chart.png)?;
         }
-        folder.write(Contents::Sweep.index(), |out| {
-            out.write_all(json::text(sweep).as_bytes())
-        })?;
+        folder.write(Contents::Sweep.index(), json::text(sweep))?;
         Ok(folder.commit()?)
     }
 }

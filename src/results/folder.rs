@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 const STAGING: &str = ".simctl-staging-";
 
-/// A folder can hold one of each, under names that do not overlap.
+/// A kind of results. A folder can hold one of each, because their file names differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contents {
     Run,
@@ -42,39 +42,36 @@ impl Contents {
 
     /// The files that simctl wrote there, the index last.
     fn listed(self, folder: &Path) -> io::Result<Vec<String>> {
-        let text = if_present(fs::read_to_string(folder.join(self.manifest())))?;
+        let text = ignore_missing(fs::read_to_string(folder.join(self.manifest())))?;
         let is_plain = |name: &&str| Path::new(name).file_name() == Some(name.as_ref());
         Ok(text.lines().filter(is_plain).map(String::from).collect())
     }
 
     /// Moves committed files into place. Any step can be repeated.
-    fn move_in(self, folder: &Path) -> io::Result<()> {
-        let (committed, manifest) = (self.committed(folder), self.manifest());
+    fn finish_commit(self, folder: &Path) -> io::Result<()> {
+        let committed = self.committed(folder);
+        let manifest = self.manifest();
         if !committed.exists() {
             return Ok(());
         }
         if committed.join(manifest).exists() {
-            for earlier in self
-                .listed(folder)?
-                .iter()
-                .rev()
-                .map(|name| folder.join(name))
-            {
+            for name in self.listed(folder)?.iter().rev() {
+                let earlier = folder.join(name);
                 if !earlier.is_dir() {
-                    if_present(fs::remove_file(earlier))?;
+                    ignore_missing(fs::remove_file(earlier))?;
                 }
             }
             fs::rename(committed.join(manifest), folder.join(manifest))?;
         }
         for name in self.listed(folder)? {
-            if_present(fs::rename(committed.join(&name), folder.join(&name)))?;
+            ignore_missing(fs::rename(committed.join(&name), folder.join(&name)))?;
         }
         fs::remove_dir_all(committed)
     }
 
     pub(super) fn read_index(self, folder: &Path) -> io::Result<Vec<u8>> {
-        let _turn = lock(folder);
-        self.move_in(folder)?;
+        let _lock = lock(folder);
+        self.finish_commit(folder)?;
         fs::read(folder.join(self.index()))
     }
 }
@@ -87,7 +84,7 @@ pub enum FolderError {
     Foreign(PathBuf),
 }
 
-/// Results on their way into a folder. Dropping it leaves the folder as it was.
+/// A folder that new results are being written to. Dropping it leaves the folder as it was.
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
@@ -95,16 +92,16 @@ pub struct Folder {
     names: Vec<String>,
     staging: TempDir,
     /// Tells other processes that the staging folder is in use.
-    _claim: Option<File>,
-    /// Last, so that the staging folder has gone when this is dropped.
-    _created: Created,
+    _staging_lock: Option<File>,
+    /// This field is last, so that the staging folder is deleted before it is dropped.
+    _created: CreatedFolder,
 }
 
-/// A folder that was made for the results, and goes again if none came.
+/// A folder that was created for the results. Dropping this deletes it if it is still empty.
 #[derive(Debug)]
-struct Created(Option<PathBuf>);
+struct CreatedFolder(Option<PathBuf>);
 
-impl Drop for Created {
+impl Drop for CreatedFolder {
     fn drop(&mut self) {
         if let Some(folder) = &self.0 {
             fs::remove_dir(folder).ok();
@@ -117,27 +114,24 @@ impl Folder {
     /// `expected` names.
     pub fn open(path: &Path, contents: Contents, expected: &[&str]) -> Result<Self, FolderError> {
         let stage = || {
-            let created = Created((!path.exists()).then(|| path.to_owned()));
+            let created = CreatedFolder((!path.exists()).then(|| path.to_owned()));
             fs::create_dir_all(path)?;
-            let _turn = lock(path);
-            contents.move_in(path)?;
+            let _lock = lock(path);
+            contents.finish_commit(path)?;
             remove_abandoned_staging(path)?;
             let staging = TempDir::with_prefix_in(STAGING, path)?;
             Ok(Self {
                 path: path.into(),
                 contents,
                 names: Vec::new(),
-                _claim: lock(staging.path()),
+                _staging_lock: lock(staging.path()),
                 staging,
                 _created: created,
             })
         };
-        let folder = stage().map_err(|cause| FolderError::Io {
-            folder: path.into(),
-            cause,
-        })?;
+        let folder = stage().map_err(io_error(path))?;
         // Another run may be part way through moving its files in.
-        let _turn = lock(path);
+        let _lock = lock(path);
         folder.refuse_foreign(expected)?;
         Ok(folder)
     }
@@ -146,10 +140,7 @@ impl Folder {
     pub fn partial(&self) -> Result<Self, FolderError> {
         let named = match self.path.file_name() {
             Some(_) => self.path.components().collect(),
-            None => self
-                .path
-                .canonicalize()
-                .map_err(|cause| self.error(cause))?,
+            None => self.path.canonicalize().map_err(io_error(&self.path))?,
         };
         Self::open(&named.with_added_extension("partial"), self.contents, &[])
     }
@@ -159,7 +150,11 @@ impl Folder {
         self.staging.path()
     }
 
-    pub fn write(
+    pub fn write(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FolderError> {
+        self.write_with(name, |out| out.write_all(bytes.as_ref()))
+    }
+
+    pub fn write_with(
         &mut self,
         name: &str,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -170,7 +165,7 @@ impl Folder {
             // Some file systems report a full disk only here.
             file.into_inner()?.sync_all()
         };
-        stage().map_err(|cause| self.error(cause))?;
+        stage().map_err(io_error(&self.path))?;
         self.names.push(name.into());
         Ok(())
     }
@@ -180,48 +175,42 @@ impl Folder {
         let contents = self.contents;
         let mut names = std::mem::take(&mut self.names);
         names.sort_by_key(|name| name == contents.index());
-        self.write(contents.manifest(), |out| {
-            writeln!(out, "{}", names.join("\n"))
-        })?;
-        let _turn = lock(&self.path);
-        contents
-            .move_in(&self.path)
-            .map_err(|cause| self.error(cause))?;
+        self.write(contents.manifest(), names.join("\n") + "\n")?;
+        let path = &self.path;
+        let _lock = lock(path);
+        // Another process may have been killed during its own commit.
+        contents.finish_commit(path).map_err(io_error(path))?;
         self.refuse_foreign(&names)?;
-        fs::rename(self.staging.path(), contents.committed(&self.path))
-            .and_then(|()| contents.move_in(&self.path))
-            .map_err(|cause| self.error(cause))?;
+        fs::rename(self.staging.path(), contents.committed(path)).map_err(io_error(path))?;
+        contents.finish_commit(path).map_err(io_error(path))?;
         Ok(self.path)
     }
 
+    /// Fails if one of the names is taken by something that simctl did not write.
     fn refuse_foreign(&self, names: &[impl AsRef<str>]) -> Result<(), FolderError> {
-        let ours = self
-            .contents
-            .listed(&self.path)
-            .map_err(|cause| self.error(cause))?;
-        let is_foreign = |name: &&str| {
-            let found = self.path.join(name).symlink_metadata();
-            found.is_ok_and(|found| found.is_dir() || !ours.iter().any(|own| own == name))
-        };
-        match names.iter().map(AsRef::as_ref).find(is_foreign) {
-            Some(name) => Err(FolderError::Foreign(self.path.join(name))),
-            None => Ok(()),
+        let path = &self.path;
+        let ours = self.contents.listed(path).map_err(io_error(path))?;
+        for name in names.iter().map(AsRef::as_ref) {
+            if let Ok(found) = path.join(name).symlink_metadata()
+                && (found.is_dir() || !ours.iter().any(|own| own == name))
+            {
+                return Err(FolderError::Foreign(path.join(name)));
+            }
         }
-    }
-
-    fn error(&self, cause: io::Error) -> FolderError {
-        FolderError::Io {
-            folder: self.path.clone(),
-            cause,
-        }
+        Ok(())
     }
 }
 
 /// Waits for other simctl processes. `None` where the file system cannot lock a folder.
 fn lock(folder: &Path) -> Option<File> {
-    File::open(folder)
-        .ok()
-        .filter(|handle| handle.lock().is_ok())
+    let handle = File::open(folder).ok()?;
+    handle.lock().ok()?;
+    Some(handle)
+}
+
+fn io_error(folder: &Path) -> impl FnOnce(io::Error) -> FolderError {
+    let folder = folder.to_owned();
+    |cause| FolderError::Io { folder, cause }
 }
 
 fn remove_abandoned_staging(folder: &Path) -> io::Result<()> {
@@ -230,13 +219,13 @@ fn remove_abandoned_staging(folder: &Path) -> io::Result<()> {
         if entry.file_name().to_string_lossy().starts_with(STAGING)
             && File::open(entry.path()).is_ok_and(|handle| handle.try_lock().is_ok())
         {
-            if_present(fs::remove_dir_all(entry.path()))?;
+            ignore_missing(fs::remove_dir_all(entry.path()))?;
         }
     }
     Ok(())
 }
 
-fn if_present<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+fn ignore_missing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
         other => other,

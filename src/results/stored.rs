@@ -37,30 +37,28 @@ pub enum ReadError {
 /// Reads the index of a folder, refusing a newer format and interrupted work.
 pub fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T, ReadError> {
     #[derive(Deserialize)]
-    struct Head {
+    struct Header {
         format_version: u64,
         #[serde(default)]
         interrupted: Value,
     }
     let file = folder.join(contents.index());
-    let bytes = contents.read_index(folder).map_err(|cause| ReadError::Io {
-        file: file.clone(),
-        cause,
-    })?;
+    let bytes = match contents.read_index(folder) {
+        Ok(bytes) => bytes,
+        Err(cause) => return Err(ReadError::Io { file, cause }),
+    };
     let malformed = |cause| ReadError::Malformed {
         file: file.clone(),
         cause,
     };
-    match serde_json::from_slice(&bytes).map_err(malformed)? {
-        Head {
-            format_version: version,
-            ..
-        } if version > FORMAT_VERSION => Err(ReadError::Newer { file, version }),
-        Head {
-            interrupted: Value::Bool(true),
-            ..
-        } => Err(ReadError::Interrupted(file)),
-        _ => serde_json::from_slice(&bytes).map_err(malformed),
+    let header: Header = serde_json::from_slice(&bytes).map_err(malformed)?;
+    let version = header.format_version;
+    if version > FORMAT_VERSION {
+        Err(ReadError::Newer { file, version })
+    } else if header.interrupted == true {
+        Err(ReadError::Interrupted(file))
+    } else {
+        serde_json::from_slice(&bytes).map_err(malformed)
     }
 }
 
@@ -87,7 +85,7 @@ pub struct StoredRun {
     pub metrics: Measures,
 }
 
-/// A resolved scenario, kept untyped so that it outlives changes to the keys.
+/// A resolved scenario, kept untyped so that it can still be read after the keys change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings(Value);
 
@@ -111,29 +109,9 @@ impl Settings {
 
     /// Every value, by its dotted key.
     pub fn flat(&self) -> IndexMap<String, String> {
-        fn walk(key: &str, value: &Value, found: &mut IndexMap<String, String>) {
-            let mut enter = |name: &str, inner| {
-                walk(
-                    format!("{key}.{name}").trim_start_matches('.'),
-                    inner,
-                    found,
-                );
-            };
-            match value {
-                Value::Object(table) => table.iter().for_each(|(name, inner)| enter(name, inner)),
-                Value::Array(list) => {
-                    (0..)
-                        .zip(list)
-                        .for_each(|(index, inner)| enter(&format!("{index}"), inner));
-                }
-                // Results stored by the first release hold a dialect's queries in full.
-                Value::String(text) => drop(found.insert(key.into(), hide_query(text).into())),
-                other => drop(found.insert(key.into(), other.to_string())),
-            }
-        }
-        let mut found = IndexMap::new();
-        walk("", &self.0, &mut found);
-        found
+        let mut values = IndexMap::new();
+        flatten("", &self.0, &mut values);
+        values
     }
 
     pub fn thresholds(&self) -> IndexMap<String, Threshold> {
@@ -145,20 +123,33 @@ impl Settings {
     }
 
     fn table<T: DeserializeOwned + Default>(&self, key: &str) -> T {
-        self.0
-            .get(key)
-            .and_then(|table| T::deserialize(table).ok())
-            .unwrap_or_default()
+        T::deserialize(&self.0[key]).unwrap_or_default()
     }
 
     /// Whether it has each of the workloads.
     pub fn workloads(&self) -> [bool; 4] {
-        ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(|key| {
-            self.0
-                .pointer(key)
-                .and_then(Value::as_object)
-                .is_some_and(|table| !table.is_empty())
-        })
+        ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(
+            |key| matches!(self.0.pointer(key), Some(Value::Object(table)) if !table.is_empty()),
+        )
+    }
+}
+
+fn flatten(key: &str, value: &Value, values: &mut IndexMap<String, String>) {
+    let child = |name: &str| format!("{key}.{name}").trim_start_matches('.').to_owned();
+    match value {
+        Value::Object(table) => {
+            for (name, inner) in table {
+                flatten(&child(name), inner, values);
+            }
+        }
+        Value::Array(list) => {
+            for (index, inner) in list.iter().enumerate() {
+                flatten(&child(&index.to_string()), inner, values);
+            }
+        }
+        // Older results hold a dialect's queries in full, and a query may hold a secret.
+        Value::String(text) => _ = values.insert(key.into(), hide_query(text).into()),
+        other => _ = values.insert(key.into(), other.to_string()),
     }
 }
 
@@ -169,9 +160,7 @@ impl Stored {
 
     /// How many runs each strategy has.
     pub fn runs(&self) -> usize {
-        self.strategies
-            .first()
-            .map_or(0, |strategy| strategy.runs.len())
+        self.strategies.first().map_or(0, |first| first.runs.len())
     }
 }
 

@@ -1,0 +1,130 @@
+//! The options that choose and change a scenario, which several commands share.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
+
+use super::console;
+use super::exit::CommandError;
+use crate::analysis::Subject;
+use crate::scenario::{Override, Plan, Source};
+
+#[derive(Debug, Args)]
+pub(super) struct ScenarioArgs {
+    /// Change a key in every strategy. VALUE is TOML, or else a bare string
+    #[arg(long, value_name = "KEY=VALUE", value_parser = OverrideParser)]
+    set: Vec<Override>,
+    /// Use only this strategy; may be repeated
+    #[arg(long = "strategy", value_name = "NAME")]
+    strategies: Vec<String>,
+    /// Decides every random draw, in place of the file's `seed`
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
+    seed: Option<i64>,
+    /// Independent repeats, in place of the file's `runs`
+    #[arg(long, value_name = "N")]
+    pub runs: Option<u32>,
+}
+
+/// clap's own parsers repeat a bad argument whole, and this one may hold a secret.
+#[derive(Clone)]
+struct OverrideParser;
+
+impl TypedValueParser for OverrideParser {
+    type Value = Override;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        _: Option<&clap::Arg>,
+        text: &OsStr,
+    ) -> Result<Override, clap::Error> {
+        text.to_string_lossy().parse().map_err(|why| {
+            let message = format!("--set: {why}");
+            command.clone().error(ErrorKind::ValueValidation, message)
+        })
+    }
+}
+
+impl ScenarioArgs {
+    fn overrides(&self) -> Vec<Override> {
+        let mut overrides = self.set.clone();
+        for (key, number) in self.numbers() {
+            if let Some(number) = number {
+                let (path, value) = (vec![key.into()], number.into());
+                overrides.push(Override { path, value });
+            }
+        }
+        overrides
+    }
+
+    /// The options that set the key of the same name.
+    fn numbers(&self) -> [(&str, Option<i64>); 2] {
+        [("seed", self.seed), ("runs", self.runs.map(i64::from))]
+    }
+
+    pub fn subject(&self, file: &Path) -> Result<Subject, CommandError> {
+        Ok(Subject {
+            source: Source::read(file)?,
+            strategies: self.strategies.clone(),
+            overrides: self.overrides(),
+        })
+    }
+
+    /// Resolves the strategies, and prints the warnings.
+    pub fn plan(&self, source: &Source) -> Result<Plan, CommandError> {
+        let plan = source.plan(&self.strategies, &self.overrides())?;
+        console::warnings(&plan.warnings);
+        Ok(plan)
+    }
+
+    /// The shell command that gives the same figures. `extra` holds the command's other arguments.
+    pub fn command(&self, name: &str, file: &Path, extra: &[&str]) -> String {
+        let file = file.to_string_lossy();
+        let words = ["simctl", name, &file]
+            .into_iter()
+            .chain(extra.iter().copied());
+        let mut words: Vec<String> = words.map(String::from).collect();
+        let mut add = |option: &str, value: String| {
+            // Without the `=`, such a value would be read as another option.
+            if value.starts_with('-') {
+                words.push(format!("--{option}={value}"));
+            } else {
+                words.extend([format!("--{option}"), value]);
+            }
+        };
+        for set in &self.set {
+            add("set", as_typed(set));
+        }
+        for strategy in &self.strategies {
+            add("strategy", strategy.clone());
+        }
+        for (option, number) in self.numbers() {
+            if let Some(number) = number {
+                add(option, number.to_string());
+            }
+        }
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        let command = quoter.join(words.iter().map(String::as_str));
+        command.expect("only a NUL is ever refused")
+    }
+}
+
+/// `KEY=VALUE`. A string has no quotes if it means the same without them.
+fn as_typed(set: &Override) -> String {
+    let key = set.key();
+    match set.value.as_str() {
+        _ if set.is_secret() => format!("{key}=(hidden)"),
+        Some(bare) if Override::new(&key, bare).as_ref() == Ok(set) => format!("{key}={bare}"),
+        _ => format!("{key}={}", set.value),
+    }
+}
+
+/// `results/<file stem>`.
+pub(super) fn default_out(file: &Path) -> PathBuf {
+    // The stem of `...toml` is `..`, which cannot name a folder.
+    let stem = Path::new(file.file_stem().unwrap_or_default()).file_name();
+    Path::new("results").join(stem.or(file.file_name()).unwrap_or_default())
+}
