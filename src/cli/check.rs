@@ -9,7 +9,7 @@ use super::console;
 use super::exit::{CommandError, Exit};
 use super::scenario_args::ScenarioArgs;
 use crate::report::json;
-use crate::report::text::{counted, wrap};
+use crate::report::text::{counted, paragraph, paragraphs};
 use crate::results::stored::Settings;
 use crate::scenario::Source;
 
@@ -46,9 +46,7 @@ impl CheckArgs {
                 counted(plan.warnings.len(), "warning"),
                 Vec::from_iter(settings.into_keys()).join(", ")
             );
-            for line in plan.notes.iter().chain([&verdict]) {
-                console::print(&(wrap(line) + "\n"))?;
-            }
+            console::print(&(paragraphs(&plan.notes) + &paragraph(&verdict)))?;
         }
         Ok(Exit::Success)
     }

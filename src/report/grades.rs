@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::io;
 
-use super::csv::{cell, text as inert};
-use super::text::{counted, table, value, wrap_after};
+use super::csv::{self, cell};
+use super::text::{count, counted, labelled, strings, table, value};
 use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
 
@@ -38,57 +38,40 @@ pub fn render(clients: &[(String, Grade)]) -> String {
         "Lag, max",
         "Faults",
     ];
-    let row = |(name, grade): &(String, Grade)| {
-        let [requests, polls, faults] = [
-            grade.count(Metric::Requests),
-            grade.count(Metric::Polls),
-            grade.faults(),
-        ]
-        .map(|count| value(Unit::Count, count.into()));
+    let mut rows = Vec::new();
+    for (name, grade) in clients.iter().take(MAX_ROWS) {
+        let requests = count(grade.count(Metric::Requests));
+        let polls = count(grade.count(Metric::Polls));
         let [mean, max] = grade.lags().map(|lag| value(Unit::Seconds, lag));
-        vec![name.clone(), requests, polls, mean, max, faults]
-    };
-    let rows = clients.iter().take(MAX_ROWS).map(row).collect();
-    let mut parts = vec![table(header.map(String::from).into(), rows)];
-    if let Some(rest) = clients.get(MAX_ROWS..).filter(|rest| !rest.is_empty()) {
-        parts.push(format!(
-            "… and {} in {FILE}.",
-            counted(rest.len(), "more client")
-        ));
+        let faults = count(grade.faults());
+        rows.push(vec![name.clone(), requests, polls, mean, max, faults]);
     }
-    parts.push(String::new());
-    parts.extend(
-        Grade::FAULTS
-            .into_iter()
-            .filter_map(|fault| blame(fault, clients)),
-    );
+    let mut text = table(strings(&header), rows);
+    if clients.len() > MAX_ROWS {
+        let rest = counted(clients.len() - MAX_ROWS, "more client");
+        text += &format!("… and {rest} in {FILE}.\n");
+    }
+    text.push('\n');
+    for fault in Grade::FAULTS {
+        text.extend(describe_fault(fault, clients));
+    }
     if clients.iter().all(|(_, grade)| grade.faults() == 0) {
-        parts.push("No client did anything wrong.".into());
+        text += "No client did anything wrong.\n";
     }
-    parts
-        .iter()
-        .map(|part| format!("{}\n", part.trim_end()))
-        .collect()
+    text
 }
 
-/// Who had the fault most often, and its remedy.
-fn blame(fault: Metric, clients: &[(String, Grade)]) -> Option<String> {
-    let counts = clients
-        .iter()
-        .map(|(name, grade)| (grade.count(fault), name));
-    let mut counts: Vec<_> = counts.filter(|(count, _)| *count > 0).collect();
-    counts.sort_by_key(|(count, _)| Reverse(*count));
-    let (most, name) = counts.first()?;
-    let others = match counts.len() - 1 {
-        0 => String::new(),
-        others => format!(", and some by {}", counted(others, "other client")),
-    };
-    let text = format!(
-        "{} by {name}{others}. {}.",
-        value(Unit::Count, (*most).into()),
-        remedy(fault)
-    );
-    Some(wrap_after(&format!("{}: ", fault.name()), &text))
+/// Names the client that had the fault most often, and the remedy. `None` if no client had it.
+fn describe_fault(fault: Metric, clients: &[(String, Grade)]) -> Option<String> {
+    let mut at_fault = Vec::from_iter(clients.iter().filter(|(_, grade)| grade.count(fault) > 0));
+    at_fault.sort_by_key(|(_, grade)| Reverse(grade.count(fault)));
+    let ((name, grade), others) = at_fault.split_first()?;
+    let mut text = format!("{} by {name}", count(grade.count(fault)));
+    if !others.is_empty() {
+        text += &format!(", and some by {}", counted(others.len(), "other client"));
+    }
+    text += &format!(". {}.", remedy(fault));
+    Some(labelled(&format!("{}: ", fault.name()), &text))
 }
 
 /// A row for each client.
@@ -97,7 +80,7 @@ pub fn csv(clients: &[(String, Grade)]) -> io::Result<Vec<u8>> {
     writer.write_field("client")?;
     writer.write_record(Grade::default().values().map(|(metric, _)| metric.name()))?;
     for (name, grade) in clients {
-        writer.write_field(&*inert(name))?;
+        writer.write_field(&*csv::text(name))?;
         writer.write_record(grade.values().map(|(_, value)| cell(value)))?;
     }
     writer.into_inner().map_err(|error| error.into_error())

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::comparison::{figures, missing_strategy, word};
+use super::comparison::{figures, missing_strategy, verdict_name};
 use super::text::{checks, outline, printable};
 use crate::analysis::compare::Comparison;
 use crate::results::Results;
@@ -56,62 +56,52 @@ impl Case {
 }
 
 pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
-    let suites = [
-        results.map(|results| ("thresholds", of_thresholds(results))),
-        comparison.map(|comparison| ("baseline", of_comparison(comparison))),
-    ];
-    Document {
-        suites: suites.into_iter().flatten().collect(),
+    let mut suites = Vec::new();
+    if let Some(results) = results {
+        suites.push(("thresholds", threshold_cases(results)));
     }
-    .to_string()
+    if let Some(comparison) = comparison {
+        suites.push(("baseline", baseline_cases(comparison)));
+    }
+    Document { suites }.to_string()
 }
 
-fn of_thresholds(results: &Results) -> Vec<Case> {
+fn threshold_cases(results: &Results) -> Vec<Case> {
     let mut cases = Vec::new();
     if results.interrupted {
-        cases.push(Case::new(
-            &results.name,
-            "ran to the end",
-            outline::INTERRUPTED,
-            false,
-        ));
+        let detail = outline::INTERRUPTED;
+        cases.push(Case::new(&results.name, "ran to the end", detail, false));
     }
-    if let Some((false, verdict)) = checks::verdict(results)
-        && results
-            .strategies
-            .iter()
-            .flat_map(|each| &each.checks)
-            .any(|check| check.allowed_by.is_some())
-    {
+    let has_harm = results.checks().any(|check| check.allowed_by.is_some());
+    if has_harm && let Some((false, verdict)) = checks::verdict(results) {
         cases.push(Case::new(&results.name, "does no harm", &verdict, false));
     }
     for row in checks::rows(results) {
-        for (strategy, outcome) in results.strategies.iter().zip(&row.outcomes) {
-            cases.extend(outcome.as_ref().map(|outcome| {
-                let detail = format!("measured {}", outcome.value);
-                Case::new(&strategy.name, &row.rule, &detail, outcome.passed)
-            }));
+        for (strategy, outcome) in results.strategies.iter().zip(row.outcomes) {
+            if let Some(checks::Outcome { value, passed }) = outcome {
+                let detail = format!("measured {value}");
+                cases.push(Case::new(&strategy.name, &row.rule, &detail, passed));
+            }
         }
     }
     cases
 }
 
-fn of_comparison(comparison: &Comparison) -> Vec<Case> {
-    let missing = comparison.missing_strategies.iter();
-    let missing = missing.map(|name| Case::new(name, "is present", &missing_strategy(name), false));
-    let changes = comparison.changes.iter().map(|change| {
+fn baseline_cases(comparison: &Comparison) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for text in &comparison.loosened {
+        cases.push(Case::new("loosened", text, text, true));
+    }
+    for name in &comparison.missing_strategies {
+        let detail = missing_strategy(name);
+        cases.push(Case::new(name, "is present", &detail, false));
+    }
+    for change in &comparison.changes {
         let [before, after, percent] = figures(change);
-        let detail = format!("{}: {before} → {after} {percent}", word(change.verdict));
-        Case::new(
-            &change.strategy,
-            &change.metric,
-            detail.trim_end(),
-            !change.verdict.fails(),
-        )
-    });
-    let loosened = comparison
-        .loosened
-        .iter()
-        .map(|text| Case::new("loosened", text, text, true));
-    loosened.chain(missing).chain(changes).collect()
+        let verdict = verdict_name(change.verdict);
+        let detail = format!("{verdict}: {before} → {after} {percent}");
+        let (detail, passed) = (detail.trim_end(), !change.verdict.fails());
+        cases.push(Case::new(&change.strategy, &change.metric, detail, passed));
+    }
+    cases
 }

@@ -1,120 +1,101 @@
 //! The gate as Markdown, for a pull request.
 
-use super::comparison::{self, Grid};
+use super::comparison::{self, TableData};
 use super::text::checks::{self, pass_or_fail};
 use super::text::sections::{ABSENT, Detail, sections};
-use super::text::{drains, outline, printable};
+use super::text::{drains, outline, printable, strings, table_row};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
 
 pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
-    let mut parts = [results.map(of_run), comparison.map(of_comparison)];
-    // A reader must not meet a PASS above the failure.
-    if comparison.is_some_and(|comparison| !comparison.passed) {
-        parts.reverse();
+    let mut blocks = results.map(run_blocks).unwrap_or_default();
+    if let Some(comparison) = comparison {
+        // A failure goes first, so that the reader does not see a PASS above it.
+        let position = if comparison.passed { blocks.len() } else { 0 };
+        blocks.splice(position..position, comparison_blocks(comparison));
+        let loosened = comparison.loosened.iter();
+        blocks.splice(0..0, loosened.map(|text| labelled("Loosened", text)));
     }
-    let loosened = comparison
-        .iter()
-        .flat_map(|comparison| &comparison.loosened);
-    let loosened = loosened.map(|text| format!("**Loosened:** {}", escape(text)));
-    Vec::from_iter(loosened.chain(parts.into_iter().flatten().flatten())).join("\n\n") + "\n"
+    blocks.join("\n\n") + "\n"
 }
 
-fn of_run(results: &Results) -> Vec<String> {
-    let mut blocks = vec![
-        format!("## {}", escape(&results.name)),
-        outline::provenance(results),
-    ];
-    blocks.extend(results.interrupted.then(|| outline::INTERRUPTED.into()));
-    blocks.extend(outline::findings(results).map(|(severity, text)| {
-        format!(
-            "**{}:** {}",
-            outline::severity_name(severity),
-            escape(&text)
-        )
-    }));
-    let header = |corner: &str| {
-        let names = results
-            .strategies
-            .iter()
-            .map(|strategy| strategy.name.clone());
-        [corner.into()].into_iter().chain(names).collect()
-    };
+fn run_blocks(results: &Results) -> Vec<String> {
+    let title = format!("## {}", escape(&results.name));
+    let mut blocks = vec![title, outline::provenance(results)];
+    if results.interrupted {
+        blocks.push(outline::INTERRUPTED.into());
+    }
+    for (severity, text) in outline::findings(results) {
+        blocks.push(labelled(outline::severity_name(severity), &text));
+    }
+    let names = results.strategies.iter().map(|each| each.name.clone());
+    let header = |corner: &str| table_row(corner.into(), names.clone());
     if let Some((passed, sentence)) = checks::verdict(results) {
         let rows = checks::rows(results).into_iter().map(|row| {
             let cells = row.outcomes.into_iter().map(|outcome| match outcome {
                 Some(outcome) => format!("{} {}", outcome.value, pass_or_fail(outcome.passed)),
                 None => ABSENT.into(),
             });
-            [row.rule].into_iter().chain(cells).collect()
+            table_row(row.rule, cells)
         });
-        blocks.push(format!(
-            "**{}:** {}",
-            pass_or_fail(passed),
-            escape(&sentence)
-        ));
+        blocks.push(labelled(pass_or_fail(passed), &sentence));
         blocks.push(table((header("Threshold"), rows.collect())));
     }
     for (strategies, rows) in drains::list(results) {
-        let mut header = Vec::from(drains::HEADER.map(String::from));
+        let mut header = strings(&drains::HEADER);
         if !strategies.is_empty() {
             header[0] += &format!(" under {strategies}");
         }
         blocks.push(table((header, rows)));
     }
-    let tables = sections(results, Detail::Brief).into_iter().map(|section| {
-        let rows = section.rows.into_iter().map(|row| {
+    let mut tables = Vec::new();
+    for section in sections(results, Detail::Brief) {
+        let mut rows = Vec::new();
+        for row in section.rows {
             let cells = row.figures.into_iter().map(|figure| match figure.spread {
                 Some(spread) => format!("{} {spread}", figure.mean),
                 None => figure.mean,
             });
-            [row.label.into()].into_iter().chain(cells).collect()
-        });
-        table((header(&section.title), rows.collect()))
-    });
-    blocks.push(folded("Figures", &Vec::from_iter(tables).join("\n\n")));
+            rows.push(table_row(row.label.into(), cells));
+        }
+        tables.push(table((header(&section.title), rows)));
+    }
+    blocks.push(collapsed("Figures", &tables.join("\n\n")));
     blocks
 }
 
-fn of_comparison(comparison: &Comparison) -> Vec<String> {
-    let mut blocks = vec![
-        "## Against the baseline".into(),
-        format!(
-            "**{}:** {}",
-            pass_or_fail(comparison.passed),
-            comparison::verdict(comparison)
-        ),
-    ];
-    blocks.extend(
-        comparison::remarks(comparison)
-            .iter()
-            .map(|remark| escape(remark)),
-    );
+fn comparison_blocks(comparison: &Comparison) -> Vec<String> {
+    let outcome = pass_or_fail(comparison.passed);
+    let verdict = labelled(outcome, &comparison::verdict(comparison));
+    let mut blocks = vec!["## Against the baseline".into(), verdict];
+    for remark in comparison::remarks(comparison) {
+        blocks.push(escape(&remark));
+    }
     blocks.extend(comparison::settings(comparison).map(table));
     blocks.extend(comparison::changes(comparison, |verdict| verdict <= Verdict::New).map(table));
-    let slight = |verdict| matches!(verdict, Verdict::Changed | Verdict::Tolerated);
-    let slight = comparison::changes(comparison, slight).map(table);
-    blocks.extend(slight.map(|table| folded("Other changes", &table)));
+    let is_minor = |verdict| matches!(verdict, Verdict::Changed | Verdict::Tolerated);
+    if let Some(minor) = comparison::changes(comparison, is_minor) {
+        blocks.push(collapsed("Other changes", &table(minor)));
+    }
     blocks
 }
 
-fn folded(title: &str, body: &str) -> String {
+fn labelled(label: &str, text: &str) -> String {
+    format!("**{label}:** {}", escape(text))
+}
+
+fn collapsed(title: &str, body: &str) -> String {
     format!("<details><summary>{title}</summary>\n\n{body}\n\n</details>")
 }
 
-fn table((header, rows): Grid) -> String {
+fn table((header, rows): TableData) -> String {
     let line = |cells: &Vec<String>| {
-        format!(
-            "| {} |",
-            Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | ")
-        )
+        let cells: Vec<String> = cells.iter().map(|cell| escape(cell)).collect();
+        format!("| {} |", cells.join(" | "))
     };
-    let rule = format!("|{}", "---|".repeat(header.len()));
-    [line(&header), rule]
-        .into_iter()
-        .chain(rows.iter().map(line))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = vec![line(&header), format!("|{}", "---|".repeat(header.len()))];
+    lines.extend(rows.iter().map(line));
+    lines.join("\n")
 }
 
 /// Keeps text from becoming markup, a link, a mention or a reference.
@@ -133,7 +114,7 @@ fn escape(text: &str) -> String {
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => {
                 escaped.extend(['\\', character])
             }
-            // Forges link these after parsing, whatever was escaped, unless something invisible intervenes.
+            // GitHub links these even when they are escaped. An invisible character prevents it.
             '@' | '#' => escaped += &format!("{character}&#8288;"),
             ':' if after.starts_with("//") => escaped += "&#8288;:",
             '.' if before.ends_with("www") => escaped += "&#8288;.",

@@ -3,24 +3,28 @@
 use serde_json::{Value as Json, json};
 
 use super::text::drains::{self, title};
-use super::text::{counted, number, outline, seconds, table, value, wrap, wrap_after};
+use super::text::{
+    counted, labelled, number, outline, paragraph, paragraphs, percent, rate, seconds, strings,
+    table, value,
+};
 use crate::analysis::plan::{Forecast, Need, Projection, QuotaOutlook};
 use crate::capacity::{Ceiling, Ending};
 use crate::metrics::{Unit, Value};
 use crate::time::Duration;
 
-/// A forecast, and the strategies that it is true of; none if it is true of all.
+/// A forecast, and the strategies that it applies to. The list is empty if it applies to all.
 pub type Planned = (Forecast, Vec<String>);
 
 /// The first projection's fields are also at the top level.
 pub fn json(planned: &[Planned]) -> String {
     let mut entries = Vec::new();
     for (forecast, strategies) in planned {
-        let mut own = Vec::from_iter(forecast.projections.iter().map(|projection| {
+        let mut own = Vec::new();
+        for projection in &forecast.projections {
             let mut entry = json!(projection);
             entry["binding"] = json!(projection.capacity.binding().map(|ceiling| &ceiling.key));
-            entry
-        }));
+            own.push(entry);
+        }
         if own.is_empty() {
             own.push(json!({}));
         }
@@ -47,52 +51,40 @@ pub fn render(planned: &[Planned]) -> String {
             names => format!(" under {}", names.join(", ")),
         };
         if forecast.projections.is_empty() {
-            parts.push(paragraphs([format!("Nothing waits in a backlog{under}.")]));
+            parts.push(paragraph(&format!("Nothing waits in a backlog{under}.")));
             parts.push(findings(forecast));
         }
-        for (place, projection) in forecast.projections.iter().enumerate() {
-            parts.push(paragraphs([format!(
-                "{}{under}",
-                title(projection.backlog)
-            )]));
+        for (index, projection) in forecast.projections.iter().enumerate() {
+            parts.push(paragraph(&format!("{}{under}", title(projection.backlog))));
             if !shown.contains(&&projection.capacity.ceilings[..]) {
                 parts.push(ceilings(projection));
                 shown.push(&projection.capacity.ceilings);
             }
             parts.push(stages(projection));
             parts.push(backlogs(projection));
-            parts.push(paragraphs(drain(forecast, projection)));
-            if place == 0 {
+            parts.push(paragraphs(&drain(forecast, projection)));
+            if index == 0 {
                 parts.push(findings(forecast));
             }
-            let advice = projection
-                .needed
-                .iter()
-                .map(|need| needed(forecast, projection, need));
-            parts.push(paragraphs(projection.quota.iter().map(quota).chain(advice)));
-            parts.push(paragraphs(projection.notes.clone()));
+            let mut advice = Vec::from_iter(projection.quota.as_ref().map(quota));
+            if let Some(need) = &projection.needed {
+                advice.push(needed(forecast, projection, need));
+            }
+            parts.push(paragraphs(&advice));
+            parts.push(paragraphs(&projection.notes));
         }
     }
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
 
-fn paragraphs(lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().map(|line| wrap(&line) + "\n").collect()
-}
-
 fn findings(forecast: &Forecast) -> String {
-    let lines = forecast.findings.iter().map(|finding| {
-        wrap_after(
-            &format!("{}: ", outline::severity_name(finding.severity)),
-            &finding.text,
-        ) + "\n"
-    });
-    lines.collect()
-}
-
-fn rate(figure: impl Into<Value>) -> String {
-    value(Unit::PerSecond, figure.into())
+    let mut text = String::new();
+    for finding in &forecast.findings {
+        let label = format!("{}: ", outline::severity_name(finding.severity));
+        text += &labelled(&label, &finding.text);
+    }
+    text
 }
 
 /// A moment, as a scenario would write it.
@@ -110,25 +102,14 @@ fn ceilings(projection: &Projection) -> String {
     let Some(lowest) = capacity.binding() else {
         return String::new();
     };
-    let rows = capacity.ceilings.iter().map(|ceiling| {
-        let mark = if ceiling.per_second == lowest.per_second {
-            "binds"
-        } else {
-            ""
-        };
-        vec![
-            ceiling.key.clone(),
-            rate(ceiling.per_second),
-            ceiling.working.clone(),
-            mark.into(),
-        ]
-    });
-    table(
-        ["Ceiling", "Allows", "Working", ""]
-            .map(String::from)
-            .into(),
-        rows.collect(),
-    )
+    let mut rows = Vec::new();
+    for ceiling in &capacity.ceilings {
+        let binds = ceiling.per_second == lowest.per_second;
+        let mark = if binds { "binds" } else { "" };
+        let allows = rate(ceiling.per_second);
+        rows.push(strings(&[&ceiling.key, &allows, &ceiling.working, mark]));
+    }
+    table(strings(&["Ceiling", "Allows", "Working", ""]), rows)
 }
 
 fn stages(projection: &Projection) -> String {
@@ -151,16 +132,16 @@ fn stages(projection: &Projection) -> String {
         "Most waiting",
         "Backlog at its end",
     ];
-    table(header.map(String::from).into(), rows.collect())
+    table(strings(&header), rows.collect())
 }
 
-/// One backlog alone is in the working below.
+/// A single backlog needs no table, because the working describes it.
 fn backlogs(projection: &Projection) -> String {
     if projection.backlogs.len() < 2 {
         return String::new();
     }
     let rows = projection.backlogs.iter().map(drains::row).collect();
-    table(drains::HEADER.map(String::from).into(), rows)
+    table(strings(&drains::HEADER), rows)
         + "These are from the run with the median drain. The working is that of the slowest.\n"
 }
 
@@ -170,7 +151,7 @@ fn drain(forecast: &Forecast, projection: &Projection) -> Vec<String> {
     let mut lines = Vec::from_iter(drains::shortfall(capacity));
     let retries = match capacity.binding() {
         Some(ceiling) if capacity.success < 1.0 && capacity.shortfall.is_none() => {
-            let share = value(Unit::Ratio, capacity.success.into());
+            let share = percent(capacity.success);
             format!("{} × {share} accepted = ", rate(ceiling.per_second))
         }
         _ => String::new(),
@@ -185,20 +166,14 @@ fn drain(forecast: &Forecast, projection: &Projection) -> Vec<String> {
         peak += &format!(" ({})", drains::causes(only));
     }
     let arriving = projection.arrival_rate_per_s;
-    lines.push(format!(
-        "μ = {retries}{}, λ = {}, B = {peak}",
-        rate(service),
-        rate(arriving)
-    ));
+    let (mu, lambda) = (rate(service), rate(arriving));
+    lines.push(format!("μ = {retries}{mu}, λ = {lambda}, B = {peak}"));
 
     let mut headroom = format!("Headroom: μ − λ = {}", rate(projection.headroom_per_s));
     let highest = projection.highest_arrival_rate_per_s;
     if arriving.0.is_some_and(|arriving| highest > arriving) {
-        headroom += &format!(
-            "; at the highest rate, {}, it is {}",
-            rate(highest),
-            rate(service - highest)
-        );
+        let left = rate(service - highest);
+        headroom += &format!("; at the highest rate, {}, it is {left}", rate(highest));
     }
     lines.push(headroom);
     lines.push(format!("Drain: {}", by_formula(forecast, projection)));
@@ -213,17 +188,12 @@ fn by_formula(forecast: &Forecast, projection: &Projection) -> String {
     let Some(arriving) = projection.arrival_rate_per_s.0 else {
         return "there is no estimate, as the settings do not give λ.".into();
     };
-    let all_drained = projection
-        .endings
-        .iter()
-        .all(|(ending, _)| *ending == Ending::Drained);
+    let all_drained = runs_ending(projection, Ending::Drained).count() == projection.endings.len();
     match projection.drain_estimate_s {
         None if service == arriving => "never. With μ = λ, a backlog does not shrink.".into(),
         None if service < arriving => {
-            format!(
-                "never. With μ under λ, the backlog grows by {}.",
-                rate(arriving - service)
-            )
+            let growth = rate(arriving - service);
+            format!("never. With μ under λ, the backlog grows by {growth}.")
         }
         None if forecast.overloaded => "none is given, as the run is overloaded.".into(),
         None => "never, in some runs.".into(),
@@ -232,48 +202,39 @@ fn by_formula(forecast: &Forecast, projection: &Projection) -> String {
         }
         Some(_) if !projection.builds => "little waits, but some work comes to harm.".into(),
         Some(time) => {
-            let [b, mu, lambda] = [projection.backlog_peak, service, arriving].map(number);
-            let mu = if service.is_finite() {
-                mu
-            } else {
-                "unlimited".into()
-            };
+            let [b, lambda] = [projection.backlog_peak, arriving].map(number);
+            let mu = value(Unit::Number, service.into());
             format!("B ÷ (μ − λ) = {b} ÷ ({mu} − {lambda}) = {}", seconds(time))
         }
     }
 }
 
+/// The drain times of the runs that ended in this way.
+fn runs_ending(projection: &Projection, ending: Ending) -> impl Iterator<Item = Value> {
+    let runs = projection.endings.iter();
+    runs.filter_map(move |(own, time)| (*own == ending).then_some(*time))
+}
+
 fn simulated(projection: &Projection) -> Option<String> {
     let total = projection.endings.len();
     let mut clauses = Vec::new();
-    let drained = projection
-        .endings
-        .iter()
-        .filter(|(ending, _)| *ending == Ending::Drained);
-    let times = Vec::from_iter(drained.filter_map(|(_, time)| time.0));
-    if let (Some(quickest), Some(slowest), true) = (times.first(), times.last(), projection.builds)
-    {
+    let times = Vec::from_iter(runs_ending(projection, Ending::Drained).filter_map(|time| time.0));
+    if projection.builds && !times.is_empty() {
         let mean = seconds(times.iter().sum::<f64>() / times.len() as f64);
-        let runs = if times.len() == total {
-            counted(total, "run")
-        } else {
-            format!("{} of {total} runs", times.len())
-        };
-        let [quickest, slowest] = [*quickest, *slowest].map(seconds);
-        let range = if quickest == slowest {
-            String::new()
-        } else {
-            format!(" ({quickest} to {slowest})")
-        };
-        clauses.push(format!("drained in {mean}, the mean of {runs}{range}"));
+        let mut runs = counted(total, "run");
+        if times.len() < total {
+            runs = format!("{} of {total} runs", times.len());
+        }
+        let [quickest, slowest] = [times[0], times[times.len() - 1]].map(seconds);
+        if quickest != slowest {
+            runs += &format!(" ({quickest} to {slowest})");
+        }
+        clauses.push(format!("drained in {mean}, the mean of {runs}"));
     }
     for ending in [Ending::GivenUp, Ending::ArrivalsEnded, Ending::StillWaiting] {
-        let count = projection
-            .endings
-            .iter()
-            .filter(|(own, _)| *own == ending)
-            .count();
-        if let (Some(why), 1..) = (drains::why_unmeasured(ending), count) {
+        let count = runs_ending(projection, ending).count();
+        if count > 0 {
+            let why = drains::why_unmeasured(ending).unwrap_or_default();
             clauses.push(format!("in {count} of {} {why}", counted(total, "run")));
         }
     }
@@ -281,38 +242,33 @@ fn simulated(projection: &Projection) -> Option<String> {
 }
 
 fn quota(quota: &QuotaOutlook) -> String {
-    let (left, last_rate) = (number(quota.left), rate(quota.last_rate_per_s));
-    let outlook = match (quota.exhausted_at_s, quota.exhausted_if_sustained_at_s) {
-        (Some(time), _) => {
-            format!(
-                "runs out at {}. Sending then pauses until it renews",
-                moment(time)
-            )
-        }
-        (_, Some(time)) => format!(
-            "outlasts these arrivals. If {last_rate} went on, it would run out at {}",
-            moment(time)
-        ),
-        _ => format!("lasts even if {last_rate} goes on for a year"),
+    let last_rate = rate(quota.last_rate_per_s);
+    let outlook = if let Some(time) = quota.exhausted_at_s.map(moment) {
+        format!("runs out at {time}. Sending then pauses until it renews")
+    } else if let Some(time) = quota.exhausted_if_sustained_at_s.map(moment) {
+        format!("outlasts these arrivals. If {last_rate} went on, it would run out at {time}")
+    } else {
+        format!("lasts even if {last_rate} goes on for a year")
     };
+    let left = number(quota.left);
     format!("Quota: with {left} left at the start, it {outlook}.")
 }
 
 fn needed(forecast: &Forecast, projection: &Projection, need: &Need) -> String {
-    let limit = need.requests_per_s.and_then(|limit| limit.0).map(|limit| {
+    let mut request_limit = String::new();
+    if let Some(Value(Some(limit))) = need.requests_per_s {
         // Rounded up, as a limit just under it would miss the deadline.
         let step = 10f64.powf(limit.max(1e-6).log10().floor() - 2.0).min(1.0);
         let limit = number((limit / step - 1e-6).ceil().max(0.0) * step);
-        format!(", which takes {limit} requests/s for these records alone")
-    });
+        request_limit = format!(", which takes {limit} requests/s for these records alone");
+    }
     let mut text = format!(
-        "To drain within {} of the peak: μ ≥ λ + B ÷ T = {} + {} ÷ {} = {}{}.",
+        "To drain within {} of the peak: μ ≥ λ + B ÷ T = {} + {} ÷ {} = {}{request_limit}.",
         moment(need.deadline_s),
         number(need.arrival_rate_per_s),
         number(need.backlog.round()),
         number(need.deadline_s),
         rate(need.capacity_per_s),
-        limit.unwrap_or_default()
     );
     if need.endless_rate_per_s > 0.99 * need.capacity_per_s {
         let endless = rate(need.endless_rate_per_s);
@@ -323,30 +279,23 @@ fn needed(forecast: &Forecast, projection: &Projection, need: &Need) -> String {
 
 /// The runs decide whether the deadline is met, and the ceilings only say what to raise.
 fn verdict_on(need: &Need, forecast: &Forecast, projection: &Projection) -> String {
-    let is_in_time =
-        |(_, time): &(Ending, Value)| time.0.is_some_and(|time| time <= need.deadline_s);
-    let late = projection
-        .endings
-        .iter()
-        .filter(|ending| !is_in_time(ending))
-        .count();
-    let ceilings = projection.capacity.ceilings.iter();
-    let short = ceilings.filter(|ceiling| {
-        let per_second = Some(ceiling.per_second);
-        per_second < need.ceiling_per_s.0 || ceiling.per_second <= need.endless_rate_per_s
-    });
-    let short = Vec::from_iter(short.map(|ceiling| ceiling.key.as_str())).join(", ");
-    let is_met = late == 0 && !forecast.overloaded && (forecast.runs > 0 || short.is_empty());
-    if is_met {
+    let times = projection.endings.iter().filter_map(|(_, time)| time.0);
+    let late = projection.endings.len() - times.filter(|time| *time <= need.deadline_s).count();
+    let mut too_low = Vec::new();
+    for ceiling in &projection.capacity.ceilings {
+        let allowed = ceiling.per_second;
+        if Some(allowed) < need.ceiling_per_s.0 || allowed <= need.endless_rate_per_s {
+            too_low.push(ceiling.key.as_str());
+        }
+    }
+    if late == 0 && !forecast.overloaded && (forecast.runs > 0 || too_low.is_empty()) {
         "Every ceiling allows that.".into()
-    } else if !short.is_empty() {
-        format!("Too low: {short}.")
+    } else if !too_low.is_empty() {
+        format!("Too low: {}.", too_low.join(", "))
     } else if late == 0 {
         "The overload must be cured first.".into()
     } else {
-        format!(
-            "The ceilings are high enough, yet {late} of {} missed it.",
-            counted(forecast.runs as usize, "run")
-        )
+        let runs = counted(forecast.runs as usize, "run");
+        format!("The ceilings are high enough, yet {late} of {runs} missed it.")
     }
 }

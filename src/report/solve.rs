@@ -2,21 +2,16 @@
 
 use serde_json::json;
 
-use super::text::answers::{self, objections};
-use super::text::{counted, printable, table, wrap};
+use super::text::answers;
+use super::text::{counted, paragraphs, printable, table};
 use crate::analysis::Objection;
 use crate::analysis::solve::{Attempt, Goal, Outcome, Solution};
 
 /// `value` is null if nothing passes.
 pub fn json(solution: &Solution) -> String {
-    let answer = solution
-        .answer
-        .as_ref()
-        .map(|(place, _)| &solution.attempts[*place]);
-    let confirmed = solution
-        .confirmation
-        .as_ref()
-        .filter(|confirmation| confirmation.passed());
+    let answer = solution.answer.as_ref();
+    let answer = answer.map(|(index, _)| &solution.attempts[*index]);
+    let confirmed = solution.confirmation.as_ref().filter(|each| each.passed());
     super::json::text(&json!({
         "key": solution.key,
         "goal": solution.goal,
@@ -33,14 +28,14 @@ pub fn json(solution: &Solution) -> String {
 
 pub fn render(solution: &Solution) -> String {
     let Solution { key, attempts, .. } = solution;
-    let Some((place, setting)) = &solution.answer else {
+    let Some((index, setting)) = &solution.answer else {
         return nothing_passes(solution);
     };
     let (extreme, further) = match solution.goal {
         Goal::Minimize => ("smallest", "higher"),
         Goal::Maximize => ("largest", "lower"),
     };
-    let answer = &attempts[*place];
+    let answer = &attempts[*index];
     let mut lines = vec![match &solution.confirmation {
         Some(confirmation) if confirmation.passed() => format!(
             "The {extreme} value that passes is {}. {}",
@@ -54,17 +49,12 @@ pub fn render(solution: &Solution) -> String {
             why(answer)
         ),
     }];
-    match place.checked_sub(1).map(|before| &attempts[before]) {
-        Some(nearest) => {
-            lines.push(format!("{} does not: {}.", nearest.setting, why(nearest)));
-            lines.extend(answers::harm(
-                &Vec::from_iter(objections_to(nearest)),
-                "value",
-            ));
-        }
-        None => {
-            lines.push("That is the end of the range, so the true edge may lie beyond it.".into())
-        }
+    if *index == 0 {
+        lines.push("That is the end of the range, so the true edge may lie beyond it.".into());
+    } else {
+        let nearest = &attempts[index - 1];
+        lines.push(format!("{} does not: {}.", nearest.setting, why(nearest)));
+        lines.extend(answers::harm(objections_to(nearest).as_slice(), "value"));
     }
     if let Some(first) = solution.relapses().next() {
         lines.push(format!(
@@ -74,38 +64,24 @@ pub fn render(solution: &Solution) -> String {
             why(first)
         ));
     }
-    let words: String = lines.iter().map(|line| wrap(line) + "\n").collect();
-    format!(
-        "{}\n\n{words}",
-        printable(&format!("{key} = {}", setting.value))
-    )
+    let setting = format!("{key} = {}", setting.value);
+    format!("{}\n\n{}", printable(&setting), paragraphs(&lines))
 }
 
-/// Shows a few of the attempts, both ends among them.
+/// Shows a few of the attempts, including the first and the last.
 fn nothing_passes(Solution { key, attempts, .. }: &Solution) -> String {
-    let (last, stride) = (attempts.len().saturating_sub(1), attempts.len().div_ceil(6));
-    let shown = attempts
-        .iter()
-        .enumerate()
-        .filter(|(place, _)| place % stride == 0 || *place == last);
-    let rows = shown.map(|(_, attempt)| vec![attempt.setting.clone(), why(attempt)]);
-    let verdict = format!(
-        "Nothing in the range passes, of {} tried.",
-        counted(attempts.len(), "value")
-    );
-    let harm = answers::harm(
-        &Vec::from_iter(attempts.iter().filter_map(objections_to)),
-        "value",
-    );
-    let words: String = [verdict]
-        .iter()
-        .chain(&harm)
-        .map(|line| wrap(line) + "\n")
-        .collect();
-    format!(
-        "{}\n{words}",
-        table(vec![key.clone(), "Why not".into()], rows.collect())
-    )
+    let stride = attempts.len().div_ceil(6);
+    let mut rows = Vec::new();
+    for (index, attempt) in attempts.iter().enumerate() {
+        if index % stride == 0 || index + 1 == attempts.len() {
+            rows.push(vec![attempt.setting.clone(), why(attempt)]);
+        }
+    }
+    let tried = counted(attempts.len(), "value");
+    let mut lines = vec![format!("Nothing in the range passes, of {tried} tried.")];
+    let objections: Vec<_> = attempts.iter().filter_map(objections_to).collect();
+    lines.extend(answers::harm(&objections, "value"));
+    table(vec![key.clone(), "Why not".into()], rows) + "\n" + &paragraphs(&lines)
 }
 
 fn objections_to(attempt: &Attempt) -> Option<&[Objection]> {
@@ -121,13 +97,10 @@ fn why(attempt: &Attempt) -> String {
         Outcome::Refused { reason } => reason.clone(),
         Outcome::Failed {
             strategy,
-            objections: all,
-        } if strategy == "default" => objections(all),
-        Outcome::Failed {
-            strategy,
-            objections: all,
-        } => {
-            format!("under {strategy}, {}", objections(all))
-        }
+            objections,
+        } => match strategy.as_str() {
+            "default" => answers::objections(objections),
+            _ => format!("under {strategy}, {}", answers::objections(objections)),
+        },
     }
 }

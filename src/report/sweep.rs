@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use indexmap::{IndexMap, IndexSet};
 
 use super::charts::{Front, FrontPoint};
-use super::comparison::metric_value;
 use super::csv::{cell, text};
 use super::text::checks::pass_or_fail;
-use super::text::{answers, counted, number, printable, table, wrap};
+use super::text::{
+    answers, counted, metric_value, number, paragraph, paragraphs, printable, table,
+};
 use crate::analysis::Objection;
 use crate::analysis::sweep::{Row, Sweep};
 use crate::metrics::Value;
@@ -20,30 +21,22 @@ const MAX_TIES_NAMED: usize = 5;
 /// A row for each point and strategy: the varied keys, the metrics' means and the verdict.
 pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
     let names = super::csv::columns(sweep.rows.iter().flat_map(|row| row.metrics.0.keys()));
-    let keys = sweep.question.axes.iter().map(|axis| axis.key.as_str());
-    let header = ["strategy"]
-        .into_iter()
-        .chain(keys)
-        .chain(names.iter().copied());
+    let mut header = vec!["strategy"];
+    header.extend(sweep.question.axes.iter().map(|axis| axis.key.as_str()));
+    header.extend(&names);
+    header.extend(["passed", "objections"]);
     let mut writer = ::csv::Writer::from_writer(out);
-    writer.write_record(
-        header
-            .chain(["passed", "objections"])
-            .map(|name| text(name).into_owned()),
-    )?;
+    writer.write_record(header.iter().map(|name| text(name).into_owned()))?;
     for row in &sweep.rows {
-        let values = sweep.question.settings(row.point).map(|(_, value)| value);
-        for name in [row.strategy.as_str()].into_iter().chain(values) {
-            writer.write_field(&*text(name))?;
+        writer.write_field(&*text(&row.strategy))?;
+        for (_, value) in sweep.question.settings(row.point) {
+            writer.write_field(&*text(value))?;
         }
-        let figures = names
-            .iter()
-            .map(|name| cell(Value(row.metrics.named(name))));
-        let verdict = [
-            row.passed().to_string(),
-            text(&answers::objections(row.all_objections())).into_owned(),
-        ];
-        writer.write_record(figures.chain(verdict))?;
+        for name in &names {
+            writer.write_field(cell(Value(row.metrics.named(name))))?;
+        }
+        let objections = answers::objections(row.all_objections());
+        writer.write_record([&row.passed().to_string(), &*text(&objections)])?;
     }
     writer.flush()
 }
@@ -51,32 +44,22 @@ pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
 pub fn front(sweep: &Sweep) -> Front {
     let [x_metric, y_metric] = sweep.front.clone();
     let recommended = sweep.recommended();
-    let points =
-        sweep
-            .rows
-            .iter()
-            .zip(sweep.on_front())
-            .enumerate()
-            .map(|(place, (row, on_front))| {
-                let [x, y] = sweep
-                    .front
-                    .each_ref()
-                    .map(|name| row.metrics.named(name).unwrap_or(f64::NAN));
-                let settings = sweep.question.settings(row.point);
-                let settings = settings.map(|(key, value)| format!("{key} = {value}"));
-                FrontPoint {
-                    strategy: row.strategy.clone(),
-                    label: Vec::from_iter(settings).join(", "),
-                    x,
-                    y,
-                    passed: row.passed(),
-                    on_front,
-                    recommended: recommended == Some(place),
-                }
-            });
+    let on_front = sweep.on_front();
+    let mut points = Vec::new();
+    for (index, row) in sweep.rows.iter().enumerate() {
+        points.push(FrontPoint {
+            strategy: row.strategy.clone(),
+            label: settings(sweep, row),
+            x: row.metrics.named(&x_metric).unwrap_or(f64::NAN),
+            y: row.metrics.named(&y_metric).unwrap_or(f64::NAN),
+            passed: row.passed(),
+            on_front: on_front[index],
+            recommended: recommended == Some(index),
+        });
+    }
     Front {
         title: sweep.name.clone(),
-        points: points.collect(),
+        points,
         x_metric,
         y_metric,
     }
@@ -84,32 +67,26 @@ pub fn front(sweep: &Sweep) -> Front {
 
 pub fn render(sweep: &Sweep) -> String {
     let passed = sweep.rows.iter().filter(|row| row.passed()).count();
-    let scope = match (sweep.interrupted, sweep.is_whole()) {
-        (true, _) => "INTERRUPTED. Until then, ".into(),
-        (_, false) => format!("In shard {}, ", sweep.shard),
-        _ => String::new(),
-    };
+    let mut summary = String::new();
+    if sweep.interrupted {
+        summary += "INTERRUPTED. Until then, ";
+    } else if !sweep.is_whole() {
+        summary += &format!("In shard {}, ", sweep.shard);
+    }
     let total = counted(sweep.rows.len(), "row");
-    let count = format!(
-        "{scope}{} of {total} passed.{}",
-        number(passed as f64),
-        causes(sweep)
-    );
+    summary += &format!("{} of {total} passed.", number(passed as f64));
+    summary += &causes(sweep);
     let objections = Vec::from_iter(sweep.rows.iter().map(Row::all_objections));
-    let summary = [count].into_iter().chain(answers::harm(&objections, "row"));
-    let summary = summary.map(|line| wrap(&line) + "\n").collect();
-    let mut parts = vec![wrap(&sweep.name) + "\n", rows(sweep), summary];
-    if let Some(goal) = sweep
-        .question
-        .minimize
-        .as_ref()
-        .filter(|_| sweep.is_whole())
+    let summary = paragraph(&summary) + &paragraphs(&answers::harm(&objections, "row"));
+    let mut parts = vec![paragraph(&sweep.name), rows(sweep), summary];
+    if let Some(goal) = &sweep.question.minimize
+        && sweep.is_whole()
     {
         parts.push(
             match sweep.recommended().zip(sweep.recommendation.as_ref()) {
-                Some((place, best)) => recommendation(sweep, &sweep.rows[place], &best.toml, goal),
+                Some((index, best)) => recommendation(sweep, &sweep.rows[index], &best.toml, goal),
                 None if passed == 0 => "Nothing passes, so there is nothing to recommend.\n".into(),
-                None => wrap(&format!("No row that passes has a figure for {goal}.")) + "\n",
+                None => paragraph(&format!("No row that passes has a figure for {goal}.")),
             },
         );
     }
@@ -127,134 +104,125 @@ fn causes(sweep: &Sweep) -> String {
         };
         *counts.entry(cause).or_default() += 1;
     }
-    let unconfirmed = sweep
-        .rows
-        .iter()
-        .filter(|row| row.objections.is_empty() && !row.passed());
-    if let count @ 1.. = unconfirmed.count() {
-        counts.insert("passed at first, and failed on fresh seeds".into(), count);
+    for row in &sweep.rows {
+        if row.objections.is_empty() && !row.passed() {
+            let cause = "passed at first, and failed on fresh seeds";
+            *counts.entry(cause.into()).or_default() += 1;
+        }
     }
-    counts
-        .iter()
-        .map(|(cause, count)| format!(" {} {cause}.", number(*count as f64)))
-        .collect()
+    let sentence = |(cause, count)| format!(" {} {cause}.", number(count as f64));
+    counts.into_iter().map(sentence).collect()
 }
 
 fn rows(sweep: &Sweep) -> String {
-    let (recommended, is_cut) = (sweep.recommended(), sweep.rows.len() > MAX_LINES);
-    let shown = if is_cut {
-        along_the_front(sweep)
-    } else {
-        (0..sweep.rows.len()).collect()
-    };
     let keys: Vec<&String> = sweep.question.axes.iter().map(|axis| &axis.key).collect();
-    let metrics = sweep
-        .question
-        .minimize
-        .iter()
-        .filter(|goal| !keys.contains(goal));
-    let metrics: IndexSet<&String> = sweep.front.iter().chain(metrics).collect();
-    let named = sweep.strategies.len() > 1;
-    let header = keys.iter().chain(&metrics).map(|name| name.to_string());
-    let mut header = Vec::from_iter(named.then(|| "Strategy".into()).into_iter().chain(header));
+    let mut metrics: IndexSet<&String> = sweep.front.iter().collect();
+    if let Some(goal) = &sweep.question.minimize
+        && !keys.contains(&goal)
+    {
+        metrics.insert(goal);
+    }
+    let has_strategies = sweep.strategies.len() > 1;
+    let mut header = Vec::new();
+    if has_strategies {
+        header.push("Strategy".into());
+    }
+    header.extend(keys.iter().chain(&metrics).map(|name| name.to_string()));
     header.push("Verdict".into());
-    let line = |place: &usize| {
-        let row = &sweep.rows[*place];
-        let mut cells = Vec::from_iter(named.then(|| row.strategy.clone()));
-        cells.extend(
-            sweep
-                .question
-                .settings(row.point)
-                .map(|(_, value)| value.into()),
-        );
-        cells.extend(
-            metrics
-                .iter()
-                .map(|name| metric_value(name, Value(row.metrics.named(name)))),
-        );
+
+    let recommended = sweep.recommended();
+    let shown = rows_to_show(sweep);
+    let mut rows = Vec::new();
+    for &index in &shown {
+        let row = &sweep.rows[index];
+        let mut cells = Vec::new();
+        if has_strategies {
+            cells.push(row.strategy.clone());
+        }
+        for (_, value) in sweep.question.settings(row.point) {
+            cells.push(value.into());
+        }
+        for name in &metrics {
+            cells.push(metric_value(name, Value(row.metrics.named(name))));
+        }
         let mark = match &row.confirmation {
-            _ if recommended == Some(*place) => ", best",
+            _ if recommended == Some(index) => ", best",
             Some(confirmation) if !confirmation.passed() => " on fresh seeds",
             _ => "",
         };
         cells.push(format!("{}{mark}", pass_or_fail(row.passed())));
-        cells
-    };
-    let cut = format!(
-        "Showing {}; sweep.csv has them all.\n",
-        counted(shown.len(), "row")
-    );
-    table(header, shown.iter().map(line).collect()) + if is_cut { &cut } else { "" }
+        rows.push(cells);
+    }
+    let mut text = table(header, rows);
+    if sweep.rows.len() > MAX_LINES {
+        let shown = counted(shown.len(), "row");
+        text += &format!("Showing {shown}; sweep.csv has them all.\n");
+    }
+    text
 }
 
-/// The places of a few rows, spread along the front, and of the recommended one.
-fn along_the_front(sweep: &Sweep) -> Vec<usize> {
-    let across = |place: &usize| {
-        sweep.rows[*place]
-            .metrics
-            .named(&sweep.front[0])
-            .unwrap_or(f64::NAN)
+/// The indexes of all the rows if they fit. Otherwise, those of a few rows along the front, and of
+/// the recommended one.
+fn rows_to_show(sweep: &Sweep) -> Vec<usize> {
+    let mut shown = Vec::from_iter(0..sweep.rows.len());
+    if shown.len() <= MAX_LINES {
+        return shown;
+    }
+    let x = |index: &usize| {
+        let metrics = &sweep.rows[*index].metrics;
+        metrics.named(&sweep.front[0]).unwrap_or(f64::NAN)
     };
-    let (on_front, mut shown) = (sweep.on_front(), Vec::from_iter(0..sweep.rows.len()));
+    let on_front = sweep.on_front();
     if on_front.contains(&true) {
-        shown.retain(|place| on_front[*place]);
-        shown.sort_by(|a, b| across(a).total_cmp(&across(b)));
-        shown.dedup_by_key(|place| across(place));
+        shown.retain(|index| on_front[*index]);
+        shown.sort_by(|a, b| x(a).total_cmp(&x(b)));
+        shown.dedup_by_key(|index| x(index));
     }
     let stride = shown.len().div_ceil(MAX_LINES / 2);
-    let shown = shown.into_iter().step_by(stride).chain(sweep.recommended());
-    let mut shown = Vec::from_iter(IndexSet::<_>::from_iter(shown));
-    shown.sort_by(|a, b| across(a).total_cmp(&across(b)));
-    shown
+    let mut shown: IndexSet<usize> = shown.into_iter().step_by(stride).collect();
+    shown.extend(sweep.recommended());
+    shown.sort_by(|a, b| x(a).total_cmp(&x(b)));
+    shown.into_iter().collect()
 }
 
 fn recommendation(sweep: &Sweep, row: &Row, toml: &str, goal: &str) -> String {
-    let mut lines = Vec::new();
     let ties = sweep.ties();
-    if !ties.is_empty() {
-        let mut names = Vec::from_iter(
-            ties.iter()
-                .take(MAX_TIES_NAMED)
-                .map(|row| label(sweep, row)),
-        );
-        if ties.len() > MAX_TIES_NAMED {
-            names.push(format!(
-                "and {} more",
-                number((ties.len() - MAX_TIES_NAMED) as f64)
-            ));
+    let mut names = Vec::new();
+    for tie in ties.iter().take(MAX_TIES_NAMED) {
+        let mut name = settings(sweep, tie);
+        if sweep.strategies.len() > 1 {
+            name = format!("{}, {name}", tie.strategy);
         }
-        lines.push(format!(
+        names.push(name);
+    }
+    if ties.len() > MAX_TIES_NAMED {
+        let more = number((ties.len() - MAX_TIES_NAMED) as f64);
+        names.push(format!("and {more} more"));
+    }
+    let mut text = String::new();
+    if !ties.is_empty() {
+        text += &paragraph(&format!(
             "A tie in {goal} went to less load, then to fewer bytes. The best row is tied with: {}.",
             names.join("; ")
         ));
     }
-    let figure = row
-        .metrics
-        .0
-        .get(goal)
-        .map(|figure| format!(" ({})", metric_value(goal, *figure)));
+    let mut lowest = format!("Lowest in {goal}");
+    if let Some(figure) = row.metrics.0.get(goal) {
+        lowest += &format!(" ({})", metric_value(goal, *figure));
+    }
     let confirmed = match &row.confirmation {
         Some(confirmation) => answers::confirmation(confirmation),
         None => "It was not tried on fresh seeds.".into(),
     };
-    lines.push(format!(
-        "Lowest in {goal}{} of those that pass. {confirmed}",
-        figure.unwrap_or_default()
-    ));
-    let lead: String = lines.iter().map(|line| wrap(line) + "\n").collect();
-    let block: String = toml
-        .lines()
-        .map(|line| format!("{}\n", printable(line)))
-        .collect();
-    format!("{lead}\n{block}")
+    text += &paragraph(&format!("{lowest} of those that pass. {confirmed}"));
+    for line in toml.lines() {
+        text += &format!("\n{}", printable(line));
+    }
+    text + "\n"
 }
 
-/// A row's settings, and its strategy if there are several.
-fn label(sweep: &Sweep, row: &Row) -> String {
-    let settings = sweep
-        .question
-        .settings(row.point)
-        .map(|(key, value)| format!("{key} = {value}"));
-    let strategy = (sweep.strategies.len() > 1).then(|| row.strategy.clone());
-    Vec::from_iter(strategy.into_iter().chain(settings)).join(", ")
+/// The varied keys and their values in a row.
+fn settings(sweep: &Sweep, row: &Row) -> String {
+    let settings = sweep.question.settings(row.point);
+    Vec::from_iter(settings.map(|(key, value)| format!("{key} = {value}"))).join(", ")
 }

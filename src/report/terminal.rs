@@ -3,8 +3,10 @@
 use anstyle::{AnsiColor, Style};
 
 use super::text::checks::{self, pass_or_fail};
-use super::text::sections::{ABSENT, Detail, Figure, Row, sections};
-use super::text::{Cell, Table, drains, outline, wrap, wrap_after};
+use super::text::sections::{ABSENT, Detail, Figure, sections};
+use super::text::{
+    Cell, drains, labelled, outline, paragraph, paragraphs, styled_table, table_row,
+};
 use crate::results::{Results, Severity};
 
 const PLAIN: Style = Style::new();
@@ -16,119 +18,91 @@ const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Styled with ANSI codes, which never carry a meaning that the words do not.
 pub fn render(results: &Results) -> String {
-    let (losses, others): (Vec<_>, Vec<_>) =
-        outline::findings(results).partition(|(severity, _)| severity.is_grave());
-    let notes = results
-        .notes
-        .iter()
-        .map(|note| (Severity::Note, note.clone()));
+    let mut heading = styled(&results.name, BOLD) + &styled(&outline::provenance(results), DIM);
+    if results.interrupted {
+        heading += &tagged("INTERRUPTED", BAD, outline::INTERRUPTED);
+    }
+    let mut loosened = String::new();
+    for text in &results.loosened {
+        loosened += &tagged("Loosened", CAUTION, text);
+    }
+    let mut losses = String::new();
+    let mut other_findings = String::new();
+    for (severity, text) in outline::findings(results) {
+        let name = outline::severity_name(severity);
+        match severity {
+            Severity::Overload | Severity::Loss => losses += &tagged(name, BAD, &text),
+            Severity::Warning => other_findings += &tagged(name, CAUTION, &text),
+            Severity::Note => other_findings += &tagged(name, BOLD, &text),
+        }
+    }
+    for note in &results.notes {
+        other_findings += &tagged(outline::severity_name(Severity::Note), BOLD, note);
+    }
     let mut parts = vec![
-        heading(results),
-        results
-            .loosened
-            .iter()
-            .map(|text| tagged("Loosened:", CAUTION, text))
-            .collect(),
-        losses.into_iter().map(finding).collect(),
-        comparison(results),
+        heading,
+        loosened,
+        losses,
+        metrics(results),
         backlogs(results),
-        drains::remarks(results)
-            .iter()
-            .map(|remark| paragraph(remark, PLAIN))
-            .collect(),
-        others.into_iter().chain(notes).map(finding).collect(),
+        paragraphs(&drains::remarks(results)),
+        other_findings,
         thresholds(results),
     ];
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
 
-fn paragraph(text: &str, style: Style) -> String {
-    format!("{style}{}{style:#}\n", wrap(text))
+fn styled(text: &str, style: Style) -> String {
+    let wrapped = paragraph(text);
+    format!("{style}{}{style:#}\n", wrapped.trim_end_matches('\n'))
 }
 
 fn tagged(tag: &str, style: Style, text: &str) -> String {
-    wrap_after(&format!("{style}{tag}{style:#} "), text) + "\n"
+    labelled(&format!("{style}{tag}:{style:#} "), text)
 }
 
-fn heading(results: &Results) -> String {
-    let mut text = paragraph(&results.name, BOLD) + &paragraph(&outline::provenance(results), DIM);
-    if results.interrupted {
-        text += &tagged("INTERRUPTED:", BAD, outline::INTERRUPTED);
+/// A note under a table on how to read several runs. It is empty for a single run.
+fn runs_note(results: &Results, note: &str) -> String {
+    if results.has_several_runs() {
+        styled(note, DIM)
+    } else {
+        String::new()
     }
-    text
 }
 
-fn finding((severity, text): (Severity, String)) -> String {
-    let style = match severity {
-        Severity::Overload | Severity::Loss => BAD,
-        Severity::Warning => CAUTION,
-        Severity::Note => BOLD,
+fn side_by_side(results: &Results, corner: &str, rows: &[Vec<Cell>]) -> String {
+    let mut header = vec![Cell::new(corner, BOLD)];
+    for strategy in &results.strategies {
+        header.push(Cell::new(&strategy.name, BOLD));
+    }
+    styled_table(&header, rows, |column| column > 0)
+}
+
+/// Each metric's means, and under them its worst runs if any differs.
+fn metrics(results: &Results) -> String {
+    let mean = |figure: &Figure| {
+        let spread = figure.spread.as_deref().unwrap_or_default();
+        let style = if figure.is_harm { BAD } else { PLAIN };
+        Cell::new(format!("{} {spread}", figure.mean).trim_end(), style)
     };
-    tagged(
-        &format!("{}:", outline::severity_name(severity)),
-        style,
-        &text,
-    )
-}
-
-fn side_by_side(results: &Results, corner: &str, rows: Vec<Vec<Cell>>) -> String {
-    let names = results
-        .strategies
-        .iter()
-        .map(|strategy| strategy.name.as_str());
-    let header: Vec<_> = [corner]
-        .into_iter()
-        .chain(names)
-        .map(|name| Cell::new(name, BOLD))
-        .collect();
-    let to_right = (0..header.len()).map(|column| column > 0).collect();
-    Table {
-        header,
-        rows,
-        to_right,
-    }
-    .render()
-}
-
-fn comparison(results: &Results) -> String {
+    let worst = |figure: &Figure| Cell::new(figure.worst.as_ref().unwrap_or(&figure.mean), DIM);
     let mut rows = Vec::new();
     for section in sections(results, Detail::Brief) {
         rows.push(vec![Cell::new(&section.title, BOLD)]);
-        rows.extend(section.rows.iter().flat_map(metric_rows));
+        for row in &section.rows {
+            let label = Cell::new(&format!("  {}", row.label), PLAIN);
+            rows.push(table_row(label, row.figures.iter().map(mean)));
+            if row.figures.iter().any(|figure| figure.worst.is_some()) {
+                let label = Cell::new("    worst run", DIM);
+                rows.push(table_row(label, row.figures.iter().map(worst)));
+            }
+        }
     }
     if rows.is_empty() {
-        return paragraph("Nothing was measured.", PLAIN);
+        return paragraph("Nothing was measured.");
     }
-    let mut text = side_by_side(results, "", rows);
-    if outline::most_runs(results) > 1 {
-        text += &paragraph(outline::SPREAD_KEY, DIM);
-    }
-    text
-}
-
-/// A metric's means, and under them its worst runs if any differs.
-fn metric_rows(row: &Row) -> Vec<Vec<Cell>> {
-    let line = |label: Cell, cell: fn(&Figure) -> Cell| {
-        [label]
-            .into_iter()
-            .chain(row.figures.iter().map(cell))
-            .collect()
-    };
-    let mut rows = vec![line(
-        Cell::new(&format!("  {}", row.label), PLAIN),
-        |figure| {
-            let spread = figure.spread.as_deref().unwrap_or_default();
-            let style = if figure.is_harm { BAD } else { PLAIN };
-            Cell::new(format!("{} {spread}", figure.mean).trim_end(), style)
-        },
-    )];
-    if row.figures.iter().any(|figure| figure.worst.is_some()) {
-        rows.push(line(Cell::new("    worst run", DIM), |figure| {
-            Cell::new(figure.worst.as_ref().unwrap_or(&figure.mean), DIM)
-        }));
-    }
-    rows
+    side_by_side(results, "", &rows) + &runs_note(results, outline::SPREAD_NOTE)
 }
 
 fn backlogs(results: &Results) -> String {
@@ -147,18 +121,8 @@ fn backlogs(results: &Results) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let header = drains::HEADER.map(|name| Cell::new(name, BOLD)).into();
-    let to_right = (0..drains::HEADER.len()).map(|column| column > 1).collect();
-    let mut text = Table {
-        header,
-        rows,
-        to_right,
-    }
-    .render();
-    if outline::most_runs(results) > 1 {
-        text += &paragraph(drains::LIST_KEY, DIM);
-    }
-    text
+    let header = drains::HEADER.map(|name| Cell::new(name, BOLD));
+    styled_table(&header, &rows, |column| column > 1) + &runs_note(results, drains::LIST_NOTE)
 }
 
 fn thresholds(results: &Results) -> String {
@@ -166,31 +130,20 @@ fn thresholds(results: &Results) -> String {
         return String::new();
     };
     let style = |passed| if passed { GOOD } else { BAD };
-    let verdict = tagged(
-        &format!("{}:", pass_or_fail(passed)),
-        style(passed).bold(),
-        &verdict,
-    );
-    let rows = checks::rows(results);
+    let verdict = tagged(pass_or_fail(passed), style(passed).bold(), &verdict);
+    let mut rows = Vec::new();
+    for row in checks::rows(results) {
+        let cells = row.outcomes.into_iter().map(|outcome| match outcome {
+            Some(checks::Outcome { value, passed }) => {
+                Cell::new(&format!("{value} {}", pass_or_fail(passed)), style(passed))
+            }
+            None => Cell::new(ABSENT, PLAIN),
+        });
+        rows.push(table_row(Cell::new(&row.rule, PLAIN), cells));
+    }
     if rows.is_empty() {
         return verdict;
     }
-    let rows = rows.into_iter().map(|row| {
-        let outcomes = row.outcomes.iter().map(|outcome| match outcome {
-            Some(checks::Outcome { value, passed }) => Cell::new(
-                &format!("{value} {}", pass_or_fail(*passed)),
-                style(*passed),
-            ),
-            None => Cell::new(ABSENT, PLAIN),
-        });
-        [Cell::new(&row.rule, PLAIN)]
-            .into_iter()
-            .chain(outcomes)
-            .collect()
-    });
-    let mut text = side_by_side(results, "Thresholds", rows.collect());
-    if outline::most_runs(results) > 1 {
-        text += &paragraph(outline::CHECKS_KEY, DIM);
-    }
-    text + "\n" + &verdict
+    let table = side_by_side(results, "Thresholds", &rows);
+    table + &runs_note(results, outline::CHECKS_NOTE) + "\n" + &verdict
 }

@@ -1,7 +1,7 @@
 //! The assumptions: every resolved setting, defaults included, by its key.
 
 use indexmap::{IndexMap, IndexSet};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::results::{Engine, Results};
 use crate::scenario::Scenario;
@@ -14,87 +14,70 @@ pub struct Settings {
     pub shared: IndexMap<String, Vec<(String, String)>>,
 }
 
-pub fn of(results: &Results) -> serde_json::Result<Settings> {
-    let each = results
-        .strategies
-        .iter()
-        .map(|strategy| leaves(&strategy.scenario, results.engine));
-    let each = each.collect::<Result<Vec<_>, _>>()?;
+pub fn of(results: &Results) -> Settings {
+    let mut strategies = Vec::new();
+    for strategy in &results.strategies {
+        let is_shown = |key: &str| is_shown(key, &strategy.scenario, results.engine);
+        let mut values = IndexMap::new();
+        flatten("", &json!(strategy.scenario), &is_shown, &mut values);
+        strategies.push(values);
+    }
+    let keys: IndexSet<&String> = strategies.iter().flat_map(IndexMap::keys).collect();
     let mut settings = Settings::default();
-    for key in each
-        .iter()
-        .flat_map(IndexMap::keys)
-        .collect::<IndexSet<_>>()
-    {
-        let values: Vec<_> = each.iter().map(|leaves| leaves.get(key).cloned()).collect();
-        match &values[0] {
-            Some(value) if values.iter().all(|other| *other == values[0]) => {
-                let (table, rest) = key.split_once('.').unwrap_or(("", key));
-                settings
-                    .shared
-                    .entry(table.into())
-                    .or_default()
-                    .push((rest.into(), value.clone()));
-            }
-            _ => settings.differing.push((key.clone(), values)),
+    for key in keys {
+        let values = Vec::from_iter(strategies.iter().map(|each| each.get(key).cloned()));
+        if let Some(value) = &values[0]
+            && values.iter().all(|other| *other == values[0])
+        {
+            let (table, rest) = key.split_once('.').unwrap_or(("", key));
+            let table = settings.shared.entry(table.into()).or_default();
+            table.push((rest.into(), value.clone()));
+        } else {
+            settings.differing.push((key.clone(), values));
         }
     }
-    Ok(settings)
+    settings
 }
 
-fn leaves(scenario: &Scenario, engine: Engine) -> serde_json::Result<IndexMap<String, String>> {
-    // What the page shows elsewhere, and what played no part in the run.
-    let serves = |workload: bool| workload || engine == Engine::Serve;
-    let is_assumed = |key: &str| match key {
+/// False for a key that the page shows elsewhere, or that played no part in the run.
+fn is_shown(key: &str, scenario: &Scenario, engine: Engine) -> bool {
+    let is_serve = engine == Engine::Serve;
+    match key {
         "name" | "thresholds" | "tolerances" | "max_events" => false,
         "network" => matches!(engine, Engine::Simulated | Engine::Live),
         "provider" | "faults" => engine != Engine::Target,
-        "duration" | "grace" | "polling" | "ingest" | "background" | "retry" => {
-            engine != Engine::Serve
-        }
-        "serve" => engine == Engine::Serve,
+        "duration" | "grace" | "polling" | "ingest" | "background" | "retry" => !is_serve,
+        "serve" => is_serve,
         "target" => engine == Engine::Target,
         "dialect" => matches!(engine, Engine::Target | Engine::Serve),
-        "provider.jobs" => serves(scenario.polling.is_some()),
-        "provider.records" => serves(scenario.ingest.is_some()),
+        "provider.jobs" => is_serve || scenario.polling.is_some(),
+        "provider.records" => is_serve || scenario.ingest.is_some(),
         _ => true,
-    };
-    let mut leaves = IndexMap::new();
-    gather(
-        "",
-        &serde_json::to_value(scenario)?,
-        &is_assumed,
-        &mut leaves,
-    );
-    Ok(leaves)
+    }
 }
 
-fn gather(
+fn flatten(
     key: &str,
     value: &Value,
-    is_assumed: &impl Fn(&str) -> bool,
-    leaves: &mut IndexMap<String, String>,
+    is_shown: &impl Fn(&str) -> bool,
+    values: &mut IndexMap<String, String>,
 ) {
-    let mut descend = |name: &str, inner| {
-        let key = if key.is_empty() {
-            name.into()
-        } else {
-            format!("{key}.{name}")
-        };
-        gather(&key, inner, is_assumed, leaves);
-    };
+    if value.is_null() || !is_shown(key) {
+        return;
+    }
     match value {
-        _ if !is_assumed(key) => {}
-        Value::Null => {}
         Value::Object(table) if !table.contains_key("dist") => {
-            table.iter().for_each(|(name, inner)| descend(name, inner));
+            let dot = if key.is_empty() { "" } else { "." };
+            for (name, inner) in table {
+                flatten(&format!("{key}{dot}{name}"), inner, is_shown, values);
+            }
         }
         Value::Array(items) if items.iter().all(Value::is_object) => {
             for (index, item) in items.iter().enumerate() {
-                leaves.insert(format!("{key}.{index}"), inline(item));
+                values.insert(format!("{key}.{index}"), inline(item));
             }
         }
-        _ => _ = leaves.insert(key.into(), inline(value)),
+        _ => _ = values.insert(key.into(), inline(value)),
     }
 }
 

@@ -1,9 +1,13 @@
 //! What `solve` and `sweep` say of an answer, and of the values that fail.
 
+use std::cmp::Ordering;
+
+use indexmap::IndexMap;
+
 use super::checks::how_to_allow;
-use super::{counted, value};
+use super::{counted, metric_value, percent};
 use crate::analysis::{Confirmation, Objection};
-use crate::metrics::{Part, Unit, Value};
+use crate::metrics::Value;
 
 /// Such as "It held in 59 of 59 fresh runs, so …".
 pub fn confirmation(confirmation: &Confirmation) -> String {
@@ -11,7 +15,7 @@ pub fn confirmation(confirmation: &Confirmation) -> String {
         "It held in {} of {} with fresh seeds, so with 95% confidence it holds in at least {} of runs.",
         confirmation.held,
         counted(confirmation.runs as usize, "run"),
-        value(Unit::Ratio, confirmation.holds_in().into())
+        percent(confirmation.holds_in())
     )
 }
 
@@ -19,20 +23,18 @@ pub fn objections(objections: &[Objection]) -> String {
     let words = objections.iter().map(|objection| match objection {
         Objection::Threshold { metric, value } => format!("{metric} is {}", exact(metric, *value)),
         Objection::Harm { metric, value, .. } => {
-            format!(
-                "{metric} is {}, which no threshold allows",
-                exact(metric, *value)
-            )
+            let value = exact(metric, *value);
+            format!("{metric} is {value}, which no threshold allows")
         }
         Objection::Runaway { cause } => cause.clone(),
     });
     Vec::from_iter(words).join("; ")
 }
 
-/// For each kind of harm among the `tried`, which are rows or values: the line that would allow the
-/// least of it, and whether it failed them all.
+/// A sentence for each kind of harm in the rows or values that were tried. It gives the threshold
+/// that would allow the smallest amount, and says so if that harm failed them all.
 pub fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
-    let mut kinds: indexmap::IndexMap<&str, (usize, Value, &str)> = indexmap::IndexMap::new();
+    let mut kinds: IndexMap<&str, Vec<(Value, &str)>> = IndexMap::new();
     for objection in tried.iter().copied().flatten() {
         if let Objection::Harm {
             metric,
@@ -40,37 +42,32 @@ pub fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
             allowed_by: Some(line),
         } = objection
         {
-            let (count, least, least_line) = kinds.entry(metric).or_insert((0, *value, line));
-            *count += 1;
-            if value.0 < least.0 {
-                *least = *value;
-                *least_line = line;
-            }
+            kinds.entry(metric).or_default().push((*value, line));
         }
     }
-    let sentence = |(metric, (count, _, line)): (&str, (usize, Value, &str))| {
-        let allow = how_to_allow([line].into_iter());
-        if count == tried.len() && count > 1 {
+    let mut sentences = Vec::new();
+    for (metric, mut cases) in kinds {
+        cases.sort_by(|(a, _), (b, _)| a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal));
+        let (_, line_for_smallest) = cases[0];
+        let allow = how_to_allow(&[line_for_smallest]);
+        sentences.push(if cases.len() == tried.len() && cases.len() > 1 {
             format!(
                 "The same harm, {metric}, fails every {noun} tried, so its cause may lie in another setting. {allow}"
             )
         } else {
             format!("No threshold allows {metric}. {allow}")
-        }
-    };
-    kinds.into_iter().map(sentence).collect()
+        });
+    }
+    sentences
 }
 
 /// In the threshold's own unit, with enough digits to show a near miss.
-fn exact(metric: &str, figure: Value) -> String {
-    match figure.0.filter(|figure| figure.is_finite()) {
-        Some(figure) => format!("{figure:.5e}")
-            .parse()
-            .unwrap_or(figure)
-            .to_string(),
-        None => value(
-            Part::parse(metric).map_or(Unit::Number, |(_, metric)| metric.unit()),
-            figure,
-        ),
+fn exact(metric: &str, value: Value) -> String {
+    match value.0 {
+        Some(figure) if figure.is_finite() => {
+            let rounded = format!("{figure:.5e}").parse().unwrap_or(figure);
+            rounded.to_string()
+        }
+        _ => metric_value(metric, value),
     }
 }

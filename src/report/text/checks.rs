@@ -34,98 +34,75 @@ pub fn rows(results: &Results) -> Vec<CheckRow> {
             if runs > 1 {
                 value += &format!(" ({}/{runs})", check.runs_held);
             }
-            let outcomes = rows
-                .entry(rule(check))
-                .or_insert_with(|| vec![None; results.strategies.len()]);
-            outcomes[column] = Some(Outcome {
-                value,
-                passed: check.passed,
+            let mut rule = format!("{} {}", check.metric, check.threshold);
+            if check.allowed_by.is_some() {
+                rule += " (harm)";
+            }
+            let row = rows.entry(rule.clone()).or_insert_with(|| CheckRow {
+                rule,
+                outcomes: vec![None; results.strategies.len()],
             });
+            let passed = check.passed;
+            row.outcomes[column] = Some(Outcome { value, passed });
         }
     }
-    rows.into_iter()
-        .map(|(rule, outcomes)| CheckRow { rule, outcomes })
-        .collect()
+    rows.into_values().collect()
 }
 
 /// Whether every check passed, and a sentence that says so. `None` without thresholds.
 pub fn verdict(results: &Results) -> Option<(bool, String)> {
-    let checks = || {
-        results
-            .strategies
-            .iter()
-            .flat_map(|strategy| &strategy.checks)
-    };
-    let stated = || checks().filter(|check| check.allowed_by.is_none());
-    let (total, failed) = (
-        stated().count(),
-        stated().filter(|check| !check.passed).count(),
-    );
-    let mut outcome = match failed {
-        0 => format!("{total} of {} passed", counted(total, "threshold check")),
-        _ => format!("{failed} of {} failed", counted(total, "threshold check")),
-    };
-    // Of several strategies' figures for one kind of harm, the highest would allow them all.
-    let mut harm: IndexMap<&str, &Check> = IndexMap::new();
-    for check in checks().filter(|check| check.allowed_by.is_some()) {
-        let worst = harm.entry(&check.metric).or_insert(check);
-        if check.value.0 > worst.value.0 {
-            *worst = check;
-        }
-    }
-    if !harm.is_empty() {
-        let lines = harm
-            .values()
-            .filter_map(|check| check.allowed_by.as_deref());
-        outcome += &format!(
-            ", {} there is harm that no threshold allows. {}",
-            if failed == 0 { "but" } else { "and" },
-            how_to_allow(lines).trim_end_matches('.')
-        );
-    }
-    let caveat = if results.interrupted {
-        ", up to the interruption"
-    } else {
-        ""
-    };
-    let unjudged = results
-        .strategies
-        .iter()
-        .filter(|strategy| strategy.checks.is_empty());
-    let unjudged = match &unjudged.map(|strategy| &*strategy.name).collect::<Vec<_>>()[..] {
-        [] => String::new(),
-        names => format!(" None applies to {}.", names.join(", ")),
-    };
-    let of_thresholds = (total > 0).then(|| format!("{outcome}{caveat}.{unjudged}"));
-    let sentences: Vec<String> = results
-        .failure
-        .clone()
-        .into_iter()
-        .chain(of_thresholds)
-        .collect();
+    let mut sentences = Vec::from_iter(results.failure.clone());
+    sentences.extend(thresholds_verdict(results));
     (!sentences.is_empty()).then(|| (results.passed(), sentences.join(" ")))
 }
 
+fn thresholds_verdict(results: &Results) -> Option<String> {
+    let mut total = 0;
+    let mut failed = 0;
+    let mut harm: IndexMap<&str, (Value, &str)> = IndexMap::new();
+    for check in results.checks() {
+        if let Some(line) = &check.allowed_by {
+            // The line that allows the highest value allows every strategy.
+            let highest = harm.entry(&check.metric).or_insert((check.value, line));
+            if check.value.0 > highest.0.0 {
+                *highest = (check.value, line);
+            }
+        } else {
+            total += 1;
+            failed += usize::from(!check.passed);
+        }
+    }
+    if total == 0 {
+        return None;
+    }
+    let mut text = match failed {
+        0 => format!("{total} of {} passed", counted(total, "threshold check")),
+        _ => format!("{failed} of {} failed", counted(total, "threshold check")),
+    };
+    if !harm.is_empty() {
+        let lines: Vec<&str> = harm.values().map(|(_, line)| *line).collect();
+        text += if failed == 0 { ", but" } else { ", and" };
+        text += " there is harm that no threshold allows. ";
+        text += how_to_allow(&lines).trim_end_matches('.');
+    }
+    if results.interrupted {
+        text += ", up to the interruption";
+    }
+    let unjudged = results.strategy_names(|strategy| strategy.checks.is_empty());
+    if !unjudged.is_empty() {
+        text += &format!(". None applies to {}", unjudged.join(", "));
+    }
+    Some(text + ".")
+}
+
 /// The sentence that gives the lines which would allow some harm.
-pub fn how_to_allow<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    let lines = Vec::from_iter(lines.map(|line| format!("`{line}`")));
-    format!(
-        "To accept it, add {} under [thresholds].",
-        lines.join(" and ")
-    )
+pub fn how_to_allow(lines: &[&str]) -> String {
+    let lines = lines.join("` and `");
+    format!("To accept it, add `{lines}` under [thresholds].")
 }
 
 /// Enough digits to give back any bound that a person wrote.
-const EXACT: i32 = 15;
-
-fn rule(check: &Check) -> String {
-    let harm = if check.allowed_by.is_some() {
-        " (harm)"
-    } else {
-        ""
-    };
-    format!("{} {}{harm}", check.metric, check.threshold)
-}
+const MAX_DIGITS: i32 = 15;
 
 /// With as many digits as it takes to show which side of each bound it is on.
 fn measured(check: &Check) -> String {
@@ -136,17 +113,12 @@ fn measured(check: &Check) -> String {
         return value(Unit::Seconds, check.value);
     }
     let bounds = [check.threshold.min, check.threshold.max];
-    let is_faithful = |text: &String| {
-        text.replace(',', "").parse::<f64>().is_ok_and(|shown| {
-            let side = |of: f64, bound| of.partial_cmp(bound);
-            bounds
-                .iter()
-                .flatten()
-                .all(|bound| side(shown, bound) == side(figure, bound))
-        })
-    };
-    let mut candidates = (3..=EXACT).map(|digits| significant(figure, digits));
-    candidates
-        .find(is_faithful)
-        .unwrap_or_else(|| figure.to_string())
+    let sides = |number: f64| bounds.map(|bound| number.partial_cmp(&bound?));
+    for digits in 3..=MAX_DIGITS {
+        let text = significant(figure, digits);
+        if text.replace(',', "").parse().map(sides) == Ok(sides(figure)) {
+            return text;
+        }
+    }
+    figure.to_string()
 }

@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::outline::about;
-use super::{seconds, value};
+use super::outline::with_strategies;
+use super::{count, rate, seconds, value};
 use crate::capacity::{Backlog, Capacity, Cause, Drain, Ending};
 use crate::ledger::Measurement;
 use crate::metrics::figures::significant;
@@ -32,23 +32,22 @@ pub const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
 /// Such as "B/(μ−λ) = 12,000 ÷ (60/s − 20/s) = 300 s".
 pub fn estimate(drain: &Drain) -> String {
     // More digits than elsewhere, since μ and λ can be close and the reader may check the sum.
-    let rate = |rate: f64| match rate.is_finite() {
-        true => format!("{}/s", significant(rate, 5)),
-        false => value(Unit::PerSecond, rate.into()),
+    let precise = |per_second: f64| {
+        if per_second.is_finite() {
+            format!("{}/s", significant(per_second, 5))
+        } else {
+            rate(per_second)
+        }
     };
-    let (peak, capacity) = (
-        value(Unit::Count, drain.peak.into()),
-        rate(drain.capacity.per_second()),
-    );
-    match (drain.arrival_rate_per_s.0.map(rate), drain.estimate_s.0) {
+    let peak = count(drain.peak);
+    let capacity = precise(drain.capacity.per_second());
+    match (drain.arrival_rate_per_s.0.map(precise), drain.estimate_s.0) {
         (Some(arrivals), Some(f64::INFINITY)) => {
             format!("B = {peak} will not drain: μ = {capacity} is no more than λ = {arrivals}")
         }
         (Some(arrivals), Some(time)) => {
-            format!(
-                "B/(μ−λ) = {peak} ÷ ({capacity} − {arrivals}) = {}",
-                seconds(time)
-            )
+            let time = seconds(time);
+            format!("B/(μ−λ) = {peak} ÷ ({capacity} − {arrivals}) = {time}")
         }
         _ => format!("B = {peak} and μ = {capacity}, but the settings do not give λ"),
     }
@@ -63,10 +62,10 @@ pub fn measured(drain: &Drain) -> String {
 /// Both figures and the reason, where the clients do not reach the lowest ceiling.
 pub fn shortfall(capacity: &Capacity) -> Option<String> {
     let shortfall = capacity.shortfall.as_ref()?;
-    let achieved = value(Unit::PerSecond, shortfall.per_second.into());
+    let achieved = rate(shortfall.per_second);
     let allowed = match capacity.allowed_per_second() {
         f64::INFINITY => "There is no ceiling".into(),
-        rate => format!("The ceilings allow {}", value(Unit::PerSecond, rate.into())),
+        allowed => format!("The ceilings allow {}", rate(allowed)),
     };
     Some(format!(
         "{allowed}, but while a backlog stands the clients achieve {achieved}{}.",
@@ -86,7 +85,8 @@ pub const HEADER: [&str; 8] = [
 ];
 
 pub fn causes(drain: &Drain) -> String {
-    let (mut words, mut faults) = (Vec::new(), Vec::new());
+    let mut words = Vec::new();
+    let mut faults = Vec::new();
     for cause in &drain.causes {
         match cause {
             Cause::Fault(name) => faults.push(name.as_str()),
@@ -108,28 +108,28 @@ pub fn row(drain: &Drain) -> Vec<String> {
         _ if drain.estimate_s == Value::NEVER && drain.ending != Ending::Drained => "never".into(),
         _ => value(Unit::Seconds, drain.measured_s),
     };
+    let name = if drain.live_lane {
+        "live lane"
+    } else {
+        drain.backlog.noun()
+    };
+    let mut causes = causes(drain);
+    if causes.is_empty() {
+        causes = "not known".into();
+    }
     vec![
-        if drain.live_lane {
-            "live lane"
-        } else {
-            drain.backlog.noun()
-        }
-        .into(),
-        if drain.causes.is_empty() {
-            "not known".into()
-        } else {
-            causes(drain)
-        },
+        name.into(),
+        causes,
         seconds(drain.peak_at_s),
-        value(Unit::Count, drain.peak.into()),
-        value(Unit::PerSecond, drain.capacity.per_second().into()),
-        value(Unit::PerSecond, drain.arrival_rate_per_s),
+        count(drain.peak),
+        rate(drain.capacity.per_second()),
+        rate(drain.arrival_rate_per_s),
         value(Unit::Seconds, drain.estimate_s),
         drained,
     ]
 }
 
-pub const LIST_KEY: &str = "Each kind's backlogs are from the run in which it drained slowest.";
+pub const LIST_NOTE: &str = "Each kind's backlogs are from the run in which it drained slowest.";
 
 /// The rows of every backlog that matters, with the strategies that have just those. The names are
 /// left out if all strategies do.
@@ -146,76 +146,61 @@ pub fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
             groups.entry(rows).or_default().push(&strategy.name);
         }
     }
-    let named = |(rows, names): (_, Vec<&str>)| {
-        (
-            if names.len() == results.strategies.len() {
-                String::new()
-            } else {
-                names.join(", ")
-            },
-            rows,
-        )
-    };
-    groups.into_iter().map(named).collect()
+    let mut list = Vec::new();
+    for (rows, mut names) in groups {
+        if names.len() == results.strategies.len() {
+            names.clear();
+        }
+        list.push((names.join(", "), rows));
+    }
+    list
 }
 
 /// The run in which a kind of backlog drained slowest, of those in which it mattered if any did.
 pub fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Option<&Measurement> {
-    let runs = strategy
-        .runs
-        .iter()
-        .filter_map(|run| Some((run, run.drain(backlog)?)));
+    let runs = strategy.runs.iter();
+    let runs = runs.filter_map(|run| Some((run, run.drain(backlog)?)));
     let slowest = runs.max_by(|(_, a), (_, b)| a.matters.cmp(&b.matters).then(a.compare_speed(b)));
     slowest.map(|(run, _)| run)
 }
 
-/// A sentence for each thing that needs saying, naming the strategies that it is true of.
+/// Why estimates or measured drains are missing. Each sentence names the strategies it applies to.
 pub fn remarks(results: &Results) -> Vec<String> {
     let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
     for backlog in Backlog::ALL {
         for strategy in &results.strategies {
-            for remark in of_strategy(strategy, backlog) {
-                remarks
-                    .entry(remark)
-                    .or_default()
-                    .push(strategy.name.clone());
+            let total = strategy.runs.len();
+            for (mut remark, runs) in count_remarks(strategy, backlog) {
+                if runs < total {
+                    remark += &format!(" (in {runs} of {total} runs)");
+                }
+                let names = remarks.entry(remark + ".").or_default();
+                names.push(strategy.name.clone());
             }
         }
     }
-    remarks
-        .iter()
-        .map(|(remark, names)| about(results, names, remark))
-        .collect()
+    let sentence = |(remark, names): (String, Vec<_>)| with_strategies(results, &names, &remark);
+    remarks.into_iter().map(sentence).collect()
 }
 
-fn of_strategy(strategy: &StrategyResults, backlog: Backlog) -> Vec<String> {
-    let drains = strategy.runs.iter().filter_map(|run| run.drain(backlog));
-    let mut runs: IndexMap<String, usize> = IndexMap::new();
-    // Pollers that are interrupted before they have a job are reported as that.
-    let drains = drains.filter(|drain| drain.matters || backlog != Backlog::Creations);
-    for remark in drains.flat_map(of_drain) {
-        *runs.entry(remark).or_default() += 1;
+/// Each remark on one kind of backlog, and the number of runs that it applies to.
+fn count_remarks(strategy: &StrategyResults, backlog: Backlog) -> IndexMap<String, usize> {
+    let name = title(backlog).to_lowercase();
+    let mut counts = IndexMap::new();
+    let mut add = |remark: &str| *counts.entry(format!("The {name} {remark}")).or_default() += 1;
+    for drain in strategy.runs.iter().filter_map(|run| run.drain(backlog)) {
+        // Pollers that are interrupted before they have a job are reported elsewhere.
+        if backlog == Backlog::Creations && !drain.matters {
+            continue;
+        }
+        match drain.estimate_s {
+            Value::NEVER => add("will not drain while arrivals last, as μ ≤ λ"),
+            Value::UNKNOWN => add("has no estimate: the settings do not give λ"),
+            _ => {}
+        }
+        if let Some(why) = why_unmeasured(drain.ending) {
+            add(&format!("has no measured drain: {why}"));
+        }
     }
-    let total = strategy.runs.len();
-    let sentence = |(remark, count)| match count < total {
-        true => format!("{remark} (in {count} of {total} runs)."),
-        false => format!("{remark}."),
-    };
-    runs.into_iter().map(sentence).collect()
-}
-
-fn of_drain(drain: &Drain) -> impl Iterator<Item = String> {
-    let name = title(drain.backlog).to_lowercase();
-    let estimate = match drain.estimate_s {
-        Value::NEVER => Some(format!(
-            "The {name} will not drain while arrivals last, as μ ≤ λ"
-        )),
-        Value::UNKNOWN => Some(format!(
-            "The {name} has no estimate: the settings do not give λ"
-        )),
-        _ => None,
-    };
-    let measured =
-        why_unmeasured(drain.ending).map(|why| format!("The {name} has no measured drain: {why}"));
-    estimate.into_iter().chain(measured)
+    counts
 }

@@ -11,59 +11,94 @@ mod table;
 use std::borrow::Cow;
 
 pub use crate::metrics::figures::{counted, number, seconds, value};
+use crate::metrics::{Part, Unit, Value};
 pub use labels::label;
 pub use table::table;
-pub(super) use table::{Cell, Table};
+pub(super) use table::{Cell, styled_table};
 
 /// The columns that terminal output may fill.
 pub const WIDTH: usize = 100;
 
-/// Spells out the characters that would move a cursor or reorder a line, so that text stays text.
+/// Escapes the characters that would move the cursor or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_command = |character: char| {
+    let is_unsafe = |character: char| {
         character.is_control()
             || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if !text.contains(is_command) {
+    if !text.contains(is_unsafe) {
         return text.into();
     }
-    let spell = |character: char| match is_command(character) {
-        true => character.escape_default().to_string(),
-        false => character.to_string(),
-    };
-    text.chars().map(spell).collect()
-}
-
-/// One paragraph within [`WIDTH`], with no final newline.
-pub fn wrap(text: &str) -> String {
-    wrap_after("", text)
-}
-
-/// The same, hanging from `lead`, which may be styled.
-pub fn wrap_after(lead: &str, text: &str) -> String {
-    let indent = " ".repeat(textwrap::core::display_width(lead));
-    // Code in backticks is there to be pasted, so no line ends inside it.
-    let mut glued = String::new();
-    let text = printable(text);
-    let is_balanced = text.matches('`').count().is_multiple_of(2);
-    for (index, piece) in text.split_inclusive('`').enumerate() {
-        let is_code = is_balanced && index % 2 == 1;
-        glued += &if is_code {
-            piece.replace(' ', GLUE)
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if is_unsafe(character) {
+            escaped.extend(character.escape_default());
         } else {
-            piece.into()
-        };
+            escaped.push(character);
+        }
     }
-    let options = wrapping(WIDTH)
-        .initial_indent(lead)
-        .subsequent_indent(&indent);
-    textwrap::fill(&glued, options).replace(GLUE, " ")
+    escaped.into()
 }
 
-/// Stands for a space while text is wrapped. It is a noncharacter, so no real text has it.
-const GLUE: &str = "\u{fdd0}";
+/// The text wrapped to [`WIDTH`], with a final newline.
+pub fn paragraph(text: &str) -> String {
+    labelled("", text)
+}
 
-/// Breaks at spaces alone where it can, which keeps keys, names and rates whole.
-fn wrapping(width: usize) -> textwrap::Options<'static> {
-    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
+pub fn paragraphs(texts: &[String]) -> String {
+    texts.iter().map(|text| paragraph(text)).collect()
+}
+
+/// A paragraph that starts with `label`, which may be styled. Later lines are indented past it.
+pub(super) fn labelled(label: &str, text: &str) -> String {
+    // This replaces a space during wrapping. It is a noncharacter, so no real text has it.
+    const NO_BREAK: &str = "\u{fdd0}";
+    // Code in backticks is there to be pasted, so no line ends inside it.
+    let text = printable(text);
+    let mut pieces = Vec::new();
+    for (is_code, piece) in split_code(&text) {
+        pieces.push(piece.replace(' ', if is_code { NO_BREAK } else { " " }));
+    }
+    let indent = " ".repeat(textwrap::core::display_width(label));
+    // Breaking only at spaces keeps keys, names and rates whole.
+    let options = textwrap::Options::new(WIDTH)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .initial_indent(label)
+        .subsequent_indent(&indent);
+    textwrap::fill(&pieces.join("`"), options).replace(NO_BREAK, " ") + "\n"
+}
+
+/// Splits text at its backticks, if they are balanced. Each piece says whether it is code.
+pub(super) fn split_code(text: &str) -> Vec<(bool, &str)> {
+    if text.matches('`').count() % 2 == 1 {
+        return vec![(false, text)];
+    }
+    let pieces = text.split('`').enumerate();
+    pieces.map(|(index, text)| (index % 2 == 1, text)).collect()
+}
+
+/// A value in the unit of the metric with this full name.
+pub(super) fn metric_value(name: &str, figure: Value) -> String {
+    let unit = Part::parse(name).map_or(Unit::Number, |(_, metric)| metric.unit());
+    value(unit, figure)
+}
+
+pub(super) fn count(count: u64) -> String {
+    value(Unit::Count, count.into())
+}
+
+pub(super) fn rate(per_second: impl Into<Value>) -> String {
+    value(Unit::PerSecond, per_second.into())
+}
+
+pub(super) fn percent(ratio: f64) -> String {
+    value(Unit::Ratio, ratio.into())
+}
+
+/// A row of a table: its label, then its other cells.
+pub(super) fn table_row<T>(label: T, cells: impl IntoIterator<Item = T>) -> Vec<T> {
+    std::iter::once(label).chain(cells).collect()
+}
+
+pub(super) fn strings(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|text| text.to_string()).collect()
 }

@@ -15,40 +15,27 @@ pub fn provenance(results: &Results) -> String {
         Engine::Target => "Live, against a target whose side is not measured",
         Engine::Serve => "Live, serving clients whose side is not measured",
     })];
-    parts.extend(duration(results).map(|duration| format!("duration {duration}")));
+    if let Some(duration) = duration(results) {
+        parts.push(format!("duration {duration}"));
+    }
     parts.push(format!("seed {}", results.seed));
-    if most_runs(results) > 1 {
-        parts.push(counted(most_runs(results), "run"));
+    if results.has_several_runs() {
+        parts.push(counted(results.max_runs(), "run"));
     }
     parts.join(" · ")
 }
 
 /// How long work arrived, if that was set and the same for all strategies.
 pub fn duration(results: &Results) -> Option<Duration> {
-    let mut durations = results
-        .strategies
-        .iter()
-        .map(|strategy| strategy.scenario.duration);
-    let first = durations
-        .next()
-        .filter(|_| results.engine != Engine::Serve)?;
-    durations.all(|other| other == first).then_some(first)
-}
-
-/// Fewer than were asked for, after an interruption.
-pub fn most_runs(results: &Results) -> usize {
-    results
-        .strategies
-        .iter()
-        .map(|strategy| strategy.runs.len())
-        .max()
-        .unwrap_or(0)
+    let mut durations = results.strategies.iter().map(|each| each.scenario.duration);
+    let first = durations.next()?;
+    (results.engine != Engine::Serve && durations.all(|other| other == first)).then_some(first)
 }
 
 /// How to read the figures and the thresholds of several runs.
-pub const SPREAD_KEY: &str =
+pub const SPREAD_NOTE: &str =
     "Figures are means over the runs, with a 95% interval wherever it is wide enough to show.";
-pub const CHECKS_KEY: &str = "Each value is from the run that decided the check; (9/10) means that \
+pub const CHECKS_NOTE: &str = "Each value is from the run that decided the check; (9/10) means that \
                               it held in 9 runs of 10.";
 
 pub const fn severity_name(severity: Severity) -> &'static str {
@@ -60,21 +47,18 @@ pub const fn severity_name(severity: Severity) -> &'static str {
     }
 }
 
-/// Each finding, led by the strategies that it is true of.
+/// Each finding, after the names of the strategies that it applies to.
 pub fn findings(results: &Results) -> impl Iterator<Item = (Severity, String)> {
-    let findings = results.findings.iter();
-    findings.map(|finding| {
-        (
-            finding.severity,
-            about(results, &finding.strategies, &finding.text),
-        )
+    results.findings.iter().map(|finding| {
+        let text = with_strategies(results, &finding.strategies, &finding.text);
+        (finding.severity, text)
     })
 }
 
-/// Leads a sentence with the strategies that it is true of, unless that is all of them.
-pub(super) fn about(results: &Results, strategies: &[String], sentence: &str) -> String {
-    match strategies.is_empty() || strategies.len() == results.strategies.len() {
-        true => sentence.into(),
-        false => format!("{}: {sentence}", strategies.join(", ")),
+/// Puts the strategies' names before a sentence, unless it applies to all of them.
+pub(super) fn with_strategies(results: &Results, names: &[String], sentence: &str) -> String {
+    if names.is_empty() || names.len() == results.strategies.len() {
+        return sentence.into();
     }
+    format!("{}: {sentence}", names.join(", "))
 }

@@ -2,10 +2,9 @@
 //! continue in a block below.
 
 use anstyle::Style;
-use textwrap::WordSplitter;
 use textwrap::core::display_width;
 
-use super::{WIDTH, printable, wrapping};
+use super::{WIDTH, printable};
 
 const GAP: usize = 3;
 /// A cell this short is never wrapped.
@@ -18,37 +17,23 @@ const SHORT_HEADING: usize = 18;
 /// figures are aligned to the right.
 pub fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
     let holds_figures = |column: usize| {
-        column > 0
-            && rows
-                .iter()
-                .filter_map(|row| row.get(column))
-                .all(|cell| is_figure(cell))
+        let mut cells = rows.iter().filter_map(|row| row.get(column));
+        column > 0 && cells.all(|cell| is_figure(cell))
     };
-    let to_right = (0..header.len()).map(holds_figures).collect();
-    let cells = |row: &Vec<String>| {
-        row.iter()
-            .map(|text| Cell::new(text, Style::new()))
-            .collect()
-    };
-    Table {
-        header: cells(&header),
-        rows: rows.iter().map(cells).collect(),
-        to_right,
-    }
-    .render()
+    let plain = |text: &String| Cell::new(text, Style::new());
+    let cells = |row: &Vec<String>| -> Vec<Cell> { row.iter().map(plain).collect() };
+    let body: Vec<_> = rows.iter().map(cells).collect();
+    styled_table(&cells(&header), &body, holds_figures)
 }
 
 fn is_figure(cell: &str) -> bool {
     let unsigned = cell.trim_start_matches(['+', '-', '−', '–']);
-    let words = cell
-        .split(' ')
-        .filter(|word| word.contains(char::is_alphabetic))
-        .count();
+    let is_word = |word: &&str| word.contains(char::is_alphabetic);
+    let words = cell.split(' ').filter(is_word).count();
     ["", "never", "unknown", "unlimited"].contains(&unsigned)
         || (unsigned.starts_with(|first: char| first.is_ascii_digit()) && words <= 2)
 }
 
-#[derive(Default)]
 pub struct Cell {
     text: String,
     style: Style,
@@ -63,125 +48,88 @@ impl Cell {
     }
 }
 
-pub struct Table {
-    pub header: Vec<Cell>,
-    /// A row may stop short of the last column.
-    pub rows: Vec<Vec<Cell>>,
-    pub to_right: Vec<bool>,
+#[derive(Clone, Copy)]
+struct Column {
+    index: usize,
+    width: usize,
+    /// The width at which none of its cells wraps.
+    full_width: usize,
+    align_right: bool,
 }
 
-/// A column in a block, and the width that it is given.
-type Placed = (usize, usize);
-
-impl Table {
-    pub fn render(&self) -> String {
-        let blocks = self.blocks().into_iter().map(|columns| {
-            let placed = self.widen(&columns);
-            let rule = "─".repeat(span(placed.iter().map(|(_, width)| *width)));
-            let rows: String = self
-                .rows
-                .iter()
-                .map(|row| self.lines(row, &placed))
-                .collect();
-            format!("{}{rule}\n{rows}", self.lines(&self.header, &placed))
-        });
-        blocks.collect::<Vec<_>>().join("\n")
-    }
-
-    /// The least and the most width that a column has use for.
-    fn bounds(&self, column: usize) -> (usize, usize) {
-        let cells = self.rows.iter().filter_map(|row| row.get(column));
-        let body = cells
-            .map(|cell| display_width(&cell.text))
-            .max()
-            .unwrap_or(0);
-        let heading = display_width(&self.header[column].text);
-        let short = if column == 0 { SHORT_LABEL } else { SHORT_CELL };
-        (
-            body.min(short).max(heading.min(SHORT_HEADING)),
-            body.max(heading),
-        )
-    }
-
-    /// The columns of each block, which all start with the first.
-    fn blocks(&self) -> Vec<Vec<Placed>> {
-        let mut narrowest = (0..self.header.len()).map(|column| (column, self.bounds(column).0));
-        let Some(first) = narrowest.next() else {
-            return Vec::new();
+/// A row may have fewer cells than the header.
+pub fn styled_table(
+    header: &[Cell],
+    rows: &[Vec<Cell>],
+    align_right: impl Fn(usize) -> bool,
+) -> String {
+    let mut blocks: Vec<Vec<Column>> = Vec::new();
+    for (index, heading) in header.iter().enumerate() {
+        let cells = rows.iter().filter_map(|row| row.get(index));
+        let widths = cells.map(|cell| display_width(&cell.text));
+        let body = widths.max().unwrap_or(0);
+        let heading = display_width(&heading.text);
+        let short = if index == 0 { SHORT_LABEL } else { SHORT_CELL };
+        let column = Column {
+            index,
+            width: body.min(short).max(heading.min(SHORT_HEADING)),
+            full_width: body.max(heading),
+            align_right: align_right(index),
         };
-        let (mut blocks, mut block) = (Vec::new(), vec![first]);
-        for next in narrowest {
-            if span(block.iter().chain([&next]).map(|(_, width)| *width)) > WIDTH {
-                blocks.push(std::mem::replace(&mut block, vec![first]));
-            }
-            block.push(next);
+        match blocks.last_mut() {
+            None => blocks.push(vec![column]),
+            Some(block) if total_width(block) + GAP + column.width <= WIDTH => block.push(column),
+            // Each block repeats the first column, which names the rows.
+            Some(_) => blocks.push(vec![blocks[0][0], column]),
         }
-        blocks.push(block);
-        blocks
     }
+    let mut texts = Vec::new();
+    for mut block in blocks {
+        widen(&mut block);
+        let rule = "─".repeat(total_width(&block));
+        let body: String = rows.iter().map(|row| render_row(row, &block)).collect();
+        texts.push(format!("{}{rule}\n{body}", render_row(header, &block)));
+    }
+    texts.join("\n")
+}
 
-    /// Deals out the spare room, to the narrowest column that still wraps.
-    fn widen(&self, block: &[Placed]) -> Vec<Placed> {
-        let most: Vec<usize> = block
-            .iter()
-            .map(|(column, _)| self.bounds(*column).1)
-            .collect();
-        let mut placed = block.to_vec();
-        for _ in span(block.iter().map(|(_, width)| *width))..WIDTH {
-            let wrapped = placed
-                .iter_mut()
-                .zip(&most)
-                .filter(|((_, width), most)| width < *most);
-            match wrapped.map(|((_, width), _)| width).min() {
-                Some(width) => *width += 1,
-                None => break,
-            }
+/// Gives each spare character of width to the narrowest column that still wraps.
+fn widen(columns: &mut [Column]) {
+    for _ in total_width(columns)..WIDTH {
+        let wrapped = columns.iter_mut().filter(|col| col.width < col.full_width);
+        if let Some(column) = wrapped.min_by_key(|column| column.width) {
+            column.width += 1;
         }
-        placed
-    }
-
-    fn lines(&self, row: &[Cell], placed: &[Placed]) -> String {
-        let blank = Cell::default();
-        let cells: Vec<_> = placed
-            .iter()
-            .map(|&(column, width)| {
-                let cell = row.get(column).unwrap_or(&blank);
-                (
-                    textwrap::wrap(
-                        &cell.text,
-                        wrapping(width).word_splitter(WordSplitter::HyphenSplitter),
-                    ),
-                    cell.style,
-                )
-            })
-            .collect();
-        let height = cells
-            .iter()
-            .map(|(lines, _)| lines.len())
-            .max()
-            .unwrap_or(0);
-        let line = |index: usize| {
-            let parts = cells
-                .iter()
-                .zip(placed)
-                .map(|((lines, style), &(column, width))| {
-                    let text = lines.get(index).map_or("", |text| text);
-                    let padding = " ".repeat(width.saturating_sub(display_width(text)));
-                    match text {
-                        "" => padding,
-                        _ if self.to_right[column] => format!("{padding}{style}{text}{style:#}"),
-                        _ => format!("{style}{text}{style:#}{padding}"),
-                    }
-                });
-            format!(
-                "{}\n",
-                parts.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end()
-            )
-        };
-        (0..height).map(line).collect()
     }
 }
 
-fn span(widths: impl Iterator<Item = usize>) -> usize {
-    widths.map(|width| width + GAP).sum::<usize>() - GAP
+fn render_row(row: &[Cell], columns: &[Column]) -> String {
+    let mut cells = Vec::new();
+    for column in columns {
+        if let Some(cell) = row.get(column.index) {
+            cells.push((textwrap::wrap(&cell.text, column.width), cell.style, column));
+        }
+    }
+    let height = cells.iter().map(|(lines, ..)| lines.len()).max();
+    let mut rendered = String::new();
+    for index in 0..height.unwrap_or(1) {
+        let mut line = String::new();
+        for (lines, style, column) in &cells {
+            let text = lines.get(index).map_or("", |text| text);
+            let padding = " ".repeat(column.width.saturating_sub(display_width(text)));
+            line += &match text {
+                "" => padding,
+                _ if column.align_right => format!("{padding}{style}{text}{style:#}"),
+                _ => format!("{style}{text}{style:#}{padding}"),
+            };
+            line += &" ".repeat(GAP);
+        }
+        rendered += line.trim_end();
+        rendered.push('\n');
+    }
+    rendered
+}
+
+fn total_width(columns: &[Column]) -> usize {
+    columns.iter().map(|col| col.width + GAP).sum::<usize>() - GAP
 }
