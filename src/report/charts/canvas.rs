@@ -40,7 +40,7 @@ impl Canvas {
     fn pixel(&mut self, x: i32, y: i32, colour: Rgb, opacity: f64) {
         if (0..self.width as i32).contains(&x) && (0..self.height as i32).contains(&y) {
             let index = (y * self.width as i32 + x) as usize;
-            blend(&mut self.pixels[index], colour, opacity, false);
+            blend(&mut self.pixels[index], colour, opacity);
         }
     }
 
@@ -60,15 +60,9 @@ impl Canvas {
 
     /// Fills from the top left corner up to, but not including, the bottom right one.
     pub fn rectangle(&mut self, from: Point, to: Point, colour: Rgb, opacity: f64) {
-        let clip = |position: f64, size: u32| (position.round() as u32).min(size);
-        let columns = clip(from.0, self.width)..clip(to.0, self.width);
-        // All but the last few columns round down. The eye cannot see this, but the bytes of the
-        // chart in `results/reference` depend on it.
-        let rounded_down = columns.len().saturating_sub(1) / 8 * 8;
-        for y in clip(from.1, self.height)..clip(to.1, self.height) {
-            for (offset, x) in columns.clone().enumerate() {
-                let pixel = &mut self.pixels[(y * self.width + x) as usize];
-                blend(pixel, colour, opacity, offset < rounded_down);
+        for y in from.1.round() as i32..to.1.round() as i32 {
+            for x in from.0.round() as i32..to.0.round() as i32 {
+                self.pixel(x, y, colour, opacity);
             }
         }
     }
@@ -95,7 +89,7 @@ impl Canvas {
         }
         for index in touched {
             let coverage = std::mem::take(&mut self.coverage[index]);
-            blend(&mut self.pixels[index], pen.colour, coverage.into(), false);
+            blend(&mut self.pixels[index], pen.colour, coverage.into());
         }
     }
 
@@ -143,19 +137,14 @@ impl Canvas {
     }
 }
 
-fn blend(pixel: &mut Rgb, colour: Rgb, opacity: f64, round_down: bool) {
+fn blend(pixel: &mut Rgb, colour: Rgb, opacity: f64) {
     let weight = (opacity * 256.0) as i32;
     if weight >= 255 {
         *pixel = colour;
         return;
     }
     for (old, new) in pixel.iter_mut().zip(colour) {
-        let scaled = (i32::from(new) - i32::from(*old)) * weight;
-        let change = if round_down {
-            scaled.div_euclid(256)
-        } else {
-            scaled / 256
-        };
+        let change = (i32::from(new) - i32::from(*old)) * weight / 256;
         *old = (i32::from(*old) + change) as u8;
     }
 }
