@@ -11,12 +11,16 @@ use crate::scenario::{Plan, Strategy};
 
 /// Simulates every strategy of a plan on all cores, and judges its thresholds.
 pub fn simulate(plan: &Plan) -> Result<Results, RunError> {
-    Runner {
+    simulate_until_stopped(plan, &Control::new())
+}
+
+pub(super) fn simulate_until_stopped(plan: &Plan, control: &Control) -> Result<Results, RunError> {
+    let runner = Runner {
         mode: Mode::Simulated,
-        control: &Control::new(),
+        control,
         decisions: None,
-    }
-    .run(plan)
+    };
+    runner.run(plan)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,65 +51,64 @@ pub struct Runner<'a> {
     pub decisions: Option<&'a OpenLog<'a>>,
 }
 
-/// `None` for a run that a stop came before.
-type Outcome = Result<Option<Measurement>, RunError>;
+/// The runs of one strategy. A run is `None` if the stop came before it started.
+type Runs = Vec<Option<Measurement>>;
 
 impl Runner<'_> {
     /// After a stop, the results hold only the strategies and runs that had begun.
     pub fn run(&self, plan: &Plan) -> Result<Results, RunError> {
         let strategies = &plan.strategies;
-        let in_turn = |(place, strategy): (usize, &Strategy)| {
-            (1..=strategy.scenario.runs)
-                .map(|number| self.once(place, strategy, number))
-                .collect()
+        let (engine, outcomes) = match self.mode {
+            Mode::Simulated => (Engine::Simulated, self.in_pool(strategies)?),
+            Mode::Live => (Engine::Live, self.on_own_threads(strategies)?),
+            Mode::Target(_) => {
+                let runs = (0..strategies.len()).map(|place| self.in_turn(strategies, place));
+                (Engine::Target, runs.collect::<Result<_, _>>()?)
+            }
         };
-        let (engine, outcomes): (_, Result<Vec<Vec<_>>, _>) = match self.mode {
-            Mode::Simulated => (Engine::Simulated, self.in_pool(strategies)),
-            Mode::Target(_) => (
-                Engine::Target,
-                strategies.iter().enumerate().map(in_turn).collect(),
-            ),
-            Mode::Live => std::thread::scope(|scope| {
-                let spawn = |strategy| scope.spawn(move || in_turn(strategy));
-                let threads: Vec<_> = strategies.iter().enumerate().map(spawn).collect();
-                let joined = threads.into_iter().map(|thread| {
-                    thread
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                });
-                (Engine::Live, joined.collect())
-            }),
-        };
-        let begun = |runs: Vec<_>| runs.into_iter().map_while(|run| run).collect();
-        Ok(assemble(
-            plan,
-            engine,
-            outcomes?.into_iter().map(begun).collect(),
-        ))
+        let begun = |runs: Runs| runs.into_iter().map_while(|run| run).collect();
+        let measurements = outcomes.into_iter().map(begun).collect();
+        Ok(assemble(plan, engine, measurements))
     }
 
-    fn in_pool(&self, strategies: &[Strategy]) -> Result<Vec<Vec<Option<Measurement>>>, RunError> {
-        let runs = strategies
-            .first()
-            .map_or(0, |strategy| strategy.scenario.runs);
-        // Handed out in order, so that a stop leaves each strategy with its first runs.
+    fn in_turn(&self, strategies: &[Strategy], place: usize) -> Result<Runs, RunError> {
+        let run = |number| self.once(place, &strategies[place], number);
+        (1..=strategies[place].scenario.runs).map(run).collect()
+    }
+
+    fn on_own_threads(&self, strategies: &[Strategy]) -> Result<Vec<Runs>, RunError> {
+        std::thread::scope(|scope| {
+            let spawn = |place| scope.spawn(move || self.in_turn(strategies, place));
+            let threads = Vec::from_iter((0..strategies.len()).map(spawn));
+            let joined = threads.into_iter().map(|thread| thread.join());
+            joined
+                .map(|runs| runs.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        })
+    }
+
+    fn in_pool(&self, strategies: &[Strategy]) -> Result<Vec<Runs>, RunError> {
+        let runs = strategies.first().map_or(0, |first| first.scenario.runs);
+        // They are handed out in order, so that a stop leaves each strategy with its first runs.
         let tasks =
             (1..=runs).flat_map(|number| (0..strategies.len()).map(move |place| (place, number)));
         let measure = |(place, number): (usize, u32)| {
             Ok((place, number, self.once(place, &strategies[place], number)?))
         };
+        let measured: Result<Vec<_>, RunError> = tasks.par_bridge().map(measure).collect();
         let mut outcomes = vec![vec![None; runs as usize]; strategies.len()];
-        for (place, number, run) in tasks
-            .par_bridge()
-            .map(measure)
-            .collect::<Result<Vec<_>, _>>()?
-        {
+        for (place, number, run) in measured? {
             outcomes[place][number as usize - 1] = run;
         }
         Ok(outcomes)
     }
 
-    fn once(&self, place: usize, strategy: &Strategy, number: u32) -> Outcome {
+    fn once(
+        &self,
+        place: usize,
+        strategy: &Strategy,
+        number: u32,
+    ) -> Result<Option<Measurement>, RunError> {
         // The very first run always starts, so that results are never empty.
         if self.control.is_stopped() && (place, number) != (0, 1) {
             return Ok(None);
@@ -131,31 +134,26 @@ impl Runner<'_> {
 
 /// Makes results of each strategy's runs, given in the plan's order. The command is left empty.
 pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measurement>>) -> Results {
-    plan.strategies
-        .par_iter()
-        .zip(&mut measurements)
-        .for_each(|(strategy, runs)| {
-            let judge = BacklogJudge::new(&strategy.scenario);
-            runs.par_iter_mut().for_each(|run| judge.judge(run));
-        });
-    let width = measurements
-        .iter()
-        .flatten()
-        .map(|run| run.series.width())
-        .max();
+    let runs_by_strategy = plan.strategies.par_iter().zip(&mut measurements);
+    runs_by_strategy.for_each(|(strategy, runs)| {
+        let judge = BacklogJudge::new(&strategy.scenario);
+        runs.par_iter_mut().for_each(|run| judge.judge(run));
+    });
+    let all_runs = measurements.iter().flatten();
+    let width = all_runs.map(|run| run.series.width()).max();
     for run in measurements.iter_mut().flatten() {
         run.series.widen_to(width.unwrap_or_default());
         run.measures.sort();
     }
-    let shared = plan
-        .strategies
-        .first()
-        .map(|first| first.scenario.clone())
-        .unwrap_or_default();
-    let interrupted = measurements
-        .iter()
-        .any(|runs| runs.len() < shared.runs as usize || runs.iter().any(|run| run.interrupted));
-    let judged = |(strategy, runs): (&Strategy, Vec<Measurement>)| {
+    let first = plan.strategies.first();
+    let shared = first.map(|each| each.scenario.clone()).unwrap_or_default();
+    let mut interrupted = false;
+    let mut strategies = Vec::new();
+    for (strategy, runs) in plan.strategies.iter().zip(measurements) {
+        interrupted |= runs.len() < shared.runs as usize || runs.iter().any(|run| run.interrupted);
+        if runs.is_empty() {
+            continue;
+        }
         let measures: Vec<&Measures> = runs.iter().map(|run| &run.measures).collect();
         let thresholds = &strategy.scenario.thresholds;
         let mut checks = verdict::judge(thresholds, &measures);
@@ -163,20 +161,14 @@ pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measureme
         // A server stops when it is told to, so the work that it leaves unfinished is no harm.
         let harm_fails = !thresholds.is_empty() && engine != Engine::Serve;
         checks.retain(|check| check.allowed_by.is_none() || (harm_fails && !check.passed));
-        StrategyResults {
+        strategies.push(StrategyResults {
             name: strategy.name.clone(),
             scenario: strategy.scenario.clone(),
             metrics: spread::spreads(&measures),
             checks,
             runs,
-        }
-    };
-    let begun = plan
-        .strategies
-        .iter()
-        .zip(measurements)
-        .filter(|(_, runs)| !runs.is_empty());
-    let strategies: Vec<StrategyResults> = begun.map(judged).collect();
+        });
+    }
     Results {
         name: shared.name.clone(),
         engine,

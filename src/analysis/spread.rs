@@ -23,10 +23,8 @@ impl Sample {
             [first, rest @ ..] if rest.iter().all(|figure| figure == first) => *first,
             _ => figures.iter().sum::<f64>() / count,
         };
-        let squares: f64 = figures
-            .iter()
-            .map(|figure| (figure - mean) * (figure - mean))
-            .sum();
+        let square = |figure: &f64| (figure - mean) * (figure - mean);
+        let squares: f64 = figures.iter().map(square).sum();
         Self {
             count,
             mean,
@@ -35,7 +33,23 @@ impl Sample {
     }
 }
 
-/// Unknown in any run carries into the mean, and failing that, never does.
+/// `None` for never and for unknown.
+pub(super) fn finite(value: Value) -> Option<f64> {
+    value.0.filter(|figure| figure.is_finite())
+}
+
+/// `None` if any value is never or unknown.
+pub(super) fn all_finite(values: &[Value]) -> Option<Vec<f64>> {
+    values.iter().copied().map(finite).collect()
+}
+
+/// The name of each metric that any of the runs has.
+pub(super) fn metric_names<'a>(runs: &[&'a Measures]) -> IndexSet<&'a str> {
+    let names = runs.iter().flat_map(|run| run.0.keys());
+    names.map(String::as_str).collect()
+}
+
+/// The mean is unknown if any value is unknown. Otherwise it is never if any value is never.
 pub(super) fn mean(values: &[Value]) -> Value {
     let figures: Option<Vec<f64>> = values.iter().map(|value| value.0).collect();
     Value(figures.map(|figures| Sample::of(&figures).mean))
@@ -43,65 +57,49 @@ pub(super) fn mean(values: &[Value]) -> Value {
 
 /// Each metric's value in each run. One that a run lacks is unknown there.
 pub(super) fn by_metric<'a>(runs: &[&'a Measures]) -> IndexMap<&'a str, Vec<Value>> {
-    let names: IndexSet<&str> = runs
-        .iter()
-        .flat_map(|run| run.0.keys())
-        .map(String::as_str)
-        .collect();
+    let names = metric_names(runs);
     let values = |name| runs.iter().map(|run| Value(run.named(name))).collect();
     names.into_iter().map(|name| (name, values(name))).collect()
 }
 
 pub(super) fn spreads(runs: &[&Measures]) -> IndexMap<String, Spread> {
     let student = StudentsT::new(0.0, 1.0, runs.len() as f64 - 1.0).ok();
-    // Rounded, so that the last bit of a platform's logarithm cannot reach the results.
-    let reach = student.map(|student| (student.inverse_cdf(0.975) * 1e6).round() / 1e6);
-    let spread = |(name, values): (&str, Vec<Value>)| {
+    // Rounded, so that the last bit of a platform's logarithm cannot t_critical the results.
+    let t_critical = student.map(|student| (student.inverse_cdf(0.975) * 1e6).round() / 1e6);
+    let mut spreads = IndexMap::new();
+    for (name, values) in by_metric(runs) {
         let metric = Part::parse(name).map(|(_, metric)| metric);
-        let most = match metric.map(|metric| metric.unit()) {
-            Some(Unit::Ratio) => 1.0,
-            _ => f64::INFINITY,
-        };
+        let is_ratio = metric.is_some_and(|metric| metric.unit() == Unit::Ratio);
+        let most = if is_ratio { 1.0 } else { f64::INFINITY };
+        let worse = metric.map_or(Worse::Neither, |metric| metric.worse());
         let spread = Spread {
             mean: mean(&values),
-            interval: reach.and_then(|reach| interval(&values, reach, most)),
-            worst: worst(
-                &values,
-                metric.map_or(Worse::Neither, |metric| metric.worse()),
-            ),
+            interval: t_critical.and_then(|t| interval(&values, t, most)),
+            worst: worst(&values, worse).into(),
         };
-        (name.to_owned(), spread)
-    };
-    by_metric(runs).into_iter().map(spread).collect()
+        spreads.insert(name.to_owned(), spread);
+    }
+    spreads
 }
 
-/// `reach` standard errors either side of the mean, cut to what the metric can be.
-fn interval(values: &[Value], reach: f64, most: f64) -> Option<(f64, f64)> {
-    let finite = values
-        .iter()
-        .map(|value| value.0.filter(|figure| figure.is_finite()));
-    let sample = Sample::of(&finite.collect::<Option<Vec<_>>>()?);
-    let half = reach * (sample.variance? / sample.count).sqrt();
-    Some((
-        (sample.mean - half).max(0.0),
-        (sample.mean + half).min(most.max(sample.mean)),
-    ))
+/// `t_critical` standard errors either side of the mean, cut to what the metric can be.
+fn interval(values: &[Value], t_critical: f64, most: f64) -> Option<(f64, f64)> {
+    let sample = Sample::of(&all_finite(values)?);
+    let half = t_critical * (sample.variance? / sample.count).sqrt();
+    let high = (sample.mean + half).min(most.max(sample.mean));
+    Some(((sample.mean - half).max(0.0), high))
 }
 
 /// The highest, unless lower is worse. Unknown if any run's is.
-fn worst(values: &[Value], worse: Worse) -> Value {
-    let pick = if worse == Worse::Lower {
-        f64::min
-    } else {
-        f64::max
-    };
-    Value(
-        values
-            .iter()
-            .map(|value| value.0)
-            .reduce(|a, b| Some(pick(a?, b?)))
-            .flatten(),
-    )
+fn worst(values: &[Value], worse: Worse) -> Option<f64> {
+    let mut worst = values.first()?.0?;
+    for value in values {
+        worst = match worse {
+            Worse::Lower => worst.min(value.0?),
+            Worse::Higher | Worse::Neither => worst.max(value.0?),
+        };
+    }
+    Some(worst)
 }
 
 #[cfg(test)]
@@ -129,26 +127,15 @@ mod tests {
     fn never_or_unknown_in_one_run_carries_into_the_mean() {
         for odd in [Value::NEVER, Value::UNKNOWN] {
             let spread = spread_of(Metric::DrainMeasured, &[Some(1.0), odd.0, Some(2.0)]);
-            assert_eq!(
-                spread,
-                Spread {
-                    mean: odd,
-                    interval: None,
-                    worst: odd
-                }
-            );
+            assert_eq!((spread.mean, spread.interval), (odd, None));
+            assert_eq!(spread.worst, odd);
         }
     }
 
     #[test]
     fn the_worst_share_on_time_is_the_lowest_and_its_interval_stops_at_one() {
-        let spread = spread_of(
-            Metric::WithinDeadlineRatio,
-            &[Some(1.0), Some(0.9), Some(1.0)],
-        );
-        assert_eq!(
-            (spread.worst, spread.interval.unwrap().1),
-            (0.9.into(), 1.0)
-        );
+        let spread = spread_of(Metric::WithinDeadlineRatio, &[1.0, 0.9, 1.0].map(Some));
+        assert_eq!(spread.worst, 0.9.into());
+        assert_eq!(spread.interval.unwrap().1, 1.0);
     }
 }

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::{Capacity, Ceiling, ceilings, effective_batch, figure, round_trip, tidy};
+use super::ceilings::{self, of_concurrency};
+use super::{Capacity, effective_batch, figure, round_trip, tidy};
 use crate::metrics::{Column, Metric};
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
-use crate::scenario::{Arrivals, Dedupe, Scenario};
+use crate::scenario::{Arrivals, Dedupe, Fault, Scenario};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -52,6 +53,16 @@ impl Backlog {
             Self::Creations => Some(Endpoint::Create),
             Self::Jobs | Self::Events => None,
         }
+    }
+
+    /// Whether a fault slows or stops the requests that take work out of it.
+    pub fn is_hindered_by(self, fault: &Fault) -> bool {
+        self.endpoint().is_some_and(|to| fault.hinders(to))
+    }
+
+    /// Whether nothing leaves it while a fault lasts.
+    pub fn is_stopped_by(self, fault: &Fault) -> bool {
+        self.endpoint().is_some_and(|to| fault.is_outage_of(to))
     }
 
     /// B, μ, λ, the estimate and the measured drain.
@@ -108,14 +119,6 @@ impl Backlog {
 
     /// What bounds it, or `None` if the scenario has no such backlog.
     pub fn ceilings(self, scenario: &Scenario) -> Option<Capacity> {
-        let only = |key: &str, per_second, working| {
-            vec![Ceiling {
-                key: key.into(),
-                per_second: tidy(per_second),
-                at_once: 0.0,
-                working,
-            }]
-        };
         let ceilings = match self {
             Self::Records => ceilings::of_ingest(scenario, scenario.ingest.as_ref()?),
             Self::Creations => ceilings::of_creations(scenario, scenario.polling.as_ref()?),
@@ -123,35 +126,25 @@ impl Backlog {
                 let jobs = &scenario.provider.jobs;
                 let (workers, running) = (jobs.workers?, jobs.mean_running().as_secs_f64());
                 let working = format!("{workers} workers ÷ {} s running", figure(running));
-                only(
-                    "provider.jobs.workers",
-                    f64::from(workers) / running,
-                    working,
-                )
+                let rate = f64::from(workers) / running;
+                vec![of_concurrency("provider.jobs.workers", rate, working)]
             }
             Self::Events => {
                 let consumers = &scenario.shipment_events()?.0.consumers;
+                let writes = figure(consumers.rate?.per_second());
                 let working = format!(
-                    "{} writes/s ÷ {} an event",
-                    figure(consumers.rate?.per_second()),
+                    "{writes} writes/s ÷ {} an event",
                     consumers.writes_per_event
                 );
-                only(
-                    "webhooks.consumers.rate",
-                    consumers.events_per_second(),
-                    working,
-                )
+                let rate = consumers.events_per_second();
+                vec![of_concurrency("webhooks.consumers.rate", rate, working)]
             }
         };
         let success = match self {
             Self::Records => 1.0 - scenario.provider.records.reject_retryable.get(),
             _ => 1.0,
         };
-        Some(Capacity {
-            ceilings,
-            success,
-            shortfall: None,
-        })
+        Some(Capacity::new(ceilings, success))
     }
 
     /// The arrivals that feed it, and how many entries each arrival makes. `None` where the
@@ -159,9 +152,10 @@ impl Backlog {
     pub fn inflow(self, scenario: &Scenario) -> Option<(Vec<&Arrivals>, f64)> {
         match self {
             Self::Records => {
-                let lanes = scenario.ingest.as_ref()?.lanes().into_iter();
+                let ingest = scenario.ingest.as_ref()?;
+                let lanes = ingest.lanes().into_iter();
                 let sources = lanes.filter_map(|(_, arrivals)| arrivals).collect();
-                Some((sources, ceilings::queued_share(scenario)))
+                Some((sources, ceilings::queued_share(scenario, ingest)))
             }
             Self::Jobs | Self::Creations => {
                 Some((scenario.polling.as_ref()?.arrivals.iter().collect(), 1.0))
@@ -174,15 +168,13 @@ impl Backlog {
                     Dedupe::None => delivered * webhooks.duplicate.get(),
                     Dedupe::Status => return None,
                 };
-                let originals = if webhooks.reconcile.is_some() {
-                    1.0
-                } else {
-                    delivered
+                // Reconciliation fetches the events that were never sent.
+                let originals = match webhooks.reconcile {
+                    Some(_) => 1.0,
+                    None => delivered,
                 };
-                Some((
-                    vec![arrivals],
-                    f64::from(webhooks.burst) * (originals + copies),
-                ))
+                let entries = f64::from(webhooks.burst) * (originals + copies);
+                Some((vec![arrivals], entries))
             }
         }
     }
@@ -203,26 +195,20 @@ impl Backlog {
     /// The rate of those arrivals that state no end. `duration` stops them only because a
     /// simulation has to stop somewhere.
     pub fn endless_rate(self, scenario: &Scenario) -> f64 {
-        let Some((sources, entries)) = self.inflow(scenario) else {
-            return 0.0;
-        };
-        tidy(
-            sources
-                .iter()
-                .map(|arrivals| arrivals.endless_rate() * entries)
-                .sum(),
-        ) + 0.0
+        let (sources, entries) = self.inflow(scenario).unwrap_or_default();
+        let mut rate = 0.0;
+        for arrivals in sources {
+            rate += arrivals.endless_rate() * entries;
+        }
+        tidy(rate)
     }
 }
 
 /// How many of `polling.clients` start each second, by a fixed sample of their start times.
 fn starting_rate(scenario: &Scenario, window: &Range<Time>) -> f64 {
     const SAMPLE: u32 = 20_000;
-    let clients = scenario
-        .polling
-        .as_ref()
-        .and_then(|polling| polling.clients)
-        .unwrap_or(0);
+    let polling = scenario.polling.as_ref();
+    let clients = polling.and_then(|polling| polling.clients).unwrap_or(0);
     let window = window.start..window.end.min(scenario.arrivals_end());
     if clients == 0 || window.is_empty() {
         return 0.0;

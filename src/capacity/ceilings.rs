@@ -1,39 +1,54 @@
 //! Everything that bounds how many records a second can be sent, or jobs created.
 
 use super::demand::busiest_tenant_share;
-use super::{Ceiling, figure, records, tidy};
+use super::{Ceiling, CeilingKind, figure, records, tidy};
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::figures::counted;
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
-use crate::scenario::{Counts, Ingest, LimitScope, Polling, Scenario};
+use crate::scenario::{Counts, Ingest, LimitScope, Polling, ProviderLimit, Scenario};
 use crate::time::Duration;
 
+/// The provider's limits that apply to an endpoint, with their names.
+pub fn limits_on(
+    scenario: &Scenario,
+    endpoint: Endpoint,
+) -> impl Iterator<Item = (&String, &ProviderLimit)> {
+    let limits = scenario.provider.limits.iter();
+    limits.filter(move |(_, limit)| limit.applies_to(endpoint))
+}
+
+/// The longest window of any limit on an endpoint or of any client limiter. Zero if there is none.
+pub fn longest_window(scenario: &Scenario, endpoint: Endpoint) -> Duration {
+    let mut policies =
+        Vec::from_iter(limits_on(scenario, endpoint).map(|(_, limit)| limit.policy()));
+    if let Some(ingest) = &scenario.ingest {
+        for (_, limiter) in ingest.all_limiters() {
+            policies.push(limiter.policy(ingest.batch_size));
+        }
+    }
+    policies.retain(|policy| policy.algorithm != Algorithm::TokenBucket);
+    let periods = policies.iter().map(|policy| policy.rate.period());
+    periods.max().unwrap_or_default()
+}
+
 /// Queue entries for each record that arrives: fewer with validation, more with repeats.
-pub(super) fn queued_share(scenario: &Scenario) -> f64 {
-    let Some(ingest) = &scenario.ingest else {
-        return 1.0;
-    };
-    let invalid = if ingest.validate {
-        scenario.provider.records.reject_permanent.get()
-    } else {
-        0.0
-    };
-    let repeats = if ingest.deduplicate {
-        0.0
-    } else {
-        ingest.repeats.get()
-    };
-    (1.0 - invalid) * (1.0 + repeats)
+pub(super) fn queued_share(scenario: &Scenario, ingest: &Ingest) -> f64 {
+    let mut share = 1.0;
+    if ingest.validate {
+        share *= 1.0 - scenario.provider.records.reject_permanent.get();
+    }
+    if !ingest.deduplicate {
+        share *= 1.0 + ingest.repeats.get();
+    }
+    share
 }
 
 /// The mean number of records in a full batch.
 pub fn effective_batch(ingest: &Ingest) -> f64 {
-    let Some(most) = ingest
-        .batch_bytes
-        .filter(|_| !ingest.record_bytes.is_zero())
-    else {
-        return ingest.batch_size.into();
+    let most = match ingest.batch_bytes {
+        Some(most) if !ingest.record_bytes.is_zero() => most,
+        _ => return ingest.batch_size.into(),
     };
     if let Some(size) = ingest.record_bytes.constant() {
         return (most.0 / size.0).clamp(1, ingest.batch_size.into()) as f64;
@@ -45,9 +60,13 @@ pub fn effective_batch(ingest: &Ingest) -> f64 {
     for _ in 0..sample {
         let size = ingest.record_bytes.draw(&mut stream).0;
         if records == ingest.batch_size || (records > 0 && bytes + size > most.0) {
-            (batches, packed, records, bytes) = (batches + 1, packed + records, 0, 0);
+            batches += 1;
+            packed += records;
+            records = 0;
+            bytes = 0;
         }
-        (records, bytes) = (records + 1, bytes + size);
+        records += 1;
+        bytes += size;
     }
     f64::from(packed) / f64::from(batches)
 }
@@ -66,16 +85,16 @@ pub fn round_trip(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Dura
 pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
     let batch = effective_batch(ingest);
     let mut ceilings = Vec::new();
-    for (name, limit) in &scenario.provider.limits {
-        if limit.applies_to(Endpoint::Records) {
-            let key = format!("provider.limits.{name}");
-            let one = of_limit(key, &limit.policy(), limit.counts, batch);
-            ceilings.push(times(one, limit.copies(ingest), "keys"));
-        }
+    for (name, limit) in limits_on(scenario, Endpoint::Records) {
+        let key = format!("provider.limits.{name}");
+        let one = of_limit(kind_of(limit), &key, &limit.policy(), limit.counts, batch);
+        ceilings.push(times(one, limit.copies(ingest), "keys"));
     }
-    for (key, limit) in ingest.all_limiters() {
-        let one = of_limit(key, &limit.policy(ingest.batch_size), limit.counts, batch);
-        ceilings.push(times(one, limit.copies(ingest), "workers"));
+    for (key, limiter) in ingest.all_limiters() {
+        let policy = limiter.policy(ingest.batch_size);
+        let kind = CeilingKind::ClientLimiter;
+        let one = of_limit(kind, &key, &policy, limiter.counts, batch);
+        ceilings.push(times(one, limiter.copies(ingest), "workers"));
     }
     ceilings.extend(size_ceiling(scenario, ingest, batch));
     ceilings.extend(concurrency_ceilings(scenario, ingest, batch));
@@ -84,15 +103,16 @@ pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
 
 pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceiling> {
     let mut ceilings = Vec::new();
-    for (name, limit) in &scenario.provider.limits {
+    for (name, limit) in limits_on(scenario, Endpoint::Create) {
         let copies = match limit.scope {
             LimitScope::Client => (1.0 / busiest_tenant_share(scenario, polling)).round(),
             LimitScope::Account | LimitScope::Endpoint => 1.0,
         };
         // Without tenants, each poller has a per-client limit to itself.
-        if limit.applies_to(Endpoint::Create) && copies.is_finite() {
+        if copies.is_finite() {
             let rate = limit.rate.per_second();
             let one = Ceiling {
+                kind: kind_of(limit),
                 key: format!("provider.limits.{name}"),
                 per_second: rate,
                 at_once: limit.policy().capacity() as f64,
@@ -103,48 +123,48 @@ pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceilin
     }
     if let Some(slots) = scenario.provider.concurrency {
         let service = service_time(scenario, Endpoint::Create, 0.0).as_secs_f64();
-        ceilings.push(Ceiling {
-            key: "provider.concurrency".into(),
-            per_second: tidy(f64::from(slots) / service),
-            at_once: 0.0,
-            working: format!("{slots} slots ÷ {} s of service", figure(service)),
-        });
+        let working = format!("{slots} slots ÷ {} s of service", figure(service));
+        let rate = f64::from(slots) / service;
+        ceilings.push(of_concurrency("provider.concurrency", rate, working));
     }
     ceilings
 }
 
+pub(super) fn of_concurrency(key: &str, per_second: f64, working: String) -> Ceiling {
+    Ceiling::new(CeilingKind::Concurrency, key, per_second, working)
+}
+
+fn kind_of(limit: &ProviderLimit) -> CeilingKind {
+    if limit.applies_to(Endpoint::Status) {
+        CeilingKind::SharedLimit
+    } else {
+        CeilingKind::OwnLimit
+    }
+}
+
 /// What one allowance of a limit lets through.
-fn of_limit(key: String, policy: &Policy, counts: Counts, batch: f64) -> Ceiling {
+fn of_limit(kind: CeilingKind, key: &str, policy: &Policy, counts: Counts, batch: f64) -> Ceiling {
     let rate = policy.rate.per_second();
     let capacity = policy.capacity() as f64;
+    let mut ceiling = Ceiling::of_requests(kind, key, rate, batch);
     if counts == Counts::Requests {
-        return Ceiling {
-            at_once: capacity * batch,
-            ..Ceiling::of_requests(&key, rate, batch)
-        };
+        ceiling.at_once = capacity * batch;
+        return ceiling;
     }
     let batches = (capacity / batch).floor();
-    let period = policy.rate.period();
-    let (per_second, working) = if batches == 0.0 {
-        (
-            0.0,
-            format!("a batch of {} never fits in {capacity}", figure(batch)),
-        )
+    let (size, period) = (figure(batch), policy.rate.period());
+    ceiling.at_once = batches * batch;
+    if batches == 0.0 {
+        ceiling.per_second = 0.0;
+        ceiling.working = format!("a batch of {size} never fits in {capacity}");
     } else if policy.algorithm == Algorithm::TokenBucket {
-        (rate, format!("{} records/s", figure(rate)))
+        ceiling.per_second = rate;
+        ceiling.working = format!("{} records/s", figure(rate));
     } else {
-        let working = format!(
-            "{batches} whole batches of {} in each {period}",
-            figure(batch)
-        );
-        (batches * batch / period.as_secs_f64(), working)
-    };
-    Ceiling {
-        key,
-        per_second,
-        at_once: batches * batch,
-        working,
+        ceiling.per_second = batches * batch / period.as_secs_f64();
+        ceiling.working = format!("{batches} whole batches of {size} in each {period}");
     }
+    ceiling
 }
 
 /// The ceiling where each of several `holders` has the allowance of `one`.
@@ -160,30 +180,15 @@ fn times(mut one: Ceiling, copies: u32, holders: &str) -> Ceiling {
 fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceiling> {
     let records = &scenario.provider.records;
     let bytes = batch * ingest.record_bytes.mean().0 as f64;
-    let bounds = [
-        (
-            "max_batch",
-            batch,
-            records.max_batch.map(f64::from),
-            "records",
-        ),
-        (
-            "max_bytes",
-            bytes,
-            records.max_bytes.map(|size| size.0 as f64),
-            "bytes",
-        ),
-    ];
-    let (key, size, _, unit) = bounds
-        .into_iter()
-        .find(|(_, size, most, _)| most.is_some_and(|most| *size > most))?;
+    let (key, size, unit) = if records.max_batch.is_some_and(|max| batch > max.into()) {
+        ("provider.records.max_batch", batch, "records")
+    } else if records.max_bytes.is_some_and(|max| bytes > max.0 as f64) {
+        ("provider.records.max_bytes", bytes, "bytes")
+    } else {
+        return None;
+    };
     let working = format!("a full batch of {} {unit} gets 413", figure(size));
-    Some(Ceiling {
-        key: format!("provider.records.{key}"),
-        per_second: 0.0,
-        at_once: 0.0,
-        working,
-    })
+    Some(Ceiling::new(CeilingKind::BatchSize, key, 0.0, working))
 }
 
 fn concurrency_ceilings(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Vec<Ceiling> {
@@ -192,35 +197,17 @@ fn concurrency_ceilings(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Vec
     let slowdown = provider.slowdown * in_service.into();
     let ceiling = |key: &str, count: u32, noun: &str, time: Duration, what: &str| {
         let seconds = (time + slowdown).as_secs_f64();
-        let holders = counted(count as usize, noun);
-        Ceiling {
-            key: key.into(),
-            per_second: tidy(f64::from(count) * batch / seconds),
-            at_once: 0.0,
-            working: format!(
-                "{holders} × {} ÷ {} s {what}",
-                records(batch),
-                figure(seconds)
-            ),
-        }
+        let (holders, each) = (counted(count as usize, noun), records(batch));
+        let working = format!("{holders} × {each} ÷ {} s {what}", figure(seconds));
+        of_concurrency(key, f64::from(count) * batch / seconds, working)
     };
     let time = round_trip(scenario, Endpoint::Records, batch);
-    let mut ceilings = vec![ceiling(
-        "ingest.workers",
-        ingest.workers,
-        "worker",
-        time,
-        "round trip",
-    )];
-    if let Some(slots) = provider.concurrency {
-        let time = service_time(scenario, Endpoint::Records, batch);
-        ceilings.push(ceiling(
-            "provider.concurrency",
-            slots,
-            "slot",
-            time,
-            "of service",
-        ));
-    }
-    ceilings
+    let workers = ingest.workers;
+    let of_workers = ceiling("ingest.workers", workers, "worker", time, "round trip");
+    let Some(slots) = provider.concurrency else {
+        return vec![of_workers];
+    };
+    let time = service_time(scenario, Endpoint::Records, batch);
+    let of_slots = ceiling("provider.concurrency", slots, "slot", time, "of service");
+    vec![of_workers, of_slots]
 }

@@ -3,6 +3,8 @@
 //! Pollers and background requests that do not fit are retried for longer and longer, and a short
 //! run ends before any of them is given up. This sum shows it at any `duration`.
 
+use std::collections::BTreeMap;
+
 use super::ceilings::service_time;
 use super::{Backlog, Shortfall, tidy};
 use crate::metrics::figures::number;
@@ -35,119 +37,110 @@ impl Demand {
     }
 }
 
+/// How much of a limit, or of the slots, the demand at one endpoint takes.
+type Load = (Endpoint, f64);
+
 /// The limits that endless pollers and background traffic cannot fit within. Records count towards
 /// them, but whether the records themselves keep up is a question of their μ.
 pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
     let demands = demands(scenario);
     let mut overloads = Vec::new();
-    let mut check = |key: &str, unit: &str, allowed: f64, load: &dyn Fn(&Demand) -> f64| {
-        let needed = tidy(demands.iter().map(load).sum());
-        let counted = || demands.iter().filter(|demand| load(demand) > 0.0);
-        let is_records_alone = counted().all(|demand| demand.endpoint == Endpoint::Records);
-        if needed < tidy(allowed) || is_records_alone {
-            return;
-        }
-        let reason = format!(
-            "the arrivals have no end and need at least {} {unit}, where `{key}` allows {}",
-            number(needed),
-            number(allowed)
-        );
-        let shortfall = Shortfall {
-            per_second: tidy(Backlog::Creations.endless_rate(scenario) * allowed / needed),
-            reason: Some(format!(
-                "`{key}` has no room for the other requests of more jobs"
-            )),
-        };
-        let is_creations_alone = counted().all(|demand| demand.endpoint == Endpoint::Create);
-        overloads.push(Overload {
-            backlog: counted()
-                .any(Demand::is_polling)
-                .then_some(Backlog::Creations),
-            shortfall: (!is_creations_alone).then_some(shortfall),
-            reason,
-        });
+    let mut check = |key: &str, unit: &str, allowed: f64, loads: Vec<Load>| {
+        overloads.extend(overload(scenario, key, unit, allowed, loads));
     };
     for (name, limit) in &scenario.provider.limits {
         let key = format!("provider.limits.{name}");
-        for load in allowances(limit) {
-            let counted = |demand: &Demand| {
-                if limit.applies_to(demand.endpoint) {
-                    load(demand)
-                } else {
-                    0.0
-                }
-            };
-            check(&key, "requests/s", limit.rate.per_second(), &counted);
+        for loads in loads_by_allowance(limit, &demands) {
+            check(&key, "requests/s", limit.rate.per_second(), loads);
         }
     }
     if let Some(ingest) = &scenario.ingest {
-        for (key, limit) in ingest.all_limiters() {
-            let load = |demand: &Demand| match demand.endpoint {
-                _ if limit.counts != Counts::Requests || !demand.passes_limiter => 0.0,
+        for (key, limiter) in ingest.all_limiters() {
+            let mut loads = Vec::new();
+            for demand in &demands {
                 // Records go to whichever worker is free, and background requests to the first.
-                Endpoint::Records if limit.copies(ingest) > 1 => 0.0,
-                _ => demand.per_second,
-            };
-            check(&key, "requests/s", limit.rate.per_second(), &load);
+                let is_spread = demand.endpoint == Endpoint::Records && limiter.copies(ingest) > 1;
+                if limiter.counts == Counts::Requests && demand.passes_limiter && !is_spread {
+                    loads.push((demand.endpoint, demand.per_second));
+                }
+            }
+            check(&key, "requests/s", limiter.rate.per_second(), loads);
         }
     }
     if let Some(slots) = scenario.provider.concurrency {
-        let batch = Backlog::Records.batch(scenario);
-        let load = |demand: &Demand| {
-            let records = if demand.endpoint == Endpoint::Records {
-                batch
-            } else {
-                0.0
+        let mut loads = Vec::new();
+        for demand in &demands {
+            let records = match demand.endpoint {
+                Endpoint::Records => Backlog::Records.batch(scenario),
+                _ => 0.0,
             };
-            demand.per_second * service_time(scenario, demand.endpoint, records).as_secs_f64()
-        };
-        check("provider.concurrency", "slots", slots.into(), &load);
+            let service = service_time(scenario, demand.endpoint, records);
+            loads.push((demand.endpoint, demand.per_second * service.as_secs_f64()));
+        }
+        check("provider.concurrency", "slots", slots.into(), loads);
     }
     overloads
 }
 
-/// The requests a second that a demand puts on one allowance of a limit.
-type Load = Box<dyn Fn(&Demand) -> f64>;
-
-fn allowances(limit: &ProviderLimit) -> Vec<Load> {
-    let of_endpoint = |endpoint: Endpoint| -> Load {
-        Box::new(move |demand| {
-            if demand.endpoint == endpoint {
-                demand.per_second
-            } else {
-                0.0
-            }
-        })
-    };
-    let of_client = |is_tenant: bool| -> Load {
-        Box::new(move |demand| {
-            let share = if demand.is_polling() == is_tenant {
-                demand.client_share
-            } else {
-                0.0
-            };
-            demand.per_second * share
-        })
-    };
-    match limit.scope {
-        LimitScope::Account => vec![Box::new(|demand| demand.per_second)],
-        LimitScope::Endpoint => Endpoint::ALL.map(of_endpoint).into(),
-        LimitScope::Client => vec![of_client(true), of_client(false)],
+/// `None` if the loads fit within what `key` allows.
+fn overload(
+    scenario: &Scenario,
+    key: &str,
+    unit: &str,
+    allowed: f64,
+    mut loads: Vec<Load>,
+) -> Option<Overload> {
+    loads.retain(|(_, load)| *load > 0.0);
+    let needed = tidy(loads.iter().map(|(_, load)| load).sum());
+    let are_all_at = |endpoints: &[Endpoint]| loads.iter().all(|(at, _)| endpoints.contains(at));
+    if needed < tidy(allowed) || are_all_at(&[Endpoint::Records]) {
+        return None;
     }
+    let reason = format!(
+        "the arrivals have no end and need at least {} {unit}, where `{key}` allows {}",
+        number(needed),
+        number(allowed)
+    );
+    let no_room = format!("`{key}` has no room for the other requests of more jobs");
+    let shortfall = Shortfall {
+        per_second: tidy(Backlog::Creations.endless_rate(scenario) * allowed / needed),
+        reason: Some(no_room),
+    };
+    let has_pollers = !are_all_at(&[Endpoint::Records, Endpoint::Background]);
+    Some(Overload {
+        backlog: has_pollers.then_some(Backlog::Creations),
+        shortfall: (!are_all_at(&[Endpoint::Create])).then_some(shortfall),
+        reason,
+    })
+}
+
+/// A limit has one allowance for the account, for each endpoint or for each client. Of the clients,
+/// only the busiest tenant and the busiest API key are checked.
+fn loads_by_allowance(limit: &ProviderLimit, demands: &[Demand]) -> Vec<Vec<Load>> {
+    let mut allowances: BTreeMap<usize, Vec<Load>> = BTreeMap::new();
+    for demand in demands {
+        let (allowance, share) = match limit.scope {
+            LimitScope::Account => (0, 1.0),
+            LimitScope::Endpoint => (demand.endpoint as usize, 1.0),
+            LimitScope::Client => (usize::from(!demand.is_polling()), demand.client_share),
+        };
+        if limit.applies_to(demand.endpoint) {
+            let load = (demand.endpoint, demand.per_second * share);
+            allowances.entry(allowance).or_default().push(load);
+        }
+    }
+    allowances.into_values().collect()
 }
 
 fn demands(scenario: &Scenario) -> Vec<Demand> {
     let mut demands = Vec::new();
     if let Some(ingest) = &scenario.ingest {
+        let has_several_keys = ingest.api_keys.min(ingest.workers) > 1;
         demands.push(Demand {
             endpoint: Endpoint::Records,
             per_second: Backlog::Records.endless_rate(scenario) / Backlog::Records.batch(scenario),
             // With several keys, the records can keep off the one that background traffic uses.
-            client_share: if ingest.api_keys.min(ingest.workers) > 1 {
-                0.0
-            } else {
-                1.0
-            },
+            client_share: if has_several_keys { 0.0 } else { 1.0 },
             passes_limiter: true,
         });
     }
@@ -165,11 +158,8 @@ fn demands(scenario: &Scenario) -> Vec<Demand> {
     let client_share = busiest_tenant_share(scenario, polling);
     for fleet in scenario.fleets() {
         let pollers = Backlog::Creations.endless_rate(scenario) * fleet.fraction();
-        let staying = 1.0
-            - fleet
-                .cancel
-                .as_ref()
-                .map_or(0.0, |cancel| cancel.share.get());
+        let cancel = fleet.cancel.as_ref();
+        let staying = 1.0 - cancel.map_or(0.0, |cancel| cancel.share.get());
         let succeeding = staying * (1.0 - scenario.provider.jobs.source_failure.get());
         let fetching = if fleet.fetch_result { succeeding } else { 0.0 };
         for (endpoint, share) in [
@@ -177,10 +167,9 @@ fn demands(scenario: &Scenario) -> Vec<Demand> {
             (Endpoint::Status, staying),
             (Endpoint::Result, fetching),
         ] {
-            let per_second = pollers * share;
             demands.push(Demand {
                 endpoint,
-                per_second,
+                per_second: pollers * share,
                 client_share,
                 passes_limiter: false,
             });

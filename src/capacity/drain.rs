@@ -44,6 +44,16 @@ pub struct Drain {
 }
 
 impl Drain {
+    /// Also sets the measured time, which only a backlog that drained has.
+    pub fn set_ending(&mut self, ending: Ending) {
+        self.ending = ending;
+        self.measured_s = match ending {
+            Ending::Drained => self.watched_s.into(),
+            Ending::StillWaiting if self.estimate_s == Value::NEVER => Value::NEVER,
+            _ => Value::UNKNOWN,
+        };
+    }
+
     /// From the peak until it had drained. It is empty if it did not.
     pub fn window(&self) -> Range<Time> {
         let peak = Time::at(Duration::from_secs_f64(self.peak_at_s));

@@ -9,7 +9,7 @@ mod drain;
 use serde::Serialize;
 
 pub use backlog::Backlog;
-pub use ceilings::{effective_batch, round_trip};
+pub use ceilings::{effective_batch, limits_on, longest_window, round_trip};
 pub use demand::{Overload, overloaded_limits};
 pub use drain::{Cause, Drain, Ending};
 
@@ -18,6 +18,8 @@ use crate::metrics::Value;
 /// One thing that bounds throughput.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Ceiling {
+    #[serde(skip)]
+    pub kind: CeilingKind,
     /// The scenario key that sets it.
     pub key: String,
     /// Records, pollers, jobs or events a second.
@@ -28,20 +30,39 @@ pub struct Ceiling {
     pub working: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CeilingKind {
+    /// A rate limit of the provider's that polls also spend.
+    SharedLimit,
+    /// A rate limit of the provider's that polls do not spend.
+    OwnLimit,
+    /// A rate limit that the clients set themselves.
+    ClientLimiter,
+    /// A number of workers, slots or consumers.
+    Concurrency,
+    /// The largest batch that the provider takes.
+    BatchSize,
+}
+
 impl Ceiling {
-    /// That of a limit on requests which each carry `batch` records.
-    pub fn of_requests(key: &str, per_second: f64, batch: f64) -> Self {
+    fn new(kind: CeilingKind, key: &str, per_second: f64, working: String) -> Self {
         Self {
+            kind,
             key: key.into(),
-            per_second: tidy(per_second * batch),
+            per_second: tidy(per_second),
             at_once: 0.0,
-            working: format!("{} requests/s × {}", figure(per_second), records(batch)),
+            working,
         }
     }
 
-    /// Whether it is a rate limit, and not a number of workers or slots.
+    /// The ceiling of a limit on requests that each carry `batch` records.
+    pub fn of_requests(kind: CeilingKind, key: &str, per_second: f64, batch: f64) -> Self {
+        let working = format!("{} requests/s × {}", figure(per_second), records(batch));
+        Self::new(kind, key, per_second * batch, working)
+    }
+
     pub fn is_rate_limit(&self) -> bool {
-        self.at_once > 0.0
+        !matches!(self.kind, CeilingKind::Concurrency | CeilingKind::BatchSize)
     }
 }
 
@@ -66,14 +87,22 @@ pub struct Shortfall {
 impl Shortfall {
     /// Such as ", because the quota ran out", or nothing.
     pub fn because(&self) -> String {
-        self.reason
-            .as_ref()
-            .map(|reason| format!(", because {reason}"))
-            .unwrap_or_default()
+        match &self.reason {
+            Some(reason) => format!(", because {reason}"),
+            None => String::new(),
+        }
     }
 }
 
 impl Capacity {
+    pub fn new(ceilings: Vec<Ceiling>, success: f64) -> Self {
+        Self {
+            ceilings,
+            success,
+            shortfall: None,
+        }
+    }
+
     /// The lowest ceiling; the first of several that are equal.
     pub fn binding(&self) -> Option<&Ceiling> {
         self.ceilings
@@ -122,9 +151,6 @@ fn figure(value: f64) -> String {
 }
 
 fn records(count: f64) -> String {
-    format!(
-        "{} record{}",
-        figure(count),
-        if count == 1.0 { "" } else { "s" }
-    )
+    let plural = if count == 1.0 { "" } else { "s" };
+    format!("{} record{plural}", figure(count))
 }

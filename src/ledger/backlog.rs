@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::peak::{BacklogHistory, Peak, Throughput};
 use super::usual_level::UsualLevel;
-use crate::capacity::Backlog;
-use crate::limiter::Algorithm;
+use crate::capacity::{Backlog, longest_window};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
@@ -68,23 +67,21 @@ impl<'a> BacklogWatch<'a> {
     pub fn new(backlog: Backlog, scenario: &'a Scenario) -> Self {
         let mut faults = Vec::new();
         for fault in scenario.faults.values() {
-            if backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.hinders(endpoint))
-            {
+            if backlog.is_hindered_by(fault) {
                 faults.push(fault.from..fault.until);
             }
         }
         faults.sort_by_key(|fault| Reverse(fault.start));
         let end = scenario.arrivals_end();
         let is_cut_off = backlog.arrival_rate(scenario, &(end..end)) > Some(0.0);
+        let window = backlog.endpoint().map(|to| longest_window(scenario, to));
         Self {
             backlog,
             usual: UsualLevel::new(backlog, scenario),
             faults,
             end,
             count_until: if is_cut_off { end } else { Time::NEVER },
-            longest_window: longest_window(backlog, scenario),
+            longest_window: window.unwrap_or_default(),
             level: 0,
             observed_at: Time::ZERO,
             is_saturated: false,
@@ -120,11 +117,7 @@ impl<'a> BacklogWatch<'a> {
         }
         let usual = self.usual.at(now);
         if level <= usual || level <= self.trough.level {
-            self.trough = Trough {
-                level,
-                at: now,
-                totals: self.totals,
-            };
+            self.reset_trough();
         }
         if level > usual || !self.open.is_empty() {
             self.follow_peaks(now, level, usual);
@@ -144,6 +137,15 @@ impl<'a> BacklogWatch<'a> {
     }
 
     #[inline]
+    fn reset_trough(&mut self) {
+        self.trough = Trough {
+            level: self.level,
+            at: self.observed_at,
+            totals: self.totals,
+        };
+    }
+
+    #[inline]
     fn count_departures(&mut self, now: Time, level: u64) {
         let given_up = std::mem::take(&mut self.given_up_just_now);
         let served = self.level.saturating_sub(level + given_up);
@@ -151,10 +153,8 @@ impl<'a> BacklogWatch<'a> {
         if !self.is_saturated || now > self.count_until {
             return;
         }
-        while self
-            .faults
-            .last()
-            .is_some_and(|fault| fault.end < self.observed_at)
+        while let Some(fault) = self.faults.last()
+            && fault.end < self.observed_at
         {
             self.faults.pop();
         }
@@ -168,10 +168,8 @@ impl<'a> BacklogWatch<'a> {
         if level > usual && self.starts_a_peak(level, usual) {
             self.open_peak();
         }
-        if self
-            .open
-            .last()
-            .is_some_and(|latest| level >= latest.peak.size)
+        if let Some(latest) = self.open.last()
+            && level >= latest.peak.size
         {
             self.raise_peak(now, level, usual);
         }
@@ -225,7 +223,7 @@ impl<'a> BacklogWatch<'a> {
     }
 
     fn raise_peak(&mut self, now: Time, level: u64, usual: u64) {
-        // A peak that overtakes a mere step takes its place.
+        // An earlier peak that was only a step on the way up is merged into this one.
         while let [.., earlier, _] = &self.open[..]
             && level >= earlier.peak.size
             && (!earlier.stands_alone || level > 20 * earlier.peak.size)
@@ -239,11 +237,7 @@ impl<'a> BacklogWatch<'a> {
             latest.totals_at_peak = self.totals;
             latest.stands_alone = false;
         }
-        self.trough = Trough {
-            level,
-            at: now,
-            totals: self.totals,
-        };
+        self.reset_trough();
     }
 
     fn close_peak(&mut self, open: OpenPeak, now: Time, usual: u64) {
@@ -287,27 +281,4 @@ impl<'a> BacklogWatch<'a> {
             peaks,
         }
     }
-}
-
-fn longest_window(backlog: Backlog, scenario: &Scenario) -> Duration {
-    let Some(endpoint) = backlog.endpoint() else {
-        return Duration::ZERO;
-    };
-    let limits = scenario
-        .provider
-        .limits
-        .values()
-        .filter(|limit| limit.applies_to(endpoint));
-    let limiters = scenario
-        .ingest
-        .iter()
-        .flat_map(|ingest| ingest.all_limiters());
-    let all = limits
-        .map(|limit| (limit.algorithm, limit.rate))
-        .chain(limiters.map(|(_, limit)| (limit.algorithm, limit.rate)));
-    let windows = all.filter(|(algorithm, _)| *algorithm != Algorithm::TokenBucket);
-    windows
-        .map(|(_, rate)| rate.period())
-        .max()
-        .unwrap_or_default()
 }

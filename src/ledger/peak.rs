@@ -44,6 +44,11 @@ pub struct Peak {
 }
 
 impl Peak {
+    /// Whether it had started, and had not drained, at that time.
+    pub fn stands_at(&self, at: Time) -> bool {
+        self.started <= at && self.until(Time::NEVER) > at
+    }
+
     /// When it had drained, or else `end_of_run`.
     pub fn until(&self, end_of_run: Time) -> Time {
         self.drained_at.unwrap_or(end_of_run)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{OtherTraffic, Subject};
+use super::{ObservedBacklog, OtherTraffic};
 use crate::capacity::{Backlog, Cause};
 use crate::ledger::{Peak, Reason};
 use crate::metrics::{Column, Metric};
@@ -10,11 +10,11 @@ use crate::protocol::Endpoint;
 use crate::scenario::{Counts, Effect, Fault, ProviderLimit};
 use crate::time::{Duration, Time};
 
-impl Subject<'_> {
+impl ObservedBacklog<'_> {
     pub(super) fn causes(&self, peak: &Peak) -> Vec<Cause> {
         let build_up = peak.started..peak.at;
-        let mut causes = self.there_from_the_start(peak);
-        let spending = self.while_the_allowance_was_spent(peak);
+        let mut causes = self.causes_at_the_start(peak);
+        let spending = self.spending_window(peak);
         for window in [&build_up, &spending] {
             if let Some(rate) = self.arrival_rate(window)
                 && !window.is_empty()
@@ -25,68 +25,73 @@ impl Subject<'_> {
                 break;
             }
         }
-        for (name, fault) in &self.scenario().faults {
-            if fault.probability.get() >= 0.05 && self.has_fed(fault, peak) {
+        for (name, fault) in &self.scenario.faults {
+            if fault.probability.get() >= 0.05 && self.contributed_to(fault, peak) {
                 causes.push(Cause::Fault(name.clone()));
             }
         }
-        if self.history.backlog == Backlog::Records {
+        if self.backlog == Backlog::Records
+            && let Some(ingest) = &self.scenario.ingest
+        {
             if self.was_out_of_quota(&build_up) {
                 causes.push(Cause::Quota);
             }
-            let replay = self
-                .scenario()
-                .ingest
-                .as_ref()
-                .and_then(|ingest| ingest.replay_at);
-            if replay.is_some_and(|at| (peak.started..=peak.at).contains(&Time::at(at)))
+            if let Some(replay) = ingest.replay_at
+                && (peak.started..=peak.at).contains(&Time::at(replay))
                 && self.run.measures.get(Metric::RecordsReplayed) > Some(0.0)
             {
                 causes.push(Cause::Replay);
             }
         }
-        let fetched = self
-            .run
-            .series
-            .total(Column::ReconciliationRequests, &build_up);
-        if self.history.backlog == Backlog::Events
+
+        if self.backlog == Backlog::Events
             && causes.is_empty()
-            && fetched > 0.0
+            && self.total(Column::ReconciliationRequests, &build_up) > 0.0
             && self.run.measures.get(Metric::EventsReconciled) >= Some(peak.size as f64 / 2.0)
         {
             causes.push(Cause::Reconciliation);
         }
         if causes.is_empty() {
-            causes.extend(self.what_took_the_room(&build_up, &spending));
+            causes.extend(self.cause_below_capacity(&build_up, &spending));
         }
         causes
     }
 
-    fn there_from_the_start(&self, peak: &Peak) -> Vec<Cause> {
-        let scenario = self.scenario();
+    fn total(&self, column: Column, window: &Range<Time>) -> f64 {
+        self.run.series.total(column, window)
+    }
+
+    /// The provider's limits on an endpoint that refused any request in the run.
+    pub(super) fn refusing_limits(
+        &self,
+        endpoint: Endpoint,
+    ) -> impl Iterator<Item = &ProviderLimit> {
+        let limits = self.scenario.provider.limits.values().zip(&self.run.limits);
+        limits
+            .filter(move |(limit, used)| used.refused > 0 && limit.applies_to(endpoint))
+            .map(|(limit, _)| limit)
+    }
+
+    fn causes_at_the_start(&self, peak: &Peak) -> Vec<Cause> {
+        let scenario = self.scenario;
         let mut causes = Vec::new();
-        if peak.is_nested {
-            return causes;
-        }
-        match (self.history.backlog, &scenario.ingest, &scenario.polling) {
+        match (self.backlog, &scenario.ingest, &scenario.polling) {
+            _ if peak.is_nested => {}
             (Backlog::Records, Some(ingest), _) if peak.started == Time::ZERO => {
                 let is_notable = |count: u32| count > 0 && u64::from(count) >= peak.size / 10;
                 if is_notable(ingest.backlog) {
                     causes.push(Cause::Opening);
                 }
-                let backfill = ingest
-                    .backfill
-                    .as_ref()
-                    .map_or(0, |backfill| backfill.backlog);
-                if is_notable(backfill) && !self.history.live_lane {
+                if let Some(backfill) = &ingest.backfill
+                    && is_notable(backfill.backlog)
+                    && !self.history.live_lane
+                {
                     causes.push(Cause::Backfill);
                 }
             }
-            (Backlog::Jobs | Backlog::Creations, _, Some(polling)) => {
+            (Backlog::Jobs | Backlog::Creations, _, Some(polling)) if polling.clients.is_some() => {
                 let fleets = scenario.fleets();
-                if polling.clients.is_some()
-                    && fleets.iter().any(|fleet| fleet.start.constant().is_some())
-                {
+                if fleets.iter().any(|fleet| fleet.start.constant().is_some()) {
                     causes.push(Cause::StartingTogether);
                 }
             }
@@ -96,48 +101,41 @@ impl Subject<'_> {
     }
 
     /// A limit's window or burst is used up some time before anything has to wait.
-    fn while_the_allowance_was_spent(&self, peak: &Peak) -> Range<Time> {
-        let allowance = self
-            .ceilings
-            .binding()
-            .filter(|ceiling| ceiling.per_second > 0.0);
-        let lasts = allowance.map_or(0.0, |ceiling| ceiling.at_once / ceiling.per_second);
+    fn spending_window(&self, peak: &Peak) -> Range<Time> {
+        let lasts = match self.ceilings.binding() {
+            Some(ceiling) if ceiling.per_second > 0.0 => ceiling.at_once / ceiling.per_second,
+            _ => 0.0,
+        };
         let start = Time::at(peak.at.since_start() - Duration::from_secs_f64(lasts));
         start.min(peak.started)..peak.at
     }
 
     fn capacity_when_alone(&self) -> f64 {
         if !self.run.sides.has_provider() {
-            return f64::INFINITY;
+            f64::INFINITY
+        } else if self.backlog == Backlog::Records {
+            self.service_rate
+                .beside(&OtherTraffic::default())
+                .per_second
+        } else {
+            self.ceilings.allowed_per_second()
         }
-        let shortfall = match self.history.backlog {
-            Backlog::Records => {
-                self.judge
-                    .service_rate
-                    .beside(&OtherTraffic::default())
-                    .shortfall
-            }
-            _ => None,
-        };
-        shortfall.map_or(self.ceilings.allowed_per_second(), |shortfall| {
-            shortfall.per_second
-        })
     }
 
-    fn has_fed(&self, fault: &Fault, peak: &Peak) -> bool {
+    fn contributed_to(&self, fault: &Fault, peak: &Peak) -> bool {
         let was_in_force = fault.from < peak.at && fault.until >= peak.started;
-        // These two queues fill when a fault ends and lets go of what it held back.
+        // Jobs and events pile up when a fault ends, as the work that it held back arrives at once.
         let ended_within =
             |time: Duration| fault.until <= peak.at && fault.until + time >= peak.started;
-        match self.history.backlog {
-            Backlog::Records => was_in_force && fault.hinders(Endpoint::Records),
-            Backlog::Creations => was_in_force && fault.hinders(Endpoint::Create),
+        match self.backlog {
+            Backlog::Records | Backlog::Creations => {
+                was_in_force && self.backlog.is_hindered_by(fault)
+            }
             Backlog::Jobs => {
-                fault.hinders(Endpoint::Create) && ended_within(self.scenario().retry.cap)
+                fault.hinders(Endpoint::Create) && ended_within(self.scenario.retry.cap)
             }
             Backlog::Events => {
-                let build_up = peak.started..peak.at;
-                let redelivered = self.run.series.total(Column::Redeliveries, &build_up);
+                let redelivered = self.total(Column::Redeliveries, &(peak.started..peak.at));
                 fault.effect == Effect::StoreDown
                     && ended_within(Duration::MAX)
                     && redelivered >= (peak.size - peak.base) as f64 / 2.0
@@ -148,55 +146,42 @@ impl Subject<'_> {
     /// Nothing is accepted while the quota is spent, which tells that from a later backlog.
     fn was_out_of_quota(&self, build_up: &Range<Time>) -> bool {
         let ran_out = self.run.measures.get(Metric::QuotaExhaustedAt);
+        let series = &self.run.series;
+        let accepted = series.values_during(Column::RecordsAccepted, build_up);
         self.run.pauses.contains_key(&Reason::QuotaExhausted)
             && ran_out.is_some_and(|at| at <= build_up.end.as_secs_f64())
-            && self
-                .run
-                .series
-                .values_during(Column::RecordsAccepted, build_up)
-                .contains(&0.0)
+            && accepted.contains(&0.0)
     }
 
     /// The cause where arrivals were under μ and nothing had failed.
-    fn what_took_the_room(&self, build_up: &Range<Time>, spending: &Range<Time>) -> Option<Cause> {
-        let (scenario, series) = (self.scenario(), &self.run.series);
-        let endpoint = self.history.backlog.endpoint()?;
-        let has_refused = |wanted: &dyn Fn(&ProviderLimit) -> bool| {
-            let mut limits = scenario.provider.limits.values().zip(&self.run.limits);
-            limits.any(|(limit, used)| {
-                used.refused > 0 && limit.applies_to(endpoint) && wanted(limit)
-            })
-        };
-        if endpoint == Endpoint::Create {
-            let is_shared = has_refused(&|limit| limit.endpoint.is_none());
+    fn cause_below_capacity(
+        &self,
+        build_up: &Range<Time>,
+        spending: &Range<Time>,
+    ) -> Option<Cause> {
+        let mut refusing = self.refusing_limits(self.backlog.endpoint()?);
+        if self.backlog == Backlog::Creations {
+            let is_shared = refusing.any(|limit| limit.endpoint.is_none());
             return is_shared.then_some(Cause::OtherTraffic);
         }
-        if self.history.live_lane && series.total(Column::BackfillBacklog, build_up) > 0.0 {
+        if self.history.live_lane && self.total(Column::BackfillBacklog, build_up) > 0.0 {
             return Some(Cause::Backfill);
         }
-        let batches = series.total(Column::Batches, spending);
-        let others = series.total(Column::Requests, spending) - batches;
-        if OtherTraffic::during(scenario, &(Time::ZERO..scenario.arrivals_end())).is_any()
-            && others > batches / 10.0
-        {
+        let batches = self.total(Column::Batches, spending);
+        let others = self.total(Column::Requests, spending) - batches;
+        if OtherTraffic::over_the_run(self.scenario).is_any() && others > batches / 10.0 {
             return Some(Cause::OtherTraffic);
         }
-        let full = Backlog::Records.batch(scenario);
-        // Batches fill once a backlog stands, so those from before it are the ones that tell.
+        // Batches fill once a backlog stands, so only those from before it can show the cause.
         let before =
             spending.start + (build_up.start - spending.start).mul_f64(0.1)..build_up.start;
-        let size =
-            series.total(Column::RecordsSent, &before) / series.total(Column::Batches, &before);
-        let limiters = scenario
-            .ingest
-            .iter()
-            .flat_map(|ingest| ingest.all_limiters());
-        let counts_requests = has_refused(&|limit| limit.counts == Counts::Requests)
-            || limiters
-                .into_iter()
-                .any(|(_, limit)| limit.counts == Counts::Requests);
-        let allowed = self.ceilings.allowed_per_second() / full
-            * (spending.end - spending.start).as_secs_f64();
+        let size = self.total(Column::RecordsSent, &before) / self.total(Column::Batches, &before);
+        let mut limiters = self.scenario.ingest.as_ref()?.all_limiters();
+        let counts_requests = refusing.any(|limit| limit.counts == Counts::Requests)
+            || limiters.any(|(_, limiter)| limiter.counts == Counts::Requests);
+        let full = Backlog::Records.batch(self.scenario);
+        let seconds = (spending.end - spending.start).as_secs_f64();
+        let allowed = self.ceilings.allowed_per_second() / full * seconds;
         (counts_requests && size < full / 2.0 && batches >= 0.9 * allowed)
             .then_some(Cause::SmallBatches(size))
     }

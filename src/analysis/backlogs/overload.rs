@@ -1,7 +1,7 @@
 //! Whether arrivals that state no end are at or above μ, faults aside.
 
 use super::{OtherTraffic, ServiceRate};
-use crate::capacity::{self, Backlog, Capacity, Overload, Shortfall};
+use crate::capacity::{self, Backlog, Capacity, CeilingKind, Overload, Shortfall};
 use crate::ledger::Measurement;
 use crate::metrics::Metric;
 use crate::metrics::figures::number;
@@ -23,14 +23,12 @@ pub(super) fn find(
         }
         if !run.sides.has_provider() {
             // Against a real service, only the clients' own limiters are known.
-            capacity
-                .ceilings
-                .retain(|ceiling| ceiling.key.starts_with("ingest.limiter"));
+            let ceilings = &mut capacity.ceilings;
+            ceilings.retain(|ceiling| ceiling.kind == CeilingKind::ClientLimiter);
             capacity.success = 1.0;
         } else if backlog == Backlog::Records {
-            capacity.shortfall = service_rate
-                .beside(&OtherTraffic::at_the_end(scenario))
-                .shortfall;
+            let others = OtherTraffic::at_the_end(scenario);
+            capacity.shortfall = service_rate.beside(&others).shortfall;
             if let Some(quota) = spent_quota(scenario, run)
                 && quota.per_second < capacity.per_second()
             {
@@ -78,12 +76,8 @@ fn describe(backlog: Backlog, rate: f64, capacity: Capacity) -> Overload {
         (None, Some(ceiling)) => format!(", set by `{}` ({})", ceiling.key, ceiling.working),
         _ => String::new(),
     };
-    let reason = format!(
-        "{} arrive at {}/s with no end, and μ is {}/s{why}",
-        backlog.noun(),
-        number(rate),
-        number(capacity.per_second())
-    );
+    let (noun, rate, served) = (backlog.noun(), number(rate), number(capacity.per_second()));
+    let reason = format!("{noun} arrive at {rate}/s with no end, and μ is {served}/s{why}");
     Overload {
         backlog: Some(backlog),
         shortfall: capacity.shortfall,

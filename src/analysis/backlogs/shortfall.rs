@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::capacity::{Backlog, Capacity, Shortfall, tidy};
+use crate::capacity::{Backlog, Capacity, CeilingKind, Shortfall, tidy};
 use crate::ledger::{Measurement, Reason, Throughput};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::{self, number, seconds};
 use crate::metrics::{Column, Metric, Unit};
-use crate::protocol::Endpoint;
+
 use crate::scenario::{Pacing, ProviderLimit, Scenario};
 use crate::time::Time;
 
@@ -25,7 +25,7 @@ pub(in crate::analysis) fn reaches(
 }
 
 /// A stretch of a run in which a backlog stood.
-pub(super) struct Evidence<'a> {
+pub(super) struct SaturatedPeriod<'a> {
     pub scenario: &'a Scenario,
     pub run: &'a Measurement,
     pub window: Range<Time>,
@@ -33,7 +33,7 @@ pub(super) struct Evidence<'a> {
     pub live_lane: bool,
 }
 
-impl Evidence<'_> {
+impl SaturatedPeriod<'_> {
     pub fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
         let mut reasons = Vec::new();
         reasons.extend(self.timeouts());
@@ -61,21 +61,17 @@ impl Evidence<'_> {
     }
 
     fn timeouts(&self) -> Option<String> {
-        let (usual, timeout) = (
-            self.backlog.usual_wait(self.scenario),
-            self.scenario.retry.timeout,
-        );
+        let usual = self.backlog.usual_wait(self.scenario);
+        let timeout = self.scenario.retry.timeout;
         let share = self.total(Column::Timeouts) / self.total(Column::Requests);
         if share > 0.0 && usual >= timeout {
-            let what = if self.backlog == Backlog::Records {
-                "a full batch"
-            } else {
-                "a creation"
+            let what = match self.backlog {
+                Backlog::Records => "a full batch",
+                _ => "a creation",
             };
             let takes = seconds(usual.as_secs_f64());
-            return Some(format!(
-                "{what} takes {takes}, and `retry.timeout` is {timeout}"
-            ));
+            let reason = format!("{what} takes {takes}, and `retry.timeout` is {timeout}");
+            return Some(reason);
         }
         let percent = figures::value(Unit::Ratio, share.min(1.0).into());
         (share >= 0.01).then(|| format!("{percent} of requests outlast `retry.timeout`"))
@@ -100,11 +96,8 @@ impl Evidence<'_> {
         let own_served = own.min(achieved / ceilings.success / batch * length);
         let others = (served.iter().sum::<f64>() - own_served) / length;
         let missing = (ceilings.allowed_per_second() - achieved) / ceilings.success / batch;
-        let limit = binding.key.strip_prefix("provider.limits.");
-        let is_private = limit.is_some_and(|name| {
-            let limit = &scenario.provider.limits[name];
-            !limit.applies_to(Endpoint::Status) && scenario.provider.concurrency.is_none()
-        });
+        let is_private =
+            binding.kind == CeilingKind::OwnLimit && scenario.provider.concurrency.is_none();
         let sent_by_others = self.total(Column::Requests) > own;
         (has_others && sent_by_others && !is_private && others >= 0.3 * missing)
             .then(|| format!("other traffic takes {} requests/s", number(others)))
@@ -129,24 +122,14 @@ impl Evidence<'_> {
             return Some(self.waits_after_refusals(&format!("provider.limits.{name}"), limit));
         }
         if self.total(Column::Status503) > 0.0 {
-            return Some(
-                "`provider.queue` overflows, and slots stand idle during the backoff".into(),
-            );
+            let reason = "`provider.queue` overflows, and slots stand idle during the backoff";
+            return Some(reason.into());
         }
-        let has_limiter = ceilings
-            .ceilings
-            .iter()
-            .any(|ceiling| ceiling.is_rate_limit());
-        let lowest = ceilings.binding()?.per_second;
-        let mut pools = ceilings
-            .ceilings
-            .iter()
-            .filter(|ceiling| !ceiling.is_rate_limit());
-        let pool = pools.find(|pool| has_limiter && pool.per_second <= 3.0 * lowest)?;
-        Some(format!(
-            "`{}` leaves none free at times when the limit has room",
-            pool.key
-        ))
+        let (lowest, all) = (ceilings.binding()?.per_second, &ceilings.ceilings);
+        let has_limit = all.iter().any(|ceiling| ceiling.is_rate_limit());
+        let mut pools = all.iter().filter(|ceiling| !ceiling.is_rate_limit());
+        let key = &pools.find(|pool| pool.per_second <= 3.0 * lowest)?.key;
+        has_limit.then(|| format!("`{key}` leaves none free at times when the limit has room"))
     }
 
     fn waits_after_refusals(&self, key: &str, limit: &ProviderLimit) -> String {

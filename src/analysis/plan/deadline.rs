@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Projection, moment};
 use crate::capacity::{Backlog, Capacity, Drain, tidy};
 use crate::metrics::Value;
-use crate::scenario::Scenario;
+use crate::scenario::{Arrivals, Scenario};
 use crate::time::Duration;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -52,7 +52,7 @@ impl Need {
     }
 }
 
-/// That of the backlog which needs most. `None` if there is none, or the settings give no λ.
+/// The need of the backlog that needs most. `None` if there is none, or the settings give no λ.
 pub(super) fn need(
     scenario: &Scenario,
     projection: &Projection,
@@ -68,30 +68,18 @@ pub(super) fn need(
         let build_up = BuildUp::new(scenario, projection, drain);
         let required = |capacity| rate + build_up.peak(capacity) / deadline.as_secs_f64();
         let enough = least(required(0.0), |capacity| capacity >= required(capacity));
-        needs.push(Need::new(
-            deadline,
-            build_up.peak(enough),
-            rate,
-            &drain.capacity,
-            batch,
-        ));
+        let peak = build_up.peak(enough);
+        needs.push(Need::new(deadline, peak, rate, &drain.capacity, batch));
     }
-    if !needs.is_empty() {
-        needs.push(Need::new(
-            deadline,
-            0.0,
-            endless_rate,
-            &projection.capacity,
-            batch,
-        ));
+    if needs.is_empty() {
+        return None;
     }
-    let most = needs
-        .into_iter()
-        .max_by(|a, b| a.capacity_per_s.total_cmp(&b.capacity_per_s))?;
-    Some(Need {
-        endless_rate_per_s: endless_rate,
-        ..most
-    })
+    let to_keep_up = Need::new(deadline, 0.0, endless_rate, &projection.capacity, batch);
+    needs.push(to_keep_up);
+    needs.sort_by(|a, b| a.capacity_per_s.total_cmp(&b.capacity_per_s));
+    let mut greatest = needs.pop()?;
+    greatest.endless_rate_per_s = endless_rate;
+    Some(greatest)
 }
 
 /// The least figure up to `ample` that suffices.
@@ -128,29 +116,27 @@ impl BuildUp {
         let (sources, entries) = drain.backlog.inflow(scenario).unwrap_or_default();
         let capacity = drain.capacity.per_second();
         let mut steps = Vec::new();
-        for stage in projection
-            .stages
-            .iter()
-            .filter(|stage| stage.from_s < drain.peak_at_s)
-        {
+        for stage in &projection.stages {
+            if stage.from_s >= drain.peak_at_s {
+                break;
+            }
             // Short steps follow a ramp or a trace within the stage.
             const STEPS: u32 = 200;
             let seconds = (stage.until_s.min(drain.peak_at_s) - stage.from_s) / f64::from(STEPS);
-            let own = stage
-                .capacity_per_s
-                .0
-                .filter(|own| *own > 0.0 || capacity == 0.0);
+            let capacity_lost = match stage.capacity_per_s.0 {
+                Some(f64::INFINITY) => Some(0.0),
+                Some(own) if own > 0.0 || capacity == 0.0 => Some(capacity - own),
+                _ => None,
+            };
             for step in 0..STEPS {
                 let start = stage.from_s + seconds * f64::from(step);
                 let (from, until) = (moment(start), moment(start + seconds));
-                let expected = sources
-                    .iter()
-                    .map(|source| source.profile.expected(from, until));
+                let expected = |source: &&Arrivals| source.profile.expected(from, until);
+                let arrivals = sources.iter().map(expected).sum::<f64>() * entries;
                 steps.push(Step {
                     seconds,
-                    arrivals: expected.sum::<f64>() * entries,
-                    capacity_lost: own
-                        .map(|own| if own.is_finite() { capacity - own } else { 0.0 }),
+                    arrivals,
+                    capacity_lost,
                 });
             }
         }
@@ -175,9 +161,8 @@ impl BuildUp {
     fn peak(&self, capacity: f64) -> f64 {
         let mut level = self.opening;
         for step in &self.steps {
-            let serving = step
-                .capacity_lost
-                .map_or(0.0, |lost| (capacity - lost).max(0.0));
+            let lost = step.capacity_lost.unwrap_or(f64::INFINITY);
+            let serving = (capacity - lost).max(0.0);
             level = (level + step.arrivals - serving * step.seconds).max(0.0);
         }
         tidy(level + self.remainder)

@@ -1,25 +1,27 @@
 //! What `plan` reports: the working of B/(μ−λ), beside what a few simulated runs show.
 
 mod deadline;
+mod projection;
 mod quota;
 mod stages;
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::Serialize;
 
 pub use deadline::Need;
+pub use projection::Projection;
 pub use quota::QuotaOutlook;
 pub use stages::Stage;
 
-use super::spread::{Sample, mean};
-use super::{Mode, RunError, Runner, findings};
-use crate::capacity::{Backlog, Capacity, Ceiling, Drain, Ending, Shortfall, drain_time, tidy};
+use super::runner::simulate_until_stopped;
+use super::spread::{Sample, finite};
+use super::{RunError, findings};
+use crate::capacity::{Backlog, Capacity, Ceiling, CeilingKind, tidy};
 use crate::engine::Control;
-use crate::metrics::{Part, Value};
+use crate::metrics::Part;
 use crate::results::{Finding, StrategyResults};
-use crate::scenario::{Plan, Scenario, Strategy};
+use crate::scenario::{Plan, Strategy};
 use crate::time::{Duration, Time};
 
 const FIRST_RUNS: u32 = 5;
@@ -41,44 +43,6 @@ pub struct Forecast {
     pub projections: Vec<Projection>,
 }
 
-/// The slowest backlog of one kind. Its figures are means over the runs.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Projection {
-    pub backlog: Backlog,
-    #[serde(flatten)]
-    pub capacity: Capacity,
-    /// μ, while the peak drains.
-    pub capacity_per_s: Value,
-    /// λ, over the same time.
-    pub arrival_rate_per_s: Value,
-    /// μ − λ.
-    pub headroom_per_s: Value,
-    pub highest_arrival_rate_per_s: f64,
-    /// Whether any run had more than the ordinary queueing of a system that keeps up.
-    pub builds: bool,
-    /// B.
-    pub backlog_peak: f64,
-    pub peak_at_s: f64,
-    /// B ÷ (μ − λ); `None` for never.
-    pub drain_estimate_s: Option<f64>,
-    /// `None` unless it drained in every run.
-    pub drain_measured_s: Option<f64>,
-    /// How it ended in each run, and after how long.
-    #[serde(skip)]
-    pub endings: Vec<(Ending, Value)>,
-    /// Every backlog of this kind that matters, in the run with the median drain.
-    pub backlogs: Vec<Drain>,
-    /// Why the drain differs from the formula's, and the like.
-    pub notes: Vec<String>,
-    pub stages: Vec<Stage>,
-    /// The faults that the stages count as a time with no service.
-    pub outages: Vec<String>,
-    /// The faults that are in the simulated figures, and not in the stages' μ.
-    pub faults_left_out: Vec<String>,
-    pub quota: Option<QuotaOutlook>,
-    pub needed: Option<Need>,
-}
-
 impl Forecast {
     /// A standing backlog of records behind one limit on requests, by formula alone.
     pub fn of_figures(
@@ -88,19 +52,13 @@ impl Forecast {
         success: f64,
         deadline: Option<Duration>,
     ) -> Self {
-        let ceilings = vec![Ceiling::of_requests("--limit", limit, batch)];
-        let capacity = Capacity {
-            ceilings,
-            success,
-            shortfall: None,
-        };
-        let arrival_rate = tidy(arrival_rate);
-        let overloaded = arrival_rate >= capacity.per_second();
-        let projection = Projection {
-            needed: deadline
-                .map(|deadline| Need::new(deadline, backlog, arrival_rate, &capacity, Some(batch))),
-            ..Projection::new(Backlog::Records, capacity, backlog, Some(arrival_rate))
-        };
+        let ceiling = Ceiling::of_requests(CeilingKind::OwnLimit, "--limit", limit, batch);
+        let capacity = Capacity::new(vec![ceiling], success);
+        let rate = tidy(arrival_rate);
+        let overloaded = rate >= capacity.per_second();
+        let needed = deadline.map(|time| Need::new(time, backlog, rate, &capacity, Some(batch)));
+        let mut projection = Projection::new(Backlog::Records, capacity, backlog, Some(rate));
+        projection.needed = needed;
         Self {
             overloaded,
             projections: vec![projection],
@@ -137,7 +95,7 @@ impl Forecast {
             if backlog == Backlog::Creations && !projection.builds && !is_only_one {
                 continue;
             }
-            // What piles up in one place for good spills over into the others in the end.
+            // A backlog that grows without end holds up the other kinds too, sooner or later.
             if overloaded {
                 projection.drain_estimate_s = None;
                 projection.drain_measured_s = None;
@@ -172,26 +130,14 @@ fn simulate(
     runs: u32,
     control: &Control,
 ) -> Result<StrategyResults, RunError> {
-    let scenario = Arc::new(Scenario {
-        runs,
-        ..Scenario::clone(&strategy.scenario)
-    });
-    let strategies = vec![Strategy {
-        name: strategy.name.clone(),
-        scenario,
-    }];
+    let mut strategy = strategy.clone();
+    Arc::make_mut(&mut strategy.scenario).runs = runs;
     let plan = Plan {
-        strategies,
+        strategies: vec![strategy],
         notes: Vec::new(),
         warnings: Vec::new(),
     };
-    let mut results = Runner {
-        mode: Mode::Simulated,
-        control,
-        decisions: None,
-    }
-    .run(&plan)?;
-    Ok(results.strategies.remove(0))
+    Ok(simulate_until_stopped(&plan, control)?.strategies.remove(0))
 }
 
 /// How many runs it takes for the mean of the noisiest drain to settle.
@@ -199,141 +145,14 @@ fn runs_needed(results: &StrategyResults) -> u32 {
     let mut needed = 0.0;
     for backlog in Backlog::ALL {
         let drains = Vec::from_iter(results.runs.iter().filter_map(|run| run.drain(backlog)));
-        let times = drains.iter().filter_map(|drain| drain.measured_s.0);
-        let sample = Sample::of(&Vec::from_iter(times.filter(|time| time.is_finite())));
+        let times = drains.iter().filter_map(|drain| finite(drain.measured_s));
+        let sample = Sample::of(&Vec::from_iter(times));
         if drains.iter().any(|drain| drain.matters) && sample.mean > 0.0 {
             let variance = sample.variance.unwrap_or(0.0);
             needed = f64::max(needed, variance / (PRECISION * sample.mean).powi(2));
         }
     }
     (needed.ceil() as u32).min(MAX_RUNS)
-}
-
-impl Projection {
-    fn new(backlog: Backlog, capacity: Capacity, peak: f64, arrival_rate: Option<f64>) -> Self {
-        let per_second = capacity.per_second();
-        let estimate = arrival_rate.and_then(|rate| drain_time(peak, per_second, rate).0);
-        Self {
-            backlog,
-            capacity,
-            capacity_per_s: per_second.into(),
-            arrival_rate_per_s: arrival_rate.into(),
-            headroom_per_s: arrival_rate.map(|rate| tidy(per_second - rate)).into(),
-            highest_arrival_rate_per_s: arrival_rate.unwrap_or(0.0),
-            builds: peak > 0.0,
-            backlog_peak: peak,
-            peak_at_s: 0.0,
-            drain_estimate_s: estimate.filter(|time| time.is_finite()),
-            drain_measured_s: None,
-            endings: Vec::new(),
-            backlogs: Vec::new(),
-            notes: Vec::new(),
-            stages: Vec::new(),
-            outages: Vec::new(),
-            faults_left_out: Vec::new(),
-            quota: None,
-            needed: None,
-        }
-    }
-
-    /// `None` if the scenario has no such backlog.
-    fn of_runs(
-        results: &StrategyResults,
-        backlog: Backlog,
-        deadline: Option<Duration>,
-    ) -> Option<Self> {
-        let scenario = &*results.scenario;
-        let mut runs = Vec::new();
-        for run in &results.runs {
-            runs.push((run, run.drain(backlog)?));
-        }
-        runs.sort_by(|(_, a), (_, b)| a.compare_speed(b));
-        let mut typical = runs.clone();
-        if runs.iter().any(|(_, drain)| drain.matters) {
-            typical.retain(|(_, drain)| drain.matters);
-        }
-        let (median_run, median) = typical[typical.len() / 2];
-        let mean_of = |figure: fn(&Drain) -> Value| {
-            mean(&Vec::from_iter(runs.iter().map(|(_, drain)| figure(drain)))).0
-        };
-
-        let mut capacity = median.capacity.clone();
-        let achieved = mean_of(|drain| drain.capacity.per_second().into())?;
-        if achieved < capacity.allowed_per_second() {
-            let mut shortfalls = runs
-                .iter()
-                .filter_map(|(_, drain)| drain.capacity.shortfall.as_ref());
-            let any_reason = shortfalls.find_map(|shortfall| shortfall.reason.clone());
-            let reason = capacity
-                .shortfall
-                .take()
-                .and_then(|own| own.reason)
-                .or(any_reason);
-            capacity.shortfall = Some(Shortfall {
-                per_second: tidy(achieved),
-                reason,
-            });
-        }
-        let peak = mean_of(|drain| drain.peak.into())?.round();
-        let arrival_rate = mean_of(|drain| drain.arrival_rate_per_s).map(tidy);
-        let mut projection = Self::new(backlog, capacity, peak, arrival_rate);
-        projection.builds = runs.iter().any(|(_, drain)| drain.matters);
-        projection.peak_at_s = median.peak_at_s;
-        projection.drain_measured_s =
-            mean_of(|drain| drain.measured_s).filter(|time| time.is_finite());
-        projection.endings = runs
-            .iter()
-            .map(|(_, drain)| (drain.ending, drain.measured_s))
-            .collect();
-        if !projection.builds {
-            let estimate = mean_of(|drain| drain.estimate_s);
-            projection.drain_estimate_s = estimate.filter(|time| time.is_finite());
-        }
-        projection.backlogs = median_run
-            .backlogs_that_matter(backlog)
-            .into_iter()
-            .cloned()
-            .collect();
-        let both = projection.drain_estimate_s.zip(projection.drain_measured_s);
-        let has_gap =
-            both.is_some_and(|(estimate, measured)| (estimate - measured).abs() > 0.1 * measured);
-        projection.notes = findings::about_drain(results, backlog, has_gap);
-        let built = runs.iter().filter(|(_, drain)| drain.matters).count();
-        if (1..runs.len()).contains(&built) {
-            projection.notes.push(format!(
-                "A backlog of {} built in only {built} of {} runs. The figures are means over them all.",
-                backlog.noun(),
-                runs.len()
-            ));
-        }
-        projection.stages = stages::of(results, backlog, &projection.backlogs);
-        projection.highest_arrival_rate_per_s =
-            stages::highest_rate(scenario, backlog).max(projection.highest_arrival_rate_per_s);
-        for (name, fault) in &scenario.faults {
-            let is_outage = backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.is_outage_of(endpoint));
-            let list = if is_outage {
-                &mut projection.outages
-            } else {
-                &mut projection.faults_left_out
-            };
-            list.push(name.clone());
-        }
-
-        let ingest = scenario
-            .ingest
-            .as_ref()
-            .filter(|_| backlog == Backlog::Records);
-        projection.quota = ingest.and_then(|_| quota::outlook(results, achieved));
-        // A backfill is not expected to meet the deadline of live records.
-        let deadline =
-            deadline.or_else(|| ingest.filter(|ingest| ingest.backfill.is_none())?.deadline);
-        if let Some(deadline) = deadline.filter(|deadline| !deadline.is_zero()) {
-            projection.needed = deadline::need(scenario, &projection, deadline);
-        }
-        Some(projection)
-    }
 }
 
 fn moment(seconds: f64) -> Time {

@@ -7,7 +7,7 @@ use crate::ledger::Measurement;
 use crate::metrics::{Column, Metric, Value};
 use crate::results::StrategyResults;
 use crate::scenario::{LONGEST_RUN, Quota, Scenario};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct QuotaOutlook {
@@ -26,13 +26,8 @@ pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaO
     let end = scenario.arrivals_end();
     let last_rate = Backlog::Records.arrival_rate(scenario, &(end..end))?;
     let mean = |time: &dyn Fn(&Measurement) -> Option<f64>| {
-        let times = Vec::from_iter(
-            results
-                .runs
-                .iter()
-                .filter_map(time)
-                .filter(|at| at.is_finite()),
-        );
+        let mut times = Vec::from_iter(results.runs.iter().filter_map(time));
+        times.retain(|at| at.is_finite());
         (!times.is_empty()).then(|| tidy(times.iter().sum::<f64>() / times.len() as f64))
     };
     let exhausted_at_s = mean(&|run| run.measures.get(Metric::QuotaExhaustedAt));
@@ -69,12 +64,10 @@ fn exhausted_after(
     let left = left_then - run.measures.get(Metric::QuotaUsed)? * sent(since) / sent_in_all;
 
     let this_period = end.as_secs_f64() + left.max(0.0) / per_second;
-    let period = quota
-        .renews
-        .map_or(f64::INFINITY, |period| period.as_secs_f64());
+    let is_spent_within = |period: Duration| whole / per_second < period.as_secs_f64();
     let at = if this_period < renewal.as_secs_f64() {
         this_period
-    } else if whole / per_second < period {
+    } else if quota.renews.is_none_or(is_spent_within) {
         renewal.as_secs_f64() + whole / per_second
     } else {
         return None;

@@ -57,8 +57,8 @@ pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]
     stages
 }
 
-/// A bin holds its highest level. That lies at its end where the level rises and at its start where
-/// it falls, so the lower of the two bins beside a moment has the level there.
+/// A bin holds its highest level, which is at its end if the level rises and at its start if it
+/// falls. So the level at a moment is the lower of the two bins beside it.
 fn level_at(run: &Measurement, backlog: Backlog, at: Time) -> f64 {
     let instant = Duration::MICROSECOND;
     let around = Time::at(at.since_start() - instant)..at + instant;
@@ -90,20 +90,18 @@ fn capacity(
         let levels = run.series.values_during(Column::Backlog, &later);
         !levels.is_empty() && levels.iter().all(|level| *level > 10.0 * batch)
     };
-    let changes = service_rate.depends_on_the_moment() || scenario.provider.quota.is_some();
+    let changes = service_rate.varies() || scenario.provider.quota.is_some();
     if !changes || !results.runs.iter().all(stood) {
-        let steady = service_rate
-            .beside(&OtherTraffic::during(scenario, window))
-            .shortfall;
-        return steady.map_or(allowed, |shortfall| shortfall.per_second);
+        let others = OtherTraffic::during(scenario, window);
+        return service_rate.beside(&others).per_second;
     }
     // The queue also holds repeats and invalid records, which are never accepted.
     let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
     let valid = 1.0 - scenario.provider.records.reject_permanent.get();
-    let runs = results.runs.iter();
-    let accepted: f64 = runs
-        .map(|run| run.series.total(Column::RecordsAccepted, window))
-        .sum();
+    let mut accepted = 0.0;
+    for run in &results.runs {
+        accepted += run.series.total(Column::RecordsAccepted, window);
+    }
     let served = accepted / results.runs.len() as f64 * entries / valid;
     let seen = Throughput {
         served: served as u64,
@@ -119,11 +117,7 @@ fn capacity(
 fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<Time>> {
     let faults = scenario.faults.values();
     faults
-        .filter(move |fault| {
-            backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.is_outage_of(endpoint))
-        })
+        .filter(move |fault| backlog.is_stopped_by(fault))
         .map(|fault| fault.from..fault.until)
 }
 
@@ -131,19 +125,13 @@ fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<
 fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time> {
     let end = scenario.arrivals_end();
     let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
-    if backlog == Backlog::Records && OtherTraffic::during(scenario, &(Time::ZERO..end)).is_any() {
-        sources.extend(
-            scenario
-                .background
-                .values()
-                .map(|traffic| &traffic.arrivals),
-        );
-        sources.extend(
-            scenario
-                .polling
-                .iter()
-                .flat_map(|polling| &polling.arrivals),
-        );
+    if backlog == Backlog::Records && OtherTraffic::over_the_run(scenario).is_any() {
+        for traffic in scenario.background.values() {
+            sources.push(&traffic.arrivals);
+        }
+        if let Some(polling) = &scenario.polling {
+            sources.extend(&polling.arrivals);
+        }
     }
     let mut changes = Vec::from_iter(sources.into_iter().flat_map(changes_of_rate));
     changes.sort_unstable();
@@ -154,11 +142,8 @@ fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time>
     for drain in backlogs {
         for seconds in [drain.started_at_s, drain.peak_at_s] {
             let at = moment(seconds);
-            edges.extend(
-                changes
-                    .iter()
-                    .min_by_key(|change| (**change - at).max(at - **change)),
-            );
+            let distance = |change: &&Time| (**change - at).max(at - **change);
+            edges.extend(changes.iter().min_by_key(distance));
         }
     }
     edges.extend(outages(scenario, backlog).flat_map(|outage| [outage.start, outage.end]));
@@ -183,18 +168,14 @@ fn changes_of_rate(arrivals: &Arrivals) -> Vec<Time> {
 pub(super) fn highest_rate(scenario: &Scenario, backlog: Backlog) -> f64 {
     let (sources, entries) = backlog.inflow(scenario).unwrap_or_default();
     let mut highest = 0.0;
-    for segment in sources
-        .iter()
-        .flat_map(|arrivals| arrivals.profile.segments())
-    {
-        let (mut at_start, mut at_end) = (0.0, 0.0);
-        for arrivals in &sources {
-            at_start += arrivals.profile.rate_at(segment.start);
-            at_end += arrivals.profile.rate_at(Time::at(
-                segment.end.since_start() - Duration::from_nanos(1),
-            ));
+    for source in &sources {
+        for segment in source.profile.segments() {
+            let last_moment = Time::at(segment.end.since_start() - Duration::from_nanos(1));
+            for at in [segment.start, last_moment] {
+                let rates = sources.iter().map(|each| each.profile.rate_at(at));
+                highest = f64::max(highest, rates.sum());
+            }
         }
-        highest = f64::max(highest, f64::max(at_start, at_end));
     }
     // Six places hide the nanosecond by which a ramp falls short of its end.
     (highest * entries * 1e6).round() / 1e6

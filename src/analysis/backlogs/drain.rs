@@ -1,0 +1,190 @@
+//! The figures of one peak: its μ and λ, the estimate, and how it ended.
+
+use std::ops::Range;
+
+use super::shortfall::{SaturatedPeriod, reaches};
+use super::{ObservedBacklog, OtherTraffic};
+use crate::capacity::{Backlog, Cause, Drain, Ending, Overload, Shortfall, drain_time, tidy};
+use crate::ledger::{Peak, Reason};
+use crate::metrics::{Metric, Value};
+use crate::protocol::Endpoint;
+use crate::time::Time;
+
+impl ObservedBacklog<'_> {
+    pub(super) fn overload(&self) -> Option<&Overload> {
+        let mut overloads = self.run.overloads.iter();
+        overloads.find(|overload| overload.backlog == Some(self.backlog))
+    }
+
+    pub(super) fn arrival_rate(&self, window: &Range<Time>) -> Option<f64> {
+        if !self.history.live_lane {
+            return self.backlog.arrival_rate(self.scenario, window);
+        }
+        let (_, entries) = self.backlog.inflow(self.scenario)?;
+        let live = self.scenario.ingest.as_ref()?.arrivals.as_ref();
+        let rate = live.map_or(0.0, |live| live.profile.mean_rate(window.start, window.end));
+        Some(tidy(rate * entries))
+    }
+
+    pub(super) fn drain(&self, peak: &Peak, causes: Vec<Cause>, matters: bool) -> Drain {
+        let window = peak.at..peak.until(self.run.ended);
+        let mut capacity = self.ceilings.clone();
+        // The moment at which a few batches gathered by chance says nothing of μ.
+        capacity.shortfall = if matters {
+            self.shortfall(peak, &window)
+        } else {
+            self.steady_shortfall(&(Time::ZERO..self.end))
+        };
+        let arrival_rate = self.arrival_rate(&window);
+        let mut drain = Drain {
+            backlog: self.backlog,
+            live_lane: self.history.live_lane,
+            causes,
+            matters,
+            started_at_s: peak.started.as_secs_f64(),
+            peak: peak.size,
+            peak_at_s: peak.at.as_secs_f64(),
+            drained_level: peak.drained_level,
+            estimate_s: self.estimate(peak.size, capacity.per_second(), arrival_rate),
+            capacity,
+            arrival_rate_per_s: arrival_rate.into(),
+            measured_s: Value::UNKNOWN,
+            ending: Ending::StillWaiting,
+            served: peak.served,
+            watched_s: (window.end - window.start).as_secs_f64(),
+            saturated_s: peak.saturated.time.as_secs_f64(),
+        };
+        drain.set_ending(match peak.drained_at {
+            _ if peak.given_up * 100 > peak.size => Ending::GivenUp,
+            Some(at) if at > self.end && self.was_cut_off(&drain, at) => Ending::ArrivalsEnded,
+            Some(_) => Ending::Drained,
+            None => Ending::StillWaiting,
+        });
+        drain
+    }
+
+    /// Whether it would still have stood at `drained_at`, had `duration` not stopped the arrivals.
+    fn was_cut_off(&self, drain: &Drain, drained_at: Time) -> bool {
+        if self.overload().is_some() || drain.estimate_s == Value::NEVER {
+            return true;
+        }
+        let last_rate = self.arrival_rate(&(self.end..self.end));
+        let missing = last_rate.unwrap_or(f64::INFINITY) * (drained_at - self.end).as_secs_f64();
+        let room = drain.capacity.per_second() * drain.watched_s;
+        let had_room = self.run.sides.has_provider() && drain.served as f64 + missing < room / 2.0;
+        missing > drain.drained_level as f64 && !had_room
+    }
+
+    fn estimate(&self, size: u64, capacity: f64, arrival_rate: Option<f64>) -> Value {
+        match arrival_rate {
+            Some(rate) if self.run.sides.has_provider() => drain_time(size as f64, capacity, rate),
+            _ => Value::UNKNOWN,
+        }
+    }
+
+    /// The backlog of an overloaded run. A large allowance may have kept it from starting yet.
+    pub(super) fn endless_drain(&self, overload: &Overload, growing: Option<&Peak>) -> Drain {
+        let rate = self.backlog.endless_rate(self.scenario);
+        let not_yet_started = Peak {
+            started: self.end,
+            at: self.end,
+            size: self.history.level_at_end,
+            drained_level: self.history.level_at_end,
+            drained_at: Some(self.end),
+            given_up: self.history.given_up,
+            ..Peak::default()
+        };
+        let peak = growing.unwrap_or(&not_yet_started);
+        let mut causes = self.causes(peak);
+        if !causes.iter().any(|each| matches!(each, Cause::Arrivals(_))) {
+            causes.push(Cause::Arrivals(rate));
+        }
+        let mut drain = self.drain(peak, causes, true);
+        drain.capacity.shortfall = overload.shortfall.clone();
+        drain.arrival_rate_per_s = rate.into();
+        drain.estimate_s = Value::NEVER;
+        drain.set_ending(match drain.ending {
+            Ending::Drained => Ending::ArrivalsEnded,
+            other => other,
+        });
+        drain
+    }
+
+    /// The level never rose above the usual, so the figures are those of the whole run.
+    pub(super) fn no_backlog(&self) -> Drain {
+        let nothing = Peak {
+            drained_at: Some(Time::ZERO),
+            ..Peak::default()
+        };
+        let arrival_rate = self.arrival_rate(&(Time::ZERO..self.end));
+        let mut drain = self.drain(&nothing, Vec::new(), false);
+        drain.peak = self.history.highest;
+        drain.drained_level = self.history.highest;
+        drain.arrival_rate_per_s = arrival_rate.into();
+        drain.estimate_s = self.estimate(0, drain.capacity.per_second(), arrival_rate);
+        if self.history.given_up * 100 > self.history.highest {
+            drain.set_ending(Ending::GivenUp);
+        }
+        drain
+    }
+
+    /// What the clients achieve with the other traffic held at its mean over `window`.
+    fn steady_shortfall(&self, window: &Range<Time>) -> Option<Shortfall> {
+        if self.backlog != Backlog::Records || !self.run.sides.has_provider() {
+            return None;
+        }
+        let others = OtherTraffic::during(self.scenario, window);
+        self.service_rate.beside(&others).shortfall
+    }
+
+    /// Where μ changes as a run goes on, the drain itself shows its average. Elsewhere a separate
+    /// simulation gives it with less noise, and without the after-effects of faults.
+    fn shortfall(&self, peak: &Peak, window: &Range<Time>) -> Option<Shortfall> {
+        if !self.run.sides.has_provider() {
+            return None;
+        }
+        let mut counted = window.clone();
+        if window.start < self.end {
+            counted.end = window.end.min(self.end);
+        }
+        let batch = self.backlog.batch(self.scenario);
+        let seen = peak.saturated.time.as_secs_f64();
+        let is_enough_seen = seen
+            >= f64::max(2.0, (counted.end - counted.start).as_secs_f64() / 4.0)
+            && seen * self.ceilings.allowed_per_second() >= 10.0 * batch;
+        if !is_enough_seen || !self.does_capacity_change() {
+            return self.steady_shortfall(window);
+        }
+        if reaches(self.ceilings, peak.saturated, batch, 0.02) {
+            return None;
+        }
+        let period = SaturatedPeriod {
+            scenario: self.scenario,
+            run: self.run,
+            window: counted,
+            backlog: self.backlog,
+            live_lane: self.history.live_lane,
+        };
+        Some(period.explain(self.ceilings, peak.saturated.per_second()))
+    }
+
+    fn does_capacity_change(&self) -> bool {
+        match self.backlog {
+            Backlog::Records => {
+                self.history.live_lane
+                    || self.run.pauses.contains_key(&Reason::QuotaExhausted)
+                    || self.service_rate.varies()
+            }
+            // Pollers that only wait out their backoff after a fault show nothing of μ. They must
+            // have been refused by a limit, or have queued for a slot.
+            Backlog::Creations => {
+                let at_once = self.run.measures.get(Metric::PeakConcurrency);
+                let slots = self.scenario.provider.concurrency;
+                let have_queued =
+                    slots.is_some_and(|slots| at_once >= Some(2.0 * f64::from(slots)));
+                have_queued || self.refusing_limits(Endpoint::Create).next().is_some()
+            }
+            Backlog::Jobs | Backlog::Events => false,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The workloads that compete with the records for a limit or for the provider's slots.
+
+use std::ops::Range;
+
+use crate::capacity::limits_on;
+use crate::protocol::Endpoint;
+use crate::scenario::{Arrivals, LimitScope, Scenario};
+use crate::time::Time;
+
+/// Arrivals a second. A workload that cannot compete with the records is left at zero.
+#[derive(Clone, Debug, Default)]
+pub struct OtherTraffic {
+    pub(super) pollers: f64,
+    pub(super) events: f64,
+    pub(super) background: Vec<f64>,
+}
+
+impl OtherTraffic {
+    /// Mean rates, to three digits, so that nearly equal windows share one simulation.
+    pub fn during(scenario: &Scenario, window: &Range<Time>) -> Self {
+        let end = scenario.arrivals_end();
+        let window = window.start.min(end)..window.end.min(end);
+        let round = |rate: f64| format!("{rate:.2e}").parse().unwrap_or(rate);
+        let mut traffic = Self::of(scenario, |arrivals| {
+            round(arrivals.profile.mean_rate(window.start, window.end))
+        });
+        if let Some(polling) = &scenario.polling
+            && let Some(clients) = polling.clients
+            && pollers_compete(scenario)
+            && window == (Time::ZERO..end)
+        {
+            traffic.pollers = f64::from(clients) / end.as_secs_f64().max(1.0);
+        }
+        traffic
+    }
+
+    pub fn over_the_run(scenario: &Scenario) -> Self {
+        Self::during(scenario, &(Time::ZERO..scenario.arrivals_end()))
+    }
+
+    /// The rates in force as `duration` ends. A trace is too uneven for one moment to tell.
+    pub fn at_the_end(scenario: &Scenario) -> Self {
+        let end = scenario.arrivals_end();
+        Self::of(scenario, |arrivals| {
+            let share = if arrivals.trace.is_some() { 0.9 } else { 1.0 };
+            let from = Time::at(scenario.duration.mul_f64(share));
+            arrivals.profile.mean_rate(from, end)
+        })
+    }
+
+    fn of(scenario: &Scenario, rate: impl Fn(&Arrivals) -> f64) -> Self {
+        let mut traffic = Self::default();
+        if let Some(polling) = &scenario.polling
+            && pollers_compete(scenario)
+        {
+            traffic.pollers = polling.arrivals.as_ref().map_or(0.0, &rate);
+        }
+        if let Some((webhooks, arrivals)) = scenario.shipment_events()
+            && webhooks.reconcile.is_some()
+        {
+            // Reconciliation goes on when no events come.
+            traffic.events = rate(arrivals).max(f64::MIN_POSITIVE);
+        }
+        for background in scenario.background.values() {
+            traffic.background.push(rate(&background.arrivals));
+        }
+        traffic
+    }
+
+    /// Equal for two mixes that can share one simulation, and empty if there is no traffic.
+    pub(super) fn key(&self) -> Vec<u64> {
+        let mut rates = vec![self.pollers, self.events];
+        rates.extend(&self.background);
+        if rates.iter().all(|rate| *rate == 0.0) {
+            return Vec::new();
+        }
+        rates.into_iter().map(f64::to_bits).collect()
+    }
+
+    pub fn is_any(&self) -> bool {
+        !self.key().is_empty()
+    }
+}
+
+fn pollers_compete(scenario: &Scenario) -> bool {
+    let shares_a_limit = limits_on(scenario, Endpoint::Records)
+        .any(|(_, limit)| limit.scope == LimitScope::Account && limit.applies_to(Endpoint::Status));
+    shares_a_limit
+        || scenario.provider.concurrency.is_some()
+        || !scenario.provider.slowdown.is_zero()
+}

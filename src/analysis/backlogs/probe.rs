@@ -1,0 +1,154 @@
+//! One simulation with a standing backlog, which runs until it shows what the clients achieve.
+
+use super::OtherTraffic;
+use super::shortfall::{SaturatedPeriod, reaches};
+use super::steady_state::steady_state;
+use crate::capacity::{Backlog, Capacity, Shortfall, limits_on, longest_window};
+use crate::engine::saturated::SaturatedRun;
+use crate::ledger::Throughput;
+use crate::protocol::Endpoint;
+use crate::scenario::{LONGEST_RUN, Pacing, Scenario};
+use crate::time::{Duration, Time};
+
+/// The simulation goes on in rounds of about this many batches. The first round is not counted.
+pub(super) const BATCHES_PER_ROUND: f64 = 200.0;
+const USUAL_ROUNDS: u64 = 11;
+const MAX_ROUNDS: u64 = 100;
+pub(super) const MAX_BACKLOG: f64 = 1e6;
+
+pub(super) struct Probe<'a> {
+    original: &'a Scenario,
+    steady: Scenario,
+    ceilings: &'a Capacity,
+    batch: f64,
+    has_others: bool,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(
+        original: &'a Scenario,
+        others: &OtherTraffic,
+        ceilings: &'a Capacity,
+        batch: f64,
+    ) -> Self {
+        Self {
+            original,
+            steady: steady_state(original, others, batch),
+            ceilings,
+            batch,
+            has_others: others.is_any(),
+        }
+    }
+
+    /// `None` if the clients reach the lowest ceiling when `backlog` records are always waiting.
+    pub fn run(&self, backlog: f64) -> Option<Shortfall> {
+        let round = self.round_length();
+        // Other traffic takes a while to use up a limit's burst.
+        let has_limit = self.lowest_rate_limit().is_finite();
+        let min_rounds = if self.has_others && has_limit { 4 } else { 2 };
+        let mut run = SaturatedRun::new(&self.steady, backlog as u64);
+        let mut start = Throughput::default();
+        let mut seen = None;
+        for number in 1..=MAX_ROUNDS {
+            if !run.run_until(Time::at((round * number).min(LONGEST_RUN))) {
+                break;
+            }
+            if number == 1 {
+                start = run.throughput();
+                continue;
+            }
+            let so_far = run.throughput() - start;
+            seen = Some(so_far);
+            let is_at_ceiling = reaches(self.ceilings, so_far, self.batch, 0.005)
+                || (!run.has_failures() && self.is_unhindered(backlog));
+            if number >= min_rounds && is_at_ceiling {
+                return None;
+            }
+            // The less that the other traffic leaves for the records, the noisier their figure is.
+            let is_noisy = self.has_others
+                && (so_far.served as f64) < 5.0 * BATCHES_PER_ROUND * self.batch
+                && so_far.time < self.original.duration;
+            if number >= USUAL_ROUNDS && !is_noisy {
+                break;
+            }
+        }
+        let seen = match seen {
+            Some(seen) => seen,
+            None if run.has_failures() => run.throughput() - start,
+            None => return None,
+        };
+        if reaches(self.ceilings, seen, self.batch, 0.01) {
+            return None;
+        }
+        let measured = run.measure();
+        let period = SaturatedPeriod {
+            scenario: self.original,
+            run: &measured,
+            window: Time::at(start.time)..measured.ended,
+            backlog: Backlog::Records,
+            live_lane: false,
+        };
+        Some(period.explain(self.ceilings, seen.per_second()))
+    }
+
+    /// Long enough for every queue to fill, and a whole number of the longest window.
+    fn round_length(&self) -> Duration {
+        let steady = &self.steady;
+        let batches_per_second = self.ceilings.allowed_per_second() / self.batch;
+        let time_for = |batches: f64| Duration::from_secs_f64(batches / batches_per_second);
+        let mut length = time_for(BATCHES_PER_ROUND);
+        if self.has_others {
+            // The other traffic must not be simulated for far longer than the scenario itself runs.
+            let horizon = self.original.horizon().since_start();
+            length = length.min(horizon.mul_f64(0.1).max(time_for(10.0)));
+            length = length.max(warm_up_of_others(steady).min(horizon));
+        }
+        if let Some(ingest) = &steady.ingest {
+            length = length.max(time_for(3.0 * f64::from(ingest.workers)));
+        }
+        // Refusals bring waits of a second or more.
+        let has_limit = limits_on(steady, Endpoint::Records).next().is_some();
+        if has_limit || steady.provider.queue.is_some() {
+            length = length.max(Duration::from_secs(10));
+        }
+        let window = longest_window(steady, Endpoint::Records);
+        if window.is_zero() {
+            return length;
+        }
+        window * length.as_nanos().div_ceil(window.as_nanos())
+    }
+
+    /// In records a second. It is infinite if there is no rate limit.
+    fn lowest_rate_limit(&self) -> f64 {
+        let ceilings = self.ceilings.ceilings.iter();
+        let limits = ceilings.filter(|ceiling| ceiling.is_rate_limit());
+        limits.fold(f64::INFINITY, |lowest, limit| lowest.min(limit.per_second))
+    }
+
+    /// Whether only random service times can have kept the clients from the ceiling: every worker
+    /// is busy, there is no other traffic, and no rate limit is near.
+    fn is_unhindered(&self, backlog: f64) -> bool {
+        let (Some(ingest), Some(lowest)) = (&self.steady.ingest, self.ceilings.binding()) else {
+            return false;
+        };
+        !self.has_others
+            && backlog >= (f64::from(ingest.workers) * self.batch).min(MAX_BACKLOG)
+            && ingest.pacing == Pacing::None
+            && self.lowest_rate_limit() > 3.0 * lowest.per_second
+    }
+}
+
+/// How long the pollers and reconciliation take to reach their steady rate of requests.
+fn warm_up_of_others(steady: &Scenario) -> Duration {
+    let jobs = &steady.provider.jobs;
+    let mut time = Duration::ZERO;
+    if let Some(polling) = &steady.polling {
+        time = (jobs.queued.mean() + jobs.mean_running()) * 3 + polling.interval;
+    }
+    if let Some((webhooks, _)) = steady.shipment_events()
+        && let Some(reconcile) = &webhooks.reconcile
+    {
+        time = time.max(reconcile.interval);
+    }
+    time
+}

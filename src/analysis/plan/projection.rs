@@ -1,0 +1,176 @@
+//! The slowest backlog of one kind, as the mean of several runs.
+
+use serde::Serialize;
+
+use super::{Need, QuotaOutlook, Stage, deadline, quota, stages};
+use crate::analysis::findings;
+use crate::analysis::spread::{finite, mean};
+use crate::capacity::{Backlog, Capacity, Drain, Ending, Shortfall, drain_time, tidy};
+use crate::metrics::Value;
+use crate::results::StrategyResults;
+use crate::time::Duration;
+
+/// The slowest backlog of one kind. Its figures are means over the runs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Projection {
+    pub backlog: Backlog,
+    #[serde(flatten)]
+    pub capacity: Capacity,
+    /// μ, while the peak drains.
+    pub capacity_per_s: Value,
+    /// λ, over the same time.
+    pub arrival_rate_per_s: Value,
+    /// μ − λ.
+    pub headroom_per_s: Value,
+    pub highest_arrival_rate_per_s: f64,
+    /// Whether any run had more than the ordinary queueing of a system that keeps up.
+    pub builds: bool,
+    /// B.
+    pub backlog_peak: f64,
+    pub peak_at_s: f64,
+    /// B ÷ (μ − λ); `None` for never.
+    pub drain_estimate_s: Option<f64>,
+    /// `None` unless it drained in every run.
+    pub drain_measured_s: Option<f64>,
+    /// How it ended in each run, and after how long.
+    #[serde(skip)]
+    pub endings: Vec<(Ending, Value)>,
+    /// Every backlog of this kind that matters, in the run with the median drain.
+    pub backlogs: Vec<Drain>,
+    /// Why the drain differs from the formula's, and the like.
+    pub notes: Vec<String>,
+    pub stages: Vec<Stage>,
+    /// The faults that the stages count as a time with no service.
+    pub outages: Vec<String>,
+    /// The faults that are in the simulated figures, and not in the stages' μ.
+    pub faults_left_out: Vec<String>,
+    pub quota: Option<QuotaOutlook>,
+    pub needed: Option<Need>,
+}
+
+impl Projection {
+    pub(super) fn new(
+        backlog: Backlog,
+        capacity: Capacity,
+        peak: f64,
+        arrival_rate: Option<f64>,
+    ) -> Self {
+        let per_second = capacity.per_second();
+        let estimate = arrival_rate.and_then(|rate| finite(drain_time(peak, per_second, rate)));
+        Self {
+            backlog,
+            capacity,
+            capacity_per_s: per_second.into(),
+            arrival_rate_per_s: arrival_rate.into(),
+            headroom_per_s: arrival_rate.map(|rate| tidy(per_second - rate)).into(),
+            highest_arrival_rate_per_s: arrival_rate.unwrap_or(0.0),
+            builds: peak > 0.0,
+            backlog_peak: peak,
+            peak_at_s: 0.0,
+            drain_estimate_s: estimate,
+            drain_measured_s: None,
+            endings: Vec::new(),
+            backlogs: Vec::new(),
+            notes: Vec::new(),
+            stages: Vec::new(),
+            outages: Vec::new(),
+            faults_left_out: Vec::new(),
+            quota: None,
+            needed: None,
+        }
+    }
+
+    /// `None` if the scenario has no such backlog.
+    pub(super) fn of_runs(
+        results: &StrategyResults,
+        backlog: Backlog,
+        deadline: Option<Duration>,
+    ) -> Option<Self> {
+        let scenario = &*results.scenario;
+        let mut runs = Vec::new();
+        for run in &results.runs {
+            runs.push((run, run.drain(backlog)?));
+        }
+        runs.sort_by(|(_, a), (_, b)| a.compare_speed(b));
+        let drains = Vec::from_iter(runs.iter().map(|(_, drain)| *drain));
+        let built = drains.iter().filter(|drain| drain.matters).count();
+        if built > 0 {
+            runs.retain(|(_, drain)| drain.matters);
+        }
+        let (median_run, median) = runs[runs.len() / 2];
+        let mean_of = |figure: fn(&Drain) -> Value| {
+            mean(&Vec::from_iter(drains.iter().map(|drain| figure(drain))))
+        };
+
+        let mut capacity = median.capacity.clone();
+        let achieved = mean_of(|drain| drain.capacity.per_second().into()).0?;
+        if achieved < capacity.allowed_per_second() {
+            let reason_of = |drain: &Drain| drain.capacity.shortfall.clone()?.reason;
+            let any_reason = drains.iter().copied().find_map(reason_of);
+            capacity.shortfall = Some(Shortfall {
+                per_second: tidy(achieved),
+                reason: reason_of(median).or(any_reason),
+            });
+        }
+        let peak = mean_of(|drain| drain.peak.into()).0?.round();
+        let arrival_rate = mean_of(|drain| drain.arrival_rate_per_s).0.map(tidy);
+        let mut projection = Self::new(backlog, capacity, peak, arrival_rate);
+        projection.builds = built > 0;
+        projection.peak_at_s = median.peak_at_s;
+        projection.drain_measured_s = finite(mean_of(|drain| drain.measured_s));
+        if !projection.builds {
+            projection.drain_estimate_s = finite(mean_of(|drain| drain.estimate_s));
+        }
+        for drain in &drains {
+            projection.endings.push((drain.ending, drain.measured_s));
+        }
+        for drain in median_run.backlogs_that_matter(backlog) {
+            projection.backlogs.push(drain.clone());
+        }
+        projection.add_notes(results, built);
+        projection.add_stages(results);
+
+        let mut deadline = deadline;
+        if backlog == Backlog::Records
+            && let Some(ingest) = &scenario.ingest
+        {
+            projection.quota = quota::outlook(results, achieved);
+            // A backfill is not expected to meet the deadline of live records.
+            if ingest.backfill.is_none() {
+                deadline = deadline.or(ingest.deadline);
+            }
+        }
+        if let Some(deadline) = deadline.filter(|deadline| !deadline.is_zero()) {
+            projection.needed = deadline::need(scenario, &projection, deadline);
+        }
+        Some(projection)
+    }
+
+    /// `built` is the number of runs in which a backlog built.
+    fn add_notes(&mut self, results: &StrategyResults, built: usize) {
+        let both = self.drain_estimate_s.zip(self.drain_measured_s);
+        let has_gap =
+            both.is_some_and(|(estimate, measured)| (estimate - measured).abs() > 0.1 * measured);
+        self.notes = findings::about_drain(results, self.backlog, has_gap);
+        let (noun, runs) = (self.backlog.noun(), results.runs.len());
+        if (1..runs).contains(&built) {
+            self.notes.push(format!(
+                "A backlog of {noun} built in only {built} of {runs} runs. The figures are means \
+                 over them all."
+            ));
+        }
+    }
+
+    fn add_stages(&mut self, results: &StrategyResults) {
+        self.stages = stages::of(results, self.backlog, &self.backlogs);
+        let highest_rate = stages::highest_rate(&results.scenario, self.backlog);
+        self.highest_arrival_rate_per_s = highest_rate.max(self.highest_arrival_rate_per_s);
+        for (name, fault) in &results.scenario.faults {
+            if self.backlog.is_stopped_by(fault) {
+                self.outages.push(name.clone());
+            } else {
+                self.faults_left_out.push(name.clone());
+            }
+        }
+    }
+}
