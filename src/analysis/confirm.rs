@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
 
-use super::trial::{self, Objection};
+use super::trial::{self, Objection, Stopped};
 use super::{BacklogJudge, verdict};
 use crate::engine::Control;
 use crate::metrics::{Measures, Value};
@@ -22,10 +22,10 @@ const MAX_RUNS: u32 = 10_000;
 const RUNS_AT_A_TIME: usize = 8;
 
 /// How an answer fared on runs that played no part in finding it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Confirmation {
     pub runs: u32,
-    /// In how many of them the check that missed most often held.
+    /// The number of them that passed the check which missed most often.
     pub held: u32,
     /// Empty if it is confirmed.
     pub objections: Vec<Objection>,
@@ -63,10 +63,8 @@ pub(super) fn runs_needed(scenario: &Scenario) -> u32 {
 }
 
 fn stated_share(threshold: &Threshold) -> Option<f64> {
-    threshold
-        .share_of_runs
-        .map(|share| share.get())
-        .filter(|share| *share < 1.0)
+    let share = threshold.share_of_runs?.get();
+    (share < 1.0).then_some(share)
 }
 
 /// The most misses in so many runs that still show the threshold to hold in its share of runs.
@@ -98,13 +96,12 @@ impl RunSet {
     }
 
     /// Also returns the runs that missed. With `stop_early`, it ends once the answer has failed.
-    /// `None` if it was stopped.
     pub fn test(
         &self,
         scenario: &Scenario,
         stop_early: bool,
         control: &Control,
-    ) -> Option<(Confirmation, Vec<u32>)> {
+    ) -> Result<(Confirmation, Vec<u32>), Stopped> {
         let judge = BacklogJudge::new(scenario);
         let at_a_time = if stop_early {
             RUNS_AT_A_TIME
@@ -112,30 +109,22 @@ impl RunSet {
             usize::MAX
         };
         let mut runs = Vec::new();
-        let mut outcome = (
-            Confirmation {
-                runs: 0,
-                held: 0,
-                objections: Vec::new(),
-            },
-            Vec::new(),
-        );
+        let mut confirmation = Confirmation::default();
         for numbers in self.numbers.chunks(at_a_time) {
             match trial::measure(scenario, &judge, numbers, control)? {
                 Ok(more) => runs.extend(more),
-                Err(error) => {
-                    outcome.0.objections = vec![Objection::Runaway {
-                        cause: error.to_string(),
-                    }];
-                    return Some((outcome.0, self.numbers.clone()));
+                Err(runaway) => {
+                    confirmation.objections.push(runaway);
+                    return Ok((confirmation, self.numbers.clone()));
                 }
             }
-            outcome = self.count_misses(scenario, &runs);
-            if !outcome.0.passed() {
-                break;
+            let (so_far, missed) = self.count_misses(scenario, &runs);
+            if !so_far.passed() {
+                return Ok((so_far, missed));
             }
+            confirmation = so_far;
         }
-        Some(outcome)
+        Ok((confirmation, Vec::new()))
     }
 
     fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> (Confirmation, Vec<u32>) {
@@ -181,20 +170,17 @@ mod tests {
 
     #[test]
     fn fifty_nine_runs_without_a_miss_are_the_fewest_that_show_95_per_cent() {
-        let holds_in = |runs, held| {
-            Confirmation {
+        let holds_in = |runs| {
+            let confirmation = Confirmation {
                 runs,
-                held,
+                held: runs,
                 objections: Vec::new(),
-            }
-            .holds_in()
+            };
+            confirmation.holds_in()
         };
         assert_eq!(runs_needed(&Scenario::default()), 59);
         // 0.05^(1/59) is 0.9505, 0.05^(1/58) is 0.9497, and 0.05^(1/5) is 0.549.
-        assert_eq!(
-            [holds_in(59, 59), holds_in(58, 58), holds_in(5, 5)],
-            [0.95, 0.94, 0.54]
-        );
+        assert_eq!([59, 58, 5].map(holds_in), [0.95, 0.94, 0.54]);
     }
 
     #[test]

@@ -1,4 +1,6 @@
-//! Settings that lie on a line, so that ranges can be stepped through and searched.
+//! Settings that are numbers with a unit, so that ranges can be stepped through and searched.
+
+use std::mem::discriminant;
 
 use toml::Value;
 
@@ -18,23 +20,23 @@ pub(super) enum Scale {
 impl Scale {
     /// Reads quantities of one kind. Rates all take the period of the first.
     pub fn read(texts: &[&str]) -> Result<(Self, Vec<f64>), String> {
-        let quantities = texts.iter().map(|text| {
-            quantity(text).ok_or(format!("`{text}` is not a number, duration, rate or size"))
-        });
-        let quantities = quantities.collect::<Result<Vec<_>, _>>()?;
+        let mut quantities = Vec::new();
+        for text in texts {
+            let error = || format!("`{text}` is not a number, duration, rate or size");
+            quantities.push(quantity(text).ok_or_else(error)?);
+        }
         // A bare zero is of every kind.
-        let is_bare_zero = |quantity: &(Self, f64)| *quantity == (Self::Number, 0.0);
-        let first = quantities.iter().find(|quantity| !is_bare_zero(quantity));
-        let scale = first.map_or(Self::Number, |(scale, _)| *scale);
-        let convert = |quantity: &(Self, f64)| match (quantity.0, scale) {
-            (Self::Per(_), Self::Per(_)) => Ok(quantity.0.convert(quantity.1, scale)),
-            (own, _) if own == scale || is_bare_zero(quantity) => Ok(quantity.1),
-            _ => Err(format!("`{}` are not of one kind", texts.join("` and `"))),
-        };
-        Ok((
-            scale,
-            quantities.iter().map(convert).collect::<Result<_, _>>()?,
-        ))
+        const BARE_ZERO: (Scale, f64) = (Scale::Number, 0.0);
+        let first = quantities.iter().find(|quantity| **quantity != BARE_ZERO);
+        let (scale, _) = *first.unwrap_or(&BARE_ZERO);
+        let mut amounts = Vec::new();
+        for (own, amount) in quantities {
+            if discriminant(&own) != discriminant(&scale) && (own, amount) != BARE_ZERO {
+                return Err(format!("`{}` are not of one kind", texts.join("` and `")));
+            }
+            amounts.push(own.convert(amount, scale));
+        }
+        Ok((scale, amounts))
     }
 
     /// The same rate over another period.
@@ -76,17 +78,13 @@ fn quantity(text: &str) -> Option<(Scale, f64)> {
     if let Ok(number) = text.replace('_', "").parse::<f64>() {
         return number.is_finite().then_some((Scale::Number, number));
     }
-    let rate = |rate: Rate| {
-        (
-            Scale::Per(rate.period()),
-            rate.millionths() as f64 / Rate::ONE as f64,
-        )
-    };
-    (text.parse().map(rate))
-        .or_else(|_| {
-            text.parse()
-                .map(|time: Duration| (Scale::Seconds, time.as_secs_f64()))
-        })
-        .or_else(|_| text.parse().map(|size: Size| (Scale::Bytes, size.0 as f64)))
-        .ok()
+    if let Ok(rate) = text.parse::<Rate>() {
+        let amount = rate.millionths() as f64 / Rate::ONE as f64;
+        return Some((Scale::Per(rate.period()), amount));
+    }
+    if let Ok(time) = text.parse::<Duration>() {
+        return Some((Scale::Seconds, time.as_secs_f64()));
+    }
+    let size: Size = text.parse().ok()?;
+    Some((Scale::Bytes, size.0 as f64))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
 use super::{BacklogJudge, verdict};
-use crate::engine::{Control, EngineError, RunOptions, simulated};
+use crate::engine::{Control, RunOptions, simulated};
 use crate::metrics::{Measures, Value};
 use crate::results::Check;
 use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
@@ -23,17 +23,15 @@ pub enum QuestionError {
 
 /// Refuses a scenario that only `serve` has a use for.
 pub fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
-    match plan
-        .strategies
-        .iter()
-        .find(|strategy| !strategy.scenario.has_workload())
-    {
-        Some(idle) => Err(QuestionError::NoWorkload(idle.name.clone())),
-        None => Ok(()),
+    for strategy in &plan.strategies {
+        if !strategy.scenario.has_workload() {
+            return Err(QuestionError::NoWorkload(strategy.name.clone()));
+        }
     }
+    Ok(())
 }
 
-/// What a question is asked of.
+/// The scenario, strategies and overrides that `sweep` or `solve` asks about.
 #[derive(Debug)]
 pub struct Subject {
     pub source: Source,
@@ -45,9 +43,8 @@ pub struct Subject {
 impl Subject {
     /// The settings that are tried win over all others.
     pub(super) fn plan(&self, tried: &[Override]) -> Result<Plan, QuestionError> {
-        let plan = self
-            .source
-            .plan(&self.strategies, &[&self.overrides, tried].concat())?;
+        let overrides = [&self.overrides, tried].concat();
+        let plan = self.source.plan(&self.strategies, &overrides)?;
         require_workload(&plan)?;
         Ok(plan)
     }
@@ -78,14 +75,9 @@ pub enum Objection {
 
 impl Objection {
     pub(super) fn of(check: Check) -> Self {
-        let Check {
-            metric,
-            value,
-            allowed_by,
-            ..
-        } = check;
-        match allowed_by {
-            Some(_) => Self::Harm {
+        let (metric, value) = (check.metric, check.value);
+        match check.allowed_by {
+            allowed_by @ Some(_) => Self::Harm {
                 metric,
                 value,
                 allowed_by,
@@ -95,58 +87,56 @@ impl Objection {
     }
 }
 
+/// The user stopped the command before there was an answer.
+pub(super) struct Stopped;
+
+#[derive(Default)]
 pub(super) struct Trial {
     /// Means over the runs.
     pub metrics: Measures,
     pub objections: Vec<Objection>,
 }
 
-/// Simulates the scenario's own runs. `None` if it was stopped.
-pub(super) fn run(scenario: &Scenario, control: &Control) -> Option<Trial> {
+/// Simulates the scenario's own runs.
+pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopped> {
     let numbers = Vec::from_iter(1..=scenario.runs);
-    let runs = match measure(scenario, &BacklogJudge::new(scenario), &numbers, control)? {
-        Ok(runs) => runs,
-        Err(error) => {
-            let objections = vec![Objection::Runaway {
-                cause: error.to_string(),
-            }];
-            return Some(Trial {
-                metrics: Measures::default(),
-                objections,
-            });
+    let mut trial = Trial::default();
+    match measure(scenario, &BacklogJudge::new(scenario), &numbers, control)? {
+        Err(runaway) => trial.objections.push(runaway),
+        Ok(runs) => {
+            let runs = Vec::from_iter(&runs);
+            for (name, values) in by_metric(&runs) {
+                trial.metrics.0.insert(name.into(), mean(&values));
+            }
+            let mut checks = verdict::judge(&scenario.thresholds, &runs);
+            checks.retain(|check| !check.passed);
+            trial.objections = checks.into_iter().map(Objection::of).collect();
         }
-    };
-    let runs = Vec::from_iter(&runs);
-    let means = by_metric(&runs)
-        .into_iter()
-        .map(|(name, values)| (name.into(), mean(&values)));
-    let failed = verdict::judge(&scenario.thresholds, &runs)
-        .into_iter()
-        .filter(|check| !check.passed);
-    Some(Trial {
-        metrics: Measures(means.collect()),
-        objections: failed.map(Objection::of).collect(),
-    })
+    }
+    Ok(trial)
 }
 
-/// The metrics of the runs with these numbers. `None` if it was stopped.
+/// The metrics of the runs with these numbers, or an objection if one of them hit a cap.
 pub(super) fn measure(
     scenario: &Scenario,
     judge: &BacklogJudge<'_>,
     numbers: &[u32],
     control: &Control,
-) -> Option<Result<Vec<Measures>, EngineError>> {
+) -> Result<Result<Vec<Measures>, Objection>, Stopped> {
     let once = |number: &u32| {
-        if control.is_stopped() {
-            return None;
-        }
-        Some(
-            simulated::run(scenario, RunOptions::new(*number, control)).map(|mut run| {
-                judge.judge(&mut run);
-                run.measures
-            }),
-        )
+        let mut run =
+            simulated::run(scenario, RunOptions::new(*number, control)).map_err(|error| {
+                Objection::Runaway {
+                    cause: error.to_string(),
+                }
+            })?;
+        judge.judge(&mut run);
+        Ok(run.measures)
     };
-    let runs: Vec<_> = numbers.par_iter().map(once).collect::<Option<_>>()?;
-    (!control.is_stopped()).then(|| runs.into_iter().collect())
+    let until_stopped = numbers.par_iter().filter(|_| !control.is_stopped());
+    let runs: Vec<_> = until_stopped.map(once).collect();
+    if control.is_stopped() {
+        return Err(Stopped);
+    }
+    Ok(runs.into_iter().collect())
 }

@@ -1,7 +1,8 @@
 //! The one verdict on a set of runs: its thresholds must hold, and it must do no harm.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
+use super::spread::metric_names;
 use crate::metrics::{Measures, Metric, Part, Value};
 use crate::random::Probability;
 use crate::results::Check;
@@ -11,11 +12,8 @@ use crate::scenario::{Threshold, dotted};
 pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]) -> Vec<Check> {
     let mut checks = Vec::new();
     for (metric, threshold) in thresholds {
-        checks.push(check(
-            metric,
-            threshold,
-            runs.iter().map(|run| run.named(metric)).collect(),
-        ));
+        let values = runs.iter().map(|run| run.named(metric));
+        checks.push(check(metric, threshold, values.collect()));
     }
     let none = Threshold {
         max: Some(0.0),
@@ -24,10 +22,8 @@ pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]
     };
     for metric in unbounded_harm(thresholds, runs) {
         // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
-        let values = runs
-            .iter()
-            .map(|run| Some(run.named(metric).unwrap_or(0.0)));
-        let mut harm = check(metric, &none, values.collect());
+        let seen = |run: &&Measures| run.named(metric).or(Some(0.0));
+        let mut harm = check(metric, &none, runs.iter().map(seen).collect());
         harm.allowed_by = Some(allowing_line(&harm));
         checks.push(harm);
     }
@@ -35,14 +31,15 @@ pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]
 }
 
 /// `None` if any threshold must hold in every run, or if there are none.
-pub(super) fn strictest_share(thresholds: &IndexMap<String, Threshold>) -> Option<Probability> {
-    let shares: Option<Vec<Probability>> = thresholds
-        .values()
-        .map(|threshold| threshold.share_of_runs)
-        .collect();
-    shares?
-        .into_iter()
-        .max_by(|a, b| a.get().total_cmp(&b.get()))
+fn strictest_share(thresholds: &IndexMap<String, Threshold>) -> Option<Probability> {
+    let mut strictest = thresholds.first()?.1.share_of_runs?;
+    for threshold in thresholds.values() {
+        let share = threshold.share_of_runs?;
+        if share.get() > strictest.get() {
+            strictest = share;
+        }
+    }
+    Some(strictest)
 }
 
 /// The full names of the harm metrics that have no `max`.
@@ -50,26 +47,16 @@ fn unbounded_harm<'a>(
     thresholds: &IndexMap<String, Threshold>,
     runs: &[&'a Measures],
 ) -> Vec<&'a str> {
-    let is_bounded = |name: &str| {
-        thresholds
-            .get(name)
-            .is_some_and(|bound| bound.max.is_some())
-    };
-    let measured: IndexSet<&str> = runs
-        .iter()
-        .flat_map(|run| run.0.keys())
-        .map(String::as_str)
-        .collect();
+    let is_bounded = |name: &str| thresholds.get(name).and_then(|bound| bound.max).is_some();
+    let measured = metric_names(runs);
     let mut unbounded = Vec::new();
     for harm in Metric::ALL.iter().filter(|metric| metric.is_harm()) {
         if is_bounded(harm.name()) {
             continue;
         }
-        let is_of_a_part = |name: &&str| {
-            name.rsplit_once('.')
-                .is_some_and(|(_, of)| of == harm.name())
-        };
-        let parts: Vec<&str> = measured.iter().copied().filter(is_of_a_part).collect();
+        let suffix = format!(".{}", harm.name());
+        let mut parts = measured.clone();
+        parts.retain(|name| name.ends_with(&suffix));
         if parts.iter().any(|name| is_bounded(name)) {
             // An allowance for one group or lane leaves the others with none.
             unbounded.extend(parts.into_iter().filter(|name| !is_bounded(name)));
@@ -88,11 +75,8 @@ pub(super) fn allowing_line(check: &Check) -> String {
     };
     let key = dotted(&Vec::from_iter(path.into_iter().map(String::from)));
     let most = check.value.0.unwrap_or(0.0);
-    match check.threshold.share_of_runs {
-        Some(share) => format!(
-            "{key} = {{ max = {most}, share_of_runs = {} }}",
-            share.get()
-        ),
+    match check.threshold.share_of_runs.map(|share| share.get()) {
+        Some(share) => format!("{key} = {{ max = {most}, share_of_runs = {share} }}"),
         None => format!("{key} = {{ max = {most} }}"),
     }
 }
@@ -111,10 +95,7 @@ fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> C
     let share = threshold.share_of_runs.map_or(1.0, |share| share.get());
     // The slack keeps 0.07 × 100 from rounding up to 8.
     let needed = ((share * values.len() as f64 - 1e-9).ceil() as usize).max(1);
-    let held = values
-        .iter()
-        .filter(|value| excess(threshold, **value) <= 0.0)
-        .count();
+    let held = values.partition_point(|value| excess(threshold, *value) <= 0.0);
     Check {
         metric: metric.into(),
         threshold: threshold.clone(),
@@ -140,14 +121,9 @@ mod tests {
             max: Some(10.0),
             ..Threshold::default()
         };
-        assert_eq!(
-            checked(&threshold, &[Some(11.0), Some(1.0)]),
-            (false, 1, Some(11.0))
-        );
-        assert_eq!(
-            checked(&threshold, &[Some(10.0), Some(1.0)]),
-            (true, 2, Some(10.0))
-        );
+        let with_highest = |value| checked(&threshold, &[Some(value), Some(1.0)]);
+        assert_eq!(with_highest(11.0), (false, 1, Some(11.0)));
+        assert_eq!(with_highest(10.0), (true, 2, Some(10.0)));
     }
 
     #[test]

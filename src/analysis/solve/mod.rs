@@ -5,16 +5,16 @@
 //! ones. If it fails there, the runs that it missed join the search, the answer moves on, and a new
 //! set has to confirm it.
 
-mod line;
+mod range;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::confirm::{self, Confirmation, RunSet};
-use super::trial::{self, Objection, QuestionError, Subject};
+use super::trial::{self, Objection, QuestionError, Stopped, Subject};
 use crate::engine::Control;
 use crate::scenario::{Override, Plan};
-use line::Line;
+use range::SearchRange;
 
 const MAX_SURVEYS: u32 = 3;
 const MAX_FRESH_SETS: usize = 12;
@@ -42,6 +42,15 @@ pub struct Attempt {
     /// How many of the search's sets of hard runs it has passed.
     #[serde(skip)]
     sets_passed: usize,
+}
+
+impl Attempt {
+    fn fail(&mut self, strategy: String, objections: Vec<Objection>) {
+        self.outcome = Outcome::Failed {
+            strategy,
+            objections,
+        };
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -77,10 +86,8 @@ impl Solution {
 
     /// The attempts that fail although they lie beyond the answer.
     pub fn relapses(&self) -> impl Iterator<Item = &Attempt> {
-        let beyond = self
-            .answer
-            .as_ref()
-            .map_or(&[][..], |(place, _)| &self.attempts[place + 1..]);
+        let place = self.answer.as_ref().map(|(place, _)| *place);
+        let beyond = &self.attempts[place.map_or(self.attempts.len(), |place| place + 1)..];
         beyond
             .iter()
             .filter(|attempt| matches!(attempt.outcome, Outcome::Failed { .. }))
@@ -90,7 +97,7 @@ impl Solution {
 /// A search that is ready to run.
 #[derive(Debug)]
 pub struct Search<'a> {
-    line: Line<'a>,
+    range: SearchRange<'a>,
     goal: Goal,
     /// The size of a set of fresh runs.
     fresh_runs: u32,
@@ -106,20 +113,17 @@ impl<'a> Search<'a> {
         between: [&str; 2],
         confirm_runs: Option<u32>,
     ) -> Result<Self, QuestionError> {
-        let line = Line::new(subject, key, between)?;
-        let taken = line
-            .survey()
-            .into_iter()
-            .find_map(|amount| line.plan(amount).ok());
-        let plan = taken.map_or_else(|| line.plan(line.low), Ok)?;
-        let needed = plan
-            .strategies
-            .iter()
-            .map(|each| confirm::runs_needed(&each.scenario))
-            .max();
-        let fresh_runs = confirm_runs.or(needed).unwrap_or(1);
+        let range = SearchRange::new(subject, key, between)?;
+        let mut amounts = range.survey().into_iter();
+        let plan = match amounts.find_map(|amount| range.plan(amount).ok()) {
+            Some(plan) => plan,
+            None => range.plan(range.low)?,
+        };
+        let strategies = plan.strategies.iter();
+        let needed = strategies.map(|each| confirm::runs_needed(&each.scenario));
+        let fresh_runs = confirm_runs.or(needed.max()).unwrap_or(1);
         Ok(Self {
-            line,
+            range,
             goal,
             fresh_runs,
             plan,
@@ -128,6 +132,10 @@ impl<'a> Search<'a> {
 
     /// `None` if it was stopped.
     pub fn run(&self, control: &Control) -> Option<Solution> {
+        self.solve(control).ok()
+    }
+
+    fn solve(&self, control: &Control) -> Result<Solution, Stopped> {
         let mut attempts = self.survey(control)?;
         // Bisecting on only the runs that an earlier answer missed saves most of the work.
         let mut hard_runs = Vec::new();
@@ -146,7 +154,9 @@ impl<'a> Search<'a> {
             let own = self.plan.strategies[0].scenario.runs;
             let fresh = RunSet::fresh(own, self.fresh_runs, sets_used.len() as u32);
             let (outcome, missed) = self.test(attempt, &fresh, false, control)?;
-            if confirmation.insert(outcome).passed() {
+            let is_confirmed = outcome.passed();
+            confirmation = Some(outcome);
+            if is_confirmed {
                 break;
             }
             hard_runs.push(RunSet {
@@ -155,40 +165,34 @@ impl<'a> Search<'a> {
             });
             sets_used.push(fresh);
         }
-        Some(Solution {
-            key: self.line.setting(self.line.low).key(),
+        Ok(Solution {
+            key: self.range.setting(self.range.low).key(),
             goal: self.goal,
-            answer: answer.map(|place| (place, self.line.setting(attempts[place].amount))),
+            answer: answer.map(|place| (place, self.range.setting(attempts[place].amount))),
             attempts,
             confirmation,
         })
     }
 
     /// Looks more closely while nothing passes, as the values that do may lie in a narrow band.
-    fn survey(&self, control: &Control) -> Option<Vec<Attempt>> {
-        let (mut amounts, mut attempts) = (self.line.survey(), Vec::<Attempt>::new());
+    fn survey(&self, control: &Control) -> Result<Vec<Attempt>, Stopped> {
+        let mut amounts = self.range.survey();
+        let mut attempts: Vec<Attempt> = Vec::new();
         for _ in 0..MAX_SURVEYS {
-            let tried = amounts
-                .into_par_iter()
-                .with_max_len(1)
-                .map(|amount| self.attempt(amount, control));
-            attempts.extend(tried.collect::<Option<Vec<_>>>()?);
+            let one_by_one = amounts.into_par_iter().with_max_len(1);
+            let tried = one_by_one.map(|amount| self.attempt(amount, control));
+            attempts.extend(tried.collect::<Result<Vec<_>, _>>()?);
             attempts.sort_by(|a, b| a.amount.total_cmp(&b.amount));
-            if attempts
-                .iter()
-                .any(|attempt| attempt.outcome == Outcome::Passed)
-            {
+            if attempts.iter().any(|each| each.outcome == Outcome::Passed) {
                 break;
             }
-            let gaps = attempts.array_windows();
-            amounts = gaps
-                .filter_map(|[a, b]| self.line.between(a.amount, b.amount))
-                .collect();
+            let middle = |[a, b]: &[Attempt; 2]| self.range.between(a.amount, b.amount);
+            amounts = attempts.array_windows().filter_map(middle).collect();
         }
         if self.goal == Goal::Maximize {
             attempts.reverse();
         }
-        Some(attempts)
+        Ok(attempts)
     }
 
     /// The place of the first value that passes the hard runs too, next to one that does not.
@@ -197,7 +201,7 @@ impl<'a> Search<'a> {
         attempts: &mut Vec<Attempt>,
         hard_runs: &[RunSet],
         control: &Control,
-    ) -> Option<Option<usize>> {
+    ) -> Result<Option<usize>, Stopped> {
         let mut place = 0;
         while let Some(attempt) = attempts.get_mut(place) {
             self.first_failed(attempt, &hard_runs[attempt.sets_passed..], control)?;
@@ -207,45 +211,41 @@ impl<'a> Search<'a> {
             }
             attempt.sets_passed = hard_runs.len();
             let before = place.checked_sub(1).map(|before| attempts[before].amount);
-            match before.and_then(|before| self.line.between(before, attempts[place].amount)) {
+            match before.and_then(|before| self.range.between(before, attempts[place].amount)) {
                 Some(middle) => attempts.insert(place, self.attempt(middle, control)?),
-                None => return Some(Some(place)),
+                None => return Ok(Some(place)),
             }
         }
-        Some(None)
+        Ok(None)
     }
 
     /// Tries a value on the scenario's own runs.
-    fn attempt(&self, amount: f64, control: &Control) -> Option<Attempt> {
+    fn attempt(&self, amount: f64, control: &Control) -> Result<Attempt, Stopped> {
         let mut attempt = Attempt {
-            value: self.line.scale.standard(amount),
-            setting: self.line.scale.text(amount),
+            value: self.range.scale.standard(amount),
+            setting: self.range.scale.text(amount),
             runs: 0,
             outcome: Outcome::Passed,
             amount,
             sets_passed: 0,
         };
-        let strategies = match self.line.plan(amount) {
+        let strategies = match self.range.plan(amount) {
             Ok(plan) => plan.strategies,
             Err(error) => {
-                attempt.outcome = Outcome::Refused {
-                    reason: error.to_string(),
-                };
-                return Some(attempt);
+                let reason = error.to_string();
+                attempt.outcome = Outcome::Refused { reason };
+                return Ok(attempt);
             }
         };
         for strategy in strategies {
             attempt.runs = strategy.scenario.runs;
             let objections = trial::run(&strategy.scenario, control)?.objections;
             if !objections.is_empty() {
-                attempt.outcome = Outcome::Failed {
-                    strategy: strategy.name,
-                    objections,
-                };
+                attempt.fail(strategy.name, objections);
                 break;
             }
         }
-        Some(attempt)
+        Ok(attempt)
     }
 
     /// Gives a value that has passed so far further sets of runs, until it fails one.
@@ -254,15 +254,15 @@ impl<'a> Search<'a> {
         attempt: &mut Attempt,
         sets: &'s [RunSet],
         control: &Control,
-    ) -> Option<Option<&'s RunSet>> {
+    ) -> Result<Option<&'s RunSet>, Stopped> {
         if attempt.outcome == Outcome::Passed {
             for set in sets {
                 if !self.test(attempt, set, true, control)?.0.passed() {
-                    return Some(Some(set));
+                    return Ok(Some(set));
                 }
             }
         }
-        Some(None)
+        Ok(None)
     }
 
     /// Tests a value under each strategy, and returns the weakest result with the runs it missed.
@@ -272,25 +272,20 @@ impl<'a> Search<'a> {
         set: &RunSet,
         stop_early: bool,
         control: &Control,
-    ) -> Option<(Confirmation, Vec<u32>)> {
-        let plan = self
-            .line
-            .plan(attempt.amount)
-            .expect("this value has been run before");
+    ) -> Result<(Confirmation, Vec<u32>), Stopped> {
+        let plan = self.range.plan(attempt.amount);
+        let plan = plan.expect("this value has been run before");
         attempt.runs = attempt.runs.max(set.numbers.last().copied().unwrap_or(0));
         let mut outcomes = Vec::new();
         for strategy in plan.strategies {
             let (outcome, missed) = set.test(&strategy.scenario, stop_early, control)?;
             if !outcome.passed() {
-                let objections = outcome.objections.clone();
-                attempt.outcome = Outcome::Failed {
-                    strategy: strategy.name,
-                    objections,
-                };
-                return Some((outcome, missed));
+                attempt.fail(strategy.name, outcome.objections.clone());
+                return Ok((outcome, missed));
             }
             outcomes.push((outcome, missed));
         }
-        outcomes.into_iter().min_by_key(|(outcome, _)| outcome.held)
+        let weakest = outcomes.into_iter().min_by_key(|(outcome, _)| outcome.held);
+        Ok(weakest.expect("a plan has a strategy"))
     }
 }

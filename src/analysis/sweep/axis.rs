@@ -30,10 +30,8 @@ impl FromStr for Axis {
             }
             values.extend(range(item)?.unwrap_or_else(|| vec![item.into()]));
         }
-        Ok(Self {
-            key: Override::new(key, "")?.key(),
-            values,
-        })
+        let key = Override::new(key, "")?.key();
+        Ok(Self { key, values })
     }
 }
 
@@ -57,20 +55,20 @@ fn items(list: &str) -> Vec<&str> {
 
 /// `None` if the item is no range, as the path `../trace.csv` is not.
 fn range(item: &str) -> Result<Option<Vec<String>>, String> {
-    let is_range = |(low, _): &(&str, &str)| Scale::read(&[low]).is_ok();
-    let Some((low, rest)) = item.split_once("..").filter(is_range) else {
+    let Some((low, rest)) = item.split_once("..") else {
         return Ok(None);
     };
-    let (high, step) = rest
-        .split_once(':')
-        .map_or((rest, None), |(high, step)| (high, Some(step)));
-    let (scale, amounts) = Scale::read(&Vec::from_iter([low, high].into_iter().chain(step)))?;
+    if Scale::read(&[low]).is_err() {
+        return Ok(None);
+    }
+    let mut texts = vec![low];
+    texts.extend(rest.splitn(2, ':'));
+    let (scale, amounts) = Scale::read(&texts)?;
     let (low, high) = (amounts[0], amounts[1]);
     let is_whole = scale == Scale::Number && low.fract() == 0.0 && high.fract() == 0.0;
+    let no_step = || format!("`{item}` needs a step, as in 1s..5s:500ms or 0..1:0.25");
     let step = amounts.get(2).copied().or(is_whole.then_some(1.0));
-    let step = step.ok_or(format!(
-        "`{item}` needs a step, as in 1s..5s:500ms or 0..1:0.25"
-    ))?;
+    let step = step.ok_or_else(no_step)?;
     if step <= 0.0 || high < low {
         return Err(format!("`{item}` must go upwards, by a step above zero"));
     }
@@ -81,11 +79,8 @@ fn range(item: &str) -> Result<Option<Vec<String>>, String> {
             "`{item}` has {count} values; the limit is {MAX_ROWS}"
         ));
     }
-    Ok(Some(
-        (0..count as u32)
-            .map(|index| scale.text(low + step * f64::from(index)))
-            .collect(),
-    ))
+    let value = |index| scale.text(low + step * f64::from(index));
+    Ok(Some((0..count as u32).map(value).collect()))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Sweep};
 use crate::analysis::confirm::{self, Confirmation, RunSet};
 use crate::analysis::quantity::Scale;
-use crate::analysis::trial::{self, QuestionError, Subject};
+use crate::analysis::trial::{self, QuestionError, Stopped, Subject};
 use crate::capacity::Backlog;
 use crate::engine::Control;
 use crate::metrics::{Metric, Part};
@@ -43,16 +43,9 @@ impl<'a> Grid<'a> {
 
         let survey = |point| {
             let plan = plan_at(subject, &question, point)?;
-            let runs = plan
-                .strategies
-                .iter()
-                .map(|strategy| u64::from(strategy.scenario.runs));
-            Ok((
-                runs.sum::<u64>(),
-                fingerprint(&plan),
-                plan.notes,
-                plan.warnings,
-            ))
+            let strategies = plan.strategies.iter();
+            let runs: u64 = strategies.map(|each| u64::from(each.scenario.runs)).sum();
+            Ok((runs, fingerprint(&plan), plan.notes, plan.warnings))
         };
         let surveyed: Vec<Result<_, QuestionError>> =
             (0..question.points()).into_par_iter().map(survey).collect();
@@ -67,27 +60,18 @@ impl<'a> Grid<'a> {
         }
         refuse_over(runs.iter().sum(), MAX_RUNS, "runs")?;
 
+        let digest = hash.finalize();
+        let names = first.strategies.iter().map(|each| each.name.clone());
         let blank = Sweep {
             format_version: FORMAT_VERSION,
             name: scenario.name.clone(),
             command: String::new(),
-            fingerprint: hash
-                .finalize()
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect(),
+            fingerprint: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
             shard,
             interrupted: false,
-            front: question
-                .front
-                .clone()
-                .unwrap_or_else(|| load_and_lag(scenario)),
+            front: question.front.clone().unwrap_or(load_and_lag(scenario)),
             question,
-            strategies: first
-                .strategies
-                .iter()
-                .map(|strategy| strategy.name.clone())
-                .collect(),
+            strategies: names.collect(),
             recommendation: None,
             rows: Vec::new(),
         };
@@ -103,37 +87,30 @@ impl<'a> Grid<'a> {
 
     /// After a stop, it holds the rows that had finished. The command is left empty.
     pub fn run(self, control: &Control) -> Result<Sweep, QuestionError> {
-        let Sweep {
-            question, shard, ..
-        } = &self.blank;
-        let at = |point| {
-            let plan = plan_at(self.subject, question, point)?;
+        let mut sweep = self.blank;
+        let rows_at = |point| {
+            if control.is_stopped() {
+                return Ok(Vec::new());
+            }
+            let plan = plan_at(self.subject, &sweep.question, point)?;
             let rows = plan.strategies.into_par_iter().filter_map(|strategy| {
-                let trial = trial::run(&strategy.scenario, control)?;
-                let (objections, metrics) = (trial.objections, trial.metrics);
+                let trial = trial::run(&strategy.scenario, control).ok()?;
                 Some(Row {
                     point,
                     strategy: strategy.name,
-                    objections,
-                    metrics,
+                    objections: trial.objections,
+                    metrics: trial.metrics,
                     confirmation: None,
                 })
             });
-            Ok(rows.collect::<Vec<_>>())
+            Ok(rows.collect())
         };
-        let points = Vec::from_iter(shard.points(question.points()));
-        let due = points.len() * self.blank.strategies.len();
-        let points = points
-            .into_par_iter()
-            .with_max_len(1)
-            .filter(|_| !control.is_stopped());
-        let rows = points.map(at).collect::<Result<Vec<_>, QuestionError>>()?;
-        let rows = Vec::from_iter(rows.into_iter().flatten());
-        let mut sweep = Sweep {
-            interrupted: rows.len() < due,
-            rows,
-            ..self.blank
-        };
+        let points = Vec::from_iter(sweep.shard.points(sweep.question.points()));
+        let expected_rows = points.len() * sweep.strategies.len();
+        let one_by_one = points.into_par_iter().with_max_len(1);
+        let rows: Result<Vec<Vec<Row>>, QuestionError> = one_by_one.map(rows_at).collect();
+        sweep.rows = rows?.into_iter().flatten().collect();
+        sweep.interrupted = sweep.rows.len() < expected_rows;
         if !sweep.interrupted {
             recommend(&mut sweep, self.subject, control)?;
         }
@@ -143,6 +120,7 @@ impl<'a> Grid<'a> {
 
 /// Tries the passing rows on fresh seeds, the best first, until one is confirmed.
 fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<(), QuestionError> {
+    let runs = sweep.question.confirm_runs;
     for place in sweep.ranking() {
         let row = &mut sweep.rows[place];
         let tried = overrides_at(&sweep.question, row.point)?;
@@ -150,7 +128,7 @@ fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<
         let Some(strategy) = strategies.find(|strategy| strategy.name == row.strategy) else {
             continue;
         };
-        row.confirmation = confirm_row(&strategy.scenario, sweep.question.confirm_runs, control);
+        row.confirmation = confirm_row(&strategy.scenario, runs, control).ok();
         if row.confirmation.is_none() {
             sweep.interrupted = true;
             break;
@@ -164,16 +142,16 @@ fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<
 }
 
 /// Among many rows, one can pass a set of runs by luck. So a first set picks the row, and a second
-/// confirms it. `None` if it was stopped.
-fn confirm_row(scenario: &Scenario, runs: Option<u32>, control: &Control) -> Option<Confirmation> {
+/// confirms it.
+fn confirm_row(
+    scenario: &Scenario,
+    runs: Option<u32>,
+    control: &Control,
+) -> Result<Confirmation, Stopped> {
     let size = runs.unwrap_or_else(|| confirm::runs_needed(scenario));
     let test = |index| RunSet::fresh(scenario.runs, size, index).test(scenario, true, control);
     let (first, _) = test(0)?;
-    if first.passed() {
-        Some(test(1)?.0)
-    } else {
-        Some(first)
-    }
+    Ok(if first.passed() { test(1)?.0 } else { first })
 }
 
 fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan, QuestionError> {
@@ -181,35 +159,34 @@ fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan,
 }
 
 fn overrides_at(question: &Question, point: usize) -> Result<Vec<Override>, QuestionError> {
-    let settings = question
-        .settings(point)
-        .map(|(key, value)| Override::new(key, value));
-    settings
-        .collect::<Result<_, _>>()
-        .map_err(QuestionError::Invalid)
+    let mut overrides = Vec::new();
+    for (key, value) in question.settings(point) {
+        overrides.push(Override::new(key, value).map_err(QuestionError::Invalid)?);
+    }
+    Ok(overrides)
 }
 
 fn validate(question: &Question) -> Result<(), String> {
     let mut keys = IndexSet::new();
-    if let Some(again) = question.axes.iter().find(|axis| !keys.insert(&axis.key)) {
-        return Err(format!(
-            "{} is varied twice; list all its values in one --vary",
-            again.key
-        ));
-    }
-    if let Some(empty) = question.axes.iter().find(|axis| axis.values.is_empty()) {
-        return Err(format!("{} has no values", empty.key));
+    for Axis { key, values } in &question.axes {
+        if !keys.insert(key) {
+            return Err(format!(
+                "{key} is varied twice; list all its values in one --vary"
+            ));
+        }
+        if values.is_empty() {
+            return Err(format!("{key} has no values"));
+        }
     }
     let mut metrics = Vec::from_iter(question.front.iter().flatten());
-    match question.minimized_axis() {
-        Some(axis) => drop(Scale::read(&Vec::from_iter(
-            axis.values.iter().map(String::as_str),
-        ))?),
-        None => metrics.extend(&question.minimize),
+    if let Some(axis) = question.minimized_axis() {
+        Scale::read(&Vec::from_iter(axis.values.iter().map(String::as_str)))?;
+    } else {
+        metrics.extend(&question.minimize);
     }
-    metrics
-        .into_iter()
-        .try_for_each(|name| crate::analysis::known_metric(name))?;
+    for name in metrics {
+        crate::analysis::known_metric(name)?;
+    }
     for Axis { key, values } in &question.axes {
         for value in values {
             if Override::new(key, value)?.is_secret() {
@@ -240,19 +217,13 @@ fn fingerprint(plan: &Plan) -> Vec<u8> {
     for strategy in &plan.strategies {
         let scenario = &*strategy.scenario;
         hash.update(serde_json::json!([strategy.name, scenario]).to_string());
-        let inflows = Backlog::ALL
-            .into_iter()
-            .filter_map(|backlog| backlog.inflow(scenario));
-        let background = scenario
-            .background
-            .values()
-            .map(|traffic| &traffic.arrivals);
-        let events = scenario.shipment_events().map(|(_, arrivals)| arrivals);
-        for arrivals in inflows
-            .flat_map(|(sources, _)| sources)
-            .chain(background)
-            .chain(events)
-        {
+        let mut sources = Vec::new();
+        for backlog in Backlog::ALL {
+            sources.extend(backlog.inflow(scenario).unwrap_or_default().0);
+        }
+        sources.extend(scenario.background.values().map(|each| &each.arrivals));
+        sources.extend(scenario.shipment_events().map(|(_, arrivals)| arrivals));
+        for arrivals in sources {
             for segment in arrivals.profile.segments() {
                 hash.update(segment.start.as_nanos().to_le_bytes());
                 hash.update(segment.from.to_le_bytes());

@@ -12,6 +12,7 @@ pub use grid::Grid;
 pub use recommendation::Recommendation;
 pub use shard::{MergeError, Shard, merge};
 
+use super::spread::finite;
 use super::{Confirmation, Objection};
 use crate::metrics::{Measures, Part, Worse};
 
@@ -34,9 +35,8 @@ pub struct Question {
 
 impl Question {
     pub fn points(&self) -> usize {
-        self.axes
-            .iter()
-            .fold(1, |points, axis| points.saturating_mul(axis.values.len()))
+        let lengths = self.axes.iter().map(|axis| axis.values.len());
+        lengths.fold(1, usize::saturating_mul)
     }
 
     /// Each key and its value at a point. The last key changes fastest.
@@ -44,17 +44,14 @@ impl Question {
         let mut stride = self.points();
         self.axes.iter().map(move |axis| {
             stride /= axis.values.len();
-            (
-                axis.key.as_str(),
-                axis.values[point / stride % axis.values.len()].as_str(),
-            )
+            let value = &axis.values[point / stride % axis.values.len()];
+            (axis.key.as_str(), value.as_str())
         })
     }
 
     fn minimized_axis(&self) -> Option<&Axis> {
-        self.axes
-            .iter()
-            .find(|axis| Some(&axis.key) == self.minimize.as_ref())
+        let goal = self.minimize.as_ref()?;
+        self.axes.iter().find(|axis| axis.key == *goal)
     }
 }
 
@@ -116,18 +113,21 @@ impl Sweep {
     /// other. A row that did harm is never on the front.
     pub fn on_front(&self) -> Vec<bool> {
         let is_harm = |objection: &Objection| matches!(objection, Objection::Harm { .. });
-        let sound = self
-            .rows
-            .iter()
-            .enumerate()
-            .filter(|(_, row)| !row.all_objections().iter().any(is_harm));
-        let mut placed =
-            Vec::from_iter(sound.filter_map(|(place, row)| Some((place, self.costs(row)?))));
+        let mut placed = Vec::new();
+        for (place, row) in self.rows.iter().enumerate() {
+            if let Some(costs) = self.costs(row)
+                && !row.all_objections().iter().any(is_harm)
+            {
+                placed.push((place, costs));
+            }
+        }
         placed.sort_by(|(_, a), (_, b)| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
-        let (mut on_front, mut best) = (vec![false; self.rows.len()], [f64::INFINITY; 2]);
+        let mut on_front = vec![false; self.rows.len()];
+        let mut best = [f64::INFINITY; 2];
         for (place, costs) in placed {
             if costs[1] < best[1] || costs == best {
-                (on_front[place], best) = (true, costs);
+                on_front[place] = true;
+                best = costs;
             }
         }
         on_front
@@ -135,17 +135,11 @@ impl Sweep {
 
     /// A row's figures on the front's metrics, turned so that lower is better.
     fn costs(&self, row: &Row) -> Option<[f64; 2]> {
-        let [across, up] = self.front.each_ref().map(|name| {
-            let figure = row
-                .metrics
-                .named(name)
-                .filter(|figure| figure.is_finite())?;
-            Some(if Part::parse(name)?.1.worse() == Worse::Lower {
-                -figure
-            } else {
-                figure
-            })
-        });
-        Some([across?, up?])
+        let cost = |name: &str| {
+            let figure = finite(row.metrics.named(name).into())?;
+            let is_lower_worse = Part::parse(name)?.1.worse() == Worse::Lower;
+            Some(if is_lower_worse { -figure } else { figure })
+        };
+        Some([cost(&self.front[0])?, cost(&self.front[1])?])
     }
 }

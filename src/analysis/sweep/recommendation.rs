@@ -20,10 +20,8 @@ pub struct Recommendation {
 impl Recommendation {
     pub(super) fn new(subject: &Subject, row: &Row, tried: &[Override]) -> Self {
         let overrides = [&subject.overrides, tried].concat();
-        let mut table = subject
-            .source
-            .strategy_table(&row.strategy, &overrides)
-            .unwrap_or_default();
+        let table = subject.source.strategy_table(&row.strategy, &overrides);
+        let mut table = table.unwrap_or_default();
         // All strategies share the first three. The others may hold secrets, and played no part.
         table.retain(|key, _| !matches!(key, "name" | "seed" | "runs" | "target" | "serve"));
         let toml = format!("[strategies.recommended]\n{}", lines(&[], table));
@@ -40,26 +38,28 @@ impl Recommendation {
 }
 
 fn lines(parents: &[String], table: Table) -> String {
-    let line = |(name, value)| {
+    let mut text = String::new();
+    for (name, value) in table {
         let path = [parents, &[name]].concat();
-        match value {
-            Value::Table(inner) if !inner.is_empty() => lines(&path, inner),
-            value => {
-                let set = Override { path, value };
-                if set.is_secret() {
-                    return format!("# {} is left out, as it may hold a secret.\n", set.key());
-                }
-                format!("{} = {}\n", set.key(), set.value)
+        let set = Override { path, value };
+        text += &match &set.value {
+            Value::Table(inner) if !inner.is_empty() => lines(&set.path, inner.clone()),
+            _ if set.is_secret() => {
+                format!("# {} is left out, as it may hold a secret.\n", set.key())
             }
-        }
-    };
-    table.into_iter().map(line).collect()
+            value => format!("{} = {value}\n", set.key()),
+        };
+    }
+    text
 }
 
 impl Sweep {
     /// The recommended row's place. Part of a sweep recommends nothing.
     pub fn recommended(&self) -> Option<usize> {
-        let recommendation = self.recommendation.as_ref().filter(|_| self.is_whole())?;
+        if !self.is_whole() {
+            return None;
+        }
+        let recommendation = self.recommendation.as_ref()?;
         self.rows.iter().position(|row| recommendation.is(row))
     }
 
@@ -87,14 +87,9 @@ impl Sweep {
             if !row.objections.is_empty() {
                 continue;
             }
-            let sum = |metrics: [Metric; 2]| -> f64 {
-                metrics
-                    .iter()
-                    .filter_map(|metric| row.metrics.get(*metric))
-                    .sum()
-            };
-            let load = sum([Metric::Requests, Metric::Deliveries]);
-            let bytes = sum([Metric::BytesUp, Metric::BytesDown]);
+            let count = |metric| row.metrics.get(metric).unwrap_or(0.0);
+            let load = count(Metric::Requests) + count(Metric::Deliveries);
+            let bytes = count(Metric::BytesUp) + count(Metric::BytesDown);
             let [across, up] = self.costs(row).unwrap_or([f64::INFINITY; 2]);
             ranked.push(([figure, load, bytes, across, up], place));
         }
@@ -104,15 +99,11 @@ impl Sweep {
 
     fn goal_figure(&self, row: &Row) -> Option<f64> {
         let goal = self.question.minimize.as_ref()?;
-        match self
-            .question
-            .settings(row.point)
-            .find(|(key, _)| key == goal)
-        {
-            Some((_, value)) => Scale::read(&[value])
-                .ok()
-                .map(|(scale, amounts)| scale.standard(amounts[0])),
-            None => row.metrics.named(goal).filter(|figure| figure.is_finite()),
-        }
+        let mut settings = self.question.settings(row.point);
+        let Some((_, value)) = settings.find(|(key, _)| key == goal) else {
+            return row.metrics.named(goal).filter(|figure| figure.is_finite());
+        };
+        let (scale, amounts) = Scale::read(&[value]).ok()?;
+        Some(scale.standard(amounts[0]))
     }
 }

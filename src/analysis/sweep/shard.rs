@@ -27,18 +27,16 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text.split_once('/');
-        let shard = parts.and_then(|(number, of)| {
-            Some(Self {
-                number: number.parse().ok()?,
-                of: of.parse().ok()?,
-            })
-        });
-        shard
-            .filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MAX_ROWS)
-            .ok_or(format!(
-                "expected I/N, like 1/4, with I from 1 to N and N up to {MAX_ROWS}"
-            ))
+        if let Some((number, of)) = text.split_once('/')
+            && let (Ok(number), Ok(of)) = (number.parse(), of.parse())
+            && (1..=of).contains(&number)
+            && of <= MAX_ROWS
+        {
+            return Ok(Self { number, of });
+        }
+        Err(format!(
+            "expected I/N, like 1/4, with I from 1 to N and N up to {MAX_ROWS}"
+        ))
     }
 }
 
@@ -65,7 +63,7 @@ pub enum MergeError {
 /// Gives exactly what the sweep would have given unsharded. Each shard comes with a name for messages.
 pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
     shards.sort_by_key(|(_, sweep)| sweep.shard.number);
-    for ((name, sweep), (next_name, next)) in shards.iter().zip(shards.iter().skip(1)) {
+    for [(name, sweep), (next_name, next)] in shards.array_windows() {
         let (name, next_name) = (name.clone(), next_name.clone());
         if (&sweep.fingerprint, &sweep.question) != (&next.fingerprint, &next.question) {
             return Err(MergeError::Foreign(name, next_name));
@@ -76,51 +74,35 @@ pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
         }
     }
     let of = shards.first().map_or(1, |(_, sweep)| sweep.shard.of);
-    let holds = |shard: &Shard| {
-        shards
-            .get(shard.number - 1)
-            .is_some_and(|(_, sweep)| sweep.shard == *shard)
-    };
-    if let Some(missing) = (1..=of)
-        .map(|number| Shard { number, of })
-        .find(|shard| !holds(shard))
-    {
-        return Err(MergeError::Missing(missing));
+    for number in 1..=of {
+        let expected = Shard { number, of };
+        if shards.get(number - 1).map(|(_, sweep)| sweep.shard) != Some(expected) {
+            return Err(MergeError::Missing(expected));
+        }
     }
     if let Some((name, _)) = shards.iter().find(|(_, sweep)| !is_complete(sweep)) {
         return Err(MergeError::Damaged(name.clone()));
     }
-    let candidates = Vec::from_iter(
-        shards
-            .iter()
-            .filter_map(|(_, sweep)| sweep.recommendation.clone()),
-    );
-    let sweeps = shards.into_iter().map(|(_, sweep)| sweep);
-    let joined = sweeps.reduce(|mut whole, part| {
+    let mut parts = shards.into_iter().map(|(_, sweep)| sweep);
+    let mut whole = parts.next().ok_or(MergeError::Missing(Shard::WHOLE))?;
+    let mut candidates = Vec::from_iter(whole.recommendation.take());
+    for part in parts {
         whole.rows.extend(part.rows);
-        whole
-    });
-    let mut whole = joined.ok_or(MergeError::Missing(Shard::WHOLE))?;
+        candidates.extend(part.recommendation);
+    }
+    whole.shard = Shard::WHOLE;
     whole.rows.sort_by_key(|row| row.point);
     // The best confirmed row of all is also the best of its own shard. An unsharded sweep would
     // have stopped there, and tried no later row on fresh seeds.
-    let mut recommendation = None;
     for place in whole.ranking() {
         let row = &mut whole.rows[place];
-        if recommendation.is_some() {
+        if whole.recommendation.is_some() {
             row.confirmation = None;
         } else {
-            recommendation = candidates
-                .iter()
-                .find(|candidate| candidate.is(row))
-                .cloned();
+            whole.recommendation = candidates.iter().find(|each| each.is(row)).cloned();
         }
     }
-    Ok(Sweep {
-        shard: Shard::WHOLE,
-        recommendation,
-        ..whole
-    })
+    Ok(whole)
 }
 
 fn is_complete(sweep: &Sweep) -> bool {
