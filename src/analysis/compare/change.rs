@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::noise;
 use super::tolerance::{Figures, allowance};
-use crate::analysis::spread::{Sample, mean};
+use crate::analysis::spread::{Sample, all_finite, mean};
 use crate::metrics::{Metric, Part, Value, Worse};
 use crate::scenario::Tolerance;
 
@@ -15,8 +15,9 @@ pub struct Change {
     pub before: Value,
     pub after: Value,
     pub verdict: Verdict,
-    /// Of so large a difference arising from noise alone, before any correction; `None` if untested.
-    pub chance: Option<f64>,
+    /// Before the correction for the number of metrics; `None` if untested.
+    #[serde(rename = "chance")]
+    pub p_value: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -44,7 +45,7 @@ impl Verdict {
 
 impl Change {
     pub(super) fn allow_for_noise(&mut self, cut_off: f64) {
-        if self.chance.is_some_and(|chance| chance >= cut_off) {
+        if self.p_value >= Some(cut_off) {
             self.verdict = match self.verdict {
                 Verdict::Regressed => Verdict::Unclear,
                 Verdict::Improved => Verdict::Tolerated,
@@ -54,8 +55,11 @@ impl Change {
     }
 }
 
-/// A metric's value in each run, on the sides that have it.
+/// One metric's value in each run, on the sides that have it.
 pub(super) struct Runs<'a> {
+    pub name: &'a str,
+    /// The tolerance that replaces the default, if any.
+    pub stated: Option<&'a Tolerance>,
     pub before: Option<&'a [Value]>,
     pub after: Option<&'a [Value]>,
     pub paired: bool,
@@ -66,78 +70,54 @@ pub(super) struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    pub fn judge(&self, strategy: &str, metric: &str, stated: Option<&Tolerance>) -> Change {
-        let (verdict, chance) = match (self.before, self.after) {
-            _ if self.is_new_harm(metric, stated) => (Verdict::Regressed, None),
+    pub fn judge(&self, strategy: &str) -> Change {
+        let (verdict, p_value) = match (self.before, self.after) {
+            _ if self.is_new_harm() => (Verdict::Regressed, None),
             (None, _) => (Verdict::New, None),
             (_, None) => (Verdict::Missing, None),
             (Some(before), Some(after)) if before == after => (Verdict::Same, None),
-            (Some(before), Some(after)) => self.weigh(metric, stated, before, after),
+            (Some(before), Some(after)) => self.weigh(before, after),
         };
-        let [before, after] =
-            [self.before, self.after].map(|runs| runs.map_or(Value::UNKNOWN, mean));
+
         Change {
             strategy: strategy.into(),
-            metric: metric.into(),
-            before,
-            after,
+            metric: self.name.into(),
+            before: self.before.map_or(Value::UNKNOWN, mean),
+            after: self.after.map_or(Value::UNKNOWN, mean),
             verdict,
-            chance,
+            p_value,
         }
     }
 
-    /// In the same worlds, harm that no baseline run had came with the change, however rare it is.
-    fn is_new_harm(&self, name: &str, stated: Option<&Tolerance>) -> bool {
-        let is_harm = Part::parse(name).is_some_and(|(_, metric)| metric.is_harm());
+    /// Paired runs share their random draws, so the change caused any new harm, however rare.
+    fn is_new_harm(&self) -> bool {
+        let is_harm = Part::parse(self.name).is_some_and(|(_, metric)| metric.is_harm());
         let had_none = match self.before {
             Some(before) => before.iter().all(|value| value.0 == Some(0.0)),
             None => !self.has_same_workloads,
         };
-        let allowed = stated
-            .and_then(|tolerance| tolerance.absolute)
-            .unwrap_or(0.0);
-        let has_more = self
-            .after
-            .is_some_and(|after| mean(after).0 > Some(allowed));
+        let allowed = self.stated.and_then(|tolerance| tolerance.absolute);
+        let after = self.after.map_or(Value::UNKNOWN, mean);
+        let has_more = after.0 > Some(allowed.unwrap_or(0.0));
         self.paired && is_harm && had_none && has_more
     }
 
-    fn weigh(
-        &self,
-        name: &str,
-        stated: Option<&Tolerance>,
-        before: &[Value],
-        after: &[Value],
-    ) -> Weighed {
-        // Stating a tolerance for a metric with no worse direction bounds it both ways.
-        let metric = Part::parse(name).map(|(_, metric)| metric);
-        let Some(metric) =
-            metric.filter(|metric| metric.worse() != Worse::Neither || stated.is_some())
-        else {
-            let is_same = mean(before) == mean(after);
-            return (
-                if is_same {
-                    Verdict::Same
-                } else {
-                    Verdict::Changed
-                },
-                None,
-            );
+    fn weigh(&self, before: &[Value], after: &[Value]) -> Weighed {
+        let metric = match Part::parse(self.name) {
+            // Stating a tolerance for a metric with no worse direction bounds it both ways.
+            Some((_, metric)) if metric.worse() != Worse::Neither || self.stated.is_some() => {
+                metric
+            }
+            _ if mean(before) == mean(after) => return (Verdict::Same, None),
+            _ => return (Verdict::Changed, None),
         };
-        let numbers = |runs: &[Value]| runs.iter().map(finite).collect::<Option<Vec<f64>>>();
-        match (numbers(before), numbers(after)) {
-            (Some(before), Some(after)) => self.weigh_numbers(metric, stated, &before, &after),
+        match (all_finite(before), all_finite(after)) {
+            (Some(before), Some(after)) => self.weigh_numbers(metric, &before, &after),
             _ => (self.weigh_gaps(metric, before, after), None),
         }
     }
 
-    fn weigh_numbers(
-        &self,
-        metric: Metric,
-        stated: Option<&Tolerance>,
-        before: &[f64],
-        after: &[f64],
-    ) -> Weighed {
+    fn weigh_numbers(&self, metric: Metric, before: &[f64], after: &[f64]) -> Weighed {
         let verdict = |before: f64, after: f64, runs| {
             let figures = Figures {
                 before,
@@ -145,48 +125,36 @@ impl Runs<'_> {
                 runs,
                 is_wall_time: self.is_wall_time,
             };
-            match (after - before).abs() > allowance(metric, stated, &figures) * (1.0 + 1e-9) {
-                true => direction(metric, after > before),
-                false => Verdict::Tolerated,
+            if (after - before).abs() > allowance(metric, self.stated, &figures) * (1.0 + 1e-9) {
+                direction(metric, after > before)
+            } else {
+                Verdict::Tolerated
             }
         };
-        let overall = verdict(
-            Sample::of(before).mean,
-            Sample::of(after).mean,
-            before.len().min(after.len()),
-        );
+        let runs = before.len().min(after.len());
+        let overall = verdict(Sample::of(before).mean, Sample::of(after).mean, runs);
         // A t-test on two or three pairs must not excuse what each pair alone would have shown.
-        let is_unanimous = self.paired
-            && !self.is_wall_time
-            && overall != Verdict::Tolerated
-            && before
-                .iter()
-                .zip(after)
-                .all(|(old, new)| verdict(*old, *new, 1) == overall);
-        (
-            overall,
-            noise::chance(before, after, self.paired).filter(|_| !is_unanimous),
-        )
+        let mut pairs = before.iter().zip(after);
+        let is_unanimous = pairs.all(|(old, new)| verdict(*old, *new, 1) == overall);
+        if self.paired && !self.is_wall_time && overall != Verdict::Tolerated && is_unanimous {
+            return (overall, None);
+        }
+        (overall, noise::p_value(before, after, self.paired))
     }
 
     /// Some runs have never or unknown for a figure, so what is left to compare is how many.
     fn weigh_gaps(&self, metric: Metric, before: &[Value], after: &[Value]) -> Verdict {
-        // Never is the best that can be where lower is worse.
-        let never = if metric.worse() == Worse::Lower {
-            0.0
-        } else {
-            2.0
-        };
         let badness = |value: &Value| match *value {
-            Value::UNKNOWN => 2.0,
-            Value::NEVER => never,
+            // Never is the best that can be where lower is worse.
+            Value::NEVER if metric.worse() == Worse::Lower => 0.0,
+            Value::NEVER | Value::UNKNOWN => 2.0,
             _ => 1.0,
         };
         let [old, new] = [before, after].map(|runs| Vec::from_iter(runs.iter().map(badness)));
         let rise = Sample::of(&new).mean - Sample::of(&old).mean;
-        // In the same worlds a run that lost its figure lost it to the change; in others, maybe to luck.
+        // A paired run can lose its figure only through the change, and an unpaired one by luck too.
         let is_luck =
-            !self.paired && noise::chance(&old, &new, false).is_some_and(noise::may_be_luck);
+            !self.paired && noise::p_value(&old, &new, false).is_some_and(noise::may_be_luck);
         match rise {
             0.0 => Verdict::Tolerated,
             0.0.. if is_luck => Verdict::Unclear,
@@ -198,12 +166,8 @@ impl Runs<'_> {
     }
 }
 
-/// A verdict, and the chance that it is noise if that is still to be allowed for.
+/// A verdict, and its p-value if noise has still to be allowed for.
 type Weighed = (Verdict, Option<f64>);
-
-fn finite(value: &Value) -> Option<f64> {
-    value.0.filter(|figure| figure.is_finite())
-}
 
 fn direction(metric: Metric, rose: bool) -> Verdict {
     match (metric.worse(), rose) {

@@ -4,7 +4,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::tolerance::{Figures, allowance};
-use crate::analysis::spread::mean;
+use crate::analysis::spread::{finite, mean};
 use crate::metrics::{Part, Value};
 use crate::results::stored::StoredStrategy;
 use crate::scenario::{Threshold, Tolerance};
@@ -86,10 +86,7 @@ fn exceeds_default(
     let (Some((_, metric)), Some(values)) = (Part::parse(name), baseline.get(name)) else {
         return false;
     };
-    let figure = mean(values)
-        .0
-        .filter(|figure| figure.is_finite())
-        .unwrap_or(0.0);
+    let figure = finite(mean(values)).unwrap_or(0.0);
     let figures = Figures {
         before: figure,
         after: figure,

@@ -5,17 +5,18 @@ use crate::capacity::{Backlog, Cause, Drain};
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Column, Metric};
-use crate::results::Severity;
 use crate::scenario::Scenario;
 
 /// A smaller share of the estimate is noise.
 const NOTABLE: f64 = 0.1;
 
-pub(super) fn note(notes: &mut Notes<'_>) {
+pub(super) fn add_to(notes: &mut Notes<'_>) {
     for backlog in Backlog::ALL {
         faults_as_causes(notes, backlog);
         small_batches(notes, backlog);
-        what_bound(notes, backlog);
+        if backlog == Backlog::Records {
+            binding_ceiling(notes);
+        }
         pace(notes, backlog);
     }
 }
@@ -25,7 +26,7 @@ fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
     if backlog == Backlog::Creations && notes.strategy.checks.iter().all(|check| check.passed) {
         return;
     }
-    let scenario = notes.strategy.scenario.clone();
+    let scenario = &*notes.strategy.scenario;
     for name in scenario.faults.keys() {
         let cause = Cause::Fault(name.clone());
         let tallest = |run: &Measurement| {
@@ -34,58 +35,38 @@ fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
             own.map(|drain| drain.peak as f64).reduce(f64::max)
         };
         if let Some((peak, runs)) = notes.where_seen(tallest) {
-            let text = format!(
-                "Fault {name} built a backlog of {} {}{runs}.",
-                number(peak.round()),
-                backlog.noun()
-            );
-            notes.say(Severity::Note, text);
+            let (peak, noun) = (number(peak.round()), backlog.noun());
+            let text = format!("Fault {name} built a backlog of {peak} {noun}{runs}.");
+            notes.note(text);
         }
     }
 }
 
 pub(super) fn small_batches(notes: &mut Notes<'_>, backlog: Backlog) {
-    let scenario = notes.strategy.scenario.clone();
+    let scenario = &*notes.strategy.scenario;
     let size = |run: &Measurement| {
-        let mut causes = run
-            .backlogs_that_matter(backlog)
-            .into_iter()
-            .flat_map(|drain| &drain.causes);
-        causes.find_map(|cause| {
-            if let Cause::SmallBatches(size) = cause {
-                Some(*size)
-            } else {
-                None
-            }
+        let drains = run.backlogs_that_matter(backlog);
+        let mut causes = drains.iter().flat_map(|drain| &drain.causes);
+        causes.find_map(|cause| match cause {
+            Cause::SmallBatches(size) => Some(*size),
+            _ => None,
         })
     };
     if let (Some((size, runs)), Some(ingest)) = (notes.where_seen(size), &scenario.ingest) {
-        let text = format!(
+        notes.warn(format!(
             "Batches of only {} records, of a possible {}, used up the limit on requests and built a \
              backlog{runs}. `ingest.flush_after` is {}; raise it, so that they fill.",
             number(size),
-            number(backlog.batch(&scenario)),
+            number(backlog.batch(scenario)),
             ingest.flush_after
-        );
-        notes.say(Severity::Warning, text);
+        ));
     }
 }
 
-fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
-    if backlog != Backlog::Records {
-        return;
-    }
-    let drains = || {
-        notes
-            .strategy
-            .runs
-            .iter()
-            .filter_map(|run| run.drain(backlog))
-    };
-    let Some(drain) = drains()
-        .find(|drain| drain.matters)
-        .or_else(|| drains().next())
-    else {
+fn binding_ceiling(notes: &mut Notes<'_>) {
+    let runs = notes.strategy.runs.iter();
+    let drains = Vec::from_iter(runs.filter_map(|run| run.drain(Backlog::Records)));
+    let Some(drain) = drains.iter().find(|drain| drain.matters).or(drains.first()) else {
         return;
     };
     let Some(ceiling) = drain.capacity.binding() else {
@@ -106,16 +87,14 @@ fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
         None if drain.matters => format!("`{}` binds: {allows}.", ceiling.key),
         None => return,
     };
-    notes.say(Severity::Note, text);
+    notes.note(text);
 }
 
 pub(super) fn pace(notes: &mut Notes<'_>, backlog: Backlog) {
     let strategy = notes.strategy;
-    // Chance puts some runs on either side, and only the side that outweighs is worth explaining.
-    let gaps = strategy
-        .runs
-        .iter()
-        .filter_map(|run| gap(run.drain(backlog)?));
+    // Chance makes some runs faster and some slower. Only the larger side is worth explaining.
+    let runs = strategy.runs.iter();
+    let gaps = runs.filter_map(|run| gap(run.drain(backlog)?));
     let sign = gaps.sum::<f64>().signum();
     let own_gap = |run: &Measurement| gap(run.drain(backlog)?).filter(|gap| gap.signum() == sign);
     let Some((mean_gap, runs)) = notes.where_seen(own_gap) else {
@@ -137,13 +116,12 @@ pub(super) fn pace(notes: &mut Notes<'_>, backlog: Backlog) {
             break;
         }
     }
-    let text = format!(
+    notes.note(format!(
         "The backlog of {} drained {} {} than estimated{runs}{why}.",
         backlog.noun(),
         seconds(mean_gap.abs()),
         if sign > 0.0 { "later" } else { "sooner" }
-    );
-    notes.say(Severity::Note, text);
+    ));
 }
 
 /// Measured less estimated, if that is worth explaining.
@@ -160,10 +138,8 @@ fn surpluses(drain: &Drain) -> (f64, f64) {
     let (peak, served) = (drain.peak as f64, drain.served as f64);
     let arrived = served - (peak - drain.drained_level as f64);
     let expected = drain.arrival_rate_per_s.0.unwrap_or(0.0) * elapsed;
-    (
-        (arrived - expected) / peak,
-        (served - drain.capacity.per_second() * elapsed) / peak,
-    )
+    let more_left = served - drain.capacity.per_second() * elapsed;
+    ((arrived - expected) / peak, more_left / peak)
 }
 
 fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
@@ -174,15 +150,11 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
     for (name, fault) in &scenario.faults {
         let overlap = fault.until.min(window.end) - fault.from.max(window.start);
         if overlap.as_secs_f64() >= gap(drain).unwrap_or(0.0) / 5.0
-            && drain
-                .backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.hinders(endpoint))
+            && drain.backlog.is_hindered_by(fault)
         {
             let overlap = seconds(overlap.as_secs_f64());
-            causes.push(format!(
-                "fault {name} was in force for {overlap} of the drain"
-            ));
+            let cause = format!("fault {name} was in force for {overlap} of the drain");
+            causes.push(cause);
         }
     }
     if more_left < -NOTABLE / 3.0 {
@@ -198,26 +170,20 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
     }
     if more_arrived > NOTABLE / 3.0 {
         let older = total(Column::Redeliveries) + total(Column::ReconciliationRequests);
-        causes.push(match drain.backlog {
-            Backlog::Events if older > 0.0 => {
-                "redeliveries or reconciliation brought older events on top of λ".into()
-            }
-            _ => format!(
-                "{} more arrived than λ states",
-                number((more_arrived * drain.peak as f64).round())
-            ),
-        });
+        if drain.backlog == Backlog::Events && older > 0.0 {
+            causes.push("redeliveries or reconciliation brought older events on top of λ".into());
+        } else {
+            let more = number((more_arrived * drain.peak as f64).round());
+            causes.push(format!("{more} more arrived than λ states"));
+        }
     }
     causes
 }
 
 fn left_at(drain: &Drain) -> String {
-    let rate = drain.served as f64 / drain.measured_s.0.unwrap_or(0.0);
+    let rate = number(drain.served as f64 / drain.measured_s.0.unwrap_or(0.0));
     let (noun, capacity) = (drain.backlog.noun(), number(drain.capacity.per_second()));
-    format!(
-        "{noun} left at {}/s during it, where μ is {capacity}/s",
-        number(rate)
-    )
+    format!("{noun} left at {rate}/s during it, where μ is {capacity}/s")
 }
 
 fn why_records_were_slow(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
@@ -229,30 +195,23 @@ fn why_records_were_slow(run: &Measurement, drain: &Drain, scenario: &Scenario) 
         if *paused > (window.end - window.start).mul_f64(NOTABLE / 2.0)
             && *reason != Reason::Throttled
         {
-            let paused = seconds(paused.as_secs_f64());
-            causes.push(format!(
-                "dispatch stood still for {paused} of the run because {}",
-                reason.words()
-            ));
+            let (paused, why) = (seconds(paused.as_secs_f64()), reason.words());
+            let cause = format!("dispatch stood still for {paused} of the run because {why}");
+            causes.push(cause);
         }
     }
     let (sent, batches) = (total(Column::RecordsSent), total(Column::Batches));
     let full = Backlog::Records.batch(scenario);
+    let mut faults = scenario.faults.values();
     if drain.saturated_s < 0.8 * drain.measured_s.0.unwrap_or(0.0)
         && run.measures.get(Metric::AttemptsPerRecord) > Some(1.0)
-        && scenario
-            .faults
-            .values()
-            .all(|fault| fault.until <= window.start || fault.from >= window.end)
+        && faults.all(|fault| fault.until <= window.start || fault.from >= window.end)
     {
         causes.push("capacity stood idle while records waited out their backoff".into());
     }
     if sent < (1.0 - NOTABLE / 2.0) * batches * full {
-        causes.push(format!(
-            "batches held {} records of a possible {}",
-            number(sent / batches),
-            number(full)
-        ));
+        let (size, full) = (number(sent / batches), number(full));
+        causes.push(format!("batches held {size} records of a possible {full}"));
     }
     causes
 }
@@ -277,16 +236,12 @@ fn why_faster(drain: &Drain, scenario: &Scenario) -> Vec<String> {
         });
     }
     if more_arrived < -NOTABLE / 3.0 {
-        causes.push(format!(
-            "{} fewer arrived than λ states",
-            number((-more_arrived * peak).round())
-        ));
+        let fewer = number((-more_arrived * peak).round());
+        causes.push(format!("{fewer} fewer arrived than λ states"));
     }
     if drain.drained_level as f64 > NOTABLE / 3.0 * peak {
-        causes.push(format!(
-            "it counts as drained with {} still waiting",
-            number(drain.drained_level as f64)
-        ));
+        let level = number(drain.drained_level as f64);
+        causes.push(format!("it counts as drained with {level} still waiting"));
     }
     causes
 }

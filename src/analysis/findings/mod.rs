@@ -17,15 +17,12 @@ use crate::results::{Finding, Severity, StrategyResults};
 pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for strategy in strategies {
-        let mut notes = Notes {
-            strategy,
-            said: Vec::new(),
-        };
-        losses::note(&mut notes);
-        setup::note(&mut notes);
-        load::note(&mut notes);
-        drains::note(&mut notes);
-        refusals::note(&mut notes);
+        let mut notes = Notes::new(strategy);
+        losses::add_to(&mut notes);
+        setup::add_to(&mut notes);
+        load::add_to(&mut notes);
+        drains::add_to(&mut notes);
+        refusals::add_to(&mut notes);
         for (severity, text) in notes.said {
             match findings.iter_mut().find(|finding| finding.text == text) {
                 Some(same) => same.strategies.push(strategy.name.clone()),
@@ -37,11 +34,10 @@ pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
             }
         }
     }
-    for finding in findings
-        .iter_mut()
-        .filter(|finding| finding.strategies.len() == strategies.len())
-    {
-        finding.strategies.clear();
+    for finding in &mut findings {
+        if finding.strategies.len() == strategies.len() {
+            finding.strategies.clear();
+        }
     }
     findings.extend(losses::incomparable(strategies));
     findings.sort_by_key(|finding| finding.severity);
@@ -55,10 +51,7 @@ pub(super) fn about_drain(
     backlog: Backlog,
     has_gap: bool,
 ) -> Vec<String> {
-    let mut notes = Notes {
-        strategy,
-        said: Vec::new(),
-    };
+    let mut notes = Notes::new(strategy);
     drains::small_batches(&mut notes, backlog);
     if has_gap {
         drains::pace(&mut notes, backlog);
@@ -66,13 +59,26 @@ pub(super) fn about_drain(
     notes.said.into_iter().map(|(_, text)| text).collect()
 }
 
-/// What is being said of one strategy.
+/// Collects the findings of one strategy.
 struct Notes<'a> {
     strategy: &'a StrategyResults,
     said: Vec<(Severity, String)>,
 }
 
-impl Notes<'_> {
+impl<'a> Notes<'a> {
+    fn new(strategy: &'a StrategyResults) -> Self {
+        let said = Vec::new();
+        Self { strategy, said }
+    }
+
+    fn note(&mut self, text: String) {
+        self.say(Severity::Note, text);
+    }
+
+    fn warn(&mut self, text: String) {
+        self.say(Severity::Warning, text);
+    }
+
     fn say(&mut self, severity: Severity, text: String) {
         if !self.said.iter().any(|(_, said)| *said == text) {
             self.said.push((severity, text));
@@ -92,23 +98,22 @@ impl Notes<'_> {
         Some((seen.iter().sum::<f64>() / seen.len() as f64, runs))
     }
 
-    fn where_above_zero(&self, metric: Metric) -> Option<(f64, String)> {
-        self.where_seen(|run| run.measures.get(metric).filter(|value| *value > 0.0))
+    /// The same for a metric, over the runs in which its value is `wanted`.
+    fn where_metric(&self, metric: Metric, wanted: fn(f64) -> bool) -> Option<(f64, String)> {
+        self.where_seen(|run| run.measures.get(metric).filter(|value| wanted(*value)))
     }
 
     /// Such as ", because the attempts ran out", for the commonest reason over all runs.
     fn because(&self, reasons: impl Fn(&Measurement) -> &BTreeMap<Reason, u64>) -> String {
         let mut totals: BTreeMap<Reason, u64> = BTreeMap::new();
-        self.strategy
-            .runs
-            .iter()
-            .flat_map(reasons)
-            .for_each(|(reason, count)| *totals.entry(*reason).or_default() += count);
+        for (reason, count) in self.strategy.runs.iter().flat_map(reasons) {
+            *totals.entry(*reason).or_default() += count;
+        }
         let mostly = if totals.len() > 1 { "mostly " } else { "" };
-        let commonest = totals.into_iter().max_by_key(|(_, count)| *count);
-        commonest
-            .map(|(reason, _)| format!(", {mostly}because {}", reason.words()))
-            .unwrap_or_default()
+        match totals.into_iter().max_by_key(|(_, count)| *count) {
+            Some((reason, _)) => format!(", {mostly}because {}", reason.words()),
+            None => String::new(),
+        }
     }
 }
 

@@ -6,10 +6,9 @@ use crate::ledger::Measurement;
 use crate::limiter::Algorithm;
 use crate::metrics::figures::number;
 use crate::metrics::{Column, Metric};
-use crate::results::Severity;
 use crate::scenario::{Scenario, Wait};
 
-pub(super) fn note(notes: &mut Notes<'_>) {
+pub(super) fn add_to(notes: &mut Notes<'_>) {
     burst_and_not_rate(notes);
     instant_refusals(notes);
     crowded_out_background(notes);
@@ -24,17 +23,16 @@ fn crowded_out_background(notes: &mut Notes<'_>) {
     };
     if let Some((ratio, runs)) = notes.where_seen(refused) {
         let ratio = percent(ratio);
-        let text = format!(
+        notes.note(format!(
             "With {ratio} of its requests refused, background traffic was crowded out{runs}."
-        );
-        notes.say(Severity::Note, text);
+        ));
     }
 }
 
 fn burst_and_not_rate(notes: &mut Notes<'_>) {
     /// Demand that a bucket of this many seconds' worth would cover is a spike, and not a rate.
     const SPIKE_SECONDS: f64 = 30.0;
-    let scenario = notes.strategy.scenario.clone();
+    let scenario = &*notes.strategy.scenario;
     for (index, (name, limit)) in scenario.provider.limits.iter().enumerate() {
         let rate = limit.rate.per_second();
         let spike = (SPIKE_SECONDS.min(scenario.duration.as_secs_f64() / 10.0) * rate).max(10.0);
@@ -42,19 +40,18 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
             let used = run.limits.get(index)?;
             let is_notable = used.refused as f64 >= 0.01 * run.measures.get(Metric::Requests)?;
             let is_kept_up_with = run.overloads.is_empty() && used.refused > 0;
-            used.burst_needed
-                .filter(|needed| is_notable && is_kept_up_with && *needed <= spike)
+            let needed = used.burst_needed?;
+            (is_notable && is_kept_up_with && needed <= spike).then_some(needed)
         };
         if limit.algorithm == Algorithm::TokenBucket
             && let Some((needed, runs)) = notes.where_seen(burst_needed)
         {
-            let text = format!(
+            notes.note(format!(
                 "The burst of `provider.limits.{name}`, and not its rate, caused its refusals{runs}: it \
                  is {}, and one of {} would have admitted every request.",
                 number(limit.policy().burst as f64),
                 number(needed.ceil())
-            );
-            notes.say(Severity::Note, text);
+            ));
         }
     }
 }
@@ -62,15 +59,14 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
 /// A refusal frees its sender almost at once, so a sender that does not wait goes far faster than
 /// it could if it were served.
 fn instant_refusals(notes: &mut Notes<'_>) {
-    let scenario = notes.strategy.scenario.clone();
-    if let Some((share, runs)) = notes.where_seen(|run| refused_at_the_peak(run, &scenario)) {
-        let text = format!(
+    let scenario = &*notes.strategy.scenario;
+    if let Some((share, runs)) = notes.where_seen(|run| refused_at_the_peak(run, scenario)) {
+        notes.note(format!(
             "Instant refusals inflate the request rate{runs}: at its peak {} of requests were refused, \
              each within {} (`provider.refusal_latency`), and followed at once by the next.",
             percent(share),
             scenario.provider.refusal_latency
-        );
-        notes.say(Severity::Note, text);
+        ));
     }
 }
 
@@ -78,11 +74,7 @@ fn instant_refusals(notes: &mut Notes<'_>) {
 fn refused_at_the_peak(run: &Measurement, scenario: &Scenario) -> Option<f64> {
     let requests = run.series.values(Column::Requests)?;
     let busiest = (0..requests.len()).max_by(|a, b| requests[*a].total_cmp(&requests[*b]))?;
-    let count = |column| {
-        run.series
-            .values(column)
-            .map_or(0.0, |values| values[busiest])
-    };
+    let count = |column| run.series.values(column).map_or(0.0, |bins| bins[busiest]);
     let refused = count(Column::Status429) + count(Column::Status503) + count(Column::StatusOther);
     let share = (refused / requests[busiest]).min(1.0);
 
@@ -92,10 +84,9 @@ fn refused_at_the_peak(run: &Measurement, scenario: &Scenario) -> Option<f64> {
         count(Column::Batches) > 1.5 * if_served.max(ingest.workers.into())
     });
     let pollers_do_not_wait = scenario.fleets().iter().any(|fleet| {
-        let wait = if fleet.wait == Wait::Fixed {
-            fleet.interval
-        } else {
-            scenario.retry.cap.min(scenario.retry.base)
+        let wait = match fleet.wait {
+            Wait::Fixed => fleet.interval,
+            _ => scenario.retry.cap.min(scenario.retry.base),
         };
         wait < Backlog::Creations.usual_wait(scenario)
     });

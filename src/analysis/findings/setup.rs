@@ -1,40 +1,38 @@
 //! Ways in which the scenario or the machine, and not the design under test, shaped the figures.
 
 use super::Notes;
+use crate::capacity::limits_on;
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::Metric;
 use crate::protocol::Endpoint;
-use crate::results::Severity;
 use crate::scenario::{Counts, Scenario, Sources};
 
-pub(super) fn note(notes: &mut Notes<'_>) {
+pub(super) fn add_to(notes: &mut Notes<'_>) {
     let strategy = notes.strategy;
-    let cautions = strategy
-        .runs
-        .iter()
-        .flat_map(|run| run.cautions.iter().cloned());
-    for caution in cautions.chain(strategy.scenario.arrivals_left_out()) {
-        notes.say(Severity::Warning, caution);
+    for caution in strategy.runs.iter().flat_map(|run| &run.cautions) {
+        notes.warn(caution.clone());
+    }
+    for caution in strategy.scenario.arrivals_left_out() {
+        notes.warn(caution);
     }
     // Against a real service the scenario's provider plays no part.
     if strategy.mean(Metric::PeakConcurrency).is_none() {
         return;
     }
-    if jobs_lock_to_polls(&strategy.scenario) {
+    if jobs_take_constant_time(&strategy.scenario) {
         let text = "Every job takes the same time, so the lag depends on where that time falls between two polls, and the ranking \
                     of strategies can reverse. Give `provider.jobs.running` a distribution.";
-        notes.say(Severity::Warning, text.into());
+        notes.warn(text.into());
     }
     if let Some((ours, theirs)) = limiter_without_slack(&strategy.scenario) {
-        let text = format!(
+        notes.warn(format!(
             "`{ours}` has no slack against `provider.limits.{theirs}`: on a real network, timing noise alone will bring 429s. \
              Lower its rate by a few per cent."
-        );
-        notes.say(Severity::Warning, text);
+        ));
     }
 }
 
-fn jobs_lock_to_polls(scenario: &Scenario) -> bool {
+fn jobs_take_constant_time(scenario: &Scenario) -> bool {
     let jobs = &scenario.provider.jobs;
     let is_constant = match &jobs.sources {
         Sources::Even(_) => jobs.running.constant().is_some(),
@@ -49,30 +47,22 @@ fn jobs_lock_to_polls(scenario: &Scenario) -> bool {
 /// A client limiter at the provider's own rate, with not one request of burst to spare.
 fn limiter_without_slack(scenario: &Scenario) -> Option<(String, &String)> {
     let ingest = scenario.ingest.as_ref()?;
-    // Both in full batches: a second, and at once.
+    // The rate and the burst of a limit, both in full batches.
     let size = |policy: Policy, counts: Counts, copies: u32| {
         let each = counts.cost(ingest.batch_size.into());
-        (
-            policy.rate.per_second() / each as f64 * f64::from(copies),
-            policy.capacity() / each * u64::from(copies),
-        )
+        let rate = policy.rate.per_second() / each as f64 * f64::from(copies);
+        (rate, policy.capacity() / each * u64::from(copies))
     };
-    ingest.all_limiters().find_map(|(key, ours)| {
-        let (our_rate, our_burst) = size(
-            ours.policy(ingest.batch_size),
-            ours.counts,
-            ours.copies(ingest),
-        );
-        let mut limits = scenario
-            .provider
-            .limits
-            .iter()
-            .filter(|(_, limit)| limit.applies_to(Endpoint::Records));
-        let (name, _) = limits.find(|(_, theirs)| {
+    for (key, ours) in ingest.all_limiters() {
+        let policy = ours.policy(ingest.batch_size);
+        let (our_rate, our_burst) = size(policy, ours.counts, ours.copies(ingest));
+        for (name, theirs) in limits_on(scenario, Endpoint::Records) {
             let (rate, burst) = size(theirs.policy(), theirs.counts, theirs.copies(ingest));
-            (our_rate / rate - 1.0).abs() < 1e-9
-                && (theirs.algorithm != Algorithm::TokenBucket || burst <= our_burst)
-        })?;
-        Some((key, name))
-    })
+            let has_spare_burst = theirs.algorithm == Algorithm::TokenBucket && burst > our_burst;
+            if (our_rate / rate - 1.0).abs() < 1e-9 && !has_spare_burst {
+                return Some((key, name));
+            }
+        }
+    }
+    None
 }
