@@ -71,6 +71,32 @@ pub fn effective_batch(ingest: &Ingest) -> f64 {
     f64::from(packed) / f64::from(batches)
 }
 
+/// The most records that a batch can hold without a 413, a timeout, or exceeding all that a limit
+/// can ever admit at once.
+pub fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 {
+    let records = &scenario.provider.records;
+    let mut bounds = vec![u64::from(ingest.batch_size)];
+    bounds.extend(records.max_batch.map(u64::from));
+    if let Some(max) = records.max_bytes {
+        bounds.extend(max.0.checked_div(ingest.record_bytes.mean().0));
+    }
+    for (_, limit) in limits_on(scenario, Endpoint::Records) {
+        if limit.counts == Counts::Records {
+            bounds.push(limit.policy().capacity());
+        }
+    }
+    for (_, limiter) in ingest.all_limiters() {
+        if limiter.counts == Counts::Records {
+            bounds.push(limiter.policy(ingest.batch_size).capacity());
+        }
+    }
+    let (_, per_record) = scenario.provider.cost(Endpoint::Records);
+    let fixed = round_trip(scenario, Endpoint::Records, 0.0);
+    let spare = scenario.retry.timeout - fixed - Duration::MICROSECOND;
+    bounds.extend(spare.as_nanos().checked_div(per_record.as_nanos()));
+    bounds.into_iter().fold(u64::MAX, u64::min)
+}
+
 /// The mean time that the provider takes over a request with so many records, when it has no other.
 pub(super) fn service_time(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
     let (latency, per_record) = scenario.provider.cost(endpoint);

@@ -9,7 +9,7 @@ mod drain;
 use serde::Serialize;
 
 pub use backlog::Backlog;
-pub use ceilings::{effective_batch, limits_on, longest_window, round_trip};
+pub use ceilings::{effective_batch, largest_usable_batch, limits_on, longest_window, round_trip};
 pub use demand::{Overload, overloaded_limits};
 pub use drain::{Cause, Drain, Ending};
 

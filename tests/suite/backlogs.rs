@@ -418,3 +418,27 @@ fn instant_refusals_are_said_to_inflate_the_request_rate() {
     ));
     assert!(!says(PACED, &unpaced, "inflate"));
 }
+
+#[test]
+fn a_full_batch_that_would_fail_is_no_overload_until_one_fills() {
+    // Batches leave after a second, with about 11 records each.
+    let text = "duration = '1m'\ningest = { batch_size = 500, arrivals.rate = '10/s' }";
+    for (obstacle, capacity) in [
+        ("provider.records.max_batch=100", 100.0 / 0.02),
+        (
+            "provider.limits.a={rate='80/s',counts='records',burst=400}",
+            80.0,
+        ),
+        // 374 records take 29.94 s, and one more would outlast the timeout.
+        ("provider.latency_per_record=80ms", 374.0 / 29.94),
+    ] {
+        run(text, &[obstacle])
+            .is("overloaded", 0)
+            .is_within("capacity_per_s", capacity, 0.001);
+        assert!(says(text, &[obstacle], "A full batch would fail"));
+        run(text, &[obstacle, "ingest.backlog=5000"])
+            .is("overloaded", 1)
+            .is("capacity_per_s", 0);
+    }
+    run(text, &["provider.records.max_batch=5"]).is("overloaded", 1);
+}

@@ -11,11 +11,13 @@ mod service_rate;
 mod shortfall;
 mod steady_state;
 
+use std::borrow::Cow;
+
 pub(super) use other_traffic::OtherTraffic;
 pub(super) use service_rate::ServiceRate;
 pub(super) use shortfall::reaches;
 
-use crate::capacity::{Backlog, Capacity, Drain};
+use crate::capacity::{Backlog, Capacity, Drain, effective_batch, largest_usable_batch};
 use crate::ledger::{BacklogHistory, Measurement};
 use crate::metrics::Metric;
 use crate::scenario::Scenario;
@@ -26,16 +28,35 @@ const MAX_LISTED: usize = 20;
 
 /// Use one judge for all runs of a scenario, so that μ is simulated only once.
 pub struct BacklogJudge<'a> {
-    scenario: &'a Scenario,
-    service_rate: ServiceRate<'a>,
+    full_batches: ServiceRate<'a>,
+    /// Where a full batch would fail, the same with the largest batch that would not.
+    usable_batches: Option<ServiceRate<'a>>,
 }
 
 impl<'a> BacklogJudge<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
+        let usable = with_usable_batches(scenario).map(Cow::Owned);
         Self {
-            scenario,
-            service_rate: ServiceRate::new(scenario),
+            full_batches: ServiceRate::new(Cow::Borrowed(scenario)),
+            usable_batches: usable.map(ServiceRate::new),
         }
+    }
+
+    /// Full batches say nothing of a run that sent only smaller ones, and kept up with them.
+    fn usable_batches_in(&self, run: &Measurement) -> Option<&ServiceRate<'a>> {
+        let usable = self.usable_batches.as_ref()?;
+        let ingest = usable.scenario.ingest.as_ref()?;
+        // Each worker has one batch in flight, and one more is filling.
+        let most_waiting = u64::from(ingest.workers + 1) * u64::from(ingest.batch_size);
+        let mut histories = run.backlogs.iter();
+        let records = histories.find(|each| each.backlog == Backlog::Records && !each.live_lane)?;
+        let kept_up =
+            records.peaks.is_empty() && records.given_up == 0 && records.highest <= most_waiting;
+        (kept_up && run.sides.has_provider()).then_some(usable)
+    }
+
+    pub(super) fn service_rate(&self, run: &Measurement) -> &ServiceRate<'a> {
+        self.usable_batches_in(run).unwrap_or(&self.full_batches)
     }
 
     /// Adds the drains and overloads to a run, with their metrics.
@@ -43,20 +64,30 @@ impl<'a> BacklogJudge<'a> {
         if !run.sides.has_clients() {
             return;
         }
-        run.overloads = overload::find(self.scenario, &self.service_rate, run);
+        if let Some(usable) = self.usable_batches_in(run) {
+            let size = Backlog::Records.batch(&usable.scenario);
+            run.cautions.push(format!(
+                "A full batch would fail, so a backlog that filled one would not drain. None \
+                 built, and μ is that of batches of {size}. Lower `ingest.batch_size` to {size} \
+                 or less."
+            ));
+        }
+        let service_rate = self.service_rate(run);
+        run.overloads = overload::find(&service_rate.scenario, service_rate, run);
         let is_overloaded = !run.overloads.is_empty();
         // A real service has ceilings that the scenario does not state.
         let is_known = is_overloaded || run.sides.has_provider();
         let overloaded = is_known.then_some(u64::from(is_overloaded));
         run.measures.set(Metric::Overloaded, overloaded);
         for backlog in Backlog::ALL {
-            self.judge_backlog(run, backlog);
+            Self::judge_backlog(service_rate, run, backlog);
         }
         run.measures.sort();
     }
 
-    fn judge_backlog(&self, run: &mut Measurement, backlog: Backlog) {
-        let Some(ceilings) = backlog.ceilings(self.scenario) else {
+    fn judge_backlog(service_rate: &ServiceRate<'_>, run: &mut Measurement, backlog: Backlog) {
+        let scenario = &*service_rate.scenario;
+        let Some(ceilings) = backlog.ceilings(scenario) else {
             return;
         };
         let has_provider = run.sides.has_provider();
@@ -65,13 +96,13 @@ impl<'a> BacklogJudge<'a> {
         for history in run.backlogs.iter().filter(|each| each.backlog == backlog) {
             highest = highest.max(history.highest);
             let observed = ObservedBacklog {
-                scenario: self.scenario,
-                service_rate: &self.service_rate,
+                scenario,
+                service_rate,
                 run,
                 history,
                 backlog,
                 ceilings: &ceilings,
-                end: self.scenario.arrivals_end(),
+                end: scenario.arrivals_end(),
             };
             for drain in observed.drains() {
                 // Once the backfill is done, the live lane is the whole backlog.
@@ -98,6 +129,18 @@ impl<'a> BacklogJudge<'a> {
             run.drains.extend(drains);
         }
     }
+}
+
+/// `None` if full batches are usable, or if no batch is.
+fn with_usable_batches(scenario: &Scenario) -> Option<Scenario> {
+    let ingest = scenario.ingest.as_ref()?;
+    let size = largest_usable_batch(scenario, ingest) as u32;
+    if size == 0 || size == ingest.batch_size || f64::from(size) >= effective_batch(ingest) {
+        return None;
+    }
+    let mut smaller = scenario.clone();
+    smaller.ingest.as_mut()?.batch_size = size;
+    Some(smaller)
 }
 
 /// One kind of backlog in one run. `selection` picks its peaks, `causes` says what built each, and

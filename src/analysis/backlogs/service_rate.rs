@@ -1,5 +1,6 @@
 //! μ for records, found by simulating the clients with a backlog that always stands.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -22,12 +23,12 @@ pub struct Sustained {
 
 /// Simulates each mix of other traffic once.
 pub struct ServiceRate<'a> {
-    scenario: &'a Scenario,
+    pub scenario: Cow<'a, Scenario>,
     known: Mutex<FxHashMap<Vec<u64>, Arc<OnceLock<Sustained>>>>,
 }
 
 impl<'a> ServiceRate<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
+    pub fn new(scenario: Cow<'a, Scenario>) -> Self {
         Self {
             scenario,
             known: Mutex::default(),
@@ -38,13 +39,13 @@ impl<'a> ServiceRate<'a> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = known.entry(others.key()).or_default().clone();
         drop(known);
-        let simulate = || sustained(self.scenario, others).unwrap_or_default();
+        let simulate = || sustained(&self.scenario, others).unwrap_or_default();
         answer.get_or_init(simulate).clone()
     }
 
     /// Whether μ depends on what else is going on, or on how large the backlog is.
     pub fn varies(&self) -> bool {
-        OtherTraffic::over_the_run(self.scenario).is_any()
+        OtherTraffic::over_the_run(&self.scenario).is_any()
             || self.beside(&OtherTraffic::default()).collapses
     }
 }

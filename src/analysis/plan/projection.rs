@@ -6,6 +6,7 @@ use super::{Need, QuotaOutlook, Stage, deadline, quota, stages};
 use crate::analysis::findings;
 use crate::analysis::spread::{finite, mean};
 use crate::capacity::{Backlog, Capacity, Drain, Ending, Shortfall, drain_time, tidy};
+use crate::ledger::Measurement;
 use crate::metrics::Value;
 use crate::results::StrategyResults;
 use crate::time::Duration;
@@ -128,12 +129,13 @@ impl Projection {
             projection.backlogs.push(drain.clone());
         }
         projection.add_notes(results, built);
-        projection.add_stages(results);
+        projection.add_stages(results, median_run);
 
         let mut deadline = deadline;
         if backlog == Backlog::Records
             && let Some(ingest) = &scenario.ingest
         {
+            projection.notes.extend(median_run.cautions.clone());
             projection.quota = quota::outlook(results, achieved);
             // A backfill is not expected to meet the deadline of live records.
             if ingest.backfill.is_none() {
@@ -161,8 +163,8 @@ impl Projection {
         }
     }
 
-    fn add_stages(&mut self, results: &StrategyResults) {
-        self.stages = stages::of(results, self.backlog, &self.backlogs);
+    fn add_stages(&mut self, results: &StrategyResults, median_run: &Measurement) {
+        self.stages = stages::of(results, median_run, self.backlog, &self.backlogs);
         let highest_rate = stages::highest_rate(&results.scenario, self.backlog);
         self.highest_arrival_rate_per_s = highest_rate.max(self.highest_arrival_rate_per_s);
         for (name, fault) in &results.scenario.faults {

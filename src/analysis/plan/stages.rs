@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::moment;
-use crate::analysis::backlogs::{OtherTraffic, ServiceRate, reaches};
+use crate::analysis::backlogs::{BacklogJudge, OtherTraffic, ServiceRate, reaches};
 use crate::capacity::{Backlog, Drain, tidy};
 use crate::ledger::{Measurement, Throughput};
 use crate::metrics::{Column, Value};
@@ -31,9 +31,15 @@ pub struct Stage {
 }
 
 /// `backlogs` are those that must show, however the rows are grouped.
-pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]) -> Vec<Stage> {
-    let scenario = &*results.scenario;
-    let service_rate = ServiceRate::new(scenario);
+pub(super) fn of(
+    results: &StrategyResults,
+    median_run: &Measurement,
+    backlog: Backlog,
+    backlogs: &[Drain],
+) -> Vec<Stage> {
+    let judge = BacklogJudge::new(&results.scenario);
+    let service_rate = judge.service_rate(median_run);
+    let scenario = &*service_rate.scenario;
     let mut stages = Vec::new();
     for &[from, until] in edges(scenario, backlog, backlogs).array_windows() {
         let window = from..until;
@@ -49,7 +55,7 @@ pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]
             from_s: from.as_secs_f64(),
             until_s: until.as_secs_f64(),
             arrival_rate_per_s: rate.into(),
-            capacity_per_s: capacity(results, backlog, &window, &service_rate).into(),
+            capacity_per_s: capacity(results, backlog, &window, service_rate).into(),
             backlog: mean(&|run| level_at(run, backlog, until)),
             backlog_peak: mean(&|run| levels(run).into_iter().fold(0.0, f64::max)),
         });
@@ -72,7 +78,7 @@ fn capacity(
     window: &Range<Time>,
     service_rate: &ServiceRate<'_>,
 ) -> f64 {
-    let scenario = &*results.scenario;
+    let scenario = &*service_rate.scenario;
     let Some(ceilings) = backlog.ceilings(scenario) else {
         return 0.0;
     };
