@@ -442,3 +442,16 @@ fn a_full_batch_that_would_fail_is_no_overload_until_one_fills() {
     }
     run(text, &["provider.records.max_batch=5"]).is("overloaded", 1);
 }
+
+#[test]
+fn heavy_traffic_beside_a_daily_window_is_not_simulated_for_days() {
+    let text = r#"
+        duration = "10s"
+        provider.limits.a = { rate = "100/d", algorithm = "fixed-window", endpoint = "records" }
+        background.b.arrivals.rate = "1000/s"
+        ingest = { batch_size = 10, arrivals.rate = "1/h" }
+    "#;
+    run(text, &[])
+        .is_within("capacity_per_s", 100.0 * 10.0 / 86_400.0, 1e-6)
+        .is("overloaded", 0);
+}

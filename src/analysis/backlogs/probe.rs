@@ -7,13 +7,17 @@ use crate::capacity::{Backlog, Capacity, Shortfall, limits_on, longest_window};
 use crate::engine::saturated::SaturatedRun;
 use crate::ledger::Throughput;
 use crate::protocol::Endpoint;
-use crate::scenario::{LONGEST_RUN, Pacing, Scenario};
+use crate::scenario::{Arrivals, LONGEST_RUN, Pacing, Scenario};
 use crate::time::{Duration, Time};
 
 /// The simulation goes on in rounds of about this many batches. The first round is not counted.
 pub(super) const BATCHES_PER_ROUND: f64 = 200.0;
 const USUAL_ROUNDS: u64 = 11;
 const MAX_ROUNDS: u64 = 100;
+/// Other traffic takes this many rounds to use up a limit's burst.
+const MIN_ROUNDS_WITH_OTHERS: u64 = 4;
+/// About a second's work.
+const MAX_OTHER_REQUESTS: f64 = 2e6;
 pub(super) const MAX_BACKLOG: f64 = 1e6;
 
 pub(super) struct Probe<'a> {
@@ -43,13 +47,12 @@ impl<'a> Probe<'a> {
     /// `None` if the clients reach the lowest ceiling when `backlog` records are always waiting.
     pub fn run(&self, backlog: f64) -> Option<Shortfall> {
         let round = self.round_length();
-        // Other traffic takes a while to use up a limit's burst.
-        let has_limit = self.lowest_rate_limit().is_finite();
-        let min_rounds = if self.has_others && has_limit { 4 } else { 2 };
+        let is_shared = self.has_others && self.lowest_rate_limit().is_finite();
+        let min_rounds = if is_shared { MIN_ROUNDS_WITH_OTHERS } else { 2 };
         let mut run = SaturatedRun::new(&self.steady, backlog as u64);
         let mut start = Throughput::default();
         let mut seen = None;
-        for number in 1..=MAX_ROUNDS {
+        for number in 1..=self.max_rounds() {
             if !run.run_until(Time::at((round * number).min(LONGEST_RUN))) {
                 break;
             }
@@ -89,6 +92,18 @@ impl<'a> Probe<'a> {
             live_lane: false,
         };
         Some(period.explain(self.ceilings, seen.per_second()))
+    }
+
+    /// Whether the other traffic is light enough to be simulated for several rounds.
+    pub fn is_affordable(&self) -> bool {
+        self.max_rounds() >= MIN_ROUNDS_WITH_OTHERS
+    }
+
+    /// A round can last a day, and heavy other traffic would take minutes to simulate for so long.
+    fn max_rounds(&self) -> u64 {
+        let usual = self.original.horizon().as_secs_f64() * USUAL_ROUNDS as f64;
+        let seconds = usual.max(MAX_OTHER_REQUESTS / requests_of_others(&self.steady));
+        ((seconds / self.round_length().as_secs_f64()) as u64).min(MAX_ROUNDS)
     }
 
     /// Long enough for every queue to fill, and a whole number of the longest window.
@@ -151,4 +166,31 @@ fn warm_up_of_others(steady: &Scenario) -> Duration {
         time = time.max(reconcile.interval);
     }
     time
+}
+
+/// Roughly how many requests and deliveries the other traffic makes in a second.
+fn requests_of_others(steady: &Scenario) -> f64 {
+    let rate = |arrivals: &Arrivals| arrivals.profile.rate_at(Time::ZERO);
+    let mut total = 0.0;
+    for traffic in steady.background.values() {
+        total += rate(&traffic.arrivals);
+    }
+    if let Some(polling) = &steady.polling {
+        let jobs = &steady.provider.jobs;
+        let job = (jobs.queued.mean() + jobs.running.mean()).as_secs_f64();
+        let polls = job
+            / polling
+                .interval
+                .max(polling.min_wait)
+                .as_secs_f64()
+                .max(0.01);
+        total += polling.arrivals.as_ref().map_or(0.0, rate) * (2.0 + polls);
+    }
+    if let Some((webhooks, arrivals)) = steady.shipment_events()
+        && let Some(reconcile) = &webhooks.reconcile
+    {
+        let requests = f64::from(webhooks.shipments.unwrap_or(0) / reconcile.batch_size);
+        total += rate(arrivals) + requests / reconcile.interval.as_secs_f64();
+    }
+    total
 }

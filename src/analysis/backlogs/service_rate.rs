@@ -60,6 +60,11 @@ fn sustained(scenario: &Scenario, others: &OtherTraffic) -> Option<Sustained> {
     }
     let batch = Backlog::Records.batch(scenario);
     let probe = Probe::new(scenario, others, &ceilings, batch);
+    // Traffic so much heavier than the records either shares no limit with them, or overloads that
+    // limit by itself, which `overloaded_limits` finds.
+    if others.is_any() && !probe.is_affordable() {
+        return sustained(scenario, &OtherTraffic::default());
+    }
     let with_backlog = |backlog: f64, collapses: bool| {
         let shortfall = probe.run(backlog);
         Sustained {
