@@ -123,8 +123,8 @@ impl Backlog {
             Self::Records => ceilings::of_ingest(scenario, scenario.ingest.as_ref()?),
             Self::Creations => ceilings::of_creations(scenario, scenario.polling.as_ref()?),
             Self::Jobs => {
-                let jobs = &scenario.provider.jobs;
-                let (workers, running) = (jobs.workers?, jobs.mean_running().as_secs_f64());
+                let workers = scenario.provider.jobs.workers?;
+                let running = seconds_on_a_worker(scenario);
                 let working = format!("{workers} workers ÷ {} s running", figure(running));
                 let rate = f64::from(workers) / running;
                 vec![of_concurrency("provider.jobs.workers", rate, working)]
@@ -202,6 +202,19 @@ impl Backlog {
         }
         tidy(rate)
     }
+}
+
+/// The mean time for which a job holds its worker. Cancelling a job frees the worker early.
+fn seconds_on_a_worker(scenario: &Scenario) -> f64 {
+    let running = scenario.provider.jobs.mean_running();
+    let mut seconds = running.as_secs_f64();
+    for fleet in scenario.fleets() {
+        if let Some(cancel) = &fleet.cancel {
+            let saved = running - cancel.after.mean().min(running);
+            seconds -= fleet.fraction() * cancel.share.get() * saved.as_secs_f64();
+        }
+    }
+    seconds.max(0.0)
 }
 
 /// How many of `polling.clients` start each second, by a fixed sample of their start times.

@@ -148,7 +148,8 @@ pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceilin
         }
     }
     if let Some(slots) = scenario.provider.concurrency {
-        let service = service_time(scenario, Endpoint::Create, 0.0).as_secs_f64();
+        let slowdown = scenario.provider.slowdown * slots.into();
+        let service = (service_time(scenario, Endpoint::Create, 0.0) + slowdown).as_secs_f64();
         let working = format!("{slots} slots ÷ {} s of service", figure(service));
         let rate = f64::from(slots) / service;
         ceilings.push(of_concurrency("provider.concurrency", rate, working));

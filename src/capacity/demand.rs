@@ -14,7 +14,7 @@ use crate::scenario::{Counts, LimitScope, Polling, ProviderLimit, Scenario};
 /// Arrivals that state no end, and are at or above what can be served.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Overload {
-    /// The backlog that grows. `None` if it is background traffic that waits.
+    /// The backlog that grows. `None` if it is background requests or deliveries that wait.
     pub backlog: Option<Backlog>,
     /// What keeps that backlog's μ under its ceilings, if anything does.
     pub shortfall: Option<Shortfall>,
@@ -67,19 +67,53 @@ pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
             check(&key, "requests/s", limiter.rate.per_second(), loads);
         }
     }
+    let slowdown = scenario.provider.slowdown;
+    let mut loads = Vec::new();
     if let Some(slots) = scenario.provider.concurrency {
-        let mut loads = Vec::new();
         for demand in &demands {
             let records = match demand.endpoint {
                 Endpoint::Records => Backlog::Records.batch(scenario),
                 _ => 0.0,
             };
-            let service = service_time(scenario, demand.endpoint, records);
+            // The provider serves most with every slot busy, and each busy slot slows the others.
+            let service =
+                service_time(scenario, demand.endpoint, records) + slowdown * slots.into();
             loads.push((demand.endpoint, demand.per_second * service.as_secs_f64()));
         }
         check("provider.concurrency", "slots", slots.into(), loads);
+    } else if !slowdown.is_zero() {
+        // However many are in service, at most one request finishes in each `slowdown`.
+        loads.extend(demands.iter().map(|each| (each.endpoint, each.per_second)));
+        let allowed = 1.0 / slowdown.as_secs_f64();
+        check("provider.slowdown", "requests/s", allowed, loads);
     }
+    overloads.extend(overloaded_receiver(scenario));
     overloads
+}
+
+/// Redeliveries hide a receiver that is too small, since they go on after the arrivals have ended.
+/// Where reconciliation makes failed deliveries good, the receiver need not keep up.
+fn overloaded_receiver(scenario: &Scenario) -> Option<Overload> {
+    let (webhooks, arrivals) = scenario.shipment_events()?;
+    if webhooks.reconcile.is_some() {
+        return None;
+    }
+    let slots = webhooks.receiver.concurrency?;
+    let sent = arrivals.endless_rate() * f64::from(webhooks.burst) * (1.0 - webhooks.drop.get());
+    let needed = tidy(sent * webhooks.receiver.write_time.mean().as_secs_f64());
+    let key = "webhooks.receiver.concurrency";
+    (needed >= slots.into()).then(|| Overload {
+        backlog: None,
+        shortfall: None,
+        reason: reason(needed, "slots", key, slots.into()),
+    })
+}
+
+fn reason(needed: f64, unit: &str, key: &str, allowed: f64) -> String {
+    let (needed, allowed) = (number(needed), number(allowed));
+    format!(
+        "the arrivals have no end and need at least {needed} {unit}, where `{key}` allows {allowed}"
+    )
 }
 
 /// `None` if the loads fit within what `key` allows.
@@ -96,11 +130,7 @@ fn overload(
     if needed < tidy(allowed) || are_all_at(&[Endpoint::Records]) {
         return None;
     }
-    let reason = format!(
-        "the arrivals have no end and need at least {} {unit}, where `{key}` allows {}",
-        number(needed),
-        number(allowed)
-    );
+
     let no_room = format!("`{key}` has no room for the other requests of more jobs");
     let shortfall = Shortfall {
         per_second: tidy(Backlog::Creations.endless_rate(scenario) * allowed / needed),
@@ -110,7 +140,7 @@ fn overload(
     Some(Overload {
         backlog: has_pollers.then_some(Backlog::Creations),
         shortfall: (!are_all_at(&[Endpoint::Create])).then_some(shortfall),
-        reason,
+        reason: reason(needed, unit, key, allowed),
     })
 }
 

@@ -227,6 +227,30 @@ fn each_workload_can_be_overloaded() {
             "2.1",
             "2",
         ),
+        // A delivery holds a slot for half a second.
+        (
+            "webhooks={shipments=9,arrivals.rate='4/s',receiver={write_time='500ms',concurrency=N}}",
+            "3",
+            "2",
+        ),
+        // At most one request finishes in each `slowdown`.
+        (
+            "background.b.arrivals.rate=2/s provider.slowdown=Nms",
+            "400",
+            "500",
+        ),
+        // With 4 slots busy a request takes 20 + 4 × 495 ms, so 2 finish in a second.
+        (
+            "background.b.arrivals.rate=2/s provider={concurrency=4,slowdown='Nms'}",
+            "480",
+            "495",
+        ),
+        // Half of the jobs are cancelled after 2 s, so the mean job takes 6 s.
+        (
+            "polling={arrivals.rate='1/s',cancel={share=0.5,after='2s'}} provider.jobs.workers=N",
+            "7",
+            "6",
+        ),
     ] {
         for (value, overloaded) in [(enough, 0), (too_little, 1)] {
             let settings = settings.replace('N', value);
@@ -454,4 +478,23 @@ fn heavy_traffic_beside_a_daily_window_is_not_simulated_for_days() {
     run(text, &[])
         .is_within("capacity_per_s", 100.0 * 10.0 / 86_400.0, 1e-6)
         .is("overloaded", 0);
+}
+
+#[test]
+fn a_quota_that_renews_once_is_spent_only_when_both_allowances_are() {
+    // 2,400 records arrive in two minutes.
+    for (records, overloaded) in [(2_500, 0), (2_000, 1)] {
+        let used = records - 10;
+        let quota = format!(
+            "provider.quota={{ records = {records}, used = {used}, first_renewal = '10s' }}"
+        );
+        run(PACED, &["duration=2m", &quota]).is("overloaded", overloaded);
+    }
+}
+
+#[test]
+fn an_overload_names_the_records_that_are_turned_away() {
+    // A tenth of the 100 a second get through.
+    let sets = ["duration=1m", "provider.records.reject_retryable=0.9"];
+    assert!(says(PACED, &sets, "μ is 10/s") && says(PACED, &sets, "less the 90%"));
 }

@@ -1,10 +1,11 @@
 //! Whether arrivals that state no end are at or above μ, faults aside.
 
 use super::{OtherTraffic, ServiceRate};
+use crate::analysis::spread::finite;
 use crate::capacity::{self, Backlog, Capacity, CeilingKind, Overload, Shortfall};
 use crate::ledger::Measurement;
-use crate::metrics::Metric;
-use crate::metrics::figures::number;
+use crate::metrics::figures::{self, number};
+use crate::metrics::{Metric, Unit};
 use crate::scenario::Scenario;
 
 pub(super) fn find(
@@ -49,10 +50,14 @@ pub(super) fn find(
 /// says nothing against an hour's peak.
 fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
     let quota = scenario.provider.quota.as_ref()?;
-    run.measures
-        .get(Metric::QuotaExhaustedAt)
-        .filter(|at| at.is_finite())?;
+    let spent_at = finite(run.measures.get(Metric::QuotaExhaustedAt).into())?;
     let Some(period) = quota.renews else {
+        // With only a `first_renewal`, there is a second allowance to spend.
+        let renewal = quota.first_renewal.unwrap_or_default().as_secs_f64();
+        let both = 2.0 * f64::from(quota.records) - f64::from(quota.used.min(quota.records));
+        if spent_at < renewal && run.measures.get(Metric::QuotaUsed)? < both {
+            return None;
+        }
         let reason = "`provider.quota` is spent, and does not renew";
         return Some(Shortfall {
             per_second: 0.0,
@@ -71,11 +76,15 @@ fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
 }
 
 fn describe(backlog: Backlog, rate: f64, capacity: Capacity) -> Overload {
-    let why = match (&capacity.shortfall, capacity.binding()) {
+    let mut why = match (&capacity.shortfall, capacity.binding()) {
         (Some(shortfall), _) => shortfall.because(),
         (None, Some(ceiling)) => format!(", set by `{}` ({})", ceiling.key, ceiling.working),
         _ => String::new(),
     };
+    if capacity.shortfall.is_none() && capacity.success < 1.0 {
+        let share = figures::value(Unit::Ratio, (1.0 - capacity.success).into());
+        why += &format!(", less the {share} that `provider.records.reject_retryable` turns away");
+    }
     let (noun, rate, served) = (backlog.noun(), number(rate), number(capacity.per_second()));
     let reason = format!("{noun} arrive at {rate}/s with no end, and μ is {served}/s{why}");
     Overload {
