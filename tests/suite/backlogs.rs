@@ -498,3 +498,14 @@ fn an_overload_names_the_records_that_are_turned_away() {
     let sets = ["duration=1m", "provider.records.reject_retryable=0.9"];
     assert!(says(PACED, &sets, "μ is 10/s") && says(PACED, &sets, "less the 90%"));
 }
+
+#[test]
+fn a_backlog_that_a_lasting_fault_keeps_growing_has_no_drain_time() {
+    // The fault leaves one worker 1 ÷ 0.22 = 4.5 records a second, and 6 arrive.
+    let text = "duration = '5m'\nfaults.slow = { kind = 'latency', add = '200ms' }\n\
+                ingest.arrivals = { rate = '6/s', process = 'even' }";
+    let growing = run(text, &[]);
+    growing.is_within("backlog_peak", (6.0 - 1.0 / 0.22) * 300.0, 0.01);
+    assert_eq!(growing.value("drain_measured_s"), None);
+    assert!(run(text, &["ingest.arrivals.rate=4/s"]).get("drain_measured_s") < 1.0);
+}

@@ -71,7 +71,13 @@ impl ObservedBacklog<'_> {
         let last_rate = self.arrival_rate(&(self.end..self.end));
         let missing = last_rate.unwrap_or(f64::INFINITY) * (drained_at - self.end).as_secs_f64();
         let room = drain.capacity.per_second() * drain.watched_s;
-        let had_room = self.run.sides.has_provider() && drain.served as f64 + missing < room / 2.0;
+        // μ leaves faults aside, so it shows no room while the fault that built the backlog goes on.
+        let is_fault_in_force = drain.causes.iter().any(|cause| match cause {
+            Cause::Fault(name) => self.scenario.faults[name].until > self.end,
+            _ => false,
+        });
+        let knows_room = self.run.sides.has_provider() && !(drain.matters && is_fault_in_force);
+        let had_room = knows_room && drain.served as f64 + missing < room / 2.0;
         missing > drain.drained_level as f64 && !had_room
     }
 
