@@ -1,5 +1,7 @@
 //! Tries an answer on fresh seeds, in enough runs to say how often it holds.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
 
@@ -29,6 +31,9 @@ pub struct Confirmation {
     pub held: u32,
     /// Empty if it is confirmed.
     pub objections: Vec<Objection>,
+    /// The numbers of the runs behind those objections.
+    #[serde(skip)]
+    pub(super) missed: BTreeSet<u32>,
 }
 
 impl Confirmation {
@@ -89,52 +94,47 @@ impl RunSet {
     /// The sets follow the scenario's `own` runs, and `index` counts them from 0.
     pub fn fresh(own: u32, size: u32, index: u32) -> Self {
         let first = own + index * size + 1;
-        Self {
-            numbers: (first..first + size).collect(),
-            size,
-        }
+        let numbers = (first..first + size).collect();
+        Self { numbers, size }
     }
 
-    /// Also returns the runs that missed. With `stop_early`, it ends once the answer has failed.
+    /// With `stop_early`, it ends once the answer has failed.
     pub fn test(
         &self,
         scenario: &Scenario,
         stop_early: bool,
         control: &Control,
-    ) -> Result<(Confirmation, Vec<u32>), Stopped> {
+    ) -> Result<Confirmation, Stopped> {
         let judge = BacklogJudge::new(scenario);
-        let at_a_time = if stop_early {
-            RUNS_AT_A_TIME
-        } else {
-            usize::MAX
-        };
+        let all = self.numbers.len().max(1);
+        let at_a_time = if stop_early { RUNS_AT_A_TIME } else { all };
         let mut runs = Vec::new();
         let mut confirmation = Confirmation::default();
         for numbers in self.numbers.chunks(at_a_time) {
             match trial::measure(scenario, &judge, numbers, control)? {
-                Ok(more) => runs.extend(more),
+                Ok(more) => {
+                    runs.extend(more);
+                    confirmation = self.count_misses(scenario, &runs);
+                }
                 Err(runaway) => {
                     confirmation.objections.push(runaway);
-                    return Ok((confirmation, self.numbers.clone()));
+                    confirmation.missed.extend(&self.numbers);
                 }
             }
-            let (so_far, missed) = self.count_misses(scenario, &runs);
-            if !so_far.passed() {
-                return Ok((so_far, missed));
+            if !confirmation.passed() {
+                break;
             }
-            confirmation = so_far;
         }
-        Ok((confirmation, Vec::new()))
+        Ok(confirmation)
     }
 
-    fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> (Confirmation, Vec<u32>) {
+    fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> Confirmation {
         let total = runs.len() as u32;
         let mut confirmation = Confirmation {
             runs: total,
             held: total,
-            objections: Vec::new(),
+            ..Confirmation::default()
         };
-        let mut missed = Vec::new();
         for mut check in verdict::judge(&scenario.thresholds, &Vec::from_iter(runs)) {
             confirmation.held = confirmation.held.min(check.runs_held);
             if total - check.runs_held <= misses_allowed(&check.threshold, self.size) {
@@ -145,7 +145,7 @@ impl RunSet {
                 let value = run.named(&check.metric);
                 let excess = verdict::excess(&check.threshold, value);
                 if excess > 0.0 {
-                    missed.push(*number);
+                    confirmation.missed.insert(*number);
                 }
                 if excess > worst {
                     worst = excess;
@@ -157,9 +157,7 @@ impl RunSet {
             }
             confirmation.objections.push(Objection::of(check));
         }
-        missed.sort_unstable();
-        missed.dedup();
-        (confirmation, missed)
+        confirmation
     }
 }
 
@@ -174,7 +172,7 @@ mod tests {
             let confirmation = Confirmation {
                 runs,
                 held: runs,
-                objections: Vec::new(),
+                ..Confirmation::default()
             };
             confirmation.holds_in()
         };

@@ -110,6 +110,14 @@ fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> C
 mod tests {
     use super::*;
 
+    fn bounds(min: Option<f64>, max: Option<f64>) -> Threshold {
+        Threshold {
+            max,
+            min,
+            share_of_runs: None,
+        }
+    }
+
     fn checked(threshold: &Threshold, values: &[Option<f64>]) -> (bool, u32, Option<f64>) {
         let check = check("polls", threshold, values.to_vec());
         (check.passed, check.runs_held, check.value.0)
@@ -117,10 +125,7 @@ mod tests {
 
     #[test]
     fn a_bound_must_hold_in_every_run_and_not_just_in_the_mean() {
-        let threshold = Threshold {
-            max: Some(10.0),
-            ..Threshold::default()
-        };
+        let threshold = bounds(None, Some(10.0));
         let with_highest = |value| checked(&threshold, &[Some(value), Some(1.0)]);
         assert_eq!(with_highest(11.0), (false, 1, Some(11.0)));
         assert_eq!(with_highest(10.0), (true, 2, Some(10.0)));
@@ -130,9 +135,8 @@ mod tests {
     fn a_share_of_runs_is_decided_by_the_run_at_that_rank() {
         let values: Vec<_> = (1..=100).map(|value| Some(f64::from(value))).collect();
         let in_share = |share| Threshold {
-            max: Some(7.0),
-            min: None,
             share_of_runs: Probability::new(share),
+            ..bounds(None, Some(7.0))
         };
         assert_eq!(checked(&in_share(0.07), &values), (true, 7, Some(7.0)));
         assert_eq!(checked(&in_share(0.071), &values), (false, 7, Some(8.0)));
@@ -140,14 +144,8 @@ mod tests {
 
     #[test]
     fn unknown_passes_nothing_and_never_passes_only_a_minimum() {
-        let at_least = Threshold {
-            min: Some(5.0),
-            ..Threshold::default()
-        };
-        let at_most = Threshold {
-            max: Some(5.0),
-            ..Threshold::default()
-        };
+        let at_least = bounds(Some(5.0), None);
+        let at_most = bounds(None, Some(5.0));
         assert!(!checked(&at_least, &[None]).0 && !checked(&at_most, &[None]).0);
         assert!(checked(&at_least, &[Value::NEVER.0]).0 && !checked(&at_most, &[Value::NEVER.0]).0);
     }

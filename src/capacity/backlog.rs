@@ -12,10 +12,11 @@ use crate::random::{Purpose, Seed};
 use crate::scenario::{Arrivals, Dedupe, Fault, Scenario};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Backlog {
     /// Records that are neither confirmed nor given up.
+    #[default]
     Records,
     /// Jobs waiting for the provider's workers.
     Jobs,

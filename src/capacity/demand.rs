@@ -130,12 +130,9 @@ fn overload(
     if needed < tidy(allowed) || are_all_at(&[Endpoint::Records]) {
         return None;
     }
-
     let no_room = format!("`{key}` has no room for the other requests of more jobs");
-    let shortfall = Shortfall {
-        per_second: tidy(Backlog::Creations.endless_rate(scenario) * allowed / needed),
-        reason: Some(no_room),
-    };
+    let created = Backlog::Creations.endless_rate(scenario) * allowed / needed;
+    let shortfall = Shortfall::new(created, Some(no_room));
     let has_pollers = !are_all_at(&[Endpoint::Records, Endpoint::Background]);
     Some(Overload {
         backlog: has_pollers.then_some(Backlog::Creations),
@@ -217,8 +214,6 @@ pub(super) fn busiest_tenant_share(scenario: &Scenario, polling: &Polling) -> f6
             None => on_shared_tenants += fleet.fraction(),
         }
     }
-    match polling.tenants {
-        Some(shared) => busiest.max(on_shared_tenants / f64::from(shared)),
-        None => busiest,
-    }
+    let shared = polling.tenants.map_or(f64::INFINITY, f64::from);
+    busiest.max(on_shared_tenants / shared)
 }

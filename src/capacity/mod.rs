@@ -67,7 +67,7 @@ impl Ceiling {
 }
 
 /// μ, and how it comes about.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Capacity {
     pub ceilings: Vec<Ceiling>,
     /// The share of attempts that need no retry.
@@ -85,6 +85,11 @@ pub struct Shortfall {
 }
 
 impl Shortfall {
+    pub fn new(per_second: f64, reason: Option<String>) -> Self {
+        let per_second = tidy(per_second);
+        Self { per_second, reason }
+    }
+
     /// Such as ", because the quota ran out", or nothing.
     pub fn because(&self) -> String {
         match &self.reason {
@@ -105,9 +110,8 @@ impl Capacity {
 
     /// The lowest ceiling; the first of several that are equal.
     pub fn binding(&self) -> Option<&Ceiling> {
-        self.ceilings
-            .iter()
-            .min_by(|a, b| a.per_second.total_cmp(&b.per_second))
+        let ceilings = self.ceilings.iter();
+        ceilings.min_by(|a, b| a.per_second.total_cmp(&b.per_second))
     }
 
     /// What the lowest ceiling allows, less retries. It is infinite if there are no ceilings.

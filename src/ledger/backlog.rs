@@ -41,7 +41,8 @@ struct OpenPeak {
 
 #[derive(Debug)]
 pub(super) struct BacklogWatch<'a> {
-    backlog: Backlog,
+    /// It holds the peaks that have drained.
+    history: BacklogHistory,
     pub usual: UsualLevel<'a>,
     /// When each fault that has not ended is in force, the earliest last.
     faults: Vec<Range<Time>>,
@@ -56,11 +57,8 @@ pub(super) struct BacklogWatch<'a> {
     is_saturated: bool,
     given_up_just_now: u64,
     totals: Totals,
-    highest: u64,
-    level_at_end: u64,
     trough: Trough,
     open: Vec<OpenPeak>,
-    closed: Vec<Peak>,
 }
 
 impl<'a> BacklogWatch<'a> {
@@ -76,7 +74,10 @@ impl<'a> BacklogWatch<'a> {
         let is_cut_off = backlog.arrival_rate(scenario, &(end..end)) > Some(0.0);
         let window = backlog.endpoint().map(|to| longest_window(scenario, to));
         Self {
-            backlog,
+            history: BacklogHistory {
+                backlog,
+                ..BacklogHistory::default()
+            },
             usual: UsualLevel::new(backlog, scenario),
             faults,
             end,
@@ -87,11 +88,8 @@ impl<'a> BacklogWatch<'a> {
             is_saturated: false,
             given_up_just_now: 0,
             totals: Totals::default(),
-            highest: 0,
-            level_at_end: 0,
             trough: Trough::default(),
             open: Vec::new(),
-            closed: Vec::new(),
         }
     }
 
@@ -111,9 +109,9 @@ impl<'a> BacklogWatch<'a> {
         self.level = level;
         self.observed_at = now;
         self.is_saturated = is_saturated;
-        self.highest = self.highest.max(level);
+        self.history.highest = self.history.highest.max(level);
         if now <= self.end {
-            self.level_at_end = level;
+            self.history.level_at_end = level;
         }
         let usual = self.usual.at(now);
         if level <= usual || level <= self.trough.level {
@@ -129,7 +127,7 @@ impl<'a> BacklogWatch<'a> {
         self.totals.given_up += 1;
         self.given_up_just_now += 1;
         // The last few of a peak are still waiting when it counts as drained.
-        if let Some(last) = self.closed.last_mut()
+        if let Some(last) = self.history.peaks.last_mut()
             && last.drained_at.is_some_and(|drained| arrived <= drained)
         {
             last.given_up += 1;
@@ -242,20 +240,19 @@ impl<'a> BacklogWatch<'a> {
 
     fn close_peak(&mut self, open: OpenPeak, now: Time, usual: u64) {
         // Most peaks are a batch or two that gathered by chance.
-        if open.peak.size <= 2 * open.peak.usual_level && open.peak.size < self.highest {
+        if open.peak.size <= 2 * open.peak.usual_level && open.peak.size < self.history.highest {
             return;
         }
-        if self.closed.len() >= 4 * PEAKS_KEPT {
-            self.closed.sort_by_key(|peak| Reverse(peak.size));
-            self.closed[PEAKS_KEPT..].sort_by_key(|peak| Reverse(peak.until(now) - peak.at));
-            self.closed.truncate(2 * PEAKS_KEPT);
+        let closed = &mut self.history.peaks;
+        if closed.len() >= 4 * PEAKS_KEPT {
+            closed.sort_by_key(|peak| Reverse(peak.size));
+            closed[PEAKS_KEPT..].sort_by_key(|peak| Reverse(peak.until(now) - peak.at));
+            closed.truncate(2 * PEAKS_KEPT);
         }
-        let drained_level = usual.max(open.peak.size / 100);
-        self.closed.push(Peak {
-            drained_at: Some(now),
-            drained_level,
-            ..self.so_far(&open)
-        });
+        let mut peak = self.so_far(&open);
+        peak.drained_at = Some(now);
+        peak.drained_level = usual.max(peak.size / 100);
+        self.history.peaks.push(peak);
     }
 
     fn so_far(&self, open: &OpenPeak) -> Peak {
@@ -269,16 +266,12 @@ impl<'a> BacklogWatch<'a> {
     }
 
     pub fn history(&self, live_lane: bool) -> BacklogHistory {
-        let mut peaks = self.closed.clone();
-        peaks.extend(self.open.iter().map(|open| self.so_far(open)));
-        peaks.sort_by_key(|peak| peak.at);
-        BacklogHistory {
-            backlog: self.backlog,
-            live_lane,
-            highest: self.highest,
-            level_at_end: self.level_at_end,
-            given_up: self.totals.given_up,
-            peaks,
-        }
+        let mut history = self.history.clone();
+        history.live_lane = live_lane;
+        history.given_up = self.totals.given_up;
+        let open = self.open.iter().map(|open| self.so_far(open));
+        history.peaks.extend(open);
+        history.peaks.sort_by_key(|peak| peak.at);
+        history
     }
 }

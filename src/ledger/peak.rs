@@ -5,7 +5,7 @@ use std::ops::Sub;
 use crate::capacity::Backlog;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct BacklogHistory {
     pub backlog: Backlog,
     /// Whether it is of the live lane alone, beside a backfill.

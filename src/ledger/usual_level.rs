@@ -42,21 +42,18 @@ impl<'a> UsualLevel<'a> {
     #[inline]
     pub fn at(&mut self, now: Time) -> u64 {
         if now >= self.valid_until {
-            self.work_out(now);
+            self.recompute(now);
         }
         self.level
     }
 
     #[cold]
-    fn work_out(&mut self, now: Time) {
-        let lately = self.round_trip.max(Duration::SECOND);
-        let since = Time::at(now.since_start() - lately);
-        let arrived: f64 = self
-            .sources
-            .iter()
-            .map(|source| source.profile.expected(since, since + lately))
-            .sum();
-        let rate = arrived * self.entries_per_arrival / lately.as_secs_f64();
+    fn recompute(&mut self, now: Time) {
+        let period = self.round_trip.max(Duration::SECOND);
+        let since = Time::at(now.since_start() - period);
+        let expected = |source: &&Arrivals| source.profile.expected(since, since + period);
+        let arrived: f64 = self.sources.iter().map(expected).sum();
+        let rate = arrived * self.entries_per_arrival / period.as_secs_f64();
         // As `slowdown` nears the point of collapse this would grow without bound, and what piles
         // up in service there is a backlog.
         let stretch = 1.0 / (1.0 - rate * self.slowdown).max(0.25);

@@ -61,15 +61,15 @@ impl ObservedBacklog<'_> {
         self.run.series.total(column, window)
     }
 
-    /// The provider's limits on an endpoint that refused any request in the run.
-    pub(super) fn refusing_limits(
-        &self,
-        endpoint: Endpoint,
-    ) -> impl Iterator<Item = &ProviderLimit> {
-        let limits = self.scenario.provider.limits.values().zip(&self.run.limits);
-        limits
-            .filter(move |(limit, used)| used.refused > 0 && limit.applies_to(endpoint))
-            .map(|(limit, _)| limit)
+    /// Whether a limit of the `wanted` kind applies to this backlog's requests, and refused any.
+    pub(super) fn has_refused(&self, wanted: fn(&ProviderLimit) -> bool) -> bool {
+        let applies = |limit: &ProviderLimit| {
+            self.backlog
+                .endpoint()
+                .is_some_and(|to| limit.applies_to(to))
+        };
+        let mut limits = self.scenario.provider.limits.values().zip(&self.run.limits);
+        limits.any(|(limit, used)| used.refused > 0 && applies(limit) && wanted(limit))
     }
 
     fn causes_at_the_start(&self, peak: &Peak) -> Vec<Cause> {
@@ -114,9 +114,8 @@ impl ObservedBacklog<'_> {
         if !self.run.sides.has_provider() {
             f64::INFINITY
         } else if self.backlog == Backlog::Records {
-            self.service_rate
-                .beside(&OtherTraffic::default())
-                .per_second
+            let nothing = OtherTraffic::default();
+            self.service_rate.beside(&nothing).per_second
         } else {
             self.ceilings.allowed_per_second()
         }
@@ -159,9 +158,8 @@ impl ObservedBacklog<'_> {
         build_up: &Range<Time>,
         spending: &Range<Time>,
     ) -> Option<Cause> {
-        let mut refusing = self.refusing_limits(self.backlog.endpoint()?);
-        if self.backlog == Backlog::Creations {
-            let is_shared = refusing.any(|limit| limit.endpoint.is_none());
+        if self.backlog != Backlog::Records {
+            let is_shared = self.has_refused(|limit| limit.endpoint.is_none());
             return is_shared.then_some(Cause::OtherTraffic);
         }
         if self.history.live_lane && self.total(Column::BackfillBacklog, build_up) > 0.0 {
@@ -177,7 +175,7 @@ impl ObservedBacklog<'_> {
             spending.start + (build_up.start - spending.start).mul_f64(0.1)..build_up.start;
         let size = self.total(Column::RecordsSent, &before) / self.total(Column::Batches, &before);
         let mut limiters = self.scenario.ingest.as_ref()?.all_limiters();
-        let counts_requests = refusing.any(|limit| limit.counts == Counts::Requests)
+        let counts_requests = self.has_refused(|limit| limit.counts == Counts::Requests)
             || limiters.any(|(_, limiter)| limiter.counts == Counts::Requests);
         let full = Backlog::Records.batch(self.scenario);
         let seconds = (spending.end - spending.start).as_secs_f64();

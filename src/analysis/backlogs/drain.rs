@@ -7,7 +7,6 @@ use super::{ObservedBacklog, OtherTraffic};
 use crate::capacity::{Backlog, Cause, Drain, Ending, Overload, Shortfall, drain_time, tidy};
 use crate::ledger::{Peak, Reason};
 use crate::metrics::{Metric, Value};
-use crate::protocol::Endpoint;
 use crate::time::Time;
 
 impl ObservedBacklog<'_> {
@@ -188,7 +187,7 @@ impl ObservedBacklog<'_> {
                 let slots = self.scenario.provider.concurrency;
                 let have_queued =
                     slots.is_some_and(|slots| at_once >= Some(2.0 * f64::from(slots)));
-                have_queued || self.refusing_limits(Endpoint::Create).next().is_some()
+                have_queued || self.has_refused(|_| true)
             }
             Backlog::Jobs | Backlog::Events => false,
         }

@@ -73,7 +73,7 @@ impl<'a> BacklogJudge<'a> {
             ));
         }
         let service_rate = self.service_rate(run);
-        run.overloads = overload::find(&service_rate.scenario, service_rate, run);
+        run.overloads = overload::find(service_rate, run);
         let is_overloaded = !run.overloads.is_empty();
         // A real service has ceilings that the scenario does not state.
         let is_known = is_overloaded || run.sides.has_provider();

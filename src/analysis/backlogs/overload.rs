@@ -8,20 +8,15 @@ use crate::metrics::figures::{self, number};
 use crate::metrics::{Metric, Unit};
 use crate::scenario::Scenario;
 
-pub(super) fn find(
-    scenario: &Scenario,
-    service_rate: &ServiceRate<'_>,
-    run: &Measurement,
-) -> Vec<Overload> {
+pub(super) fn find(service_rate: &ServiceRate<'_>, run: &Measurement) -> Vec<Overload> {
+    let scenario = &*service_rate.scenario;
     let mut overloads = Vec::new();
     for backlog in [Backlog::Records, Backlog::Jobs, Backlog::Events] {
         let rate = backlog.endless_rate(scenario);
-        let Some(mut capacity) = backlog.ceilings(scenario) else {
-            continue;
+        let mut capacity = match backlog.ceilings(scenario) {
+            Some(ceilings) if rate > 0.0 => ceilings,
+            _ => continue,
         };
-        if rate == 0.0 {
-            continue;
-        }
         if !run.sides.has_provider() {
             // Against a real service, only the clients' own limiters are known.
             let ceilings = &mut capacity.ceilings;
@@ -59,20 +54,14 @@ fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
             return None;
         }
         let reason = "`provider.quota` is spent, and does not renew";
-        return Some(Shortfall {
-            per_second: 0.0,
-            reason: Some(reason.into()),
-        });
+        return Some(Shortfall::new(0.0, Some(reason.into())));
     };
     let (_, entries) = Backlog::Records.inflow(scenario)?;
     let records = f64::from(quota.records) / run.quota_per_record().unwrap_or(1.0);
-    Some(Shortfall {
-        per_second: capacity::tidy(records * entries / period.as_secs_f64()),
-        reason: Some(format!(
-            "`provider.quota` ran out, and allows {} records in each {period}",
-            number(quota.records.into())
-        )),
-    })
+    let per_second = records * entries / period.as_secs_f64();
+    let allows = number(quota.records.into());
+    let reason = format!("`provider.quota` ran out, and allows {allows} records in each {period}");
+    Some(Shortfall::new(per_second, Some(reason)))
 }
 
 fn describe(backlog: Backlog, rate: f64, capacity: Capacity) -> Overload {

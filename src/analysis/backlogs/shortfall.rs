@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use crate::capacity::{Backlog, Capacity, CeilingKind, Shortfall, tidy};
+use crate::capacity::{Backlog, Capacity, CeilingKind, Shortfall};
 use crate::ledger::{Measurement, Reason, Throughput};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::{self, number, seconds};
 use crate::metrics::{Column, Metric, Unit};
-
 use crate::scenario::{Pacing, ProviderLimit, Scenario};
 use crate::time::Time;
 
@@ -35,8 +34,7 @@ pub(super) struct SaturatedPeriod<'a> {
 
 impl SaturatedPeriod<'_> {
     pub fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
-        let mut reasons = Vec::new();
-        reasons.extend(self.timeouts());
+        let mut reasons = Vec::from_iter(self.timeouts());
         if self.backlog == Backlog::Records && self.run.pauses.contains_key(&Reason::QuotaExhausted)
         {
             reasons.push("the quota ran out".into());
@@ -49,11 +47,9 @@ impl SaturatedPeriod<'_> {
             reasons.extend(self.own_waits(ceilings));
         }
         // More digits would claim more than a simulation can tell.
-        let per_second = tidy(format!("{achieved:.3e}").parse().unwrap_or(achieved));
-        Shortfall {
-            per_second,
-            reason: (!reasons.is_empty()).then(|| reasons.join(", and ")),
-        }
+        let rounded = format!("{achieved:.3e}").parse().unwrap_or(achieved);
+        let reason = (!reasons.is_empty()).then(|| reasons.join(", and "));
+        Shortfall::new(rounded, reason)
     }
 
     fn total(&self, column: Column) -> f64 {
@@ -81,8 +77,7 @@ impl SaturatedPeriod<'_> {
     fn other_traffic(&self, ceilings: &Capacity, achieved: f64) -> Option<String> {
         let scenario = self.scenario;
         let binding = ceilings.binding()?;
-        let has_others = self.backlog == Backlog::Creations
-            || scenario.polling.is_some()
+        let has_others = scenario.polling.is_some()
             || scenario.webhooks.is_some()
             || !scenario.background.is_empty();
         let own = match self.backlog {

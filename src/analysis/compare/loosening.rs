@@ -24,20 +24,19 @@ pub(super) fn between(
             sentences.push(format!("The tolerance on {name} is removed."));
             continue;
         };
+        let amount = |part: Option<f64>| part.unwrap_or(0.0);
         let is_looser = match before {
             Some(before) => {
-                let exceeds =
-                    |new: Option<f64>, old: Option<f64>| new.unwrap_or(0.0) > old.unwrap_or(0.0);
-                exceeds(after.relative, before.relative) || exceeds(after.absolute, before.absolute)
+                amount(after.relative) > amount(before.relative)
+                    || amount(after.absolute) > amount(before.absolute)
             }
             None => exceeds_default(name, after, baseline, is_wall_time),
         };
         if is_looser {
-            let before = before.map_or("the default".into(), describe_tolerance);
-            let after = describe_tolerance(after);
-            sentences.push(format!(
-                "The tolerance on {name} is loosened from {before} to {after}."
-            ));
+            let old = before.map_or("the default".into(), describe_tolerance);
+            let new = describe_tolerance(after);
+            let sentence = format!("The tolerance on {name} is loosened from {old} to {new}.");
+            sentences.push(sentence);
         }
     }
     sentences
@@ -52,9 +51,8 @@ fn thresholds(
         match after.get(name) {
             None => sentences.push(format!("The threshold {name} {old} is removed.")),
             Some(new) if is_looser(old, new) => {
-                sentences.push(format!(
-                    "The threshold on {name} is loosened from {old} to {new}."
-                ));
+                let sentence = format!("The threshold on {name} is loosened from {old} to {new}.");
+                sentences.push(sentence);
             }
             Some(_) => {}
         }

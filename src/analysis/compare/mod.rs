@@ -110,12 +110,11 @@ pub fn compare(
         }
     }
     let mut loosened = Vec::new();
-    for (sentence, names) in loosened_in {
-        if names.len() == pairs.len() {
-            loosened.push(sentence);
-        } else {
-            loosened.push(format!("{}: {sentence}", names.join(", ")));
+    for (mut sentence, names) in loosened_in {
+        if names.len() < pairs.len() {
+            sentence = format!("{}: {sentence}", names.join(", "));
         }
+        loosened.push(sentence);
     }
     let cut_off = noise::cut_off(changes.iter().filter_map(|change| change.p_value).collect());
     for change in &mut changes {

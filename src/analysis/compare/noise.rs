@@ -18,17 +18,12 @@ pub(super) fn p_value(before: &[f64], after: &[f64], paired: bool) -> Option<f64
         let variance = sample.variance? / sample.count;
         return Some(tail(sample.mean, variance, sample.count - 1.0));
     }
-    // Welch's test. A side with one run is taken to vary as the other does.
+    // Welch's test.
     let (before, after) = (Sample::of(before), Sample::of(after));
-    let share = |own: Sample, other: Sample| Some(own.variance.or(other.variance)? / own.count);
-    let (old, new) = (share(before, after)?, share(after, before)?);
-    let freedom = match before.variance.and(after.variance) {
-        Some(_) => {
-            (old + new).powi(2)
-                / (old * old / (before.count - 1.0) + new * new / (after.count - 1.0))
-        }
-        None => before.count.max(after.count) - 1.0,
-    };
+    let old = before.variance? / before.count;
+    let new = after.variance? / after.count;
+    let weighted = old * old / (before.count - 1.0) + new * new / (after.count - 1.0);
+    let freedom = (old + new).powi(2) / weighted;
     Some(tail(after.mean - before.mean, old + new, freedom))
 }
 

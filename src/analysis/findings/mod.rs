@@ -3,6 +3,7 @@
 mod drains;
 mod load;
 mod losses;
+mod pace;
 mod refusals;
 mod setup;
 
@@ -54,7 +55,7 @@ pub(super) fn about_drain(
     let mut notes = Notes::new(strategy);
     drains::small_batches(&mut notes, backlog);
     if has_gap {
-        drains::pace(&mut notes, backlog);
+        pace::add_to(&mut notes, backlog);
     }
     notes.said.into_iter().map(|(_, text)| text).collect()
 }

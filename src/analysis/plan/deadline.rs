@@ -107,8 +107,8 @@ struct BuildUp {
 struct Step {
     seconds: f64,
     arrivals: f64,
-    /// How much lower μ was than during the drain. `None` in an outage.
-    capacity_lost: Option<f64>,
+    /// How much lower μ was than during the drain. It is infinite in an outage.
+    capacity_lost: f64,
 }
 
 impl BuildUp {
@@ -124,9 +124,9 @@ impl BuildUp {
             const STEPS: u32 = 200;
             let seconds = (stage.until_s.min(drain.peak_at_s) - stage.from_s) / f64::from(STEPS);
             let capacity_lost = match stage.capacity_per_s.0 {
-                Some(f64::INFINITY) => Some(0.0),
-                Some(own) if own > 0.0 || capacity == 0.0 => Some(capacity - own),
-                _ => None,
+                Some(f64::INFINITY) => 0.0,
+                Some(own) if own > 0.0 || capacity == 0.0 => capacity - own,
+                _ => f64::INFINITY,
             };
             for step in 0..STEPS {
                 let start = stage.from_s + seconds * f64::from(step);
@@ -161,8 +161,7 @@ impl BuildUp {
     fn peak(&self, capacity: f64) -> f64 {
         let mut level = self.opening;
         for step in &self.steps {
-            let lost = step.capacity_lost.unwrap_or(f64::INFINITY);
-            let serving = (capacity - lost).max(0.0);
+            let serving = (capacity - step.capacity_lost).max(0.0);
             level = (level + step.arrivals - serving * step.seconds).max(0.0);
         }
         tidy(level + self.remainder)

@@ -12,7 +12,7 @@ use crate::results::StrategyResults;
 use crate::time::Duration;
 
 /// The slowest backlog of one kind. Its figures are means over the runs.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Projection {
     pub backlog: Backlog,
     #[serde(flatten)]
@@ -67,17 +67,8 @@ impl Projection {
             highest_arrival_rate_per_s: arrival_rate.unwrap_or(0.0),
             builds: peak > 0.0,
             backlog_peak: peak,
-            peak_at_s: 0.0,
             drain_estimate_s: estimate,
-            drain_measured_s: None,
-            endings: Vec::new(),
-            backlogs: Vec::new(),
-            notes: Vec::new(),
-            stages: Vec::new(),
-            outages: Vec::new(),
-            faults_left_out: Vec::new(),
-            quota: None,
-            needed: None,
+            ..Self::default()
         }
     }
 
@@ -108,10 +99,8 @@ impl Projection {
         if achieved < capacity.allowed_per_second() {
             let reason_of = |drain: &Drain| drain.capacity.shortfall.clone()?.reason;
             let any_reason = drains.iter().copied().find_map(reason_of);
-            capacity.shortfall = Some(Shortfall {
-                per_second: tidy(achieved),
-                reason: reason_of(median).or(any_reason),
-            });
+            let reason = reason_of(median).or(any_reason);
+            capacity.shortfall = Some(Shortfall::new(achieved, reason));
         }
         let peak = mean_of(|drain| drain.peak.into()).0?.round();
         let arrival_rate = mean_of(|drain| drain.arrival_rate_per_s).0.map(tidy);
@@ -164,7 +153,7 @@ impl Projection {
     }
 
     fn add_stages(&mut self, results: &StrategyResults, median_run: &Measurement) {
-        self.stages = stages::of(results, median_run, self.backlog, &self.backlogs);
+        self.stages = stages::of(results, median_run, self.backlog);
         let highest_rate = stages::highest_rate(&results.scenario, self.backlog);
         self.highest_arrival_rate_per_s = highest_rate.max(self.highest_arrival_rate_per_s);
         for (name, fault) in &results.scenario.faults {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::moment;
 use crate::analysis::backlogs::{BacklogJudge, OtherTraffic, ServiceRate, reaches};
-use crate::capacity::{Backlog, Drain, tidy};
+use crate::capacity::{Backlog, tidy};
 use crate::ledger::{Measurement, Throughput};
 use crate::metrics::{Column, Value};
 use crate::results::StrategyResults;
@@ -30,18 +30,13 @@ pub struct Stage {
     pub backlog_peak: f64,
 }
 
-/// `backlogs` are those that must show, however the rows are grouped.
-pub(super) fn of(
-    results: &StrategyResults,
-    median_run: &Measurement,
-    backlog: Backlog,
-    backlogs: &[Drain],
-) -> Vec<Stage> {
+/// The backlogs that matter in the run `median` show, however the rows are grouped.
+pub(super) fn of(results: &StrategyResults, median: &Measurement, backlog: Backlog) -> Vec<Stage> {
     let judge = BacklogJudge::new(&results.scenario);
-    let service_rate = judge.service_rate(median_run);
+    let service_rate = judge.service_rate(median);
     let scenario = &*service_rate.scenario;
     let mut stages = Vec::new();
-    for &[from, until] in edges(scenario, backlog, backlogs).array_windows() {
+    for &[from, until] in edges(scenario, backlog, median).array_windows() {
         let window = from..until;
         let rate = backlog.arrival_rate(scenario, &window);
         let in_flight = rate.unwrap_or(0.0) * backlog.usual_wait(scenario).as_secs_f64();
@@ -90,8 +85,8 @@ fn capacity(
         return allowed;
     }
     let batch = backlog.batch(scenario);
-    let length = window.end - window.start;
-    let later = window.start + length.mul_f64(0.1)..window.end;
+    let time = window.end - window.start;
+    let later = window.start + time.mul_f64(0.1)..window.end;
     let stood = |run: &Measurement| {
         let levels = run.series.values_during(Column::Backlog, &later);
         !levels.is_empty() && levels.iter().all(|level| *level > 10.0 * batch)
@@ -108,11 +103,8 @@ fn capacity(
     for run in &results.runs {
         accepted += run.series.total(Column::RecordsAccepted, window);
     }
-    let served = accepted / results.runs.len() as f64 * entries / valid;
-    let seen = Throughput {
-        served: served as u64,
-        time: length,
-    };
+    let served = (accepted / results.runs.len() as f64 * entries / valid) as u64;
+    let seen = Throughput { served, time };
     if reaches(&ceilings, seen, batch, 0.02) {
         allowed
     } else {
@@ -128,16 +120,12 @@ fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<
 }
 
 /// The moments at which a stage starts or ends, from time zero to the end of `duration`.
-fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time> {
+fn edges(scenario: &Scenario, backlog: Backlog, run: &Measurement) -> Vec<Time> {
     let end = scenario.arrivals_end();
     let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
     if backlog == Backlog::Records && OtherTraffic::over_the_run(scenario).is_any() {
-        for traffic in scenario.background.values() {
-            sources.push(&traffic.arrivals);
-        }
-        if let Some(polling) = &scenario.polling {
-            sources.extend(&polling.arrivals);
-        }
+        sources.extend(scenario.background.values().map(|each| &each.arrivals));
+        sources.extend(Backlog::Creations.inflow(scenario).unwrap_or_default().0);
     }
     let mut changes = Vec::from_iter(sources.into_iter().flat_map(changes_of_rate));
     changes.sort_unstable();
@@ -145,7 +133,7 @@ fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time>
 
     let stride = changes.len().div_ceil(MAX_STAGES).max(1);
     let mut edges = Vec::from_iter(changes.iter().copied().step_by(stride));
-    for drain in backlogs {
+    for drain in run.backlogs_that_matter(backlog) {
         for seconds in [drain.started_at_s, drain.peak_at_s] {
             let at = moment(seconds);
             let distance = |change: &&Time| (**change - at).max(at - **change);
@@ -165,9 +153,8 @@ fn changes_of_rate(arrivals: &Arrivals) -> Vec<Time> {
     let alike = segments.chunk_by(|a, b| {
         a.end == b.start && [a.to, b.from, b.to].iter().all(|rate| *rate == a.from)
     });
-    alike
-        .flat_map(|group| [group[0].start, group[group.len() - 1].end])
-        .collect()
+    let ends = alike.flat_map(|group| [group[0].start, group[group.len() - 1].end]);
+    ends.collect()
 }
 
 /// The highest stated rate into a backlog at any moment.

@@ -86,11 +86,9 @@ impl Solution {
 
     /// The attempts that fail although they lie beyond the answer.
     pub fn relapses(&self) -> impl Iterator<Item = &Attempt> {
-        let place = self.answer.as_ref().map(|(place, _)| *place);
-        let beyond = &self.attempts[place.map_or(self.attempts.len(), |place| place + 1)..];
-        beyond
-            .iter()
-            .filter(|attempt| matches!(attempt.outcome, Outcome::Failed { .. }))
+        let beyond = self.answer.as_ref().map_or(usize::MAX, |(at, _)| at + 1);
+        let has_failed = |attempt: &&Attempt| matches!(attempt.outcome, Outcome::Failed { .. });
+        self.attempts.iter().skip(beyond).filter(has_failed)
     }
 }
 
@@ -140,7 +138,7 @@ impl<'a> Search<'a> {
         // Bisecting on only the runs that an earlier answer missed saves most of the work.
         let mut hard_runs = Vec::new();
         let mut sets_used: Vec<RunSet> = Vec::new();
-        let mut confirmation = None;
+        let mut confirmation: Option<Confirmation> = None;
         let mut answer = None;
         while sets_used.len() < MAX_FRESH_SETS {
             answer = self.edge(&mut attempts, &hard_runs, control)?;
@@ -153,14 +151,12 @@ impl<'a> Search<'a> {
             }
             let own = self.plan.strategies[0].scenario.runs;
             let fresh = RunSet::fresh(own, self.fresh_runs, sets_used.len() as u32);
-            let (outcome, missed) = self.test(attempt, &fresh, false, control)?;
-            let is_confirmed = outcome.passed();
-            confirmation = Some(outcome);
-            if is_confirmed {
+            let outcome = confirmation.insert(self.test(attempt, &fresh, false, control)?);
+            if outcome.passed() {
                 break;
             }
             hard_runs.push(RunSet {
-                numbers: missed,
+                numbers: outcome.missed.iter().copied().collect(),
                 size: fresh.size,
             });
             sets_used.push(fresh);
@@ -257,7 +253,7 @@ impl<'a> Search<'a> {
     ) -> Result<Option<&'s RunSet>, Stopped> {
         if attempt.outcome == Outcome::Passed {
             for set in sets {
-                if !self.test(attempt, set, true, control)?.0.passed() {
+                if !self.test(attempt, set, true, control)?.passed() {
                     return Ok(Some(set));
                 }
             }
@@ -265,27 +261,27 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// Tests a value under each strategy, and returns the weakest result with the runs it missed.
+    /// Tests a value under each strategy, and returns the weakest result.
     fn test(
         &self,
         attempt: &mut Attempt,
         set: &RunSet,
         stop_early: bool,
         control: &Control,
-    ) -> Result<(Confirmation, Vec<u32>), Stopped> {
+    ) -> Result<Confirmation, Stopped> {
         let plan = self.range.plan(attempt.amount);
         let plan = plan.expect("this value has been run before");
         attempt.runs = attempt.runs.max(set.numbers.last().copied().unwrap_or(0));
         let mut outcomes = Vec::new();
         for strategy in plan.strategies {
-            let (outcome, missed) = set.test(&strategy.scenario, stop_early, control)?;
+            let outcome = set.test(&strategy.scenario, stop_early, control)?;
             if !outcome.passed() {
                 attempt.fail(strategy.name, outcome.objections.clone());
-                return Ok((outcome, missed));
+                return Ok(outcome);
             }
-            outcomes.push((outcome, missed));
+            outcomes.push(outcome);
         }
-        let weakest = outcomes.into_iter().min_by_key(|(outcome, _)| outcome.held);
+        let weakest = outcomes.into_iter().min_by_key(|outcome| outcome.held);
         Ok(weakest.expect("a plan has a strategy"))
     }
 }

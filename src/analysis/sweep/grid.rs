@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Sweep};
-use crate::analysis::confirm::{self, Confirmation, RunSet};
+use crate::analysis::confirm::{self, RunSet};
 use crate::analysis::quantity::Scale;
-use crate::analysis::trial::{self, QuestionError, Stopped, Subject};
+use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::capacity::Backlog;
 use crate::engine::Control;
 use crate::metrics::{Metric, Part};
@@ -128,7 +128,17 @@ fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<
         let Some(strategy) = strategies.find(|strategy| strategy.name == row.strategy) else {
             continue;
         };
-        row.confirmation = confirm_row(&strategy.scenario, runs, control).ok();
+        // Among many rows, one can pass a set of runs by luck. So a first set picks the row, and a
+        // second confirms it.
+        let scenario = &strategy.scenario;
+        let size = runs.unwrap_or_else(|| confirm::runs_needed(scenario));
+        for index in 0..2 {
+            let set = RunSet::fresh(scenario.runs, size, index);
+            row.confirmation = set.test(scenario, true, control).ok();
+            if row.confirmation.is_none() || !row.passed() {
+                break;
+            }
+        }
         if row.confirmation.is_none() {
             sweep.interrupted = true;
             break;
@@ -139,19 +149,6 @@ fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<
         }
     }
     Ok(())
-}
-
-/// Among many rows, one can pass a set of runs by luck. So a first set picks the row, and a second
-/// confirms it.
-fn confirm_row(
-    scenario: &Scenario,
-    runs: Option<u32>,
-    control: &Control,
-) -> Result<Confirmation, Stopped> {
-    let size = runs.unwrap_or_else(|| confirm::runs_needed(scenario));
-    let test = |index| RunSet::fresh(scenario.runs, size, index).test(scenario, true, control);
-    let (first, _) = test(0)?;
-    Ok(if first.passed() { test(1)?.0 } else { first })
 }
 
 fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan, QuestionError> {
