@@ -1,9 +1,11 @@
 //! Tries an answer on fresh seeds, in enough runs to say how often it holds.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
 
-use super::trial::{self, Objection};
+use super::trial::{self, Objection, Stopped};
 use super::{BacklogJudge, verdict};
 use crate::engine::Control;
 use crate::metrics::{Measures, Value};
@@ -22,13 +24,16 @@ const MAX_RUNS: u32 = 10_000;
 const RUNS_AT_A_TIME: usize = 8;
 
 /// How an answer fared on runs that played no part in finding it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Confirmation {
     pub runs: u32,
-    /// In how many of them the check that missed most often held.
+    /// The number of them that passed the check which missed most often.
     pub held: u32,
     /// Empty if it is confirmed.
     pub objections: Vec<Objection>,
+    /// The numbers of the runs behind those objections.
+    #[serde(skip)]
+    pub(super) missed: BTreeSet<u32>,
 }
 
 impl Confirmation {
@@ -63,10 +68,8 @@ pub(super) fn runs_needed(scenario: &Scenario) -> u32 {
 }
 
 fn stated_share(threshold: &Threshold) -> Option<f64> {
-    threshold
-        .share_of_runs
-        .map(|share| share.get())
-        .filter(|share| *share < 1.0)
+    let share = threshold.share_of_runs?.get();
+    (share < 1.0).then_some(share)
 }
 
 /// The most misses in so many runs that still show the threshold to hold in its share of runs.
@@ -91,61 +94,47 @@ impl RunSet {
     /// The sets follow the scenario's `own` runs, and `index` counts them from 0.
     pub fn fresh(own: u32, size: u32, index: u32) -> Self {
         let first = own + index * size + 1;
-        Self {
-            numbers: (first..first + size).collect(),
-            size,
-        }
+        let numbers = (first..first + size).collect();
+        Self { numbers, size }
     }
 
-    /// Also returns the runs that missed. With `stop_early`, it ends once the answer has failed.
-    /// `None` if it was stopped.
+    /// With `stop_early`, it ends once the answer has failed.
     pub fn test(
         &self,
         scenario: &Scenario,
         stop_early: bool,
         control: &Control,
-    ) -> Option<(Confirmation, Vec<u32>)> {
+    ) -> Result<Confirmation, Stopped> {
         let judge = BacklogJudge::new(scenario);
-        let at_a_time = if stop_early {
-            RUNS_AT_A_TIME
-        } else {
-            usize::MAX
-        };
+        let all = self.numbers.len().max(1);
+        let at_a_time = if stop_early { RUNS_AT_A_TIME } else { all };
         let mut runs = Vec::new();
-        let mut outcome = (
-            Confirmation {
-                runs: 0,
-                held: 0,
-                objections: Vec::new(),
-            },
-            Vec::new(),
-        );
+        let mut confirmation = Confirmation::default();
         for numbers in self.numbers.chunks(at_a_time) {
             match trial::measure(scenario, &judge, numbers, control)? {
-                Ok(more) => runs.extend(more),
-                Err(error) => {
-                    outcome.0.objections = vec![Objection::Runaway {
-                        cause: error.to_string(),
-                    }];
-                    return Some((outcome.0, self.numbers.clone()));
+                Ok(more) => {
+                    runs.extend(more);
+                    confirmation = self.count_misses(scenario, &runs);
+                }
+                Err(runaway) => {
+                    confirmation.objections.push(runaway);
+                    confirmation.missed.extend(&self.numbers);
                 }
             }
-            outcome = self.count_misses(scenario, &runs);
-            if !outcome.0.passed() {
+            if !confirmation.passed() {
                 break;
             }
         }
-        Some(outcome)
+        Ok(confirmation)
     }
 
-    fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> (Confirmation, Vec<u32>) {
+    fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> Confirmation {
         let total = runs.len() as u32;
         let mut confirmation = Confirmation {
             runs: total,
             held: total,
-            objections: Vec::new(),
+            ..Confirmation::default()
         };
-        let mut missed = Vec::new();
         for mut check in verdict::judge(&scenario.thresholds, &Vec::from_iter(runs)) {
             confirmation.held = confirmation.held.min(check.runs_held);
             if total - check.runs_held <= misses_allowed(&check.threshold, self.size) {
@@ -156,7 +145,7 @@ impl RunSet {
                 let value = run.named(&check.metric);
                 let excess = verdict::excess(&check.threshold, value);
                 if excess > 0.0 {
-                    missed.push(*number);
+                    confirmation.missed.insert(*number);
                 }
                 if excess > worst {
                     worst = excess;
@@ -168,9 +157,7 @@ impl RunSet {
             }
             confirmation.objections.push(Objection::of(check));
         }
-        missed.sort_unstable();
-        missed.dedup();
-        (confirmation, missed)
+        confirmation
     }
 }
 
@@ -181,20 +168,17 @@ mod tests {
 
     #[test]
     fn fifty_nine_runs_without_a_miss_are_the_fewest_that_show_95_per_cent() {
-        let holds_in = |runs, held| {
-            Confirmation {
+        let holds_in = |runs| {
+            let confirmation = Confirmation {
                 runs,
-                held,
-                objections: Vec::new(),
-            }
-            .holds_in()
+                held: runs,
+                ..Confirmation::default()
+            };
+            confirmation.holds_in()
         };
         assert_eq!(runs_needed(&Scenario::default()), 59);
         // 0.05^(1/59) is 0.9505, 0.05^(1/58) is 0.9497, and 0.05^(1/5) is 0.549.
-        assert_eq!(
-            [holds_in(59, 59), holds_in(58, 58), holds_in(5, 5)],
-            [0.95, 0.94, 0.54]
-        );
+        assert_eq!([59, 58, 5].map(holds_in), [0.95, 0.94, 0.54]);
     }
 
     #[test]

@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::peak::{BacklogHistory, Peak, Throughput};
 use super::usual_level::UsualLevel;
-use crate::capacity::Backlog;
-use crate::limiter::Algorithm;
+use crate::capacity::{Backlog, longest_window};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
@@ -42,7 +41,8 @@ struct OpenPeak {
 
 #[derive(Debug)]
 pub(super) struct BacklogWatch {
-    backlog: Backlog,
+    /// It holds the peaks that have drained.
+    history: BacklogHistory,
     pub usual: UsualLevel,
     /// When each fault that has not ended is in force, the earliest last.
     faults: Vec<Range<Time>>,
@@ -57,44 +57,39 @@ pub(super) struct BacklogWatch {
     is_saturated: bool,
     given_up_just_now: u64,
     totals: Totals,
-    highest: u64,
-    level_at_end: u64,
     trough: Trough,
     open: Vec<OpenPeak>,
-    closed: Vec<Peak>,
 }
 
 impl BacklogWatch {
     pub fn new(backlog: Backlog, scenario: &Scenario) -> Self {
         let mut faults = Vec::new();
         for fault in scenario.faults.values() {
-            if backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.hinders(endpoint))
-            {
+            if backlog.is_hindered_by(fault) {
                 faults.push(fault.from..fault.until);
             }
         }
         faults.sort_by_key(|fault| Reverse(fault.start));
         let end = scenario.arrivals_end();
         let is_cut_off = backlog.arrival_rate(scenario, &(end..end)) > Some(0.0);
+        let window = backlog.endpoint().map(|to| longest_window(scenario, to));
         Self {
-            backlog,
+            history: BacklogHistory {
+                backlog,
+                ..BacklogHistory::default()
+            },
             usual: UsualLevel::new(backlog, scenario),
             faults,
             end,
             count_until: if is_cut_off { end } else { Time::NEVER },
-            longest_window: longest_window(backlog, scenario),
+            longest_window: window.unwrap_or_default(),
             level: 0,
             observed_at: Time::ZERO,
             is_saturated: false,
             given_up_just_now: 0,
             totals: Totals::default(),
-            highest: 0,
-            level_at_end: 0,
             trough: Trough::default(),
             open: Vec::new(),
-            closed: Vec::new(),
         }
     }
 
@@ -114,17 +109,13 @@ impl BacklogWatch {
         self.level = level;
         self.observed_at = now;
         self.is_saturated = is_saturated;
-        self.highest = self.highest.max(level);
+        self.history.highest = self.history.highest.max(level);
         if now <= self.end {
-            self.level_at_end = level;
+            self.history.level_at_end = level;
         }
         let usual = self.usual.at(now);
         if level <= usual || level <= self.trough.level {
-            self.trough = Trough {
-                level,
-                at: now,
-                totals: self.totals,
-            };
+            self.reset_trough();
         }
         if level > usual || !self.open.is_empty() {
             self.follow_peaks(now, level, usual);
@@ -136,11 +127,20 @@ impl BacklogWatch {
         self.totals.given_up += 1;
         self.given_up_just_now += 1;
         // The last few of a peak are still waiting when it counts as drained.
-        if let Some(last) = self.closed.last_mut()
+        if let Some(last) = self.history.peaks.last_mut()
             && last.drained_at.is_some_and(|drained| arrived <= drained)
         {
             last.given_up += 1;
         }
+    }
+
+    #[inline]
+    fn reset_trough(&mut self) {
+        self.trough = Trough {
+            level: self.level,
+            at: self.observed_at,
+            totals: self.totals,
+        };
     }
 
     #[inline]
@@ -151,10 +151,8 @@ impl BacklogWatch {
         if !self.is_saturated || now > self.count_until {
             return;
         }
-        while self
-            .faults
-            .last()
-            .is_some_and(|fault| fault.end < self.observed_at)
+        while let Some(fault) = self.faults.last()
+            && fault.end < self.observed_at
         {
             self.faults.pop();
         }
@@ -168,10 +166,8 @@ impl BacklogWatch {
         if level > usual && self.starts_a_peak(level, usual) {
             self.open_peak();
         }
-        if self
-            .open
-            .last()
-            .is_some_and(|latest| level >= latest.peak.size)
+        if let Some(latest) = self.open.last()
+            && level >= latest.peak.size
         {
             self.raise_peak(now, level, usual);
         }
@@ -225,7 +221,7 @@ impl BacklogWatch {
     }
 
     fn raise_peak(&mut self, now: Time, level: u64, usual: u64) {
-        // A peak that overtakes a mere step takes its place.
+        // An earlier peak that was only a step on the way up is merged into this one.
         while let [.., earlier, _] = &self.open[..]
             && level >= earlier.peak.size
             && (!earlier.stands_alone || level > 20 * earlier.peak.size)
@@ -239,29 +235,24 @@ impl BacklogWatch {
             latest.totals_at_peak = self.totals;
             latest.stands_alone = false;
         }
-        self.trough = Trough {
-            level,
-            at: now,
-            totals: self.totals,
-        };
+        self.reset_trough();
     }
 
     fn close_peak(&mut self, open: OpenPeak, now: Time, usual: u64) {
         // Most peaks are a batch or two that gathered by chance.
-        if open.peak.size <= 2 * open.peak.usual_level && open.peak.size < self.highest {
+        if open.peak.size <= 2 * open.peak.usual_level && open.peak.size < self.history.highest {
             return;
         }
-        if self.closed.len() >= 4 * PEAKS_KEPT {
-            self.closed.sort_by_key(|peak| Reverse(peak.size));
-            self.closed[PEAKS_KEPT..].sort_by_key(|peak| Reverse(peak.until(now) - peak.at));
-            self.closed.truncate(2 * PEAKS_KEPT);
+        let closed = &mut self.history.peaks;
+        if closed.len() >= 4 * PEAKS_KEPT {
+            closed.sort_by_key(|peak| Reverse(peak.size));
+            closed[PEAKS_KEPT..].sort_by_key(|peak| Reverse(peak.until(now) - peak.at));
+            closed.truncate(2 * PEAKS_KEPT);
         }
-        let drained_level = usual.max(open.peak.size / 100);
-        self.closed.push(Peak {
-            drained_at: Some(now),
-            drained_level,
-            ..self.so_far(&open)
-        });
+        let mut peak = self.so_far(&open);
+        peak.drained_at = Some(now);
+        peak.drained_level = usual.max(peak.size / 100);
+        self.history.peaks.push(peak);
     }
 
     fn so_far(&self, open: &OpenPeak) -> Peak {
@@ -275,39 +266,12 @@ impl BacklogWatch {
     }
 
     pub fn history(&self, live_lane: bool) -> BacklogHistory {
-        let mut peaks = self.closed.clone();
-        peaks.extend(self.open.iter().map(|open| self.so_far(open)));
-        peaks.sort_by_key(|peak| peak.at);
-        BacklogHistory {
-            backlog: self.backlog,
-            live_lane,
-            highest: self.highest,
-            level_at_end: self.level_at_end,
-            given_up: self.totals.given_up,
-            peaks,
-        }
+        let mut history = self.history.clone();
+        history.live_lane = live_lane;
+        history.given_up = self.totals.given_up;
+        let open = self.open.iter().map(|open| self.so_far(open));
+        history.peaks.extend(open);
+        history.peaks.sort_by_key(|peak| peak.at);
+        history
     }
-}
-
-fn longest_window(backlog: Backlog, scenario: &Scenario) -> Duration {
-    let Some(endpoint) = backlog.endpoint() else {
-        return Duration::ZERO;
-    };
-    let limits = scenario
-        .provider
-        .limits
-        .values()
-        .filter(|limit| limit.applies_to(endpoint));
-    let limiters = scenario
-        .ingest
-        .iter()
-        .flat_map(|ingest| ingest.all_limiters());
-    let all = limits
-        .map(|limit| (limit.algorithm, limit.rate))
-        .chain(limiters.map(|(_, limit)| (limit.algorithm, limit.rate)));
-    let windows = all.filter(|(algorithm, _)| *algorithm != Algorithm::TokenBucket);
-    windows
-        .map(|(_, rate)| rate.period())
-        .max()
-        .unwrap_or_default()
 }

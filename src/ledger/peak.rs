@@ -5,7 +5,7 @@ use std::ops::Sub;
 use crate::capacity::Backlog;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct BacklogHistory {
     pub backlog: Backlog,
     /// Whether it is of the live lane alone, beside a backfill.
@@ -44,6 +44,11 @@ pub struct Peak {
 }
 
 impl Peak {
+    /// Whether it had started, and had not drained, at that time.
+    pub fn stands_at(&self, at: Time) -> bool {
+        self.started <= at && self.until(Time::NEVER) > at
+    }
+
     /// When it had drained, or else `end_of_run`.
     pub fn until(&self, end_of_run: Time) -> Time {
         self.drained_at.unwrap_or(end_of_run)

@@ -227,6 +227,30 @@ fn each_workload_can_be_overloaded() {
             "2.1",
             "2",
         ),
+        // A delivery holds a slot for half a second.
+        (
+            "webhooks={shipments=9,arrivals.rate='4/s',receiver={write_time='500ms',concurrency=N}}",
+            "3",
+            "2",
+        ),
+        // At most one request finishes in each `slowdown`.
+        (
+            "background.b.arrivals.rate=2/s provider.slowdown=Nms",
+            "400",
+            "500",
+        ),
+        // With 4 slots busy a request takes 20 + 4 × 495 ms, so 2 finish in a second.
+        (
+            "background.b.arrivals.rate=2/s provider={concurrency=4,slowdown='Nms'}",
+            "480",
+            "495",
+        ),
+        // Half of the jobs are cancelled after 2 s, so the mean job takes 6 s.
+        (
+            "polling={arrivals.rate='1/s',cancel={share=0.5,after='2s'}} provider.jobs.workers=N",
+            "7",
+            "6",
+        ),
     ] {
         for (value, overloaded) in [(enough, 0), (too_little, 1)] {
             let settings = settings.replace('N', value);
@@ -417,4 +441,71 @@ fn instant_refusals_are_said_to_inflate_the_request_rate() {
         "inflate"
     ));
     assert!(!says(PACED, &unpaced, "inflate"));
+}
+
+#[test]
+fn a_full_batch_that_would_fail_is_no_overload_until_one_fills() {
+    // Batches leave after a second, with about 11 records each.
+    let text = "duration = '1m'\ningest = { batch_size = 500, arrivals.rate = '10/s' }";
+    for (obstacle, capacity) in [
+        ("provider.records.max_batch=100", 100.0 / 0.02),
+        (
+            "provider.limits.a={rate='80/s',counts='records',burst=400}",
+            80.0,
+        ),
+        // 374 records take 29.94 s, and one more would outlast the timeout.
+        ("provider.latency_per_record=80ms", 374.0 / 29.94),
+    ] {
+        run(text, &[obstacle])
+            .is("overloaded", 0)
+            .is_within("capacity_per_s", capacity, 0.001);
+        assert!(says(text, &[obstacle], "A full batch would fail"));
+        run(text, &[obstacle, "ingest.backlog=5000"])
+            .is("overloaded", 1)
+            .is("capacity_per_s", 0);
+    }
+    run(text, &["provider.records.max_batch=5"]).is("overloaded", 1);
+}
+
+#[test]
+fn heavy_traffic_beside_a_daily_window_is_not_simulated_for_days() {
+    let text = r#"
+        duration = "10s"
+        provider.limits.a = { rate = "100/d", algorithm = "fixed-window", endpoint = "records" }
+        background.b.arrivals.rate = "1000/s"
+        ingest = { batch_size = 10, arrivals.rate = "1/h" }
+    "#;
+    run(text, &[])
+        .is_within("capacity_per_s", 100.0 * 10.0 / 86_400.0, 1e-6)
+        .is("overloaded", 0);
+}
+
+#[test]
+fn a_quota_that_renews_once_is_spent_only_when_both_allowances_are() {
+    // 2,400 records arrive in two minutes.
+    for (records, overloaded) in [(2_500, 0), (2_000, 1)] {
+        let used = records - 10;
+        let quota = format!(
+            "provider.quota={{ records = {records}, used = {used}, first_renewal = '10s' }}"
+        );
+        run(PACED, &["duration=2m", &quota]).is("overloaded", overloaded);
+    }
+}
+
+#[test]
+fn an_overload_names_the_records_that_are_turned_away() {
+    // A tenth of the 100 a second get through.
+    let sets = ["duration=1m", "provider.records.reject_retryable=0.9"];
+    assert!(says(PACED, &sets, "μ is 10/s") && says(PACED, &sets, "less the 90%"));
+}
+
+#[test]
+fn a_backlog_that_a_lasting_fault_keeps_growing_has_no_drain_time() {
+    // The fault leaves one worker 1 ÷ 0.22 = 4.5 records a second, and 6 arrive.
+    let text = "duration = '5m'\nfaults.slow = { kind = 'latency', add = '200ms' }\n\
+                ingest.arrivals = { rate = '6/s', process = 'even' }";
+    let growing = run(text, &[]);
+    growing.is_within("backlog_peak", (6.0 - 1.0 / 0.22) * 300.0, 0.01);
+    assert_eq!(growing.value("drain_measured_s"), None);
+    assert!(run(text, &["ingest.arrivals.rate=4/s"]).get("drain_measured_s") < 1.0);
 }

@@ -1,36 +1,30 @@
 //! Whether arrivals that state no end are at or above μ, faults aside.
 
 use super::{OtherTraffic, ServiceRate};
-use crate::capacity::{self, Backlog, Capacity, Overload, Shortfall};
+use crate::analysis::spread::finite;
+use crate::capacity::{self, Backlog, Capacity, CeilingKind, Overload, Shortfall};
 use crate::ledger::Measurement;
-use crate::metrics::Metric;
-use crate::metrics::figures::number;
+use crate::metrics::figures::{self, number};
+use crate::metrics::{Metric, Unit};
 use crate::scenario::Scenario;
 
-pub(super) fn find(
-    scenario: &Scenario,
-    service_rate: &ServiceRate<'_>,
-    run: &Measurement,
-) -> Vec<Overload> {
+pub(super) fn find(service_rate: &ServiceRate<'_>, run: &Measurement) -> Vec<Overload> {
+    let scenario = &*service_rate.scenario;
     let mut overloads = Vec::new();
     for backlog in [Backlog::Records, Backlog::Jobs, Backlog::Events] {
         let rate = backlog.endless_rate(scenario);
-        let Some(mut capacity) = backlog.ceilings(scenario) else {
-            continue;
+        let mut capacity = match backlog.ceilings(scenario) {
+            Some(ceilings) if rate > 0.0 => ceilings,
+            _ => continue,
         };
-        if rate == 0.0 {
-            continue;
-        }
         if !run.sides.has_provider() {
             // Against a real service, only the clients' own limiters are known.
-            capacity
-                .ceilings
-                .retain(|ceiling| ceiling.key.starts_with("ingest.limiter"));
+            let ceilings = &mut capacity.ceilings;
+            ceilings.retain(|ceiling| ceiling.kind == CeilingKind::ClientLimiter);
             capacity.success = 1.0;
         } else if backlog == Backlog::Records {
-            capacity.shortfall = service_rate
-                .beside(&OtherTraffic::at_the_end(scenario))
-                .shortfall;
+            let others = OtherTraffic::at_the_end(scenario);
+            capacity.shortfall = service_rate.beside(&others).shortfall;
             if let Some(quota) = spent_quota(scenario, run)
                 && quota.per_second < capacity.per_second()
             {
@@ -51,39 +45,37 @@ pub(super) fn find(
 /// says nothing against an hour's peak.
 fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
     let quota = scenario.provider.quota.as_ref()?;
-    run.measures
-        .get(Metric::QuotaExhaustedAt)
-        .filter(|at| at.is_finite())?;
+    let spent_at = finite(run.measures.get(Metric::QuotaExhaustedAt).into())?;
     let Some(period) = quota.renews else {
+        // With only a `first_renewal`, there is a second allowance to spend.
+        let renewal = quota.first_renewal.unwrap_or_default().as_secs_f64();
+        let both = 2.0 * f64::from(quota.records) - f64::from(quota.used.min(quota.records));
+        if spent_at < renewal && run.measures.get(Metric::QuotaUsed)? < both {
+            return None;
+        }
         let reason = "`provider.quota` is spent, and does not renew";
-        return Some(Shortfall {
-            per_second: 0.0,
-            reason: Some(reason.into()),
-        });
+        return Some(Shortfall::new(0.0, Some(reason.into())));
     };
     let (_, entries) = Backlog::Records.inflow(scenario)?;
     let records = f64::from(quota.records) / run.quota_per_record().unwrap_or(1.0);
-    Some(Shortfall {
-        per_second: capacity::tidy(records * entries / period.as_secs_f64()),
-        reason: Some(format!(
-            "`provider.quota` ran out, and allows {} records in each {period}",
-            number(quota.records.into())
-        )),
-    })
+    let per_second = records * entries / period.as_secs_f64();
+    let allows = number(quota.records.into());
+    let reason = format!("`provider.quota` ran out, and allows {allows} records in each {period}");
+    Some(Shortfall::new(per_second, Some(reason)))
 }
 
 fn describe(backlog: Backlog, rate: f64, capacity: Capacity) -> Overload {
-    let why = match (&capacity.shortfall, capacity.binding()) {
+    let mut why = match (&capacity.shortfall, capacity.binding()) {
         (Some(shortfall), _) => shortfall.because(),
         (None, Some(ceiling)) => format!(", set by `{}` ({})", ceiling.key, ceiling.working),
         _ => String::new(),
     };
-    let reason = format!(
-        "{} arrive at {}/s with no end, and μ is {}/s{why}",
-        backlog.noun(),
-        number(rate),
-        number(capacity.per_second())
-    );
+    if capacity.shortfall.is_none() && capacity.success < 1.0 {
+        let share = figures::value(Unit::Ratio, (1.0 - capacity.success).into());
+        why += &format!(", less the {share} that `provider.records.reject_retryable` turns away");
+    }
+    let (noun, rate, served) = (backlog.noun(), number(rate), number(capacity.per_second()));
+    let reason = format!("{noun} arrive at {rate}/s with no end, and μ is {served}/s{why}");
     Overload {
         backlog: Some(backlog),
         shortfall: capacity.shortfall,

@@ -1,22 +1,19 @@
-//! What built a backlog, what bound it, and why it drained at another pace than B/(μ−λ) gives.
+//! What built a backlog, and which ceiling bound its drain.
 
-use super::Notes;
-use crate::capacity::{Backlog, Cause, Drain};
-use crate::ledger::{Measurement, Reason};
-use crate::metrics::figures::{number, seconds};
-use crate::metrics::{Column, Metric};
-use crate::results::Severity;
-use crate::scenario::Scenario;
+use super::{Notes, pace};
+use crate::capacity::{Backlog, Cause};
+use crate::ledger::Measurement;
+use crate::metrics::Metric;
+use crate::metrics::figures::number;
 
-/// A smaller share of the estimate is noise.
-const NOTABLE: f64 = 0.1;
-
-pub(super) fn note(notes: &mut Notes<'_>) {
+pub(super) fn add_to(notes: &mut Notes<'_>) {
     for backlog in Backlog::ALL {
         faults_as_causes(notes, backlog);
         small_batches(notes, backlog);
-        what_bound(notes, backlog);
-        pace(notes, backlog);
+        if backlog == Backlog::Records {
+            binding_ceiling(notes);
+        }
+        pace::add_to(notes, backlog);
     }
 }
 
@@ -25,7 +22,7 @@ fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
     if backlog == Backlog::Creations && notes.strategy.checks.iter().all(|check| check.passed) {
         return;
     }
-    let scenario = notes.strategy.scenario.clone();
+    let scenario = &*notes.strategy.scenario;
     for name in scenario.faults.keys() {
         let cause = Cause::Fault(name.clone());
         let tallest = |run: &Measurement| {
@@ -34,58 +31,38 @@ fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
             own.map(|drain| drain.peak as f64).reduce(f64::max)
         };
         if let Some((peak, runs)) = notes.where_seen(tallest) {
-            let text = format!(
-                "Fault {name} built a backlog of {} {}{runs}.",
-                number(peak.round()),
-                backlog.noun()
-            );
-            notes.say(Severity::Note, text);
+            let (peak, noun) = (number(peak.round()), backlog.noun());
+            let text = format!("Fault {name} built a backlog of {peak} {noun}{runs}.");
+            notes.note(text);
         }
     }
 }
 
 pub(super) fn small_batches(notes: &mut Notes<'_>, backlog: Backlog) {
-    let scenario = notes.strategy.scenario.clone();
+    let scenario = &*notes.strategy.scenario;
     let size = |run: &Measurement| {
-        let mut causes = run
-            .backlogs_that_matter(backlog)
-            .into_iter()
-            .flat_map(|drain| &drain.causes);
-        causes.find_map(|cause| {
-            if let Cause::SmallBatches(size) = cause {
-                Some(*size)
-            } else {
-                None
-            }
+        let drains = run.backlogs_that_matter(backlog);
+        let mut causes = drains.iter().flat_map(|drain| &drain.causes);
+        causes.find_map(|cause| match cause {
+            Cause::SmallBatches(size) => Some(*size),
+            _ => None,
         })
     };
     if let (Some((size, runs)), Some(ingest)) = (notes.where_seen(size), &scenario.ingest) {
-        let text = format!(
+        notes.warn(format!(
             "Batches of only {} records, of a possible {}, used up the limit on requests and built a \
              backlog{runs}. `ingest.flush_after` is {}; raise it, so that they fill.",
             number(size),
-            number(backlog.batch(&scenario)),
+            number(backlog.batch(scenario)),
             ingest.flush_after
-        );
-        notes.say(Severity::Warning, text);
+        ));
     }
 }
 
-fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
-    if backlog != Backlog::Records {
-        return;
-    }
-    let drains = || {
-        notes
-            .strategy
-            .runs
-            .iter()
-            .filter_map(|run| run.drain(backlog))
-    };
-    let Some(drain) = drains()
-        .find(|drain| drain.matters)
-        .or_else(|| drains().next())
-    else {
+fn binding_ceiling(notes: &mut Notes<'_>) {
+    let runs = notes.strategy.runs.iter();
+    let drains = Vec::from_iter(runs.filter_map(|run| run.drain(Backlog::Records)));
+    let Some(drain) = drains.iter().find(|drain| drain.matters).or(drains.first()) else {
         return;
     };
     let Some(ceiling) = drain.capacity.binding() else {
@@ -106,187 +83,5 @@ fn what_bound(notes: &mut Notes<'_>, backlog: Backlog) {
         None if drain.matters => format!("`{}` binds: {allows}.", ceiling.key),
         None => return,
     };
-    notes.say(Severity::Note, text);
-}
-
-pub(super) fn pace(notes: &mut Notes<'_>, backlog: Backlog) {
-    let strategy = notes.strategy;
-    // Chance puts some runs on either side, and only the side that outweighs is worth explaining.
-    let gaps = strategy
-        .runs
-        .iter()
-        .filter_map(|run| gap(run.drain(backlog)?));
-    let sign = gaps.sum::<f64>().signum();
-    let own_gap = |run: &Measurement| gap(run.drain(backlog)?).filter(|gap| gap.signum() == sign);
-    let Some((mean_gap, runs)) = notes.where_seen(own_gap) else {
-        return;
-    };
-    let mut why = String::new();
-    for run in strategy.runs.iter().filter(|run| own_gap(run).is_some()) {
-        let Some(drain) = run.drain(backlog) else {
-            continue;
-        };
-        let scenario = &strategy.scenario;
-        let causes = if sign > 0.0 {
-            why_slower(run, drain, scenario)
-        } else {
-            why_faster(drain, scenario)
-        };
-        if !causes.is_empty() {
-            why = format!(": {}", causes.join("; "));
-            break;
-        }
-    }
-    let text = format!(
-        "The backlog of {} drained {} {} than estimated{runs}{why}.",
-        backlog.noun(),
-        seconds(mean_gap.abs()),
-        if sign > 0.0 { "later" } else { "sooner" }
-    );
-    notes.say(Severity::Note, text);
-}
-
-/// Measured less estimated, if that is worth explaining.
-fn gap(drain: &Drain) -> Option<f64> {
-    let (estimate, measured) = (drain.estimate_s.0?, drain.measured_s.0?);
-    let is_notable = (measured - estimate).abs() > (NOTABLE * estimate.min(measured)).max(1.0);
-    (drain.matters && estimate.is_finite() && is_notable).then_some(measured - estimate)
-}
-
-/// How many more arrived than λ states, and how many more left than μ does, as shares of B. With
-/// the level that counts as drained, these two make up the whole gap.
-fn surpluses(drain: &Drain) -> (f64, f64) {
-    let elapsed = drain.measured_s.0.unwrap_or(0.0);
-    let (peak, served) = (drain.peak as f64, drain.served as f64);
-    let arrived = served - (peak - drain.drained_level as f64);
-    let expected = drain.arrival_rate_per_s.0.unwrap_or(0.0) * elapsed;
-    (
-        (arrived - expected) / peak,
-        (served - drain.capacity.per_second() * elapsed) / peak,
-    )
-}
-
-fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
-    let window = drain.window();
-    let total = |column| run.series.total(column, &window);
-    let (more_arrived, more_left) = surpluses(drain);
-    let mut causes = Vec::new();
-    for (name, fault) in &scenario.faults {
-        let overlap = fault.until.min(window.end) - fault.from.max(window.start);
-        if overlap.as_secs_f64() >= gap(drain).unwrap_or(0.0) / 5.0
-            && drain
-                .backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.hinders(endpoint))
-        {
-            let overlap = seconds(overlap.as_secs_f64());
-            causes.push(format!(
-                "fault {name} was in force for {overlap} of the drain"
-            ));
-        }
-    }
-    if more_left < -NOTABLE / 3.0 {
-        if drain.backlog == Backlog::Records {
-            causes.extend(why_records_were_slow(run, drain, scenario));
-        }
-        if causes.is_empty() {
-            causes.push(match drain.backlog {
-                Backlog::Creations => "pollers were waiting out their backoff".into(),
-                _ => left_at(drain),
-            });
-        }
-    }
-    if more_arrived > NOTABLE / 3.0 {
-        let older = total(Column::Redeliveries) + total(Column::ReconciliationRequests);
-        causes.push(match drain.backlog {
-            Backlog::Events if older > 0.0 => {
-                "redeliveries or reconciliation brought older events on top of λ".into()
-            }
-            _ => format!(
-                "{} more arrived than λ states",
-                number((more_arrived * drain.peak as f64).round())
-            ),
-        });
-    }
-    causes
-}
-
-fn left_at(drain: &Drain) -> String {
-    let rate = drain.served as f64 / drain.measured_s.0.unwrap_or(0.0);
-    let (noun, capacity) = (drain.backlog.noun(), number(drain.capacity.per_second()));
-    format!(
-        "{noun} left at {}/s during it, where μ is {capacity}/s",
-        number(rate)
-    )
-}
-
-fn why_records_were_slow(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<String> {
-    let window = drain.window();
-    let total = |column| run.series.total(column, &window);
-    let mut causes = Vec::new();
-    for (reason, paused) in &run.pauses {
-        // Pauses after refusals are how a limit is kept to, and so are part of μ.
-        if *paused > (window.end - window.start).mul_f64(NOTABLE / 2.0)
-            && *reason != Reason::Throttled
-        {
-            let paused = seconds(paused.as_secs_f64());
-            causes.push(format!(
-                "dispatch stood still for {paused} of the run because {}",
-                reason.words()
-            ));
-        }
-    }
-    let (sent, batches) = (total(Column::RecordsSent), total(Column::Batches));
-    let full = Backlog::Records.batch(scenario);
-    if drain.saturated_s < 0.8 * drain.measured_s.0.unwrap_or(0.0)
-        && run.measures.get(Metric::AttemptsPerRecord) > Some(1.0)
-        && scenario
-            .faults
-            .values()
-            .all(|fault| fault.until <= window.start || fault.from >= window.end)
-    {
-        causes.push("capacity stood idle while records waited out their backoff".into());
-    }
-    if sent < (1.0 - NOTABLE / 2.0) * batches * full {
-        causes.push(format!(
-            "batches held {} records of a possible {}",
-            number(sent / batches),
-            number(full)
-        ));
-    }
-    causes
-}
-
-fn why_faster(drain: &Drain, scenario: &Scenario) -> Vec<String> {
-    let (more_arrived, more_left) = surpluses(drain);
-    let peak = drain.peak as f64;
-    let mut causes = Vec::new();
-    if more_left > NOTABLE / 3.0 {
-        let invalid = scenario.provider.records.reject_permanent.get();
-        causes.push(match drain.capacity.binding() {
-            Some(ceiling) if ceiling.at_once >= more_left * peak / 2.0 => format!(
-                "`{}` admits {} {} at once, which B/(μ−λ) leaves out",
-                ceiling.key,
-                number(ceiling.at_once),
-                drain.backlog.noun()
-            ),
-            _ if invalid * (1.0 - drain.capacity.success) > NOTABLE / 2.0 => {
-                "μ allows for retries of every record, and invalid ones get none".into()
-            }
-            _ => left_at(drain),
-        });
-    }
-    if more_arrived < -NOTABLE / 3.0 {
-        causes.push(format!(
-            "{} fewer arrived than λ states",
-            number((-more_arrived * peak).round())
-        ));
-    }
-    if drain.drained_level as f64 > NOTABLE / 3.0 * peak {
-        causes.push(format!(
-            "it counts as drained with {} still waiting",
-            number(drain.drained_level as f64)
-        ));
-    }
-    causes
+    notes.note(text);
 }

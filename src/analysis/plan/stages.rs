@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::moment;
-use crate::analysis::backlogs::{OtherTraffic, ServiceRate, reaches};
-use crate::capacity::{Backlog, Drain, tidy};
+use crate::analysis::backlogs::{BacklogJudge, OtherTraffic, ServiceRate, reaches};
+use crate::capacity::{Backlog, tidy};
 use crate::ledger::{Measurement, Throughput};
 use crate::metrics::{Column, Value};
 use crate::results::StrategyResults;
@@ -30,12 +30,13 @@ pub struct Stage {
     pub backlog_peak: f64,
 }
 
-/// `backlogs` are those that must show, however the rows are grouped.
-pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]) -> Vec<Stage> {
-    let scenario = &*results.scenario;
-    let service_rate = ServiceRate::new(scenario);
+/// The backlogs that matter in the run `median` show, however the rows are grouped.
+pub(super) fn of(results: &StrategyResults, median: &Measurement, backlog: Backlog) -> Vec<Stage> {
+    let judge = BacklogJudge::new(&results.scenario);
+    let service_rate = judge.service_rate(median);
+    let scenario = &*service_rate.scenario;
     let mut stages = Vec::new();
-    for &[from, until] in edges(scenario, backlog, backlogs).array_windows() {
+    for &[from, until] in edges(scenario, backlog, median).array_windows() {
         let window = from..until;
         let rate = backlog.arrival_rate(scenario, &window);
         let in_flight = rate.unwrap_or(0.0) * backlog.usual_wait(scenario).as_secs_f64();
@@ -49,7 +50,7 @@ pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]
             from_s: from.as_secs_f64(),
             until_s: until.as_secs_f64(),
             arrival_rate_per_s: rate.into(),
-            capacity_per_s: capacity(results, backlog, &window, &service_rate).into(),
+            capacity_per_s: capacity(results, backlog, &window, service_rate).into(),
             backlog: mean(&|run| level_at(run, backlog, until)),
             backlog_peak: mean(&|run| levels(run).into_iter().fold(0.0, f64::max)),
         });
@@ -57,8 +58,8 @@ pub(super) fn of(results: &StrategyResults, backlog: Backlog, backlogs: &[Drain]
     stages
 }
 
-/// A bin holds its highest level. That lies at its end where the level rises and at its start where
-/// it falls, so the lower of the two bins beside a moment has the level there.
+/// A bin holds its highest level, which is at its end if the level rises and at its start if it
+/// falls. So the level at a moment is the lower of the two bins beside it.
 fn level_at(run: &Measurement, backlog: Backlog, at: Time) -> f64 {
     let instant = Duration::MICROSECOND;
     let around = Time::at(at.since_start() - instant)..at + instant;
@@ -72,7 +73,7 @@ fn capacity(
     window: &Range<Time>,
     service_rate: &ServiceRate<'_>,
 ) -> f64 {
-    let scenario = &*results.scenario;
+    let scenario = &*service_rate.scenario;
     let Some(ceilings) = backlog.ceilings(scenario) else {
         return 0.0;
     };
@@ -84,31 +85,26 @@ fn capacity(
         return allowed;
     }
     let batch = backlog.batch(scenario);
-    let length = window.end - window.start;
-    let later = window.start + length.mul_f64(0.1)..window.end;
+    let time = window.end - window.start;
+    let later = window.start + time.mul_f64(0.1)..window.end;
     let stood = |run: &Measurement| {
         let levels = run.series.values_during(Column::Backlog, &later);
         !levels.is_empty() && levels.iter().all(|level| *level > 10.0 * batch)
     };
-    let changes = service_rate.depends_on_the_moment() || scenario.provider.quota.is_some();
+    let changes = service_rate.varies() || scenario.provider.quota.is_some();
     if !changes || !results.runs.iter().all(stood) {
-        let steady = service_rate
-            .beside(&OtherTraffic::during(scenario, window))
-            .shortfall;
-        return steady.map_or(allowed, |shortfall| shortfall.per_second);
+        let others = OtherTraffic::during(scenario, window);
+        return service_rate.beside(&others).per_second;
     }
     // The queue also holds repeats and invalid records, which are never accepted.
     let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
     let valid = 1.0 - scenario.provider.records.reject_permanent.get();
-    let runs = results.runs.iter();
-    let accepted: f64 = runs
-        .map(|run| run.series.total(Column::RecordsAccepted, window))
-        .sum();
-    let served = accepted / results.runs.len() as f64 * entries / valid;
-    let seen = Throughput {
-        served: served as u64,
-        time: length,
-    };
+    let mut accepted = 0.0;
+    for run in &results.runs {
+        accepted += run.series.total(Column::RecordsAccepted, window);
+    }
+    let served = (accepted / results.runs.len() as f64 * entries / valid) as u64;
+    let seen = Throughput { served, time };
     if reaches(&ceilings, seen, batch, 0.02) {
         allowed
     } else {
@@ -119,31 +115,17 @@ fn capacity(
 fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<Time>> {
     let faults = scenario.faults.values();
     faults
-        .filter(move |fault| {
-            backlog
-                .endpoint()
-                .is_some_and(|endpoint| fault.is_outage_of(endpoint))
-        })
+        .filter(move |fault| backlog.is_stopped_by(fault))
         .map(|fault| fault.from..fault.until)
 }
 
 /// The moments at which a stage starts or ends, from time zero to the end of `duration`.
-fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time> {
+fn edges(scenario: &Scenario, backlog: Backlog, run: &Measurement) -> Vec<Time> {
     let end = scenario.arrivals_end();
     let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
-    if backlog == Backlog::Records && OtherTraffic::during(scenario, &(Time::ZERO..end)).is_any() {
-        sources.extend(
-            scenario
-                .background
-                .values()
-                .map(|traffic| &traffic.arrivals),
-        );
-        sources.extend(
-            scenario
-                .polling
-                .iter()
-                .flat_map(|polling| &polling.arrivals),
-        );
+    if backlog == Backlog::Records && OtherTraffic::over_the_run(scenario).is_any() {
+        sources.extend(scenario.background.values().map(|each| &each.arrivals));
+        sources.extend(Backlog::Creations.inflow(scenario).unwrap_or_default().0);
     }
     let mut changes = Vec::from_iter(sources.into_iter().flat_map(changes_of_rate));
     changes.sort_unstable();
@@ -151,14 +133,11 @@ fn edges(scenario: &Scenario, backlog: Backlog, backlogs: &[Drain]) -> Vec<Time>
 
     let stride = changes.len().div_ceil(MAX_STAGES).max(1);
     let mut edges = Vec::from_iter(changes.iter().copied().step_by(stride));
-    for drain in backlogs {
+    for drain in run.backlogs_that_matter(backlog) {
         for seconds in [drain.started_at_s, drain.peak_at_s] {
             let at = moment(seconds);
-            edges.extend(
-                changes
-                    .iter()
-                    .min_by_key(|change| (**change - at).max(at - **change)),
-            );
+            let distance = |change: &&Time| (**change - at).max(at - **change);
+            edges.extend(changes.iter().min_by_key(distance));
         }
     }
     edges.extend(outages(scenario, backlog).flat_map(|outage| [outage.start, outage.end]));
@@ -174,27 +153,22 @@ fn changes_of_rate(arrivals: &Arrivals) -> Vec<Time> {
     let alike = segments.chunk_by(|a, b| {
         a.end == b.start && [a.to, b.from, b.to].iter().all(|rate| *rate == a.from)
     });
-    alike
-        .flat_map(|group| [group[0].start, group[group.len() - 1].end])
-        .collect()
+    let ends = alike.flat_map(|group| [group[0].start, group[group.len() - 1].end]);
+    ends.collect()
 }
 
 /// The highest stated rate into a backlog at any moment.
 pub(super) fn highest_rate(scenario: &Scenario, backlog: Backlog) -> f64 {
     let (sources, entries) = backlog.inflow(scenario).unwrap_or_default();
     let mut highest = 0.0;
-    for segment in sources
-        .iter()
-        .flat_map(|arrivals| arrivals.profile.segments())
-    {
-        let (mut at_start, mut at_end) = (0.0, 0.0);
-        for arrivals in &sources {
-            at_start += arrivals.profile.rate_at(segment.start);
-            at_end += arrivals.profile.rate_at(Time::at(
-                segment.end.since_start() - Duration::from_nanos(1),
-            ));
+    for source in &sources {
+        for segment in source.profile.segments() {
+            let last_moment = Time::at(segment.end.since_start() - Duration::from_nanos(1));
+            for at in [segment.start, last_moment] {
+                let rates = sources.iter().map(|each| each.profile.rate_at(at));
+                highest = f64::max(highest, rates.sum());
+            }
         }
-        highest = f64::max(highest, f64::max(at_start, at_end));
     }
     // Six places hide the nanosecond by which a ramp falls short of its end.
     (highest * entries * 1e6).round() / 1e6
