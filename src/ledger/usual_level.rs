@@ -51,7 +51,7 @@ impl UsualLevel {
     fn recompute(&mut self, now: Time) {
         let period = self.round_trip.max(Duration::SECOND);
         let since = Time::at(now.since_start() - period);
-        let expected = |source: &&Arrivals| source.profile.expected(since, since + period);
+        let expected = |source: &Arrivals| source.profile.expected(since, since + period);
         let arrived: f64 = self.sources.iter().map(expected).sum();
         let rate = arrived * self.entries_per_arrival / period.as_secs_f64();
         // As `slowdown` nears the point of collapse this would grow without bound, and what piles
