@@ -24,19 +24,25 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![warn(missing_docs, unreachable_pub)]
+
 pub mod analysis;
-pub mod capacity;
+mod capacity;
 pub mod cli;
 mod client;
-pub mod engine;
-pub mod ledger;
-pub mod limiter;
+mod engine;
+mod ledger;
+mod limiter;
 pub mod metrics;
-pub mod protocol;
+mod protocol;
 mod provider;
-pub mod random;
+mod random;
 pub mod report;
 pub mod results;
 pub mod scenario;
-pub mod time;
+mod time;
 mod workload;
+
+#[cfg(test)]
+#[path = "../tests/library/mod.rs"]
+mod tests;

@@ -9,7 +9,7 @@ use crate::time::{Duration, Rate, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Algorithm {
+pub(crate) enum Algorithm {
     #[default]
     TokenBucket,
     FixedWindow,
@@ -18,7 +18,7 @@ pub enum Algorithm {
 
 /// A limit's settings. Its rate is above zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Policy {
+pub(crate) struct Policy {
     pub rate: Rate,
     pub algorithm: Algorithm,
     /// The size of a token bucket.
@@ -29,7 +29,7 @@ pub struct Policy {
 
 impl Policy {
     /// The most that can ever be taken at once.
-    pub fn capacity(&self) -> u64 {
+    pub(crate) fn capacity(&self) -> u64 {
         match self.algorithm {
             Algorithm::TokenBucket => self.burst,
             Algorithm::FixedWindow | Algorithm::SlidingWindow => self.rate.millionths() / Rate::ONE,
@@ -60,7 +60,7 @@ impl Policy {
 
 /// What has been spent under one [`Policy`]. It starts with nothing spent.
 #[derive(Clone, Debug)]
-pub enum Limiter {
+pub(crate) enum Limiter {
     Bucket {
         missing: u128,
         as_of: Time,
@@ -76,7 +76,7 @@ pub enum Limiter {
 }
 
 impl Limiter {
-    pub fn new(policy: &Policy) -> Self {
+    pub(crate) fn new(policy: &Policy) -> Self {
         match policy.algorithm {
             Algorithm::TokenBucket => Self::Bucket {
                 missing: 0,
@@ -116,7 +116,7 @@ impl Limiter {
     }
 
     /// The first moment at which `cost` fits: `now` or later, or never.
-    pub fn ready_at(&mut self, policy: &Policy, now: Time, cost: u64) -> Time {
+    pub(crate) fn ready_at(&mut self, policy: &Policy, now: Time, cost: u64) -> Time {
         let Some(room) = policy.capacity().checked_sub(cost) else {
             return Time::NEVER;
         };
@@ -142,7 +142,7 @@ impl Limiter {
     }
 
     /// Spends `cost` whether or not it fits, since some providers count what they refuse.
-    pub fn take(&mut self, policy: &Policy, now: Time, cost: u64) {
+    pub(crate) fn take(&mut self, policy: &Policy, now: Time, cost: u64) {
         self.advance(policy, now);
         match self {
             Self::Bucket { missing, .. } => {
@@ -165,7 +165,7 @@ impl Limiter {
     }
 
     /// Gives back one that was taken at `taken`.
-    pub fn refund(&mut self, policy: &Policy, now: Time, taken: Time) {
+    pub(crate) fn refund(&mut self, policy: &Policy, now: Time, taken: Time) {
         self.advance(policy, now);
         match self {
             Self::Bucket { missing, .. } => *missing = missing.saturating_sub(policy.units(1)),
@@ -182,7 +182,7 @@ impl Limiter {
     }
 
     /// How many more fit now, and how long until more than that do.
-    pub fn remaining(&mut self, policy: &Policy, now: Time) -> (u64, Duration) {
+    pub(crate) fn remaining(&mut self, policy: &Policy, now: Time) -> (u64, Duration) {
         self.advance(policy, now);
         let used = match self {
             Self::Bucket { missing, .. } => missing.div_ceil(policy.units(1)) as u64,

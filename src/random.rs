@@ -6,29 +6,29 @@ use rand_xoshiro::SplitMix64;
 
 /// A chance, from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub struct Probability(f64);
+pub(crate) struct Probability(f64);
 
 impl Probability {
-    pub const NEVER: Self = Self(0.0);
-    pub const ALWAYS: Self = Self(1.0);
+    pub(crate) const NEVER: Self = Self(0.0);
+    pub(crate) const ALWAYS: Self = Self(1.0);
 
-    pub fn new(value: f64) -> Option<Self> {
+    pub(crate) fn new(value: f64) -> Option<Self> {
         (0.0..=1.0).contains(&value).then_some(Self(value))
     }
 
-    pub const fn get(self) -> f64 {
+    pub(crate) const fn get(self) -> f64 {
         self.0
     }
 
     /// The chance of either of two independent things.
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         Self((self.0 + other.0 - self.0 * other.0).min(1.0))
     }
 }
 
 /// What a stream is drawn for. The numbers are part of every seeded result, so only append.
 #[derive(Clone, Copy, Debug)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     Arrivals = 1,
     Start,
     JobTime,
@@ -50,32 +50,32 @@ pub enum Purpose {
 
 /// The randomness of one run. Every strategy gets the same one, and so the same world.
 #[derive(Clone, Copy, Debug)]
-pub struct Seed(u64);
+pub(crate) struct Seed(u64);
 
 impl Seed {
-    pub fn new(seed: u64, run: u32) -> Self {
+    pub(crate) fn new(seed: u64, run: u32) -> Self {
         Self(0).branch(seed).branch(run.into())
     }
 
     /// An independent family of streams.
     #[inline]
-    pub fn branch(self, key: u64) -> Self {
+    pub(crate) fn branch(self, key: u64) -> Self {
         Self(SplitMix64::seed_from_u64(self.0.rotate_left(23) ^ key).random())
     }
 
     /// A family keyed by name, so that adding or switching off another thing does not change it.
-    pub fn named(self, name: &str) -> Self {
+    pub(crate) fn named(self, name: &str) -> Self {
         name.bytes()
             .fold(self, |seed, byte| seed.branch(byte.into()))
     }
 
     /// The family of background traffic. Its name is part of every seeded result, so it stays.
-    pub fn background(self) -> Self {
+    pub(crate) fn background(self) -> Self {
         self.named("errands")
     }
 
     #[inline]
-    pub fn stream(self, purpose: Purpose, entity: u64) -> Stream {
+    pub(crate) fn stream(self, purpose: Purpose, entity: u64) -> Stream {
         Stream(SplitMix64::seed_from_u64(
             self.branch(purpose as u64).branch(entity).0,
         ))
@@ -83,33 +83,33 @@ impl Seed {
 }
 
 #[derive(Clone, Debug)]
-pub struct Stream(SplitMix64);
+pub(crate) struct Stream(SplitMix64);
 
 impl Stream {
     /// Uniform from 0 up to, but not including, 1.
     #[inline]
-    pub fn uniform(&mut self) -> f64 {
+    pub(crate) fn uniform(&mut self) -> f64 {
         self.0.random()
     }
 
     /// Exponential with mean 1.
     #[inline]
-    pub fn exponential(&mut self) -> f64 {
+    pub(crate) fn exponential(&mut self) -> f64 {
         self.0.sample(Exp1)
     }
 
     /// Normal with mean 0 and standard deviation 1.
     #[inline(never)]
-    pub fn normal(&mut self) -> f64 {
+    pub(crate) fn normal(&mut self) -> f64 {
         self.0.sample(StandardNormal)
     }
 
-    pub fn below(&mut self, bound: u32) -> u32 {
+    pub(crate) fn below(&mut self, bound: u32) -> u32 {
         self.0.random_range(0..bound)
     }
 
     #[inline]
-    pub fn happens(&mut self, chance: Probability) -> bool {
+    pub(crate) fn happens(&mut self, chance: Probability) -> bool {
         chance.0 > 0.0 && self.uniform() < chance.0
     }
 }

@@ -25,7 +25,7 @@ const RUNS_AT_A_TIME: usize = 8;
 
 /// How an answer fared on runs that played no part in finding it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Confirmation {
+pub(crate) struct Confirmation {
     pub runs: u32,
     /// The number of them that passed the check which missed most often.
     pub held: u32,
@@ -37,13 +37,13 @@ pub struct Confirmation {
 }
 
 impl Confirmation {
-    pub fn passed(&self) -> bool {
+    pub(crate) fn passed(&self) -> bool {
         self.objections.is_empty()
     }
 
     /// The share of all runs in which it holds, at the least, with 95% confidence. This is the
     /// Clopper-Pearson bound, rounded down.
-    pub fn holds_in(&self) -> f64 {
+    pub(crate) fn holds_in(&self) -> f64 {
         let misses = f64::from(self.runs - self.held);
         let Ok(beta) = Beta::new(self.held.into(), misses + 1.0) else {
             return 0.0;
@@ -92,14 +92,14 @@ pub(super) struct RunSet {
 
 impl RunSet {
     /// The sets follow the scenario's `own` runs, and `index` counts them from 0.
-    pub fn fresh(own: u32, size: u32, index: u32) -> Self {
+    pub(super) fn fresh(own: u32, size: u32, index: u32) -> Self {
         let first = own + index * size + 1;
         let numbers = (first..first + size).collect();
         Self { numbers, size }
     }
 
     /// With `stop_early`, it ends once the answer has failed.
-    pub fn test(
+    pub(super) fn test(
         &self,
         scenario: &Scenario,
         stop_early: bool,

@@ -1,28 +1,29 @@
 //! From runs to answers.
 
 mod backlogs;
-pub mod compare;
+pub(crate) mod compare;
 mod confirm;
-pub mod findings;
-pub mod plan;
+pub(crate) mod findings;
+pub(crate) mod plan;
 mod quantity;
 mod runner;
-pub mod solve;
+pub(crate) mod solve;
 mod spread;
-pub mod sweep;
+pub(crate) mod sweep;
 mod trial;
 mod verdict;
 
-pub use backlogs::BacklogJudge;
-pub use confirm::Confirmation;
-pub use runner::{Mode, RunError, Runner, assemble, simulate};
-pub use trial::{Objection, QuestionError, Subject, require_workload};
+pub(crate) use backlogs::BacklogJudge;
+pub(crate) use confirm::Confirmation;
+pub(crate) use runner::{Mode, Runner, assemble};
+pub use runner::{RunError, simulate};
+pub(crate) use trial::{Objection, QuestionError, Subject, require_workload};
 
 use crate::metrics::{Metric, Part};
 use crate::scenario::suggest;
 
 /// Refuses a name that is no metric's, and offers the nearest that is.
-pub fn known_metric(name: &str) -> Result<(), String> {
+pub(crate) fn known_metric(name: &str) -> Result<(), String> {
     let nearest = || suggest(name, Metric::ALL.iter().map(|metric| metric.name()));
     Part::parse(name)
         .map(drop)

@@ -19,7 +19,7 @@ pub(super) enum Scale {
 
 impl Scale {
     /// Reads quantities of one kind. Rates all take the period of the first.
-    pub fn read(texts: &[&str]) -> Result<(Self, Vec<f64>), String> {
+    pub(super) fn read(texts: &[&str]) -> Result<(Self, Vec<f64>), String> {
         let mut quantities = Vec::new();
         for text in texts {
             let error = || format!("`{text}` is not a number, duration, rate or size");
@@ -40,7 +40,7 @@ impl Scale {
     }
 
     /// The same rate over another period.
-    pub fn convert(self, amount: f64, to: Self) -> f64 {
+    pub(super) fn convert(self, amount: f64, to: Self) -> f64 {
         match (self, to) {
             (Self::Per(own), Self::Per(other)) => amount * other.as_secs_f64() / own.as_secs_f64(),
             _ => amount,
@@ -48,7 +48,7 @@ impl Scale {
     }
 
     /// As a scenario would have it, without quotes.
-    pub fn text(self, amount: f64) -> String {
+    pub(super) fn text(self, amount: f64) -> String {
         // Steps of 0.1 must not add up to 0.30000000000000004.
         let amount = format!("{amount:.12e}").parse().unwrap_or(amount);
         match self {
@@ -62,13 +62,13 @@ impl Scale {
         }
     }
 
-    pub fn value(self, amount: f64) -> Value {
+    pub(super) fn value(self, amount: f64) -> Value {
         let text = self.text(amount);
         text.parse().unwrap_or(Value::String(text))
     }
 
     /// In seconds, or per second.
-    pub fn standard(self, amount: f64) -> f64 {
+    pub(super) fn standard(self, amount: f64) -> f64 {
         self.convert(amount, Self::Per(Duration::SECOND))
     }
 }

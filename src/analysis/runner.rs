@@ -24,7 +24,7 @@ pub(super) fn simulate_until_stopped(plan: &Plan, control: &Control) -> Result<R
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Mode {
+pub(crate) enum Mode {
     /// Strategies and runs share the current rayon pool.
     Simulated,
     /// Strategies run at the same time, each on its own thread and port.
@@ -33,19 +33,20 @@ pub enum Mode {
     Target(http::Uri),
 }
 
+/// A run that could not be finished, such as one that outgrew its memory.
 #[derive(Debug, thiserror::Error)]
 #[error("strategy `{strategy}`, run {run}: {cause}")]
 pub struct RunError {
-    pub strategy: String,
-    pub run: u32,
-    pub cause: EngineError,
+    pub(crate) strategy: String,
+    pub(crate) run: u32,
+    pub(crate) cause: EngineError,
 }
 
 /// Opens the log of one run, given its strategy's place in the plan and its number.
 type OpenLog<'a> = dyn Fn(usize, u32) -> DecisionLog<'a> + Sync + 'a;
 
 /// [`simulate`], with a choice of engine, a way to stop, and a decision log.
-pub struct Runner<'a> {
+pub(crate) struct Runner<'a> {
     pub mode: Mode,
     pub control: &'a Control,
     pub decisions: Option<&'a OpenLog<'a>>,
@@ -56,7 +57,7 @@ type Runs = Vec<Option<Measurement>>;
 
 impl Runner<'_> {
     /// After a stop, the results hold only the strategies and runs that had begun.
-    pub fn run(&self, plan: &Plan) -> Result<Results, RunError> {
+    pub(crate) fn run(&self, plan: &Plan) -> Result<Results, RunError> {
         let strategies = &plan.strategies;
         let (engine, outcomes) = match self.mode {
             Mode::Simulated => (Engine::Simulated, self.in_pool(strategies)?),
@@ -133,7 +134,11 @@ impl Runner<'_> {
 }
 
 /// Makes results of each strategy's runs, given in the plan's order. The command is left empty.
-pub fn assemble(plan: &Plan, engine: Engine, mut measurements: Vec<Vec<Measurement>>) -> Results {
+pub(crate) fn assemble(
+    plan: &Plan,
+    engine: Engine,
+    mut measurements: Vec<Vec<Measurement>>,
+) -> Results {
     let runs_by_strategy = plan.strategies.par_iter().zip(&mut measurements);
     runs_by_strategy.for_each(|(strategy, runs)| {
         let judge = BacklogJudge::new(&strategy.scenario);

@@ -16,7 +16,7 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    pub fn of(figures: &[f64]) -> Self {
+    pub(super) fn of(figures: &[f64]) -> Self {
         let count = figures.len() as f64;
         // Equal figures must have exactly that mean, which a sum would round.
         let mean = match figures {

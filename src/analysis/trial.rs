@@ -12,7 +12,7 @@ use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
 
 /// Why a question cannot be asked.
 #[derive(Debug, thiserror::Error)]
-pub enum QuestionError {
+pub(crate) enum QuestionError {
     #[error(transparent)]
     Scenario(#[from] ScenarioError),
     #[error("strategy `{0}` has nothing to run: add [polling], [ingest] or [webhooks]")]
@@ -22,7 +22,7 @@ pub enum QuestionError {
 }
 
 /// Refuses a scenario that only `serve` has a use for.
-pub fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
+pub(crate) fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
     for strategy in &plan.strategies {
         if !strategy.scenario.has_workload() {
             return Err(QuestionError::NoWorkload(strategy.name.clone()));
@@ -33,7 +33,7 @@ pub fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
 
 /// The scenario, strategies and overrides that `sweep` or `solve` asks about.
 #[derive(Debug)]
-pub struct Subject {
+pub(crate) struct Subject {
     pub source: Source,
     /// All of them, if empty.
     pub strategies: Vec<String>,
@@ -53,7 +53,7 @@ impl Subject {
 /// Why a setting does not pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Objection {
+pub(crate) enum Objection {
     Threshold {
         metric: String,
         value: Value,

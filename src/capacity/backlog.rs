@@ -14,7 +14,7 @@ use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Backlog {
+pub(crate) enum Backlog {
     /// Records that are neither confirmed nor given up.
     #[default]
     Records,
@@ -27,9 +27,9 @@ pub enum Backlog {
 }
 
 impl Backlog {
-    pub const ALL: [Self; 4] = [Self::Records, Self::Jobs, Self::Events, Self::Creations];
+    pub(crate) const ALL: [Self; 4] = [Self::Records, Self::Jobs, Self::Events, Self::Creations];
 
-    pub const fn noun(self) -> &'static str {
+    pub(crate) const fn noun(self) -> &'static str {
         match self {
             Self::Records => "records",
             Self::Jobs => "jobs",
@@ -38,7 +38,7 @@ impl Backlog {
         }
     }
 
-    pub const fn column(self) -> Column {
+    pub(crate) const fn column(self) -> Column {
         match self {
             Self::Records => Column::Backlog,
             Self::Jobs => Column::JobBacklog,
@@ -48,7 +48,7 @@ impl Backlog {
     }
 
     /// The endpoint whose requests take work out of it, if any do.
-    pub const fn endpoint(self) -> Option<Endpoint> {
+    pub(crate) const fn endpoint(self) -> Option<Endpoint> {
         match self {
             Self::Records => Some(Endpoint::Records),
             Self::Creations => Some(Endpoint::Create),
@@ -57,17 +57,17 @@ impl Backlog {
     }
 
     /// Whether a fault slows or stops the requests that take work out of it.
-    pub fn is_hindered_by(self, fault: &Fault) -> bool {
+    pub(crate) fn is_hindered_by(self, fault: &Fault) -> bool {
         self.endpoint().is_some_and(|to| fault.hinders(to))
     }
 
     /// Whether nothing leaves it while a fault lasts.
-    pub fn is_stopped_by(self, fault: &Fault) -> bool {
+    pub(crate) fn is_stopped_by(self, fault: &Fault) -> bool {
         self.endpoint().is_some_and(|to| fault.is_outage_of(to))
     }
 
     /// B, μ, λ, the estimate and the measured drain.
-    pub const fn metrics(self) -> [Metric; 5] {
+    pub(crate) const fn metrics(self) -> [Metric; 5] {
         use Metric::*;
         match self {
             Self::Records => [
@@ -102,7 +102,7 @@ impl Backlog {
     }
 
     /// How many leave it together.
-    pub fn batch(self, scenario: &Scenario) -> f64 {
+    pub(crate) fn batch(self, scenario: &Scenario) -> f64 {
         match (self, &scenario.ingest) {
             (Self::Records, Some(ingest)) => effective_batch(ingest),
             _ => 1.0,
@@ -110,7 +110,7 @@ impl Backlog {
     }
 
     /// How long an entry stays in it when nothing is in the way.
-    pub fn usual_wait(self, scenario: &Scenario) -> Duration {
+    pub(crate) fn usual_wait(self, scenario: &Scenario) -> Duration {
         match self {
             Self::Records => round_trip(scenario, Endpoint::Records, self.batch(scenario)),
             Self::Creations => round_trip(scenario, Endpoint::Create, 0.0),
@@ -119,7 +119,7 @@ impl Backlog {
     }
 
     /// What bounds it, or `None` if the scenario has no such backlog.
-    pub fn ceilings(self, scenario: &Scenario) -> Option<Capacity> {
+    pub(crate) fn ceilings(self, scenario: &Scenario) -> Option<Capacity> {
         let ceilings = match self {
             Self::Records => ceilings::of_ingest(scenario, scenario.ingest.as_ref()?),
             Self::Creations => ceilings::of_creations(scenario, scenario.polling.as_ref()?),
@@ -150,7 +150,7 @@ impl Backlog {
 
     /// The arrivals that feed it, and how many entries each arrival makes. `None` where the
     /// settings do not say.
-    pub fn inflow(self, scenario: &Scenario) -> Option<(Vec<&Arrivals>, f64)> {
+    pub(crate) fn inflow(self, scenario: &Scenario) -> Option<(Vec<&Arrivals>, f64)> {
         match self {
             Self::Records => {
                 let ingest = scenario.ingest.as_ref()?;
@@ -181,7 +181,7 @@ impl Backlog {
     }
 
     /// λ: the stated rate, averaged over as much of `window` as has arrivals.
-    pub fn arrival_rate(self, scenario: &Scenario, window: &Range<Time>) -> Option<f64> {
+    pub(crate) fn arrival_rate(self, scenario: &Scenario, window: &Range<Time>) -> Option<f64> {
         let (sources, entries) = self.inflow(scenario)?;
         let mut rate = 0.0;
         for arrivals in sources {
@@ -195,7 +195,7 @@ impl Backlog {
 
     /// The rate of those arrivals that state no end. `duration` stops them only because a
     /// simulation has to stop somewhere.
-    pub fn endless_rate(self, scenario: &Scenario) -> f64 {
+    pub(crate) fn endless_rate(self, scenario: &Scenario) -> f64 {
         let (sources, entries) = self.inflow(scenario).unwrap_or_default();
         let mut rate = 0.0;
         for arrivals in sources {

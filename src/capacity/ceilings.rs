@@ -10,7 +10,7 @@ use crate::scenario::{Counts, Ingest, LimitScope, Polling, ProviderLimit, Scenar
 use crate::time::Duration;
 
 /// The provider's limits that apply to an endpoint, with their names.
-pub fn limits_on(
+pub(crate) fn limits_on(
     scenario: &Scenario,
     endpoint: Endpoint,
 ) -> impl Iterator<Item = (&String, &ProviderLimit)> {
@@ -19,7 +19,7 @@ pub fn limits_on(
 }
 
 /// The longest window of any limit on an endpoint or of any client limiter. Zero if there is none.
-pub fn longest_window(scenario: &Scenario, endpoint: Endpoint) -> Duration {
+pub(crate) fn longest_window(scenario: &Scenario, endpoint: Endpoint) -> Duration {
     let mut policies =
         Vec::from_iter(limits_on(scenario, endpoint).map(|(_, limit)| limit.policy()));
     if let Some(ingest) = &scenario.ingest {
@@ -45,7 +45,7 @@ pub(super) fn queued_share(scenario: &Scenario, ingest: &Ingest) -> f64 {
 }
 
 /// The mean number of records in a full batch.
-pub fn effective_batch(ingest: &Ingest) -> f64 {
+pub(crate) fn effective_batch(ingest: &Ingest) -> f64 {
     let most = match ingest.batch_bytes {
         Some(most) if !ingest.record_bytes.is_zero() => most,
         _ => return ingest.batch_size.into(),
@@ -73,7 +73,7 @@ pub fn effective_batch(ingest: &Ingest) -> f64 {
 
 /// The most records that a batch can hold without a 413, a timeout, or exceeding all that a limit
 /// can ever admit at once.
-pub fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 {
+pub(crate) fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 {
     let records = &scenario.provider.records;
     let mut bounds = vec![u64::from(ingest.batch_size)];
     bounds.extend(records.max_batch.map(u64::from));
@@ -104,7 +104,7 @@ pub(super) fn service_time(scenario: &Scenario, endpoint: Endpoint, records: f64
 }
 
 /// The same, with the network's delay each way.
-pub fn round_trip(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
+pub(crate) fn round_trip(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
     service_time(scenario, endpoint, records) + scenario.network.delay.mean() * 2
 }
 

@@ -13,7 +13,7 @@ use crate::scenario::{Counts, LimitScope, Polling, ProviderLimit, Scenario};
 
 /// Arrivals that state no end, and are at or above what can be served.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Overload {
+pub(crate) struct Overload {
     /// The backlog that grows. `None` if it is background requests or deliveries that wait.
     pub backlog: Option<Backlog>,
     /// What keeps that backlog's μ under its ceilings, if anything does.
@@ -42,7 +42,7 @@ type Load = (Endpoint, f64);
 
 /// The limits that endless pollers and background traffic cannot fit within. Records count towards
 /// them, but whether the records themselves keep up is a question of their μ.
-pub fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
+pub(crate) fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
     let demands = demands(scenario);
     let mut overloads = Vec::new();
     let mut check = |key: &str, unit: &str, allowed: f64, loads: Vec<Load>| {

@@ -12,7 +12,7 @@ use crate::time::{Duration, Time};
 
 /// A backlog's peak, with the estimate beside what was measured.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Drain {
+pub(crate) struct Drain {
     pub backlog: Backlog,
     /// Whether it is of the live lane alone, beside a backfill.
     pub live_lane: bool,
@@ -45,7 +45,7 @@ pub struct Drain {
 
 impl Drain {
     /// Also sets the measured time, which only a backlog that drained has.
-    pub fn set_ending(&mut self, ending: Ending) {
+    pub(crate) fn set_ending(&mut self, ending: Ending) {
         self.ending = ending;
         self.measured_s = match ending {
             Ending::Drained => self.watched_s.into(),
@@ -55,14 +55,14 @@ impl Drain {
     }
 
     /// From the peak until it had drained. It is empty if it did not.
-    pub fn window(&self) -> Range<Time> {
+    pub(crate) fn window(&self) -> Range<Time> {
         let peak = Time::at(Duration::from_secs_f64(self.peak_at_s));
         let measured = self.measured_s.0.filter(|seconds| seconds.is_finite());
         peak..peak + Duration::from_secs_f64(measured.unwrap_or(0.0))
     }
 
     /// Orders drains from the quickest to the slowest.
-    pub fn compare_speed(&self, other: &Self) -> std::cmp::Ordering {
+    pub(crate) fn compare_speed(&self, other: &Self) -> std::cmp::Ordering {
         let estimate = |drain: &Self| drain.estimate_s.0.unwrap_or(f64::INFINITY);
         let seconds = |drain: &Self| match drain.ending {
             Ending::Drained => drain.watched_s,
@@ -78,7 +78,7 @@ impl Drain {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ending {
+pub(crate) enum Ending {
     Drained,
     /// Over 1% of B was dead-lettered, lost or cancelled, which is not draining.
     GivenUp,
@@ -90,7 +90,7 @@ pub enum Ending {
 
 /// What made a backlog build.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Opening,
     Backfill,
     StartingTogether,

@@ -8,16 +8,18 @@ mod drain;
 
 use serde::Serialize;
 
-pub use backlog::Backlog;
-pub use ceilings::{effective_batch, largest_usable_batch, limits_on, longest_window, round_trip};
-pub use demand::{Overload, overloaded_limits};
-pub use drain::{Cause, Drain, Ending};
+pub(crate) use backlog::Backlog;
+pub(crate) use ceilings::{
+    effective_batch, largest_usable_batch, limits_on, longest_window, round_trip,
+};
+pub(crate) use demand::{Overload, overloaded_limits};
+pub(crate) use drain::{Cause, Drain, Ending};
 
 use crate::metrics::Value;
 
 /// One thing that bounds throughput.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Ceiling {
+pub(crate) struct Ceiling {
     #[serde(skip)]
     pub kind: CeilingKind,
     /// The scenario key that sets it.
@@ -31,7 +33,7 @@ pub struct Ceiling {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CeilingKind {
+pub(crate) enum CeilingKind {
     /// A rate limit of the provider's that polls also spend.
     SharedLimit,
     /// A rate limit of the provider's that polls do not spend.
@@ -56,19 +58,19 @@ impl Ceiling {
     }
 
     /// The ceiling of a limit on requests that each carry `batch` records.
-    pub fn of_requests(kind: CeilingKind, key: &str, per_second: f64, batch: f64) -> Self {
+    pub(crate) fn of_requests(kind: CeilingKind, key: &str, per_second: f64, batch: f64) -> Self {
         let working = format!("{} requests/s × {}", figure(per_second), records(batch));
         Self::new(kind, key, per_second * batch, working)
     }
 
-    pub fn is_rate_limit(&self) -> bool {
+    pub(crate) fn is_rate_limit(&self) -> bool {
         !matches!(self.kind, CeilingKind::Concurrency | CeilingKind::BatchSize)
     }
 }
 
 /// μ, and how it comes about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Capacity {
+pub(crate) struct Capacity {
     pub ceilings: Vec<Ceiling>,
     /// The share of attempts that need no retry.
     pub success: f64,
@@ -78,20 +80,20 @@ pub struct Capacity {
 
 /// What the clients achieve while a backlog stands, where that is less than the ceilings allow.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Shortfall {
+pub(crate) struct Shortfall {
     pub per_second: f64,
     /// Completes "because …". `None` if the simulation shows no cause.
     pub reason: Option<String>,
 }
 
 impl Shortfall {
-    pub fn new(per_second: f64, reason: Option<String>) -> Self {
+    pub(crate) fn new(per_second: f64, reason: Option<String>) -> Self {
         let per_second = tidy(per_second);
         Self { per_second, reason }
     }
 
     /// Such as ", because the quota ran out", or nothing.
-    pub fn because(&self) -> String {
+    pub(crate) fn because(&self) -> String {
         match &self.reason {
             Some(reason) => format!(", because {reason}"),
             None => String::new(),
@@ -100,7 +102,7 @@ impl Shortfall {
 }
 
 impl Capacity {
-    pub fn new(ceilings: Vec<Ceiling>, success: f64) -> Self {
+    pub(crate) fn new(ceilings: Vec<Ceiling>, success: f64) -> Self {
         Self {
             ceilings,
             success,
@@ -109,20 +111,20 @@ impl Capacity {
     }
 
     /// The lowest ceiling; the first of several that are equal.
-    pub fn binding(&self) -> Option<&Ceiling> {
+    pub(crate) fn binding(&self) -> Option<&Ceiling> {
         let ceilings = self.ceilings.iter();
         ceilings.min_by(|a, b| a.per_second.total_cmp(&b.per_second))
     }
 
     /// What the lowest ceiling allows, less retries. It is infinite if there are no ceilings.
-    pub fn allowed_per_second(&self) -> f64 {
+    pub(crate) fn allowed_per_second(&self) -> f64 {
         self.binding().map_or(f64::INFINITY, |ceiling| {
             tidy(ceiling.per_second * self.success)
         })
     }
 
     /// μ.
-    pub fn per_second(&self) -> f64 {
+    pub(crate) fn per_second(&self) -> f64 {
         match &self.shortfall {
             Some(shortfall) => shortfall.per_second,
             None => self.allowed_per_second(),
@@ -131,7 +133,7 @@ impl Capacity {
 }
 
 /// B ÷ (μ − λ) in seconds, or never when μ ≤ λ.
-pub fn drain_time(backlog: f64, capacity: f64, arrival_rate: f64) -> Value {
+pub(crate) fn drain_time(backlog: f64, capacity: f64, arrival_rate: f64) -> Value {
     if capacity > arrival_rate {
         tidy(backlog / (capacity - arrival_rate)).into()
     } else {
@@ -140,7 +142,7 @@ pub fn drain_time(backlog: f64, capacity: f64, arrival_rate: f64) -> Value {
 }
 
 /// Drops the noise of binary fractions, so that μ = λ is not taken for μ > λ.
-pub fn tidy(value: f64) -> f64 {
+pub(crate) fn tidy(value: f64) -> f64 {
     if value < 1e6 {
         (value * 1e9).round() / 1e9
     } else {

@@ -30,7 +30,7 @@ pub(super) struct CheckArgs {
 }
 
 impl CheckArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let plan = self.scenario.plan(&Source::read(&self.file)?)?;
         let mut settings = IndexMap::new();
         for strategy in &plan.strategies {

@@ -31,7 +31,7 @@ pub(super) struct CompareArgs {
 }
 
 impl CompareArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let before = Stored::read(&self.before)?;
         let after = Stored::read(&self.after)?;
         self.gate.prepare(&[], &[&self.before, &self.after])?;

@@ -20,7 +20,7 @@ pub(super) struct DecisionFiles {
 }
 
 impl DecisionFiles {
-    pub fn new(scratch: &Path) -> Self {
+    pub(super) fn new(scratch: &Path) -> Self {
         Self {
             scratch: scratch.into(),
             parts: Mutex::default(),
@@ -28,7 +28,7 @@ impl DecisionFiles {
         }
     }
 
-    pub fn open<'a>(&'a self, index: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
+    pub(super) fn open<'a>(&'a self, index: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
         let mut parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
         parts.insert((index, run));
         let file = File::create(self.path((index, run)));
@@ -37,7 +37,7 @@ impl DecisionFiles {
         Box::new(move |decision| part.write(strategy, run, decision))
     }
 
-    pub fn join(mut self, out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn join(mut self, out: &mut dyn Write) -> io::Result<()> {
         if let Some(error) = self.failure.take() {
             return Err(error);
         }

@@ -21,7 +21,7 @@ pub(super) enum Exit {
 }
 
 impl Exit {
-    pub fn from_passed(passed: bool) -> Self {
+    pub(super) fn from_passed(passed: bool) -> Self {
         if passed {
             Self::Success
         } else {
@@ -39,11 +39,11 @@ pub(super) struct CommandError {
 }
 
 impl CommandError {
-    pub fn bad_input(cause: impl Display) -> Self {
+    pub(super) fn bad_input(cause: impl Display) -> Self {
         Self::new(Exit::BadInput, cause)
     }
 
-    pub fn run_failed(cause: impl Display) -> Self {
+    pub(super) fn run_failed(cause: impl Display) -> Self {
         Self::new(Exit::RunFailed, cause)
     }
 
@@ -56,7 +56,7 @@ impl CommandError {
     }
 
     /// Prints the error to stderr, and returns the exit code.
-    pub fn report(self) -> Exit {
+    pub(super) fn report(self) -> Exit {
         let style = AnsiColor::Red.on_default().bold();
         // It is not wrapped, so that an editor or grep finds the file, line and key together.
         let message = printable(&self.message);

@@ -31,7 +31,11 @@ pub(super) struct GateArgs {
 impl GateArgs {
     /// Checks before any work that each file can be written and would overwrite nothing needed. It
     /// changes no file. `inputs` are the files that the command reads, and `folders` hold results.
-    pub fn prepare(&self, inputs: &[PathBuf], folders: &[&Path]) -> Result<(), CommandError> {
+    pub(super) fn prepare(
+        &self,
+        inputs: &[PathBuf],
+        folders: &[&Path],
+    ) -> Result<(), CommandError> {
         for (option, file) in [("--markdown", &self.markdown), ("--junit", &self.junit)] {
             let Some(file) = file else { continue };
             check_writable(file)
@@ -53,12 +57,16 @@ impl GateArgs {
         Ok(())
     }
 
-    pub fn compare(&self, before: &Stored, after: &Stored) -> Result<Comparison, CommandError> {
+    pub(super) fn compare(
+        &self,
+        before: &Stored,
+        after: &Stored,
+    ) -> Result<Comparison, CommandError> {
         let tolerances = self.tolerances.iter().cloned().collect();
         compare(before, after, &tolerances).map_err(CommandError::bad_input)
     }
 
-    pub fn write(
+    pub(super) fn write(
         &self,
         results: Option<&Results>,
         comparison: Option<&Comparison>,

@@ -36,7 +36,7 @@ pub(super) struct InitArgs {
 }
 
 impl InitArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         if self.list {
             let presets = presets::ALL.iter().map(|preset| (preset.name, preset.text));
             console::print(&[list("Template", templates()), list("Preset", presets)].join("\n"))?;

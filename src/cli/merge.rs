@@ -24,7 +24,7 @@ pub(super) struct MergeArgs {
 }
 
 impl MergeArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let mut shards = Vec::new();
         for folder in &self.shards {
             let shard = stored::read(folder, Contents::Sweep)?;

@@ -38,7 +38,11 @@ pub(super) struct Output {
 
 impl Output {
     /// `optional` names the files that this run writes beside the usual ones.
-    pub fn prepare(out: &Path, charts: bool, optional: &[&str]) -> Result<Self, CommandError> {
+    pub(super) fn prepare(
+        out: &Path,
+        charts: bool,
+        optional: &[&str],
+    ) -> Result<Self, CommandError> {
         let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT, Contents::Run.index()];
         names.extend(optional);
         if charts {
@@ -57,7 +61,7 @@ impl Output {
     }
 
     /// Writes the folder and prints the report. Either is still done if the other fails.
-    pub fn publish(self, results: &Results) -> Result<(), CommandError> {
+    pub(super) fn publish(self, results: &Results) -> Result<(), CommandError> {
         let report = if self.json {
             json::summary(results)
         } else {

@@ -61,7 +61,7 @@ struct FormulaArgs {
 }
 
 impl PlanArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let planned = if let Some(figures) = &self.figures {
             let forecast = Forecast::of_figures(
                 figures.backlog as f64,

@@ -32,7 +32,7 @@ pub(super) struct ThreadArgs {
 }
 
 impl ThreadArgs {
-    pub fn start(&self) -> Result<(), CommandError> {
+    pub(super) fn start(&self) -> Result<(), CommandError> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into());
         pool.build_global().map_err(CommandError::run_failed)
     }

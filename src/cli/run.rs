@@ -59,7 +59,7 @@ pub(super) struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let mode = self.mode()?;
         let mut source = Source::read(&self.file)?;
         if self.target.is_some() {

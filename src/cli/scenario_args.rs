@@ -65,7 +65,7 @@ impl ScenarioArgs {
         [("seed", self.seed), ("runs", self.runs.map(i64::from))]
     }
 
-    pub fn subject(&self, file: &Path) -> Result<Subject, CommandError> {
+    pub(super) fn subject(&self, file: &Path) -> Result<Subject, CommandError> {
         Ok(Subject {
             source: Source::read(file)?,
             strategies: self.strategies.clone(),
@@ -74,14 +74,14 @@ impl ScenarioArgs {
     }
 
     /// Resolves the strategies, and prints the warnings.
-    pub fn plan(&self, source: &Source) -> Result<Plan, CommandError> {
+    pub(super) fn plan(&self, source: &Source) -> Result<Plan, CommandError> {
         let plan = source.plan(&self.strategies, &self.overrides())?;
         console::warnings(&plan.warnings);
         Ok(plan)
     }
 
     /// The shell command that gives the same figures. `extra` holds the command's other arguments.
-    pub fn command(&self, name: &str, file: &Path, extra: &[&str]) -> String {
+    pub(super) fn command(&self, name: &str, file: &Path, extra: &[&str]) -> String {
         let file = file.to_string_lossy();
         let words = ["simctl", name, &file]
             .into_iter()

@@ -61,7 +61,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 impl ServeArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let mut plan = self.plan()?;
         let scenario = &mut plan.strategies[0].scenario;
         let server = Server::bind(scenario, self.listen).map_err(CommandError::bad_input)?;

@@ -45,7 +45,7 @@ pub(super) struct SolveArgs {
 }
 
 impl SolveArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let (goal, key) = match self.minimize {
             Some(key) => (Goal::Minimize, key),
             None => (Goal::Maximize, self.maximize.unwrap_or_default()),

@@ -54,7 +54,7 @@ pub(super) struct SweepArgs {
 }
 
 impl SweepArgs {
-    pub fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit, CommandError> {
         let mut axes = Vec::new();
         for text in &self.vary {
             // The message has only the key, as a value may be a secret.
@@ -131,7 +131,7 @@ pub(super) struct SweepOutputArgs {
 }
 
 impl SweepOutputArgs {
-    pub fn publish(&self, folder: Folder, sweep: &Sweep) -> Result<Exit, CommandError> {
+    pub(super) fn publish(&self, folder: Folder, sweep: &Sweep) -> Result<Exit, CommandError> {
         let render = if self.json {
             json::text
         } else {

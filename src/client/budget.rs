@@ -8,7 +8,7 @@ use crate::scenario::{Budget, Class, Counts, EarnedBy, Retry};
 /// The level is kept in millionths, so that ten first attempts at 0.1 earn exactly one retry.
 const ONE: u64 = 1_000_000;
 
-pub struct RetryBudget {
+pub(crate) struct RetryBudget {
     /// `None` if retries are not budgeted.
     config: Option<Budget>,
     costs: IndexMap<Class, u16>,
@@ -35,7 +35,7 @@ impl RetryBudget {
     }
 
     /// Whether each record of a batch pays for its own retry.
-    pub fn counts_records(&self) -> bool {
+    pub(crate) fn counts_records(&self) -> bool {
         self.config
             .as_ref()
             .is_some_and(|config| config.counts == Counts::Records)
@@ -43,13 +43,13 @@ impl RetryBudget {
 
     /// A request is being sent. `work` has the attempts of each of its records, or its own.
     #[inline]
-    pub fn sent(&mut self, work: impl Iterator<Item = Attempts>) {
+    pub(crate) fn sent(&mut self, work: impl Iterator<Item = Attempts>) {
         self.earn(EarnedBy::Attempt, work);
     }
 
     /// The same work was answered with a success.
     #[inline]
-    pub fn succeeded(&mut self, work: impl Iterator<Item = Attempts>) {
+    pub(crate) fn succeeded(&mut self, work: impl Iterator<Item = Attempts>) {
         self.earn(EarnedBy::Success, work);
     }
 

@@ -9,7 +9,7 @@ use crate::scenario::{Class, HintClock, Retry};
 use crate::time::{Calendar, Duration, Time};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Failure {
+pub(crate) struct Failure {
     pub class: Class,
     pub reason: Reason,
     pub hint: Hint,
@@ -23,7 +23,7 @@ pub struct Failure {
 
 /// An answer's Retry-After.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hint {
+pub(crate) enum Hint {
     Absent,
     Malformed,
     Wait(Duration),
@@ -31,7 +31,7 @@ pub enum Hint {
 
 impl Hint {
     #[inline]
-    pub fn wait(self) -> Option<Duration> {
+    pub(crate) fn wait(self) -> Option<Duration> {
         match self {
             Self::Wait(wait) => Some(wait),
             Self::Absent | Self::Malformed => None,
@@ -41,7 +41,7 @@ impl Hint {
 
 impl Failure {
     /// One that no request brought about.
-    pub fn new(class: Class, reason: Reason) -> Self {
+    pub(crate) fn new(class: Class, reason: Reason) -> Self {
         Self {
             class,
             reason,
@@ -52,7 +52,7 @@ impl Failure {
         }
     }
 
-    pub fn of_reply(reply: &Reply<'_>, class: Class, reason: Reason) -> Self {
+    pub(crate) fn of_reply(reply: &Reply<'_>, class: Class, reason: Reason) -> Self {
         Self {
             status: reply.response().map(|response| response.status),
             request: Some(reply.number),
@@ -62,7 +62,7 @@ impl Failure {
 }
 
 #[derive(Clone, Debug)]
-pub struct Classifier {
+pub(crate) struct Classifier {
     rules: IndexMap<String, Class>,
     write_rules: IndexMap<String, Class>,
     retry_if_hinted: bool,
@@ -71,7 +71,7 @@ pub struct Classifier {
 }
 
 impl Classifier {
-    pub fn new(retry: &Retry, calendar: Calendar) -> Self {
+    pub(crate) fn new(retry: &Retry, calendar: Calendar) -> Self {
         Self {
             rules: retry.rules.clone(),
             write_rules: retry.write_rules.clone(),
@@ -83,7 +83,7 @@ impl Classifier {
 
     /// An answer's Retry-After, as this client reads it.
     #[inline]
-    pub fn hint(&self, response: &Response, now: Time) -> Hint {
+    pub(crate) fn hint(&self, response: &Response, now: Time) -> Hint {
         let wait = match (response.retry_after, self.hint_clock) {
             (None, _) => return Hint::Absent,
             (Some(RetryAfter::Invalid), _) => return Hint::Malformed,
@@ -95,7 +95,7 @@ impl Classifier {
 
     /// Classes a reply that was not the success expected. `is_keyed` is whether the request had an
     /// idempotency key.
-    pub fn classify(&self, reply: &Reply<'_>, is_keyed: bool, now: Time) -> Failure {
+    pub(crate) fn classify(&self, reply: &Reply<'_>, is_keyed: bool, now: Time) -> Failure {
         // A write that went unanswered may have taken effect.
         let unanswered = if reply.endpoint.is_write() {
             Class::Indeterminate
@@ -150,7 +150,7 @@ impl Classifier {
 
     /// Classes the result of one record inside a successful answer. `None` if it is confirmed.
     #[inline]
-    pub fn classify_record(
+    pub(crate) fn classify_record(
         &self,
         reply: &Reply<'_>,
         verdict: Verdict,

@@ -28,7 +28,7 @@ enum Circuit {
 }
 
 /// When a worker may send. A time of never means that an answer has to come first.
-pub struct Readiness {
+pub(crate) struct Readiness {
     /// As far as what it shares with all workers allows.
     pub shared: Time,
     /// As far as what it has to itself allows.
@@ -36,7 +36,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    pub fn both(&self) -> Time {
+    pub(crate) fn both(&self) -> Time {
         self.shared.max(self.own)
     }
 
@@ -50,7 +50,7 @@ impl Readiness {
     }
 }
 
-pub struct Gate {
+pub(crate) struct Gate {
     limits: Vec<Limit>,
     /// One for all workers, or one for each.
     throttles: Vec<Throttle>,
@@ -98,7 +98,7 @@ impl Gate {
 
     /// When the worker may send a request that writes so many records.
     #[inline]
-    pub fn ready_at(&mut self, now: Time, worker: u32, records: u64) -> Readiness {
+    pub(crate) fn ready_at(&mut self, now: Time, worker: u32, records: u64) -> Readiness {
         let circuit = match self.circuit {
             Circuit::Closed { .. } => now,
             Circuit::Open { until } => until,
@@ -120,7 +120,7 @@ impl Gate {
 
     /// Lets such a request through.
     #[inline]
-    pub fn pass(&mut self, now: Time, worker: u32, records: u64) {
+    pub(crate) fn pass(&mut self, now: Time, worker: u32, records: u64) {
         for limit in &mut self.limits {
             let cost = limit.counts.cost(records);
             if cost > 0 {
@@ -135,7 +135,7 @@ impl Gate {
 
     /// A request that passed has ended, in a failure of this class or else in success.
     #[inline]
-    pub fn ended(
+    pub(crate) fn ended(
         &mut self,
         worker: u32,
         response: Option<&Response>,

@@ -10,9 +10,9 @@ mod policy;
 mod sdk;
 mod throttle;
 
-pub use failure::{Classifier, Failure};
-pub use operations::Owner;
-pub use policy::{Attempts, Next, Operation, RetryPolicy};
+pub(crate) use failure::{Classifier, Failure};
+pub(crate) use operations::Owner;
+pub(crate) use policy::{Attempts, Next, Operation, RetryPolicy};
 
 use crate::ledger::{Action, Ledger, Reason, Sender, Sides};
 use crate::protocol::{ClientId, Endpoint, Handle, Outcome, Request, Response};
@@ -25,7 +25,7 @@ use operations::Operations;
 use sdk::SdkLayer;
 
 /// What the client needs of the world around it.
-pub trait Port {
+pub(crate) trait Port {
     fn now(&self) -> Time;
     fn wake_client(&mut self, at: Time, timer: Timer);
     /// Every request gets exactly one [`Reply`], which is a timeout if nothing else.
@@ -34,7 +34,7 @@ pub trait Port {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(crate) enum Timer {
     /// An operation has waited out its backoff.
     Retry(Handle),
     /// The SDK layer has waited out its backoff.
@@ -42,7 +42,7 @@ pub enum Timer {
 }
 
 /// How one request ended.
-pub struct Reply<'r> {
+pub(crate) struct Reply<'r> {
     pub outcome: &'r Outcome,
     pub endpoint: Endpoint,
     /// Counts the run's requests from 1.
@@ -51,13 +51,13 @@ pub struct Reply<'r> {
 
 impl<'r> Reply<'r> {
     #[inline]
-    pub fn response(&self) -> Option<&'r Response> {
+    pub(crate) fn response(&self) -> Option<&'r Response> {
         self.outcome.response()
     }
 }
 
 /// The id of an API key or a tenant. Keys take the first slots, then come tenants, then pollers.
-pub fn fixed_client_id(slot: u32) -> ClientId {
+pub(crate) fn fixed_client_id(slot: u32) -> ClientId {
     ClientId(Handle { slot, serial: 1 })
 }
 
@@ -67,7 +67,7 @@ pub fn fixed_client_id(slot: u32) -> ClientId {
 /// Ingest makes a new batch for each attempt, so it calls [`Self::send`] and then
 /// [`Self::handle_failure`] itself. A poller is a customer of its own and shares no state, so it
 /// takes its failures straight to a [`RetryPolicy`].
-pub struct Client {
+pub(crate) struct Client {
     pub classifier: Classifier,
     /// That of the workloads that share this client's state.
     pub policy: RetryPolicy,
@@ -78,7 +78,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, sides: Sides) -> Self {
+    pub(crate) fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, sides: Sides) -> Self {
         let retry = &scenario.retry;
         Self {
             classifier: Classifier::new(retry, calendar),
@@ -92,7 +92,7 @@ impl Client {
 
     /// Sends a request now. In the shared scope, the caller has passed the gate first.
     #[inline]
-    pub fn send(&mut self, sender: Sender, request: Request, port: &mut impl Port) {
+    pub(crate) fn send(&mut self, sender: Sender, request: Request, port: &mut impl Port) {
         if let Some(sdk) = &mut self.sdk {
             sdk.remember(sender, &request);
         }
@@ -101,7 +101,12 @@ impl Client {
 
     /// Returns whether the SDK layer will send the request again, and so keeps the reply to itself.
     #[inline]
-    pub fn sdk_retries(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) -> bool {
+    pub(crate) fn sdk_retries(
+        &mut self,
+        sender: Sender,
+        reply: &Reply<'_>,
+        port: &mut impl Port,
+    ) -> bool {
         match &mut self.sdk {
             Some(sdk) => sdk.retries(sender, reply, &self.classifier, port),
             None => false,
@@ -111,7 +116,7 @@ impl Client {
     /// Asks the policy what follows a failure, and applies that to the shared state: the budget pays
     /// for a retry, and a pause or a refusal holds other requests back. `worker` is `None` for a
     /// request that goes around the gate.
-    pub fn handle_failure(
+    pub(crate) fn handle_failure(
         &mut self,
         worker: Option<u32>,
         operation: Operation,
@@ -139,21 +144,21 @@ impl Client {
     }
 
     /// Holds back all that shares the worker's limiter, if the policy asked for that.
-    pub fn slow_down(&mut self, worker: u32, pause: Option<Duration>, port: &mut impl Port) {
+    pub(crate) fn slow_down(&mut self, worker: u32, pause: Option<Duration>, port: &mut impl Port) {
         if let Some(pause) = pause {
             self.gate.slow_down(worker, port.now() + pause, port);
         }
     }
 
     /// The ingest process died, and its SDK's retries died with it.
-    pub fn handle_crash(&mut self, restart: Time, port: &mut impl Port) {
+    pub(crate) fn handle_crash(&mut self, restart: Time, port: &mut impl Port) {
         if let Some(sdk) = &mut self.sdk {
             sdk.forget_workers();
         }
         self.gate.halt(restart, Reason::WorkerCrash, port);
     }
 
-    pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
+    pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
         match (timer, &mut self.sdk) {
             (Timer::Retry(operation), _) => self.queue_or_send(operation, port),
             (Timer::SdkRetry(sender), Some(sdk)) => sdk.resend(sender, port),

@@ -14,13 +14,13 @@ const WORKER: u32 = 0;
 
 /// The workload that is told when a call is finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
+pub(crate) enum Owner {
     Background,
     Reconciliation,
 }
 
 /// A call that will not be sent again.
-pub struct Finished<'r> {
+pub(crate) struct Finished<'r> {
     pub owner: Owner,
     /// `None` if it was given up.
     pub response: Option<&'r Response>,
@@ -40,7 +40,7 @@ pub(super) struct Operations {
 }
 
 impl Operations {
-    pub fn new(seed: Seed) -> Self {
+    pub(super) fn new(seed: Seed) -> Self {
         Self {
             pending: Arena::default(),
             at_gate: VecDeque::new(),
@@ -52,7 +52,13 @@ impl Operations {
 impl Client {
     /// Sends a call that changes nothing at the provider, and retries it by the policy. Its owner
     /// gets one [`Finished`] in the end.
-    pub fn submit(&mut self, owner: Owner, call: Call, passes_gate: bool, port: &mut impl Port) {
+    pub(crate) fn submit(
+        &mut self,
+        owner: Owner,
+        call: Call,
+        passes_gate: bool,
+        port: &mut impl Port,
+    ) {
         let pending = PendingCall {
             owner,
             call,
@@ -64,7 +70,7 @@ impl Client {
     }
 
     /// How many submitted calls are not finished.
-    pub fn pending_calls(&self) -> usize {
+    pub(crate) fn pending_calls(&self) -> usize {
         self.operations.pending.len()
     }
 
@@ -83,7 +89,7 @@ impl Client {
 
     /// Sends the calls that the gate lets through, and returns when to try again.
     #[inline]
-    pub fn dispatch(&mut self, port: &mut impl Port) -> Time {
+    pub(crate) fn dispatch(&mut self, port: &mut impl Port) -> Time {
         let now = port.now();
         while let Some(&handle) = self.operations.at_gate.front() {
             let ready = self.gate.ready_at(now, WORKER, 0).both();
@@ -111,7 +117,7 @@ impl Client {
     }
 
     /// Takes the reply to a submitted call. `None` if the call will be sent again.
-    pub fn handle_reply<'r>(
+    pub(crate) fn handle_reply<'r>(
         &mut self,
         handle: Handle,
         reply: &Reply<'r>,

@@ -9,7 +9,7 @@ use crate::time::{Duration, Time};
 
 /// What the failed request was for.
 #[derive(Clone, Copy, Debug)]
-pub struct Operation {
+pub(crate) struct Operation {
     pub endpoint: Endpoint,
     /// Whether it had an idempotency key, so that sending it again is safe.
     pub is_keyed: bool,
@@ -20,7 +20,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn on(endpoint: Endpoint) -> Self {
+    pub(crate) fn on(endpoint: Endpoint) -> Self {
         Self {
             endpoint,
             is_keyed: false,
@@ -32,7 +32,7 @@ impl Operation {
 
 /// What one piece of work has been through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Attempts {
+pub(crate) struct Attempts {
     /// Sends that failed in a row, the latest included. It sets the backoff.
     pub count: u32,
     /// Never, until it is sent.
@@ -45,7 +45,7 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    pub const NONE: Self = Self {
+    pub(crate) const NONE: Self = Self {
         count: 0,
         first_sent: Time::NEVER,
         last_backoff: Duration::ZERO,
@@ -54,13 +54,13 @@ impl Attempts {
     };
 
     #[inline]
-    pub fn add_send(&mut self, now: Time) {
+    pub(crate) fn add_send(&mut self, now: Time) {
         self.count += 1;
         self.first_sent = self.first_sent.min(now);
     }
 
     /// A pause says nothing against the work, so neither that send nor the pause is held against it.
-    pub fn take_back_send(&mut self, pause: Duration) {
+    pub(crate) fn take_back_send(&mut self, pause: Duration) {
         self.count = self.count.saturating_sub(1);
         self.first_sent = if self.count == 0 {
             Time::NEVER
@@ -72,7 +72,7 @@ impl Attempts {
 
 /// What to do about a failure.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Next {
+pub(crate) struct Next {
     pub action: Action,
     pub reason: Reason,
     /// Before the retry or the lookup, or the length of the pause.
@@ -82,7 +82,7 @@ pub struct Next {
 }
 
 impl Next {
-    pub fn at_once(action: Action, reason: Reason) -> Self {
+    pub(crate) fn at_once(action: Action, reason: Reason) -> Self {
         Self {
             action,
             reason,
@@ -99,7 +99,7 @@ impl Next {
     }
 
     /// The row for the decision log.
-    pub fn row(&self, failure: &Failure, attempt: u32, time: Time) -> Decision {
+    pub(crate) fn row(&self, failure: &Failure, attempt: u32, time: Time) -> Decision {
         Decision {
             time,
             record: None,
@@ -117,7 +117,7 @@ impl Next {
 /// Turns a failure into a retry, a pause, a lookup, a stop or a dead letter. It keeps no state, and
 /// the shared client, each kind of poller and the SDK layer have one each.
 #[derive(Clone, Debug)]
-pub struct RetryPolicy {
+pub(crate) struct RetryPolicy {
     pub config: Retry,
     max_failures: Option<u32>,
     /// A shorter Retry-After is raised to this.
@@ -127,7 +127,7 @@ pub struct RetryPolicy {
 }
 
 impl RetryPolicy {
-    pub fn new(scenario: &Scenario, sides: Sides) -> Self {
+    pub(crate) fn new(scenario: &Scenario, sides: Sides) -> Self {
         let mut policy = Self::of(scenario.retry.clone());
         if !sides.has_provider() {
             let endpoints = Endpoint::ALL.into_iter();
@@ -148,7 +148,7 @@ impl RetryPolicy {
     }
 
     /// A poller is bounded by its own keys, and not by attempts or age.
-    pub fn for_pollers(&self, polling: &Polling) -> Self {
+    pub(crate) fn for_pollers(&self, polling: &Polling) -> Self {
         let mut policy = self.clone();
         policy.max_failures = polling.max_failures;
         policy.min_hint = polling.min_wait;
@@ -178,12 +178,12 @@ impl RetryPolicy {
         })
     }
 
-    pub fn can_look_up(&self, written: Endpoint) -> bool {
+    pub(crate) fn can_look_up(&self, written: Endpoint) -> bool {
         !self.without_lookup.contains(&written)
     }
 
     /// `draw` gives a number from 0 to 1, and is called only if a backoff is needed.
-    pub fn decide(
+    pub(crate) fn decide(
         &self,
         operation: Operation,
         failure: &Failure,
@@ -309,7 +309,7 @@ impl RetryPolicy {
 
     /// Whether this Retry-After makes the client give up.
     #[inline]
-    pub fn objects_to(&self, hint: Hint) -> bool {
+    pub(crate) fn objects_to(&self, hint: Hint) -> bool {
         hint == Hint::Malformed && self.config.on_bad_hint == BadHint::GiveUp
     }
 }

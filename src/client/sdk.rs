@@ -16,7 +16,7 @@ pub(super) struct SdkLayer {
 }
 
 impl SdkLayer {
-    pub fn new(config: &Sdk, seed: Seed) -> Self {
+    pub(super) fn new(config: &Sdk, seed: Seed) -> Self {
         Self {
             policy: RetryPolicy::for_sdk(config),
             backoff_draws: seed.named("sdk").stream(Purpose::Backoff, 0),
@@ -24,7 +24,7 @@ impl SdkLayer {
         }
     }
 
-    pub fn remember(&mut self, sender: Sender, request: &Request) {
+    pub(super) fn remember(&mut self, sender: Sender, request: &Request) {
         let attempts = Attempts {
             count: 1,
             ..Attempts::NONE
@@ -32,20 +32,20 @@ impl SdkLayer {
         self.open.insert(sender, (request.clone(), attempts));
     }
 
-    pub fn resend(&mut self, sender: Sender, port: &mut impl Port) {
+    pub(super) fn resend(&mut self, sender: Sender, port: &mut impl Port) {
         if let Some((request, attempts)) = self.open.get_mut(&sender) {
             attempts.count += 1;
             port.send(sender, request.clone());
         }
     }
 
-    pub fn forget_workers(&mut self) {
+    pub(super) fn forget_workers(&mut self) {
         self.open
             .retain(|sender, _| !matches!(sender, Sender::Worker { .. }));
     }
 
     /// Returns whether it will send the request again.
-    pub fn retries(
+    pub(super) fn retries(
         &mut self,
         sender: Sender,
         reply: &Reply<'_>,

@@ -46,7 +46,7 @@ impl Adaptive {
 }
 
 impl Throttle {
-    pub fn new(pacing: Pacing) -> Self {
+    pub(super) fn new(pacing: Pacing) -> Self {
         let pace = match pacing {
             Pacing::None => Pace::Free,
             Pacing::Headers => Pace::Headers {
@@ -65,7 +65,7 @@ impl Throttle {
 
     /// It is never if an answer has to come first.
     #[inline]
-    pub fn ready_at(&self) -> Time {
+    pub(super) fn ready_at(&self) -> Time {
         let paced = match &self.pace {
             Pace::Headers {
                 allowed: 0,
@@ -85,7 +85,7 @@ impl Throttle {
     }
 
     #[inline]
-    pub fn sent(&mut self, now: Time) {
+    pub(super) fn sent(&mut self, now: Time) {
         self.in_flight += 1;
         match &mut self.pace {
             Pace::Free => {}
@@ -99,7 +99,7 @@ impl Throttle {
     }
 
     #[inline]
-    pub fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool) {
+    pub(super) fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool) {
         self.in_flight = self.in_flight.saturating_sub(1);
         match (&mut self.pace, response) {
             (
@@ -138,7 +138,7 @@ impl Throttle {
         }
     }
 
-    pub fn pause(&mut self, until: Time) {
+    pub(super) fn pause(&mut self, until: Time) {
         self.paused_until = self.paused_until.max(until);
     }
 }

@@ -53,7 +53,7 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(scenario: &Scenario, seed: Seed, sides: Sides, ledger: Ledger) -> Self {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, sides: Sides, ledger: Ledger) -> Self {
         let webhooks = scenario.webhooks.as_ref();
         let webhook_timeout = webhooks.map_or(Duration::MAX, |webhooks| webhooks.timeout);
         // With a real counterpart there is a real network.
@@ -74,23 +74,23 @@ impl Context {
     }
 
     #[inline]
-    pub fn now(&self) -> Time {
+    pub(super) fn now(&self) -> Time {
         self.now
     }
 
     #[inline]
-    pub fn set_clock(&mut self, now: Time) {
+    pub(super) fn set_clock(&mut self, now: Time) {
         self.now = now;
         self.ledger.advance(now);
     }
 
     #[inline]
-    pub fn has_delay(&self) -> bool {
+    pub(super) fn has_delay(&self) -> bool {
         self.delay.is_some()
     }
 
     /// Holds it back for the network's delay.
-    pub fn delay(&mut self, transit: Transit) {
+    pub(super) fn delay(&mut self, transit: Transit) {
         let delay = match &mut self.delay {
             Some((delay, stream)) => delay.draw(stream),
             None => Duration::ZERO,

@@ -6,16 +6,16 @@ use crate::ledger::DecisionLog;
 
 /// Shared by any number of runs, on any threads.
 #[derive(Debug, Default)]
-pub struct Control {
+pub(crate) struct Control {
     stopped: AtomicBool,
     progress: AtomicU64,
 }
 
 impl Control {
     /// What one whole run adds to [`Control::progress`].
-    pub const STEPS_PER_RUN: u64 = 1_000;
+    pub(crate) const STEPS_PER_RUN: u64 = 1_000;
 
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self {
             stopped: AtomicBool::new(false),
             progress: AtomicU64::new(0),
@@ -23,15 +23,15 @@ impl Control {
     }
 
     /// Makes every run return promptly with what it has measured, marked as interrupted.
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
     }
 
-    pub fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
     }
 
-    pub fn progress(&self) -> u64 {
+    pub(crate) fn progress(&self) -> u64 {
         self.progress.load(Ordering::Relaxed)
     }
 
@@ -41,7 +41,7 @@ impl Control {
 }
 
 /// One run of one scenario.
-pub struct RunOptions<'a> {
+pub(crate) struct RunOptions<'a> {
     /// Counts from 1. With the scenario's seed it decides every random draw.
     pub number: u32,
     pub control: &'a Control,
@@ -49,7 +49,7 @@ pub struct RunOptions<'a> {
 }
 
 impl<'a> RunOptions<'a> {
-    pub fn new(number: u32, control: &'a Control) -> Self {
+    pub(crate) fn new(number: u32, control: &'a Control) -> Self {
         Self {
             number,
             control,

@@ -1,7 +1,7 @@
 //! Why a run could not go on.
 
 #[derive(Debug, thiserror::Error)]
-pub enum EngineError {
+pub(crate) enum EngineError {
     /// The scenario hit a cap on events or on work in flight. The text names the cause.
     #[error("{0}")]
     Runaway(String),

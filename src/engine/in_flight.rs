@@ -34,7 +34,7 @@ pub(super) struct InFlight {
 
 impl InFlight {
     #[inline]
-    pub fn direction(&self) -> Direction {
+    pub(super) fn direction(&self) -> Direction {
         match self.requester {
             Requester::Client { .. } => Direction::ToProvider,
             Requester::Provider(_) => Direction::ToReceiver,
@@ -60,7 +60,7 @@ pub(super) struct InFlightRequests {
 }
 
 impl InFlightRequests {
-    pub fn new(to_provider: Duration, to_receiver: Duration) -> Self {
+    pub(super) fn new(to_provider: Duration, to_receiver: Duration) -> Self {
         let timeout = |length| Timeout {
             length,
             is_scan_due: false,
@@ -73,7 +73,7 @@ impl InFlightRequests {
 
     /// Also returns when to call [`Self::scan`], unless a call is already due.
     #[inline]
-    pub fn insert(&mut self, request: InFlight) -> (RequestId, Option<Time>) {
+    pub(super) fn insert(&mut self, request: InFlight) -> (RequestId, Option<Time>) {
         let timeout = &mut self.timeouts[request.direction() as usize];
         let mut scan = None;
         if !timeout.is_scan_due {
@@ -84,22 +84,22 @@ impl InFlightRequests {
     }
 
     #[inline]
-    pub fn get(&self, request_id: RequestId) -> Option<&InFlight> {
+    pub(super) fn get(&self, request_id: RequestId) -> Option<&InFlight> {
         self.requests.get(request_id.0)
     }
 
     #[inline]
-    pub fn remove(&mut self, request_id: RequestId) -> Option<InFlight> {
+    pub(super) fn remove(&mut self, request_id: RequestId) -> Option<InFlight> {
         self.requests.remove(request_id.0)
     }
 
     #[inline]
-    pub fn deadline(&self, request: &InFlight) -> Time {
+    pub(super) fn deadline(&self, request: &InFlight) -> Time {
         request.sent + self.timeouts[request.direction() as usize].length
     }
 
     /// The requests that time out by the next scan, in the order sent, and when that scan is.
-    pub fn scan(
+    pub(super) fn scan(
         &mut self,
         direction: Direction,
         now: Time,

@@ -4,11 +4,11 @@ mod context;
 mod control;
 mod error;
 mod in_flight;
-pub mod live;
-pub mod saturated;
-pub mod simulated;
+pub(crate) mod live;
+pub(crate) mod saturated;
+pub(crate) mod simulated;
 mod timer_wheel;
-pub mod world;
+pub(crate) mod world;
 
-pub use control::{Control, RunOptions};
-pub use error::EngineError;
+pub(crate) use control::{Control, RunOptions};
+pub(crate) use error::EngineError;

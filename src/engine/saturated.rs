@@ -11,7 +11,7 @@ use crate::time::{Calendar, Time};
 /// left, and more would take longer than most runs do.
 const MAX_RECORDS: u64 = 3_000_000;
 
-pub struct SaturatedRun<'a> {
+pub(crate) struct SaturatedRun<'a> {
     world: World<'a>,
     /// How many records are kept waiting.
     backlog: u64,
@@ -20,7 +20,7 @@ pub struct SaturatedRun<'a> {
 }
 
 impl<'a> SaturatedRun<'a> {
-    pub fn new(scenario: &'a Scenario, backlog: u64) -> Self {
+    pub(crate) fn new(scenario: &'a Scenario, backlog: u64) -> Self {
         // It has a control of its own, so that it neither shows as progress nor stops half way.
         static CONTROL: Control = Control::new();
         // The scenario's own runs count from 1, so this shares no draws with them.
@@ -39,7 +39,7 @@ impl<'a> SaturatedRun<'a> {
     }
 
     /// Returns false if it had to stop before `until`, having done as much work as it may.
-    pub fn run_until(&mut self, until: Time) -> bool {
+    pub(crate) fn run_until(&mut self, until: Time) -> bool {
         let mut events = 0;
         loop {
             deliver_messages(&mut self.world);
@@ -62,7 +62,7 @@ impl<'a> SaturatedRun<'a> {
     }
 
     /// Since time zero.
-    pub fn throughput(&self) -> Throughput {
+    pub(crate) fn throughput(&self) -> Throughput {
         let (_, served) = self.world.ledger().records_waiting_and_served();
         Throughput {
             served,
@@ -71,11 +71,11 @@ impl<'a> SaturatedRun<'a> {
     }
 
     /// Whether any request has failed, other than for holding an invalid record.
-    pub fn has_failures(&self) -> bool {
+    pub(crate) fn has_failures(&self) -> bool {
         self.world.ledger().has_failures()
     }
 
-    pub fn measure(&mut self) -> Measurement {
+    pub(crate) fn measure(&mut self) -> Measurement {
         self.world.measure(self.world.now())
     }
 }

@@ -10,7 +10,7 @@ use crate::time::{Calendar, Time};
 /// That many take a few milliseconds.
 const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
 
-pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
+pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
     let control = run.control;
     let mut world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
     'run: while !control.is_stopped() {

@@ -73,7 +73,7 @@ pub(super) struct TimerWheel<T> {
 }
 
 impl<T: Copy> TimerWheel<T> {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let level = |_| Level {
             buckets: Vec::new(),
             used: [0; _],
@@ -92,7 +92,7 @@ impl<T: Copy> TimerWheel<T> {
     }
 
     #[inline]
-    pub fn insert(&mut self, at: Time, entry: T) {
+    pub(super) fn insert(&mut self, at: Time, entry: T) {
         if at.as_nanos() >> TICK_BITS > self.tick {
             self.insert_in_bucket(at, entry);
         } else {
@@ -123,7 +123,7 @@ impl<T: Copy> TimerWheel<T> {
 
     /// No entry is due before this. It is exact within the current tick, and else the start of a bucket.
     #[inline]
-    pub fn earliest(&self) -> Time {
+    pub(super) fn earliest(&self) -> Time {
         let late = self.late.first_key_value().map(|((at, _), _)| *at);
         match (self.due.last(), late) {
             (Some((due, _)), Some(late)) => late.min(*due),
@@ -138,7 +138,7 @@ impl<T: Copy> TimerWheel<T> {
 
     /// Takes the first entry, if it is due by `until`.
     #[inline]
-    pub fn pop(&mut self, until: Time) -> Option<(Time, T)> {
+    pub(super) fn pop(&mut self, until: Time) -> Option<(Time, T)> {
         if self.late.is_empty() {
             if self.due.is_empty() {
                 self.advance(until);
@@ -156,7 +156,7 @@ impl<T: Copy> TimerWheel<T> {
 
     /// Entries that are about to come due, a few at a time and each only once.
     #[inline]
-    pub fn poll_upcoming(&mut self) -> &[(Time, T)] {
+    pub(super) fn poll_upcoming(&mut self) -> &[(Time, T)] {
         const AT_A_TIME: usize = 32;
         if self.due.is_empty() && self.late.is_empty() {
             self.advance(Time::NEVER);

@@ -12,11 +12,11 @@ use crate::scenario::Scenario;
 use crate::time::{Calendar, Duration, Time};
 use crate::workload::Workloads;
 
-pub use crate::ledger::Sides;
+pub(crate) use crate::ledger::Sides;
 
 /// What the engine is to carry.
 #[derive(Debug)]
-pub enum Message {
+pub(crate) enum Message {
     /// A webhook goes to the receiver, and anything else to the provider.
     Request {
         request_id: RequestId,
@@ -38,7 +38,7 @@ pub enum Message {
 /// timer is due, [`Self::handle_request`] when a request has arrived, and [`Self::handle_outcome`]
 /// when one has ended. After each, it carries every message that [`Self::poll_message`] gives.
 /// It calls [`Self::check`] every so often, and [`Self::finish`] once [`Self::is_finished`].
-pub struct World<'a> {
+pub(crate) struct World<'a> {
     scenario: &'a Scenario,
     control: &'a Control,
     decision_log: Option<DecisionLog<'a>>,
@@ -53,7 +53,7 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new<'run: 'a>(
+    pub(crate) fn new<'run: 'a>(
         scenario: &'a Scenario,
         run: RunOptions<'run>,
         sides: Sides,
@@ -97,7 +97,7 @@ impl<'a> World<'a> {
     }
 
     #[inline]
-    pub fn now(&self) -> Time {
+    pub(crate) fn now(&self) -> Time {
         self.context.now()
     }
 
@@ -110,14 +110,14 @@ impl<'a> World<'a> {
     }
 
     /// No timer is due before this, though none need be due then.
-    pub fn next_wake(&self) -> Option<Time> {
+    pub(crate) fn next_wake(&self) -> Option<Time> {
         let next = self.context.timers.earliest();
         (next < Time::NEVER && !self.is_out_of_time).then_some(next)
     }
 
     /// Runs the next timer that is due by `until`, at its scheduled time. Returns whether there was one.
     #[inline]
-    pub fn handle_wake(&mut self, until: Time) -> bool {
+    pub(crate) fn handle_wake(&mut self, until: Time) -> bool {
         if self.is_out_of_time {
             return false;
         }
@@ -154,7 +154,7 @@ impl<'a> World<'a> {
     /// Asks the processor to load the pollers that the next few timers are for. With a million of
     /// them, few are in its cache. This changes no result.
     #[inline]
-    pub fn prefetch(&mut self) {
+    pub(crate) fn prefetch(&mut self) {
         let (Some(workloads), Some(provider)) = (&self.workloads, &self.provider) else {
             return;
         };
@@ -187,13 +187,13 @@ impl<'a> World<'a> {
     }
 
     #[inline]
-    pub fn poll_message(&mut self) -> Option<Message> {
+    pub(crate) fn poll_message(&mut self) -> Option<Message> {
         self.context.outgoing.pop_front()
     }
 
     /// A request has come, and its answer is to be sent under `request_id`.
     #[inline]
-    pub fn handle_request(&mut self, now: Time, request_id: RequestId, request: Request) {
+    pub(crate) fn handle_request(&mut self, now: Time, request_id: RequestId, request: Request) {
         self.advance(now);
         if self.context.has_delay() && matches!(request.call, Call::Webhook { .. }) {
             self.context.delay(Transit::Webhook(request_id, request));
@@ -239,7 +239,7 @@ impl<'a> World<'a> {
 
     /// A request that this world sent has ended. One that had already timed out is ignored.
     #[inline]
-    pub fn handle_outcome(&mut self, now: Time, request_id: RequestId, outcome: Outcome) {
+    pub(crate) fn handle_outcome(&mut self, now: Time, request_id: RequestId, outcome: Outcome) {
         self.advance(now);
         if self.context.has_delay()
             && let Some(request) = self.context.in_flight.get(request_id)
@@ -313,7 +313,7 @@ impl<'a> World<'a> {
 
     /// Whether time is up, or arrivals are over and nothing is left. A provider alone never finishes.
     #[inline]
-    pub fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         if self.is_out_of_time {
             return true;
         }
@@ -324,7 +324,7 @@ impl<'a> World<'a> {
     }
 
     /// Reports progress and decisions, and stops a run that has got out of hand.
-    pub fn check(&mut self) -> Result<(), EngineError> {
+    pub(crate) fn check(&mut self) -> Result<(), EngineError> {
         let now = self.now().as_secs_f64();
         let share = now / self.scenario.duration.as_secs_f64().max(1.0);
         self.report((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
@@ -365,7 +365,7 @@ impl<'a> World<'a> {
     }
 
     /// The figures so far.
-    pub fn measure(&mut self, now: Time) -> Measurement {
+    pub(crate) fn measure(&mut self, now: Time) -> Measurement {
         self.advance(now);
         let sending = self.provider.iter().flat_map(Provider::events_under_way);
         let receiving = self.workloads.iter().flat_map(Workloads::events_under_way);
@@ -386,7 +386,7 @@ impl<'a> World<'a> {
     }
 
     /// A run of clients that has not finished is marked as interrupted.
-    pub fn finish(mut self, now: Time) -> Measurement {
+    pub(crate) fn finish(mut self, now: Time) -> Measurement {
         self.report(Control::STEPS_PER_RUN);
         let interrupted = self.workloads.is_some() && !self.is_finished();
         let mut measurement = self.measure(now);
@@ -398,12 +398,12 @@ impl<'a> World<'a> {
         measurement
     }
 
-    pub fn job_published_at(&self, job: JobId) -> Option<Time> {
+    pub(crate) fn job_published_at(&self, job: JobId) -> Option<Time> {
         self.context.ledger.job_published_at(job)
     }
 
     /// The id is about to stand for another record.
-    pub fn forget_record(&mut self, record: RecordId) {
+    pub(crate) fn forget_record(&mut self, record: RecordId) {
         if let Some(provider) = &mut self.provider {
             provider.forget_record(record);
         }

@@ -26,7 +26,7 @@ impl Aftermath {
     /// One good bin can be luck.
     const BINS_TO_RECOVER: usize = 5;
 
-    pub fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         let until = scenario.arrivals_end();
         let ends = || scenario.faults.values().map(|fault| fault.until);
         let from = ends()
@@ -44,7 +44,7 @@ impl Aftermath {
     }
 
     #[inline]
-    pub fn observe(&mut self, sent: Time, outcome: &Outcome) {
+    pub(super) fn observe(&mut self, sent: Time, outcome: &Outcome) {
         if !(self.from..self.until).contains(&sent) {
             return;
         }
@@ -60,7 +60,7 @@ impl Aftermath {
     }
 
     /// `None` if no fault ended.
-    pub fn lasted(&self) -> Option<Value> {
+    pub(super) fn lasted(&self) -> Option<Value> {
         if self.from == Time::NEVER {
             return None;
         }

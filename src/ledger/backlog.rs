@@ -62,7 +62,7 @@ pub(super) struct BacklogWatch {
 }
 
 impl BacklogWatch {
-    pub fn new(backlog: Backlog, scenario: &Scenario) -> Self {
+    pub(super) fn new(backlog: Backlog, scenario: &Scenario) -> Self {
         let mut faults = Vec::new();
         for fault in scenario.faults.values() {
             if backlog.is_hindered_by(fault) {
@@ -93,18 +93,18 @@ impl BacklogWatch {
         }
     }
 
-    pub fn level(&self) -> u64 {
+    pub(super) fn level(&self) -> u64 {
         self.level
     }
 
     /// How many have left it without being given up.
-    pub fn served(&self) -> u64 {
+    pub(super) fn served(&self) -> u64 {
         self.totals.served
     }
 
     /// `is_saturated` is whether, from now on, there is more to send than can be sent.
     #[inline]
-    pub fn observe(&mut self, now: Time, level: u64, is_saturated: bool) {
+    pub(super) fn observe(&mut self, now: Time, level: u64, is_saturated: bool) {
         self.count_departures(now, level);
         self.level = level;
         self.observed_at = now;
@@ -123,7 +123,7 @@ impl BacklogWatch {
     }
 
     /// Call it before [`Self::observe`] is told of the lower level.
-    pub fn give_up(&mut self, arrived: Time) {
+    pub(super) fn give_up(&mut self, arrived: Time) {
         self.totals.given_up += 1;
         self.given_up_just_now += 1;
         // The last few of a peak are still waiting when it counts as drained.
@@ -265,7 +265,7 @@ impl BacklogWatch {
         }
     }
 
-    pub fn history(&self, live_lane: bool) -> BacklogHistory {
+    pub(super) fn history(&self, live_lane: bool) -> BacklogHistory {
         let mut history = self.history.clone();
         history.live_lane = live_lane;
         history.given_up = self.totals.given_up;

@@ -8,7 +8,7 @@ use crate::time::{Duration, Time};
 
 /// A row of the decision log. It holds no payload and no credential.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Decision {
+pub(crate) struct Decision {
     pub time: Time,
     /// `None` for a request that carries no records.
     pub record: Option<RecordId>,
@@ -25,11 +25,11 @@ pub struct Decision {
 }
 
 /// Takes each decision as it is made.
-pub type DecisionLog<'a> = Box<dyn FnMut(&Decision) + Send + 'a>;
+pub(crate) type DecisionLog<'a> = Box<dyn FnMut(&Decision) + Send + 'a>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Action {
+pub(crate) enum Action {
     Retry,
     LookUp,
     Pause,
@@ -39,7 +39,7 @@ pub enum Action {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reason {
+pub(crate) enum Reason {
     Throttled,
     ServerError,
     Timeout,
@@ -68,7 +68,7 @@ pub enum Reason {
 
 impl Reason {
     /// Completes "because …".
-    pub const fn words(self) -> &'static str {
+    pub(crate) const fn words(self) -> &'static str {
         match self {
             Self::Throttled => "the provider throttled the client",
             Self::ServerError => "the provider answered with an error",

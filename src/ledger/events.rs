@@ -41,7 +41,7 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         let shipments = scenario
             .shipment_events()
             .and_then(|(webhooks, _)| webhooks.shipments)
@@ -60,13 +60,13 @@ impl Events {
 }
 
 impl Ledger {
-    pub fn event_published(&mut self, event: &Event) {
+    pub(crate) fn event_published(&mut self, event: &Event) {
         self.events.counts.published += 1;
         self.events.shipments[event.shipment as usize].published = Some(event.status);
         self.note_outstanding();
     }
 
-    pub fn delivery_sent(&mut self, is_redelivery: bool) {
+    pub(crate) fn delivery_sent(&mut self, is_redelivery: bool) {
         self.events.counts.deliveries += 1;
         self.events.busiest.count(self.now);
         self.series.count(Column::Deliveries, 1);
@@ -77,30 +77,30 @@ impl Ledger {
         }
     }
 
-    pub fn delivery_abandoned(&mut self) {
+    pub(crate) fn delivery_abandoned(&mut self) {
         self.events.counts.abandoned += 1;
     }
 
-    pub fn acknowledged_and_not_stored(&mut self) {
+    pub(crate) fn acknowledged_and_not_stored(&mut self) {
         self.events.counts.false_acks += 1;
         self.series.count(Column::FalseAcks, 1);
     }
 
     /// An event that the receiver had not had before was discarded as a copy.
-    pub fn event_merged(&mut self) {
+    pub(crate) fn event_merged(&mut self) {
         self.events.counts.merged += 1;
     }
 
-    pub fn event_reconciled(&mut self) {
+    pub(crate) fn event_reconciled(&mut self) {
         self.events.counts.reconciled += 1;
     }
 
-    pub fn events_waiting(&mut self, waiting: u64) {
+    pub(crate) fn events_waiting(&mut self, waiting: u64) {
         self.events.backlog.observe(self.now, waiting, true);
         self.series.set_level(Column::ConsumerBacklog, waiting);
     }
 
-    pub fn event_applied(&mut self, event: &Event, sets_state: bool, writes: u32) {
+    pub(crate) fn event_applied(&mut self, event: &Event, sets_state: bool, writes: u32) {
         let events = &mut self.events;
         events.counts.writes += u64::from(writes);
         if sets_state {

@@ -35,7 +35,7 @@ pub(super) struct Failures {
 }
 
 impl Failures {
-    pub fn new(scenario: &Scenario, keeps_decisions: bool) -> Self {
+    pub(super) fn new(scenario: &Scenario, keeps_decisions: bool) -> Self {
         Self {
             aftermath: Aftermath::new(scenario),
             by_class: Default::default(),
@@ -47,7 +47,7 @@ impl Failures {
 }
 
 impl Ledger {
-    pub fn request_failed(&mut self, class: Class) {
+    pub(crate) fn request_failed(&mut self, class: Class) {
         self.failures.by_class[class as usize] += 1;
         self.series.count(
             Column::Indeterminate,
@@ -56,14 +56,14 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn decided(&mut self, decision: Decision) {
+    pub(crate) fn decided(&mut self, decision: Decision) {
         if let Some(decisions) = &mut self.failures.decisions {
             decisions.push(decision);
         }
     }
 
     /// The decisions made since the last call.
-    pub fn take_decisions(&mut self) -> Vec<Decision> {
+    pub(crate) fn take_decisions(&mut self) -> Vec<Decision> {
         self.failures
             .decisions
             .as_mut()
@@ -71,7 +71,7 @@ impl Ledger {
             .unwrap_or_default()
     }
 
-    pub fn dispatch_paused(&mut self, reason: Reason, until: Time) {
+    pub(crate) fn dispatch_paused(&mut self, reason: Reason, until: Time) {
         self.failures.breaker_opens += u64::from(reason == Reason::BreakerOpen);
         let pauses = self.failures.pauses.entry(reason).or_default();
         // Pauses that overlap count once.
@@ -79,7 +79,7 @@ impl Ledger {
         pauses.last_ends = until.max(pauses.last_ends);
     }
 
-    pub fn has_failures(&self) -> bool {
+    pub(crate) fn has_failures(&self) -> bool {
         let permanent = self.failures.by_class[Class::Permanent as usize];
         self.failures.by_class.iter().sum::<u64>() > permanent
     }

@@ -11,7 +11,7 @@ use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PollerEnd {
+pub(crate) enum PollerEnd {
     /// It saw this terminal state.
     Saw(JobState),
     Interrupted(Reason),
@@ -74,7 +74,7 @@ pub(super) struct Jobs {
 }
 
 impl Jobs {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         Self {
             pollers: Slots::default(),
             tenants: Vec::new(),
@@ -113,7 +113,7 @@ impl Jobs {
 }
 
 impl Ledger {
-    pub fn poller_started(&mut self, poller: ClientId, group: u8, tenant: Option<u32>) {
+    pub(crate) fn poller_started(&mut self, poller: ClientId, group: u8, tenant: Option<u32>) {
         self.jobs.groups[usize::from(group)].started += 1;
         if let Some(tenant) = tenant
             && tenant as usize >= self.jobs.tenants.len()
@@ -130,7 +130,7 @@ impl Ledger {
     }
 
     /// The poller has learnt of a job of its own.
-    pub fn job_obtained(&mut self, poller: ClientId) {
+    pub(crate) fn job_obtained(&mut self, poller: ClientId) {
         if let Some(facts) = self.jobs.pollers.get_mut(poller.0)
             && !facts.has_job
         {
@@ -145,18 +145,18 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn prefetch(&self, poller: ClientId) {
+    pub(crate) fn prefetch(&self, poller: ClientId) {
         self.jobs.pollers.prefetch(poller.0);
     }
 
     /// A poll that answers a webhook is not early, whatever the last hint said.
-    pub fn poll_invited(&mut self, poller: ClientId) {
+    pub(crate) fn poll_invited(&mut self, poller: ClientId) {
         if let Some(facts) = self.jobs.pollers.get_mut(poller.0) {
             facts.poll_after = Time::ZERO;
         }
     }
 
-    pub fn terminal_state_seen(&mut self, poller: ClientId, started: Time, job: &JobView) {
+    pub(crate) fn terminal_state_seen(&mut self, poller: ClientId, started: Time, job: &JobView) {
         let Some(facts) = self.jobs.pollers.get_mut(poller.0) else {
             return;
         };
@@ -181,7 +181,7 @@ impl Ledger {
         }
     }
 
-    pub fn poller_ended(&mut self, poller: ClientId, started: Time, end: PollerEnd) {
+    pub(crate) fn poller_ended(&mut self, poller: ClientId, started: Time, end: PollerEnd) {
         if let PollerEnd::Interrupted(reason) = end {
             *self.jobs.interruptions.entry(reason).or_default() += 1;
             self.jobs.settle_lag(poller, None);
@@ -208,7 +208,7 @@ impl Ledger {
     }
 
     /// It goes by the reference's serial, since a creation can be served long after its poller has gone.
-    pub fn job_created(&mut self, reference: ClientId, group: Option<u8>) {
+    pub(crate) fn job_created(&mut self, reference: ClientId, group: Option<u8>) {
         if !self.jobs.references_with_a_job.insert(reference.0.serial) {
             self.jobs.duplicated += 1;
             if let Some(group) = group {
@@ -217,7 +217,7 @@ impl Ledger {
         }
     }
 
-    pub fn job_published(&mut self, job: JobId, reference: ClientId) {
+    pub(crate) fn job_published(&mut self, job: JobId, reference: ClientId) {
         if let Some(at) = self.jobs.published_at.claim(job.0, drop) {
             *at = self.now;
         }
@@ -226,21 +226,21 @@ impl Ledger {
         }
     }
 
-    pub fn job_published_at(&self, job: JobId) -> Option<Time> {
+    pub(crate) fn job_published_at(&self, job: JobId) -> Option<Time> {
         self.jobs.published_at.get(job.0).copied()
     }
 
-    pub fn jobs_waiting(&mut self, waiting: u64) {
+    pub(crate) fn jobs_waiting(&mut self, waiting: u64) {
         self.jobs.waiting = waiting;
         self.jobs.backlog.observe(self.now, waiting, true);
         self.series.set_level(Column::JobBacklog, waiting);
     }
 
-    pub fn job_got_worker(&mut self, waiting_since: Time) {
+    pub(crate) fn job_got_worker(&mut self, waiting_since: Time) {
         self.jobs.wait.record(self.now - waiting_since);
     }
 
-    pub fn waiting_job_cancelled(&mut self, waiting_since: Time) {
+    pub(crate) fn waiting_job_cancelled(&mut self, waiting_since: Time) {
         self.jobs.backlog.give_up(waiting_since);
     }
 

@@ -8,7 +8,7 @@ use crate::metrics::{Measures, Metric, Quantiles, Series};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug)]
-pub struct Measurement {
+pub(crate) struct Measurement {
     pub measures: Measures,
     pub series: Series,
     pub detection_lag: Quantiles,
@@ -43,7 +43,7 @@ pub struct Measurement {
 
 /// How hard one of the provider's limits was pressed.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct LimitUse {
+pub(crate) struct LimitUse {
     pub refused: u64,
     /// The size of the smallest token bucket that would have admitted every request sent. `None`
     /// where the limit has an allowance for each client or endpoint.
@@ -52,7 +52,7 @@ pub struct LimitUse {
 
 impl Measurement {
     /// How much of the quota each record had spent by the time that it was settled.
-    pub fn quota_per_record(&self) -> Option<f64> {
+    pub(crate) fn quota_per_record(&self) -> Option<f64> {
         let settled = self.measures.get(Metric::RecordsArrived)?
             - self.measures.get(Metric::RecordsPending)?;
         let used = self.measures.get(Metric::QuotaUsed)?;
@@ -60,7 +60,7 @@ impl Measurement {
     }
 
     /// In order of time.
-    pub fn backlogs_that_matter(&self, backlog: Backlog) -> Vec<&Drain> {
+    pub(crate) fn backlogs_that_matter(&self, backlog: Backlog) -> Vec<&Drain> {
         let drains = self
             .drains
             .iter()
@@ -71,7 +71,7 @@ impl Measurement {
     }
 
     /// The slowest backlog of a kind.
-    pub fn drain(&self, backlog: Backlog) -> Option<&Drain> {
+    pub(crate) fn drain(&self, backlog: Backlog) -> Option<&Drain> {
         self.drains.iter().find(|drain| drain.backlog == backlog)
     }
 }

@@ -8,7 +8,7 @@ mod backlog;
 mod decision;
 mod events;
 mod failures;
-pub mod grading;
+pub(crate) mod grading;
 mod jobs;
 mod measurement;
 mod peak;
@@ -16,12 +16,12 @@ mod records;
 mod traffic;
 mod usual_level;
 
-pub use decision::{Action, Decision, DecisionLog, Reason};
-pub use jobs::PollerEnd;
-pub use measurement::{LimitUse, Measurement};
-pub use peak::{BacklogHistory, Peak, Throughput};
-pub use records::LaneLevel;
-pub use traffic::Sender;
+pub(crate) use decision::{Action, Decision, DecisionLog, Reason};
+pub(crate) use jobs::PollerEnd;
+pub(crate) use measurement::{LimitUse, Measurement};
+pub(crate) use peak::{BacklogHistory, Peak, Throughput};
+pub(crate) use records::LaneLevel;
+pub(crate) use traffic::Sender;
 
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Measures, Metric, Series};
@@ -31,24 +31,24 @@ use crate::time::{Calendar, Time};
 
 /// Which ends of the protocol simctl plays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sides {
+pub(crate) enum Sides {
     Both,
     Clients,
     Provider,
 }
 
 impl Sides {
-    pub fn has_clients(self) -> bool {
+    pub(crate) fn has_clients(self) -> bool {
         self != Self::Provider
     }
 
-    pub fn has_provider(self) -> bool {
+    pub(crate) fn has_provider(self) -> bool {
         self != Self::Clients
     }
 }
 
 /// Call [`Self::advance`] as time passes, tell it what happens, and ask [`Self::measure`] for the figures.
-pub struct Ledger {
+pub(crate) struct Ledger {
     scenario: Scenario,
     seed: Seed,
     sides: Sides,
@@ -64,7 +64,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(
+    pub(crate) fn new(
         scenario: &Scenario,
         seed: Seed,
         sides: Sides,
@@ -88,13 +88,13 @@ impl Ledger {
 
     /// Observations from here on happen at `now`.
     #[inline]
-    pub fn advance(&mut self, now: Time) {
+    pub(crate) fn advance(&mut self, now: Time) {
         self.now = now;
         self.series.advance(now);
     }
 
     /// The figures so far. `events_under_way` are those that the sender or the consumers still hold.
-    pub fn measure(&self, events_under_way: impl Iterator<Item = u32>) -> Measurement {
+    pub(crate) fn measure(&self, events_under_way: impl Iterator<Item = u32>) -> Measurement {
         let mut measurement = Measurement {
             measures: Measures::default(),
             series: self.series.clone(),

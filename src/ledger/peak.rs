@@ -6,7 +6,7 @@ use crate::capacity::Backlog;
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, Default)]
-pub struct BacklogHistory {
+pub(crate) struct BacklogHistory {
     pub backlog: Backlog,
     /// Whether it is of the live lane alone, beside a backfill.
     pub live_lane: bool,
@@ -21,7 +21,7 @@ pub struct BacklogHistory {
 
 /// One rise of a backlog above its usual level, and its way down.
 #[derive(Clone, Debug, Default)]
-pub struct Peak {
+pub(crate) struct Peak {
     pub started: Time,
     /// The level that it rose from.
     pub base: u64,
@@ -45,25 +45,25 @@ pub struct Peak {
 
 impl Peak {
     /// Whether it had started, and had not drained, at that time.
-    pub fn stands_at(&self, at: Time) -> bool {
+    pub(crate) fn stands_at(&self, at: Time) -> bool {
         self.started <= at && self.until(Time::NEVER) > at
     }
 
     /// When it had drained, or else `end_of_run`.
-    pub fn until(&self, end_of_run: Time) -> Time {
+    pub(crate) fn until(&self, end_of_run: Time) -> Time {
         self.drained_at.unwrap_or(end_of_run)
     }
 }
 
 /// So many served in so long.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Throughput {
+pub(crate) struct Throughput {
     pub served: u64,
     pub time: Duration,
 }
 
 impl Throughput {
-    pub fn per_second(self) -> f64 {
+    pub(crate) fn per_second(self) -> f64 {
         self.served as f64 / self.time.as_secs_f64()
     }
 }

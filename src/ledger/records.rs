@@ -12,7 +12,7 @@ use crate::time::{Duration, Time};
 
 /// How many of a lane's records wait, and when the oldest arrived.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct LaneLevel {
+pub(crate) struct LaneLevel {
     pub waiting: u64,
     pub oldest: Option<Time>,
 }
@@ -59,7 +59,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
         Self {
             backlog: BacklogWatch::new(Backlog::Records, scenario),
@@ -96,7 +96,7 @@ impl Records {
 
 impl Ledger {
     #[inline]
-    pub fn record_arrived(&mut self, record: RecordId) {
+    pub(crate) fn record_arrived(&mut self, record: RecordId) {
         let lane = &mut self.records.lanes[record.lane()];
         lane.arrived += 1;
         lane.invalid += u64::from(
@@ -107,13 +107,13 @@ impl Ledger {
     }
 
     /// An invalid record or a repeat was stopped before the queue.
-    pub fn record_filtered(&mut self) {
+    pub(crate) fn record_filtered(&mut self) {
         self.records.filtered += 1;
     }
 
     /// `is_saturated` is whether the clients have more to send than they can.
     #[inline]
-    pub fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
+    pub(crate) fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
         for (lane, level) in self.records.lanes.iter_mut().zip(levels) {
             lane.oldest_age = lane
                 .oldest_age
@@ -140,7 +140,7 @@ impl Ledger {
     }
 
     /// How many records wait, and how many have left the queue without being given up.
-    pub fn records_waiting_and_served(&self) -> (u64, u64) {
+    pub(crate) fn records_waiting_and_served(&self) -> (u64, u64) {
         (self.records.backlog.level(), self.records.backlog.served())
     }
 
@@ -168,7 +168,7 @@ impl Ledger {
 
     /// The client believes that the provider has it.
     #[inline]
-    pub fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
+    pub(crate) fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
         if self.sides.has_provider() && !self.records.stored.contains(record.0) {
             self.record_lost(record, arrived);
             return;
@@ -183,7 +183,7 @@ impl Ledger {
     }
 
     /// The client no longer knows of it. It is accepted if it is stored, though never confirmed.
-    pub fn record_forgotten(&mut self, record: RecordId, arrived: Time) {
+    pub(crate) fn record_forgotten(&mut self, record: RecordId, arrived: Time) {
         if self.records.stored.contains(record.0) {
             self.records.lanes[record.lane()].accepted += 1;
         } else {
@@ -197,7 +197,7 @@ impl Ledger {
         self.records.give_up(record, arrived);
     }
 
-    pub fn record_rejected(&mut self, record: RecordId, arrived: Time, reason: Reason) {
+    pub(crate) fn record_rejected(&mut self, record: RecordId, arrived: Time, reason: Reason) {
         let lane = &mut self.records.lanes[record.lane()];
         lane.rejected += 1;
         if reason != Reason::InvalidRecord {
@@ -213,7 +213,7 @@ impl Ledger {
     }
 
     /// `status` is that of its last answer.
-    pub fn record_dead_lettered(
+    pub(crate) fn record_dead_lettered(
         &mut self,
         record: RecordId,
         arrived: Time,
@@ -229,13 +229,13 @@ impl Ledger {
         self.series.count(Column::RecordsDeadLettered, 1);
     }
 
-    pub fn record_replayed(&mut self, record: RecordId) {
+    pub(crate) fn record_replayed(&mut self, record: RecordId) {
         self.records.lanes[record.lane()].dead_lettered -= 1;
         self.records.replayed += 1;
     }
 
     #[inline]
-    pub fn record_stored(&mut self, record: RecordId) {
+    pub(crate) fn record_stored(&mut self, record: RecordId) {
         self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
         if self.records.missing.remove(record.0) {
             let lane = &mut self.records.lanes[record.lane()];
@@ -245,12 +245,12 @@ impl Ledger {
     }
 
     /// The id is about to stand for another record.
-    pub fn forget_record(&mut self, record: RecordId) {
+    pub(crate) fn forget_record(&mut self, record: RecordId) {
         self.records.stored.remove(record.0);
         self.records.sent.remove(record.0);
     }
 
-    pub fn quota_spent(&mut self, units: u64, is_exhausted: bool) {
+    pub(crate) fn quota_spent(&mut self, units: u64, is_exhausted: bool) {
         self.records.quota_used += units;
         if is_exhausted {
             self.records.quota_exhausted_at.get_or_insert(self.now);

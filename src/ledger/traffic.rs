@@ -8,7 +8,7 @@ use crate::time::{Duration, Time};
 
 /// Who, among the clients, sent a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sender {
+pub(crate) enum Sender {
     Poller(ClientId),
     /// An ingest worker. `generation` counts the crashes that came before.
     Worker {
@@ -29,7 +29,7 @@ pub(super) struct BusiestSecond {
 
 impl BusiestSecond {
     #[inline]
-    pub fn count(&mut self, now: Time) {
+    pub(super) fn count(&mut self, now: Time) {
         if now >= self.ends {
             self.ends = now.end_of_second();
             self.count = 0;
@@ -88,12 +88,13 @@ pub(super) struct Traffic {
     whole: Tally,
     groups: Vec<Tally>,
     background_unserved: u64,
-    /// When the last refusal's hint runs out, for each worker.
-    workers_quiet_until: Vec<Time>,
+    /// For each worker: the generation that got its last refusal, and when that hint runs out. A
+    /// worker that has since been restarted never saw the hint.
+    workers_quiet_until: Vec<(u32, Time)>,
 }
 
 impl Traffic {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         let groups = scenario
             .polling
             .as_ref()
@@ -106,23 +107,23 @@ impl Traffic {
             whole: Tally::default(),
             background_unserved: 0,
             groups: vec![Tally::default(); groups],
-            workers_quiet_until: vec![Time::ZERO; workers],
+            workers_quiet_until: vec![(0, Time::ZERO); workers],
         }
     }
 
-    pub fn requests(&self) -> u64 {
+    pub(super) fn requests(&self) -> u64 {
         self.whole.by_endpoint.iter().sum()
     }
 
-    pub fn requests_to(&self, endpoint: Endpoint) -> u64 {
+    pub(super) fn requests_to(&self, endpoint: Endpoint) -> u64 {
         self.whole.by_endpoint[endpoint as usize]
     }
 
-    pub fn latency(&self) -> &Histogram {
+    pub(super) fn latency(&self) -> &Histogram {
         &self.whole.latency
     }
 
-    pub fn records_sent(&self) -> u64 {
+    pub(super) fn records_sent(&self) -> u64 {
         self.whole.records
     }
 
@@ -142,7 +143,7 @@ impl Traffic {
 impl Ledger {
     /// `sender` is `None` for a client that simctl does not play.
     #[inline]
-    pub fn request_sent(
+    pub(crate) fn request_sent(
         &mut self,
         sender: Option<Sender>,
         endpoint: Endpoint,
@@ -162,8 +163,9 @@ impl Ledger {
                         && matches!(endpoint, Endpoint::Status | Endpoint::Create);
                 }
             }
-            Some(Sender::Worker { index, .. }) => {
-                early_retry = now < self.traffic.workers_quiet_until[index as usize]
+            Some(Sender::Worker { index, generation }) => {
+                let (refused, until) = self.traffic.workers_quiet_until[index as usize];
+                early_retry = refused == generation && now < until;
             }
             Some(Sender::Operation(_)) | None => {}
         }
@@ -185,7 +187,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn request_ended(
+    pub(crate) fn request_ended(
         &mut self,
         sender: Option<Sender>,
         endpoint: Endpoint,
@@ -267,22 +269,22 @@ impl Ledger {
                 }
                 return Some(facts.group);
             }
-            Sender::Worker { index, .. } if is_refused => {
+            Sender::Worker { index, generation } if is_refused => {
                 let quiet_until = &mut self.traffic.workers_quiet_until[index as usize];
-                *quiet_until = until.max(*quiet_until);
+                *quiet_until = (generation, until).max(*quiet_until);
             }
             Sender::Worker { .. } | Sender::Operation(_) => {}
         }
         None
     }
 
-    pub fn background_arrived(&mut self) {
+    pub(crate) fn background_arrived(&mut self) {
         self.traffic.background_unserved += 1;
     }
 
     /// The polling group of a request that the provider is admitting, to be given back as it leaves.
     #[inline]
-    pub fn group_of(&self, reference: impl FnOnce() -> Option<ClientId>) -> Option<u8> {
+    pub(crate) fn group_of(&self, reference: impl FnOnce() -> Option<ClientId>) -> Option<u8> {
         if self.traffic.groups.is_empty() {
             None
         } else {
@@ -292,7 +294,7 @@ impl Ledger {
 
     /// A request entered (+1) or left (−1) the provider's queue and service.
     #[inline]
-    pub fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
+    pub(crate) fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
         self.traffic.tally(group, |tally| {
             tally.concurrency.change(by);
             if endpoint == Endpoint::Status {

@@ -20,7 +20,7 @@ pub(super) struct UsualLevel {
 }
 
 impl UsualLevel {
-    pub fn new(backlog: Backlog, scenario: &Scenario) -> Self {
+    pub(super) fn new(backlog: Backlog, scenario: &Scenario) -> Self {
         let (sources, entries_per_arrival) = backlog.inflow(scenario).unwrap_or_default();
         let batch = backlog.batch(scenario);
         let workers = match (backlog, &scenario.ingest) {
@@ -40,7 +40,7 @@ impl UsualLevel {
     }
 
     #[inline]
-    pub fn at(&mut self, now: Time) -> u64 {
+    pub(super) fn at(&mut self, now: Time) -> u64 {
         if now >= self.valid_until {
             self.recompute(now);
         }

@@ -22,7 +22,7 @@ pub enum Unit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Worse {
+pub(crate) enum Worse {
     Higher,
     Lower,
     Neither,
@@ -30,7 +30,7 @@ pub enum Worse {
 
 /// The part of a run that a metric describes. A run reports only the families that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
+pub(crate) enum Family {
     Traffic,
     Failures,
     Polling,
@@ -43,7 +43,7 @@ pub enum Family {
 
 /// When a report gives a metric a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shown {
+pub(crate) enum Shown {
     Always,
     /// Always if that other metric is above zero, and otherwise as `IfNonzero`.
     With(Metric),
@@ -57,7 +57,7 @@ pub enum Shown {
 
 /// A time that is measured for many things, and kept as a histogram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timing {
+pub(crate) enum Timing {
     Latency,
     DetectionLag,
     Turnaround,
@@ -123,16 +123,16 @@ impl Metric {
         self.definition().tags.contains(&Tag::Harm)
     }
 
-    pub const fn worse(self) -> Worse {
+    pub(crate) const fn worse(self) -> Worse {
         self.definition().worse
     }
 
-    pub const fn family(self) -> Family {
+    pub(crate) const fn family(self) -> Family {
         self.definition().family
     }
 
     /// When reports show it for this part of a run, or `None` if the part does not have it.
-    pub fn shown(self, part: Part<'_>) -> Option<Shown> {
+    pub(crate) fn shown(self, part: Part<'_>) -> Option<Shown> {
         if part == Part::Whole {
             return Some(self.definition().shown);
         }

@@ -3,7 +3,7 @@
 use super::{Unit, Value};
 
 /// A figure with its unit, or "unknown", "never" or "unlimited".
-pub fn value(unit: Unit, value: Value) -> String {
+pub(crate) fn value(unit: Unit, value: Value) -> String {
     let Some(figure) = value.0.filter(|figure| !figure.is_nan()) else {
         return "unknown".into();
     };
@@ -20,12 +20,12 @@ pub fn value(unit: Unit, value: Value) -> String {
 }
 
 /// Every whole digit and at least three significant ones, with thousands separators.
-pub fn number(figure: f64) -> String {
+pub(crate) fn number(figure: f64) -> String {
     significant(figure, 3)
 }
 
 /// Such as "1 run" or "1,200 runs".
-pub fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         number(count as f64),
@@ -34,7 +34,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 /// A time in the units that suit its size, or "never".
-pub fn seconds(time: f64) -> String {
+pub(crate) fn seconds(time: f64) -> String {
     let two_units = |small: f64, per_large: f64, [large_name, small_name]: [&str; 2]| {
         let (large, small) = (
             (small.round() / per_large).floor(),
@@ -60,7 +60,7 @@ pub fn seconds(time: f64) -> String {
     }
 }
 
-pub fn significant(figure: f64, digits: i32) -> String {
+pub(crate) fn significant(figure: f64, digits: i32) -> String {
     if figure == 0.0 {
         return "0".into();
     }

@@ -6,7 +6,7 @@ use crate::time::Duration;
 
 /// Mean and maximum are exact, and percentiles are within 0.1%.
 #[derive(Clone, Debug)]
-pub struct Histogram {
+pub(crate) struct Histogram {
     finite: hdrhistogram::Histogram<u64>,
     never: u64,
     total_nanos: u128,
@@ -15,7 +15,7 @@ pub struct Histogram {
 
 /// Points of a cumulative distribution: the share of all values at or under so many seconds.
 /// The last share is under 1 when some values are infinite.
-pub type Quantiles = Vec<(f64, f64)>;
+pub(crate) type Quantiles = Vec<(f64, f64)>;
 
 impl Default for Histogram {
     fn default() -> Self {
@@ -32,7 +32,7 @@ impl Default for Histogram {
 
 impl Histogram {
     #[inline]
-    pub fn record(&mut self, time: Duration) {
+    pub(crate) fn record(&mut self, time: Duration) {
         self.finite
             .record(time.as_nanos())
             .expect("the histogram grows to fit");
@@ -41,11 +41,11 @@ impl Histogram {
     }
 
     /// Counts work that never finished, so that it cannot drop out of a percentile.
-    pub fn record_never(&mut self, count: u64) {
+    pub(crate) fn record_never(&mut self, count: u64) {
         self.never += count;
     }
 
-    pub fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.finite
             .add(&other.finite)
             .expect("the histogram grows to fit");
@@ -54,15 +54,15 @@ impl Histogram {
         self.max = self.max.max(other.max);
     }
 
-    pub fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         self.finite.len() + self.never
     }
 
-    pub fn mean(&self) -> Value {
+    pub(crate) fn mean(&self) -> Value {
         self.unless_unfinished(self.total_nanos as f64 / self.count() as f64 / 1e9)
     }
 
-    pub fn max(&self) -> Value {
+    pub(crate) fn max(&self) -> Value {
         self.unless_unfinished(self.max.as_secs_f64())
     }
 
@@ -75,7 +75,7 @@ impl Histogram {
     }
 
     /// By nearest rank.
-    pub fn percentile(&self, percent: u64) -> Value {
+    pub(crate) fn percentile(&self, percent: u64) -> Value {
         match (self.count() * percent).div_ceil(100) {
             0 => Value::UNKNOWN,
             rank if rank > self.finite.len() => Value::NEVER,
@@ -91,7 +91,7 @@ impl Histogram {
         Duration::from_nanos(nanos).min(self.max).as_secs_f64()
     }
 
-    pub fn quantiles(&self) -> Quantiles {
+    pub(crate) fn quantiles(&self) -> Quantiles {
         const POINTS: u64 = 200;
         let (mut points, mut seen, mut step) = (Vec::new(), 0, 0);
         for bucket in self.finite.iter_recorded() {
@@ -108,7 +108,7 @@ impl Histogram {
     }
 
     /// Sets every metric that the catalogue derives from this timing.
-    pub fn report(&self, part: Part<'_>, timing: Timing, measures: &mut Measures) {
+    pub(crate) fn report(&self, part: Part<'_>, timing: Timing, measures: &mut Measures) {
         for metric in Metric::ALL {
             let value = match metric.statistic_of(timing) {
                 Some(Statistic::Mean) => self.mean(),

@@ -8,14 +8,14 @@ use super::Metric;
 /// A measured figure: a number, infinite for never, or `None` for unknown.
 /// In JSON these are a number, `"inf"` and `null`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Value(pub Option<f64>);
+pub(crate) struct Value(pub Option<f64>);
 
 impl Value {
-    pub const UNKNOWN: Self = Self(None);
-    pub const NEVER: Self = Self(Some(f64::INFINITY));
+    pub(crate) const UNKNOWN: Self = Self(None);
+    pub(crate) const NEVER: Self = Self(Some(f64::INFINITY));
 
     /// Unknown when there is nothing to divide by.
-    pub fn ratio(part: u64, whole: u64) -> Self {
+    pub(crate) fn ratio(part: u64, whole: u64) -> Self {
         Self((whole > 0).then(|| part as f64 / whole as f64))
     }
 }
@@ -65,7 +65,7 @@ impl<'de> Deserialize<'de> for Value {
 
 /// What a metric covers. A part's metrics are named `groups.NAME.METRIC` or `lanes.NAME.METRIC`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part<'a> {
+pub(crate) enum Part<'a> {
     Whole,
     Group(&'a str),
     Lane(&'a str),
@@ -73,9 +73,9 @@ pub enum Part<'a> {
 
 impl<'a> Part<'a> {
     /// The ingest lanes, when there is a backfill.
-    pub const LANES: [&'static str; 2] = ["live", "backfill"];
+    pub(crate) const LANES: [&'static str; 2] = ["live", "backfill"];
 
-    pub fn name_of(self, metric: Metric) -> String {
+    pub(crate) fn name_of(self, metric: Metric) -> String {
         match self {
             Self::Whole => metric.name().to_owned(),
             Self::Group(group) => format!("groups.{group}.{}", metric.name()),
@@ -84,7 +84,7 @@ impl<'a> Part<'a> {
     }
 
     /// Splits a metric's full name.
-    pub fn parse(name: &'a str) -> Option<(Self, Metric)> {
+    pub(crate) fn parse(name: &'a str) -> Option<(Self, Metric)> {
         let (part, last) = match name.rsplit_once('.') {
             None => (Self::Whole, name),
             Some((part, last)) => match part.split_once('.')? {
@@ -97,35 +97,35 @@ impl<'a> Part<'a> {
         part.reports(metric).then_some((part, metric))
     }
 
-    pub fn reports(self, metric: Metric) -> bool {
+    pub(crate) fn reports(self, metric: Metric) -> bool {
         metric.shown(self).is_some()
     }
 }
 
 /// The metrics of one run, under their full names. One that does not apply is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Measures(pub IndexMap<String, Value>);
+pub(crate) struct Measures(pub IndexMap<String, Value>);
 
 impl Measures {
-    pub fn set(&mut self, metric: Metric, value: impl Into<Value>) {
+    pub(crate) fn set(&mut self, metric: Metric, value: impl Into<Value>) {
         self.set_for(Part::Whole, metric, value);
     }
 
-    pub fn set_for(&mut self, part: Part<'_>, metric: Metric, value: impl Into<Value>) {
+    pub(crate) fn set_for(&mut self, part: Part<'_>, metric: Metric, value: impl Into<Value>) {
         self.0.insert(part.name_of(metric), value.into());
     }
 
     /// `None` if unknown or absent.
-    pub fn get(&self, metric: Metric) -> Option<f64> {
+    pub(crate) fn get(&self, metric: Metric) -> Option<f64> {
         self.named(metric.name())
     }
 
-    pub fn named(&self, name: &str) -> Option<f64> {
+    pub(crate) fn named(&self, name: &str) -> Option<f64> {
         self.0.get(name)?.0
     }
 
     /// Puts the whole run's metrics first, in the catalogue's order, then each part's.
-    pub fn sort(&mut self) {
+    pub(crate) fn sort(&mut self) {
         self.0.sort_by_cached_key(|name, _| {
             (
                 name.rsplit_once('.').map(|(part, _)| part.to_owned()),

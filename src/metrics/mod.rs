@@ -2,13 +2,14 @@
 
 mod catalogue;
 mod definition;
-pub mod figures;
+pub(crate) mod figures;
 mod histogram;
 mod measures;
 mod series;
 
 pub use catalogue::Metric;
-pub use definition::{Family, Shown, Timing, Unit, Worse};
-pub use histogram::{Histogram, Quantiles};
-pub use measures::{Measures, Part, Value};
-pub use series::{Column, Series};
+pub use definition::Unit;
+pub(crate) use definition::{Family, Shown, Timing, Worse};
+pub(crate) use histogram::{Histogram, Quantiles};
+pub(crate) use measures::{Measures, Part, Value};
+pub(crate) use series::{Column, Series};

@@ -15,14 +15,14 @@ enum Kind {
 macro_rules! columns {
     ($($column:ident $name:literal $kind:ident;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Column {
+        pub(crate) enum Column {
             $($column,)*
         }
 
         impl Column {
-            pub const ALL: &[Self] = &[$(Self::$column,)*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$column,)*];
 
-            pub const fn name(self) -> &'static str {
+            pub(crate) const fn name(self) -> &'static str {
                 match self { $(Self::$column => $name,)* }
             }
 
@@ -68,7 +68,7 @@ columns! {
 
 impl Column {
     /// Whether a bin holds a count of events, rather than the highest level reached.
-    pub fn is_count(self) -> bool {
+    pub(crate) fn is_count(self) -> bool {
         self.kind() == Kind::Sum
     }
 }
@@ -77,7 +77,7 @@ type Bin = [u64; Column::ALL.len()];
 
 /// Bins are a second wide for the first hour, and merge as the run goes on.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Series {
+pub(crate) struct Series {
     width: Duration,
     closed: Vec<Bin>,
     open: Bin,
@@ -94,7 +94,7 @@ impl Series {
     /// One more than an hour has seconds, for what happens on the stroke of the hour.
     const MAX_BINS: usize = 3_601;
 
-    pub fn new(measured: impl Fn(Column) -> bool) -> Self {
+    pub(crate) fn new(measured: impl Fn(Column) -> bool) -> Self {
         Self {
             width: Duration::SECOND,
             closed: Vec::new(),
@@ -106,16 +106,16 @@ impl Series {
         }
     }
 
-    pub fn width(&self) -> Duration {
+    pub(crate) fn width(&self) -> Duration {
         self.width
     }
 
-    pub fn bins(&self) -> usize {
+    pub(crate) fn bins(&self) -> usize {
         self.closed.len() + 1
     }
 
     /// The column's value in each bin, or `None` if this run did not measure it.
-    pub fn values(&self, column: Column) -> Option<Vec<f64>> {
+    pub(crate) fn values(&self, column: Column) -> Option<Vec<f64>> {
         let scale = if column == Column::OldestAge {
             1e9
         } else {
@@ -129,7 +129,7 @@ impl Series {
     }
 
     /// The column's values in the bins that overlap a stretch of time.
-    pub fn values_during(&self, column: Column, window: &Range<Time>) -> Vec<f64> {
+    pub(crate) fn values_during(&self, column: Column, window: &Range<Time>) -> Vec<f64> {
         let width = self.width.as_nanos();
         let first = window.start.as_nanos() / width;
         let end = window.end.as_nanos().div_ceil(width).max(first + 1);
@@ -138,32 +138,32 @@ impl Series {
     }
 
     /// The sum of [`Self::values_during`].
-    pub fn total(&self, column: Column, window: &Range<Time>) -> f64 {
+    pub(crate) fn total(&self, column: Column, window: &Range<Time>) -> f64 {
         self.values_during(column, window).iter().sum()
     }
 
     /// Moves to `now`. What is counted or set next happens then.
     #[inline]
-    pub fn advance(&mut self, now: Time) {
+    pub(crate) fn advance(&mut self, now: Time) {
         while now >= self.edge {
             self.close_bin();
         }
     }
 
     #[inline]
-    pub fn count(&mut self, column: Column, count: u64) {
+    pub(crate) fn count(&mut self, column: Column, count: u64) {
         self.open[column as usize] += count;
     }
 
     #[inline]
-    pub fn set_level(&mut self, column: Column, level: u64) {
+    pub(crate) fn set_level(&mut self, column: Column, level: u64) {
         self.levels[column as usize] = level;
         self.raise(column, level);
     }
 
     /// An age grows without any event, so the moment that it counts from is what is kept.
     #[inline]
-    pub fn set_oldest(&mut self, now: Time, oldest: Option<Time>) {
+    pub(crate) fn set_oldest(&mut self, now: Time, oldest: Option<Time>) {
         self.note_age(now);
         self.oldest = oldest;
         self.note_age(now);
@@ -194,7 +194,7 @@ impl Series {
     }
 
     /// Merges bins until they are `width` wide, which another series has reached.
-    pub fn widen_to(&mut self, width: Duration) {
+    pub(crate) fn widen_to(&mut self, width: Duration) {
         while self.width < width {
             self.widen();
         }

@@ -4,7 +4,7 @@ use super::ClientId;
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ShipmentStatus {
+pub(crate) enum ShipmentStatus {
     Registered,
     InTransit,
     Exception,
@@ -12,7 +12,7 @@ pub enum ShipmentStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Event {
+pub(crate) struct Event {
     /// Dense, in order of publication.
     pub id: u32,
     pub shipment: u32,
@@ -23,7 +23,7 @@ pub struct Event {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Notice {
+pub(crate) enum Notice {
     Shipment(Event),
     /// The job created under this reference has reached a terminal state.
     JobFinished {
@@ -32,7 +32,7 @@ pub enum Notice {
 }
 
 impl Notice {
-    pub fn event_id(&self) -> Option<u32> {
+    pub(crate) fn event_id(&self) -> Option<u32> {
         if let Self::Shipment(event) = self {
             Some(event.id)
         } else {

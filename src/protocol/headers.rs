@@ -6,27 +6,27 @@ use crate::time::Duration;
 
 /// Whole seconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct HttpDate(pub u32);
+pub(crate) struct HttpDate(pub u32);
 
 impl HttpDate {
     #[inline]
-    pub fn at(since_epoch: Duration) -> Self {
+    pub(crate) fn at(since_epoch: Duration) -> Self {
         Self(since_epoch.as_secs().try_into().unwrap_or(u32::MAX))
     }
 
-    pub fn since_epoch(self) -> Duration {
+    pub(crate) fn since_epoch(self) -> Duration {
         Duration::from_secs(self.0.into())
     }
 
     /// Reads all three formats of RFC 9110 §5.6.7.
-    pub fn parse(value: &str) -> Option<Self> {
+    pub(crate) fn parse(value: &str) -> Option<Self> {
         let date = httpdate::parse_http_date(value).ok()?;
         Some(Self::at(date.duration_since(UNIX_EPOCH).ok()?.into()))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RetryAfter {
+pub(crate) enum RetryAfter {
     Seconds(u32),
     Date(HttpDate),
     /// Present, but neither form of RFC 9110 §10.2.3.
@@ -36,11 +36,11 @@ pub enum RetryAfter {
 impl RetryAfter {
     /// Rounds up, so that the hint is never too short.
     #[inline]
-    pub fn seconds(wait: Duration) -> Self {
+    pub(crate) fn seconds(wait: Duration) -> Self {
         Self::Seconds(wait.ceil_secs().try_into().unwrap_or(u32::MAX))
     }
 
-    pub fn parse(value: &str) -> Self {
+    pub(crate) fn parse(value: &str) -> Self {
         let value = value.trim();
         if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
             // The standard sets no maximum, so too many digits still mean a long wait.
@@ -51,7 +51,7 @@ impl RetryAfter {
 
     /// How long to wait if the time is now `since_epoch`. A date in the past gives zero.
     #[inline]
-    pub fn wait(self, since_epoch: Duration) -> Option<Duration> {
+    pub(crate) fn wait(self, since_epoch: Duration) -> Option<Duration> {
         match self {
             Self::Seconds(seconds) => Some(Duration::from_secs(seconds.into())),
             Self::Date(date) => Some(date.since_epoch() - since_epoch),
@@ -63,14 +63,14 @@ impl RetryAfter {
 /// Identifies one version of one job's status. It is packed because every poller keeps one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(2))]
-pub struct ETag {
+pub(crate) struct ETag {
     pub job_serial: u32,
     pub version: u16,
 }
 
 impl ETag {
     /// Stands for any tag that this provider did not issue. No job has serial 0.
-    pub const FOREIGN: Self = Self {
+    pub(crate) const FOREIGN: Self = Self {
         job_serial: 0,
         version: 0,
     };
@@ -78,21 +78,21 @@ impl ETag {
 
 /// An If-None-Match header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Condition {
+pub(crate) enum Condition {
     None,
     Tag(ETag),
     Any,
 }
 
 impl Condition {
-    pub fn matches(self, current: ETag) -> bool {
+    pub(crate) fn matches(self, current: ETag) -> bool {
         self == Self::Any || self == Self::Tag(current)
     }
 }
 
 /// A RateLimit header (draft-ietf-httpapi-ratelimit-headers-10).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Allowance {
+pub(crate) struct Allowance {
     /// Which of the provider's limits it describes, by position; 0 until a reader has matched its name.
     pub limit: u16,
     pub remaining: u32,
@@ -101,7 +101,7 @@ pub struct Allowance {
 
 impl Allowance {
     /// Returns the tightest limit listed. The draft says to ignore a malformed header.
-    pub fn parse(value: &str) -> Option<Self> {
+    pub(crate) fn parse(value: &str) -> Option<Self> {
         let list: sfv::List = sfv::Parser::new(value).parse().ok()?;
         let limits: Option<Vec<Self>> = list.iter().map(Self::from_entry).collect();
         limits?.into_iter().min_by_key(Self::tightness)
@@ -123,7 +123,7 @@ impl Allowance {
     }
 
     /// A sort key that puts the most restrictive limit first.
-    pub fn tightness(&self) -> (u32, std::cmp::Reverse<u32>) {
+    pub(crate) fn tightness(&self) -> (u32, std::cmp::Reverse<u32>) {
         (self.remaining, std::cmp::Reverse(self.reset_seconds))
     }
 }

@@ -7,21 +7,21 @@ use prefetch_index::prefetch_index;
 /// A slot is reused, with a higher serial, only once its occupant can no longer be named. So the
 /// other side frees what it holds when it sees the new serial, and needs no message to tell it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Handle {
+pub(crate) struct Handle {
     pub slot: u32,
     pub serial: u32,
 }
 
 impl Handle {
-    pub const fn index(self) -> usize {
+    pub(crate) const fn index(self) -> usize {
         self.slot as usize
     }
 
-    pub const fn to_bits(self) -> u64 {
+    pub(crate) const fn to_bits(self) -> u64 {
         (self.serial as u64) << 32 | self.slot as u64
     }
 
-    pub const fn from_bits(bits: u64) -> Self {
+    pub(crate) const fn from_bits(bits: u64) -> Self {
         Self {
             slot: bits as u32,
             serial: (bits >> 32) as u32,
@@ -31,34 +31,34 @@ impl Handle {
 
 /// A poller, a tenant or an API key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ClientId(pub Handle);
+pub(crate) struct ClientId(pub Handle);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct JobId(pub Handle);
+pub(crate) struct JobId(pub Handle);
 
 /// Keys of job creations and of batches are separate sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct IdempotencyKey(pub Handle);
+pub(crate) struct IdempotencyKey(pub Handle);
 
 /// Pairs an answer with its request. Whoever carries the request chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RequestId(pub Handle);
+pub(crate) struct RequestId(pub Handle);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RecordId(pub u32);
+pub(crate) struct RecordId(pub u32);
 
 /// The lowest bit is the ingest lane, so that a record's id does not depend on the other lane's arrivals.
 impl RecordId {
-    pub const fn first_of(lane: usize) -> Self {
+    pub(crate) const fn first_of(lane: usize) -> Self {
         Self(lane as u32)
     }
 
-    pub const fn lane(self) -> usize {
+    pub(crate) const fn lane(self) -> usize {
         self.0 as usize % 2
     }
 
     /// The record so many places on in the same lane.
-    pub const fn later(self, places: u32) -> Self {
+    pub(crate) const fn later(self, places: u32) -> Self {
         Self(self.0 + 2 * places)
     }
 }
@@ -72,7 +72,7 @@ struct Entry<T> {
 
 /// Holds values and hands out a [`Handle`] for each.
 #[derive(Debug)]
-pub struct Arena<T> {
+pub(crate) struct Arena<T> {
     entries: Vec<Entry<Option<T>>>,
     free: Vec<u32>,
     last_serial: u32,
@@ -91,7 +91,7 @@ impl<T> Default for Arena<T> {
 impl<T> Arena<T> {
     /// Serials count insertions from 1.
     #[inline]
-    pub fn insert(&mut self, value: T) -> Handle {
+    pub(crate) fn insert(&mut self, value: T) -> Handle {
         self.last_serial = self.last_serial.wrapping_add(1);
         let serial = self.last_serial;
         let entry = Entry {
@@ -109,36 +109,36 @@ impl<T> Arena<T> {
     }
 
     #[inline]
-    pub fn get(&self, handle: Handle) -> Option<&T> {
+    pub(crate) fn get(&self, handle: Handle) -> Option<&T> {
         find(&self.entries, handle)?.as_ref()
     }
 
     #[inline]
-    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
+    pub(crate) fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
         find_mut(&mut self.entries, handle)?.as_mut()
     }
 
     #[inline]
-    pub fn prefetch(&self, handle: Handle) {
+    pub(crate) fn prefetch(&self, handle: Handle) {
         prefetch(&self.entries, handle);
     }
 
     #[inline]
-    pub fn remove(&mut self, handle: Handle) -> Option<T> {
+    pub(crate) fn remove(&mut self, handle: Handle) -> Option<T> {
         let value = find_mut(&mut self.entries, handle)?.take()?;
         self.free.push(handle.slot);
         Some(value)
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.entries.len() - self.free.len()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
         (0..).zip(&self.entries).filter_map(|(slot, entry)| {
             let serial = entry.serial;
             Some((Handle { slot, serial }, entry.value.as_ref()?))
@@ -160,7 +160,7 @@ fn find_mut<T>(entries: &mut [Entry<T>], handle: Handle) -> Option<&mut T> {
 
 /// Values filed under handles that someone else hands out.
 #[derive(Clone, Debug)]
-pub struct Slots<T>(Vec<Entry<T>>);
+pub(crate) struct Slots<T>(Vec<Entry<T>>);
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
@@ -170,28 +170,28 @@ impl<T> Default for Slots<T> {
 
 impl<T: Default> Slots<T> {
     #[inline]
-    pub fn get(&self, handle: Handle) -> Option<&T> {
+    pub(crate) fn get(&self, handle: Handle) -> Option<&T> {
         find(&self.0, handle)
     }
 
     #[inline]
-    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
+    pub(crate) fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
         find_mut(&mut self.0, handle)
     }
 
     #[inline]
-    pub fn prefetch(&self, handle: Handle) {
+    pub(crate) fn prefetch(&self, handle: Handle) {
         prefetch(&self.0, handle);
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|entry| &entry.value)
     }
 
     /// The handle's value, fresh if it is new here, or `None` if a later occupant has its slot.
     /// `evicted` gets what an earlier occupant left.
     #[inline]
-    pub fn claim(&mut self, handle: Handle, evicted: impl FnOnce(T)) -> Option<&mut T> {
+    pub(crate) fn claim(&mut self, handle: Handle, evicted: impl FnOnce(T)) -> Option<&mut T> {
         if self.0.len() <= handle.index() {
             self.0.resize_with(handle.index() + 1, Default::default);
         }

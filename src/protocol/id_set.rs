@@ -11,7 +11,7 @@ struct Page {
 }
 
 #[derive(Debug, Default)]
-pub struct IdSet(Vec<Page>);
+pub(crate) struct IdSet(Vec<Page>);
 
 /// Returns the page, word and bit of an id. Even and odd ids have separate pages, because an ingest
 /// lane uses only one kind and could otherwise never fill a page.
@@ -24,7 +24,7 @@ fn locate(id: u32) -> (usize, usize, u64) {
 
 impl IdSet {
     #[inline]
-    pub fn contains(&self, id: u32) -> bool {
+    pub(crate) fn contains(&self, id: u32) -> bool {
         let (page, word, bit) = locate(id);
         let Some(page) = self.0.get(page) else {
             return false;
@@ -37,13 +37,13 @@ impl IdSet {
 
     /// Returns whether the id is new.
     #[inline]
-    pub fn insert(&mut self, id: u32) -> bool {
+    pub(crate) fn insert(&mut self, id: u32) -> bool {
         self.set(id, true)
     }
 
     /// Returns whether the id was there.
     #[inline]
-    pub fn remove(&mut self, id: u32) -> bool {
+    pub(crate) fn remove(&mut self, id: u32) -> bool {
         self.contains(id) && self.set(id, false)
     }
 

@@ -2,21 +2,21 @@
 
 mod dialect;
 mod event;
-pub mod headers;
+pub(crate) mod headers;
 mod id;
 mod id_set;
 mod query;
 mod request;
 mod response;
 mod rewrite;
-pub mod wire;
+pub(crate) mod wire;
 
-pub use dialect::Dialect;
-pub use event::{Event, Notice, ShipmentStatus};
-pub use headers::{Allowance, Condition, ETag, HttpDate, RetryAfter};
-pub use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, RequestId, Slots};
-pub use id_set::IdSet;
-pub use query::hide_query;
-pub use request::{BackendId, Batch, Call, Cost, Endpoint, Request, Route};
-pub use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
-pub use rewrite::{Rewrite, Rewrites};
+pub(crate) use dialect::Dialect;
+pub(crate) use event::{Event, Notice, ShipmentStatus};
+pub(crate) use headers::{Allowance, Condition, ETag, HttpDate, RetryAfter};
+pub(crate) use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, RequestId, Slots};
+pub(crate) use id_set::IdSet;
+pub(crate) use query::hide_query;
+pub(crate) use request::{BackendId, Batch, Call, Cost, Endpoint, Request, Route};
+pub(crate) use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
+pub(crate) use rewrite::{Rewrite, Rewrites};

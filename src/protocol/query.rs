@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// Replaces each value in the query of a path or URL, apart from placeholders such as `{id}`. Other
 /// text is returned as it is.
-pub fn hide_query(text: &str) -> Cow<'_, str> {
+pub(crate) fn hide_query(text: &str) -> Cow<'_, str> {
     let Some((path, query)) = text.split_once('?') else {
         return text.into();
     };

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::{ClientId, Condition, IdempotencyKey, JobId, Notice, RecordId};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Request {
+pub(crate) struct Request {
     /// Whom a per-client limit counts it against.
     pub client: ClientId,
     pub call: Call,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Call {
+pub(crate) enum Call {
     /// `reference` is the poller's own name for the job. `announce` asks for a webhook at its end.
     Create {
         reference: ClientId,
@@ -51,7 +51,7 @@ pub enum Call {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Batch {
+pub(crate) struct Batch {
     pub records: Vec<RecordId>,
     /// The records' data, apart from their ids.
     pub payload_bytes: u64,
@@ -59,7 +59,7 @@ pub struct Batch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Endpoint {
+pub(crate) enum Endpoint {
     Create,
     Status,
     Result,
@@ -71,7 +71,7 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
-    pub const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Create,
         Self::Status,
         Self::Result,
@@ -83,14 +83,14 @@ impl Endpoint {
     ];
 
     /// Whether a request that went unanswered may have changed something.
-    pub fn is_write(self) -> bool {
+    pub(crate) fn is_write(self) -> bool {
         matches!(self, Self::Create | Self::Records)
     }
 }
 
 /// The part of the provider that serves a route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BackendId {
+pub(crate) enum BackendId {
     Jobs,
     Records,
     Shipments,
@@ -100,14 +100,14 @@ pub enum BackendId {
 
 /// Where a call goes. Limits, faults, service times and metrics go by the endpoint alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Route {
+pub(crate) struct Route {
     pub endpoint: Endpoint,
     pub backend: BackendId,
 }
 
 /// What a request uses up, in each unit that something counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cost {
+pub(crate) struct Cost {
     /// The records that it writes.
     pub records: u64,
     /// The records or shipments that it names, each of which takes `latency_per_record`.
@@ -116,7 +116,7 @@ pub struct Cost {
 
 impl Cost {
     /// That of writing a batch of so many records.
-    pub const fn of_batch(records: u64) -> Self {
+    pub(crate) const fn of_batch(records: u64) -> Self {
         Self {
             records,
             items: records,
@@ -128,7 +128,7 @@ impl Cost {
 impl Call {
     /// `None` for a webhook, which goes to the clients.
     #[inline]
-    pub fn route(&self) -> Option<Route> {
+    pub(crate) fn route(&self) -> Option<Route> {
         let (endpoint, backend) = match self {
             Self::Create { .. } => (Endpoint::Create, BackendId::Jobs),
             Self::Status { .. } => (Endpoint::Status, BackendId::Jobs),
@@ -145,12 +145,12 @@ impl Call {
     }
 
     #[inline]
-    pub fn endpoint(&self) -> Option<Endpoint> {
+    pub(crate) fn endpoint(&self) -> Option<Endpoint> {
         Some(self.route()?.endpoint)
     }
 
     #[inline]
-    pub fn cost(&self) -> Cost {
+    pub(crate) fn cost(&self) -> Cost {
         let (records, items) = match self {
             Self::Records { batch, .. } => (batch.records.len(), batch.records.len()),
             Self::Lookup(batch) => (0, batch.records.len()),
@@ -163,7 +163,7 @@ impl Call {
         }
     }
 
-    pub fn idempotency_key(&self) -> Option<IdempotencyKey> {
+    pub(crate) fn idempotency_key(&self) -> Option<IdempotencyKey> {
         match self {
             Self::Create { key, .. } | Self::Records { key, .. } => *key,
             _ => None,

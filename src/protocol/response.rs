@@ -5,7 +5,7 @@ use crate::time::{Calendar, Duration, Time};
 
 /// How a request ended, for the side that sent it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Answer(Response),
     TimedOut,
     /// The connection broke after the request left.
@@ -16,7 +16,7 @@ pub enum Outcome {
 
 impl Outcome {
     #[inline]
-    pub fn response(&self) -> Option<&Response> {
+    pub(crate) fn response(&self) -> Option<&Response> {
         match self {
             Self::Answer(response) => Some(response),
             _ => None,
@@ -25,7 +25,7 @@ impl Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Response {
+pub(crate) struct Response {
     pub status: u16,
     pub date: Option<HttpDate>,
     pub retry_after: Option<RetryAfter>,
@@ -37,7 +37,7 @@ pub struct Response {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Body {
+pub(crate) enum Body {
     Empty,
     Problem(Problem),
     /// With status 202, the job's address also goes in a header.
@@ -53,7 +53,7 @@ pub enum Body {
 
 /// The kind of an error document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Problem {
+pub(crate) enum Problem {
     /// The status code says it all.
     Plain,
     RateLimited,
@@ -61,7 +61,7 @@ pub enum Problem {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct JobView {
+pub(crate) struct JobView {
     pub id: JobId,
     pub state: JobState,
     /// Sources that have finished, the failed ones included.
@@ -73,7 +73,7 @@ pub struct JobView {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JobState {
+pub(crate) enum JobState {
     Queued,
     Running,
     Completed,
@@ -83,13 +83,13 @@ pub enum JobState {
 }
 
 impl JobState {
-    pub fn is_terminal(self) -> bool {
+    pub(crate) fn is_terminal(self) -> bool {
         !matches!(self, Self::Queued | Self::Running)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Accepted,
     /// Rejected because it is already stored.
     Duplicate,
@@ -102,7 +102,7 @@ pub enum Verdict {
 }
 
 impl Response {
-    pub fn new(status: u16, body: Body) -> Self {
+    pub(crate) fn new(status: u16, body: Body) -> Self {
         Self {
             status,
             date: None,
@@ -114,20 +114,20 @@ impl Response {
         }
     }
 
-    pub fn error(status: u16) -> Self {
+    pub(crate) fn error(status: u16) -> Self {
         Self::new(status, Body::Problem(Problem::Plain))
     }
 
-    pub fn is_success(&self) -> bool {
+    pub(crate) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
 
     /// Whether it was turned away for load: a 429, a 503, or a 403 that stands for a 429.
-    pub fn is_refusal(&self) -> bool {
+    pub(crate) fn is_refusal(&self) -> bool {
         self.status == 503 || self.is_throttled()
     }
 
-    pub fn is_throttled(&self) -> bool {
+    pub(crate) fn is_throttled(&self) -> bool {
         let signalled = || {
             self.retry_after.is_some()
                 || self
@@ -141,7 +141,7 @@ impl Response {
     /// The wait that a valid Retry-After asks for. A date is measured against the response's own
     /// Date, so that clock skew does no harm.
     #[inline]
-    pub fn hint(&self, calendar: Calendar, now: Time) -> Option<Duration> {
+    pub(crate) fn hint(&self, calendar: Calendar, now: Time) -> Option<Duration> {
         self.retry_after?
             .wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))
     }

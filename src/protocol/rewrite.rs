@@ -6,23 +6,23 @@ use super::{Allowance, ETag, HttpDate, Response, RetryAfter};
 
 /// A set of rewrites, by their position among the scenario's header faults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rewrites(u16);
+pub(crate) struct Rewrites(u16);
 
 impl Rewrites {
-    pub const NONE: Self = Self(0);
-    pub const MAX: usize = u16::BITS as usize;
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const MAX: usize = u16::BITS as usize;
 
-    pub fn insert(&mut self, position: usize) {
+    pub(crate) fn insert(&mut self, position: usize) {
         self.0 |= 1 << position;
     }
 
-    pub fn contains(self, position: usize) -> bool {
+    pub(crate) fn contains(self, position: usize) -> bool {
         self.0 >> position & 1 == 1
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rewrite {
+pub(crate) struct Rewrite {
     pub name: HeaderName,
     /// `None` removes the header.
     pub value: Option<HeaderValue>,
@@ -42,7 +42,7 @@ enum Parsed {
 }
 
 impl Rewrite {
-    pub fn new(name: &str, value: Option<&str>) -> Result<Self, String> {
+    pub(crate) fn new(name: &str, value: Option<&str>) -> Result<Self, String> {
         let name = HeaderName::try_from(name.trim())
             .map_err(|_| format!("{name:?} is not a header name"))?;
         let parsed = match name.as_str() {
@@ -73,11 +73,11 @@ impl Rewrite {
         })
     }
 
-    pub fn strips_condition(&self) -> bool {
+    pub(crate) fn strips_condition(&self) -> bool {
         self.parsed == Parsed::Unconditional
     }
 
-    pub fn apply(&self, response: &mut Response) {
+    pub(crate) fn apply(&self, response: &mut Response) {
         match self.parsed {
             Parsed::RetryAfter(value) => response.retry_after = value,
             Parsed::Date(value) => response.date = value,

@@ -35,7 +35,7 @@ impl ActiveFault {
 pub(super) struct Faults(Vec<ActiveFault>);
 
 impl Faults {
-    pub fn new(scenario: &Scenario, seed: Seed) -> Self {
+    pub(super) fn new(scenario: &Scenario, seed: Seed) -> Self {
         let mut faults = Vec::new();
         for (name, config) in &scenario.faults {
             faults.push(ActiveFault {
@@ -49,7 +49,7 @@ impl Faults {
 
     /// The error that the request is answered with, without being served.
     #[inline]
-    pub fn status(&mut self, now: Time, endpoint: Endpoint) -> Option<Response> {
+    pub(super) fn status(&mut self, now: Time, endpoint: Endpoint) -> Option<Response> {
         for fault in &mut self.0 {
             if let Effect::Status {
                 status,
@@ -68,7 +68,11 @@ impl Faults {
     }
 
     #[inline]
-    pub fn response_fault(&mut self, now: Time, endpoint: Endpoint) -> Option<ResponseFault> {
+    pub(super) fn response_fault(
+        &mut self,
+        now: Time,
+        endpoint: Endpoint,
+    ) -> Option<ResponseFault> {
         for fault in &mut self.0 {
             let kind = match fault.config.effect {
                 Effect::LostResponse => ResponseFault::Lost,
@@ -84,7 +88,7 @@ impl Faults {
 
     /// What is added to the request's service time.
     #[inline]
-    pub fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
+    pub(super) fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
         let mut total = Duration::ZERO;
         for fault in &mut self.0 {
             if let Effect::Latency(added) = fault.config.effect
@@ -97,7 +101,7 @@ impl Faults {
     }
 
     /// The probability that each record of this batch is turned away.
-    pub fn rejection(&mut self, now: Time) -> Probability {
+    pub(super) fn rejection(&mut self, now: Time) -> Probability {
         let mut probability = Probability::NEVER;
         for fault in &mut self.0 {
             if let Effect::RejectRecords(share) = fault.config.effect
@@ -111,7 +115,7 @@ impl Faults {
 
     /// Where time zero lies on the provider's calendar, for this response.
     #[inline]
-    pub fn skew(&mut self, now: Time, endpoint: Endpoint, mut start: Duration) -> Duration {
+    pub(super) fn skew(&mut self, now: Time, endpoint: Endpoint, mut start: Duration) -> Duration {
         for fault in &mut self.0 {
             if let Effect::ClockSkew { ahead, behind } = fault.config.effect
                 && fault.strikes(now, endpoint)
@@ -124,7 +128,7 @@ impl Faults {
 
     /// Whether a poll loses its If-None-Match on the way in.
     #[inline]
-    pub fn strips_condition(&mut self, now: Time) -> bool {
+    pub(super) fn strips_condition(&mut self, now: Time) -> bool {
         for fault in &mut self.0 {
             if let Effect::Header(rewrite) = &fault.config.effect
                 && rewrite.strips_condition()
@@ -138,7 +142,7 @@ impl Faults {
 
     /// Applies the faults that change a response's headers.
     #[inline]
-    pub fn rewrite(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
+    pub(super) fn rewrite(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
         // The wire format knows a header fault by its position among the header faults.
         let mut position = 0;
         for fault in &mut self.0 {
@@ -157,11 +161,11 @@ impl Faults {
     }
 
     #[inline]
-    pub fn is_stalled(&self, now: Time) -> bool {
+    pub(super) fn is_stalled(&self, now: Time) -> bool {
         self.stalls().any(|stall| stall.covers(now))
     }
 
-    pub fn stall_ends(&self) -> impl Iterator<Item = Time> {
+    pub(super) fn stall_ends(&self) -> impl Iterator<Item = Time> {
         self.stalls().map(|stall| stall.until)
     }
 

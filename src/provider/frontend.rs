@@ -27,7 +27,12 @@ pub(super) struct Frontend {
 }
 
 impl Frontend {
-    pub fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, port: &mut impl Port) -> Self {
+    pub(super) fn new(
+        scenario: &Scenario,
+        seed: Seed,
+        calendar: Calendar,
+        port: &mut impl Port,
+    ) -> Self {
         let config = &scenario.provider;
         let faults = Faults::new(scenario, seed);
         for end in faults.stall_ends() {
@@ -48,7 +53,7 @@ impl Frontend {
 
     /// Rejects the request, or puts it in the queue.
     #[inline]
-    pub fn admit(
+    pub(super) fn admit(
         &mut self,
         received: Received,
         mut request: Request,
@@ -115,7 +120,7 @@ impl Frontend {
         None
     }
 
-    pub fn send_rejection(&mut self, slot: u32, port: &mut impl Port) {
+    pub(super) fn send_rejection(&mut self, slot: u32, port: &mut impl Port) {
         let (received, mut response) = self.rejections.remove(slot as usize);
         self.stamp(port.now(), received.route.endpoint, &mut response);
         port.answer(received, response);
@@ -123,7 +128,7 @@ impl Frontend {
 
     /// Moves requests from the queue into service while there is room.
     #[inline]
-    pub fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
+    pub(super) fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
             let (slot, time) = self
@@ -137,7 +142,7 @@ impl Frontend {
 
     /// Takes a backend's response and sends it, unless a fault loses it.
     #[inline]
-    pub fn complete(&mut self, work: Work, mut response: Response, port: &mut impl Port) {
+    pub(super) fn complete(&mut self, work: Work, mut response: Response, port: &mut impl Port) {
         let now = port.now();
         let Work {
             received,

@@ -27,7 +27,7 @@ impl IdempotencyKeys {
     }
 
     /// The answer to a request whose key has been used before.
-    pub fn replay(&mut self, call: &Call) -> Option<Response> {
+    pub(super) fn replay(&mut self, call: &Call) -> Option<Response> {
         let (table, key) = self.table(call)?;
         // A late request whose key has been retired must not take effect, and nobody awaits its answer.
         let Some(entry) = table.claim(key, drop) else {
@@ -40,7 +40,7 @@ impl IdempotencyKeys {
         Some(original.response.clone().unwrap_or(Response::error(409)))
     }
 
-    pub fn register(&mut self, call: &Call) {
+    pub(super) fn register(&mut self, call: &Call) {
         if let Some((table, key)) = self.table(call)
             && let Some(entry) = table.get_mut(key)
         {
@@ -51,7 +51,7 @@ impl IdempotencyKeys {
         }
     }
 
-    pub fn remember(&mut self, call: &Call, response: &Response) {
+    pub(super) fn remember(&mut self, call: &Call, response: &Response) {
         if let Some((table, key)) = self.table(call)
             && let Some(Some(original)) = table.get_mut(key)
         {

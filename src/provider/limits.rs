@@ -88,7 +88,7 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub fn new(provider: &Provider) -> Self {
+    pub(super) fn new(provider: &Provider) -> Self {
         let limit = |config: &ProviderLimit| Limit {
             config: config.clone(),
             policy: config.policy(),
@@ -104,7 +104,7 @@ impl Limits {
 
     /// Spends every limit or, if one is short, only those that count refusals.
     #[inline]
-    pub fn try_reject(
+    pub(super) fn try_reject(
         &mut self,
         now: Time,
         endpoint: Endpoint,
@@ -150,7 +150,7 @@ impl Limits {
         Some(response)
     }
 
-    pub fn uses(&self) -> Vec<LimitUse> {
+    pub(super) fn uses(&self) -> Vec<LimitUse> {
         let use_of = |limit: &Limit| LimitUse {
             refused: limit.refused,
             burst_needed: (limit.config.scope == LimitScope::Account)
@@ -160,7 +160,7 @@ impl Limits {
     }
 
     #[inline]
-    pub fn refund_not_modified(&mut self, now: Time, taken: Time, client: ClientId) {
+    pub(super) fn refund_not_modified(&mut self, now: Time, taken: Time, client: ClientId) {
         for limit in &mut self.limits {
             if !limit.config.count_not_modified
                 && let Some((limiter, policy)) = limit.limiter(Endpoint::Status, client)
@@ -172,7 +172,7 @@ impl Limits {
 
     /// What the rate-limit headers say: the state of the tightest limit on requests.
     #[inline]
-    pub fn allowance(
+    pub(super) fn allowance(
         &mut self,
         now: Time,
         endpoint: Endpoint,

@@ -23,7 +23,7 @@ use frontend::Frontend;
 use webhook_sender::WebhookSender;
 
 /// What the provider needs of the world around it.
-pub trait Port {
+pub(crate) trait Port {
     fn now(&self) -> Time;
     fn wake(&mut self, at: Time, timer: Timer);
     fn answer(&mut self, received: Received, response: Response);
@@ -37,7 +37,7 @@ pub trait Port {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(crate) enum Timer {
     /// The service time of the request in this slot is over.
     Served(u32),
     /// A rejection has waited out `refusal_latency`.
@@ -53,21 +53,26 @@ pub enum Timer {
 
 /// A request that awaits its answer.
 #[derive(Clone, Copy, Debug)]
-pub struct Received {
+pub(crate) struct Received {
     pub request_id: RequestId,
     pub route: Route,
     pub at: Time,
 }
 
 /// Give it each request and each timer that it has set, in order of time. It acts through a [`Port`].
-pub struct Provider {
+pub(crate) struct Provider {
     frontend: Frontend,
     backends: Backends,
     webhooks: Option<WebhookSender>,
 }
 
 impl Provider {
-    pub fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, port: &mut impl Port) -> Self {
+    pub(crate) fn new(
+        scenario: &Scenario,
+        seed: Seed,
+        calendar: Calendar,
+        port: &mut impl Port,
+    ) -> Self {
         Self {
             frontend: Frontend::new(scenario, seed, calendar, port),
             backends: Backends::new(scenario, seed, port),
@@ -79,12 +84,17 @@ impl Provider {
     }
 
     #[inline]
-    pub fn handle_request(&mut self, received: Received, request: Request, port: &mut impl Port) {
+    pub(crate) fn handle_request(
+        &mut self,
+        received: Received,
+        request: Request,
+        port: &mut impl Port,
+    ) {
         self.frontend.admit(received, request, &self.backends, port);
     }
 
     #[inline]
-    pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
+    pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
         match timer {
             Timer::Served(slot) => {
                 let work = self.frontend.service.finish(slot);
@@ -114,7 +124,12 @@ impl Provider {
     }
 
     /// A webhook delivery has ended.
-    pub fn handle_outcome(&mut self, delivery: Handle, outcome: &Outcome, port: &mut impl Port) {
+    pub(crate) fn handle_outcome(
+        &mut self,
+        delivery: Handle,
+        outcome: &Outcome,
+        port: &mut impl Port,
+    ) {
         if let Some(webhooks) = &mut self.webhooks {
             webhooks.handle_outcome(delivery, outcome, port);
         }
@@ -122,7 +137,7 @@ impl Provider {
 
     /// Brings into the processor's cache what a request in service will need, and returns its id.
     #[inline]
-    pub fn prefetch(&self, slot: u32) -> RequestId {
+    pub(crate) fn prefetch(&self, slot: u32) -> RequestId {
         let work = self.frontend.service.get(slot);
         if let Call::Status { job, .. } = work.request.call {
             self.backends.jobs.prefetch(job);
@@ -130,16 +145,16 @@ impl Provider {
         work.received.request_id
     }
 
-    pub fn limit_uses(&self) -> Vec<LimitUse> {
+    pub(crate) fn limit_uses(&self) -> Vec<LimitUse> {
         self.frontend.limits.uses()
     }
 
-    pub fn forget_record(&mut self, record: RecordId) {
+    pub(crate) fn forget_record(&mut self, record: RecordId) {
         self.backends.records.forget(record);
     }
 
     /// Whether it has no request to serve, no job to start, and no event left to publish or deliver.
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.frontend.service.len() == 0
             && !self.backends.jobs.has_backlog()
             && self.backends.shipments.is_over()
@@ -147,12 +162,12 @@ impl Provider {
     }
 
     /// The ids of the events that are still to be delivered.
-    pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
+    pub(crate) fn events_under_way(&self) -> impl Iterator<Item = u32> {
         self.webhooks.iter().flat_map(WebhookSender::events)
     }
 
     /// Why the run cannot go on, if too much is held in memory.
-    pub fn runaway(&self) -> Option<String> {
+    pub(crate) fn runaway(&self) -> Option<String> {
         let max = MAX_CLIENTS as usize;
         let what = if self.frontend.service.len() > max {
             "requests are queued or in service at the provider; bound `provider.queue`"

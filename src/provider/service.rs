@@ -39,7 +39,7 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn new(config: &Provider, seed: Seed) -> Self {
+    pub(super) fn new(config: &Provider, seed: Seed) -> Self {
         let times = Endpoint::ALL.map(|endpoint| {
             let (latency, per_item) = config.cost(endpoint);
             let stream = seed.stream(Purpose::Service, endpoint as u64);
@@ -62,7 +62,7 @@ impl Service {
     }
 
     /// Requests queued or in service.
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.work.len()
     }
 
@@ -73,25 +73,25 @@ impl Service {
 
     /// Whether one more request would have to wait, and the queue has no room for it.
     #[inline]
-    pub fn is_full(&self, is_stalled: bool) -> bool {
+    pub(super) fn is_full(&self, is_stalled: bool) -> bool {
         self.queue.len() >= self.max_queued
             && (is_stalled || self.in_service() >= self.max_in_service)
     }
 
     #[inline]
-    pub fn enqueue(&mut self, work: Work) {
+    pub(super) fn enqueue(&mut self, work: Work) {
         self.queue.push_back(self.work.insert(work) as u32);
     }
 
     #[inline]
-    pub fn can_start(&self) -> bool {
+    pub(super) fn can_start(&self) -> bool {
         !self.queue.is_empty() && self.in_service() < self.max_in_service
     }
 
     /// Starts the request at the head of the queue, and returns its slot and service time.
     /// `is_unchanged` tells whether a call would get a 304.
     #[inline]
-    pub fn start(&mut self, is_unchanged: impl FnOnce(&Call) -> bool) -> (u32, Duration) {
+    pub(super) fn start(&mut self, is_unchanged: impl FnOnce(&Call) -> bool) -> (u32, Duration) {
         let slot = self.queue.pop_front().expect("`can_start` was asked first");
         let slowdown = self.slowdown * self.in_service() as u64;
         let work = &self.work[slot as usize];
@@ -106,12 +106,12 @@ impl Service {
     }
 
     #[inline]
-    pub fn get(&self, slot: u32) -> &Work {
+    pub(super) fn get(&self, slot: u32) -> &Work {
         &self.work[slot as usize]
     }
 
     #[inline]
-    pub fn finish(&mut self, slot: u32) -> Work {
+    pub(super) fn finish(&mut self, slot: u32) -> Work {
         self.work.remove(slot as usize)
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct WebhookSender {
 }
 
 impl WebhookSender {
-    pub fn new(config: &Webhooks, seed: Seed) -> Self {
+    pub(super) fn new(config: &Webhooks, seed: Seed) -> Self {
         Self {
             config: config.clone(),
             seed,
@@ -29,13 +29,13 @@ impl WebhookSender {
         }
     }
 
-    pub fn publish(&mut self, event: Event, port: &mut impl Port) {
+    pub(super) fn publish(&mut self, event: Event, port: &mut impl Port) {
         let seed = self.seed.branch(event.id.into());
         self.shipment_deliveries += self.schedule(Notice::Shipment(event), seed, port);
     }
 
     /// Tells a poller that its job has ended.
-    pub fn announce(&mut self, reference: ClientId, port: &mut impl Port) {
+    pub(super) fn announce(&mut self, reference: ClientId, port: &mut impl Port) {
         let seed = self.seed.named("jobs").branch(reference.0.serial.into());
         self.schedule(Notice::JobFinished { reference }, seed, port);
     }
@@ -61,7 +61,7 @@ impl WebhookSender {
         copies
     }
 
-    pub fn deliver(&mut self, handle: Handle, port: &mut impl Port) {
+    pub(super) fn deliver(&mut self, handle: Handle, port: &mut impl Port) {
         let Some(delivery) = self.deliveries.get(handle) else {
             return;
         };
@@ -74,7 +74,12 @@ impl WebhookSender {
         port.deliver(handle, Request { client, call });
     }
 
-    pub fn handle_outcome(&mut self, handle: Handle, outcome: &Outcome, port: &mut impl Port) {
+    pub(super) fn handle_outcome(
+        &mut self,
+        handle: Handle,
+        outcome: &Outcome,
+        port: &mut impl Port,
+    ) {
         let Some(delivery) = self.deliveries.get_mut(handle) else {
             return;
         };
@@ -95,15 +100,15 @@ impl WebhookSender {
         self.deliveries.remove(handle);
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.deliveries.len()
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.shipment_deliveries == 0
     }
 
-    pub fn events(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn events(&self) -> impl Iterator<Item = u32> {
         self.deliveries
             .iter()
             .filter_map(|(_, delivery)| delivery.notice.event_id())

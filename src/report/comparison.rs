@@ -9,7 +9,7 @@ use crate::metrics::Value;
 /// A header and its rows.
 pub(super) type TableData = (Vec<String>, Vec<Vec<String>>);
 
-pub fn render(comparison: &Comparison) -> String {
+pub(crate) fn render(comparison: &Comparison) -> String {
     let mut parts = Vec::new();
     if !comparison.loosened.is_empty() {
         let loosened = comparison.loosened.iter();
@@ -27,7 +27,7 @@ pub fn render(comparison: &Comparison) -> String {
     parts.join("\n")
 }
 
-pub fn verdict(comparison: &Comparison) -> String {
+pub(crate) fn verdict(comparison: &Comparison) -> String {
     let mut problems = Vec::new();
     for (verdict, noun) in [
         (Verdict::Regressed, "regression"),

@@ -11,7 +11,7 @@ use crate::metrics::{Column, Metric, Value};
 use crate::results::Results;
 
 /// Unknown is empty, and never is `inf`.
-pub fn cell(value: Value) -> String {
+pub(crate) fn cell(value: Value) -> String {
     // Adding zero turns −0 into 0.
     value
         .0
@@ -20,7 +20,7 @@ pub fn cell(value: Value) -> String {
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
-pub fn text(text: &str) -> Cow<'_, str> {
+pub(crate) fn text(text: &str) -> Cow<'_, str> {
     let is_formula = text.starts_with(['\t', '\r', '\n'])
         || text
             .trim_start()
@@ -51,7 +51,7 @@ fn metric_names(results: &Results) -> IndexSet<&str> {
 }
 
 /// `summary.csv`: each strategy's means over its runs.
-pub fn summary(results: &Results, out: impl Write) -> io::Result<()> {
+pub(crate) fn summary(results: &Results, out: impl Write) -> io::Result<()> {
     let (names, mut writer) = (metric_names(results), Writer::from_writer(out));
     writer.write_record(["strategy"].iter().chain(&names))?;
     for strategy in &results.strategies {
@@ -68,7 +68,7 @@ pub fn summary(results: &Results, out: impl Write) -> io::Result<()> {
 }
 
 /// `runs.csv`: the same metrics for each run.
-pub fn runs(results: &Results, out: impl Write) -> io::Result<()> {
+pub(crate) fn runs(results: &Results, out: impl Write) -> io::Result<()> {
     let (names, mut writer) = (metric_names(results), Writer::from_writer(out));
     writer.write_record(["strategy", "run"].iter().chain(&names))?;
     for strategy in &results.strategies {
@@ -86,7 +86,7 @@ pub fn runs(results: &Results, out: impl Write) -> io::Result<()> {
 }
 
 /// `timeseries.csv`: for each bin of each run, the counts in it and the highest levels reached.
-pub fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
+pub(crate) fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
     let columns = Column::ALL.iter().map(|column| column.name());
     writer.write_record(
@@ -114,10 +114,10 @@ pub fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
 }
 
 /// `decisions.csv`, written as the decisions are made.
-pub struct Decisions<W: Write>(Writer<W>);
+pub(crate) struct Decisions<W: Write>(Writer<W>);
 
 impl<W: Write> Decisions<W> {
-    pub fn new(out: W) -> io::Result<Self> {
+    pub(crate) fn new(out: W) -> io::Result<Self> {
         let mut writer = Writer::from_writer(out);
         let header = "strategy,run,time_s,record,request,attempt,status,class,action,wait_s,reason";
         writer.write_record(header.split(','))?;
@@ -125,7 +125,12 @@ impl<W: Write> Decisions<W> {
     }
 
     /// `run` counts from 1.
-    pub fn write(&mut self, strategy: &str, run: u32, decision: &Decision) -> io::Result<()> {
+    pub(crate) fn write(
+        &mut self,
+        strategy: &str,
+        run: u32,
+        decision: &Decision,
+    ) -> io::Result<()> {
         Ok(self.0.serialize((
             text(strategy),
             run,
@@ -142,7 +147,7 @@ impl<W: Write> Decisions<W> {
     }
 
     /// Flushes the rows, and gives the destination back.
-    pub fn finish(self) -> io::Result<W> {
+    pub(crate) fn finish(self) -> io::Result<W> {
         self.0.into_inner().map_err(|error| error.into_error())
     }
 }

@@ -8,7 +8,7 @@ use super::text::{count, counted, labelled, strings, table, value};
 use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
 
-pub const FILE: &str = "grades.csv";
+pub(crate) const FILE: &str = "grades.csv";
 const MAX_ROWS: usize = 20;
 
 /// What the client should do instead.
@@ -26,7 +26,7 @@ fn remedy(fault: Metric) -> &'static str {
 }
 
 /// `clients` come with the most faults first.
-pub fn render(clients: &[(String, Grade)]) -> String {
+pub(crate) fn render(clients: &[(String, Grade)]) -> String {
     if clients.is_empty() {
         return "No client sent a request.\n".into();
     }
@@ -75,7 +75,7 @@ fn describe_fault(fault: Metric, clients: &[(String, Grade)]) -> Option<String> 
 }
 
 /// A row for each client.
-pub fn csv(clients: &[(String, Grade)]) -> io::Result<Vec<u8>> {
+pub(crate) fn csv(clients: &[(String, Grade)]) -> io::Result<Vec<u8>> {
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     writer.write_field("client")?;
     writer.write_record(Grade::default().values().map(|(metric, _)| metric.name()))?;

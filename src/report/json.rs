@@ -7,12 +7,12 @@ use crate::results::stored::{FORMAT_VERSION, Settings};
 use crate::results::{Results, StrategyResults};
 
 /// Indented, with a final newline.
-pub fn text(value: &impl Serialize) -> String {
+pub(crate) fn text(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("every key is text") + "\n"
 }
 
 /// It holds no date, output folder or thread count, so the same run always gives the same bytes.
-pub fn summary(results: &Results) -> String {
+pub(crate) fn summary(results: &Results) -> String {
     text(&json!({
         "format_version": FORMAT_VERSION,
         "name": results.name,

@@ -55,7 +55,7 @@ impl Case {
     }
 }
 
-pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
+pub(crate) fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
     let mut suites = Vec::new();
     if let Some(results) = results {
         suites.push(("thresholds", threshold_cases(results)));

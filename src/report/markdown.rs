@@ -7,7 +7,7 @@ use super::text::{drains, outline, printable, strings, table_row};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
 
-pub fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
+pub(crate) fn render(results: Option<&Results>, comparison: Option<&Comparison>) -> String {
     let mut blocks = results.map(run_blocks).unwrap_or_default();
     if let Some(comparison) = comparison {
         // A failure goes first, so that the reader does not see a PASS above it.

@@ -1,18 +1,18 @@
 //! Results as people and programs read them, one format a file.
 
-pub mod charts;
-pub mod comparison;
-pub mod csv;
-pub mod grades;
-pub mod html;
-pub mod json;
-pub mod junit;
-pub mod markdown;
-pub mod plan;
-pub mod solve;
-pub mod sweep;
+pub(crate) mod charts;
+pub(crate) mod comparison;
+pub(crate) mod csv;
+pub(crate) mod grades;
+pub(crate) mod html;
+pub(crate) mod json;
+pub(crate) mod junit;
+pub(crate) mod markdown;
+pub(crate) mod plan;
+pub(crate) mod solve;
+pub(crate) mod sweep;
 pub mod terminal;
-pub mod text;
+pub(crate) mod text;
 
 /// The licence of the font that is built in for charts, which every copy must carry.
-pub const FONT_NOTICE: &str = include_str!("charts/DEJAVU-LICENSE");
+pub(crate) const FONT_NOTICE: &str = include_str!("charts/DEJAVU-LICENSE");

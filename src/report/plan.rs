@@ -13,10 +13,10 @@ use crate::metrics::{Unit, Value};
 use crate::time::Duration;
 
 /// A forecast, and the strategies that it applies to. The list is empty if it applies to all.
-pub type Planned = (Forecast, Vec<String>);
+pub(crate) type Planned = (Forecast, Vec<String>);
 
 /// The first projection's fields are also at the top level.
-pub fn json(planned: &[Planned]) -> String {
+pub(crate) fn json(planned: &[Planned]) -> String {
     let mut entries = Vec::new();
     for (forecast, strategies) in planned {
         let mut own = Vec::new();
@@ -42,7 +42,7 @@ pub fn json(planned: &[Planned]) -> String {
     super::json::text(&document)
 }
 
-pub fn render(planned: &[Planned]) -> String {
+pub(crate) fn render(planned: &[Planned]) -> String {
     let mut parts = Vec::new();
     let mut shown: Vec<&[Ceiling]> = Vec::new();
     for (forecast, strategies) in planned {

@@ -8,7 +8,7 @@ use crate::analysis::Objection;
 use crate::analysis::solve::{Attempt, Goal, Outcome, Solution};
 
 /// `value` is null if nothing passes.
-pub fn json(solution: &Solution) -> String {
+pub(crate) fn json(solution: &Solution) -> String {
     let answer = solution.answer.as_ref();
     let answer = answer.map(|(index, _)| &solution.attempts[*index]);
     let confirmed = solution.confirmation.as_ref().filter(|each| each.passed());
@@ -26,7 +26,7 @@ pub fn json(solution: &Solution) -> String {
     }))
 }
 
-pub fn render(solution: &Solution) -> String {
+pub(crate) fn render(solution: &Solution) -> String {
     let Solution { key, attempts, .. } = solution;
     let Some((index, setting)) = &solution.answer else {
         return nothing_passes(solution);

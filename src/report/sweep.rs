@@ -19,7 +19,7 @@ const MAX_LINES: usize = 30;
 const MAX_TIES_NAMED: usize = 5;
 
 /// A row for each point and strategy: the varied keys, the metrics' means and the verdict.
-pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
+pub(crate) fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
     let names = super::csv::columns(sweep.rows.iter().flat_map(|row| row.metrics.0.keys()));
     let mut header = vec!["strategy"];
     header.extend(sweep.question.axes.iter().map(|axis| axis.key.as_str()));
@@ -41,7 +41,7 @@ pub fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
     writer.flush()
 }
 
-pub fn front(sweep: &Sweep) -> Front {
+pub(crate) fn front(sweep: &Sweep) -> Front {
     let [x_metric, y_metric] = sweep.front.clone();
     let recommended = sweep.recommended();
     let on_front = sweep.on_front();
@@ -65,7 +65,7 @@ pub fn front(sweep: &Sweep) -> Front {
     }
 }
 
-pub fn render(sweep: &Sweep) -> String {
+pub(crate) fn render(sweep: &Sweep) -> String {
     let passed = sweep.rows.iter().filter(|row| row.passed()).count();
     let mut summary = String::new();
     if sweep.interrupted {

@@ -14,14 +14,14 @@ const STAGING: &str = ".simctl-staging-";
 
 /// A kind of results. A folder can hold one of each, because their file names differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Contents {
+pub(crate) enum Contents {
     Run,
     Sweep,
 }
 
 impl Contents {
     /// The file that other commands read.
-    pub const fn index(self) -> &'static str {
+    pub(crate) const fn index(self) -> &'static str {
         match self {
             Self::Run => "summary.json",
             Self::Sweep => "sweep.json",
@@ -29,7 +29,7 @@ impl Contents {
     }
 
     /// The file that lists the others.
-    pub const fn manifest(self) -> &'static str {
+    pub(crate) const fn manifest(self) -> &'static str {
         match self {
             Self::Run => "simctl-run.manifest",
             Self::Sweep => "simctl-sweep.manifest",
@@ -77,7 +77,7 @@ impl Contents {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum FolderError {
+pub(crate) enum FolderError {
     #[error("cannot write results to {}: {cause}", folder.display())]
     Io { folder: PathBuf, cause: io::Error },
     #[error("simctl did not write {}, and will not replace it; move it or choose another --out", .0.display())]
@@ -86,7 +86,7 @@ pub enum FolderError {
 
 /// A folder that new results are being written to. Dropping it leaves the folder as it was.
 #[derive(Debug)]
-pub struct Folder {
+pub(crate) struct Folder {
     path: PathBuf,
     contents: Contents,
     names: Vec<String>,
@@ -112,7 +112,11 @@ impl Drop for CreatedFolder {
 impl Folder {
     /// Fails at once if the folder cannot be written, or if someone else's file has one of the
     /// `expected` names.
-    pub fn open(path: &Path, contents: Contents, expected: &[&str]) -> Result<Self, FolderError> {
+    pub(crate) fn open(
+        path: &Path,
+        contents: Contents,
+        expected: &[&str],
+    ) -> Result<Self, FolderError> {
         let stage = || {
             let created = CreatedFolder((!path.exists()).then(|| path.to_owned()));
             fs::create_dir_all(path)?;
@@ -137,7 +141,7 @@ impl Folder {
     }
 
     /// Opens `<folder>.partial`, where interrupted work goes.
-    pub fn partial(&self) -> Result<Self, FolderError> {
+    pub(crate) fn partial(&self) -> Result<Self, FolderError> {
         let named = match self.path.file_name() {
             Some(_) => self.path.components().collect(),
             None => self.path.canonicalize().map_err(io_error(&self.path))?,
@@ -146,15 +150,15 @@ impl Folder {
     }
 
     /// A place for temporary files on the same disk, which is cleared even after a kill.
-    pub fn scratch(&self) -> &Path {
+    pub(crate) fn scratch(&self) -> &Path {
         self.staging.path()
     }
 
-    pub fn write(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FolderError> {
+    pub(crate) fn write(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FolderError> {
         self.write_with(name, |out| out.write_all(bytes.as_ref()))
     }
 
-    pub fn write_with(
+    pub(crate) fn write_with(
         &mut self,
         name: &str,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -171,7 +175,7 @@ impl Folder {
     }
 
     /// Replaces the earlier results with the files written since opening.
-    pub fn commit(mut self) -> Result<PathBuf, FolderError> {
+    pub(crate) fn commit(mut self) -> Result<PathBuf, FolderError> {
         let contents = self.contents;
         let mut names = std::mem::take(&mut self.names);
         names.sort_by_key(|name| name == contents.index());

@@ -14,10 +14,10 @@ use crate::protocol::hide_query;
 use crate::scenario::{Scenario, Threshold, Tolerance};
 
 /// Raised only by a change that an older reader would misread. New fields do not raise it.
-pub const FORMAT_VERSION: u64 = 1;
+pub(crate) const FORMAT_VERSION: u64 = 1;
 
 #[derive(Debug, thiserror::Error)]
-pub enum ReadError {
+pub(crate) enum ReadError {
     #[error("cannot read {}: {cause}", file.display())]
     Io { file: PathBuf, cause: io::Error },
     #[error("{} does not hold simctl's results: {cause}", file.display())]
@@ -35,7 +35,7 @@ pub enum ReadError {
 }
 
 /// Reads the index of a folder, refusing a newer format and interrupted work.
-pub fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T, ReadError> {
+pub(crate) fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T, ReadError> {
     #[derive(Deserialize)]
     struct Header {
         format_version: u64,
@@ -64,7 +64,7 @@ pub fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Result<T,
 
 /// What a comparison needs of `summary.json`.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Stored {
+pub(crate) struct Stored {
     pub engine: Engine,
     pub seed: u64,
     /// How each trace was read.
@@ -74,24 +74,24 @@ pub struct Stored {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct StoredStrategy {
+pub(crate) struct StoredStrategy {
     pub name: String,
     pub scenario: Settings,
     pub runs: Vec<StoredRun>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct StoredRun {
+pub(crate) struct StoredRun {
     pub metrics: Measures,
 }
 
 /// A resolved scenario, kept untyped so that it can still be read after the keys change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Settings(Value);
+pub(crate) struct Settings(Value);
 
 impl Settings {
     /// Keys that are not set are left out.
-    pub fn of(scenario: &Scenario) -> Self {
+    pub(crate) fn of(scenario: &Scenario) -> Self {
         fn drop_unset(value: &mut Value) {
             match value {
                 Value::Object(table) => {
@@ -108,17 +108,17 @@ impl Settings {
     }
 
     /// Every value, by its dotted key.
-    pub fn flat(&self) -> IndexMap<String, String> {
+    pub(crate) fn flat(&self) -> IndexMap<String, String> {
         let mut values = IndexMap::new();
         flatten("", &self.0, &mut values);
         values
     }
 
-    pub fn thresholds(&self) -> IndexMap<String, Threshold> {
+    pub(crate) fn thresholds(&self) -> IndexMap<String, Threshold> {
         self.table("thresholds")
     }
 
-    pub fn tolerances(&self) -> IndexMap<String, Tolerance> {
+    pub(crate) fn tolerances(&self) -> IndexMap<String, Tolerance> {
         self.table("tolerances")
     }
 
@@ -127,7 +127,7 @@ impl Settings {
     }
 
     /// Whether it has each of the workloads.
-    pub fn workloads(&self) -> [bool; 4] {
+    pub(crate) fn workloads(&self) -> [bool; 4] {
         ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(
             |key| matches!(self.0.pointer(key), Some(Value::Object(table)) if !table.is_empty()),
         )
@@ -154,12 +154,12 @@ fn flatten(key: &str, value: &Value, values: &mut IndexMap<String, String>) {
 }
 
 impl Stored {
-    pub fn read(folder: &Path) -> Result<Self, ReadError> {
+    pub(crate) fn read(folder: &Path) -> Result<Self, ReadError> {
         read(folder, Contents::Run)
     }
 
     /// How many runs each strategy has.
-    pub fn runs(&self) -> usize {
+    pub(crate) fn runs(&self) -> usize {
         self.strategies.first().map_or(0, |first| first.runs.len())
     }
 }

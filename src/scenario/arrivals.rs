@@ -16,7 +16,7 @@ use crate::time::{Duration, Rate, Time};
 /// One of `rate`, `stages` and `trace`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Arrivals {
+pub(crate) struct Arrivals {
     /// A steady rate.
     pub rate: Option<Rate>,
     /// Rates one after another. Nothing arrives after the last.
@@ -55,7 +55,7 @@ fn one() -> f64 {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Process {
+pub(crate) enum Process {
     #[default]
     Poisson,
     Even,
@@ -63,7 +63,7 @@ pub enum Process {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Stage {
+pub(crate) struct Stage {
     /// The rate at the stage's start.
     pub rate: Rate,
     /// The rate at its end, for a ramp.
@@ -145,7 +145,7 @@ impl Arrivals {
 
     /// The rate at the end of `duration`, if the arrivals state no end of their own: a steady rate,
     /// or a last stage without `for`. It is zero for all others.
-    pub fn endless_rate(&self) -> f64 {
+    pub(crate) fn endless_rate(&self) -> f64 {
         let stages = self.stages.as_deref().unwrap_or_default();
         if self.trace.is_some() || stages.last().is_some_and(|stage| stage.length.is_some()) {
             return 0.0;
@@ -159,7 +159,7 @@ impl Arrivals {
     }
 
     /// Poisson arrivals at one rate, from time zero until `end`.
-    pub fn steady(per_second: f64, end: Time) -> Self {
+    pub(crate) fn steady(per_second: f64, end: Time) -> Self {
         let segment = Segment {
             start: Time::ZERO,
             end,
@@ -172,7 +172,7 @@ impl Arrivals {
         }
     }
 
-    pub fn times(&self, stream: Stream) -> ArrivalTimes {
+    pub(crate) fn times(&self, stream: Stream) -> ArrivalTimes {
         ArrivalTimes {
             profile: self.profile.clone(),
             process: self.process,
@@ -191,7 +191,7 @@ impl Arrivals {
 
 /// Arrival times in order, drawn as they are needed.
 #[derive(Debug)]
-pub struct ArrivalTimes {
+pub(crate) struct ArrivalTimes {
     profile: Profile,
     process: Process,
     scale: f64,

@@ -13,7 +13,7 @@ use crate::time::Duration;
 /// The standard normal distribution's 99th percentile.
 const Z_99: f64 = 2.326_347_874_040_841;
 
-pub trait Quantity: Copy + Default + Ord {
+pub(crate) trait Quantity: Copy + Default + Ord {
     /// The schema's name for a distribution of this quantity.
     const SCHEMA_NAME: &str;
     fn units(self) -> f64;
@@ -49,7 +49,7 @@ impl Quantity for Size {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(tag = "dist", rename_all = "kebab-case")]
-pub enum Distribution<T> {
+pub(crate) enum Distribution<T> {
     Uniform {
         min: T,
         max: T,
@@ -80,7 +80,7 @@ impl<T: Default> Default for Distribution<T> {
 
 impl<T: Quantity> Distribution<T> {
     #[inline(always)]
-    pub fn draw(&self, stream: &mut Stream) -> T {
+    pub(crate) fn draw(&self, stream: &mut Stream) -> T {
         T::from_units(match *self {
             Self::Constant(value) => return value,
             Self::Uniform { min, max } => {
@@ -94,7 +94,7 @@ impl<T: Quantity> Distribution<T> {
         })
     }
 
-    pub fn mean(&self) -> T {
+    pub(crate) fn mean(&self) -> T {
         T::from_units(match *self {
             Self::Constant(mean) | Self::Exponential { mean } => return mean,
             Self::Uniform { min, max } => f64::midpoint(min.units(), max.units()),
@@ -110,14 +110,14 @@ impl<T: Quantity> Distribution<T> {
         })
     }
 
-    pub fn constant(&self) -> Option<T> {
+    pub(crate) fn constant(&self) -> Option<T> {
         match *self {
             Self::Constant(value) => Some(value),
             _ => None,
         }
     }
 
-    pub fn is_zero(&self) -> bool {
+    pub(crate) fn is_zero(&self) -> bool {
         self.constant() == Some(T::default())
     }
 }

@@ -297,7 +297,7 @@ pub(super) fn trace_readings(scenario: &Scenario) -> impl Iterator<Item = String
 
 impl Scenario {
     /// A sentence for each source of arrivals that `duration` cuts short.
-    pub fn arrivals_left_out(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn arrivals_left_out(&self) -> impl Iterator<Item = String> {
         all_arrivals(self)
             .filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5)
             .map(|(key, arrivals)| {

@@ -13,7 +13,7 @@ pub struct ScenarioError {
 
 /// The line that has the mistake.
 #[derive(Clone, Debug)]
-pub struct Excerpt {
+pub(crate) struct Excerpt {
     pub line_number: usize,
     pub line: String,
     /// The bytes of the line to point at.
@@ -29,7 +29,7 @@ impl ScenarioError {
     }
 
     /// `None` if the mistake is not in the file, or if its line may hold a secret.
-    pub fn excerpt(&self) -> Option<&Excerpt> {
+    pub(crate) fn excerpt(&self) -> Option<&Excerpt> {
         self.excerpt.as_ref()
     }
 }
@@ -46,7 +46,7 @@ const PATH_SEPARATOR: char = '\u{1f}';
 
 impl Invalid {
     /// `key` may be dotted.
-    pub fn at(key: &str, reason: impl Into<String>) -> Self {
+    pub(super) fn at(key: &str, reason: impl Into<String>) -> Self {
         let names = key.split('.').filter(|name| !name.is_empty());
         Self {
             path: names.map(Into::into).collect(),
@@ -54,13 +54,13 @@ impl Invalid {
         }
     }
 
-    pub fn under(mut self, parents: &[&str]) -> Self {
+    pub(super) fn under(mut self, parents: &[&str]) -> Self {
         self.path
             .splice(..0, parents.iter().map(|parent| parent.to_string()));
         self
     }
 
-    pub fn from_serde(error: serde_path_to_error::Error<toml::de::Error>) -> Self {
+    pub(super) fn from_serde(error: serde_path_to_error::Error<toml::de::Error>) -> Self {
         use serde_path_to_error::Segment;
         let mut path = Vec::new();
         for segment in error.path() {
@@ -76,7 +76,7 @@ impl Invalid {
         Self { path, reason }
     }
 
-    pub fn is_unknown_key(&self) -> bool {
+    pub(super) fn is_unknown_key(&self) -> bool {
         self.reason.starts_with("unknown key")
     }
 }
@@ -123,7 +123,7 @@ fn reword(message: &str) -> String {
 }
 
 /// Suggests the most similar of the `valid` names, or lists them all if none is similar.
-pub fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let valid: Vec<&str> = valid.into_iter().collect();
     let given = given.to_lowercase();
     let similarity = |name: &str| {

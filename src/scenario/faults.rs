@@ -13,7 +13,7 @@ use crate::time::{Duration, Time};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Keys", into = "Keys")]
 #[schemars(with = "Keys")]
-pub struct Fault {
+pub(crate) struct Fault {
     pub effect: Effect,
     pub from: Time,
     /// [`Time::NEVER`] if it lasts to the end.
@@ -25,7 +25,7 @@ pub struct Fault {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Effect {
+pub(crate) enum Effect {
     Status {
         status: u16,
         retry_after: Option<Duration>,
@@ -46,12 +46,12 @@ pub enum Effect {
 
 impl Fault {
     #[inline]
-    pub fn covers(&self, now: Time) -> bool {
+    pub(crate) fn covers(&self, now: Time) -> bool {
         self.from <= now && now < self.until
     }
 
     /// Whether it can fail or slow a request to this endpoint.
-    pub fn hinders(&self, endpoint: Endpoint) -> bool {
+    pub(crate) fn hinders(&self, endpoint: Endpoint) -> bool {
         match self.effect {
             Effect::StoreDown | Effect::ClockSkew { .. } | Effect::Header(_) => false,
             Effect::WorkerCrash => endpoint == Endpoint::Records,
@@ -60,7 +60,7 @@ impl Fault {
     }
 
     /// Whether no request to this endpoint gets through while it lasts.
-    pub fn is_outage_of(&self, endpoint: Endpoint) -> bool {
+    pub(crate) fn is_outage_of(&self, endpoint: Endpoint) -> bool {
         let stops_service = matches!(
             self.effect,
             Effect::Stall | Effect::WorkerCrash | Effect::Status { status: 400.., .. }

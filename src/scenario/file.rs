@@ -17,7 +17,7 @@ pub(super) struct File {
 
 impl File {
     /// Reports the mistake in the layer that has most of the key's path. In a tie the highest wins.
-    pub fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
+    pub(super) fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
         let closest = layers
             .iter()
             .filter(|layer| layer.depth_of(&invalid.path) > 0)
@@ -45,7 +45,11 @@ impl File {
     }
 
     /// Says where a key was set, and gives its position if it is in the file.
-    pub fn place(&self, source: &LayerSource, path: &[String]) -> (String, Option<Range<usize>>) {
+    pub(super) fn place(
+        &self,
+        source: &LayerSource,
+        path: &[String],
+    ) -> (String, Option<Range<usize>>) {
         let file = self.path.display();
         match source {
             LayerSource::Preset(name) => (format!("preset `{name}`"), None),
@@ -74,7 +78,7 @@ impl File {
         before.filter(|&byte| byte == b'\n').count() + 1
     }
 
-    pub fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
+    pub(super) fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
         let span = error.span();
         let before = span
             .as_ref()

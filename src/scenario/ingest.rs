@@ -15,7 +15,7 @@ use crate::time::{Duration, Rate};
 /// Workers that send queued records to the provider in batches.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Ingest {
+pub(crate) struct Ingest {
     /// Records waiting at time 0.
     #[serde(deserialize_with = "count::<_, _, 0, MAX_RECORDS>")]
     pub backlog: u32,
@@ -89,7 +89,7 @@ impl Default for Ingest {
 
 impl Ingest {
     /// Each client limiter, with its key.
-    pub fn all_limiters(&self) -> impl Iterator<Item = (String, &ClientLimit)> {
+    pub(crate) fn all_limiters(&self) -> impl Iterator<Item = (String, &ClientLimit)> {
         let named = self
             .limiters
             .iter()
@@ -101,7 +101,7 @@ impl Ingest {
     }
 
     /// Whether pauses and pacing belong to each worker, as they do when no limiter is shared.
-    pub fn throttles_by_worker(&self) -> bool {
+    pub(crate) fn throttles_by_worker(&self) -> bool {
         self.all_limiters().next().is_some()
             && self
                 .all_limiters()
@@ -109,7 +109,7 @@ impl Ingest {
     }
 
     /// The opening backlog and later arrivals of each lane, the live one first.
-    pub fn lanes(&self) -> Vec<(u32, Option<&Arrivals>)> {
+    pub(crate) fn lanes(&self) -> Vec<(u32, Option<&Arrivals>)> {
         let backfill = self
             .backfill
             .as_ref()
@@ -123,7 +123,7 @@ impl Ingest {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Pacing {
+pub(crate) enum Pacing {
     None,
     Headers,
     Adaptive,
@@ -132,7 +132,7 @@ pub enum Pacing {
 /// Historical records in a lane of their own, sent by the same workers. Room that one lane leaves goes to the other.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Backfill {
+pub(crate) struct Backfill {
     /// Records waiting at time 0.
     #[serde(deserialize_with = "count::<_, _, 0, MAX_RECORDS>")]
     pub backlog: u32,
@@ -165,7 +165,7 @@ impl Default for Backfill {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Schedule {
+pub(crate) enum Schedule {
     Weight,
     Reserve,
     OldestFirst,
@@ -174,7 +174,7 @@ pub enum Schedule {
 /// Other traffic on the same account, such as refreshes or scripts. It retries by the `[retry]` rules.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Background {
+pub(crate) struct Background {
     /// One request for each arrival.
     pub arrivals: Arrivals,
     /// Whether it goes around the ingest limiter. If not, it passes through ahead of the records.

@@ -11,7 +11,7 @@ use crate::time::{Duration, Rate};
 /// The jobs that pollers create. Any change of state or progress changes the ETag.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Jobs {
+pub(crate) struct Jobs {
     /// Time from creation until the job can run.
     pub queued: Distribution<Duration>,
     /// Time that it runs for. Required with `[polling]`, unless `sources` lists times or the run has a `--target`.
@@ -50,7 +50,7 @@ impl Default for Jobs {
 
 impl Jobs {
     /// Draws a job's running time. If its sources have their own times, the slowest one decides.
-    pub fn draw_running(&self, stream: &mut Stream) -> Duration {
+    pub(crate) fn draw_running(&self, stream: &mut Stream) -> Duration {
         match &self.sources {
             Sources::Even(_) => self.running.draw(stream),
             Sources::Timed(times) => {
@@ -62,7 +62,7 @@ impl Jobs {
 
     /// The Retry-After of a pending job, when the provider has `unfinished` jobs in total.
     #[inline(always)]
-    pub fn hint_for(
+    pub(crate) fn hint_for(
         &self,
         is_running: bool,
         age: Duration,
@@ -86,7 +86,7 @@ impl Jobs {
         hint.min(self.hint.max).max(shortest)
     }
 
-    pub fn mean_running(&self) -> Duration {
+    pub(crate) fn mean_running(&self) -> Duration {
         if let Sources::Even(_) = self.sources {
             return self.running.mean();
         }
@@ -102,15 +102,15 @@ impl Jobs {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Sources {
+pub(crate) enum Sources {
     Even(u32),
     Timed(Vec<Distribution<Duration>>),
 }
 
 impl Sources {
-    pub const MAX: usize = 250;
+    pub(crate) const MAX: usize = 250;
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         match self {
             Self::Even(count) => *count as usize,
             Self::Timed(times) => times.len(),
@@ -134,7 +134,7 @@ impl<'de> Deserialize<'de> for Sources {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "StageHintKeys")]
 #[schemars(with = "StageHintKeys")]
-pub struct StageHints {
+pub(crate) struct StageHints {
     pub queued: Duration,
     pub running: Duration,
 }
@@ -191,7 +191,7 @@ impl From<StageHintKeys> for StageHints {
 /// Lengthens the hint of a pending job. `retry_after` is the shortest hint under every policy.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Hint {
+pub(crate) struct Hint {
     /// "age": `factor` × the job's age. "remaining": `factor` × its expected remaining time. "load": unfinished jobs ÷ `target`.
     pub policy: HintPolicy,
     /// For "age" and "remaining".
@@ -221,7 +221,7 @@ impl Default for Hint {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum HintPolicy {
+pub(crate) enum HintPolicy {
     Fixed,
     Age,
     Remaining,

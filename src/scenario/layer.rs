@@ -9,8 +9,8 @@ use crate::protocol::hide_query;
 /// One `KEY=VALUE`, as from `--set`, `sweep` or `solve`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Override {
-    pub path: Vec<String>,
-    pub value: Value,
+    pub(crate) path: Vec<String>,
+    pub(crate) value: Value,
 }
 
 impl Override {
@@ -91,7 +91,7 @@ fn has_url_query(value: &Value) -> bool {
 }
 
 /// A key as TOML writes it, with any unusual name in quotes.
-pub fn dotted(path: &[String]) -> String {
+pub(crate) fn dotted(path: &[String]) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
     let mut names = path.to_vec();
     for name in &mut names {
@@ -118,7 +118,7 @@ pub(super) struct Layer {
 
 impl Layer {
     /// How many names at the start of `path` exist in this layer.
-    pub fn depth_of(&self, path: &[String]) -> usize {
+    pub(super) fn depth_of(&self, path: &[String]) -> usize {
         let mut node = path.first().and_then(|name| self.table.get(name));
         let mut depth = 0;
         while let Some(value) = node {
@@ -129,7 +129,7 @@ impl Layer {
     }
 
     /// The path of every value that is not a table.
-    pub fn leaves(&self) -> Vec<Vec<String>> {
+    pub(super) fn leaves(&self) -> Vec<Vec<String>> {
         fn walk(table: &Table, path: &[String], found: &mut Vec<Vec<String>>) {
             for (name, value) in table {
                 let path = [path, std::slice::from_ref(name)].concat();

@@ -20,7 +20,7 @@ fn too_many_requests() -> u32 {
 /// A rate limit that the provider enforces. A request must fit all that apply to it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ProviderLimit {
+pub(crate) struct ProviderLimit {
     /// A window is the rate's own period.
     #[serde(deserialize_with = "positive_rate")]
     pub rate: Rate,
@@ -41,6 +41,9 @@ pub struct ProviderLimit {
     pub scope: LimitScope,
     /// The one endpoint that it applies to; all if left out.
     pub endpoint: Option<Endpoint>,
+    /// Whether it applies only to job creations and batches, which then share it.
+    #[serde(default)]
+    pub writes_only: bool,
     /// Whether requests refused by a limit spend this one.
     #[serde(default)]
     pub count_refused: bool,
@@ -60,7 +63,7 @@ pub struct ProviderLimit {
 
 impl ProviderLimit {
     /// How many of its allowances the ingest workers draw on.
-    pub fn copies(&self, ingest: &Ingest) -> u32 {
+    pub(crate) fn copies(&self, ingest: &Ingest) -> u32 {
         if self.scope == LimitScope::Client {
             ingest.api_keys.min(ingest.workers)
         } else {
@@ -68,7 +71,7 @@ impl ProviderLimit {
         }
     }
 
-    pub fn policy(&self) -> Policy {
+    pub(crate) fn policy(&self) -> Policy {
         let burst = self.burst.unwrap_or(1).into();
         Policy {
             rate: self.rate,
@@ -92,15 +95,16 @@ impl ProviderLimit {
     }
 
     #[inline]
-    pub fn applies_to(&self, endpoint: Endpoint) -> bool {
+    pub(crate) fn applies_to(&self, endpoint: Endpoint) -> bool {
         self.endpoint.is_none_or(|only| only == endpoint)
+            && (!self.writes_only || endpoint.is_write())
             && (self.counts == Counts::Requests || endpoint == Endpoint::Records)
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Counts {
+pub(crate) enum Counts {
     #[default]
     Requests,
     Records,
@@ -109,13 +113,13 @@ pub enum Counts {
 impl Counts {
     /// What it counts of a request that writes so many records.
     #[inline]
-    pub fn cost(self, records: u64) -> u64 {
+    pub(crate) fn cost(self, records: u64) -> u64 {
         self.units(Cost::of_batch(records))
     }
 
     /// How much of a request's cost this counts.
     #[inline]
-    pub fn units(self, cost: Cost) -> u64 {
+    pub(crate) fn units(self, cost: Cost) -> u64 {
         match self {
             Self::Requests => 1,
             Self::Records => cost.records,
@@ -125,7 +129,7 @@ impl Counts {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum LimitScope {
+pub(crate) enum LimitScope {
     #[default]
     Account,
     Client,
@@ -135,7 +139,7 @@ pub enum LimitScope {
 /// A limit that the client sets itself. Retries, lookups, replays and reconciliation pass through it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ClientLimit {
+pub(crate) struct ClientLimit {
     /// A window is the rate's own period.
     #[serde(deserialize_with = "positive_rate")]
     pub rate: Rate,
@@ -158,7 +162,7 @@ pub struct ClientLimit {
 
 impl ClientLimit {
     /// How many of its allowances there are.
-    pub fn copies(&self, ingest: &Ingest) -> u32 {
+    pub(crate) fn copies(&self, ingest: &Ingest) -> u32 {
         if self.scope == LimiterScope::Worker {
             ingest.workers
         } else {
@@ -166,7 +170,7 @@ impl ClientLimit {
         }
     }
 
-    pub fn policy(&self, batch_size: u32) -> Policy {
+    pub(crate) fn policy(&self, batch_size: u32) -> Policy {
         let burst = self
             .burst
             .map_or(self.counts.cost(batch_size.into()), u64::from);
@@ -181,7 +185,7 @@ impl ClientLimit {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum LimiterScope {
+pub(crate) enum LimiterScope {
     #[default]
     Shared,
     Worker,
@@ -190,7 +194,7 @@ pub enum LimiterScope {
 /// A usage quota. Records beyond it are rejected inside a 200, whose Retry-After gives the renewal.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Quota {
+pub(crate) struct Quota {
     /// Records allowed between renewals.
     #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     pub records: u32,
@@ -216,7 +220,7 @@ pub struct Quota {
 
 impl Quota {
     /// The first renewal after `now`.
-    pub fn renewal_after(&self, now: Time) -> Time {
+    pub(crate) fn renewal_after(&self, now: Time) -> Time {
         match (
             self.first_renewal.or(self.renews).map(Time::at),
             self.renews,

@@ -15,7 +15,7 @@ mod layer;
 mod limits;
 mod merge;
 mod polling;
-pub mod presets;
+pub(crate) mod presets;
 mod profile;
 mod provider;
 mod retry;
@@ -24,7 +24,7 @@ mod serve;
 mod source;
 mod target;
 mod thresholds;
-pub mod trace;
+pub(crate) mod trace;
 mod validate;
 mod values;
 mod webhooks;
@@ -33,28 +33,31 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use arrivals::{ArrivalTimes, Arrivals, Process, Stage};
-pub use distribution::Distribution;
-pub use error::{Excerpt, ScenarioError, suggest};
-pub use faults::{Effect, Fault};
-pub use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
-pub use jobs::{HintPolicy, Jobs, Sources};
-pub use layer::{Override, dotted};
-pub use limits::{ClientLimit, Counts, LimitScope, LimiterScope, ProviderLimit, Quota};
-pub use polling::{Cancel, Polling, Wait};
-pub use profile::{Profile, Segment};
-pub use provider::{Duplicates, HintFormat, Provider, Records};
-pub use retry::{
+pub(crate) use arrivals::{ArrivalTimes, Arrivals, Process};
+pub(crate) use distribution::Distribution;
+pub use error::ScenarioError;
+pub(crate) use error::{Excerpt, suggest};
+pub(crate) use faults::{Effect, Fault};
+pub(crate) use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
+pub(crate) use jobs::{HintPolicy, Jobs, Sources};
+pub use layer::Override;
+pub(crate) use layer::dotted;
+pub(crate) use limits::{Counts, LimitScope, ProviderLimit, Quota};
+pub(crate) use polling::{Polling, Wait};
+pub(crate) use profile::Profile;
+pub(crate) use provider::{Duplicates, HintFormat, Provider, Records};
+pub(crate) use retry::{
     Backoff, BadHint, Breaker, Budget, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
-pub use schema::schema;
-pub use serve::Serve;
-pub use source::{Plan, Source, Strategy};
-pub use target::{Secret, Target};
-pub use thresholds::{Threshold, Tolerance};
-pub use validate::{LONGEST_RUN, MAX_CLIENTS, MAX_RECORDS};
-pub use values::Size;
-pub use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
+pub(crate) use schema::schema;
+pub(crate) use serve::Serve;
+pub(crate) use source::Strategy;
+pub use source::{Plan, Source};
+pub(crate) use target::{Secret, Target};
+pub(crate) use thresholds::{Threshold, Tolerance};
+pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS};
+pub(crate) use values::Size;
+pub(crate) use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
 
 use crate::protocol::Dialect;
 use crate::protocol::wire::Format;
@@ -64,7 +67,7 @@ use values::{count, number};
 /// One strategy's whole world.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Scenario {
+pub(crate) struct Scenario {
     /// The title of the reports; the file's name if left out.
     pub name: String,
     /// How long new work arrives. Required with a workload.
@@ -122,16 +125,16 @@ impl Default for Scenario {
 }
 
 impl Scenario {
-    pub fn arrivals_end(&self) -> Time {
+    pub(crate) fn arrivals_end(&self) -> Time {
         Time::at(self.duration)
     }
 
     /// When the run ends, whatever is left.
-    pub fn horizon(&self) -> Time {
+    pub(crate) fn horizon(&self) -> Time {
         self.arrivals_end() + self.grace.unwrap_or(self.duration)
     }
 
-    pub fn has_workload(&self) -> bool {
+    pub(crate) fn has_workload(&self) -> bool {
         self.polling.is_some()
             || self.ingest.is_some()
             || self.shipment_events().is_some()
@@ -139,14 +142,14 @@ impl Scenario {
     }
 
     /// The webhook settings and their arrivals, if shipment events are published.
-    pub fn shipment_events(&self) -> Option<(&Webhooks, &Arrivals)> {
+    pub(crate) fn shipment_events(&self) -> Option<(&Webhooks, &Arrivals)> {
         self.webhooks
             .as_ref()
             .and_then(|webhooks| Some((webhooks, webhooks.arrivals.as_ref()?)))
     }
 
     /// Each kind of poller: the groups, or else the one fleet.
-    pub fn fleets(&self) -> Vec<&Polling> {
+    pub(crate) fn fleets(&self) -> Vec<&Polling> {
         match &self.polling {
             Some(polling) if polling.groups.is_empty() => vec![polling],
             Some(polling) => polling.groups.values().collect(),
@@ -155,7 +158,7 @@ impl Scenario {
     }
 
     /// How this scenario's messages are spelled.
-    pub fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> Format {
         let rewrites = self
             .faults
             .values()
@@ -180,7 +183,7 @@ impl Scenario {
 /// What lies between the clients and the provider.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Network {
+pub(crate) struct Network {
     /// The time that a message takes, each way. Under `--target` and `serve` the real network stands in for it.
     pub delay: Distribution<Duration>,
 }
@@ -188,7 +191,7 @@ pub struct Network {
 /// What the provider charges, in any one currency. It gives the `cost` metric.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Prices {
+pub(crate) struct Prices {
     /// For each request sent, whatever its answer.
     #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
     pub request: f64,

@@ -14,7 +14,7 @@ use crate::time::Duration;
 /// Clients that each create one job and follow it to its end.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Polling {
+pub(crate) struct Polling {
     /// How many there are. Give this or `arrivals`.
     #[serde(deserialize_with = "count::<_, _, 0, MAX_CLIENTS>")]
     pub clients: Option<u32>,
@@ -93,13 +93,13 @@ impl Polling {
     pub(super) const FLEET_KEYS: [&str; 5] = ["clients", "arrivals", "groups", "tenants", "share"];
 
     /// Its share of the clients; all of them, if it is not a group.
-    pub fn fraction(&self) -> f64 {
+    pub(crate) fn fraction(&self) -> f64 {
         self.share.map_or(1.0, Probability::get)
     }
 
     /// The wait after a pending answer, before jitter. `polls` have been answered so far.
     #[inline]
-    pub fn pending_wait(&self, hint: Option<Duration>, polls: u32) -> Duration {
+    pub(crate) fn pending_wait(&self, hint: Option<Duration>, polls: u32) -> Duration {
         let hint = hint.map(|hint| hint.min(self.max_wait).max(self.min_wait));
         let wait = match (self.wait, hint) {
             (Wait::RetryAfter, Some(hint)) => hint,
@@ -118,14 +118,14 @@ impl Polling {
 
     /// The most that jitter adds to `wait`.
     #[inline]
-    pub fn jitter_span(&self, wait: Duration) -> Duration {
+    pub(crate) fn jitter_span(&self, wait: Duration) -> Duration {
         wait.mul_f64(self.jitter).min(self.max_jitter)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Wait {
+pub(crate) enum Wait {
     Fixed,
     RetryAfter,
     Webhook,
@@ -134,7 +134,7 @@ pub enum Wait {
 /// Clients that cancel their job midway, which frees its worker.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Cancel {
+pub(crate) struct Cancel {
     /// Chance that a client means to.
     pub share: Probability,
     /// Time from its start until it does, if it has not seen the job end by then.

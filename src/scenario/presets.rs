@@ -1,7 +1,7 @@
 //! Settings of real providers and clients, which a scenario names and overrides.
 
 #[derive(Clone, Copy, Debug)]
-pub struct Preset {
+pub(crate) struct Preset {
     pub name: &'static str,
     /// Plain scenario TOML. Its opening comment gives a summary, then its source and date.
     pub text: &'static str,
@@ -14,7 +14,7 @@ macro_rules! presets {
 }
 
 /// Providers, then clients.
-pub const ALL: &[Preset] = presets![
+pub(crate) const ALL: &[Preset] = presets![
     "17track",
     "azure",
     "github",

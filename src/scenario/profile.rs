@@ -7,7 +7,7 @@ use crate::time::{Duration, Time};
 
 /// A stretch over which the rate, per second, moves evenly from one value to another.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Segment {
+pub(crate) struct Segment {
     pub start: Time,
     pub end: Time,
     pub from: f64,
@@ -16,12 +16,12 @@ pub struct Segment {
 
 impl Segment {
     #[inline]
-    pub fn seconds(&self) -> f64 {
+    pub(crate) fn seconds(&self) -> f64 {
         (self.end - self.start).as_secs_f64()
     }
 
     #[inline]
-    pub fn expected(&self) -> f64 {
+    pub(crate) fn expected(&self) -> f64 {
         (self.from + self.to) / 2.0 * self.seconds()
     }
 
@@ -30,7 +30,7 @@ impl Segment {
     }
 
     /// The part that lies between two moments, if any does.
-    pub fn within(&self, start: Time, end: Time) -> Option<Self> {
+    pub(crate) fn within(&self, start: Time, end: Time) -> Option<Self> {
         let (start, end) = (start.max(self.start), end.min(self.end));
         (start < end).then(|| Self {
             start,
@@ -42,7 +42,7 @@ impl Segment {
 
     /// When so many are expected to have arrived since the start.
     #[inline]
-    pub fn time_of(&self, count: f64) -> Time {
+    pub(crate) fn time_of(&self, count: f64) -> Time {
         let seconds = if self.from == self.to || count == 0.0 {
             count / self.from.max(f64::MIN_POSITIVE)
         } else {
@@ -60,7 +60,7 @@ impl Segment {
 
 /// Rates up to the end of arrivals, scaled. Between segments and after them the rate is zero.
 #[derive(Clone, Debug, Default)]
-pub struct Profile {
+pub(crate) struct Profile {
     /// Shared, since each part of a run keeps its own copy of the settings.
     segments: Arc<[Segment]>,
     trace: Option<Arc<Trace>>,
@@ -132,11 +132,11 @@ impl Profile {
         }
     }
 
-    pub fn segments(&self) -> &[Segment] {
+    pub(crate) fn segments(&self) -> &[Segment] {
         &self.segments
     }
 
-    pub fn trace(&self) -> Option<&Trace> {
+    pub(crate) fn trace(&self) -> Option<&Trace> {
         self.trace.as_deref()
     }
 
@@ -150,12 +150,12 @@ impl Profile {
                 ))
     }
 
-    pub fn total(&self) -> f64 {
+    pub(crate) fn total(&self) -> f64 {
         self.segments.iter().map(Segment::expected).sum()
     }
 
     /// The stated rate at one moment.
-    pub fn rate_at(&self, at: Time) -> f64 {
+    pub(crate) fn rate_at(&self, at: Time) -> f64 {
         let index = self.segments.partition_point(|segment| segment.end <= at);
         let segment = self
             .segments
@@ -165,7 +165,7 @@ impl Profile {
     }
 
     /// How many are expected between two moments.
-    pub fn expected(&self, from: Time, until: Time) -> f64 {
+    pub(crate) fn expected(&self, from: Time, until: Time) -> f64 {
         let later = &self.segments[self.segments.partition_point(|segment| segment.end <= from)..];
         later
             .iter()
@@ -200,7 +200,7 @@ impl Profile {
 
     /// The mean rate between two moments, as far as arrivals go. Over no time at all, it is the
     /// rate at `from`, or the last stated rate if that is at the end.
-    pub fn mean_rate(&self, from: Time, until: Time) -> f64 {
+    pub(crate) fn mean_rate(&self, from: Time, until: Time) -> f64 {
         let instant = Duration::from_millis(1);
         let from = from.min(Time::at(self.end.since_start() - instant));
         let until = until.min(self.end).max(from + instant);

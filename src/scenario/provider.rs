@@ -15,7 +15,7 @@ use crate::time::Duration;
 /// The API that the clients call. A request meets `status` faults, then limits, the queue and service.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Provider {
+pub(crate) struct Provider {
     /// Service time of a request. It takes effect, and its answer is read, when service ends.
     pub latency: Distribution<Duration>,
     /// Added for each record or shipment in a request.
@@ -69,7 +69,7 @@ impl Default for Provider {
 
 impl Provider {
     /// An endpoint's service time, and what each record adds to it.
-    pub fn cost(&self, endpoint: Endpoint) -> (Distribution<Duration>, Duration) {
+    pub(crate) fn cost(&self, endpoint: Endpoint) -> (Distribution<Duration>, Duration) {
         let own = self.endpoints.get(&endpoint).cloned().unwrap_or_default();
         (
             own.latency.unwrap_or(self.latency),
@@ -80,7 +80,7 @@ impl Provider {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum HintFormat {
+pub(crate) enum HintFormat {
     Seconds,
     Date,
 }
@@ -88,7 +88,7 @@ pub enum HintFormat {
 /// Service times of one endpoint: create, status, result, cancel, records, lookup, shipments or background.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct EndpointCost {
+pub(crate) struct EndpointCost {
     /// In place of `provider.latency`.
     pub latency: Option<Distribution<Duration>>,
     /// In place of `provider.latency_per_record`.
@@ -98,7 +98,7 @@ pub struct EndpointCost {
 /// How batches of records are taken.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Records {
+pub(crate) struct Records {
     /// A batch of more records gets 413; unlimited if left out.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
     pub max_batch: Option<u32>,
@@ -115,7 +115,7 @@ pub struct Records {
 impl Records {
     /// The same for the provider, for a client that validates, and under every strategy.
     #[inline]
-    pub fn is_invalid(&self, seed: Seed, record: RecordId) -> bool {
+    pub(crate) fn is_invalid(&self, seed: Seed, record: RecordId) -> bool {
         self.reject_permanent > Probability::NEVER
             && seed
                 .stream(Purpose::RecordValidity, record.0.into())
@@ -125,7 +125,7 @@ impl Records {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Duplicates {
+pub(crate) enum Duplicates {
     #[default]
     Store,
     Reject,

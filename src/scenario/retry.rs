@@ -11,7 +11,7 @@ use crate::time::Duration;
 /// What clients do when a request fails.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Retry {
+pub(crate) struct Retry {
     /// From sending. A request that timed out is still served, and its late answer is ignored.
     #[serde(deserialize_with = "positive_duration")]
     pub timeout: Duration,
@@ -97,7 +97,7 @@ impl Default for Retry {
 
 /// The settings of one layer's waits between attempts.
 #[derive(Clone, Copy, Debug)]
-pub struct Backoff {
+pub(crate) struct Backoff {
     pub base: Duration,
     pub cap: Duration,
     pub jitter: Jitter,
@@ -107,7 +107,7 @@ pub struct Backoff {
 }
 
 impl Retry {
-    pub const NAMED_RULES: [&str; 7] = [
+    pub(crate) const NAMED_RULES: [&str; 7] = [
         "4xx",
         "5xx",
         "timeout",
@@ -117,7 +117,7 @@ impl Retry {
         "retryable-record",
     ];
 
-    pub fn counts_as_failure(&self, class: Class) -> bool {
+    pub(crate) fn counts_as_failure(&self, class: Class) -> bool {
         let stated = self
             .classes
             .get(&class)
@@ -126,7 +126,7 @@ impl Retry {
     }
 
     /// The waits after a failure of this class.
-    pub fn backoff(&self, class: Class) -> Backoff {
+    pub(crate) fn backoff(&self, class: Class) -> Backoff {
         let own = self.classes.get(&class).copied().unwrap_or_default();
         Backoff {
             base: own.base.unwrap_or(self.base),
@@ -141,7 +141,7 @@ impl Retry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Jitter {
+pub(crate) enum Jitter {
     None,
     Full,
     Equal,
@@ -150,7 +150,7 @@ pub enum Jitter {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum OnAmbiguous {
+pub(crate) enum OnAmbiguous {
     Reconcile,
     IdempotencyKey,
     Retry,
@@ -159,21 +159,21 @@ pub enum OnAmbiguous {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum BadHint {
+pub(crate) enum BadHint {
     Ignore,
     GiveUp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum HintClock {
+pub(crate) enum HintClock {
     Provider,
     Client,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Class {
+pub(crate) enum Class {
     Throttled,
     Transient,
     Permanent,
@@ -186,7 +186,7 @@ pub enum Class {
 /// What differs for one class of failure: throttled, transient or indeterminate.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct ClassRetry {
+pub(crate) struct ClassRetry {
     /// In place of `retry.base`.
     pub base: Option<Duration>,
     /// In place of `retry.cap`.
@@ -201,7 +201,7 @@ pub struct ClassRetry {
 /// One retry budget for ingest, background traffic and reconciliation. With too little left, work is given up.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Budget {
+pub(crate) struct Budget {
     /// What a first attempt adds.
     #[serde(deserialize_with = "number::<_, _, 0, 1_000>")]
     pub ratio: f64,
@@ -229,7 +229,7 @@ fn records() -> Counts {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum EarnedBy {
+pub(crate) enum EarnedBy {
     #[default]
     Attempt,
     Success,
@@ -238,7 +238,7 @@ pub enum EarnedBy {
 /// A circuit breaker for ingest, background traffic and reconciliation. While it is open nothing is sent, so no attempts are spent.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Breaker {
+pub(crate) struct Breaker {
     /// Transient or indeterminate failures in a row that open it.
     #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     pub failures: u32,
@@ -259,7 +259,7 @@ impl Default for Breaker {
 /// A second retry layer under the first, as in an SDK. It resends a throttled, failed or unanswered request unchanged, holding its worker and passing no limiter.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Sdk {
+pub(crate) struct Sdk {
     /// Sends for each one that the layer above makes.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000>")]
     pub max_attempts: u32,

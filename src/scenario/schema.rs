@@ -6,7 +6,7 @@ use super::merge::SWITCHABLE;
 use super::{Scenario, presets};
 use crate::metrics::{Metric, Part};
 
-pub fn schema() -> Value {
+pub(crate) fn schema() -> Value {
     let mut schema = schemars::schema_for!(Scenario).to_value();
     fit_to_toml(&mut schema);
     for pattern in SWITCHABLE {

@@ -11,7 +11,7 @@ use crate::time::Duration;
 /// How `simctl serve` takes real clients.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Serve {
+pub(crate) struct Serve {
     /// The header that tells clients apart, for grades and per-client limits. A request without it goes by its IP address.
     #[serde(deserialize_with = "header_name")]
     pub client_header: String,
@@ -46,7 +46,7 @@ impl Default for Serve {
 }
 
 impl Serve {
-    pub fn shows_client_names(&self) -> bool {
+    pub(crate) fn shows_client_names(&self) -> bool {
         let is_public = matches!(self.client_header.as_str(), CLIENT_ID_NAME | "user-agent");
         self.show_client_names.unwrap_or(is_public)
     }

@@ -16,21 +16,22 @@ use super::{Scenario, effect, merge, presets, validate};
 
 /// A named set of overrides, resolved.
 #[derive(Clone, Debug)]
-pub struct Strategy {
+pub(crate) struct Strategy {
     pub name: String,
     pub scenario: Arc<Scenario>,
 }
 
-/// The strategies to run, and what the user should hear about them first.
+/// The validated strategies of a scenario, ready to run. Only [`Source::plan`] makes one.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub strategies: Vec<Strategy>,
+    pub(crate) strategies: Vec<Strategy>,
     /// How each trace was read.
     pub notes: Vec<String>,
     /// Settings with no effect, and arrivals that fall after `duration`.
     pub warnings: Vec<String>,
 }
 
+/// A scenario file that has been parsed, and not yet validated.
 #[derive(Debug)]
 pub struct Source {
     file: File,
@@ -42,6 +43,7 @@ pub struct Source {
 }
 
 impl Source {
+    /// Reads a scenario file. It may be UTF-8, or UTF-16 with a byte order mark.
     pub fn read(path: &Path) -> Result<Self, ScenarioError> {
         let mut text = String::new();
         std::fs::File::open(path)
@@ -77,19 +79,15 @@ impl Source {
     }
 
     /// For a run against a real service, which needs no description of the provider.
-    pub fn with_real_provider(self) -> Self {
+    pub(crate) fn with_real_provider(self) -> Self {
         Self {
             provider_is_real: true,
             ..self
         }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.file.path
-    }
-
     /// The scenario's own file, and each trace that has been read for it.
-    pub fn files(&self) -> Vec<PathBuf> {
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
         let traces = self
             .traces
             .lock()
@@ -155,7 +153,7 @@ impl Source {
     }
 
     /// A strategy's own keys with overrides laid on them, as they would be written in the file.
-    pub fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
+    pub(crate) fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
         let mut table = self
             .strategies
             .iter()

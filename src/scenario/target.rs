@@ -12,7 +12,7 @@ use super::values::Size;
 /// How `--target` calls your own service.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Target {
+pub(crate) struct Target {
     /// Headers for every request to the target's origin, and to no other. `${NAME}` in a value is read from the environment. Values never reach results or messages.
     #[serde(deserialize_with = "headers")]
     pub headers: IndexMap<String, Secret>,
@@ -53,13 +53,13 @@ fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secr
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline)]
-pub struct Secret(String);
+pub(crate) struct Secret(String);
 
 impl Secret {
     const HIDDEN: &str = "(hidden)";
 
     /// The text, with each `${NAME}` taken from the environment.
-    pub fn reveal(&self) -> Result<String, String> {
+    pub(crate) fn reveal(&self) -> Result<String, String> {
         let mut revealed = String::new();
         let mut rest = self.0.as_str();
         while let Some((before, opened)) = rest.split_once("${") {

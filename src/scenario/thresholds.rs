@@ -12,7 +12,7 @@ use crate::random::Probability;
 /// A bound on a metric. An unknown value never passes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Threshold {
+pub(crate) struct Threshold {
     /// The most that passes, in the metric's unit.
     #[serde(deserialize_with = "bound")]
     pub max: Option<f64>,
@@ -51,7 +51,7 @@ fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::E
 /// How much worse than its baseline a metric may be. A change must exceed both to be a regression.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Tolerance {
+pub(crate) struct Tolerance {
     /// As a fraction of the baseline: 0.1 is 10%.
     #[serde(deserialize_with = "number::<_, _, 0, 1_000_000>")]
     pub relative: Option<f64>,

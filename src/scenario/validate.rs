@@ -18,11 +18,11 @@ use crate::random::Probability;
 use crate::time::{Duration, Time};
 
 /// Of `polling.clients`, and of pollers at work at once.
-pub const MAX_CLIENTS: u32 = 20_000_000;
+pub(crate) const MAX_CLIENTS: u32 = 20_000_000;
 /// Of a backlog, and of the arrivals of any one workload.
-pub const MAX_RECORDS: u32 = 1_000_000_000;
+pub(crate) const MAX_RECORDS: u32 = 1_000_000_000;
 /// Of `duration`, and of `grace`.
-pub const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
+pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
 const MAX_GROUPS: usize = 100;
 const MAX_LIMITS: usize = 100;
 

@@ -12,7 +12,7 @@ use crate::time::{Duration, Rate};
 /// Events that the provider pushes, and the receiver that takes them. The delivery and receiver keys also govern job announcements.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Webhooks {
+pub(crate) struct Webhooks {
     /// How many shipments have events. Required with `arrivals`.
     #[serde(deserialize_with = "count::<_, _, 1, 10_000_000>")]
     pub shipments: Option<u32>,
@@ -70,14 +70,14 @@ impl Default for Webhooks {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ack {
+pub(crate) enum Ack {
     AfterStore,
     BeforeStore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Dedupe {
+pub(crate) enum Dedupe {
     EventId,
     Status,
     None,
@@ -85,7 +85,7 @@ pub enum Dedupe {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Order {
+pub(crate) enum Order {
     EventTime,
     Arrival,
 }
@@ -93,7 +93,7 @@ pub enum Order {
 /// The endpoint that verifies and stores deliveries.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Receiver {
+pub(crate) struct Receiver {
     /// Deliveries being stored at once; unlimited if left out. One more gets 503.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
     pub concurrency: Option<u32>,
@@ -113,7 +113,7 @@ impl Default for Receiver {
 /// What works off the stored events, in order. A discarded copy costs them nothing.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Consumers {
+pub(crate) struct Consumers {
     /// Downstream writes that they can make, all together; unlimited if left out.
     #[serde(deserialize_with = "positive_rate")]
     pub rate: Option<Rate>,
@@ -132,7 +132,7 @@ impl Default for Consumers {
 }
 
 impl Consumers {
-    pub fn events_per_second(&self) -> f64 {
+    pub(crate) fn events_per_second(&self) -> f64 {
         self.rate.map_or(f64::INFINITY, |rate| {
             rate.per_second() / f64::from(self.writes_per_event)
         })
@@ -142,7 +142,7 @@ impl Consumers {
 /// A slow poll of the shipments that have been quiet or have a gap in their events. It passes through the ingest limiter.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Reconcile {
+pub(crate) struct Reconcile {
     /// Time between rounds, and how long a shipment must have been quiet.
     #[serde(deserialize_with = "positive_duration")]
     pub interval: Duration,

@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::{Add, AddAssign, Mul, Sub};
 use std::str::FromStr;
 
-pub use rate::Rate;
+pub(crate) use rate::Rate;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -173,30 +173,30 @@ impl fmt::Display for Duration {
 
 /// A moment, counted from the start of the run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(u64);
+pub(crate) struct Time(u64);
 
 impl Time {
-    pub const ZERO: Self = Self(0);
-    pub const NEVER: Self = Self(u64::MAX);
+    pub(crate) const ZERO: Self = Self(0);
+    pub(crate) const NEVER: Self = Self(u64::MAX);
 
-    pub const fn at(since_start: Duration) -> Self {
+    pub(crate) const fn at(since_start: Duration) -> Self {
         Self(since_start.0)
     }
 
     /// The next whole second after this moment.
-    pub const fn end_of_second(self) -> Self {
+    pub(crate) const fn end_of_second(self) -> Self {
         Self::at(Duration::from_secs(self.since_start().as_secs() + 1))
     }
 
-    pub const fn since_start(self) -> Duration {
+    pub(crate) const fn since_start(self) -> Duration {
         Duration(self.0)
     }
 
-    pub const fn as_nanos(self) -> u64 {
+    pub(crate) const fn as_nanos(self) -> u64 {
         self.0
     }
 
-    pub fn as_secs_f64(self) -> f64 {
+    pub(crate) fn as_secs_f64(self) -> f64 {
         self.since_start().as_secs_f64()
     }
 }
@@ -217,19 +217,19 @@ impl Sub for Time {
 
 /// Places a run on the calendar, for the dates in headers and bodies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Calendar {
+pub(crate) struct Calendar {
     /// From the Unix epoch to the run's time zero.
     pub start: Duration,
 }
 
 impl Calendar {
     /// 2026-01-01T00:00:00Z: a fixed start keeps simulated runs repeatable.
-    pub const FIXED: Self = Self {
+    pub(crate) const FIXED: Self = Self {
         start: Duration::from_secs(1_767_225_600),
     };
 
     /// The time since the Unix epoch at `now`.
-    pub fn date(self, now: Time) -> Duration {
+    pub(crate) fn date(self, now: Time) -> Duration {
         self.start + now.since_start()
     }
 }

@@ -7,33 +7,33 @@ use super::Duration;
 
 /// So many in a period. The period is kept, as a window limit uses it for its window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rate {
+pub(crate) struct Rate {
     millionths: u64,
     period: Duration,
 }
 
 impl Rate {
     /// How many parts of [`Rate::millionths`] make one.
-    pub const ONE: u64 = 1_000_000;
+    pub(crate) const ONE: u64 = 1_000_000;
     const LARGEST_COUNT: f64 = 1e12;
 
     /// The count in one period, in millionths, so that limits need no floating point.
-    pub const fn millionths(self) -> u64 {
+    pub(crate) const fn millionths(self) -> u64 {
         self.millionths
     }
 
-    pub const fn period(self) -> Duration {
+    pub(crate) const fn period(self) -> Duration {
         self.period
     }
 
     /// The count in one period, if it is a whole number.
-    pub fn whole_count(self) -> Option<u64> {
+    pub(crate) fn whole_count(self) -> Option<u64> {
         self.millionths
             .is_multiple_of(Self::ONE)
             .then_some(self.millionths / Self::ONE)
     }
 
-    pub fn per_second(self) -> f64 {
+    pub(crate) fn per_second(self) -> f64 {
         self.millionths as f64 * 1e3 / self.period.0 as f64
     }
 }

@@ -10,7 +10,7 @@ use crate::scenario::{ArrivalTimes, Scenario};
 
 /// A request of this source arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Timer {
+pub(crate) struct Timer {
     source: u32,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct BackgroundTraffic {
 }
 
 impl BackgroundTraffic {
-    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
         let mut traffic = Self {
             sources: Vec::new(),
             open_sources: scenario.background.len(),

@@ -18,7 +18,7 @@ use polling::Pollers;
 use webhooks::Receiver;
 
 /// What workloads need of the world, beyond what the client does.
-pub trait Port: client::Port {
+pub(crate) trait Port: client::Port {
     fn wake(&mut self, at: Time, timer: Timer);
     /// Nothing else happens before this moment.
     fn quiet_until(&self) -> Time;
@@ -44,7 +44,7 @@ trait Workload {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(crate) enum Timer {
     Polling(polling::Timer),
     Ingest(ingest::Timer),
     Background(background::Timer),
@@ -56,7 +56,7 @@ pub enum Timer {
 impl Timer {
     /// The poller that this timer will wake.
     #[inline]
-    pub fn poller(self) -> Option<ClientId> {
+    pub(crate) fn poller(self) -> Option<ClientId> {
         match self {
             Self::Polling(polling::Timer::Wake(poller)) => Some(poller),
             _ => None,
@@ -65,7 +65,7 @@ impl Timer {
 }
 
 /// The whole client side of a run. It routes each timer and reply to the workload that it is for.
-pub struct Workloads {
+pub(crate) struct Workloads {
     client: Client,
     pollers: Option<Pollers>,
     pipeline: Option<Pipeline>,
@@ -76,7 +76,7 @@ pub struct Workloads {
 }
 
 impl Workloads {
-    pub fn new(
+    pub(crate) fn new(
         scenario: &Scenario,
         seed: Seed,
         calendar: Calendar,
@@ -101,7 +101,7 @@ impl Workloads {
     }
 
     #[inline]
-    pub fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
+    pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
         let client = &mut self.client;
         match timer {
             // Pollers do not pass the gate, so nothing there can have changed.
@@ -115,13 +115,13 @@ impl Workloads {
         self.dispatch(port);
     }
 
-    pub fn handle_client_timer(&mut self, timer: client::Timer, port: &mut impl Port) {
+    pub(crate) fn handle_client_timer(&mut self, timer: client::Timer, port: &mut impl Port) {
         self.client.handle_timer(timer, port);
         self.dispatch(port);
     }
 
     #[inline]
-    pub fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) {
+    pub(crate) fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) {
         let client = &mut self.client;
         if client.sdk_retries(sender, reply, port) {
             return;
@@ -172,7 +172,7 @@ impl Workloads {
     }
 
     /// Takes a request from the provider, which can only be a webhook.
-    pub fn handle_request(
+    pub(crate) fn handle_request(
         &mut self,
         request_id: RequestId,
         request: Request,
@@ -187,7 +187,7 @@ impl Workloads {
     }
 
     /// Adds records to the ingest queue, apart from the scenario's arrivals.
-    pub fn offer_records(&mut self, records: u64, port: &mut impl Port) {
+    pub(crate) fn offer_records(&mut self, records: u64, port: &mut impl Port) {
         if let Some(pipeline) = &mut self.pipeline {
             pipeline.offer(records, port);
             self.dispatch_at(port.now(), port);
@@ -196,7 +196,7 @@ impl Workloads {
 
     /// Asks for a poller to be brought into the processor's cache.
     #[inline]
-    pub fn prefetch(&self, poller: ClientId) {
+    pub(crate) fn prefetch(&self, poller: ClientId) {
         if let Some(pollers) = &self.pollers {
             pollers.prefetch(poller);
         }
@@ -204,7 +204,7 @@ impl Workloads {
 
     /// Whether all arrivals are over and nothing is left.
     #[inline]
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.pollers.as_ref().is_none_or(Workload::is_idle)
             && self.pipeline.as_ref().is_none_or(Workload::is_idle)
             && self.receiver.as_ref().is_none_or(Workload::is_idle)
@@ -212,7 +212,7 @@ impl Workloads {
             && self.client.pending_calls() == 0
     }
 
-    pub fn runaway(&self) -> Option<String> {
+    pub(crate) fn runaway(&self) -> Option<String> {
         let waiting = "background and reconciliation requests are waiting";
         too_many(self.client.pending_calls(), waiting)
             .or_else(|| self.pollers.as_ref()?.runaway())
@@ -221,7 +221,7 @@ impl Workloads {
     }
 
     /// The ids of the events that are stored or being stored, and not yet applied.
-    pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
+    pub(crate) fn events_under_way(&self) -> impl Iterator<Item = u32> {
         self.receiver.iter().flat_map(Receiver::events_under_way)
     }
 }

@@ -27,14 +27,14 @@ use crate::time::Time;
 const MAX_LISTED: usize = 20;
 
 /// Use one judge for all runs of a scenario, so that μ is simulated only once.
-pub struct BacklogJudge<'a> {
+pub(crate) struct BacklogJudge<'a> {
     full_batches: ServiceRate<'a>,
     /// Where a full batch would fail, the same with the largest batch that would not.
     usable_batches: Option<ServiceRate<'a>>,
 }
 
 impl<'a> BacklogJudge<'a> {
-    pub fn new(scenario: &'a Scenario) -> Self {
+    pub(crate) fn new(scenario: &'a Scenario) -> Self {
         let usable = with_usable_batches(scenario).map(Cow::Owned);
         Self {
             full_batches: ServiceRate::new(Cow::Borrowed(scenario)),
@@ -60,7 +60,7 @@ impl<'a> BacklogJudge<'a> {
     }
 
     /// Adds the drains and overloads to a run, with their metrics.
-    pub fn judge(&self, run: &mut Measurement) {
+    pub(crate) fn judge(&self, run: &mut Measurement) {
         if !run.sides.has_clients() {
             return;
         }

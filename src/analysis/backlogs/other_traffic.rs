@@ -9,7 +9,7 @@ use crate::time::Time;
 
 /// Arrivals a second. A workload that cannot compete with the records is left at zero.
 #[derive(Clone, Debug, Default)]
-pub struct OtherTraffic {
+pub(crate) struct OtherTraffic {
     pub(super) pollers: f64,
     pub(super) events: f64,
     pub(super) background: Vec<f64>,
@@ -17,7 +17,7 @@ pub struct OtherTraffic {
 
 impl OtherTraffic {
     /// Mean rates, to three digits, so that nearly equal windows share one simulation.
-    pub fn during(scenario: &Scenario, window: &Range<Time>) -> Self {
+    pub(crate) fn during(scenario: &Scenario, window: &Range<Time>) -> Self {
         let end = scenario.arrivals_end();
         let window = window.start.min(end)..window.end.min(end);
         let round = |rate: f64| format!("{rate:.2e}").parse().unwrap_or(rate);
@@ -34,12 +34,12 @@ impl OtherTraffic {
         traffic
     }
 
-    pub fn over_the_run(scenario: &Scenario) -> Self {
+    pub(crate) fn over_the_run(scenario: &Scenario) -> Self {
         Self::during(scenario, &(Time::ZERO..scenario.arrivals_end()))
     }
 
     /// The rates in force as `duration` ends. A trace is too uneven for one moment to tell.
-    pub fn at_the_end(scenario: &Scenario) -> Self {
+    pub(crate) fn at_the_end(scenario: &Scenario) -> Self {
         let end = scenario.arrivals_end();
         Self::of(scenario, |arrivals| {
             let share = if arrivals.trace.is_some() { 0.9 } else { 1.0 };
@@ -77,7 +77,7 @@ impl OtherTraffic {
         rates.into_iter().map(f64::to_bits).collect()
     }
 
-    pub fn is_any(&self) -> bool {
+    pub(crate) fn is_any(&self) -> bool {
         !self.key().is_empty()
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(
+    pub(super) fn new(
         original: &'a Scenario,
         others: &OtherTraffic,
         ceilings: &'a Capacity,
@@ -45,7 +45,7 @@ impl<'a> Probe<'a> {
     }
 
     /// `None` if the clients reach the lowest ceiling when `backlog` records are always waiting.
-    pub fn run(&self, backlog: f64) -> Option<Shortfall> {
+    pub(super) fn run(&self, backlog: f64) -> Option<Shortfall> {
         let round = self.round_length();
         let is_shared = self.has_others && self.lowest_rate_limit().is_finite();
         let min_rounds = if is_shared { MIN_ROUNDS_WITH_OTHERS } else { 2 };
@@ -95,7 +95,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Whether the other traffic is light enough to be simulated for several rounds.
-    pub fn is_affordable(&self) -> bool {
+    pub(super) fn is_affordable(&self) -> bool {
         self.max_rounds() >= MIN_ROUNDS_WITH_OTHERS
     }
 

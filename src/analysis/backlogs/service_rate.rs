@@ -12,7 +12,7 @@ use crate::scenario::Scenario;
 
 /// What the clients can keep up, faults and the quota aside.
 #[derive(Clone, Debug, Default)]
-pub struct Sustained {
+pub(crate) struct Sustained {
     /// μ.
     pub per_second: f64,
     /// `None` if they reach the lowest ceiling.
@@ -22,20 +22,20 @@ pub struct Sustained {
 }
 
 /// Simulates each mix of other traffic once.
-pub struct ServiceRate<'a> {
+pub(crate) struct ServiceRate<'a> {
     pub scenario: Cow<'a, Scenario>,
     known: Mutex<FxHashMap<Vec<u64>, Arc<OnceLock<Sustained>>>>,
 }
 
 impl<'a> ServiceRate<'a> {
-    pub fn new(scenario: Cow<'a, Scenario>) -> Self {
+    pub(crate) fn new(scenario: Cow<'a, Scenario>) -> Self {
         Self {
             scenario,
             known: Mutex::default(),
         }
     }
 
-    pub fn beside(&self, others: &OtherTraffic) -> Sustained {
+    pub(crate) fn beside(&self, others: &OtherTraffic) -> Sustained {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = known.entry(others.key()).or_default().clone();
         drop(known);
@@ -44,7 +44,7 @@ impl<'a> ServiceRate<'a> {
     }
 
     /// Whether μ depends on what else is going on, or on how large the backlog is.
-    pub fn varies(&self) -> bool {
+    pub(crate) fn varies(&self) -> bool {
         OtherTraffic::over_the_run(&self.scenario).is_any()
             || self.beside(&OtherTraffic::default()).collapses
     }

@@ -33,7 +33,7 @@ pub(super) struct SaturatedPeriod<'a> {
 }
 
 impl SaturatedPeriod<'_> {
-    pub fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
+    pub(super) fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
         let mut reasons = Vec::from_iter(self.timeouts());
         if self.backlog == Backlog::Records && self.run.pauses.contains_key(&Reason::QuotaExhausted)
         {

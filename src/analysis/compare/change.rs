@@ -9,7 +9,7 @@ use crate::metrics::{Metric, Part, Value, Worse};
 use crate::scenario::Tolerance;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Change {
+pub(crate) struct Change {
     pub strategy: String,
     pub metric: String,
     pub before: Value,
@@ -22,7 +22,7 @@ pub struct Change {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Regressed,
     /// In the baseline alone.
     Missing,
@@ -38,7 +38,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub const fn fails(self) -> bool {
+    pub(crate) const fn fails(self) -> bool {
         matches!(self, Self::Regressed | Self::Missing)
     }
 }
@@ -70,7 +70,7 @@ pub(super) struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    pub fn judge(&self, strategy: &str) -> Change {
+    pub(super) fn judge(&self, strategy: &str) -> Change {
         let (verdict, p_value) = match (self.before, self.after) {
             _ if self.is_new_harm() => (Verdict::Regressed, None),
             (None, _) => (Verdict::New, None),

@@ -9,8 +9,8 @@ mod tolerance;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-pub use change::{Change, Verdict};
-pub use settings::Setting;
+pub(crate) use change::{Change, Verdict};
+pub(crate) use settings::Setting;
 
 use super::spread::by_metric;
 use crate::metrics::Value;
@@ -20,7 +20,7 @@ use crate::scenario::Tolerance;
 use change::Runs;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Comparison {
+pub(crate) struct Comparison {
     pub passed: bool,
     /// A sentence for each threshold or tolerance that the change removes or loosens.
     pub loosened: Vec<String>,
@@ -34,7 +34,7 @@ pub struct Comparison {
 
 /// The runs that a comparison uses to tell a change from noise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Evidence {
+pub(crate) struct Evidence {
     pub runs_before: usize,
     pub runs_after: usize,
     /// Whether each run is compared with the one that had the same random draws.
@@ -49,13 +49,17 @@ const MIN_UNPAIRED_RUNS: usize = 5;
     "the two sides have different seeds and too few runs to tell a change from noise; use the \
      baseline's seed with --seed {seed}, or give both sides --runs {MIN_UNPAIRED_RUNS} or more"
 )]
-pub struct TooFewRuns {
+pub(crate) struct TooFewRuns {
     seed: u64,
 }
 
 impl Evidence {
     /// The evidence that `runs_after` runs with this seed would give against a baseline.
-    pub fn against(before: &Stored, seed: u64, runs_after: usize) -> Result<Self, TooFewRuns> {
+    pub(crate) fn against(
+        before: &Stored,
+        seed: u64,
+        runs_after: usize,
+    ) -> Result<Self, TooFewRuns> {
         let runs_before = before.runs();
         let fewest = runs_before.min(runs_after);
         let paired =
@@ -72,7 +76,7 @@ impl Evidence {
 }
 
 /// `tolerances` win over those in the later scenario, which win over the defaults.
-pub fn compare(
+pub(crate) fn compare(
     before: &Stored,
     after: &Stored,
     tolerances: &IndexMap<String, Tolerance>,

@@ -7,7 +7,7 @@ use crate::results::stored::{Stored, StoredStrategy};
 
 /// A setting that differs. `None` is not set.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Setting {
+pub(crate) struct Setting {
     pub key: String,
     pub before: Option<String>,
     pub after: Option<String>,

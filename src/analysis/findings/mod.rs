@@ -15,7 +15,7 @@ use crate::metrics::{Metric, Unit, figures};
 use crate::results::{Finding, Severity, StrategyResults};
 
 /// Gravest first. What is true of several strategies in the same words is said once.
-pub fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
+pub(crate) fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for strategy in strategies {
         let mut notes = Notes::new(strategy);

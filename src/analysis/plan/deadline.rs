@@ -9,7 +9,7 @@ use crate::scenario::{Arrivals, Scenario};
 use crate::time::Duration;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Need {
+pub(crate) struct Need {
     pub deadline_s: f64,
     pub capacity_per_s: f64,
     /// What then waits at the time of the peak, as more capacity keeps it from growing as far.

@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub use deadline::Need;
-pub use projection::Projection;
-pub use quota::QuotaOutlook;
-pub use stages::Stage;
+pub(crate) use deadline::Need;
+pub(crate) use projection::Projection;
+pub(crate) use quota::QuotaOutlook;
+pub(crate) use stages::Stage;
 
 use super::runner::simulate_until_stopped;
 use super::spread::{Sample, finite};
@@ -31,7 +31,7 @@ const PRECISION: f64 = 0.025;
 
 /// What the runs of one strategy show.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Forecast {
+pub(crate) struct Forecast {
     /// Zero if the figures were given and nothing was simulated.
     pub runs: u32,
     pub overloaded: bool,
@@ -45,7 +45,7 @@ pub struct Forecast {
 
 impl Forecast {
     /// A standing backlog of records behind one limit on requests, by formula alone.
-    pub fn of_figures(
+    pub(crate) fn of_figures(
         backlog: f64,
         arrival_rate: f64,
         (limit, batch): (f64, f64),
@@ -67,7 +67,7 @@ impl Forecast {
     }
 
     /// `runs` is the number that the user asked for, if any. `None` if it was stopped.
-    pub fn of_strategy(
+    pub(crate) fn of_strategy(
         strategy: &Strategy,
         runs: Option<u32>,
         deadline: Option<Duration>,

@@ -13,7 +13,7 @@ use crate::time::Duration;
 
 /// The slowest backlog of one kind. Its figures are means over the runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Projection {
+pub(crate) struct Projection {
     pub backlog: Backlog,
     #[serde(flatten)]
     pub capacity: Capacity,

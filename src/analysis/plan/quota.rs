@@ -10,7 +10,7 @@ use crate::scenario::{LONGEST_RUN, Quota, Scenario};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct QuotaOutlook {
+pub(crate) struct QuotaOutlook {
     /// At time zero.
     pub left: f64,
     /// The mean over the runs that spent it; `None` if it lasted in all.

@@ -17,7 +17,7 @@ use crate::time::{Duration, Time};
 const MAX_STAGES: usize = 24;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Stage {
+pub(crate) struct Stage {
     pub from_s: f64,
     pub until_s: f64,
     /// The mean over the stage.

@@ -21,14 +21,14 @@ const MAX_FRESH_SETS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Goal {
+pub(crate) enum Goal {
     Minimize,
     Maximize,
 }
 
 /// One value of the key, and how it fared.
 #[derive(Clone, Debug, Serialize)]
-pub struct Attempt {
+pub(crate) struct Attempt {
     /// In seconds, or per second.
     pub value: f64,
     /// As a scenario has it.
@@ -55,7 +55,7 @@ impl Attempt {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "outcome", rename_all = "kebab-case")]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Passed,
     Failed {
         strategy: String,
@@ -68,7 +68,7 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Debug)]
-pub struct Solution {
+pub(crate) struct Solution {
     pub key: String,
     pub goal: Goal,
     /// From the end of the range that the goal favours.
@@ -80,12 +80,12 @@ pub struct Solution {
 }
 
 impl Solution {
-    pub fn is_confirmed(&self) -> bool {
+    pub(crate) fn is_confirmed(&self) -> bool {
         self.confirmation.as_ref().is_some_and(Confirmation::passed)
     }
 
     /// The attempts that fail although they lie beyond the answer.
-    pub fn relapses(&self) -> impl Iterator<Item = &Attempt> {
+    pub(crate) fn relapses(&self) -> impl Iterator<Item = &Attempt> {
         let beyond = self.answer.as_ref().map_or(usize::MAX, |(at, _)| at + 1);
         let has_failed = |attempt: &&Attempt| matches!(attempt.outcome, Outcome::Failed { .. });
         self.attempts.iter().skip(beyond).filter(has_failed)
@@ -94,7 +94,7 @@ impl Solution {
 
 /// A search that is ready to run.
 #[derive(Debug)]
-pub struct Search<'a> {
+pub(crate) struct Search<'a> {
     range: SearchRange<'a>,
     goal: Goal,
     /// The size of a set of fresh runs.
@@ -104,7 +104,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(
+    pub(crate) fn new(
         subject: &'a Subject,
         key: &str,
         goal: Goal,
@@ -129,7 +129,7 @@ impl<'a> Search<'a> {
     }
 
     /// `None` if it was stopped.
-    pub fn run(&self, control: &Control) -> Option<Solution> {
+    pub(crate) fn run(&self, control: &Control) -> Option<Solution> {
         self.solve(control).ok()
     }
 

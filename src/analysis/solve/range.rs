@@ -22,7 +22,7 @@ pub(super) struct SearchRange<'a> {
 }
 
 impl<'a> SearchRange<'a> {
-    pub fn new(
+    pub(super) fn new(
         subject: &'a Subject,
         key: &str,
         [low, high]: [&str; 2],
@@ -70,19 +70,19 @@ impl<'a> SearchRange<'a> {
         })
     }
 
-    pub fn setting(&self, amount: f64) -> Override {
+    pub(super) fn setting(&self, amount: f64) -> Override {
         Override {
             path: self.path.clone(),
             value: self.scale.value(amount),
         }
     }
 
-    pub fn plan(&self, amount: f64) -> Result<Plan, QuestionError> {
+    pub(super) fn plan(&self, amount: f64) -> Result<Plan, QuestionError> {
         self.subject.plan(&[self.setting(amount)])
     }
 
     /// Both ends and round values in between, in rising order.
-    pub fn survey(&self) -> Vec<f64> {
+    pub(super) fn survey(&self) -> Vec<f64> {
         let (low, high) = (self.low, self.high);
         let least = if low > 0.0 { low } else { high / 1e3 };
         let even = |share: f64| low + (high - low) * share;
@@ -110,7 +110,7 @@ impl<'a> SearchRange<'a> {
     }
 
     /// A round value near the middle, or `None` if the two are close enough.
-    pub fn between(&self, one: f64, other: f64) -> Option<f64> {
+    pub(super) fn between(&self, one: f64, other: f64) -> Option<f64> {
         let (low, high) = (one.min(other), one.max(other));
         let gap = high - low;
         let mut middle = roundest(low + gap / 4.0, high - gap / 4.0);

@@ -9,7 +9,7 @@ use crate::analysis::quantity::Scale;
 use crate::scenario::Override;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Axis {
+pub(crate) struct Axis {
     pub key: String,
     /// Each is TOML, or else a bare string.
     pub values: Vec<String>,

@@ -16,7 +16,7 @@ use crate::scenario::{Override, Plan, Scenario};
 
 /// A sweep that is ready to run.
 #[derive(Debug)]
-pub struct Grid<'a> {
+pub(crate) struct Grid<'a> {
     subject: &'a Subject,
     blank: Sweep,
     /// How each trace was read.
@@ -29,7 +29,7 @@ pub struct Grid<'a> {
 
 impl<'a> Grid<'a> {
     /// Every shard checks the whole grid, so that all refuse it or none does.
-    pub fn new(
+    pub(crate) fn new(
         subject: &'a Subject,
         question: Question,
         shard: Shard,
@@ -86,7 +86,7 @@ impl<'a> Grid<'a> {
     }
 
     /// After a stop, it holds the rows that had finished. The command is left empty.
-    pub fn run(self, control: &Control) -> Result<Sweep, QuestionError> {
+    pub(crate) fn run(self, control: &Control) -> Result<Sweep, QuestionError> {
         let mut sweep = self.blank;
         let rows_at = |point| {
             if control.is_stopped() {

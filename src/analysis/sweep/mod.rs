@@ -7,22 +7,22 @@ mod shard;
 
 use serde::{Deserialize, Serialize};
 
-pub use axis::Axis;
-pub use grid::Grid;
-pub use recommendation::Recommendation;
-pub use shard::{MergeError, Shard, merge};
+pub(crate) use axis::Axis;
+pub(crate) use grid::Grid;
+pub(crate) use recommendation::Recommendation;
+pub(crate) use shard::{Shard, merge};
 
 use super::spread::finite;
 use super::{Confirmation, Objection};
 use crate::metrics::{Measures, Part, Worse};
 
 /// Of points × strategies.
-pub const MAX_ROWS: usize = 100_000;
+pub(crate) const MAX_ROWS: usize = 100_000;
 /// Of simulations, over all shards.
-pub const MAX_RUNS: u64 = 5_000_000;
+pub(crate) const MAX_RUNS: u64 = 5_000_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Question {
+pub(crate) struct Question {
     pub axes: Vec<Axis>,
     /// A metric or a varied key.
     pub minimize: Option<String>,
@@ -34,13 +34,13 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn points(&self) -> usize {
+    pub(crate) fn points(&self) -> usize {
         let lengths = self.axes.iter().map(|axis| axis.values.len());
         lengths.fold(1, usize::saturating_mul)
     }
 
     /// Each key and its value at a point. The last key changes fastest.
-    pub fn settings(&self, point: usize) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn settings(&self, point: usize) -> impl Iterator<Item = (&str, &str)> {
         let mut stride = self.points();
         self.axes.iter().map(move |axis| {
             stride /= axis.values.len();
@@ -57,7 +57,7 @@ impl Question {
 
 /// This is also the form of `sweep.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sweep {
+pub(crate) struct Sweep {
     pub format_version: u64,
     pub name: String,
     /// Reproduces the whole sweep, whichever shard this is.
@@ -78,7 +78,7 @@ pub struct Sweep {
 
 /// One strategy at one point.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Row {
+pub(crate) struct Row {
     pub point: usize,
     pub strategy: String,
     pub objections: Vec<Objection>,
@@ -90,12 +90,12 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn passed(&self) -> bool {
+    pub(crate) fn passed(&self) -> bool {
         self.all_objections().is_empty()
     }
 
     /// Those from its own runs, or else those from the fresh ones.
-    pub fn all_objections(&self) -> &[Objection] {
+    pub(crate) fn all_objections(&self) -> &[Objection] {
         match &self.confirmation {
             Some(confirmation) => &confirmation.objections,
             None => &self.objections,
@@ -105,13 +105,13 @@ impl Row {
 
 impl Sweep {
     /// Whether every point is here.
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.shard == Shard::WHOLE && !self.interrupted
     }
 
     /// For each row, whether no other beats it on one of the front's metrics and matches it on the
     /// other. A row that did harm is never on the front.
-    pub fn on_front(&self) -> Vec<bool> {
+    pub(crate) fn on_front(&self) -> Vec<bool> {
         let is_harm = |objection: &Objection| matches!(objection, Objection::Harm { .. });
         let mut placed = Vec::new();
         for (place, row) in self.rows.iter().enumerate() {

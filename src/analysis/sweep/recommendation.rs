@@ -10,7 +10,7 @@ use crate::metrics::Metric;
 use crate::scenario::Override;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recommendation {
+pub(crate) struct Recommendation {
     pub point: usize,
     pub strategy: String,
     /// A whole new strategy, since TOML would refuse a key that the file already sets.
@@ -55,7 +55,7 @@ fn lines(parents: &[String], table: Table) -> String {
 
 impl Sweep {
     /// The recommended row's place. Part of a sweep recommends nothing.
-    pub fn recommended(&self) -> Option<usize> {
+    pub(crate) fn recommended(&self) -> Option<usize> {
         if !self.is_whole() {
             return None;
         }
@@ -64,7 +64,7 @@ impl Sweep {
     }
 
     /// The other passing rows that are as low as the recommended one in what was to be minimized.
-    pub fn ties(&self) -> Vec<&Row> {
+    pub(crate) fn ties(&self) -> Vec<&Row> {
         let Some(best) = self.recommended() else {
             return Vec::new();
         };

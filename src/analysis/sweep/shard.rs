@@ -9,14 +9,14 @@ use super::{MAX_ROWS, Sweep};
 
 /// Takes every `of`th point, so that the costly corner of a grid is shared out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
+pub(crate) struct Shard {
     /// Counts from 1.
     pub number: usize,
     pub of: usize,
 }
 
 impl Shard {
-    pub const WHOLE: Self = Self { number: 1, of: 1 };
+    pub(crate) const WHOLE: Self = Self { number: 1, of: 1 };
 
     pub(super) fn points(self, total: usize) -> impl Iterator<Item = usize> {
         (self.number.saturating_sub(1)..total).step_by(self.of.max(1))
@@ -47,7 +47,7 @@ impl fmt::Display for Shard {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum MergeError {
+pub(crate) enum MergeError {
     #[error("{0} and {1} are not of one sweep: the scenario, options or simctl version differ")]
     Foreign(String, String),
     #[error("{0} and {1} split the sweep into different numbers of shards")]
@@ -61,7 +61,7 @@ pub enum MergeError {
 }
 
 /// Gives exactly what the sweep would have given unsharded. Each shard comes with a name for messages.
-pub fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
+pub(crate) fn merge(mut shards: Vec<(String, Sweep)>) -> Result<Sweep, MergeError> {
     shards.sort_by_key(|(_, sweep)| sweep.shard.number);
     for [(name, sweep), (next_name, next)] in shards.array_windows() {
         let (name, next_name) = (name.clone(), next_name.clone());

@@ -9,20 +9,20 @@ use crate::time::{Calendar, Time};
 pub(super) struct Clock(Instant);
 
 impl Clock {
-    pub fn start() -> Self {
+    pub(super) fn start() -> Self {
         Self(Instant::now())
     }
 
-    pub fn now(self) -> Time {
+    pub(super) fn now(self) -> Time {
         Time::at(self.0.elapsed().into())
     }
 
-    pub fn instant(self, time: Time) -> Instant {
+    pub(super) fn instant(self, time: Time) -> Instant {
         self.0 + std::time::Duration::from(time.since_start())
     }
 
     /// Returns the calendar in which time zero has its real date.
-    pub fn calendar(self) -> Calendar {
+    pub(super) fn calendar(self) -> Calendar {
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Calendar {
             start: since_epoch.saturating_sub(self.0.elapsed()).into(),

@@ -44,7 +44,7 @@ pub(super) enum TransportError {
 }
 
 impl TransportError {
-    pub fn outcome(&self) -> Outcome {
+    pub(super) fn outcome(&self) -> Outcome {
         match self {
             Self::Connect(_) => Outcome::Refused,
             Self::Broken(_) | Self::TooLarge => Outcome::Reset,
@@ -67,7 +67,7 @@ pub(super) struct HttpClient {
 
 impl HttpClient {
     /// A client for a listener in this process.
-    pub fn loopback() -> Self {
+    pub(super) fn loopback() -> Self {
         Self {
             max_response_bytes: usize::MAX,
             loopback_permits: Some(Semaphore::new(MAX_LOOPBACK_CONNECTS)),
@@ -76,7 +76,7 @@ impl HttpClient {
     }
 
     /// A client for another program's server.
-    pub fn remote(scenario: &Scenario) -> Self {
+    pub(super) fn remote(scenario: &Scenario) -> Self {
         Self {
             connector: Connector::new(scenario.target.ca_file.clone()),
             max_response_bytes: scenario.target.max_response.0 as usize,
@@ -106,7 +106,7 @@ struct Socket {
 }
 
 impl Connection {
-    pub async fn run(self, mut requests: UnboundedReceiver<Box<OutboundRequest>>) {
+    pub(super) async fn run(self, mut requests: UnboundedReceiver<Box<OutboundRequest>>) {
         let mut idle: Option<Box<Socket>> = None;
         loop {
             let next = match &mut idle {

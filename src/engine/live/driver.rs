@@ -52,7 +52,7 @@ pub(super) struct Driver<'a, A: Adapter> {
 }
 
 impl<'a, A: Adapter> Driver<'a, A> {
-    pub fn new(world: World<'a>, adapter: A, client: HttpClient, clock: Clock) -> Self {
+    pub(super) fn new(world: World<'a>, adapter: A, client: HttpClient, clock: Clock) -> Self {
         let (event_sender, events) = unbounded_channel();
         Self {
             world,
@@ -68,7 +68,11 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Starts to accept connections, and returns the running count of their bytes.
-    pub fn accept(&self, listener: TcpListener, limits: Option<ReadLimits>) -> Arc<ByteCounts> {
+    pub(super) fn accept(
+        &self,
+        listener: TcpListener,
+        limits: Option<ReadLimits>,
+    ) -> Arc<ByteCounts> {
         let bytes = Arc::<ByteCounts>::default();
         let server = HttpServer {
             events: self.event_sender.clone(),
@@ -81,7 +85,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Runs until the world's own clients are done, and measures the run.
-    pub async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A)> {
+    pub(super) async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A)> {
         let is_over = |world: &World| world.is_finished() || control.is_stopped();
         let end = self.run(is_over).await?;
         let mut measurement = self.world.finish(end);
@@ -93,7 +97,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Runs until `is_over`, and returns the time at which it stopped.
-    pub async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time> {
+    pub(super) async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time> {
         let mut timer = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
         let mut timer_at = Time::ZERO;
         let mut event = None;

@@ -79,7 +79,7 @@ pub(super) fn with_date(mut answer: HttpResponse) -> HttpResponse {
 }
 
 impl HttpServer {
-    pub async fn accept(self, listener: TcpListener) {
+    pub(super) async fn accept(self, listener: TcpListener) {
         for number in 0.. {
             match listener.accept().await {
                 Ok((stream, peer)) => {

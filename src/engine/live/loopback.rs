@@ -23,7 +23,7 @@ use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
 /// Starts the provider on a free loopback port and runs the clients against it.
-pub fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement> {
+pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement> {
     let control = run.control;
     system::runtime()?.block_on(async {
         let (listener, address) = listen((Ipv4Addr::LOCALHOST, 0).into())?;

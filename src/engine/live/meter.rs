@@ -23,11 +23,11 @@ pub(super) struct ByteCounts {
 }
 
 impl ByteCounts {
-    pub fn read(&self) -> u64 {
+    pub(super) fn read(&self) -> u64 {
         self.read.load(Relaxed)
     }
 
-    pub fn written(&self) -> u64 {
+    pub(super) fn written(&self) -> u64 {
         self.written.load(Relaxed)
     }
 }

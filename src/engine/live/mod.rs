@@ -16,8 +16,8 @@ mod serve;
 mod system;
 mod target;
 
-pub use loopback::run;
-pub use serve::{Served, Server};
-pub use target::{announce, check_target, run_against};
+pub(crate) use loopback::run;
+pub(crate) use serve::{Served, Server};
+pub(crate) use target::{announce, check_target, run_against};
 
 type Result<T, E = super::EngineError> = std::result::Result<T, E>;

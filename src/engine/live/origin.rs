@@ -25,7 +25,7 @@ pub(super) struct Origin {
 
 impl Origin {
     /// The error never quotes the URL, which may hold a credential.
-    pub fn of(url: &Uri) -> Result<Self, &'static str> {
+    pub(super) fn of(url: &Uri) -> Result<Self, &'static str> {
         let (is_secure, default_port) = match url.scheme_str() {
             Some("http") => (false, 80),
             Some("https") => (true, 443),
@@ -75,13 +75,13 @@ pub(super) struct Connector {
 
 impl Connector {
     /// It trusts the certificates in `ca_file`, or else those of the system.
-    pub fn new(ca_file: Option<PathBuf>) -> Self {
+    pub(super) fn new(ca_file: Option<PathBuf>) -> Self {
         let tls = OnceLock::new();
         Self { ca_file, tls }
     }
 
     /// Returns the stream and its local port.
-    pub async fn connect(&self, origin: &Origin) -> io::Result<(Box<dyn Stream>, u16)> {
+    pub(super) async fn connect(&self, origin: &Origin) -> io::Result<(Box<dyn Stream>, u16)> {
         let stream = TcpStream::connect((origin.host.as_str(), origin.port)).await?;
         stream.set_nodelay(true)?;
         let port = stream.local_addr()?.port();

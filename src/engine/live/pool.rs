@@ -16,7 +16,7 @@ pub(super) struct ConnectionHandle {
 }
 
 impl ConnectionHandle {
-    pub fn spawn(connection: Connection) -> Self {
+    pub(super) fn spawn(connection: Connection) -> Self {
         let (requests, receiver) = unbounded_channel();
         Self {
             destination: connection.destination.clone(),
@@ -33,22 +33,27 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn in_flight(&self) -> usize {
+    pub(super) fn in_flight(&self) -> usize {
         self.busy.len()
     }
 
-    pub fn take_idle(&mut self, destination: &Destination) -> Option<ConnectionHandle> {
+    pub(super) fn take_idle(&mut self, destination: &Destination) -> Option<ConnectionHandle> {
         self.idle.get_mut(destination)?.pop()
     }
 
-    pub fn send(&mut self, handle: ConnectionHandle, outbound: OutboundRequest, sent: SentRequest) {
+    pub(super) fn send(
+        &mut self,
+        handle: ConnectionHandle,
+        outbound: OutboundRequest,
+        sent: SentRequest,
+    ) {
         let id = outbound.id;
         handle.requests.send(Box::new(outbound)).ok();
         self.busy.insert(id, (handle, sent));
     }
 
     /// Makes a completed request's connection idle. Returns `None` if the request was abandoned.
-    pub fn release(&mut self, id: RequestId) -> Option<SentRequest> {
+    pub(super) fn release(&mut self, id: RequestId) -> Option<SentRequest> {
         let (handle, sent) = self.busy.remove(&id)?;
         let destination = handle.destination.clone();
         self.idle.entry(destination).or_default().push(handle);
@@ -56,7 +61,7 @@ impl Pool {
     }
 
     /// Closes the request's connection.
-    pub fn abandon(&mut self, id: RequestId) {
+    pub(super) fn abandon(&mut self, id: RequestId) {
         if let Some((handle, _)) = self.busy.remove(&id) {
             handle.task.abort();
         }

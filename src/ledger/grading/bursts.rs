@@ -22,13 +22,13 @@ pub(super) struct Bursts {
 }
 
 impl Bursts {
-    pub fn add(&mut self, at: Time, client: ClientId) {
+    pub(super) fn add(&mut self, at: Time, client: ClientId) {
         let latest = self.requests.back().map_or(at, |(last, _)| at.max(*last));
         self.requests.push_back((latest, client));
     }
 
     /// Returns the clients in the next burst whose surrounding second has ended by `now`.
-    pub fn poll(&mut self, now: Time) -> Option<Vec<ClientId>> {
+    pub(super) fn poll(&mut self, now: Time) -> Option<Vec<ClientId>> {
         while let Some(&(start, _)) = self.requests.get(self.next)
             && start + WIDTH + MARGIN <= now
         {

@@ -6,7 +6,7 @@ use crate::time::Duration;
 const COUNTED: usize = 2 + Grade::FAULTS.len();
 
 #[derive(Clone, Debug, Default)]
-pub struct Grade {
+pub(crate) struct Grade {
     counts: [u64; COUNTED],
     lag_total: Duration,
     lag_max: Duration,
@@ -16,7 +16,7 @@ pub struct Grade {
 
 impl Grade {
     /// What a careful client keeps at zero.
-    pub const FAULTS: [Metric; 9] = [
+    pub(crate) const FAULTS: [Metric; 9] = [
         Metric::EarlyRetries,
         Metric::EarlyPolls,
         Metric::PollsUnconditional,
@@ -53,16 +53,16 @@ impl Grade {
     }
 
     /// `metric` must be `Requests`, `Polls` or one of [`Self::FAULTS`].
-    pub fn count(&self, metric: Metric) -> u64 {
+    pub(crate) fn count(&self, metric: Metric) -> u64 {
         self.counts[Self::index_of(metric)]
     }
 
-    pub fn faults(&self) -> u64 {
+    pub(crate) fn faults(&self) -> u64 {
         Self::FAULTS.iter().map(|fault| self.count(*fault)).sum()
     }
 
     /// The mean and the greatest detection lag.
-    pub fn lags(&self) -> [Value; 2] {
+    pub(crate) fn lags(&self) -> [Value; 2] {
         if self.jobs_never_seen > 0 {
             return [Value::NEVER; 2];
         }
@@ -73,7 +73,7 @@ impl Grade {
         [mean.into(), self.lag_max.as_secs_f64().into()]
     }
 
-    pub fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
         let [mean, max] = self.lags();
         let counts = Self::counted().zip(self.counts.map(Value::from));
         counts.chain([

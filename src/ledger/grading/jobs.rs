@@ -23,7 +23,7 @@ pub(super) struct TrackedJob {
 
 impl TrackedJob {
     /// Counts a poll that was needless, or that did not use the ETag that the client had.
-    pub fn grade_poll(&self, condition: Condition, arrival: Arrival, grades: &mut Grades) {
+    pub(super) fn grade_poll(&self, condition: Condition, arrival: Arrival, grades: &mut Grades) {
         if let Some(answer) = self.final_answer
             && answer.precedes(arrival, Some(Subject::Job(self.job)))
         {
@@ -34,7 +34,7 @@ impl TrackedJob {
         }
     }
 
-    pub fn is_early(&self, poll: Arrival) -> bool {
+    pub(super) fn is_early(&self, poll: Arrival) -> bool {
         self.wait.is_violated_by(poll, Some(Subject::Job(self.job)))
     }
 }
@@ -62,7 +62,7 @@ pub(super) struct JobUpdate {
 
 impl Jobs {
     /// Returns whether the job duplicates an earlier one with the same reference.
-    pub fn handle_creation(&mut self, reference: ClientId, job: JobId) -> bool {
+    pub(super) fn handle_creation(&mut self, reference: ClientId, job: JobId) -> bool {
         match self.created.claim(reference.0, drop) {
             // A replayed answer has a job that is not newer, and so does not count.
             Some(latest) if job.0.serial > latest.0.serial => {
@@ -73,7 +73,7 @@ impl Jobs {
         }
     }
 
-    pub fn allow_early_poll(&mut self, reference: ClientId) {
+    pub(super) fn allow_early_poll(&mut self, reference: ClientId) {
         let job = self.created.get(reference.0);
         if let Some(Some(tracked)) = job.and_then(|job| self.tracked.get_mut(job.0)) {
             tracked.wait = RequiredWait::default();
@@ -81,12 +81,12 @@ impl Jobs {
     }
 
     /// Returns the job, if its last answer went to this client.
-    pub fn last_answered(&self, client: ClientId, job: JobId) -> Option<&TrackedJob> {
+    pub(super) fn last_answered(&self, client: ClientId, job: JobId) -> Option<&TrackedJob> {
         let tracked = self.tracked.get(job.0)?.as_ref()?;
         (tracked.client == client).then_some(tracked)
     }
 
-    pub fn handle_answer(
+    pub(super) fn handle_answer(
         &mut self,
         client: ClientId,
         mut answer: SentAnswer,
@@ -136,7 +136,7 @@ impl Jobs {
     }
 
     /// `has_ended` says whether the provider has finished a job, or no longer has it.
-    pub fn report(
+    pub(super) fn report(
         &self,
         measurement: &mut Measurement,
         grades: &mut Grades,

@@ -10,8 +10,8 @@ mod wait;
 
 use std::cmp::Reverse;
 
-pub use grade::Grade;
-pub use wait::Arrival;
+pub(crate) use grade::Grade;
+pub(crate) use wait::Arrival;
 
 use super::Measurement;
 use crate::metrics::Metric;
@@ -77,7 +77,7 @@ fn workload_of(call: &Call) -> usize {
     }
 }
 
-pub struct Grader {
+pub(crate) struct Grader {
     calendar: Calendar,
     grades: Grades,
     refusals: Slots<Option<Box<[Refusals; 3]>>>,
@@ -87,7 +87,7 @@ pub struct Grader {
 }
 
 impl Grader {
-    pub fn new(calendar: Calendar) -> Self {
+    pub(crate) fn new(calendar: Calendar) -> Self {
         Self {
             calendar,
             grades: Grades::default(),
@@ -99,11 +99,11 @@ impl Grader {
     }
 
     /// Call this before the id is reused for another record.
-    pub fn forget_record(&mut self, record: RecordId) {
+    pub(crate) fn forget_record(&mut self, record: RecordId) {
         self.records.forget(record);
     }
 
-    pub fn handle_request(&mut self, request: &Request, arrival: Arrival) {
+    pub(crate) fn handle_request(&mut self, request: &Request, arrival: Arrival) {
         let (client, call) = (request.client, &request.call);
         let grades = &mut self.grades;
         grades.add(client, Metric::Requests, 1);
@@ -142,12 +142,12 @@ impl Grader {
     }
 
     /// A poll that follows a webhook is not early, whatever the last Retry-After said.
-    pub fn handle_announcement(&mut self, reference: ClientId) {
+    pub(crate) fn handle_announcement(&mut self, reference: ClientId) {
         self.jobs.allow_early_poll(reference);
     }
 
     /// Records what the provider did, whether or not its answer arrives.
-    pub fn handle_effect(&mut self, request: &Request, response: &Response) {
+    pub(crate) fn handle_effect(&mut self, request: &Request, response: &Response) {
         let (client, grades) = (request.client, &mut self.grades);
         match (&request.call, &response.body) {
             (Call::Create { reference, .. }, Body::Job(job)) => {
@@ -163,7 +163,7 @@ impl Grader {
     }
 
     /// Records an answer that was sent to a client that was still connected.
-    pub fn handle_answer(
+    pub(crate) fn handle_answer(
         &mut self,
         now: Time,
         request: &Request,
@@ -223,7 +223,7 @@ impl Grader {
     }
 
     /// Adds the totals to `measurement`, and returns each client's grade, with the most faults first.
-    pub fn grade(
+    pub(crate) fn grade(
         &self,
         measurement: &mut Measurement,
         published_at: impl Fn(JobId) -> Option<Time>,

@@ -19,14 +19,14 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn forget(&mut self, record: RecordId) {
+    pub(super) fn forget(&mut self, record: RecordId) {
         self.sent.remove(record.0);
         self.stored.remove(record.0);
         self.confirmed.remove(record.0);
         self.refused.remove(record.0);
     }
 
-    pub fn handle_batch(&mut self, client: ClientId, batch: &Batch, grades: &mut Grades) {
+    pub(super) fn handle_batch(&mut self, client: ClientId, batch: &Batch, grades: &mut Grades) {
         for record in &batch.records {
             if self.refused.contains(record.0) {
                 grades.add(client, Metric::RecordsResentInvalid, 1);
@@ -40,7 +40,7 @@ impl Records {
     }
 
     /// Returns how many records the provider stored that it had stored before.
-    pub fn handle_write(
+    pub(super) fn handle_write(
         &mut self,
         key: Option<IdempotencyKey>,
         verdicts: &[(RecordId, Verdict)],
@@ -60,7 +60,7 @@ impl Records {
         duplicates
     }
 
-    pub fn handle_answer(&mut self, body: &Body) {
+    pub(super) fn handle_answer(&mut self, body: &Body) {
         if let Body::Verdicts(verdicts) = body {
             for (record, verdict) in verdicts {
                 self.handle_verdict(*record, *verdict);
@@ -83,7 +83,7 @@ impl Records {
         }
     }
 
-    pub fn report(&self, measures: &mut Measures) {
+    pub(super) fn report(&self, measures: &mut Measures) {
         measures.set(Metric::RecordsArrived, self.distinct);
         measures.set(Metric::RecordsAccepted, self.accepted);
         measures.set(Metric::RecordsRejected, self.rejected);

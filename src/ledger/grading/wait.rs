@@ -10,7 +10,7 @@ const MAX_TRANSIT: Duration = Duration::from_millis(100);
 
 /// When a request arrived, and on which connection.
 #[derive(Clone, Copy, Debug)]
-pub struct Arrival {
+pub(crate) struct Arrival {
     pub connection: u64,
     /// When that connection was accepted.
     pub opened: Time,
@@ -27,7 +27,7 @@ pub(super) enum Subject {
 }
 
 impl Subject {
-    pub fn of(call: &Call) -> Option<Self> {
+    pub(super) fn of(call: &Call) -> Option<Self> {
         match call {
             Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
                 Some(Self::Job(*job))
@@ -52,7 +52,7 @@ pub(super) struct SentAnswer {
 
 impl SentAnswer {
     /// Whether the client had the answer when it sent this request.
-    pub fn precedes(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
+    pub(super) fn precedes(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
         let is_repeat = subject.is_some() && subject == self.subject && arrival.opened > self.at;
         arrival.connection == self.connection || is_repeat || arrival.began > self.at + MAX_TRANSIT
     }
@@ -67,7 +67,7 @@ pub(super) struct RequiredWait {
 }
 
 impl RequiredWait {
-    pub fn set(&mut self, answer: SentAnswer, until: Time) {
+    pub(super) fn set(&mut self, answer: SentAnswer, until: Time) {
         let first = match self.answers {
             Some([first, _]) if answer.at + TIMER_TOLERANCE < self.until => first,
             _ => answer,
@@ -76,7 +76,7 @@ impl RequiredWait {
         self.until = until;
     }
 
-    pub fn is_violated_by(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
+    pub(super) fn is_violated_by(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
         let Some([first, latest]) = &self.answers else {
             return false;
         };

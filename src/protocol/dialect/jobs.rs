@@ -11,7 +11,7 @@ pub(super) const CREATE_PATH: &str = "/jobs";
 /// How jobs are created and followed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct JobDialect {
+pub(crate) struct JobDialect {
     /// Where a POST creates a job.
     #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     pub create_path: String,
@@ -52,7 +52,7 @@ pub struct JobDialect {
 /// The service's names for each state: one, or a list. Letter case is ignored, and `serve` sends the first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct States {
+pub(crate) struct States {
     /// Not yet started.
     pub queued: Names,
     /// Under way.

@@ -18,7 +18,7 @@ use records::RECORDS_PATH;
 /// How a service spells its paths and documents, for `--target` and `serve`. It changes byte counts, and no behaviour. A field is a dotted path into a JSON document, such as "data.state".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Dialect {
+pub(crate) struct Dialect {
     pub jobs: JobDialect,
     pub records: RecordDialect,
     /// What background traffic GETs.
@@ -29,7 +29,7 @@ pub struct Dialect {
 impl Dialect {
     /// Whether the user's service can say if a write to this endpoint took effect. Guessing the path
     /// would be unsafe: a 404 would be read as "not stored", and the write would be sent again.
-    pub fn can_look_up(&self, written: Endpoint) -> bool {
+    pub(crate) fn can_look_up(&self, written: Endpoint) -> bool {
         let offered = |path: &Option<String>, is_default| {
             path.as_ref().map_or(is_default, |path| !path.is_empty())
         };

@@ -11,7 +11,7 @@ pub(super) const RECORDS_PATH: &str = "/records";
 /// How batches are sent, and where each record's result is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct RecordDialect {
+pub(crate) struct RecordDialect {
     /// Where a POST sends a batch.
     #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     pub path: String,
@@ -48,7 +48,7 @@ pub struct RecordDialect {
 /// The service's codes for each result: one, or a list, of strings or numbers. `serve` sends the first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Codes {
+pub(crate) struct Codes {
     /// Stored, where one list holds all results.
     pub accepted: Names,
     /// Already stored.

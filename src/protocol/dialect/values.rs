@@ -10,7 +10,7 @@ use crate::protocol::wire::json::pointer_to;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(inline, extend("type" = ["string", "integer", "boolean", "array"]))]
-pub struct Names(Vec<Value>);
+pub(crate) struct Names(Vec<Value>);
 
 impl Names {
     pub(super) fn of(name: &str) -> Self {

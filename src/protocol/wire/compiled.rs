@@ -42,7 +42,7 @@ pub(super) struct CompiledJobs {
 }
 
 impl CompiledJobs {
-    pub fn new(dialect: &JobDialect) -> Self {
+    pub(super) fn new(dialect: &JobDialect) -> Self {
         let create: Option<Value> = dialect.create_body.parse().ok();
         let create_text = create.as_ref().map(Value::to_string).unwrap_or_default();
         let create_fields = [
@@ -126,7 +126,7 @@ pub(super) struct CompiledRecords {
 }
 
 impl CompiledRecords {
-    pub fn new(dialect: &RecordDialect) -> Self {
+    pub(super) fn new(dialect: &RecordDialect) -> Self {
         let batch: Value = dialect.body.parse().unwrap_or_default();
         let record: Value = dialect.record.parse().unwrap_or_default();
         let mut with_payload = record.clone();

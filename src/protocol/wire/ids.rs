@@ -10,7 +10,7 @@ use crate::time::{Calendar, Duration};
 
 /// What a message takes from the run that it is part of.
 #[derive(Clone, Copy)]
-pub struct Environment<'a> {
+pub(crate) struct Environment<'a> {
     /// The Host of a request, or of the request being answered.
     pub host: &'a str,
     /// A prefix for each id that the sender generates, so that a service can tell runs apart.
@@ -28,7 +28,7 @@ pub struct Environment<'a> {
 
 impl Environment<'_> {
     /// Its host is as long as that of a run on loopback, so both engines count the same bytes.
-    pub const SIMULATED: Environment<'static> = Environment {
+    pub(crate) const SIMULATED: Environment<'static> = Environment {
         host: "127.0.0.1:50000",
         run_prefix: "",
         calendar: Calendar::FIXED,
@@ -56,7 +56,7 @@ impl Environment<'_> {
         }
     }
 
-    pub fn read_record(&self, text: &str) -> Option<RecordId> {
+    pub(crate) fn read_record(&self, text: &str) -> Option<RecordId> {
         text.strip_prefix(self.run_prefix)?
             .parse()
             .ok()
@@ -81,7 +81,7 @@ fn read_hex(text: &str, width: usize) -> Option<u64> {
     u64::from_str_radix(text, 16).ok()
 }
 
-pub fn read_handle(text: &str) -> Option<Handle> {
+pub(crate) fn read_handle(text: &str) -> Option<Handle> {
     read_hex(text, 16).map(Handle::from_bits)
 }
 

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 /// The value at a JSON pointer (RFC 6901). A null counts as missing.
-pub fn get<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
+pub(crate) fn get<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
     document.pointer(pointer).filter(|value| !value.is_null())
 }
 
 /// The value at a dotted path.
-pub fn field<'a>(document: &'a Value, path: &str) -> Option<&'a Value> {
+pub(crate) fn field<'a>(document: &'a Value, path: &str) -> Option<&'a Value> {
     get(document, &keys(path).map(pointer_step).collect::<String>())
 }
 
@@ -22,7 +22,7 @@ fn pointer_step(key: &str) -> String {
 }
 
 /// Sets the value at a dotted path, and creates the objects on the way. An empty path sets nothing.
-pub fn set(mut node: &mut Value, path: &str, value: impl Into<Value>) {
+pub(crate) fn set(mut node: &mut Value, path: &str, value: impl Into<Value>) {
     if path.is_empty() {
         return;
     }
@@ -36,7 +36,7 @@ pub fn set(mut node: &mut Value, path: &str, value: impl Into<Value>) {
 }
 
 /// The JSON pointer to the first string that equals `placeholder`.
-pub fn pointer_to(document: &Value, placeholder: &str) -> Option<String> {
+pub(crate) fn pointer_to(document: &Value, placeholder: &str) -> Option<String> {
     let search = |key: &str, child| Some(pointer_step(key) + &pointer_to(child, placeholder)?);
     match document {
         Value::String(text) if text == placeholder => Some(String::new()),
@@ -47,7 +47,7 @@ pub fn pointer_to(document: &Value, placeholder: &str) -> Option<String> {
 }
 
 /// The total length of the values in a document, without keys or punctuation.
-pub fn content_bytes(document: &Value) -> u64 {
+pub(crate) fn content_bytes(document: &Value) -> u64 {
     match document {
         Value::String(text) => text.len() as u64,
         Value::Array(items) => items.iter().map(content_bytes).sum(),
@@ -57,7 +57,7 @@ pub fn content_bytes(document: &Value) -> u64 {
 }
 
 /// Escapes `text` for use between the quotes of a JSON string.
-pub fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }

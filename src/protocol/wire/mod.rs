@@ -17,32 +17,32 @@ mod write_response;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 
-pub use ids::{Environment, read_handle};
-pub use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
-pub use read_response::{DialectError, read_head};
-pub use sizes::{Sizes, request_size, response_size};
-pub use template::{with_suffix, without_query};
-pub use webhook::{Signer, read_delivery};
-pub use write_response::Rejection;
+pub(crate) use ids::{Environment, read_handle};
+pub(crate) use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
+pub(crate) use read_response::{DialectError, read_head};
+pub(crate) use sizes::{Sizes, request_size, response_size};
+pub(crate) use template::with_suffix;
+pub(crate) use webhook::{Signer, read_delivery};
+pub(crate) use write_response::Rejection;
 
 use super::{Dialect, Problem, Rewrite};
 use crate::time::Rate;
 use compiled::{CompiledJobs, CompiledRecords};
 
-pub type HttpRequest = http::Request<Bytes>;
-pub type HttpResponse = http::Response<Bytes>;
+pub(crate) type HttpRequest = http::Request<Bytes>;
+pub(crate) type HttpResponse = http::Response<Bytes>;
 
-pub const CLIENT_ID_NAME: &str = "x-client-id";
-pub static CLIENT_ID: HeaderName = HeaderName::from_static(CLIENT_ID_NAME);
+pub(crate) const CLIENT_ID_NAME: &str = "x-client-id";
+pub(crate) static CLIENT_ID: HeaderName = HeaderName::from_static(CLIENT_ID_NAME);
 static REFERENCE: HeaderName = HeaderName::from_static("x-reference");
 static ANNOUNCE: HeaderName = HeaderName::from_static("x-announce");
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 static RATELIMIT: HeaderName = HeaderName::from_static("ratelimit");
 static RATELIMIT_POLICY: HeaderName = HeaderName::from_static("ratelimit-policy");
 
-pub const WEBHOOK_PATH: &str = "/webhooks";
+pub(crate) const WEBHOOK_PATH: &str = "/webhooks";
 const SHIPMENTS_PATH: &str = "/shipments/events";
-pub const JSON: &str = "application/json";
+pub(crate) const JSON: &str = "application/json";
 const PROBLEM_JSON: &str = "application/problem+json";
 const PROBLEM_CODES: [(Problem, &str); 2] = [
     (Problem::RateLimited, "rate-limited"),
@@ -51,7 +51,7 @@ const PROBLEM_CODES: [(Problem, &str); 2] = [
 
 /// Writes, measures and reads typed messages in one dialect.
 #[derive(Clone, Debug)]
-pub struct Format {
+pub(crate) struct Format {
     dialect: Dialect,
     jobs: CompiledJobs,
     records: CompiledRecords,
@@ -63,7 +63,7 @@ pub struct Format {
 impl Format {
     /// A response refers to `rewrites` (the header faults) and to `limits` by position, so their
     /// order matters. A status document is padded to `status_bytes`.
-    pub fn new(
+    pub(crate) fn new(
         dialect: Dialect,
         rewrites: Vec<Rewrite>,
         limits: Vec<(String, Rate)>,
@@ -106,6 +106,6 @@ impl LimitHeaders {
     }
 }
 
-pub fn header_text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }

@@ -14,7 +14,7 @@ use crate::protocol::{Call, Condition, JobId};
 const MAX_ID_BYTES: usize = 255;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum ParsedCall {
+pub(crate) enum ParsedCall {
     Create(ParsedCreate),
     /// Holds the job's reference.
     FindJob(String),
@@ -25,14 +25,14 @@ pub enum ParsedCall {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct ParsedCreate {
+pub(crate) struct ParsedCreate {
     pub reference: Option<String>,
     pub announce: bool,
     pub key: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ParsedBatch {
+pub(crate) struct ParsedBatch {
     pub ids: Vec<String>,
     pub payload_bytes: u64,
     pub key: Option<String>,
@@ -43,7 +43,7 @@ fn bad_request(detail: impl Into<String>) -> Rejection {
 }
 
 impl Format {
-    pub fn read_request(&self, request: &HttpRequest) -> Result<ParsedCall, Rejection> {
+    pub(crate) fn read_request(&self, request: &HttpRequest) -> Result<ParsedCall, Rejection> {
         let (uri, headers) = (request.uri(), request.headers());
         let path_is = |path: &str| uri.path() == without_query(path);
         // An id that the provider never issued becomes one that matches no job, and so gets a 404.

@@ -22,7 +22,7 @@ use crate::time::Duration;
 
 /// Why a successful answer does not fit the dialect.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DialectError {
+pub(crate) enum DialectError {
     #[error("its body is not JSON")]
     NotJson,
     #[error("it has no usable `{field}`, the field that `dialect.{key}` names")]
@@ -51,7 +51,7 @@ fn parse(body: &[u8]) -> Result<Value> {
 }
 
 /// Reads the status and the headers. For an error, it also reads the kind of problem.
-pub fn read_head(answer: &HttpResponse) -> Response {
+pub(crate) fn read_head(answer: &HttpResponse) -> Response {
     let (headers, status) = (answer.headers(), answer.status());
     let raw = |name: &HeaderName| Some(headers.get(name)?.to_str().unwrap_or_default());
     let body = if status.is_success() || status == 304 {
@@ -82,7 +82,7 @@ fn read_allowance(headers: &HeaderMap) -> Option<Allowance> {
 impl Format {
     /// Finds which header faults and which limit appear in a response from simctl's own provider.
     /// Without them, the typed response would be counted at the wrong size.
-    pub fn identify_headers(&self, headers: &HeaderMap, response: &mut Response) {
+    pub(crate) fn identify_headers(&self, headers: &HeaderMap, response: &mut Response) {
         for (position, rewrite) in self.rewrites.iter().enumerate() {
             if headers.get(&rewrite.name) == rewrite.value.as_ref() {
                 response.rewrites.insert(position);
@@ -97,7 +97,12 @@ impl Format {
     }
 
     /// Reads the body of a 2xx answer. A job id that simctl did not issue matches no job.
-    pub fn read_body(&self, call: &Call, answer: &HttpResponse, env: &Environment) -> Result<Body> {
+    pub(crate) fn read_body(
+        &self,
+        call: &Call,
+        answer: &HttpResponse,
+        env: &Environment,
+    ) -> Result<Body> {
         let body = answer.body();
         let job = |default_state| self.read_job(body, default_state).map(Body::Job);
         match call {
@@ -125,7 +130,7 @@ impl Format {
 
     /// The status URL in the answer to a create or a find, as the service wrote it. A path made
     /// from the job's id starts with `base_path`.
-    pub fn read_status_url(&self, answer: &HttpResponse, base_path: &str) -> Result<String> {
+    pub(crate) fn read_status_url(&self, answer: &HttpResponse, base_path: &str) -> Result<String> {
         const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
             .remove(b'-')
             .remove(b'_')

@@ -99,13 +99,13 @@ pub(super) struct Counter(pub usize);
 impl Counter {
     /// Starts with the parts of a request that are not its target, headers or body.
     #[inline]
-    pub fn for_request(method: &http::Method) -> Self {
+    pub(super) fn for_request(method: &http::Method) -> Self {
         Self(method.as_str().len() + "  HTTP/1.1\r\n\r\n".len())
     }
 
     /// Starts with the parts of a response that are not its headers or body.
     #[inline]
-    pub fn for_response(status: u16) -> Self {
+    pub(super) fn for_response(status: u16) -> Self {
         Self("HTTP/1.1 200 \r\n\r\n".len() + reason(status).len())
     }
 }
@@ -145,14 +145,14 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             bytes: Vec::with_capacity(384),
             headers: Vec::with_capacity(8),
         }
     }
 
-    pub fn finish(self) -> (Bytes, HeaderMap) {
+    pub(super) fn finish(self) -> (Bytes, HeaderMap) {
         let bytes = Bytes::from(self.bytes);
         let mut headers = HeaderMap::with_capacity(self.headers.len());
         for (name, range) in self.headers {
@@ -162,7 +162,7 @@ impl Encoder {
         (bytes, headers)
     }
 
-    pub fn into_response(self, status: StatusCode, body: Span) -> HttpResponse {
+    pub(super) fn into_response(self, status: StatusCode, body: Span) -> HttpResponse {
         let (bytes, headers) = self.finish();
         let mut response = HttpResponse::new(bytes.slice(body));
         *response.status_mut() = status;

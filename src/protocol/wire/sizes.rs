@@ -7,7 +7,7 @@ use super::{Format, HttpRequest, HttpResponse};
 use crate::protocol::{Body, HttpDate, JobId, JobView, Response, RetryAfter, Rewrites};
 use crate::time::Duration;
 
-pub fn request_size(request: &HttpRequest) -> u64 {
+pub(crate) fn request_size(request: &HttpRequest) -> u64 {
     let mut counter = Counter::for_request(request.method());
     if let Some(target) = request.uri().path_and_query() {
         counter.text(target.as_str());
@@ -15,7 +15,7 @@ pub fn request_size(request: &HttpRequest) -> u64 {
     total_size(counter, request.headers(), request.body())
 }
 
-pub fn response_size(response: &HttpResponse) -> u64 {
+pub(crate) fn response_size(response: &HttpResponse) -> u64 {
     let counter = Counter::for_response(response.status().into());
     total_size(counter, response.headers(), response.body())
 }
@@ -68,18 +68,18 @@ impl SizeKey {
 
 /// Measures typed responses. It caches the last size, since most polls get a similar response.
 #[derive(Debug)]
-pub struct Sizes {
+pub(crate) struct Sizes {
     pub format: Format,
     last: Option<(SizeKey, u64)>,
 }
 
 impl Sizes {
-    pub fn new(format: Format) -> Self {
+    pub(crate) fn new(format: Format) -> Self {
         Self { format, last: None }
     }
 
     #[inline]
-    pub fn of_response(&mut self, response: &Response) -> u64 {
+    pub(crate) fn of_response(&mut self, response: &Response) -> u64 {
         let Some(key) = SizeKey::of(response) else {
             return self.format.response_bytes(response);
         };

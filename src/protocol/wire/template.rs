@@ -13,7 +13,7 @@ pub(super) struct Template<Field> {
 }
 
 impl<Field: Copy> Template<Field> {
-    pub fn new(mut text: &str, placeholders: &[(&str, Field)]) -> Self {
+    pub(super) fn new(mut text: &str, placeholders: &[(&str, Field)]) -> Self {
         let mut literals = Vec::new();
         let mut fields = Vec::new();
         while let Some((start, name, field)) = placeholders
@@ -34,7 +34,7 @@ impl<Field: Copy> Template<Field> {
     }
 
     #[inline]
-    pub fn write<S: Sink>(&self, sink: &mut S, mut fill: impl FnMut(&mut S, Field)) {
+    pub(super) fn write<S: Sink>(&self, sink: &mut S, mut fill: impl FnMut(&mut S, Field)) {
         if S::ONLY_COUNTS {
             sink.put(self.literal_bytes, |_| ());
             for field in &self.fields {
@@ -58,7 +58,7 @@ pub(super) struct PathTemplate {
 }
 
 impl PathTemplate {
-    pub fn new(text: &str, placeholder: &str) -> Self {
+    pub(super) fn new(text: &str, placeholder: &str) -> Self {
         let (before, after) = text.split_once(placeholder).unwrap_or((text, ""));
         Self {
             before: before.into(),
@@ -67,7 +67,7 @@ impl PathTemplate {
     }
 
     #[inline]
-    pub fn write(&self, sink: &mut impl Sink, id_prefix: &str, id: Handle) {
+    pub(super) fn write(&self, sink: &mut impl Sink, id_prefix: &str, id: Handle) {
         sink.text(&self.before);
         sink.text(id_prefix);
         write_handle(sink, id);
@@ -75,7 +75,7 @@ impl PathTemplate {
     }
 
     /// What `uri` has in the placeholder's place. Other query parameters are ignored.
-    pub fn capture<'a>(&self, uri: &'a http::Uri) -> Option<&'a str> {
+    pub(super) fn capture<'a>(&self, uri: &'a http::Uri) -> Option<&'a str> {
         let Some((path, query)) = self.before.split_once('?') else {
             let after = without_query(&self.after);
             let found = uri.path().strip_prefix(&self.before)?.strip_suffix(after)?;
@@ -90,12 +90,12 @@ impl PathTemplate {
     }
 }
 
-pub fn without_query(target: &str) -> &str {
+pub(crate) fn without_query(target: &str) -> &str {
     target.split_once('?').map_or(target, |(path, _)| path)
 }
 
 /// Adds `suffix` to the path, ahead of any query.
-pub fn with_suffix(target: &str, suffix: &str) -> String {
+pub(crate) fn with_suffix(target: &str, suffix: &str) -> String {
     let (path, query) = target.split_at(without_query(target).len());
     if suffix.contains('?') {
         return format!("{path}{suffix}{}", query.replacen('?', "&", 1));

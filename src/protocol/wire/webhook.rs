@@ -27,11 +27,11 @@ const STATUSES: [(ShipmentStatus, &str); 4] = [
 ];
 
 #[derive(Clone)]
-pub struct Signer(Hmac<Sha256>);
+pub(crate) struct Signer(Hmac<Sha256>);
 
 impl Signer {
     /// Takes base64, with or without the `whsec_` prefix.
-    pub fn new(secret: &str) -> Option<Self> {
+    pub(crate) fn new(secret: &str) -> Option<Self> {
         let encoded = secret.strip_prefix("whsec_").unwrap_or(secret);
         let key = STANDARD
             .decode(encoded)
@@ -41,7 +41,7 @@ impl Signer {
     }
 
     /// Encodes `key` as a secret that [`Self::new`] accepts.
-    pub fn secret(key: &[u8]) -> String {
+    pub(crate) fn secret(key: &[u8]) -> String {
         format!("whsec_{}", STANDARD.encode(key))
     }
 
@@ -128,7 +128,7 @@ pub(super) fn write_delivery(sink: &mut impl Sink, notice: &Notice, env: &Enviro
 }
 
 /// Reads a delivery that simctl sent.
-pub fn read_delivery(request: &HttpRequest, env: &Environment) -> Option<Call> {
+pub(crate) fn read_delivery(request: &HttpRequest, env: &Environment) -> Option<Call> {
     let document: Value = serde_json::from_slice(request.body()).ok()?;
     let notice = match document["data"]["reference"].as_str() {
         Some(reference) => Notice::JobFinished {

@@ -13,14 +13,14 @@ use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
 impl Format {
     /// The size of the request in HTTP/1.1, headers included.
     #[inline]
-    pub fn request_bytes(&self, request: &Request) -> u64 {
+    pub(crate) fn request_bytes(&self, request: &Request) -> u64 {
         let mut counter = Counter::for_request(method(&request.call));
         self.write_target(&mut counter, &request.call, &Environment::SIMULATED);
         self.write_request(&mut counter, request, &Environment::SIMULATED);
         counter.0 as u64
     }
 
-    pub fn encode_request(&self, request: &Request, env: &Environment) -> HttpRequest {
+    pub(crate) fn encode_request(&self, request: &Request, env: &Environment) -> HttpRequest {
         let mut encoder = Encoder::new();
         let target = encoder.span(|sink| self.write_target(sink, &request.call, env));
         let body = self.write_request(&mut encoder, request, env);

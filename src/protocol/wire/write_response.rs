@@ -16,13 +16,13 @@ use crate::protocol::{
 impl Format {
     /// The size of the response in HTTP/1.1, headers included.
     #[inline]
-    pub fn response_bytes(&self, response: &Response) -> u64 {
+    pub(crate) fn response_bytes(&self, response: &Response) -> u64 {
         let mut counter = Counter::for_response(response.status);
         self.write_response(&mut counter, response, &Environment::SIMULATED);
         counter.0 as u64
     }
 
-    pub fn encode_response(&self, response: &Response, env: &Environment) -> HttpResponse {
+    pub(crate) fn encode_response(&self, response: &Response, env: &Environment) -> HttpResponse {
         let mut encoder = Encoder::new();
         let body = self.write_response(&mut encoder, response, env);
         let status = StatusCode::from_u16(response.status).expect("a status has three digits");
@@ -236,7 +236,7 @@ fn write_problem(sink: &mut impl Sink, status: u16, member: Option<(&str, &str)>
 
 /// Why a request never reached the provider. The detail never quotes the request.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rejection {
+pub(crate) struct Rejection {
     pub status: StatusCode,
     pub detail: String,
     /// The methods that the path accepts.
@@ -244,7 +244,7 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         Self {
             status,
             detail: detail.into(),
@@ -252,13 +252,13 @@ impl Rejection {
         }
     }
 
-    pub fn wrong_method(allow: &'static str, detail: impl Into<String>) -> Self {
+    pub(crate) fn wrong_method(allow: &'static str, detail: impl Into<String>) -> Self {
         let mut rejection = Self::new(StatusCode::METHOD_NOT_ALLOWED, detail);
         rejection.allow = Some(allow);
         rejection
     }
 
-    pub fn encode(&self) -> HttpResponse {
+    pub(crate) fn encode(&self) -> HttpResponse {
         let mut encoder = Encoder::new();
         let detail = json::escape(&self.detail);
         write_problem(&mut encoder, self.status.into(), Some(("detail", &detail)));

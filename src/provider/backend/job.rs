@@ -41,33 +41,33 @@ pub(super) struct Job {
 
 impl Job {
     /// Keyed by the poller and not by the job's id, so that it is the same under every strategy.
-    pub fn stream(&self, seed: Seed, draw: Draw) -> Stream {
+    pub(super) fn stream(&self, seed: Seed, draw: Draw) -> Stream {
         seed.branch(self.ordinal.into())
             .branch(draw as u64)
             .stream(Purpose::JobTime, self.reference.0.serial.into())
     }
 
-    pub fn ready_at(&self, config: &Jobs, seed: Seed) -> Time {
+    pub(super) fn ready_at(&self, config: &Jobs, seed: Seed) -> Time {
         self.created + config.queued.draw(&mut self.stream(seed, Draw::Queued))
     }
 
-    pub fn running_time(&self, config: &Jobs, seed: Seed) -> Duration {
+    pub(super) fn running_time(&self, config: &Jobs, seed: Seed) -> Duration {
         config.draw_running(&mut self.stream(seed, Draw::Running))
     }
 
-    pub fn schedule(&mut self, start: Time, config: &Jobs, seed: Seed) {
+    pub(super) fn schedule(&mut self, start: Time, config: &Jobs, seed: Seed) {
         self.phase = Phase::Scheduled;
         self.started = start;
         self.ends = start + self.running_time(config, seed);
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         matches!(self.phase, Phase::Done | Phase::Cancelled)
     }
 
     /// `updated_at` counts from time zero.
     #[inline]
-    pub fn view(&self, id: JobId, now: Time, config: &Jobs, seed: Seed) -> JobView {
+    pub(super) fn view(&self, id: JobId, now: Time, config: &Jobs, seed: Seed) -> JobView {
         let total = config.sources.count() as u8;
         let (state, completed, updated) = match self.phase {
             Phase::Done => (JobState::Completed, total, self.ends),

@@ -14,7 +14,7 @@ use crate::random::Seed;
 use crate::scenario::{self, HintPolicy};
 use crate::time::{Duration, Time};
 
-pub struct Jobs {
+pub(crate) struct Jobs {
     config: scenario::Jobs,
     seed: Seed,
     all: Arena<Job>,
@@ -52,7 +52,7 @@ impl Backend for Jobs {
 }
 
 impl Jobs {
-    pub fn new(config: &scenario::Jobs, seed: Seed) -> Self {
+    pub(crate) fn new(config: &scenario::Jobs, seed: Seed) -> Self {
         let predicts_waits =
             config.workers.is_some() && config.hint.policy == HintPolicy::Remaining;
         Self {
@@ -74,16 +74,16 @@ impl Jobs {
     }
 
     /// Whether any job has yet to get its worker.
-    pub fn has_backlog(&self) -> bool {
+    pub(crate) fn has_backlog(&self) -> bool {
         self.config.workers.is_some() && self.unfinished > self.running.into()
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.all.len()
     }
 
     #[inline]
-    pub fn prefetch(&self, id: JobId) {
+    pub(crate) fn prefetch(&self, id: JobId) {
         self.all.prefetch(id.0);
     }
 
@@ -143,7 +143,7 @@ impl Jobs {
         }
     }
 
-    pub fn handle_ready(&mut self, id: JobId, port: &mut impl Port) {
+    pub(crate) fn handle_ready(&mut self, id: JobId, port: &mut impl Port) {
         let Some(job) = self
             .all
             .get_mut(id.0)
@@ -184,7 +184,7 @@ impl Jobs {
     }
 
     /// Returns the reference to announce the job's end to, if it asked for that.
-    pub fn handle_done(&mut self, id: JobId, port: &mut impl Port) -> Option<ClientId> {
+    pub(crate) fn handle_done(&mut self, id: JobId, port: &mut impl Port) -> Option<ClientId> {
         let job = self
             .all
             .get(id.0)
@@ -281,12 +281,12 @@ impl Jobs {
     }
 
     /// Whether the call is a poll that would get a 304 at this moment.
-    pub fn is_unchanged(&self, now: Time, call: &Call) -> bool {
+    pub(crate) fn is_unchanged(&self, now: Time, call: &Call) -> bool {
         matches!(call, Call::Status { job, condition } if self.status(now, *job, *condition).status == 304)
     }
 
     /// The poller that the call is about.
-    pub fn reference_of(&self, call: &Call) -> Option<ClientId> {
+    pub(crate) fn reference_of(&self, call: &Call) -> Option<ClientId> {
         match call {
             Call::Create { reference, .. } | Call::FindJob { reference } => Some(*reference),
             Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {

@@ -31,7 +31,7 @@ pub(super) struct Backends {
 }
 
 impl Backends {
-    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
         Self {
             jobs: Jobs::new(&scenario.provider.jobs, seed),
             records: Records::new(&scenario.provider, seed),
@@ -40,7 +40,7 @@ impl Backends {
     }
 
     #[inline]
-    pub fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
+    pub(super) fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
         match work.received.route.backend {
             BackendId::Jobs => self.jobs.serve(work, frontend, port),
             BackendId::Records => self.records.serve(work, frontend, port),

@@ -15,7 +15,7 @@ struct Usage {
     renews_at: Time,
 }
 
-pub struct Records {
+pub(crate) struct Records {
     config: scenario::Records,
     seed: Seed,
     rejections: Stream,
@@ -42,7 +42,7 @@ impl Backend for Records {
 }
 
 impl Records {
-    pub fn new(provider: &Provider, seed: Seed) -> Self {
+    pub(crate) fn new(provider: &Provider, seed: Seed) -> Self {
         let usage = provider.quota.as_ref().map(|quota| Usage {
             quota: quota.clone(),
             left: quota.records.saturating_sub(quota.used),
@@ -58,7 +58,7 @@ impl Records {
     }
 
     #[inline]
-    pub fn is_too_large(&self, call: &Call) -> bool {
+    pub(crate) fn is_too_large(&self, call: &Call) -> bool {
         let Call::Records { batch, .. } = call else {
             return false;
         };
@@ -133,7 +133,7 @@ impl Records {
         verdict
     }
 
-    pub fn forget(&mut self, record: RecordId) {
+    pub(crate) fn forget(&mut self, record: RecordId) {
         self.stored.remove(record.0);
     }
 }

@@ -11,7 +11,7 @@ use crate::provider::{Port, Timer};
 use crate::random::{Purpose, Seed};
 use crate::scenario::{ArrivalTimes, Scenario};
 
-pub struct Shipments {
+pub(crate) struct Shipments {
     seed: Seed,
     /// `None` once there are no more.
     arrivals: Option<ArrivalTimes>,
@@ -37,7 +37,7 @@ impl Backend for Shipments {
 }
 
 impl Shipments {
-    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
+    pub(crate) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
         let mut shipments = Self {
             seed,
             arrivals: None,
@@ -66,11 +66,11 @@ impl Shipments {
         }
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.arrivals.is_none()
     }
 
-    pub fn publish(&mut self, webhooks: &mut WebhookSender, port: &mut impl Port) {
+    pub(crate) fn publish(&mut self, webhooks: &mut WebhookSender, port: &mut impl Port) {
         for _ in 0..self.events_per_arrival {
             let mut stream = self.seed.stream(Purpose::Event, self.published.into());
             let shipment = stream.below(self.histories.len() as u32);

@@ -35,7 +35,7 @@ fn panel_per_strategy<'a>(
     panels
 }
 
-pub fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
+pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
     let (file_name, axis) = match backlog {
         Backlog::Records => ("backlog.png", "Records waiting"),
         Backlog::Jobs => ("job-backlog.png", "Jobs waiting"),
@@ -93,7 +93,7 @@ fn estimate_line(drain: &Drain, end: f64, top: f64) -> Option<Line> {
         .then(|| Line::new(points, Pen::DASHED, None))
 }
 
-pub fn goodput(data: &ChartData<'_>) -> Figure {
+pub(super) fn goodput(data: &ChartData<'_>) -> Figure {
     // A whole batch falls in one bin, and without smoothing that noise would hide the gap.
     let (window, length) = data.smoothing();
     let note = format!(

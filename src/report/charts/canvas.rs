@@ -4,7 +4,7 @@ use super::figure::Point;
 use super::font::TextStyle;
 use super::palette::{Fill, Marker, Pen, Rgb, WHITE};
 
-pub struct Canvas {
+pub(super) struct Canvas {
     width: u32,
     height: u32,
     pixels: Vec<Rgb>,
@@ -14,7 +14,7 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    pub fn new(width: u32, height: u32) -> Self {
+    pub(super) fn new(width: u32, height: u32) -> Self {
         let area = (width * height) as usize;
         Self {
             width,
@@ -24,7 +24,7 @@ impl Canvas {
         }
     }
 
-    pub fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
+    pub(super) fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, self.width, self.height);
         encoder.set_color(png::ColorType::Rgb);
@@ -45,21 +45,21 @@ impl Canvas {
     }
 
     /// The point is the top left corner.
-    pub fn text(&mut self, text: &str, style: TextStyle, (left, top): Point) {
+    pub(super) fn text(&mut self, text: &str, style: TextStyle, (left, top): Point) {
         style.rasterize(text, |x, y, coverage| {
             self.pixel(left as i32 + x, top as i32 + y, style.colour, coverage);
         });
     }
 
     /// The text reads upwards from its bottom left corner.
-    pub fn vertical_text(&mut self, text: &str, style: TextStyle, (left, bottom): Point) {
+    pub(super) fn vertical_text(&mut self, text: &str, style: TextStyle, (left, bottom): Point) {
         style.rasterize(text, |x, y, coverage| {
             self.pixel(left as i32 + y, bottom as i32 - x, style.colour, coverage);
         });
     }
 
     /// Fills from the top left corner up to, but not including, the bottom right one.
-    pub fn rectangle(&mut self, from: Point, to: Point, colour: Rgb, opacity: f64) {
+    pub(super) fn rectangle(&mut self, from: Point, to: Point, colour: Rgb, opacity: f64) {
         for y in from.1.round() as i32..to.1.round() as i32 {
             for x in from.0.round() as i32..to.0.round() as i32 {
                 self.pixel(x, y, colour, opacity);
@@ -67,7 +67,7 @@ impl Canvas {
         }
     }
 
-    pub fn line(&mut self, points: &[Point], pen: Pen) {
+    pub(super) fn line(&mut self, points: &[Point], pen: Pen) {
         let mut touched = Vec::new();
         let mut travelled = 0.0;
         for &[from, to] in points.array_windows() {
@@ -118,7 +118,7 @@ impl Canvas {
         }
     }
 
-    pub fn marker(&mut self, at: Point, marker: Marker) {
+    pub(super) fn marker(&mut self, at: Point, marker: Marker) {
         let reach = (marker.radius * 1.5) as i32 + 3;
         for x in at.0 as i32 - reach..=at.0 as i32 + reach {
             for y in at.1 as i32 - reach..=at.1 as i32 + reach {
@@ -149,7 +149,7 @@ fn blend(pixel: &mut Rgb, colour: Rgb, opacity: f64) {
     }
 }
 
-pub fn interpolate(from: Point, to: Point, share: f64) -> Point {
+pub(super) fn interpolate(from: Point, to: Point, share: f64) -> Point {
     let x = from.0 + (to.0 - from.0) * share;
     let y = from.1 + (to.1 - from.1) * share;
     (x, y)

@@ -13,7 +13,7 @@ use crate::report::text::{self, outline};
 use crate::results::{Engine, Results, StrategyResults};
 use crate::scenario::Effect;
 
-pub struct ChartData<'a> {
+pub(super) struct ChartData<'a> {
     pub results: &'a Results,
     pub views: Vec<StrategyView<'a>>,
     /// When the longest run ended.
@@ -22,7 +22,7 @@ pub struct ChartData<'a> {
 }
 
 /// A strategy as the charts show it.
-pub struct StrategyView<'a> {
+pub(super) struct StrategyView<'a> {
     pub strategy: &'a StrategyResults,
     pub name: String,
     pub marker: Marker,
@@ -31,7 +31,7 @@ pub struct StrategyView<'a> {
 }
 
 /// Adds the strategy's number if the font cannot draw its name, so that such names still differ.
-pub fn display_name(name: &str, index: usize) -> String {
+pub(super) fn display_name(name: &str, index: usize) -> String {
     if has_glyphs(name) {
         name.into()
     } else {
@@ -55,11 +55,11 @@ impl<'a> StrategyView<'a> {
         }
     }
 
-    pub fn pen(&self) -> Pen {
+    pub(super) fn pen(&self) -> Pen {
         Pen::solid(self.marker.colour, 2.2)
     }
 
-    pub fn legend_entry(&self) -> LegendEntry {
+    pub(super) fn legend_entry(&self) -> LegendEntry {
         LegendEntry {
             label: self.name.clone(),
             pen: Some(self.pen()),
@@ -69,10 +69,10 @@ impl<'a> StrategyView<'a> {
 }
 
 /// A run's value in each bin, or `None` if it did not measure that.
-pub type ReadSeries<'a> = &'a dyn Fn(&Measurement) -> Option<Vec<f64>>;
+pub(super) type ReadSeries<'a> = &'a dyn Fn(&Measurement) -> Option<Vec<f64>>;
 
 /// A column's levels, or its counts as rates.
-pub fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
+pub(super) fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
     let mut values = run.series.values(column)?;
     if column.is_count() {
         let width = run.series.width().as_secs_f64();
@@ -91,7 +91,7 @@ pub fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64>> {
 }
 
 /// Each value as the mean of the `window` that end with it.
-pub fn trailing_mean(values: &[f64], window: usize) -> Vec<f64> {
+pub(super) fn trailing_mean(values: &[f64], window: usize) -> Vec<f64> {
     let mean = |part: &[f64]| part.iter().sum::<f64>() / part.len() as f64;
     (1..=values.len())
         .map(|end| mean(&values[end.saturating_sub(window)..end]))
@@ -107,7 +107,7 @@ fn end_of(run: &Measurement) -> f64 {
 }
 
 impl<'a> ChartData<'a> {
-    pub fn new(results: &'a Results) -> Self {
+    pub(super) fn new(results: &'a Results) -> Self {
         let mut data = Self {
             results,
             views: Vec::new(),
@@ -125,7 +125,7 @@ impl<'a> ChartData<'a> {
     }
 
     /// A round number of bins that is about a hundredth of the time shown, and that time in words.
-    pub fn smoothing(&self) -> (usize, String) {
+    pub(super) fn smoothing(&self) -> (usize, String) {
         let fits = |bins: &usize| *bins as f64 * self.bin_width <= self.end / 100.0;
         let bins = [30, 10, 5, 2].into_iter().find(fits).unwrap_or(1);
         (bins, text::seconds(bins as f64 * self.bin_width))
@@ -137,7 +137,13 @@ impl<'a> ChartData<'a> {
     }
 
     /// Adds one strategy's line, and the band of its runs.
-    pub fn plot(&self, marks: &mut Marks, view: &StrategyView<'_>, pen: Pen, read: ReadSeries<'_>) {
+    pub(super) fn plot(
+        &self,
+        marks: &mut Marks,
+        view: &StrategyView<'_>,
+        pen: Pen,
+        read: ReadSeries<'_>,
+    ) {
         if view.strategy.runs.len() > 1 {
             let runs = view.strategy.runs.iter().filter_map(read);
             let band = band(runs, |bin| self.time_of(bin), pen.colour);
@@ -155,7 +161,7 @@ impl<'a> ChartData<'a> {
         marks.lines.push(Line::new(points, pen, None));
     }
 
-    pub fn panel(&self, title: &str, y: Scale, mut marks: Marks) -> Panel {
+    pub(super) fn panel(&self, title: &str, y: Scale, mut marks: Marks) -> Panel {
         if let Some(x) = self.arrivals_end() {
             let line = Line::new(vec![(x, 0.0), (x, y.high)], Pen::DOTTED, None);
             marks.lines.insert(0, line);
@@ -176,7 +182,7 @@ impl<'a> ChartData<'a> {
     }
 
     /// A figure with the notes that every chart of these results needs.
-    pub fn figure(&self, file_name: &'static str, title: &str, note: &str) -> Figure {
+    pub(super) fn figure(&self, file_name: &'static str, title: &str, note: &str) -> Figure {
         let provenance = outline::provenance(self.results);
         let mut source = format!("{} · {provenance}", self.results.name);
         if self.results.interrupted {
@@ -192,14 +198,14 @@ impl<'a> ChartData<'a> {
     }
 
     /// Says which of several runs the lines are.
-    pub fn runs_note(&self) -> Option<String> {
+    pub(super) fn runs_note(&self) -> Option<String> {
         let note = "Lines: each strategy's median run by load, the same run in every chart. \
                     Bands: the lowest to the highest of all its runs.";
         self.results.has_several_runs().then(|| note.into())
     }
 
     /// Completes a figure whose x axis is time, with the faults and the notes on them.
-    pub fn annotate(&self, mut figure: Figure) -> Figure {
+    pub(super) fn annotate(&self, mut figure: Figure) -> Figure {
         let mut permanent = Vec::new();
         for fault in self.faults() {
             if fault.from == 0.0 && fault.until == self.end {
@@ -256,7 +262,11 @@ impl<'a> ChartData<'a> {
 }
 
 /// The lowest and highest of the runs at each index. `x` gives an index's position on the axis.
-pub fn band(runs: impl Iterator<Item = Vec<f64>>, x: impl Fn(usize) -> f64, colour: Rgb) -> Band {
+pub(super) fn band(
+    runs: impl Iterator<Item = Vec<f64>>,
+    x: impl Fn(usize) -> f64,
+    colour: Rgb,
+) -> Band {
     let mut spans: Vec<Span> = Vec::new();
     for values in runs {
         for (index, value) in values.into_iter().enumerate() {

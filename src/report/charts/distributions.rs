@@ -26,7 +26,7 @@ fn read<'r>(run: &'r Measurement, part: Part<'_>, mean: Metric) -> Option<&'r Qu
     }
 }
 
-pub fn detection_lag(data: &ChartData<'_>) -> Figure {
+pub(super) fn detection_lag(data: &ChartData<'_>) -> Figure {
     let note = "From a job's end being published to its being seen. Further left is sooner.";
     let figure = data.figure("detection-lag.png", "Detection lag", note);
     let mut parts = vec![Part::Whole];
@@ -40,14 +40,14 @@ pub fn detection_lag(data: &ChartData<'_>) -> Figure {
     add_panels(data, figure, "jobs", Metric::DetectionLagMean, &parts)
 }
 
-pub fn acceptance_latency(data: &ChartData<'_>) -> Figure {
+pub(super) fn acceptance_latency(data: &ChartData<'_>) -> Figure {
     let note = "From a record's arrival to its confirmation. Further left is sooner.";
     let figure = data.figure("acceptance-latency.png", "Acceptance latency", note);
     let mean = Metric::AcceptanceLatencyMean;
     add_panels(data, figure, "records", mean, &[Part::Whole])
 }
 
-pub fn processing_lag(data: &ChartData<'_>) -> Figure {
+pub(super) fn processing_lag(data: &ChartData<'_>) -> Figure {
     let note = "From an event's publication to its first application. Further left is sooner.";
     let figure = data.figure("processing-lag.png", "Processing lag", note);
     let mean = Metric::ProcessingLagMean;

@@ -4,10 +4,10 @@ use super::palette::{Marker, Pen, Rgb};
 use super::scale::Scale;
 
 /// `(x, y)`. NaN means unknown, and leaves a gap in a line.
-pub type Point = (f64, f64);
+pub(super) type Point = (f64, f64);
 
 #[derive(Default)]
-pub struct Figure {
+pub(super) struct Figure {
     pub file_name: &'static str,
     pub title: String,
     /// Which results it shows.
@@ -22,14 +22,14 @@ pub struct Figure {
     pub two_columns: bool,
 }
 
-pub struct LegendEntry {
+pub(super) struct LegendEntry {
     pub label: String,
     pub pen: Option<Pen>,
     pub marker: Option<Marker>,
 }
 
 impl LegendEntry {
-    pub fn line(label: &str, pen: Pen) -> Self {
+    pub(super) fn line(label: &str, pen: Pen) -> Self {
         Self {
             label: label.into(),
             pen: Some(pen),
@@ -37,7 +37,7 @@ impl LegendEntry {
         }
     }
 
-    pub fn point(label: &str, marker: Marker) -> Self {
+    pub(super) fn point(label: &str, marker: Marker) -> Self {
         Self {
             label: label.into(),
             pen: None,
@@ -46,14 +46,14 @@ impl LegendEntry {
     }
 }
 
-pub struct FaultWindow {
+pub(super) struct FaultWindow {
     pub name: String,
     pub from: f64,
     pub until: f64,
 }
 
 #[derive(Default)]
-pub struct Panel {
+pub(super) struct Panel {
     pub title: String,
     /// Under the title.
     pub caption: String,
@@ -64,7 +64,7 @@ pub struct Panel {
 
 /// Each kind is drawn over those before it.
 #[derive(Default)]
-pub struct Marks {
+pub(super) struct Marks {
     pub bands: Vec<Band>,
     pub lines: Vec<Line>,
     pub dots: Vec<Dot>,
@@ -72,7 +72,7 @@ pub struct Marks {
 
 impl Marks {
     /// Every point that a scale must reach.
-    pub fn points(&self) -> Vec<Point> {
+    pub(super) fn points(&self) -> Vec<Point> {
         let mut points: Vec<Point> = self.dots.iter().map(|dot| dot.at).collect();
         for band in &self.bands {
             points.extend(band.spans.iter().map(|span| (span.x, span.high)));
@@ -83,24 +83,24 @@ impl Marks {
         points
     }
 
-    pub fn highest(&self) -> f64 {
+    pub(super) fn highest(&self) -> f64 {
         self.points().iter().map(|(_, y)| *y).fold(0.0, f64::max)
     }
 }
 
-pub struct Band {
+pub(super) struct Band {
     pub spans: Vec<Span>,
     pub colour: Rgb,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span {
+pub(super) struct Span {
     pub x: f64,
     pub low: f64,
     pub high: f64,
 }
 
-pub struct Line {
+pub(super) struct Line {
     /// From left to right.
     pub points: Vec<Point>,
     pub pen: Pen,
@@ -109,7 +109,7 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(points: Vec<Point>, pen: Pen, marker: Option<Marker>) -> Self {
+    pub(super) fn new(points: Vec<Point>, pen: Pen, marker: Option<Marker>) -> Self {
         Self {
             points,
             pen,
@@ -118,7 +118,7 @@ impl Line {
     }
 }
 
-pub struct Dot {
+pub(super) struct Dot {
     pub at: Point,
     pub marker: Marker,
     /// Written beside it where there is room.
@@ -126,7 +126,7 @@ pub struct Dot {
 }
 
 impl Dot {
-    pub fn new(at: Point, marker: Marker, label: Option<String>) -> Self {
+    pub(super) fn new(at: Point, marker: Marker, label: Option<String>) -> Self {
         Self { at, marker, label }
     }
 }

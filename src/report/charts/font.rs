@@ -17,30 +17,30 @@ fn load(bytes: &[u8]) -> FontRef<'_> {
 }
 
 /// Whether the font has every character.
-pub fn has_glyphs(text: &str) -> bool {
+pub(super) fn has_glyphs(text: &str) -> bool {
     printable(text)
         .chars()
         .all(|character| REGULAR.glyph_id(character).0 != 0)
 }
 
 #[derive(Clone, Copy)]
-pub struct TextStyle {
+pub(super) struct TextStyle {
     size: f32,
     face: &'static Face,
     pub colour: Rgb,
 }
 
 impl TextStyle {
-    pub const TITLE: Self = Self::new(27.0, &BOLD, INK);
-    pub const HEADING: Self = Self::new(19.0, &BOLD, INK);
-    pub const BODY: Self = Self::new(19.0, &REGULAR, INK);
-    pub const SMALL: Self = Self::new(17.0, &REGULAR, MUTED);
+    pub(super) const TITLE: Self = Self::new(27.0, &BOLD, INK);
+    pub(super) const HEADING: Self = Self::new(19.0, &BOLD, INK);
+    pub(super) const BODY: Self = Self::new(19.0, &REGULAR, INK);
+    pub(super) const SMALL: Self = Self::new(17.0, &REGULAR, MUTED);
 
     const fn new(size: f32, face: &'static Face, colour: Rgb) -> Self {
         Self { size, face, colour }
     }
 
-    pub fn line_height(self) -> f64 {
+    pub(super) fn line_height(self) -> f64 {
         f64::from(self.size) + 5.0
     }
 
@@ -58,12 +58,12 @@ impl TextStyle {
         (glyphs, x)
     }
 
-    pub fn width(self, text: &str) -> f64 {
+    pub(super) fn width(self, text: &str) -> f64 {
         self.layout(text).1.into()
     }
 
     /// Calls `draw` with each pixel's offset from the top left corner, and its coverage.
-    pub fn rasterize(self, text: &str, mut draw: impl FnMut(i32, i32, f64)) {
+    pub(super) fn rasterize(self, text: &str, mut draw: impl FnMut(i32, i32, f64)) {
         for glyph in self.layout(text).0 {
             if let Some(outline) = self.face.outline_glyph(glyph) {
                 let corner = outline.px_bounds().min;
@@ -74,7 +74,7 @@ impl TextStyle {
     }
 
     /// Cuts out the middle, since names that are alike tend to differ at one end.
-    pub fn shorten(self, text: &str, max_width: f64) -> String {
+    pub(super) fn shorten(self, text: &str, max_width: f64) -> String {
         if self.width(text) <= max_width {
             return text.into();
         }
@@ -92,7 +92,7 @@ impl TextStyle {
         longest
     }
 
-    pub fn wrap(self, text: &str, max_width: f64) -> Vec<String> {
+    pub(super) fn wrap(self, text: &str, max_width: f64) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for word in text.split(' ').filter(|word| !word.is_empty()) {
             match lines.last_mut() {

@@ -32,7 +32,7 @@ struct Page<'a> {
     bottom: f64,
 }
 
-pub fn render(figure: &Figure) -> Result<Chart, ChartError> {
+pub(super) fn render(figure: &Figure) -> Result<Chart, ChartError> {
     let mut page = Page::default();
     let top = MARGIN - 6.0;
     page.bottom = page.paragraph(

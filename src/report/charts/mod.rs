@@ -19,13 +19,13 @@ mod timelines;
 use rayon::prelude::*;
 
 pub(super) use palette::colour;
-pub use scatter::{Front, FrontPoint};
+pub(crate) use scatter::{Front, FrontPoint};
 
 use crate::capacity::Backlog;
 use crate::results::Results;
 
 /// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
-pub const FILE_NAMES: [&str; 17] = [
+pub(crate) const FILE_NAMES: [&str; 17] = [
     "load.png",
     "responses.png",
     "detection-lag.png",
@@ -44,10 +44,10 @@ pub const FILE_NAMES: [&str; 17] = [
     "consumer-backlog.png",
     "processing-lag.png",
 ];
-pub const FRONT_FILE: &str = "front.png";
+pub(crate) const FRONT_FILE: &str = "front.png";
 
 #[derive(Clone, Debug)]
-pub struct Chart {
+pub(crate) struct Chart {
     /// Fixed for each kind of chart: no name from a scenario is part of it.
     pub file_name: String,
     pub title: String,
@@ -56,15 +56,15 @@ pub struct Chart {
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot encode a chart: {0}")]
-pub struct ChartError(#[from] png::EncodingError);
+pub(crate) struct ChartError(#[from] png::EncodingError);
 
 /// The charts that have something to show, in reading order.
-pub fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
+pub(crate) fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
     figures(results).par_iter().map(layout::render).collect()
 }
 
 /// A sweep's points, with the front through those that no other beats on both metrics.
-pub fn front(front: &Front) -> Result<Chart, ChartError> {
+pub(crate) fn front(front: &Front) -> Result<Chart, ChartError> {
     layout::render(&scatter::front(front))
 }
 

@@ -1,12 +1,12 @@
 //! Each strategy's colour and marker, the same in every chart.
 
-pub type Rgb = [u8; 3];
+pub(super) type Rgb = [u8; 3];
 
-pub const WHITE: Rgb = [0xff, 0xff, 0xff];
-pub const INK: Rgb = [0x1f, 0x23, 0x28];
-pub const MUTED: Rgb = [0x59, 0x63, 0x6e];
-pub const GREY: Rgb = [0xa4, 0xab, 0xb3];
-pub const GRID: Rgb = [0xe4, 0xe7, 0xea];
+pub(super) const WHITE: Rgb = [0xff, 0xff, 0xff];
+pub(super) const INK: Rgb = [0x1f, 0x23, 0x28];
+pub(super) const MUTED: Rgb = [0x59, 0x63, 0x6e];
+pub(super) const GREY: Rgb = [0xa4, 0xab, 0xb3];
+pub(super) const GRID: Rgb = [0xe4, 0xe7, 0xea];
 
 /// Okabe and Ito's colour-blind-safe set without its yellow and black, then six of Paul Tol's.
 const COLOURS: [u32; 12] = [
@@ -24,13 +24,13 @@ const SHAPES: [Shape; 5] = [
 ];
 
 /// The colour of the strategy at this index.
-pub fn colour(index: usize) -> Rgb {
+pub(crate) fn colour(index: usize) -> Rgb {
     let [_, red, green, blue] = COLOURS[index % COLOURS.len()].to_be_bytes();
     [red, green, blue]
 }
 
 #[derive(Clone, Copy)]
-pub struct Pen {
+pub(super) struct Pen {
     pub colour: Rgb,
     pub width: f64,
     /// The lengths of a dash and of a gap, in pixels.
@@ -39,18 +39,18 @@ pub struct Pen {
 
 impl Pen {
     /// For what comes from the settings, and was not measured.
-    pub const DASHED: Self = Self {
+    pub(super) const DASHED: Self = Self {
         colour: INK,
         width: 1.8,
         dash: Some((8.0, 7.0)),
     };
-    pub const DOTTED: Self = Self {
+    pub(super) const DOTTED: Self = Self {
         colour: MUTED,
         width: 1.4,
         dash: Some((1.0, 4.0)),
     };
 
-    pub const fn solid(colour: Rgb, width: f64) -> Self {
+    pub(super) const fn solid(colour: Rgb, width: f64) -> Self {
         Self {
             colour,
             width,
@@ -60,7 +60,7 @@ impl Pen {
 }
 
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub(super) enum Shape {
     Circle,
     Square,
     Triangle,
@@ -70,7 +70,7 @@ pub enum Shape {
 
 impl Shape {
     /// The radius of the shape whose edge passes through this offset from its centre.
-    pub fn radius_at(self, x: f64, y: f64) -> f64 {
+    pub(super) fn radius_at(self, x: f64, y: f64) -> f64 {
         let triangle = |y: f64| y.max(0.866 * x.abs() - 0.5 * y) / 0.7;
         match self {
             Self::Circle => (x * x + y * y).sqrt(),
@@ -83,7 +83,7 @@ impl Shape {
 }
 
 #[derive(Clone, Copy)]
-pub struct Marker {
+pub(super) struct Marker {
     pub shape: Shape,
     pub colour: Rgb,
     pub radius: f64,
@@ -91,7 +91,7 @@ pub struct Marker {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fill {
+pub(super) enum Fill {
     Solid,
     Faint,
     Hollow,
@@ -99,7 +99,7 @@ pub enum Fill {
 
 impl Marker {
     /// The marker of the strategy at this index.
-    pub fn of(index: usize) -> Self {
+    pub(super) fn of(index: usize) -> Self {
         Self {
             shape: SHAPES[index % SHAPES.len()],
             colour: colour(index),
@@ -108,11 +108,11 @@ impl Marker {
         }
     }
 
-    pub fn with_radius(self, radius: f64) -> Self {
+    pub(super) fn with_radius(self, radius: f64) -> Self {
         Self { radius, ..self }
     }
 
-    pub fn with_fill(self, fill: Fill) -> Self {
+    pub(super) fn with_fill(self, fill: Fill) -> Self {
         Self { fill, ..self }
     }
 }

@@ -7,7 +7,7 @@ use super::palette::{GREY, GRID, MUTED};
 
 /// A panel, and the rectangle of pixels that its data goes in.
 #[derive(Clone, Copy)]
-pub struct PlotArea<'a> {
+pub(super) struct PlotArea<'a> {
     pub panel: &'a Panel,
     pub left: f64,
     pub top: f64,
@@ -18,11 +18,11 @@ pub struct PlotArea<'a> {
 }
 
 impl PlotArea<'_> {
-    pub fn right(&self) -> f64 {
+    pub(super) fn right(&self) -> f64 {
         self.left + self.width
     }
 
-    pub fn bottom(&self) -> f64 {
+    pub(super) fn bottom(&self) -> f64 {
         self.top + self.height
     }
 
@@ -33,13 +33,13 @@ impl PlotArea<'_> {
     }
 
     /// A window's left and right, far enough apart to be seen.
-    pub fn extent(&self, window: &FaultWindow) -> (f64, f64) {
+    pub(super) fn extent(&self, window: &FaultWindow) -> (f64, f64) {
         let (from, _) = self.pixel_of((window.from, 0.0));
         let (until, _) = self.pixel_of((window.until, 0.0));
         (from, until.max(from + 2.0))
     }
 
-    pub fn draw(&self, canvas: &mut Canvas, windows: &[FaultWindow]) {
+    pub(super) fn draw(&self, canvas: &mut Canvas, windows: &[FaultWindow]) {
         self.draw_grid(canvas);
         self.draw_axis_labels(canvas);
         for window in windows {

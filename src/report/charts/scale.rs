@@ -4,7 +4,7 @@ use crate::metrics::Unit;
 use crate::report::text;
 
 #[derive(Clone, Default)]
-pub struct Scale {
+pub(super) struct Scale {
     /// With its unit.
     pub title: String,
     pub low: f64,
@@ -15,19 +15,19 @@ pub struct Scale {
 
 impl Scale {
     /// From zero to a round value at or over `max`.
-    pub fn rounded(title: &str, unit: Unit, max: f64) -> Self {
+    pub(super) fn rounded(title: &str, unit: Unit, max: f64) -> Self {
         Self::linear(title, unit, max, 5.0, |step| {
             (max / step - 1e-9).ceil().max(1.0) * step
         })
     }
 
     /// From zero to exactly `end`.
-    pub fn time(end: f64) -> Self {
+    pub(super) fn time(end: f64) -> Self {
         Self::linear("Time", Unit::Seconds, end, 10.0, |_| end)
     }
 
     /// Reaches all the values, and is logarithmic if a linear scale would show `min` as zero.
-    pub fn spanning(title: &str, unit: Unit, min: f64, max: f64) -> Self {
+    pub(super) fn spanning(title: &str, unit: Unit, min: f64, max: f64) -> Self {
         if min <= 0.0 || max < min * 100.0 {
             return Self::rounded(title, unit, max);
         }
@@ -76,7 +76,7 @@ impl Scale {
     }
 
     /// How far along the axis a value is, from 0 to 1.
-    pub fn share(&self, value: f64) -> f64 {
+    pub(super) fn share(&self, value: f64) -> f64 {
         if self.is_logarithmic {
             (value.clamp(self.low, f64::MAX) / self.low).ln() / (self.high / self.low).ln()
         } else {
@@ -85,7 +85,7 @@ impl Scale {
     }
 
     /// The inverse of [`Self::share`].
-    pub fn value_at(&self, share: f64) -> f64 {
+    pub(super) fn value_at(&self, share: f64) -> f64 {
         if self.is_logarithmic {
             self.low * (self.high / self.low).powf(share)
         } else {

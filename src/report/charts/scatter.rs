@@ -8,11 +8,11 @@ use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Rgb, Shape};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Unit};
-use crate::report::text::{counted};
+use crate::report::text::counted;
 
 /// A sweep's points on two metrics.
 #[derive(Clone, Debug)]
-pub struct Front {
+pub(crate) struct Front {
     pub title: String,
     /// The full name of the metric on the x axis.
     pub x_metric: String,
@@ -22,7 +22,7 @@ pub struct Front {
 }
 
 #[derive(Clone, Debug)]
-pub struct FrontPoint {
+pub(crate) struct FrontPoint {
     pub strategy: String,
     /// The settings that were varied.
     pub label: String,
@@ -58,7 +58,7 @@ fn panel(x_metric: &str, y_metric: &str, marks: Marks) -> Panel {
     }
 }
 
-pub fn load_against_lag(data: &ChartData<'_>) -> Figure {
+pub(super) fn load_against_lag(data: &ChartData<'_>) -> Figure {
     const LAG: Metric = Metric::DetectionLagP95;
     let note = "Nearer the lower left corner is better.";
     let mut figure = data.figure("load-against-lag.png", "Load against detection lag", note);
@@ -113,7 +113,7 @@ fn enlarge_covered(dots: &mut [Dot]) {
     }
 }
 
-pub fn front(front: &Front) -> Figure {
+pub(super) fn front(front: &Front) -> Figure {
     let strategies: IndexSet<&str> = front.points.iter().map(|point| &*point.strategy).collect();
     let mut points = front.points.clone();
     points.retain(|point| point.x.is_finite() && point.y.is_finite());

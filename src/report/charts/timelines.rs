@@ -62,7 +62,7 @@ impl<'a> Timeline<'a> {
     }
 }
 
-pub fn load(data: &ChartData<'_>) -> Figure {
+pub(super) fn load(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "load.png", "Load on the provider", "");
     chart.column("Request rate", "Requests/s", Column::Requests);
     let title = "Most requests at the provider at once";
@@ -86,7 +86,7 @@ const OUTCOMES: [(&str, Column); 8] = [
     ),
 ];
 
-pub fn responses(data: &ChartData<'_>) -> Figure {
+pub(super) fn responses(data: &ChartData<'_>) -> Figure {
     let note = "Each status has its own scale. One that never came is left out.";
     let mut chart = Timeline::new(data, "responses.png", "Responses by status", note);
     for (title, outcome) in OUTCOMES {
@@ -95,14 +95,14 @@ pub fn responses(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
-pub fn lanes(data: &ChartData<'_>) -> Figure {
+pub(super) fn lanes(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "lanes.png", "Backlog by lane", "");
     chart.column("Live lane", "Records waiting", Column::LiveBacklog);
     chart.column("Backfill lane", "Records waiting", Column::BackfillBacklog);
     chart.figure
 }
 
-pub fn oldest_age(data: &ChartData<'_>) -> Figure {
+pub(super) fn oldest_age(data: &ChartData<'_>) -> Figure {
     let title = "Age of the oldest waiting record";
     let mut chart = Timeline::new(data, "oldest-age.png", title, "");
     chart.column("", "Age", Column::OldestAge);
@@ -128,14 +128,14 @@ pub fn oldest_age(data: &ChartData<'_>) -> Figure {
     figure
 }
 
-pub fn dead_letters(data: &ChartData<'_>) -> Figure {
+pub(super) fn dead_letters(data: &ChartData<'_>) -> Figure {
     let note = "A running total, which includes those that were replayed later.";
     let mut chart = Timeline::new(data, "dead-letters.png", "Dead letters", note);
     chart.running_total("", "Records", Column::RecordsDeadLettered);
     chart.figure
 }
 
-pub fn indeterminate(data: &ChartData<'_>) -> Figure {
+pub(super) fn indeterminate(data: &ChartData<'_>) -> Figure {
     let (window, length) = data.smoothing();
     let note = format!(
         "Writes whose effect is unknown, among the requests that ended in the {length} before. \
@@ -156,7 +156,7 @@ pub fn indeterminate(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
-pub fn deliveries(data: &ChartData<'_>) -> Figure {
+pub(super) fn deliveries(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "deliveries.png", "Webhook deliveries", "");
     chart.column("All deliveries", "Deliveries/s", Column::Deliveries);
     chart.column("Redeliveries", "Deliveries/s", Column::Redeliveries);
@@ -168,7 +168,7 @@ pub fn deliveries(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
-pub fn events(data: &ChartData<'_>) -> Figure {
+pub(super) fn events(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "events.png", "Outstanding events", "");
     let title = "Published and not yet applied";
     chart.column(title, "Events", Column::EventsOutstanding);

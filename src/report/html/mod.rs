@@ -31,7 +31,7 @@ struct Page<'a> {
     settings: settings::Settings,
 }
 
-pub fn render(results: &Results, charts: &[Chart]) -> Result<String, askama::Error> {
+pub(crate) fn render(results: &Results, charts: &[Chart]) -> Result<String, askama::Error> {
     let page = Page {
         results,
         charts,

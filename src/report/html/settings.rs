@@ -7,14 +7,14 @@ use crate::results::{Engine, Results};
 use crate::scenario::Scenario;
 
 #[derive(Default)]
-pub struct Settings {
+pub(super) struct Settings {
     /// A key and each strategy's value, `None` where it is not set.
     pub differing: Vec<(String, Vec<Option<String>>)>,
     /// The other keys and their values, by table.
     pub shared: IndexMap<String, Vec<(String, String)>>,
 }
 
-pub fn of(results: &Results) -> Settings {
+pub(super) fn of(results: &Results) -> Settings {
     let mut strategies = Vec::new();
     for strategy in &results.strategies {
         let is_shown = |key: &str| is_shown(key, &strategy.scenario, results.engine);

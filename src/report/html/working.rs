@@ -4,13 +4,13 @@ use crate::capacity::{Backlog, Drain};
 use crate::report::text::{count, drains, percent, rate, seconds};
 use crate::results::Results;
 
-pub struct Working {
+pub(super) struct Working {
     pub strategies: Vec<String>,
     pub steps: Steps,
 }
 
 #[derive(PartialEq)]
-pub struct Steps {
+pub(super) struct Steps {
     pub title: &'static str,
     pub ceilings: Vec<CeilingRow>,
     /// Each a name and its sentence.
@@ -18,7 +18,7 @@ pub struct Steps {
 }
 
 #[derive(PartialEq)]
-pub struct CeilingRow {
+pub(super) struct CeilingRow {
     pub key: String,
     pub working: String,
     pub rate: String,
@@ -26,7 +26,7 @@ pub struct CeilingRow {
 }
 
 /// The working for each strategy's slowest backlog. Strategies with the same working share it.
-pub fn of(results: &Results) -> Vec<Working> {
+pub(super) fn of(results: &Results) -> Vec<Working> {
     let mut workings: Vec<Working> = Vec::new();
     for backlog in Backlog::ALL {
         for strategy in &results.strategies {

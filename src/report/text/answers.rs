@@ -10,7 +10,7 @@ use crate::analysis::{Confirmation, Objection};
 use crate::metrics::Value;
 
 /// Such as "It held in 59 of 59 fresh runs, so …".
-pub fn confirmation(confirmation: &Confirmation) -> String {
+pub(crate) fn confirmation(confirmation: &Confirmation) -> String {
     format!(
         "It held in {} of {} with fresh seeds, so with 95% confidence it holds in at least {} of runs.",
         confirmation.held,
@@ -19,7 +19,7 @@ pub fn confirmation(confirmation: &Confirmation) -> String {
     )
 }
 
-pub fn objections(objections: &[Objection]) -> String {
+pub(crate) fn objections(objections: &[Objection]) -> String {
     let words = objections.iter().map(|objection| match objection {
         Objection::Threshold { metric, value } => format!("{metric} is {}", exact(metric, *value)),
         Objection::Harm { metric, value, .. } => {
@@ -33,7 +33,7 @@ pub fn objections(objections: &[Objection]) -> String {
 
 /// A sentence for each kind of harm in the rows or values that were tried. It gives the threshold
 /// that would allow the smallest amount, and says so if that harm failed them all.
-pub fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
+pub(crate) fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
     let mut kinds: IndexMap<&str, Vec<(Value, &str)>> = IndexMap::new();
     for objection in tried.iter().copied().flatten() {
         if let Objection::Harm {

@@ -7,7 +7,7 @@ use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Check, Results};
 
-pub struct CheckRow {
+pub(crate) struct CheckRow {
     /// Such as "drain_measured_s ≤ 600".
     pub rule: String,
     /// One for each strategy; `None` where it has no such rule.
@@ -15,17 +15,17 @@ pub struct CheckRow {
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// In the rule's own unit, and with several runs, in how many it held.
     pub value: String,
     pub passed: bool,
 }
 
-pub const fn pass_or_fail(passed: bool) -> &'static str {
+pub(crate) const fn pass_or_fail(passed: bool) -> &'static str {
     if passed { "PASS" } else { "FAIL" }
 }
 
-pub fn rows(results: &Results) -> Vec<CheckRow> {
+pub(crate) fn rows(results: &Results) -> Vec<CheckRow> {
     let mut rows = IndexMap::new();
     for (column, strategy) in results.strategies.iter().enumerate() {
         for check in &strategy.checks {
@@ -50,7 +50,7 @@ pub fn rows(results: &Results) -> Vec<CheckRow> {
 }
 
 /// Whether every check passed, and a sentence that says so. `None` without thresholds.
-pub fn verdict(results: &Results) -> Option<(bool, String)> {
+pub(crate) fn verdict(results: &Results) -> Option<(bool, String)> {
     let mut sentences = Vec::from_iter(results.failure.clone());
     sentences.extend(thresholds_verdict(results));
     (!sentences.is_empty()).then(|| (results.passed(), sentences.join(" ")))
@@ -96,7 +96,7 @@ fn thresholds_verdict(results: &Results) -> Option<String> {
 }
 
 /// The sentence that gives the lines which would allow some harm.
-pub fn how_to_allow(lines: &[&str]) -> String {
+pub(crate) fn how_to_allow(lines: &[&str]) -> String {
     let lines = lines.join("` and `");
     format!("To accept it, add `{lines}` under [thresholds].")
 }

@@ -10,7 +10,7 @@ use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Results, StrategyResults};
 
-pub const fn title(backlog: Backlog) -> &'static str {
+pub(crate) const fn title(backlog: Backlog) -> &'static str {
     match backlog {
         Backlog::Records => "Ingest backlog",
         Backlog::Jobs => "Job backlog",
@@ -20,7 +20,7 @@ pub const fn title(backlog: Backlog) -> &'static str {
 }
 
 /// Why a measured drain is not a time. `None` if it is one.
-pub const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
+pub(crate) const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
     match ending {
         Ending::Drained => None,
         Ending::GivenUp => Some("over 1% of it was given up, which is not draining"),
@@ -30,7 +30,7 @@ pub const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
 }
 
 /// Such as "B/(μ−λ) = 12,000 ÷ (60/s − 20/s) = 300 s".
-pub fn estimate(drain: &Drain) -> String {
+pub(crate) fn estimate(drain: &Drain) -> String {
     // More digits than elsewhere, since μ and λ can be close and the reader may check the sum.
     let precise = |per_second: f64| {
         if per_second.is_finite() {
@@ -54,13 +54,13 @@ pub fn estimate(drain: &Drain) -> String {
 }
 
 /// The time that it took, or why there is none.
-pub fn measured(drain: &Drain) -> String {
+pub(crate) fn measured(drain: &Drain) -> String {
     let time = value(Unit::Seconds, drain.measured_s);
     why_unmeasured(drain.ending).map_or(time.clone(), |why| format!("{time}, as {why}"))
 }
 
 /// Both figures and the reason, where the clients do not reach the lowest ceiling.
-pub fn shortfall(capacity: &Capacity) -> Option<String> {
+pub(crate) fn shortfall(capacity: &Capacity) -> Option<String> {
     let shortfall = capacity.shortfall.as_ref()?;
     let achieved = rate(shortfall.per_second);
     let allowed = match capacity.allowed_per_second() {
@@ -73,7 +73,7 @@ pub fn shortfall(capacity: &Capacity) -> Option<String> {
     ))
 }
 
-pub const HEADER: [&str; 8] = [
+pub(crate) const HEADER: [&str; 8] = [
     "Backlog",
     "Cause",
     "Peak at",
@@ -84,7 +84,7 @@ pub const HEADER: [&str; 8] = [
     "Drained in",
 ];
 
-pub fn causes(drain: &Drain) -> String {
+pub(crate) fn causes(drain: &Drain) -> String {
     let mut words = Vec::new();
     let mut faults = Vec::new();
     for cause in &drain.causes {
@@ -102,7 +102,7 @@ pub fn causes(drain: &Drain) -> String {
 }
 
 /// One backlog, under [`HEADER`].
-pub fn row(drain: &Drain) -> Vec<String> {
+pub(crate) fn row(drain: &Drain) -> Vec<String> {
     let drained = match drain.ending {
         Ending::GivenUp => "given up".into(),
         _ if drain.estimate_s == Value::NEVER && drain.ending != Ending::Drained => "never".into(),
@@ -129,11 +129,12 @@ pub fn row(drain: &Drain) -> Vec<String> {
     ]
 }
 
-pub const LIST_NOTE: &str = "Each kind's backlogs are from the run in which it drained slowest.";
+pub(crate) const LIST_NOTE: &str =
+    "Each kind's backlogs are from the run in which it drained slowest.";
 
 /// The rows of every backlog that matters, with the strategies that have just those. The names are
 /// left out if all strategies do.
-pub fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
+pub(crate) fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
     let mut groups: IndexMap<Vec<Vec<String>>, Vec<&str>> = IndexMap::new();
     for strategy in &results.strategies {
         let mut rows = Vec::new();
@@ -157,7 +158,7 @@ pub fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
 }
 
 /// The run in which a kind of backlog drained slowest, of those in which it mattered if any did.
-pub fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Option<&Measurement> {
+pub(crate) fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Option<&Measurement> {
     let runs = strategy.runs.iter();
     let runs = runs.filter_map(|run| Some((run, run.drain(backlog)?)));
     let slowest = runs.max_by(|(_, a), (_, b)| a.matters.cmp(&b.matters).then(a.compare_speed(b)));
@@ -165,7 +166,7 @@ pub fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Option<&Meas
 }
 
 /// Why estimates or measured drains are missing. Each sentence names the strategies it applies to.
-pub fn remarks(results: &Results) -> Vec<String> {
+pub(crate) fn remarks(results: &Results) -> Vec<String> {
     let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
     for backlog in Backlog::ALL {
         for strategy in &results.strategies {

@@ -10,17 +10,17 @@ mod table;
 
 use std::borrow::Cow;
 
-pub use crate::metrics::figures::{counted, number, seconds, value};
+pub(crate) use crate::metrics::figures::{counted, number, seconds, value};
 
 use crate::metrics::{Part, Unit, Value};
-pub use table::table;
+pub(crate) use table::table;
 pub(super) use table::{Cell, styled_table};
 
 /// The columns that terminal output may fill.
-pub const WIDTH: usize = 100;
+pub(crate) const WIDTH: usize = 100;
 
 /// Escapes the characters that would move the cursor or reorder a line.
-pub fn printable(text: &str) -> Cow<'_, str> {
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |character: char| {
         character.is_control()
             || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -40,11 +40,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// The text wrapped to [`WIDTH`], with a final newline.
-pub fn paragraph(text: &str) -> String {
+pub(crate) fn paragraph(text: &str) -> String {
     labelled("", text)
 }
 
-pub fn paragraphs(texts: &[String]) -> String {
+pub(crate) fn paragraphs(texts: &[String]) -> String {
     texts.iter().map(|text| paragraph(text)).collect()
 }
 

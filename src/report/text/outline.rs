@@ -4,11 +4,11 @@ use super::counted;
 use crate::results::{Engine, Results, Severity};
 use crate::time::Duration;
 
-pub const INTERRUPTED: &str = "The run was stopped early. These figures cover only what was \
+pub(crate) const INTERRUPTED: &str = "The run was stopped early. These figures cover only what was \
                                measured until then, and are no baseline.";
 
 /// Such as "Simulated · duration 30m · seed 1 · 10 runs".
-pub fn provenance(results: &Results) -> String {
+pub(crate) fn provenance(results: &Results) -> String {
     let mut parts = vec![String::from(match results.engine {
         Engine::Simulated => "Simulated",
         Engine::Live => "Live, over real sockets in wall time",
@@ -26,19 +26,19 @@ pub fn provenance(results: &Results) -> String {
 }
 
 /// How long work arrived, if that was set and the same for all strategies.
-pub fn duration(results: &Results) -> Option<Duration> {
+pub(crate) fn duration(results: &Results) -> Option<Duration> {
     let mut durations = results.strategies.iter().map(|each| each.scenario.duration);
     let first = durations.next()?;
     (results.engine != Engine::Serve && durations.all(|other| other == first)).then_some(first)
 }
 
 /// How to read the figures and the thresholds of several runs.
-pub const SPREAD_NOTE: &str =
+pub(crate) const SPREAD_NOTE: &str =
     "Figures are means over the runs, with a 95% interval wherever it is wide enough to show.";
-pub const CHECKS_NOTE: &str = "Each value is from the run that decided the check; (9/10) means that \
+pub(crate) const CHECKS_NOTE: &str = "Each value is from the run that decided the check; (9/10) means that \
                               it held in 9 runs of 10.";
 
-pub const fn severity_name(severity: Severity) -> &'static str {
+pub(crate) const fn severity_name(severity: Severity) -> &'static str {
     match severity {
         Severity::Overload => "Overloaded",
         Severity::Loss => "Loss",
@@ -48,7 +48,7 @@ pub const fn severity_name(severity: Severity) -> &'static str {
 }
 
 /// Each finding, after the names of the strategies that it applies to.
-pub fn findings(results: &Results) -> impl Iterator<Item = (Severity, String)> {
+pub(crate) fn findings(results: &Results) -> impl Iterator<Item = (Severity, String)> {
     results.findings.iter().map(|finding| {
         let text = with_strategies(results, &finding.strategies, &finding.text);
         (finding.severity, text)

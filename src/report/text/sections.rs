@@ -8,21 +8,21 @@ use crate::metrics::{Family, Metric, Part, Shown, Value, Worse};
 use crate::results::{Results, StrategyResults};
 
 /// Stands where a strategy has no such metric.
-pub const ABSENT: &str = "–";
+pub(crate) const ABSENT: &str = "–";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
+pub(crate) enum Detail {
     /// What fits a screen.
     Brief,
     Full,
 }
 
-pub struct Section {
+pub(crate) struct Section {
     pub title: String,
     pub rows: Vec<Row>,
 }
 
-pub struct Row {
+pub(crate) struct Row {
     /// The metric's full name.
     pub name: String,
     pub metric: Metric,
@@ -32,7 +32,7 @@ pub struct Row {
 }
 
 #[derive(Default)]
-pub struct Figure {
+pub(crate) struct Figure {
     pub mean: String,
     /// The mean's interval, or in how many runs there was no number.
     pub spread: Option<String>,
@@ -75,7 +75,7 @@ fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
     (place, title.into())
 }
 
-pub fn sections(results: &Results, detail: Detail) -> Vec<Section> {
+pub(crate) fn sections(results: &Results, detail: Detail) -> Vec<Section> {
     let strategies = &results.strategies;
     let occurs = |metric| {
         strategies

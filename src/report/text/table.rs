@@ -15,7 +15,7 @@ const SHORT_HEADING: usize = 18;
 
 /// Plain text, each line ending in a newline. The first column names the rows, and columns of
 /// figures are aligned to the right.
-pub fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
+pub(crate) fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
     let holds_figures = |column: usize| {
         let mut cells = rows.iter().filter_map(|row| row.get(column));
         column > 0 && cells.all(|cell| is_figure(cell))
@@ -34,13 +34,13 @@ fn is_figure(cell: &str) -> bool {
         || (unsigned.starts_with(|first: char| first.is_ascii_digit()) && words <= 2)
 }
 
-pub struct Cell {
+pub(crate) struct Cell {
     text: String,
     style: Style,
 }
 
 impl Cell {
-    pub fn new(text: &str, style: Style) -> Self {
+    pub(crate) fn new(text: &str, style: Style) -> Self {
         Self {
             text: printable(text).into_owned(),
             style,
@@ -58,7 +58,7 @@ struct Column {
 }
 
 /// A row may have fewer cells than the header.
-pub fn styled_table(
+pub(crate) fn styled_table(
     header: &[Cell],
     rows: &[Vec<Cell>],
     align_right: impl Fn(usize) -> bool,

@@ -10,7 +10,7 @@ use super::number::Number;
 
 /// The earliest cells that show which of two formats a column has, cited for messages.
 #[derive(Default)]
-pub struct Evidence {
+pub(super) struct Evidence {
     /// For each format, a cell that is valid only in that format.
     only: [Option<String>; 2],
     /// A cell that is valid in both formats, with different values.
@@ -33,13 +33,13 @@ impl Evidence {
     }
 
     /// Returns whether the text is a number at all.
-    pub fn add_number(&mut self, line: u64, text: &str) -> bool {
+    pub(super) fn add_number(&mut self, line: u64, text: &str) -> bool {
         let values = [Point, Comma].map(|mark| Number::parse(text, mark));
         self.add(line, text, values);
         values != [None, None]
     }
 
-    pub fn add_date(&mut self, line: u64, text: &str, date: &Date) {
+    pub(super) fn add_date(&mut self, line: u64, text: &str, date: &Date) {
         self.add(line, text, [date.day_first, date.month_first]);
         let has_dots = text.chars().find(|&c| "./-:".contains(c)) == Some('.');
         self.has_ambiguous_date_without_dots |= !has_dots && date.day_first != date.month_first;
@@ -68,7 +68,7 @@ impl Evidence {
 
     /// Commas between cells suggest a decimal point. That is trusted only if it also gives the
     /// more likely value: "1,234" in a column of `whole` numbers, or 1.234 in any other column.
-    pub fn decimal_mark(
+    pub(super) fn decimal_mark(
         &self,
         stated: Option<DecimalMark>,
         separator: u8,
@@ -90,7 +90,7 @@ impl Evidence {
     }
 
     /// Returns `None` if the order makes no difference.
-    pub fn date_order(&self, stated: Option<DateOrder>) -> Result<Option<DateOrder>> {
+    pub(super) fn date_order(&self, stated: Option<DateOrder>) -> Result<Option<DateOrder>> {
         const FIX: &str = "set dates = \"day-first\" or \"month-first\"";
         // 24-03-14 and 24-03-15 are more likely two days of 2024 than the same day of two years.
         if let [(lowest, at), .., (highest, _)] = Vec::from_iter(&self.short_years)[..]

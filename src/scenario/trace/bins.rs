@@ -23,7 +23,7 @@ const OR_ARRIVALS: &str = "or set count = \"none\" if each row is one arrival";
 type Bin = (Duration, f64);
 
 /// Returns the bins, and a description of how their counts were read.
-pub fn read(
+pub(super) fn read(
     table: &Table,
     times: &Times,
     column: usize,
@@ -162,7 +162,7 @@ fn commonest_gap<T>(rows: &[(Duration, T)]) -> Option<Duration> {
 }
 
 /// Returns the step if the rows are spaced like bins, allowing for gaps and for several series.
-pub fn even_step(rows: &[(Duration, ())]) -> Option<Duration> {
+pub(super) fn even_step(rows: &[(Duration, ())]) -> Option<Duration> {
     let step = commonest_gap(rows)?;
     let near = gaps(rows).filter(|&gap| is_near(gap, step, step)).count();
     let is_steady = near * 2 > gaps(rows).count();

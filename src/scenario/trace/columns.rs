@@ -12,14 +12,14 @@ use super::table::Table;
 use super::{heading, times};
 
 #[derive(Clone, Copy)]
-pub struct TimeColumn {
+pub(super) struct TimeColumn {
     pub main: usize,
     /// The column of times of day, if `main` holds only dates.
     pub clock: Option<usize>,
 }
 
 impl TimeColumn {
-    pub fn text(self, row: &Record) -> Cow<'_, str> {
+    pub(super) fn text(self, row: &Record) -> Cow<'_, str> {
         match self.clock {
             Some(clock) => format!("{} {}", row.cell(self.main), row.cell(clock)).into(),
             None => row.cell(self.main).into(),
@@ -28,7 +28,7 @@ impl TimeColumn {
 }
 
 /// Returns `None` if each row is one arrival.
-pub fn count(table: &Table, layout: &Layout) -> Result<Option<usize>> {
+pub(super) fn count(table: &Table, layout: &Layout) -> Result<Option<usize>> {
     let found = match &layout.count {
         Some(name) if name.trim().eq_ignore_ascii_case("none") => Vec::new(),
         Some(name) => named(table, "count", name.trim())?,
@@ -40,7 +40,7 @@ pub fn count(table: &Table, layout: &Layout) -> Result<Option<usize>> {
     exactly_one(table, "count", &found).map(Some)
 }
 
-pub fn time(table: &Table, layout: &Layout, count: Option<usize>) -> Result<TimeColumn> {
+pub(super) fn time(table: &Table, layout: &Layout, count: Option<usize>) -> Result<TimeColumn> {
     let mut main = match &layout.time {
         Some(name) => exactly_one(table, "time", &named(table, "time", name.trim())?)?,
         None => detect_time(table, count)?,
@@ -58,7 +58,7 @@ pub fn time(table: &Table, layout: &Layout, count: Option<usize>) -> Result<Time
 }
 
 /// The columns other than `time` in which more than a third of the values are numbers.
-pub fn numeric(table: &Table, time: usize) -> Result<Vec<usize>> {
+pub(super) fn numeric(table: &Table, time: usize) -> Result<Vec<usize>> {
     // Dashboards may add a unit to a number, as in "1.2 K" and "40 req/s".
     let is_unit = |c: char| c.is_alphabetic() || " /%".contains(c);
     let mut scores = vec![0_i64; table.width];

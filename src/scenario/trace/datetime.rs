@@ -8,7 +8,7 @@ use super::layout::{DateOrder, TimeUnit};
 const HOUR: i64 = TimeUnit::Hours.nanos();
 
 /// A date, a time of day, or both.
-pub struct DateTime<'a> {
+pub(super) struct DateTime<'a> {
     pub date: Option<Date>,
     /// Nanoseconds since midnight, minus any offset from UTC.
     pub clock: Option<i64>,
@@ -17,7 +17,7 @@ pub struct DateTime<'a> {
 }
 
 /// A date read in both orders. They are equal if the text leaves no doubt.
-pub struct Date {
+pub(super) struct Date {
     pub day_first: Option<civil::Date>,
     pub month_first: Option<civil::Date>,
     /// The first and last numbers of a date such as 24-03-14, where either could be the year.
@@ -25,7 +25,7 @@ pub struct Date {
 }
 
 impl<'a> DateTime<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
+    pub(super) fn parse(text: &'a str) -> Option<Self> {
         let Some((before, _)) = text.split_once(':') else {
             return Some(Self {
                 date: Some(Date::parse(text)?),
@@ -55,7 +55,7 @@ impl<'a> DateTime<'a> {
     }
 
     /// Nanoseconds since 1970, or since midnight if there is no date.
-    pub fn nanos(&self, order: Option<DateOrder>) -> Option<i64> {
+    pub(super) fn nanos(&self, order: Option<DateOrder>) -> Option<i64> {
         let date = match &self.date {
             None => return self.clock,
             Some(date) if order == Some(DateOrder::MonthFirst) => date.month_first?,

@@ -1,10 +1,10 @@
 //! Why a trace was refused, and how to fix it.
 
-pub type Result<T> = std::result::Result<T, TraceError>;
+pub(super) type Result<T> = std::result::Result<T, TraceError>;
 
 /// Messages leave out the file's path, because only the caller knows how the user wrote it.
 #[derive(Debug, thiserror::Error)]
-pub enum TraceError {
+pub(crate) enum TraceError {
     #[error("cannot read the file: {0}")]
     Unreadable(#[from] std::io::Error),
     #[error("it is not a regular file; save the trace to one, as it is read more than once")]
@@ -28,12 +28,12 @@ macro_rules! bail {
 pub(super) use bail;
 
 /// How a message names a value in the file.
-pub fn cite(line: u64, value: &str) -> String {
+pub(super) fn cite(line: u64, value: &str) -> String {
     format!("{:?} (line {line})", shorten(value))
 }
 
 /// Cuts text for a message, because a cell can be as long as the file.
-pub fn shorten(text: &str) -> String {
+pub(super) fn shorten(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

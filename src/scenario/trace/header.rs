@@ -8,14 +8,14 @@ use super::number::Number;
 use super::records::Record;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum CellType {
+pub(super) enum CellType {
     Text,
     Number,
     DateTime,
 }
 
 impl CellType {
-    pub fn of(cell: &str) -> Self {
+    pub(super) fn of(cell: &str) -> Self {
         if Number::parse_either(cell).is_some() {
             Self::Number
         } else if DateTime::parse(cell).is_some() {
@@ -32,12 +32,12 @@ fn value_columns(row: &Record) -> Vec<(usize, CellType)> {
     types.filter(|(_, kind)| *kind != CellType::Text).collect()
 }
 
-pub fn has_datetime(row: &Record) -> bool {
+pub(super) fn has_datetime(row: &Record) -> bool {
     row.cells().any(|cell| DateTime::parse(cell).is_some())
 }
 
 /// What most rows look like.
-pub struct RowPattern {
+pub(super) struct RowPattern {
     /// The first row that looks like this.
     pub typical: Record,
     values: Vec<(usize, CellType)>,
@@ -47,7 +47,7 @@ pub struct RowPattern {
 }
 
 impl RowPattern {
-    pub fn of(rows: &[Record]) -> Option<Self> {
+    pub(super) fn of(rows: &[Record]) -> Option<Self> {
         let mut seen = BTreeMap::new();
         for (index, row) in rows.iter().enumerate() {
             let values = value_columns(row);
@@ -68,17 +68,17 @@ impl RowPattern {
         })
     }
 
-    pub fn matches(&self, row: &Record) -> bool {
+    pub(super) fn matches(&self, row: &Record) -> bool {
         CellType::of(row.cell(self.time)) == self.time_type
     }
 
     /// One cell above several columns is a title.
-    pub fn is_title(&self, row: &Record) -> bool {
+    pub(super) fn is_title(&self, row: &Record) -> bool {
         row.filled_width() < self.typical.filled_width().min(2)
     }
 
     /// Damaged rows count as data, so that they are refused and not skipped as titles.
-    pub fn first_data_row(&self, rows: &[Record]) -> Option<usize> {
+    pub(super) fn first_data_row(&self, rows: &[Record]) -> Option<usize> {
         let width = self.typical.filled_width();
         let could_be_title = |row: &Record| {
             !self.matches(row)
@@ -120,6 +120,6 @@ impl RowPattern {
     }
 }
 
-pub fn starts_with_digit(text: &str) -> bool {
+pub(super) fn starts_with_digit(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit())
 }

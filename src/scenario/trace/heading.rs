@@ -25,20 +25,20 @@ fn words(heading: &str) -> Vec<String> {
 }
 
 /// Gives the same text for `Request Count`, `request_count` and `RequestCount`.
-pub fn normalize(heading: &str) -> String {
+pub(super) fn normalize(heading: &str) -> String {
     words(heading).concat()
 }
 
-pub fn is_count(heading: &str) -> bool {
+pub(super) fn is_count(heading: &str) -> bool {
     is_in("count value", &normalize(heading))
 }
 
-pub fn is_total(label: &str) -> bool {
+pub(super) fn is_total(label: &str) -> bool {
     is_in("total totals grandtotal subtotal sum", &normalize(label))
 }
 
 /// Whether it says "time" and at most a unit or a zone. `response_time` says more.
-pub fn is_time(heading: &str) -> bool {
+pub(super) fn is_time(heading: &str) -> bool {
     let mut says_time = false;
     for word in words(heading) {
         let is_time_word = is_in(TIME_WORDS, &word);
@@ -52,19 +52,19 @@ pub fn is_time(heading: &str) -> bool {
 }
 
 /// Unlike [`is_time`], this also accepts `created_at` and `start_time`.
-pub fn mentions_time(heading: &str) -> bool {
+pub(super) fn mentions_time(heading: &str) -> bool {
     is_time(heading) || words(heading).iter().any(|word| is_in(TIME_WORDS, word))
 }
 
-pub fn is_duration(heading: &str) -> bool {
+pub(super) fn is_duration(heading: &str) -> bool {
     words(heading).iter().any(|w| is_in(DURATION_WORDS, w))
 }
 
-pub fn is_date(heading: &str) -> bool {
+pub(super) fn is_date(heading: &str) -> bool {
     words(heading).iter().any(|word| word.starts_with("date"))
 }
 
-pub fn time_unit(heading: &str) -> Option<TimeUnit> {
+pub(super) fn time_unit(heading: &str) -> Option<TimeUnit> {
     words(heading).iter().find_map(|word| unit_of(word))
 }
 

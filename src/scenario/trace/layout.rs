@@ -7,7 +7,7 @@ use crate::time::Duration;
 
 /// What the file cannot show for itself. A column is given by its heading or its number from 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Layout {
+pub(crate) struct Layout {
     /// The column of times.
     pub time: Option<String>,
     /// The column of counts, or "none" if each row is one arrival.
@@ -23,7 +23,7 @@ pub struct Layout {
 /// What the column of counts holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Unit {
+pub(crate) enum Unit {
     /// Arrivals in the bin.
     #[default]
     Count,
@@ -34,7 +34,7 @@ pub enum Unit {
 /// How to read a date such as 03/04/2024.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum DateOrder {
+pub(crate) enum DateOrder {
     DayFirst,
     MonthFirst,
 }
@@ -42,7 +42,7 @@ pub enum DateOrder {
 /// The mark before a number's fraction. The other one may separate thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum DecimalMark {
+pub(crate) enum DecimalMark {
     Point,
     Comma,
 }
@@ -50,7 +50,7 @@ pub enum DecimalMark {
 /// The unit of times written as plain numbers. A spreadsheet's serial dates are days.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum TimeUnit {
+pub(crate) enum TimeUnit {
     Days,
     Hours,
     Minutes,

@@ -21,8 +21,8 @@ mod times;
 
 use std::path::Path;
 
-pub use error::TraceError;
-pub use layout::{DateOrder, DecimalMark, Layout, TimeUnit, Unit};
+pub(crate) use error::TraceError;
+pub(crate) use layout::{DateOrder, DecimalMark, Layout, TimeUnit, Unit};
 
 use crate::time::Duration;
 use error::{Result, bail};
@@ -31,7 +31,7 @@ use times::Times;
 
 /// What a trace says arrived. Offsets count from its earliest row and are sorted.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Rows {
+pub(crate) enum Rows {
     /// One arrival at each offset.
     Arrivals(Vec<Duration>),
     /// Bins that do not overlap: where each starts, and how many arrive in it.
@@ -43,14 +43,14 @@ pub enum Rows {
 
 /// The content of a trace file.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Trace {
+pub(crate) struct Trace {
     pub rows: Rows,
     /// Two sentences for the user that say how the file was read.
     pub reading: String,
 }
 
 /// Reads the file in several passes, keeping only each row's time and count.
-pub fn read(path: &Path, layout: &Layout) -> Result<Trace> {
+pub(crate) fn read(path: &Path, layout: &Layout) -> Result<Trace> {
     let table = Table::open(path)?;
     let count = columns::count(&table, layout)?;
     let time = columns::time(&table, layout, count)?;

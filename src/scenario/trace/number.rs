@@ -4,7 +4,7 @@ use super::layout::{DecimalMark, TimeUnit};
 
 /// Exactly `digits` × 10^`exponent`, because a float cannot hold an epoch time to the nanosecond.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Number {
+pub(super) struct Number {
     digits: i128,
     exponent: i32,
 }
@@ -13,7 +13,7 @@ pub struct Number {
 const MAX_DIGITS: i128 = 10_i128.pow(22);
 
 impl Number {
-    pub fn parse(text: &str, mark: DecimalMark) -> Option<Self> {
+    pub(super) fn parse(text: &str, mark: DecimalMark) -> Option<Self> {
         let (mark, thousands) = match mark {
             DecimalMark::Point => ('.', ','),
             DecimalMark::Comma => (',', '.'),
@@ -46,11 +46,11 @@ impl Number {
         })
     }
 
-    pub fn parse_either(text: &str) -> Option<Self> {
+    pub(super) fn parse_either(text: &str) -> Option<Self> {
         Self::parse(text, DecimalMark::Point).or_else(|| Self::parse(text, DecimalMark::Comma))
     }
 
-    pub fn as_f64(self) -> f64 {
+    pub(super) fn as_f64(self) -> f64 {
         let scale = libm::pow(10.0, f64::from(self.exponent.abs()));
         if self.exponent < 0 {
             self.digits as f64 / scale
@@ -60,7 +60,7 @@ impl Number {
     }
 
     /// Converts a time in `unit` to nanoseconds. Returns `None` if that overflows.
-    pub fn nanos(self, unit: TimeUnit) -> Option<i64> {
+    pub(super) fn nanos(self, unit: TimeUnit) -> Option<i64> {
         let exact = self.times(unit.nanos())?;
         if unit != TimeUnit::Days {
             return exact.try_into().ok();
@@ -86,13 +86,13 @@ impl Number {
     }
 
     /// Whether it looks like 1.70929E+12, a long number cut to fit a spreadsheet's cell.
-    pub fn is_abbreviated(self) -> bool {
+    pub(super) fn is_abbreviated(self) -> bool {
         self.exponent > 0 && self.digits.abs() < 1_000_000
     }
 }
 
 /// Whether the cell is one of the ways in which exports say that they have no value.
-pub fn is_missing(cell: &str) -> bool {
+pub(super) fn is_missing(cell: &str) -> bool {
     let mut words = r"- null \n nan na n/a #n/a none undefined".split(' ');
     cell.is_empty() || words.any(|word| cell.eq_ignore_ascii_case(word))
 }

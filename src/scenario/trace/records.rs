@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use super::heading;
 
 #[derive(Clone, Default)]
-pub struct Record {
+pub(super) struct Record {
     pub line: u64,
     /// The number of empty lines just above. They are not records.
     pub empty_lines: usize,
@@ -19,44 +19,47 @@ pub struct Record {
 
 impl Record {
     /// Returns an empty cell if the record is too short.
-    pub fn cell(&self, column: usize) -> &str {
+    pub(super) fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", trim)
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().map(trim)
     }
 
-    pub fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         self.cells.len()
     }
 
     /// The width without any empty cells at the end.
-    pub fn filled_width(&self) -> usize {
+    pub(super) fn filled_width(&self) -> usize {
         let last = self.cells.iter().rev();
         self.width() - last.take_while(|cell| trim(cell).is_empty()).count()
     }
 
     /// Whether it is a rule of dashes, a `#` comment, or the "(3 rows)" under a query's result.
-    pub fn is_comment(&self) -> bool {
+    pub(super) fn is_comment(&self) -> bool {
         let is_rule = |cell: &str| cell.len() != 1 && cell.chars().all(|c| "-=+ ".contains(c));
         let first = self.cell(0);
         let is_note = first.starts_with("# ") || first.starts_with('(') && first.contains(" row");
         self.cells().all(is_rule) || is_note && self.filled_width() == 1
     }
 
-    pub fn is_total(&self) -> bool {
+    pub(super) fn is_total(&self) -> bool {
         let label = self.cells().find(|cell| !cell.is_empty());
         label.is_some_and(heading::is_total)
     }
 }
 
 /// Also removes quotes, because the CSV parser keeps them when a space comes before them.
-pub fn trim(cell: &str) -> &str {
+pub(super) fn trim(cell: &str) -> &str {
     cell.trim_matches(|c: char| c.is_whitespace() || c == '"')
 }
 
-pub fn read(path: &Path, separator: u8) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
+pub(super) fn read(
+    path: &Path,
+    separator: u8,
+) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
     // The last record must end with a line feed too, so that its line is counted.
     let text = DecodeReaderBytes::new(File::open(path)?).chain(&b"\n"[..]);
     let after_return = false;

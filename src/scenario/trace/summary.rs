@@ -5,7 +5,7 @@ use crate::metrics::figures::{counted, significant};
 use crate::time::Duration;
 
 /// Returns two sentences. `source` says where the times and the counts came from.
-pub fn describe(rows: &Rows, source: &str) -> String {
+pub(super) fn describe(rows: &Rows, source: &str) -> String {
     let (length, total) = match rows {
         Rows::Arrivals(offsets) => (offsets.len(), describe_arrivals(offsets)),
         Rows::Bins { width, bins } => (bins.len(), describe_bins(*width, bins)),

@@ -14,7 +14,7 @@ use crate::metrics::figures::counted;
 const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
 const SAMPLE_ROWS: usize = 256;
 
-pub struct Table {
+pub(super) struct Table {
     path: PathBuf,
     pub separator: u8,
     pub width: usize,
@@ -29,7 +29,7 @@ pub struct Table {
 
 impl Table {
     /// Tries each separator on the first rows, and keeps the one that fits best.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path) -> Result<Self> {
         if !path.metadata()?.is_file() {
             return Err(TraceError::NotAFile);
         }
@@ -83,29 +83,29 @@ impl Table {
     }
 
     /// Returns an empty heading if the column has none.
-    pub fn heading(&self, column: usize) -> &str {
+    pub(super) fn heading(&self, column: usize) -> &str {
         self.header.cell(column)
     }
 
-    pub fn columns_where(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
+    pub(super) fn columns_where(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
         (0..self.width).filter(|&column| test(column)).collect()
     }
 
     /// How a message names the column.
-    pub fn label(&self, column: usize) -> String {
+    pub(super) fn label(&self, column: usize) -> String {
         match self.heading(column) {
             "" => format!("column {}", column + 1),
             heading => format!("{:?}", shorten(heading)),
         }
     }
 
-    pub fn labels(&self, columns: &[usize]) -> String {
+    pub(super) fn labels(&self, columns: &[usize]) -> String {
         let labels: Vec<_> = columns.iter().take(20).map(|&c| self.label(c)).collect();
         labels.join(", ") + if columns.len() > 20 { ", …" } else { "" }
     }
 
     /// How a scenario key would name the column.
-    pub fn key(&self, column: usize) -> String {
+    pub(super) fn key(&self, column: usize) -> String {
         let heading = self.heading(column);
         let is_shared = self.header.cells().filter(|&cell| cell == heading).count() > 1;
         if heading.is_empty() || is_shared || shorten(heading) != heading {
@@ -115,7 +115,7 @@ impl Table {
     }
 
     /// Visits every row of data, and returns a description of the rows that were skipped.
-    pub fn each_row(
+    pub(super) fn each_row(
         &self,
         time: usize,
         mut visit: impl FnMut(&Record) -> Result<()>,

@@ -40,7 +40,7 @@ enum Format {
 }
 
 /// The column of times, with its format.
-pub struct Times<'a> {
+pub(super) struct Times<'a> {
     table: &'a Table,
     pub column: TimeColumn,
     format: Format,
@@ -50,7 +50,7 @@ pub struct Times<'a> {
 }
 
 impl<'a> Times<'a> {
-    pub fn detect(table: &'a Table, column: TimeColumn, layout: &Layout) -> Result<Self> {
+    pub(super) fn detect(table: &'a Table, column: TimeColumn, layout: &Layout) -> Result<Self> {
         let mut label = table.label(column.main);
         let mut evidence = Evidence::default();
         let mut midnights = Midnights::default();
@@ -119,7 +119,10 @@ impl<'a> Times<'a> {
     }
 
     /// Returns each row's offset from the earliest row, and its `value`, in order of time.
-    pub fn read<T>(&self, value: impl Fn(&Record) -> Result<T>) -> Result<Vec<(Duration, T)>> {
+    pub(super) fn read<T>(
+        &self,
+        value: impl Fn(&Record) -> Result<T>,
+    ) -> Result<Vec<(Duration, T)>> {
         let mut rows = Vec::new();
         let mut midnights = Midnights::default();
         self.table.each_row(self.column.main, |row| {
@@ -154,7 +157,7 @@ fn epoch_unit(value: f64) -> Option<TimeUnit> {
         .find(|unit| EPOCH_SECONDS.contains(&(value * unit.nanos() as f64 / 1e9)))
 }
 
-pub fn is_epoch(cell: &str) -> bool {
+pub(super) fn is_epoch(cell: &str) -> bool {
     Number::parse_either(cell).is_some_and(|number| epoch_unit(number.as_f64()).is_some())
 }
 

@@ -16,7 +16,7 @@ pub(super) struct Record {
 
 impl Record {
     #[inline]
-    pub fn unsent(id: RecordId, arrived: Time, is_repeat: bool) -> Self {
+    pub(super) fn unsent(id: RecordId, arrived: Time, is_repeat: bool) -> Self {
         Self {
             arrived,
             id,
@@ -45,23 +45,23 @@ pub(super) struct PendingBatch {
 }
 
 impl PendingBatch {
-    pub fn loose(records: Vec<Record>) -> Self {
+    pub(super) fn loose(records: Vec<Record>) -> Self {
         Self {
             kind: BatchKind::Loose,
             records,
         }
     }
 
-    pub fn is_lookup(&self) -> bool {
+    pub(super) fn is_lookup(&self) -> bool {
         matches!(self.kind, BatchKind::Lookup { .. })
     }
 
-    pub fn is_frozen(&self) -> bool {
+    pub(super) fn is_frozen(&self) -> bool {
         matches!(self.kind, BatchKind::Frozen(_))
     }
 
     /// What it costs a limiter that counts records.
-    pub fn records_written(&self) -> u64 {
+    pub(super) fn records_written(&self) -> u64 {
         if self.is_lookup() {
             0
         } else {
@@ -69,12 +69,12 @@ impl PendingBatch {
         }
     }
 
-    pub fn each_records_attempts(&self) -> impl Iterator<Item = Attempts> {
+    pub(super) fn each_records_attempts(&self) -> impl Iterator<Item = Attempts> {
         self.records.iter().map(|record| record.attempts)
     }
 
     /// The records that the ledger counts.
-    pub fn originals(&self) -> impl Iterator<Item = &Record> {
+    pub(super) fn originals(&self) -> impl Iterator<Item = &Record> {
         self.records.iter().filter(|record| !record.is_repeat)
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct LaneQueue {
 
 impl LaneQueue {
     #[inline]
-    pub fn push_unsent(&mut self, id: RecordId, arrived: Time, is_repeat: bool) {
+    pub(super) fn push_unsent(&mut self, id: RecordId, arrived: Time, is_repeat: bool) {
         self.ready += 1;
         if let Some(last) = self.unsent.back_mut()
             && last.arrived == arrived
@@ -54,14 +54,14 @@ impl LaneQueue {
         }
     }
 
-    pub fn push_retry(&mut self, record: Record) {
+    pub(super) fn push_retry(&mut self, record: Record) {
         self.ready += 1;
         self.retries.push(Reverse(record));
     }
 
     /// Retries go first, since whatever has been sent arrived before whatever has not.
     #[inline]
-    pub fn peek(&self) -> Option<Record> {
+    pub(super) fn peek(&self) -> Option<Record> {
         if let Some(Reverse(retry)) = self.retries.peek() {
             return Some(*retry);
         }
@@ -70,7 +70,7 @@ impl LaneQueue {
     }
 
     #[inline]
-    pub fn pop(&mut self) -> Option<Record> {
+    pub(super) fn pop(&mut self) -> Option<Record> {
         if let Some(Reverse(retry)) = self.retries.pop() {
             self.ready -= 1;
             return Some(retry);
@@ -87,17 +87,17 @@ impl LaneQueue {
     }
 
     #[inline]
-    pub fn ready(&self) -> u64 {
+    pub(super) fn ready(&self) -> u64 {
         self.ready
     }
 
     /// How many entries it keeps in memory.
-    pub fn entries(&self) -> usize {
+    pub(super) fn entries(&self) -> usize {
         self.unsent.len() + self.retries.len() + self.held_count as usize
     }
 
     /// Counts these records as waiting, until the same ones are released.
-    pub fn hold<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
+    pub(super) fn hold<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
         if let Some((oldest, count)) = oldest_and_count(records) {
             self.held.insert(oldest);
             self.held_count += count;
@@ -105,7 +105,7 @@ impl LaneQueue {
         }
     }
 
-    pub fn release<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
+    pub(super) fn release<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
         if let Some((oldest, count)) = oldest_and_count(records) {
             self.held.remove(&oldest);
             self.held_count -= count;
@@ -114,7 +114,7 @@ impl LaneQueue {
     }
 
     #[inline]
-    pub fn level(&self) -> LaneLevel {
+    pub(super) fn level(&self) -> LaneLevel {
         let oldest_ready = self.peek().map_or(Time::NEVER, |record| record.arrived);
         let oldest = oldest_ready.min(self.oldest_held.unwrap_or(Time::NEVER));
         LaneLevel {

@@ -21,7 +21,7 @@ pub(super) struct LaneScheduler {
 }
 
 impl LaneScheduler {
-    pub fn new(config: &Backfill, batch_size: u32) -> Self {
+    pub(super) fn new(config: &Backfill, batch_size: u32) -> Self {
         let mut reserve = None;
         if let (Schedule::Reserve, Some(rate)) = (config.schedule, config.reserve) {
             // The burst is enough to save up between batches, however far apart they are.
@@ -43,7 +43,7 @@ impl LaneScheduler {
         }
     }
 
-    pub fn start_batch(&mut self, now: Time, lanes: &[LaneQueue; 2]) {
+    pub(super) fn start_batch(&mut self, now: Time, lanes: &[LaneQueue; 2]) {
         for (since, lane) in self.passed_over_since.iter_mut().zip(lanes) {
             *since = if lane.ready() == 0 {
                 Time::NEVER
@@ -55,7 +55,7 @@ impl LaneScheduler {
         self.starved = [LIVE, BACKFILL].into_iter().find(is_starved);
     }
 
-    pub fn choose(&mut self, now: Time, lanes: &[LaneQueue; 2]) -> usize {
+    pub(super) fn choose(&mut self, now: Time, lanes: &[LaneQueue; 2]) -> usize {
         let (Some(live), Some(backfill)) = (lanes[LIVE].peek(), lanes[BACKFILL].peek()) else {
             return if lanes[LIVE].ready() > 0 {
                 LIVE
@@ -76,7 +76,7 @@ impl LaneScheduler {
     }
 
     /// A record of `lane` is in the batch. `was_contested` is whether the other lane had one too.
-    pub fn took(&mut self, now: Time, lane: usize, was_contested: bool) {
+    pub(super) fn took(&mut self, now: Time, lane: usize, was_contested: bool) {
         self.passed_over_since[lane] = Time::NEVER;
         if was_contested && self.starved.is_none() {
             self.credit += self.config.weight.get() - f64::from(lane == BACKFILL);

@@ -29,7 +29,7 @@ use queue::Queue;
 const MAX_QUEUE_ENTRIES: usize = 250_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(crate) enum Timer {
     Arrival {
         lane: u8,
     },
@@ -76,7 +76,7 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     /// `None` if the scenario has no `[ingest]`.
-    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
         let config = scenario.ingest.as_ref()?;
         let own_seed = seed.named("ingest");
         let mut pipeline = Self {
@@ -125,7 +125,7 @@ impl Pipeline {
     }
 
     /// Adds records to the live lane, apart from its arrivals.
-    pub fn offer(&mut self, records: u64, port: &mut impl Port) {
+    pub(super) fn offer(&mut self, records: u64, port: &mut impl Port) {
         for _ in 0..records {
             self.add_record(0, port);
         }

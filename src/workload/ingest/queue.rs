@@ -31,7 +31,7 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(config: &Ingest, seed: Seed) -> Self {
+    pub(super) fn new(config: &Ingest, seed: Seed) -> Self {
         let backfill = config.backfill.as_ref();
         Self {
             config: config.clone(),
@@ -49,7 +49,7 @@ impl Queue {
 
     /// A record's payload. It is drawn afresh each time, with the same result.
     #[inline]
-    pub fn size_of(&self, record: RecordId) -> u64 {
+    pub(super) fn size_of(&self, record: RecordId) -> u64 {
         let sizes = &self.config.record_bytes;
         match sizes.constant() {
             Some(size) => size.0,
@@ -72,13 +72,13 @@ impl Queue {
     }
 
     #[inline]
-    pub fn push_unsent(&mut self, record: RecordId, now: Time, is_repeat: bool) {
+    pub(super) fn push_unsent(&mut self, record: RecordId, now: Time, is_repeat: bool) {
         self.ready_bytes += self.counted_size(record);
         self.lanes[record.lane()].push_unsent(record, now, is_repeat);
     }
 
     /// Counts a batch that is in flight or in backoff as waiting, until it is released.
-    pub fn hold(&mut self, batch: &PendingBatch) {
+    pub(super) fn hold(&mut self, batch: &PendingBatch) {
         for lane in 0..self.lanes_in_use() {
             self.lanes[lane].hold(
                 batch
@@ -89,7 +89,7 @@ impl Queue {
         }
     }
 
-    pub fn release(&mut self, batch: &PendingBatch) {
+    pub(super) fn release(&mut self, batch: &PendingBatch) {
         for lane in 0..self.lanes_in_use() {
             self.lanes[lane].release(
                 batch
@@ -105,7 +105,7 @@ impl Queue {
     }
 
     /// Puts a batch back, to be sent no sooner than `due`.
-    pub fn delay(&mut self, due: Time, batch: PendingBatch) {
+    pub(super) fn delay(&mut self, due: Time, batch: PendingBatch) {
         self.hold(&batch);
         self.delays_so_far += 1;
         self.delayed.insert((due, self.delays_so_far), batch);
@@ -114,7 +114,7 @@ impl Queue {
 
     /// Makes ready whatever has waited out its backoff.
     #[inline]
-    pub fn end_delays(&mut self, now: Time) {
+    pub(super) fn end_delays(&mut self, now: Time) {
         while self.next_due <= now
             && let Some((_, batch)) = self.delayed.pop_first()
         {
@@ -137,13 +137,13 @@ impl Queue {
 
     /// How many loose records could be sent now.
     #[inline]
-    pub fn ready(&self) -> u64 {
+    pub(super) fn ready(&self) -> u64 {
         self.lanes[0].ready() + self.lanes[1].ready()
     }
 
     /// Whether those fill a batch.
     #[inline]
-    pub fn is_full(&self) -> bool {
+    pub(super) fn is_full(&self) -> bool {
         let has_enough_bytes = self
             .config
             .batch_bytes
@@ -153,13 +153,13 @@ impl Queue {
 
     /// Whether a request could go that would gain nothing by waiting.
     #[inline]
-    pub fn has_full_request(&self) -> bool {
+    pub(super) fn has_full_request(&self) -> bool {
         self.is_full() || !self.whole_batches.is_empty()
     }
 
     /// When the next request is due, and at most how many records it will write.
     #[inline]
-    pub fn next_request(&self, now: Time) -> (Time, u64) {
+    pub(super) fn next_request(&self, now: Time) -> (Time, u64) {
         match self.whole_batches.front() {
             Some(batch) if self.whole_batch_goes_next(now) => (Time::ZERO, batch.records_written()),
             _ => (
@@ -185,12 +185,18 @@ impl Queue {
     /// starve the other.
     fn whole_batch_goes_next(&self, now: Time) -> bool {
         let takes_turns = self.scheduler.is_some() && self.whole_batch_went_last;
-        !self.whole_batches.is_empty() && !(takes_turns && self.new_batch_due() <= now)
+        let new_batch_goes = takes_turns && self.new_batch_due() <= now;
+        !self.whole_batches.is_empty() && !new_batch_goes
     }
 
     /// Takes the next request's records. Loose ones that were first sent before `too_old` go to
     /// `expired` and take no room in the batch.
-    pub fn take(&mut self, now: Time, too_old: Time, expired: &mut Vec<Record>) -> PendingBatch {
+    pub(super) fn take(
+        &mut self,
+        now: Time,
+        too_old: Time,
+        expired: &mut Vec<Record>,
+    ) -> PendingBatch {
         let (_, room) = self.next_request(now);
         self.whole_batch_went_last = self.whole_batch_goes_next(now);
         if self.whole_batch_went_last
@@ -257,7 +263,7 @@ impl Queue {
     }
 
     /// Empties the queue. Loose records go to `forget` one by one, and batches are returned.
-    pub fn clear(&mut self, mut forget: impl FnMut(&Record)) -> Vec<PendingBatch> {
+    pub(super) fn clear(&mut self, mut forget: impl FnMut(&Record)) -> Vec<PendingBatch> {
         let emptied = std::mem::replace(self, Self::new(&self.config, self.seed));
         for mut lane in emptied.lanes {
             while let Some(record) = lane.pop() {
@@ -272,7 +278,7 @@ impl Queue {
     }
 
     #[inline]
-    pub fn levels(&self) -> [LaneLevel; 2] {
+    pub(super) fn levels(&self) -> [LaneLevel; 2] {
         match self.scheduler {
             Some(_) => [self.lanes[0].level(), self.lanes[1].level()],
             None => [self.lanes[0].level(), LaneLevel::default()],
@@ -280,7 +286,7 @@ impl Queue {
     }
 
     /// How many entries it keeps in memory. It is zero only if nothing waits.
-    pub fn entries(&self) -> usize {
+    pub(super) fn entries(&self) -> usize {
         self.lanes.iter().map(LaneQueue::entries).sum()
     }
 }

@@ -15,7 +15,7 @@ use crate::workload::Port;
 type Failures = Vec<(Failure, PendingBatch)>;
 
 impl Pipeline {
-    pub fn handle_reply(
+    pub(crate) fn handle_reply(
         &mut self,
         worker: u32,
         generation: u32,

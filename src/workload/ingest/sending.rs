@@ -14,7 +14,7 @@ use crate::workload::Port;
 impl Pipeline {
     /// Sends all that can go now, and returns when to try again.
     #[inline]
-    pub fn dispatch(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
+    pub(crate) fn dispatch(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         if port.now() < self.gate_closed_until {
             return self.gate_closed_until;
         }

@@ -13,7 +13,7 @@ use poller::{Poller, Turn};
 use schedule::StartSchedule;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(crate) enum Timer {
     /// A new poller starts.
     Start,
     /// A poller's wait is over.
@@ -49,7 +49,7 @@ struct Common {
 
 impl Pollers {
     /// `None` if the scenario has no pollers.
-    pub fn new(
+    pub(super) fn new(
         scenario: &Scenario,
         client: &Client,
         seed: Seed,
@@ -97,7 +97,7 @@ impl Pollers {
     }
 
     #[inline]
-    pub fn handle_reply(
+    pub(super) fn handle_reply(
         &mut self,
         id: ClientId,
         reply: &Reply<'_>,
@@ -138,7 +138,7 @@ impl Pollers {
     }
 
     #[inline]
-    pub fn prefetch(&self, id: ClientId) {
+    pub(super) fn prefetch(&self, id: ClientId) {
         self.all.prefetch(id.0);
     }
 }

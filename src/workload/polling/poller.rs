@@ -69,7 +69,7 @@ pub(super) struct Poller {
 }
 
 impl Poller {
-    pub fn new(now: Time, group: u8, tenant: Option<u32>) -> Self {
+    pub(super) fn new(now: Time, group: u8, tenant: Option<u32>) -> Self {
         Self {
             job: JobId::default(),
             started: now,
@@ -112,7 +112,7 @@ pub(super) struct Turn<'t, P> {
 
 impl<P: Port> Turn<'_, P> {
     #[inline]
-    pub fn handle_wake(&mut self) -> Option<PollerEnd> {
+    pub(super) fn handle_wake(&mut self) -> Option<PollerEnd> {
         if self.poller.wake_at == self.now {
             self.send_next()
         } else {
@@ -120,7 +120,7 @@ impl<P: Port> Turn<'_, P> {
         }
     }
 
-    pub fn handle_announcement(&mut self) -> Option<PollerEnd> {
+    pub(super) fn handle_announcement(&mut self) -> Option<PollerEnd> {
         let poller = &mut *self.poller;
         poller.announced = true;
         // A poller that is backing off must go on doing so.
@@ -135,7 +135,7 @@ impl<P: Port> Turn<'_, P> {
     }
 
     #[inline]
-    pub fn send_next(&mut self) -> Option<PollerEnd> {
+    pub(super) fn send_next(&mut self) -> Option<PollerEnd> {
         let age = self.now - self.poller.started;
         if age >= self.config.give_up_after {
             return Some(PollerEnd::Interrupted(Reason::TooOld));
@@ -226,7 +226,7 @@ impl<P: Port> Turn<'_, P> {
     }
 
     #[inline]
-    pub fn handle_reply(&mut self, reply: &Reply<'_>) -> Option<PollerEnd> {
+    pub(super) fn handle_reply(&mut self, reply: &Reply<'_>) -> Option<PollerEnd> {
         let Some(response) = reply.response() else {
             return self.handle_failure(reply);
         };

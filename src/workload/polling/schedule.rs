@@ -49,7 +49,7 @@ pub(super) struct StartSchedule {
 }
 
 impl StartSchedule {
-    pub fn new(scenario: &Scenario, polling: &Polling, seed: Seed) -> Self {
+    pub(super) fn new(scenario: &Scenario, polling: &Polling, seed: Seed) -> Self {
         let groups = scenario.fleets();
         let mut assigner = GroupAssigner {
             shares: groups.iter().map(|group| group.fraction()).collect(),
@@ -100,7 +100,7 @@ impl StartSchedule {
     }
 
     /// When the next poller starts, and its group.
-    pub fn next_start(&mut self) -> Option<(Time, u8)> {
+    pub(super) fn next_start(&mut self) -> Option<(Time, u8)> {
         match &mut self.starts {
             Starts::Cohort(cohort) => {
                 // The pollers that have started need the memory.
@@ -113,7 +113,7 @@ impl StartSchedule {
         }
     }
 
-    pub fn next_tenant(&mut self, group: u8) -> Option<u32> {
+    pub(super) fn next_tenant(&mut self, group: u8) -> Option<u32> {
         let pool = self.pools[usize::from(group)].as_mut()?;
         let tenant = pool.first + pool.next;
         pool.next = (pool.next + 1) % pool.count;

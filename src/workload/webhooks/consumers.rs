@@ -20,7 +20,7 @@ pub(super) struct Consumers {
 }
 
 impl Consumers {
-    pub fn new(config: &Webhooks) -> Self {
+    pub(super) fn new(config: &Webhooks) -> Self {
         let time_per_event = config
             .consumers
             .rate
@@ -34,7 +34,7 @@ impl Consumers {
         }
     }
 
-    pub fn enqueue(&mut self, event: Event, port: &mut impl Port) {
+    pub(super) fn enqueue(&mut self, event: Event, port: &mut impl Port) {
         let Some(time) = self.time_per_event else {
             return self.apply(&event, port);
         };
@@ -48,7 +48,7 @@ impl Consumers {
         port.ledger().events_waiting(self.queue.len() as u64);
     }
 
-    pub fn handle_done(&mut self, port: &mut impl Port) {
+    pub(super) fn handle_done(&mut self, port: &mut impl Port) {
         if let Some(event) = self.queue.pop_front() {
             self.apply(&event, port);
         }
@@ -73,11 +73,11 @@ impl Consumers {
             .event_applied(event, sets_state, self.writes_per_event);
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.queue.len()
     }
 
-    pub fn waiting(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn waiting(&self) -> impl Iterator<Item = u32> {
         self.queue.iter().map(|event| event.id)
     }
 }

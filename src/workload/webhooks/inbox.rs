@@ -24,7 +24,7 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(config: &Webhooks) -> Self {
+    pub(super) fn new(config: &Webhooks) -> Self {
         let shipments = vec![Shipment::default(); config.shipments.unwrap_or(0) as usize];
         Self {
             consumers: Consumers::new(config),
@@ -34,7 +34,7 @@ impl Inbox {
         }
     }
 
-    pub fn store_delivered(&mut self, event: Event, port: &mut impl Port) {
+    pub(super) fn store_delivered(&mut self, event: Event, port: &mut impl Port) {
         if let Some(shipment) = self.shipments.get_mut(event.shipment as usize) {
             shipment.heard_at = port.now();
             self.store(event, port);
@@ -42,7 +42,7 @@ impl Inbox {
     }
 
     /// Reconciliation adds only what the store lacks.
-    pub fn store_fetched(&mut self, event: Event, port: &mut impl Port) {
+    pub(super) fn store_fetched(&mut self, event: Event, port: &mut impl Port) {
         if !self.seen.contains(event.id) {
             port.ledger().event_reconciled();
             self.store(event, port);
@@ -75,7 +75,7 @@ impl Inbox {
     }
 
     /// The shipments with a gap, or with no delivery after `quiet_since`.
-    pub fn shipments_in_doubt(&self, quiet_since: Time) -> Vec<u32> {
+    pub(super) fn shipments_in_doubt(&self, quiet_since: Time) -> Vec<u32> {
         (0..)
             .zip(&self.shipments)
             .filter(|(_, shipment)| shipment.gaps > 0 || shipment.heard_at <= quiet_since)

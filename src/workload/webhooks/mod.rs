@@ -16,7 +16,7 @@ use inbox::Inbox;
 use reconciliation::Reconciliation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timer {
+pub(crate) enum Timer {
     /// A write to the store has ended.
     Written(Handle),
     /// The consumers have finished an event.
@@ -43,7 +43,7 @@ pub(super) struct Receiver {
 
 impl Receiver {
     /// `None` if the scenario has no webhooks.
-    pub fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
         let config = scenario.webhooks.as_ref()?;
         let mut reconciliation = None;
         if let (Some(reconcile), Some(_)) = (&config.reconcile, &config.arrivals) {
@@ -74,7 +74,7 @@ impl Receiver {
             .any(|outage| outage.contains(&now))
     }
 
-    pub fn handle_delivery(
+    pub(super) fn handle_delivery(
         &mut self,
         request_id: RequestId,
         notice: Notice,
@@ -150,7 +150,7 @@ impl Receiver {
     }
 
     /// Takes the end of one request of a round. `response` is `None` if it was given up.
-    pub fn handle_history(
+    pub(super) fn handle_history(
         &mut self,
         response: Option<&Response>,
         client: &mut Client,
@@ -184,7 +184,7 @@ impl Receiver {
         self.writes.len() + self.inbox.consumers.len()
     }
 
-    pub fn events_under_way(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn events_under_way(&self) -> impl Iterator<Item = u32> {
         let being_written = self
             .writes
             .iter()

@@ -18,7 +18,7 @@ pub(super) struct Reconciliation {
 }
 
 impl Reconciliation {
-    pub fn new(config: &Reconcile, arrivals_end: Time) -> Self {
+    pub(super) fn new(config: &Reconcile, arrivals_end: Time) -> Self {
         Self {
             config: config.clone(),
             is_asking: false,
@@ -29,17 +29,17 @@ impl Reconciliation {
         }
     }
 
-    pub fn start_round(&mut self, now: Time, shipments: Vec<u32>) {
+    pub(super) fn start_round(&mut self, now: Time, shipments: Vec<u32>) {
         self.round_began = Some(now);
         self.remaining = shipments;
     }
 
-    pub fn fail_round(&mut self) {
+    pub(super) fn fail_round(&mut self) {
         self.round_began = None;
     }
 
     /// `None` if the round is over.
-    pub fn next_call(&mut self) -> Option<Call> {
+    pub(super) fn next_call(&mut self) -> Option<Call> {
         self.is_asking = !self.remaining.is_empty();
         if !self.is_asking {
             self.last_clean_round = self.round_began.unwrap_or(self.last_clean_round);
@@ -53,7 +53,7 @@ impl Reconciliation {
     }
 
     /// It is done after a clean round that began so late that it passed over no shipment.
-    pub fn is_done(&self, last_event_at: Time) -> bool {
+    pub(super) fn is_done(&self, last_event_at: Time) -> bool {
         self.last_clean_round >= self.arrivals_end.max(last_event_at + self.config.interval)
     }
 }

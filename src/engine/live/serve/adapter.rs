@@ -72,7 +72,7 @@ impl ErrorCount {
 }
 
 impl<'a> ServeAdapter<'a> {
-    pub fn new(
+    pub(super) fn new(
         scenario: &'a Scenario,
         calendar: Calendar,
         address: SocketAddr,
@@ -98,7 +98,7 @@ impl<'a> ServeAdapter<'a> {
     }
 
     /// Adds the grades to what the provider measured.
-    pub fn grade(&self, world: &mut World, now: Time) -> Served {
+    pub(super) fn grade(&self, world: &mut World, now: Time) -> Served {
         let mut measurement = world.measure(now);
         let published_at = |job| world.job_published_at(job);
         let mut clients = Vec::new();

@@ -25,28 +25,28 @@ pub(super) struct IdCache {
 }
 
 impl IdCache {
-    pub fn new(capacity: usize) -> Self {
+    pub(super) fn new(capacity: usize) -> Self {
         Self {
             capacity,
             ..Self::default()
         }
     }
 
-    pub fn find(&self, digest: u64) -> Option<Handle> {
+    pub(super) fn find(&self, digest: u64) -> Option<Handle> {
         let slot = *self.slots.get(&digest)?;
         let serial = self.entries[slot as usize].serial;
         Some(Handle { slot, serial })
     }
 
     /// Like [`Self::find`], but also protects the entry from the next round of evictions.
-    pub fn touch(&mut self, digest: u64) -> Option<Handle> {
+    pub(super) fn touch(&mut self, digest: u64) -> Option<Handle> {
         let handle = self.find(digest)?;
         self.entries[handle.index()].is_recent = true;
         Some(handle)
     }
 
     /// Returns a new handle. Without a digest, it cannot be found again.
-    pub fn insert(&mut self, digest: Option<u64>) -> Handle {
+    pub(super) fn insert(&mut self, digest: Option<u64>) -> Handle {
         let slot = self.evict_next();
         let serial = self.last_serial.wrapping_add(1);
         self.last_serial = serial;
@@ -60,7 +60,7 @@ impl IdCache {
     }
 
     /// Moves the cursor past the next slot that may be reused, empties that slot and returns it.
-    pub fn evict_next(&mut self) -> u32 {
+    pub(super) fn evict_next(&mut self) -> u32 {
         loop {
             let slot = self.cursor;
             self.cursor = (slot + 1) % self.capacity;

@@ -80,7 +80,7 @@ pub(super) struct IdMap {
 }
 
 impl IdMap {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         let entries = scenario.serve.remember as usize;
         let keys = || Keys {
             cache: IdCache::new(entries),
@@ -105,7 +105,7 @@ impl IdMap {
         }
     }
 
-    pub fn evictions(&self) -> u64 {
+    pub(super) fn evictions(&self) -> u64 {
         let keys = self.create_keys.cache.evictions + self.batch_keys.cache.evictions;
         keys + self.clients.evictions + self.references.evictions + self.records.evictions
     }
@@ -115,7 +115,7 @@ impl IdMap {
     }
 
     /// Identifies a client by its header, or else by its address.
-    pub fn client(&mut self, header: Option<&[u8]>, address: IpAddr) -> ClientId {
+    pub(super) fn client(&mut self, header: Option<&[u8]>, address: IpAddr) -> ClientId {
         let digest = self.digest(header.ok_or(address));
         if let Some(handle) = self.clients.touch(digest) {
             return ClientId(handle);
@@ -136,11 +136,11 @@ impl IdMap {
         ClientId(handle)
     }
 
-    pub fn client_name(&self, client: ClientId) -> String {
+    pub(super) fn client_name(&self, client: ClientId) -> String {
         self.client_names.get(client.0).cloned().unwrap_or_default()
     }
 
-    pub fn reference_name(&self, reference: ClientId) -> Option<&str> {
+    pub(super) fn reference_name(&self, reference: ClientId) -> Option<&str> {
         self.reference_states.get(reference.0)?.name.as_deref()
     }
 
@@ -148,7 +148,7 @@ impl IdMap {
     ///
     /// The provider detects a misused idempotency key by comparing typed calls, which leave out
     /// most of a body. So if a key is used again with another body, the call is made to differ too.
-    pub fn call(
+    pub(super) fn call(
         &mut self,
         parsed: ParsedCall,
         body: &[u8],
@@ -254,7 +254,7 @@ impl IdMap {
     }
 
     /// Updates keys and references from the provider's response to a call.
-    pub fn handle_response(&mut self, call: &Call, response: &Response) {
+    pub(super) fn handle_response(&mut self, call: &Call, response: &Response) {
         let has_failed = !response.is_success();
         match call {
             Call::Records { key: Some(key), .. } if has_failed => self.batch_keys.release(*key),

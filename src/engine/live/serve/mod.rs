@@ -60,14 +60,14 @@ impl WebhookReceiver {
     }
 }
 
-pub struct Served {
+pub(crate) struct Served {
     pub measurement: Measurement,
     /// Each client's name and grade. Those with the most faults come first.
     pub clients: Vec<(String, Grade)>,
 }
 
 /// A provider that is listening. Connections wait until it runs.
-pub struct Server {
+pub(crate) struct Server {
     scenario: Scenario,
     listener: TcpListener,
     address: SocketAddr,
@@ -76,7 +76,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self> {
+    pub(crate) fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self> {
         let mut scenario = Scenario {
             runs: 1,
             polling: None,
@@ -104,12 +104,12 @@ impl Server {
     }
 
     /// What is served: one run, with none of the scenario's own clients.
-    pub fn scenario(&self) -> &Scenario {
+    pub(crate) fn scenario(&self) -> &Scenario {
         &self.scenario
     }
 
     /// The base URL. It uses loopback if the server listens on every interface.
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         let port = self.address.port();
         match self.address.ip() {
             IpAddr::V4(ip) if ip.is_unspecified() => format!("http://127.0.0.1:{port}"),
@@ -119,12 +119,12 @@ impl Server {
     }
 
     /// The secret that signs the webhooks, if any are sent.
-    pub fn webhook_secret(&self) -> Option<&str> {
+    pub(crate) fn webhook_secret(&self) -> Option<&str> {
         Some(&self.receiver.as_ref()?.secret)
     }
 
     /// Serves from time zero until `is_over`.
-    pub fn run(self, is_over: impl Fn() -> bool) -> Result<Served> {
+    pub(crate) fn run(self, is_over: impl Fn() -> bool) -> Result<Served> {
         let scenario = &self.scenario;
         let control = Control::new();
         let clock = Clock::start();

@@ -37,7 +37,11 @@ pub(super) struct TargetAdapter<'a> {
 }
 
 impl<'a> TargetAdapter<'a> {
-    pub fn new(url: &Uri, scenario: &'a Scenario, calendar: Calendar) -> Result<Self, String> {
+    pub(super) fn new(
+        url: &Uri,
+        scenario: &'a Scenario,
+        calendar: Calendar,
+    ) -> Result<Self, String> {
         let bad_url = |why| format!("--target: {why}; credentials go in `target.headers`");
         let origin = Origin::of(url).map_err(bad_url)?;
         if url.query().is_some() {

@@ -6,7 +6,7 @@ use crate::scenario::{Arrivals, Ingest, Polling, Scenario, Wait};
 use crate::time::Duration;
 
 /// Returns one sentence for the user to read before the first request is sent.
-pub fn announce(target: &Uri, scenario: &Scenario) -> String {
+pub(crate) fn announce(target: &Uri, scenario: &Scenario) -> String {
     let mut loads = Vec::new();
     if let Some(polling) = &scenario.polling {
         loads.push(describe_polling(polling, scenario));

@@ -22,7 +22,7 @@ pub(super) struct ServiceClock {
 }
 
 impl ServiceClock {
-    pub fn new(calendar: Calendar) -> Self {
+    pub(super) fn new(calendar: Calendar) -> Self {
         Self {
             calendar,
             behind_sending: f64::INFINITY,
@@ -32,7 +32,7 @@ impl ServiceClock {
     }
 
     /// Takes in a Date that the service wrote at some moment of `exchange`.
-    pub fn observe(&mut self, date: HttpDate, exchange: Range<Time>) {
+    pub(super) fn observe(&mut self, date: HttpDate, exchange: Range<Time>) {
         let behind = |time| self.calendar.date(time).as_secs_f64() - f64::from(date.0);
         self.behind_sending = self.behind_sending.min(behind(exchange.start));
         self.behind_arrival = self.behind_arrival.min(behind(exchange.end));
@@ -47,7 +47,7 @@ impl ServiceClock {
     }
 
     /// Returns when a job ended by our clock, or zero if that is unknown.
-    pub fn end_of(&mut self, job: &JobView, created_at: Time, now: Time) -> Duration {
+    pub(super) fn end_of(&mut self, job: &JobView, created_at: Time, now: Time) -> Duration {
         if job.updated_at.is_zero() || !job.state.is_terminal() {
             return Duration::ZERO;
         }
@@ -62,7 +62,7 @@ impl ServiceClock {
         ended
     }
 
-    pub fn add_cautions(&self, cautions: &mut Vec<String>) {
+    pub(super) fn add_cautions(&self, cautions: &mut Vec<String>) {
         if let Some(behind) = self.skew() {
             cautions.push(format!(
                 "The service's clock is about {:.1} s {} this machine's. Detection lag is corrected \

@@ -55,7 +55,7 @@ fn what_to_check(endpoint: Endpoint) -> &'static str {
 }
 
 impl Diagnosis {
-    pub fn new(service: String) -> Self {
+    pub(super) fn new(service: String) -> Self {
         Self {
             service,
             has_answered: false,
@@ -63,7 +63,12 @@ impl Diagnosis {
         }
     }
 
-    pub fn answered(&mut self, now: Time, endpoint: Endpoint, response: &Response) -> Result<()> {
+    pub(super) fn answered(
+        &mut self,
+        now: Time,
+        endpoint: Endpoint,
+        response: &Response,
+    ) -> Result<()> {
         self.has_answered = true;
         let advice = match response.status {
             200..300 | 304 => {
@@ -86,7 +91,12 @@ impl Diagnosis {
     }
 
     /// A wrong dialect stops the run at once, because a write that succeeded would be sent again.
-    pub fn unreadable(&mut self, now: Time, endpoint: Endpoint, why: &DialectError) -> Result<()> {
+    pub(super) fn unreadable(
+        &mut self,
+        now: Time,
+        endpoint: Endpoint,
+        why: &DialectError,
+    ) -> Result<()> {
         self.has_answered = true;
         let (service, what) = (&self.service, describe(endpoint));
         let cause = format!("{service}'s answer to {what} does not fit the dialect: {why}");
@@ -98,7 +108,12 @@ impl Diagnosis {
         self.count_error(now, endpoint, cause)
     }
 
-    pub fn failed(&mut self, now: Time, endpoint: Endpoint, error: &TransportError) -> Result<()> {
+    pub(super) fn failed(
+        &mut self,
+        now: Time,
+        endpoint: Endpoint,
+        error: &TransportError,
+    ) -> Result<()> {
         let (service, what) = (&self.service, describe(endpoint));
         if let TransportError::Connect(error) = error
             && !self.has_answered
@@ -120,7 +135,7 @@ impl Diagnosis {
         Ok(())
     }
 
-    pub fn check_at_end(&self, has_sent: bool) -> Result<()> {
+    pub(super) fn check_at_end(&self, has_sent: bool) -> Result<()> {
         for (endpoint, history) in Endpoint::ALL.into_iter().zip(&self.endpoints) {
             if let Some((_, cause)) = &history.first_error
                 && ESSENTIAL.contains(&endpoint)
@@ -136,7 +151,7 @@ impl Diagnosis {
         Ok(())
     }
 
-    pub fn add_cautions(&self, cautions: &mut Vec<String>) {
+    pub(super) fn add_cautions(&self, cautions: &mut Vec<String>) {
         for history in &self.endpoints {
             if let Some((_, cause)) = &history.first_error {
                 let count = history.errors;

@@ -21,7 +21,7 @@ pub(super) struct RemoteJob {
 
 impl RemoteJob {
     /// `url` may be relative to `base`, the URL that was requested (RFC 3986 §5).
-    pub fn new(url: &str, base: &str, home: &Arc<Origin>, created_at: Time) -> Option<Self> {
+    pub(super) fn new(url: &str, base: &str, home: &Arc<Origin>, created_at: Time) -> Option<Self> {
         let url = UriReferenceStr::new(url).ok()?;
         let base = UriAbsoluteStr::new(base).ok()?;
         let url: Uri = url.resolve_against(base).to_string().parse().ok()?;
@@ -40,7 +40,7 @@ impl RemoteJob {
     }
 
     /// Stores the service's ETag, and returns the typed one that the poller gets in its place.
-    pub fn store_etag(&mut self, poller: Handle, etag: &HeaderValue) -> ETag {
+    pub(super) fn store_etag(&mut self, poller: Handle, etag: &HeaderValue) -> ETag {
         if self.etag.as_ref() != Some(etag) {
             // It is copied, because the original would keep alive its connection's whole read buffer.
             self.etag = HeaderValue::from_bytes(etag.as_bytes()).ok();

@@ -9,7 +9,7 @@ mod vendor_headers;
 
 use http::Uri;
 
-pub use announce::announce;
+pub(crate) use announce::announce;
 
 use super::clock::Clock;
 use super::connection::HttpClient;
@@ -24,12 +24,16 @@ use crate::time::Calendar;
 use adapter::TargetAdapter;
 
 /// Checks the settings for `--target`, without sending anything.
-pub fn check_target(target: &Uri, scenario: &Scenario) -> Result<(), String> {
+pub(crate) fn check_target(target: &Uri, scenario: &Scenario) -> Result<(), String> {
     TargetAdapter::new(target, scenario, Calendar::FIXED).map(drop)
 }
 
 /// Runs the clients against the user's own service.
-pub fn run_against(target: &Uri, scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement> {
+pub(crate) fn run_against(
+    target: &Uri,
+    scenario: &Scenario,
+    run: RunOptions<'_>,
+) -> Result<Measurement> {
     let control = run.control;
     let runtime = system::runtime()?;
     let clock = Clock::start();

@@ -1,0 +1,25 @@
+//! Tests that run the `simctl` binary as a user does. They are one program, because each one more
+//! takes a link of its own.
+
+mod answers;
+mod architecture;
+mod compare;
+mod folders;
+mod gate;
+mod harm;
+#[cfg(unix)]
+mod live;
+mod plan;
+mod sandbox;
+mod secrets;
+mod solve;
+mod sweep;
+mod usage;
+#[cfg(unix)]
+mod walkthroughs;
+
+#[allow(dead_code, reason = "the library's tests use the rest")]
+#[path = "../support/http.rs"]
+mod http;
+#[path = "../support/random_scenarios.rs"]
+mod random_scenarios;

@@ -1,0 +1,34 @@
+//! Tests of the model. They read what the library does not export, so `lib.rs` compiles them in.
+
+#![allow(unreachable_pub, reason = "test helpers are no interface")]
+
+mod backlogs;
+mod compare;
+mod decision_table;
+mod field_faults;
+mod fleets;
+mod forecasts;
+mod ingest;
+mod limits;
+mod live;
+mod model;
+mod parity;
+mod polling;
+mod presets;
+mod properties;
+mod published;
+mod reference;
+mod reports;
+mod retries;
+mod scenario_files;
+mod serve;
+mod serve_harness;
+mod standards;
+mod sweep;
+mod target;
+mod webhooks;
+
+#[path = "../support/http.rs"]
+mod http;
+#[path = "../support/random_scenarios.rs"]
+mod random_scenarios;

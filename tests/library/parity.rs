@@ -1,0 +1,133 @@
+//! The same scenario under both engines. A timer would have to fire about a second late to change
+//! a count here, so they hold on a busy machine.
+
+use crate::engine::{Control, RunOptions, live, simulated};
+use crate::metrics::{Family, Measures, Metric, Unit};
+
+use super::serve_harness::scenario;
+
+/// Holds every count but the peaks equal and the bytes within 2%, and gives the live figures.
+fn agree(text: &str) -> Measures {
+    let (scenario, control) = (scenario(text), Control::new());
+    let simulated = simulated::run(&scenario, RunOptions::new(1, &control))
+        .unwrap()
+        .measures;
+    let live = live::run(&scenario, RunOptions::new(1, &control))
+        .unwrap()
+        .measures;
+    let counts = Metric::ALL
+        .iter()
+        .filter(|metric| metric.unit() == Unit::Count);
+    for metric in
+        counts.filter(|metric| metric.family() != Family::Live && !metric.name().contains("peak"))
+    {
+        assert_eq!(
+            live.get(*metric),
+            simulated.get(*metric),
+            "{}",
+            metric.name()
+        );
+    }
+    for (modelled, counted) in [
+        (Metric::BytesUp, Metric::SocketBytesUp),
+        (Metric::BytesDown, Metric::SocketBytesDown),
+    ] {
+        let (bytes, on_sockets) = (simulated.get(modelled).unwrap(), live.get(counted).unwrap());
+        println!(
+            "{}: {bytes} simulated, {on_sockets} on the sockets",
+            modelled.name()
+        );
+        assert!(
+            (bytes - on_sockets).abs() <= 0.02 * on_sockets,
+            "{bytes} against {on_sockets}"
+        );
+        assert_eq!(live.get(modelled), Some(on_sockets), "{}", modelled.name());
+    }
+    live
+}
+
+#[test]
+fn pollers_and_workers_make_the_same_requests_and_bytes() {
+    let live = agree(
+        r#"
+        duration = "1s"
+        grace = "60s"
+        [provider.jobs]
+        running = "5s"
+        retry_after = "2s"
+        source_failure = 0.5
+        [provider.records]
+        reject_permanent = 0.1
+        [faults.throttle]
+        kind = "status"
+        status = 429
+        retry_after = "1s"
+        endpoint = "records"
+        first = 2
+        [polling]
+        clients = 20
+        etag = true
+        fetch_result = true
+        [ingest]
+        backlog = 300
+        batch_size = 30
+        record_bytes = 50
+        "#,
+    );
+    // Polls at 2 s, 4 s and 6 s: the second finds nothing changed.
+    assert_eq!(
+        [Metric::Polls, Metric::Status304, Metric::Status429].map(|metric| live.get(metric)),
+        [60.0, 20.0, 2.0].map(Some)
+    );
+}
+
+#[test]
+fn lost_answers_resets_and_raw_headers_have_the_same_effects() {
+    for (recovery, duplicates) in [
+        ("retry", 20.0),
+        ("reconcile", 0.0),
+        ("idempotency-key", 0.0),
+    ] {
+        let live = agree(&format!(
+            r#"
+            duration = "1s"
+            grace = "60s"
+            provider = {{ idempotency = true, rate_limit_headers = true, limits.wide.rate = "9/h", limits.wide.burst = 900 }}
+            faults.lost = {{ kind = "lost-response", endpoint = "records", first = 1 }}
+            faults.cut = {{ kind = "reset", endpoint = "records", first = 1 }}
+            faults.proxy = {{ kind = "header", name = "via", value = "1.1 a-proxy-with-a-long-name" }}
+            retry = {{ timeout = "1500ms", base = "10ms", on_ambiguous = "{recovery}" }}
+            ingest = {{ backlog = 10, batch_size = 10 }}
+            "#
+        ));
+        assert_eq!(live.get(Metric::Timeouts), Some(1.0));
+        assert_eq!(
+            live.get(Metric::RecordsDuplicated),
+            Some(duplicates),
+            "{recovery}"
+        );
+    }
+}
+
+#[test]
+fn signed_webhooks_are_applied_and_announce_jobs_alike() {
+    let live = agree(
+        r#"
+        duration = "1s"
+        grace = "60s"
+        provider.jobs.running = "1s"
+        polling = { clients = 5, wait = "webhook", interval = "50s" }
+        [webhooks]
+        shipments = 4
+        arrivals = { rate = "40/s", process = "even" }
+        [dialect.jobs]
+        create_body = ""
+        status_path = "/v2/exports/{id}/state"
+        state_field = "export.phase"
+        "#,
+    );
+    assert_eq!(
+        [Metric::EventsApplied, Metric::Polls].map(|metric| live.get(metric)),
+        [40.0, 5.0].map(Some)
+    );
+}

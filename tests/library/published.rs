@@ -1,0 +1,57 @@
+//! Two published studies of overload, reproduced from the scenarios in docs/validation/.
+
+use crate::ledger::Measurement;
+use crate::metrics::{Column, Metric};
+use crate::results::Results;
+
+use super::model::results;
+
+fn mean_rate(run: &Measurement, column: Column, seconds: std::ops::Range<usize>) -> f64 {
+    run.series.values(column).unwrap()[seconds.clone()]
+        .iter()
+        .sum::<f64>()
+        / seconds.len() as f64
+}
+
+fn says(results: &Results, strategy: &str, words: &str) -> bool {
+    results
+        .findings
+        .iter()
+        .any(|finding| finding.strategies == [strategy] && finding.text.contains(words))
+}
+
+#[test]
+fn one_blind_retry_keeps_a_stalled_provider_down_at_high_load_only() {
+    let results = results(include_str!("../../docs/validation/metastable.toml"), &[]);
+    let [high, low] = [0, 1].map(|strategy| &results.strategies[strategy].runs[0]);
+    assert!((mean_rate(high, Column::RecordsAccepted, 5..30) / 280.0 - 1.0).abs() < 0.03);
+    assert!((mean_rate(high, Column::Requests, 45..180) / 560.0 - 1.0).abs() < 0.02);
+    assert_eq!(mean_rate(high, Column::RecordsAccepted, 32..180), 0.0);
+    assert!(says(
+        &results,
+        "load-280",
+        "Retries kept the provider overloaded after the last fault ended, and it never recovered"
+    ));
+    assert!(low.measures.get(Metric::OverloadAfterFault).unwrap() < 30.0);
+    assert!((mean_rate(low, Column::RecordsAccepted, 70..180) / 100.0 - 1.0).abs() < 0.03);
+}
+
+#[test]
+fn collapse_is_bimodal_with_immediate_retries_and_absent_with_backoff() {
+    let results = results(include_str!("../../docs/validation/collapse.toml"), &[]);
+    let collapsed = |strategy: usize| {
+        results.strategies[strategy]
+            .runs
+            .iter()
+            .filter(|run| mean_rate(run, Column::RecordsAccepted, 60..80) < 1.0)
+            .count()
+    };
+    assert!((115..=170).contains(&collapsed(0)), "{}", collapsed(0));
+    // The original collapses about once in 2,000 runs with backoff, so 200 runs need not be clear of it.
+    assert!(collapsed(1) <= 1, "{}", collapsed(1));
+    assert!(
+        says(&results, "immediate", "of 200 runs: in the last tenth"),
+        "{:?}",
+        results.findings
+    );
+}
