@@ -161,12 +161,16 @@ fn the_sdk_layer_keeps_a_transient_failure_from_every_workload() {
         let measured = with_fault(
             workload,
             "kind = 'status', status = 503",
-            "retry.sdk.max_attempts = 2",
+            "retry.sdk = { base = '3s', jitter = 'none' }",
         );
         measured
             .is("status_503", 1)
             .is(workload.done.0, workload.done.1);
-        assert!(measured.decisions.is_empty(), "{}", workload.endpoint);
+        let waits = measured
+            .decisions
+            .iter()
+            .map(|decision| decision.wait.as_secs_f64());
+        assert_eq!(Vec::from_iter(waits), [3.0], "{}", workload.endpoint);
     }
 }
 

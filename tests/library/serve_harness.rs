@@ -8,7 +8,7 @@ use crate::engine::live::{Served, Server};
 use crate::scenario::{Scenario, Source};
 use serde_json::Value;
 
-pub use super::http::{Connection, Message, Mock, answer, batch, eventually, quick_jobs};
+pub use super::http::{Connection, Mock, answer, batch, eventually, quick_jobs};
 
 pub fn scenario(text: &str) -> Arc<Scenario> {
     let plan = Source::parse("test.toml", text).and_then(|source| source.plan(&[], &[]));
