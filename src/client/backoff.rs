@@ -38,25 +38,14 @@ pub(super) fn wait(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::scenario::{Class, Retry};
 
     fn seconds(jitter: Jitter, retry: u32, last: u64, hint: Option<u64>, draw: f64) -> f64 {
-        let (base, cap) = (Duration::from_secs(2), Duration::from_secs(60));
-        let settings = Backoff {
-            base,
-            cap,
-            jitter,
-            first_wait: None,
-            min_wait: Duration::ZERO,
-            hint_replaces: false,
-        };
-        wait(
-            &settings,
-            retry,
-            &mut Duration::from_secs(last),
-            hint.map(Duration::from_secs),
-            draw,
-        )
-        .as_secs_f64()
+        let mut settings = Retry::default().backoff(Class::Transient);
+        settings.base = Duration::from_secs(2);
+        settings.jitter = jitter;
+        let hint = hint.map(Duration::from_secs);
+        wait(&settings, retry, &mut Duration::from_secs(last), hint, draw).as_secs_f64()
     }
 
     #[test]

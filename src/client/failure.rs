@@ -54,7 +54,7 @@ impl Failure {
 
     pub(crate) fn of_reply(reply: &Reply<'_>, class: Class, reason: Reason) -> Self {
         Self {
-            status: reply.response().map(|response| response.status),
+            status: reply.status(),
             request: Some(reply.number),
             ..Self::new(class, reason)
         }

@@ -1,7 +1,7 @@
 //! What a request must pass before it is sent: limiters, pauses, pacing and the circuit breaker.
 
 use super::Port;
-use super::throttle::Throttle;
+use super::pacer::Pacer;
 use crate::ledger::Reason;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::Response;
@@ -17,12 +17,10 @@ struct Limit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Circuit {
-    Closed {
-        failures: u32,
-    },
-    Open {
-        until: Time,
-    },
+    /// It holds the number of requests that have failed in a row.
+    Closed(u32),
+    /// Nothing is sent until then.
+    Open(Time),
     /// One request is trying the provider.
     HalfOpen,
 }
@@ -41,19 +39,18 @@ impl Readiness {
     }
 
     fn wait_until(&mut self, at: Time, is_own: bool) {
-        let part = if is_own {
-            &mut self.own
+        if is_own {
+            self.own = self.own.max(at);
         } else {
-            &mut self.shared
-        };
-        *part = at.max(*part);
+            self.shared = self.shared.max(at);
+        }
     }
 }
 
 pub(crate) struct Gate {
     limits: Vec<Limit>,
     /// One for all workers, or one for each.
-    throttles: Vec<Throttle>,
+    pacers: Vec<Pacer>,
     pauses_on_throttle: bool,
     /// A stop for everyone, whatever the limiter's scope.
     halted_until: Time,
@@ -88,11 +85,11 @@ impl Gate {
         };
         Self {
             limits,
-            throttles: vec![Throttle::new(ingest.pacing); scopes as usize],
+            pacers: vec![Pacer::new(ingest.pacing); scopes as usize],
             pauses_on_throttle: ingest.pause_on_throttle,
             halted_until: Time::ZERO,
             breaker: scenario.retry.breaker.clone(),
-            circuit: Circuit::Closed { failures: 0 },
+            circuit: Circuit::Closed(0),
         }
     }
 
@@ -100,16 +97,16 @@ impl Gate {
     #[inline]
     pub(crate) fn ready_at(&mut self, now: Time, worker: u32, records: u64) -> Readiness {
         let circuit = match self.circuit {
-            Circuit::Closed { .. } => now,
-            Circuit::Open { until } => until,
+            Circuit::Closed(..) => now,
+            Circuit::Open(until) => until,
             Circuit::HalfOpen => Time::NEVER,
         };
         let mut ready = Readiness {
             shared: self.halted_until.max(circuit),
             own: now,
         };
-        let throttled_until = of_worker(&mut self.throttles, worker).ready_at();
-        ready.wait_until(throttled_until, self.throttles.len() > 1);
+        let paced_until = of_worker(&mut self.pacers, worker).ready_at();
+        ready.wait_until(paced_until, self.pacers.len() > 1);
         for limit in &mut self.limits {
             let limiter = of_worker(&mut limit.limiters, worker);
             let at = limiter.ready_at(&limit.policy, now, limit.counts.cost(records));
@@ -127,8 +124,8 @@ impl Gate {
                 of_worker(&mut limit.limiters, worker).take(&limit.policy, now, cost);
             }
         }
-        of_worker(&mut self.throttles, worker).sent(now);
-        if let Circuit::Open { .. } = self.circuit {
+        of_worker(&mut self.pacers, worker).sent(now);
+        if let Circuit::Open(..) = self.circuit {
             self.circuit = Circuit::HalfOpen;
         }
     }
@@ -144,28 +141,36 @@ impl Gate {
     ) {
         let now = port.now();
         let is_throttled = class == Some(Class::Throttled);
-        of_worker(&mut self.throttles, worker).ended(now, response, is_throttled);
+        of_worker(&mut self.pacers, worker).ended(now, response, is_throttled);
         let Some(breaker) = &self.breaker else { return };
         let has_failed = matches!(class, Some(Class::Transient | Class::Indeterminate));
         self.circuit = match self.circuit {
             // A request that was sent before the breaker opened says nothing of the provider now.
-            open @ Circuit::Open { .. } => open,
-            _ if !has_failed => Circuit::Closed { failures: 0 },
-            Circuit::Closed { failures } if failures + 1 < breaker.failures => Circuit::Closed {
-                failures: failures + 1,
-            },
-            Circuit::Closed { .. } | Circuit::HalfOpen => {
+            open @ Circuit::Open(..) => open,
+            _ if !has_failed => Circuit::Closed(0),
+            Circuit::Closed(failures) if failures + 1 < breaker.failures => {
+                Circuit::Closed(failures + 1)
+            }
+            Circuit::Closed(..) | Circuit::HalfOpen => {
                 let until = now + breaker.open_for;
                 port.ledger().dispatch_paused(Reason::BreakerOpen, until);
-                Circuit::Open { until }
+                Circuit::Open(until)
             }
         };
+    }
+
+    /// A request that passed will never be heard of again, which says nothing of the provider.
+    pub(crate) fn abandoned(&mut self, now: Time, worker: u32) {
+        of_worker(&mut self.pacers, worker).ended(now, None, false);
+        if self.circuit == Circuit::HalfOpen {
+            self.circuit = Circuit::Open(now);
+        }
     }
 
     /// Pauses all that shares the worker's limiter.
     pub(super) fn slow_down(&mut self, worker: u32, until: Time, port: &mut impl Port) {
         if self.pauses_on_throttle {
-            of_worker(&mut self.throttles, worker).pause(until);
+            of_worker(&mut self.pacers, worker).pause(until);
             port.ledger().dispatch_paused(Reason::Throttled, until);
         }
     }

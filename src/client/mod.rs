@@ -5,29 +5,29 @@ mod backoff;
 mod budget;
 mod failure;
 mod gate;
-mod operations;
+mod pacer;
 mod policy;
 mod sdk;
-mod throttle;
+mod submitted;
 
 pub(crate) use failure::{Classifier, Failure};
-pub(crate) use operations::Owner;
-pub(crate) use policy::{Attempts, Next, Operation, RetryPolicy};
+pub(crate) use policy::{Attempts, Next, RequestKind, RetryPolicy};
+pub(crate) use submitted::Owner;
 
 use crate::ledger::{Action, Ledger, Reason, Sender, Sides};
-use crate::protocol::{ClientId, Endpoint, Handle, Outcome, Request, Response};
+use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response};
 use crate::random::Seed;
 use crate::scenario::{Class, Scenario};
 use crate::time::{Calendar, Duration, Time};
 use budget::RetryBudget;
 use gate::Gate;
-use operations::Operations;
 use sdk::SdkLayer;
+use submitted::SubmittedCalls;
 
 /// What the client needs of the world around it.
 pub(crate) trait Port {
     fn now(&self) -> Time;
-    fn wake_client(&mut self, at: Time, timer: Timer);
+    fn set_client_timer(&mut self, at: Time, timer: Timer);
     /// Every request gets exactly one [`Reply`], which is a timeout if nothing else.
     fn send(&mut self, sender: Sender, request: Request);
     fn ledger(&mut self) -> &mut Ledger;
@@ -35,7 +35,7 @@ pub(crate) trait Port {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timer {
-    /// An operation has waited out its backoff.
+    /// A submitted call has waited out its backoff.
     Retry(Handle),
     /// The SDK layer has waited out its backoff.
     SdkRetry(Sender),
@@ -53,6 +53,11 @@ impl<'r> Reply<'r> {
     #[inline]
     pub(crate) fn response(&self) -> Option<&'r Response> {
         self.outcome.response()
+    }
+
+    /// `None` if no answer came.
+    pub(crate) fn status(&self) -> Option<u16> {
+        Some(self.response()?.status)
     }
 }
 
@@ -74,7 +79,7 @@ pub(crate) struct Client {
     pub gate: Gate,
     pub budget: RetryBudget,
     sdk: Option<SdkLayer>,
-    operations: Operations,
+    submitted: SubmittedCalls,
 }
 
 impl Client {
@@ -86,13 +91,15 @@ impl Client {
             gate: Gate::new(scenario),
             budget: RetryBudget::new(retry),
             sdk: retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, seed)),
-            operations: Operations::new(seed),
+            submitted: SubmittedCalls::new(seed),
         }
     }
 
-    /// Sends a request now. In the shared scope, the caller has passed the gate first.
+    /// Sends a request now, under the id that per-client limits count it against. A caller that
+    /// shares this client has passed the gate first.
     #[inline]
-    pub(crate) fn send(&mut self, sender: Sender, request: Request, port: &mut impl Port) {
+    pub(crate) fn send(&mut self, sender: Sender, id: ClientId, call: Call, port: &mut impl Port) {
+        let request = Request { client: id, call };
         if let Some(sdk) = &mut self.sdk {
             sdk.remember(sender, &request);
         }
@@ -101,14 +108,14 @@ impl Client {
 
     /// Returns whether the SDK layer will send the request again, and so keeps the reply to itself.
     #[inline]
-    pub(crate) fn sdk_retries(
+    pub(crate) fn try_sdk_retry(
         &mut self,
         sender: Sender,
         reply: &Reply<'_>,
         port: &mut impl Port,
     ) -> bool {
         match &mut self.sdk {
-            Some(sdk) => sdk.retries(sender, reply, &self.classifier, port),
+            Some(sdk) => sdk.try_retry(sender, reply, &self.classifier, port),
             None => false,
         }
     }
@@ -119,16 +126,16 @@ impl Client {
     pub(crate) fn handle_failure(
         &mut self,
         worker: Option<u32>,
-        operation: Operation,
+        kind: RequestKind,
         failure: &Failure,
         attempts: &mut Attempts,
         draw: impl FnOnce() -> f64,
         port: &mut impl Port,
     ) -> Next {
         let now = port.now();
-        let mut next = self.policy.decide(operation, failure, attempts, now, draw);
-        if next.action == Action::Retry && !operation.is_lookup {
-            match self.budget.spend(failure.class, operation.records) {
+        let mut next = self.policy.decide(kind, failure, attempts, now, draw);
+        if next.action == Action::Retry && !kind.is_lookup {
+            match self.budget.spend(failure.class, kind.records) {
                 Some(cost) => attempts.budget_spent = cost,
                 None => next = next.given_up(Reason::BudgetSpent),
             }
@@ -160,7 +167,7 @@ impl Client {
 
     pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
         match (timer, &mut self.sdk) {
-            (Timer::Retry(operation), _) => self.queue_or_send(operation, port),
+            (Timer::Retry(kind), _) => self.queue_or_send(kind, port),
             (Timer::SdkRetry(sender), Some(sdk)) => sdk.resend(sender, port),
             (Timer::SdkRetry(_), None) => {}
         }

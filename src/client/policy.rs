@@ -9,7 +9,7 @@ use crate::time::{Duration, Time};
 
 /// What the failed request was for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Operation {
+pub(crate) struct RequestKind {
     pub endpoint: Endpoint,
     /// Whether it had an idempotency key, so that sending it again is safe.
     pub is_keyed: bool,
@@ -19,7 +19,7 @@ pub(crate) struct Operation {
     pub records: u64,
 }
 
-impl Operation {
+impl RequestKind {
     pub(crate) fn on(endpoint: Endpoint) -> Self {
         Self {
             endpoint,
@@ -59,14 +59,15 @@ impl Attempts {
         self.first_sent = self.first_sent.min(now);
     }
 
-    /// A pause says nothing against the work, so neither that send nor the pause is held against it.
-    pub(crate) fn take_back_send(&mut self, pause: Duration) {
-        self.count = self.count.saturating_sub(1);
-        self.first_sent = if self.count == 0 {
-            Time::NEVER
-        } else {
-            self.first_sent + pause
-        };
+    /// Does not count a pause as age, or the send that met it as an attempt.
+    pub(crate) fn forgive_pause(&mut self, pause: Duration, was_send: bool) {
+        self.first_sent = self.first_sent + pause;
+        if was_send {
+            self.count = self.count.saturating_sub(1);
+            if self.count == 0 {
+                self.first_sent = Time::NEVER;
+            }
+        }
     }
 }
 
@@ -79,6 +80,8 @@ pub(crate) struct Next {
     pub wait: Duration,
     /// How long everything else in the limiter's scope should wait, even if this work is given up.
     pub scope_pause: Option<Duration>,
+    /// Whether it is given up only because nobody knows if the write took effect.
+    pub is_in_doubt: bool,
 }
 
 impl Next {
@@ -88,6 +91,7 @@ impl Next {
             reason,
             wait: Duration::ZERO,
             scope_pause: None,
+            is_in_doubt: false,
         }
     }
 
@@ -147,7 +151,7 @@ impl RetryPolicy {
         }
     }
 
-    /// A poller is bounded by its own keys, and not by attempts or age.
+    /// A poller is bounded by `give_up_after` and `max_failures`, and not by attempts or age.
     pub(crate) fn for_pollers(&self, polling: &Polling) -> Self {
         let mut policy = self.clone();
         policy.max_failures = polling.max_failures;
@@ -185,74 +189,67 @@ impl RetryPolicy {
     /// `draw` gives a number from 0 to 1, and is called only if a backoff is needed.
     pub(crate) fn decide(
         &self,
-        operation: Operation,
+        kind: RequestKind,
         failure: &Failure,
         attempts: &mut Attempts,
         now: Time,
         draw: impl FnOnce() -> f64,
     ) -> Next {
         let at_once = |action| Next::at_once(action, failure.reason);
+        let in_doubt = |reason| Next {
+            is_in_doubt: true,
+            ..Next::at_once(Action::Review, reason)
+        };
         // A lookup that found nothing is only the end of the failure before it.
         if self.config.counts_as_failure(failure.class) && failure.reason != Reason::NotStored {
             attempts.counted_failures = attempts.counted_failures.saturating_add(1);
         }
-        let is_ambiguous = operation.endpoint.is_write() && !operation.is_lookup;
-        match (failure.class, self.config.on_ambiguous) {
-            // If a lookup is refused for good, the write before it may still have taken effect.
-            (Class::Permanent, _) if !operation.is_lookup => at_once(Action::Stop),
-            (Class::Permanent | Class::Review, _) => at_once(Action::Review),
-            (Class::Authentication | Class::Quota, _) => self.pause(failure, attempts),
-            (Class::Indeterminate, OnAmbiguous::Review) if is_ambiguous => at_once(Action::Review),
+        let is_write = kind.endpoint.is_write() && !kind.is_lookup;
+        let next = match (failure.class, self.config.on_ambiguous) {
+            // If a lookup is refused permanently, the write before it may still have taken effect.
+            (Class::Permanent, _) if !kind.is_lookup => return at_once(Action::Stop),
+            (Class::Permanent | Class::Review, _) => return at_once(Action::Review),
+            (Class::Indeterminate, OnAmbiguous::Review) if is_write => {
+                return in_doubt(failure.reason);
+            }
+            (Class::Authentication | Class::Quota, _) => {
+                let hint = self.hint(failure);
+                let wait = hint.map_or(self.config.pause, |hint| hint.max(Duration::SECOND));
+                Next {
+                    wait,
+                    ..at_once(Action::Pause)
+                }
+            }
             // Without a key, as for records that an answer left out, only a lookup is safe.
             (Class::Indeterminate, OnAmbiguous::Reconcile | OnAmbiguous::IdempotencyKey)
-                if is_ambiguous && !operation.is_keyed =>
+                if is_write && !kind.is_keyed =>
             {
-                self.look_up(operation, failure, attempts)
+                if !self.can_look_up(kind.endpoint) {
+                    return in_doubt(Reason::NoLookup);
+                }
+                Next {
+                    scope_pause: self.hint(failure),
+                    ..at_once(Action::LookUp)
+                }
             }
-            _ => self.back_off(operation, failure, attempts, now, draw()),
+            _ => self.back_off(kind, failure, attempts, now, draw()),
+        };
+        let failures = u32::from(attempts.counted_failures);
+        if next.action != Action::Review && self.max_failures.is_some_and(|max| failures >= max) {
+            return next.given_up(Reason::TooManyFailures);
         }
+        next
     }
 
     /// The Retry-After that this policy obeys. A quota's renewal is obeyed in any case.
     fn hint(&self, failure: &Failure) -> Option<Duration> {
-        let is_obeyed = self.config.honor_retry_after || !failure.is_error_answer;
+        let is_obeyed = self.config.honor_retry_after || failure.class == Class::Quota;
         if is_obeyed { failure.hint.wait() } else { None }
-    }
-
-    fn has_failed_too_often(&self, attempts: &Attempts) -> bool {
-        self.max_failures
-            .is_some_and(|max| u32::from(attempts.counted_failures) >= max)
-    }
-
-    fn pause(&self, failure: &Failure, attempts: &Attempts) -> Next {
-        if self.has_failed_too_often(attempts) {
-            return Next::at_once(Action::Review, Reason::TooManyFailures);
-        }
-        let wait = self
-            .hint(failure)
-            .map_or(self.config.pause, |hint| hint.max(Duration::SECOND));
-        Next {
-            wait,
-            ..Next::at_once(Action::Pause, failure.reason)
-        }
-    }
-
-    fn look_up(&self, operation: Operation, failure: &Failure, attempts: &Attempts) -> Next {
-        if self.has_failed_too_often(attempts) {
-            Next::at_once(Action::Review, Reason::TooManyFailures)
-        } else if self.can_look_up(operation.endpoint) {
-            Next {
-                scope_pause: self.hint(failure),
-                ..Next::at_once(Action::LookUp, failure.reason)
-            }
-        } else {
-            Next::at_once(Action::Review, Reason::NoLookup)
-        }
     }
 
     fn back_off(
         &self,
-        operation: Operation,
+        kind: RequestKind,
         failure: &Failure,
         attempts: &mut Attempts,
         now: Time,
@@ -260,30 +257,22 @@ impl RetryPolicy {
     ) -> Next {
         let hint = self.hint(failure).map(|hint| hint.max(self.min_hint));
         let settings = self.config.backoff(failure.class);
-        let wait = backoff::wait(
-            &settings,
-            attempts.count,
-            &mut attempts.last_backoff,
-            hint,
-            draw,
-        );
-        let objection = self.objection_to_answer(operation, failure);
+        let last = &mut attempts.last_backoff;
+        let wait = backoff::wait(&settings, attempts.count, last, hint, draw);
+        let objection = self.objection_to_answer(kind, failure);
         let scope_pause = match hint {
             _ if objection == Some(Reason::HintTooLong) => None,
             None if failure.class == Class::Throttled => Some(wait),
             _ => hint,
         };
         let retry = Next {
-            action: Action::Retry,
-            reason: failure.reason,
             wait,
             scope_pause,
+            ..Next::at_once(Action::Retry, failure.reason)
         };
         if let Some(reason) = objection {
             retry.given_up(reason)
-        } else if self.has_failed_too_often(attempts) {
-            retry.given_up(Reason::TooManyFailures)
-        } else if attempts.count >= self.config.max_attempts && !operation.is_lookup {
+        } else if attempts.count >= self.config.max_attempts && !kind.is_lookup {
             retry.given_up(Reason::AttemptsSpent)
         } else if now + wait - attempts.first_sent.min(now) > self.config.max_age {
             retry.given_up(Reason::TooOld)
@@ -293,11 +282,11 @@ impl RetryPolicy {
     }
 
     /// Why the settings rule out a retry of this answer.
-    fn objection_to_answer(&self, operation: Operation, failure: &Failure) -> Option<Reason> {
+    fn objection_to_answer(&self, kind: RequestKind, failure: &Failure) -> Option<Reason> {
         let config = &self.config;
         match self.hint(failure) {
             _ if !failure.is_error_answer => None,
-            _ if !config.writes && operation.endpoint.is_write() => Some(Reason::WriteNotRetried),
+            _ if !config.writes && kind.endpoint.is_write() => Some(Reason::WriteNotRetried),
             _ if self.objects_to(failure.hint) => Some(Reason::HintMalformed),
             Some(hint) if config.max_hint.is_some_and(|max| hint > max) => {
                 Some(Reason::HintTooLong)

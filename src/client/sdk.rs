@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Attempts, Classifier, Operation, Port, Reply, RetryPolicy, Timer};
+use super::{Attempts, Classifier, Port, Reply, RequestKind, RetryPolicy, Timer};
 use crate::ledger::{Action, Sender};
 use crate::protocol::Request;
 use crate::random::{Purpose, Seed, Stream};
@@ -25,10 +25,8 @@ impl SdkLayer {
     }
 
     pub(super) fn remember(&mut self, sender: Sender, request: &Request) {
-        let attempts = Attempts {
-            count: 1,
-            ..Attempts::NONE
-        };
+        let mut attempts = Attempts::NONE;
+        attempts.count = 1;
         self.open.insert(sender, (request.clone(), attempts));
     }
 
@@ -45,7 +43,7 @@ impl SdkLayer {
     }
 
     /// Returns whether it will send the request again.
-    pub(super) fn retries(
+    pub(super) fn try_retry(
         &mut self,
         sender: Sender,
         reply: &Reply<'_>,
@@ -56,30 +54,21 @@ impl SdkLayer {
             return false;
         };
         let is_last = attempts.count >= self.policy.config.max_attempts;
-        if is_last
-            || reply
-                .response()
-                .is_some_and(|response| response.status < 400)
-        {
+        if is_last || matches!(reply.status(), Some(..400)) {
             return false;
         }
         let now = port.now();
         let failure = classifier.classify(reply, false, now);
         let draw = || self.backoff_draws.uniform();
-        let next = self.policy.decide(
-            Operation::on(reply.endpoint),
-            &failure,
-            &mut attempts,
-            now,
-            draw,
-        );
+        let kind = RequestKind::on(reply.endpoint);
+        let next = self.policy.decide(kind, &failure, &mut attempts, now, draw);
         if next.action != Action::Retry {
             return false;
         }
         port.ledger().request_failed(failure.class);
         port.ledger()
             .decided(next.row(&failure, attempts.count, now));
-        port.wake_client(now + next.wait, Timer::SdkRetry(sender));
+        port.set_client_timer(now + next.wait, Timer::SdkRetry(sender));
         self.open.insert(sender, (request, attempts));
         true
     }

@@ -130,7 +130,7 @@ impl client::Port for Context {
     }
 
     #[inline]
-    fn wake_client(&mut self, at: Time, timer: client::Timer) {
+    fn set_client_timer(&mut self, at: Time, timer: client::Timer) {
         self.timers.insert(at, Timer::Client(timer));
     }
 
@@ -168,7 +168,7 @@ impl client::Port for Context {
 
 impl workload::Port for Context {
     #[inline]
-    fn wake(&mut self, at: Time, timer: workload::Timer) {
+    fn set_timer(&mut self, at: Time, timer: workload::Timer) {
         self.timers.insert(at, Timer::Workload(timer));
     }
 
@@ -198,7 +198,7 @@ impl provider::Port for Context {
     }
 
     #[inline]
-    fn wake(&mut self, at: Time, timer: provider::Timer) {
+    fn set_timer(&mut self, at: Time, timer: provider::Timer) {
         self.timers.insert(at, Timer::Provider(timer));
     }
 

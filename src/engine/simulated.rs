@@ -7,7 +7,7 @@ use crate::protocol::Outcome;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
-/// That many take a few milliseconds.
+/// 4,096 events take a few milliseconds.
 const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
 
 pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {

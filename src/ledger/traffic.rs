@@ -16,7 +16,7 @@ pub(crate) enum Sender {
         generation: u32,
     },
     /// A single call that the client retries by itself, for background traffic or reconciliation.
-    Operation(Handle),
+    Submitted(Handle),
 }
 
 /// The most that happened in any whole second.
@@ -167,7 +167,7 @@ impl Ledger {
                 let (refused, until) = self.traffic.workers_quiet_until[index as usize];
                 early_retry = refused == generation && now < until;
             }
-            Some(Sender::Operation(_)) | None => {}
+            Some(Sender::Submitted(_)) | None => {}
         }
         self.traffic.tally(group, |tally| {
             tally.by_endpoint[endpoint as usize] += 1;
@@ -273,7 +273,7 @@ impl Ledger {
                 let quiet_until = &mut self.traffic.workers_quiet_until[index as usize];
                 *quiet_until = (generation, until).max(*quiet_until);
             }
-            Sender::Worker { .. } | Sender::Operation(_) => {}
+            Sender::Worker { .. } | Sender::Submitted(_) => {}
         }
         None
     }

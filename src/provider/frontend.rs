@@ -20,7 +20,7 @@ pub(super) struct Frontend {
     /// `None` if the provider ignores idempotency keys.
     keys: Option<IdempotencyKeys>,
     /// Answers that took no service, and wait only for `refusal_latency`.
-    rejections: Slab<(Received, Response)>,
+    immediate: Slab<(Received, Response)>,
     refusal_latency: Duration,
     hint_format: HintFormat,
     calendar: Calendar,
@@ -36,14 +36,14 @@ impl Frontend {
         let config = &scenario.provider;
         let faults = Faults::new(scenario, seed);
         for end in faults.stall_ends() {
-            port.wake(end, Timer::StallEnded);
+            port.set_timer(end, Timer::StallEnded);
         }
         Self {
             faults,
             limits: Limits::new(config),
             service: Service::new(config, seed),
             keys: config.idempotency.then(IdempotencyKeys::default),
-            rejections: Slab::new(),
+            immediate: Slab::new(),
             // Time must pass, or a client that retries at once would stop the clock.
             refusal_latency: config.refusal_latency.max(Duration::MICROSECOND),
             hint_format: config.retry_after_format,
@@ -51,7 +51,7 @@ impl Frontend {
         }
     }
 
-    /// Rejects the request, or puts it in the queue.
+    /// Answers the request at once, or puts it in the queue.
     #[inline]
     pub(super) fn admit(
         &mut self,
@@ -62,10 +62,10 @@ impl Frontend {
     ) {
         let now = port.now();
         let endpoint = received.route.endpoint;
-        if let Some(mut response) = self.try_reject(now, endpoint, &request, backends) {
+        if let Some(mut response) = self.immediate_answer(now, endpoint, &request, backends) {
             response.allowance = self.limits.allowance(now, endpoint, request.client);
-            let slot = self.rejections.insert((received, response)) as u32;
-            port.wake(now + self.refusal_latency, Timer::Rejected(slot));
+            let slot = self.immediate.insert((received, response)) as u32;
+            port.set_timer(now + self.refusal_latency, Timer::Immediate(slot));
             return;
         }
         if let Some(keys) = &mut self.keys {
@@ -93,7 +93,7 @@ impl Frontend {
     /// The answer to a request that does not get into the queue. The order of the checks matters,
     /// since a request that a fault rejects spends no limit.
     #[inline]
-    fn try_reject(
+    fn immediate_answer(
         &mut self,
         now: Time,
         endpoint: Endpoint,
@@ -110,7 +110,7 @@ impl Frontend {
             return Some(Response::error(413));
         }
         if let Some(keys) = &mut self.keys
-            && let Some(response) = keys.replay(&request.call)
+            && let Some(response) = keys.stored_answer(&request.call)
         {
             return Some(response);
         }
@@ -120,8 +120,8 @@ impl Frontend {
         None
     }
 
-    pub(super) fn send_rejection(&mut self, slot: u32, port: &mut impl Port) {
-        let (received, mut response) = self.rejections.remove(slot as usize);
+    pub(super) fn send_immediate(&mut self, slot: u32, port: &mut impl Port) {
+        let (received, mut response) = self.immediate.remove(slot as usize);
         self.stamp(port.now(), received.route.endpoint, &mut response);
         port.answer(received, response);
     }
@@ -136,7 +136,7 @@ impl Frontend {
                 .start(|call| backends.jobs.is_unchanged(now, call));
             let endpoint = self.service.get(slot).received.route.endpoint;
             let time = time + self.faults.latency(now, endpoint);
-            port.wake(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
+            port.set_timer(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
         }
     }
 

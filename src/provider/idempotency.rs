@@ -27,7 +27,7 @@ impl IdempotencyKeys {
     }
 
     /// The answer to a request whose key has been used before.
-    pub(super) fn replay(&mut self, call: &Call) -> Option<Response> {
+    pub(super) fn stored_answer(&mut self, call: &Call) -> Option<Response> {
         let (table, key) = self.table(call)?;
         // A late request whose key has been retired must not take effect, and nobody awaits its answer.
         let Some(entry) = table.claim(key, drop) else {

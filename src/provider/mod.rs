@@ -25,7 +25,7 @@ use webhook_sender::WebhookSender;
 /// What the provider needs of the world around it.
 pub(crate) trait Port {
     fn now(&self) -> Time;
-    fn wake(&mut self, at: Time, timer: Timer);
+    fn set_timer(&mut self, at: Time, timer: Timer);
     fn answer(&mut self, received: Received, response: Response);
     /// The request took effect, but its answer is never sent.
     fn withhold(&mut self, request_id: RequestId, response: Response);
@@ -40,8 +40,8 @@ pub(crate) trait Port {
 pub(crate) enum Timer {
     /// The service time of the request in this slot is over.
     Served(u32),
-    /// A rejection has waited out `refusal_latency`.
-    Rejected(u32),
+    /// An answer that took no service has waited out `refusal_latency`.
+    Immediate(u32),
     StallEnded,
     /// A job's `queued` time is over, and it wants a worker.
     JobReady(JobId),
@@ -101,7 +101,7 @@ impl Provider {
                 self.backends.serve(work, &mut self.frontend, port);
                 self.frontend.start_service(&self.backends, port);
             }
-            Timer::Rejected(slot) => self.frontend.send_rejection(slot, port),
+            Timer::Immediate(slot) => self.frontend.send_immediate(slot, port),
             Timer::StallEnded => self.frontend.start_service(&self.backends, port),
             Timer::JobReady(job) => self.backends.jobs.handle_ready(job, port),
             Timer::JobDone(job) => {

@@ -56,7 +56,7 @@ impl WebhookSender {
                 failures: 0,
                 stream,
             });
-            port.wake(due, Timer::Deliver(handle));
+            port.set_timer(due, Timer::Deliver(handle));
         }
         copies
     }
@@ -91,7 +91,7 @@ impl WebhookSender {
             {
                 delivery.failures += 1;
                 let due = port.now() + wait.draw(&mut delivery.stream);
-                port.wake(due, Timer::Deliver(handle));
+                port.set_timer(due, Timer::Deliver(handle));
                 return;
             }
             port.ledger().delivery_abandoned();

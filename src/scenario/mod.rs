@@ -47,7 +47,7 @@ pub(crate) use polling::{Polling, Wait};
 pub(crate) use profile::Profile;
 pub(crate) use provider::{Duplicates, HintFormat, Provider, Records};
 pub(crate) use retry::{
-    Backoff, BadHint, Breaker, Budget, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
+    Backoff, BadHint, Breaker, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
 pub(crate) use schema::schema;
 pub(crate) use serve::Serve;

@@ -16,7 +16,7 @@ pub(crate) struct Timer {
 
 struct Source {
     arrivals: ArrivalTimes,
-    passes_gate: bool,
+    uses_gate: bool,
 }
 
 pub(super) struct BackgroundTraffic {
@@ -35,7 +35,7 @@ impl BackgroundTraffic {
             let draws = seed.background().named(name).stream(Purpose::Arrivals, 0);
             traffic.sources.push(Source {
                 arrivals: config.arrivals.times(draws),
-                passes_gate: !config.bypass_limiter,
+                uses_gate: !config.bypass_limiter,
             });
             traffic.await_arrival(source, port);
         }
@@ -44,7 +44,7 @@ impl BackgroundTraffic {
 
     fn await_arrival(&mut self, source: u32, port: &mut impl Port) {
         match self.sources[source as usize].arrivals.next() {
-            Some(at) => port.wake(at, super::Timer::Background(Timer { source })),
+            Some(at) => port.set_timer(at, super::Timer::Background(Timer { source })),
             None => self.open_sources -= 1,
         }
     }
@@ -55,8 +55,8 @@ impl Workload for BackgroundTraffic {
 
     fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
         port.ledger().background_arrived();
-        let passes_gate = self.sources[timer.source as usize].passes_gate;
-        client.submit(Owner::Background, Call::Background, passes_gate, port);
+        let uses_gate = self.sources[timer.source as usize].uses_gate;
+        client.submit(Owner::Background, Call::Background, uses_gate, port);
         self.await_arrival(timer.source, port);
     }
 

@@ -19,7 +19,7 @@ use webhooks::Receiver;
 
 /// What workloads need of the world, beyond what the client does.
 pub(crate) trait Port: client::Port {
-    fn wake(&mut self, at: Time, timer: Timer);
+    fn set_timer(&mut self, at: Time, timer: Timer);
     /// Nothing else happens before this moment.
     fn quiet_until(&self) -> Time;
     /// Moves the clock on, no further than [`Self::quiet_until`]. That is cheaper than a timer.
@@ -84,7 +84,7 @@ impl Workloads {
         port: &mut impl Port,
     ) -> Self {
         // It is set first, so that the opening backlog starts to go before anything arrives.
-        port.wake(Time::ZERO, Timer::Dispatch);
+        port.set_timer(Time::ZERO, Timer::Dispatch);
         let client = Client::new(scenario, seed, calendar, sides);
         Self {
             pollers: Pollers::new(scenario, &client, seed, port),
@@ -105,9 +105,9 @@ impl Workloads {
         let client = &mut self.client;
         match timer {
             // Pollers do not pass the gate, so nothing there can have changed.
-            Timer::Polling(timer) => return wake(&mut self.pollers, timer, client, port),
-            Timer::Ingest(timer) => wake(&mut self.pipeline, timer, client, port),
-            Timer::Webhooks(timer) => wake(&mut self.receiver, timer, client, port),
+            Timer::Polling(timer) => return forward(&mut self.pollers, timer, client, port),
+            Timer::Ingest(timer) => forward(&mut self.pipeline, timer, client, port),
+            Timer::Webhooks(timer) => forward(&mut self.receiver, timer, client, port),
             Timer::Background(timer) => self.background.handle_timer(timer, client, port),
             Timer::Dispatch if port.now() < self.next_dispatch => return,
             Timer::Dispatch => self.next_dispatch = Time::NEVER,
@@ -123,7 +123,7 @@ impl Workloads {
     #[inline]
     pub(crate) fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) {
         let client = &mut self.client;
-        if client.sdk_retries(sender, reply, port) {
+        if client.try_sdk_retry(sender, reply, port) {
             return;
         }
         match sender {
@@ -138,7 +138,7 @@ impl Workloads {
                     pipeline.handle_reply(index, generation, reply, client, port);
                 }
             }
-            Sender::Operation(handle) => {
+            Sender::Submitted(handle) => {
                 if let Some(finished) = client.handle_reply(handle, reply, port) {
                     match (finished.owner, &mut self.receiver) {
                         (Owner::Reconciliation, Some(receiver)) => {
@@ -167,7 +167,7 @@ impl Workloads {
     fn dispatch_at(&mut self, at: Time, port: &mut impl Port) {
         if at < self.next_dispatch {
             self.next_dispatch = at;
-            port.wake(at, Timer::Dispatch);
+            port.set_timer(at, Timer::Dispatch);
         }
     }
 
@@ -205,11 +205,20 @@ impl Workloads {
     /// Whether all arrivals are over and nothing is left.
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        self.pollers.as_ref().is_none_or(Workload::is_idle)
-            && self.pipeline.as_ref().is_none_or(Workload::is_idle)
-            && self.receiver.as_ref().is_none_or(Workload::is_idle)
-            && self.background.is_idle()
-            && self.client.pending_calls() == 0
+        // Every field is named, so that a new workload cannot be forgotten here.
+        let Self {
+            client,
+            pollers,
+            pipeline,
+            receiver,
+            background,
+            next_dispatch: _,
+        } = self;
+        pollers.as_ref().is_none_or(Workload::is_idle)
+            && pipeline.as_ref().is_none_or(Workload::is_idle)
+            && receiver.as_ref().is_none_or(Workload::is_idle)
+            && background.is_idle()
+            && client.pending_calls() == 0
     }
 
     pub(crate) fn runaway(&self) -> Option<String> {
@@ -227,7 +236,7 @@ impl Workloads {
 }
 
 #[inline]
-fn wake<W: Workload>(
+fn forward<W: Workload>(
     workload: &mut Option<W>,
     timer: W::Timer,
     client: &mut Client,

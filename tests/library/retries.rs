@@ -367,3 +367,59 @@ fn a_client_can_trust_a_short_hint_or_never_retry_a_write() {
         .is("requests", 1)
         .is("records_dead_lettered", 30);
 }
+
+#[test]
+fn a_worker_that_waits_for_headers_does_not_hold_up_the_others() {
+    // Background requests take 20 s and use the first worker's pacer. The three others are free.
+    let text = r#"
+        duration = "1m"
+        provider = { latency = "100ms", rate_limit_headers = true, endpoints.background.latency = "20s" }
+        provider.limits.all = { rate = "1000/s", burst = 1 }
+        background.slow.arrivals = { rate = "1/s", process = "even" }
+        [ingest]
+        arrivals = { rate = "1/s", process = "even" }
+        workers = 4
+        pacing = "headers"
+        limiter = { rate = "100/s", scope = "worker" }
+    "#;
+    assert!(run(text, &[]).get("acceptance_latency_max_s") < 3.0);
+}
+
+#[test]
+fn a_crash_does_not_close_the_breaker() {
+    // Ten requests time out at 1 s. The probe goes at 6 s and dies in the crash, so one more follows.
+    let text = r#"
+        duration = "8s"
+        grace = "0s"
+        ingest = { backlog = 10, workers = 10, durable = true }
+        retry = { timeout = "1s", on_ambiguous = "retry", base = "0s", breaker = { failures = 3, open_for = "5s" } }
+        faults.stall = { kind = "stall" }
+        faults.crash = { kind = "worker-crash", from = "6.5s", until = "7.5s" }
+    "#;
+    run(text, &[]).is("requests", 12);
+}
+
+#[test]
+fn a_pause_during_a_lookup_does_not_age_the_record() {
+    // The write is lost on its way in, the lookup meets a pause of 60 s, and the record may be 30 s old.
+    let sets = [
+        r#"faults.write={ kind = "status", status = 500, first = 1, endpoint = "records" }"#,
+        r#"faults.lookup={ kind = "status", status = 401, first = 1, endpoint = "lookup" }"#,
+        "retry={ max_age = '30s', rules = { 500 = 'indeterminate' } }",
+    ];
+    run(ONE_BATCH, &sets).is("records_accepted", 30);
+}
+
+#[test]
+fn a_restarted_worker_is_not_blamed_for_a_hint_that_it_never_saw() {
+    // The refusal arrives at 2 s, after the worker that asked has died, and the next send is at 3 s.
+    let sets = [
+        "network.delay=1s",
+        "ingest.durable=true",
+        r#"faults.busy={ kind = "status", status = 503, retry_after = "1m", first = 1 }"#,
+        r#"faults.crash={ kind = "worker-crash", from = "1.5s", until = "3s" }"#,
+    ];
+    run(ONE_BATCH, &sets)
+        .is("status_503", 1)
+        .is("early_retries", 0);
+}

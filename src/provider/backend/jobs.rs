@@ -108,6 +108,7 @@ impl Jobs {
             ordinal,
             phase: Phase::Preparing,
             announce,
+            // The claim fails only if the poller has already gone.
             orphaned: older.is_none(),
         };
         let ready = job.ready_at(&self.config, self.seed);
@@ -117,8 +118,8 @@ impl Jobs {
         let ends = job.ends;
         let id = JobId(self.all.insert(job));
         match self.config.workers {
-            None => port.wake(ends, Timer::JobDone(id)),
-            Some(_) => port.wake(ready, Timer::JobReady(id)),
+            None => port.set_timer(ends, Timer::JobDone(id)),
+            Some(_) => port.set_timer(ready, Timer::JobReady(id)),
         }
         if let Some(newest) = self.newest.get_mut(reference.0) {
             *newest = id;
@@ -178,7 +179,7 @@ impl Jobs {
             self.last_started = id;
             port.ledger()
                 .job_got_worker(job.ready_at(&self.config, self.seed));
-            port.wake(job.ends, Timer::JobDone(id));
+            port.set_timer(job.ends, Timer::JobDone(id));
         }
         port.ledger().jobs_waiting(self.waiting);
     }

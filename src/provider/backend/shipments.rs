@@ -61,7 +61,7 @@ impl Shipments {
 
     fn await_arrival(&mut self, port: &mut impl Port) {
         match self.arrivals.as_mut().and_then(Iterator::next) {
-            Some(at) => port.wake(at, Timer::Publish),
+            Some(at) => port.set_timer(at, Timer::Publish),
             None => self.arrivals = None,
         }
     }

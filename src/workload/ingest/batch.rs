@@ -1,7 +1,7 @@
 //! A record as the client holds it, alone or in a batch that must stay together.
 
 use crate::client::Attempts;
-use crate::protocol::{IdempotencyKey, RecordId};
+use crate::protocol::{Endpoint, IdempotencyKey, RecordId};
 use crate::time::Time;
 
 /// Records sort oldest first.
@@ -33,7 +33,7 @@ pub(super) enum BatchKind {
     Loose,
     /// Send them exactly as they are, under the same key.
     Frozen(IdempotencyKey),
-    /// Ask which of them are stored. So many lookups have failed already.
+    /// Ask which of them are stored. `failures` counts the lookups that failed.
     Lookup { failures: u32 },
 }
 
@@ -46,18 +46,27 @@ pub(super) struct PendingBatch {
 
 impl PendingBatch {
     pub(super) fn loose(records: Vec<Record>) -> Self {
-        Self {
-            kind: BatchKind::Loose,
-            records,
-        }
+        let kind = BatchKind::Loose;
+        Self { kind, records }
     }
 
     pub(super) fn is_lookup(&self) -> bool {
         matches!(self.kind, BatchKind::Lookup { .. })
     }
 
-    pub(super) fn is_frozen(&self) -> bool {
-        matches!(self.kind, BatchKind::Frozen(_))
+    pub(super) fn endpoint(&self) -> Endpoint {
+        match self.kind {
+            BatchKind::Lookup { .. } => Endpoint::Lookup,
+            _ => Endpoint::Records,
+        }
+    }
+
+    /// The key that it is sent under.
+    pub(super) fn key(&self) -> Option<IdempotencyKey> {
+        match self.kind {
+            BatchKind::Frozen(key) => Some(key),
+            _ => None,
+        }
     }
 
     /// What it costs a limiter that counts records.
@@ -69,8 +78,13 @@ impl PendingBatch {
         }
     }
 
-    pub(super) fn each_records_attempts(&self) -> impl Iterator<Item = Attempts> {
+    pub(super) fn attempts(&self) -> impl Iterator<Item = Attempts> {
         self.records.iter().map(|record| record.attempts)
+    }
+
+    pub(super) fn in_lane(&self, lane: usize) -> impl Iterator<Item = &Record> {
+        let records = self.records.iter();
+        records.filter(move |record| record.id.lane() == lane)
     }
 
     /// The records that the ledger counts.

@@ -57,11 +57,8 @@ impl LaneScheduler {
 
     pub(super) fn choose(&mut self, now: Time, lanes: &[LaneQueue; 2]) -> usize {
         let (Some(live), Some(backfill)) = (lanes[LIVE].peek(), lanes[BACKFILL].peek()) else {
-            return if lanes[LIVE].ready() > 0 {
-                LIVE
-            } else {
-                BACKFILL
-            };
+            let has_live = lanes[LIVE].ready() > 0;
+            return if has_live { LIVE } else { BACKFILL };
         };
         let backfill_goes = if self.config.schedule == Schedule::OldestFirst {
             backfill.arrived < live.arrived

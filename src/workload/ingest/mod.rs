@@ -30,13 +30,10 @@ const MAX_QUEUE_ENTRIES: usize = 250_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timer {
-    Arrival {
-        lane: u8,
-    },
-    /// The process dies. The index is into the pipeline's restart times.
-    Crash {
-        index: u32,
-    },
+    /// A record arrives in this lane.
+    Arrival(u8),
+    /// The process dies, and restarts at this time.
+    Crash(Time),
     /// The dead letters go back in the queue.
     Replay,
 }
@@ -66,8 +63,7 @@ pub(super) struct Pipeline {
     gate_closed_until: Time,
     /// Counts the crashes, so that a reply to a worker that has died is ignored.
     generation: u32,
-    /// When the process restarts after each crash.
-    restarts: Vec<Time>,
+
     /// The idempotency keys that are in use.
     keys: Arena<()>,
     /// They are kept only while a replay is still to come.
@@ -93,20 +89,18 @@ impl Pipeline {
             sleeping: BTreeSet::new(),
             gate_closed_until: Time::ZERO,
             generation: 0,
-            restarts: Vec::new(),
+
             keys: Arena::default(),
             dead_letters: None,
         };
         for fault in scenario.faults.values() {
             if fault.effect == Effect::WorkerCrash {
-                let index = pipeline.restarts.len() as u32;
-                pipeline.restarts.push(fault.until);
-                port.wake(fault.from, super::Timer::Ingest(Timer::Crash { index }));
+                port.set_timer(fault.from, super::Timer::Ingest(Timer::Crash(fault.until)));
             }
         }
         if let Some(at) = config.replay_at {
             pipeline.dead_letters = Some(Vec::new());
-            port.wake(Time::at(at), super::Timer::Ingest(Timer::Replay));
+            port.set_timer(Time::at(at), super::Timer::Ingest(Timer::Replay));
         }
         for (lane, (backlog, arrivals)) in config.lanes().into_iter().enumerate() {
             let draws = own_seed.stream(Purpose::Arrivals, lane as u64);
@@ -162,7 +156,7 @@ impl Pipeline {
         while let Some(at) = next
             && at < until
             && taken < MAX_AT_A_TIME
-            && !(could_send && self.queue.is_full())
+            && !(could_send && self.queue.has_full_batch())
         {
             port.skip_to(at);
             self.add_record(lane, port);
@@ -190,11 +184,8 @@ impl Pipeline {
             self.queue.push_unsent(record, now, false);
         }
         let repeats = self.config.repeats;
-        let is_repeated = repeats.get() > 0.0
-            && self
-                .seed
-                .stream(Purpose::RecordRepeat, record.0.into())
-                .happens(repeats);
+        let draws = || self.seed.stream(Purpose::RecordRepeat, record.0.into());
+        let is_repeated = repeats.get() > 0.0 && draws().happens(repeats);
         if is_repeated && (is_filtered || self.config.deduplicate) {
             port.ledger().record_filtered();
         } else if is_repeated {
@@ -213,10 +204,7 @@ impl Pipeline {
 #[inline]
 fn await_arrival(at: Option<Time>, lane: usize, port: &mut impl Port) {
     if let Some(at) = at {
-        port.wake(
-            at,
-            super::Timer::Ingest(Timer::Arrival { lane: lane as u8 }),
-        );
+        port.set_timer(at, super::Timer::Ingest(Timer::Arrival(lane as u8)));
     }
 }
 
@@ -226,10 +214,8 @@ impl Workload for Pipeline {
     #[inline]
     fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
         match timer {
-            Timer::Arrival { lane } => self.handle_arrival(lane.into(), port),
-            Timer::Crash { index } => {
-                self.handle_crash(self.restarts[index as usize], client, port)
-            }
+            Timer::Arrival(lane) => self.handle_arrival(lane.into(), port),
+            Timer::Crash(restart) => self.handle_crash(restart, client, port),
             Timer::Replay => self.handle_replay(port),
         }
     }

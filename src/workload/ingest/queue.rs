@@ -51,24 +51,14 @@ impl Queue {
     #[inline]
     pub(super) fn size_of(&self, record: RecordId) -> u64 {
         let sizes = &self.config.record_bytes;
-        match sizes.constant() {
-            Some(size) => size.0,
-            None => {
-                sizes
-                    .draw(&mut self.seed.stream(Purpose::RecordSize, record.0.into()))
-                    .0
-            }
-        }
+        let draw = || sizes.draw(&mut self.seed.stream(Purpose::RecordSize, record.0.into()));
+        sizes.constant().unwrap_or_else(draw).0
     }
 
     /// The same, or zero where no bound on bytes makes it worth drawing.
     #[inline]
     fn counted_size(&self, record: RecordId) -> u64 {
-        if self.config.batch_bytes.is_some() {
-            self.size_of(record)
-        } else {
-            0
-        }
+        self.config.batch_bytes.map_or(0, |_| self.size_of(record))
     }
 
     #[inline]
@@ -80,23 +70,13 @@ impl Queue {
     /// Counts a batch that is in flight or in backoff as waiting, until it is released.
     pub(super) fn hold(&mut self, batch: &PendingBatch) {
         for lane in 0..self.lanes_in_use() {
-            self.lanes[lane].hold(
-                batch
-                    .records
-                    .iter()
-                    .filter(|record| record.id.lane() == lane),
-            );
+            self.lanes[lane].hold(batch.in_lane(lane));
         }
     }
 
     pub(super) fn release(&mut self, batch: &PendingBatch) {
         for lane in 0..self.lanes_in_use() {
-            self.lanes[lane].release(
-                batch
-                    .records
-                    .iter()
-                    .filter(|record| record.id.lane() == lane),
-            );
+            self.lanes[lane].release(batch.in_lane(lane));
         }
     }
 
@@ -118,11 +98,8 @@ impl Queue {
         while self.next_due <= now
             && let Some((_, batch)) = self.delayed.pop_first()
         {
-            self.next_due = self
-                .delayed
-                .keys()
-                .next()
-                .map_or(Time::NEVER, |(due, _)| *due);
+            let next = self.delayed.keys().next();
+            self.next_due = next.map_or(Time::NEVER, |(due, _)| *due);
             if batch.kind != BatchKind::Loose {
                 self.whole_batches.push_back(batch);
                 continue;
@@ -143,35 +120,31 @@ impl Queue {
 
     /// Whether those fill a batch.
     #[inline]
-    pub(super) fn is_full(&self) -> bool {
-        let has_enough_bytes = self
-            .config
-            .batch_bytes
-            .is_some_and(|max| self.ready_bytes >= max.0);
+    pub(super) fn has_full_batch(&self) -> bool {
+        let max_bytes = self.config.batch_bytes;
+        let has_enough_bytes = max_bytes.is_some_and(|max| self.ready_bytes >= max.0);
         self.ready() >= self.config.batch_size.into() || (self.ready() > 0 && has_enough_bytes)
     }
 
     /// Whether a request could go that would gain nothing by waiting.
     #[inline]
     pub(super) fn has_full_request(&self) -> bool {
-        self.is_full() || !self.whole_batches.is_empty()
+        self.has_full_batch() || !self.whole_batches.is_empty()
     }
 
     /// When the next request is due, and at most how many records it will write.
     #[inline]
     pub(super) fn next_request(&self, now: Time) -> (Time, u64) {
+        let room = self.ready().min(self.config.batch_size.into());
         match self.whole_batches.front() {
             Some(batch) if self.whole_batch_goes_next(now) => (Time::ZERO, batch.records_written()),
-            _ => (
-                self.new_batch_due(),
-                self.ready().min(self.config.batch_size.into()),
-            ),
+            _ => (self.new_batch_due(), room),
         }
     }
 
     #[inline]
     fn new_batch_due(&self) -> Time {
-        if self.is_full() {
+        if self.has_full_batch() {
             return Time::ZERO;
         }
         let firsts = self.lanes.iter().filter_map(LaneQueue::peek);
@@ -270,11 +243,7 @@ impl Queue {
                 forget(&record);
             }
         }
-        emptied
-            .delayed
-            .into_values()
-            .chain(emptied.whole_batches)
-            .collect()
+        Vec::from_iter(emptied.delayed.into_values().chain(emptied.whole_batches))
     }
 
     #[inline]

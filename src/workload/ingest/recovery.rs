@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 
 use super::Pipeline;
 use super::batch::{BatchKind, PendingBatch, Record};
-use crate::client::{Attempts, Client, Failure, Next, Operation};
+use crate::client::{Attempts, Client, Failure, Next, RequestKind};
 use crate::ledger::{Action, Reason};
-use crate::protocol::Endpoint;
+
 use crate::scenario::{Class, OnAmbiguous};
 use crate::time::Time;
 use crate::workload::Port;
@@ -25,20 +25,16 @@ impl Pipeline {
         let mut drawn = None;
         let mut scope_pause = None;
         for mut part in split_by_history(batch, failure, client) {
-            let operation = Operation {
-                endpoint: if part.is_lookup() {
-                    Endpoint::Lookup
-                } else {
-                    Endpoint::Records
-                },
-                is_keyed: part.is_frozen(),
+            let kind = RequestKind {
+                endpoint: part.endpoint(),
+                is_keyed: part.key().is_some(),
                 is_lookup: part.is_lookup(),
                 records: part.records_written(),
             };
             let mut attempts = attempts_of(&mut part);
             let draw = || *drawn.get_or_insert_with(|| self.backoff_draws.uniform());
             let next =
-                client.handle_failure(Some(worker), operation, failure, &mut attempts, draw, port);
+                client.handle_failure(Some(worker), kind, failure, &mut attempts, draw, port);
             scope_pause = scope_pause.into_iter().chain(next.scope_pause).min();
             for record in &mut part.records {
                 record.attempts.last_backoff = attempts.last_backoff;
@@ -75,10 +71,9 @@ impl Pipeline {
                 self.queue.delay(now, batch);
             }
             Action::Pause => {
-                if !batch.is_lookup() {
-                    for record in &mut batch.records {
-                        record.attempts.take_back_send(next.wait);
-                    }
+                let was_send = !batch.is_lookup();
+                for record in &mut batch.records {
+                    record.attempts.forgive_pause(next.wait, was_send);
                 }
                 // The closed gate is what makes it wait.
                 self.queue.delay(now, batch);
@@ -91,10 +86,8 @@ impl Pipeline {
                 self.dissolve(batch);
             }
             Action::Review => {
-                // It was given up for being in doubt, so a replay must look it up first.
-                let is_in_doubt = failure.class == Class::Indeterminate
-                    && [failure.reason, Reason::NoLookup].contains(&next.reason);
-                if is_in_doubt && batch.kind == BatchKind::Loose {
+                // The write may have taken effect, so a replay must look it up first.
+                if next.is_in_doubt && batch.kind == BatchKind::Loose {
                     batch.kind = BatchKind::Lookup { failures: 0 };
                 }
                 self.dead_letter(batch, next.reason, failure.status, port);
@@ -103,19 +96,15 @@ impl Pipeline {
     }
 
     /// Gives up a batch as it leaves the queue.
-    pub(super) fn give_up_unsent(
+    pub(super) fn give_up_queued(
         &mut self,
         batch: PendingBatch,
         reason: Reason,
         port: &mut impl Port,
     ) {
         let failure = Failure::new(Class::Review, reason);
-        log(
-            &batch,
-            &failure,
-            &Next::at_once(Action::Review, reason),
-            port,
-        );
+        let next = Next::at_once(Action::Review, reason);
+        log(&batch, &failure, &next, port);
         self.dead_letter(batch, reason, None, port);
     }
 
@@ -180,7 +169,7 @@ impl Pipeline {
                 continue;
             };
             self.queue.release(&batch);
-            client.gate.ended(worker, None, None, port);
+            client.gate.abandoned(now, worker);
             if self.config.durable {
                 let failure = Failure::new(Class::Indeterminate, Reason::WorkerCrash);
                 self.recover(worker, batch, &failure, client, port);
@@ -220,20 +209,14 @@ fn split_by_history(batch: PendingBatch, failure: &Failure, client: &Client) -> 
         return vec![batch];
     }
     let pay_singly = client.budget.counts_records();
-    let parts = batch
-        .records
-        .chunk_by(|a, b| !pay_singly && a.attempts == b.attempts);
-    parts
-        .map(|records| PendingBatch::loose(records.to_vec()))
-        .collect()
+    let go_together = |a: &Record, b: &Record| !pay_singly && a.attempts == b.attempts;
+    let parts = batch.records.chunk_by(go_together);
+    Vec::from_iter(parts.map(|records| PendingBatch::loose(records.to_vec())))
 }
 
 /// A batch goes by its most tried and its oldest record. A lookup goes by its own failures.
 fn attempts_of(batch: &mut PendingBatch) -> Attempts {
-    let mut attempts = batch
-        .records
-        .first()
-        .map_or(Attempts::NONE, |record| record.attempts);
+    let mut attempts = batch.attempts().next().unwrap_or(Attempts::NONE);
     for record in &batch.records {
         attempts.count = attempts.count.max(record.attempts.count);
         attempts.first_sent = attempts.first_sent.min(record.attempts.first_sent);

@@ -34,7 +34,7 @@ impl Pipeline {
 
         let success = reply.response().filter(|response| response.is_success());
         if success.is_some() && !batch.is_lookup() {
-            client.budget.succeeded(batch.each_records_attempts());
+            client.budget.succeeded(batch.attempts());
         }
         let mut class = None;
         let failures = match success.map(|response| &response.body) {
@@ -53,7 +53,7 @@ impl Pipeline {
             _ => {
                 let failure = client
                     .classifier
-                    .classify(reply, batch.is_frozen(), port.now());
+                    .classify(reply, batch.key().is_some(), port.now());
                 port.ledger().request_failed(failure.class);
                 class = Some(failure.class);
                 vec![(failure, batch)]

@@ -6,7 +6,7 @@ use super::Pipeline;
 use super::batch::{BatchKind, PendingBatch};
 use crate::client::{Client, fixed_client_id};
 use crate::ledger::{Reason, Sender};
-use crate::protocol::{Batch, Call, Endpoint, IdempotencyKey, Request};
+use crate::protocol::{Batch, Call, Endpoint, IdempotencyKey};
 use crate::scenario::OnAmbiguous;
 use crate::time::Time;
 use crate::workload::Port;
@@ -26,58 +26,77 @@ impl Pipeline {
     #[inline]
     fn dispatch_sleeping(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         let now = port.now();
-        while let Some(&(due, worker)) = self.sleeping.first() {
+        let mut blocked = Vec::new();
+        let next = loop {
+            let Some(&(due, worker)) = self.sleeping.first() else {
+                break Time::NEVER;
+            };
             if due > now {
-                return due;
+                break due;
             }
             let held = &mut self.workers[worker as usize];
             let records = held.as_ref().map_or(0, PendingBatch::records_written);
             let ready = client.gate.ready_at(now, worker, records);
-            if ready.shared > now || ready.own == Time::NEVER {
-                return ready.both();
+            if ready.shared > now {
+                break ready.shared;
             }
             self.sleeping.pop_first();
-            if ready.own > now {
+            if ready.own == Time::NEVER {
+                blocked.push((due, worker));
+            } else if ready.own > now {
                 self.sleeping.insert((ready.own, worker));
             } else if let Some(batch) = held.take() {
                 self.queue.release(&batch);
                 self.send(worker, batch, client, port);
             }
-        }
-        Time::NEVER
+        };
+        self.sleeping.extend(blocked);
+        next
     }
 
     #[inline]
     fn dispatch_idle(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         let now = port.now();
         self.queue.end_delays(now);
-        while let Some(&Reverse((free_at, worker))) = self.idle.peek() {
+        // A worker whose own pacer waits for an answer must not hold up the others.
+        let mut blocked = Vec::new();
+        let next = loop {
+            let Some(&Reverse((free_at, worker))) = self.idle.peek() else {
+                break Time::NEVER;
+            };
             let (due, records) = self.queue.next_request(now);
             if due.max(free_at) > now {
-                return due.max(free_at).min(self.queue.next_due);
+                break due.max(free_at).min(self.queue.next_due);
             }
             let ready = client.gate.ready_at(now, worker, records);
-            if ready.shared > now || ready.own == Time::NEVER {
+            if ready.shared == Time::NEVER {
+                break Time::NEVER;
+            } else if ready.shared > now {
                 // Until then, each arrival can skip this whole check.
-                self.gate_closed_until = if ready.both() < Time::NEVER {
+                self.gate_closed_until = ready.shared;
+                break if ready.own == Time::NEVER {
                     ready.shared
                 } else {
-                    now
+                    ready.both()
                 };
-                return ready.both();
             }
             self.idle.pop();
-            if ready.own > now {
+            if ready.own == Time::NEVER {
+                blocked.push(Reverse((free_at, worker)));
+            } else if ready.own > now {
                 self.idle.push(Reverse((ready.own, worker)));
-                continue;
+            } else {
+                match self.take_batch(client, port) {
+                    Some(batch) => self.send(worker, batch, client, port),
+                    None => self.idle.push(Reverse((now, worker))),
+                }
+                self.report_waiting(port);
             }
-            match self.take_batch(client, port) {
-                Some(batch) => self.send(worker, batch, client, port),
-                None => self.idle.push(Reverse((now, worker))),
-            }
-            self.report_waiting(port);
+        };
+        for worker in blocked {
+            self.idle.push(worker);
         }
-        Time::NEVER
+        next
     }
 
     /// Takes the next batch from the queue, less what has grown too old there. `None` if nothing of
@@ -88,19 +107,15 @@ impl Pipeline {
         let mut expired = Vec::new();
         let mut batch = self.queue.take(now, too_old, &mut expired);
         if !expired.is_empty() {
-            self.give_up_unsent(PendingBatch::loose(expired), Reason::TooOld, port);
+            self.give_up_queued(PendingBatch::loose(expired), Reason::TooOld, port);
         }
-        if batch.is_frozen()
-            && batch
-                .each_records_attempts()
-                .any(|each| each.first_sent < too_old)
-        {
-            self.give_up_unsent(batch, Reason::TooOld, port);
+        if batch.key().is_some() && batch.attempts().any(|each| each.first_sent < too_old) {
+            self.give_up_queued(batch, Reason::TooOld, port);
             return None;
         }
         // A replayed dead letter can ask for a lookup that the service does not offer.
         if batch.is_lookup() && !client.policy.can_look_up(Endpoint::Records) {
-            self.give_up_unsent(batch, Reason::NoLookup, port);
+            self.give_up_queued(batch, Reason::NoLookup, port);
             return None;
         }
         if batch.records.is_empty() {
@@ -132,18 +147,12 @@ impl Pipeline {
                 record.attempts.add_send(now);
                 body.payload_bytes += self.queue.size_of(record.id);
             }
-            client.budget.sent(batch.each_records_attempts());
+            client.budget.sent(batch.attempts());
         }
+        let key = batch.key();
         let call = match batch.kind {
-            BatchKind::Loose => Call::Records {
-                batch: body,
-                key: None,
-            },
-            BatchKind::Frozen(key) => Call::Records {
-                batch: body,
-                key: Some(key),
-            },
             BatchKind::Lookup { .. } => Call::Lookup(body),
+            _ => Call::Records { batch: body, key },
         };
         self.queue.hold(&batch);
         self.workers[worker as usize] = Some(batch);
@@ -152,13 +161,6 @@ impl Pipeline {
             generation: self.generation,
         };
         let api_key = fixed_client_id(worker % self.config.api_keys);
-        client.send(
-            sender,
-            Request {
-                client: api_key,
-                call,
-            },
-            port,
-        );
+        client.send(sender, api_key, call, port);
     }
 }

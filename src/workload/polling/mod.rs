@@ -82,7 +82,7 @@ impl Pollers {
         self.next_group = None;
         if let Some((at, group)) = self.schedule.next_start() {
             self.next_group = Some(group);
-            port.wake(at, super::Timer::Polling(Timer::Start));
+            port.set_timer(at, super::Timer::Polling(Timer::Start));
         }
     }
 

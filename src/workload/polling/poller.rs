@@ -1,11 +1,11 @@
 //! One poller: it creates a job and follows it to its end.
 
 use super::{Common, Timer};
-use crate::client::{Attempts, Client, Failure, Operation, Reply, RetryPolicy, fixed_client_id};
+use crate::client::{Attempts, Client, Failure, Reply, RequestKind, RetryPolicy, fixed_client_id};
 use crate::ledger::{Action, PollerEnd, Reason, Sender};
 use crate::protocol::{
     Body, Call, ClientId, Condition, Endpoint, Handle, IdempotencyKey, JobId, JobState, JobView,
-    Request, Response,
+    Response,
 };
 use crate::random::Purpose;
 use crate::scenario::{Class, OnAmbiguous, Polling, Wait};
@@ -113,11 +113,10 @@ pub(super) struct Turn<'t, P> {
 impl<P: Port> Turn<'_, P> {
     #[inline]
     pub(super) fn handle_wake(&mut self) -> Option<PollerEnd> {
-        if self.poller.wake_at == self.now {
-            self.send_next()
-        } else {
-            None
+        if self.poller.wake_at != self.now {
+            return None;
         }
+        self.send_next()
     }
 
     pub(super) fn handle_announcement(&mut self) -> Option<PollerEnd> {
@@ -127,11 +126,10 @@ impl<P: Port> Turn<'_, P> {
         let is_between_polls = poller.wake_at < Time::NEVER
             && poller.step == Step::Poll
             && poller.consecutive_failures == 0;
-        if is_between_polls {
-            self.send_next()
-        } else {
-            None
+        if !is_between_polls {
+            return None;
         }
+        self.send_next()
     }
 
     #[inline]
@@ -164,12 +162,8 @@ impl<P: Port> Turn<'_, P> {
         if sent >= 20_000 && age < Duration::MICROSECOND * (200 * sent) {
             self.common.is_spinning = true;
         }
-        let request = Request {
-            client: self.client_id(),
-            call,
-        };
-        self.client
-            .send(Sender::Poller(self.id), request, self.port);
+        let sender = Sender::Poller(self.id);
+        self.client.send(sender, self.client_id(), call, self.port);
         None
     }
 
@@ -177,15 +171,12 @@ impl<P: Port> Turn<'_, P> {
     #[inline]
     fn choose_between_poll_and_others(&mut self, age: Duration) {
         let pending_for = age - self.poller.submitted_at_age.get();
+        let resubmit_after = self.config.resubmit_after;
         if std::mem::take(&mut self.poller.announced) {
             self.port.ledger().poll_invited(self.id);
         } else if self.now >= self.cancel_at() {
             self.poller.step = Step::Cancel;
-        } else if self
-            .config
-            .resubmit_after
-            .is_some_and(|after| pending_for >= after)
-        {
+        } else if resubmit_after.is_some_and(|after| pending_for >= after) {
             self.poller.step = Step::Create;
             self.poller.submitted_at_age = Millis::of(age);
         }
@@ -214,10 +205,8 @@ impl<P: Port> Turn<'_, P> {
         let Some(cancel) = &self.config.cancel else {
             return Time::NEVER;
         };
-        let mut draws = self
-            .common
-            .seed
-            .stream(Purpose::Cancel, self.id.0.serial.into());
+        let serial = self.id.0.serial.into();
+        let mut draws = self.common.seed.stream(Purpose::Cancel, serial);
         if draws.happens(cancel.share) {
             self.poller.started + cancel.after.draw(&mut draws)
         } else {
@@ -259,9 +248,8 @@ impl<P: Port> Turn<'_, P> {
             };
             return self.wait_for_change(response);
         }
-        self.port
-            .ledger()
-            .terminal_state_seen(self.id, self.poller.started, job);
+        let ledger = self.port.ledger();
+        ledger.terminal_state_seen(self.id, self.poller.started, job);
         let has_result = matches!(job.state, JobState::Completed | JobState::Partial);
         if !has_result || !self.config.fetch_result {
             return Some(PollerEnd::Saw(job.state));
@@ -297,52 +285,41 @@ impl<P: Port> Turn<'_, P> {
     fn wait_between_polls(&self) -> Duration {
         let poller = &*self.poller;
         let hint = (poller.last_hint != Millis::NONE).then(|| poller.last_hint.get());
-        let wait = self
-            .config
-            .pending_wait(hint, poller.pending_answers.into());
+        let answers = poller.pending_answers.into();
+        let wait = self.config.pending_wait(hint, answers);
         if self.config.jitter == 0.0 {
             return wait;
         }
         let seed = self.common.seed.branch(poller.requests_sent.into());
-        let draw = seed
-            .stream(Purpose::PollWait, self.id.0.serial.into())
-            .uniform();
-        wait + self.config.jitter_span(wait).mul_f64(draw)
+        let mut draws = seed.stream(Purpose::PollWait, self.id.0.serial.into());
+        wait + self.config.jitter_span(wait).mul_f64(draws.uniform())
     }
 
     #[inline]
     fn sleep_until(&mut self, until: Time) {
         let gives_up = self.poller.started + self.config.give_up_after;
         self.poller.wake_at = until.min(gives_up).max(self.now);
-        self.port.wake(
-            self.poller.wake_at,
-            workload::Timer::Polling(Timer::Wake(self.id)),
-        );
+        let timer = workload::Timer::Polling(Timer::Wake(self.id));
+        self.port.set_timer(self.poller.wake_at, timer);
     }
 
     /// A failure leaves the last known state, and its ETag, as they were.
     #[cold]
     fn handle_failure(&mut self, reply: &Reply<'_>) -> Option<PollerEnd> {
-        let mut operation = Operation {
+        let mut kind = RequestKind {
             is_keyed: self.poller.step == Step::Create && self.idempotency_key().is_some(),
             is_lookup: self.poller.step == Step::Find,
-            ..Operation::on(reply.endpoint)
+            ..RequestKind::on(reply.endpoint)
         };
         let failure;
-        if operation.is_lookup
-            && reply
-                .response()
-                .is_some_and(|response| response.status == 404)
-        {
+        if kind.is_lookup && reply.status() == Some(404) {
             // The creation did not take effect, so it is safe to send again.
             self.poller.step = Step::Create;
-            operation = Operation::on(Endpoint::Create);
+            kind = RequestKind::on(Endpoint::Create);
             failure = Failure::of_reply(reply, Class::Transient, Reason::NotStored);
         } else {
-            failure = self
-                .client
-                .classifier
-                .classify(reply, operation.is_keyed, self.now);
+            let classifier = &self.client.classifier;
+            failure = classifier.classify(reply, kind.is_keyed, self.now);
             self.port.ledger().request_failed(failure.class);
             self.poller.consecutive_failures = self.poller.consecutive_failures.saturating_add(1);
         }
@@ -358,16 +335,15 @@ impl<P: Port> Turn<'_, P> {
         let draw = || if is_fixed { 0.0 } else { draws.uniform() };
         let mut next = self
             .policy
-            .decide(operation, &failure, &mut attempts, self.now, draw);
+            .decide(kind, &failure, &mut attempts, self.now, draw);
         self.poller.last_backoff = Millis::of(attempts.last_backoff);
         self.poller.counted_failures = attempts.counted_failures;
         // A fixed poller has no backoff: it waits its interval after every answer.
         if is_fixed && matches!(next.action, Action::Retry | Action::LookUp) {
             next.wait = self.wait_between_polls().max(self.config.interval);
         }
-        self.port
-            .ledger()
-            .decided(next.row(&failure, attempts.count, self.now));
+        let row = next.row(&failure, attempts.count, self.now);
+        self.port.ledger().decided(row);
         match next.action {
             Action::Stop | Action::Review => return Some(PollerEnd::Interrupted(next.reason)),
             Action::LookUp => self.poller.step = Step::Find,

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::Timer;
+use super::{Timer, set_timer};
 use crate::protocol::Event;
 use crate::scenario::{Order, Webhooks};
 use crate::time::Duration;
-use crate::workload::{self, Port};
+use crate::workload::Port;
 
 pub(super) struct Consumers {
     order: Order,
@@ -21,14 +21,12 @@ pub(super) struct Consumers {
 
 impl Consumers {
     pub(super) fn new(config: &Webhooks) -> Self {
-        let time_per_event = config
-            .consumers
-            .rate
-            .map(|_| Duration::from_secs_f64(1.0 / config.consumers.events_per_second()));
+        let consumers = &config.consumers;
+        let time = || Duration::from_secs_f64(1.0 / consumers.events_per_second());
         Self {
             order: config.order,
             writes_per_event: config.consumers.writes_per_event,
-            time_per_event,
+            time_per_event: consumers.rate.is_some().then(time),
             queue: VecDeque::new(),
             current: vec![0; config.shipments.unwrap_or(0) as usize],
         }
@@ -36,13 +34,11 @@ impl Consumers {
 
     pub(super) fn enqueue(&mut self, event: Event, port: &mut impl Port) {
         let Some(time) = self.time_per_event else {
-            return self.apply(&event, port);
+            self.apply(&event, port);
+            return;
         };
         if self.queue.is_empty() {
-            port.wake(
-                port.now() + time,
-                workload::Timer::Webhooks(Timer::Consumed),
-            );
+            set_timer(port, port.now() + time, Timer::Consumed);
         }
         self.queue.push_back(event);
         port.ledger().events_waiting(self.queue.len() as u64);
@@ -56,10 +52,7 @@ impl Consumers {
         if let Some(time) = self.time_per_event
             && !self.queue.is_empty()
         {
-            port.wake(
-                port.now() + time,
-                workload::Timer::Webhooks(Timer::Consumed),
-            );
+            set_timer(port, port.now() + time, Timer::Consumed);
         }
     }
 

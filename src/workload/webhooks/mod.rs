@@ -25,6 +25,10 @@ pub(crate) enum Timer {
     Reconcile,
 }
 
+fn set_timer(port: &mut impl Port, at: Time, timer: Timer) {
+    port.set_timer(at, super::Timer::Webhooks(timer));
+}
+
 struct Write {
     notice: Notice,
     /// `None` if the delivery has been acknowledged already.
@@ -47,16 +51,11 @@ impl Receiver {
         let config = scenario.webhooks.as_ref()?;
         let mut reconciliation = None;
         if let (Some(reconcile), Some(_)) = (&config.reconcile, &config.arrivals) {
-            port.wake(
-                Time::at(reconcile.interval),
-                super::Timer::Webhooks(Timer::Reconcile),
-            );
+            set_timer(port, Time::at(reconcile.interval), Timer::Reconcile);
             reconciliation = Some(Reconciliation::new(reconcile, scenario.arrivals_end()));
         }
-        let outages = scenario
-            .faults
-            .values()
-            .filter(|fault| fault.effect == Effect::StoreDown);
+        let faults = scenario.faults.values();
+        let outages = faults.filter(|fault| fault.effect == Effect::StoreDown);
         Some(Self {
             config: config.clone(),
             store_outages: outages.map(|fault| fault.from..fault.until).collect(),
@@ -69,9 +68,7 @@ impl Receiver {
     }
 
     fn is_store_down(&self, now: Time) -> bool {
-        self.store_outages
-            .iter()
-            .any(|outage| outage.contains(&now))
+        self.store_outages.iter().any(|down| down.contains(&now))
     }
 
     pub(super) fn handle_delivery(
@@ -82,14 +79,11 @@ impl Receiver {
         port: &mut impl Port,
     ) {
         let receiver = &self.config.receiver;
-        if !is_authentic {
-            return port.answer(request_id, Response::error(401));
-        }
-        if receiver
-            .concurrency
-            .is_some_and(|max| self.writes.len() >= max as usize)
-        {
-            return port.answer(request_id, Response::error(503));
+        let max_writes = receiver.concurrency.map_or(usize::MAX, |max| max as usize);
+        if !is_authentic || self.writes.len() >= max_writes {
+            let status = if is_authentic { 503 } else { 401 };
+            port.answer(request_id, Response::error(status));
+            return;
         }
         let mut write = Write {
             notice,
@@ -101,7 +95,7 @@ impl Receiver {
         }
         let written_at = port.now() + receiver.write_time.draw(&mut self.write_times);
         let timer = Timer::Written(self.writes.insert(write));
-        port.wake(written_at, super::Timer::Webhooks(timer));
+        set_timer(port, written_at, timer);
     }
 
     fn handle_written(&mut self, write: Handle, port: &mut impl Port) {
@@ -121,10 +115,8 @@ impl Receiver {
         }
         match write.notice {
             Notice::JobFinished { reference } => {
-                port.wake(
-                    now,
-                    super::Timer::Polling(polling::Timer::Announce(reference)),
-                );
+                let timer = polling::Timer::Announce(reference);
+                port.set_timer(now, super::Timer::Polling(timer));
             }
             Notice::Shipment(event) => {
                 self.last_event_at = now;
@@ -141,7 +133,7 @@ impl Receiver {
             return;
         };
         let interval = reconciliation.config.interval;
-        port.wake(now + interval, super::Timer::Webhooks(Timer::Reconcile));
+        set_timer(port, now + interval, Timer::Reconcile);
         if !reconciliation.is_asking && !is_store_down {
             let quiet_since = Time::at(now.since_start() - interval);
             reconciliation.start_round(now, self.inbox.shipments_in_doubt(quiet_since));
@@ -170,10 +162,8 @@ impl Receiver {
 
     /// One request at a time keeps a round slow where no limiter does.
     fn ask_next(&mut self, client: &mut Client, port: &mut impl Port) {
-        if let Some(call) = self
-            .reconciliation
-            .as_mut()
-            .and_then(Reconciliation::next_call)
+        if let Some(rounds) = &mut self.reconciliation
+            && let Some(call) = rounds.next_call()
         {
             client.submit(Owner::Reconciliation, call, true, port);
         }
@@ -185,10 +175,8 @@ impl Receiver {
     }
 
     pub(super) fn events_under_way(&self) -> impl Iterator<Item = u32> {
-        let being_written = self
-            .writes
-            .iter()
-            .filter_map(|(_, write)| write.notice.event_id());
+        let writes = self.writes.iter();
+        let being_written = writes.filter_map(|(_, write)| write.notice.event_id());
         being_written.chain(self.inbox.consumers.waiting())
     }
 }
@@ -211,9 +199,7 @@ impl Workload for Receiver {
     }
 
     fn runaway(&self) -> Option<String> {
-        too_many(
-            self.waiting(),
-            "events are waiting for the store or the consumers",
-        )
+        let what = "events are waiting for the store or the consumers";
+        too_many(self.waiting(), what)
     }
 }

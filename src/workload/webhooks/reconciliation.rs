@@ -45,10 +45,8 @@ impl Reconciliation {
             self.last_clean_round = self.round_began.unwrap_or(self.last_clean_round);
             return None;
         }
-        let left_after = self
-            .remaining
-            .len()
-            .saturating_sub(self.config.batch_size as usize);
+        let batch_size = self.config.batch_size as usize;
+        let left_after = self.remaining.len().saturating_sub(batch_size);
         Some(Call::Shipments(self.remaining.split_off(left_after).into()))
     }
 
