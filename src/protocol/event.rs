@@ -33,10 +33,9 @@ pub(crate) enum Notice {
 
 impl Notice {
     pub(crate) fn event_id(&self) -> Option<u32> {
-        if let Self::Shipment(event) = self {
-            Some(event.id)
-        } else {
-            None
+        match self {
+            Self::Shipment(event) => Some(event.id),
+            Self::JobFinished { .. } => None,
         }
     }
 }

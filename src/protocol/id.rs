@@ -73,7 +73,7 @@ struct Entry<T> {
 /// Holds values and hands out a [`Handle`] for each.
 #[derive(Debug)]
 pub(crate) struct Arena<T> {
-    entries: Vec<Entry<Option<T>>>,
+    slots: Slots<Option<T>>,
     free: Vec<u32>,
     last_serial: u32,
 }
@@ -81,7 +81,7 @@ pub(crate) struct Arena<T> {
 impl<T> Default for Arena<T> {
     fn default() -> Self {
         Self {
-            entries: Vec::new(),
+            slots: Slots::default(),
             free: Vec::new(),
             last_serial: 0,
         }
@@ -94,44 +94,42 @@ impl<T> Arena<T> {
     pub(crate) fn insert(&mut self, value: T) -> Handle {
         self.last_serial = self.last_serial.wrapping_add(1);
         let serial = self.last_serial;
-        let entry = Entry {
-            serial,
-            value: Some(value),
-        };
+        let value = Some(value);
+        let entry = Entry { serial, value };
         let slot = if let Some(slot) = self.free.pop() {
-            self.entries[slot as usize] = entry;
+            self.slots.0[slot as usize] = entry;
             slot
         } else {
-            self.entries.push(entry);
-            self.entries.len() as u32 - 1
+            self.slots.0.push(entry);
+            self.slots.0.len() as u32 - 1
         };
         Handle { slot, serial }
     }
 
     #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Option<&T> {
-        find(&self.entries, handle)?.as_ref()
+        self.slots.get(handle)?.as_ref()
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        find_mut(&mut self.entries, handle)?.as_mut()
+        self.slots.get_mut(handle)?.as_mut()
     }
 
     #[inline]
     pub(crate) fn prefetch(&self, handle: Handle) {
-        prefetch(&self.entries, handle);
+        self.slots.prefetch(handle);
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, handle: Handle) -> Option<T> {
-        let value = find_mut(&mut self.entries, handle)?.take()?;
+        let value = self.slots.get_mut(handle)?.take()?;
         self.free.push(handle.slot);
         Some(value)
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.entries.len() - self.free.len()
+        self.slots.0.len() - self.free.len()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -139,49 +137,35 @@ impl<T> Arena<T> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
-        (0..).zip(&self.entries).filter_map(|(slot, entry)| {
+        (0..).zip(&self.slots.0).filter_map(|(slot, entry)| {
             let serial = entry.serial;
             Some((Handle { slot, serial }, entry.value.as_ref()?))
         })
     }
 }
 
-#[inline]
-fn find<T>(entries: &[Entry<T>], handle: Handle) -> Option<&T> {
-    let entry = entries.get(handle.index())?;
-    (entry.serial == handle.serial).then_some(&entry.value)
-}
-
-#[inline]
-fn find_mut<T>(entries: &mut [Entry<T>], handle: Handle) -> Option<&mut T> {
-    let entry = entries.get_mut(handle.index())?;
-    (entry.serial == handle.serial).then_some(&mut entry.value)
-}
-
 /// Values filed under handles that someone else hands out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Slots<T>(Vec<Entry<T>>);
-
-impl<T> Default for Slots<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
 
 impl<T: Default> Slots<T> {
     #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Option<&T> {
-        find(&self.0, handle)
+        let entry = self.0.get(handle.index())?;
+        (entry.serial == handle.serial).then_some(&entry.value)
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        find_mut(&mut self.0, handle)
+        let entry = self.0.get_mut(handle.index())?;
+        (entry.serial == handle.serial).then_some(&mut entry.value)
     }
 
+    /// Asks the processor to load an entry. It may lie across two cache lines, so the next one is asked for too.
     #[inline]
     pub(crate) fn prefetch(&self, handle: Handle) {
-        prefetch(&self.0, handle);
+        prefetch_index(&self.0, handle.index());
+        prefetch_index(&self.0, handle.index() + 1);
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
@@ -202,11 +186,4 @@ impl<T: Default> Slots<T> {
         }
         (*serial == handle.serial).then_some(value)
     }
-}
-
-/// Asks the processor to load an entry. It may lie across two cache lines, so the next one is asked for too.
-#[inline]
-fn prefetch<T>(entries: &[T], handle: Handle) {
-    prefetch_index(entries, handle.index());
-    prefetch_index(entries, handle.index() + 1);
 }

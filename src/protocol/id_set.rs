@@ -92,10 +92,8 @@ mod tests {
         let (mut set, mut tree) = (IdSet::default(), BTreeSet::new());
         let scattered = || (0..30_000).map(|step| step * 7_919 % 20_000);
         scattered().for_each(|id| assert_eq!(set.insert(id), tree.insert(id)));
-        assert!(
-            set.0[..4].iter().all(|page| page.bits.is_none()),
-            "full pages take no memory"
-        );
+        let has_bitmap = set.0[..4].iter().any(|page| page.bits.is_some());
+        assert!(!has_bitmap, "full pages take no memory");
         for id in scattered().filter(|id| id % 6 != 1) {
             assert_eq!(set.remove(id), tree.remove(&id));
         }

@@ -128,14 +128,10 @@ impl Response {
     }
 
     pub(crate) fn is_throttled(&self) -> bool {
-        let signalled = || {
-            self.retry_after.is_some()
-                || self
-                    .allowance
-                    .is_some_and(|allowance| allowance.remaining == 0)
-                || self.body == Body::Problem(Problem::RateLimited)
-        };
-        self.status == 429 || (self.status == 403 && signalled())
+        let is_signalled = self.retry_after.is_some()
+            || self.allowance.is_some_and(|limit| limit.remaining == 0)
+            || matches!(self.body, Body::Problem(Problem::RateLimited));
+        self.status == 429 || (self.status == 403 && is_signalled)
     }
 
     /// The wait that a valid Retry-After asks for. A date is measured against the response's own

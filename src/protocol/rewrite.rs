@@ -56,9 +56,8 @@ impl Rewrite {
             }
             "content-length" | "content-encoding" | "transfer-encoding" | "connection"
             | "upgrade" | "trailer" | "te" => {
-                return Err(format!(
-                    "{name} frames the message, so a fault may not change it"
-                ));
+                let why = format!("{name} frames the message, so a fault may not change it");
+                return Err(why);
             }
             _ => Parsed::Other,
         };

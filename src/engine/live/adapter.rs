@@ -26,15 +26,15 @@ pub(super) struct InboundRequest {
     pub arrival: Arrival,
 }
 
-pub(super) enum Admission<Pending> {
+pub(super) enum Admission<A: Adapter> {
     /// Pass the request to the world.
-    Admit(Request, Pending),
+    Admit(Request, A::Pending),
     /// Answer at once. The world never sees the request.
     Answer(HttpResponse),
 }
 
 /// Translates between the world's typed messages and HTTP.
-pub(super) trait Adapter {
+pub(super) trait Adapter: Sized {
     /// What is kept from an inbound request in order to answer it.
     type Pending;
 
@@ -45,12 +45,7 @@ pub(super) trait Adapter {
     fn outcome(&mut self, now: Time, sent: &SentRequest, result: HttpResult) -> Result<Outcome>;
 
     /// Reads an inbound request.
-    fn admit(
-        &mut self,
-        world: &mut World,
-        now: Time,
-        inbound: InboundRequest,
-    ) -> Admission<Self::Pending>;
+    fn admit(&mut self, world: &mut World, now: Time, inbound: InboundRequest) -> Admission<Self>;
 
     /// Encodes the world's response to an inbound request. This is called even if a fault then drops
     /// the response, or if the client has disconnected.
@@ -62,8 +57,8 @@ pub(super) trait Adapter {
     /// Called when an outbound connection has been opened from this local port.
     fn connected(&mut self, _port: u16) {}
 
-    /// Called when a connection could not be accepted. Returns whether the run must stop.
-    fn accept_failed(&mut self, _error: &io::Error) -> bool {
-        true
+    /// Called when a connection could not be accepted. Returns whether the run goes on.
+    fn survives_failed_accept(&mut self, _error: &io::Error) -> bool {
+        false
     }
 }

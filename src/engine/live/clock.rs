@@ -4,28 +4,27 @@ use std::time::{Instant, SystemTime};
 
 use crate::time::{Calendar, Time};
 
-/// Holds the instant that is time zero.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Clock(Instant);
+pub(super) struct Clock {
+    zero: Instant,
+    /// Gives time zero its real date.
+    pub calendar: Calendar,
+}
 
 impl Clock {
     pub(super) fn start() -> Self {
-        Self(Instant::now())
+        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
+        Self {
+            zero: Instant::now(),
+            calendar: Calendar { start },
+        }
     }
 
     pub(super) fn now(self) -> Time {
-        Time::at(self.0.elapsed().into())
+        Time::at(self.zero.elapsed().into())
     }
 
     pub(super) fn instant(self, time: Time) -> Instant {
-        self.0 + std::time::Duration::from(time.since_start())
-    }
-
-    /// Returns the calendar in which time zero has its real date.
-    pub(super) fn calendar(self) -> Calendar {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Calendar {
-            start: since_epoch.saturating_sub(self.0.elapsed()).into(),
-        }
+        self.zero + std::time::Duration::from(time.since_start())
     }
 }

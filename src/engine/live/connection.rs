@@ -17,7 +17,7 @@ use super::origin::{Connector, Origin, Stream};
 use crate::metrics::Histogram;
 use crate::protocol::wire::{HttpRequest, HttpResponse};
 use crate::protocol::{Outcome, RequestId};
-use crate::scenario::Scenario;
+use crate::scenario::Target;
 use crate::time::Time;
 
 /// This is below the shortest listen backlog in common use.
@@ -25,11 +25,13 @@ const MAX_LOOPBACK_CONNECTS: usize = 100;
 
 pub(super) struct OutboundRequest {
     pub id: RequestId,
+    pub destination: Destination,
     pub request: HttpRequest,
     /// When the world wanted it sent.
     pub due: Time,
 }
 
+type RequestReceiver = UnboundedReceiver<Box<OutboundRequest>>;
 pub(super) type HttpResult = Result<HttpResponse, TransportError>;
 
 #[derive(Debug, thiserror::Error)]
@@ -53,8 +55,9 @@ impl TransportError {
 }
 
 /// The settings and measurements that all outbound connections share.
-#[derive(Default)]
 pub(super) struct HttpClient {
+    pub clock: Clock,
+    pub events: EventSender,
     pub bytes: Arc<ByteCounts>,
     /// How long after they were due requests were handed to a socket.
     pub lateness: Mutex<Histogram>,
@@ -65,38 +68,11 @@ pub(super) struct HttpClient {
     loopback_permits: Option<Semaphore>,
 }
 
-impl HttpClient {
-    /// A client for a listener in this process.
-    pub(super) fn loopback() -> Self {
-        Self {
-            max_response_bytes: usize::MAX,
-            loopback_permits: Some(Semaphore::new(MAX_LOOPBACK_CONNECTS)),
-            ..Self::default()
-        }
-    }
-
-    /// A client for another program's server.
-    pub(super) fn remote(scenario: &Scenario) -> Self {
-        Self {
-            connector: Connector::new(scenario.target.ca_file.clone()),
-            max_response_bytes: scenario.target.max_response.0 as usize,
-            ..Self::default()
-        }
-    }
-}
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Destination {
     pub origin: Arc<Origin>,
     /// Webhooks have their own connections, because their bytes are not load on the provider.
     pub is_webhook: bool,
-}
-
-pub(super) struct Connection {
-    pub client: Arc<HttpClient>,
-    pub destination: Destination,
-    pub clock: Clock,
-    pub events: EventSender,
 }
 
 /// An open HTTP/1.1 socket. It makes progress only while `io` is polled.
@@ -105,8 +81,24 @@ struct Socket {
     io: http1::Connection<TokioIo<Metered<Box<dyn Stream>>>, Full<Bytes>>,
 }
 
-impl Connection {
-    pub(super) async fn run(self, mut requests: UnboundedReceiver<Box<OutboundRequest>>) {
+impl HttpClient {
+    /// `remote` has the settings for another program's server. It is `None` if the listener is in
+    /// this process.
+    pub(super) fn new(remote: Option<&Target>, clock: Clock, events: EventSender) -> Self {
+        let permits = Semaphore::new(MAX_LOOPBACK_CONNECTS);
+        Self {
+            clock,
+            events,
+            bytes: Arc::default(),
+            lateness: Mutex::default(),
+            connector: Connector::new(remote.and_then(|target| target.ca_file.clone())),
+            max_response_bytes: remote.map_or(usize::MAX, |target| target.max_response.0 as usize),
+            loopback_permits: remote.is_none().then_some(permits),
+        }
+    }
+
+    /// Sends `requests` in turn on one socket, so they must all have the same destination.
+    pub(super) async fn run_connection(self: Arc<Self>, mut requests: RequestReceiver) {
         let mut idle: Option<Box<Socket>> = None;
         loop {
             let next = match &mut idle {
@@ -130,28 +122,25 @@ impl Connection {
 
     /// Uses the `idle` socket if it can, and leaves a socket there if it can be used again.
     async fn send(&self, idle: &mut Option<Box<Socket>>, outbound: OutboundRequest) -> HttpResult {
-        let client = &self.client;
         let mut ready_at = self.clock.now();
         let mut socket = match idle.take().filter(|socket| socket.sender.is_ready()) {
             Some(socket) => socket,
             None => {
-                let socket = Box::pin(self.connect()).await?;
+                let socket = Box::pin(self.connect(&outbound.destination)).await?;
                 // Time spent connecting to another process is its latency, and not our lateness.
-                if client.loopback_permits.is_some() {
+                if self.loopback_permits.is_some() {
                     ready_at = self.clock.now();
                 }
                 socket
             }
         };
         let lateness = ready_at - outbound.due;
-        client.lateness.lock().unwrap().record(lateness);
+        self.lateness.lock().unwrap().record(lateness);
         let response = socket.sender.send_request(outbound.request.map(Full::new));
         let mut read_response = std::pin::pin!(async {
-            let (head, body) = match response.await {
-                Ok(response) => response.into_parts(),
-                Err(error) => return Err(TransportError::Broken(error.into())),
-            };
-            let body = Limited::new(body, client.max_response_bytes);
+            let broken = |error: hyper::Error| TransportError::Broken(error.into());
+            let (head, body) = response.await.map_err(broken)?.into_parts();
+            let body = Limited::new(body, self.max_response_bytes);
             match body.collect().await {
                 Ok(body) => Ok(HttpResponse::from_parts(head, body.to_bytes())),
                 Err(error) if error.is::<LengthLimitError>() => Err(TransportError::TooLarge),
@@ -174,18 +163,17 @@ impl Connection {
         }
     }
 
-    async fn connect(&self) -> Result<Box<Socket>, TransportError> {
-        let client = &self.client;
-        let _permit = match &client.loopback_permits {
+    async fn connect(&self, destination: &Destination) -> Result<Box<Socket>, TransportError> {
+        let _permit = match &self.loopback_permits {
             Some(permits) => permits.acquire().await.ok(),
             None => None,
         };
-        let connected = client.connector.connect(&self.destination.origin).await;
+        let connected = self.connector.connect(&destination.origin).await;
         let (stream, port) = connected.map_err(TransportError::Connect)?;
         self.events.send(Event::Connected { port }).ok();
         let mut counts = Vec::new();
-        if !self.destination.is_webhook {
-            counts.push(client.bytes.clone());
+        if !destination.is_webhook {
+            counts.push(self.bytes.clone());
         }
         match http1::handshake(TokioIo::new(Metered { stream, counts })).await {
             Ok((sender, io)) => Ok(Box::new(Socket { sender, io })),

@@ -9,17 +9,17 @@ use tokio::sync::oneshot;
 
 use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use super::clock::Clock;
-use super::connection::{Connection, Destination, HttpClient, HttpResult};
-use super::connection::{OutboundRequest, TransportError};
-use super::listener::{HttpServer, ReadLimits, Reply, with_date};
+use super::connection::{Destination, HttpClient, HttpResult, OutboundRequest, TransportError};
+use super::listener::{HttpServer, Reply, with_date};
 use super::meter::{self, ByteCounts};
-use super::pool::{ConnectionHandle, Pool};
+use super::pool::Pool;
 use super::{Result, system};
-use crate::engine::Control;
 use crate::engine::world::{Message, World};
+use crate::engine::{Control, EngineError};
 use crate::ledger::Measurement;
 use crate::metrics::Histogram;
 use crate::protocol::{Arena, Call, RequestId, Response, wire};
+use crate::scenario::{Serve, Target};
 use crate::time::{Duration, Time};
 
 /// How often an idle run checks whether it should stop.
@@ -43,44 +43,37 @@ pub(super) struct Driver<'a, A: Adapter> {
     pub client: Arc<HttpClient>,
     /// How long after they were due answers were handed to a socket.
     pub answer_lateness: Histogram,
-    clock: Clock,
     pool: Pool,
     events: UnboundedReceiver<Event>,
-    event_sender: EventSender,
     /// Inbound requests that the world has not answered yet.
     pending: Arena<(A::Pending, oneshot::Sender<Reply>)>,
 }
 
 impl<'a, A: Adapter> Driver<'a, A> {
-    pub(super) fn new(world: World<'a>, adapter: A, client: HttpClient, clock: Clock) -> Self {
+    /// `remote` is `None` if the world's requests go to its own listener.
+    pub(super) fn new(world: World<'a>, adapter: A, remote: Option<&Target>, clock: Clock) -> Self {
         let (event_sender, events) = unbounded_channel();
         Self {
             world,
             adapter,
-            client: Arc::new(client),
+            client: Arc::new(HttpClient::new(remote, clock, event_sender)),
             answer_lateness: Histogram::default(),
-            clock,
             pool: Pool::default(),
             events,
-            event_sender,
             pending: Arena::default(),
         }
     }
 
     /// Starts to accept connections, and returns the running count of their bytes.
-    pub(super) fn accept(
-        &self,
-        listener: TcpListener,
-        limits: Option<ReadLimits>,
-    ) -> Arc<ByteCounts> {
+    pub(super) fn accept(&self, listener: TcpListener, limits: Option<Serve>) -> Arc<ByteCounts> {
         let bytes = Arc::<ByteCounts>::default();
         let server = HttpServer {
-            events: self.event_sender.clone(),
-            clock: self.clock,
+            events: self.client.events.clone(),
+            clock: self.client.clock,
             bytes: bytes.clone(),
             limits,
         };
-        tokio::spawn(server.accept(listener));
+        tokio::spawn(Arc::new(server).accept(listener));
         bytes
     }
 
@@ -98,11 +91,12 @@ impl<'a, A: Adapter> Driver<'a, A> {
 
     /// Runs until `is_over`, and returns the time at which it stopped.
     pub(super) async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time> {
+        let clock = self.client.clock;
         let mut timer = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
         let mut timer_at = Time::ZERO;
         let mut event = None;
         loop {
-            let now = self.clock.now();
+            let now = clock.now();
             // The world runs each of its timers at the scheduled time, so lateness never adds up.
             while self.world.handle_wake(now) {
                 self.send_messages(now);
@@ -126,7 +120,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
             }
             if timer_at <= now || wake < timer_at {
                 timer_at = wake.min(now + MAX_SLEEP);
-                timer.as_mut().reset(self.clock.instant(timer_at).into());
+                timer.as_mut().reset(clock.instant(timer_at).into());
             }
             tokio::select! {
                 biased;
@@ -161,10 +155,13 @@ impl<'a, A: Adapter> Driver<'a, A> {
                     self.world.handle_outcome(now, id, outcome);
                 }
             }
+            Event::AcceptFailed(error) if self.adapter.survives_failed_accept(&error) => {}
+            Event::AcceptFailed(error) if system::is_out_of_files(&error) => {
+                return Err(system::out_of_files(&error, self.pool.in_flight()));
+            }
             Event::AcceptFailed(error) => {
-                if self.adapter.accept_failed(&error) {
-                    return Err(system::out_of_files(&error, self.pool.in_flight()));
-                }
+                let message = format!("cannot accept a connection: {error}");
+                return Err(EngineError::Live(message));
             }
         }
         Ok(())
@@ -221,17 +218,12 @@ impl<'a, A: Adapter> Driver<'a, A> {
     fn send_request(&mut self, id: RequestId, sent: SentRequest) {
         let (origin, request) = self.adapter.encode_request(&sent);
         let is_webhook = matches!(sent.request.call, Call::Webhook { .. });
-        let destination = Destination { origin, is_webhook };
-        let handle = self.pool.take_idle(&destination).unwrap_or_else(|| {
-            ConnectionHandle::spawn(Connection {
-                client: self.client.clone(),
-                destination,
-                clock: self.clock,
-                events: self.event_sender.clone(),
-            })
-        });
-        let due = self.world.now();
-        let outbound = OutboundRequest { id, request, due };
-        self.pool.send(handle, outbound, sent);
+        let outbound = OutboundRequest {
+            id,
+            destination: Destination { origin, is_webhook },
+            request,
+            due: self.world.now(),
+        };
+        self.pool.send(&self.client, outbound, sent);
     }
 }

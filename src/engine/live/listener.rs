@@ -27,6 +27,7 @@ use super::meter::{ByteCounts, Metered};
 use crate::engine::EngineError;
 use crate::ledger::grading::Arrival;
 use crate::protocol::wire::{HttpResponse, Rejection};
+use crate::scenario::Serve;
 use crate::time::Time;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -38,19 +39,12 @@ pub(super) enum Reply {
     Reset,
 }
 
-/// Limits on requests from clients that are not simctl's own.
-#[derive(Clone, Copy)]
-pub(super) struct ReadLimits {
-    pub max_body: usize,
-    pub read_timeout: Duration,
-}
-
-#[derive(Clone)]
 pub(super) struct HttpServer {
     pub events: EventSender,
     pub clock: Clock,
     pub bytes: Arc<ByteCounts>,
-    pub limits: Option<ReadLimits>,
+    /// Limits on requests from clients that are not simctl's own.
+    pub limits: Option<Serve>,
 }
 
 /// Returns the listener and its address, which has the real port if port 0 was asked for.
@@ -79,7 +73,7 @@ pub(super) fn with_date(mut answer: HttpResponse) -> HttpResponse {
 }
 
 impl HttpServer {
-    pub(super) async fn accept(self, listener: TcpListener) {
+    pub(super) async fn accept(self: Arc<Self>, listener: TcpListener) {
         for number in 0.. {
             match listener.accept().await {
                 Ok((stream, peer)) => {
@@ -105,7 +99,7 @@ impl HttpServer {
 }
 
 struct InboundConnection {
-    server: HttpServer,
+    server: Arc<HttpServer>,
     peer: SocketAddr,
     number: u64,
     opened: Time,
@@ -142,10 +136,10 @@ impl InboundConnection {
     /// hyper's own timeout would also close a connection whose client is only waiting for a
     /// Retry-After to pass, and it costs a timer for each request.
     async fn timed_out(&self) {
-        let Some(limits) = self.server.limits else {
+        let Some(limits) = &self.server.limits else {
             return std::future::pending().await;
         };
-        let timeout = limits.read_timeout;
+        let timeout = Duration::from(limits.read_timeout);
         let step = timeout / 2;
         let mut last_state = (0, false);
         let mut waited = Duration::ZERO;
@@ -205,8 +199,8 @@ impl InboundConnection {
         if body.is_end_stream() {
             return Ok(Bytes::new());
         }
-        let (max_body, timeout) = match self.server.limits {
-            Some(limits) => (limits.max_body, limits.read_timeout),
+        let (max_body, timeout) = match &self.server.limits {
+            Some(limits) => (limits.max_body.0 as usize, limits.read_timeout.into()),
             None => (usize::MAX, Duration::MAX),
         };
         let reject = |status, detail: &str| Err(Rejection::new(status, detail));

@@ -7,7 +7,7 @@ use http::{StatusCode, Uri};
 
 use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use super::clock::Clock;
-use super::connection::{HttpClient, HttpResult, TransportError};
+use super::connection::{HttpResult, TransportError};
 use super::driver::Driver;
 use super::listener::listen;
 use super::origin::Origin;
@@ -35,7 +35,7 @@ pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measuremen
             own_ports: IdSet::default(),
         };
         let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
-        let driver = Driver::new(world, adapter, HttpClient::loopback(), Clock::start());
+        let driver = Driver::new(world, adapter, None, Clock::start());
         driver.accept(listener, None);
         let (measurement, _) = driver.run_clients(control).await?;
         Ok(measurement)
@@ -122,16 +122,13 @@ impl Adapter for LoopbackAdapter {
         let answer = match result {
             Ok(answer) => answer,
             Err(TransportError::Connect(error)) => {
-                return Err(EngineError::Live(format!(
-                    "this machine cannot open another loopback connection: {error}. Lower the load, \
-                     or run in simulated time"
-                )));
+                let cause = "this machine cannot open another loopback connection";
+                let advice = "Lower the load, or run in simulated time";
+                return Err(EngineError::Live(format!("{cause}: {error}. {advice}")));
             }
             Err(error) => return Ok(error.outcome()),
         };
-        let mut response = wire::read_head(&answer);
-        self.format
-            .identify_headers(answer.headers(), &mut response);
+        let mut response = self.format.read_own_head(&answer);
         // A `status` fault can give an error document a 2xx status.
         if answer.body().starts_with(br#"{"type":"about:blank""#) || response.status == 204 {
             if response.body == Body::Empty {
@@ -147,7 +144,7 @@ impl Adapter for LoopbackAdapter {
         Ok(Outcome::Answer(response))
     }
 
-    fn admit(&mut self, _: &mut World, now: Time, inbound: InboundRequest) -> Admission<()> {
+    fn admit(&mut self, _: &mut World, now: Time, inbound: InboundRequest) -> Admission<Self> {
         if self.own_ports.contains(inbound.peer.port().into())
             && let Some(request) = self.read_request(now, &inbound.request)
         {

@@ -66,7 +66,6 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-#[derive(Default)]
 pub(super) struct Connector {
     ca_file: Option<PathBuf>,
     /// This is loaded on first use, because a system that only uses HTTP may have no certificates.
@@ -128,16 +127,13 @@ fn load_tls(ca_file: Option<&Path>) -> Result<TlsConnector, String> {
 fn system_roots() -> Result<RootCertStore, String> {
     let found = rustls_native_certs::load_native_certs();
     let mut roots = RootCertStore::empty();
-    match roots.add_parsable_certificates(found.certs) {
-        (0, 0) => Err(format!(
-            "no native root CA certificates found (errors: {:?})",
-            found.errors
-        )),
-        (0, invalid) => Err(format!(
-            "no valid native root CA certificates found ({invalid} invalid)"
-        )),
-        _ => Ok(roots),
-    }
+    let errors = found.errors;
+    let why = match roots.add_parsable_certificates(found.certs) {
+        (0, 0) => format!("no native root CA certificates found (errors: {errors:?})"),
+        (0, invalid) => format!("no valid native root CA certificates found ({invalid} invalid)"),
+        _ => return Ok(roots),
+    };
+    Err(why)
 }
 
 fn read_roots(path: &Path) -> Result<RootCertStore, Box<dyn std::error::Error>> {

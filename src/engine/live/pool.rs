@@ -1,35 +1,25 @@
 //! Outbound connections. Each request in flight has its own, so that none waits for another.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 
 use super::adapter::SentRequest;
-use super::connection::{Connection, Destination, OutboundRequest};
+use super::connection::{Destination, HttpClient, OutboundRequest};
 use crate::protocol::RequestId;
 
-/// Controls the task that runs a [`Connection`].
-pub(super) struct ConnectionHandle {
-    destination: Destination,
+/// Controls the task that runs [`HttpClient::run_connection`].
+struct Connection {
     requests: UnboundedSender<Box<OutboundRequest>>,
     task: AbortHandle,
 }
 
-impl ConnectionHandle {
-    pub(super) fn spawn(connection: Connection) -> Self {
-        let (requests, receiver) = unbounded_channel();
-        Self {
-            destination: connection.destination.clone(),
-            requests,
-            task: tokio::spawn(connection.run(receiver)).abort_handle(),
-        }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Pool {
-    idle: FxHashMap<Destination, Vec<ConnectionHandle>>,
-    busy: FxHashMap<RequestId, (ConnectionHandle, SentRequest)>,
+    idle: FxHashMap<Destination, Vec<Connection>>,
+    busy: FxHashMap<RequestId, (Destination, Connection, SentRequest)>,
 }
 
 impl Pool {
@@ -37,33 +27,36 @@ impl Pool {
         self.busy.len()
     }
 
-    pub(super) fn take_idle(&mut self, destination: &Destination) -> Option<ConnectionHandle> {
-        self.idle.get_mut(destination)?.pop()
-    }
-
+    /// Uses an idle connection to the request's destination, or else starts a new one.
     pub(super) fn send(
         &mut self,
-        handle: ConnectionHandle,
-        outbound: OutboundRequest,
+        client: &Arc<HttpClient>,
+        request: OutboundRequest,
         sent: SentRequest,
     ) {
-        let id = outbound.id;
-        handle.requests.send(Box::new(outbound)).ok();
-        self.busy.insert(id, (handle, sent));
+        let id = request.id;
+        let destination = request.destination.clone();
+        let idle = self.idle.get_mut(&destination).and_then(Vec::pop);
+        let connection = idle.unwrap_or_else(|| {
+            let (requests, receiver) = unbounded_channel();
+            let task = tokio::spawn(client.clone().run_connection(receiver)).abort_handle();
+            Connection { requests, task }
+        });
+        connection.requests.send(Box::new(request)).ok();
+        self.busy.insert(id, (destination, connection, sent));
     }
 
     /// Makes a completed request's connection idle. Returns `None` if the request was abandoned.
     pub(super) fn release(&mut self, id: RequestId) -> Option<SentRequest> {
-        let (handle, sent) = self.busy.remove(&id)?;
-        let destination = handle.destination.clone();
-        self.idle.entry(destination).or_default().push(handle);
+        let (destination, connection, sent) = self.busy.remove(&id)?;
+        self.idle.entry(destination).or_default().push(connection);
         Some(sent)
     }
 
     /// Closes the request's connection.
     pub(super) fn abandon(&mut self, id: RequestId) {
-        if let Some((handle, _)) = self.busy.remove(&id) {
-            handle.task.abort();
+        if let Some((_, connection, _)) = self.busy.remove(&id) {
+            connection.task.abort();
         }
     }
 }

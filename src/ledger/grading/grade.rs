@@ -29,16 +29,14 @@ impl Grade {
     ];
 
     fn counted() -> impl Iterator<Item = Metric> {
-        [Metric::Requests, Metric::Polls]
-            .into_iter()
-            .chain(Self::FAULTS)
+        let totals = [Metric::Requests, Metric::Polls];
+        totals.into_iter().chain(Self::FAULTS)
     }
 
     #[inline]
     fn index_of(metric: Metric) -> usize {
-        Self::counted()
-            .position(|counted| counted == metric)
-            .expect("the metric is graded")
+        let index = Self::counted().position(|counted| counted == metric);
+        index.expect("the metric is graded")
     }
 
     #[inline]
@@ -74,11 +72,8 @@ impl Grade {
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
-        let [mean, max] = self.lags();
         let counts = Self::counted().zip(self.counts.map(Value::from));
-        counts.chain([
-            (Metric::DetectionLagMean, mean),
-            (Metric::DetectionLagMax, max),
-        ])
+        let lags = [Metric::DetectionLagMean, Metric::DetectionLagMax];
+        counts.chain(lags.into_iter().zip(self.lags()))
     }
 }

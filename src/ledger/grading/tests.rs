@@ -9,16 +9,12 @@ fn at(millis: u64) -> Time {
 }
 
 fn poll(job: u32) -> Request {
-    let job = JobId(Handle {
-        slot: job,
-        serial: job + 1,
-    });
+    let serial = job + 1;
+    let job = JobId(Handle { slot: job, serial });
+    let condition = Condition::None;
     Request {
         client: CLIENT,
-        call: Call::Status {
-            job,
-            condition: Condition::None,
-        },
+        call: Call::Status { job, condition },
     }
 }
 
@@ -31,12 +27,9 @@ fn arrival(connection: u64, opened: u64, began: u64) -> Arrival {
 }
 
 fn refuse(grader: &mut Grader, connection: u64, millis: u64, hint: RetryAfter) {
-    let date = Some(HttpDate::at(Calendar::FIXED.date(at(millis))));
-    let refusal = Response {
-        date,
-        retry_after: Some(hint),
-        ..Response::error(429)
-    };
+    let mut refusal = Response::error(429);
+    refusal.date = Some(HttpDate::at(Calendar::FIXED.date(at(millis))));
+    refusal.retry_after = Some(hint);
     let arrival = arrival(connection, 0, millis);
     grader.handle_answer(at(millis), &poll(0), arrival, &refusal, |_| None);
 }
@@ -89,10 +82,8 @@ fn a_client_that_never_pauses_is_not_forgiven_for_ever() {
 
 #[test]
 fn another_clients_hint_binds_no_one_else() {
-    let other = Request {
-        client: ClientId(Handle { slot: 1, serial: 2 }),
-        ..poll(0)
-    };
+    let mut other = poll(0);
+    other.client = ClientId(Handle { slot: 1, serial: 2 });
     assert!(!is_early(TWO_SECONDS, &other, arrival(0, 0, 1_000)));
 }
 

@@ -32,10 +32,8 @@ pub(crate) struct JobDialect {
     #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     pub result_suffix: String,
     /// Where a GET finds a job by its "{reference}", or gets 404; "" for nowhere. If left out, `--target` uses "/jobs?reference={reference}" only with the default `create_path`.
-    #[serde(
-        deserialize_with = "values::find_path",
-        serialize_with = "hide_optional"
-    )]
+    #[serde(deserialize_with = "values::find_path")]
+    #[serde(serialize_with = "hide_optional")]
     pub find_path: Option<String>,
     /// The field that holds the job's id.
     #[serde(deserialize_with = "values::field")]

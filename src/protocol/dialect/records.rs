@@ -22,10 +22,8 @@ pub(crate) struct RecordDialect {
     #[serde(deserialize_with = "values::record_document")]
     pub record: String,
     /// Where the same body asks which records are stored; "" for nowhere. If left out, `--target` uses "/records/lookup" only with the default `path`.
-    #[serde(
-        deserialize_with = "values::lookup_path",
-        serialize_with = "hide_optional"
-    )]
+    #[serde(deserialize_with = "values::lookup_path")]
+    #[serde(serialize_with = "hide_optional")]
     pub lookup_path: Option<String>,
     /// The list of stored records in the answer to a lookup.
     #[serde(deserialize_with = "values::field")]

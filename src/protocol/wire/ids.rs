@@ -57,10 +57,8 @@ impl Environment<'_> {
     }
 
     pub(crate) fn read_record(&self, text: &str) -> Option<RecordId> {
-        text.strip_prefix(self.run_prefix)?
-            .parse()
-            .ok()
-            .map(RecordId)
+        let number = text.strip_prefix(self.run_prefix)?;
+        number.parse().ok().map(RecordId)
     }
 }
 

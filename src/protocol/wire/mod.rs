@@ -15,7 +15,7 @@ mod write_request;
 mod write_response;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName};
+use http::header::{AsHeaderName, HeaderMap, HeaderName};
 
 pub(crate) use ids::{Environment, read_handle};
 pub(crate) use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
@@ -52,7 +52,7 @@ const PROBLEM_CODES: [(Problem, &str); 2] = [
 /// Writes, measures and reads typed messages in one dialect.
 #[derive(Clone, Debug)]
 pub(crate) struct Format {
-    dialect: Dialect,
+    pub dialect: Dialect,
     jobs: CompiledJobs,
     records: CompiledRecords,
     rewrites: Vec<Rewrite>,
@@ -106,6 +106,6 @@ impl LimitHeaders {
     }
 }
 
-pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }

@@ -1,6 +1,6 @@
 //! Reads a request, leaving the ids that its sender chose as text.
 
-use http::{HeaderMap, Method, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
@@ -183,9 +183,8 @@ fn read_condition(headers: &HeaderMap, job: JobId) -> Condition {
     if lines.iter().any(|line| line == "*") {
         return Condition::Any;
     }
-    let tags = lines
-        .iter()
-        .flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
+    let lines = lines.iter().map(HeaderValue::as_bytes);
+    let tags = lines.flat_map(|line| line.split(|byte| *byte == b','));
     let tags = tags.map(|tag| read_etag(str::from_utf8(tag).unwrap_or_default()));
     tags.max_by_key(|tag| (tag.job_serial == job.0.serial, tag.version))
         .map_or(Condition::None, Condition::Tag)
@@ -194,8 +193,7 @@ fn read_condition(headers: &HeaderMap, job: JobId) -> Condition {
 fn read_shipments(body: &[u8]) -> Result<ParsedCall, Rejection> {
     let document = parse(body)?;
     let ids = document["shipments"].as_array();
-    let shipments = ids.and_then(|ids| ids.iter().map(|id| id.as_str()?.parse().ok()).collect());
-    let shipments =
-        shipments.ok_or_else(|| bad_request(r#"expected {"shipments":["0000000001"]}"#))?;
+    let read = ids.and_then(|ids| ids.iter().map(|id| id.as_str()?.parse().ok()).collect());
+    let shipments = read.ok_or_else(|| bad_request(r#"expected {"shipments":["0000000001"]}"#))?;
     Ok(ParsedCall::Typed(Call::Shipments(shipments)))
 }

@@ -80,9 +80,11 @@ fn read_allowance(headers: &HeaderMap) -> Option<Allowance> {
 }
 
 impl Format {
-    /// Finds which header faults and which limit appear in a response from simctl's own provider.
-    /// Without them, the typed response would be counted at the wrong size.
-    pub(crate) fn identify_headers(&self, headers: &HeaderMap, response: &mut Response) {
+    /// Like [`read_head`], for a response from simctl's own provider. It also finds which header
+    /// faults and which limit appear, or the typed response would be counted at the wrong size.
+    pub(crate) fn read_own_head(&self, answer: &HttpResponse) -> Response {
+        let headers = answer.headers();
+        let mut response = read_head(answer);
         for (position, rewrite) in self.rewrites.iter().enumerate() {
             if headers.get(&rewrite.name) == rewrite.value.as_ref() {
                 response.rewrites.insert(position);
@@ -94,6 +96,7 @@ impl Format {
             let limit = self.limits.iter().position(has_policy);
             allowance.limit = limit.unwrap_or(0) as u16;
         }
+        response
     }
 
     /// Reads the body of a 2xx answer. A job id that simctl did not issue matches no job.

@@ -33,11 +33,8 @@ impl Signer {
     /// Takes base64, with or without the `whsec_` prefix.
     pub(crate) fn new(secret: &str) -> Option<Self> {
         let encoded = secret.strip_prefix("whsec_").unwrap_or(secret);
-        let key = STANDARD
-            .decode(encoded)
-            .ok()
-            .filter(|key| !key.is_empty())?;
-        Hmac::new_from_slice(&key).ok().map(Self)
+        let key = STANDARD.decode(encoded).ok().filter(|key| !key.is_empty());
+        Hmac::new_from_slice(&key?).ok().map(Self)
     }
 
     /// Encodes `key` as a secret that [`Self::new`] accepts.

@@ -185,12 +185,7 @@ impl Adapter for ServeAdapter<'_> {
         }
     }
 
-    fn admit(
-        &mut self,
-        world: &mut World,
-        now: Time,
-        inbound: InboundRequest,
-    ) -> Admission<Pending> {
+    fn admit(&mut self, world: &mut World, now: Time, inbound: InboundRequest) -> Admission<Self> {
         let request = &inbound.request;
         if request.uri().path() == REPORT_PATH {
             return Admission::Answer(self.report(world, now, request.method()));
@@ -246,8 +241,8 @@ impl Adapter for ServeAdapter<'_> {
         self.bytes_down += size;
     }
 
-    fn accept_failed(&mut self, error: &io::Error) -> bool {
+    fn survives_failed_accept(&mut self, error: &io::Error) -> bool {
         self.failed_accepts.add(error);
-        false
+        true
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::protocol::Handle;
+use crate::protocol::{Handle, Slots};
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -15,16 +15,18 @@ struct Entry {
 
 /// A full cache evicts by the CLOCK algorithm: the oldest entry that was not used recently.
 #[derive(Default)]
-pub(super) struct IdCache {
+pub(super) struct IdCache<T = ()> {
     entries: Vec<Entry>,
     slots: FxHashMap<u64, u32>,
-    capacity: usize,
+    /// What is known of each id. It outlasts an eviction, until the slot is reused.
+    pub values: Slots<T>,
+    pub capacity: usize,
     cursor: usize,
     last_serial: u32,
     pub evictions: u64,
 }
 
-impl IdCache {
+impl<T: Default> IdCache<T> {
     pub(super) fn new(capacity: usize) -> Self {
         Self {
             capacity,
@@ -59,6 +61,12 @@ impl IdCache {
         Handle { slot, serial }
     }
 
+    /// Takes a handle that the cache has just returned. A new handle starts with the default value.
+    pub(super) fn value_mut(&mut self, handle: Handle) -> &mut T {
+        let value = self.values.claim(handle, drop);
+        value.expect("a cache's serials only rise")
+    }
+
     /// Moves the cursor past the next slot that may be reused, empties that slot and returns it.
     pub(super) fn evict_next(&mut self) -> u32 {
         loop {
@@ -87,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_full_cache_forgets_the_oldest_id_not_in_use() {
-        let mut cache = IdCache::new(3);
+        let mut cache: IdCache = IdCache::new(3);
         let first = [1, 2, 3].map(|digest| cache.insert(Some(digest)));
         cache.touch(1);
         let fourth = cache.insert(Some(4));

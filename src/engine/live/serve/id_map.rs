@@ -5,9 +5,7 @@ use std::net::IpAddr;
 
 use super::id_cache::IdCache;
 use crate::protocol::wire::{ParsedBatch, ParsedCall, ParsedCreate};
-use crate::protocol::{
-    Batch, Body, Call, ClientId, Handle, IdempotencyKey, RecordId, Response, Slots,
-};
+use crate::protocol::{Batch, Body, Call, ClientId, Handle, IdempotencyKey, RecordId, Response};
 use crate::scenario::Scenario;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -25,18 +23,11 @@ struct Payload {
     holders: u32,
 }
 
-struct Keys {
-    cache: IdCache,
-    payloads: Slots<Payload>,
-}
-
-impl Keys {
+impl IdCache<Payload> {
     /// Returns the key's handle, and the payload that it was first used with.
     fn acquire(&mut self, key: u64, digest: u64, bytes: u64) -> (IdempotencyKey, Payload) {
-        let known = self.cache.find(key);
-        let handle = known.unwrap_or_else(|| self.cache.insert(Some(key)));
-        let first = self.payloads.claim(handle, drop);
-        let first = first.expect("a cache's serials only rise");
+        let handle = self.find(key).unwrap_or_else(|| self.insert(Some(key)));
+        let first = self.value_mut(handle);
         if first.holders == 0 {
             first.digest = digest;
             first.bytes = bytes;
@@ -46,7 +37,7 @@ impl Keys {
     }
 
     fn release(&mut self, key: IdempotencyKey) {
-        if let Some(payload) = self.payloads.get_mut(key.0) {
+        if let Some(payload) = self.values.get_mut(key.0) {
             payload.holders -= 1;
         }
     }
@@ -66,26 +57,19 @@ pub(super) struct IdMap {
     shows_client_names: bool,
     honours_keys: bool,
     shipments: u32,
-    clients: IdCache,
-    client_names: Slots<String>,
-    references: IdCache,
-    reference_states: Slots<Reference>,
+    /// Holds each client's name.
+    clients: IdCache<String>,
+    references: IdCache<Reference>,
     /// References of refused creations. They are reused, so that many refusals evict no job.
     spare_references: Vec<Handle>,
-    create_keys: Keys,
-    batch_keys: Keys,
+    create_keys: IdCache<Payload>,
+    batch_keys: IdCache<Payload>,
     records: IdCache,
-    /// An id outside the range of the cache, so it is never stored.
-    unknown_record: RecordId,
 }
 
 impl IdMap {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let entries = scenario.serve.remember as usize;
-        let keys = || Keys {
-            cache: IdCache::new(entries),
-            payloads: Slots::default(),
-        };
         let events = scenario.shipment_events();
         let shipments = events.and_then(|(webhooks, _)| webhooks.shipments);
         Self {
@@ -94,19 +78,16 @@ impl IdMap {
             honours_keys: scenario.provider.idempotency,
             shipments: shipments.unwrap_or(0),
             clients: IdCache::new(entries),
-            client_names: Slots::default(),
             references: IdCache::new(entries),
-            reference_states: Slots::default(),
             spare_references: Vec::new(),
-            create_keys: keys(),
-            batch_keys: keys(),
+            create_keys: IdCache::new(entries),
+            batch_keys: IdCache::new(entries),
             records: IdCache::new(entries * RECORDS_PER_ENTRY),
-            unknown_record: RecordId((entries * RECORDS_PER_ENTRY) as u32),
         }
     }
 
     pub(super) fn evictions(&self) -> u64 {
-        let keys = self.create_keys.cache.evictions + self.batch_keys.cache.evictions;
+        let keys = self.create_keys.evictions + self.batch_keys.evictions;
         keys + self.clients.evictions + self.references.evictions + self.records.evictions
     }
 
@@ -131,17 +112,17 @@ impl IdMap {
             // The number keeps two long names apart after they are cut.
             name += &format!("…{}", handle.serial);
         }
-        let slot = self.client_names.claim(handle, drop);
-        *slot.expect("a cache's serials only rise") = name;
+        *self.clients.value_mut(handle) = name;
         ClientId(handle)
     }
 
     pub(super) fn client_name(&self, client: ClientId) -> String {
-        self.client_names.get(client.0).cloned().unwrap_or_default()
+        let name = self.clients.values.get(client.0);
+        name.cloned().unwrap_or_default()
     }
 
     pub(super) fn reference_name(&self, reference: ClientId) -> Option<&str> {
-        self.reference_states.get(reference.0)?.name.as_deref()
+        self.references.values.get(reference.0)?.name.as_deref()
     }
 
     /// Returns the typed call and its records. `forget` gets each record id that is being reused.
@@ -207,8 +188,9 @@ impl IdMap {
         let mut records = Vec::with_capacity(parsed.ids.len());
         for id in parsed.ids {
             let known = self.records.find(self.digest(&id));
-            let record = known.map_or(self.unknown_record, |handle| RecordId(handle.slot));
-            records.push((record, id));
+            // An unknown id gets a slot outside the cache, where nothing is ever stored.
+            let slot = known.map_or(self.records.capacity as u32, |handle| handle.slot);
+            records.push((RecordId(slot), id));
         }
         let batch = typed_batch(&records, parsed.payload_bytes);
         (Call::Lookup(batch), records)
@@ -235,7 +217,7 @@ impl IdMap {
             None => self.take_spare_reference(),
         };
         let reference = known.unwrap_or_else(|| self.references.insert(digest));
-        if let Some(state) = self.reference_states.claim(reference, drop) {
+        if let Some(state) = self.references.values.claim(reference, drop) {
             state.can_be_found = digest.is_some();
             if create.announce && create.reference.is_some() {
                 state.name = create.reference;
@@ -250,7 +232,8 @@ impl IdMap {
 
     fn take_spare_reference(&mut self) -> Option<Handle> {
         let spare = self.spare_references.pop()?;
-        self.reference_states.get(spare).is_some().then_some(spare)
+        let is_current = self.references.values.get(spare).is_some();
+        is_current.then_some(spare)
     }
 
     /// Updates keys and references from the provider's response to a call.
@@ -266,7 +249,7 @@ impl IdMap {
             announce,
             ..
         } = call
-            && let Some(state) = self.reference_states.get_mut(reference.0)
+            && let Some(state) = self.references.values.get_mut(reference.0)
         {
             if let Body::Job(job) = &response.body {
                 if *announce && state.name.is_none() {
@@ -274,10 +257,9 @@ impl IdMap {
                 }
                 // Jobs are freed only with their reference. To bound memory, each further job
                 // under one reference must therefore use up a slot too.
-                if state.has_job {
+                if std::mem::replace(&mut state.has_job, true) {
                     self.references.evict_next();
                 }
-                state.has_job = true;
             } else if !state.can_be_found {
                 self.spare_references.push(reference.0);
             }

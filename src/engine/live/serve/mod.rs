@@ -13,9 +13,8 @@ use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
 use super::clock::Clock;
-use super::connection::HttpClient;
 use super::driver::Driver;
-use super::listener::{ReadLimits, listen};
+use super::listener::listen;
 use super::origin::Origin;
 use super::{Result, meter, system};
 use crate::engine::world::{Sides, World};
@@ -128,17 +127,13 @@ impl Server {
         let scenario = &self.scenario;
         let control = Control::new();
         let clock = Clock::start();
-        let calendar = clock.calendar();
+        let calendar = clock.calendar;
         let options = RunOptions::new(1, &control);
         let world = World::new(scenario, options, Sides::Provider, calendar);
         let adapter = ServeAdapter::new(scenario, calendar, self.address, self.receiver);
-        let mut driver = Driver::new(world, adapter, HttpClient::remote(scenario), clock);
-        let limits = ReadLimits {
-            max_body: scenario.serve.max_body.0 as usize,
-            read_timeout: scenario.serve.read_timeout.into(),
-        };
+        let mut driver = Driver::new(world, adapter, Some(&scenario.target), clock);
         self.runtime.block_on(async {
-            let bytes = driver.accept(self.listener, Some(limits));
+            let bytes = driver.accept(self.listener, Some(scenario.serve.clone()));
             let end = driver.run(|_| is_over()).await?;
             let mut served = driver.adapter.grade(&mut driver.world, end);
             let measurement = &mut served.measurement;

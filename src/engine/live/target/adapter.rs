@@ -16,32 +16,26 @@ use crate::engine::live::{Result, system};
 use crate::engine::world::World;
 use crate::protocol::wire::{DialectError, Environment, Format, HttpRequest, HttpResponse};
 use crate::protocol::wire::{read_head, with_suffix};
-use crate::protocol::{Body, Call, Condition, Dialect, Endpoint, Handle, JobId};
+use crate::protocol::{Body, Call, Condition, Endpoint, Handle, JobId};
 use crate::protocol::{Outcome, Response, Slots};
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
-pub(super) struct TargetAdapter<'a> {
+pub(super) struct TargetAdapter {
     origin: Arc<Origin>,
     /// The path of the target's URL, with no slash at its end.
     base_path: String,
     headers: HeaderMap,
-    dialect: &'a Dialect,
     format: Format,
     run_prefix: String,
-    calendar: Calendar,
     /// The job of each poller.
     jobs: Slots<Option<RemoteJob>>,
     pub diagnosis: Diagnosis,
     pub clock: ServiceClock,
 }
 
-impl<'a> TargetAdapter<'a> {
-    pub(super) fn new(
-        url: &Uri,
-        scenario: &'a Scenario,
-        calendar: Calendar,
-    ) -> Result<Self, String> {
+impl TargetAdapter {
+    pub(super) fn new(url: &Uri, scenario: &Scenario, calendar: Calendar) -> Result<Self, String> {
         let bad_url = |why| format!("--target: {why}; credentials go in `target.headers`");
         let origin = Origin::of(url).map_err(bad_url)?;
         if url.query().is_some() {
@@ -55,20 +49,18 @@ impl<'a> TargetAdapter<'a> {
             origin: Arc::new(origin),
             base_path: url.path().trim_end_matches('/').into(),
             headers: user_headers(scenario)?,
-            dialect: &scenario.dialect,
             format: scenario.format(),
             run_prefix: system::new_run_prefix(),
-            calendar,
             jobs: Slots::default(),
             clock: ServiceClock::new(calendar),
         })
     }
 
-    fn env<'b>(&'b self, origin: &'b Origin) -> Environment<'b> {
+    fn env<'a>(&'a self, origin: &'a Origin) -> Environment<'a> {
         Environment {
             host: &origin.authority,
             run_prefix: &self.run_prefix,
-            calendar: self.calendar,
+            calendar: self.clock.calendar,
             ..Environment::SIMULATED
         }
     }
@@ -84,14 +76,16 @@ impl<'a> TargetAdapter<'a> {
         answer: &HttpResponse,
     ) -> Result<Body, DialectError> {
         let call = &sent.request.call;
-        let (origin, base_path) = (&self.origin, &self.base_path);
+        let origin = &self.origin;
+        let base_path = &self.base_path;
         let mut body = self.format.read_body(call, answer, &self.env(origin))?;
         let (Body::Job(view), Some(poller)) = (&mut body, sent.poller) else {
             return Ok(body);
         };
         if let Call::Create { .. } | Call::FindJob { .. } = call {
             let url = self.format.read_status_url(answer, base_path)?;
-            let base = format!("{origin}{base_path}{}", self.dialect.jobs.create_path);
+            let create_path = &self.format.dialect.jobs.create_path;
+            let base = format!("{origin}{base_path}{create_path}");
             let job = RemoteJob::new(&url, &base, origin, now).ok_or(DialectError::NoStatusUrl)?;
             if let Some(slot) = self.jobs.claim(poller.0, drop) {
                 *slot = Some(job);
@@ -121,7 +115,7 @@ fn user_headers(scenario: &Scenario) -> Result<HeaderMap, String> {
     Ok(headers)
 }
 
-impl Adapter for TargetAdapter<'_> {
+impl Adapter for TargetAdapter {
     type Pending = Infallible;
 
     fn encode_request(&mut self, sent: &SentRequest) -> (Arc<Origin>, HttpRequest) {
@@ -137,7 +131,7 @@ impl Adapter for TargetAdapter<'_> {
         let parse = |target: String| Uri::try_from(target).expect("both parts are valid in a URL");
         *request.uri_mut() = match (job, call) {
             (Some(job), Call::Result { .. }) => {
-                let suffix = &self.dialect.jobs.result_suffix;
+                let suffix = &self.format.dialect.jobs.result_suffix;
                 parse(with_suffix(&job.target.to_string(), suffix))
             }
             (Some(job), _) => job.target.clone(),
@@ -163,12 +157,13 @@ impl Adapter for TargetAdapter<'_> {
         let answer = match result {
             Ok(answer) => answer,
             Err(error) => {
-                self.diagnosis.failed(now, endpoint, &error)?;
+                self.diagnosis.failed(endpoint, &error)?;
                 return Ok(error.outcome());
             }
         };
         let mut response = read_head(&answer);
-        read_vendor_headers(self.calendar.date(now), answer.headers(), &mut response);
+        let local_date = self.clock.calendar.date(now);
+        read_vendor_headers(local_date, answer.headers(), &mut response);
         if let Some(date) = response.date {
             self.clock.observe(date, sent.at..now);
         }
@@ -185,16 +180,16 @@ impl Adapter for TargetAdapter<'_> {
             match self.read_body(now, sent, &answer) {
                 Ok(body) => response.body = body,
                 Err(why) => {
-                    self.diagnosis.unreadable(now, endpoint, &why)?;
+                    self.diagnosis.unreadable(endpoint, &why)?;
                     return Ok(Outcome::Answer(response));
                 }
             }
         }
-        self.diagnosis.answered(now, endpoint, &response)?;
+        self.diagnosis.answered(endpoint, &response)?;
         Ok(Outcome::Answer(response))
     }
 
-    fn admit(&mut self, _: &mut World, _: Time, _: InboundRequest) -> Admission<Infallible> {
+    fn admit(&mut self, _: &mut World, _: Time, _: InboundRequest) -> Admission<Self> {
         unreachable!("nothing listens under --target")
     }
 

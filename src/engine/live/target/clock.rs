@@ -13,7 +13,7 @@ const MAX_SECONDS_AHEAD: f64 = 0.1;
 const MAX_LATENCY: Duration = Duration::from_secs(60);
 
 pub(super) struct ServiceClock {
-    calendar: Calendar,
+    pub calendar: Calendar,
     /// The smallest number of seconds by which a Date was behind the sending of its request.
     behind_sending: f64,
     /// The same for the arrival of the answer. It is negative if the service is ahead.

@@ -1,11 +1,12 @@
 //! Decides whether errors come from a failing service, which is a result, or from wrong settings.
 
+use std::time::{Duration, Instant};
+
 use crate::engine::EngineError;
 use crate::engine::live::Result;
 use crate::engine::live::connection::TransportError;
 use crate::protocol::wire::DialectError;
 use crate::protocol::{Endpoint, Response};
-use crate::time::{Duration, Time};
 
 /// A run is useless if one of these endpoints does not work.
 const ESSENTIAL: [Endpoint; 3] = [Endpoint::Create, Endpoint::Status, Endpoint::Records];
@@ -17,7 +18,7 @@ struct History {
     has_succeeded: bool,
     /// Counts only the errors that wrong settings could cause.
     errors: u64,
-    first_error: Option<(Time, String)>,
+    first_error: Option<(Instant, String)>,
 }
 
 /// An error from any of its methods means that the run must stop.
@@ -63,12 +64,7 @@ impl Diagnosis {
         }
     }
 
-    pub(super) fn answered(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        response: &Response,
-    ) -> Result<()> {
+    pub(super) fn answered(&mut self, endpoint: Endpoint, response: &Response) -> Result<()> {
         self.has_answered = true;
         let advice = match response.status {
             200..300 | 304 => {
@@ -87,16 +83,11 @@ impl Diagnosis {
         let status = http::StatusCode::from_u16(response.status).unwrap_or_default();
         let what = describe(endpoint);
         let cause = format!("{} answered {what} with {status}; {advice}", self.service);
-        self.count_error(now, endpoint, cause)
+        self.count_error(endpoint, cause)
     }
 
     /// A wrong dialect stops the run at once, because a write that succeeded would be sent again.
-    pub(super) fn unreadable(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        why: &DialectError,
-    ) -> Result<()> {
+    pub(super) fn unreadable(&mut self, endpoint: Endpoint, why: &DialectError) -> Result<()> {
         self.has_answered = true;
         let (service, what) = (&self.service, describe(endpoint));
         let cause = format!("{service}'s answer to {what} does not fit the dialect: {why}");
@@ -105,15 +96,10 @@ impl Diagnosis {
         {
             return Err(EngineError::Live(cause));
         }
-        self.count_error(now, endpoint, cause)
+        self.count_error(endpoint, cause)
     }
 
-    pub(super) fn failed(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        error: &TransportError,
-    ) -> Result<()> {
+    pub(super) fn failed(&mut self, endpoint: Endpoint, error: &TransportError) -> Result<()> {
         let (service, what) = (&self.service, describe(endpoint));
         if let TransportError::Connect(error) = error
             && !self.has_answered
@@ -122,12 +108,13 @@ impl Diagnosis {
             return Err(EngineError::Live(message));
         }
         let cause = format!("{what} got no answer from {service}: {error}");
-        self.count_error(now, endpoint, cause)
+        self.count_error(endpoint, cause)
     }
 
-    fn count_error(&mut self, now: Time, endpoint: Endpoint, cause: String) -> Result<()> {
+    fn count_error(&mut self, endpoint: Endpoint, cause: String) -> Result<()> {
         let history = &mut self.endpoints[endpoint as usize];
         history.errors += 1;
+        let now = Instant::now();
         let (since, cause) = history.first_error.get_or_insert((now, cause));
         if ESSENTIAL.contains(&endpoint) && !history.has_succeeded && now - *since >= GRACE_PERIOD {
             return Err(EngineError::Live(cause.clone()));
@@ -155,9 +142,8 @@ impl Diagnosis {
         for history in &self.endpoints {
             if let Some((_, cause)) = &history.first_error {
                 let count = history.errors;
-                cautions.push(format!(
-                    "Of {count} such failures, the first was that {cause}."
-                ));
+                let caution = format!("Of {count} such failures, the first was that {cause}.");
+                cautions.push(caution);
             }
         }
     }

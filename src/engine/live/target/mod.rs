@@ -12,7 +12,6 @@ use http::Uri;
 pub(crate) use announce::announce;
 
 use super::clock::Clock;
-use super::connection::HttpClient;
 use super::driver::Driver;
 use super::{Result, meter, system};
 use crate::engine::world::{Sides, World};
@@ -37,10 +36,10 @@ pub(crate) fn run_against(
     let control = run.control;
     let runtime = system::runtime()?;
     let clock = Clock::start();
-    let calendar = clock.calendar();
+    let calendar = clock.calendar;
     let adapter = TargetAdapter::new(target, scenario, calendar).map_err(EngineError::Live)?;
     let world = World::new(scenario, run, Sides::Clients, calendar);
-    let driver = Driver::new(world, adapter, HttpClient::remote(scenario), clock);
+    let driver = Driver::new(world, adapter, Some(&scenario.target), clock);
     let bytes = driver.client.bytes.clone();
     let (mut measurement, adapter) = runtime.block_on(driver.run_clients(control))?;
 
