@@ -6,7 +6,7 @@ use clap::Args;
 use indexmap::IndexMap;
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result};
 use super::scenario_args::ScenarioArgs;
 use crate::report::json;
 use crate::report::text::{counted, paragraph, paragraphs};
@@ -30,7 +30,7 @@ pub(super) struct CheckArgs {
 }
 
 impl CheckArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let plan = self.scenario.plan(&Source::read(&self.file)?)?;
         let mut settings = IndexMap::new();
         for strategy in &plan.strategies {

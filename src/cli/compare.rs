@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result};
 use super::gate::GateArgs;
-use crate::report::{comparison, json};
+use crate::report::{comparison::render, json};
 use crate::results::stored::Stored;
 
 /// Show what changed between two result folders, and exit 1 on a regression
@@ -31,17 +31,14 @@ pub(super) struct CompareArgs {
 }
 
 impl CompareArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let before = Stored::read(&self.before)?;
         let after = Stored::read(&self.after)?;
         self.gate.prepare(&[], &[&self.before, &self.after])?;
         let compared = self.gate.compare(&before, &after)?;
         self.gate.write(None, Some(&compared))?;
-        if self.json {
-            console::print(&json::text(&compared))?;
-        } else {
-            console::print(&comparison::render(&compared))?;
-        }
+        let format = if self.json { json::text } else { render };
+        console::print(&format(&compared))?;
         Ok(Exit::from_passed(compared.passed))
     }
 }

@@ -4,29 +4,26 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use super::exit::CommandError;
+use super::exit::{Result, run_failed};
 use crate::report::text::printable;
 
 /// A closed pipe, as after `| head`, is not an error.
-pub(super) fn print(text: &str) -> Result<(), CommandError> {
+pub(super) fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
     let written = stdout.write_all(text.as_bytes());
     if let Err(error) = written.and_then(|()| stdout.flush())
         && error.kind() != ErrorKind::BrokenPipe
     {
         let message = format!("cannot write to standard output: {error}");
-        return Err(CommandError::run_failed(message));
+        return Err(run_failed(message));
     }
     Ok(())
 }
 
 /// Prints a report even if its folder could not be written, then says where the folder is.
-pub(super) fn print_report(
-    report: &str,
-    folder: Result<PathBuf, impl Display>,
-) -> Result<(), CommandError> {
+pub(super) fn print_report(report: &str, folder: Result<PathBuf, impl Display>) -> Result<()> {
     let printed = print(report);
-    let folder = folder.map_err(CommandError::run_failed)?;
+    let folder = folder.map_err(run_failed)?;
     note(&format!("Results are in {}", folder.display()));
     printed
 }

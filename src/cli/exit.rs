@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use anstyle::AnsiColor;
+use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
 use super::console;
@@ -10,6 +10,8 @@ use crate::analysis::{QuestionError, RunError};
 use crate::report::text::printable;
 use crate::results::stored::ReadError;
 use crate::scenario::{Excerpt, ScenarioError};
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
@@ -30,76 +32,61 @@ impl Exit {
     }
 }
 
+pub(super) type Result<T, E = CommandError> = std::result::Result<T, E>;
+
 /// Why a command could not give its answer.
-#[derive(Debug)]
-pub(super) struct CommandError {
-    exit: Exit,
-    message: String,
-    excerpt: Option<Excerpt>,
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CommandError {
+    #[error("{0}")]
+    BadInput(String),
+    #[error("{0}")]
+    RunFailed(String),
+    #[error(transparent)]
+    Scenario(#[from] ScenarioError),
+    #[error(transparent)]
+    Question(#[from] QuestionError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+}
+
+/// An error that ends the command with [`Exit::BadInput`].
+pub(super) fn bad_input(cause: impl Display) -> CommandError {
+    CommandError::BadInput(cause.to_string())
+}
+
+/// An error that ends the command with [`Exit::RunFailed`].
+pub(super) fn run_failed(cause: impl Display) -> CommandError {
+    CommandError::RunFailed(cause.to_string())
 }
 
 impl CommandError {
-    pub(super) fn bad_input(cause: impl Display) -> Self {
-        Self::new(Exit::BadInput, cause)
-    }
-
-    pub(super) fn run_failed(cause: impl Display) -> Self {
-        Self::new(Exit::RunFailed, cause)
-    }
-
-    fn new(exit: Exit, cause: impl Display) -> Self {
-        Self {
-            exit,
-            message: cause.to_string(),
-            excerpt: None,
-        }
-    }
-
     /// Prints the error to stderr, and returns the exit code.
     pub(super) fn report(self) -> Exit {
-        let style = AnsiColor::Red.on_default().bold();
         // It is not wrapped, so that an editor or grep finds the file, line and key together.
-        let message = printable(&self.message);
-        console::eprint(&format!("{style}error:{style:#} {message}"));
-        if let Some(excerpt) = self.excerpt {
-            let (number, line) = (excerpt.line_number, &excerpt.line);
-            let shown = |text: &str| printable(&text.replace('\t', " ")).into_owned();
-            let margin = " ".repeat(number.to_string().len());
-            let indent = " ".repeat(display_width(&shown(&line[..excerpt.marked.start])));
-            let marks = "^".repeat(display_width(&shown(&line[excerpt.marked])).max(1));
-            console::eprint(&format!(" {number} │ {}", shown(line)));
-            console::eprint(&format!(" {margin} │ {indent}{style}{marks}{style:#}"));
+        let message = printable(&self.to_string());
+        console::eprint(&format!("{ERROR}error:{ERROR:#} {message}"));
+        if let Self::Scenario(error) | Self::Question(QuestionError::Scenario(error)) = &self
+            && let Some(excerpt) = error.excerpt()
+        {
+            print_excerpt(excerpt);
         }
-        self.exit
-    }
-}
-
-impl From<ScenarioError> for CommandError {
-    fn from(error: ScenarioError) -> Self {
-        Self {
-            excerpt: error.excerpt().cloned(),
-            ..Self::bad_input(error)
+        match self {
+            Self::RunFailed(_) | Self::Run(_) => Exit::RunFailed,
+            _ => Exit::BadInput,
         }
     }
 }
 
-impl From<ReadError> for CommandError {
-    fn from(error: ReadError) -> Self {
-        Self::bad_input(error)
-    }
-}
-
-impl From<RunError> for CommandError {
-    fn from(error: RunError) -> Self {
-        Self::run_failed(error)
-    }
-}
-
-impl From<QuestionError> for CommandError {
-    fn from(error: QuestionError) -> Self {
-        match error {
-            QuestionError::Scenario(error) => error.into(),
-            other => Self::bad_input(other),
-        }
-    }
+/// Prints a scenario's line, with marks under the mistake.
+fn print_excerpt(excerpt: &Excerpt) {
+    let Excerpt { line, marked, .. } = excerpt;
+    let number = excerpt.line_number.to_string();
+    let shown = |text: &str| printable(&text.replace('\t', " "));
+    let margin = " ".repeat(number.len());
+    let indent = " ".repeat(display_width(&shown(&line[..marked.start])));
+    let marks = "^".repeat(display_width(&shown(&line[marked.clone()])).max(1));
+    console::eprint(&format!(" {number} │ {}", shown(line)));
+    console::eprint(&format!(" {margin} │ {indent}{ERROR}{marks}{ERROR:#}"));
 }

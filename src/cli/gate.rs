@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::exit::CommandError;
+use super::exit::{Result, bad_input, run_failed};
 use super::output;
 use crate::analysis::compare::{Comparison, compare};
 use crate::analysis::known_metric;
@@ -31,17 +31,12 @@ pub(super) struct GateArgs {
 impl GateArgs {
     /// Checks before any work that each file can be written and would overwrite nothing needed. It
     /// changes no file. `inputs` are the files that the command reads, and `folders` hold results.
-    pub(super) fn prepare(
-        &self,
-        inputs: &[PathBuf],
-        folders: &[&Path],
-    ) -> Result<(), CommandError> {
+    pub(super) fn prepare(&self, inputs: &[PathBuf], folders: &[&Path]) -> Result<()> {
         for (option, file) in [("--markdown", &self.markdown), ("--junit", &self.junit)] {
             let Some(file) = file else { continue };
-            check_writable(file)
-                .map_err(|cause| CommandError::bad_input(cannot_write(file, &cause)))?;
+            check_writable(file).map_err(|cause| bad_input(cannot_write(file, &cause)))?;
             if let Some(what) = what_it_would_overwrite(file, inputs, folders) {
-                return Err(CommandError::bad_input(format!(
+                return Err(bad_input(format!(
                     "{option} {} would overwrite {what}; give it a file of its own",
                     file.display()
                 )));
@@ -50,27 +45,23 @@ impl GateArgs {
         if let (Some(markdown), Some(junit)) = (&self.markdown, &self.junit)
             && is_same_file(markdown, junit)
         {
-            return Err(CommandError::bad_input(
+            return Err(bad_input(
                 "--markdown and --junit would overwrite each other; give each a file of its own",
             ));
         }
         Ok(())
     }
 
-    pub(super) fn compare(
-        &self,
-        before: &Stored,
-        after: &Stored,
-    ) -> Result<Comparison, CommandError> {
+    pub(super) fn compare(&self, before: &Stored, after: &Stored) -> Result<Comparison> {
         let tolerances = self.tolerances.iter().cloned().collect();
-        compare(before, after, &tolerances).map_err(CommandError::bad_input)
+        compare(before, after, &tolerances).map_err(bad_input)
     }
 
     pub(super) fn write(
         &self,
         results: Option<&Results>,
         comparison: Option<&Comparison>,
-    ) -> Result<(), CommandError> {
+    ) -> Result<()> {
         if let Some(file) = &self.markdown {
             write_file(file, &markdown::render(results, comparison))?;
         }
@@ -126,10 +117,10 @@ fn check_writable(file: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn write_file(file: &Path, text: &str) -> Result<(), CommandError> {
+fn write_file(file: &Path, text: &str) -> Result<()> {
     let created = parent(file).and_then(fs::create_dir_all);
     let written = created.and_then(|()| fs::write(file, text));
-    written.map_err(|cause| CommandError::run_failed(cannot_write(file, &cause)))
+    written.map_err(|cause| run_failed(cannot_write(file, &cause)))
 }
 
 fn cannot_write(file: &Path, cause: &io::Error) -> String {

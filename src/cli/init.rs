@@ -9,7 +9,7 @@ use clap::builder::PossibleValuesParser;
 use include_dir::{Dir, include_dir};
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, bad_input, run_failed};
 use crate::report::text::table;
 use crate::scenario::presets;
 
@@ -36,7 +36,7 @@ pub(super) struct InitArgs {
 }
 
 impl InitArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         if self.list {
             let presets = presets::ALL.iter().map(|preset| (preset.name, preset.text));
             console::print(&[list("Template", templates()), list("Preset", presets)].join("\n"))?;
@@ -47,7 +47,7 @@ impl InitArgs {
         let file = self.out.unwrap_or_else(|| format!("{name}.toml").into());
         write_new(&file, text)?;
         let name = file.to_string_lossy();
-        let quoted = shlex::try_quote(&name).map_err(CommandError::bad_input)?;
+        let quoted = shlex::try_quote(&name).map_err(bad_input)?;
         console::print(&format!("Wrote {name}. Run it with: simctl run {quoted}\n"))?;
         Ok(Exit::Success)
     }
@@ -73,17 +73,17 @@ fn list(kind: &str, entries: impl Iterator<Item = (&'static str, &'static str)>)
     table(vec![kind.into(), "About".into()], rows)
 }
 
-fn write_new(file: &Path, text: &str) -> Result<(), CommandError> {
+fn write_new(file: &Path, text: &str) -> Result<()> {
     let name = file.display();
     let mut created = File::create_new(file).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => CommandError::bad_input(format!(
+        ErrorKind::AlreadyExists => bad_input(format!(
             "{name} already exists; choose another name with --out"
         )),
-        _ => CommandError::bad_input(format!("cannot write {name}: {error}")),
+        _ => bad_input(format!("cannot write {name}: {error}")),
     })?;
     created.write_all(text.as_bytes()).map_err(|error| {
         // Half a scenario may still be valid, and would then give wrong figures.
         std::fs::remove_file(file).ok();
-        CommandError::run_failed(format!("cannot write {name}: {error}"))
+        run_failed(format!("cannot write {name}: {error}"))
     })
 }

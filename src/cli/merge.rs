@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, bad_input};
 use super::sweep::{self, SweepOutputArgs};
 use crate::analysis::sweep::merge;
 use crate::results::{Contents, stored};
@@ -24,13 +24,13 @@ pub(super) struct MergeArgs {
 }
 
 impl MergeArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let mut shards = Vec::new();
         for folder in &self.shards {
             let shard = stored::read(folder, Contents::Sweep)?;
             shards.push((folder.display().to_string(), shard));
         }
-        let whole = merge(shards).map_err(CommandError::bad_input)?;
+        let whole = merge(shards).map_err(bad_input)?;
         self.output.publish(sweep::open(&self.out)?, &whole)
     }
 }

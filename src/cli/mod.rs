@@ -23,7 +23,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::report::{FONT_NOTICE, json};
 use crate::scenario;
-use exit::{CommandError, Exit};
+use exit::{CommandError, Exit, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,7 +79,7 @@ pub fn main() -> ExitCode {
 }
 
 impl Command {
-    fn execute(self) -> Result<Exit, CommandError> {
+    fn execute(self) -> Result<Exit> {
         match self {
             Self::Init(args) => args.execute(),
             Self::Check(args) => args.execute(),
@@ -100,6 +100,6 @@ impl Command {
     }
 }
 
-fn print(text: &str) -> Result<Exit, CommandError> {
+fn print(text: &str) -> Result<Exit> {
     console::print(text).map(|()| Exit::Success)
 }

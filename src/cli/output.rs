@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::console;
 use super::decisions::{self, DecisionFiles};
-use super::exit::CommandError;
-use crate::report::{charts, csv, grades, html, json, terminal};
+use super::exit::{Result, bad_input};
+use crate::report::{charts, csv, grades, html, json, terminal::render};
 use crate::results::{Contents, Folder, Results};
 
 const SUMMARY: &str = "summary.csv";
@@ -18,7 +18,7 @@ const REPORT: &str = "report.html";
 pub(super) fn all_file_names() -> Vec<&'static str> {
     let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT];
     names.extend([decisions::FILE, grades::FILE]);
-    names.extend(charts::FILE_NAMES);
+    names.extend(charts::file_names());
     for contents in [Contents::Run, Contents::Sweep] {
         names.extend([contents.index(), contents.manifest()]);
     }
@@ -38,17 +38,13 @@ pub(super) struct Output {
 
 impl Output {
     /// `optional` names the files that this run writes beside the usual ones.
-    pub(super) fn prepare(
-        out: &Path,
-        charts: bool,
-        optional: &[&str],
-    ) -> Result<Self, CommandError> {
+    pub(super) fn prepare(out: &Path, charts: bool, optional: &[&'static str]) -> Result<Self> {
         let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT, Contents::Run.index()];
         names.extend(optional);
         if charts {
-            names.extend(charts::FILE_NAMES);
+            names.extend(charts::file_names());
         }
-        let folder = Folder::open(out, Contents::Run, &names).map_err(CommandError::bad_input)?;
+        let folder = Folder::open(out, Contents::Run, &names).map_err(bad_input)?;
         let logs_decisions = optional.contains(&decisions::FILE);
         let decisions = logs_decisions.then(|| DecisionFiles::new(folder.scratch()));
         Ok(Self {
@@ -61,13 +57,9 @@ impl Output {
     }
 
     /// Writes the folder and prints the report. Either is still done if the other fails.
-    pub(super) fn publish(self, results: &Results) -> Result<(), CommandError> {
-        let report = if self.json {
-            json::summary(results)
-        } else {
-            terminal::render(results)
-        };
-        console::print_report(&report, self.write(results))
+    pub(super) fn publish(self, results: &Results) -> Result<()> {
+        let format = if self.json { json::summary } else { render };
+        console::print_report(&format(results), self.write(results))
     }
 
     fn write(self, results: &Results) -> Result<PathBuf, Box<dyn Error>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, bad_input};
 use super::progress;
 use super::scenario_args::ScenarioArgs;
 use crate::analysis::plan::Forecast;
@@ -22,10 +22,8 @@ Examples:
   simctl plan --backlog 12000 --arrivals 40/s --limit 2/s --batch 30")]
 pub(super) struct PlanArgs {
     /// The scenario, unless the figures are given as options
-    #[arg(
-        required_unless_present = "FormulaArgs",
-        conflicts_with = "FormulaArgs"
-    )]
+    #[arg(required_unless_present = "FormulaArgs")]
+    #[arg(conflicts_with = "FormulaArgs")]
     file: Option<PathBuf>,
     #[command(flatten)]
     scenario: ScenarioArgs,
@@ -61,7 +59,7 @@ struct FormulaArgs {
 }
 
 impl PlanArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let planned = if let Some(figures) = &self.figures {
             let forecast = Forecast::of_figures(
                 figures.backlog as f64,
@@ -84,7 +82,7 @@ impl PlanArgs {
     }
 
     /// `None` if it was stopped.
-    fn of_scenario(&self, file: &Path) -> Result<Option<Vec<Planned>>, CommandError> {
+    fn of_scenario(&self, file: &Path) -> Result<Option<Vec<Planned>>> {
         let plan = self.scenario.plan(&Source::read(file)?)?;
         require_workload(&plan)?;
         console::notes(&plan.notes);
@@ -107,7 +105,7 @@ impl PlanArgs {
         }
         let is_empty = |(each, _): &Planned| each.projections.is_empty() && each.harm.is_empty();
         if planned.iter().all(is_empty) {
-            return Err(CommandError::bad_input(format!(
+            return Err(bad_input(format!(
                 "{} has no backlog to plan: that takes [ingest], `provider.jobs.workers`, \
                  `webhooks.consumers.rate` or something that holds job creation back; use `simctl run`",
                 file.display()

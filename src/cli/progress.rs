@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, run_failed};
 use crate::engine::Control;
 
 /// A control that Ctrl-C or SIGTERM stops. A later signal ends the process at once.
-pub(super) fn stop_on_interrupt() -> Result<&'static Control, CommandError> {
+pub(super) fn stop_on_interrupt() -> Result<&'static Control> {
     static CONTROL: Control = Control::new();
     let mut first = None;
     let handler = move || {
@@ -20,7 +20,7 @@ pub(super) fn stop_on_interrupt() -> Result<&'static Control, CommandError> {
             std::process::exit(Exit::Interrupted as i32);
         }
     };
-    ctrlc::set_handler(handler).map_err(CommandError::run_failed)?;
+    ctrlc::set_handler(handler).map_err(run_failed)?;
     Ok(&CONTROL)
 }
 
@@ -32,9 +32,9 @@ pub(super) struct ThreadArgs {
 }
 
 impl ThreadArgs {
-    pub(super) fn start(&self) -> Result<(), CommandError> {
+    pub(super) fn start(&self) -> Result<()> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into());
-        pool.build_global().map_err(CommandError::run_failed)
+        pool.build_global().map_err(run_failed)
     }
 }
 

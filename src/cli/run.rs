@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, bad_input};
 use super::gate::GateArgs;
 use super::output::Output;
 use super::progress::{self, ThreadArgs};
@@ -59,7 +59,7 @@ pub(super) struct RunArgs {
 }
 
 impl RunArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let mode = self.mode()?;
         let mut source = Source::read(&self.file)?;
         if self.target.is_some() {
@@ -69,7 +69,7 @@ impl RunArgs {
         require_workload(&plan)?;
         if let Mode::Target(target) = &mode {
             for strategy in &plan.strategies {
-                live::check_target(target, &strategy.scenario).map_err(CommandError::bad_input)?;
+                live::check_target(target, &strategy.scenario).map_err(bad_input)?;
                 let load = live::announce(target, &strategy.scenario);
                 console::note(&format!("{}: {load}", strategy.name));
             }
@@ -85,7 +85,7 @@ impl RunArgs {
         if let Some(baseline) = &baseline {
             let scenario = &plan.strategies[0].scenario;
             Evidence::against(baseline, scenario.seed, scenario.runs as usize)
-                .map_err(CommandError::bad_input)?;
+                .map_err(bad_input)?;
         }
 
         let mut results = self.measure(mode, &plan, &output)?;
@@ -115,28 +115,28 @@ impl RunArgs {
         Ok(Exit::from_passed(results.passed()))
     }
 
-    fn mode(&self) -> Result<Mode, CommandError> {
+    fn mode(&self) -> Result<Mode> {
         // The message leaves the URL out, as it may hold a password.
         let message = "--target needs a URL like http://localhost:8080";
         match self.target.as_deref().map(str::parse) {
             Some(Ok(target)) => Ok(Mode::Target(target)),
-            Some(Err(_)) => Err(CommandError::bad_input(message)),
+            Some(Err(_)) => Err(bad_input(message)),
             None if self.live => Ok(Mode::Live),
             None => Ok(Mode::Simulated),
         }
     }
 
     /// `out` must exist by now, so that any spelling of it can be resolved.
-    fn baseline(&self, out: &Path) -> Result<Option<Stored>, CommandError> {
+    fn baseline(&self, out: &Path) -> Result<Option<Stored>> {
         let Some(folder) = &self.baseline else {
             if !self.gate.tolerances.is_empty() {
-                return Err(CommandError::bad_input("--tolerance needs --baseline"));
+                return Err(bad_input("--tolerance needs --baseline"));
             }
             return Ok(None);
         };
         let baseline = Stored::read(folder)?;
         if out.canonicalize().ok() == folder.canonicalize().ok() {
-            return Err(CommandError::bad_input(format!(
+            return Err(bad_input(format!(
                 "the results would overwrite the baseline in {}; give another folder with --out",
                 folder.display()
             )));
@@ -144,7 +144,7 @@ impl RunArgs {
         Ok(Some(baseline))
     }
 
-    fn measure(&self, mode: Mode, plan: &Plan, output: &Output) -> Result<Results, CommandError> {
+    fn measure(&self, mode: Mode, plan: &Plan, output: &Output) -> Result<Results> {
         let extra: &[&str] = match &mode {
             Mode::Simulated => &[],
             Mode::Live => &["--live"],

@@ -8,8 +8,9 @@ use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
 
 use super::console;
-use super::exit::CommandError;
+use super::exit::Result;
 use crate::analysis::Subject;
+use crate::report::text::strings;
 use crate::scenario::{Override, Plan, Source};
 
 #[derive(Debug, Args)]
@@ -52,20 +53,22 @@ impl ScenarioArgs {
     fn overrides(&self) -> Vec<Override> {
         let mut overrides = self.set.clone();
         for (key, number) in self.numbers() {
-            if let Some(number) = number {
-                let (path, value) = (vec![key.into()], number.into());
-                overrides.push(Override { path, value });
-            }
+            overrides.push(Override {
+                path: vec![key.into()],
+                value: number.into(),
+            });
         }
         overrides
     }
 
-    /// The options that set the key of the same name.
-    fn numbers(&self) -> [(&str, Option<i64>); 2] {
-        [("seed", self.seed), ("runs", self.runs.map(i64::from))]
+    /// The given options that set the key of the same name.
+    fn numbers(&self) -> impl Iterator<Item = (&str, i64)> {
+        let options = [("seed", self.seed), ("runs", self.runs.map(i64::from))];
+        let given = |(key, number): (_, Option<_>)| Some((key, number?));
+        options.into_iter().filter_map(given)
     }
 
-    pub(super) fn subject(&self, file: &Path) -> Result<Subject, CommandError> {
+    pub(super) fn subject(&self, file: &Path) -> Result<Subject> {
         Ok(Subject {
             source: Source::read(file)?,
             strategies: self.strategies.clone(),
@@ -74,7 +77,7 @@ impl ScenarioArgs {
     }
 
     /// Resolves the strategies, and prints the warnings.
-    pub(super) fn plan(&self, source: &Source) -> Result<Plan, CommandError> {
+    pub(super) fn plan(&self, source: &Source) -> Result<Plan> {
         let plan = source.plan(&self.strategies, &self.overrides())?;
         console::warnings(&plan.warnings);
         Ok(plan)
@@ -83,10 +86,8 @@ impl ScenarioArgs {
     /// The shell command that gives the same figures. `extra` holds the command's other arguments.
     pub(super) fn command(&self, name: &str, file: &Path, extra: &[&str]) -> String {
         let file = file.to_string_lossy();
-        let words = ["simctl", name, &file]
-            .into_iter()
-            .chain(extra.iter().copied());
-        let mut words: Vec<String> = words.map(String::from).collect();
+        let mut words = strings(&["simctl", name, &file]);
+        words.extend(strings(extra));
         let mut add = |option: &str, value: String| {
             // Without the `=`, such a value would be read as another option.
             if value.starts_with('-') {
@@ -102,9 +103,7 @@ impl ScenarioArgs {
             add("strategy", strategy.clone());
         }
         for (option, number) in self.numbers() {
-            if let Some(number) = number {
-                add(option, number.to_string());
-            }
+            add(option, number.to_string());
         }
         let quoter = shlex::Quoter::new().allow_nul(true);
         let command = quoter.join(words.iter().map(String::as_str));

@@ -11,7 +11,7 @@ use std::time::Duration;
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, bad_input, run_failed};
 use super::output::Output;
 use super::progress;
 use super::scenario_args::{ScenarioArgs, default_out};
@@ -61,10 +61,10 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 impl ServeArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let mut plan = self.plan()?;
         let scenario = &mut plan.strategies[0].scenario;
-        let server = Server::bind(scenario, self.listen).map_err(CommandError::bad_input)?;
+        let server = Server::bind(scenario, self.listen).map_err(bad_input)?;
         *scenario = Arc::new(server.scenario().clone());
         let out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
         let mut output = Output::prepare(&out, !self.no_charts, &[grades::FILE])?;
@@ -90,25 +90,24 @@ impl ServeArgs {
             results.failure = Some(format!("Not graded in full, as {cause}."));
         }
 
-        output.grades = Some(grades::csv(&served.clients).map_err(CommandError::run_failed)?);
+        output.grades = Some(grades::csv(&served.clients).map_err(run_failed)?);
         output.publish(&results)?;
         console::print(&format!("\n{}", grades::render(&served.clients)))?;
         match failure {
             _ if results.interrupted => Ok(Exit::Interrupted),
             _ if !results.thresholds_held() => Ok(Exit::CheckFailed),
-            Some(cause) => Err(CommandError::run_failed(cause)),
+            Some(cause) => Err(run_failed(cause)),
             None => Ok(Exit::Success),
         }
     }
 
     /// The plan, with only its first strategy.
-    fn plan(&self) -> Result<Plan, CommandError> {
+    fn plan(&self) -> Result<Plan> {
         let mut plan = self.scenario.plan(&Source::read(&self.file)?)?;
         if plan.strategies.len() > 1 {
             let name = &plan.strategies[0].name;
-            console::note(&format!(
-                "Serving strategy `{name}`; --strategy picks another."
-            ));
+            let note = format!("Serving strategy `{name}`; --strategy picks another.");
+            console::note(&note);
         }
         plan.strategies.truncate(1);
         let scenario = &plan.strategies[0].scenario;
@@ -119,17 +118,15 @@ impl ServeArgs {
     }
 }
 
-fn serve_until_stopped(server: Server, control: &Control) -> Result<Served, CommandError> {
+fn serve_until_stopped(server: Server, control: &Control) -> Result<Served> {
     if let Some(secret) = server.webhook_secret()
         && server.scenario().serve.webhook_secret.is_none()
     {
-        console::note(&format!(
-            "Webhooks are signed with {secret}, made for this run."
-        ));
+        let note = format!("Webhooks are signed with {secret}, made for this run.");
+        console::note(&note);
     }
     console::note("Serving until Ctrl-C.");
-    let served = server.run(|| control.is_stopped());
-    let mut served = served.map_err(CommandError::run_failed)?;
+    let mut served = server.run(|| control.is_stopped()).map_err(run_failed)?;
     // Ctrl-C is the normal way to end a server, so it is not an interruption.
     served.measurement.interrupted = false;
     Ok(served)
@@ -139,14 +136,14 @@ fn serve_command(
     server: Server,
     command: &mut Command,
     control: &Control,
-) -> Result<(Served, ExitStatus), CommandError> {
+) -> Result<(Served, ExitStatus)> {
     command.env("SIMCTL_URL", server.url());
     if let Some(secret) = server.webhook_secret() {
         command.env("SIMCTL_WEBHOOK_SECRET", secret);
     }
     let child = command.spawn().map_err(|error| {
         let program = command.get_program().display();
-        CommandError::bad_input(format!("cannot run {program}: {error}"))
+        bad_input(format!("cannot run {program}: {error}"))
     })?;
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| wait(child, control));
@@ -155,8 +152,7 @@ fn serve_command(
             control.stop();
         }
         let status = waiter.join().expect("waiting does not panic");
-        let served = served.map_err(CommandError::run_failed)?;
-        Ok((served, status.map_err(CommandError::run_failed)?))
+        Ok((served.map_err(run_failed)?, status.map_err(run_failed)?))
     })
 }
 

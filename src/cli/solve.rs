@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result};
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::ScenarioArgs;
 use crate::analysis::solve::{Goal, Search};
@@ -45,7 +45,7 @@ pub(super) struct SolveArgs {
 }
 
 impl SolveArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let (goal, key) = match self.minimize {
             Some(key) => (Goal::Minimize, key),
             None => (Goal::Maximize, self.maximize.unwrap_or_default()),

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 
 use super::console;
-use super::exit::{CommandError, Exit};
+use super::exit::{Exit, Result, bad_input};
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::{ScenarioArgs, default_out};
 use crate::analysis::sweep::{Grid, Question, Shard, Sweep};
-use crate::report::{self, charts, json};
+use crate::report::sweep::{csv, front, render};
+use crate::report::{charts, json};
 use crate::results::{Contents, Folder};
 
 const TABLE: &str = "sweep.csv";
@@ -54,12 +55,12 @@ pub(super) struct SweepArgs {
 }
 
 impl SweepArgs {
-    pub(super) fn execute(self) -> Result<Exit, CommandError> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let mut axes = Vec::new();
         for text in &self.vary {
             // The message has only the key, as a value may be a secret.
             let key = text.split(['=', ' ', ':']).next().unwrap_or_default();
-            let bad_axis = |why| CommandError::bad_input(format!("--vary {key}: {why}"));
+            let bad_axis = |why| bad_input(format!("--vary {key}: {why}"));
             axes.push(text.parse().map_err(bad_axis)?);
         }
         let question = Question {
@@ -114,9 +115,9 @@ impl SweepArgs {
     }
 }
 
-pub(super) fn open(out: &Path) -> Result<Folder, CommandError> {
+pub(super) fn open(out: &Path) -> Result<Folder> {
     let names = [TABLE, charts::FRONT_FILE, Contents::Sweep.index()];
-    Folder::open(out, Contents::Sweep, &names).map_err(CommandError::bad_input)
+    Folder::open(out, Contents::Sweep, &names).map_err(bad_input)
 }
 
 /// The options for a sweep's output, which `merge` shares.
@@ -131,13 +132,9 @@ pub(super) struct SweepOutputArgs {
 }
 
 impl SweepOutputArgs {
-    pub(super) fn publish(&self, folder: Folder, sweep: &Sweep) -> Result<Exit, CommandError> {
-        let render = if self.json {
-            json::text
-        } else {
-            report::sweep::render
-        };
-        console::print_report(&render(sweep), self.write(folder, sweep))?;
+    pub(super) fn publish(&self, folder: Folder, sweep: &Sweep) -> Result<Exit> {
+        let format = if self.json { json::text } else { render };
+        console::print_report(&format(sweep), self.write(folder, sweep))?;
         if sweep.interrupted {
             return Ok(Exit::Interrupted);
         }
@@ -150,9 +147,9 @@ impl SweepOutputArgs {
         if sweep.interrupted {
             folder = folder.partial()?;
         }
-        folder.write_with(TABLE, |out| report::sweep::csv(sweep, out))?;
+        folder.write_with(TABLE, |out| csv(sweep, out))?;
         if sweep.is_whole() && !self.no_charts {
-            let chart = charts::front(&report::sweep::front(sweep))?;
+            let chart = charts::front(&front(sweep))?;
             folder.write(charts::FRONT_FILE, chart.png)?;
         }
         folder.write(Contents::Sweep.index(), json::text(sweep))?;

@@ -136,15 +136,12 @@ impl Metric {
         if part == Part::Whole {
             return Some(self.definition().shown);
         }
-        self.definition()
-            .tags
-            .iter()
-            .find_map(|tag| match (tag, part) {
-                (Tag::PerGroup(shown), Part::Group(_)) | (Tag::PerLane(shown), Part::Lane(_)) => {
-                    Some(*shown)
-                }
-                _ => None,
-            })
+        let mut tags = self.definition().tags.iter();
+        tags.find_map(|tag| match (tag, part) {
+            (Tag::PerGroup(shown), Part::Group(_)) => Some(*shown),
+            (Tag::PerLane(shown), Part::Lane(_)) => Some(*shown),
+            _ => None,
+        })
     }
 
     pub(super) fn statistic_of(self, timing: Timing) -> Option<Statistic> {

@@ -26,27 +26,12 @@ pub(crate) fn number(figure: f64) -> String {
 
 /// Such as "1 run" or "1,200 runs".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        number(count as f64),
-        if count == 1 { "" } else { "s" }
-    )
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", number(count as f64))
 }
 
 /// A time in the units that suit its size, or "never".
 pub(crate) fn seconds(time: f64) -> String {
-    let two_units = |small: f64, per_large: f64, [large_name, small_name]: [&str; 2]| {
-        let (large, small) = (
-            (small.round() / per_large).floor(),
-            small.round() % per_large,
-        );
-        let rest = if small == 0.0 {
-            String::new()
-        } else {
-            format!(" {small}{small_name}")
-        };
-        format!("{}{large_name}{rest}", number(large))
-    };
     match time {
         f64::INFINITY => "never".into(),
         0.0 => "0 s".into(),
@@ -54,9 +39,18 @@ pub(crate) fn seconds(time: f64) -> String {
         ..0.000_999_5 => format!("{} µs", number(time * 1e6)),
         ..0.999_5 => format!("{} ms", number(time * 1e3)),
         ..999.5 => format!("{} s", number(time)),
-        ..3_599.5 => two_units(time, 60.0, ["m", "s"]),
-        ..172_770.0 => two_units(time / 60.0, 60.0, ["h", "m"]),
-        _ => two_units(time / 3_600.0, 24.0, ["d", "h"]),
+        ..3_599.5 => two_units(time, 60.0, "m", "s"),
+        ..172_770.0 => two_units(time / 60.0, 60.0, "h", "m"),
+        _ => two_units(time / 3_600.0, 24.0, "d", "h"),
+    }
+}
+
+/// Such as "2h 5m". `time` is in the smaller unit.
+fn two_units(time: f64, per_large: f64, large_name: &str, small_name: &str) -> String {
+    let large = number((time.round() / per_large).floor());
+    match time.round() % per_large {
+        0.0 => format!("{large}{large_name}"),
+        small => format!("{large}{large_name} {small}{small_name}"),
     }
 }
 
@@ -73,11 +67,10 @@ pub(crate) fn significant(figure: f64, digits: i32) -> String {
 
 fn trimmed(figure: f64, places: usize) -> String {
     let text = format!("{figure:.places$}");
-    grouped(if places > 0 {
-        text.trim_end_matches('0').trim_end_matches('.')
-    } else {
-        &text
-    })
+    if places == 0 {
+        return grouped(&text);
+    }
+    grouped(text.trim_end_matches('0').trim_end_matches('.'))
 }
 
 fn grouped(decimal: &str) -> String {
@@ -103,9 +96,9 @@ fn bytes(count: f64) -> String {
 
 fn percent(ratio: f64) -> String {
     let gap = (1.0 - ratio).abs() * 100.0;
-    let digits = match gap > 0.0 && gap < 0.1 {
-        true => trimmed(ratio * 100.0, (-gap.log10()).ceil() as usize),
-        false => number(ratio * 100.0),
-    };
-    format!("{digits}%")
+    if gap > 0.0 && gap < 0.1 {
+        // There must be enough places to show that it is not 100%.
+        return trimmed(ratio * 100.0, (-gap.log10()).ceil() as usize) + "%";
+    }
+    number(ratio * 100.0) + "%"
 }

@@ -1,5 +1,7 @@
 //! Distributions of times, in memory that does not grow with the count.
 
+use hdrhistogram::Histogram as HdrHistogram;
+
 use super::definition::Statistic;
 use super::{Measures, Metric, Part, Timing, Value};
 use crate::time::Duration;
@@ -7,7 +9,7 @@ use crate::time::Duration;
 /// Mean and maximum are exact, and percentiles are within 0.1%.
 #[derive(Clone, Debug)]
 pub(crate) struct Histogram {
-    finite: hdrhistogram::Histogram<u64>,
+    finite: HdrHistogram<u64>,
     never: u64,
     total_nanos: u128,
     max: Duration,
@@ -19,10 +21,8 @@ pub(crate) type Quantiles = Vec<(f64, f64)>;
 
 impl Default for Histogram {
     fn default() -> Self {
-        let finite =
-            hdrhistogram::Histogram::new(3).expect("three significant figures are allowed");
         Self {
-            finite,
+            finite: HdrHistogram::new(3).expect("three significant figures are allowed"),
             never: 0,
             total_nanos: 0,
             max: Duration::ZERO,
@@ -33,10 +33,9 @@ impl Default for Histogram {
 impl Histogram {
     #[inline]
     pub(crate) fn record(&mut self, time: Duration) {
-        self.finite
-            .record(time.as_nanos())
-            .expect("the histogram grows to fit");
-        self.total_nanos += u128::from(time.as_nanos());
+        let nanos = time.as_nanos();
+        self.finite.record(nanos).expect("it grows to fit");
+        self.total_nanos += u128::from(nanos);
         self.max = self.max.max(time);
     }
 
@@ -46,9 +45,7 @@ impl Histogram {
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
-        self.finite
-            .add(&other.finite)
-            .expect("the histogram grows to fit");
+        self.finite.add(&other.finite).expect("it grows to fit");
         self.never += other.never;
         self.total_nanos += other.total_nanos;
         self.max = self.max.max(other.max);
@@ -85,22 +82,25 @@ impl Histogram {
 
     fn at_rank(&self, rank: u64) -> f64 {
         // Half a rank lower, so that rounding cannot land on the next one.
-        let nanos = self
-            .finite
-            .value_at_quantile((rank as f64 - 0.5) / self.finite.len() as f64);
+        let quantile = (rank as f64 - 0.5) / self.finite.len() as f64;
+        self.bucket_seconds(self.finite.value_at_quantile(quantile))
+    }
+
+    /// A bucket's upper edge, which must not read as more than the exact maximum.
+    fn bucket_seconds(&self, nanos: u64) -> f64 {
         Duration::from_nanos(nanos).min(self.max).as_secs_f64()
     }
 
     pub(crate) fn quantiles(&self) -> Quantiles {
         const POINTS: u64 = 200;
-        let (mut points, mut seen, mut step) = (Vec::new(), 0, 0);
+        let mut points = Vec::new();
+        let mut seen = 0;
+        let mut step = 0;
         for bucket in self.finite.iter_recorded() {
             seen += bucket.count_at_value();
             if seen * POINTS >= step * self.finite.len() {
                 step = seen * POINTS / self.finite.len() + 1;
-                let seconds = Duration::from_nanos(bucket.value_iterated_to())
-                    .min(self.max)
-                    .as_secs_f64();
+                let seconds = self.bucket_seconds(bucket.value_iterated_to());
                 points.push((seen as f64 / self.count() as f64, seconds));
             }
         }
@@ -131,19 +131,15 @@ mod tests {
         (1..=98).for_each(|seconds| histogram.record(Duration::from_secs(seconds)));
         histogram.record_never(2);
         assert!((histogram.percentile(95).0.unwrap() / 95.0 - 1.0).abs() < 0.001);
-        assert_eq!(
-            [histogram.percentile(99), histogram.mean(), histogram.max()],
-            [Value::NEVER; 3]
-        );
+        let figures = [histogram.percentile(99), histogram.mean(), histogram.max()];
+        assert_eq!(figures, [Value::NEVER; 3]);
         assert_eq!(histogram.quantiles().last(), Some(&(0.98, 98.0)));
     }
 
     #[test]
     fn nothing_measured_is_unknown() {
         let histogram = Histogram::default();
-        assert_eq!(
-            [histogram.percentile(50), histogram.mean(), histogram.max()],
-            [Value::UNKNOWN; 3]
-        );
+        let figures = [histogram.percentile(50), histogram.mean(), histogram.max()];
+        assert_eq!(figures, [Value::UNKNOWN; 3]);
     }
 }

@@ -127,10 +127,8 @@ impl Measures {
     /// Puts the whole run's metrics first, in the catalogue's order, then each part's.
     pub(crate) fn sort(&mut self) {
         self.0.sort_by_cached_key(|name, _| {
-            (
-                name.rsplit_once('.').map(|(part, _)| part.to_owned()),
-                Part::parse(name).map(|(_, metric)| metric),
-            )
+            let part = name.rsplit_once('.').map(|(part, _)| part.to_owned());
+            (part, Part::parse(name).map(|(_, metric)| metric))
         });
     }
 }

@@ -26,8 +26,9 @@ macro_rules! columns {
                 match self { $(Self::$column => $name,)* }
             }
 
-            const fn kind(self) -> Kind {
-                match self { $(Self::$column => Kind::$kind,)* }
+            /// Whether a bin holds a count of events, rather than the highest level reached.
+            pub(crate) fn is_count(self) -> bool {
+                match self { $(Self::$column => Kind::$kind == Kind::Sum,)* }
             }
         }
     };
@@ -66,13 +67,6 @@ columns! {
     CreationBacklog "creation_backlog" Peak;
 }
 
-impl Column {
-    /// Whether a bin holds a count of events, rather than the highest level reached.
-    pub(crate) fn is_count(self) -> bool {
-        self.kind() == Kind::Sum
-    }
-}
-
 type Bin = [u64; Column::ALL.len()];
 
 /// Bins are a second wide for the first hour, and merge as the run goes on.
@@ -81,8 +75,7 @@ pub(crate) struct Series {
     width: Duration,
     closed: Vec<Bin>,
     open: Bin,
-    /// When the open bin ends.
-    edge: Time,
+    open_ends_at: Time,
     /// The levels in force, which carry into each new bin.
     levels: Bin,
     /// Since when the oldest waiting record has waited.
@@ -99,7 +92,7 @@ impl Series {
             width: Duration::SECOND,
             closed: Vec::new(),
             open: [0; _],
-            edge: Time::at(Duration::SECOND),
+            open_ends_at: Time::at(Duration::SECOND),
             levels: [0; _],
             oldest: None,
             measured: std::array::from_fn(|index| measured(Column::ALL[index])),
@@ -116,16 +109,15 @@ impl Series {
 
     /// The column's value in each bin, or `None` if this run did not measure it.
     pub(crate) fn values(&self, column: Column) -> Option<Vec<f64>> {
-        let scale = if column == Column::OldestAge {
-            1e9
-        } else {
-            1.0
-        };
+        if !self.measured[column as usize] {
+            return None;
+        }
+        // An age is kept in nanoseconds, and read in seconds.
+        let is_age = column == Column::OldestAge;
+        let scale = if is_age { 1e9 } else { 1.0 };
         let bins = self.closed.iter().chain([&self.open]);
-        self.measured[column as usize].then(|| {
-            bins.map(|bin| bin[column as usize] as f64 / scale)
-                .collect()
-        })
+        let values = bins.map(|bin| bin[column as usize] as f64 / scale);
+        Some(values.collect())
     }
 
     /// The column's values in the bins that overlap a stretch of time.
@@ -145,7 +137,7 @@ impl Series {
     /// Moves to `now`. What is counted or set next happens then.
     #[inline]
     pub(crate) fn advance(&mut self, now: Time) {
-        while now >= self.edge {
+        while now >= self.open_ends_at {
             self.close_bin();
         }
     }
@@ -161,7 +153,7 @@ impl Series {
         self.raise(column, level);
     }
 
-    /// An age grows without any event, so the moment that it counts from is what is kept.
+    /// An age grows without any event, so the series keeps the moment that it counts from.
     #[inline]
     pub(crate) fn set_oldest(&mut self, now: Time, oldest: Option<Time>) {
         self.note_age(now);
@@ -183,11 +175,11 @@ impl Series {
 
     #[cold]
     fn close_bin(&mut self) {
-        self.note_age(self.edge);
-        self.closed
-            .push(std::mem::replace(&mut self.open, self.levels));
-        self.note_age(self.edge);
-        self.edge = self.edge + self.width;
+        self.note_age(self.open_ends_at);
+        self.closed.push(self.open);
+        self.open = self.levels;
+        self.note_age(self.open_ends_at);
+        self.open_ends_at = self.open_ends_at + self.width;
         if self.bins() > Self::MAX_BINS {
             self.widen();
         }
@@ -207,22 +199,24 @@ impl Series {
             10 | 600 => 3,
             _ => 2,
         };
-        let merge = |bins: &[Bin]| -> Bin {
-            std::array::from_fn(|index| {
-                let values = bins.iter().map(|bin| bin[index]);
-                if Column::ALL[index].is_count() {
-                    values.sum()
-                } else {
-                    values.max().unwrap_or(0)
-                }
-            })
-        };
         self.closed.push(self.open);
         self.closed = self.closed.chunks(factor).map(merge).collect();
         self.open = self.closed.pop().unwrap_or(self.levels);
         self.width = self.width * factor as u64;
-        self.edge = Time::at(self.width * self.bins() as u64);
+        self.open_ends_at = Time::at(self.width * self.bins() as u64);
     }
+}
+
+/// One bin that covers all of these.
+fn merge(bins: &[Bin]) -> Bin {
+    std::array::from_fn(|index| {
+        let values = bins.iter().map(|bin| bin[index]);
+        if Column::ALL[index].is_count() {
+            values.sum()
+        } else {
+            values.max().unwrap_or(0)
+        }
+    })
 }
 
 #[cfg(test)]

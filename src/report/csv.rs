@@ -12,74 +12,57 @@ use crate::results::Results;
 
 /// Unknown is empty, and never is `inf`.
 pub(crate) fn cell(value: Value) -> String {
-    // Adding zero turns −0 into 0.
-    value
-        .0
-        .filter(|figure| !figure.is_nan())
-        .map_or_else(String::new, |x| (x + 0.0).to_string())
+    match value.0 {
+        // Adding zero turns −0 into 0.
+        Some(figure) if !figure.is_nan() => (figure + 0.0).to_string(),
+        _ => String::new(),
+    }
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 pub(crate) fn text(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['\t', '\r', '\n'])
-        || text
-            .trim_start()
-            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula {
-        format!("'{text}").into()
-    } else {
-        text.into()
+    const SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    if text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(SIGNS) {
+        return format!("'{text}").into();
     }
+    text.into()
 }
 
 /// The whole catalogue, so that scripts can count on a column, then the groups' and lanes' metrics.
 pub(super) fn columns<'a>(present: impl Iterator<Item = &'a String>) -> IndexSet<&'a str> {
-    Metric::ALL
-        .iter()
-        .map(|metric| metric.name())
-        .chain(present.map(String::as_str))
-        .collect()
+    let catalogue = Metric::ALL.iter().map(|metric| metric.name());
+    catalogue.chain(present.map(String::as_str)).collect()
 }
 
 fn metric_names(results: &Results) -> IndexSet<&str> {
-    columns(
-        results
-            .strategies
-            .iter()
-            .flat_map(|strategy| strategy.metrics.keys()),
-    )
+    let strategies = results.strategies.iter();
+    columns(strategies.flat_map(|strategy| strategy.metrics.keys()))
 }
 
 /// `summary.csv`: each strategy's means over its runs.
 pub(crate) fn summary(results: &Results, out: impl Write) -> io::Result<()> {
-    let (names, mut writer) = (metric_names(results), Writer::from_writer(out));
+    let names = metric_names(results);
+    let mut writer = Writer::from_writer(out);
     writer.write_record(["strategy"].iter().chain(&names))?;
     for strategy in &results.strategies {
         writer.write_field(&*text(&strategy.name))?;
-        let mean = |name| {
-            strategy
-                .metrics
-                .get(name)
-                .map_or(Value::UNKNOWN, |spread| spread.mean)
-        };
-        writer.write_record(names.iter().map(|name| cell(mean(*name))))?;
+        let spreads = names.iter().map(|name| strategy.metrics.get(*name));
+        writer.write_record(spreads.map(|spread| cell(spread.map(|each| each.mean).into())))?;
     }
     writer.flush()
 }
 
 /// `runs.csv`: the same metrics for each run.
 pub(crate) fn runs(results: &Results, out: impl Write) -> io::Result<()> {
-    let (names, mut writer) = (metric_names(results), Writer::from_writer(out));
+    let names = metric_names(results);
+    let mut writer = Writer::from_writer(out);
     writer.write_record(["strategy", "run"].iter().chain(&names))?;
     for strategy in &results.strategies {
         for (number, run) in (1u32..).zip(&strategy.runs) {
             writer.write_field(&*text(&strategy.name))?;
             writer.write_field(number.to_string())?;
-            writer.write_record(
-                names
-                    .iter()
-                    .map(|name| cell(Value(run.measures.named(name)))),
-            )?;
+            let figures = names.iter().map(|name| run.measures.named(name));
+            writer.write_record(figures.map(Value).map(cell))?;
         }
     }
     writer.flush()
@@ -88,20 +71,14 @@ pub(crate) fn runs(results: &Results, out: impl Write) -> io::Result<()> {
 /// `timeseries.csv`: for each bin of each run, the counts in it and the highest levels reached.
 pub(crate) fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
-    let columns = Column::ALL.iter().map(|column| column.name());
-    writer.write_record(
-        ["strategy", "run", "time_s", "bin_s"]
-            .into_iter()
-            .chain(columns),
-    )?;
+    let mut header = vec!["strategy", "run", "time_s", "bin_s"];
+    header.extend(Column::ALL.iter().map(|column| column.name()));
+    writer.write_record(header)?;
     for strategy in &results.strategies {
         let name = text(&strategy.name);
         for (number, run) in (1u32..).zip(&strategy.runs) {
             let width = run.series.width().as_secs_f64();
-            let columns: Vec<_> = Column::ALL
-                .iter()
-                .map(|of| run.series.values(*of))
-                .collect();
+            let columns = Vec::from_iter(Column::ALL.iter().map(|each| run.series.values(*each)));
             for bin in 0..run.series.bins() {
                 writer.write_field(&*name)?;
                 let place = [f64::from(number), bin as f64 * width, width].map(Some);
@@ -125,24 +102,19 @@ impl<W: Write> Decisions<W> {
     }
 
     /// `run` counts from 1.
-    pub(crate) fn write(
-        &mut self,
-        strategy: &str,
-        run: u32,
-        decision: &Decision,
-    ) -> io::Result<()> {
+    pub(crate) fn write(&mut self, strategy: &str, run: u32, row: &Decision) -> io::Result<()> {
         Ok(self.0.serialize((
             text(strategy),
             run,
-            cell(decision.time.as_secs_f64().into()),
-            decision.record.map(|record| record.0),
-            decision.request,
-            decision.attempt,
-            decision.status,
-            decision.class,
-            decision.action,
-            cell(decision.wait.as_secs_f64().into()),
-            decision.reason,
+            cell(row.time.as_secs_f64().into()),
+            row.record.map(|record| record.0),
+            row.request,
+            row.attempt,
+            row.status,
+            row.class,
+            row.action,
+            cell(row.wait.as_secs_f64().into()),
+            row.reason,
         ))?)
     }
 

@@ -40,12 +40,11 @@ struct Case {
 impl Case {
     fn new(strategy: &str, name: &str, detail: &str, passed: bool) -> Self {
         // XML has no way to write control characters or these two.
-        let [strategy, name, detail] = [strategy, name, detail]
-            .map(|text| printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"));
+        let clean = |text| printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
         Self {
-            strategy,
-            name,
-            detail,
+            strategy: clean(strategy),
+            name: clean(name),
+            detail: clean(detail),
             passed,
         }
     }
@@ -76,11 +75,11 @@ fn threshold_cases(results: &Results) -> Vec<Case> {
     if has_harm && let Some((false, verdict)) = checks::verdict(results) {
         cases.push(Case::new(&results.name, "does no harm", &verdict, false));
     }
-    for row in checks::rows(results) {
-        for (strategy, outcome) in results.strategies.iter().zip(row.outcomes) {
+    for (rule, outcomes) in checks::rows(results) {
+        for (strategy, outcome) in results.strategies.iter().zip(outcomes) {
             if let Some(checks::Outcome { value, passed }) = outcome {
                 let detail = format!("measured {value}");
-                cases.push(Case::new(&strategy.name, &row.rule, &detail, passed));
+                cases.push(Case::new(&strategy.name, &rule, &detail, passed));
             }
         }
     }

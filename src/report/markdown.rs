@@ -2,7 +2,7 @@
 
 use super::comparison::{self, TableData};
 use super::text::checks::{self, pass_or_fail};
-use super::text::sections::{ABSENT, Detail, sections};
+use super::text::sections::{ABSENT, Detail, Figure, sections};
 use super::text::{drains, outline, printable, strings, table_row};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
@@ -31,12 +31,12 @@ fn run_blocks(results: &Results) -> Vec<String> {
     let names = results.strategies.iter().map(|each| each.name.clone());
     let header = |corner: &str| table_row(corner.into(), names.clone());
     if let Some((passed, sentence)) = checks::verdict(results) {
-        let rows = checks::rows(results).into_iter().map(|row| {
-            let cells = row.outcomes.into_iter().map(|outcome| match outcome {
+        let rows = checks::rows(results).into_iter().map(|(rule, outcomes)| {
+            let cells = outcomes.into_iter().map(|outcome| match outcome {
                 Some(outcome) => format!("{} {}", outcome.value, pass_or_fail(outcome.passed)),
                 None => ABSENT.into(),
             });
-            table_row(row.rule, cells)
+            table_row(rule, cells)
         });
         blocks.push(labelled(pass_or_fail(passed), &sentence));
         blocks.push(table((header("Threshold"), rows.collect())));
@@ -49,16 +49,13 @@ fn run_blocks(results: &Results) -> Vec<String> {
         blocks.push(table((header, rows)));
     }
     let mut tables = Vec::new();
-    for section in sections(results, Detail::Brief) {
+    for (title, section) in sections(results, Detail::Brief) {
         let mut rows = Vec::new();
-        for row in section.rows {
-            let cells = row.figures.into_iter().map(|figure| match figure.spread {
-                Some(spread) => format!("{} {spread}", figure.mean),
-                None => figure.mean,
-            });
-            rows.push(table_row(row.label.into(), cells));
+        for row in section {
+            let cells = row.figures.iter().map(Figure::text);
+            rows.push(table_row(row.metric.label().into(), cells));
         }
-        tables.push(table((header(&section.title), rows)));
+        tables.push(table((header(&title), rows)));
     }
     blocks.push(collapsed("Figures", &tables.join("\n\n")));
     blocks

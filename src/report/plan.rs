@@ -28,14 +28,14 @@ pub(crate) fn json(planned: &[Planned]) -> String {
         if own.is_empty() {
             own.push(json!({}));
         }
-        for entry in &mut own {
+        for mut entry in own {
             entry["strategies"] = json!(strategies);
             entry["runs"] = json!(forecast.runs);
             entry["overloaded"] = json!(u8::from(forecast.overloaded));
             entry["harm"] = json!(forecast.harm);
             entry["findings"] = json!(forecast.findings);
+            entries.push(entry);
         }
-        entries.extend(own);
     }
     let mut document = entries.first().cloned().unwrap_or_default();
     document["projections"] = Json::Array(entries);
@@ -89,12 +89,12 @@ fn findings(forecast: &Forecast) -> String {
 
 /// A moment, as a scenario would write it.
 fn moment(time: f64) -> String {
-    Duration::from_secs_f64(match time {
+    let rounded = match time {
         ..10.0 => (time * 1e3).round() / 1e3,
         ..86_400.0 => time.round(),
         _ => (time / 60.0).round() * 60.0,
-    })
-    .to_string()
+    };
+    Duration::from_secs_f64(rounded).to_string()
 }
 
 fn ceilings(projection: &Projection) -> String {

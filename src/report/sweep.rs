@@ -82,13 +82,12 @@ pub(crate) fn render(sweep: &Sweep) -> String {
     if let Some(goal) = &sweep.question.minimize
         && sweep.is_whole()
     {
-        parts.push(
-            match sweep.recommended().zip(sweep.recommendation.as_ref()) {
-                Some((index, best)) => recommendation(sweep, &sweep.rows[index], &best.toml, goal),
-                None if passed == 0 => "Nothing passes, so there is nothing to recommend.\n".into(),
-                None => paragraph(&format!("No row that passes has a figure for {goal}.")),
-            },
-        );
+        let best = sweep.recommended().zip(sweep.recommendation.as_ref());
+        parts.push(match best {
+            Some((index, best)) => recommendation(sweep, &sweep.rows[index], &best.toml, goal),
+            None if passed == 0 => "Nothing passes, so there is nothing to recommend.\n".into(),
+            None => paragraph(&format!("No row that passes has a figure for {goal}.")),
+        });
     }
     parts.join("\n")
 }

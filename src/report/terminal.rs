@@ -82,16 +82,15 @@ fn side_by_side(results: &Results, corner: &str, rows: &[Vec<Cell>]) -> String {
 /// Each metric's means, and under them its worst runs if any differs.
 fn metrics(results: &Results) -> String {
     let mean = |figure: &Figure| {
-        let spread = figure.spread.as_deref().unwrap_or_default();
         let style = if figure.is_harm { BAD } else { PLAIN };
-        Cell::new(format!("{} {spread}", figure.mean).trim_end(), style)
+        Cell::new(&figure.text(), style)
     };
     let worst = |figure: &Figure| Cell::new(figure.worst.as_ref().unwrap_or(&figure.mean), DIM);
     let mut rows = Vec::new();
-    for section in sections(results, Detail::Brief) {
-        rows.push(vec![Cell::new(&section.title, BOLD)]);
-        for row in &section.rows {
-            let label = Cell::new(&format!("  {}", row.label), PLAIN);
+    for (title, section) in sections(results, Detail::Brief) {
+        rows.push(vec![Cell::new(&title, BOLD)]);
+        for row in &section {
+            let label = Cell::new(&format!("  {}", row.metric.label()), PLAIN);
             rows.push(table_row(label, row.figures.iter().map(mean)));
             if row.figures.iter().any(|figure| figure.worst.is_some()) {
                 let label = Cell::new("    worst run", DIM);
@@ -132,14 +131,14 @@ fn thresholds(results: &Results) -> String {
     let style = |passed| if passed { GOOD } else { BAD };
     let verdict = tagged(pass_or_fail(passed), style(passed).bold(), &verdict);
     let mut rows = Vec::new();
-    for row in checks::rows(results) {
-        let cells = row.outcomes.into_iter().map(|outcome| match outcome {
+    for (rule, outcomes) in checks::rows(results) {
+        let cells = outcomes.into_iter().map(|outcome| match outcome {
             Some(checks::Outcome { value, passed }) => {
                 Cell::new(&format!("{value} {}", pass_or_fail(passed)), style(passed))
             }
             None => Cell::new(ABSENT, PLAIN),
         });
-        rows.push(table_row(Cell::new(&row.rule, PLAIN), cells));
+        rows.push(table_row(Cell::new(&rule, PLAIN), cells));
     }
     if rows.is_empty() {
         return verdict;

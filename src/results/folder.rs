@@ -78,9 +78,9 @@ impl Contents {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FolderError {
-    #[error("cannot write results to {}: {cause}", folder.display())]
-    Io { folder: PathBuf, cause: io::Error },
-    #[error("simctl did not write {}, and will not replace it; move it or choose another --out", .0.display())]
+    #[error("cannot write results to {0}: {1}")]
+    Io(PathBuf, io::Error),
+    #[error("simctl did not write {0}, and will not replace it; move it or choose another --out")]
     Foreign(PathBuf),
 }
 
@@ -213,8 +213,7 @@ fn lock(folder: &Path) -> Option<File> {
 }
 
 fn io_error(folder: &Path) -> impl FnOnce(io::Error) -> FolderError {
-    let folder = folder.to_owned();
-    |cause| FolderError::Io { folder, cause }
+    |cause| FolderError::Io(folder.into(), cause)
 }
 
 fn remove_abandoned_staging(folder: &Path) -> io::Result<()> {

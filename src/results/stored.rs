@@ -16,21 +16,18 @@ use crate::scenario::{Scenario, Threshold, Tolerance};
 /// Raised only by a change that an older reader would misread. New fields do not raise it.
 pub(crate) const FORMAT_VERSION: u64 = 1;
 
+/// Why a folder's results cannot be used. Each variant starts with the file that was read.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ReadError {
-    #[error("cannot read {}: {cause}", file.display())]
-    Io { file: PathBuf, cause: io::Error },
-    #[error("{} does not hold simctl's results: {cause}", file.display())]
-    Malformed {
-        file: PathBuf,
-        cause: serde_json::Error,
-    },
+    #[error("cannot read {0}: {1}")]
+    Io(PathBuf, io::Error),
+    #[error("{0} does not hold simctl's results: {1}")]
+    Malformed(PathBuf, serde_json::Error),
     #[error(
-        "{} has format version {version}, and this simctl reads up to {FORMAT_VERSION}; use a newer simctl",
-        file.display()
+        "{0} has format version {1}, and this simctl reads up to {FORMAT_VERSION}; use a newer simctl"
     )]
-    Newer { file: PathBuf, version: u64 },
-    #[error("{} is from an interrupted run, so it covers only part of the work", .0.display())]
+    Newer(PathBuf, u64),
+    #[error("{0} is from an interrupted run, so it covers only part of the work")]
     Interrupted(PathBuf),
 }
 
@@ -43,18 +40,12 @@ pub(crate) fn read<T: DeserializeOwned>(folder: &Path, contents: Contents) -> Re
         interrupted: Value,
     }
     let file = folder.join(contents.index());
-    let bytes = match contents.read_index(folder) {
-        Ok(bytes) => bytes,
-        Err(cause) => return Err(ReadError::Io { file, cause }),
-    };
-    let malformed = |cause| ReadError::Malformed {
-        file: file.clone(),
-        cause,
-    };
+    let unreadable = |cause| ReadError::Io(file.clone(), cause);
+    let malformed = |cause| ReadError::Malformed(file.clone(), cause);
+    let bytes = contents.read_index(folder).map_err(unreadable)?;
     let header: Header = serde_json::from_slice(&bytes).map_err(malformed)?;
-    let version = header.format_version;
-    if version > FORMAT_VERSION {
-        Err(ReadError::Newer { file, version })
+    if header.format_version > FORMAT_VERSION {
+        Err(ReadError::Newer(file, header.format_version))
     } else if header.interrupted == true {
         Err(ReadError::Interrupted(file))
     } else {
@@ -128,9 +119,9 @@ impl Settings {
 
     /// Whether it has each of the workloads.
     pub(crate) fn workloads(&self) -> [bool; 4] {
-        ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(
-            |key| matches!(self.0.pointer(key), Some(Value::Object(table)) if !table.is_empty()),
-        )
+        let is_set =
+            |key| matches!(self.0.pointer(key), Some(Value::Object(table)) if !table.is_empty());
+        ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(is_set)
     }
 }
 

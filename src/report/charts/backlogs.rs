@@ -1,7 +1,7 @@
 //! Charts over time that set two things against each other, with a panel for each strategy.
 
 use super::data::{ChartData, StrategyView, level_or_rate, trailing_mean};
-use super::figure::{Figure, LegendEntry, Line, Marks, Panel};
+use super::figure::{Figure, Line, Marks, Panel, Swatch};
 use super::palette::{MUTED, Pen};
 use super::scale::Scale;
 use crate::capacity::{Backlog, Drain};
@@ -36,14 +36,14 @@ fn panel_per_strategy<'a>(
 }
 
 pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
-    let (file_name, axis) = match backlog {
-        Backlog::Records => ("backlog.png", "Records waiting"),
-        Backlog::Jobs => ("job-backlog.png", "Jobs waiting"),
-        Backlog::Events => ("consumer-backlog.png", "Events waiting"),
-        Backlog::Creations => ("creation-backlog.png", "Pollers without a job"),
+    let axis = match backlog {
+        Backlog::Records => "Records waiting",
+        Backlog::Jobs => "Jobs waiting",
+        Backlog::Events => "Events waiting",
+        Backlog::Creations => "Pollers without a job",
     };
     let note = "The measured backlog is in colour.";
-    let mut figure = data.figure(file_name, drains::title(backlog), note);
+    let mut figure = data.figure(drains::title(backlog), note);
     let runs = || data.views.iter().map(|view| view.median_run);
     // A few pollers are always waiting for their job to be created, which is not a backlog.
     if backlog == Backlog::Creations
@@ -54,7 +54,7 @@ pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
     if runs().any(|run| run.drain(backlog).is_some()) {
         figure.title += ", measured and estimated";
         let label = "estimate from each peak: B − (μ − λ) × time";
-        figure.legend.push(LegendEntry::line(label, Pen::DASHED));
+        figure.add_to_legend(label, Swatch::Line(Pen::DASHED));
     }
     let panels = panel_per_strategy(data, axis, Unit::Count, |marks, view| {
         let pen = Pen::solid(view.marker.colour, 3.0);
@@ -89,8 +89,8 @@ fn estimate_line(drain: &Drain, end: f64, top: f64) -> Option<Line> {
     };
     let length = to_edge.min(end - start);
     let points = vec![(start, peak), (start + length, peak - fall * length)];
-    fall.is_finite()
-        .then(|| Line::new(points, Pen::DASHED, None))
+    let line = Line::new(points, Pen::DASHED, None);
+    fall.is_finite().then_some(line)
 }
 
 pub(super) fn goodput(data: &ChartData<'_>) -> Figure {
@@ -100,10 +100,10 @@ pub(super) fn goodput(data: &ChartData<'_>) -> Figure {
         "Records accepted are in colour, and the gap above them is sends that were wasted. Both \
          are means over {length}."
     );
-    let mut figure = data.figure("goodput.png", "Goodput against attempts", &note);
+    let mut figure = data.figure("Goodput against attempts", &note);
     let attempts = Pen::solid(MUTED, 3.0);
     let label = "records sent, every attempt counted";
-    figure.legend.push(LegendEntry::line(label, attempts));
+    figure.add_to_legend(label, Swatch::Line(attempts));
     let (sent, accepted) = (Column::RecordsSent, Column::RecordsAccepted);
     let smooth =
         |run: &Measurement, column| Some(trailing_mean(&level_or_rate(run, column)?, window));

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::figure::{Band, FaultWindow, Figure, LegendEntry, Line, Marks, Panel, Span};
+use super::figure::{Band, FaultWindow, Figure, Line, Marks, Panel, Span, Swatch};
 use super::font::has_glyphs;
 use super::palette::{Marker, Pen, Rgb};
 use super::scale::Scale;
@@ -58,14 +58,6 @@ impl<'a> StrategyView<'a> {
     pub(super) fn pen(&self) -> Pen {
         Pen::solid(self.marker.colour, 2.2)
     }
-
-    pub(super) fn legend_entry(&self) -> LegendEntry {
-        LegendEntry {
-            label: self.name.clone(),
-            pen: Some(self.pen()),
-            marker: Some(self.marker),
-        }
-    }
 }
 
 /// A run's value in each bin, or `None` if it did not measure that.
@@ -93,17 +85,15 @@ pub(super) fn level_or_rate(run: &Measurement, column: Column) -> Option<Vec<f64
 /// Each value as the mean of the `window` that end with it.
 pub(super) fn trailing_mean(values: &[f64], window: usize) -> Vec<f64> {
     let mean = |part: &[f64]| part.iter().sum::<f64>() / part.len() as f64;
-    (1..=values.len())
-        .map(|end| mean(&values[end.saturating_sub(window)..end]))
-        .collect()
+    let mean_until = |end: usize| mean(&values[end.saturating_sub(window)..end]);
+    (1..=values.len()).map(mean_until).collect()
 }
 
 fn end_of(run: &Measurement) -> f64 {
     let width = run.series.width().as_secs_f64();
     let binned = run.series.bins() as f64 * width;
-    run.measures
-        .get(Metric::RunTime)
-        .map_or(binned, |end| end.clamp(binned - width + 1.0, binned))
+    let run_time = run.measures.get(Metric::RunTime);
+    run_time.map_or(binned, |end| end.clamp(binned - width + 1.0, binned))
 }
 
 impl<'a> ChartData<'a> {
@@ -122,6 +112,16 @@ impl<'a> ChartData<'a> {
             }
         }
         data
+    }
+
+    /// An entry for each strategy's line.
+    pub(super) fn legend(&self) -> Vec<(String, Swatch)> {
+        let mut legend = Vec::new();
+        for view in &self.views {
+            let swatch = Swatch::MarkedLine(view.pen(), view.marker);
+            legend.push((view.name.clone(), swatch));
+        }
+        legend
     }
 
     /// A round number of bins that is about a hundredth of the time shown, and that time in words.
@@ -182,14 +182,13 @@ impl<'a> ChartData<'a> {
     }
 
     /// A figure with the notes that every chart of these results needs.
-    pub(super) fn figure(&self, file_name: &'static str, title: &str, note: &str) -> Figure {
+    pub(super) fn figure(&self, title: &str, note: &str) -> Figure {
         let provenance = outline::provenance(self.results);
         let mut source = format!("{} · {provenance}", self.results.name);
         if self.results.interrupted {
             source += " · INTERRUPTED";
         }
         Figure {
-            file_name,
             title: title.into(),
             source,
             notes: vec![note.into()],
@@ -217,9 +216,8 @@ impl<'a> ChartData<'a> {
         let notes = &mut figure.notes;
         if self.bin_width > 1.0 {
             let bin = text::seconds(self.bin_width);
-            notes.push(format!(
-                "A bin of {bin} gives its mean rate or highest level."
-            ));
+            let note = format!("A bin of {bin} gives its mean rate or highest level.");
+            notes.push(note);
         }
         if !figure.windows.is_empty() {
             notes.push("Faults are shaded grey.".into());
@@ -230,8 +228,7 @@ impl<'a> ChartData<'a> {
         }
         notes.extend(self.runs_note());
         if self.arrivals_end().is_some() {
-            let entry = LegendEntry::line("arrivals end", Pen::DOTTED);
-            figure.legend.push(entry);
+            figure.add_to_legend("arrivals end", Swatch::Line(Pen::DOTTED));
         }
         figure
     }
@@ -270,16 +267,15 @@ pub(super) fn band(
     let mut spans: Vec<Span> = Vec::new();
     for values in runs {
         for (index, value) in values.into_iter().enumerate() {
-            if let Some(span) = spans.get_mut(index) {
-                span.low = span.low.min(value);
-                span.high = span.high.max(value);
-            } else {
+            if index == spans.len() {
                 spans.push(Span {
                     x: x(index),
                     low: value,
                     high: value,
                 });
             }
+            spans[index].low = spans[index].low.min(value);
+            spans[index].high = spans[index].high.max(value);
         }
     }
     Band { spans, colour }

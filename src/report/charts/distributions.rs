@@ -1,6 +1,6 @@
 //! Cumulative distributions of times. Work that never finished keeps a line short of 100%.
 
-use super::data::{ChartData, StrategyView, band};
+use super::data::{ChartData, band};
 use super::figure::{Figure, Line, Marks, Panel};
 use super::scale::Scale;
 use crate::ledger::Measurement;
@@ -28,7 +28,7 @@ fn read<'r>(run: &'r Measurement, part: Part<'_>, mean: Metric) -> Option<&'r Qu
 
 pub(super) fn detection_lag(data: &ChartData<'_>) -> Figure {
     let note = "From a job's end being published to its being seen. Further left is sooner.";
-    let figure = data.figure("detection-lag.png", "Detection lag", note);
+    let figure = data.figure("Detection lag", note);
     let mut parts = vec![Part::Whole];
     for view in &data.views {
         for (group, _) in &view.median_run.group_lags {
@@ -42,14 +42,14 @@ pub(super) fn detection_lag(data: &ChartData<'_>) -> Figure {
 
 pub(super) fn acceptance_latency(data: &ChartData<'_>) -> Figure {
     let note = "From a record's arrival to its confirmation. Further left is sooner.";
-    let figure = data.figure("acceptance-latency.png", "Acceptance latency", note);
+    let figure = data.figure("Acceptance latency", note);
     let mean = Metric::AcceptanceLatencyMean;
     add_panels(data, figure, "records", mean, &[Part::Whole])
 }
 
 pub(super) fn processing_lag(data: &ChartData<'_>) -> Figure {
     let note = "From an event's publication to its first application. Further left is sooner.";
-    let figure = data.figure("processing-lag.png", "Processing lag", note);
+    let figure = data.figure("Processing lag", note);
     let mean = Metric::ProcessingLagMean;
     add_panels(data, figure, "events", mean, &[Part::Whole])
 }
@@ -94,7 +94,7 @@ fn add_panels(
             marks,
         });
     }
-    figure.legend = data.views.iter().map(StrategyView::legend_entry).collect();
+    figure.legend = data.legend();
     figure.notes.extend(data.runs_note());
     figure
 }

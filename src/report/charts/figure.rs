@@ -8,13 +8,13 @@ pub(super) type Point = (f64, f64);
 
 #[derive(Default)]
 pub(super) struct Figure {
-    pub file_name: &'static str,
     pub title: String,
     /// Which results it shows.
     pub source: String,
     /// How to read it, in sentences.
     pub notes: Vec<String>,
-    pub legend: Vec<LegendEntry>,
+    /// Each entry's label, and the sample beside it.
+    pub legend: Vec<(String, Swatch)>,
     /// Shaded in every panel, and named above them.
     pub windows: Vec<FaultWindow>,
     /// A chart with no panels is not drawn.
@@ -22,28 +22,17 @@ pub(super) struct Figure {
     pub two_columns: bool,
 }
 
-pub(super) struct LegendEntry {
-    pub label: String,
-    pub pen: Option<Pen>,
-    pub marker: Option<Marker>,
+impl Figure {
+    pub(super) fn add_to_legend(&mut self, label: &str, swatch: Swatch) {
+        self.legend.push((label.into(), swatch));
+    }
 }
 
-impl LegendEntry {
-    pub(super) fn line(label: &str, pen: Pen) -> Self {
-        Self {
-            label: label.into(),
-            pen: Some(pen),
-            marker: None,
-        }
-    }
-
-    pub(super) fn point(label: &str, marker: Marker) -> Self {
-        Self {
-            label: label.into(),
-            pen: None,
-            marker: Some(marker),
-        }
-    }
+#[derive(Clone, Copy)]
+pub(super) enum Swatch {
+    Line(Pen),
+    Dot(Marker),
+    MarkedLine(Pen, Marker),
 }
 
 pub(super) struct FaultWindow {

@@ -18,9 +18,8 @@ fn load(bytes: &[u8]) -> FontRef<'_> {
 
 /// Whether the font has every character.
 pub(super) fn has_glyphs(text: &str) -> bool {
-    printable(text)
-        .chars()
-        .all(|character| REGULAR.glyph_id(character).0 != 0)
+    let has_glyph = |character| REGULAR.glyph_id(character).0 != 0;
+    printable(text).chars().all(has_glyph)
 }
 
 #[derive(Clone, Copy)]

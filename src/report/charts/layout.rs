@@ -2,7 +2,7 @@
 //! so no text lies over data.
 
 use super::canvas::Canvas;
-use super::figure::{FaultWindow, Figure, LegendEntry, Point};
+use super::figure::{FaultWindow, Figure, Point, Swatch};
 use super::font::TextStyle;
 use super::palette::MUTED;
 use super::panel::PlotArea;
@@ -18,37 +18,32 @@ const AXIS_TITLE_HEIGHT: f64 = 26.0;
 
 enum Item<'a> {
     Text(String, TextStyle, Point),
-    Swatch(&'a LegendEntry, Point),
+    Swatch(Swatch, Point),
     /// The bar under a fault's name, from a point to an x.
     Bar(Point, f64),
     Plot(PlotArea<'a>),
 }
 
 /// Items are collected first, because the image's height is known only at the end.
-#[derive(Default)]
 struct Page<'a> {
     items: Vec<Item<'a>>,
     /// How far down it is filled.
     bottom: f64,
 }
 
-pub(super) fn render(figure: &Figure) -> Result<Chart, ChartError> {
-    let mut page = Page::default();
-    let top = MARGIN - 6.0;
-    page.bottom = page.paragraph(
-        &figure.title,
-        TextStyle::TITLE,
-        (MARGIN, top),
-        CONTENT_WIDTH,
-    );
+pub(super) fn render(file_name: &str, figure: &Figure) -> Result<Chart, ChartError> {
+    let mut page = Page {
+        items: Vec::new(),
+        bottom: MARGIN - 6.0,
+    };
+    page.full_width(&figure.title, TextStyle::TITLE);
     page.bottom += 2.0;
-    for note in [&figure.source, &figure.notes.join(" ")] {
-        page.bottom = page.paragraph(note, TextStyle::SMALL, (MARGIN, page.bottom), CONTENT_WIDTH);
-    }
+    page.full_width(&figure.source, TextStyle::SMALL);
+    page.full_width(&figure.notes.join(" "), TextStyle::SMALL);
     page.legend(&figure.legend);
     page.panels(figure);
     Ok(Chart {
-        file_name: figure.file_name.into(),
+        file_name: file_name.into(),
         title: figure.title.clone(),
         png: page.draw(figure).to_png()?,
     })
@@ -68,18 +63,23 @@ impl<'a> Page<'a> {
         y
     }
 
-    fn legend(&mut self, entries: &'a [LegendEntry]) {
+    /// Adds a paragraph under everything so far.
+    fn full_width(&mut self, text: &str, style: TextStyle) {
+        self.bottom = self.paragraph(text, style, (MARGIN, self.bottom), CONTENT_WIDTH);
+    }
+
+    fn legend(&mut self, entries: &[(String, Swatch)]) {
         let line_height = TextStyle::BODY.line_height() + 2.0;
         let mut x = MARGIN;
         let mut y = self.bottom + 10.0;
-        for entry in entries {
-            let label = TextStyle::BODY.shorten(&entry.label, CONTENT_WIDTH - SWATCH_WIDTH);
+        for (label, swatch) in entries {
+            let label = TextStyle::BODY.shorten(label, CONTENT_WIDTH - SWATCH_WIDTH);
             let width = SWATCH_WIDTH + TextStyle::BODY.width(&label);
             if x + width > MARGIN + CONTENT_WIDTH {
                 x = MARGIN;
                 y += line_height;
             }
-            self.items.push(Item::Swatch(entry, (x, y + 10.0)));
+            self.items.push(Item::Swatch(*swatch, (x, y + 10.0)));
             self.text(&label, TextStyle::BODY, (x + SWATCH_WIDTH, y));
             x += width + 28.0;
         }
@@ -170,13 +170,15 @@ impl<'a> Page<'a> {
                 Item::Text(text, style, at) => canvas.text(&text, style, at),
                 Item::Bar(from, until) => canvas.rectangle(from, (until, from.1 + 3.0), MUTED, 1.0),
                 Item::Plot(plot) => plot.draw(&mut canvas, &figure.windows),
-                Item::Swatch(entry, (x, y)) => {
-                    if let Some(pen) = entry.pen {
-                        canvas.line(&[(x, y), (x + SWATCH_WIDTH - 10.0, y)], pen);
+                Item::Swatch(swatch, (x, y)) => {
+                    let right = x + SWATCH_WIDTH;
+                    if let Swatch::Line(pen) | Swatch::MarkedLine(pen, _) = swatch {
+                        canvas.line(&[(x, y), (right - 10.0, y)], pen);
                     }
-                    if let Some(marker) = entry.marker {
-                        let inset = if entry.pen.is_some() { 27.0 } else { 16.0 };
-                        canvas.marker((x + SWATCH_WIDTH - inset, y), marker);
+                    match swatch {
+                        Swatch::Line(_) => {}
+                        Swatch::Dot(marker) => canvas.marker((right - 16.0, y), marker),
+                        Swatch::MarkedLine(_, marker) => canvas.marker((right - 27.0, y), marker),
                     }
                 }
             }

@@ -23,26 +23,33 @@ pub(crate) use scatter::{Front, FrontPoint};
 
 use crate::capacity::Backlog;
 use crate::results::Results;
+use backlogs::drain;
+use data::ChartData;
+use figure::Figure;
 
-/// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
-pub(crate) const FILE_NAMES: [&str; 17] = [
-    "load.png",
-    "responses.png",
-    "detection-lag.png",
-    "load-against-lag.png",
-    "creation-backlog.png",
-    "job-backlog.png",
-    "backlog.png",
-    "lanes.png",
-    "oldest-age.png",
-    "acceptance-latency.png",
-    "goodput.png",
-    "dead-letters.png",
-    "indeterminate.png",
-    "deliveries.png",
-    "events.png",
-    "consumer-backlog.png",
-    "processing-lag.png",
+type MakeFigure = fn(&ChartData<'_>) -> Figure;
+
+/// A run's charts by file name, in reading order.
+const CHARTS: &[(&str, MakeFigure)] = &[
+    ("load.png", timelines::load),
+    ("responses.png", timelines::responses),
+    ("detection-lag.png", distributions::detection_lag),
+    ("load-against-lag.png", scatter::load_against_lag),
+    ("creation-backlog.png", |data| {
+        drain(data, Backlog::Creations)
+    }),
+    ("job-backlog.png", |data| drain(data, Backlog::Jobs)),
+    ("backlog.png", |data| drain(data, Backlog::Records)),
+    ("lanes.png", timelines::lanes),
+    ("oldest-age.png", timelines::oldest_age),
+    ("acceptance-latency.png", distributions::acceptance_latency),
+    ("goodput.png", backlogs::goodput),
+    ("dead-letters.png", timelines::dead_letters),
+    ("indeterminate.png", timelines::indeterminate),
+    ("deliveries.png", timelines::deliveries),
+    ("events.png", timelines::events),
+    ("consumer-backlog.png", |data| drain(data, Backlog::Events)),
+    ("processing-lag.png", distributions::processing_lag),
 ];
 pub(crate) const FRONT_FILE: &str = "front.png";
 
@@ -58,38 +65,21 @@ pub(crate) struct Chart {
 #[error("cannot encode a chart: {0}")]
 pub(crate) struct ChartError(#[from] png::EncodingError);
 
+/// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
+pub(crate) fn file_names() -> impl Iterator<Item = &'static str> {
+    CHARTS.iter().map(|(name, _)| *name)
+}
+
 /// The charts that have something to show, in reading order.
 pub(crate) fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
-    figures(results).par_iter().map(layout::render).collect()
+    let data = ChartData::new(results);
+    let mut figures = Vec::from_iter(CHARTS.iter().map(|(name, figure)| (*name, figure(&data))));
+    figures.retain(|(_, figure)| !figure.panels.is_empty());
+    let render = |(name, figure): &(&str, Figure)| layout::render(name, figure);
+    figures.par_iter().map(render).collect()
 }
 
 /// A sweep's points, with the front through those that no other beats on both metrics.
 pub(crate) fn front(front: &Front) -> Result<Chart, ChartError> {
-    layout::render(&scatter::front(front))
-}
-
-fn figures(results: &Results) -> Vec<figure::Figure> {
-    let data = data::ChartData::new(results);
-    let mut figures = vec![
-        timelines::load(&data),
-        timelines::responses(&data),
-        distributions::detection_lag(&data),
-        scatter::load_against_lag(&data),
-        backlogs::drain(&data, Backlog::Creations),
-        backlogs::drain(&data, Backlog::Jobs),
-        backlogs::drain(&data, Backlog::Records),
-        timelines::lanes(&data),
-        timelines::oldest_age(&data),
-        distributions::acceptance_latency(&data),
-        backlogs::goodput(&data),
-        timelines::dead_letters(&data),
-        timelines::indeterminate(&data),
-        timelines::deliveries(&data),
-        timelines::events(&data),
-        backlogs::drain(&data, Backlog::Events),
-        distributions::processing_lag(&data),
-    ];
-    debug_assert!(figures.iter().map(|figure| figure.file_name).eq(FILE_NAMES));
-    figures.retain(|figure| !figure.panels.is_empty());
-    figures
+    layout::render(FRONT_FILE, &scatter::front(front))
 }

@@ -107,12 +107,4 @@ impl Marker {
             fill: Fill::Solid,
         }
     }
-
-    pub(super) fn with_radius(self, radius: f64) -> Self {
-        Self { radius, ..self }
-    }
-
-    pub(super) fn with_fill(self, fill: Fill) -> Self {
-        Self { fill, ..self }
-    }
 }

@@ -16,9 +16,8 @@ pub(super) struct Scale {
 impl Scale {
     /// From zero to a round value at or over `max`.
     pub(super) fn rounded(title: &str, unit: Unit, max: f64) -> Self {
-        Self::linear(title, unit, max, 5.0, |step| {
-            (max / step - 1e-9).ceil().max(1.0) * step
-        })
+        let round_up = |step: f64| (max / step - 1e-9).ceil().max(1.0) * step;
+        Self::linear(title, unit, max, 5.0, round_up)
     }
 
     /// From zero to exactly `end`.

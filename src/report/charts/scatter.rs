@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::data::{ChartData, display_name};
-use super::figure::{Dot, Figure, LegendEntry, Line, Marks, Panel, Point};
+use super::figure::{Dot, Figure, Line, Marks, Panel, Point, Swatch};
 use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Rgb, Shape};
 use super::scale::Scale;
 use crate::ledger::Measurement;
@@ -61,7 +61,7 @@ fn panel(x_metric: &str, y_metric: &str, marks: Marks) -> Panel {
 pub(super) fn load_against_lag(data: &ChartData<'_>) -> Figure {
     const LAG: Metric = Metric::DetectionLagP95;
     let note = "Nearer the lower left corner is better.";
-    let mut figure = data.figure("load-against-lag.png", "Load against detection lag", note);
+    let mut figure = data.figure("Load against detection lag", note);
     figure.two_columns = true;
     for load in [Metric::Requests, Metric::BytesDown] {
         let point = |run: &Measurement| {
@@ -71,12 +71,14 @@ pub(super) fn load_against_lag(data: &ChartData<'_>) -> Figure {
         let mut marks = Marks::default();
         let mut medians = Vec::new();
         for view in &data.views {
-            let faint = view.marker.with_fill(Fill::Faint);
+            let mut faint = view.marker;
+            faint.fill = Fill::Faint;
             for at in view.strategy.runs.iter().filter_map(point) {
                 marks.dots.push(Dot::new(at, faint, None));
             }
             if let Some(at) = point(view.median_run) {
-                let large = view.marker.with_radius(8.0);
+                let mut large = view.marker;
+                large.radius = 8.0;
                 medians.push(Dot::new(at, large, Some(view.name.clone())));
             }
         }
@@ -93,7 +95,7 @@ pub(super) fn load_against_lag(data: &ChartData<'_>) -> Figure {
             Some(_) => "",
         };
         let label = format!("{}{remark}", view.name);
-        figure.legend.push(LegendEntry::point(&label, view.marker));
+        figure.add_to_legend(&label, Swatch::Dot(view.marker));
     }
     if data.results.has_several_runs() {
         let note = "Large marks are each strategy's median run by load; faint ones are its others.";
@@ -138,17 +140,13 @@ pub(super) fn front(front: &Front) -> Figure {
     let pen = Pen::solid(GREY, 2.2);
     marks.lines.push(Line::new(line, pen, None));
 
-    let mut legend = Vec::new();
+    let mut figure = Figure::default();
     for (index, name) in strategies.iter().enumerate() {
-        let name = display_name(name, index);
-        legend.push(LegendEntry::point(&name, Marker::of(index)));
+        figure.add_to_legend(&display_name(name, index), Swatch::Dot(Marker::of(index)));
     }
-    legend.push(LegendEntry::line("front", pen));
+    figure.add_to_legend("front", Swatch::Line(pen));
     if points.iter().any(|point| !point.passed) {
-        legend.push(LegendEntry::point(
-            "hollow: does not pass",
-            ring(MUTED, 5.5),
-        ));
+        figure.add_to_legend("hollow: does not pass", Swatch::Dot(ring(MUTED, 5.5)));
     }
     if let Some(best) = points.last()
         && best.recommended
@@ -156,23 +154,17 @@ pub(super) fn front(front: &Front) -> Figure {
         let at = (best.x, best.y);
         marks.dots.push(Dot::new(at, ring(INK, 13.0), None));
         let label = format!("recommended: {}, {}", best.strategy, best.label);
-        legend.push(LegendEntry::point(&label, ring(INK, 9.0)));
+        figure.add_to_legend(&label, Swatch::Dot(ring(INK, 9.0)));
     }
-    let mut notes = vec!["No other point beats one on the front on both metrics.".to_owned()];
+    figure.notes = vec!["No other point beats one on the front on both metrics.".into()];
     if points.len() < front.points.len() {
         let hidden = counted(front.points.len() - points.len(), "point");
-        notes.push(format!(
-            "Not drawn: {hidden} with a metric unknown or never."
-        ));
+        let note = format!("Not drawn: {hidden} with a metric unknown or never.");
+        figure.notes.push(note);
     }
-    Figure {
-        file_name: super::FRONT_FILE,
-        title: front.title.clone(),
-        notes,
-        legend,
-        panels: vec![panel(&front.x_metric, &front.y_metric, marks)],
-        ..Figure::default()
-    }
+    figure.title = front.title.clone();
+    figure.panels = vec![panel(&front.x_metric, &front.y_metric, marks)];
+    figure
 }
 
 fn ring(colour: Rgb, radius: f64) -> Marker {

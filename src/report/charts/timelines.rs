@@ -1,7 +1,7 @@
 //! Charts over time with a panel for each measure, and all the strategies in each.
 
 use super::data::{ChartData, ReadSeries, StrategyView, level_or_rate, trailing_mean};
-use super::figure::{Figure, LegendEntry, Line, Marks};
+use super::figure::{Figure, Line, Marks, Swatch};
 use super::palette::Pen;
 use super::scale::Scale;
 use crate::ledger::Measurement;
@@ -14,13 +14,11 @@ struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    fn new(data: &'a ChartData<'a>, file_name: &'static str, title: &str, note: &str) -> Self {
-        let mut figure = data.figure(file_name, title, note);
-        figure.legend = data.views.iter().map(StrategyView::legend_entry).collect();
-        Self {
-            data,
-            figure: data.annotate(figure),
-        }
+    fn new(data: &'a ChartData<'a>, title: &str, note: &str) -> Self {
+        let mut figure = data.figure(title, note);
+        figure.legend = data.legend();
+        let figure = data.annotate(figure);
+        Self { data, figure }
     }
 
     /// Returns whether the panel had anything to show.
@@ -63,7 +61,7 @@ impl<'a> Timeline<'a> {
 }
 
 pub(super) fn load(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "load.png", "Load on the provider", "");
+    let mut chart = Timeline::new(data, "Load on the provider", "");
     chart.column("Request rate", "Requests/s", Column::Requests);
     let title = "Most requests at the provider at once";
     if chart.column(title, "Requests", Column::Concurrency) {
@@ -88,7 +86,7 @@ const OUTCOMES: [(&str, Column); 8] = [
 
 pub(super) fn responses(data: &ChartData<'_>) -> Figure {
     let note = "Each status has its own scale. One that never came is left out.";
-    let mut chart = Timeline::new(data, "responses.png", "Responses by status", note);
+    let mut chart = Timeline::new(data, "Responses by status", note);
     for (title, outcome) in OUTCOMES {
         chart.column(title, "Requests/s", outcome);
     }
@@ -96,15 +94,14 @@ pub(super) fn responses(data: &ChartData<'_>) -> Figure {
 }
 
 pub(super) fn lanes(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "lanes.png", "Backlog by lane", "");
+    let mut chart = Timeline::new(data, "Backlog by lane", "");
     chart.column("Live lane", "Records waiting", Column::LiveBacklog);
     chart.column("Backfill lane", "Records waiting", Column::BackfillBacklog);
     chart.figure
 }
 
 pub(super) fn oldest_age(data: &ChartData<'_>) -> Figure {
-    let title = "Age of the oldest waiting record";
-    let mut chart = Timeline::new(data, "oldest-age.png", title, "");
+    let mut chart = Timeline::new(data, "Age of the oldest waiting record", "");
     chart.column("", "Age", Column::OldestAge);
     let mut figure = chart.figure;
     // The deadline is drawn only if all the strategies have the same one.
@@ -119,7 +116,7 @@ pub(super) fn oldest_age(data: &ChartData<'_>) -> Figure {
             let points = vec![(0.0, age), (data.end, age)];
             panel.marks.lines.push(Line::new(points, Pen::DASHED, None));
             let label = format!("deadline, {deadline}");
-            figure.legend.push(LegendEntry::line(&label, Pen::DASHED));
+            figure.add_to_legend(&label, Swatch::Line(Pen::DASHED));
         } else {
             let note = format!("The deadline, {deadline}, is above the chart.");
             figure.notes.push(note);
@@ -130,7 +127,7 @@ pub(super) fn oldest_age(data: &ChartData<'_>) -> Figure {
 
 pub(super) fn dead_letters(data: &ChartData<'_>) -> Figure {
     let note = "A running total, which includes those that were replayed later.";
-    let mut chart = Timeline::new(data, "dead-letters.png", "Dead letters", note);
+    let mut chart = Timeline::new(data, "Dead letters", note);
     chart.running_total("", "Records", Column::RecordsDeadLettered);
     chart.figure
 }
@@ -151,25 +148,22 @@ pub(super) fn indeterminate(data: &ChartData<'_>) -> Figure {
         }
         Some(shares)
     };
-    let mut chart = Timeline::new(data, "indeterminate.png", "Indeterminate ÷ total", &note);
+    let mut chart = Timeline::new(data, "Indeterminate ÷ total", &note);
     chart.panel("", "Share of requests", Unit::Ratio, &read);
     chart.figure
 }
 
 pub(super) fn deliveries(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "deliveries.png", "Webhook deliveries", "");
+    let mut chart = Timeline::new(data, "Webhook deliveries", "");
     chart.column("All deliveries", "Deliveries/s", Column::Deliveries);
     chart.column("Redeliveries", "Deliveries/s", Column::Redeliveries);
-    chart.column(
-        "Reconciliation",
-        "Requests/s",
-        Column::ReconciliationRequests,
-    );
+    let reconciliation = Column::ReconciliationRequests;
+    chart.column("Reconciliation", "Requests/s", reconciliation);
     chart.figure
 }
 
 pub(super) fn events(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "events.png", "Outstanding events", "");
+    let mut chart = Timeline::new(data, "Outstanding events", "");
     let title = "Published and not yet applied";
     chart.column(title, "Events", Column::EventsOutstanding);
     let title = "False acknowledgements so far";

@@ -8,10 +8,11 @@ use std::ops::Range;
 use askama::Template;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
+use indexmap::IndexMap;
 
 use super::charts::{self, Chart};
-use super::text::checks::{self, CheckRow};
-use super::text::sections::{self, Detail, Section};
+use super::text::checks::{self, CheckRows};
+use super::text::sections::{self, Detail, Sections};
 use super::text::{drains, outline, split_code};
 use crate::results::{Results, Severity};
 
@@ -25,9 +26,9 @@ struct Page<'a> {
     charts: &'a [Chart],
     verdict: Option<(bool, String)>,
     findings: Vec<(Severity, String)>,
-    checks: Vec<CheckRow>,
-    sections: Vec<Section>,
-    workings: Vec<working::Working>,
+    checks: CheckRows,
+    sections: Sections,
+    workings: IndexMap<working::Working, Vec<&'a str>>,
     settings: settings::Settings,
 }
 

@@ -1,23 +1,20 @@
 //! Each backlog's arithmetic, from its ceilings to its drain.
 
+use indexmap::IndexMap;
+
 use crate::capacity::{Backlog, Drain};
 use crate::report::text::{count, drains, percent, rate, seconds};
 use crate::results::Results;
 
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Working {
-    pub strategies: Vec<String>,
-    pub steps: Steps,
-}
-
-#[derive(PartialEq)]
-pub(super) struct Steps {
     pub title: &'static str,
     pub ceilings: Vec<CeilingRow>,
     /// Each a name and its sentence.
     pub lines: [(&'static str, String); 5],
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct CeilingRow {
     pub key: String,
     pub working: String,
@@ -25,29 +22,24 @@ pub(super) struct CeilingRow {
     pub binds: bool,
 }
 
-/// The working for each strategy's slowest backlog. Strategies with the same working share it.
-pub(super) fn of(results: &Results) -> Vec<Working> {
-    let mut workings: Vec<Working> = Vec::new();
+/// The working for each strategy's slowest backlog, with the strategies that share that working.
+pub(super) fn of(results: &Results) -> IndexMap<Working, Vec<&str>> {
+    let mut workings: IndexMap<Working, Vec<&str>> = IndexMap::new();
     for backlog in Backlog::ALL {
         for strategy in &results.strategies {
-            let slowest = drains::slowest_run(strategy, backlog).and_then(|run| run.drain(backlog));
-            let steps = match slowest {
-                Some(drain) if drain.matters || backlog != Backlog::Creations => steps(drain),
-                _ => continue,
-            };
-            match workings.iter_mut().find(|working| working.steps == steps) {
-                Some(working) => working.strategies.push(strategy.name.clone()),
-                None => workings.push(Working {
-                    strategies: vec![strategy.name.clone()],
-                    steps,
-                }),
+            if let Some(run) = drains::slowest_run(strategy, backlog)
+                && let Some(drain) = run.drain(backlog)
+                && (drain.matters || backlog != Backlog::Creations)
+            {
+                let names = workings.entry(working(drain)).or_default();
+                names.push(&strategy.name);
             }
         }
     }
     workings
 }
 
-fn steps(drain: &Drain) -> Steps {
+fn working(drain: &Drain) -> Working {
     let capacity = &drain.capacity;
     let lowest = capacity.binding().map(|ceiling| ceiling.per_second);
     let ceilings = capacity.ceilings.iter().map(|ceiling| CeilingRow {
@@ -67,7 +59,7 @@ fn steps(drain: &Drain) -> Steps {
     let arrivals = rate(drain.arrival_rate_per_s) + ": the stated rate after the peak";
     let level = count(drain.drained_level);
     let measured = drains::measured(drain) + &format!(". Drained means {level} or fewer waiting");
-    Steps {
+    Working {
         title: drains::title(drain.backlog),
         ceilings: ceilings.collect(),
         lines: [

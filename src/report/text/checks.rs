@@ -7,12 +7,9 @@ use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Check, Results};
 
-pub(crate) struct CheckRow {
-    /// Such as "drain_measured_s ≤ 600".
-    pub rule: String,
-    /// One for each strategy; `None` where it has no such rule.
-    pub outcomes: Vec<Option<Outcome>>,
-}
+/// Each rule, such as "drain_measured_s ≤ 600", with an outcome for each strategy. That is `None`
+/// where a strategy has no such rule.
+pub(crate) type CheckRows = IndexMap<String, Vec<Option<Outcome>>>;
 
 #[derive(Clone)]
 pub(crate) struct Outcome {
@@ -25,8 +22,8 @@ pub(crate) const fn pass_or_fail(passed: bool) -> &'static str {
     if passed { "PASS" } else { "FAIL" }
 }
 
-pub(crate) fn rows(results: &Results) -> Vec<CheckRow> {
-    let mut rows = IndexMap::new();
+pub(crate) fn rows(results: &Results) -> CheckRows {
+    let mut rows = CheckRows::new();
     for (column, strategy) in results.strategies.iter().enumerate() {
         for check in &strategy.checks {
             let mut value = measured(check);
@@ -38,15 +35,13 @@ pub(crate) fn rows(results: &Results) -> Vec<CheckRow> {
             if check.allowed_by.is_some() {
                 rule += " (harm)";
             }
-            let row = rows.entry(rule.clone()).or_insert_with(|| CheckRow {
-                rule,
-                outcomes: vec![None; results.strategies.len()],
-            });
+            let outcomes = rows.entry(rule).or_default();
+            outcomes.resize(results.strategies.len(), None);
             let passed = check.passed;
-            row.outcomes[column] = Some(Outcome { value, passed });
+            outcomes[column] = Some(Outcome { value, passed });
         }
     }
-    rows.into_values().collect()
+    rows
 }
 
 /// Whether every check passed, and a sentence that says so. `None` without thresholds.

@@ -3,12 +3,9 @@
 pub(super) mod answers;
 pub(super) mod checks;
 pub(super) mod drains;
-
 pub(super) mod outline;
 pub(super) mod sections;
 mod table;
-
-use std::borrow::Cow;
 
 pub(crate) use crate::metrics::figures::{counted, number, seconds, value};
 
@@ -20,23 +17,17 @@ pub(super) use table::{Cell, styled_table};
 pub(crate) const WIDTH: usize = 100;
 
 /// Escapes the characters that would move the cursor or reorder a line.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
+pub(crate) fn printable(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
-        if is_unsafe(character) {
+        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
             escaped.extend(character.escape_default());
         } else {
             escaped.push(character);
         }
     }
-    escaped.into()
+    escaped
 }
 
 /// The text wrapped to [`WIDTH`], with a final newline.
@@ -99,6 +90,6 @@ pub(super) fn table_row<T>(label: T, cells: impl IntoIterator<Item = T>) -> Vec<
     std::iter::once(label).chain(cells).collect()
 }
 
-pub(super) fn strings(texts: &[&str]) -> Vec<String> {
+pub(crate) fn strings(texts: &[&str]) -> Vec<String> {
     texts.iter().map(|text| text.to_string()).collect()
 }

@@ -1,10 +1,10 @@
 //! The strategies side by side: which rows apply, and what each cell says.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::value;
 use crate::capacity::Backlog;
-use crate::metrics::{Family, Metric, Part, Shown, Value, Worse};
+use crate::metrics::{Family, Metric, Part, Shown, Unit, Value, Worse};
 use crate::results::{Results, StrategyResults};
 
 /// Stands where a strategy has no such metric.
@@ -17,16 +17,13 @@ pub(crate) enum Detail {
     Full,
 }
 
-pub(crate) struct Section {
-    pub title: String,
-    pub rows: Vec<Row>,
-}
+/// The rows under each title, in the order of the report.
+pub(crate) type Sections = Vec<(String, Vec<Row>)>;
 
 pub(crate) struct Row {
     /// The metric's full name.
     pub name: String,
     pub metric: Metric,
-    pub label: &'static str,
     /// One for each strategy.
     pub figures: Vec<Figure>,
 }
@@ -42,15 +39,30 @@ pub(crate) struct Figure {
     pub is_harm: bool,
 }
 
-/// The catalogue's rule, except for the parts of a run that had nothing to do. `occurs` tells whether
-/// any strategy has a metric above zero.
-fn shown(part: Part<'_>, metric: Metric, occurs: impl Fn(Metric) -> bool) -> Option<Shown> {
-    let no_records = metric.family() == Family::Ingest && !occurs(Metric::RecordsArrived);
+impl Figure {
+    /// The mean, followed by its spread if it has one.
+    pub(crate) fn text(&self) -> String {
+        match &self.spread {
+            Some(spread) => format!("{} {spread}", self.mean),
+            None => self.mean.clone(),
+        }
+    }
+}
+
+/// Whether any strategy has the metric above zero.
+fn occurs(results: &Results, metric: Metric) -> bool {
+    let mut strategies = results.strategies.iter();
+    strategies.any(|strategy| strategy.mean(metric) > Some(0.0))
+}
+
+/// The catalogue's rule, except for the parts of a run that had nothing to do.
+fn shown(results: &Results, part: Part<'_>, metric: Metric) -> Option<Shown> {
+    let no_records = metric.family() == Family::Ingest && !occurs(results, Metric::RecordsArrived);
     if no_records && metric != Metric::RecordsArrived && !metric.is_harm() {
         return Some(Shown::IfNonzero);
     }
-    let creations_waited =
-        occurs(Metric::CreationDrainEstimate) || occurs(Metric::CreationDrainMeasured);
+    let drains = [Metric::CreationDrainEstimate, Metric::CreationDrainMeasured];
+    let creations_waited = drains.iter().any(|drain| occurs(results, *drain));
     if Backlog::Creations.metrics().contains(&metric) && !creations_waited {
         return Some(Shown::InFull);
     }
@@ -75,55 +87,41 @@ fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
     (place, title.into())
 }
 
-pub(crate) fn sections(results: &Results, detail: Detail) -> Vec<Section> {
+pub(crate) fn sections(results: &Results, detail: Detail) -> Sections {
     let strategies = &results.strategies;
-    let occurs = |metric| {
-        strategies
-            .iter()
-            .any(|strategy| strategy.mean(metric) > Some(0.0))
-    };
-    let names = strategies
-        .iter()
-        .flat_map(|strategy| strategy.metrics.keys());
+    let names = IndexSet::<_>::from_iter(strategies.iter().flat_map(|each| each.metrics.keys()));
     let mut sections: IndexMap<(u8, String), Vec<Row>> = IndexMap::new();
-    for name in names.collect::<indexmap::IndexSet<_>>() {
+    for name in names {
         let Some((part, metric)) = Part::parse(name) else {
             continue;
         };
         let runs = strategies.iter().flat_map(|strategy| &strategy.runs);
-        let mut values = runs
-            .filter_map(|run| run.measures.0.get(name))
-            .map(|value| value.0);
-        let is_shown = match shown(part, metric, occurs) {
+        let mut values = runs.filter_map(|run| Some(run.measures.0.get(name)?.0));
+        let is_shown = match shown(results, part, metric) {
             Some(Shown::Always) => true,
-            Some(Shown::With(other)) if occurs(other) => true,
+            Some(Shown::With(other)) if occurs(results, other) => true,
             Some(Shown::IfKnown) => values.any(|value| value.is_some()),
             Some(Shown::UnlessZero) => values.any(|value| value != Some(0.0)),
             Some(Shown::InFull) if detail == Detail::Brief => false,
             _ => values.flatten().any(|figure| figure != 0.0),
         };
         if is_shown {
-            let figures = strategies
-                .iter()
-                .map(|strategy| figure(strategy, name, metric))
-                .collect();
+            let figures = strategies.iter().map(|each| figure(each, name, metric));
             let row = Row {
                 name: name.clone(),
                 metric,
-                label: metric.label(),
-                figures,
+                figures: figures.collect(),
             };
             sections.entry(heading(part, metric)).or_default().push(row);
         }
     }
     sections.sort_by_key(|(place, _), _| *place);
-    for rows in sections.values_mut() {
+    let mut ordered = Vec::new();
+    for ((_, title), mut rows) in sections {
         rows.sort_by_key(|row| row.metric);
+        ordered.push((title, rows));
     }
-    sections
-        .into_iter()
-        .map(|((_, title), rows)| Section { title, rows })
-        .collect()
+    ordered
 }
 
 fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
@@ -133,38 +131,36 @@ fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
             ..Figure::default()
         };
     };
-    let show = |figure: Value| value(metric.unit(), figure);
-    let (mean, worst) = (show(spread.mean), show(spread.worst));
-    let runs = &strategy.runs;
-    let spread_text = match (spread.mean.0, spread.interval) {
-        (Some(middle), Some((low, high))) => {
-            let (below, above) = (middle - low, high - middle);
-            let (low, high) = (show(low.into()), show(high.into()));
-            // It is lopsided where it was cut at what the metric can be.
-            let is_symmetric = (above - below).abs() <= middle.abs() * 1e-9;
-            if low == high {
-                None
-            } else if is_symmetric {
-                Some(format!("± {}", show(above.into())))
-            } else {
-                Some(format!("({low} to {high})"))
-            }
-        }
-        (None | Some(f64::INFINITY), _) => {
-            let alike = runs
-                .iter()
-                .filter(|run| run.measures.named(name) == spread.mean.0)
-                .count();
-            (alike < runs.len()).then(|| format!("in {alike} of {}", runs.len()))
-        }
-        _ => None,
-    };
+    let mean = value(metric.unit(), spread.mean);
+    let worst = value(metric.unit(), spread.worst);
     let has_worst = metric.worse() != Worse::Neither && worst != mean;
     let is_endless = spread.mean == Value::NEVER && metric.worse() == Worse::Higher;
     Figure {
         mean,
-        spread: spread_text,
+        spread: spread_text(strategy, name, metric.unit()),
         worst: has_worst.then_some(worst),
         is_harm: is_endless || (metric.is_harm() && spread.mean.0 > Some(0.0)),
+    }
+}
+
+fn spread_text(strategy: &StrategyResults, name: &str, unit: Unit) -> Option<String> {
+    let spread = &strategy.metrics[name];
+    if spread.mean == Value::UNKNOWN || spread.mean == Value::NEVER {
+        let total = strategy.runs.len();
+        let values = strategy.runs.iter().map(|run| run.measures.named(name));
+        let alike = values.filter(|value| *value == spread.mean.0).count();
+        return (alike < total).then(|| format!("in {alike} of {total}"));
+    }
+    let mean = spread.mean.0?;
+    let (low, high) = spread.interval?;
+    let show = |figure: f64| value(unit, figure.into());
+    // An interval is lopsided where it was cut at what the metric can be.
+    let is_symmetric = ((high - mean) - (mean - low)).abs() <= mean.abs() * 1e-9;
+    if show(low) == show(high) {
+        None
+    } else if is_symmetric {
+        Some(format!("± {}", show(high - mean)))
+    } else {
+        Some(format!("({} to {})", show(low), show(high)))
     }
 }

@@ -41,10 +41,8 @@ pub(crate) struct Cell {
 
 impl Cell {
     pub(crate) fn new(text: &str, style: Style) -> Self {
-        Self {
-            text: printable(text).into_owned(),
-            style,
-        }
+        let text = printable(text);
+        Self { text, style }
     }
 }
 
