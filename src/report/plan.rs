@@ -257,6 +257,10 @@ fn quota(quota: &QuotaOutlook) -> String {
 fn needed(forecast: &Forecast, projection: &Projection, need: &Need) -> String {
     let mut request_limit = String::new();
     if let Some(Value(Some(limit))) = need.requests_per_s {
+        if limit.is_infinite() {
+            let deadline = moment(need.deadline_s);
+            return format!("No rate meets the deadline of {deadline}, as no attempt is accepted.");
+        }
         // Rounded up, as a limit just under it would miss the deadline.
         let step = 10f64.powf(limit.max(1e-6).log10().floor() - 2.0).min(1.0);
         let limit = number((limit / step - 1e-6).ceil().max(0.0) * step);
