@@ -12,7 +12,7 @@ struct Bin {
 }
 
 /// Requests are binned by when they were sent, so that the fault's own timeouts stay out.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Aftermath {
     /// Never, if no fault ends while work still arrives.
     from: Time,
@@ -29,10 +29,8 @@ impl Aftermath {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let until = scenario.arrivals_end();
         let ends = || scenario.faults.values().map(|fault| fault.until);
-        let from = ends()
-            .filter(|end| *end < until)
-            .max()
-            .unwrap_or(Time::NEVER);
+        let last_end = ends().filter(|end| *end < until).max();
+        let from = last_end.unwrap_or(Time::NEVER);
         let width = Duration::from_secs((until - from).as_secs().div_ceil(3_600).max(1));
         Self {
             from,

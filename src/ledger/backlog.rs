@@ -39,7 +39,7 @@ struct OpenPeak {
     stands_alone: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct BacklogWatch {
     /// It holds the peaks that have drained.
     history: BacklogHistory,
@@ -63,33 +63,20 @@ pub(super) struct BacklogWatch {
 
 impl BacklogWatch {
     pub(super) fn new(backlog: Backlog, scenario: &Scenario) -> Self {
-        let mut faults = Vec::new();
-        for fault in scenario.faults.values() {
-            if backlog.is_hindered_by(fault) {
-                faults.push(fault.from..fault.until);
-            }
-        }
+        let faults = scenario.faults.values();
+        let hindering = faults.filter(|fault| backlog.is_hindered_by(fault));
+        let mut faults = Vec::from_iter(hindering.map(|fault| fault.from..fault.until));
         faults.sort_by_key(|fault| Reverse(fault.start));
         let end = scenario.arrivals_end();
         let is_cut_off = backlog.arrival_rate(scenario, &(end..end)) > Some(0.0);
         let window = backlog.endpoint().map(|to| longest_window(scenario, to));
         Self {
-            history: BacklogHistory {
-                backlog,
-                ..BacklogHistory::default()
-            },
             usual: UsualLevel::new(backlog, scenario),
             faults,
             end,
             count_until: if is_cut_off { end } else { Time::NEVER },
             longest_window: window.unwrap_or_default(),
-            level: 0,
-            observed_at: Time::ZERO,
-            is_saturated: false,
-            given_up_just_now: 0,
-            totals: Totals::default(),
-            trough: Trough::default(),
-            open: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -265,8 +252,9 @@ impl BacklogWatch {
         }
     }
 
-    pub(super) fn history(&self, live_lane: bool) -> BacklogHistory {
+    pub(super) fn history(&self, backlog: Backlog, live_lane: bool) -> BacklogHistory {
         let mut history = self.history.clone();
+        history.backlog = backlog;
         history.live_lane = live_lane;
         history.given_up = self.totals.given_up;
         let open = self.open.iter().map(|open| self.so_far(open));

@@ -25,6 +25,7 @@ struct Pauses {
     last_ends: Time,
 }
 
+#[derive(Default)]
 pub(super) struct Failures {
     pub aftermath: Aftermath,
     by_class: [u64; CLASS_METRICS.len()],
@@ -38,10 +39,8 @@ impl Failures {
     pub(super) fn new(scenario: &Scenario, keeps_decisions: bool) -> Self {
         Self {
             aftermath: Aftermath::new(scenario),
-            by_class: Default::default(),
-            breaker_opens: 0,
-            pauses: BTreeMap::new(),
             decisions: keeps_decisions.then(Vec::new),
+            ..Self::default()
         }
     }
 }
@@ -49,10 +48,8 @@ impl Failures {
 impl Ledger {
     pub(crate) fn request_failed(&mut self, class: Class) {
         self.failures.by_class[class as usize] += 1;
-        self.series.count(
-            Column::Indeterminate,
-            u64::from(class == Class::Indeterminate),
-        );
+        let indeterminate = u64::from(class == Class::Indeterminate);
+        self.series.count(Column::Indeterminate, indeterminate);
     }
 
     #[inline]
@@ -64,11 +61,8 @@ impl Ledger {
 
     /// The decisions made since the last call.
     pub(crate) fn take_decisions(&mut self) -> Vec<Decision> {
-        self.failures
-            .decisions
-            .as_mut()
-            .map(std::mem::take)
-            .unwrap_or_default()
+        let decisions = self.failures.decisions.as_mut();
+        decisions.map(std::mem::take).unwrap_or_default()
     }
 
     pub(crate) fn dispatch_paused(&mut self, reason: Reason, until: Time) {
@@ -86,11 +80,9 @@ impl Ledger {
 
     /// How long dispatch has stood still so far, by cause.
     pub(super) fn pauses(&self) -> BTreeMap<Reason, Duration> {
-        self.failures
-            .pauses
-            .iter()
-            .map(|(reason, pauses)| (*reason, pauses.total - (pauses.last_ends - self.now)))
-            .collect()
+        let so_far = |pauses: &Pauses| pauses.total - (pauses.last_ends - self.now);
+        let all = self.failures.pauses.iter();
+        all.map(|(reason, each)| (*reason, so_far(each))).collect()
     }
 
     pub(super) fn report_failures(&self, measures: &mut Measures) {
@@ -101,20 +93,14 @@ impl Ledger {
             measures.set(metric, self.failures.by_class[class as usize]);
         }
         let indeterminate = self.failures.by_class[Class::Indeterminate as usize];
-        measures.set(
-            Metric::IndeterminateRatio,
-            Value::ratio(indeterminate, self.traffic.requests()),
-        );
+        let ratio = Value::ratio(indeterminate, self.traffic.requests());
+        measures.set(Metric::IndeterminateRatio, ratio);
         if self.scenario.retry.breaker.is_some() {
             measures.set(Metric::BreakerOpens, self.failures.breaker_opens);
         }
         if let Some(lasted) = self.failures.aftermath.lasted() {
             // Only the synthetic provider has the scenario's faults.
-            let lasted = if self.sides.has_provider() {
-                lasted
-            } else {
-                Value::UNKNOWN
-            };
+            let lasted = self.sides.has_provider().then_some(lasted);
             measures.set(Metric::OverloadAfterFault, lasted);
         }
     }

@@ -55,7 +55,7 @@ struct PollerCounts {
     turned_around: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Jobs {
     pub pollers: Slots<PollerFacts>,
     pub tenants: Vec<Tenant>,
@@ -70,24 +70,15 @@ pub(super) struct Jobs {
     /// A real service gave no usable update time for some job.
     lag_unknown: bool,
     wait: Histogram,
-    waiting: u64,
 }
 
 impl Jobs {
     pub(super) fn new(scenario: &Scenario) -> Self {
         Self {
-            pollers: Slots::default(),
-            tenants: Vec::new(),
-            interruptions: BTreeMap::new(),
             backlog: BacklogWatch::new(Backlog::Jobs, scenario),
             creations: BacklogWatch::new(Backlog::Creations, scenario),
             groups: vec![PollerCounts::default(); scenario.fleets().len()],
-            published_at: Slots::default(),
-            references_with_a_job: IdSet::default(),
-            duplicated: 0,
-            lag_unknown: false,
-            wait: Histogram::default(),
-            waiting: 0,
+            ..Self::default()
         }
     }
 
@@ -115,12 +106,11 @@ impl Jobs {
 impl Ledger {
     pub(crate) fn poller_started(&mut self, poller: ClientId, group: u8, tenant: Option<u32>) {
         self.jobs.groups[usize::from(group)].started += 1;
+        let tenants = &mut self.jobs.tenants;
         if let Some(tenant) = tenant
-            && tenant as usize >= self.jobs.tenants.len()
+            && tenant as usize >= tenants.len()
         {
-            self.jobs
-                .tenants
-                .resize(tenant as usize + 1, Tenant::default());
+            tenants.resize(tenant as usize + 1, Tenant::default());
         }
         if let Some(facts) = self.jobs.pollers.claim(poller.0, drop) {
             facts.group = group;
@@ -168,10 +158,8 @@ impl Ledger {
         counts.turnaround.record(self.now - started);
         counts.turned_around += 1;
         if self.sides.has_provider() {
-            self.jobs.settle_lag(
-                poller,
-                Some(self.now - self.job_published_at(job.id).unwrap_or(self.now)),
-            );
+            let published = self.job_published_at(job.id).unwrap_or(self.now);
+            self.jobs.settle_lag(poller, Some(self.now - published));
         } else {
             let seen = self.calendar.date(self.now);
             // An update time in the future shows a clock too far off to measure by.
@@ -231,7 +219,6 @@ impl Ledger {
     }
 
     pub(crate) fn jobs_waiting(&mut self, waiting: u64) {
-        self.jobs.waiting = waiting;
         self.jobs.backlog.observe(self.now, waiting, true);
         self.series.set_level(Column::JobBacklog, waiting);
     }
@@ -248,7 +235,7 @@ impl Ledger {
         let measures = &mut measurement.measures;
         if self.sides.has_provider() && self.scenario.provider.jobs.workers.is_some() {
             let mut wait = self.jobs.wait.clone();
-            wait.record_never(self.jobs.waiting);
+            wait.record_never(self.jobs.backlog.level());
             wait.report(Part::Whole, Timing::JobWait, measures);
         }
         if self.sides == Sides::Provider {
@@ -284,20 +271,17 @@ impl Ledger {
             whole.failed += counts.failed;
             whole.cancelled += counts.cancelled;
             whole.interrupted += counts.interrupted;
-
             whole.lag.add(&counts.lag);
-            counts
-                .turnaround
-                .record_never(counts.started - counts.turned_around);
+            let still_out = counts.started - counts.turned_around;
+            counts.turnaround.record_never(still_out);
             whole.turnaround.add(&counts.turnaround);
         }
         self.report_pollers(Part::Whole, &whole, measures);
         measurement.detection_lag = whole.lag.quantiles();
         for (name, counts) in polling.groups.keys().zip(&groups) {
             self.report_pollers(Part::Group(name), counts, measures);
-            measurement
-                .group_lags
-                .push((name.clone(), counts.lag.quantiles()));
+            let lags = counts.lag.quantiles();
+            measurement.group_lags.push((name.clone(), lags));
         }
         self.report_tenants(&tenants, measures);
     }
@@ -316,11 +300,8 @@ impl Ledger {
         }
         measures.set_for(part, Metric::JobsStarted, counts.started);
         measures.set_for(part, Metric::JobsUnfinished, unfinished);
-        measures.set_for(
-            part,
-            Metric::JobsDuplicated,
-            self.sides.has_provider().then_some(counts.duplicated),
-        );
+        let duplicated = self.sides.has_provider().then_some(counts.duplicated);
+        measures.set_for(part, Metric::JobsDuplicated, duplicated);
         counts.lag.report(part, Timing::DetectionLag, measures);
         counts.turnaround.report(part, Timing::Turnaround, measures);
     }

@@ -61,11 +61,8 @@ impl Measurement {
 
     /// In order of time.
     pub(crate) fn backlogs_that_matter(&self, backlog: Backlog) -> Vec<&Drain> {
-        let drains = self
-            .drains
-            .iter()
-            .filter(|drain| drain.backlog == backlog && drain.matters);
-        let mut drains = Vec::from_iter(drains);
+        let mut drains = Vec::from_iter(&self.drains);
+        drains.retain(|drain| drain.backlog == backlog && drain.matters);
         drains.sort_by(|a, b| a.peak_at_s.total_cmp(&b.peak_at_s));
         drains
     }

@@ -115,11 +115,10 @@ impl Ledger {
             cautions: Vec::new(),
             interrupted: false,
         };
-        measurement
-            .measures
-            .set(Metric::RunTime, self.now.as_secs_f64());
-        self.report_traffic(&mut measurement.measures);
-        self.report_failures(&mut measurement.measures);
+        let measures = &mut measurement.measures;
+        measures.set(Metric::RunTime, self.now.as_secs_f64());
+        self.report_traffic(measures);
+        self.report_failures(measures);
         self.report_jobs(&mut measurement);
         self.report_records(&mut measurement);
         self.report_events(&mut measurement, events_under_way);
@@ -137,13 +136,13 @@ impl Ledger {
                 Backlog::Creations => &self.jobs.creations,
             };
             if is_measured(backlog.column(), &self.scenario, self.sides) {
-                histories.push(watch.history(false));
+                histories.push(watch.history(backlog, false));
             }
         }
         if self.sides.has_clients()
             && let Some(live) = &self.records.live_backlog
         {
-            histories.push(live.history(true));
+            histories.push(live.history(Backlog::Records, true));
         }
         histories
     }
@@ -151,11 +150,11 @@ impl Ledger {
 
 fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
     use Column::*;
-    let ingest = if sides.has_clients() {
-        scenario.ingest.as_ref()
-    } else {
-        None
+    let ingest = match sides {
+        Sides::Both | Sides::Clients => scenario.ingest.as_ref(),
+        Sides::Provider => None,
     };
+    let has_pollers = sides.has_clients() && scenario.polling.is_some();
     let events = match (scenario.shipment_events(), sides) {
         (Some((webhooks, _)), Sides::Both) => Some(webhooks),
         _ => None,
@@ -168,11 +167,9 @@ fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
         RecordsArrived | Batches | RecordsSent | RecordsAccepted | RecordsDeadLettered
         | Backlog | OldestAge => ingest.is_some(),
         LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
-        CreationBacklog => sides.has_clients() && scenario.polling.is_some(),
+        CreationBacklog => has_pollers,
         JobBacklog => {
-            sides == Sides::Both
-                && scenario.polling.is_some()
-                && scenario.provider.jobs.workers.is_some()
+            has_pollers && sides.has_provider() && scenario.provider.jobs.workers.is_some()
         }
         Deliveries | Redeliveries => sides.has_provider() && scenario.webhooks.is_some(),
         FalseAcks => sides == Sides::Both && scenario.webhooks.is_some(),

@@ -36,7 +36,16 @@ struct LaneCounts {
     oldest_age: Duration,
 }
 
-#[derive(Debug)]
+impl LaneCounts {
+    /// The greatest age that a waiting record has reached by `now`.
+    #[inline]
+    fn oldest_age_by(&self, now: Time) -> Duration {
+        let age = now - self.level.oldest.unwrap_or(Time::NEVER);
+        self.oldest_age.max(age)
+    }
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Records {
     pub backlog: BacklogWatch,
     /// Beside a backfill, a backlog of live records would not show in the total.
@@ -61,26 +70,13 @@ pub(super) struct Records {
 impl Records {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
+        let watch = || BacklogWatch::new(Backlog::Records, scenario);
         Self {
-            backlog: BacklogWatch::new(Backlog::Records, scenario),
-            live_backlog: ingest
-                .backfill
-                .is_some()
-                .then(|| BacklogWatch::new(Backlog::Records, scenario)),
-            dead_letter_statuses: BTreeMap::new(),
-            dead_letter_reasons: BTreeMap::new(),
-            rejected_with_batch: 0,
+            backlog: watch(),
+            live_backlog: ingest.backfill.is_some().then(watch),
             lanes: vec![LaneCounts::default(); ingest.lanes().len()],
             deadline: ingest.deadline,
-            sent: IdSet::default(),
-            distinct_sent: 0,
-            stored: IdSet::default(),
-            missing: IdSet::default(),
-            duplicated: 0,
-            filtered: 0,
-            replayed: 0,
-            quota_used: 0,
-            quota_exhausted_at: None,
+            ..Self::default()
         }
     }
 
@@ -97,13 +93,16 @@ impl Records {
 impl Ledger {
     #[inline]
     pub(crate) fn record_arrived(&mut self, record: RecordId) {
+        let is_invalid = self.is_known_invalid(record);
         let lane = &mut self.records.lanes[record.lane()];
         lane.arrived += 1;
-        lane.invalid += u64::from(
-            self.sides.has_provider()
-                && self.scenario.provider.records.is_invalid(self.seed, record),
-        );
+        lane.invalid += u64::from(is_invalid);
         self.series.count(Column::RecordsArrived, 1);
+    }
+
+    #[inline]
+    fn is_known_invalid(&self, record: RecordId) -> bool {
+        self.sides.has_provider() && self.scenario.provider.records.is_invalid(self.seed, record)
     }
 
     /// An invalid record or a repeat was stopped before the queue.
@@ -114,29 +113,23 @@ impl Ledger {
     /// `is_saturated` is whether the clients have more to send than they can.
     #[inline]
     pub(crate) fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
-        for (lane, level) in self.records.lanes.iter_mut().zip(levels) {
-            lane.oldest_age = lane
-                .oldest_age
-                .max(self.now - lane.level.oldest.unwrap_or(Time::NEVER));
+        let records = &mut self.records;
+        for (lane, level) in records.lanes.iter_mut().zip(levels) {
+            lane.oldest_age = lane.oldest_age_by(self.now);
             lane.peak = lane.peak.max(level.waiting);
             lane.level = level;
         }
-        let waiting = levels[0].waiting + levels[1].waiting;
-        self.records
-            .backlog
-            .observe(self.now, waiting, is_saturated);
-        if let Some(live) = &mut self.records.live_backlog {
-            live.observe(self.now, levels[0].waiting, is_saturated);
+        let [live, backfill] = levels.map(|level| level.waiting);
+        let waiting = live + backfill;
+        records.backlog.observe(self.now, waiting, is_saturated);
+        if let Some(watch) = &mut records.live_backlog {
+            watch.observe(self.now, live, is_saturated);
         }
         self.series.set_level(Column::Backlog, waiting);
-        self.series
-            .set_level(Column::LiveBacklog, levels[0].waiting);
-        self.series
-            .set_level(Column::BackfillBacklog, levels[1].waiting);
-        self.series.set_oldest(
-            self.now,
-            levels.iter().filter_map(|level| level.oldest).min(),
-        );
+        self.series.set_level(Column::LiveBacklog, live);
+        self.series.set_level(Column::BackfillBacklog, backfill);
+        let oldest = levels.iter().filter_map(|level| level.oldest).min();
+        self.series.set_oldest(self.now, oldest);
     }
 
     /// How many records wait, and how many have left the queue without being given up.
@@ -150,11 +143,11 @@ impl Ledger {
         let Some(quick) = self.traffic.latency().percentile(10).0 else {
             return;
         };
-        for watch in [&mut self.records.backlog, &mut self.jobs.creations]
-            .into_iter()
-            .chain(&mut self.records.live_backlog)
-        {
-            watch.usual.round_trip = Duration::from_secs_f64(2.0 * quick);
+        let round_trip = Duration::from_secs_f64(2.0 * quick);
+        self.records.backlog.usual.round_trip = round_trip;
+        self.jobs.creations.usual.round_trip = round_trip;
+        if let Some(live) = &mut self.records.live_backlog {
+            live.usual.round_trip = round_trip;
         }
     }
 
@@ -198,17 +191,15 @@ impl Ledger {
     }
 
     pub(crate) fn record_rejected(&mut self, record: RecordId, arrived: Time, reason: Reason) {
-        let lane = &mut self.records.lanes[record.lane()];
-        lane.rejected += 1;
+        let lane = record.lane();
+        self.records.lanes[lane].rejected += 1;
         if reason != Reason::InvalidRecord {
             // A whole batch refused for good empties the queue, and delivers nothing.
-            let is_invalid = self.sides.has_provider()
-                && self.scenario.provider.records.is_invalid(self.seed, record);
-            lane.dropped += u64::from(!is_invalid);
+            self.records.lanes[lane].dropped += u64::from(!self.is_known_invalid(record));
             self.records.rejected_with_batch += 1;
             self.records.give_up(record, arrived);
         } else if !self.sides.has_provider() {
-            lane.invalid += 1;
+            self.records.lanes[lane].invalid += 1;
         }
     }
 
@@ -263,36 +254,26 @@ impl Ledger {
         if self.scenario.ingest.is_none() && self.sides != Sides::Provider {
             return;
         }
-        measures.set(
-            Metric::RecordsDuplicated,
-            self.sides.has_provider().then_some(records.duplicated),
-        );
-        measures.set(Metric::RecordsSent, self.traffic.records_sent());
-        measures.set(
-            Metric::AttemptsPerRecord,
-            Value::ratio(self.traffic.records_sent(), records.distinct_sent),
-        );
+        let duplicated = self.sides.has_provider().then_some(records.duplicated);
+        measures.set(Metric::RecordsDuplicated, duplicated);
+        let sent = self.traffic.records_sent();
+        measures.set(Metric::RecordsSent, sent);
+        let attempts = Value::ratio(sent, records.distinct_sent);
+        measures.set(Metric::AttemptsPerRecord, attempts);
         if self.scenario.provider.quota.is_some() && self.sides.has_provider() {
             measures.set(Metric::QuotaUsed, records.quota_used);
-            measures.set(
-                Metric::QuotaExhaustedAt,
-                records
-                    .quota_exhausted_at
-                    .map_or(f64::INFINITY, Time::as_secs_f64),
-            );
+            let ran_out = records.quota_exhausted_at.map(Time::as_secs_f64);
+            measures.set(Metric::QuotaExhaustedAt, ran_out.unwrap_or(f64::INFINITY));
         }
         if !self.sides.has_clients() {
             return;
         }
-        measures.set(
-            Metric::RecordsRejectedWithBatch,
-            records.rejected_with_batch,
-        );
+        let rejected = records.rejected_with_batch;
+        measures.set(Metric::RecordsRejectedWithBatch, rejected);
         measures.set(Metric::RecordsFiltered, records.filtered);
         measures.set(Metric::RecordsReplayed, records.replayed);
-        measurement.acceptance_latency = self
-            .report_lanes(Part::Whole, &records.lanes, measures)
-            .quantiles();
+        let latency = self.report_lanes(Part::Whole, &records.lanes, measures);
+        measurement.acceptance_latency = latency.quantiles();
         if records.lanes.len() > 1 {
             for (name, lane) in Part::LANES.into_iter().zip(&records.lanes) {
                 self.report_lanes(Part::Lane(name), std::slice::from_ref(lane), measures);
@@ -332,21 +313,13 @@ impl Ledger {
         let unconfirmed = arrived - rejected - sum(|lane| lane.confirmed);
         latency.record_never(unconfirmed + sum(|lane| lane.dropped));
         latency.report(part, Timing::AcceptanceLatency, measures);
-        let ages = lanes.iter().map(|lane| {
-            lane.oldest_age
-                .max(self.now - lane.level.oldest.unwrap_or(Time::NEVER))
-        });
-        measures.set_for(
-            part,
-            Metric::OldestAgeMax,
-            ages.max().unwrap_or_default().as_secs_f64(),
-        );
+        let oldest = lanes.iter().map(|lane| lane.oldest_age_by(self.now)).max();
+        let oldest = oldest.unwrap_or_default().as_secs_f64();
+        measures.set_for(part, Metric::OldestAgeMax, oldest);
         if self.records.deadline.is_some() {
-            measures.set_for(
-                part,
-                Metric::WithinDeadlineRatio,
-                Value::ratio(sum(|lane| lane.in_time), arrived - sum(|lane| lane.invalid)),
-            );
+            let valid = arrived - sum(|lane| lane.invalid);
+            let in_time = Value::ratio(sum(|lane| lane.in_time), valid);
+            measures.set_for(part, Metric::WithinDeadlineRatio, in_time);
         }
         latency
     }

@@ -5,7 +5,7 @@ use crate::scenario::{Arrivals, Scenario};
 use crate::time::{Duration, Time};
 
 /// One batch that is filling, and by Little's law, what arrives during one round trip.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct UsualLevel {
     pub batch: u64,
     pub round_trip: Duration,
@@ -34,8 +34,7 @@ impl UsualLevel {
             entries_per_arrival,
             max_in_flight: f64::from(workers) * batch,
             slowdown: scenario.provider.slowdown.as_secs_f64() / batch,
-            level: 0,
-            valid_until: Time::ZERO,
+            ..Self::default()
         }
     }
 
