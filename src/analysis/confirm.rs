@@ -37,6 +37,14 @@ pub(crate) struct Confirmation {
 }
 
 impl Confirmation {
+    fn without_a_miss(runs: u32) -> Self {
+        Self {
+            runs,
+            held: runs,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn passed(&self) -> bool {
         self.objections.is_empty()
     }
@@ -62,9 +70,8 @@ pub(super) fn runs_needed(scenario: &Scenario) -> u32 {
         None => without_a_miss(DEFAULT_SHARE),
     };
     let most = scenario.thresholds.values().map(needed).max();
-    most.unwrap_or(without_a_miss(DEFAULT_SHARE))
-        .max(scenario.runs)
-        .min(MAX_RUNS)
+    let most = most.unwrap_or(without_a_miss(DEFAULT_SHARE));
+    most.max(scenario.runs).min(MAX_RUNS)
 }
 
 fn stated_share(threshold: &Threshold) -> Option<f64> {
@@ -74,12 +81,12 @@ fn stated_share(threshold: &Threshold) -> Option<f64> {
 
 /// The most misses in so many runs that still show the threshold to hold in its share of runs.
 fn misses_allowed(threshold: &Threshold, runs: u32) -> u32 {
-    let misses =
-        stated_share(threshold).and_then(|share| Binomial::new(1.0 - share, runs.into()).ok());
-    let Some(misses) = misses else { return 0 };
-    (1..runs)
-        .take_while(|count| misses.cdf((*count).into()) <= RISK)
-        .count() as u32
+    let binomial = |share: f64| Binomial::new(1.0 - share, runs.into()).ok();
+    let Some(misses) = stated_share(threshold).and_then(binomial) else {
+        return 0;
+    };
+    let is_unlikely = |count: &u32| misses.cdf((*count).into()) <= RISK;
+    (1..runs).take_while(is_unlikely).count() as u32
 }
 
 /// Some or all of one set of fresh runs.
@@ -116,8 +123,8 @@ impl RunSet {
                     runs.extend(more);
                     confirmation = self.count_misses(scenario, &runs);
                 }
-                Err(runaway) => {
-                    confirmation.objections.push(runaway);
+                Err(cause) => {
+                    confirmation.objections.push(Objection::Runaway { cause });
                     confirmation.missed.extend(&self.numbers);
                 }
             }
@@ -130,11 +137,7 @@ impl RunSet {
 
     fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> Confirmation {
         let total = runs.len() as u32;
-        let mut confirmation = Confirmation {
-            runs: total,
-            held: total,
-            ..Confirmation::default()
-        };
+        let mut confirmation = Confirmation::without_a_miss(total);
         for mut check in verdict::judge(&scenario.thresholds, &Vec::from_iter(runs)) {
             confirmation.held = confirmation.held.min(check.runs_held);
             if total - check.runs_held <= misses_allowed(&check.threshold, self.size) {
@@ -168,14 +171,7 @@ mod tests {
 
     #[test]
     fn fifty_nine_runs_without_a_miss_are_the_fewest_that_show_95_per_cent() {
-        let holds_in = |runs| {
-            let confirmation = Confirmation {
-                runs,
-                held: runs,
-                ..Confirmation::default()
-            };
-            confirmation.holds_in()
-        };
+        let holds_in = |runs| Confirmation::without_a_miss(runs).holds_in();
         assert_eq!(runs_needed(&Scenario::default()), 59);
         // 0.05^(1/59) is 0.9505, 0.05^(1/58) is 0.9497, and 0.05^(1/5) is 0.549.
         assert_eq!([59, 58, 5].map(holds_in), [0.95, 0.94, 0.54]);

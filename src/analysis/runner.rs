@@ -7,7 +7,7 @@ use crate::engine::{Control, EngineError, RunOptions, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
 use crate::metrics::Measures;
 use crate::results::{Engine, Results, StrategyResults};
-use crate::scenario::{Plan, Strategy};
+use crate::scenario::Plan;
 
 /// Simulates every strategy of a plan on all cores, and judges its thresholds.
 pub fn simulate(plan: &Plan) -> Result<Results, RunError> {
@@ -52,35 +52,36 @@ pub(crate) struct Runner<'a> {
     pub decisions: Option<&'a OpenLog<'a>>,
 }
 
-/// The runs of one strategy. A run is `None` if the stop came before it started.
-type Runs = Vec<Option<Measurement>>;
+/// `None` if the stop came before the run started.
+type Run = Option<Measurement>;
 
 impl Runner<'_> {
     /// After a stop, the results hold only the strategies and runs that had begun.
     pub(crate) fn run(&self, plan: &Plan) -> Result<Results, RunError> {
-        let strategies = &plan.strategies;
         let (engine, outcomes) = match self.mode {
-            Mode::Simulated => (Engine::Simulated, self.in_pool(strategies)?),
-            Mode::Live => (Engine::Live, self.on_own_threads(strategies)?),
+            Mode::Simulated => (Engine::Simulated, self.in_pool(plan)?),
+            Mode::Live => (Engine::Live, self.on_own_threads(plan)?),
             Mode::Target(_) => {
-                let runs = (0..strategies.len()).map(|place| self.in_turn(strategies, place));
+                let runs = (0..plan.strategies.len()).map(|place| self.in_turn(plan, place));
                 (Engine::Target, runs.collect::<Result<_, _>>()?)
             }
         };
-        let begun = |runs: Runs| runs.into_iter().map_while(|run| run).collect();
+        let begun = |runs: Vec<Run>| runs.into_iter().map_while(|run| run).collect();
         let measurements = outcomes.into_iter().map(begun).collect();
         Ok(assemble(plan, engine, measurements))
     }
 
-    fn in_turn(&self, strategies: &[Strategy], place: usize) -> Result<Runs, RunError> {
-        let run = |number| self.once(place, &strategies[place], number);
-        (1..=strategies[place].scenario.runs).map(run).collect()
+    fn in_turn(&self, plan: &Plan, place: usize) -> Result<Vec<Run>, RunError> {
+        let run = |number| self.once(plan, place, number);
+        (1..=plan.strategies[place].scenario.runs)
+            .map(run)
+            .collect()
     }
 
-    fn on_own_threads(&self, strategies: &[Strategy]) -> Result<Vec<Runs>, RunError> {
+    fn on_own_threads(&self, plan: &Plan) -> Result<Vec<Vec<Run>>, RunError> {
         std::thread::scope(|scope| {
-            let spawn = |place| scope.spawn(move || self.in_turn(strategies, place));
-            let threads = Vec::from_iter((0..strategies.len()).map(spawn));
+            let spawn = |place| scope.spawn(move || self.in_turn(plan, place));
+            let threads = Vec::from_iter((0..plan.strategies.len()).map(spawn));
             let joined = threads.into_iter().map(|thread| thread.join());
             joined
                 .map(|runs| runs.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -88,14 +89,13 @@ impl Runner<'_> {
         })
     }
 
-    fn in_pool(&self, strategies: &[Strategy]) -> Result<Vec<Runs>, RunError> {
+    fn in_pool(&self, plan: &Plan) -> Result<Vec<Vec<Run>>, RunError> {
+        let strategies = &plan.strategies;
         let runs = strategies.first().map_or(0, |first| first.scenario.runs);
         // They are handed out in order, so that a stop leaves each strategy with its first runs.
         let tasks =
             (1..=runs).flat_map(|number| (0..strategies.len()).map(move |place| (place, number)));
-        let measure = |(place, number): (usize, u32)| {
-            Ok((place, number, self.once(place, &strategies[place], number)?))
-        };
+        let measure = |(place, number)| Ok((place, number, self.once(plan, place, number)?));
         let measured: Result<Vec<_>, RunError> = tasks.par_bridge().map(measure).collect();
         let mut outcomes = vec![vec![None; runs as usize]; strategies.len()];
         for (place, number, run) in measured? {
@@ -104,32 +104,24 @@ impl Runner<'_> {
         Ok(outcomes)
     }
 
-    fn once(
-        &self,
-        place: usize,
-        strategy: &Strategy,
-        number: u32,
-    ) -> Result<Option<Measurement>, RunError> {
+    fn once(&self, plan: &Plan, place: usize, number: u32) -> Result<Run, RunError> {
+        let strategy = &plan.strategies[place];
         // The very first run always starts, so that results are never empty.
         if self.control.is_stopped() && (place, number) != (0, 1) {
             return Ok(None);
         }
-        let decisions = self.decisions.map(|open| open(place, number));
-        let run = RunOptions {
-            decisions,
-            ..RunOptions::new(number, self.control)
-        };
+        let mut run = RunOptions::new(number, self.control);
+        run.decisions = self.decisions.map(|open| open(place, number));
         let measured = match &self.mode {
             Mode::Simulated => simulated::run(&strategy.scenario, run),
             Mode::Live => live::run(&strategy.scenario, run),
             Mode::Target(target) => live::run_against(target, &strategy.scenario, run),
         };
-        let blame = |cause| RunError {
+        measured.map(Some).map_err(|cause| RunError {
             strategy: strategy.name.clone(),
             run: number,
             cause,
-        };
-        measured.map(Some).map_err(blame)
+        })
     }
 }
 

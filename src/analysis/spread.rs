@@ -64,7 +64,7 @@ pub(super) fn by_metric<'a>(runs: &[&'a Measures]) -> IndexMap<&'a str, Vec<Valu
 
 pub(super) fn spreads(runs: &[&Measures]) -> IndexMap<String, Spread> {
     let student = StudentsT::new(0.0, 1.0, runs.len() as f64 - 1.0).ok();
-    // Rounded, so that the last bit of a platform's logarithm cannot t_critical the results.
+    // Rounded, so that the last bit of a platform's logarithm cannot change the results.
     let t_critical = student.map(|student| (student.inverse_cdf(0.975) * 1e6).round() / 1e6);
     let mut spreads = IndexMap::new();
     for (name, values) in by_metric(runs) {

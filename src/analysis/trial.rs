@@ -102,7 +102,7 @@ pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopp
     let numbers = Vec::from_iter(1..=scenario.runs);
     let mut trial = Trial::default();
     match measure(scenario, &BacklogJudge::new(scenario), &numbers, control)? {
-        Err(runaway) => trial.objections.push(runaway),
+        Err(cause) => trial.objections.push(Objection::Runaway { cause }),
         Ok(runs) => {
             let runs = Vec::from_iter(&runs);
             for (name, values) in by_metric(&runs) {
@@ -116,20 +116,16 @@ pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopp
     Ok(trial)
 }
 
-/// The metrics of the runs with these numbers, or an objection if one of them hit a cap.
+/// The metrics of the runs with these numbers, or the error of the first that hit a cap.
 pub(super) fn measure(
     scenario: &Scenario,
     judge: &BacklogJudge<'_>,
     numbers: &[u32],
     control: &Control,
-) -> Result<Result<Vec<Measures>, Objection>, Stopped> {
+) -> Result<Result<Vec<Measures>, String>, Stopped> {
     let once = |number: &u32| {
-        let mut run =
-            simulated::run(scenario, RunOptions::new(*number, control)).map_err(|error| {
-                Objection::Runaway {
-                    cause: error.to_string(),
-                }
-            })?;
+        let run = simulated::run(scenario, RunOptions::new(*number, control));
+        let mut run = run.map_err(|error| error.to_string())?;
         judge.judge(&mut run);
         Ok(run.measures)
     };

@@ -133,10 +133,8 @@ impl Backlog {
             Self::Events => {
                 let consumers = &scenario.shipment_events()?.0.consumers;
                 let writes = figure(consumers.rate?.per_second());
-                let working = format!(
-                    "{writes} writes/s ÷ {} an event",
-                    consumers.writes_per_event
-                );
+                let each = consumers.writes_per_event;
+                let working = format!("{writes} writes/s ÷ {each} an event");
                 let rate = consumers.events_per_second();
                 vec![of_concurrency("webhooks.consumers.rate", rate, working)]
             }
@@ -170,10 +168,8 @@ impl Backlog {
                     Dedupe::Status => return None,
                 };
                 // Reconciliation fetches the events that were never sent.
-                let originals = match webhooks.reconcile {
-                    Some(_) => 1.0,
-                    None => delivered,
-                };
+                let is_reconciled = webhooks.reconcile.is_some();
+                let originals = if is_reconciled { 1.0 } else { delivered };
                 let entries = f64::from(webhooks.burst) * (originals + copies);
                 Some((vec![arrivals], entries))
             }
@@ -234,9 +230,8 @@ fn starting_rate(scenario: &Scenario, window: &Range<Time>) -> f64 {
             continue;
         }
         let starts = (0..SAMPLE).map(|_| Time::at(fleet.start.draw(&mut stream)));
-        let share =
-            starts.filter(|start| window.contains(start)).count() as f64 / f64::from(SAMPLE);
-        starting += f64::from(clients) * fleet.fraction() * share;
+        let within = starts.filter(|start| window.contains(start)).count() as f64;
+        starting += f64::from(clients) * fleet.fraction() * (within / f64::from(SAMPLE));
     }
     starting / (window.end - window.start).as_secs_f64()
 }

@@ -31,12 +31,6 @@ struct Demand {
     passes_limiter: bool,
 }
 
-impl Demand {
-    fn is_polling(&self) -> bool {
-        !matches!(self.endpoint, Endpoint::Records | Endpoint::Background)
-    }
-}
-
 /// How much of a limit, or of the slots, the demand at one endpoint takes.
 type Load = (Endpoint, f64);
 
@@ -146,10 +140,11 @@ fn overload(
 fn loads_by_allowance(limit: &ProviderLimit, demands: &[Demand]) -> Vec<Vec<Load>> {
     let mut allowances: BTreeMap<usize, Vec<Load>> = BTreeMap::new();
     for demand in demands {
+        let has_api_key = matches!(demand.endpoint, Endpoint::Records | Endpoint::Background);
         let (allowance, share) = match limit.scope {
             LimitScope::Account => (0, 1.0),
             LimitScope::Endpoint => (demand.endpoint as usize, 1.0),
-            LimitScope::Client => (usize::from(!demand.is_polling()), demand.client_share),
+            LimitScope::Client => (usize::from(has_api_key), demand.client_share),
         };
         if limit.applies_to(demand.endpoint) {
             let load = (demand.endpoint, demand.per_second * share);

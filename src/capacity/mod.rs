@@ -94,10 +94,8 @@ impl Shortfall {
 
     /// Such as ", because the quota ran out", or nothing.
     pub(crate) fn because(&self) -> String {
-        match &self.reason {
-            Some(reason) => format!(", because {reason}"),
-            None => String::new(),
-        }
+        let clause = |reason| format!(", because {reason}");
+        self.reason.as_ref().map(clause).unwrap_or_default()
     }
 }
 
@@ -118,9 +116,8 @@ impl Capacity {
 
     /// What the lowest ceiling allows, less retries. It is infinite if there are no ceilings.
     pub(crate) fn allowed_per_second(&self) -> f64 {
-        self.binding().map_or(f64::INFINITY, |ceiling| {
-            tidy(ceiling.per_second * self.success)
-        })
+        let allowed = |ceiling: &Ceiling| tidy(ceiling.per_second * self.success);
+        self.binding().map_or(f64::INFINITY, allowed)
     }
 
     /// μ.

@@ -15,15 +15,14 @@ impl ObservedBacklog<'_> {
         let build_up = peak.started..peak.at;
         let mut causes = self.causes_at_the_start(peak);
         let spending = self.spending_window(peak);
-        for window in [&build_up, &spending] {
-            if let Some(rate) = self.arrival_rate(window)
-                && !window.is_empty()
-                && rate > 0.0
-                && rate >= self.capacity_when_alone()
-            {
-                causes.push(Cause::Arrivals(rate));
-                break;
-            }
+        let rate_above_capacity = |window: &Range<Time>| {
+            let rate = self.arrival_rate(window)?;
+            (!window.is_empty() && rate > 0.0 && rate >= self.capacity_when_alone()).then_some(rate)
+        };
+        if let Some(rate) =
+            rate_above_capacity(&build_up).or_else(|| rate_above_capacity(&spending))
+        {
+            causes.push(Cause::Arrivals(rate));
         }
         for (name, fault) in &self.scenario.faults {
             if fault.probability.get() >= 0.05 && self.contributed_to(fault, peak) {
@@ -63,13 +62,11 @@ impl ObservedBacklog<'_> {
 
     /// Whether a limit of the `wanted` kind applies to this backlog's requests, and refused any.
     pub(super) fn has_refused(&self, wanted: fn(&ProviderLimit) -> bool) -> bool {
-        let applies = |limit: &ProviderLimit| {
-            self.backlog
-                .endpoint()
-                .is_some_and(|to| limit.applies_to(to))
+        let Some(endpoint) = self.backlog.endpoint() else {
+            return false;
         };
         let mut limits = self.scenario.provider.limits.values().zip(&self.run.limits);
-        limits.any(|(limit, used)| used.refused > 0 && applies(limit) && wanted(limit))
+        limits.any(|(limit, used)| used.refused > 0 && limit.applies_to(endpoint) && wanted(limit))
     }
 
     fn causes_at_the_start(&self, peak: &Peak) -> Vec<Cause> {

@@ -80,54 +80,54 @@ impl<'a> BacklogJudge<'a> {
         let overloaded = is_known.then_some(u64::from(is_overloaded));
         run.measures.set(Metric::Overloaded, overloaded);
         for backlog in Backlog::ALL {
-            Self::judge_backlog(service_rate, run, backlog);
+            judge_backlog(service_rate, run, backlog);
         }
         run.measures.sort();
     }
+}
 
-    fn judge_backlog(service_rate: &ServiceRate<'_>, run: &mut Measurement, backlog: Backlog) {
-        let scenario = &*service_rate.scenario;
-        let Some(ceilings) = backlog.ceilings(scenario) else {
-            return;
+fn judge_backlog(service_rate: &ServiceRate<'_>, run: &mut Measurement, backlog: Backlog) {
+    let scenario = &*service_rate.scenario;
+    let Some(ceilings) = backlog.ceilings(scenario) else {
+        return;
+    };
+    let has_provider = run.sides.has_provider();
+    let mut highest = 0;
+    let mut drains: Vec<Drain> = Vec::new();
+    for history in run.backlogs.iter().filter(|each| each.backlog == backlog) {
+        highest = highest.max(history.highest);
+        let observed = ObservedBacklog {
+            scenario,
+            service_rate,
+            run,
+            history,
+            backlog,
+            ceilings: &ceilings,
+            end: scenario.arrivals_end(),
         };
-        let has_provider = run.sides.has_provider();
-        let mut highest = 0;
-        let mut drains: Vec<Drain> = Vec::new();
-        for history in run.backlogs.iter().filter(|each| each.backlog == backlog) {
-            highest = highest.max(history.highest);
-            let observed = ObservedBacklog {
-                scenario,
-                service_rate,
-                run,
-                history,
-                backlog,
-                ceilings: &ceilings,
-                end: scenario.arrivals_end(),
-            };
-            for drain in observed.drains() {
-                // Once the backfill is done, the live lane is the whole backlog.
-                let is_same =
-                    |other: &Drain| other.peak == drain.peak && other.peak_at_s == drain.peak_at_s;
-                if !history.live_lane || (drain.matters && !drains.iter().any(is_same)) {
-                    drains.push(drain);
-                }
+        for drain in observed.drains() {
+            // Once the backfill is done, the live lane is the whole backlog.
+            let is_same =
+                |other: &Drain| other.peak == drain.peak && other.peak_at_s == drain.peak_at_s;
+            if !history.live_lane || (drain.matters && !drains.iter().any(is_same)) {
+                drains.push(drain);
             }
         }
-        drains.sort_by(|a, b| b.compare_speed(a));
-        drains.truncate(MAX_LISTED);
-        let Some(slowest) = drains.first() else {
-            return;
-        };
-        let [peak, capacity, arrival_rate, estimate, measured] = backlog.metrics();
-        let known_capacity = has_provider.then(|| slowest.capacity.per_second());
-        run.measures.set(peak, highest);
-        run.measures.set(capacity, known_capacity);
-        run.measures.set(arrival_rate, slowest.arrival_rate_per_s);
-        run.measures.set(estimate, slowest.estimate_s);
-        run.measures.set(measured, slowest.measured_s);
-        if has_provider {
-            run.drains.extend(drains);
-        }
+    }
+    drains.sort_by(|a, b| b.compare_speed(a));
+    drains.truncate(MAX_LISTED);
+    let Some(slowest) = drains.first() else {
+        return;
+    };
+    let [peak, capacity, arrival_rate, estimate, measured] = backlog.metrics();
+    let known_capacity = has_provider.then(|| slowest.capacity.per_second());
+    run.measures.set(peak, highest);
+    run.measures.set(capacity, known_capacity);
+    run.measures.set(arrival_rate, slowest.arrival_rate_per_s);
+    run.measures.set(estimate, slowest.estimate_s);
+    run.measures.set(measured, slowest.measured_s);
+    if has_provider {
+        run.drains.extend(drains);
     }
 }
 

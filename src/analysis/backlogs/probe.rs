@@ -178,12 +178,8 @@ fn requests_of_others(steady: &Scenario) -> f64 {
     if let Some(polling) = &steady.polling {
         let jobs = &steady.provider.jobs;
         let job = (jobs.queued.mean() + jobs.running.mean()).as_secs_f64();
-        let polls = job
-            / polling
-                .interval
-                .max(polling.min_wait)
-                .as_secs_f64()
-                .max(0.01);
+        let wait = polling.interval.max(polling.min_wait);
+        let polls = job / wait.as_secs_f64().max(0.01);
         total += polling.arrivals.as_ref().map_or(0.0, rate) * (2.0 + polls);
     }
     if let Some((webhooks, arrivals)) = steady.shipment_events()

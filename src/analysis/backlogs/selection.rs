@@ -81,8 +81,6 @@ impl ObservedBacklog<'_> {
 }
 
 fn makes_many_peaks(cause: &Cause) -> bool {
-    matches!(
-        cause,
-        Cause::Fault(_) | Cause::OtherTraffic | Cause::Backfill
-    )
+    use Cause::*;
+    matches!(cause, Fault(_) | OtherTraffic | Backfill)
 }

@@ -29,10 +29,8 @@ pub(crate) struct ServiceRate<'a> {
 
 impl<'a> ServiceRate<'a> {
     pub(crate) fn new(scenario: Cow<'a, Scenario>) -> Self {
-        Self {
-            scenario,
-            known: Mutex::default(),
-        }
+        let known = Mutex::default();
+        Self { scenario, known }
     }
 
     pub(crate) fn beside(&self, others: &OtherTraffic) -> Sustained {

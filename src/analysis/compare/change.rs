@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::noise;
-use super::tolerance::{Figures, allowance};
+use super::{noise, tolerance};
 use crate::analysis::spread::{Sample, all_finite, mean};
 use crate::metrics::{Metric, Part, Value, Worse};
 use crate::scenario::Tolerance;
@@ -78,7 +77,6 @@ impl Runs<'_> {
             (Some(before), Some(after)) if before == after => (Verdict::Same, None),
             (Some(before), Some(after)) => self.weigh(before, after),
         };
-
         Change {
             strategy: strategy.into(),
             metric: self.name.into(),
@@ -103,11 +101,10 @@ impl Runs<'_> {
     }
 
     fn weigh(&self, before: &[Value], after: &[Value]) -> Weighed {
+        // Stating a tolerance for a metric with no worse direction bounds it both ways.
+        let is_bounded = |metric: Metric| metric.worse() != Worse::Neither || self.stated.is_some();
         let metric = match Part::parse(self.name) {
-            // Stating a tolerance for a metric with no worse direction bounds it both ways.
-            Some((_, metric)) if metric.worse() != Worse::Neither || self.stated.is_some() => {
-                metric
-            }
+            Some((_, metric)) if is_bounded(metric) => metric,
             _ if mean(before) == mean(after) => return (Verdict::Same, None),
             _ => return (Verdict::Changed, None),
         };
@@ -119,16 +116,15 @@ impl Runs<'_> {
 
     fn weigh_numbers(&self, metric: Metric, before: &[f64], after: &[f64]) -> Weighed {
         let verdict = |before: f64, after: f64, runs| {
-            let figures = Figures {
-                before,
-                after,
-                runs,
-                is_wall_time: self.is_wall_time,
+            let allowed = match self.stated {
+                Some(stated) => tolerance::stated(stated, before),
+                None => tolerance::default(metric, [before, after], runs, self.is_wall_time),
             };
-            if (after - before).abs() > allowance(metric, self.stated, &figures) * (1.0 + 1e-9) {
-                direction(metric, after > before)
-            } else {
-                Verdict::Tolerated
+            let is_beyond = (after - before).abs() > allowed * (1.0 + 1e-9);
+            match (metric.worse(), after > before) {
+                _ if !is_beyond => Verdict::Tolerated,
+                (Worse::Higher, false) | (Worse::Lower, true) => Verdict::Improved,
+                _ => Verdict::Regressed,
             }
         };
         let runs = before.len().min(after.len());
@@ -168,10 +164,3 @@ impl Runs<'_> {
 
 /// A verdict, and its p-value if noise has still to be allowed for.
 type Weighed = (Verdict, Option<f64>);
-
-fn direction(metric: Metric, rose: bool) -> Verdict {
-    match (metric.worse(), rose) {
-        (Worse::Higher, false) | (Worse::Lower, true) => Verdict::Improved,
-        _ => Verdict::Regressed,
-    }
-}

@@ -3,7 +3,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::tolerance::{Figures, allowance};
+use super::tolerance;
 use crate::analysis::spread::{finite, mean};
 use crate::metrics::{Part, Value};
 use crate::results::stored::StoredStrategy;
@@ -16,6 +16,14 @@ pub(super) fn between(
     baseline: &IndexMap<&str, Vec<Value>>,
     is_wall_time: bool,
 ) -> Vec<String> {
+    let exceeds_default = |name: &str, stated: &Tolerance| {
+        let (Some((_, metric)), Some(values)) = (Part::parse(name), baseline.get(name)) else {
+            return false;
+        };
+        let figure = finite(mean(values)).unwrap_or(0.0);
+        let default = tolerance::default(metric, [figure; 2], values.len(), is_wall_time);
+        tolerance::stated(stated, figure) > default
+    };
     let mut sentences = thresholds(&old.scenario.thresholds(), &new.scenario.thresholds());
     let (before, after) = (old.scenario.tolerances(), new.scenario.tolerances());
     for name in before.keys().chain(after.keys()).collect::<IndexSet<_>>() {
@@ -30,7 +38,7 @@ pub(super) fn between(
                 amount(after.relative) > amount(before.relative)
                     || amount(after.absolute) > amount(before.absolute)
             }
-            None => exceeds_default(name, after, baseline, is_wall_time),
+            None => exceeds_default(name, after),
         };
         if is_looser {
             let old = before.map_or("the default".into(), describe_tolerance);
@@ -73,25 +81,6 @@ fn is_looser(old: &Threshold, new: &Threshold) -> bool {
     let min = |threshold: &Threshold| threshold.min.unwrap_or(f64::NEG_INFINITY);
     let share = |threshold: &Threshold| threshold.share_of_runs.map_or(1.0, |share| share.get());
     max(new) > max(old) || min(new) < min(old) || share(new) < share(old)
-}
-
-fn exceeds_default(
-    name: &str,
-    stated: &Tolerance,
-    baseline: &IndexMap<&str, Vec<Value>>,
-    is_wall_time: bool,
-) -> bool {
-    let (Some((_, metric)), Some(values)) = (Part::parse(name), baseline.get(name)) else {
-        return false;
-    };
-    let figure = finite(mean(values)).unwrap_or(0.0);
-    let figures = Figures {
-        before: figure,
-        after: figure,
-        runs: values.len(),
-        is_wall_time,
-    };
-    allowance(metric, Some(stated), &figures) > allowance(metric, None, &figures)
 }
 
 fn describe_tolerance(tolerance: &Tolerance) -> String {

@@ -49,11 +49,10 @@ pub(super) fn small_batches(notes: &mut Notes<'_>, backlog: Backlog) {
         })
     };
     if let (Some((size, runs)), Some(ingest)) = (notes.where_seen(size), &scenario.ingest) {
+        let (size, full) = (number(size), number(backlog.batch(scenario)));
         notes.warn(format!(
-            "Batches of only {} records, of a possible {}, used up the limit on requests and built a \
-             backlog{runs}. `ingest.flush_after` is {}; raise it, so that they fill.",
-            number(size),
-            number(backlog.batch(scenario)),
+            "Batches of only {size} records, of a possible {full}, used up the limit on requests \
+             and built a backlog{runs}. `ingest.flush_after` is {}; raise it, so that they fill.",
             ingest.flush_after
         ));
     }
@@ -72,16 +71,15 @@ fn binding_ceiling(notes: &mut Notes<'_>) {
     if ceiling.per_second > 0.0 {
         allows += &format!(" gives {} records/s", number(ceiling.per_second));
     }
-    let achieved = notes.strategy.mean(Metric::Capacity).unwrap_or(0.0);
-    let text = match &drain.capacity.shortfall {
-        Some(shortfall) => format!(
-            "The lowest ceiling is `{}`, where {allows}. While a backlog stands the clients achieve {}/s{}.",
-            ceiling.key,
-            number(achieved),
-            shortfall.because()
-        ),
-        None if drain.matters => format!("`{}` binds: {allows}.", ceiling.key),
-        None => return,
-    };
-    notes.note(text);
+    let achieved = number(notes.strategy.mean(Metric::Capacity).unwrap_or(0.0));
+    let key = &ceiling.key;
+    if let Some(shortfall) = &drain.capacity.shortfall {
+        let because = shortfall.because();
+        notes.note(format!(
+            "The lowest ceiling is `{key}`, where {allows}. While a backlog stands the clients \
+             achieve {achieved}/s{because}."
+        ));
+    } else if drain.matters {
+        notes.note(format!("`{key}` binds: {allows}."));
+    }
 }

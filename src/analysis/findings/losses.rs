@@ -95,12 +95,9 @@ fn after_status(strategy: &StrategyResults) -> String {
             *counts.entry(*status).or_default() += count;
         }
     }
-    for (status, count) in counts {
-        if status >= 400 && 2 * count > total {
-            return format!(", after {status}s");
-        }
-    }
-    String::new()
+    counts.retain(|status, count| *status >= 400 && 2 * *count > total);
+    let after = |status| format!(", after {status}s");
+    counts.keys().next().map(after).unwrap_or_default()
 }
 
 fn causes_of_lost_events(strategy: &StrategyResults, ran_out: bool) -> String {

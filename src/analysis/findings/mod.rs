@@ -9,6 +9,8 @@ mod setup;
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+
 use crate::capacity::Backlog;
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::{Metric, Unit, figures};
@@ -16,7 +18,7 @@ use crate::results::{Finding, Severity, StrategyResults};
 
 /// Gravest first. What is true of several strategies in the same words is said once.
 pub(crate) fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = Vec::new();
+    let mut by_text: IndexMap<String, (Severity, Vec<String>)> = IndexMap::new();
     for strategy in strategies {
         let mut notes = Notes::new(strategy);
         losses::add_to(&mut notes);
@@ -24,21 +26,19 @@ pub(crate) fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
         load::add_to(&mut notes);
         drains::add_to(&mut notes);
         refusals::add_to(&mut notes);
-        for (severity, text) in notes.said {
-            match findings.iter_mut().find(|finding| finding.text == text) {
-                Some(same) => same.strategies.push(strategy.name.clone()),
-                None => findings.push(Finding {
-                    severity,
-                    strategies: vec![strategy.name.clone()],
-                    text,
-                }),
-            }
+        for (text, severity) in notes.said {
+            let (_, names) = by_text.entry(text).or_insert((severity, Vec::new()));
+            names.push(strategy.name.clone());
         }
     }
-    for finding in &mut findings {
-        if finding.strategies.len() == strategies.len() {
-            finding.strategies.clear();
-        }
+    let mut findings = Vec::new();
+    for (text, (severity, names)) in by_text {
+        let is_of_all = names.len() == strategies.len();
+        findings.push(Finding {
+            severity,
+            strategies: if is_of_all { Vec::new() } else { names },
+            text,
+        });
     }
     findings.extend(losses::incomparable(strategies));
     findings.sort_by_key(|finding| finding.severity);
@@ -57,18 +57,18 @@ pub(super) fn about_drain(
     if has_gap {
         pace::add_to(&mut notes, backlog);
     }
-    notes.said.into_iter().map(|(_, text)| text).collect()
+    notes.said.into_keys().collect()
 }
 
 /// Collects the findings of one strategy.
 struct Notes<'a> {
     strategy: &'a StrategyResults,
-    said: Vec<(Severity, String)>,
+    said: IndexMap<String, Severity>,
 }
 
 impl<'a> Notes<'a> {
     fn new(strategy: &'a StrategyResults) -> Self {
-        let said = Vec::new();
+        let said = IndexMap::new();
         Self { strategy, said }
     }
 
@@ -81,9 +81,7 @@ impl<'a> Notes<'a> {
     }
 
     fn say(&mut self, severity: Severity, text: String) {
-        if !self.said.iter().any(|(_, said)| *said == text) {
-            self.said.push((severity, text));
-        }
+        self.said.entry(text).or_insert(severity);
     }
 
     /// The mean of a figure over the runs that have one, and words for how many those are.

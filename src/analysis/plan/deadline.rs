@@ -140,11 +140,12 @@ impl BuildUp {
                 });
             }
         }
-        let lanes = scenario.ingest.iter().flat_map(|ingest| ingest.lanes());
-        let opening: f64 = match drain.backlog {
-            Backlog::Records => lanes.map(|(waiting, _)| f64::from(waiting) * entries).sum(),
-            _ => 0.0,
-        };
+        let mut opening = 0.0;
+        if let (Backlog::Records, Some(ingest)) = (drain.backlog, &scenario.ingest) {
+            for (waiting, _) in ingest.lanes() {
+                opening += f64::from(waiting) * entries;
+            }
+        }
         let mut build_up = Self {
             opening,
             steps,

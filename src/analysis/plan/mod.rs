@@ -75,9 +75,19 @@ impl Forecast {
     ) -> Result<Option<Self>, RunError> {
         let own = strategy.scenario.runs;
         let fixed = runs.or((own >= FIRST_RUNS).then_some(own.min(MAX_RUNS)));
-        let mut results = simulate(strategy, fixed.unwrap_or(FIRST_RUNS), control)?;
+        let simulate = |runs| -> Result<StrategyResults, RunError> {
+            let mut strategy = strategy.clone();
+            Arc::make_mut(&mut strategy.scenario).runs = runs;
+            let plan = Plan {
+                strategies: vec![strategy],
+                notes: Vec::new(),
+                warnings: Vec::new(),
+            };
+            Ok(simulate_until_stopped(&plan, control)?.strategies.remove(0))
+        };
+        let mut results = simulate(fixed.unwrap_or(FIRST_RUNS))?;
         if fixed.is_none() && runs_needed(&results) > FIRST_RUNS && !control.is_stopped() {
-            results = simulate(strategy, runs_needed(&results), control)?;
+            results = simulate(runs_needed(&results))?;
         }
         Ok((!control.is_stopped()).then(|| Self::of_runs(&results, deadline)))
     }
@@ -123,21 +133,6 @@ impl Forecast {
             projections,
         }
     }
-}
-
-fn simulate(
-    strategy: &Strategy,
-    runs: u32,
-    control: &Control,
-) -> Result<StrategyResults, RunError> {
-    let mut strategy = strategy.clone();
-    Arc::make_mut(&mut strategy.scenario).runs = runs;
-    let plan = Plan {
-        strategies: vec![strategy],
-        notes: Vec::new(),
-        warnings: Vec::new(),
-    };
-    Ok(simulate_until_stopped(&plan, control)?.strategies.remove(0))
 }
 
 /// How many runs it takes for the mean of the noisiest drain to settle.

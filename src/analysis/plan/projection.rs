@@ -76,7 +76,7 @@ impl Projection {
     pub(super) fn of_runs(
         results: &StrategyResults,
         backlog: Backlog,
-        deadline: Option<Duration>,
+        mut deadline: Option<Duration>,
     ) -> Option<Self> {
         let scenario = &*results.scenario;
         let mut runs = Vec::new();
@@ -111,16 +111,13 @@ impl Projection {
         if !projection.builds {
             projection.drain_estimate_s = finite(mean_of(|drain| drain.estimate_s));
         }
-        for drain in &drains {
-            projection.endings.push((drain.ending, drain.measured_s));
-        }
-        for drain in median_run.backlogs_that_matter(backlog) {
-            projection.backlogs.push(drain.clone());
-        }
+        let endings = drains.iter().map(|drain| (drain.ending, drain.measured_s));
+        projection.endings = endings.collect();
+        let listed = median_run.backlogs_that_matter(backlog);
+        projection.backlogs = listed.into_iter().cloned().collect();
         projection.add_notes(results, built);
         projection.add_stages(results, median_run);
 
-        let mut deadline = deadline;
         if backlog == Backlog::Records
             && let Some(ingest) = &scenario.ingest
         {

@@ -99,10 +99,8 @@ fn capacity(
     // The queue also holds repeats and invalid records, which are never accepted.
     let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
     let valid = 1.0 - scenario.provider.records.reject_permanent.get();
-    let mut accepted = 0.0;
-    for run in &results.runs {
-        accepted += run.series.total(Column::RecordsAccepted, window);
-    }
+    let accepted = |run: &Measurement| run.series.total(Column::RecordsAccepted, window);
+    let accepted: f64 = results.runs.iter().map(accepted).sum();
     let served = (accepted / results.runs.len() as f64 * entries / valid) as u64;
     let seen = Throughput { served, time };
     if reaches(&ceilings, seen, batch, 0.02) {
@@ -114,9 +112,8 @@ fn capacity(
 
 fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<Time>> {
     let faults = scenario.faults.values();
-    faults
-        .filter(move |fault| backlog.is_stopped_by(fault))
-        .map(|fault| fault.from..fault.until)
+    let stopping = faults.filter(move |fault| backlog.is_stopped_by(fault));
+    stopping.map(|fault| fault.from..fault.until)
 }
 
 /// The moments at which a stage starts or ends, from time zero to the end of `duration`.

@@ -119,11 +119,10 @@ impl<'a> Search<'a> {
         };
         let strategies = plan.strategies.iter();
         let needed = strategies.map(|each| confirm::runs_needed(&each.scenario));
-        let fresh_runs = confirm_runs.or(needed.max()).unwrap_or(1);
         Ok(Self {
             range,
             goal,
-            fresh_runs,
+            fresh_runs: confirm_runs.or(needed.max()).unwrap_or(1),
             plan,
         })
     }

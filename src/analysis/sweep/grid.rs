@@ -49,7 +49,9 @@ impl<'a> Grid<'a> {
         };
         let surveyed: Vec<Result<_, QuestionError>> =
             (0..question.points()).into_par_iter().map(survey).collect();
-        let (mut runs, mut notes, mut warnings) = (Vec::new(), IndexSet::new(), IndexSet::new());
+        let mut runs = Vec::new();
+        let mut notes = IndexSet::new();
+        let mut warnings = IndexSet::new();
         let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
         for point in surveyed {
             let (count, digest, own_notes, own_warnings) = point?;
@@ -156,11 +158,8 @@ fn plan_at(subject: &Subject, question: &Question, point: usize) -> Result<Plan,
 }
 
 fn overrides_at(question: &Question, point: usize) -> Result<Vec<Override>, QuestionError> {
-    let mut overrides = Vec::new();
-    for (key, value) in question.settings(point) {
-        overrides.push(Override::new(key, value).map_err(QuestionError::Invalid)?);
-    }
-    Ok(overrides)
+    let set = |(key, value)| Override::new(key, value).map_err(QuestionError::Invalid);
+    question.settings(point).map(set).collect()
 }
 
 fn validate(question: &Question) -> Result<(), String> {

@@ -24,11 +24,10 @@ impl Recommendation {
         let mut table = table.unwrap_or_default();
         // All strategies share the first three. The others may hold secrets, and played no part.
         table.retain(|key, _| !matches!(key, "name" | "seed" | "runs" | "target" | "serve"));
-        let toml = format!("[strategies.recommended]\n{}", lines(&[], table));
         Self {
             point: row.point,
             strategy: row.strategy.clone(),
-            toml,
+            toml: format!("[strategies.recommended]\n{}", lines(&[], table)),
         }
     }
 
@@ -81,12 +80,10 @@ impl Sweep {
     pub(super) fn ranking(&self) -> Vec<usize> {
         let mut ranked = Vec::new();
         for (place, row) in self.rows.iter().enumerate() {
-            let Some(figure) = self.goal_figure(row) else {
-                continue;
+            let figure = match self.goal_figure(row) {
+                Some(figure) if row.objections.is_empty() => figure,
+                _ => continue,
             };
-            if !row.objections.is_empty() {
-                continue;
-            }
             let count = |metric| row.metrics.get(metric).unwrap_or(0.0);
             let load = count(Metric::Requests) + count(Metric::Deliveries);
             let bytes = count(Metric::BytesUp) + count(Metric::BytesDown);
