@@ -49,30 +49,25 @@ impl Policy {
 
     fn window_end(&self, now: Time) -> Time {
         let period = self.rate.period().as_nanos();
-        let (into, phase) = (now.as_nanos() % period, self.phase.as_nanos() % period);
-        now + Duration::from_nanos(if into < phase {
-            phase - into
+        let position = now.as_nanos() % period;
+        let phase = self.phase.as_nanos() % period;
+        if position < phase {
+            now + Duration::from_nanos(phase - position)
         } else {
-            period - (into - phase)
-        })
+            now + Duration::from_nanos(period - (position - phase))
+        }
     }
 }
+
+/// When each request in a sliding window was taken, and its cost, oldest first.
+type Log = VecDeque<(Time, u64)>;
 
 /// What has been spent under one [`Policy`]. It starts with nothing spent.
 #[derive(Clone, Debug)]
 pub(crate) enum Limiter {
-    Bucket {
-        missing: u128,
-        as_of: Time,
-    },
-    Fixed {
-        used: u64,
-        ends: Time,
-    },
-    Sliding {
-        used: u64,
-        log: VecDeque<(Time, u64)>,
-    },
+    Bucket { missing: u128, as_of: Time },
+    Fixed { used: u64, ends: Time },
+    Sliding { used: u64, log: Log },
 }
 
 impl Limiter {
@@ -102,13 +97,13 @@ impl Limiter {
             }
             Self::Fixed { used, ends } => {
                 if now >= *ends {
-                    (*used, *ends) = (0, policy.window_end(now));
+                    *used = 0;
+                    *ends = policy.window_end(now);
                 }
             }
             Self::Sliding { used, log } => {
-                while let Some((_, cost)) =
-                    log.pop_front_if(|(at, _)| *at + policy.rate.period() <= now)
-                {
+                let period = policy.rate.period();
+                while let Some((_, cost)) = log.pop_front_if(|(at, _)| *at + period <= now) {
                     *used -= cost;
                 }
             }
@@ -129,12 +124,14 @@ impl Limiter {
             Self::Fixed { used, ends } if *used > room => *ends,
             Self::Fixed { .. } => now,
             Self::Sliding { used, log } => {
-                let (mut left, mut ready) = (*used, now);
+                let mut left = *used;
+                let mut ready = now;
                 for (at, cost) in log.iter() {
                     if left <= room {
                         break;
                     }
-                    (left, ready) = (left - cost, *at + policy.rate.period());
+                    left -= cost;
+                    ready = *at + policy.rate.period();
                 }
                 ready
             }
@@ -146,18 +143,16 @@ impl Limiter {
         self.advance(policy, now);
         match self {
             Self::Bucket { missing, .. } => {
-                *missing = missing
-                    .saturating_add(policy.units(cost))
-                    .min(policy.units(policy.burst));
+                let spent = missing.saturating_add(policy.units(cost));
+                *missing = spent.min(policy.units(policy.burst));
             }
             Self::Fixed { used, .. } => *used += cost,
             Self::Sliding { used, log } => {
                 log.push_back((now, cost));
                 *used += cost;
                 // Entries older than a full window's worth can no longer decide anything.
-                while let Some((_, old)) =
-                    log.pop_front_if(|(_, old)| *used - *old >= policy.capacity())
-                {
+                let capacity = policy.capacity();
+                while let Some((_, old)) = log.pop_front_if(|(_, old)| *used - *old >= capacity) {
                     *used -= old;
                 }
             }
@@ -189,15 +184,14 @@ impl Limiter {
             Self::Fixed { used, .. } | Self::Sliding { used, .. } => *used,
         };
         let remaining = policy.capacity().saturating_sub(used);
-        (
-            remaining,
-            self.ready_at(policy, now, (remaining + 1).min(policy.capacity())) - now,
-        )
+        let one_more = (remaining + 1).min(policy.capacity());
+        (remaining, self.ready_at(policy, now, one_more) - now)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Algorithm::{FixedWindow, SlidingWindow, TokenBucket};
     use super::*;
 
     fn policy(rate: &str, algorithm: Algorithm, burst: u64) -> Policy {
@@ -215,59 +209,43 @@ mod tests {
 
     fn admitted(policy: &Policy, offers: &[u64]) -> Vec<u64> {
         let mut limiter = Limiter::new(policy);
-        let fits = |at: &u64| {
-            let fits = limiter.ready_at(policy, millis(*at), 1) == millis(*at);
-            if fits {
-                limiter.take(policy, millis(*at), 1);
+        let mut admitted = Vec::new();
+        for &at in offers {
+            if limiter.ready_at(policy, millis(at), 1) == millis(at) {
+                limiter.take(policy, millis(at), 1);
+                admitted.push(at);
             }
-            fits
-        };
-        offers.iter().copied().filter(fits).collect()
+        }
+        admitted
     }
 
     #[test]
     fn a_request_exactly_on_the_boundary_is_admitted() {
-        for algorithm in [
-            Algorithm::TokenBucket,
-            Algorithm::FixedWindow,
-            Algorithm::SlidingWindow,
-        ] {
-            let policy = policy("1/100ms", algorithm, 1);
-            assert_eq!(
-                admitted(&policy, &[0, 99, 100, 199, 200]),
-                [0, 100, 200],
-                "{algorithm:?}"
-            );
+        for algorithm in [TokenBucket, FixedWindow, SlidingWindow] {
+            let times = admitted(&policy("1/100ms", algorithm, 1), &[0, 99, 100, 199, 200]);
+            assert_eq!(times, [0, 100, 200], "{algorithm:?}");
         }
     }
 
     #[test]
     fn a_fixed_window_turns_over_at_its_phase() {
-        let policy = Policy {
-            phase: Duration::from_millis(300),
-            ..policy("2/s", Algorithm::FixedWindow, 1)
-        };
-        assert_eq!(
-            admitted(&policy, &[0, 1, 2, 300, 301, 1_000, 1_300]),
-            [0, 1, 300, 301, 1_300]
-        );
+        let mut policy = policy("2/s", FixedWindow, 1);
+        policy.phase = Duration::from_millis(300);
+        let offers = [0, 1, 2, 300, 301, 1_000, 1_300];
+        assert_eq!(admitted(&policy, &offers), [0, 1, 300, 301, 1_300]);
     }
 
     #[test]
     fn a_sliding_window_frees_each_request_a_period_later() {
-        let policy = policy("2/s", Algorithm::SlidingWindow, 1);
-        assert_eq!(
-            admitted(&policy, &[0, 900, 999, 1_000, 1_001, 1_900]),
-            [0, 900, 1_000, 1_900]
-        );
+        let policy = policy("2/s", SlidingWindow, 1);
+        let offers = [0, 900, 999, 1_000, 1_001, 1_900];
+        assert_eq!(admitted(&policy, &offers), [0, 900, 1_000, 1_900]);
     }
 
     #[test]
     fn more_than_the_burst_never_fits() {
-        let policy = policy("10/s", Algorithm::TokenBucket, 5);
-        assert_eq!(
-            Limiter::new(&policy).ready_at(&policy, millis(9_000), 6),
-            Time::NEVER
-        );
+        let policy = policy("10/s", TokenBucket, 5);
+        let ready = Limiter::new(&policy).ready_at(&policy, millis(9_000), 6);
+        assert_eq!(ready, Time::NEVER);
     }
 }

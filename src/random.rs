@@ -76,9 +76,8 @@ impl Seed {
 
     #[inline]
     pub(crate) fn stream(self, purpose: Purpose, entity: u64) -> Stream {
-        Stream(SplitMix64::seed_from_u64(
-            self.branch(purpose as u64).branch(entity).0,
-        ))
+        let Self(state) = self.branch(purpose as u64).branch(entity);
+        Stream(SplitMix64::seed_from_u64(state))
     }
 }
 
@@ -132,11 +131,9 @@ mod tests {
 
     #[test]
     fn neighbouring_entities_are_uncorrelated() {
-        let draws: Vec<f64> = (0..40_001)
-            .map(|id| Seed::new(1, 1).stream(Purpose::Start, id).uniform() - 0.5)
-            .collect();
-        let correlation =
-            draws.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() * 12.0 / 40_000.0;
+        let draw = |entity| Seed::new(1, 1).stream(Purpose::Start, entity).uniform() - 0.5;
+        let products = (0..40_000).map(|entity| draw(entity) * draw(entity + 1));
+        let correlation = products.sum::<f64>() * 12.0 / 40_000.0;
         // Four standard errors of 1/√40,000.
         assert!(correlation.abs() < 0.02, "{correlation}");
     }

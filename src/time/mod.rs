@@ -118,33 +118,26 @@ impl FromStr for Duration {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let refuse = |why: &str| format!("\"{text}\" is not a duration: {why}");
+        let refuse = |why: &str| Err(format!("\"{text}\" is not a duration: {why}"));
         if text != "0" && text.parse::<f64>().is_ok_and(f64::is_finite) {
-            return Err(refuse(&format!(
-                "it needs a unit, such as \"{text}s\" or \"{text}ms\""
-            )));
+            let why = format!("it needs a unit, such as \"{text}s\" or \"{text}ms\"");
+            return refuse(&why);
         }
-        if text
-            .split(|c: char| !c.is_alphabetic())
-            .any(|unit| unit == "M")
-        {
-            return Err(refuse(
-                "\"M\" could be minutes or months; write \"m\" for minutes",
-            ));
+        let mut units = text.split(|c: char| !c.is_alphabetic());
+        if units.any(|unit| unit == "M") {
+            return refuse("\"M\" could be minutes or months; write \"m\" for minutes");
         }
         match humantime::parse_duration(&text.to_lowercase()) {
             Ok(parsed) if parsed.as_nanos() < u128::from(u64::MAX) => Ok(parsed.into()),
             Ok(_) | Err(humantime::DurationError::NumberOverflow) => {
-                Err(refuse("it is too long, or finer than a nanosecond"))
+                refuse("it is too long, or finer than a nanosecond")
             }
-            Err(_) => Err(refuse(
-                "expected a form like \"250ms\", \"1.5s\", \"2h 30m\" or \"15d\"",
-            )),
+            Err(_) => refuse("expected a form like \"250ms\", \"1.5s\", \"2h 30m\" or \"15d\""),
         }
     }
 }
 
-/// Exact, and in a form that parses back.
+/// The text is exact, and parses back to the same value.
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let decimal = |nanos: u64, digits: usize, unit: &str| {
@@ -253,29 +246,17 @@ mod tests {
 
     #[test]
     fn an_ambiguous_duration_names_the_cause() {
-        assert!(
-            "30".parse::<Duration>()
-                .unwrap_err()
-                .contains("needs a unit")
-        );
-        assert!(
-            "5M".parse::<Duration>()
-                .unwrap_err()
-                .contains("minutes or months")
-        );
+        for (text, cause) in [("30", "needs a unit"), ("5M", "minutes or months")] {
+            let message = text.parse::<Duration>().unwrap_err();
+            assert!(message.contains(cause), "{message}");
+        }
     }
 
     #[test]
     fn a_printed_duration_parses_back() {
-        for nanos in [
-            0,
-            1,
-            999_999,
-            250_000_000,
-            1_500_000_001,
-            90_000_000_000,
-            7_776_000_000_000_000,
-        ] {
+        let under_a_second = [0, 1, 999_999, 250_000_000];
+        let longer = [1_500_000_001, 90_000_000_000, 7_776_000_000_000_000];
+        for nanos in under_a_second.into_iter().chain(longer) {
             let duration = Duration::from_nanos(nanos);
             assert_eq!(duration.to_string().parse(), Ok(duration));
         }

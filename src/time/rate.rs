@@ -15,7 +15,7 @@ pub(crate) struct Rate {
 impl Rate {
     /// How many parts of [`Rate::millionths`] make one.
     pub(crate) const ONE: u64 = 1_000_000;
-    const LARGEST_COUNT: f64 = 1e12;
+    const MAX_COUNT: f64 = 1e12;
 
     /// The count in one period, in millionths, so that limits need no floating point.
     pub(crate) const fn millionths(self) -> u64 {
@@ -28,9 +28,8 @@ impl Rate {
 
     /// The count in one period, if it is a whole number.
     pub(crate) fn whole_count(self) -> Option<u64> {
-        self.millionths
-            .is_multiple_of(Self::ONE)
-            .then_some(self.millionths / Self::ONE)
+        let is_whole = self.millionths.is_multiple_of(Self::ONE);
+        is_whole.then_some(self.millionths / Self::ONE)
     }
 
     pub(crate) fn per_second(self) -> f64 {
@@ -42,34 +41,29 @@ impl FromStr for Rate {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let refuse = |why: &str| format!("\"{text}\" is not a rate: {why}");
-        let form =
-            || refuse("expected a form like \"2/s\", \"900/min\", \"5000/h\" or \"100/10s\"");
-        let (count, period) = text.split_once('/').ok_or_else(form)?;
-        let count: f64 = count.trim().replace('_', "").parse().map_err(|_| form())?;
-        if !(0.0..=Self::LARGEST_COUNT).contains(&count) {
-            return Err(refuse("the count must be from 0 to a million million"));
-        }
-        let millionths = (count * Self::ONE as f64).round() as u64;
-        if millionths == 0 && count > 0.0 {
-            return Err(refuse(
-                "the count is under a millionth; use a longer period",
-            ));
-        }
-        let period = period.trim();
-        let one = if period.starts_with(char::is_alphabetic) {
-            "1"
-        } else {
-            ""
-        };
-        let period: Duration = format!("{one}{period}")
-            .parse()
-            .map_err(|why: String| refuse(&why))?;
-        if period.is_zero() {
-            return Err(refuse("the period is zero"));
-        }
-        Ok(Self { millionths, period })
+        parse(text).map_err(|why| format!("\"{text}\" is not a rate: {why}"))
     }
+}
+
+fn parse(text: &str) -> Result<Rate, String> {
+    let form = "expected a form like \"2/s\", \"900/min\", \"5000/h\" or \"100/10s\"";
+    let (count, period) = text.split_once('/').ok_or(form)?;
+    let count: f64 = count.trim().replace('_', "").parse().map_err(|_| form)?;
+    if !(0.0..=Rate::MAX_COUNT).contains(&count) {
+        return Err("the count must be from 0 to a million million".into());
+    }
+    let millionths = (count * Rate::ONE as f64).round() as u64;
+    if millionths == 0 && count > 0.0 {
+        return Err("the count is under a millionth; use a longer period".into());
+    }
+    let period: Duration = match period.trim() {
+        unit if unit.starts_with(char::is_alphabetic) => format!("1{unit}").parse()?,
+        period => period.parse()?,
+    };
+    if period.is_zero() {
+        return Err("the period is zero".into());
+    }
+    Ok(Rate { millionths, period })
 }
 
 impl fmt::Display for Rate {
@@ -82,10 +76,8 @@ impl fmt::Display for Rate {
             "1d" => "d",
             other => other,
         };
-        f.pad(&format!(
-            "{}/{period}",
-            self.millionths as f64 / Self::ONE as f64
-        ))
+        let count = self.millionths as f64 / Self::ONE as f64;
+        f.pad(&format!("{count}/{period}"))
     }
 }
 
@@ -96,10 +88,8 @@ mod tests {
     #[test]
     fn a_rate_keeps_its_period() {
         let rate: Rate = "100/10s".parse().unwrap();
-        assert_eq!(
-            (rate.per_second(), rate.period()),
-            (10.0, Duration::from_secs(10))
-        );
+        assert_eq!(rate.per_second(), 10.0);
+        assert_eq!(rate.period(), Duration::from_secs(10));
         assert_eq!("900 / MIN".parse::<Rate>().unwrap().to_string(), "900/min");
         assert!("nan/s".parse::<Rate>().is_err());
     }
