@@ -10,10 +10,8 @@ pub(super) fn describe(rows: &Rows, source: &str) -> String {
         Rows::Arrivals(offsets) => (offsets.len(), describe_arrivals(offsets)),
         Rows::Bins { width, bins } => (bins.len(), describe_bins(*width, bins)),
     };
-    format!(
-        "Read {}, with {source}. Total {total}.",
-        counted(length, "row")
-    )
+    let rows = counted(length, "row");
+    format!("Read {rows}, with {source}. Total {total}.")
 }
 
 fn describe_arrivals(offsets: &[Duration]) -> String {
@@ -21,10 +19,8 @@ fn describe_arrivals(offsets: &[Duration]) -> String {
     let seconds = offsets.chunk_by(|one, next| one.as_secs() == next.as_secs());
     let peak = seconds.map(<[_]>::len).max().unwrap_or(0);
     let total = rounded(offsets.len() as f64);
-    format!(
-        "{total} over {span}; peak {} in one second",
-        rounded(peak as f64)
-    )
+    let peak = rounded(peak as f64);
+    format!("{total} over {span}; peak {peak} in one second")
 }
 
 fn describe_bins(width: Duration, bins: &[(Duration, f64)]) -> String {

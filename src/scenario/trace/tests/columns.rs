@@ -21,27 +21,21 @@ fn uneven_rows_are_arrivals_whatever_numbers_they_carry() {
 fn even_rows_with_numbers_are_refused_until_count_settles_it() {
     let text = "time,Hits\n09:00,5\n09:01,7\n09:03,9\n";
     assert_refused(text, &["1m apart", "count = \"Hits\"", "count = \"none\""]);
-    assert_eq!(
-        trace_with(text, &counting("none")).rows,
-        arrivals(&[0, 60_000, 180_000])
-    );
-    assert_eq!(
-        trace_with(text, &counting("hits")).rows,
-        minute_bins(&[(0, 5.0), (1, 7.0), (3, 9.0)])
-    );
+    let as_arrivals = trace_with(text, "count = 'none'");
+    assert_eq!(as_arrivals.rows, arrivals(&[0, 60_000, 180_000]));
+    let as_bins = trace_with(text, "count = 'hits'");
+    assert_eq!(as_bins.rows, minute_bins(&[(0, 5.0), (1, 7.0), (3, 9.0)]));
 }
 
 #[test]
 fn bins_in_disguise_are_not_taken_for_arrivals() {
-    assert_refused("time,hits\n09:00,1.2 K\n09:01,1.3 K\n", &["may be bins"]);
-    assert_refused(
+    for text in [
+        "time,hits\n09:00,1.2 K\n09:01,1.3 K\n",
         "time,host,hits\n0,a,5\n0,b,6\n1,a,7\n1,b,8\n",
-        &["may be bins"],
-    );
-    assert_refused(
         "time,hits\n0,5\n15.01,6\n29.99,7\n45.02,8\n",
-        &["may be bins"],
-    );
+    ] {
+        assert_refused(text, &["may be bins"]);
+    }
 }
 
 #[test]
@@ -54,11 +48,8 @@ fn a_busy_log_stamped_to_the_second_is_arrivals() {
 fn two_columns_of_times_need_the_time_key() {
     let text = "created_at,finished_at\n09:00:00,09:00:05\n09:00:01,09:00:09\n";
     assert_refused(text, &["\"finished_at\"", "time = \"created_at\""]);
-    let layout = Layout {
-        time: Some("Finished At".to_owned()),
-        ..Layout::default()
-    };
-    assert_eq!(trace_with(text, &layout).rows, arrivals(&[0, 4_000]));
+    let trace = trace_with(text, "time = 'Finished At'");
+    assert_eq!(trace.rows, arrivals(&[0, 4_000]));
 }
 
 #[test]
@@ -75,17 +66,12 @@ fn a_latency_is_not_taken_for_the_time() {
 fn a_date_and_a_time_of_day_in_two_columns_are_joined() {
     let text = "Date,Time,Count\n2024-03-01,23:59,5\n2024-03-02,00:00,7\n";
     assert_eq!(rows(text), minute_bins(&[(0, 5.0), (1, 7.0)]));
-    assert_refused(
-        "date,hour,count\n2024-03-01,9,5\n2024-03-02,10,7\n",
-        &["set `time`"],
-    );
+    let text = "date,hour,count\n2024-03-01,9,5\n2024-03-02,10,7\n";
+    assert_refused(text, &["set `time`"]);
 }
 
 #[test]
 fn an_unknown_column_lists_the_real_ones() {
-    assert_refused_with(
-        "time,hits\n0,5\n",
-        &counting("hats"),
-        &["\"hats\"", "\"time\", \"hits\""],
-    );
+    let parts = ["\"hats\"", "\"time\", \"hits\""];
+    assert_refused_with("time,hits\n0,5\n", "count = 'hats'", &parts);
 }

@@ -27,10 +27,8 @@ fn a_byte_order_mark_gives_the_encoding() {
     let little: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let big: Vec<_> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
     for bytes in [text.into_bytes(), little, big] {
-        assert_eq!(
-            read_bytes(bytes, &Layout::default()).unwrap().rows,
-            expected()
-        );
+        let trace = read_bytes(bytes, &Layout::default()).unwrap();
+        assert_eq!(trace.rows, expected());
     }
 }
 
@@ -47,10 +45,8 @@ fn titles_are_skipped_and_counted() {
         assert_eq!(rows(&text), expected());
         assert_reading(&text, "skipped 1 title row, 1 blank row.");
     }
-    assert_eq!(
-        rows(&format!("sep=;\n{}", clean().replace(',', ";"))),
-        expected()
-    );
+    let text = format!("sep=;\n{}", clean().replace(',', ";"));
+    assert_eq!(rows(&text), expected());
 }
 
 #[test]
@@ -63,10 +59,8 @@ fn a_title_shaped_like_a_row_is_still_a_title() {
 fn blank_rows_totals_and_repeated_headers_are_reported() {
     let text = clean().replace("7\n", "7\n,\n\ntime,count\n") + "Total,21\n";
     assert_eq!(rows(&text), expected());
-    assert_reading(
-        &text,
-        "skipped 2 blank rows, 1 repeated header, 1 totals row.",
-    );
+    let skipped = "skipped 2 blank rows, 1 repeated header, 1 totals row.";
+    assert_reading(&text, skipped);
 }
 
 #[test]
@@ -77,31 +71,23 @@ fn a_total_with_no_label_is_refused() {
 #[test]
 fn a_spoilt_first_row_is_not_taken_for_a_title() {
     for row in ["2024-13-45 09:00,3", "soon,3", ",3", "n/a,n/a", "oops"] {
-        assert_refused(
-            &format!("time,count\n{row}\n{BODY}"),
-            &["line 2", "not a time"],
-        );
+        let text = format!("time,count\n{row}\n{BODY}");
+        assert_refused(&text, &["line 2", "not a time"]);
     }
 }
 
 #[test]
 fn a_spoilt_first_arrival_is_not_taken_for_the_header() {
-    assert_refused(
-        "created_at,path\nsoon,/a\n09:00:00,/b\n09:01:07,/c\n",
-        &["line 2"],
-    );
+    let text = "created_at,path\nsoon,/a\n09:00:00,/b\n09:01:07,/c\n";
+    assert_refused(text, &["line 2"]);
 }
 
 #[test]
 fn a_count_is_not_taken_for_a_fraction_of_a_second() {
-    assert_refused(
-        "Requests over time\n09:00:00,5\n09:01:00,7\n",
-        &["count = \"2\""],
-    );
-    assert_eq!(
-        rows("time\n09:00:00,500\n09:00:01,750\n"),
-        arrivals(&[0, 1_250])
-    );
+    let text = "Requests over time\n09:00:00,5\n09:01:00,7\n";
+    assert_refused(text, &["count = \"2\""]);
+    let text = "time\n09:00:00,500\n09:00:01,750\n";
+    assert_eq!(rows(text), arrivals(&[0, 1_250]));
 }
 
 #[test]
@@ -114,15 +100,13 @@ fn lines_are_numbered_as_an_editor_shows_them() {
 
 #[test]
 fn an_open_quote_cannot_swallow_rows() {
-    assert_refused(
-        "time,note\n09:00:00,a\n09:00:01,\"b\n09:00:05,c\n",
-        &["line 3", "quote"],
-    );
+    let text = "time,note\n09:00:00,a\n09:00:01,\"b\n09:00:05,c\n";
+    assert_refused(text, &["line 3", "quote"]);
 }
 
 #[test]
 fn a_file_with_no_header_keeps_its_first_row() {
-    assert_eq!(trace_with(BODY, &counting("2")).rows, expected());
+    assert_eq!(trace_with(BODY, "count = '2'").rows, expected());
     assert_refused(BODY, &["count = \"2\""]);
     assert_eq!(rows("0\n1.5\n4\n"), arrivals(&[0, 1_500, 4_000]));
 }
@@ -132,16 +116,14 @@ fn a_cloudwatch_export_is_headed_by_its_label() {
     let head = "Id,m1\nStatusCode,Complete\nMessages,\nFull label,ELB Requests\nLabel,RequestCount";
     let text = format!("{head}\n{}", BODY.replace('-', "/"));
     assert_refused(&text, &["count = \"RequestCount\""]);
-    assert_eq!(
-        trace_with(&text, &counting("RequestCount")).rows,
-        expected()
-    );
+    let trace = trace_with(&text, "count = 'RequestCount'");
+    assert_eq!(trace.rows, expected());
 }
 
 #[test]
 fn a_grafana_export_may_name_series_by_number() {
     let text = "\"Time\",\"200\",\"500\"\n1709283600000,5,0\n1709283660000,7,1\n1709283720000,9,0";
-    assert_eq!(trace_with(text, &counting("200")).rows, expected());
+    assert_eq!(trace_with(text, "count = '200'").rows, expected());
 }
 
 #[test]
@@ -156,8 +138,6 @@ fn a_file_with_no_rows_is_refused() {
     assert_refused("", &["no rows"]);
     assert_refused("time,count\n", &["no rows"]);
     let folder = tempfile::tempdir().unwrap();
-    assert!(matches!(
-        read(folder.path(), &Layout::default()),
-        Err(TraceError::NotAFile)
-    ));
+    let result = read(folder.path(), &Layout::default());
+    assert!(matches!(result, Err(TraceError::NotAFile)));
 }

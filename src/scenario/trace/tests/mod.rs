@@ -6,6 +6,7 @@ mod numbers;
 mod times;
 
 use super::{Layout, Rows, Trace, TraceError, read};
+use crate::scenario::Arrivals;
 use crate::time::Duration;
 
 fn read_bytes(bytes: impl AsRef<[u8]>, layout: &Layout) -> Result<Trace, TraceError> {
@@ -14,9 +15,14 @@ fn read_bytes(bytes: impl AsRef<[u8]>, layout: &Layout) -> Result<Trace, TraceEr
     read(file.path(), layout)
 }
 
+/// `keys` is TOML, as it would be written under `arrivals`.
+fn layout(keys: &str) -> Layout {
+    toml::from_str::<Arrivals>(keys).unwrap().layout()
+}
+
 #[track_caller]
-fn trace_with(text: &str, layout: &Layout) -> Trace {
-    match read_bytes(text, layout) {
+fn trace_with(text: &str, keys: &str) -> Trace {
+    match read_bytes(text, &layout(keys)) {
         Ok(trace) => trace,
         Err(error) => panic!("{text:?} was refused: {error}"),
     }
@@ -24,34 +30,26 @@ fn trace_with(text: &str, layout: &Layout) -> Trace {
 
 #[track_caller]
 fn rows(text: &str) -> Rows {
-    trace_with(text, &Layout::default()).rows
+    trace_with(text, "").rows
 }
 
 #[track_caller]
 fn assert_reading(text: &str, expected: &str) {
-    let reading = trace_with(text, &Layout::default()).reading;
+    let reading = trace_with(text, "").reading;
     assert!(reading.contains(expected), "{reading}");
 }
 
 #[track_caller]
-fn assert_refused_with(text: &str, layout: &Layout, parts: &[&str]) {
-    let message = read_bytes(text, layout).expect_err(text).to_string();
-    assert!(
-        parts.iter().all(|part| message.contains(part)),
-        "{text:?}: {message}"
-    );
+fn assert_refused_with(text: &str, keys: &str, parts: &[&str]) {
+    let message = read_bytes(text, &layout(keys)).expect_err(text).to_string();
+    for part in parts {
+        assert!(message.contains(part), "{text:?}: {message}");
+    }
 }
 
 #[track_caller]
 fn assert_refused(text: &str, parts: &[&str]) {
-    assert_refused_with(text, &Layout::default(), parts);
-}
-
-fn counting(column: &str) -> Layout {
-    Layout {
-        count: Some(column.to_owned()),
-        ..Layout::default()
-    }
+    assert_refused_with(text, "", parts);
 }
 
 fn arrivals(millis: &[u64]) -> Rows {
@@ -59,11 +57,8 @@ fn arrivals(millis: &[u64]) -> Rows {
 }
 
 fn minute_bins(bins: &[(u64, f64)]) -> Rows {
-    let bins = bins
-        .iter()
-        .map(|&(minute, count)| (Duration::from_secs(minute * 60), count));
-    Rows::Bins {
-        width: Duration::from_secs(60),
-        bins: bins.collect(),
-    }
+    let width = Duration::from_secs(60);
+    let to_bin = |&(minute, count)| (width * minute, count);
+    let bins = bins.iter().map(to_bin).collect();
+    Rows::Bins { width, bins }
 }

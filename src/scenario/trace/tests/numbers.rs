@@ -1,4 +1,3 @@
-use super::super::DecimalMark;
 use super::*;
 
 fn file(separator: char, first: &str, second: &str) -> String {
@@ -19,11 +18,8 @@ fn the_whole_column_decides_the_decimal_mark() {
         (',', "94.0", "1.5e3", (94.0, 1500.0)),
     ] {
         let expected = minute_bins(&[(0, expected.0), (1, expected.1)]);
-        assert_eq!(
-            rows(&file(separator, first, second)),
-            expected,
-            "{first} {second}"
-        );
+        let text = file(separator, first, second);
+        assert_eq!(rows(&text), expected, "{first} {second}");
     }
 }
 
@@ -31,26 +27,17 @@ fn the_whole_column_decides_the_decimal_mark() {
 fn a_mark_that_no_row_settles_needs_the_decimal_key() {
     let text = file(';', "987", "1.234");
     assert_refused(&text, &["\"1.234\" (line 3)", "decimal = "]);
-    for (mark, count) in [(DecimalMark::Point, 1.234), (DecimalMark::Comma, 1234.0)] {
-        let layout = Layout {
-            decimal: Some(mark),
-            ..Layout::default()
-        };
-        assert_eq!(
-            trace_with(&text, &layout).rows,
-            minute_bins(&[(0, 987.0), (1, count)])
-        );
+    for (mark, count) in [("point", 1.234), ("comma", 1234.0)] {
+        let trace = trace_with(&text, &format!("decimal = '{mark}'"));
+        assert_eq!(trace.rows, minute_bins(&[(0, 987.0), (1, count)]));
     }
 }
 
 #[test]
 fn marks_that_disagree_are_refused() {
     assert_refused(&file(';', "1.5", "2,5"), &["line 2", "line 3"]);
-    let layout = Layout {
-        decimal: Some(DecimalMark::Point),
-        ..Layout::default()
-    };
-    assert_refused_with(&file(';', "1", "2,5"), &layout, &["line 3", "`decimal`"]);
+    let text = file(';', "1", "2,5");
+    assert_refused_with(&text, "decimal = 'point'", &["line 3", "`decimal`"]);
 }
 
 #[test]

@@ -1,12 +1,7 @@
-use super::super::{DateOrder, TimeUnit};
 use super::*;
 
 fn file(heading: &str, times: &[&str]) -> String {
-    times
-        .iter()
-        .fold(format!("{heading};path\n"), |text, time| {
-            text + time + ";/\n"
-        })
+    format!("{heading};path\n{};/\n", times.join(";/\n"))
 }
 
 #[test]
@@ -41,40 +36,29 @@ fn every_way_of_writing_ninety_seconds_reads_alike() {
         ["1709283600000000001", "1709283690000000001"],
         ["0", "90"],
     ] {
-        assert_eq!(
-            rows(&file("time", &times)),
-            arrivals(&[0, 90_000]),
-            "{times:?}"
-        );
+        let text = file("time", &times);
+        assert_eq!(rows(&text), arrivals(&[0, 90_000]), "{times:?}");
     }
 }
 
 #[test]
 fn fractions_are_exact_to_the_nanosecond() {
     let expected = Rows::Arrivals(vec![Duration::ZERO, Duration::from_nanos(100)]);
-    assert_eq!(
-        rows(&file("time", &["1709283600.9799600", "1709283600.9799601"])),
-        expected
-    );
-    assert_eq!(
-        rows(&file("time", &["09:00:03.9799600", "09:00:03.9799601"])),
-        expected
-    );
+    for times in [
+        ["1709283600.9799600", "1709283600.9799601"],
+        ["09:00:03.9799600", "09:00:03.9799601"],
+    ] {
+        assert_eq!(rows(&file("time", &times)), expected);
+    }
 }
 
 #[test]
 fn a_date_that_no_row_settles_needs_the_dates_key() {
     let text = file("time", &["03/04/2024", "04/04/2024"]);
     assert_refused(&text, &["\"03/04/2024\" (line 2)", "dates = \"day-first\""]);
-    for (order, days) in [(DateOrder::DayFirst, 1), (DateOrder::MonthFirst, 31)] {
-        let layout = Layout {
-            dates: Some(order),
-            ..Layout::default()
-        };
-        assert_eq!(
-            trace_with(&text, &layout).rows,
-            arrivals(&[0, days * 86_400_000])
-        );
+    for (order, days) in [("day-first", 1), ("month-first", 31)] {
+        let trace = trace_with(&text, &format!("dates = '{order}'"));
+        assert_eq!(trace.rows, arrivals(&[0, days * 86_400_000]));
     }
 }
 
@@ -82,23 +66,14 @@ fn a_date_that_no_row_settles_needs_the_dates_key() {
 fn a_row_far_down_the_file_settles_the_date_order() {
     let mut times = vec!["12/03/2024"; 1_000];
     times.push("13/03/2024");
-    assert_reading(
-        &file("time", &times),
-        "(day first) and one arrival a row. Total 1,001 over 1d;",
-    );
+    let reading = "(day first) and one arrival a row. Total 1,001 over 1d;";
+    assert_reading(&file("time", &times), reading);
 }
 
 #[test]
 fn a_date_against_the_dates_key_is_refused() {
-    let layout = Layout {
-        dates: Some(DateOrder::MonthFirst),
-        ..Layout::default()
-    };
-    assert_refused_with(
-        &file("time", &["13/03/2024"]),
-        &layout,
-        &["line 2", "`dates`"],
-    );
+    let text = file("time", &["13/03/2024"]);
+    assert_refused_with(&text, "dates = 'month-first'", &["line 2", "`dates`"]);
 }
 
 #[test]
@@ -126,28 +101,18 @@ fn times_that_cannot_be_compared_are_refused() {
 
 #[test]
 fn shuffled_times_of_day_around_midnight_are_refused() {
-    assert_refused(
-        &file("time", &["00:00", "00:01", "23:58", "23:59"]),
-        &["midnight", "line 4"],
-    );
+    let text = file("time", &["00:00", "00:01", "23:58", "23:59"]);
+    assert_refused(&text, &["midnight", "line 4"]);
 }
 
 #[test]
 fn a_heading_or_the_time_unit_key_gives_the_unit() {
     assert_eq!(rows(&file("offset_ms", &["0", "250"])), arrivals(&[0, 250]));
     assert_eq!(rows(&file("Minute", &["0", "2"])), arrivals(&[0, 120_000]));
-    assert_eq!(
-        rows(&file("minute", &["1709283600", "1709283660"])),
-        arrivals(&[0, 60_000])
-    );
-    let layout = Layout {
-        time_unit: Some(TimeUnit::Milliseconds),
-        ..Layout::default()
-    };
-    assert_eq!(
-        trace_with(&file("time", &["0", "250"]), &layout).rows,
-        arrivals(&[0, 250])
-    );
+    let epochs = file("minute", &["1709283600", "1709283660"]);
+    assert_eq!(rows(&epochs), arrivals(&[0, 60_000]));
+    let trace = trace_with(&file("time", &["0", "250"]), "time_unit = 'milliseconds'");
+    assert_eq!(trace.rows, arrivals(&[0, 250]));
 }
 
 #[test]
