@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::error::{Invalid, ensure};
+use super::error::{Invalid, ensure, refuse};
 use super::profile::{Profile, Segment};
 use super::trace::{DateOrder, DecimalMark, Layout, Rows, TimeUnit, Unit};
 use super::values::{number, positive_duration};
@@ -99,21 +99,13 @@ impl Arrivals {
 
     /// The stretches of a `rate` or of `stages`, however long the run.
     pub(super) fn segments(&self, end: Time) -> Result<Vec<Segment>, Invalid> {
-        let kinds = [
-            self.rate.is_some(),
-            self.stages.is_some(),
-            self.trace.is_some(),
-        ];
-        ensure(
-            kinds.iter().filter(|given| **given).count() == 1,
-            "",
-            "give exactly one of `rate`, `stages` and `trace`",
-        )?;
-        ensure(
-            self.stages.as_ref().is_none_or(|stages| !stages.is_empty()),
-            "stages",
-            "the list is empty",
-        )?;
+        match (&self.rate, &self.stages, &self.trace) {
+            (Some(_), None, None) | (None, None, Some(_)) => {}
+            (None, Some(stages), None) => {
+                ensure(!stages.is_empty(), "stages", "the list is empty")?
+            }
+            _ => return refuse("", "give exactly one of `rate`, `stages` and `trace`"),
+        }
         let steady = self.rate.map(|rate| Stage {
             rate,
             to: None,
@@ -124,19 +116,16 @@ impl Arrivals {
         let mut start = Time::ZERO;
         for (index, stage) in stages.iter().enumerate() {
             let is_last = index + 1 == stages.len();
-            ensure(
-                stage.length.is_some() || is_last,
-                &format!("stages.{index}"),
-                "only the last stage may leave out `for`",
-            )?;
+            if stage.length.is_none() && !is_last {
+                let key = format!("stages.{index}");
+                return refuse(&key, "only the last stage may leave out `for`");
+            }
             let end = stage.length.map_or(end.max(start), |length| start + length);
-            let [from, to] = [stage.rate, stage.to.unwrap_or(stage.rate)]
-                .map(|rate| rate.per_second() * self.scale);
             segments.push(Segment {
                 start,
                 end,
-                from,
-                to,
+                from: stage.rate.per_second() * self.scale,
+                to: stage.to.unwrap_or(stage.rate).per_second() * self.scale,
             });
             start = end;
         }
@@ -160,12 +149,7 @@ impl Arrivals {
 
     /// Poisson arrivals at one rate, from time zero until `end`.
     pub(crate) fn steady(per_second: f64, end: Time) -> Self {
-        let segment = Segment {
-            start: Time::ZERO,
-            end,
-            from: per_second,
-            to: per_second,
-        };
+        let segment = Segment::steady(Time::ZERO, end, per_second);
         Self {
             profile: Profile::of_segments(&[segment], end),
             ..Self::default()
@@ -207,6 +191,7 @@ pub(crate) struct ArrivalTimes {
     left: u64,
     /// How far through the current bin the next even or latest random arrival lies, from 0 to 1.
     placed: f64,
+    /// The first even arrival is at time zero, so it has no gap before it.
     started: bool,
 }
 
@@ -214,7 +199,7 @@ pub(crate) struct ArrivalTimes {
 const SLACK: f64 = 1e-6;
 
 impl ArrivalTimes {
-    /// One draw is a long chain of dependent arithmetic, and several in a row overlap.
+    /// Draws in batches, because the processor can overlap the slow arithmetic of several draws.
     #[inline(never)]
     fn draw_ahead(&mut self) {
         const AT_A_TIME: usize = 64;
@@ -248,11 +233,11 @@ impl ArrivalTimes {
     #[inline(never)]
     fn next_in_trace(&mut self, rows: &Rows) -> Option<Time> {
         while self.left == 0 {
-            self.owed += self.scale
-                * match rows {
-                    Rows::Arrivals(offsets) => offsets.get(self.index).map(|_| 1.0)?,
-                    Rows::Bins { bins, .. } => bins.get(self.index)?.1,
-                };
+            let count = match rows {
+                Rows::Arrivals(offsets) => offsets.get(self.index).map(|_| 1.0)?,
+                Rows::Bins { bins, .. } => bins.get(self.index)?.1,
+            };
+            self.owed += self.scale * count;
             self.left = (self.owed + SLACK) as u64;
             self.owed -= self.left as f64;
             self.index += 1;
@@ -260,25 +245,23 @@ impl ArrivalTimes {
         }
         let left = self.left as f64;
         self.left -= 1;
-        Some(Time::at(match rows {
-            Rows::Arrivals(offsets) => offsets[self.index - 1],
-            Rows::Bins { width, bins } => {
-                let before = self.placed;
-                let share = match self.process {
-                    Process::Even => {
-                        self.placed += (1.0 - before) / left;
-                        before
-                    }
-                    // The least of the uniform draws that remain, which yields them sorted.
-                    Process::Poisson => {
-                        self.placed -=
-                            (1.0 - before) * libm::expm1(-self.stream.exponential() / left);
-                        self.placed
-                    }
-                };
-                bins[self.index - 1].0 + width.mul_f64(share)
+        let (start, width) = match rows {
+            Rows::Arrivals(offsets) => return Some(Time::at(offsets[self.index - 1])),
+            Rows::Bins { width, bins } => (bins[self.index - 1].0, width),
+        };
+        let before = self.placed;
+        let share = match self.process {
+            Process::Even => {
+                self.placed += (1.0 - before) / left;
+                before
             }
-        }))
+            // This is the least of the uniform draws that remain, so they come out sorted.
+            Process::Poisson => {
+                self.placed -= (1.0 - before) * libm::expm1(-self.stream.exponential() / left);
+                self.placed
+            }
+        };
+        Some(Time::at(start + width.mul_f64(share)))
     }
 }
 

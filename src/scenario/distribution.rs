@@ -248,10 +248,8 @@ mod tests {
         ] {
             let (distribution, draws) = sorted_draws(keys);
             let mean = draws.iter().sum::<f64>() / draws.len() as f64;
-            assert!(
-                (mean / distribution.mean().as_secs_f64() - 1.0).abs() < 0.01,
-                "{keys}: {mean}"
-            );
+            let ratio = mean / distribution.mean().as_secs_f64();
+            assert!((ratio - 1.0).abs() < 0.01, "{keys}: {mean}");
         }
     }
 

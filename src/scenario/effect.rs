@@ -8,13 +8,16 @@ use crate::limiter::Algorithm;
 use crate::metrics::figures;
 use crate::protocol::Endpoint;
 
-/// Each written setting that no strategy heeds, with the reason. Where some strategies are left
-/// out, the file's shared settings may be for them, and so are passed over.
-pub(super) fn idle_settings(
+/// Why a setting has no effect, or `None` if it has one.
+type Reason = Option<&'static str>;
+
+/// Each written setting that no strategy uses, with the reason. If some strategies are left out,
+/// the file's shared settings may be for them, and so are skipped.
+pub(super) fn unused_settings(
     resolved: &[(Strategy, Vec<Layer>)],
     is_whole_file: bool,
-) -> Vec<(LayerSource, Vec<String>, &'static str)> {
-    let mut verdicts: Vec<(LayerSource, Vec<String>, Option<&'static str>)> = Vec::new();
+) -> Vec<(&LayerSource, Vec<String>, &'static str)> {
+    let mut settings: Vec<(&LayerSource, Vec<String>, Reason)> = Vec::new();
     for (strategy, layers) in resolved {
         for (height, layer) in layers.iter().enumerate() {
             match &layer.origin {
@@ -22,164 +25,131 @@ pub(super) fn idle_settings(
                 LayerSource::File(prefix) if prefix.is_empty() && !is_whole_file => continue,
                 _ => {}
             }
+            let above = &layers[height + 1..];
             // What the command line overrides or switches off, it does on purpose.
-            let in_file = |upper: &&Layer| matches!(upper.origin, LayerSource::File(_));
-            let is_changed_by_hand = layers[height + 1..].iter().any(|upper| !in_file(&upper));
+            let is_changed_by_hand = layer.is_in_file() && !above.iter().all(Layer::is_in_file);
+            let above_in_file = above.iter().filter(|upper| upper.is_in_file());
+            let replaced: Vec<_> = above_in_file.flat_map(Layer::leaves).collect();
             for path in layer.leaves() {
-                let is_replaced = layers[height + 1..]
-                    .iter()
-                    .filter(in_file)
-                    .any(|upper| upper.leaves().contains(&path));
+                let is_replaced = replaced.contains(&path);
                 let names: Vec<&str> = path.iter().map(String::as_str).collect();
-                let reason = match is_replaced {
-                    true => Some("every strategy overrides it"),
-                    false if is_changed_by_hand && in_file(&layer) => None,
-                    false => why_idle(&strategy.scenario, &names),
+                let reason = if is_replaced {
+                    Some("every strategy overrides it")
+                } else if is_changed_by_hand {
+                    None
+                } else {
+                    why_unused(&strategy.scenario, &names)
                 };
-                match verdicts
+                let seen = settings
                     .iter_mut()
-                    .find(|(origin, seen, _)| *origin == layer.origin && *seen == path)
-                {
-                    Some((_, _, verdict))
-                        if reason.is_none() || (verdict.is_some() && !is_replaced) =>
-                    {
-                        *verdict = reason
-                    }
+                    .find(|(origin, other, _)| **origin == layer.origin && *other == path);
+                match seen {
+                    None => settings.push((&layer.origin, path, reason)),
+                    // One strategy that uses it is enough, and one that replaces it shows nothing.
+                    Some((_, _, earlier)) if earlier.is_some() && !is_replaced => *earlier = reason,
                     Some(_) => {}
-                    None => verdicts.push((layer.origin.clone(), path, reason)),
                 }
             }
         }
     }
-    verdicts
+    settings
         .into_iter()
         .filter_map(|(origin, path, reason)| Some((origin, path, reason?)))
         .collect()
 }
 
-fn when(holds: bool, reason: &'static str) -> Option<&'static str> {
-    holds.then_some(reason)
-}
-
-fn why_idle(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
-    // Without a workload the scenario is for `serve`, whose clients may use anything.
-    let lacks = |present: bool| scenario.has_workload() && !present;
-    let only_polls = scenario.ingest.is_none()
-        && scenario.background.is_empty()
-        && scenario.shipment_events().is_none();
-    let (provider, retry) = (&scenario.provider, &scenario.retry);
+fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
     match path {
         [.., "arrivals", key] if *key != "trace" && Arrivals::TRACE_KEYS.contains(key) => {
-            let owner = path[..path.len() - 1].join(".");
-            when(
-                all_arrivals(scenario)
-                    .any(|(key, arrivals)| key == owner && arrivals.trace.is_none()),
-                "these arrivals are not a trace",
-            )
+            let table = path[..path.len() - 1].join(".");
+            all_arrivals(scenario)
+                .any(|(key, arrivals)| key == table && arrivals.trace.is_none())
+                .then_some("these arrivals are not a trace")
         }
-        ["provider", "jobs", ..] if lacks(scenario.polling.is_some()) => {
-            Some("there is no [polling]")
+        ["provider", rest @ ..] => unused_provider_key(scenario, rest),
+        ["faults", name, "kind"] if scenario.has_workload() => unused_fault(scenario, name),
+        ["polling", "start", ..] if scenario.polling.as_ref()?.clients.is_none() => {
+            Some("`arrivals` decides when clients start")
         }
-        ["provider", "records" | "quota", ..] if lacks(scenario.ingest.is_some()) => {
-            Some("there is no [ingest]")
-        }
-        ["provider", "jobs", rest @ ..] => idle_job_key(scenario, rest),
-        ["provider", "queue"] => {
-            let stalls = scenario
-                .faults
-                .values()
-                .any(|fault| fault.effect == Effect::Stall);
-            when(
-                provider.concurrency.is_none() && !stalls,
-                "nothing waits while `provider.concurrency` is unlimited",
-            )
-        }
-        ["provider", "limits", name, key] => {
-            idle_limit_key(provider.limits.get(*name)?.algorithm, key)
-        }
-        ["provider", "idempotency"] => when(
-            provider.idempotency && lacks(retry.on_ambiguous == OnAmbiguous::IdempotencyKey),
-            "no key is sent unless `retry.on_ambiguous` is \"idempotency-key\"",
-        ),
-        ["faults", name, "kind"] => idle_fault(scenario, name),
-        ["polling", "start", ..] => when(
-            scenario.polling.as_ref()?.clients.is_none(),
-            "`arrivals` decides when clients start",
-        ),
         ["polling", "groups", name, key] => {
-            idle_habit(scenario.polling.as_ref()?.groups.get(*name)?, key)
+            unused_polling_key(scenario.polling.as_ref()?.groups.get(*name)?, key)
         }
-        ["polling", key] => scenario
-            .fleets()
-            .into_iter()
-            .map(|fleet| idle_habit(fleet, key))
-            .min()
-            .flatten(),
-        ["ingest", rest @ ..] => idle_ingest_key(scenario, rest),
-        ["retry", "max_attempts" | "max_age"] => when(
-            only_polls,
-            "pollers are bounded by `polling.give_up_after` and `polling.max_failures`",
-        ),
-        ["retry", "breaker", ..] => when(only_polls, "pollers have no breaker"),
-        ["retry", "budget", ..] => when(only_polls, "pollers have no budget"),
-        ["retry", "classes", _, "budget_cost"] => {
-            when(retry.budget.is_none(), "there is no `retry.budget`")
+        ["polling", key] => {
+            // `None` sorts first, so one group that uses the key is enough.
+            let fleets = scenario.fleets().into_iter();
+            fleets.map(|fleet| unused_polling_key(fleet, key)).min()?
         }
-        ["retry", "holds_worker"] => when(scenario.ingest.is_none(), "there is no [ingest]"),
+        ["ingest", rest @ ..] => unused_ingest_key(scenario, rest),
+        ["retry", rest @ ..] => unused_retry_key(scenario, rest),
         [
             "webhooks",
             "shipments" | "burst" | "dedupe" | "order" | "consumers" | "reconcile",
             ..,
-        ] => when(
-            scenario.webhooks.as_ref()?.arrivals.is_none(),
-            "there is no `webhooks.arrivals`",
-        ),
+        ] if scenario.webhooks.as_ref()?.arrivals.is_none() => {
+            Some("there is no `webhooks.arrivals`")
+        }
         _ => None,
     }
 }
 
-fn idle_job_key(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
-    let jobs = &scenario.provider.jobs;
-    let other_policy = "the hint's `policy` does not use it";
+fn unused_provider_key(scenario: &Scenario, path: &[&str]) -> Reason {
+    let provider = &scenario.provider;
+    // Without a workload the scenario is for `serve`, whose clients may use anything.
+    let lacks = |present: bool| scenario.has_workload() && !present;
+    let sends_keys = scenario.retry.on_ambiguous == OnAmbiguous::IdempotencyKey;
     match path {
-        ["running", ..] => when(
-            matches!(jobs.sources, Sources::Timed(_)),
-            "`sources` lists times of their own",
-        ),
-        ["result_bytes"] => when(
-            scenario.has_workload() && !scenario.fleets().iter().any(|fleet| fleet.fetch_result),
-            "no poller sets `fetch_result`",
-        ),
-        ["hint", "factor"] => when(
-            !matches!(jobs.hint.policy, HintPolicy::Age | HintPolicy::Remaining),
-            other_policy,
-        ),
-        ["hint", "error"] => when(jobs.hint.policy != HintPolicy::Remaining, other_policy),
-        ["hint", "target"] => when(jobs.hint.policy != HintPolicy::Load, other_policy),
-        ["hint", "max"] => when(jobs.hint.policy == HintPolicy::Fixed, other_policy),
+        ["jobs", ..] if lacks(scenario.polling.is_some()) => Some("there is no [polling]"),
+        ["jobs", "running", ..] if matches!(provider.jobs.sources, Sources::Timed(_)) => {
+            Some("`sources` lists times of their own")
+        }
+        ["jobs", "result_bytes"] => {
+            let fetches = scenario.fleets().iter().any(|fleet| fleet.fetch_result);
+            lacks(fetches).then_some("no poller sets `fetch_result`")
+        }
+        ["jobs", "hint", key] if !hint_uses(provider.jobs.hint.policy, key) => {
+            Some("the hint's `policy` does not use it")
+        }
+        ["records" | "quota", ..] if lacks(scenario.ingest.is_some()) => {
+            Some("there is no [ingest]")
+        }
+        ["queue"] if provider.concurrency.is_none() && !has_fault(scenario, Effect::Stall) => {
+            Some("nothing waits while `provider.concurrency` is unlimited")
+        }
+        ["limits", name, key] => unused_limit_key(provider.limits.get(*name)?.algorithm, key),
+        ["idempotency"] if provider.idempotency && lacks(sends_keys) => {
+            Some("no key is sent unless `retry.on_ambiguous` is \"idempotency-key\"")
+        }
         _ => None,
     }
 }
 
-fn idle_limit_key(algorithm: Algorithm, key: &str) -> Option<&'static str> {
+fn has_fault(scenario: &Scenario, effect: Effect) -> bool {
+    scenario.faults.values().any(|fault| fault.effect == effect)
+}
+
+fn hint_uses(policy: HintPolicy, key: &str) -> bool {
     match key {
-        "burst" => when(
-            algorithm != Algorithm::TokenBucket,
-            "only a token bucket has a burst",
-        ),
-        "phase" => when(
-            algorithm != Algorithm::FixedWindow,
-            "only a fixed window has a phase",
-        ),
+        "factor" => matches!(policy, HintPolicy::Age | HintPolicy::Remaining),
+        "error" => policy == HintPolicy::Remaining,
+        "target" => policy == HintPolicy::Load,
+        "max" => policy != HintPolicy::Fixed,
+        _ => true,
+    }
+}
+
+fn unused_limit_key(algorithm: Algorithm, key: &str) -> Reason {
+    match key {
+        "burst" if algorithm != Algorithm::TokenBucket => Some("only a token bucket has a burst"),
+        "phase" if algorithm != Algorithm::FixedWindow => Some("only a fixed window has a phase"),
         _ => None,
     }
 }
 
-fn idle_fault(scenario: &Scenario, name: &str) -> Option<&'static str> {
-    let fault = scenario
-        .faults
-        .get(name)
-        .filter(|_| scenario.has_workload())?;
+fn unused_fault(scenario: &Scenario, name: &str) -> Reason {
+    let fault = scenario.faults.get(name)?;
+    if fault.from > scenario.horizon() {
+        return Some("the fault starts after `duration` and `grace` are over");
+    }
     let has_target = match (&fault.effect, fault.endpoint) {
         (Effect::WorkerCrash, _) | (_, Some(Endpoint::Records)) => scenario.ingest.is_some(),
         (Effect::StoreDown, _) => scenario.webhooks.is_some(),
@@ -188,124 +158,108 @@ fn idle_fault(scenario: &Scenario, name: &str) -> Option<&'static str> {
         }
         _ => true,
     };
-    when(
-        fault.from > scenario.horizon(),
-        "the fault starts after `duration` and `grace` are over",
-    )
-    .or(when(
-        !has_target,
-        "the scenario has nothing for this fault to strike",
-    ))
+    (!has_target).then_some("the scenario has nothing for this fault to strike")
 }
 
-fn idle_habit(fleet: &Polling, key: &str) -> Option<&'static str> {
-    let ignores_hints = "a fixed wait ignores hints";
+fn unused_polling_key(fleet: &Polling, key: &str) -> Reason {
+    let is_fixed = fleet.wait == Wait::Fixed;
     match key {
-        "min_wait" => when(fleet.wait == Wait::Fixed, ignores_hints),
-        "max_wait" => when(
-            fleet.wait == Wait::Fixed && fleet.growth == 1.0,
-            ignores_hints,
-        ),
-        "max_jitter" => when(fleet.jitter == 0.0, "`jitter` is 0"),
+        "min_wait" if is_fixed => Some("a fixed wait ignores hints"),
+        "max_wait" if is_fixed && fleet.growth == 1.0 => Some("a fixed wait ignores hints"),
+        "max_jitter" if fleet.jitter == 0.0 => Some("`jitter` is 0"),
         _ => None,
     }
 }
 
-fn idle_ingest_key(scenario: &Scenario, path: &[&str]) -> Option<&'static str> {
+fn unused_ingest_key(scenario: &Scenario, path: &[&str]) -> Reason {
     let ingest = scenario.ingest.as_ref()?;
-    let other_schedule = "the backfill's `schedule` does not use it";
+    let records = &scenario.provider.records;
+    let end = scenario.horizon().since_start();
+    let can_crash = has_fault(scenario, Effect::WorkerCrash);
     match path {
-        ["limiter", key] => idle_limit_key(ingest.limiter.as_ref()?.algorithm, key),
-        ["limiters", name, key] => idle_limit_key(ingest.limiters.get(*name)?.algorithm, key),
-        ["flush_after"] => when(ingest.batch_size == 1, "a batch of one is always full"),
-        ["batch_bytes"] => when(
-            ingest.record_bytes.is_zero(),
-            "records have no size without `record_bytes`",
-        ),
-        ["validate"] => when(
-            scenario.provider.records.reject_permanent.get() == 0.0,
-            "no record is invalid",
-        ),
-        ["deduplicate"] => when(ingest.repeats.get() == 0.0, "`repeats` is 0"),
-        ["durable"] => when(
-            !scenario
-                .faults
-                .values()
-                .any(|fault| fault.effect == Effect::WorkerCrash),
-            "no fault is a \"worker-crash\"",
-        ),
-        ["replay_at"] => when(
-            ingest.replay_at? > scenario.horizon().since_start(),
-            "the run is over by then",
-        ),
-        ["backfill", "weight"] => when(
-            ingest.backfill.as_ref()?.schedule != Schedule::Weight,
-            other_schedule,
-        ),
-        ["backfill", "reserve"] => when(
-            ingest.backfill.as_ref()?.schedule != Schedule::Reserve,
-            other_schedule,
-        ),
-        ["backfill", "ageing"] => when(
-            ingest.backfill.as_ref()?.schedule == Schedule::OldestFirst,
-            other_schedule,
-        ),
+        ["limiter", key] => unused_limit_key(ingest.limiter.as_ref()?.algorithm, key),
+        ["limiters", name, key] => unused_limit_key(ingest.limiters.get(*name)?.algorithm, key),
+        ["flush_after"] if ingest.batch_size == 1 => Some("a batch of one is always full"),
+        ["batch_bytes"] if ingest.record_bytes.is_zero() => {
+            Some("records have no size without `record_bytes`")
+        }
+        ["validate"] if records.reject_permanent.get() == 0.0 => Some("no record is invalid"),
+        ["deduplicate"] if ingest.repeats.get() == 0.0 => Some("`repeats` is 0"),
+        ["durable"] if !can_crash => Some("no fault is a \"worker-crash\""),
+        ["replay_at"] if ingest.replay_at? > end => Some("the run is over by then"),
+        ["backfill", key] if !schedule_uses(ingest.backfill.as_ref()?.schedule, key) => {
+            Some("the backfill's `schedule` does not use it")
+        }
         _ => None,
     }
 }
 
+fn schedule_uses(schedule: Schedule, key: &str) -> bool {
+    match key {
+        "weight" => schedule == Schedule::Weight,
+        "reserve" => schedule == Schedule::Reserve,
+        "ageing" => schedule != Schedule::OldestFirst,
+        _ => true,
+    }
+}
+
+fn unused_retry_key(scenario: &Scenario, path: &[&str]) -> Reason {
+    let only_polls = scenario.ingest.is_none()
+        && scenario.background.is_empty()
+        && scenario.shipment_events().is_none();
+    let has_budget = scenario.retry.budget.is_some();
+    match path {
+        ["max_attempts" | "max_age"] if only_polls => {
+            Some("pollers are bounded by `polling.give_up_after` and `polling.max_failures`")
+        }
+        ["breaker", ..] if only_polls => Some("pollers have no breaker"),
+        ["budget", ..] if only_polls => Some("pollers have no budget"),
+        ["classes", _, "budget_cost"] if !has_budget => Some("there is no `retry.budget`"),
+        ["holds_worker"] if scenario.ingest.is_none() => Some("there is no [ingest]"),
+        _ => None,
+    }
+}
+
+/// Each source of arrivals, with its dotted key.
 fn all_arrivals(scenario: &Scenario) -> impl Iterator<Item = (String, &Arrivals)> {
-    let ingest = scenario.ingest.as_ref();
-    let fixed = [
-        (
-            "polling",
-            scenario
-                .polling
-                .as_ref()
-                .and_then(|polling| polling.arrivals.as_ref()),
-        ),
-        ("ingest", ingest.and_then(|ingest| ingest.arrivals.as_ref())),
-        (
-            "ingest.backfill",
-            ingest.and_then(|ingest| ingest.backfill.as_ref()?.arrivals.as_ref()),
-        ),
-        (
-            "webhooks",
-            scenario.shipment_events().map(|(_, arrivals)| arrivals),
-        ),
-    ];
-    let background = scenario
-        .background
-        .iter()
-        .map(|(name, traffic)| (format!("background.{name}.arrivals"), &traffic.arrivals));
-    fixed
+    let mut tables = Vec::new();
+    if let Some(polling) = &scenario.polling {
+        tables.push(("polling".into(), polling.arrivals.as_ref()));
+    }
+    if let Some(ingest) = &scenario.ingest {
+        tables.push(("ingest".into(), ingest.arrivals.as_ref()));
+        if let Some(backfill) = &ingest.backfill {
+            tables.push(("ingest.backfill".into(), backfill.arrivals.as_ref()));
+        }
+    }
+    if let Some(webhooks) = &scenario.webhooks {
+        tables.push(("webhooks".into(), webhooks.arrivals.as_ref()));
+    }
+    for (name, background) in &scenario.background {
+        tables.push((format!("background.{name}"), Some(&background.arrivals)));
+    }
+    tables
         .into_iter()
-        .filter_map(|(key, arrivals)| Some((format!("{key}.arrivals"), arrivals?)))
-        .chain(background)
+        .filter_map(|(table, arrivals)| Some((format!("{table}.arrivals"), arrivals?)))
 }
 
 /// How each trace was read.
 pub(super) fn trace_readings(scenario: &Scenario) -> impl Iterator<Item = String> {
     all_arrivals(scenario).filter_map(|(key, arrivals)| {
-        Some(format!(
-            "{key}.trace {}: {}",
-            arrivals.trace.as_ref()?.display(),
-            arrivals.profile.trace()?.reading
-        ))
+        let path = arrivals.trace.as_ref()?.display();
+        let reading = &arrivals.profile.trace()?.reading;
+        Some(format!("{key}.trace {path}: {reading}"))
     })
 }
 
 impl Scenario {
     /// A sentence for each source of arrivals that `duration` cuts short.
     pub(crate) fn arrivals_left_out(&self) -> impl Iterator<Item = String> {
-        all_arrivals(self)
-            .filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5)
-            .map(|(key, arrivals)| {
-                let late = figures::number(arrivals.profile.cut_off.round());
-                format!(
-                    "`{key}`: {late} arrivals fall after `duration` ({}) and are left out.",
-                    self.duration
-                )
-            })
+        let end = self.duration;
+        let cut_short = all_arrivals(self).filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5);
+        cut_short.map(move |(key, arrivals)| {
+            let late = figures::number(arrivals.profile.cut_off.round());
+            format!("`{key}`: {late} arrivals fall after `duration` ({end}) and are left out.")
+        })
     }
 }

@@ -55,8 +55,8 @@ impl Invalid {
     }
 
     pub(super) fn under(mut self, parents: &[&str]) -> Self {
-        self.path
-            .splice(..0, parents.iter().map(|parent| parent.to_string()));
+        let parents = parents.iter().map(|parent| parent.to_string());
+        self.path.splice(..0, parents);
         self
     }
 
@@ -90,12 +90,12 @@ impl fmt::Display for Invalid {
     }
 }
 
+pub(super) fn refuse<T>(key: &str, reason: impl Into<String>) -> Result<T, Invalid> {
+    Err(Invalid::at(key, reason))
+}
+
 pub(super) fn ensure(holds: bool, key: &str, reason: impl Into<String>) -> Result<(), Invalid> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Invalid::at(key, reason))
-    }
+    if holds { Ok(()) } else { refuse(key, reason) }
 }
 
 /// Rewrites serde's messages with the words that the scenario reference uses.

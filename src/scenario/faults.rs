@@ -143,10 +143,8 @@ impl Keys {
                 if self.value.is_some() == (self.remove == Some(true)) {
                     return Err(needs("either `value` or `remove = true`"));
                 }
-                Effect::Header(
-                    Rewrite::new(name, self.value.as_deref())
-                        .map_err(|why| Invalid::at("", why))?,
-                )
+                let rewrite = Rewrite::new(name, self.value.as_deref());
+                Effect::Header(rewrite.map_err(|why| Invalid::at("", why))?)
             }
             Kind::ClockSkew if self.ahead.is_some() == self.behind.is_some() => {
                 return Err(needs("either `ahead` or `behind`"));
@@ -178,9 +176,10 @@ impl Keys {
             ("ahead", self.ahead.is_some(), is(Kind::ClockSkew)),
             ("behind", self.behind.is_some(), is(Kind::ClockSkew)),
         ];
-        keys.into_iter().try_for_each(|(key, given, taken)| {
-            ensure(taken || !given, key, "this kind of fault does not take it")
-        })
+        for (key, given, taken) in keys {
+            ensure(taken || !given, key, "this kind of fault does not take it")?;
+        }
+        Ok(())
     }
 }
 
@@ -189,17 +188,13 @@ impl TryFrom<Keys> for Fault {
 
     fn try_from(keys: Keys) -> Result<Self, Invalid> {
         keys.refuse_keys_of_other_kinds()?;
-        let unstated = if keys.kind == Kind::WorkerCrash {
-            keys.from
-        } else {
-            Duration::MAX
+        let until = match keys.until {
+            Some(until) => until,
+            None if keys.kind == Kind::WorkerCrash => keys.from,
+            None => Duration::MAX,
         };
-        let until = keys.until.unwrap_or(unstated);
-        ensure(
-            keys.from <= until,
-            "until",
-            format!("{until} is before `from`, which is {}", keys.from),
-        )?;
+        let reason = format!("{until} is before `from`, which is {}", keys.from);
+        ensure(keys.from <= until, "until", reason)?;
         let implied = (keys.kind == Kind::RejectRecords).then_some(Endpoint::Records);
         Ok(Self {
             effect: keys.effect()?,

@@ -18,10 +18,9 @@ pub(super) struct File {
 impl File {
     /// Reports the mistake in the layer that has most of the key's path. In a tie the highest wins.
     pub(super) fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
-        let closest = layers
-            .iter()
-            .filter(|layer| layer.depth_of(&invalid.path) > 0)
-            .max_by_key(|layer| layer.depth_of(&invalid.path));
+        let depth = |layer: &&Layer| layer.depth_of(&invalid.path);
+        let with_key = layers.iter().filter(|layer| depth(layer) > 0);
+        let closest = with_key.max_by_key(depth);
         let whole_file = LayerSource::File(Vec::new());
         let source = closest.map_or(&whole_file, |layer| &layer.origin);
         let (mut place, span) = self.place(source, &invalid.path);
@@ -80,10 +79,8 @@ impl File {
 
     pub(super) fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
         let span = error.span();
-        let before = span
-            .as_ref()
-            .and_then(|span| self.text.get(..span.start))
-            .unwrap_or_default();
+        let start = span.as_ref().map_or(0, |span| span.start);
+        let before = self.text.get(..start).unwrap_or_default();
         let line = before.rsplit('\n').next().unwrap_or_default();
         let key = match line.split_once('=') {
             Some((key, _)) if !key.trim().contains([' ', ':', '?']) => format!("{}: ", key.trim()),
@@ -104,9 +101,8 @@ impl File {
 
     /// The excerpt has only the line with the mistake, because the next line may hold a secret.
     fn with_excerpt(&self, message: String, span: Range<usize>, hide_value: bool) -> ScenarioError {
-        let start = self.text[..span.start]
-            .rfind('\n')
-            .map_or(0, |newline| newline + 1);
+        let previous_newline = self.text[..span.start].rfind('\n');
+        let start = previous_newline.map_or(0, |newline| newline + 1);
         let mut line = self.text[start..].lines().next().unwrap_or_default();
         let marked = span.start - start..(span.end - start).min(line.len());
         if hide_value && !line.trim_start().starts_with('[') {
@@ -134,10 +130,8 @@ fn may_hold_a_secret(line: &str) -> bool {
         "webhook_url",
         "authorization",
     ];
-    words.iter().any(|word| line.contains(word))
-        || line
-            .split(['"', '\'', ' '])
-            .any(|word| hide_query(word) != word)
+    let has_query = |word: &str| hide_query(word) != word;
+    words.iter().any(|word| line.contains(word)) || line.split(['"', '\'', ' ']).any(has_query)
 }
 
 /// Where the deepest key on `path` is written.

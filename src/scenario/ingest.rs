@@ -90,34 +90,29 @@ impl Default for Ingest {
 impl Ingest {
     /// Each client limiter, with its key.
     pub(crate) fn all_limiters(&self) -> impl Iterator<Item = (String, &ClientLimit)> {
-        let named = self
-            .limiters
-            .iter()
-            .map(|(name, limit)| (format!("ingest.limiters.{name}"), limit));
-        self.limiter
-            .iter()
-            .map(|limit| ("ingest.limiter".to_owned(), limit))
-            .chain(named)
+        let mut all = Vec::new();
+        if let Some(limit) = &self.limiter {
+            all.push(("ingest.limiter".to_owned(), limit));
+        }
+        for (name, limit) in &self.limiters {
+            all.push((format!("ingest.limiters.{name}"), limit));
+        }
+        all.into_iter()
     }
 
     /// Whether pauses and pacing belong to each worker, as they do when no limiter is shared.
     pub(crate) fn throttles_by_worker(&self) -> bool {
-        self.all_limiters().next().is_some()
-            && self
-                .all_limiters()
-                .all(|(_, limit)| limit.scope == LimiterScope::Worker)
+        let mut scopes = self.all_limiters().map(|(_, limit)| limit.scope).peekable();
+        scopes.peek().is_some() && scopes.all(|scope| scope == LimiterScope::Worker)
     }
 
     /// The opening backlog and later arrivals of each lane, the live one first.
     pub(crate) fn lanes(&self) -> Vec<(u32, Option<&Arrivals>)> {
-        let backfill = self
-            .backfill
-            .as_ref()
-            .map(|backfill| (backfill.backlog, backfill.arrivals.as_ref()));
-        [(self.backlog, self.arrivals.as_ref())]
-            .into_iter()
-            .chain(backfill)
-            .collect()
+        let mut lanes = vec![(self.backlog, self.arrivals.as_ref())];
+        if let Some(backfill) = &self.backfill {
+            lanes.push((backfill.backlog, backfill.arrivals.as_ref()));
+        }
+        lanes
     }
 }
 

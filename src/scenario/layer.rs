@@ -33,10 +33,8 @@ impl Override {
             node = inner;
         }
         let value = value.trim();
-        Ok(Self {
-            path,
-            value: value.parse().unwrap_or_else(|_| value.into()),
-        })
+        let value = value.parse().unwrap_or_else(|_| value.into());
+        Ok(Self { path, value })
     }
 
     /// The dotted key, in a form that TOML reads back.
@@ -62,9 +60,8 @@ impl FromStr for Override {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text
-            .split_once('=')
-            .ok_or("expected KEY=VALUE, like polling.interval=2s")?;
+        let expected = "expected KEY=VALUE, like polling.interval=2s";
+        let (key, value) = text.split_once('=').ok_or(expected)?;
         Self::new(key, value)
     }
 }
@@ -76,9 +73,8 @@ pub(super) fn is_secret_key(path: &[String]) -> bool {
         ["serve", "webhook_secret"],
         ["serve", "webhook_url"],
     ];
-    SECRETS
-        .iter()
-        .any(|secret| secret.iter().zip(path).all(|(name, own)| name == own))
+    let overlaps = |secret: &[&str; 2]| secret.iter().zip(path).all(|(name, own)| name == own);
+    SECRETS.iter().any(overlaps)
 }
 
 fn has_url_query(value: &Value) -> bool {
@@ -117,6 +113,15 @@ pub(super) struct Layer {
 }
 
 impl Layer {
+    pub(super) fn of_file(prefix: &[&str], table: Table) -> Self {
+        let origin = LayerSource::File(prefix.iter().map(|name| name.to_string()).collect());
+        Self { origin, table }
+    }
+
+    pub(super) fn is_in_file(&self) -> bool {
+        matches!(self.origin, LayerSource::File(_))
+    }
+
     /// How many names at the start of `path` exist in this layer.
     pub(super) fn depth_of(&self, path: &[String]) -> usize {
         let mut node = path.first().and_then(|name| self.table.get(name));

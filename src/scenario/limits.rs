@@ -64,19 +64,17 @@ pub(crate) struct ProviderLimit {
 impl ProviderLimit {
     /// How many of its allowances the ingest workers draw on.
     pub(crate) fn copies(&self, ingest: &Ingest) -> u32 {
-        if self.scope == LimitScope::Client {
-            ingest.api_keys.min(ingest.workers)
-        } else {
-            1
+        match self.scope {
+            LimitScope::Client => ingest.api_keys.min(ingest.workers),
+            LimitScope::Account | LimitScope::Endpoint => 1,
         }
     }
 
     pub(crate) fn policy(&self) -> Policy {
-        let burst = self.burst.unwrap_or(1).into();
         Policy {
             rate: self.rate,
             algorithm: self.algorithm,
-            burst,
+            burst: self.burst.unwrap_or(1).into(),
             phase: self.phase,
         }
     }
@@ -163,21 +161,18 @@ pub(crate) struct ClientLimit {
 impl ClientLimit {
     /// How many of its allowances there are.
     pub(crate) fn copies(&self, ingest: &Ingest) -> u32 {
-        if self.scope == LimiterScope::Worker {
-            ingest.workers
-        } else {
-            1
+        match self.scope {
+            LimiterScope::Worker => ingest.workers,
+            LimiterScope::Shared => 1,
         }
     }
 
     pub(crate) fn policy(&self, batch_size: u32) -> Policy {
-        let burst = self
-            .burst
-            .map_or(self.counts.cost(batch_size.into()), u64::from);
+        let one_request = self.counts.cost(batch_size.into());
         Policy {
             rate: self.rate,
             algorithm: self.algorithm,
-            burst,
+            burst: self.burst.map_or(one_request, u64::from),
             phase: self.phase,
         }
     }
@@ -221,10 +216,8 @@ pub(crate) struct Quota {
 impl Quota {
     /// The first renewal after `now`.
     pub(crate) fn renewal_after(&self, now: Time) -> Time {
-        match (
-            self.first_renewal.or(self.renews).map(Time::at),
-            self.renews,
-        ) {
+        let first = self.first_renewal.or(self.renews).map(Time::at);
+        match (first, self.renews) {
             (Some(first), _) if now < first => first,
             (Some(first), Some(period)) => {
                 first + period * ((now - first).as_nanos() / period.as_nanos() + 1)

@@ -59,8 +59,8 @@ pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS};
 pub(crate) use values::Size;
 pub(crate) use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
 
-use crate::protocol::Dialect;
 use crate::protocol::wire::Format;
+use crate::protocol::{Dialect, Rewrite};
 use crate::time::{Duration, Time};
 use values::{count, number};
 
@@ -143,9 +143,8 @@ impl Scenario {
 
     /// The webhook settings and their arrivals, if shipment events are published.
     pub(crate) fn shipment_events(&self) -> Option<(&Webhooks, &Arrivals)> {
-        self.webhooks
-            .as_ref()
-            .and_then(|webhooks| Some((webhooks, webhooks.arrivals.as_ref()?)))
+        let webhooks = self.webhooks.as_ref()?;
+        Some((webhooks, webhooks.arrivals.as_ref()?))
     }
 
     /// Each kind of poller: the groups, or else the one fleet.
@@ -157,26 +156,22 @@ impl Scenario {
         }
     }
 
+    /// What the "header" faults do to messages.
+    fn rewrites(&self) -> impl Iterator<Item = &Rewrite> {
+        let faults = self.faults.values();
+        faults.filter_map(|fault| match &fault.effect {
+            Effect::Header(rewrite) => Some(rewrite),
+            _ => None,
+        })
+    }
+
     /// How this scenario's messages are spelled.
     pub(crate) fn format(&self) -> Format {
-        let rewrites = self
-            .faults
-            .values()
-            .filter_map(|fault| match &fault.effect {
-                Effect::Header(rewrite) => Some(rewrite.clone()),
-                _ => None,
-            });
-        let limits = self
-            .provider
-            .limits
-            .iter()
-            .map(|(name, limit)| (name.clone(), limit.rate));
-        Format::new(
-            self.dialect.clone(),
-            rewrites.collect(),
-            limits.collect(),
-            self.provider.jobs.status_bytes.0,
-        )
+        let rewrites = self.rewrites().cloned().collect();
+        let limits = self.provider.limits.iter();
+        let rates = limits.map(|(name, limit)| (name.clone(), limit.rate));
+        let padded_size = self.provider.jobs.status_bytes.0;
+        Format::new(self.dialect.clone(), rewrites, rates.collect(), padded_size)
     }
 }
 

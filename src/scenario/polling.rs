@@ -108,10 +108,10 @@ impl Polling {
         };
         match self.first_wait {
             Some(first) if polls == 0 => first,
-            _ if self.growth > 1.0 => wait
-                .mul_f64(libm::pow(self.growth, polls.into()))
-                .min(self.max_wait)
-                .max(wait),
+            _ if self.growth > 1.0 => {
+                let grown = wait.mul_f64(libm::pow(self.growth, polls.into()));
+                grown.min(self.max_wait).max(wait)
+            }
             _ => wait,
         }
     }

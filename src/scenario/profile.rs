@@ -15,6 +15,15 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    pub(super) fn steady(start: Time, end: Time, rate: f64) -> Self {
+        Self {
+            start,
+            end,
+            from: rate,
+            to: rate,
+        }
+    }
+
     #[inline]
     pub(crate) fn seconds(&self) -> f64 {
         (self.end - self.start).as_secs_f64()
@@ -31,7 +40,8 @@ impl Segment {
 
     /// The part that lies between two moments, if any does.
     pub(crate) fn within(&self, start: Time, end: Time) -> Option<Self> {
-        let (start, end) = (start.max(self.start), end.min(self.end));
+        let start = start.max(self.start);
+        let end = end.min(self.end);
         (start < end).then(|| Self {
             start,
             end,
@@ -48,11 +58,8 @@ impl Segment {
         } else {
             let slope = (self.to - self.from) / self.seconds();
             // The root of from·t + slope·t²/2 = count, in the form that stays exact for a small slope.
-            2.0 * count
-                / (self.from
-                    + (self.from * self.from + 2.0 * slope * count)
-                        .max(0.0)
-                        .sqrt())
+            let discriminant = self.from * self.from + 2.0 * slope * count;
+            2.0 * count / (self.from + discriminant.max(0.0).sqrt())
         };
         (self.start + Duration::from_secs_f64(seconds)).min(self.end)
     }
@@ -75,48 +82,37 @@ impl Profile {
         let parts = |from, until| {
             stated
                 .iter()
-                .filter_map(move |segment| segment.within(from, until))
+                .filter_map(move |part| part.within(from, until))
         };
-        let cut_off = parts(end, Time::NEVER)
-            .map(|segment| segment.expected())
-            .sum();
         Self {
             segments: parts(Time::ZERO, end).collect(),
             trace: None,
             scale: 1.0,
             end,
-            cut_off,
+            cut_off: parts(end, Time::NEVER).map(|part| part.expected()).sum(),
         }
     }
 
     pub(super) fn of_trace(trace: Arc<Trace>, scale: f64, end: Time) -> Self {
         let segment = |start: Duration, width: Duration, count: f64| {
             let rate = count * scale / width.as_secs_f64();
-            Segment {
-                start: Time::at(start),
-                end: Time::at(start + width),
-                from: rate,
-                to: rate,
-            }
+            Segment::steady(Time::at(start), Time::at(start + width), rate)
         };
-        let profile = match &trace.rows {
+        let mut profile = match &trace.rows {
             Rows::Bins { width, bins } => {
-                let stated: Vec<Segment> = bins
-                    .iter()
-                    .map(|(start, count)| segment(*start, *width, *count))
-                    .collect();
-                Self::of_segments(&stated, end)
+                let to_segment = |&(start, count)| segment(start, *width, count);
+                Self::of_segments(&Vec::from_iter(bins.iter().map(to_segment)), end)
             }
-            // Single arrivals state no rate, so it is read off in short bins.
+            // Single arrivals state no rate, so it is measured in short bins.
             Rows::Arrivals(offsets) => {
-                let (kept, late) =
-                    offsets.split_at(offsets.partition_point(|offset| Time::at(*offset) <= end));
+                let (kept, late) = offsets.split_at(arrived_by(offsets, end));
                 let bins = end.since_start().as_secs().clamp(1, 3_600);
                 let width = Duration::from_nanos(end.as_nanos().div_ceil(bins).max(1));
                 let bin_of =
-                    |offset: &Duration| (offset.as_nanos() / width.as_nanos()).min(bins - 1);
-                let segments = (kept.chunk_by(|a, b| bin_of(a) == bin_of(b)))
-                    .map(|bin| segment(width * bin_of(&bin[0]), width, bin.len() as f64));
+                    |offset: Duration| (offset.as_nanos() / width.as_nanos()).min(bins - 1);
+                let segments = kept
+                    .chunk_by(|one, next| bin_of(*one) == bin_of(*next))
+                    .map(|bin| segment(width * bin_of(bin[0]), width, bin.len() as f64));
                 Self {
                     segments: segments.collect(),
                     end,
@@ -125,11 +121,9 @@ impl Profile {
                 }
             }
         };
-        Self {
-            trace: Some(trace),
-            scale,
-            ..profile
-        }
+        profile.trace = Some(trace);
+        profile.scale = scale;
+        profile
     }
 
     pub(crate) fn segments(&self) -> &[Segment] {
@@ -140,14 +134,17 @@ impl Profile {
         self.trace.as_deref()
     }
 
-    /// A single arrival on the stroke of the end is in; a bin that starts there is not.
+    /// The offsets of a trace that has one row for each arrival.
+    fn single_arrivals(&self) -> Option<&[Duration]> {
+        match &self.trace()?.rows {
+            Rows::Arrivals(offsets) => Some(offsets),
+            Rows::Bins { .. } => None,
+        }
+    }
+
+    /// A single arrival exactly at the end is included, but a bin that starts there is not.
     pub(super) fn includes(&self, at: Time) -> bool {
-        at < self.end
-            || (at == self.end
-                && matches!(
-                    self.trace().map(|trace| &trace.rows),
-                    Some(Rows::Arrivals(_))
-                ))
+        at < self.end || (at == self.end && self.single_arrivals().is_some())
     }
 
     pub(crate) fn total(&self) -> f64 {
@@ -157,44 +154,34 @@ impl Profile {
     /// The stated rate at one moment.
     pub(crate) fn rate_at(&self, at: Time) -> f64 {
         let index = self.segments.partition_point(|segment| segment.end <= at);
-        let segment = self
-            .segments
-            .get(index)
-            .filter(|segment| segment.start <= at);
-        segment.map_or(0.0, |segment| segment.rate_at(at))
+        match self.segments.get(index) {
+            Some(segment) if segment.start <= at => segment.rate_at(at),
+            _ => 0.0,
+        }
     }
 
     /// How many are expected between two moments.
     pub(crate) fn expected(&self, from: Time, until: Time) -> f64 {
-        let later = &self.segments[self.segments.partition_point(|segment| segment.end <= from)..];
-        later
-            .iter()
-            .map_while(|segment| segment.within(from, until))
-            .map(|part| part.expected())
-            .sum()
+        let first = self.segments.partition_point(|segment| segment.end <= from);
+        let later = self.segments[first..].iter();
+        let parts = later.map_while(|segment| segment.within(from, until));
+        parts.map(|part| part.expected()).sum()
     }
 
     /// The arrivals of a row-by-row trace between two moments, and the start that was used. A few
     /// rows state no rate, so where the trace runs up to the end, the start goes back to hold more.
     fn rows_between(&self, offsets: &[Duration], from: Time, until: Time) -> (f64, Time) {
         const ENOUGH: usize = 30;
-        let by = |at: Time| offsets.partition_point(|offset| Time::at(*offset) <= at);
-        let (first, last) = (by(from), by(until));
+        let time_of_last = |rows: &[Duration]| rows.last().copied().map_or(Time::ZERO, Time::at);
+        let first = arrived_by(offsets, from);
+        let last = arrived_by(offsets, until);
         let earlier = last.saturating_sub(ENOUGH);
-        let start = earlier
-            .checked_sub(1)
-            .map_or(Time::ZERO, |row| Time::at(offsets[row]));
-        let quiet = until
-            - offsets[..last]
-                .last()
-                .map_or(Time::ZERO, |offset| Time::at(*offset));
-        let runs_to_the_end =
-            until >= self.end && (self.cut_off > 0.0 || quiet * 6 <= until - start);
-        let (first, from) = if runs_to_the_end && earlier < first {
-            (earlier, start)
-        } else {
-            (first, from)
-        };
+        let start = time_of_last(&offsets[..earlier]);
+        let quiet = until - time_of_last(&offsets[..last]);
+        let is_still_arriving = self.cut_off > 0.0 || quiet * 6 <= until - start;
+        if until >= self.end && is_still_arriving && earlier < first {
+            return ((last - earlier) as f64 * self.scale, start);
+        }
         ((last - first) as f64 * self.scale, from)
     }
 
@@ -204,11 +191,16 @@ impl Profile {
         let instant = Duration::from_millis(1);
         let from = from.min(Time::at(self.end.since_start() - instant));
         let until = until.min(self.end).max(from + instant);
-        let (expected, from) = match self.trace().map(|trace| &trace.rows) {
-            Some(Rows::Arrivals(offsets)) => self.rows_between(offsets, from, until),
-            _ => (self.expected(from, until), from),
+        let (expected, from) = match self.single_arrivals() {
+            Some(offsets) => self.rows_between(offsets, from, until),
+            None => (self.expected(from, until), from),
         };
-        // Nine places, so that a rate equal to μ is not a rounding error under it.
+        // It is rounded to nine places, so that a rate equal to μ is not a rounding error under it.
         (expected / (until - from).as_secs_f64() * 1e9).round() / 1e9 + 0.0
     }
+}
+
+/// How many of the sorted offsets are at or before `at`.
+fn arrived_by(offsets: &[Duration], at: Time) -> usize {
+    offsets.partition_point(|offset| Time::at(*offset) <= at)
 }

@@ -71,10 +71,8 @@ impl Provider {
     /// An endpoint's service time, and what each record adds to it.
     pub(crate) fn cost(&self, endpoint: Endpoint) -> (Distribution<Duration>, Duration) {
         let own = self.endpoints.get(&endpoint).cloned().unwrap_or_default();
-        (
-            own.latency.unwrap_or(self.latency),
-            own.latency_per_record.unwrap_or(self.latency_per_record),
-        )
+        let per_record = own.latency_per_record.unwrap_or(self.latency_per_record);
+        (own.latency.unwrap_or(self.latency), per_record)
     }
 }
 
@@ -116,10 +114,8 @@ impl Records {
     /// The same for the provider, for a client that validates, and under every strategy.
     #[inline]
     pub(crate) fn is_invalid(&self, seed: Seed, record: RecordId) -> bool {
-        self.reject_permanent > Probability::NEVER
-            && seed
-                .stream(Purpose::RecordValidity, record.0.into())
-                .happens(self.reject_permanent)
+        let stream = || seed.stream(Purpose::RecordValidity, record.0.into());
+        self.reject_permanent > Probability::NEVER && stream().happens(self.reject_permanent)
     }
 }
 

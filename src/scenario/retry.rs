@@ -118,11 +118,8 @@ impl Retry {
     ];
 
     pub(crate) fn counts_as_failure(&self, class: Class) -> bool {
-        let stated = self
-            .classes
-            .get(&class)
-            .and_then(|own| own.counts_as_failure);
-        stated.unwrap_or(class != Class::Throttled)
+        let own = self.classes.get(&class).copied().unwrap_or_default();
+        own.counts_as_failure.unwrap_or(class != Class::Throttled)
     }
 
     /// The waits after a failure of this class.

@@ -76,10 +76,9 @@ fn fit_to_toml(schema: &mut Value) {
 
 /// The JSON pointer to the definition of the key `name` in the table defined at `at`.
 fn pointer_to(schema: &Value, at: &str, name: &str) -> String {
-    let key = if name == "*" {
-        format!("{at}/additionalProperties")
-    } else {
-        format!("{at}/properties/{name}")
+    let key = match name {
+        "*" => format!("{at}/additionalProperties"),
+        _ => format!("{at}/properties/{name}"),
     };
     let reference = schema
         .pointer(&format!("{key}/$ref"))

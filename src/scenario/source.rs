@@ -1,14 +1,14 @@
 //! A scenario file, from which each strategy's [`Scenario`] is resolved.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use indexmap::IndexSet;
+use encoding_rs_io::DecodeReaderBytes;
+use indexmap::{IndexMap, IndexSet};
 use toml::{Table, Value};
 
-use super::error::{Invalid, ScenarioError, ensure, suggest};
+use super::error::{Invalid, ScenarioError, ensure, refuse, suggest};
 use super::file::File;
 use super::layer::{Layer, LayerSource, Override, dotted};
 use super::trace::{self, Layout, Trace};
@@ -36,7 +36,7 @@ pub struct Plan {
 pub struct Source {
     file: File,
     base: Table,
-    strategies: Vec<(String, Table)>,
+    strategies: IndexMap<String, Table>,
     provider_is_real: bool,
     /// Each trace is read once, however many strategies and sweep points use it.
     traces: Mutex<HashMap<(PathBuf, Layout), Arc<Trace>>>,
@@ -45,129 +45,96 @@ pub struct Source {
 impl Source {
     /// Reads a scenario file. It may be UTF-8, or UTF-16 with a byte order mark.
     pub fn read(path: &Path) -> Result<Self, ScenarioError> {
-        let mut text = String::new();
-        std::fs::File::open(path)
-            .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
-            .map_err(|error| {
-                ScenarioError::plain(format!("cannot read {}: {error}", path.display()))
+        let text = std::fs::File::open(path)
+            .and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)))
+            .map_err(|why| {
+                ScenarioError::plain(format!("cannot read {}: {why}", path.display()))
             })?;
         Self::parse(path, &text)
     }
 
     /// `path` names the text in messages, and traces are found from its folder.
     pub fn parse(path: impl Into<PathBuf>, text: &str) -> Result<Self, ScenarioError> {
-        let mut source = Self {
-            file: File {
-                path: path.into(),
-                text: text.into(),
-            },
-            base: Table::new(),
-            strategies: Vec::new(),
+        let file = File {
+            path: path.into(),
+            text: text.into(),
+        };
+        let mut base: Table = text.parse().map_err(|error| file.syntax_error(&error))?;
+        let whole = [Layer::of_file(&[], base.clone())];
+        let strategies =
+            split_strategies(&mut base).map_err(|invalid| file.blame(&whole, &invalid))?;
+        Ok(Self {
+            file,
+            base,
+            strategies,
             provider_is_real: false,
             traces: Mutex::default(),
-        };
-        source.base = text
-            .parse()
-            .map_err(|error: toml::de::Error| source.file.syntax_error(&error))?;
-        let file = [Layer {
-            origin: LayerSource::File(Vec::new()),
-            table: source.base.clone(),
-        }];
-        source.strategies = split_strategies(&mut source.base)
-            .map_err(|invalid| source.file.blame(&file, &invalid))?;
-        Ok(source)
+        })
     }
 
     /// For a run against a real service, which needs no description of the provider.
-    pub(crate) fn with_real_provider(self) -> Self {
-        Self {
-            provider_is_real: true,
-            ..self
-        }
+    pub(crate) fn with_real_provider(mut self) -> Self {
+        self.provider_is_real = true;
+        self
     }
 
     /// The scenario's own file, and each trace that has been read for it.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let traces = self
-            .traces
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner);
-        traces
-            .keys()
-            .map(|(path, _)| path.clone())
-            .chain([self.file.path.clone()])
-            .collect()
+        let traces = self.traces.lock().unwrap_or_else(PoisonError::into_inner);
+        let paths = traces.keys().map(|(path, _)| path);
+        paths.chain([&self.file.path]).cloned().collect()
     }
 
     /// Resolves the strategies named in `only`, or all of them. Overrides win over a strategy.
     pub fn plan(&self, only: &[String], overrides: &[Override]) -> Result<Plan, ScenarioError> {
-        let names = || self.strategies.iter().map(|(name, _)| name.as_str());
-        if let Some(unknown) = only
+        let file = &self.file;
+        if let Some(name) = only
             .iter()
-            .find(|wanted| !names().any(|name| name == *wanted))
+            .find(|name| !self.strategies.contains_key(*name))
         {
-            let (path, hint) = (self.file.path.display(), suggest(unknown, names()));
-            return Err(ScenarioError::plain(format!(
-                "{path} has no strategy `{unknown}`; {hint}"
-            )));
+            let hint = suggest(name, self.strategies.keys().map(String::as_str));
+            let message = format!("{} has no strategy `{name}`; {hint}", file.path.display());
+            return Err(ScenarioError::plain(message));
         }
         let mut resolved = Vec::new();
-        for (name, table) in self
-            .strategies
-            .iter()
-            .filter(|(name, _)| only.is_empty() || only.contains(name))
-        {
+        let mut notes = IndexSet::new();
+        let mut left_out = IndexSet::new();
+        for (name, table) in &self.strategies {
+            if !only.is_empty() && !only.contains(name) {
+                continue;
+            }
             let layers = self.layers(name, table, overrides)?;
-            let scenario = self
-                .resolve(&layers)
-                .map_err(|invalid| self.file.blame(&layers, &invalid))?;
-            resolved.push((
-                Strategy {
-                    name: name.clone(),
-                    scenario: Arc::new(scenario),
-                },
-                layers,
-            ));
+            let blame = |invalid| file.blame(&layers, &invalid);
+            let scenario = Arc::new(self.resolve(&layers).map_err(blame)?);
+            notes.extend(effect::trace_readings(&scenario));
+            left_out.extend(scenario.arrivals_left_out());
+            let name = name.clone();
+            resolved.push((Strategy { name, scenario }, layers));
         }
-        let scenarios = || resolved.iter().map(|(strategy, _)| &*strategy.scenario);
-        let notes = Vec::from_iter(IndexSet::<_>::from_iter(
-            scenarios().flat_map(effect::trace_readings),
-        ));
-        let mut warnings = Vec::from_iter(IndexSet::<_>::from_iter(
-            scenarios().flat_map(Scenario::arrivals_left_out),
-        ));
-        for (origin, path, reason) in
-            effect::idle_settings(&resolved, resolved.len() == self.strategies.len())
-        {
-            warnings.push(format!(
-                "{}: {} has no effect: {reason}",
-                self.file.place(&origin, &path).0,
-                dotted(&path)
-            ));
+        let mut warnings = Vec::from_iter(left_out);
+        let is_whole_file = resolved.len() == self.strategies.len();
+        for (origin, path, reason) in effect::unused_settings(&resolved, is_whole_file) {
+            let (place, _) = file.place(origin, &path);
+            let key = dotted(&path);
+            warnings.push(format!("{place}: {key} has no effect: {reason}"));
         }
         Ok(Plan {
             strategies: resolved.into_iter().map(|(strategy, _)| strategy).collect(),
-            notes,
+            notes: Vec::from_iter(notes),
             warnings,
         })
     }
 
     /// A strategy's own keys with overrides laid on them, as they would be written in the file.
     pub(crate) fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
-        let mut table = self
-            .strategies
-            .iter()
-            .find(|(own, _)| own == name)?
-            .1
-            .clone();
-        overrides
-            .iter()
-            .try_for_each(|set| merge::merge(&mut table, &set.to_table(), ""))
-            .ok()?;
+        let mut table = self.strategies.get(name)?.clone();
+        for set in overrides {
+            merge::merge(&mut table, &set.to_table(), "").ok()?;
+        }
         Some(table)
     }
 
-    /// Lowest first. The presets that a layer names lie just beneath it.
+    /// The layers of one strategy, lowest first. The presets that a layer names lie just beneath it.
     fn layers(
         &self,
         name: &str,
@@ -175,14 +142,8 @@ impl Source {
         overrides: &[Override],
     ) -> Result<Vec<Layer>, ScenarioError> {
         let written = [
-            Layer {
-                origin: LayerSource::File(Vec::new()),
-                table: self.base.clone(),
-            },
-            Layer {
-                origin: LayerSource::File(vec!["strategies".into(), name.into()]),
-                table: strategy.clone(),
-            },
+            Layer::of_file(&[], self.base.clone()),
+            Layer::of_file(&["strategies", name], strategy.clone()),
         ];
         let overrides = overrides.iter().map(|set| Layer {
             origin: LayerSource::Override(set.clone()),
@@ -190,10 +151,8 @@ impl Source {
         });
         let mut layers = Vec::new();
         for mut layer in written.into_iter().chain(overrides) {
-            layers.extend(
-                preset_layers(&layer.table)
-                    .map_err(|invalid| self.file.blame(std::slice::from_ref(&layer), &invalid))?,
-            );
+            let blame = |invalid| self.file.blame(std::slice::from_ref(&layer), &invalid);
+            layers.extend(preset_layers(&layer.table).map_err(blame)?);
             layer.table.remove("presets");
             merge::join_metric_names(&mut layer.table);
             layers.push(layer);
@@ -203,9 +162,9 @@ impl Source {
 
     fn resolve(&self, layers: &[Layer]) -> Result<Scenario, Invalid> {
         let mut table = Table::new();
-        layers
-            .iter()
-            .try_for_each(|layer| merge::merge(&mut table, &layer.table, ""))?;
+        for layer in layers {
+            merge::merge(&mut table, &layer.table, "")?;
+        }
         // A preset describes how a workload would behave, and does not start one.
         let is_written = |key: &str| {
             layers.iter().any(|layer| {
@@ -226,104 +185,76 @@ impl Source {
         }
         let mut scenario = read(false)?;
         if scenario.name.is_empty() {
-            scenario.name = self
-                .file
-                .path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
+            let stem = self.file.path.file_stem().unwrap_or_default();
+            scenario.name = stem.to_string_lossy().into_owned();
         }
-        validate::complete(
-            &mut scenario,
-            &table,
-            self.provider_is_real,
-            |path, layout| self.trace(path, layout),
-        )?;
+        let read_trace = |path: &Path, layout| self.trace(path, layout);
+        validate::complete(&mut scenario, &table, self.provider_is_real, read_trace)?;
         Ok(scenario)
     }
 
     fn trace(&self, path: &Path, layout: Layout) -> Result<Arc<Trace>, String> {
-        let key = (
-            self.file.path.parent().unwrap_or(Path::new("")).join(path),
-            layout,
-        );
-        let mut traces = self
-            .traces
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        let path = self.file.path.parent().unwrap_or(Path::new("")).join(path);
+        let key = (path.clone(), layout.clone());
+        let mut traces = self.traces.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(trace) = traces.get(&key) {
             return Ok(trace.clone());
         }
-        let trace = Arc::new(
-            trace::read(&key.0, &key.1).map_err(|error| format!("{}: {error}", key.0.display()))?,
-        );
+        let name_file = |error| format!("{}: {error}", path.display());
+        let trace = Arc::new(trace::read(&path, &layout).map_err(name_file)?);
         traces.insert(key, trace.clone());
         Ok(trace)
     }
 }
 
-fn split_strategies(base: &mut Table) -> Result<Vec<(String, Table)>, Invalid> {
-    let as_table = |value, path: &[&str]| match value {
-        Value::Table(table) => Ok(table),
-        _ => Err(Invalid::at("", "expected a table").under(path)),
+/// Takes the strategies out of `base`. A file with none has one, called "default".
+fn split_strategies(base: &mut Table) -> Result<IndexMap<String, Table>, Invalid> {
+    let Value::Table(written) = base.remove("strategies").unwrap_or(Table::new().into()) else {
+        return refuse("strategies", "expected a table");
     };
-    let mut strategies = Vec::new();
-    for (name, value) in as_table(
-        base.remove("strategies").unwrap_or(Table::new().into()),
-        &["strategies"],
-    )? {
-        let table = as_table(value, &["strategies", &name])?;
-        let shared = |key| {
-            ensure(
-                !table.contains_key(key),
-                key,
-                "all strategies share it, so set it at the top of the file",
-            )
-        };
-        (["name", "seed", "runs", "strategies"]
-            .into_iter()
-            .try_for_each(shared))
-        .and_then(|()| validate::name(&name))
-        .map_err(|invalid| invalid.under(&["strategies", &name]))?;
-        strategies.push((name, table));
+    let mut strategies = IndexMap::new();
+    for (name, value) in written {
+        let table =
+            read_strategy(&name, value).map_err(|invalid| invalid.under(&["strategies", &name]))?;
+        strategies.insert(name, table);
     }
     if strategies.is_empty() {
-        strategies.push(("default".into(), Table::new()));
+        strategies.insert("default".into(), Table::new());
     }
     Ok(strategies)
 }
 
+fn read_strategy(name: &str, value: Value) -> Result<Table, Invalid> {
+    let Value::Table(table) = value else {
+        return refuse("", "expected a table");
+    };
+    for key in ["name", "seed", "runs", "strategies"] {
+        let reason = "all strategies share it, so set it at the top of the file";
+        ensure(!table.contains_key(key), key, reason)?;
+    }
+    validate::check_name(name)?;
+    Ok(table)
+}
+
 fn preset_layers(table: &Table) -> Result<Vec<Layer>, Invalid> {
-    let names = match table.get("presets") {
-        None => &[][..],
-        Some(Value::Array(names)) => names,
-        Some(single) => std::slice::from_ref(single),
+    match table.get("presets") {
+        None => Ok(Vec::new()),
+        Some(Value::Array(names)) => names.iter().map(preset_layer).collect(),
+        Some(name) => Ok(vec![preset_layer(name)?]),
+    }
+}
+
+fn preset_layer(name: &Value) -> Result<Layer, Invalid> {
+    let Some(name) = name.as_str() else {
+        return refuse("presets", "expected a list of names");
     };
-    let layer = |name: &Value| {
-        let name = name
-            .as_str()
-            .ok_or(Invalid::at("presets", "expected a list of names"))?;
-        let preset = presets::ALL
-            .iter()
-            .find(|preset| preset.name == name)
-            .ok_or_else(|| {
-                Invalid::at(
-                    "presets",
-                    format!(
-                        "unknown preset `{name}`; {}",
-                        suggest(name, presets::ALL.iter().map(|preset| preset.name))
-                    ),
-                )
-            })?;
-        let table = preset
-            .text
-            .parse()
-            .map_err(|error| Invalid::at("presets", format!("{error}")))?;
-        Ok(Layer {
-            origin: LayerSource::Preset(preset.name),
-            table,
-        })
+    let Some(preset) = presets::ALL.iter().find(|preset| preset.name == name) else {
+        let hint = suggest(name, presets::ALL.iter().map(|preset| preset.name));
+        return refuse("presets", format!("unknown preset `{name}`; {hint}"));
     };
-    names.iter().map(layer).collect()
+    let origin = LayerSource::Preset(preset.name);
+    match preset.text.parse::<Table>() {
+        Ok(table) => Ok(Layer { origin, table }),
+        Err(error) => refuse("presets", error.to_string()),
+    }
 }

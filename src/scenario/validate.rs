@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use toml::Table;
 
-use super::error::{Invalid, ensure, suggest};
+use super::error::{Invalid, ensure, refuse, suggest};
+use super::limits::ClientLimit;
 use super::trace::{Layout, Trace};
 use super::{
-    Arrivals, Class, Distribution, Effect, HintPolicy, Ingest, Polling, Profile, Retry, Scenario,
-    Schedule, Sources, Wait,
+    Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, Profile, ProviderLimit, Retry,
+    Scenario, Schedule, Sources, Threshold, Wait,
 };
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::{Metric, Part};
@@ -17,15 +18,16 @@ use crate::protocol::Rewrites;
 use crate::random::Probability;
 use crate::time::{Duration, Time};
 
-/// Of `polling.clients`, and of pollers at work at once.
+/// The limit on `polling.clients`, and on pollers at work at once.
 pub(crate) const MAX_CLIENTS: u32 = 20_000_000;
-/// Of a backlog, and of the arrivals of any one workload.
+/// The limit on a backlog, and on the arrivals of any one workload.
 pub(crate) const MAX_RECORDS: u32 = 1_000_000_000;
-/// Of `duration`, and of `grace`.
+/// The limit on `duration`, and on `grace`.
 pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
 const MAX_GROUPS: usize = 100;
 const MAX_LIMITS: usize = 100;
 
+/// Checks the scenario, and fills in the values that follow from its keys.
 /// `written` holds the keys that were given, where a default would hide their absence.
 pub(super) fn complete(
     scenario: &mut Scenario,
@@ -33,131 +35,69 @@ pub(super) fn complete(
     provider_is_real: bool,
     read_trace: impl Fn(&Path, Layout) -> Result<Arc<Trace>, String>,
 ) -> Result<(), Invalid> {
-    let has = |key: &str| {
-        let mut names = key.split('.');
-        let first = names.next().and_then(|name| written.get(name));
-        first
-            .and_then(|first| names.try_fold(first, |node, name| node.get(name)))
-            .is_some()
-    };
-    ensure(
-        has("duration") || !scenario.has_workload(),
-        "duration",
-        "it is required, like duration = \"10m\"",
-    )?;
-    for (key, length) in [
-        ("duration", scenario.duration),
-        ("grace", scenario.grace.unwrap_or_default()),
-    ] {
-        ensure(
-            length <= LONGEST_RUN,
-            key,
-            format!("the limit is {LONGEST_RUN}"),
-        )?;
+    if scenario.has_workload() && !written.contains_key("duration") {
+        return refuse("duration", "it is required, like duration = \"10m\"");
     }
-    ensure(
-        !scenario.name.contains(char::is_control),
-        "name",
-        "it holds a control character",
-    )?;
+    let too_long = format!("the limit is {LONGEST_RUN}");
+    let grace = scenario.grace.unwrap_or_default();
+    ensure(scenario.duration <= LONGEST_RUN, "duration", &too_long)?;
+    ensure(grace <= LONGEST_RUN, "grace", &too_long)?;
+    if scenario.name.contains(char::is_control) {
+        return refuse("name", "it holds a control character");
+    }
     let end = scenario.arrivals_end();
-    for (path, arrivals) in all_arrivals(scenario) {
-        let path: Vec<&str> = path.iter().map(String::as_str).collect();
-        resolve_arrivals(arrivals, end, &read_trace).map_err(|invalid| invalid.under(&path))?;
+    for (table, arrivals) in all_arrivals_mut(scenario) {
+        resolve_arrivals(arrivals, end, &read_trace)
+            .map_err(|invalid| invalid.under(&["arrivals"]).under(&table))?;
     }
     fill_in_bursts(scenario);
-    provider(scenario)?;
+    check_provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
-        let timed = provider_is_real
-            || has("provider.jobs.running")
+        let jobs = written.get("provider").and_then(|keys| keys.get("jobs"));
+        let has_running_time = provider_is_real
+            || jobs.is_some_and(|jobs| jobs.get("running").is_some())
             || matches!(scenario.provider.jobs.sources, Sources::Timed(_));
-        ensure(
-            timed,
-            "polling",
-            "it needs `provider.jobs.running`, the time that a job runs for",
-        )?;
-        fleet(polling, scenario.duration).map_err(|invalid| invalid.under(&["polling"]))?;
+        let reason = "it needs `provider.jobs.running`, the time that a job runs for";
+        ensure(has_running_time, "polling", reason)?;
+        complete_polling(polling, scenario.duration)
+            .map_err(|invalid| invalid.under(&["polling"]))?;
     }
-    scenario
-        .ingest
-        .iter()
-        .try_for_each(ingest)
-        .map_err(|invalid| invalid.under(&["ingest"]))?;
-    if scenario
-        .fleets()
-        .iter()
-        .any(|fleet| fleet.wait == Wait::Webhook)
-    {
-        scenario.webhooks.get_or_insert_default();
+    if let Some(ingest) = &scenario.ingest {
+        check_ingest(ingest).map_err(|invalid| invalid.under(&["ingest"]))?;
     }
-    if let Some((webhooks, arrivals)) = scenario.shipment_events() {
-        ensure(
-            webhooks.shipments.is_some(),
-            "webhooks",
-            "`shipments` is required with `arrivals`",
-        )?;
-        let events = arrivals.profile.total() * f64::from(webhooks.burst);
-        ensure(
-            events <= MAX_RECORDS.into(),
-            "webhooks.burst",
-            format!("it makes {events:.0} events; the limit is {MAX_RECORDS}"),
-        )?;
-    }
-    rules(&scenario.retry)?;
-    metric_names(scenario)
+    complete_webhooks(scenario)?;
+    check_retry(&scenario.retry)?;
+    check_metrics(scenario)
 }
 
 /// Names reach tables, charts and file formats as they are.
-pub(super) fn name(name: &str) -> Result<(), Invalid> {
-    ensure(
-        !name.trim().is_empty() && !name.contains(char::is_control),
-        "",
-        "a name must be visible text",
-    )
+pub(super) fn check_name(name: &str) -> Result<(), Invalid> {
+    let is_visible = !name.trim().is_empty() && !name.contains(char::is_control);
+    ensure(is_visible, "", "a name must be visible text")
 }
 
-fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<String>, &mut Arrivals)> {
-    let mut found = Vec::new();
-    let mut add = |parents: &[&str], arrivals| {
-        found.extend(Option::map(arrivals, |arrivals| {
-            (
-                parents
-                    .iter()
-                    .chain(&["arrivals"])
-                    .map(|name| name.to_string())
-                    .collect(),
-                arrivals,
-            )
-        }));
-    };
-    add(
-        &["polling"],
-        scenario
-            .polling
-            .as_mut()
-            .and_then(|polling| polling.arrivals.as_mut()),
-    );
-    add(
-        &["webhooks"],
-        scenario
-            .webhooks
-            .as_mut()
-            .and_then(|webhooks| webhooks.arrivals.as_mut()),
-    );
+/// Each source of arrivals, with the path of the table that holds it.
+fn all_arrivals_mut(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
+    let mut tables = Vec::new();
+    if let Some(polling) = &mut scenario.polling {
+        tables.push((vec!["polling"], polling.arrivals.as_mut()));
+    }
+    if let Some(webhooks) = &mut scenario.webhooks {
+        tables.push((vec!["webhooks"], webhooks.arrivals.as_mut()));
+    }
     if let Some(ingest) = &mut scenario.ingest {
-        add(&["ingest"], ingest.arrivals.as_mut());
-        add(
-            &["ingest", "backfill"],
-            ingest
-                .backfill
-                .as_mut()
-                .and_then(|backfill| backfill.arrivals.as_mut()),
-        );
+        tables.push((vec!["ingest"], ingest.arrivals.as_mut()));
+        if let Some(backfill) = &mut ingest.backfill {
+            tables.push((vec!["ingest", "backfill"], backfill.arrivals.as_mut()));
+        }
     }
     for (name, background) in &mut scenario.background {
-        add(&["background", name], Some(&mut background.arrivals));
+        tables.push((vec!["background", name], Some(&mut background.arrivals)));
     }
-    found
+    tables
+        .into_iter()
+        .filter_map(|(path, arrivals)| Some((path, arrivals?)))
+        .collect()
 }
 
 fn resolve_arrivals(
@@ -168,18 +108,15 @@ fn resolve_arrivals(
     let segments = arrivals.segments(end)?;
     arrivals.profile = match &arrivals.trace {
         Some(path) => {
-            let trace =
-                read_trace(path, arrivals.layout()).map_err(|why| Invalid::at("trace", why))?;
+            let trace = read_trace(path, arrivals.layout()).or_else(|why| refuse("trace", why))?;
             Profile::of_trace(trace, arrivals.scale, end)
         }
         None => Profile::of_segments(&segments, end),
     };
     let total = arrivals.profile.total();
-    ensure(
-        total <= MAX_RECORDS.into(),
-        "",
-        format!("about {total:.0} would arrive within `duration`; the limit is {MAX_RECORDS}"),
-    )
+    let reason =
+        format!("about {total:.0} would arrive within `duration`; the limit is {MAX_RECORDS}");
+    ensure(total <= MAX_RECORDS.into(), "", reason)
 }
 
 fn fill_in_bursts(scenario: &mut Scenario) {
@@ -194,171 +131,139 @@ fn fill_in_bursts(scenario: &mut Scenario) {
     }
 }
 
-fn window(policy: &Policy) -> Result<(), Invalid> {
-    let is_whole =
-        policy.algorithm == Algorithm::TokenBucket || policy.rate.whole_count().is_some();
-    ensure(
-        is_whole,
-        "rate",
-        "a window admits a whole number, so write \"1/2s\" and not \"0.5/s\"",
-    )
+fn check_window(policy: &Policy) -> Result<(), Invalid> {
+    let is_bucket = policy.algorithm == Algorithm::TokenBucket;
+    let is_whole = policy.rate.whole_count().is_some();
+    let reason = "a window admits a whole number, so write \"1/2s\" and not \"0.5/s\"";
+    ensure(is_bucket || is_whole, "rate", reason)
 }
 
-fn provider(scenario: &Scenario) -> Result<(), Invalid> {
-    let (limits, jobs) = (&scenario.provider.limits, &scenario.provider.jobs);
-    ensure(
-        limits.len() <= MAX_LIMITS,
-        "provider.limits",
-        format!("there may be at most {MAX_LIMITS}"),
-    )?;
-    for (key, limit) in limits {
-        (name(key).and_then(|()| window(&limit.policy())))
-            .and_then(|()| {
-                ensure(
-                    matches!(limit.status, 403 | 429),
-                    "status",
-                    "expected 429 or 403",
-                )
-            })
-            .map_err(|invalid| invalid.under(&["provider", "limits", key]))?;
+fn check_provider(scenario: &Scenario) -> Result<(), Invalid> {
+    let limits = &scenario.provider.limits;
+    let too_many = format!("there may be at most {MAX_LIMITS}");
+    ensure(limits.len() <= MAX_LIMITS, "provider.limits", too_many)?;
+    for (name, limit) in limits {
+        check_limit(name, limit).map_err(|invalid| invalid.under(&["provider", "limits", name]))?;
     }
-    for (section, key) in scenario
-        .faults
-        .keys()
-        .map(|key| ("faults", key))
-        .chain(scenario.background.keys().map(|key| ("background", key)))
-    {
-        name(key).map_err(|invalid| invalid.under(&[section, key]))?;
+    for name in scenario.faults.keys() {
+        check_name(name).map_err(|invalid| invalid.under(&["faults", name]))?;
     }
-    let rewrites = scenario
-        .faults
-        .values()
-        .filter(|fault| matches!(fault.effect, Effect::Header(_)))
-        .count();
-    ensure(
-        rewrites <= Rewrites::MAX,
-        "faults",
-        format!("there may be at most {} of kind \"header\"", Rewrites::MAX),
-    )?;
-    ensure(
-        (1..=Sources::MAX).contains(&jobs.sources.count()),
-        "provider.jobs.sources",
-        format!("expected 1 to {} sources", Sources::MAX),
-    )?;
-    ensure(
-        jobs.hint.policy != HintPolicy::Load || jobs.hint.target.is_some(),
-        "provider.jobs.hint.policy",
-        "\"load\" needs `target`",
-    )
+    for name in scenario.background.keys() {
+        check_name(name).map_err(|invalid| invalid.under(&["background", name]))?;
+    }
+    let rewrites = scenario.rewrites().count();
+    let too_many = format!("there may be at most {} of kind \"header\"", Rewrites::MAX);
+    ensure(rewrites <= Rewrites::MAX, "faults", too_many)?;
+    let jobs = &scenario.provider.jobs;
+    if !(1..=Sources::MAX).contains(&jobs.sources.count()) {
+        let reason = format!("expected 1 to {} sources", Sources::MAX);
+        return refuse("provider.jobs.sources", reason);
+    }
+    if jobs.hint.policy == HintPolicy::Load && jobs.hint.target.is_none() {
+        return refuse("provider.jobs.hint.policy", "\"load\" needs `target`");
+    }
+    Ok(())
 }
 
-fn fleet(polling: &mut Polling, duration: Duration) -> Result<(), Invalid> {
-    ensure(
-        polling.clients.is_some() != polling.arrivals.is_some(),
-        "",
-        "give exactly one of `clients` and `arrivals`",
-    )?;
+fn check_limit(name: &str, limit: &ProviderLimit) -> Result<(), Invalid> {
+    check_name(name)?;
+    check_window(&limit.policy())?;
+    let is_refusal = matches!(limit.status, 403 | 429);
+    ensure(is_refusal, "status", "expected 429 or 403")
+}
+
+fn complete_polling(polling: &mut Polling, duration: Duration) -> Result<(), Invalid> {
+    if polling.clients.is_some() == polling.arrivals.is_some() {
+        return refuse("", "give exactly one of `clients` and `arrivals`");
+    }
     ensure(polling.share.is_none(), "share", "it belongs in a group")?;
-    ensure(
-        polling.groups.len() <= MAX_GROUPS,
-        "groups",
-        format!("there may be at most {MAX_GROUPS}"),
-    )?;
-    let has_cohort = polling.clients.is_some();
-    let habits = |habits: &Polling| {
-        let latest = if let Distribution::Uniform { max, .. } = habits.start {
-            max
-        } else {
-            habits.start.mean()
+    let too_many = format!("there may be at most {MAX_GROUPS}");
+    ensure(polling.groups.len() <= MAX_GROUPS, "groups", too_many)?;
+    let check_times = |fleet: &Polling| {
+        let latest_start = match fleet.start {
+            Distribution::Uniform { max, .. } => max,
+            start => start.mean(),
         };
-        ensure(
-            !has_cohort || latest <= duration,
-            "start",
-            format!("clients would start after `duration`, which is {duration}"),
-        )?;
-        ensure(
-            habits.min_wait <= habits.max_wait,
-            "max_wait",
-            format!("it is less than `min_wait`, which is {}", habits.min_wait),
-        )
+        if polling.clients.is_some() && latest_start > duration {
+            let reason = format!("clients would start after `duration`, which is {duration}");
+            return refuse("start", reason);
+        }
+        let reason = format!("it is less than `min_wait`, which is {}", fleet.min_wait);
+        ensure(fleet.min_wait <= fleet.max_wait, "max_wait", reason)
     };
-    habits(polling)?;
-    for (key, group) in &polling.groups {
-        let is_plain =
-            group.clients.is_none() && group.arrivals.is_none() && group.groups.is_empty();
-        (name(key).and_then(|()| habits(group)))
-            .and_then(|()| {
-                ensure(
-                    is_plain,
-                    "",
-                    "a group takes `share`, and not `clients`, `arrivals` or `groups`",
-                )
-            })
-            .map_err(|invalid| invalid.under(&["groups", key]))?;
+    let check_group = |name: &str, group: &Polling| {
+        check_name(name)?;
+        check_times(group)?;
+        let has_clients = group.clients.is_some() || group.arrivals.is_some();
+        let reason = "a group takes `share`, and not `clients`, `arrivals` or `groups`";
+        ensure(!has_clients && group.groups.is_empty(), "", reason)
+    };
+    check_times(polling)?;
+    for (name, group) in &polling.groups {
+        check_group(name, group).map_err(|invalid| invalid.under(&["groups", name]))?;
     }
-    let stated: f64 = polling
-        .groups
-        .values()
-        .filter_map(|group| group.share)
-        .map(Probability::get)
-        .sum();
-    let is_mixed = !polling.groups.is_empty();
-    let mut open = polling
-        .groups
-        .values_mut()
-        .filter(|group| group.share.is_none());
-    let rest = open
-        .next()
-        .map(|group| group.share = Probability::new((1.0 - stated).max(0.0)));
-    ensure(
-        open.next().is_none(),
-        "groups",
-        "only one group may leave out `share`",
-    )?;
-    let adds_up = stated < 1.0 + 1e-9 && (rest.is_some() || stated > 1.0 - 1e-9);
-    ensure(
-        !is_mixed || adds_up,
-        "groups",
-        format!("the shares add up to {}, not 1", stated as f32),
-    )
+    fill_in_shares(polling)
 }
 
-fn ingest(ingest: &Ingest) -> Result<(), Invalid> {
-    let unnamed = ingest.limiter.iter().map(|limit| (vec!["limiter"], limit));
-    for (path, limit) in unnamed.chain(
-        ingest
-            .limiters
-            .iter()
-            .map(|(key, limit)| (vec!["limiters", key], limit)),
-    ) {
+/// Gives the rest of the clients to the one group that leaves out `share`.
+fn fill_in_shares(polling: &mut Polling) -> Result<(), Invalid> {
+    let shares = polling.groups.values().filter_map(|group| group.share);
+    let stated: f64 = shares.map(Probability::get).sum();
+    let mut has_rest = false;
+    for group in polling.groups.values_mut() {
+        if group.share.is_none() {
+            ensure(!has_rest, "groups", "only one group may leave out `share`")?;
+            group.share = Probability::new((1.0 - stated).max(0.0));
+            has_rest = true;
+        }
+    }
+    let adds_up = stated < 1.0 + 1e-9 && (has_rest || stated > 1.0 - 1e-9);
+    let reason = format!("the shares add up to {}, not 1", stated as f32);
+    ensure(polling.groups.is_empty() || adds_up, "groups", reason)
+}
+
+fn check_ingest(ingest: &Ingest) -> Result<(), Invalid> {
+    let check_limiter = |limit: &ClientLimit| {
         let policy = limit.policy(ingest.batch_size);
-        let fits = policy.capacity() >= limit.counts.cost(ingest.batch_size.into());
-        (window(&policy).and_then(|()| {
-            ensure(
-                fits,
-                "",
-                "a full batch would never fit; raise its burst or rate, or lower `batch_size`",
-            )
-        }))
-        .map_err(|invalid| invalid.under(&path))?;
+        check_window(&policy)?;
+        let full_batch = limit.counts.cost(ingest.batch_size.into());
+        let reason = "a full batch would never fit; raise its burst or rate, or lower `batch_size`";
+        ensure(full_batch <= policy.capacity(), "", reason)
+    };
+    if let Some(limit) = &ingest.limiter {
+        check_limiter(limit).map_err(|invalid| invalid.under(&["limiter"]))?;
     }
-    let lacks_reserve = ingest
-        .backfill
-        .as_ref()
-        .is_some_and(|lane| lane.schedule == Schedule::Reserve && lane.reserve.is_none());
-    ensure(
-        !lacks_reserve,
-        "backfill.schedule",
-        "\"reserve\" needs `reserve`, a rate",
-    )
+    for (name, limit) in &ingest.limiters {
+        check_limiter(limit).map_err(|invalid| invalid.under(&["limiters", name]))?;
+    }
+    match &ingest.backfill {
+        Some(lane) if lane.schedule == Schedule::Reserve && lane.reserve.is_none() => {
+            refuse("backfill.schedule", "\"reserve\" needs `reserve`, a rate")
+        }
+        _ => Ok(()),
+    }
 }
 
-fn rules(retry: &Retry) -> Result<(), Invalid> {
+fn complete_webhooks(scenario: &mut Scenario) -> Result<(), Invalid> {
+    let fleets = scenario.fleets();
+    if fleets.iter().any(|fleet| fleet.wait == Wait::Webhook) {
+        scenario.webhooks.get_or_insert_default();
+    }
+    let Some((webhooks, arrivals)) = scenario.shipment_events() else {
+        return Ok(());
+    };
+    if webhooks.shipments.is_none() {
+        return refuse("webhooks", "`shipments` is required with `arrivals`");
+    }
+    let events = arrivals.profile.total() * f64::from(webhooks.burst);
+    let reason = format!("it makes {events:.0} events; the limit is {MAX_RECORDS}");
+    ensure(events <= MAX_RECORDS.into(), "webhooks.burst", reason)
+}
+
+fn check_retry(retry: &Retry) -> Result<(), Invalid> {
     for (table, rules) in [("rules", &retry.rules), ("write_rules", &retry.write_rules)] {
         for key in rules.keys() {
-            let is_status = key
-                .parse()
-                .is_ok_and(|status: u16| (300..600).contains(&status));
+            let is_status = matches!(key.parse::<u16>(), Ok(300..600));
             if !is_status && !Retry::NAMED_RULES.contains(&key.as_str()) {
                 let hint = suggest(key, Retry::NAMED_RULES);
                 let reason = format!("not a status from 300 to 599, nor a named row; {hint}");
@@ -366,81 +271,48 @@ fn rules(retry: &Retry) -> Result<(), Invalid> {
             }
         }
     }
-    let is_retried = |class: &Class| {
-        matches!(
-            class,
-            Class::Throttled | Class::Transient | Class::Indeterminate
-        )
-    };
-    ensure(
-        retry.classes.keys().all(is_retried),
-        "retry.classes",
-        "only throttled, transient and indeterminate failures are retried after a backoff",
-    )
+    let retried = [Class::Throttled, Class::Transient, Class::Indeterminate];
+    let are_retried = retry.classes.keys().all(|class| retried.contains(class));
+    let reason = "only throttled, transient and indeterminate failures are retried after a backoff";
+    ensure(are_retried, "retry.classes", reason)
 }
 
-fn metric_names(scenario: &Scenario) -> Result<(), Invalid> {
-    let groups = scenario
-        .polling
-        .iter()
-        .flat_map(|polling| polling.groups.keys())
-        .map(|group| Part::Group(group));
-    let parts: Vec<Part<'_>> = [Part::Whole]
-        .into_iter()
-        .chain(groups)
-        .chain(Part::LANES.map(Part::Lane))
-        .collect();
-    let known = |section: &str, name: &str| {
-        if Part::parse(name).is_some_and(|(part, _)| parts.contains(&part)) {
-            return Ok(());
-        }
-        let names = |part: Part<'_>| {
-            Vec::from_iter(
-                Metric::ALL
-                    .iter()
-                    .filter(|metric| part.reports(**metric))
-                    .map(|metric| part.name_of(*metric)),
-            )
-        };
-        let names: Vec<String> = parts.iter().copied().flat_map(names).collect();
-        Err(Invalid::at(
-            "",
-            format!(
-                "unknown metric; {}",
-                suggest(name, names.iter().map(String::as_str))
-            ),
-        )
-        .under(&[section, name]))
-    };
-    scenario
-        .tolerances
-        .keys()
-        .try_for_each(|name| known("tolerances", name))?;
+fn check_metrics(scenario: &Scenario) -> Result<(), Invalid> {
+    let mut parts = vec![Part::Whole];
+    if let Some(polling) = &scenario.polling {
+        parts.extend(polling.groups.keys().map(|name| Part::Group(name)));
+    }
+    parts.extend(Part::LANES.map(Part::Lane));
+    for name in scenario.tolerances.keys() {
+        check_metric_name(name, &parts).map_err(|invalid| invalid.under(&["tolerances", name]))?;
+    }
     for (name, threshold) in &scenario.thresholds {
-        known("thresholds", name)?;
-        ensure(
-            threshold.max.is_some() || threshold.min.is_some(),
-            "",
-            "give `max`, `min` or both",
-        )
-        .and_then(|()| {
-            ensure(
-                threshold
-                    .min
-                    .zip(threshold.max)
-                    .is_none_or(|(min, max)| min <= max),
-                "max",
-                "it is less than `min`",
-            )
-        })
-        .and_then(|()| {
-            ensure(
-                threshold.share_of_runs != Some(Probability::NEVER),
-                "share_of_runs",
-                "at 0 the check could not fail",
-            )
-        })
-        .map_err(|invalid| invalid.under(&["thresholds", name]))?;
+        check_metric_name(name, &parts)
+            .and_then(|()| check_threshold(threshold))
+            .map_err(|invalid| invalid.under(&["thresholds", name]))?;
     }
     Ok(())
+}
+
+fn check_metric_name(name: &str, parts: &[Part<'_>]) -> Result<(), Invalid> {
+    if Part::parse(name).is_some_and(|(part, _)| parts.contains(&part)) {
+        return Ok(());
+    }
+    let mut known = Vec::new();
+    for part in parts {
+        let metrics = Metric::ALL.iter().filter(|metric| part.reports(**metric));
+        known.extend(metrics.map(|metric| part.name_of(*metric)));
+    }
+    let hint = suggest(name, known.iter().map(String::as_str));
+    refuse("", format!("unknown metric; {hint}"))
+}
+
+fn check_threshold(threshold: &Threshold) -> Result<(), Invalid> {
+    match (threshold.min, threshold.max) {
+        (None, None) => return refuse("", "give `max`, `min` or both"),
+        (Some(min), Some(max)) => ensure(min <= max, "max", "it is less than `min`")?,
+        _ => {}
+    }
+    let can_fail = threshold.share_of_runs != Some(Probability::NEVER);
+    ensure(can_fail, "share_of_runs", "at 0 the check could not fail")
 }

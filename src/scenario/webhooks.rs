@@ -47,6 +47,7 @@ impl Default for Webhooks {
     fn default() -> Self {
         // The schedule that Standard Webhooks 1.0 suggests.
         let redelivery = [5, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
+        let constant = |seconds| Distribution::Constant(Duration::from_secs(seconds));
         Self {
             shipments: None,
             arrivals: None,
@@ -55,9 +56,7 @@ impl Default for Webhooks {
             duplicate: Probability::NEVER,
             drop: Probability::NEVER,
             timeout: Duration::from_secs(15),
-            redelivery: redelivery
-                .map(|seconds| Distribution::Constant(Duration::from_secs(seconds)))
-                .into(),
+            redelivery: redelivery.map(constant).into(),
             ack: Ack::AfterStore,
             dedupe: Dedupe::EventId,
             order: Order::EventTime,
