@@ -290,3 +290,11 @@ fn no_capacity_under_an_endless_rate_meets_a_deadline() {
     assert!(plan["drain_estimate_s"].is_null());
     assert_near(&plan["needed"]["capacity_per_s"], 65.0, 0.01);
 }
+
+#[test]
+fn no_rate_meets_a_deadline_when_no_attempt_is_accepted() {
+    let line = "plan s.toml --deadline 1m --runs 1 --set provider.records.reject_retryable=1.0";
+    Sandbox::with(BACKLOG)
+        .succeeds(line)
+        .says("No rate meets the deadline");
+}
