@@ -110,7 +110,10 @@ fn github_allows_500_creations_an_hour_between_jobs_and_batches() {
         9 * 3600 + 6 * 60,
         0.005,
     );
-    let (measures, _) = simulate("github", "ingest.backlog = 400\npolling.clients = 400");
+    let (measures, _) = simulate(
+        "github",
+        "ingest.backlog = 400\npolling.clients = 400\nprovider.jobs.running = '1s'",
+    );
     let creations =
         [Metric::RecordsAccepted, Metric::Status202].map(|metric| measures.get(metric).unwrap());
     assert_eq!(creations[0] + creations[1], 500.0);

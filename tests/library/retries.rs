@@ -373,8 +373,9 @@ fn a_worker_that_waits_for_headers_does_not_hold_up_the_others() {
     // Background requests take 20 s and use the first worker's pacer. The three others are free.
     let text = r#"
         duration = "1m"
-        provider = { latency = "100ms", rate_limit_headers = true, endpoints.background.latency = "20s" }
-        provider.limits.all = { rate = "1000/s", burst = 1 }
+        provider.rate_limit_headers = true
+        provider.endpoints.background.latency = "20s"
+        provider.limits.all.rate = "1000/s"
         background.slow.arrivals = { rate = "1/s", process = "even" }
         [ingest]
         arrivals = { rate = "1/s", process = "even" }
@@ -392,7 +393,7 @@ fn a_crash_does_not_close_the_breaker() {
         duration = "8s"
         grace = "0s"
         ingest = { backlog = 10, workers = 10, durable = true }
-        retry = { timeout = "1s", on_ambiguous = "retry", base = "0s", breaker = { failures = 3, open_for = "5s" } }
+        retry = { timeout = "1s", on_ambiguous = "retry", base = "0s", breaker = { failures = 1, open_for = "5s" } }
         faults.stall = { kind = "stall" }
         faults.crash = { kind = "worker-crash", from = "6.5s", until = "7.5s" }
     "#;
