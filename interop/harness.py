@@ -16,6 +16,16 @@ class Outcome:
     output: str
     metrics: dict[str, float]
     """Those that are known."""
+    runs: list[dict[str, float]]
+    """The same for each run."""
+
+
+def read(table: Path) -> list[dict[str, float]]:
+    rows = csv.DictReader(table.read_text().splitlines() if table.exists() else [])
+    return [
+        {name: float(cell) for name, cell in row.items() if cell and name != "strategy"}
+        for row in rows
+    ]
 
 
 def simctl(
@@ -32,11 +42,10 @@ def simctl(
             text=True,
             timeout=180,
         )
-        summary = Path(folder, "out", "summary.csv")
-        row = next(csv.DictReader(summary.read_text().splitlines())) if summary.exists() else {}
-    known = {name: float(cell) for name, cell in row.items() if cell and name != "strategy"}
+        summary = read(Path(folder, "out", "summary.csv"))
+        runs = read(Path(folder, "out", "runs.csv"))
     print(done.stdout)
-    return Outcome(done.returncode, done.stdout, known)
+    return Outcome(done.returncode, done.stdout, summary[0] if summary else {}, runs)
 
 
 def grade(scenario: str, command: Sequence[str]) -> Outcome:
