@@ -61,7 +61,7 @@ impl Jobs {
     }
 
     /// The Retry-After of a pending job, when the provider has `unfinished` jobs in total.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hint_for(
         &self,
         is_running: bool,
