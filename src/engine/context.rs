@@ -109,7 +109,7 @@ impl Context {
     }
 
     /// Notes that a request is in flight, and gives it an id.
-    #[inline]
+    #[inline(always)]
     fn track(&mut self, requester: Requester) -> RequestId {
         let request = InFlight {
             requester,
@@ -134,7 +134,7 @@ impl client::Port for Context {
         self.timers.insert(at, Timer::Client(timer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, sender: Sender, request: Request) {
         let Some(endpoint) = request.call.endpoint() else {
             return;
@@ -202,7 +202,7 @@ impl provider::Port for Context {
         self.timers.insert(at, Timer::Provider(timer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, received: provider::Received, response: Response) {
         // A real client does not tell the ledger what it got, so the answer is counted as it leaves.
         if !self.sides.has_clients() {

@@ -28,7 +28,7 @@ pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measuremen
 }
 
 /// Hands each request to its receiver and each answer to its sender, with no time passing.
-#[inline]
+#[inline(always)]
 pub(super) fn deliver_messages(world: &mut World<'_>) {
     let now = world.now();
     while let Some(message) = world.poll_message() {

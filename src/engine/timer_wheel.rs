@@ -91,7 +91,7 @@ impl<T: Copy> TimerWheel<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, at: Time, entry: T) {
         if at.as_nanos() >> TICK_BITS > self.tick {
             self.insert_in_bucket(at, entry);
@@ -107,7 +107,7 @@ impl<T: Copy> TimerWheel<T> {
     }
 
     /// The level is chosen by the highest bit in which the entry's tick differs from the current one.
-    #[inline]
+    #[inline(always)]
     fn insert_in_bucket(&mut self, at: Time, entry: T) {
         let tick = at.as_nanos() >> TICK_BITS;
         let height = ((tick ^ self.tick) | 1).ilog2() / LEVEL_BITS;
@@ -137,7 +137,7 @@ impl<T: Copy> TimerWheel<T> {
     }
 
     /// Takes the first entry, if it is due by `until`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self, until: Time) -> Option<(Time, T)> {
         if self.late.is_empty() {
             if self.due.is_empty() {

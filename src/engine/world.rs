@@ -116,7 +116,7 @@ impl<'a> World<'a> {
     }
 
     /// Runs the next timer that is due by `until`, at its scheduled time. Returns whether there was one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle_wake(&mut self, until: Time) -> bool {
         if self.is_out_of_time {
             return false;
@@ -202,7 +202,7 @@ impl<'a> World<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, request_id: RequestId, request: Request) {
         let context = &mut self.context;
         match (

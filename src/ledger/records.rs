@@ -160,7 +160,7 @@ impl Ledger {
     }
 
     /// The client believes that the provider has it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
         if self.sides.has_provider() && !self.records.stored.contains(record.0) {
             self.record_lost(record, arrived);

@@ -142,7 +142,7 @@ impl Traffic {
 
 impl Ledger {
     /// `sender` is `None` for a client that simctl does not play.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn request_sent(
         &mut self,
         sender: Option<Sender>,
@@ -186,7 +186,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn request_ended(
         &mut self,
         sender: Option<Sender>,

@@ -127,7 +127,7 @@ impl Frontend {
     }
 
     /// Moves requests from the queue into service while there is room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
@@ -141,7 +141,7 @@ impl Frontend {
     }
 
     /// Takes a backend's response and sends it, unless a fault loses it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&mut self, work: Work, mut response: Response, port: &mut impl Port) {
         let now = port.now();
         let Work {
@@ -172,7 +172,7 @@ impl Frontend {
     }
 
     /// Puts the response's times on the provider's calendar, and applies header faults.
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
         let start = self.faults.skew(now, endpoint, self.calendar.start);
         let date = HttpDate::at(start + now.since_start());

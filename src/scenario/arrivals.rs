@@ -216,7 +216,7 @@ impl ArrivalTimes {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_at_rate(&mut self, segments: &[Segment]) -> Option<Time> {
         self.owed += match self.process {
             Process::Poisson => self.stream.exponential(),

@@ -79,7 +79,7 @@ impl<T: Default> Default for Distribution<T> {
 }
 
 impl<T: Quantity> Distribution<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draw(&self, stream: &mut Stream) -> T {
         T::from_units(match *self {
             Self::Constant(value) => return value,

@@ -66,7 +66,7 @@ impl Job {
     }
 
     /// `updated_at` counts from time zero.
-    #[inline]
+    #[inline(always)]
     pub(super) fn view(&self, id: JobId, now: Time, config: &Jobs, seed: Seed) -> JobView {
         let total = config.sources.count() as u8;
         let (state, completed, updated) = match self.phase {

@@ -223,7 +223,7 @@ impl Jobs {
         self.assign_workers(port);
     }
 
-    #[inline]
+    #[inline(always)]
     fn status(&self, now: Time, id: JobId, condition: Condition) -> Response {
         let Some(job) = self.all.get(id.0) else {
             return Response::error(404);

@@ -34,7 +34,7 @@ pub(super) struct LaneQueue {
 }
 
 impl LaneQueue {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_unsent(&mut self, id: RecordId, arrived: Time, is_repeat: bool) {
         self.ready += 1;
         if let Some(last) = self.unsent.back_mut()
@@ -69,7 +69,7 @@ impl LaneQueue {
         Some(Record::unsent(range.first, range.arrived, range.is_repeat))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<Record> {
         if let Some(Reverse(retry)) = self.retries.pop() {
             self.ready -= 1;

@@ -126,7 +126,7 @@ impl Pipeline {
         self.report_waiting(port);
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_arrival(&mut self, lane: usize) -> Option<Time> {
         let source = &mut self.sources[lane];
         let next = source.arrivals.as_mut()?.next();
@@ -169,7 +169,7 @@ impl Pipeline {
         await_arrival(next, lane, port);
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_record(&mut self, lane: usize, port: &mut impl Port) {
         let now = port.now();
         let record = self.sources[lane].next_id;

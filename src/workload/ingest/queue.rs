@@ -61,7 +61,7 @@ impl Queue {
         self.config.batch_bytes.map_or(0, |_| self.size_of(record))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_unsent(&mut self, record: RecordId, now: Time, is_repeat: bool) {
         self.ready_bytes += self.counted_size(record);
         self.lanes[record.lane()].push_unsent(record, now, is_repeat);

@@ -233,7 +233,7 @@ impl<P: Port> Turn<'_, P> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_job(&mut self, job: &JobView, response: &Response) -> Option<PollerEnd> {
         if self.poller.step != Step::Poll {
             self.poller.pending_answers = 0;
@@ -260,7 +260,7 @@ impl<P: Port> Turn<'_, P> {
     }
 
     /// The job has not ended.
-    #[inline]
+    #[inline(always)]
     fn wait_for_change(&mut self, response: &Response) -> Option<PollerEnd> {
         self.poller.forget_failures();
         if self.config.wait != Wait::Fixed {
@@ -281,7 +281,7 @@ impl<P: Port> Turn<'_, P> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_between_polls(&self) -> Duration {
         let poller = &*self.poller;
         let hint = (poller.last_hint != Millis::NONE).then(|| poller.last_hint.get());
