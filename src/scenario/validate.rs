@@ -168,6 +168,12 @@ fn check_provider(scenario: &Scenario) -> Result<(), Invalid> {
 fn check_limit(name: &str, limit: &ProviderLimit) -> Result<(), Invalid> {
     check_name(name)?;
     check_window(&limit.policy())?;
+    if limit.writes_only && limit.endpoint.is_some_and(|only| !only.is_write()) {
+        return refuse(
+            "writes_only",
+            "its `endpoint` takes no writes, so it would limit nothing",
+        );
+    }
     let is_refusal = matches!(limit.status, 403 | 429);
     ensure(is_refusal, "status", "expected 429 or 403")
 }

@@ -75,3 +75,22 @@ fn results_stored_in_the_first_format_still_open() {
         .exits(2, "compare old nowhere")
         .complains("nowhere/summary.json");
 }
+
+#[test]
+fn a_switch_that_an_older_baseline_lacks_is_a_change_only_if_it_is_on() {
+    let sandbox = Sandbox::with(POLLERS);
+    sandbox.succeeds("run s.toml --out off --no-charts");
+    sandbox.succeeds("run s.toml --out on --no-charts --set retry.holds_worker=true");
+    let mut summary = sandbox.json("off/summary.json");
+    let retry = summary["strategies"][0]["scenario"]["retry"].as_object_mut();
+    retry.unwrap().remove("holds_worker").unwrap();
+    sandbox.write("old/summary.json", &summary.to_string());
+    let changed = |line| {
+        sandbox.succeeds(line).json()["settings"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!(changed("compare old off --json"), 0);
+    assert_eq!(changed("compare old on --json"), 1);
+}

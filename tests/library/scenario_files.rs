@@ -200,6 +200,12 @@ fn a_mistake_in_an_override_or_a_strategy_name_is_named_too() {
 }
 
 #[test]
+fn a_limit_on_writes_at_an_endpoint_that_takes_none_is_refused() {
+    let limit = "provider.limits.x={ rate = '1/s', writes_only = true, endpoint = 'status' }";
+    assert!(error(FILE, &[limit]).contains("would limit nothing"));
+}
+
+#[test]
 fn a_header_fault_cannot_break_the_message() {
     for (keys, cause) in [
         ("name = 'Content-Length', value = '1'", "frames the message"),

@@ -39,7 +39,8 @@ pub(super) fn differences(
         if strategies.len() == pairs.len() {
             strategies.clear();
         }
-        if before != after {
+        // A switch that one side does not have, as a baseline from an earlier release, is off there.
+        if before.as_deref().unwrap_or("false") != after.as_deref().unwrap_or("false") {
             settings.push(Setting {
                 key,
                 before,
