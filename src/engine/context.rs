@@ -167,7 +167,7 @@ impl client::Port for Context {
 }
 
 impl workload::Port for Context {
-    #[inline]
+    #[inline(always)]
     fn set_timer(&mut self, at: Time, timer: workload::Timer) {
         self.timers.insert(at, Timer::Workload(timer));
     }
@@ -197,7 +197,7 @@ impl provider::Port for Context {
         self.now
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_timer(&mut self, at: Time, timer: provider::Timer) {
         self.timers.insert(at, Timer::Provider(timer));
     }

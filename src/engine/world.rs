@@ -192,7 +192,7 @@ impl<'a> World<'a> {
     }
 
     /// A request has come, and its answer is to be sent under `request_id`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle_request(&mut self, now: Time, request_id: RequestId, request: Request) {
         self.advance(now);
         if self.context.has_delay() && matches!(request.call, Call::Webhook { .. }) {

@@ -128,7 +128,7 @@ impl Traffic {
     }
 
     /// Updates the tally of the whole run, and that of the polling group if there is one.
-    #[inline]
+    #[inline(always)]
     fn tally(&mut self, group: Option<u8>, update: impl Fn(&mut Tally)) {
         // With two calls to `update` the compiler would not inline it, so this is a loop of one or two turns.
         let mut of_group = group.and_then(|group| self.groups.get_mut(usize::from(group)));

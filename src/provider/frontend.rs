@@ -52,7 +52,7 @@ impl Frontend {
     }
 
     /// Answers the request at once, or puts it in the queue.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(
         &mut self,
         received: Received,

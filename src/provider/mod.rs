@@ -83,7 +83,7 @@ impl Provider {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle_request(
         &mut self,
         received: Received,
@@ -93,7 +93,7 @@ impl Provider {
         self.frontend.admit(received, request, &self.backends, port);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
         match timer {
             Timer::Served(slot) => {

@@ -90,7 +90,7 @@ impl Service {
 
     /// Starts the request at the head of the queue, and returns its slot and service time.
     /// `is_unchanged` tells whether a call would get a 304.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&mut self, is_unchanged: impl FnOnce(&Call) -> bool) -> (u32, Duration) {
         let slot = self.queue.pop_front().expect("`can_start` was asked first");
         let slowdown = self.slowdown * self.in_service() as u64;

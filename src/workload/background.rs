@@ -14,13 +14,13 @@ pub(crate) struct Timer {
     source: u32,
 }
 
-struct Source {
+struct ArrivalSource {
     arrivals: ArrivalTimes,
     uses_gate: bool,
 }
 
 pub(super) struct BackgroundTraffic {
-    sources: Vec<Source>,
+    sources: Vec<ArrivalSource>,
     /// How many of them have more arrivals to come.
     open_sources: usize,
 }
@@ -33,7 +33,7 @@ impl BackgroundTraffic {
         };
         for (source, (name, config)) in (0..).zip(&scenario.background) {
             let draws = seed.background().named(name).stream(Purpose::Arrivals, 0);
-            traffic.sources.push(Source {
+            traffic.sources.push(ArrivalSource {
                 arrivals: config.arrivals.times(draws),
                 uses_gate: !config.bypass_limiter,
             });

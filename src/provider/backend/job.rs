@@ -95,7 +95,7 @@ impl Job {
     }
 
     /// The sources finished so far, short of the last, and how long the latest of them took.
-    #[inline]
+    #[inline(always)]
     fn progress(&self, elapsed: Duration, config: &Jobs, seed: Seed) -> (u8, Duration) {
         match &config.sources {
             Sources::Even(1) => (0, Duration::ZERO),

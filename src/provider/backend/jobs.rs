@@ -30,7 +30,7 @@ pub(crate) struct Jobs {
 }
 
 impl Backend for Jobs {
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
         let response = match work.request.call {
             Call::Create {

@@ -39,7 +39,7 @@ impl Backends {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
         match work.received.route.backend {
             BackendId::Jobs => self.jobs.serve(work, frontend, port),

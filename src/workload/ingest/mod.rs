@@ -38,7 +38,7 @@ pub(crate) enum Timer {
     Replay,
 }
 
-struct Source {
+struct ArrivalSource {
     /// `None` once arrivals are over.
     arrivals: Option<ArrivalTimes>,
     next_id: RecordId,
@@ -51,7 +51,7 @@ pub(super) struct Pipeline {
     seed: Seed,
     backoff_draws: Stream,
     /// One for each lane.
-    sources: Vec<Source>,
+    sources: Vec<ArrivalSource>,
     queue: Queue,
     /// The batch that each worker has in flight, or holds while it waits to retry.
     workers: Vec<Option<PendingBatch>>,
@@ -104,7 +104,7 @@ impl Pipeline {
         }
         for (lane, (backlog, arrivals)) in config.lanes().into_iter().enumerate() {
             let draws = own_seed.stream(Purpose::Arrivals, lane as u64);
-            pipeline.sources.push(Source {
+            pipeline.sources.push(ArrivalSource {
                 arrivals: arrivals.map(|arrivals| arrivals.times(draws)),
                 next_id: RecordId::first_of(lane),
             });
