@@ -49,7 +49,7 @@ pub(crate) enum Purpose {
 }
 
 /// The randomness of one run. Every strategy gets the same one, and so the same world.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Seed(u64);
 
 impl Seed {
@@ -58,7 +58,6 @@ impl Seed {
     }
 
     /// An independent family of streams.
-    #[inline]
     pub(crate) fn branch(self, key: u64) -> Self {
         Self(SplitMix64::seed_from_u64(self.0.rotate_left(23) ^ key).random())
     }
@@ -74,7 +73,6 @@ impl Seed {
         self.named("errands")
     }
 
-    #[inline]
     pub(crate) fn stream(self, purpose: Purpose, entity: u64) -> Stream {
         let Self(state) = self.branch(purpose as u64).branch(entity);
         Stream(SplitMix64::seed_from_u64(state))
@@ -86,13 +84,11 @@ pub(crate) struct Stream(SplitMix64);
 
 impl Stream {
     /// Uniform from 0 up to, but not including, 1.
-    #[inline]
     pub(crate) fn uniform(&mut self) -> f64 {
         self.0.random()
     }
 
     /// Exponential with mean 1.
-    #[inline]
     pub(crate) fn exponential(&mut self) -> f64 {
         self.0.sample(Exp1)
     }
@@ -107,7 +103,6 @@ impl Stream {
         self.0.random_range(0..bound)
     }
 
-    #[inline]
     pub(crate) fn happens(&mut self, chance: Probability) -> bool {
         chance.0 > 0.0 && self.uniform() < chance.0
     }

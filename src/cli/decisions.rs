@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use ::csv::Writer;
+
 use crate::ledger::{Decision, DecisionLog};
-use crate::report::csv::Decisions;
+use crate::report::csv;
 
 pub(super) const FILE: &str = "decisions.csv";
 
@@ -31,10 +33,12 @@ impl DecisionFiles {
     pub(super) fn open<'a>(&'a self, index: usize, strategy: &'a str, run: u32) -> DecisionLog<'a> {
         let mut parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
         parts.insert((index, run));
-        let file = File::create(self.path((index, run)));
-        let rows = self.keep_error(file.and_then(Decisions::new));
-        let mut part = RunLog { files: self, rows };
-        Box::new(move |decision| part.write(strategy, run, decision))
+        let rows = self.keep_error(File::create(self.path((index, run))));
+        let mut log = RunLog {
+            files: self,
+            rows: rows.map(Writer::from_writer),
+        };
+        Box::new(move |decision| log.write(strategy, run, decision))
     }
 
     pub(super) fn join(mut self, out: &mut dyn Write) -> io::Result<()> {
@@ -42,13 +46,9 @@ impl DecisionFiles {
             return Err(error);
         }
         let parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
-        for (index, part) in parts.iter().enumerate() {
-            let mut rows = BufReader::new(File::open(self.path(*part))?);
-            // Only the first file's header is kept.
-            if index > 0 {
-                rows.skip_until(b'\n')?;
-            }
-            io::copy(&mut rows, out)?;
+        out.write_all(csv::DECISIONS_HEADER.as_bytes())?;
+        for part in parts.iter() {
+            io::copy(&mut File::open(self.path(*part))?, out)?;
             fs::remove_file(self.path(*part))?;
         }
         Ok(())
@@ -66,24 +66,23 @@ impl DecisionFiles {
 
 struct RunLog<'a> {
     files: &'a DecisionFiles,
-    /// `None` once a write has failed.
-    rows: Option<Decisions<File>>,
+    /// `None` if the file could not be created.
+    rows: Option<Writer<File>>,
 }
 
 impl RunLog<'_> {
     fn write(&mut self, strategy: &str, run: u32, decision: &Decision) {
-        let Some(rows) = &mut self.rows else { return };
-        let written = rows.write(strategy, run, decision);
-        if self.files.keep_error(written).is_none() {
-            self.rows = None;
+        if let Some(rows) = &mut self.rows {
+            self.files
+                .keep_error(csv::decision(rows, strategy, run, decision));
         }
     }
 }
 
 impl Drop for RunLog<'_> {
     fn drop(&mut self) {
-        if let Some(rows) = self.rows.take() {
-            self.files.keep_error(rows.finish());
+        if let Some(rows) = &mut self.rows {
+            self.files.keep_error(rows.flush());
         }
     }
 }

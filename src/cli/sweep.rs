@@ -10,7 +10,7 @@ use super::exit::{Exit, Result, bad_input};
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::{ScenarioArgs, default_out};
 use crate::analysis::sweep::{Grid, Question, Shard, Sweep};
-use crate::report::sweep::{csv, front, render};
+use crate::report::sweep::{csv, render};
 use crate::report::{charts, json};
 use crate::results::{Contents, Folder};
 
@@ -149,7 +149,7 @@ impl SweepOutputArgs {
         }
         folder.write_with(TABLE, |out| csv(sweep, out))?;
         if sweep.is_whole() && !self.no_charts {
-            let chart = charts::front(&front(sweep))?;
+            let chart = charts::front(sweep)?;
             folder.write(charts::FRONT_FILE, chart.png)?;
         }
         folder.write(Contents::Sweep.index(), json::text(sweep))?;

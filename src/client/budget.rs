@@ -26,18 +26,15 @@ impl RetryBudget {
     }
 
     /// A request is being sent. `work` has the attempts of each of its records, or its own.
-    #[inline]
     pub(crate) fn sent(&mut self, work: impl Iterator<Item = Attempts>) {
         self.earn(EarnedBy::Attempt, work);
     }
 
     /// The same work was answered with a success.
-    #[inline]
     pub(crate) fn succeeded(&mut self, work: impl Iterator<Item = Attempts>) {
         self.earn(EarnedBy::Success, work);
     }
 
-    #[inline]
     fn earn(&mut self, event: EarnedBy, work: impl Iterator<Item = Attempts>) {
         let Some(config) = &self.config.budget else {
             return;

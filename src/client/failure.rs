@@ -30,7 +30,6 @@ pub(crate) enum Hint {
 }
 
 impl Hint {
-    #[inline]
     pub(crate) fn wait(self) -> Option<Duration> {
         match self {
             Self::Wait(wait) => Some(wait),
@@ -82,7 +81,6 @@ impl Classifier {
     }
 
     /// An answer's Retry-After, as this client reads it.
-    #[inline]
     pub(crate) fn hint(&self, response: &Response, now: Time) -> Hint {
         let wait = match (response.retry_after, self.hint_clock) {
             (None, _) => return Hint::Absent,
@@ -104,7 +102,7 @@ impl Classifier {
         };
         let (row, class, reason) = match reply.outcome {
             Outcome::Answer(response) => {
-                return self.classify_answer(reply, response, is_keyed, now);
+                return self.of_answer(reply, response, is_keyed, now);
             }
             Outcome::TimedOut => ("timeout", unanswered, Reason::Timeout),
             Outcome::Reset => ("reset", unanswered, Reason::ConnectionReset),
@@ -113,7 +111,7 @@ impl Classifier {
         Failure::of_reply(reply, self.rule(reply, row).unwrap_or(class), reason)
     }
 
-    fn classify_answer(
+    fn of_answer(
         &self,
         reply: &Reply<'_>,
         response: &Response,
@@ -149,8 +147,7 @@ impl Classifier {
     }
 
     /// Classes the result of one record inside a successful answer. `None` if it is confirmed.
-    #[inline]
-    pub(crate) fn classify_record(
+    pub(crate) fn of_record(
         &self,
         reply: &Reply<'_>,
         verdict: Verdict,

@@ -59,7 +59,6 @@ pub(crate) struct Gate {
 }
 
 /// The worker's own item, or the one that all share.
-#[inline]
 fn of_worker<T>(items: &mut [T], worker: u32) -> &mut T {
     let index = if items.len() > 1 { worker as usize } else { 0 };
     &mut items[index]
@@ -94,7 +93,6 @@ impl Gate {
     }
 
     /// When the worker may send a request that writes so many records.
-    #[inline]
     pub(crate) fn ready_at(&mut self, now: Time, worker: u32, records: u64) -> Readiness {
         let circuit = match self.circuit {
             Circuit::Closed(..) => now,
@@ -116,7 +114,6 @@ impl Gate {
     }
 
     /// Lets such a request through.
-    #[inline]
     pub(crate) fn pass(&mut self, now: Time, worker: u32, records: u64) {
         for limit in &mut self.limits {
             let cost = limit.counts.cost(records);
@@ -131,7 +128,6 @@ impl Gate {
     }
 
     /// A request that passed has ended, in a failure of this class or else in success.
-    #[inline]
     pub(crate) fn ended(
         &mut self,
         worker: u32,

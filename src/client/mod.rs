@@ -14,23 +14,21 @@ pub(crate) use failure::{Classifier, Failure};
 pub(crate) use policy::{Attempts, Next, RequestKind, RetryPolicy};
 pub(crate) use submitted::Owner;
 
-use crate::ledger::{Action, Ledger, Reason, Sender, Sides};
+use crate::ledger::{self, Action, Reason, Sender, Setup};
 use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response};
-use crate::random::Seed;
-use crate::scenario::{Class, Scenario};
-use crate::time::{Calendar, Duration, Time};
+
+use crate::scenario::Class;
+use crate::time::{Duration, Time};
 use budget::RetryBudget;
 use gate::Gate;
 use sdk::SdkLayer;
 use submitted::SubmittedCalls;
 
 /// What the client needs of the world around it.
-pub(crate) trait Port {
-    fn now(&self) -> Time;
+pub(crate) trait Port: ledger::Port {
     fn set_client_timer(&mut self, at: Time, timer: Timer);
     /// Every request gets exactly one [`Reply`], which is a timeout if nothing else.
     fn send(&mut self, sender: Sender, request: Request);
-    fn ledger(&mut self) -> &mut Ledger;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +48,6 @@ pub(crate) struct Reply<'r> {
 }
 
 impl<'r> Reply<'r> {
-    #[inline]
     pub(crate) fn response(&self) -> Option<&'r Response> {
         self.outcome.response()
     }
@@ -78,16 +75,18 @@ pub(crate) struct Client {
     pub policy: RetryPolicy,
     pub gate: Gate,
     pub budget: RetryBudget,
-    sdk: Option<SdkLayer>,
+    /// It sees each reply before the workload does.
+    pub sdk: Option<SdkLayer>,
     submitted: SubmittedCalls,
 }
 
 impl Client {
-    pub(crate) fn new(scenario: &Scenario, seed: Seed, calendar: Calendar, sides: Sides) -> Self {
+    pub(crate) fn new(setup: Setup<'_>) -> Self {
+        let Setup { scenario, seed, .. } = setup;
         let retry = &scenario.retry;
         Self {
-            classifier: Classifier::new(retry, calendar),
-            policy: RetryPolicy::new(scenario, sides),
+            classifier: Classifier::new(retry, setup.calendar),
+            policy: RetryPolicy::new(scenario, setup.sides),
             gate: Gate::new(scenario),
             budget: RetryBudget::new(retry),
             sdk: retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, seed)),
@@ -97,27 +96,12 @@ impl Client {
 
     /// Sends a request now, under the id that per-client limits count it against. A caller that
     /// shares this client has passed the gate first.
-    #[inline]
     pub(crate) fn send(&mut self, sender: Sender, id: ClientId, call: Call, port: &mut impl Port) {
         let request = Request { client: id, call };
         if let Some(sdk) = &mut self.sdk {
             sdk.remember(sender, &request);
         }
         port.send(sender, request);
-    }
-
-    /// Returns whether the SDK layer will send the request again, and so keeps the reply to itself.
-    #[inline]
-    pub(crate) fn try_sdk_retry(
-        &mut self,
-        sender: Sender,
-        reply: &Reply<'_>,
-        port: &mut impl Port,
-    ) -> bool {
-        match &mut self.sdk {
-            Some(sdk) => sdk.try_retry(sender, reply, &self.classifier, port),
-            None => false,
-        }
     }
 
     /// Asks the policy what follows a failure, and applies that to the shared state: the budget pays

@@ -4,7 +4,7 @@ use crate::protocol::Response;
 use crate::scenario::Pacing;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Pacer {
     pacing: Pacing,
     paused_until: Time,
@@ -57,15 +57,11 @@ impl Pacer {
     pub(super) fn new(pacing: Pacing) -> Self {
         Self {
             pacing,
-            paused_until: Time::ZERO,
-            in_flight: 0,
-            headers: Headers::default(),
-            adaptive: Adaptive::default(),
+            ..Self::default()
         }
     }
 
     /// It is never if an answer has to come first.
-    #[inline]
     pub(super) fn ready_at(&self) -> Time {
         let paced = match self.pacing {
             Pacing::None => Time::ZERO,
@@ -80,7 +76,6 @@ impl Pacer {
         paced.max(self.paused_until)
     }
 
-    #[inline]
     pub(super) fn sent(&mut self, now: Time) {
         self.in_flight += 1;
         self.headers.allowed = self.headers.allowed.saturating_sub(1);
@@ -91,7 +86,6 @@ impl Pacer {
         }
     }
 
-    #[inline]
     pub(super) fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool) {
         self.in_flight = self.in_flight.saturating_sub(1);
         if is_throttled && self.pacing == Pacing::Adaptive {

@@ -1,9 +1,11 @@
 //! The second half of the decision table, and the one place where a failure is decided.
 
-use super::backoff;
+use smart_default::SmartDefault;
+
 use super::failure::{Failure, Hint};
+use super::{Port, backoff};
 use crate::ledger::{Action, Decision, Reason, Sides};
-use crate::protocol::Endpoint;
+use crate::protocol::{Endpoint, RecordId};
 use crate::scenario::{BadHint, Class, OnAmbiguous, Polling, Retry, Scenario, Sdk, Wait};
 use crate::time::{Duration, Time};
 
@@ -31,11 +33,12 @@ impl RequestKind {
 }
 
 /// What one piece of work has been through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, SmartDefault, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Attempts {
     /// Sends that failed in a row, the latest included. It sets the backoff.
     pub count: u32,
     /// Never, until it is sent.
+    #[default(Time::NEVER)]
     pub first_sent: Time,
     pub last_backoff: Duration,
     /// Those of the failures that count towards `polling.max_failures`.
@@ -45,15 +48,6 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub(crate) const NONE: Self = Self {
-        count: 0,
-        first_sent: Time::NEVER,
-        last_backoff: Duration::ZERO,
-        counted_failures: 0,
-        budget_spent: 0,
-    };
-
-    #[inline]
     pub(crate) fn add_send(&mut self, now: Time) {
         self.count += 1;
         self.first_sent = self.first_sent.min(now);
@@ -102,11 +96,18 @@ impl Next {
         }
     }
 
-    /// The row for the decision log.
-    pub(crate) fn row(&self, failure: &Failure, attempt: u32, time: Time) -> Decision {
-        Decision {
+    /// Adds its row to the decision log.
+    pub(crate) fn log(
+        &self,
+        failure: &Failure,
+        attempt: u32,
+        record: Option<RecordId>,
+        port: &mut impl Port,
+    ) {
+        let time = port.now();
+        port.ledger().decided(Decision {
             time,
-            record: None,
+            record,
             request: failure.request,
             attempt,
             status: failure.status,
@@ -114,13 +115,13 @@ impl Next {
             action: self.action,
             wait: self.wait,
             reason: self.reason,
-        }
+        });
     }
 }
 
 /// Turns a failure into a retry, a pause, a lookup, a stop or a dead letter. It keeps no state, and
 /// the shared client, each kind of poller and the SDK layer have one each.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct RetryPolicy {
     pub config: Retry,
     max_failures: Option<u32>,
@@ -132,23 +133,16 @@ pub(crate) struct RetryPolicy {
 
 impl RetryPolicy {
     pub(crate) fn new(scenario: &Scenario, sides: Sides) -> Self {
-        let mut policy = Self::of(scenario.retry.clone());
+        let mut policy = Self {
+            config: scenario.retry.clone(),
+            ..Self::default()
+        };
         if !sides.has_provider() {
-            let endpoints = Endpoint::ALL.into_iter();
-            policy.without_lookup = endpoints
-                .filter(|each| !scenario.dialect.can_look_up(*each))
-                .collect();
+            policy.without_lookup = Endpoint::ALL.into();
+            let lacks_lookup = |each: &Endpoint| !scenario.dialect.can_look_up(*each);
+            policy.without_lookup.retain(lacks_lookup);
         }
         policy
-    }
-
-    fn of(config: Retry) -> Self {
-        Self {
-            config,
-            max_failures: None,
-            min_hint: Duration::ZERO,
-            without_lookup: Vec::new(),
-        }
     }
 
     /// A poller is bounded by `give_up_after` and `max_failures`, and not by attempts or age.
@@ -170,7 +164,7 @@ impl RetryPolicy {
 
     /// An SDK resends blindly, and leaves all that is not a retry to the layer above.
     pub(super) fn for_sdk(sdk: &Sdk) -> Self {
-        Self::of(Retry {
+        let config = Retry {
             max_attempts: sdk.max_attempts,
             max_age: Duration::MAX,
             base: sdk.base,
@@ -179,7 +173,11 @@ impl RetryPolicy {
             honor_retry_after: sdk.honor_retry_after,
             on_ambiguous: OnAmbiguous::Retry,
             ..Retry::default()
-        })
+        };
+        Self {
+            config,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn can_look_up(&self, written: Endpoint) -> bool {
@@ -297,7 +295,6 @@ impl RetryPolicy {
     }
 
     /// Whether this Retry-After makes the client give up.
-    #[inline]
     pub(crate) fn objects_to(&self, hint: Hint) -> bool {
         hint == Hint::Malformed && self.config.on_bad_hint == BadHint::GiveUp
     }

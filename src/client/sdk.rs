@@ -8,7 +8,7 @@ use crate::protocol::Request;
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::Sdk;
 
-pub(super) struct SdkLayer {
+pub(crate) struct SdkLayer {
     policy: RetryPolicy,
     backoff_draws: Stream,
     /// Each sender's request, kept in case it has to be sent again.
@@ -25,7 +25,7 @@ impl SdkLayer {
     }
 
     pub(super) fn remember(&mut self, sender: Sender, request: &Request) {
-        let mut attempts = Attempts::NONE;
+        let mut attempts = Attempts::default();
         attempts.count = 1;
         self.open.insert(sender, (request.clone(), attempts));
     }
@@ -42,8 +42,8 @@ impl SdkLayer {
             .retain(|sender, _| !matches!(sender, Sender::Worker { .. }));
     }
 
-    /// Returns whether it will send the request again.
-    pub(super) fn try_retry(
+    /// Returns whether it will send the request again, and so keeps the reply to itself.
+    pub(crate) fn try_retry(
         &mut self,
         sender: Sender,
         reply: &Reply<'_>,
@@ -66,8 +66,7 @@ impl SdkLayer {
             return false;
         }
         port.ledger().request_failed(failure.class);
-        port.ledger()
-            .decided(next.row(&failure, attempts.count, now));
+        next.log(&failure, attempts.count, None, port);
         port.set_client_timer(now + next.wait, Timer::SdkRetry(sender));
         self.open.insert(sender, (request, attempts));
         true

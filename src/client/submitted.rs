@@ -29,7 +29,7 @@ pub(crate) struct Finished<'r> {
 struct PendingCall {
     owner: Owner,
     call: Call,
-    uses_gate: bool,
+    gated: bool,
     attempts: Attempts,
 }
 
@@ -52,18 +52,12 @@ impl SubmittedCalls {
 impl Client {
     /// Sends a call that changes nothing at the provider, and retries it by the policy. Its owner
     /// gets one [`Finished`] in the end.
-    pub(crate) fn submit(
-        &mut self,
-        owner: Owner,
-        call: Call,
-        uses_gate: bool,
-        port: &mut impl Port,
-    ) {
+    pub(crate) fn submit(&mut self, owner: Owner, call: Call, gated: bool, port: &mut impl Port) {
         let pending = PendingCall {
             owner,
             call,
-            uses_gate,
-            attempts: Attempts::NONE,
+            gated,
+            attempts: Attempts::default(),
         };
         let handle = self.submitted.pending.insert(pending);
         self.queue_or_send(handle, port);
@@ -76,7 +70,7 @@ impl Client {
 
     pub(super) fn queue_or_send(&mut self, handle: Handle, port: &mut impl Port) {
         let pending = self.submitted.pending.get(handle);
-        if pending.is_some_and(|pending| pending.uses_gate) {
+        if pending.is_some_and(|pending| pending.gated) {
             self.submitted.at_gate.push_back(handle);
         } else {
             self.send_pending(handle, port);
@@ -84,7 +78,6 @@ impl Client {
     }
 
     /// Sends the calls that the gate lets through, and returns when to try again.
-    #[inline]
     pub(crate) fn dispatch(&mut self, port: &mut impl Port) -> Time {
         let now = port.now();
         while let Some(&handle) = self.submitted.at_gate.front() {
@@ -116,13 +109,12 @@ impl Client {
         reply: &Reply<'r>,
         port: &mut impl Port,
     ) -> Option<Finished<'r>> {
-        let response = reply
-            .response()
-            .filter(|response| response.is_success() || response.status == 304);
+        let is_good = |response: &&Response| response.is_success() || response.status == 304;
+        let response = reply.response().filter(is_good);
         let pending = self.submitted.pending.get(handle)?;
         if response.is_some() {
             self.budget.succeeded(once(pending.attempts));
-            if pending.uses_gate {
+            if pending.gated {
                 self.gate.ended(WORKER, response, None, port);
             }
         } else if self.try_retry(handle, reply, port) {
@@ -138,12 +130,12 @@ impl Client {
         };
         let now = port.now();
         let mut attempts = pending.attempts;
-        let worker = pending.uses_gate.then_some(WORKER);
+        let worker = pending.gated.then_some(WORKER);
         let failure = self.classifier.classify(reply, false, now);
         port.ledger().request_failed(failure.class);
         if let Some(worker) = worker {
-            self.gate
-                .ended(worker, reply.response(), Some(failure.class), port);
+            let class = Some(failure.class);
+            self.gate.ended(worker, reply.response(), class, port);
         }
         let draw = self.submitted.backoff_draws.uniform();
         let kind = RequestKind::on(reply.endpoint);
@@ -151,8 +143,7 @@ impl Client {
         if let Some(worker) = worker {
             self.slow_down(worker, next.scope_pause, port);
         }
-        port.ledger()
-            .decided(next.row(&failure, attempts.count, now));
+        next.log(&failure, attempts.count, None, port);
         match next.action {
             Action::Stop | Action::Review => return false,
             Action::Pause => attempts.forgive_pause(next.wait, true),

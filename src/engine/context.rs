@@ -8,11 +8,11 @@ use slab::Slab;
 use super::in_flight::{Direction, InFlight, InFlightRequests, Requester};
 use super::timer_wheel::TimerWheel;
 use super::world::Message;
-use crate::ledger::{Ledger, Sender, Sides};
+use crate::ledger::{self, Ledger, Sender, Setup, Sides};
 use crate::protocol::wire::Sizes;
-use crate::protocol::{Handle, Outcome, Request, RequestId, Response};
-use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{Distribution, Scenario};
+use crate::protocol::{Endpoint, Handle, Outcome, Request, RequestId, Response};
+use crate::random::{Purpose, Stream};
+use crate::scenario::Distribution;
 use crate::time::{Duration, Time};
 use crate::{client, provider, workload};
 
@@ -53,7 +53,8 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub(super) fn new(scenario: &Scenario, seed: Seed, sides: Sides, ledger: Ledger) -> Self {
+    pub(super) fn new(setup: Setup<'_>, ledger: Ledger) -> Self {
+        let (scenario, seed, sides) = (setup.scenario, setup.seed, setup.sides);
         let webhooks = scenario.webhooks.as_ref();
         let webhook_timeout = webhooks.map_or(Duration::MAX, |webhooks| webhooks.timeout);
         // With a real counterpart there is a real network.
@@ -73,18 +74,11 @@ impl Context {
         }
     }
 
-    #[inline]
-    pub(super) fn now(&self) -> Time {
-        self.now
-    }
-
-    #[inline]
     pub(super) fn set_clock(&mut self, now: Time) {
         self.now = now;
         self.ledger.advance(now);
     }
 
-    #[inline]
     pub(super) fn has_delay(&self) -> bool {
         self.delay.is_some()
     }
@@ -99,13 +93,33 @@ impl Context {
         self.timers.insert(self.now + delay, Timer::Arrived(slot));
     }
 
-    #[inline]
     fn send_from_clients(&mut self, message: Message) {
         if self.has_delay() {
             self.delay(Transit::FromClients(message));
         } else {
             self.outgoing.push_back(message);
         }
+    }
+
+    /// `sender` is `None` for a client that simctl does not play.
+    #[inline(always)]
+    pub(super) fn count_sent(&mut self, sender: Option<Sender>, to: Endpoint, request: &Request) {
+        let bytes = self.sizes.format.request_bytes(request);
+        self.ledger.request_sent(sender, to, &request.call, bytes);
+    }
+
+    #[inline(always)]
+    pub(super) fn count_ended(
+        &mut self,
+        sender: Option<Sender>,
+        to: Endpoint,
+        sent: Time,
+        outcome: &Outcome,
+    ) {
+        let bytes = outcome
+            .response()
+            .map_or(0, |answer| self.sizes.of_response(answer));
+        self.ledger.request_ended(sender, to, sent, outcome, bytes);
     }
 
     /// Notes that a request is in flight, and gives it an id.
@@ -123,13 +137,17 @@ impl Context {
     }
 }
 
-impl client::Port for Context {
-    #[inline]
+impl ledger::Port for Context {
     fn now(&self) -> Time {
         self.now
     }
 
-    #[inline]
+    fn ledger(&mut self) -> &mut Ledger {
+        &mut self.ledger
+    }
+}
+
+impl client::Port for Context {
     fn set_client_timer(&mut self, at: Time, timer: client::Timer) {
         self.timers.insert(at, Timer::Client(timer));
     }
@@ -139,16 +157,9 @@ impl client::Port for Context {
         let Some(endpoint) = request.call.endpoint() else {
             return;
         };
-        let bytes = self.sizes.format.request_bytes(&request);
-        self.ledger
-            .request_sent(Some(sender), endpoint, &request.call, bytes);
+        self.count_sent(Some(sender), endpoint, &request);
         self.requests_sent += 1;
-        let number = self.requests_sent;
-        let request_id = self.track(Requester::Client {
-            sender,
-            endpoint,
-            number,
-        });
+        let request_id = self.track(Requester::Client(sender, endpoint, self.requests_sent));
         let poller = match sender {
             Sender::Poller(poller) => Some(poller),
             _ => None,
@@ -159,11 +170,6 @@ impl client::Port for Context {
             request,
         });
     }
-
-    #[inline]
-    fn ledger(&mut self) -> &mut Ledger {
-        &mut self.ledger
-    }
 }
 
 impl workload::Port for Context {
@@ -172,7 +178,6 @@ impl workload::Port for Context {
         self.timers.insert(at, Timer::Workload(timer));
     }
 
-    #[inline]
     fn quiet_until(&self) -> Time {
         if self.outgoing.is_empty() {
             self.may_run_until.min(self.timers.earliest())
@@ -181,7 +186,6 @@ impl workload::Port for Context {
         }
     }
 
-    #[inline]
     fn skip_to(&mut self, at: Time) {
         self.set_clock(at);
     }
@@ -192,11 +196,6 @@ impl workload::Port for Context {
 }
 
 impl provider::Port for Context {
-    #[inline]
-    fn now(&self) -> Time {
-        self.now
-    }
-
     #[inline(always)]
     fn set_timer(&mut self, at: Time, timer: provider::Timer) {
         self.timers.insert(at, Timer::Provider(timer));
@@ -206,10 +205,8 @@ impl provider::Port for Context {
     fn answer(&mut self, received: provider::Received, response: Response) {
         // A real client does not tell the ledger what it got, so the answer is counted as it leaves.
         if !self.sides.has_clients() {
-            let bytes = self.sizes.of_response(&response);
             let outcome = Outcome::Answer(response.clone());
-            self.ledger
-                .request_ended(None, received.route.endpoint, received.at, &outcome, bytes);
+            self.count_ended(None, received.route.endpoint, received.at, &outcome);
         }
         self.outgoing
             .push_back(Message::Answer(received.request_id, response));
@@ -231,10 +228,5 @@ impl provider::Port for Context {
             poller: None,
             request,
         });
-    }
-
-    #[inline]
-    fn ledger(&mut self) -> &mut Ledger {
-        &mut self.ledger
     }
 }

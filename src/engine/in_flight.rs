@@ -4,18 +4,14 @@
 //! timeout. So a scan runs that often, and gives timers only to those that will time out soon.
 
 use crate::ledger::Sender;
-use crate::protocol::{Arena, Endpoint, Handle, RequestId};
+use crate::protocol::{Arena, ClientId, Endpoint, Handle, RequestId};
 use crate::time::{Duration, Time};
 
 /// Who is told how a request ended.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Requester {
-    /// `number` counts the run's requests from 1.
-    Client {
-        sender: Sender,
-        endpoint: Endpoint,
-        number: u64,
-    },
+    /// With the request's number, which counts the run's requests from 1.
+    Client(Sender, Endpoint, u64),
     /// The provider, about this webhook delivery.
     Provider(Handle),
 }
@@ -33,10 +29,16 @@ pub(super) struct InFlight {
 }
 
 impl InFlight {
-    #[inline]
+    pub(super) fn poller(&self) -> Option<ClientId> {
+        match self.requester {
+            Requester::Client(Sender::Poller(poller), ..) => Some(poller),
+            _ => None,
+        }
+    }
+
     pub(super) fn direction(&self) -> Direction {
         match self.requester {
-            Requester::Client { .. } => Direction::ToProvider,
+            Requester::Client(..) => Direction::ToProvider,
             Requester::Provider(_) => Direction::ToReceiver,
         }
     }
@@ -72,7 +74,6 @@ impl InFlightRequests {
     }
 
     /// Also returns when to call [`Self::scan`], unless a call is already due.
-    #[inline]
     pub(super) fn insert(&mut self, request: InFlight) -> (RequestId, Option<Time>) {
         let timeout = &mut self.timeouts[request.direction() as usize];
         let mut scan = None;
@@ -83,17 +84,14 @@ impl InFlightRequests {
         (RequestId(self.requests.insert(request)), scan)
     }
 
-    #[inline]
     pub(super) fn get(&self, request_id: RequestId) -> Option<&InFlight> {
         self.requests.get(request_id.0)
     }
 
-    #[inline]
     pub(super) fn remove(&mut self, request_id: RequestId) -> Option<InFlight> {
         self.requests.remove(request_id.0)
     }
 
-    #[inline]
     pub(super) fn deadline(&self, request: &InFlight) -> Time {
         request.sent + self.timeouts[request.direction() as usize].length
     }

@@ -2,7 +2,7 @@
 
 mod context;
 mod control;
-mod error;
+
 mod in_flight;
 pub(crate) mod live;
 pub(crate) mod saturated;
@@ -11,4 +11,8 @@ mod timer_wheel;
 pub(crate) mod world;
 
 pub(crate) use control::{Control, RunOptions};
-pub(crate) use error::EngineError;
+
+/// Why a run could not go on: it hit a cap, or could not use the network or the machine.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct EngineError(pub String);

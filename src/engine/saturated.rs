@@ -24,12 +24,8 @@ impl<'a> SaturatedRun<'a> {
         // It has a control of its own, so that it neither shows as progress nor stops half way.
         static CONTROL: Control = Control::new();
         // The scenario's own runs count from 1, so this shares no draws with them.
-        let world = World::new(
-            scenario,
-            RunOptions::new(0, &CONTROL),
-            Sides::Both,
-            Calendar::FIXED,
-        );
+        let run = RunOptions::new(0, &CONTROL);
+        let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
         Self {
             world,
             backlog,

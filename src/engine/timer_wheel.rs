@@ -38,7 +38,6 @@ impl<T> Level<T> {
         &mut self.buckets[index]
     }
 
-    #[inline]
     fn first(&self) -> usize {
         let word = self.used_words.trailing_zeros() as usize % 64;
         word * 64 + self.used[word].trailing_zeros() as usize
@@ -122,7 +121,6 @@ impl<T: Copy> TimerWheel<T> {
     }
 
     /// No entry is due before this. It is exact within the current tick, and else the start of a bucket.
-    #[inline]
     pub(super) fn earliest(&self) -> Time {
         let late = self.late.first_key_value().map(|((at, _), _)| *at);
         match (self.due.last(), late) {
@@ -155,7 +153,6 @@ impl<T: Copy> TimerWheel<T> {
     }
 
     /// Entries that are about to come due, a few at a time and each only once.
-    #[inline]
     pub(super) fn poll_upcoming(&mut self) -> &[(Time, T)] {
         const AT_A_TIME: usize = 32;
         if self.due.is_empty() && self.late.is_empty() {
@@ -189,7 +186,6 @@ impl<T: Copy> TimerWheel<T> {
     }
 
     /// The height and first tick of the next bucket in use.
-    #[inline]
     fn next_bucket(&self) -> Option<(usize, u64)> {
         let height = self.levels.iter().position(|level| level.used_words != 0)?;
         let shift = height as u32 * LEVEL_BITS;

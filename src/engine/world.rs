@@ -1,10 +1,10 @@
 //! The clients, the provider and the ledger of one run, behind the interface that both engines drive.
 
 use super::context::{Context, Timer, Transit};
-use super::in_flight::{Direction, Requester};
+use super::in_flight::{Direction, InFlight, Requester};
 use super::{Control, EngineError, RunOptions};
 use crate::client::Reply;
-use crate::ledger::{DecisionLog, Ledger, Measurement, Sender};
+use crate::ledger::{DecisionLog, Ledger, Measurement, Port, Setup};
 use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
 use crate::provider::{self, Provider, Received};
 use crate::random::Seed;
@@ -60,28 +60,25 @@ impl<'a> World<'a> {
         calendar: Calendar,
     ) -> Self {
         let seed = Seed::new(scenario.seed, run.number);
-        let ledger = Ledger::new(scenario, seed, sides, calendar, run.decisions.is_some());
-        let mut context = Context::new(scenario, seed, sides, ledger);
-        let mut provider = None;
-        if sides.has_provider() {
-            provider = Some(Provider::new(scenario, seed, calendar, &mut context));
-        }
-        let mut workloads = None;
-        let mut horizon = Time::NEVER;
-        if sides.has_clients() {
-            workloads = Some(Workloads::new(
-                scenario,
-                seed,
-                calendar,
-                sides,
-                &mut context,
-            ));
-            horizon = scenario.horizon();
-        }
+        let setup = Setup {
+            scenario,
+            seed,
+            sides,
+            calendar,
+        };
+        let mut context = Context::new(setup, Ledger::new(setup, run.decisions.is_some()));
+        let provider = sides
+            .has_provider()
+            .then(|| Provider::new(setup, &mut context));
+        let workloads = sides
+            .has_clients()
+            .then(|| Workloads::new(setup, &mut context));
+        let horizon = workloads
+            .as_ref()
+            .map_or(Time::NEVER, |_| scenario.horizon());
         // The end comes just after the horizon, so that what happens on the horizon still counts.
-        context
-            .timers
-            .insert(horizon + Duration::from_nanos(1), Timer::End);
+        let end = horizon + Duration::from_nanos(1);
+        context.timers.insert(end, Timer::End);
         Self {
             scenario,
             control: run.control,
@@ -96,13 +93,11 @@ impl<'a> World<'a> {
         }
     }
 
-    #[inline]
     pub(crate) fn now(&self) -> Time {
         self.context.now()
     }
 
     /// The clock never goes back, and never passes the horizon.
-    #[inline]
     pub(super) fn advance(&mut self, now: Time) {
         if now > self.now() {
             self.context.set_clock(now.min(self.horizon));
@@ -153,40 +148,26 @@ impl<'a> World<'a> {
 
     /// Asks the processor to load the pollers that the next few timers are for. With a million of
     /// them, few are in its cache. This changes no result.
-    #[inline]
     pub(crate) fn prefetch(&mut self) {
         let (Some(workloads), Some(provider)) = (&self.workloads, &self.provider) else {
             return;
         };
-        let Context {
-            timers,
-            in_flight,
-            ledger,
-            ..
-        } = &mut self.context;
-        for (_, timer) in timers.poll_upcoming() {
+        for (_, timer) in self.context.timers.poll_upcoming() {
             let poller = match *timer {
                 Timer::Workload(timer) => timer.poller(),
                 Timer::Provider(provider::Timer::Served(slot)) => {
-                    let request = in_flight.get(provider.prefetch(slot));
-                    match request.map(|request| request.requester) {
-                        Some(Requester::Client {
-                            sender: Sender::Poller(poller),
-                            ..
-                        }) => Some(poller),
-                        _ => None,
-                    }
+                    let request = self.context.in_flight.get(provider.prefetch(slot));
+                    request.and_then(InFlight::poller)
                 }
                 _ => None,
             };
             if let Some(poller) = poller {
                 workloads.prefetch(poller);
-                ledger.prefetch(poller);
+                self.context.ledger.prefetch(poller);
             }
         }
     }
 
-    #[inline]
     pub(crate) fn poll_message(&mut self) -> Option<Message> {
         self.context.outgoing.pop_front()
     }
@@ -205,29 +186,19 @@ impl<'a> World<'a> {
     #[inline(always)]
     fn receive(&mut self, request_id: RequestId, request: Request) {
         let context = &mut self.context;
-        match (
-            request.call.route(),
-            &mut self.provider,
-            &mut self.workloads,
-        ) {
+        let route = request.call.route();
+        match (route, &mut self.provider, &mut self.workloads) {
             (Some(route), Some(provider), workloads) => {
                 // A real client does not tell the ledger what it sent, so it is counted as it arrives.
                 if workloads.is_none() {
-                    let bytes = context.sizes.format.request_bytes(&request);
-                    context
-                        .ledger
-                        .request_sent(None, route.endpoint, &request.call, bytes);
+                    context.count_sent(None, route.endpoint, &request);
                 }
-                let at = context.now();
-                provider.handle_request(
-                    Received {
-                        request_id,
-                        route,
-                        at,
-                    },
-                    request,
-                    context,
-                );
+                let received = Received {
+                    request_id,
+                    route,
+                    at: context.now(),
+                };
+                provider.handle_request(received, request, context);
             }
             (None, _, Some(workloads)) => workloads.handle_request(request_id, request, context),
             _ => {
@@ -238,7 +209,6 @@ impl<'a> World<'a> {
     }
 
     /// A request that this world sent has ended. One that had already timed out is ignored.
-    #[inline]
     pub(crate) fn handle_outcome(&mut self, now: Time, request_id: RequestId, outcome: Outcome) {
         self.advance(now);
         if self.context.has_delay()
@@ -252,7 +222,6 @@ impl<'a> World<'a> {
     }
 
     /// Tells whoever sent a request how it ended.
-    #[inline]
     fn settle(&mut self, request_id: RequestId, mut outcome: Outcome) {
         let context = &mut self.context;
         let Some(request) = context.in_flight.remove(request_id) else {
@@ -264,18 +233,8 @@ impl<'a> World<'a> {
         }
         let outcome = &outcome;
         match request.requester {
-            Requester::Client {
-                sender,
-                endpoint,
-                number,
-            } => {
-                let bytes = match outcome.response() {
-                    Some(response) => context.sizes.of_response(response),
-                    None => 0,
-                };
-                context
-                    .ledger
-                    .request_ended(Some(sender), endpoint, request.sent, outcome, bytes);
+            Requester::Client(sender, endpoint, number) => {
+                context.count_ended(Some(sender), endpoint, request.sent, outcome);
                 let reply = Reply {
                     outcome,
                     endpoint,
@@ -304,15 +263,13 @@ impl<'a> World<'a> {
     #[inline(never)]
     fn time_out(&mut self, request_id: RequestId) {
         if self.context.in_flight.get(request_id).is_some() {
-            self.context
-                .outgoing
-                .push_back(Message::Abandon(request_id));
+            let abandon = Message::Abandon(request_id);
+            self.context.outgoing.push_back(abandon);
             self.settle(request_id, Outcome::TimedOut);
         }
     }
 
     /// Whether time is up, or arrivals are over and nothing is left. A provider alone never finishes.
-    #[inline]
     pub(crate) fn is_finished(&self) -> bool {
         if self.is_out_of_time {
             return true;
@@ -329,7 +286,7 @@ impl<'a> World<'a> {
         let share = now / self.scenario.duration.as_secs_f64().max(1.0);
         self.report((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
         match self.runaway() {
-            Some(cause) => Err(EngineError::Runaway(format!(
+            Some(cause) => Err(EngineError(format!(
                 "the run was stopped at {now:.3} s: {cause}"
             ))),
             None => Ok(()),
@@ -340,18 +297,14 @@ impl<'a> World<'a> {
         // A provider alone bounds its memory by forgetting, and is never stopped.
         let workloads = self.workloads.as_ref()?;
         let max_events = self.scenario.max_events;
-        if let Some(cause) = workloads
-            .runaway()
-            .or_else(|| self.provider.as_ref()?.runaway())
-        {
-            Some(cause)
-        } else if self.events > max_events {
-            Some(format!(
+        let too_long = || {
+            format!(
                 "it needs more than `max_events`, which is {max_events}; shorten it, lengthen its waits or raise that"
-            ))
-        } else {
-            None
-        }
+            )
+        };
+        let cause = workloads.runaway();
+        let cause = cause.or_else(|| self.provider.as_ref()?.runaway());
+        cause.or_else(|| (self.events > max_events).then(too_long))
     }
 
     fn report(&mut self, progress: u64) {
@@ -411,7 +364,6 @@ impl<'a> World<'a> {
     }
 }
 
-#[inline]
 fn present<T>(side: &mut Option<T>) -> &mut T {
     side.as_mut()
         .expect("only a side that is present sets timers and sends requests")

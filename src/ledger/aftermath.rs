@@ -41,7 +41,6 @@ impl Aftermath {
         }
     }
 
-    #[inline]
     pub(super) fn observe(&mut self, sent: Time, outcome: &Outcome) {
         if !(self.from..self.until).contains(&sent) {
             return;

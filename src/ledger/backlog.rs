@@ -90,7 +90,6 @@ impl BacklogWatch {
     }
 
     /// `is_saturated` is whether, from now on, there is more to send than can be sent.
-    #[inline]
     pub(super) fn observe(&mut self, now: Time, level: u64, is_saturated: bool) {
         self.count_departures(now, level);
         self.level = level;
@@ -121,7 +120,6 @@ impl BacklogWatch {
         }
     }
 
-    #[inline]
     fn reset_trough(&mut self) {
         self.trough = Trough {
             level: self.level,
@@ -130,7 +128,6 @@ impl BacklogWatch {
         };
     }
 
-    #[inline]
     fn count_departures(&mut self, now: Time, level: u64) {
         let given_up = std::mem::take(&mut self.given_up_just_now);
         let served = self.level.saturating_sub(level + given_up);

@@ -155,6 +155,6 @@ impl Ledger {
         let mut lag = events.lag.clone();
         lag.record_never(if self.sides == Sides::Both { lost } else { 0 });
         lag.report(Part::Whole, Timing::ProcessingLag, measures);
-        measurement.processing_lag = lag.quantiles();
+        measurement.chart(Part::Whole, Metric::ProcessingLagMean, &lag);
     }
 }

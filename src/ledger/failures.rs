@@ -52,7 +52,6 @@ impl Ledger {
         self.series.count(Column::Indeterminate, indeterminate);
     }
 
-    #[inline]
     pub(crate) fn decided(&mut self, decision: Decision) {
         if let Some(decisions) = &mut self.failures.decisions {
             decisions.push(decision);

@@ -134,7 +134,6 @@ impl Ledger {
         self.series.set_level(Column::CreationBacklog, waiting);
     }
 
-    #[inline]
     pub(crate) fn prefetch(&self, poller: ClientId) {
         self.jobs.pollers.prefetch(poller.0);
     }
@@ -276,17 +275,16 @@ impl Ledger {
             counts.turnaround.record_never(still_out);
             whole.turnaround.add(&counts.turnaround);
         }
-        self.report_pollers(Part::Whole, &whole, measures);
-        measurement.detection_lag = whole.lag.quantiles();
-        for (name, counts) in polling.groups.keys().zip(&groups) {
-            self.report_pollers(Part::Group(name), counts, measures);
-            let lags = counts.lag.quantiles();
-            measurement.group_lags.push((name.clone(), lags));
-        }
         self.report_tenants(&tenants, measures);
+        self.report_pollers(Part::Whole, &whole, measurement);
+        for (name, counts) in polling.groups.keys().zip(&groups) {
+            self.report_pollers(Part::Group(name), counts, measurement);
+        }
     }
 
-    fn report_pollers(&self, part: Part<'_>, counts: &PollerCounts, measures: &mut Measures) {
+    fn report_pollers(&self, part: Part<'_>, counts: &PollerCounts, run: &mut Measurement) {
+        run.chart(part, Metric::DetectionLagMean, &counts.lag);
+        let measures = &mut run.measures;
         let mut unfinished = counts.started;
         for (metric, count) in [
             (Metric::JobsCompleted, counts.completed),

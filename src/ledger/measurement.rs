@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+
 use super::{BacklogHistory, Reason, Sides};
 use crate::capacity::{Backlog, Drain, Overload};
-use crate::metrics::{Measures, Metric, Quantiles, Series};
+use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Measurement {
     pub measures: Measures,
     pub series: Series,
-    pub detection_lag: Quantiles,
-    /// The same for each polling group.
-    pub group_lags: Vec<(String, Quantiles)>,
-    pub acceptance_latency: Quantiles,
-    pub processing_lag: Quantiles,
+    /// The distribution of each time, under the full name of its mean.
+    pub distributions: IndexMap<String, Quantiles>,
     pub sides: Sides,
     /// When the run ended.
     pub ended: Time,
@@ -51,6 +50,12 @@ pub(crate) struct LimitUse {
 }
 
 impl Measurement {
+    /// Keeps the distribution of the time that has this `mean`, for its chart.
+    pub(super) fn chart(&mut self, part: Part<'_>, mean: Metric, times: &Histogram) {
+        self.distributions
+            .insert(part.name_of(mean), times.quantiles());
+    }
+
     /// How much of the quota each record had spent by the time that it was settled.
     pub(crate) fn quota_per_record(&self) -> Option<f64> {
         let settled = self.measures.get(Metric::RecordsArrived)?

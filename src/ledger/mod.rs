@@ -24,14 +24,15 @@ pub(crate) use records::LaneLevel;
 pub(crate) use traffic::Sender;
 
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Measures, Metric, Series};
+use crate::metrics::{Column, Metric, Series};
 use crate::random::Seed;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
 /// Which ends of the protocol simctl plays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Sides {
+    #[default]
     Both,
     Clients,
     Provider,
@@ -45,6 +46,21 @@ impl Sides {
     pub(crate) fn has_provider(self) -> bool {
         self != Self::Clients
     }
+}
+
+/// What every part of a run is made from.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'a> {
+    pub scenario: &'a Scenario,
+    pub seed: Seed,
+    pub sides: Sides,
+    pub calendar: Calendar,
+}
+
+/// What every part of a run needs of the world: the time, and somewhere to say what happened.
+pub(crate) trait Port {
+    fn now(&self) -> Time;
+    fn ledger(&mut self) -> &mut Ledger;
 }
 
 /// Call [`Self::advance`] as time passes, tell it what happens, and ask [`Self::measure`] for the figures.
@@ -64,18 +80,13 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(crate) fn new(
-        scenario: &Scenario,
-        seed: Seed,
-        sides: Sides,
-        calendar: Calendar,
-        keeps_decisions: bool,
-    ) -> Self {
+    pub(crate) fn new(setup: Setup<'_>, keeps_decisions: bool) -> Self {
+        let (scenario, sides) = (setup.scenario, setup.sides);
         Self {
             scenario: scenario.clone(),
-            seed,
+            seed: setup.seed,
             sides,
-            calendar,
+            calendar: setup.calendar,
             now: Time::ZERO,
             series: Series::new(|column| is_measured(column, scenario, sides)),
             traffic: traffic::Traffic::new(scenario),
@@ -87,7 +98,6 @@ impl Ledger {
     }
 
     /// Observations from here on happen at `now`.
-    #[inline]
     pub(crate) fn advance(&mut self, now: Time) {
         self.now = now;
         self.series.advance(now);
@@ -96,24 +106,15 @@ impl Ledger {
     /// The figures so far. `events_under_way` are those that the sender or the consumers still hold.
     pub(crate) fn measure(&self, events_under_way: impl Iterator<Item = u32>) -> Measurement {
         let mut measurement = Measurement {
-            measures: Measures::default(),
             series: self.series.clone(),
-            detection_lag: Vec::new(),
-            group_lags: Vec::new(),
-            acceptance_latency: Vec::new(),
-            processing_lag: Vec::new(),
             sides: self.sides,
             ended: self.now,
             backlogs: self.backlog_histories(),
-            drains: Vec::new(),
-            overloads: Vec::new(),
-            limits: Vec::new(),
             dead_letter_statuses: self.records.dead_letter_statuses.clone(),
             dead_letters: self.records.dead_letter_reasons.clone(),
             interruptions: self.jobs.interruptions.clone(),
             pauses: self.pauses(),
-            cautions: Vec::new(),
-            interrupted: false,
+            ..Measurement::default()
         };
         let measures = &mut measurement.measures;
         measures.set(Metric::RunTime, self.now.as_secs_f64());

@@ -38,7 +38,6 @@ struct LaneCounts {
 
 impl LaneCounts {
     /// The greatest age that a waiting record has reached by `now`.
-    #[inline]
     fn oldest_age_by(&self, now: Time) -> Duration {
         let age = now - self.level.oldest.unwrap_or(Time::NEVER);
         self.oldest_age.max(age)
@@ -91,7 +90,6 @@ impl Records {
 }
 
 impl Ledger {
-    #[inline]
     pub(crate) fn record_arrived(&mut self, record: RecordId) {
         let is_invalid = self.is_known_invalid(record);
         let lane = &mut self.records.lanes[record.lane()];
@@ -100,7 +98,6 @@ impl Ledger {
         self.series.count(Column::RecordsArrived, 1);
     }
 
-    #[inline]
     fn is_known_invalid(&self, record: RecordId) -> bool {
         self.sides.has_provider() && self.scenario.provider.records.is_invalid(self.seed, record)
     }
@@ -111,7 +108,6 @@ impl Ledger {
     }
 
     /// `is_saturated` is whether the clients have more to send than they can.
-    #[inline]
     pub(crate) fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
         let records = &mut self.records;
         for (lane, level) in records.lanes.iter_mut().zip(levels) {
@@ -225,7 +221,6 @@ impl Ledger {
         self.records.replayed += 1;
     }
 
-    #[inline]
     pub(crate) fn record_stored(&mut self, record: RecordId) {
         self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
         if self.records.missing.remove(record.0) {
@@ -273,13 +268,14 @@ impl Ledger {
         measures.set(Metric::RecordsFiltered, records.filtered);
         measures.set(Metric::RecordsReplayed, records.replayed);
         let latency = self.report_lanes(Part::Whole, &records.lanes, measures);
-        measurement.acceptance_latency = latency.quantiles();
+
         if records.lanes.len() > 1 {
             for (name, lane) in Part::LANES.into_iter().zip(&records.lanes) {
                 self.report_lanes(Part::Lane(name), std::slice::from_ref(lane), measures);
                 measures.set_for(Part::Lane(name), Metric::BacklogPeak, lane.peak);
             }
         }
+        measurement.chart(Part::Whole, Metric::AcceptanceLatencyMean, &latency);
     }
 
     fn report_lanes(

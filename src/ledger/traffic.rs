@@ -28,7 +28,6 @@ pub(super) struct BusiestSecond {
 }
 
 impl BusiestSecond {
-    #[inline]
     pub(super) fn count(&mut self, now: Time) {
         if now >= self.ends {
             self.ends = now.end_of_second();
@@ -46,7 +45,6 @@ struct Level {
 }
 
 impl Level {
-    #[inline]
     fn change(&mut self, by: i64) {
         self.current = self.current.saturating_add_signed(by);
         self.max = self.max.max(self.current);
@@ -83,7 +81,7 @@ struct Tally {
     latency: Histogram,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Traffic {
     whole: Tally,
     groups: Vec<Tally>,
@@ -95,19 +93,12 @@ pub(super) struct Traffic {
 
 impl Traffic {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let groups = scenario
-            .polling
-            .as_ref()
-            .map_or(0, |polling| polling.groups.len());
-        let workers = scenario
-            .ingest
-            .as_ref()
-            .map_or(0, |ingest| ingest.workers as usize);
+        let groups = scenario.polling.as_ref().map(|each| each.groups.len());
+        let workers = scenario.ingest.as_ref().map(|ingest| ingest.workers);
         Self {
-            whole: Tally::default(),
-            background_unserved: 0,
-            groups: vec![Tally::default(); groups],
-            workers_quiet_until: vec![(0, Time::ZERO); workers],
+            groups: vec![Tally::default(); groups.unwrap_or(0)],
+            workers_quiet_until: vec![(0, Time::ZERO); workers.unwrap_or(0) as usize],
+            ..Self::default()
         }
     }
 
@@ -213,10 +204,8 @@ impl Ledger {
             }
             return;
         };
-        let position = STATUSES
-            .iter()
-            .position(|(status, ..)| *status == response.status)
-            .unwrap_or(STATUSES.len() - 1);
+        let listed = STATUSES.iter().position(|row| row.0 == response.status);
+        let position = listed.unwrap_or(STATUSES.len() - 1);
         self.series.count(STATUSES[position].2, 1);
         if endpoint == Endpoint::Background && response.is_success() {
             self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
@@ -240,7 +229,6 @@ impl Ledger {
     }
 
     /// Remembers how long the sender was asked to wait, and returns its polling group.
-    #[inline]
     fn note_hint(&mut self, sender: Sender, response: Option<&Response>) -> Option<u8> {
         let mut until = Time::ZERO;
         if let Some(response) = response
@@ -283,7 +271,6 @@ impl Ledger {
     }
 
     /// The polling group of a request that the provider is admitting, to be given back as it leaves.
-    #[inline]
     pub(crate) fn group_of(&self, reference: impl FnOnce() -> Option<ClientId>) -> Option<u8> {
         if self.traffic.groups.is_empty() {
             None
@@ -293,7 +280,6 @@ impl Ledger {
     }
 
     /// A request entered (+1) or left (−1) the provider's queue and service.
-    #[inline]
     pub(crate) fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
         self.traffic.tally(group, |tally| {
             tally.concurrency.change(by);
@@ -307,11 +293,8 @@ impl Ledger {
 
     pub(super) fn report_traffic(&self, measures: &mut Measures) {
         self.report_tally(Part::Whole, &self.traffic.whole, measures);
-        let names = self
-            .scenario
-            .polling
-            .iter()
-            .flat_map(|polling| polling.groups.keys());
+        let polling = self.scenario.polling.iter();
+        let names = polling.flat_map(|polling| polling.groups.keys());
         for (name, tally) in names.zip(&self.traffic.groups) {
             self.report_tally(Part::Group(name), tally, measures);
         }
@@ -336,19 +319,15 @@ impl Ledger {
         set(Metric::Requests, requests.into());
         set(Metric::Polls, polls.into());
         set(Metric::Timeouts, by_clients(tally.timeouts));
-        set(
-            Metric::ConnectionErrors,
-            by_clients(tally.connection_errors),
-        );
+        let broken = by_clients(tally.connection_errors);
+        set(Metric::ConnectionErrors, broken);
         set(Metric::NotModifiedRatio, not_modified);
         set(Metric::RefusedRatio, refused);
         set(Metric::BytesUp, tally.bytes_up.into());
         set(Metric::BytesDown, tally.bytes_down.into());
         set(Metric::PeakConcurrency, by_provider(tally.concurrency.max));
-        set(
-            Metric::PeakPollConcurrency,
-            by_provider(tally.poll_concurrency.max),
-        );
+        let polls_at_once = by_provider(tally.poll_concurrency.max);
+        set(Metric::PeakPollConcurrency, polls_at_once);
         set(Metric::PeakRps, tally.busiest.max.into());
         set(Metric::EarlyRetries, by_clients(tally.early_retries));
         set(Metric::EarlyPolls, by_clients(tally.early_polls));

@@ -38,7 +38,6 @@ impl UsualLevel {
         }
     }
 
-    #[inline]
     pub(super) fn at(&mut self, now: Time) -> u64 {
         if now >= self.valid_until {
             self.recompute(now);

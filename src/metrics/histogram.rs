@@ -1,14 +1,16 @@
 //! Distributions of times, in memory that does not grow with the count.
 
 use hdrhistogram::Histogram as HdrHistogram;
+use smart_default::SmartDefault;
 
 use super::definition::Statistic;
 use super::{Measures, Metric, Part, Timing, Value};
 use crate::time::Duration;
 
 /// Mean and maximum are exact, and percentiles are within 0.1%.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, SmartDefault)]
 pub(crate) struct Histogram {
+    #[default(HdrHistogram::new(3).expect("three significant figures are allowed"))]
     finite: HdrHistogram<u64>,
     never: u64,
     total_nanos: u128,
@@ -19,19 +21,7 @@ pub(crate) struct Histogram {
 /// The last share is under 1 when some values are infinite.
 pub(crate) type Quantiles = Vec<(f64, f64)>;
 
-impl Default for Histogram {
-    fn default() -> Self {
-        Self {
-            finite: HdrHistogram::new(3).expect("three significant figures are allowed"),
-            never: 0,
-            total_nanos: 0,
-            max: Duration::ZERO,
-        }
-    }
-}
-
 impl Histogram {
-    #[inline]
     pub(crate) fn record(&mut self, time: Duration) {
         let nanos = time.as_nanos();
         self.finite.record(nanos).expect("it grows to fit");

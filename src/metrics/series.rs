@@ -70,7 +70,7 @@ columns! {
 type Bin = [u64; Column::ALL.len()];
 
 /// Bins are a second wide for the first hour, and merge as the run goes on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Series {
     width: Duration,
     closed: Vec<Bin>,
@@ -90,12 +90,11 @@ impl Series {
     pub(crate) fn new(measured: impl Fn(Column) -> bool) -> Self {
         Self {
             width: Duration::SECOND,
-            closed: Vec::new(),
-            open: [0; _],
+
             open_ends_at: Time::at(Duration::SECOND),
-            levels: [0; _],
-            oldest: None,
+
             measured: std::array::from_fn(|index| measured(Column::ALL[index])),
+            ..Self::default()
         }
     }
 
@@ -135,40 +134,34 @@ impl Series {
     }
 
     /// Moves to `now`. What is counted or set next happens then.
-    #[inline]
     pub(crate) fn advance(&mut self, now: Time) {
         while now >= self.open_ends_at {
             self.close_bin();
         }
     }
 
-    #[inline]
     pub(crate) fn count(&mut self, column: Column, count: u64) {
         self.open[column as usize] += count;
     }
 
-    #[inline]
     pub(crate) fn set_level(&mut self, column: Column, level: u64) {
         self.levels[column as usize] = level;
         self.raise(column, level);
     }
 
     /// An age grows without any event, so the series keeps the moment that it counts from.
-    #[inline]
     pub(crate) fn set_oldest(&mut self, now: Time, oldest: Option<Time>) {
         self.note_age(now);
         self.oldest = oldest;
         self.note_age(now);
     }
 
-    #[inline]
     fn note_age(&mut self, now: Time) {
         if let Some(oldest) = self.oldest {
             self.raise(Column::OldestAge, (now - oldest).as_nanos());
         }
     }
 
-    #[inline]
     fn raise(&mut self, column: Column, level: u64) {
         self.open[column as usize] = self.open[column as usize].max(level);
     }

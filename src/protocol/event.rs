@@ -3,7 +3,7 @@
 use super::ClientId;
 use crate::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ShipmentStatus {
     Registered,
     InTransit,
@@ -11,7 +11,7 @@ pub(crate) enum ShipmentStatus {
     OutForDelivery,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Event {
     /// Dense, in order of publication.
     pub id: u32,
@@ -22,7 +22,7 @@ pub(crate) struct Event {
     pub occurred: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Notice {
     Shipment(Event),
     /// The job created under this reference has reached a terminal state.

@@ -9,7 +9,6 @@ use crate::time::Duration;
 pub(crate) struct HttpDate(pub u32);
 
 impl HttpDate {
-    #[inline]
     pub(crate) fn at(since_epoch: Duration) -> Self {
         Self(since_epoch.as_secs().try_into().unwrap_or(u32::MAX))
     }
@@ -35,7 +34,6 @@ pub(crate) enum RetryAfter {
 
 impl RetryAfter {
     /// Rounds up, so that the hint is never too short.
-    #[inline]
     pub(crate) fn seconds(wait: Duration) -> Self {
         Self::Seconds(wait.ceil_secs().try_into().unwrap_or(u32::MAX))
     }
@@ -50,7 +48,6 @@ impl RetryAfter {
     }
 
     /// How long to wait if the time is now `since_epoch`. A date in the past gives zero.
-    #[inline]
     pub(crate) fn wait(self, since_epoch: Duration) -> Option<Duration> {
         match self {
             Self::Seconds(seconds) => Some(Duration::from_secs(seconds.into())),
@@ -61,7 +58,7 @@ impl RetryAfter {
 }
 
 /// Identifies one version of one job's status. It is packed because every poller keeps one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C, packed(2))]
 pub(crate) struct ETag {
     pub job_serial: u32,
@@ -77,8 +74,9 @@ impl ETag {
 }
 
 /// An If-None-Match header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Condition {
+    #[default]
     None,
     Tag(ETag),
     Any,

@@ -90,7 +90,6 @@ impl<T> Default for Arena<T> {
 
 impl<T> Arena<T> {
     /// Serials count insertions from 1.
-    #[inline]
     pub(crate) fn insert(&mut self, value: T) -> Handle {
         self.last_serial = self.last_serial.wrapping_add(1);
         let serial = self.last_serial;
@@ -106,22 +105,18 @@ impl<T> Arena<T> {
         Handle { slot, serial }
     }
 
-    #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Option<&T> {
         self.slots.get(handle)?.as_ref()
     }
 
-    #[inline]
     pub(crate) fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
         self.slots.get_mut(handle)?.as_mut()
     }
 
-    #[inline]
     pub(crate) fn prefetch(&self, handle: Handle) {
         self.slots.prefetch(handle);
     }
 
-    #[inline]
     pub(crate) fn remove(&mut self, handle: Handle) -> Option<T> {
         let value = self.slots.get_mut(handle)?.take()?;
         self.free.push(handle.slot);
@@ -149,20 +144,17 @@ impl<T> Arena<T> {
 pub(crate) struct Slots<T>(Vec<Entry<T>>);
 
 impl<T: Default> Slots<T> {
-    #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Option<&T> {
         let entry = self.0.get(handle.index())?;
         (entry.serial == handle.serial).then_some(&entry.value)
     }
 
-    #[inline]
     pub(crate) fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
         let entry = self.0.get_mut(handle.index())?;
         (entry.serial == handle.serial).then_some(&mut entry.value)
     }
 
     /// Asks the processor to load an entry. It may lie across two cache lines, so the next one is asked for too.
-    #[inline]
     pub(crate) fn prefetch(&self, handle: Handle) {
         prefetch_index(&self.0, handle.index());
         prefetch_index(&self.0, handle.index() + 1);
@@ -174,7 +166,6 @@ impl<T: Default> Slots<T> {
 
     /// The handle's value, fresh if it is new here, or `None` if a later occupant has its slot.
     /// `evicted` gets what an earlier occupant left.
-    #[inline]
     pub(crate) fn claim(&mut self, handle: Handle, evicted: impl FnOnce(T)) -> Option<&mut T> {
         if self.0.len() <= handle.index() {
             self.0.resize_with(handle.index() + 1, Default::default);

@@ -15,7 +15,6 @@ pub(crate) struct IdSet(Vec<Page>);
 
 /// Returns the page, word and bit of an id. Even and odd ids have separate pages, because an ingest
 /// lane uses only one kind and could otherwise never fill a page.
-#[inline]
 fn locate(id: u32) -> (usize, usize, u64) {
     let half = id / 2;
     let page = half / IDS_PER_PAGE * 2 + id % 2;
@@ -23,7 +22,6 @@ fn locate(id: u32) -> (usize, usize, u64) {
 }
 
 impl IdSet {
-    #[inline]
     pub(crate) fn contains(&self, id: u32) -> bool {
         let (page, word, bit) = locate(id);
         let Some(page) = self.0.get(page) else {
@@ -36,19 +34,16 @@ impl IdSet {
     }
 
     /// Returns whether the id is new.
-    #[inline]
     pub(crate) fn insert(&mut self, id: u32) -> bool {
         self.set(id, true)
     }
 
     /// Returns whether the id was there.
-    #[inline]
     pub(crate) fn remove(&mut self, id: u32) -> bool {
         self.contains(id) && self.set(id, false)
     }
 
     /// Returns whether the set changed.
-    #[inline]
     fn set(&mut self, id: u32, present: bool) -> bool {
         let (page, word, bit) = locate(id);
         let Some(Page {

@@ -12,7 +12,7 @@ pub(crate) struct Request {
     pub call: Call,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) enum Call {
     /// `reference` is the poller's own name for the job. `announce` asks for a webhook at its end.
     Create {
@@ -50,7 +50,7 @@ pub(crate) enum Call {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Batch {
     pub records: Vec<RecordId>,
     /// The records' data, apart from their ids.
@@ -127,7 +127,6 @@ impl Cost {
 /// All that the client, the provider's front end and the ledger need to know of a kind of call.
 impl Call {
     /// `None` for a webhook, which goes to the clients.
-    #[inline]
     pub(crate) fn route(&self) -> Option<Route> {
         let (endpoint, backend) = match self {
             Self::Create { .. } => (Endpoint::Create, BackendId::Jobs),
@@ -144,12 +143,10 @@ impl Call {
         Some(Route { endpoint, backend })
     }
 
-    #[inline]
     pub(crate) fn endpoint(&self) -> Option<Endpoint> {
         Some(self.route()?.endpoint)
     }
 
-    #[inline]
     pub(crate) fn cost(&self) -> Cost {
         let (records, items) = match self {
             Self::Records { batch, .. } => (batch.records.len(), batch.records.len()),

@@ -15,7 +15,6 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    #[inline]
     pub(crate) fn response(&self) -> Option<&Response> {
         match self {
             Self::Answer(response) => Some(response),
@@ -24,7 +23,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Response {
     pub status: u16,
     pub date: Option<HttpDate>,
@@ -36,8 +35,9 @@ pub(crate) struct Response {
     pub body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Body {
+    #[default]
     Empty,
     Problem(Problem),
     /// With status 202, the job's address also goes in a header.
@@ -105,12 +105,8 @@ impl Response {
     pub(crate) fn new(status: u16, body: Body) -> Self {
         Self {
             status,
-            date: None,
-            retry_after: None,
-            etag: None,
-            allowance: None,
-            rewrites: Rewrites::NONE,
             body,
+            ..Self::default()
         }
     }
 
@@ -136,7 +132,6 @@ impl Response {
 
     /// The wait that a valid Retry-After asks for. A date is measured against the response's own
     /// Date, so that clock skew does no harm.
-    #[inline]
     pub(crate) fn hint(&self, calendar: Calendar, now: Time) -> Option<Duration> {
         self.retry_after?
             .wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))

@@ -5,7 +5,7 @@ use http::header::{HeaderName, HeaderValue};
 use super::{Allowance, ETag, HttpDate, Response, RetryAfter};
 
 /// A set of rewrites, by their position among the scenario's header faults.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Rewrites(u16);
 
 impl Rewrites {

@@ -21,7 +21,6 @@ struct ActiveFault {
 
 impl ActiveFault {
     /// It draws, so ask once for each request, and only where the fault's effect applies.
-    #[inline]
     fn strikes(&mut self, now: Time, endpoint: Endpoint) -> bool {
         let is_other_endpoint = self.config.endpoint.is_some_and(|only| only != endpoint);
         if !self.config.covers(now) || is_other_endpoint || self.matches_left == 0 {
@@ -48,31 +47,20 @@ impl Faults {
     }
 
     /// The error that the request is answered with, without being served.
-    #[inline]
     pub(super) fn status(&mut self, now: Time, endpoint: Endpoint) -> Option<Response> {
         for fault in &mut self.0 {
-            if let Effect::Status {
-                status,
-                retry_after,
-            } = fault.config.effect
+            if let Effect::Status(status, retry_after) = fault.config.effect
                 && fault.strikes(now, endpoint)
             {
-                let retry_after = retry_after.map(RetryAfter::seconds);
-                return Some(Response {
-                    retry_after,
-                    ..Response::error(status)
-                });
+                let mut response = Response::error(status);
+                response.retry_after = retry_after.map(RetryAfter::seconds);
+                return Some(response);
             }
         }
         None
     }
 
-    #[inline]
-    pub(super) fn response_fault(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-    ) -> Option<ResponseFault> {
+    pub(super) fn on_response(&mut self, now: Time, endpoint: Endpoint) -> Option<ResponseFault> {
         for fault in &mut self.0 {
             let kind = match fault.config.effect {
                 Effect::LostResponse => ResponseFault::Lost,
@@ -87,7 +75,6 @@ impl Faults {
     }
 
     /// What is added to the request's service time.
-    #[inline]
     pub(super) fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
         let mut total = Duration::ZERO;
         for fault in &mut self.0 {
@@ -114,7 +101,6 @@ impl Faults {
     }
 
     /// Where time zero lies on the provider's calendar, for this response.
-    #[inline]
     pub(super) fn skew(&mut self, now: Time, endpoint: Endpoint, mut start: Duration) -> Duration {
         for fault in &mut self.0 {
             if let Effect::ClockSkew { ahead, behind } = fault.config.effect
@@ -127,7 +113,6 @@ impl Faults {
     }
 
     /// Whether a poll loses its If-None-Match on the way in.
-    #[inline]
     pub(super) fn strips_condition(&mut self, now: Time) -> bool {
         for fault in &mut self.0 {
             if let Effect::Header(rewrite) = &fault.config.effect
@@ -141,7 +126,6 @@ impl Faults {
     }
 
     /// Applies the faults that change a response's headers.
-    #[inline]
     pub(super) fn rewrite(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
         // The wire format knows a header fault by its position among the header faults.
         let mut position = 0;
@@ -160,7 +144,6 @@ impl Faults {
         }
     }
 
-    #[inline]
     pub(super) fn is_stalled(&self, now: Time) -> bool {
         self.stalls().any(|stall| stall.covers(now))
     }
@@ -169,7 +152,6 @@ impl Faults {
         self.stalls().map(|stall| stall.until)
     }
 
-    #[inline]
     fn stalls(&self) -> impl Iterator<Item = &Fault> {
         let configs = self.0.iter().map(|fault| &fault.config);
         configs.filter(|config| matches!(config.effect, Effect::Stall))

@@ -8,9 +8,10 @@ use super::idempotency::IdempotencyKeys;
 use super::limits::Limits;
 use super::service::{Service, Work};
 use super::{Port, Received, Timer};
+use crate::ledger::Setup;
 use crate::protocol::{Body, Call, Condition, Endpoint, HttpDate, Request, Response, RetryAfter};
-use crate::random::Seed;
-use crate::scenario::{HintFormat, Scenario};
+
+use crate::scenario::HintFormat;
 use crate::time::{Calendar, Duration, Time};
 
 pub(super) struct Frontend {
@@ -27,12 +28,8 @@ pub(super) struct Frontend {
 }
 
 impl Frontend {
-    pub(super) fn new(
-        scenario: &Scenario,
-        seed: Seed,
-        calendar: Calendar,
-        port: &mut impl Port,
-    ) -> Self {
+    pub(super) fn new(setup: Setup<'_>, port: &mut impl Port) -> Self {
+        let Setup { scenario, seed, .. } = setup;
         let config = &scenario.provider;
         let faults = Faults::new(scenario, seed);
         for end in faults.stall_ends() {
@@ -47,7 +44,7 @@ impl Frontend {
             // Time must pass, or a client that retries at once would stop the clock.
             refusal_latency: config.refusal_latency.max(Duration::MICROSECOND),
             hint_format: config.retry_after_format,
-            calendar,
+            calendar: setup.calendar,
         }
     }
 
@@ -71,16 +68,15 @@ impl Frontend {
         if let Some(keys) = &mut self.keys {
             keys.register(&request.call);
         }
-        let group = port
-            .ledger()
-            .group_of(|| backends.jobs.reference_of(&request.call));
+        let reference = || backends.jobs.reference_of(&request.call);
+        let group = port.ledger().group_of(reference);
         port.ledger().concurrency_changed(group, endpoint, 1);
         if let Call::Status { condition, .. } = &mut request.call
             && self.faults.strips_condition(now)
         {
             *condition = Condition::None;
         }
-        let fault = self.faults.response_fault(now, endpoint);
+        let fault = self.faults.on_response(now, endpoint);
         self.service.enqueue(Work {
             received,
             request,
@@ -92,7 +88,6 @@ impl Frontend {
 
     /// The answer to a request that does not get into the queue. The order of the checks matters,
     /// since a request that a fault rejects spends no limit.
-    #[inline]
     fn immediate_answer(
         &mut self,
         now: Time,
@@ -131,9 +126,8 @@ impl Frontend {
     pub(super) fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
-            let (slot, time) = self
-                .service
-                .start(|call| backends.jobs.is_unchanged(now, call));
+            let is_unchanged = |call: &Call| backends.jobs.is_unchanged(now, call);
+            let (slot, time) = self.service.start(is_unchanged);
             let endpoint = self.service.get(slot).received.route.endpoint;
             let time = time + self.faults.latency(now, endpoint);
             port.set_timer(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
@@ -144,14 +138,9 @@ impl Frontend {
     #[inline(always)]
     pub(super) fn complete(&mut self, work: Work, mut response: Response, port: &mut impl Port) {
         let now = port.now();
-        let Work {
-            received,
-            request,
-            group,
-            fault,
-        } = work;
+        let (received, request) = (work.received, &work.request);
         let endpoint = received.route.endpoint;
-        port.ledger().concurrency_changed(group, endpoint, -1);
+        port.ledger().concurrency_changed(work.group, endpoint, -1);
         if let Some(keys) = &mut self.keys {
             keys.remember(&request.call, &response);
         }
@@ -160,7 +149,7 @@ impl Frontend {
                 .refund_not_modified(now, received.at, request.client);
         }
         response.allowance = self.limits.allowance(now, endpoint, request.client);
-        let Some(fault) = fault else {
+        let Some(fault) = work.fault else {
             self.stamp(now, endpoint, &mut response);
             port.answer(received, response);
             return;

@@ -8,6 +8,7 @@ use crate::protocol::{Call, Endpoint, Handle, Response, Slots};
 
 /// The first request that carried a key.
 struct Original {
+    /// Tells a repeat from another request under the same key.
     fingerprint: u64,
     /// `None` while it is queued or in service.
     response: Option<Response>,
@@ -34,7 +35,7 @@ impl IdempotencyKeys {
             return Some(Response::error(409));
         };
         let original = entry.as_deref()?;
-        if original.fingerprint != fingerprint(call) {
+        if original.fingerprint != FxBuildHasher.hash_one(call) {
             return Some(Response::error(422));
         }
         Some(original.response.clone().unwrap_or(Response::error(409)))
@@ -45,7 +46,7 @@ impl IdempotencyKeys {
             && let Some(entry) = table.get_mut(key)
         {
             *entry = Some(Box::new(Original {
-                fingerprint: fingerprint(call),
+                fingerprint: FxBuildHasher.hash_one(call),
                 response: None,
             }));
         }
@@ -57,20 +58,5 @@ impl IdempotencyKeys {
         {
             original.response = Some(response.clone());
         }
-    }
-}
-
-/// Tells a repeat from another request under the same key.
-fn fingerprint(call: &Call) -> u64 {
-    match call {
-        Call::Create {
-            reference,
-            announce,
-            ..
-        } => FxBuildHasher.hash_one((reference, announce)),
-        Call::Records { batch, .. } => {
-            FxBuildHasher.hash_one((&batch.records, batch.payload_bytes))
-        }
-        _ => 0,
     }
 }

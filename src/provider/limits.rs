@@ -27,7 +27,6 @@ struct Demand {
 }
 
 impl Demand {
-    #[inline]
     fn add(&mut self, now: Time, cost: u64, per_second: f64) {
         let repaid = (now - self.as_of).as_secs_f64() * per_second;
         self.owed = (self.owed - repaid).max(0.0) + cost as f64;
@@ -38,7 +37,6 @@ impl Demand {
 
 impl Limit {
     /// `None` if the limit does not apply, or if the client is one that has since gone.
-    #[inline]
     fn limiter(&mut self, endpoint: Endpoint, client: ClientId) -> Option<(&mut Limiter, &Policy)> {
         if !self.config.applies_to(endpoint) {
             return None;
@@ -57,12 +55,10 @@ impl Limit {
     }
 
     /// The request's cost, in the unit that this limit counts.
-    #[inline]
     fn units(&self, request: &Request) -> u64 {
         self.config.counts.units(request.call.cost())
     }
 
-    #[inline]
     fn ready_at(&mut self, now: Time, endpoint: Endpoint, request: &Request) -> Time {
         let units = self.units(request);
         match self.limiter(endpoint, request.client) {
@@ -71,7 +67,6 @@ impl Limit {
         }
     }
 
-    #[inline]
     fn take(&mut self, now: Time, endpoint: Endpoint, request: &Request) {
         let units = self.units(request);
         if let Some((limiter, policy)) = self.limiter(endpoint, request.client)
@@ -103,7 +98,6 @@ impl Limits {
     }
 
     /// Spends every limit or, if one is short, only those that count refusals.
-    #[inline]
     pub(super) fn try_reject(
         &mut self,
         now: Time,
@@ -159,7 +153,6 @@ impl Limits {
         self.limits.iter().map(use_of).collect()
     }
 
-    #[inline]
     pub(super) fn refund_not_modified(&mut self, now: Time, taken: Time, client: ClientId) {
         for limit in &mut self.limits {
             if !limit.config.count_not_modified
@@ -171,7 +164,6 @@ impl Limits {
     }
 
     /// What the rate-limit headers say: the state of the tightest limit on requests.
-    #[inline]
     pub(super) fn allowance(
         &mut self,
         now: Time,

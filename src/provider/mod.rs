@@ -11,20 +11,19 @@ mod limits;
 mod service;
 mod webhook_sender;
 
-use crate::ledger::{Ledger, LimitUse};
+use crate::ledger::{self, LimitUse, Setup};
 use crate::protocol::{
     Call, Handle, JobId, Outcome, RecordId, Request, RequestId, Response, Route,
 };
-use crate::random::Seed;
-use crate::scenario::{MAX_CLIENTS, Scenario};
-use crate::time::{Calendar, Time};
+
+use crate::scenario::MAX_CLIENTS;
+use crate::time::Time;
 use backend::Backends;
 use frontend::Frontend;
 use webhook_sender::WebhookSender;
 
 /// What the provider needs of the world around it.
-pub(crate) trait Port {
-    fn now(&self) -> Time;
+pub(crate) trait Port: ledger::Port {
     fn set_timer(&mut self, at: Time, timer: Timer);
     fn answer(&mut self, received: Received, response: Response);
     /// The request took effect, but its answer is never sent.
@@ -33,7 +32,6 @@ pub(crate) trait Port {
     fn reset(&mut self, request_id: RequestId);
     /// Sends a webhook, whose outcome comes back under `delivery`.
     fn deliver(&mut self, delivery: Handle, request: Request);
-    fn ledger(&mut self) -> &mut Ledger;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,19 +65,12 @@ pub(crate) struct Provider {
 }
 
 impl Provider {
-    pub(crate) fn new(
-        scenario: &Scenario,
-        seed: Seed,
-        calendar: Calendar,
-        port: &mut impl Port,
-    ) -> Self {
+    pub(crate) fn new(setup: Setup<'_>, port: &mut impl Port) -> Self {
+        let webhooks = setup.scenario.webhooks.as_ref();
         Self {
-            frontend: Frontend::new(scenario, seed, calendar, port),
-            backends: Backends::new(scenario, seed, port),
-            webhooks: scenario
-                .webhooks
-                .as_ref()
-                .map(|config| WebhookSender::new(config, seed)),
+            frontend: Frontend::new(setup, port),
+            backends: Backends::new(setup.scenario, setup.seed, port),
+            webhooks: webhooks.map(|config| WebhookSender::new(config, setup.seed)),
         }
     }
 
@@ -124,19 +115,13 @@ impl Provider {
     }
 
     /// A webhook delivery has ended.
-    pub(crate) fn handle_outcome(
-        &mut self,
-        delivery: Handle,
-        outcome: &Outcome,
-        port: &mut impl Port,
-    ) {
+    pub(crate) fn handle_outcome(&mut self, id: Handle, outcome: &Outcome, port: &mut impl Port) {
         if let Some(webhooks) = &mut self.webhooks {
-            webhooks.handle_outcome(delivery, outcome, port);
+            webhooks.handle_outcome(id, outcome, port);
         }
     }
 
     /// Brings into the processor's cache what a request in service will need, and returns its id.
-    #[inline]
     pub(crate) fn prefetch(&self, slot: u32) -> RequestId {
         let work = self.frontend.service.get(slot);
         if let Call::Status { job, .. } = work.request.call {

@@ -66,24 +66,20 @@ impl Service {
         self.work.len()
     }
 
-    #[inline]
     fn in_service(&self) -> usize {
         self.work.len() - self.queue.len()
     }
 
     /// Whether one more request would have to wait, and the queue has no room for it.
-    #[inline]
     pub(super) fn is_full(&self, is_stalled: bool) -> bool {
         self.queue.len() >= self.max_queued
             && (is_stalled || self.in_service() >= self.max_in_service)
     }
 
-    #[inline]
     pub(super) fn enqueue(&mut self, work: Work) {
         self.queue.push_back(self.work.insert(work) as u32);
     }
 
-    #[inline]
     pub(super) fn can_start(&self) -> bool {
         !self.queue.is_empty() && self.in_service() < self.max_in_service
     }
@@ -105,12 +101,10 @@ impl Service {
         (slot, latency.draw(&mut time.stream) + for_items + slowdown)
     }
 
-    #[inline]
     pub(super) fn get(&self, slot: u32) -> &Work {
         &self.work[slot as usize]
     }
 
-    #[inline]
     pub(super) fn finish(&mut self, slot: u32) -> Work {
         self.work.remove(slot as usize)
     }

@@ -51,18 +51,18 @@ impl WebhookSender {
         for copy in 0..copies {
             let mut stream = seed.stream(Purpose::Delivery, 2 + copy);
             let due = port.now() + self.config.delay.draw(&mut stream);
-            let handle = self.deliveries.insert(Delivery {
+            let id = self.deliveries.insert(Delivery {
                 notice,
                 failures: 0,
                 stream,
             });
-            port.set_timer(due, Timer::Deliver(handle));
+            port.set_timer(due, Timer::Deliver(id));
         }
         copies
     }
 
-    pub(super) fn deliver(&mut self, handle: Handle, port: &mut impl Port) {
-        let Some(delivery) = self.deliveries.get(handle) else {
+    pub(super) fn deliver(&mut self, id: Handle, port: &mut impl Port) {
+        let Some(delivery) = self.deliveries.get(id) else {
             return;
         };
         port.ledger().delivery_sent(delivery.failures > 0);
@@ -71,16 +71,11 @@ impl WebhookSender {
             authentic: true,
         };
         let client = ClientId::default();
-        port.deliver(handle, Request { client, call });
+        port.deliver(id, Request { client, call });
     }
 
-    pub(super) fn handle_outcome(
-        &mut self,
-        handle: Handle,
-        outcome: &Outcome,
-        port: &mut impl Port,
-    ) {
-        let Some(delivery) = self.deliveries.get_mut(handle) else {
+    pub(super) fn handle_outcome(&mut self, id: Handle, outcome: &Outcome, port: &mut impl Port) {
+        let Some(delivery) = self.deliveries.get_mut(id) else {
             return;
         };
         let status = outcome.response().map(|response| response.status);
@@ -91,13 +86,13 @@ impl WebhookSender {
             {
                 delivery.failures += 1;
                 let due = port.now() + wait.draw(&mut delivery.stream);
-                port.set_timer(due, Timer::Deliver(handle));
+                port.set_timer(due, Timer::Deliver(id));
                 return;
             }
             port.ledger().delivery_abandoned();
         }
         self.shipment_deliveries -= u64::from(matches!(delivery.notice, Notice::Shipment(_)));
-        self.deliveries.remove(handle);
+        self.deliveries.remove(id);
     }
 
     pub(super) fn len(&self) -> usize {
@@ -109,8 +104,7 @@ impl WebhookSender {
     }
 
     pub(super) fn events(&self) -> impl Iterator<Item = u32> {
-        self.deliveries
-            .iter()
-            .filter_map(|(_, delivery)| delivery.notice.event_id())
+        let deliveries = self.deliveries.iter();
+        deliveries.filter_map(|(_, delivery)| delivery.notice.event_id())
     }
 }

@@ -90,36 +90,19 @@ pub(crate) fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
     writer.flush()
 }
 
-/// `decisions.csv`, written as the decisions are made.
-pub(crate) struct Decisions<W: Write>(Writer<W>);
+pub(crate) const DECISIONS_HEADER: &str =
+    "strategy,run,time_s,record,request,attempt,status,class,action,wait_s,reason\n";
 
-impl<W: Write> Decisions<W> {
-    pub(crate) fn new(out: W) -> io::Result<Self> {
-        let mut writer = Writer::from_writer(out);
-        let header = "strategy,run,time_s,record,request,attempt,status,class,action,wait_s,reason";
-        writer.write_record(header.split(','))?;
-        Ok(Self(writer))
-    }
-
-    /// `run` counts from 1.
-    pub(crate) fn write(&mut self, strategy: &str, run: u32, row: &Decision) -> io::Result<()> {
-        Ok(self.0.serialize((
-            text(strategy),
-            run,
-            cell(row.time.as_secs_f64().into()),
-            row.record.map(|record| record.0),
-            row.request,
-            row.attempt,
-            row.status,
-            row.class,
-            row.action,
-            cell(row.wait.as_secs_f64().into()),
-            row.reason,
-        ))?)
-    }
-
-    /// Flushes the rows, and gives the destination back.
-    pub(crate) fn finish(self) -> io::Result<W> {
-        self.0.into_inner().map_err(|error| error.into_error())
-    }
+/// One row of `decisions.csv`.
+pub(crate) fn decision(
+    out: &mut Writer<impl Write>,
+    strategy: &str,
+    run: u32,
+    row: &Decision,
+) -> io::Result<()> {
+    let [time, wait] =
+        [row.time.since_start(), row.wait].map(|time| cell(time.as_secs_f64().into()));
+    let record = row.record.map(|record| record.0);
+    let place = (text(strategy), run, time, record, row.request, row.attempt);
+    Ok(out.serialize((place, row.status, row.class, row.action, wait, row.reason))?)
 }

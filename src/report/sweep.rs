@@ -1,10 +1,9 @@
-//! A sweep as a table, as `sweep.csv` and as a front.
+//! A sweep as a table and as `sweep.csv`.
 
 use std::io::{self, Write};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::charts::{Front, FrontPoint};
 use super::csv::{cell, text};
 use super::text::checks::pass_or_fail;
 use super::text::{
@@ -39,30 +38,6 @@ pub(crate) fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
         writer.write_record([&row.passed().to_string(), &*text(&objections)])?;
     }
     writer.flush()
-}
-
-pub(crate) fn front(sweep: &Sweep) -> Front {
-    let [x_metric, y_metric] = sweep.front.clone();
-    let recommended = sweep.recommended();
-    let on_front = sweep.on_front();
-    let mut points = Vec::new();
-    for (index, row) in sweep.rows.iter().enumerate() {
-        points.push(FrontPoint {
-            strategy: row.strategy.clone(),
-            label: settings(sweep, row),
-            x: row.metrics.named(&x_metric).unwrap_or(f64::NAN),
-            y: row.metrics.named(&y_metric).unwrap_or(f64::NAN),
-            passed: row.passed(),
-            on_front: on_front[index],
-            recommended: recommended == Some(index),
-        });
-    }
-    Front {
-        title: sweep.name.clone(),
-        points,
-        x_metric,
-        y_metric,
-    }
 }
 
 pub(crate) fn render(sweep: &Sweep) -> String {
@@ -221,7 +196,7 @@ fn recommendation(sweep: &Sweep, row: &Row, toml: &str, goal: &str) -> String {
 }
 
 /// The varied keys and their values in a row.
-fn settings(sweep: &Sweep, row: &Row) -> String {
+pub(super) fn settings(sweep: &Sweep, row: &Row) -> String {
     let settings = sweep.question.settings(row.point);
     Vec::from_iter(settings.map(|(key, value)| format!("{key} = {value}"))).join(", ")
 }

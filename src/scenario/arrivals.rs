@@ -268,7 +268,6 @@ impl ArrivalTimes {
 impl Iterator for ArrivalTimes {
     type Item = Time;
 
-    #[inline]
     fn next(&mut self) -> Option<Time> {
         if self.drawn.is_empty() {
             self.draw_ahead();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::error::{Invalid, ensure};
@@ -24,12 +24,10 @@ pub(crate) trait Quantity: Copy + Default + Ord {
 impl Quantity for Duration {
     const SCHEMA_NAME: &str = "time";
 
-    #[inline]
     fn units(self) -> f64 {
         self.as_nanos_f64()
     }
 
-    #[inline]
     fn from_units(units: f64) -> Self {
         Self::from_nanos_f64(units)
     }
@@ -218,7 +216,7 @@ impl<T: Quantity + JsonSchema> JsonSchema for Distribution<T> {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "anyOf": [generator.subschema_for::<T>(), generator.subschema_for::<Keys<T>>()] })
+        Either::<T, Keys<T>>::json_schema(generator)
     }
 }
 

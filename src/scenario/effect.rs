@@ -61,10 +61,9 @@ pub(super) fn unused_settings(
 fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
     match path {
         [.., "arrivals", key] if *key != "trace" && Arrivals::TRACE_KEYS.contains(key) => {
-            let table = path[..path.len() - 1].join(".");
-            all_arrivals(scenario)
-                .any(|(key, arrivals)| key == table && arrivals.trace.is_none())
-                .then_some("these arrivals are not a trace")
+            let arrivals = scenario.sources.get(&path[..path.len() - 1].join("."))?;
+            let reason = "these arrivals are not a trace";
+            arrivals.trace.is_none().then_some(reason)
         }
         ["provider", rest @ ..] => unused_provider_key(scenario, rest),
         ["faults", name, "kind"] if scenario.has_workload() => unused_fault(scenario, name),
@@ -220,32 +219,9 @@ fn unused_retry_key(scenario: &Scenario, path: &[&str]) -> Reason {
     }
 }
 
-/// Each source of arrivals, with its dotted key.
-fn all_arrivals(scenario: &Scenario) -> impl Iterator<Item = (String, &Arrivals)> {
-    let mut tables = Vec::new();
-    if let Some(polling) = &scenario.polling {
-        tables.push(("polling".into(), polling.arrivals.as_ref()));
-    }
-    if let Some(ingest) = &scenario.ingest {
-        tables.push(("ingest".into(), ingest.arrivals.as_ref()));
-        if let Some(backfill) = &ingest.backfill {
-            tables.push(("ingest.backfill".into(), backfill.arrivals.as_ref()));
-        }
-    }
-    if let Some(webhooks) = &scenario.webhooks {
-        tables.push(("webhooks".into(), webhooks.arrivals.as_ref()));
-    }
-    for (name, background) in &scenario.background {
-        tables.push((format!("background.{name}"), Some(&background.arrivals)));
-    }
-    tables
-        .into_iter()
-        .filter_map(|(table, arrivals)| Some((format!("{table}.arrivals"), arrivals?)))
-}
-
 /// How each trace was read.
 pub(super) fn trace_readings(scenario: &Scenario) -> impl Iterator<Item = String> {
-    all_arrivals(scenario).filter_map(|(key, arrivals)| {
+    scenario.sources.iter().filter_map(|(key, arrivals)| {
         let path = arrivals.trace.as_ref()?.display();
         let reading = &arrivals.profile.trace()?.reading;
         Some(format!("{key}.trace {path}: {reading}"))
@@ -256,7 +232,8 @@ impl Scenario {
     /// A sentence for each source of arrivals that `duration` cuts short.
     pub(crate) fn arrivals_left_out(&self) -> impl Iterator<Item = String> {
         let end = self.duration;
-        let cut_short = all_arrivals(self).filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5);
+        let sources = self.sources.iter();
+        let cut_short = sources.filter(|(_, arrivals)| arrivals.profile.cut_off >= 0.5);
         cut_short.map(move |(key, arrivals)| {
             let late = figures::number(arrivals.profile.cut_off.round());
             format!("`{key}`: {late} arrivals fall after `duration` ({end}) and are left out.")

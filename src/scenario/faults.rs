@@ -26,10 +26,8 @@ pub(crate) struct Fault {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Effect {
-    Status {
-        status: u16,
-        retry_after: Option<Duration>,
-    },
+    /// With the Retry-After to send.
+    Status(u16, Option<Duration>),
     Latency(Distribution<Duration>),
     Stall,
     LostResponse,
@@ -45,7 +43,6 @@ pub(crate) enum Effect {
 }
 
 impl Fault {
-    #[inline]
     pub(crate) fn covers(&self, now: Time) -> bool {
         self.from <= now && now < self.until
     }
@@ -63,7 +60,7 @@ impl Fault {
     pub(crate) fn is_outage_of(&self, endpoint: Endpoint) -> bool {
         let stops_service = matches!(
             self.effect,
-            Effect::Stall | Effect::WorkerCrash | Effect::Status { status: 400.., .. }
+            Effect::Stall | Effect::WorkerCrash | Effect::Status(400.., _)
         );
         let strikes_all = self.probability == Probability::ALWAYS && self.first.is_none();
         stops_service && strikes_all && self.hinders(endpoint)
@@ -129,10 +126,10 @@ impl Keys {
     fn effect(&self) -> Result<Effect, Invalid> {
         let needs = |what: &str| Invalid::at("", format!("this kind of fault needs {what}"));
         Ok(match self.kind {
-            Kind::Status => Effect::Status {
-                status: self.status.ok_or(needs("`status`"))? as u16,
-                retry_after: self.retry_after,
-            },
+            Kind::Status => Effect::Status(
+                self.status.ok_or(needs("`status`"))? as u16,
+                self.retry_after,
+            ),
             Kind::Latency => Effect::Latency(self.add.ok_or(needs("`add`"))?),
             Kind::Stall => Effect::Stall,
             Kind::LostResponse => Effect::LostResponse,

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
@@ -13,7 +14,7 @@ use crate::random::Probability;
 use crate::time::{Duration, Rate};
 
 /// Workers that send queued records to the provider in batches.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Ingest {
     /// Records waiting at time 0.
@@ -25,25 +26,30 @@ pub(crate) struct Ingest {
     pub deadline: Option<Duration>,
     /// Requests in flight at once. A record waiting to retry holds no worker, unless `retry.holds_worker` says so.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    #[default(1)]
     pub workers: u32,
     /// Most records in a batch. It is filled at the moment of sending, oldest first.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    #[default(1)]
     pub batch_size: u32,
     /// Most payload in a batch; unlimited if left out. A larger record goes alone.
     pub batch_bytes: Option<Size>,
     /// The payload of a record, apart from its id.
     pub record_bytes: Distribution<Size>,
     /// A batch that is not full leaves once its oldest record has waited this long.
+    #[default(Duration::SECOND)]
     pub flush_after: Duration,
     pub limiter: Option<ClientLimit>,
     /// Further limiters. A request waits for all of them.
     pub limiters: IndexMap<String, ClientLimit>,
     /// Whether being throttled, or any Retry-After, pauses all dispatch in the limiter's scope.
+    #[default(true)]
     pub pause_on_throttle: bool,
     /// "headers": send no more than the RateLimit header allows. "adaptive": cut the rate by 30% when throttled, then regain 2% of it a second.
     pub pacing: Pacing,
     /// Keys that the workers are assigned to, each one client to a per-client limit.
     #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
+    #[default(1)]
     pub api_keys: u32,
     /// Whether invalid records are rejected before the queue.
     pub validate: bool,
@@ -52,39 +58,13 @@ pub(crate) struct Ingest {
     /// Whether such repeats are dropped before the queue.
     pub deduplicate: bool,
     /// Whether the client reads the result of each record. If not, any 2xx counts as success.
+    #[default(true)]
     pub check_results: bool,
     /// Whether the queue outlives a "worker-crash" fault.
     pub durable: bool,
     /// When the dead letters so far go back in the queue, with their attempts reset.
     pub replay_at: Option<Duration>,
     pub backfill: Option<Backfill>,
-}
-
-impl Default for Ingest {
-    fn default() -> Self {
-        Self {
-            backlog: 0,
-            arrivals: None,
-            deadline: None,
-            workers: 1,
-            batch_size: 1,
-            batch_bytes: None,
-            record_bytes: Distribution::default(),
-            flush_after: Duration::SECOND,
-            limiter: None,
-            limiters: IndexMap::new(),
-            pause_on_throttle: true,
-            pacing: Pacing::None,
-            api_keys: 1,
-            validate: false,
-            repeats: Probability::NEVER,
-            deduplicate: false,
-            check_results: true,
-            durable: false,
-            replay_at: None,
-            backfill: None,
-        }
-    }
 }
 
 impl Ingest {
@@ -116,16 +96,17 @@ impl Ingest {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Pacing {
+    #[default]
     None,
     Headers,
     Adaptive,
 }
 
 /// Historical records in a lane of their own, sent by the same workers. Room that one lane leaves goes to the other.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Backfill {
     /// Records waiting at time 0.
@@ -134,28 +115,18 @@ pub(crate) struct Backfill {
     /// Records that arrive later.
     pub arrivals: Option<Arrivals>,
     /// How the lanes share a batch when both have records: by `weight`; live first but for `reserve`; or "oldest-first", as one queue.
+    #[default(Schedule::Weight)]
     pub schedule: Schedule,
     /// For "weight": the backfill's share of the records sent.
+    #[default(Probability::new(0.2).unwrap_or_default())]
     pub weight: Probability,
     /// For "reserve": records that the backfill may send ahead of live ones.
     #[serde(deserialize_with = "positive_rate")]
     pub reserve: Option<Rate>,
     /// A lane passed over for this long fills the next batch first. Not for "oldest-first".
     #[serde(deserialize_with = "positive_duration")]
+    #[default(Duration::from_secs(60))]
     pub ageing: Duration,
-}
-
-impl Default for Backfill {
-    fn default() -> Self {
-        Self {
-            backlog: 0,
-            arrivals: None,
-            schedule: Schedule::Weight,
-            weight: Probability::new(0.2).unwrap_or_default(),
-            reserve: None,
-            ageing: Duration::from_secs(60),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

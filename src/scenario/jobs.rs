@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use smart_default::SmartDefault;
 
 use super::distribution::Distribution;
 use super::values::{Either, Size, count, number, positive_rate};
@@ -9,7 +10,7 @@ use crate::random::{Probability, Purpose, Seed, Stream};
 use crate::time::{Duration, Rate};
 
 /// The jobs that pollers create. Any change of state or progress changes the ETag.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Jobs {
     /// Time from creation until the job can run.
@@ -20,32 +21,20 @@ pub(crate) struct Jobs {
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
     pub workers: Option<u32>,
     /// A number of sources, which finish at even steps through `running`; or a list of their own times, run side by side.
+    #[default(Sources::Even(1))]
     pub sources: Sources,
     /// Chance that a source fails. Some failed: `partial`; all: `failed`.
     pub source_failure: Probability,
     /// The hint sent with a pending job: a duration, or `{ queued, running }`. Rounded up to whole seconds.
+    #[serde(deserialize_with = "stage_hints")]
+    #[schemars(with = "Either<Duration, StageHints>")]
     pub retry_after: StageHints,
     pub hint: Hint,
     /// A status document is padded to this size.
     pub status_bytes: Size,
     /// Size of a finished job's result.
+    #[default(Size(1_000))]
     pub result_bytes: Size,
-}
-
-impl Default for Jobs {
-    fn default() -> Self {
-        Self {
-            queued: Distribution::default(),
-            running: Distribution::default(),
-            workers: None,
-            sources: Sources::Even(1),
-            source_failure: Probability::NEVER,
-            retry_after: StageHints::default(),
-            hint: Hint::default(),
-            status_bytes: Size(0),
-            result_bytes: Size(1_000),
-        }
-    }
 }
 
 impl Jobs {
@@ -61,7 +50,6 @@ impl Jobs {
     }
 
     /// The Retry-After of a pending job, when the provider has `unfinished` jobs in total.
-    #[inline]
     pub(crate) fn hint_for(
         &self,
         is_running: bool,
@@ -131,71 +119,36 @@ impl<'de> Deserialize<'de> for Sources {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "StageHintKeys")]
-#[schemars(with = "StageHintKeys")]
+#[derive(Clone, Copy, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(inline)]
 pub(crate) struct StageHints {
+    #[default(Duration::from_secs(5))]
     pub queued: Duration,
+    #[default(Duration::from_secs(5))]
     pub running: Duration,
 }
 
-impl Default for StageHints {
-    fn default() -> Self {
-        Self {
-            queued: Duration::from_secs(5),
-            running: Duration::from_secs(5),
-        }
-    }
-}
-
-#[derive(JsonSchema)]
-#[serde(untagged)]
-enum StageHintKeys {
-    Both(Duration),
-    Each(EachStage),
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(inline)]
-struct EachStage {
-    queued: Option<Duration>,
-    running: Option<Duration>,
-}
-
-impl<'de> Deserialize<'de> for StageHintKeys {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Either::deserialize(deserializer)? {
-            Either::Short(both) => Self::Both(both),
-            Either::Long(each) => Self::Each(each),
-        })
-    }
-}
-
-impl From<StageHintKeys> for StageHints {
-    fn from(keys: StageHintKeys) -> Self {
-        let default = Self::default();
-        match keys {
-            StageHintKeys::Both(both) => Self {
-                queued: both,
-                running: both,
-            },
-            StageHintKeys::Each(each) => Self {
-                queued: each.queued.unwrap_or(default.queued),
-                running: each.running.unwrap_or(default.running),
-            },
-        }
-    }
+fn stage_hints<'de, D: Deserializer<'de>>(deserializer: D) -> Result<StageHints, D::Error> {
+    Ok(match Either::deserialize(deserializer)? {
+        Either::Short(both) => StageHints {
+            queued: both,
+            running: both,
+        },
+        Either::Long(each) => each,
+    })
 }
 
 /// Lengthens the hint of a pending job. `retry_after` is the shortest hint under every policy.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Hint {
     /// "age": `factor` × the job's age. "remaining": `factor` × its expected remaining time. "load": unfinished jobs ÷ `target`.
+    #[default(HintPolicy::Fixed)]
     pub policy: HintPolicy,
     /// For "age" and "remaining".
     #[serde(deserialize_with = "number::<_, _, 0, 100>")]
+    #[default(0.5)]
     pub factor: f64,
     /// For "remaining": the provider's idea of each job's running time is off by a factor of e^(`error` × a standard normal).
     #[serde(deserialize_with = "number::<_, _, 0, 10>")]
@@ -204,19 +157,8 @@ pub(crate) struct Hint {
     #[serde(deserialize_with = "positive_rate")]
     pub target: Option<Rate>,
     /// The longest hint that a policy gives.
+    #[default(Duration::from_secs(300))]
     pub max: Duration,
-}
-
-impl Default for Hint {
-    fn default() -> Self {
-        Self {
-            policy: HintPolicy::Fixed,
-            factor: 0.5,
-            error: 0.0,
-            target: None,
-            max: Duration::from_secs(300),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

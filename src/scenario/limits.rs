@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
 
 use super::ingest::Ingest;
 use super::values::{count, positive_duration, positive_rate};
@@ -9,15 +10,8 @@ use crate::limiter::{Algorithm, Policy};
 use crate::protocol::{Cost, Endpoint};
 use crate::time::{Duration, Rate, Time};
 
-fn yes() -> bool {
-    true
-}
-
-fn too_many_requests() -> u32 {
-    429
-}
-
 /// A rate limit that the provider enforces. A request must fit all that apply to it.
+#[serde_inline_default]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ProviderLimit {
@@ -48,16 +42,14 @@ pub(crate) struct ProviderLimit {
     #[serde(default)]
     pub count_refused: bool,
     /// Whether polls answered with 304 spend it.
-    #[serde(default = "yes")]
+    #[serde_inline_default(true)]
     pub count_not_modified: bool,
     /// Whether a refusal carries Retry-After.
-    #[serde(default = "yes")]
+    #[serde_inline_default(true)]
     pub send_retry_after: bool,
     /// The status of a refusal: 429 or 403.
-    #[serde(
-        default = "too_many_requests",
-        deserialize_with = "count::<_, _, 403, 429>"
-    )]
+    #[serde_inline_default(429)]
+    #[serde(deserialize_with = "count::<_, _, 403, 429>")]
     pub status: u32,
 }
 
@@ -92,7 +84,6 @@ impl ProviderLimit {
         }
     }
 
-    #[inline]
     pub(crate) fn applies_to(&self, endpoint: Endpoint) -> bool {
         self.endpoint.is_none_or(|only| only == endpoint)
             && (!self.writes_only || endpoint.is_write())
@@ -110,13 +101,11 @@ pub(crate) enum Counts {
 
 impl Counts {
     /// What it counts of a request that writes so many records.
-    #[inline]
     pub(crate) fn cost(self, records: u64) -> u64 {
         self.units(Cost::of_batch(records))
     }
 
     /// How much of a request's cost this counts.
-    #[inline]
     pub(crate) fn units(self, cost: Cost) -> u64 {
         match self {
             Self::Requests => 1,
@@ -187,6 +176,7 @@ pub(crate) enum LimiterScope {
 }
 
 /// A usage quota. Records beyond it are rejected inside a 200, whose Retry-After gives the renewal.
+#[serde_inline_default]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Quota {
@@ -203,13 +193,13 @@ pub(crate) struct Quota {
     #[serde(default, deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
     pub used: u32,
     /// Whether a record that is already stored spends it.
-    #[serde(default = "yes")]
+    #[serde_inline_default(true)]
     pub count_duplicates: bool,
     /// Whether an invalid record spends it.
-    #[serde(default = "yes")]
+    #[serde_inline_default(true)]
     pub count_invalid: bool,
     /// Whether a record that is turned away, and so must be retried, spends it.
-    #[serde(default = "yes")]
+    #[serde_inline_default(true)]
     pub count_retries: bool,
 }
 

@@ -32,6 +32,7 @@ mod webhooks;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 pub(crate) use arrivals::{ArrivalTimes, Arrivals, Process};
 pub(crate) use distribution::Distribution;
@@ -65,7 +66,7 @@ use crate::time::{Duration, Time};
 use values::{count, number};
 
 /// One strategy's whole world.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Scenario {
     /// The title of the reports; the file's name if left out.
@@ -75,11 +76,14 @@ pub(crate) struct Scenario {
     /// Further time for work to finish; `duration` if left out. The run ends once arrivals are over and nothing is left.
     pub grace: Option<Duration>,
     /// Decides every random draw.
+    #[default(1)]
     pub seed: u64,
     /// Independent repeats.
     #[serde(deserialize_with = "count::<_, _, 1, 10_000>")]
+    #[default(1)]
     pub runs: u32,
     /// A run that needs more events than this is stopped as a runaway.
+    #[default(4_000_000_000)]
     pub max_events: u64,
     pub network: Network,
     pub provider: Provider,
@@ -95,33 +99,9 @@ pub(crate) struct Scenario {
     pub serve: Serve,
     pub thresholds: IndexMap<String, Threshold>,
     pub tolerances: IndexMap<String, Tolerance>,
-}
-
-impl Default for Scenario {
-    fn default() -> Self {
-        Self {
-            name: String::new(),
-            duration: Duration::ZERO,
-            grace: None,
-            seed: 1,
-            runs: 1,
-            max_events: 4_000_000_000,
-            network: Network::default(),
-            provider: Provider::default(),
-            faults: IndexMap::new(),
-            polling: None,
-            ingest: None,
-            background: IndexMap::new(),
-            retry: Retry::default(),
-            webhooks: None,
-            prices: None,
-            dialect: Dialect::default(),
-            target: Target::default(),
-            serve: Serve::default(),
-            thresholds: IndexMap::new(),
-            tolerances: IndexMap::new(),
-        }
-    }
+    /// A copy of each source of arrivals, under its dotted key.
+    #[serde(skip)]
+    pub sources: IndexMap<String, Arrivals>,
 }
 
 impl Scenario {

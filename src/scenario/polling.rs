@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
@@ -12,7 +13,7 @@ use crate::random::Probability;
 use crate::time::Duration;
 
 /// Clients that each create one job and follow it to its end.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Polling {
     /// How many there are. Give this or `arrivals`.
@@ -23,26 +24,33 @@ pub(crate) struct Polling {
     /// A new client for each arrival.
     pub arrivals: Option<Arrivals>,
     /// "fixed": `interval` after every answer, whatever it says. "retry-after": the hint; without a valid one the last hint, else `interval`. "webhook": fetch when the job's end is announced, and fall back on the longer of `interval` and the hint. Waits count from the answer's arrival.
+    #[default(Wait::RetryAfter)]
     pub wait: Wait,
     /// The wait where no hint decides it.
+    #[default(Duration::SECOND)]
     pub interval: Duration,
     /// The wait before the first poll, in place of the usual one.
     pub first_wait: Option<Duration>,
     /// Multiplies the wait from each poll to the next, up to `max_wait`.
     #[serde(deserialize_with = "number::<_, _, 1, 100>")]
+    #[default(1.0)]
     pub growth: f64,
     /// Adds uniform(0, min(`jitter` × wait, `max_jitter`)). It never shortens a wait.
     #[serde(deserialize_with = "number::<_, _, 0, 100>")]
     pub jitter: f64,
     /// The most that jitter adds.
+    #[default(Duration::from_secs(30))]
     pub max_jitter: Duration,
     /// Any shorter hint is raised to this.
+    #[default(Duration::SECOND)]
     pub min_wait: Duration,
     /// A longer hint with a pending job is cut to this. A refusal's hint is never cut.
+    #[default(Duration::from_secs(300))]
     pub max_wait: Duration,
     /// Whether polls carry If-None-Match. The 202 gives no ETag, so the first poll never does.
     pub etag: bool,
     /// A client this old ends as interrupted.
+    #[default(Duration::from_secs(3_600))]
     pub give_up_after: Duration,
     /// So many failures in a row end it as interrupted; unlimited if left out. By default, being throttled does not count.
     #[serde(deserialize_with = "count::<_, _, 1, 60_000>")]
@@ -61,33 +69,6 @@ pub(crate) struct Polling {
     pub share: Option<Probability>,
 }
 
-impl Default for Polling {
-    fn default() -> Self {
-        Self {
-            clients: None,
-            start: Distribution::default(),
-            arrivals: None,
-            wait: Wait::RetryAfter,
-            interval: Duration::SECOND,
-            first_wait: None,
-            growth: 1.0,
-            jitter: 0.0,
-            max_jitter: Duration::from_secs(30),
-            min_wait: Duration::SECOND,
-            max_wait: Duration::from_secs(300),
-            etag: false,
-            give_up_after: Duration::from_secs(3_600),
-            max_failures: None,
-            fetch_result: false,
-            resubmit_after: None,
-            cancel: None,
-            tenants: None,
-            groups: IndexMap::new(),
-            share: None,
-        }
-    }
-}
-
 impl Polling {
     /// Keys that describe the whole fleet, and that a group therefore does not inherit.
     pub(super) const FLEET_KEYS: [&str; 5] = ["clients", "arrivals", "groups", "tenants", "share"];
@@ -98,7 +79,6 @@ impl Polling {
     }
 
     /// The wait after a pending answer, before jitter. `polls` have been answered so far.
-    #[inline]
     pub(crate) fn pending_wait(&self, hint: Option<Duration>, polls: u32) -> Duration {
         let hint = hint.map(|hint| hint.min(self.max_wait).max(self.min_wait));
         let wait = match (self.wait, hint) {
@@ -117,7 +97,6 @@ impl Polling {
     }
 
     /// The most that jitter adds to `wait`.
-    #[inline]
     pub(crate) fn jitter_span(&self, wait: Duration) -> Duration {
         wait.mul_f64(self.jitter).min(self.max_jitter)
     }

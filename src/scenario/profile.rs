@@ -24,12 +24,10 @@ impl Segment {
         }
     }
 
-    #[inline]
     pub(crate) fn seconds(&self) -> f64 {
         (self.end - self.start).as_secs_f64()
     }
 
-    #[inline]
     pub(crate) fn expected(&self) -> f64 {
         (self.from + self.to) / 2.0 * self.seconds()
     }
@@ -51,7 +49,6 @@ impl Segment {
     }
 
     /// When so many are expected to have arrived since the start.
-    #[inline]
     pub(crate) fn time_of(&self, count: f64) -> Time {
         let seconds = if self.from == self.to || count == 0.0 {
             count / self.from.max(f64::MIN_POSITIVE)

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::distribution::Distribution;
 use super::jobs::Jobs;
@@ -13,16 +14,18 @@ use crate::random::{Probability, Purpose, Seed};
 use crate::time::Duration;
 
 /// The API that the clients call. A request meets `status` faults, then limits, the queue and service.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Provider {
     /// Service time of a request. It takes effect, and its answer is read, when service ends.
+    #[default(Distribution::Constant(Duration::from_millis(20)))]
     pub latency: Distribution<Duration>,
     /// Added for each record or shipment in a request.
     pub latency_per_record: Duration,
     /// Service time of a poll whose ETag matches as service starts; `latency` if left out.
     pub not_modified_latency: Option<Distribution<Duration>>,
     /// Time to send a refusal, which holds no slot and changes nothing.
+    #[default(Duration::from_millis(1))]
     pub refusal_latency: Duration,
     /// Added to a service time for each request in service as it starts, itself included.
     pub slowdown: Duration,
@@ -35,6 +38,7 @@ pub(crate) struct Provider {
     /// Whether Idempotency-Key is honoured. A key is registered on admission; refusals are never stored.
     pub idempotency: bool,
     /// How Retry-After is written.
+    #[default(HintFormat::Seconds)]
     pub retry_after_format: HintFormat,
     /// Whether answers carry RateLimit headers, for the tightest limit that counts requests.
     pub rate_limit_headers: bool,
@@ -43,28 +47,6 @@ pub(crate) struct Provider {
     pub records: Records,
     pub limits: IndexMap<String, ProviderLimit>,
     pub quota: Option<Quota>,
-}
-
-impl Default for Provider {
-    fn default() -> Self {
-        Self {
-            latency: Distribution::Constant(Duration::from_millis(20)),
-            latency_per_record: Duration::ZERO,
-            not_modified_latency: None,
-            refusal_latency: Duration::from_millis(1),
-            slowdown: Duration::ZERO,
-            concurrency: None,
-            queue: None,
-            idempotency: false,
-            retry_after_format: HintFormat::Seconds,
-            rate_limit_headers: false,
-            endpoints: IndexMap::new(),
-            jobs: Jobs::default(),
-            records: Records::default(),
-            limits: IndexMap::new(),
-            quota: None,
-        }
-    }
 }
 
 impl Provider {
@@ -112,7 +94,6 @@ pub(crate) struct Records {
 
 impl Records {
     /// The same for the provider, for a client that validates, and under every strategy.
-    #[inline]
     pub(crate) fn is_invalid(&self, seed: Seed, record: RecordId) -> bool {
         let stream = || seed.stream(Purpose::RecordValidity, record.0.into());
         self.reject_permanent > Probability::NEVER && stream().happens(self.reject_permanent)

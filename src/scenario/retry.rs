@@ -3,28 +3,35 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::limits::Counts;
 use super::values::{count, number, positive_duration};
 use crate::time::Duration;
 
 /// What clients do when a request fails.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Retry {
     /// From sending. A request that timed out is still served, and its late answer is ignored.
     #[serde(deserialize_with = "positive_duration")]
+    #[default(Duration::from_secs(30))]
     pub timeout: Duration,
     /// Sends of a record or a background request before it is given up. A lookup is not a send. Pollers have limits of their own.
     #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    #[default(5)]
     pub max_attempts: u32,
     /// Time from a record's first send after which it is not retried.
+    #[default(Duration::from_secs(3_600))]
     pub max_age: Duration,
     /// Retry n waits v = min(`cap`, `base` × 2ⁿ⁻¹), before jitter.
+    #[default(Duration::SECOND)]
     pub base: Duration,
     /// The longest backoff.
+    #[default(Duration::from_secs(60))]
     pub cap: Duration,
     /// "none": v, or the hint if longer. "full": U(0, v). "equal": v/2 + U(0, v/2). "decorrelated": min(`cap`, U(`base`, 3 × last)). A draw is added to a valid Retry-After.
+    #[default(Jitter::Full)]
     pub jitter: Jitter,
     /// The first retry's v, in place of `base`.
     pub first_wait: Option<Duration>,
@@ -33,12 +40,15 @@ pub(crate) struct Retry {
     /// Whether a batch keeps its worker while it waits to retry, as an SDK that sleeps in the calling thread does. It is then sent again as it is, and not batched anew.
     pub holds_worker: bool,
     /// After an unanswered write: look it up and send what is missing; resend it frozen, with the same key; resend it blindly; or give it up for review.
+    #[default(OnAmbiguous::Reconcile)]
     pub on_ambiguous: OnAmbiguous,
     /// Whether a failure's Retry-After is obeyed.
+    #[default(true)]
     pub honor_retry_after: bool,
     /// Whether a Retry-After above zero is the whole wait, even if the backoff is longer.
     pub hint_replaces_backoff: bool,
     /// Whether a job creation or a batch that the provider refused is retried at all.
+    #[default(true)]
     pub writes: bool,
     /// Whether an answer without a valid Retry-After is given up and not retried.
     pub require_retry_after: bool,
@@ -47,11 +57,14 @@ pub(crate) struct Retry {
     /// Give up at once on a longer Retry-After; wait for any if left out.
     pub max_hint: Option<Duration>,
     /// What a malformed Retry-After does to the work that it came for.
+    #[default(BadHint::Ignore)]
     pub on_bad_hint: BadHint,
     /// The clock that a date in Retry-After is measured against: the response's Date, or the client's own.
+    #[default(HintClock::Provider)]
     pub hint_clock: HintClock,
     /// How long dispatch pauses after an authentication failure, or a spent quota that gives no renewal.
     #[serde(deserialize_with = "positive_duration")]
+    #[default(Duration::from_secs(60))]
     pub pause: Duration,
     /// Rows that override the decision table. Keys are a status such as `404`, or `4xx`, `5xx`, `timeout`, `reset`, `refused`, `invalid-record` or `retryable-record`.
     pub rules: IndexMap<String, Class>,
@@ -61,38 +74,6 @@ pub(crate) struct Retry {
     pub budget: Option<Budget>,
     pub breaker: Option<Breaker>,
     pub sdk: Option<Sdk>,
-}
-
-impl Default for Retry {
-    fn default() -> Self {
-        Self {
-            timeout: Duration::from_secs(30),
-            max_attempts: 5,
-            max_age: Duration::from_secs(3_600),
-            base: Duration::SECOND,
-            cap: Duration::from_secs(60),
-            jitter: Jitter::Full,
-            first_wait: None,
-            min_wait: Duration::ZERO,
-            holds_worker: false,
-            on_ambiguous: OnAmbiguous::Reconcile,
-            honor_retry_after: true,
-            hint_replaces_backoff: false,
-            writes: true,
-            require_retry_after: false,
-            retry_if_hinted: false,
-            max_hint: None,
-            on_bad_hint: BadHint::Ignore,
-            hint_clock: HintClock::Provider,
-            pause: Duration::from_secs(60),
-            rules: IndexMap::new(),
-            write_rules: IndexMap::new(),
-            classes: IndexMap::new(),
-            budget: None,
-            breaker: None,
-            sdk: None,
-        }
-    }
 }
 
 /// The settings of one layer's waits between attempts.
@@ -233,51 +214,37 @@ pub(crate) enum EarnedBy {
 }
 
 /// A circuit breaker for ingest, background traffic and reconciliation. While it is open nothing is sent, so no attempts are spent.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Breaker {
     /// Transient or indeterminate failures in a row that open it.
     #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    #[default(5)]
     pub failures: u32,
     /// How long it stays open before one request tries the provider.
     #[serde(deserialize_with = "positive_duration")]
+    #[default(Duration::from_secs(30))]
     pub open_for: Duration,
 }
 
-impl Default for Breaker {
-    fn default() -> Self {
-        Self {
-            failures: 5,
-            open_for: Duration::from_secs(30),
-        }
-    }
-}
-
 /// A second retry layer under the first, as in an SDK. It resends a throttled, failed or unanswered request unchanged, holding its worker and passing no limiter.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Sdk {
     /// Sends for each one that the layer above makes.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000>")]
+    #[default(3)]
     pub max_attempts: u32,
     /// As `retry.base`.
+    #[default(Duration::SECOND)]
     pub base: Duration,
     /// As `retry.cap`.
+    #[default(Duration::from_secs(20))]
     pub cap: Duration,
     /// As `retry.jitter`.
+    #[default(Jitter::Full)]
     pub jitter: Jitter,
     /// As `retry.honor_retry_after`.
+    #[default(true)]
     pub honor_retry_after: bool,
-}
-
-impl Default for Sdk {
-    fn default() -> Self {
-        Self {
-            max_attempts: 3,
-            base: Duration::SECOND,
-            cap: Duration::from_secs(20),
-            jitter: Jitter::Full,
-            honor_retry_after: true,
-        }
-    }
 }

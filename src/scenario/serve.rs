@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use smart_default::SmartDefault;
 
 use super::target::Secret;
 use super::values::{Size, count, positive_duration};
@@ -9,11 +10,12 @@ use crate::protocol::wire::CLIENT_ID_NAME;
 use crate::time::Duration;
 
 /// How `simctl serve` takes real clients.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Serve {
     /// The header that tells clients apart, for grades and per-client limits. A request without it goes by its IP address.
     #[serde(deserialize_with = "header_name")]
+    #[default(CLIENT_ID_NAME.into())]
     pub client_header: String,
     /// Whether grades show that header's values. If left out, only those of X-Client-Id and User-Agent are shown, since any other could be a credential.
     pub show_client_names: Option<bool>,
@@ -22,27 +24,16 @@ pub(crate) struct Serve {
     /// The Standard Webhooks secret that signs them, such as "${WEBHOOK_SECRET}"; a new one for each run if left out.
     pub webhook_secret: Option<Secret>,
     /// A larger request body gets 413.
+    #[default(Size(1 << 20))]
     pub max_body: Size,
     /// A request whose headers or body take longer than this to arrive is dropped.
     #[serde(deserialize_with = "positive_duration")]
+    #[default(Duration::from_secs(5))]
     pub read_timeout: Duration,
     /// How many clients, jobs and idempotency keys are remembered, and ten times as many records. Older ones are forgotten, and counted in `evictions`.
     #[serde(deserialize_with = "count::<_, _, 1, 10_000_000>")]
+    #[default(100_000)]
     pub remember: u32,
-}
-
-impl Default for Serve {
-    fn default() -> Self {
-        Self {
-            client_header: CLIENT_ID_NAME.into(),
-            show_client_names: None,
-            webhook_url: None,
-            webhook_secret: None,
-            max_body: Size(1 << 20),
-            read_timeout: Duration::from_secs(5),
-            remember: 100_000,
-        }
-    }
 }
 
 impl Serve {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use smart_default::SmartDefault;
 
 use super::values::Size;
 
 /// How `--target` calls your own service.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Target {
     /// Headers for every request to the target's origin, and to no other. `${NAME}` in a value is read from the environment. Values never reach results or messages.
@@ -19,17 +20,8 @@ pub(crate) struct Target {
     /// A PEM file of certificates to trust in place of the system's, from the working directory.
     pub ca_file: Option<PathBuf>,
     /// A larger answer is cut off, and counts as a broken connection.
+    #[default(Size(10_000_000))]
     pub max_response: Size,
-}
-
-impl Default for Target {
-    fn default() -> Self {
-        Self {
-            headers: IndexMap::new(),
-            ca_file: None,
-            max_response: Size(10_000_000),
-        }
-    }
 }
 
 fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secret>, D::Error> {

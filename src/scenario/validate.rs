@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use toml::Table;
 
 use super::error::{Invalid, ensure, refuse, suggest};
@@ -46,10 +47,13 @@ pub(super) fn complete(
         return refuse("name", "it holds a control character");
     }
     let end = scenario.arrivals_end();
-    for (table, arrivals) in all_arrivals_mut(scenario) {
+    let mut sources = IndexMap::new();
+    for (table, arrivals) in all_arrivals(scenario) {
         resolve_arrivals(arrivals, end, &read_trace)
             .map_err(|invalid| invalid.under(&["arrivals"]).under(&table))?;
+        sources.insert(table.join(".") + ".arrivals", arrivals.clone());
     }
+    scenario.sources = sources;
     fill_in_bursts(scenario);
     check_provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
@@ -77,7 +81,7 @@ pub(super) fn check_name(name: &str) -> Result<(), Invalid> {
 }
 
 /// Each source of arrivals, with the path of the table that holds it.
-fn all_arrivals_mut(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
+fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
     let mut tables = Vec::new();
     if let Some(polling) = &mut scenario.polling {
         tables.push((vec!["polling"], polling.arrivals.as_mut()));

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
+
 use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, IntoDeserializer, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::error::Invalid;
 use crate::random::Probability;
 use crate::time::{Duration, Rate};
 
@@ -161,6 +161,8 @@ pub(super) fn positive_duration<'de, D: Deserializer<'de>, T: From<Duration>>(
 }
 
 /// A key with a short form and a long one. Unlike an untagged enum, it keeps each form's own error.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
 pub(super) enum Either<Short, Long> {
     Short(Short),
     Long(Long),
@@ -170,36 +172,12 @@ impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Deserialize<'de>
     for Either<Short, Long>
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Forms<Short, Long>(PhantomData<(Short, Long)>);
-
-        impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for Forms<Short, Long> {
-            type Value = Either<Short, Long>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a value or a table")
-            }
-
-            fn visit_str<E: de::Error>(self, value: &str) -> Result<Self::Value, E> {
-                Short::deserialize(value.into_deserializer()).map(Either::Short)
-            }
-
-            fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self::Value, E> {
-                Short::deserialize(value.into_deserializer()).map(Either::Short)
-            }
-
-            fn visit_f64<E: de::Error>(self, value: f64) -> Result<Self::Value, E> {
-                Short::deserialize(value.into_deserializer()).map(Either::Short)
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-                Long::deserialize(MapAccessDeserializer::new(map)).map(Either::Long)
-            }
-
-            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                Long::deserialize(SeqAccessDeserializer::new(list)).map(Either::Long)
-            }
-        }
-
-        deserializer.deserialize_any(Forms(PhantomData))
+        let value = toml::Value::deserialize(deserializer)?;
+        let read = if value.is_table() || value.is_array() {
+            serde_path_to_error::deserialize(value).map(Self::Long)
+        } else {
+            serde_path_to_error::deserialize(value).map(Self::Short)
+        };
+        read.map_err(|error| de::Error::custom(Invalid::from_serde(error)))
     }
 }

@@ -2,6 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
+use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
@@ -10,7 +12,7 @@ use crate::random::Probability;
 use crate::time::{Duration, Rate};
 
 /// Events that the provider pushes, and the receiver that takes them. The delivery and receiver keys also govern job announcements.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Webhooks {
     /// How many shipments have events. Required with `arrivals`.
@@ -20,6 +22,7 @@ pub(crate) struct Webhooks {
     pub arrivals: Option<Arrivals>,
     /// Events published together at each arrival.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    #[default(1)]
     pub burst: u32,
     /// Time to the first delivery. A spread reorders events.
     pub delay: Distribution<Duration>,
@@ -29,42 +32,29 @@ pub(crate) struct Webhooks {
     pub drop: Probability,
     /// How long the sender waits for an answer.
     #[serde(deserialize_with = "positive_duration")]
+    #[default(Duration::from_secs(15))]
     pub timeout: Duration,
     /// The wait after each failed delivery; after the last, the sender gives up. A 410 ends delivery.
+    #[default(standard_redelivery())]
     pub redelivery: Vec<Distribution<Duration>>,
     /// When the receiver answers 2xx.
+    #[default(Ack::AfterStore)]
     pub ack: Ack,
     /// What makes an event a copy: its id, a status that the shipment has had before, or nothing.
+    #[default(Dedupe::EventId)]
     pub dedupe: Dedupe,
     /// Which event sets a shipment's state: the one that happened last, or the one that came last.
+    #[default(Order::EventTime)]
     pub order: Order,
     pub receiver: Receiver,
     pub consumers: Consumers,
     pub reconcile: Option<Reconcile>,
 }
 
-impl Default for Webhooks {
-    fn default() -> Self {
-        // The schedule that Standard Webhooks 1.0 suggests.
-        let redelivery = [5, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
-        let constant = |seconds| Distribution::Constant(Duration::from_secs(seconds));
-        Self {
-            shipments: None,
-            arrivals: None,
-            burst: 1,
-            delay: Distribution::default(),
-            duplicate: Probability::NEVER,
-            drop: Probability::NEVER,
-            timeout: Duration::from_secs(15),
-            redelivery: redelivery.map(constant).into(),
-            ack: Ack::AfterStore,
-            dedupe: Dedupe::EventId,
-            order: Order::EventTime,
-            receiver: Receiver::default(),
-            consumers: Consumers::default(),
-            reconcile: None,
-        }
-    }
+/// The schedule that Standard Webhooks 1.0 suggests.
+fn standard_redelivery() -> Vec<Distribution<Duration>> {
+    let waits = [5, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
+    Vec::from(waits.map(|wait| Distribution::Constant(Duration::from_secs(wait))))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -90,27 +80,19 @@ pub(crate) enum Order {
 }
 
 /// The endpoint that verifies and stores deliveries.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Receiver {
     /// Deliveries being stored at once; unlimited if left out. One more gets 503.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
     pub concurrency: Option<u32>,
     /// Time to store a delivery. The write fails if the store is down when it ends.
+    #[default(Distribution::Constant(Duration::from_millis(10)))]
     pub write_time: Distribution<Duration>,
 }
 
-impl Default for Receiver {
-    fn default() -> Self {
-        Self {
-            concurrency: None,
-            write_time: Distribution::Constant(Duration::from_millis(10)),
-        }
-    }
-}
-
 /// What works off the stored events, in order. A discarded copy costs them nothing.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Consumers {
     /// Downstream writes that they can make, all together; unlimited if left out.
@@ -118,16 +100,8 @@ pub(crate) struct Consumers {
     pub rate: Option<Rate>,
     /// Downstream writes for each event.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    #[default(1)]
     pub writes_per_event: u32,
-}
-
-impl Default for Consumers {
-    fn default() -> Self {
-        Self {
-            rate: None,
-            writes_per_event: 1,
-        }
-    }
 }
 
 impl Consumers {
@@ -139,32 +113,19 @@ impl Consumers {
 }
 
 /// A slow poll of the shipments that have been quiet or have a gap in their events. It passes through the ingest limiter.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde_inline_default]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Reconcile {
     /// Time between rounds, and how long a shipment must have been quiet.
     #[serde(deserialize_with = "positive_duration")]
     pub interval: Duration,
     /// Shipments in a request.
-    #[serde(
-        default = "Reconcile::default_batch_size",
-        deserialize_with = "count::<_, _, 1, 10_000>"
-    )]
+    #[serde_inline_default(1)]
+    #[serde(deserialize_with = "count::<_, _, 1, 10_000>")]
     pub batch_size: u32,
     /// How many of a shipment's latest events the provider returns.
-    #[serde(
-        default = "Reconcile::default_history",
-        deserialize_with = "count::<_, _, 1, 100_000>"
-    )]
+    #[serde_inline_default(100)]
+    #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
     pub history: u32,
-}
-
-impl Reconcile {
-    fn default_batch_size() -> u32 {
-        1
-    }
-
-    fn default_history() -> u32 {
-        100
-    }
 }

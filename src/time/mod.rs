@@ -34,17 +34,14 @@ impl Duration {
 
     /// Rounds to the nearest nanosecond; anything negative is zero. This and its inverse go through
     /// `i64`, which processors convert directly, and so saturate at 292 years.
-    #[inline]
     pub fn from_nanos_f64(nanos: f64) -> Self {
         Self(((nanos + 0.5) as i64).max(0) as u64)
     }
 
-    #[inline]
     pub fn as_nanos_f64(self) -> f64 {
         self.0.min(i64::MAX as u64) as i64 as f64
     }
 
-    #[inline]
     pub fn from_secs_f64(seconds: f64) -> Self {
         Self::from_nanos_f64(seconds * 1e9)
     }
@@ -209,7 +206,7 @@ impl Sub for Time {
 }
 
 /// Places a run on the calendar, for the dates in headers and bodies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Calendar {
     /// From the Unix epoch to the run's time zero.
     pub start: Duration,

@@ -16,7 +16,7 @@ pub(crate) struct Timer {
 
 struct ArrivalSource {
     arrivals: ArrivalTimes,
-    uses_gate: bool,
+    gated: bool,
 }
 
 pub(super) struct BackgroundTraffic {
@@ -35,7 +35,7 @@ impl BackgroundTraffic {
             let draws = seed.background().named(name).stream(Purpose::Arrivals, 0);
             traffic.sources.push(ArrivalSource {
                 arrivals: config.arrivals.times(draws),
-                uses_gate: !config.bypass_limiter,
+                gated: !config.bypass_limiter,
             });
             traffic.await_arrival(source, port);
         }
@@ -55,8 +55,8 @@ impl Workload for BackgroundTraffic {
 
     fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
         port.ledger().background_arrived();
-        let uses_gate = self.sources[timer.source as usize].uses_gate;
-        client.submit(Owner::Background, Call::Background, uses_gate, port);
+        let gated = self.sources[timer.source as usize].gated;
+        client.submit(Owner::Background, Call::Background, gated, port);
         self.await_arrival(timer.source, port);
     }
 

@@ -7,11 +7,11 @@ mod polling;
 mod webhooks;
 
 use crate::client::{self, Client, Owner, Reply};
-use crate::ledger::{Sender, Sides};
+use crate::ledger::{Sender, Setup};
 use crate::protocol::{Call, ClientId, Request, RequestId, Response};
-use crate::random::Seed;
-use crate::scenario::{MAX_CLIENTS, Scenario};
-use crate::time::{Calendar, Time};
+
+use crate::scenario::MAX_CLIENTS;
+use crate::time::Time;
 use background::BackgroundTraffic;
 use ingest::Pipeline;
 use polling::Pollers;
@@ -55,7 +55,6 @@ pub(crate) enum Timer {
 
 impl Timer {
     /// The poller that this timer will wake.
-    #[inline]
     pub(crate) fn poller(self) -> Option<ClientId> {
         match self {
             Self::Polling(polling::Timer::Wake(poller)) => Some(poller),
@@ -76,31 +75,21 @@ pub(crate) struct Workloads {
 }
 
 impl Workloads {
-    pub(crate) fn new(
-        scenario: &Scenario,
-        seed: Seed,
-        calendar: Calendar,
-        sides: Sides,
-        port: &mut impl Port,
-    ) -> Self {
+    pub(crate) fn new(setup: Setup<'_>, port: &mut impl Port) -> Self {
+        let Setup { scenario, seed, .. } = setup;
         // It is set first, so that the opening backlog starts to go before anything arrives.
         port.set_timer(Time::ZERO, Timer::Dispatch);
-        let client = Client::new(scenario, seed, calendar, sides);
+        let client = Client::new(setup);
         Self {
-            pollers: Pollers::new(scenario, &client, seed, port),
+            pollers: Pollers::new(setup, &client, port),
             pipeline: Pipeline::new(scenario, seed, port),
-            receiver: if sides.has_provider() {
-                Receiver::new(scenario, seed, port)
-            } else {
-                None
-            },
+            receiver: Receiver::new(setup, port),
             background: BackgroundTraffic::new(scenario, seed, port),
             client,
             next_dispatch: Time::ZERO,
         }
     }
 
-    #[inline]
     pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
         let client = &mut self.client;
         match timer {
@@ -120,10 +109,11 @@ impl Workloads {
         self.dispatch(port);
     }
 
-    #[inline]
     pub(crate) fn handle_reply(&mut self, sender: Sender, reply: &Reply<'_>, port: &mut impl Port) {
         let client = &mut self.client;
-        if client.try_sdk_retry(sender, reply, port) {
+        if let Some(sdk) = &mut client.sdk
+            && sdk.try_retry(sender, reply, &client.classifier, port)
+        {
             return;
         }
         match sender {
@@ -154,7 +144,6 @@ impl Workloads {
 
     /// Sends what the gate lets through. Single calls go first, since behind a backlog of records
     /// they would never go.
-    #[inline]
     fn dispatch(&mut self, port: &mut impl Port) {
         let mut next = self.client.dispatch(port);
         if let Some(pipeline) = &mut self.pipeline {
@@ -163,7 +152,6 @@ impl Workloads {
         self.dispatch_at(next, port);
     }
 
-    #[inline]
     fn dispatch_at(&mut self, at: Time, port: &mut impl Port) {
         if at < self.next_dispatch {
             self.next_dispatch = at;
@@ -172,17 +160,12 @@ impl Workloads {
     }
 
     /// Takes a request from the provider, which can only be a webhook.
-    pub(crate) fn handle_request(
-        &mut self,
-        request_id: RequestId,
-        request: Request,
-        port: &mut impl Port,
-    ) {
+    pub(crate) fn handle_request(&mut self, id: RequestId, request: Request, port: &mut impl Port) {
         match (request.call, &mut self.receiver) {
             (Call::Webhook { notice, authentic }, Some(receiver)) => {
-                receiver.handle_delivery(request_id, *notice, authentic, port);
+                receiver.handle_delivery(id, *notice, authentic, port);
             }
-            _ => port.answer(request_id, Response::error(404)),
+            _ => port.answer(id, Response::error(404)),
         }
     }
 
@@ -195,7 +178,6 @@ impl Workloads {
     }
 
     /// Asks for a poller to be brought into the processor's cache.
-    #[inline]
     pub(crate) fn prefetch(&self, poller: ClientId) {
         if let Some(pollers) = &self.pollers {
             pollers.prefetch(poller);
@@ -203,7 +185,6 @@ impl Workloads {
     }
 
     /// Whether all arrivals are over and nothing is left.
-    #[inline]
     pub(crate) fn is_idle(&self) -> bool {
         // Every field is named, so that a new workload cannot be forgotten here.
         let Self {
@@ -235,7 +216,6 @@ impl Workloads {
     }
 }
 
-#[inline]
 fn forward<W: Workload>(
     workload: &mut Option<W>,
     timer: W::Timer,

@@ -340,12 +340,11 @@ fn a_decision_without_a_record_or_an_answer_leaves_those_cells_empty() {
         wait: Duration::SECOND,
         reason: Reason::ConnectionReset,
     };
-    let mut log = csv::Decisions::new(Vec::new()).unwrap();
-    log.write("@a,b", 1, &decision).unwrap();
+    let mut log = ::csv::Writer::from_writer(Vec::new());
+    csv::decision(&mut log, "@a,b", 1, &decision).unwrap();
     assert_eq!(
-        String::from_utf8(log.finish().unwrap()).unwrap(),
-        "strategy,run,time_s,record,request,attempt,status,class,action,wait_s,reason\n\
-         \"'@a,b\",1,1.5,,7,2,,indeterminate,look-up,1,connection-reset\n"
+        String::from_utf8(log.into_inner().unwrap()).unwrap(),
+        "\"'@a,b\",1,1.5,,7,2,,indeterminate,look-up,1,connection-reset\n"
     );
 }
 
@@ -405,25 +404,23 @@ fn a_strategy_whose_line_lies_under_another_is_still_seen_in_every_chart() {
 
 #[test]
 fn a_front_draws_its_finite_points_and_survives_the_others() {
-    let point = |strategy: &str, x, y| charts::FrontPoint {
-        strategy: strategy.into(),
-        label: "polling.interval=1s".into(),
-        x,
-        y,
-        passed: true,
-        on_front: true,
-        recommended: false,
+    let row = |point, strategy, x: Option<u32>, y: &str| {
+        serde_json::json!({
+            "point": point, "strategy": strategy, "objections": [],
+            "metrics": { "requests": x, "detection_lag_p99_s": serde_json::from_str::<serde_json::Value>(y).unwrap() },
+        })
     };
-    let chart = charts::front(&charts::Front {
-        title: "Sweep".into(),
-        x_metric: "requests".into(),
-        y_metric: "detection_lag_p99_s".into(),
-        points: vec![
-            point("a", 9.0, 1.0),
-            point("b", 1.0, f64::INFINITY),
-            point("b", f64::NAN, 1.0),
+    let sweep = serde_json::json!({
+        "format_version": 1, "name": "Sweep", "command": "", "fingerprint": "", "interrupted": false,
+        "shard": { "number": 1, "of": 1 },
+        "question": { "axes": [{ "key": "polling.interval", "values": ["1s", "2s"] }] },
+        "front": ["requests", "detection_lag_p99_s"], "strategies": ["a", "b"],
+        "rows": [
+            row(0, "a", Some(9), "1"), row(0, "b", Some(1), r#""inf""#),
+            row(1, "a", Some(5), "2"), row(1, "b", None, "1"),
         ],
     });
+    let chart = charts::front(&serde_json::from_value(sweep).unwrap());
     let [drawn, left_out] =
         [VERMILION, BLUE].map(|colour| pixels_of(chart.as_ref().unwrap(), colour));
     assert!(drawn > 0 && left_out == 0);

@@ -8,7 +8,7 @@ use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Swee
 use crate::analysis::confirm::{self, RunSet};
 use crate::analysis::quantity::Scale;
 use crate::analysis::trial::{self, QuestionError, Subject};
-use crate::capacity::Backlog;
+
 use crate::engine::Control;
 use crate::metrics::{Metric, Part};
 use crate::results::stored::FORMAT_VERSION;
@@ -213,13 +213,7 @@ fn fingerprint(plan: &Plan) -> Vec<u8> {
     for strategy in &plan.strategies {
         let scenario = &*strategy.scenario;
         hash.update(serde_json::json!([strategy.name, scenario]).to_string());
-        let mut sources = Vec::new();
-        for backlog in Backlog::ALL {
-            sources.extend(backlog.inflow(scenario).unwrap_or_default().0);
-        }
-        sources.extend(scenario.background.values().map(|each| &each.arrivals));
-        sources.extend(scenario.shipment_events().map(|(_, arrivals)| arrivals));
-        for arrivals in sources {
+        for arrivals in scenario.sources.values() {
             for segment in arrivals.profile.segments() {
                 hash.update(segment.start.as_nanos().to_le_bytes());
                 hash.update(segment.from.to_le_bytes());

@@ -161,7 +161,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
             }
             Event::AcceptFailed(error) => {
                 let message = format!("cannot accept a connection: {error}");
-                return Err(EngineError::Live(message));
+                return Err(EngineError(message));
             }
         }
         Ok(())

@@ -49,7 +49,7 @@ pub(super) struct HttpServer {
 
 /// Returns the listener and its address, which has the real port if port 0 was asked for.
 pub(super) fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
-    bind(address).map_err(|error| EngineError::Live(format!("cannot listen on {address}: {error}")))
+    bind(address).map_err(|error| EngineError(format!("cannot listen on {address}: {error}")))
 }
 
 fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {

@@ -124,7 +124,7 @@ impl Adapter for LoopbackAdapter {
             Err(TransportError::Connect(error)) => {
                 let cause = "this machine cannot open another loopback connection";
                 let advice = "Lower the load, or run in simulated time";
-                return Err(EngineError::Live(format!("{cause}: {error}. {advice}")));
+                return Err(EngineError(format!("{cause}: {error}. {advice}")));
             }
             Err(error) => return Ok(error.outcome()),
         };
@@ -138,7 +138,7 @@ impl Adapter for LoopbackAdapter {
             let env = self.env(now);
             let body = self.format.read_body(&sent.request.call, &answer, &env);
             response.body = body.map_err(|why| {
-                EngineError::Live(format!("the `[dialect]` cannot read its own answer: {why}"))
+                EngineError(format!("the `[dialect]` cannot read its own answer: {why}"))
             })?;
         }
         Ok(Outcome::Answer(response))

@@ -16,7 +16,7 @@ const EMFILE: i32 = 24;
 pub(super) fn runtime() -> Result<Runtime> {
     raise_file_limit();
     let built = Builder::new_current_thread().enable_all().build();
-    built.map_err(|error| EngineError::Live(format!("cannot start the network runtime: {error}")))
+    built.map_err(|error| EngineError(format!("cannot start the network runtime: {error}")))
 }
 
 /// Raises the limit on open files as far as allowed, and returns the new limit.
@@ -45,7 +45,7 @@ pub(super) fn is_out_of_files(error: &io::Error) -> bool {
 
 pub(super) fn out_of_files(error: &io::Error, in_flight: usize) -> EngineError {
     let limit = raise_file_limit().map_or("unknown".into(), |limit| limit.to_string());
-    EngineError::Live(format!(
+    EngineError(format!(
         "this machine cannot open enough connections: {error}. {in_flight} requests were in flight, \
          which needs up to {} open files, and the limit is {limit}. Raise it with `ulimit -n`, \
          spread the clients out with `polling.start`, or run in simulated time",

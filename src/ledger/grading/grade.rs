@@ -33,13 +33,11 @@ impl Grade {
         totals.into_iter().chain(Self::FAULTS)
     }
 
-    #[inline]
     fn index_of(metric: Metric) -> usize {
         let index = Self::counted().position(|counted| counted == metric);
         index.expect("the metric is graded")
     }
 
-    #[inline]
     pub(super) fn add(&mut self, metric: Metric, count: u64) {
         self.counts[Self::index_of(metric)] += count;
     }

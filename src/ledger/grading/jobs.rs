@@ -149,9 +149,10 @@ impl Jobs {
                 grades.update(tracked.client, |grade| grade.jobs_never_seen += 1);
             }
         }
+        measurement.chart(Part::Whole, Metric::DetectionLagMean, &lag);
         let measures = &mut measurement.measures;
         lag.report(Part::Whole, crate::metrics::Timing::DetectionLag, measures);
-        measurement.detection_lag = lag.quantiles();
+
         measures.set(Metric::JobsStarted, self.started);
         let ended: u64 = self.ended.iter().sum();
         measures.set(Metric::JobsUnfinished, self.started - ended);

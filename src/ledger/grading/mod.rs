@@ -33,7 +33,6 @@ struct Grades {
 
 impl Grades {
     /// Changes a client's grade, unless the client has been evicted.
-    #[inline]
     fn update(&mut self, client: ClientId, change: impl FnOnce(&mut Grade)) {
         if let Some((id, grade)) = self.clients.claim(client.0, drop) {
             *id = client;
@@ -41,7 +40,6 @@ impl Grades {
         }
     }
 
-    #[inline]
     fn add(&mut self, client: ClientId, metric: Metric, count: u64) {
         if count > 0 {
             self.total.add(metric, count);
@@ -77,6 +75,7 @@ fn workload_of(call: &Call) -> usize {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Grader {
     calendar: Calendar,
     grades: Grades,
@@ -90,11 +89,7 @@ impl Grader {
     pub(crate) fn new(calendar: Calendar) -> Self {
         Self {
             calendar,
-            grades: Grades::default(),
-            refusals: Slots::default(),
-            jobs: Jobs::default(),
-            records: Records::default(),
-            bursts: Bursts::default(),
+            ..Self::default()
         }
     }
 

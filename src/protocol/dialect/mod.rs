@@ -6,6 +6,7 @@ mod values;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 pub(super) use jobs::JobDialect;
 pub(super) use records::RecordDialect;
@@ -16,13 +17,14 @@ use jobs::CREATE_PATH;
 use records::RECORDS_PATH;
 
 /// How a service spells its paths and documents, for `--target` and `serve`. It changes byte counts, and no behaviour. A field is a dotted path into a JSON document, such as "data.state".
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Dialect {
     pub jobs: JobDialect,
     pub records: RecordDialect,
     /// What background traffic GETs.
     #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
+    #[default("/account")]
     pub background_path: String,
 }
 
@@ -36,16 +38,6 @@ impl Dialect {
         match written {
             Endpoint::Create => offered(&self.jobs.find_path, self.jobs.create_path == CREATE_PATH),
             _ => offered(&self.records.lookup_path, self.records.path == RECORDS_PATH),
-        }
-    }
-}
-
-impl Default for Dialect {
-    fn default() -> Self {
-        Self {
-            jobs: JobDialect::default(),
-            records: RecordDialect::default(),
-            background_path: "/account".into(),
         }
     }
 }

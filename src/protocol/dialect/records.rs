@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::values::{self, Names, hide, hide_optional};
 use crate::protocol::Verdict;
@@ -9,17 +10,20 @@ use crate::protocol::Verdict;
 pub(super) const RECORDS_PATH: &str = "/records";
 
 /// How batches are sent, and where each record's result is.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RecordDialect {
     /// Where a POST sends a batch.
     #[serde(deserialize_with = "values::path", serialize_with = "hide")]
+    #[default(RECORDS_PATH.into())]
     pub path: String,
     /// The JSON to POST. "{records}" becomes the list of records.
     #[serde(deserialize_with = "values::batch_document")]
+    #[default(r#"{"records":"{records}"}"#)]
     pub body: String,
     /// One record, as a JSON object. "{id}" becomes its id and "{data}" its payload, which otherwise goes in a field called "data".
     #[serde(deserialize_with = "values::record_document")]
+    #[default(r#"{"id":"{id}"}"#)]
     pub record: String,
     /// Where the same body asks which records are stored; "" for nowhere. If left out, `--target` uses "/records/lookup" only with the default `path`.
     #[serde(deserialize_with = "values::lookup_path")]
@@ -27,35 +31,46 @@ pub(crate) struct RecordDialect {
     pub lookup_path: Option<String>,
     /// The list of stored records in the answer to a lookup.
     #[serde(deserialize_with = "values::field")]
+    #[default("stored")]
     pub stored_field: String,
     /// The list of accepted records in the answer; "" if every record not rejected was accepted.
+    #[default("accepted")]
     pub accepted_field: String,
     /// The list of rejected records; "" if there is none. If it is `accepted_field` too, each entry's code decides.
+    #[default("rejected")]
     pub rejected_field: String,
     /// The record's id, within an entry of those lists. An entry may also be the bare id.
     #[serde(deserialize_with = "values::field")]
+    #[default("id")]
     pub id_field: String,
     /// The code, within an entry.
     #[serde(deserialize_with = "values::field")]
+    #[default("code")]
     pub code_field: String,
     /// The flag, within an entry, that says whether a code not listed in `codes` is worth a retry; "" if there is none.
+    #[default("retryable")]
     pub retryable_field: String,
     pub codes: Codes,
 }
 
 /// The service's codes for each result: one, or a list, of strings or numbers. `serve` sends the first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Codes {
     /// Stored, where one list holds all results.
+    #[default(Names::of("accepted"))]
     pub accepted: Names,
     /// Already stored.
+    #[default(Names::of("duplicate"))]
     pub duplicate: Names,
     /// Refused for good.
+    #[default(Names::of("invalid"))]
     pub invalid: Names,
     /// Turned away this time.
+    #[default(Names::of("try-again"))]
     pub retryable: Names,
     /// Beyond the usage quota.
+    #[default(Names::of("quota-exhausted"))]
     pub quota: Names,
 }
 
@@ -68,35 +83,5 @@ impl Codes {
             (Verdict::Retryable, &self.retryable),
             (Verdict::QuotaExhausted, &self.quota),
         ]
-    }
-}
-
-impl Default for RecordDialect {
-    fn default() -> Self {
-        Self {
-            path: RECORDS_PATH.into(),
-            body: r#"{"records":"{records}"}"#.into(),
-            record: r#"{"id":"{id}"}"#.into(),
-            lookup_path: None,
-            stored_field: "stored".into(),
-            accepted_field: "accepted".into(),
-            rejected_field: "rejected".into(),
-            id_field: "id".into(),
-            code_field: "code".into(),
-            retryable_field: "retryable".into(),
-            codes: Codes::default(),
-        }
-    }
-}
-
-impl Default for Codes {
-    fn default() -> Self {
-        Self {
-            accepted: Names::of("accepted"),
-            duplicate: Names::of("duplicate"),
-            invalid: Names::of("invalid"),
-            retryable: Names::of("try-again"),
-            quota: Names::of("quota-exhausted"),
-        }
     }
 }

@@ -38,14 +38,12 @@ impl Environment<'_> {
         reference: None,
     };
 
-    #[inline]
     pub(super) fn write_handle(&self, sink: &mut impl Sink, handle: Handle) {
         sink.text(self.run_prefix);
         write_handle(sink, handle);
     }
 
     /// `position` is the record's position in the request.
-    #[inline]
     pub(super) fn write_record(&self, sink: &mut impl Sink, record: RecordId, position: usize) {
         match self.records.get(position) {
             Some((_, name)) => sink.text(escape(name)),
@@ -62,12 +60,10 @@ impl Environment<'_> {
     }
 }
 
-#[inline]
 pub(super) fn write_serial(sink: &mut impl Sink, number: u32) {
     sink.formatted(10, |out| write!(out, "{number:010}"));
 }
 
-#[inline]
 pub(super) fn write_handle(sink: &mut impl Sink, handle: Handle) {
     sink.formatted(16, |out| write!(out, "{:016x}", handle.to_bits()));
 }
@@ -83,7 +79,6 @@ pub(crate) fn read_handle(text: &str) -> Option<Handle> {
     read_hex(text, 16).map(Handle::from_bits)
 }
 
-#[inline]
 pub(super) fn write_etag(sink: &mut impl Sink, tag: ETag) {
     let bits = u64::from(tag.job_serial) << 16 | u64::from(tag.version);
     sink.formatted(14, |out| write!(out, "\"{bits:012x}\""));

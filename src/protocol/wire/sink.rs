@@ -28,42 +28,35 @@ pub(super) trait Sink: Sized {
     /// Adds a header, and returns the byte range of its value.
     fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Span;
 
-    #[inline]
     fn text_header(&mut self, name: &HeaderName, value: impl AsRef<[u8]>) {
         self.header(name, |sink| sink.text(value));
     }
 
-    #[inline]
     fn content_length(&mut self, bytes: usize) {
         self.header(&CONTENT_LENGTH, |sink| sink.number(bytes as u64));
     }
 
     /// Returns the byte range of what `write` adds.
-    #[inline]
     fn span(&mut self, write: impl FnOnce(&mut Self)) -> Span {
         let start = self.position();
         write(self);
         start..self.position()
     }
 
-    #[inline]
     fn text(&mut self, text: impl AsRef<[u8]>) {
         let text = text.as_ref();
         self.put(text.len(), |bytes| bytes.extend_from_slice(text));
     }
 
-    #[inline]
     fn fill(&mut self, byte: u8, count: usize) {
         self.put(count, |bytes| bytes.resize(bytes.len() + count, byte));
     }
 
     /// Adds text that is `width` bytes long. A sink that only counts does not format it.
-    #[inline]
     fn formatted(&mut self, width: usize, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) {
         self.put(width, |bytes| write(bytes).expect("a vector can grow"));
     }
 
-    #[inline]
     fn number(&mut self, value: impl Into<u64>) {
         let value = value.into();
         let width = if value < 10 { 1 } else { value.ilog10() + 1 };
@@ -71,19 +64,16 @@ pub(super) trait Sink: Sized {
     }
 
     /// Adds a time since the Unix epoch, in a format that is always `width` bytes long.
-    #[inline]
     fn time<T: Display>(&mut self, time: Duration, width: usize, format: fn(SystemTime) -> T) {
         let text = || format(UNIX_EPOCH + std::time::Duration::from(time));
         self.formatted(width, |out| write!(out, "{}", text()));
     }
 
     /// Uses the first format of RFC 9110 §5.6.7, the only one that may be sent.
-    #[inline]
     fn date(&mut self, date: HttpDate) {
         self.time(date.since_epoch(), 29, httpdate::HttpDate::from);
     }
 
-    #[inline]
     fn list<T>(&mut self, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
         self.text("[");
         for (index, item) in items.enumerate() {
@@ -98,20 +88,17 @@ pub(super) struct Counter(pub usize);
 
 impl Counter {
     /// Starts with the parts of a request that are not its target, headers or body.
-    #[inline]
     pub(super) fn for_request(method: &http::Method) -> Self {
         Self(method.as_str().len() + "  HTTP/1.1\r\n\r\n".len())
     }
 
     /// Starts with the parts of a response that are not its headers or body.
-    #[inline]
     pub(super) fn for_response(status: u16) -> Self {
         Self("HTTP/1.1 200 \r\n\r\n".len() + reason(status).len())
     }
 }
 
 /// The reason phrase that hyper sends with a status.
-#[inline]
 pub(super) fn reason(status: u16) -> &'static str {
     let status = StatusCode::from_u16(status).ok();
     let phrase = status.and_then(|status| status.canonical_reason());
@@ -121,17 +108,14 @@ pub(super) fn reason(status: u16) -> &'static str {
 impl Sink for Counter {
     const ONLY_COUNTS: bool = true;
 
-    #[inline]
     fn position(&self) -> usize {
         self.0
     }
 
-    #[inline]
     fn put(&mut self, width: usize, _: impl FnOnce(&mut Vec<u8>)) {
         self.0 += width;
     }
 
-    #[inline]
     fn header(&mut self, name: &HeaderName, value: impl FnOnce(&mut Self)) -> Span {
         self.0 += name.as_str().len() + ": \r\n".len();
         self.span(value)

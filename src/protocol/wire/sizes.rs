@@ -38,7 +38,6 @@ struct SizeKey {
 
 impl SizeKey {
     /// Returns `None` for a response whose size depends on more than the key holds.
-    #[inline]
     fn of(response: &Response) -> Option<Self> {
         let has_other_headers = response.rewrites != Rewrites::NONE || response.allowance.is_some();
         if has_other_headers || response.date.is_none() {
@@ -78,7 +77,6 @@ impl Sizes {
         Self { format, last: None }
     }
 
-    #[inline]
     pub(crate) fn of_response(&mut self, response: &Response) -> u64 {
         let Some(key) = SizeKey::of(response) else {
             return self.format.response_bytes(response);

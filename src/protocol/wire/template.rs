@@ -33,7 +33,6 @@ impl<Field: Copy> Template<Field> {
         }
     }
 
-    #[inline]
     pub(super) fn write<S: Sink>(&self, sink: &mut S, mut fill: impl FnMut(&mut S, Field)) {
         if S::ONLY_COUNTS {
             sink.put(self.literal_bytes, |_| ());
@@ -66,7 +65,6 @@ impl PathTemplate {
         }
     }
 
-    #[inline]
     pub(super) fn write(&self, sink: &mut impl Sink, id_prefix: &str, id: Handle) {
         sink.text(&self.before);
         sink.text(id_prefix);

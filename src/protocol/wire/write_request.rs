@@ -12,7 +12,6 @@ use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
 
 impl Format {
     /// The size of the request in HTTP/1.1, headers included.
-    #[inline]
     pub(crate) fn request_bytes(&self, request: &Request) -> u64 {
         let mut counter = Counter::for_request(method(&request.call));
         self.write_target(&mut counter, &request.call, &Environment::SIMULATED);
@@ -33,7 +32,6 @@ impl Format {
         encoded
     }
 
-    #[inline]
     fn write_target(&self, sink: &mut impl Sink, call: &Call, env: &Environment) {
         let jobs = &self.jobs;
         match call {
@@ -50,7 +48,6 @@ impl Format {
     }
 
     /// Writes the headers and the body, and returns the byte range of the body.
-    #[inline]
     fn write_request(&self, sink: &mut impl Sink, request: &Request, env: &Environment) -> Span {
         let call = &request.call;
         sink.text_header(&HOST, env.host);
@@ -130,7 +127,6 @@ impl Format {
     }
 }
 
-#[inline]
 fn method(call: &Call) -> &'static Method {
     match call {
         Call::Status { .. } | Call::Result { .. } => &Method::GET,
@@ -151,7 +147,6 @@ fn write_key(sink: &mut impl Sink, kind: &str, key: Option<IdempotencyKey>, env:
     });
 }
 
-#[inline]
 fn write_condition(sink: &mut impl Sink, condition: Condition) {
     match condition {
         Condition::None => {}

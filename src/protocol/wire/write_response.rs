@@ -15,7 +15,6 @@ use crate::protocol::{
 
 impl Format {
     /// The size of the response in HTTP/1.1, headers included.
-    #[inline]
     pub(crate) fn response_bytes(&self, response: &Response) -> u64 {
         let mut counter = Counter::for_response(response.status);
         self.write_response(&mut counter, response, &Environment::SIMULATED);
@@ -30,7 +29,6 @@ impl Format {
     }
 
     /// Writes the headers and the body, and returns the byte range of the body.
-    #[inline]
     fn write_response(&self, sink: &mut impl Sink, response: &Response, env: &Environment) -> Span {
         let has_rewrites = response.rewrites != Rewrites::NONE;
         // Writes a header, unless a fault replaces or removes it.
@@ -124,7 +122,6 @@ impl Format {
         self.jobs.status.write(sink, "", job.0);
     }
 
-    #[inline]
     fn write_job<S: Sink>(&self, sink: &mut S, job: &JobView, env: &Environment) {
         let start = sink.position();
         self.jobs.documents[job.state as usize].write(sink, |sink, field| match field {

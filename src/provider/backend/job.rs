@@ -117,7 +117,6 @@ impl Job {
         }
     }
 
-    #[inline]
     fn failures_among(&self, completed: u8, config: &Jobs, seed: Seed) -> u8 {
         if completed == 0 || config.source_failure.get() == 0.0 {
             return 0;
@@ -130,7 +129,6 @@ impl Job {
 }
 
 /// It rises with every change of state or progress.
-#[inline]
 pub(super) fn etag_of(view: &JobView) -> ETag {
     let version = match view.state {
         JobState::Queued => 0,

@@ -14,6 +14,7 @@ use crate::random::Seed;
 use crate::scenario::{self, HintPolicy};
 use crate::time::{Duration, Time};
 
+#[derive(Default)]
 pub(crate) struct Jobs {
     config: scenario::Jobs,
     seed: Seed,
@@ -26,7 +27,8 @@ pub(crate) struct Jobs {
     waiting: u64,
     running: u32,
     last_started: JobId,
-    mean_running: Duration,
+    /// It is slow to estimate, so it is `None` where no hint needs it.
+    mean_running: Option<Duration>,
 }
 
 impl Backend for Jobs {
@@ -58,18 +60,8 @@ impl Jobs {
         Self {
             config: config.clone(),
             seed,
-            all: Arena::default(),
-            newest: Slots::default(),
-            unfinished: 0,
-            queue: VecDeque::new(),
-            waiting: 0,
-            running: 0,
-            last_started: JobId::default(),
-            mean_running: if predicts_waits {
-                config.mean_running()
-            } else {
-                Duration::ZERO
-            },
+            mean_running: predicts_waits.then(|| config.mean_running()),
+            ..Self::default()
         }
     }
 
@@ -82,7 +74,6 @@ impl Jobs {
         self.all.len()
     }
 
-    #[inline]
     pub(crate) fn prefetch(&self, id: JobId) {
         self.all.prefetch(id.0);
     }
@@ -91,14 +82,11 @@ impl Jobs {
         let now = port.now();
         // A poller that takes over a slot shows that the slot's last poller has gone.
         let mut abandoned = JobId::default();
-        let older = self
-            .newest
-            .claim(reference.0, |newest| abandoned = newest)
-            .copied();
+        let claimed = self.newest.claim(reference.0, |newest| abandoned = newest);
+        let older = claimed.copied();
         self.release(abandoned);
-        let ordinal = older
-            .and_then(|older| self.all.get(older.0))
-            .map_or(0, |older| older.ordinal.saturating_add(1));
+        let previous = older.and_then(|older| self.all.get(older.0));
+        let ordinal = previous.map_or(0, |older| older.ordinal.saturating_add(1));
         let mut job = Job {
             reference,
             older: older.unwrap_or_default(),
@@ -145,11 +133,7 @@ impl Jobs {
     }
 
     pub(crate) fn handle_ready(&mut self, id: JobId, port: &mut impl Port) {
-        let Some(job) = self
-            .all
-            .get_mut(id.0)
-            .filter(|job| job.phase == Phase::Preparing)
-        else {
+        let Some(job) = in_phase(&mut self.all, id, Phase::Preparing) else {
             return;
         };
         job.phase = Phase::WaitingForWorker;
@@ -162,15 +146,10 @@ impl Jobs {
         let Some(workers) = self.config.workers else {
             return;
         };
-        while self.running < workers {
-            let Some(id) = self.queue.pop_front() else {
-                break;
-            };
-            let Some(job) = self
-                .all
-                .get_mut(id.0)
-                .filter(|job| job.phase == Phase::WaitingForWorker)
-            else {
+        while self.running < workers
+            && let Some(id) = self.queue.pop_front()
+        {
+            let Some(job) = in_phase(&mut self.all, id, Phase::WaitingForWorker) else {
                 continue;
             };
             job.schedule(port.now(), &self.config, self.seed);
@@ -186,10 +165,7 @@ impl Jobs {
 
     /// Returns the reference to announce the job's end to, if it asked for that.
     pub(crate) fn handle_done(&mut self, id: JobId, port: &mut impl Port) -> Option<ClientId> {
-        let job = self
-            .all
-            .get(id.0)
-            .filter(|job| job.phase == Phase::Scheduled)?;
+        let job = in_phase(&mut self.all, id, Phase::Scheduled)?;
         let (reference, announce) = (job.reference, job.announce);
         port.ledger().job_published(id, reference);
         self.end(id, Phase::Done, port);
@@ -256,15 +232,14 @@ impl Jobs {
     fn expected_remaining(&self, id: JobId, job: &Job, now: Time) -> Duration {
         let error =
             libm::exp(self.config.hint.error * job.stream(self.seed, Draw::HintError).normal());
-        let start = match self.config.workers {
-            Some(workers) if job.phase != Phase::Scheduled => {
-                let ahead = u64::from(id.0.serial.saturating_sub(self.last_started.0.serial))
-                    .min(self.waiting);
-                job.ready_at(&self.config, self.seed)
-                    .max(now + self.mean_running.mul_f64(ahead as f64 / f64::from(workers)))
-            }
-            _ => job.started,
-        };
+        let mut start = job.started;
+        if let (Some(workers), Some(running)) = (self.config.workers, self.mean_running)
+            && job.phase != Phase::Scheduled
+        {
+            let ahead = u64::from(id.0.serial.saturating_sub(self.last_started.0.serial));
+            let wait = running.mul_f64(ahead.min(self.waiting) as f64 / f64::from(workers));
+            start = job.ready_at(&self.config, self.seed).max(now + wait);
+        }
         start + job.running_time(&self.config, self.seed).mul_f64(error) - now
     }
 
@@ -296,4 +271,9 @@ impl Jobs {
             _ => None,
         }
     }
+}
+
+/// A timer can outlive the phase that it was set for, as when the job is cancelled.
+fn in_phase(all: &mut Arena<Job>, id: JobId, phase: Phase) -> Option<&mut Job> {
+    all.get_mut(id.0).filter(|job| job.phase == phase)
 }

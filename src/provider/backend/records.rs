@@ -57,22 +57,17 @@ impl Records {
         }
     }
 
-    #[inline]
     pub(crate) fn is_too_large(&self, call: &Call) -> bool {
         let Call::Records { batch, .. } = call else {
             return false;
         };
-        let scenario::Records {
-            max_batch,
-            max_bytes,
-            ..
-        } = self.config;
+        let (max_batch, max_bytes) = (self.config.max_batch, self.config.max_bytes);
         max_batch.is_some_and(|max| batch.records.len() > max as usize)
             || max_bytes.is_some_and(|max| batch.payload_bytes > max.0)
     }
 
-    /// `turned_away` is the probability that a record is rejected this time.
-    fn store(&mut self, batch: &Batch, turned_away: Probability, port: &mut impl Port) -> Response {
+    /// `rejection` is the probability that a record is rejected this time.
+    fn store(&mut self, batch: &Batch, rejection: Probability, port: &mut impl Port) -> Response {
         let now = port.now();
         if let Some(usage) = &mut self.usage
             && now >= usage.renews_at
@@ -82,7 +77,7 @@ impl Records {
         }
         let records = batch.records.iter();
         let verdicts =
-            Vec::from_iter(records.map(|record| (*record, self.take(*record, turned_away, port))));
+            Vec::from_iter(records.map(|record| (*record, self.take(*record, rejection, port))));
         let mut retry_after = None;
         if let Some(usage) = &self.usage
             && usage.renews_at < Time::NEVER
@@ -98,13 +93,7 @@ impl Records {
         }
     }
 
-    #[inline]
-    fn take(
-        &mut self,
-        record: RecordId,
-        turned_away: Probability,
-        port: &mut impl Port,
-    ) -> Verdict {
+    fn take(&mut self, record: RecordId, rejection: Probability, port: &mut impl Port) -> Verdict {
         if self.usage.as_ref().is_some_and(|usage| usage.left == 0) {
             port.ledger().quota_spent(0, true);
             return Verdict::QuotaExhausted;
@@ -112,7 +101,7 @@ impl Records {
         let is_stored = self.stored.contains(record.0);
         let verdict = if self.config.is_invalid(self.seed, record) {
             Verdict::Invalid
-        } else if self.rejections.happens(turned_away) {
+        } else if self.rejections.happens(rejection) {
             Verdict::Retryable
         } else if is_stored && self.config.duplicates == Duplicates::Reject {
             Verdict::Duplicate

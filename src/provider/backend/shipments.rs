@@ -11,6 +11,7 @@ use crate::provider::{Port, Timer};
 use crate::random::{Purpose, Seed};
 use crate::scenario::{ArrivalTimes, Scenario};
 
+#[derive(Default)]
 pub(crate) struct Shipments {
     seed: Seed,
     /// `None` once there are no more.
@@ -40,11 +41,8 @@ impl Shipments {
     pub(crate) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
         let mut shipments = Self {
             seed,
-            arrivals: None,
-            events_per_arrival: 0,
             events_kept: 1,
-            published: 0,
-            histories: Vec::new(),
+            ..Self::default()
         };
         if let Some((config, arrivals)) = scenario.shipment_events() {
             let draws = seed.named("webhooks").stream(Purpose::Arrivals, 0);

@@ -4,6 +4,7 @@ use super::figure::Point;
 use super::font::TextStyle;
 use super::palette::{Fill, Marker, Pen, Rgb, WHITE};
 
+#[derive(Default)]
 pub(super) struct Canvas {
     width: u32,
     height: u32,
@@ -14,14 +15,13 @@ pub(super) struct Canvas {
 }
 
 impl Canvas {
-    pub(super) fn new(width: u32, height: u32) -> Self {
-        let area = (width * height) as usize;
-        Self {
-            width,
-            height,
-            pixels: vec![WHITE; area],
-            coverage: vec![0.0; area],
-        }
+    /// Adds white rows at the bottom, or cuts rows off. The width must stay the same.
+    pub(super) fn resize(&mut self, width: f64, height: f64) {
+        self.width = width as u32;
+        self.height = height as u32;
+        let area = (self.width * self.height) as usize;
+        self.pixels.resize(area, WHITE);
+        self.coverage.resize(area, 0.0);
     }
 
     pub(super) fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {

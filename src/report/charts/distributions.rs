@@ -14,53 +14,47 @@ const SEGMENTS: usize = 1_000;
 /// finished. The distribution is named by the metric of its mean.
 fn read<'r>(run: &'r Measurement, part: Part<'_>, mean: Metric) -> Option<&'r Quantiles> {
     run.measures.named(&part.name_of(mean))?;
-    if let Part::Group(group) = part {
-        let (_, lags) = run.group_lags.iter().find(|(name, _)| name == group)?;
-        return Some(lags);
-    }
-    match mean {
-        Metric::DetectionLagMean => Some(&run.detection_lag),
-        Metric::AcceptanceLatencyMean => Some(&run.acceptance_latency),
-        Metric::ProcessingLagMean => Some(&run.processing_lag),
-        _ => None,
-    }
+    run.distributions.get(&part.name_of(mean))
 }
 
 pub(super) fn detection_lag(data: &ChartData<'_>) -> Figure {
     let note = "From a job's end being published to its being seen. Further left is sooner.";
-    let figure = data.figure("Detection lag", note);
-    let mut parts = vec![Part::Whole];
-    for view in &data.views {
-        for (group, _) in &view.median_run.group_lags {
-            if !parts.contains(&Part::Group(group)) {
-                parts.push(Part::Group(group));
-            }
-        }
-    }
-    add_panels(data, figure, "jobs", Metric::DetectionLagMean, &parts)
+    figure(
+        data,
+        "Detection lag",
+        note,
+        "jobs",
+        Metric::DetectionLagMean,
+    )
 }
 
 pub(super) fn acceptance_latency(data: &ChartData<'_>) -> Figure {
     let note = "From a record's arrival to its confirmation. Further left is sooner.";
-    let figure = data.figure("Acceptance latency", note);
     let mean = Metric::AcceptanceLatencyMean;
-    add_panels(data, figure, "records", mean, &[Part::Whole])
+    figure(data, "Acceptance latency", note, "records", mean)
 }
 
 pub(super) fn processing_lag(data: &ChartData<'_>) -> Figure {
     let note = "From an event's publication to its first application. Further left is sooner.";
-    let figure = data.figure("Processing lag", note);
     let mean = Metric::ProcessingLagMean;
-    add_panels(data, figure, "events", mean, &[Part::Whole])
+    figure(data, "Processing lag", note, "events", mean)
 }
 
-fn add_panels(
-    data: &ChartData<'_>,
-    mut figure: Figure,
-    noun: &str,
-    mean: Metric,
-    parts: &[Part<'_>],
-) -> Figure {
+fn figure(data: &ChartData<'_>, title: &str, note: &str, noun: &str, mean: Metric) -> Figure {
+    let mut figure = data.figure(title, note);
+    let mut parts = vec![Part::Whole];
+    for name in data
+        .views
+        .iter()
+        .flat_map(|view| view.median_run.distributions.keys())
+    {
+        if let Some((part, metric)) = Part::parse(name)
+            && metric == mean
+            && !parts.contains(&part)
+        {
+            parts.push(part);
+        }
+    }
     let mut longest: f64 = 0.0;
     // The scale must keep the quickest quarter of each distribution visible.
     let mut lowest_quartile = f64::INFINITY;
@@ -77,7 +71,7 @@ fn add_panels(
     }
     let min = lowest_quartile.min(longest) / 2.0;
     let x = Scale::spanning(&figure.title, Unit::Seconds, min, longest);
-    for &part in parts {
+    for &part in &parts {
         let marks = marks(data, part, mean, &x);
         if marks.lines.is_empty() && marks.bands.is_empty() {
             continue;

@@ -16,24 +16,18 @@ const SWATCH_WIDTH: f64 = 44.0;
 const TICKS_HEIGHT: f64 = 40.0;
 const AXIS_TITLE_HEIGHT: f64 = 26.0;
 
-enum Item<'a> {
-    Text(String, TextStyle, Point),
-    Swatch(Swatch, Point),
-    /// The bar under a fault's name, from a point to an x.
-    Bar(Point, f64),
-    Plot(PlotArea<'a>),
-}
-
-/// Items are collected first, because the image's height is known only at the end.
-struct Page<'a> {
-    items: Vec<Item<'a>>,
+/// The canvas is kept a little taller than what is drawn, and is cut to size at the end.
+struct Page {
+    canvas: Canvas,
+    height: f64,
     /// How far down it is filled.
     bottom: f64,
 }
 
 pub(super) fn render(file_name: &str, figure: &Figure) -> Result<Chart, ChartError> {
     let mut page = Page {
-        items: Vec::new(),
+        canvas: Canvas::default(),
+        height: 0.0,
         bottom: MARGIN - 6.0,
     };
     page.full_width(&figure.title, TextStyle::TITLE);
@@ -42,16 +36,24 @@ pub(super) fn render(file_name: &str, figure: &Figure) -> Result<Chart, ChartErr
     page.full_width(&figure.notes.join(" "), TextStyle::SMALL);
     page.legend(&figure.legend);
     page.panels(figure);
+    page.canvas.resize(WIDTH, page.bottom + 8.0);
     Ok(Chart {
         file_name: file_name.into(),
         title: figure.title.clone(),
-        png: page.draw(figure).to_png()?,
+        png: page.canvas.to_png()?,
     })
 }
 
-impl<'a> Page<'a> {
+impl Page {
+    /// The canvas, with room for what reaches down to `y`.
+    fn canvas(&mut self, y: f64) -> &mut Canvas {
+        self.height = self.height.max(y + 50.0);
+        self.canvas.resize(WIDTH, self.height);
+        &mut self.canvas
+    }
+
     fn text(&mut self, text: &str, style: TextStyle, at: Point) {
-        self.items.push(Item::Text(text.into(), style, at));
+        self.canvas(at.1).text(text, style, at);
     }
 
     /// Returns how far down it reaches.
@@ -79,14 +81,14 @@ impl<'a> Page<'a> {
                 x = MARGIN;
                 y += line_height;
             }
-            self.items.push(Item::Swatch(*swatch, (x, y + 10.0)));
+            draw_swatch(self.canvas(y), *swatch, (x, y + 10.0));
             self.text(&label, TextStyle::BODY, (x + SWATCH_WIDTH, y));
             x += width + 28.0;
         }
         self.bottom = y + line_height + 12.0;
     }
 
-    fn panels(&mut self, figure: &'a Figure) {
+    fn panels(&mut self, figure: &Figure) {
         let columns = if figure.two_columns { 2 } else { 1 };
         let rows = figure.panels.len().div_ceil(columns);
         let height = [400.0, 250.0, 190.0, 150.0][rows.min(4) - 1];
@@ -122,7 +124,7 @@ impl<'a> Page<'a> {
             for mut plot in plots {
                 // The plots of a row start level, under the tallest heading.
                 plot.top = self.bottom;
-                self.items.push(Item::Plot(plot));
+                plot.draw(self.canvas(plot.bottom()), &figure.windows);
                 if row + 1 == rows {
                     let title = &plot.panel.x.title;
                     let x = plot.left + (width - TextStyle::SMALL.width(title)) / 2.0;
@@ -158,31 +160,21 @@ impl<'a> Page<'a> {
         for (row, name, x, from, until) in placed {
             let base = bottom - ROW_HEIGHT * row as f64;
             self.text(&name, TextStyle::SMALL, (x, base - 19.0));
-            self.items.push(Item::Bar((from, base + 1.0), until));
+            self.canvas
+                .rectangle((from, base + 1.0), (until, base + 4.0), MUTED, 1.0);
         }
         bottom
     }
+}
 
-    fn draw(self, figure: &Figure) -> Canvas {
-        let mut canvas = Canvas::new(WIDTH as u32, self.bottom as u32 + 8);
-        for item in self.items {
-            match item {
-                Item::Text(text, style, at) => canvas.text(&text, style, at),
-                Item::Bar(from, until) => canvas.rectangle(from, (until, from.1 + 3.0), MUTED, 1.0),
-                Item::Plot(plot) => plot.draw(&mut canvas, &figure.windows),
-                Item::Swatch(swatch, (x, y)) => {
-                    let right = x + SWATCH_WIDTH;
-                    if let Swatch::Line(pen) | Swatch::MarkedLine(pen, _) = swatch {
-                        canvas.line(&[(x, y), (right - 10.0, y)], pen);
-                    }
-                    match swatch {
-                        Swatch::Line(_) => {}
-                        Swatch::Dot(marker) => canvas.marker((right - 16.0, y), marker),
-                        Swatch::MarkedLine(_, marker) => canvas.marker((right - 27.0, y), marker),
-                    }
-                }
-            }
-        }
-        canvas
+fn draw_swatch(canvas: &mut Canvas, swatch: Swatch, (x, y): Point) {
+    let right = x + SWATCH_WIDTH;
+    if let Swatch::Line(pen) | Swatch::MarkedLine(pen, _) = swatch {
+        canvas.line(&[(x, y), (right - 10.0, y)], pen);
+    }
+    match swatch {
+        Swatch::Line(_) => {}
+        Swatch::Dot(marker) => canvas.marker((right - 16.0, y), marker),
+        Swatch::MarkedLine(_, marker) => canvas.marker((right - 27.0, y), marker),
     }
 }

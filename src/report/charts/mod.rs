@@ -19,8 +19,8 @@ mod timelines;
 use rayon::prelude::*;
 
 pub(super) use palette::colour;
-pub(crate) use scatter::{Front, FrontPoint};
 
+use crate::analysis::sweep::Sweep;
 use crate::capacity::Backlog;
 use crate::results::Results;
 use backlogs::drain;
@@ -80,6 +80,6 @@ pub(crate) fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
 }
 
 /// A sweep's points, with the front through those that no other beats on both metrics.
-pub(crate) fn front(front: &Front) -> Result<Chart, ChartError> {
-    layout::render(FRONT_FILE, &scatter::front(front))
+pub(crate) fn front(sweep: &Sweep) -> Result<Chart, ChartError> {
+    layout::render(FRONT_FILE, &scatter::front(sweep))
 }

@@ -1,38 +1,14 @@
 //! One metric against another: load against lag, and a sweep's front.
 
-use indexmap::IndexSet;
-
 use super::data::{ChartData, display_name};
 use super::figure::{Dot, Figure, Line, Marks, Panel, Point, Swatch};
 use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Rgb, Shape};
 use super::scale::Scale;
+use crate::analysis::sweep::Sweep;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Unit};
+use crate::report::sweep::settings;
 use crate::report::text::counted;
-
-/// A sweep's points on two metrics.
-#[derive(Clone, Debug)]
-pub(crate) struct Front {
-    pub title: String,
-    /// The full name of the metric on the x axis.
-    pub x_metric: String,
-    /// The full name of the metric on the y axis.
-    pub y_metric: String,
-    pub points: Vec<FrontPoint>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct FrontPoint {
-    pub strategy: String,
-    /// The settings that were varied.
-    pub label: String,
-    /// A point with a figure that is not finite is counted in a note, and not drawn.
-    pub x: f64,
-    pub y: f64,
-    pub passed: bool,
-    pub on_front: bool,
-    pub recommended: bool,
-}
 
 /// A scale for a metric, by its full name, with a little room past the last figure.
 fn scale(metric: &str, values: &[f64]) -> Scale {
@@ -115,55 +91,63 @@ fn enlarge_covered(dots: &mut [Dot]) {
     }
 }
 
-pub(super) fn front(front: &Front) -> Figure {
-    let strategies: IndexSet<&str> = front.points.iter().map(|point| &*point.strategy).collect();
-    let mut points = front.points.clone();
-    points.retain(|point| point.x.is_finite() && point.y.is_finite());
+pub(super) fn front(sweep: &Sweep) -> Figure {
+    let [x_metric, y_metric] = &sweep.front;
+    let (recommended, on_front) = (sweep.recommended(), sweep.on_front());
+    let mut points = Vec::new();
+    for (index, row) in sweep.rows.iter().enumerate() {
+        if let (Some(x), Some(y)) = (row.metrics.named(x_metric), row.metrics.named(y_metric))
+            && x.is_finite()
+            && y.is_finite()
+        {
+            points.push((index, row, (x, y)));
+        }
+    }
     // The points that matter most are drawn last, on top.
-    points.sort_by_key(|point| (point.recommended, point.on_front, point.passed));
-    let on_front = points.iter().filter(|point| point.on_front);
-    let mut line: Vec<Point> = on_front.map(|point| (point.x, point.y)).collect();
+    points.sort_by_key(|(index, row, _)| {
+        (recommended == Some(*index), on_front[*index], row.passed())
+    });
+    let front = points.iter().filter(|(index, ..)| on_front[*index]);
+    let mut line: Vec<Point> = front.map(|(.., at)| *at).collect();
     line.sort_by(|a, b| a.0.total_cmp(&b.0));
 
     let mut marks = Marks::default();
-    for point in &points {
-        let index = strategies.get_index_of(&*point.strategy);
-        let mut marker = Marker::of(index.unwrap_or_default());
-        if !point.passed {
+    for &(index, row, at) in &points {
+        let mut marker = Marker::of(index % sweep.strategies.len());
+        if !row.passed() {
             marker.fill = Fill::Hollow;
         }
         // On a long front, labels would hide the dots.
-        let is_labelled = point.on_front && !point.recommended && line.len() <= 12;
-        let label = is_labelled.then(|| point.label.clone());
-        marks.dots.push(Dot::new((point.x, point.y), marker, label));
+        let is_labelled = on_front[index] && recommended != Some(index) && line.len() <= 12;
+        let label = is_labelled.then(|| settings(sweep, row));
+        marks.dots.push(Dot::new(at, marker, label));
     }
     let pen = Pen::solid(GREY, 2.2);
     marks.lines.push(Line::new(line, pen, None));
 
     let mut figure = Figure::default();
-    for (index, name) in strategies.iter().enumerate() {
+    for (index, name) in sweep.strategies.iter().enumerate() {
         figure.add_to_legend(&display_name(name, index), Swatch::Dot(Marker::of(index)));
     }
     figure.add_to_legend("front", Swatch::Line(pen));
-    if points.iter().any(|point| !point.passed) {
+    if points.iter().any(|(_, row, _)| !row.passed()) {
         figure.add_to_legend("hollow: does not pass", Swatch::Dot(ring(MUTED, 5.5)));
     }
-    if let Some(best) = points.last()
-        && best.recommended
+    if let Some(&(index, row, at)) = points.last()
+        && recommended == Some(index)
     {
-        let at = (best.x, best.y);
         marks.dots.push(Dot::new(at, ring(INK, 13.0), None));
-        let label = format!("recommended: {}, {}", best.strategy, best.label);
+        let label = format!("recommended: {}, {}", row.strategy, settings(sweep, row));
         figure.add_to_legend(&label, Swatch::Dot(ring(INK, 9.0)));
     }
     figure.notes = vec!["No other point beats one on the front on both metrics.".into()];
-    if points.len() < front.points.len() {
-        let hidden = counted(front.points.len() - points.len(), "point");
+    if points.len() < sweep.rows.len() {
+        let hidden = counted(sweep.rows.len() - points.len(), "point");
         let note = format!("Not drawn: {hidden} with a metric unknown or never.");
         figure.notes.push(note);
     }
-    figure.title = front.title.clone();
-    figure.panels = vec![panel(&front.x_metric, &front.y_metric, marks)];
+    figure.title = sweep.name.clone();
+    figure.panels = vec![panel(x_metric, y_metric, marks)];
     figure
 }
 

@@ -15,13 +15,12 @@ pub(super) struct Record {
 }
 
 impl Record {
-    #[inline]
     pub(super) fn unsent(id: RecordId, arrived: Time, is_repeat: bool) -> Self {
         Self {
             arrived,
             id,
             is_repeat,
-            attempts: Attempts::NONE,
+            attempts: Attempts::default(),
         }
     }
 }

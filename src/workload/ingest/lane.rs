@@ -60,7 +60,6 @@ impl LaneQueue {
     }
 
     /// Retries go first, since whatever has been sent arrived before whatever has not.
-    #[inline]
     pub(super) fn peek(&self) -> Option<Record> {
         if let Some(Reverse(retry)) = self.retries.peek() {
             return Some(*retry);
@@ -86,7 +85,6 @@ impl LaneQueue {
         Some(record)
     }
 
-    #[inline]
     pub(super) fn ready(&self) -> u64 {
         self.ready
     }
@@ -113,7 +111,6 @@ impl LaneQueue {
         }
     }
 
-    #[inline]
     pub(super) fn level(&self) -> LaneLevel {
         let oldest_ready = self.peek().map_or(Time::NEVER, |record| record.arrived);
         let oldest = oldest_ready.min(self.oldest_held.unwrap_or(Time::NEVER));

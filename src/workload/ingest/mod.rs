@@ -138,7 +138,6 @@ impl Pipeline {
 
     /// It also takes the arrivals that follow, for as long as they would only make the queue longer.
     /// That saves a timer for each.
-    #[inline]
     fn handle_arrival(&mut self, lane: usize, port: &mut impl Port) {
         const MAX_AT_A_TIME: u32 = 256;
         let until = if self.queue.ready() == 0 {
@@ -193,7 +192,6 @@ impl Pipeline {
         }
     }
 
-    #[inline]
     fn report_waiting(&self, port: &mut impl Port) {
         let is_saturated = self.idle.is_empty() || self.queue.has_full_request();
         port.ledger()
@@ -201,7 +199,6 @@ impl Pipeline {
     }
 }
 
-#[inline]
 fn await_arrival(at: Option<Time>, lane: usize, port: &mut impl Port) {
     if let Some(at) = at {
         port.set_timer(at, super::Timer::Ingest(Timer::Arrival(lane as u8)));
@@ -211,7 +208,6 @@ fn await_arrival(at: Option<Time>, lane: usize, port: &mut impl Port) {
 impl Workload for Pipeline {
     type Timer = Timer;
 
-    #[inline]
     fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
         match timer {
             Timer::Arrival(lane) => self.handle_arrival(lane.into(), port),
@@ -220,7 +216,6 @@ impl Workload for Pipeline {
         }
     }
 
-    #[inline]
     fn is_idle(&self) -> bool {
         self.sources.iter().all(|source| source.arrivals.is_none())
             && self.queue.entries() == 0

@@ -11,6 +11,7 @@ use crate::random::{Purpose, Seed};
 use crate::scenario::Ingest;
 use crate::time::Time;
 
+#[derive(Default)]
 pub(super) struct Queue {
     config: Ingest,
     seed: Seed,
@@ -36,19 +37,13 @@ impl Queue {
         Self {
             config: config.clone(),
             seed,
-            lanes: Default::default(),
             scheduler: backfill.map(|backfill| LaneScheduler::new(backfill, config.batch_size)),
-            ready_bytes: 0,
-            delayed: BTreeMap::new(),
-            delays_so_far: 0,
             next_due: Time::NEVER,
-            whole_batches: VecDeque::new(),
-            whole_batch_went_last: false,
+            ..Self::default()
         }
     }
 
     /// A record's payload. It is drawn afresh each time, with the same result.
-    #[inline]
     pub(super) fn size_of(&self, record: RecordId) -> u64 {
         let sizes = &self.config.record_bytes;
         let draw = || sizes.draw(&mut self.seed.stream(Purpose::RecordSize, record.0.into()));
@@ -56,7 +51,6 @@ impl Queue {
     }
 
     /// The same, or zero where no bound on bytes makes it worth drawing.
-    #[inline]
     fn counted_size(&self, record: RecordId) -> u64 {
         self.config.batch_bytes.map_or(0, |_| self.size_of(record))
     }
@@ -93,7 +87,6 @@ impl Queue {
     }
 
     /// Makes ready whatever has waited out its backoff.
-    #[inline]
     pub(super) fn end_delays(&mut self, now: Time) {
         while self.next_due <= now
             && let Some((_, batch)) = self.delayed.pop_first()
@@ -113,13 +106,11 @@ impl Queue {
     }
 
     /// How many loose records could be sent now.
-    #[inline]
     pub(super) fn ready(&self) -> u64 {
         self.lanes[0].ready() + self.lanes[1].ready()
     }
 
     /// Whether those fill a batch.
-    #[inline]
     pub(super) fn has_full_batch(&self) -> bool {
         let max_bytes = self.config.batch_bytes;
         let has_enough_bytes = max_bytes.is_some_and(|max| self.ready_bytes >= max.0);
@@ -127,13 +118,11 @@ impl Queue {
     }
 
     /// Whether a request could go that would gain nothing by waiting.
-    #[inline]
     pub(super) fn has_full_request(&self) -> bool {
         self.has_full_batch() || !self.whole_batches.is_empty()
     }
 
     /// When the next request is due, and at most how many records it will write.
-    #[inline]
     pub(super) fn next_request(&self, now: Time) -> (Time, u64) {
         let room = self.ready().min(self.config.batch_size.into());
         match self.whole_batches.front() {
@@ -142,7 +131,6 @@ impl Queue {
         }
     }
 
-    #[inline]
     fn new_batch_due(&self) -> Time {
         if self.has_full_batch() {
             return Time::ZERO;
@@ -246,7 +234,6 @@ impl Queue {
         Vec::from_iter(emptied.delayed.into_values().chain(emptied.whole_batches))
     }
 
-    #[inline]
     pub(super) fn levels(&self) -> [LaneLevel; 2] {
         match self.scheduler {
             Some(_) => [self.lanes[0].level(), self.lanes[1].level()],

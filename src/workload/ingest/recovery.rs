@@ -96,12 +96,7 @@ impl Pipeline {
     }
 
     /// Gives up a batch as it leaves the queue.
-    pub(super) fn give_up_queued(
-        &mut self,
-        batch: PendingBatch,
-        reason: Reason,
-        port: &mut impl Port,
-    ) {
+    pub(super) fn give_up(&mut self, batch: PendingBatch, reason: Reason, port: &mut impl Port) {
         let failure = Failure::new(Class::Review, reason);
         let next = Next::at_once(Action::Review, reason);
         log(&batch, &failure, &next, port);
@@ -129,7 +124,7 @@ impl Pipeline {
     pub(super) fn handle_replay(&mut self, port: &mut impl Port) {
         let now = port.now();
         for mut batch in self.dead_letters.take().unwrap_or_default() {
-            let mut attempts = Attempts::NONE;
+            let mut attempts = Attempts::default();
             if let BatchKind::Lookup { failures } = &mut batch.kind {
                 *failures = 0;
                 // Only age bounds a lookup, so its age must count from now.
@@ -146,15 +141,10 @@ impl Pipeline {
         self.report_waiting(port);
     }
 
-    pub(super) fn handle_crash(
-        &mut self,
-        restart: Time,
-        client: &mut Client,
-        port: &mut impl Port,
-    ) {
+    pub(super) fn handle_crash(&mut self, until: Time, client: &mut Client, port: &mut impl Port) {
         let now = port.now();
         self.generation += 1;
-        client.handle_crash(restart, port);
+        client.handle_crash(until, port);
         let mut forgotten = Vec::new();
         // A sleeping worker has nothing in flight, so a durable queue simply keeps its batch.
         for (due, worker) in std::mem::take(&mut self.sleeping) {
@@ -216,7 +206,7 @@ fn split_by_history(batch: PendingBatch, failure: &Failure, client: &Client) -> 
 
 /// A batch goes by its most tried and its oldest record. A lookup goes by its own failures.
 fn attempts_of(batch: &mut PendingBatch) -> Attempts {
-    let mut attempts = batch.attempts().next().unwrap_or(Attempts::NONE);
+    let mut attempts = batch.attempts().next().unwrap_or(Attempts::default());
     for record in &batch.records {
         attempts.count = attempts.count.max(record.attempts.count);
         attempts.first_sent = attempts.first_sent.min(record.attempts.first_sent);
@@ -229,10 +219,7 @@ fn attempts_of(batch: &mut PendingBatch) -> Attempts {
 }
 
 fn log(batch: &PendingBatch, failure: &Failure, next: &Next, port: &mut impl Port) {
-    let now = port.now();
     for record in &batch.records {
-        let mut row = next.row(failure, record.attempts.count, now);
-        row.record = Some(record.id);
-        port.ledger().decided(row);
+        next.log(failure, record.attempts.count, Some(record.id), port);
     }
 }

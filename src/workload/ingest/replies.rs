@@ -51,9 +51,8 @@ impl Pipeline {
                 self.read_verdicts(batch, verdicts, reply, client, port)
             }
             _ => {
-                let failure = client
-                    .classifier
-                    .classify(reply, batch.key().is_some(), port.now());
+                let is_keyed = batch.key().is_some();
+                let failure = client.classifier.classify(reply, is_keyed, port.now());
                 port.ledger().request_failed(failure.class);
                 class = Some(failure.class);
                 vec![(failure, batch)]
@@ -84,17 +83,12 @@ impl Pipeline {
                 Some((id, verdict)) if *id == record.id => *verdict,
                 _ => Verdict::Unknown,
             };
-            let Some(failure) = client
-                .classifier
-                .classify_record(reply, verdict, port.now())
-            else {
+            let Some(failure) = client.classifier.of_record(reply, verdict, port.now()) else {
                 confirm(&record, port);
                 continue;
             };
-            match failures
-                .iter_mut()
-                .find(|(seen, _)| seen.reason == failure.reason)
-            {
+            let mut groups = failures.iter_mut();
+            match groups.find(|(seen, _)| seen.reason == failure.reason) {
                 Some((_, alike)) => alike.records.push(record),
                 None => {
                     port.ledger().request_failed(failure.class);
@@ -138,7 +132,6 @@ fn read_lookup(
     vec![(failure, PendingBatch::loose(missing))]
 }
 
-#[inline]
 fn confirm(record: &Record, port: &mut impl Port) {
     if !record.is_repeat {
         port.ledger().record_confirmed(record.id, record.arrived);

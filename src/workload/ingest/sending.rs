@@ -13,7 +13,6 @@ use crate::workload::Port;
 
 impl Pipeline {
     /// Sends all that can go now, and returns when to try again.
-    #[inline]
     pub(crate) fn dispatch(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         if port.now() < self.gate_closed_until {
             return self.gate_closed_until;
@@ -23,7 +22,6 @@ impl Pipeline {
     }
 
     /// Sends again the batches that their workers held through a backoff.
-    #[inline]
     fn dispatch_sleeping(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         let now = port.now();
         let mut blocked = Vec::new();
@@ -54,7 +52,6 @@ impl Pipeline {
         next
     }
 
-    #[inline]
     fn dispatch_idle(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         let now = port.now();
         self.queue.end_delays(now);
@@ -107,15 +104,15 @@ impl Pipeline {
         let mut expired = Vec::new();
         let mut batch = self.queue.take(now, too_old, &mut expired);
         if !expired.is_empty() {
-            self.give_up_queued(PendingBatch::loose(expired), Reason::TooOld, port);
+            self.give_up(PendingBatch::loose(expired), Reason::TooOld, port);
         }
         if batch.key().is_some() && batch.attempts().any(|each| each.first_sent < too_old) {
-            self.give_up_queued(batch, Reason::TooOld, port);
+            self.give_up(batch, Reason::TooOld, port);
             return None;
         }
         // A replayed dead letter can ask for a lookup that the service does not offer.
         if batch.is_lookup() && !client.policy.can_look_up(Endpoint::Records) {
-            self.give_up_queued(batch, Reason::NoLookup, port);
+            self.give_up(batch, Reason::NoLookup, port);
             return None;
         }
         if batch.records.is_empty() {

@@ -5,10 +5,10 @@ mod schedule;
 
 use super::{Port, Workload, too_many};
 use crate::client::{Client, Reply, RetryPolicy};
-use crate::ledger::PollerEnd;
+use crate::ledger::{PollerEnd, Setup};
 use crate::protocol::{Arena, ClientId};
 use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{Polling, Scenario};
+use crate::scenario::Polling;
 use poller::{Poller, Turn};
 use schedule::StartSchedule;
 
@@ -49,12 +49,8 @@ struct Common {
 
 impl Pollers {
     /// `None` if the scenario has no pollers.
-    pub(super) fn new(
-        scenario: &Scenario,
-        client: &Client,
-        seed: Seed,
-        port: &mut impl Port,
-    ) -> Option<Self> {
+    pub(super) fn new(setup: Setup<'_>, client: &Client, port: &mut impl Port) -> Option<Self> {
+        let Setup { scenario, seed, .. } = setup;
         let schedule = StartSchedule::new(scenario, scenario.polling.as_ref()?, seed);
         let group = |config: &Polling| Group {
             config: config.clone(),
@@ -96,7 +92,6 @@ impl Pollers {
         self.await_start(port);
     }
 
-    #[inline]
     pub(super) fn handle_reply(
         &mut self,
         id: ClientId,
@@ -108,7 +103,6 @@ impl Pollers {
     }
 
     /// Lets one poller act, and removes it if that was its end.
-    #[inline]
     fn give_turn<P: Port>(
         &mut self,
         id: ClientId,
@@ -137,7 +131,6 @@ impl Pollers {
         }
     }
 
-    #[inline]
     pub(super) fn prefetch(&self, id: ClientId) {
         self.all.prefetch(id.0);
     }
@@ -146,7 +139,6 @@ impl Pollers {
 impl Workload for Pollers {
     type Timer = Timer;
 
-    #[inline]
     fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
         match timer {
             Timer::Wake(id) => self.give_turn(id, client, port, |turn| turn.handle_wake()),
@@ -157,7 +149,6 @@ impl Workload for Pollers {
         }
     }
 
-    #[inline]
     fn is_idle(&self) -> bool {
         self.all.is_empty() && self.next_group.is_none()
     }

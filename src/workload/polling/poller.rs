@@ -13,8 +13,9 @@ use crate::time::{Duration, Time};
 use crate::workload::{self, Port};
 
 /// The request that is in flight, or is to be sent next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Step {
+    #[default]
     Create,
     /// Ask whether an unanswered creation took effect.
     Find,
@@ -31,13 +32,11 @@ struct Millis(u32);
 impl Millis {
     const NONE: Self = Self(u32::MAX);
 
-    #[inline]
     fn of(duration: Duration) -> Self {
         let millis = duration.as_nanos().div_ceil(1_000_000);
         Self(millis.min(u64::from(u32::MAX) - 1) as u32)
     }
 
-    #[inline]
     fn get(self) -> Duration {
         Duration::from_millis(self.0.into())
     }
@@ -45,6 +44,7 @@ impl Millis {
 
 const NO_TENANT: u32 = u32::MAX;
 
+#[derive(Default)]
 pub(super) struct Poller {
     job: JobId,
     pub started: Time,
@@ -71,25 +71,15 @@ pub(super) struct Poller {
 impl Poller {
     pub(super) fn new(now: Time, group: u8, tenant: Option<u32>) -> Self {
         Self {
-            job: JobId::default(),
             started: now,
             wake_at: now,
-            etag: Condition::None,
             last_hint: Millis::NONE,
-            last_backoff: Millis(0),
-            submitted_at_age: Millis(0),
             tenant: tenant.unwrap_or(NO_TENANT),
-            requests_sent: 0,
-            pending_answers: 0,
-            consecutive_failures: 0,
-            counted_failures: 0,
             group,
-            step: Step::Create,
-            announced: false,
+            ..Self::default()
         }
     }
 
-    #[inline]
     fn forget_failures(&mut self) {
         self.consecutive_failures = 0;
         self.counted_failures = 0;
@@ -111,7 +101,6 @@ pub(super) struct Turn<'t, P> {
 }
 
 impl<P: Port> Turn<'_, P> {
-    #[inline]
     pub(super) fn handle_wake(&mut self) -> Option<PollerEnd> {
         if self.poller.wake_at != self.now {
             return None;
@@ -132,7 +121,6 @@ impl<P: Port> Turn<'_, P> {
         self.send_next()
     }
 
-    #[inline]
     pub(super) fn send_next(&mut self) -> Option<PollerEnd> {
         let age = self.now - self.poller.started;
         if age >= self.config.give_up_after {
@@ -168,7 +156,6 @@ impl<P: Port> Turn<'_, P> {
     }
 
     /// A cancellation or a second submission that is due takes the place of a poll.
-    #[inline]
     fn choose_between_poll_and_others(&mut self, age: Duration) {
         let pending_for = age - self.poller.submitted_at_age.get();
         let resubmit_after = self.config.resubmit_after;
@@ -183,7 +170,6 @@ impl<P: Port> Turn<'_, P> {
     }
 
     /// Whom a per-client limit counts its requests against: its tenant, or else itself.
-    #[inline]
     fn client_id(&self) -> ClientId {
         match self.poller.tenant {
             NO_TENANT => ClientId(Handle {
@@ -200,7 +186,6 @@ impl<P: Port> Turn<'_, P> {
     }
 
     /// It is drawn afresh each time, with the same result, so that it need not be stored.
-    #[inline]
     fn cancel_at(&self) -> Time {
         let Some(cancel) = &self.config.cancel else {
             return Time::NEVER;
@@ -214,7 +199,6 @@ impl<P: Port> Turn<'_, P> {
         }
     }
 
-    #[inline]
     pub(super) fn handle_reply(&mut self, reply: &Reply<'_>) -> Option<PollerEnd> {
         let Some(response) = reply.response() else {
             return self.handle_failure(reply);
@@ -295,7 +279,6 @@ impl<P: Port> Turn<'_, P> {
         wait + self.config.jitter_span(wait).mul_f64(draws.uniform())
     }
 
-    #[inline]
     fn sleep_until(&mut self, until: Time) {
         let gives_up = self.poller.started + self.config.give_up_after;
         self.poller.wake_at = until.min(gives_up).max(self.now);
@@ -328,22 +311,20 @@ impl<P: Port> Turn<'_, P> {
             count: self.poller.consecutive_failures.into(),
             last_backoff: self.poller.last_backoff.get(),
             counted_failures: self.poller.counted_failures,
-            ..Attempts::NONE
+            ..Attempts::default()
         };
         let is_fixed = self.config.wait == Wait::Fixed;
         let draws = &mut self.common.backoff_draws;
         let draw = || if is_fixed { 0.0 } else { draws.uniform() };
-        let mut next = self
-            .policy
-            .decide(kind, &failure, &mut attempts, self.now, draw);
+        let policy = self.policy;
+        let mut next = policy.decide(kind, &failure, &mut attempts, self.now, draw);
         self.poller.last_backoff = Millis::of(attempts.last_backoff);
         self.poller.counted_failures = attempts.counted_failures;
         // A fixed poller has no backoff: it waits its interval after every answer.
         if is_fixed && matches!(next.action, Action::Retry | Action::LookUp) {
             next.wait = self.wait_between_polls().max(self.config.interval);
         }
-        let row = next.row(&failure, attempts.count, self.now);
-        self.port.ledger().decided(row);
+        next.log(&failure, attempts.count, None, self.port);
         match next.action {
             Action::Stop | Action::Review => return Some(PollerEnd::Interrupted(next.reason)),
             Action::LookUp => self.poller.step = Step::Find,

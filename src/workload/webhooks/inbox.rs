@@ -76,10 +76,8 @@ impl Inbox {
 
     /// The shipments with a gap, or with no delivery after `quiet_since`.
     pub(super) fn shipments_in_doubt(&self, quiet_since: Time) -> Vec<u32> {
-        (0..)
-            .zip(&self.shipments)
-            .filter(|(_, shipment)| shipment.gaps > 0 || shipment.heard_at <= quiet_since)
-            .map(|(id, _)| id)
-            .collect()
+        let is_in_doubt = |each: &Shipment| each.gaps > 0 || each.heard_at <= quiet_since;
+        let ids = (0..).zip(&self.shipments);
+        Vec::from_iter(ids.filter_map(|(id, each)| is_in_doubt(each).then_some(id)))
     }
 }

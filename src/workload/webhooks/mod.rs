@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use super::{Port, Workload, polling, too_many};
 use crate::client::{Client, Owner};
+use crate::ledger::Setup;
 use crate::protocol::{Arena, Body, Handle, Notice, RequestId, Response};
-use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{Ack, Effect, Scenario, Webhooks};
+use crate::random::{Purpose, Stream};
+use crate::scenario::{Ack, Effect, Webhooks};
 use crate::time::Time;
 use inbox::Inbox;
 use reconciliation::Reconciliation;
@@ -46,8 +47,12 @@ pub(super) struct Receiver {
 }
 
 impl Receiver {
-    /// `None` if the scenario has no webhooks.
-    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Option<Self> {
+    /// `None` if no webhooks come: the scenario has none, or its provider is a real service.
+    pub(super) fn new(setup: Setup<'_>, port: &mut impl Port) -> Option<Self> {
+        let Setup { scenario, seed, .. } = setup;
+        if !setup.sides.has_provider() {
+            return None;
+        }
         let config = scenario.webhooks.as_ref()?;
         let mut reconciliation = None;
         if let (Some(reconcile), Some(_)) = (&config.reconcile, &config.arrivals) {

@@ -4,6 +4,7 @@ use crate::protocol::Call;
 use crate::scenario::Reconcile;
 use crate::time::Time;
 
+#[derive(Default)]
 pub(super) struct Reconciliation {
     pub config: Reconcile,
     /// Whether a round is under way.
@@ -21,11 +22,8 @@ impl Reconciliation {
     pub(super) fn new(config: &Reconcile, arrivals_end: Time) -> Self {
         Self {
             config: config.clone(),
-            is_asking: false,
-            remaining: Vec::new(),
-            round_began: None,
-            last_clean_round: Time::ZERO,
             arrivals_end,
+            ..Self::default()
         }
     }
 

@@ -86,7 +86,7 @@ impl Server {
         let mut receiver = None;
         if let Some(url) = &scenario.serve.webhook_url {
             let secret = scenario.serve.webhook_secret.as_ref();
-            receiver = Some(WebhookReceiver::new(url, secret).map_err(EngineError::Live)?);
+            receiver = Some(WebhookReceiver::new(url, secret).map_err(EngineError)?);
             scenario.webhooks.get_or_insert_default();
         } else {
             scenario.webhooks = None;

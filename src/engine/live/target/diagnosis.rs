@@ -22,6 +22,7 @@ struct History {
 }
 
 /// An error from any of its methods means that the run must stop.
+#[derive(Default)]
 pub(super) struct Diagnosis {
     /// The origin, for messages.
     service: String,
@@ -59,8 +60,7 @@ impl Diagnosis {
     pub(super) fn new(service: String) -> Self {
         Self {
             service,
-            has_answered: false,
-            endpoints: Default::default(),
+            ..Self::default()
         }
     }
 
@@ -94,7 +94,7 @@ impl Diagnosis {
         if matches!(why, DialectError::State(_) | DialectError::Unlisted { .. })
             || !self.endpoints[endpoint as usize].has_succeeded
         {
-            return Err(EngineError::Live(cause));
+            return Err(EngineError(cause));
         }
         self.count_error(endpoint, cause)
     }
@@ -105,7 +105,7 @@ impl Diagnosis {
             && !self.has_answered
         {
             let message = format!("cannot reach {service}: {error}");
-            return Err(EngineError::Live(message));
+            return Err(EngineError(message));
         }
         let cause = format!("{what} got no answer from {service}: {error}");
         self.count_error(endpoint, cause)
@@ -117,7 +117,7 @@ impl Diagnosis {
         let now = Instant::now();
         let (since, cause) = history.first_error.get_or_insert((now, cause));
         if ESSENTIAL.contains(&endpoint) && !history.has_succeeded && now - *since >= GRACE_PERIOD {
-            return Err(EngineError::Live(cause.clone()));
+            return Err(EngineError(cause.clone()));
         }
         Ok(())
     }
@@ -128,12 +128,12 @@ impl Diagnosis {
                 && ESSENTIAL.contains(&endpoint)
                 && !history.has_succeeded
             {
-                return Err(EngineError::Live(cause.clone()));
+                return Err(EngineError(cause.clone()));
             }
         }
         if has_sent && !self.has_answered {
             let message = format!("{} never answered a request", self.service);
-            return Err(EngineError::Live(message));
+            return Err(EngineError(message));
         }
         Ok(())
     }

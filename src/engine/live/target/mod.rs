@@ -37,7 +37,7 @@ pub(crate) fn run_against(
     let runtime = system::runtime()?;
     let clock = Clock::start();
     let calendar = clock.calendar;
-    let adapter = TargetAdapter::new(target, scenario, calendar).map_err(EngineError::Live)?;
+    let adapter = TargetAdapter::new(target, scenario, calendar).map_err(EngineError)?;
     let world = World::new(scenario, run, Sides::Clients, calendar);
     let driver = Driver::new(world, adapter, Some(&scenario.target), clock);
     let bytes = driver.client.bytes.clone();
