@@ -159,6 +159,20 @@ impl Limiter {
         }
     }
 
+    /// Moves to another policy. What has been spent stays spent, as far as the algorithm is the same.
+    pub(crate) fn change_policy(&mut self, old: &Policy, new: &Policy, now: Time) {
+        self.advance(old, now);
+        match self {
+            _ if old.algorithm != new.algorithm => *self = Self::new(new),
+            Self::Bucket { missing, .. } => {
+                let tokens = *missing as f64 / old.units(1) as f64;
+                *missing = ((tokens * new.units(1) as f64) as u128).min(new.units(new.burst));
+            }
+            Self::Fixed { ends, .. } => *ends = new.window_end(now),
+            Self::Sliding { .. } => {}
+        }
+    }
+
     /// Gives back one that was taken at `taken`.
     pub(crate) fn refund(&mut self, policy: &Policy, now: Time, taken: Time) {
         self.advance(policy, now);

@@ -46,6 +46,7 @@ pub(crate) enum Purpose {
     Delivery,
     StoreWrite,
     Estimate,
+    Uncertain,
 }
 
 /// The randomness of one run. Every strategy gets the same one, and so the same world.

@@ -145,8 +145,8 @@ impl RunSet {
             }
             let mut worst = 0.0;
             for (number, run) in self.numbers.iter().zip(runs) {
-                let value = run.named(&check.metric);
-                let excess = verdict::excess(&check.threshold, value);
+                let value = run.named(&check.measure());
+                let excess = check.threshold.excess(value);
                 if excess > 0.0 {
                     confirmation.missed.insert(*number);
                 }

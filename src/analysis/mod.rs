@@ -1,11 +1,13 @@
 //! From runs to answers.
 
+mod answer;
 mod backlogs;
 pub(crate) mod compare;
 mod confirm;
 pub(crate) mod findings;
 pub(crate) mod plan;
-mod quantity;
+
+mod risk;
 mod runner;
 pub(crate) mod solve;
 mod spread;
@@ -19,13 +21,13 @@ pub(crate) use runner::{Mode, Runner, assemble};
 pub use runner::{RunError, simulate};
 pub(crate) use trial::{Objection, QuestionError, Subject, require_workload};
 
-use crate::metrics::{Metric, Part};
+use crate::metrics::Metric;
 use crate::scenario::suggest;
 
 /// Refuses a name that is no metric's, and offers the nearest that is.
 pub(crate) fn known_metric(name: &str) -> Result<(), String> {
     let nearest = || suggest(name, Metric::ALL.iter().map(|metric| metric.name()));
-    Part::parse(name)
+    Metric::named(name)
         .map(drop)
         .ok_or_else(|| format!("unknown metric `{name}`; {}", nearest()))
 }

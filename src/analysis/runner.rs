@@ -1,27 +1,29 @@
 //! Runs a plan's strategies across threads, and turns the measurements into results.
 
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 
-use super::{BacklogJudge, findings, spread, verdict};
+use super::{BacklogJudge, answer, findings, risk, spread, verdict};
 use crate::engine::{Control, EngineError, RunOptions, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
-use crate::metrics::Measures;
+use crate::metrics::{Measures, Spool};
 use crate::results::{Engine, Results, StrategyResults};
-use crate::scenario::Plan;
+use crate::scenario::{Plan, Scenario, Strategy};
 
 /// Simulates every strategy of a plan on all cores, and judges its thresholds.
 pub fn simulate(plan: &Plan) -> Result<Results, RunError> {
-    simulate_until_stopped(plan, &Control::new())
-}
-
-pub(super) fn simulate_until_stopped(plan: &Plan, control: &Control) -> Result<Results, RunError> {
-    let runner = Runner {
-        mode: Mode::Simulated,
-        control,
-        decisions: None,
-    };
+    let (control, scratch) = (Control::new(), std::env::temp_dir());
+    let mut runner = Runner::new(Mode::Simulated, &control);
+    runner.scratch = Some(&scratch);
     runner.run(plan)
 }
+
+/// Up to this many runs keep their time series in memory.
+const RUNS_IN_MEMORY: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Mode {
@@ -50,38 +52,98 @@ pub(crate) struct Runner<'a> {
     pub mode: Mode,
     pub control: &'a Control,
     pub decisions: Option<&'a OpenLog<'a>>,
+    /// The number of the first run. It is 1, unless one run is replayed.
+    pub first_run: u32,
+    /// Where the time series of many runs wait. Without it, every run keeps all that it measured.
+    pub scratch: Option<&'a Path>,
+}
+
+/// One strategy of a plan, ready to be run.
+struct Task<'a> {
+    place: usize,
+    strategy: &'a Strategy,
+    judge: BacklogJudge,
+    spool: Option<Spool>,
 }
 
 /// `None` if the stop came before the run started.
 type Run = Option<Measurement>;
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    pub(crate) fn new(mode: Mode, control: &'a Control) -> Self {
+        Self {
+            mode,
+            control,
+            decisions: None,
+            first_run: 1,
+            scratch: None,
+        }
+    }
+
     /// After a stop, the results hold only the strategies and runs that had begun.
     pub(crate) fn run(&self, plan: &Plan) -> Result<Results, RunError> {
+        let tasks = self.tasks(plan)?;
         let (engine, outcomes) = match self.mode {
-            Mode::Simulated => (Engine::Simulated, self.in_pool(plan)?),
-            Mode::Live => (Engine::Live, self.on_own_threads(plan)?),
+            Mode::Simulated => (Engine::Simulated, self.in_pool(&tasks)?),
+            Mode::Live => (Engine::Live, self.on_own_threads(&tasks)?),
             Mode::Target(_) => {
-                let runs = (0..plan.strategies.len()).map(|place| self.in_turn(plan, place));
+                let runs = tasks.iter().map(|task| self.in_turn(task));
                 (Engine::Target, runs.collect::<Result<_, _>>()?)
             }
         };
-        let begun = |runs: Vec<Run>| runs.into_iter().map_while(|run| run).collect();
-        let measurements = outcomes.into_iter().map(begun).collect();
+        let begun = |runs: Vec<Run>| Vec::from_iter(runs.into_iter().map_while(|run| run));
+        let mut measurements = Vec::from_iter(outcomes.into_iter().map(begun));
+        // Judging takes simulations of its own, which must not disturb the timing of a live run.
+        for (task, runs) in tasks
+            .iter()
+            .zip(&mut measurements)
+            .filter(|_| engine != Engine::Simulated)
+        {
+            for run in runs {
+                task.judge.judge_drawn(&*task.scenario(run.number)?, run);
+            }
+        }
         Ok(assemble(plan, engine, measurements))
     }
 
-    fn in_turn(&self, plan: &Plan, place: usize) -> Result<Vec<Run>, RunError> {
-        let run = |number| self.once(plan, place, number);
-        (1..=plan.strategies[place].scenario.runs)
-            .map(run)
-            .collect()
+    fn tasks<'p>(&self, plan: &'p Plan) -> Result<Vec<Task<'p>>, RunError> {
+        let mut tasks = Vec::new();
+        for (place, strategy) in plan.strategies.iter().enumerate() {
+            let mut task = Task {
+                place,
+                strategy,
+                judge: BacklogJudge::new(&strategy.scenario),
+                spool: None,
+            };
+            if let Some(folder) = self.scratch
+                && strategy.scenario.runs as usize > RUNS_IN_MEMORY
+            {
+                task.spool = Some(
+                    Spool::new(folder)
+                        .map_err(|error| task.cannot_spool(self.first_run, &error))?,
+                );
+            }
+            tasks.push(task);
+        }
+        Ok(tasks)
     }
 
-    fn on_own_threads(&self, plan: &Plan) -> Result<Vec<Vec<Run>>, RunError> {
+    fn numbers(&self, task: &Task<'_>) -> Range<u32> {
+        self.first_run..self.first_run + task.strategy.scenario.runs
+    }
+
+    fn in_turn(&self, task: &Task<'_>) -> Result<Vec<Run>, RunError> {
+        let runs = self.numbers(task).map(|number| self.once(task, number));
+        runs.collect()
+    }
+
+    fn on_own_threads(&self, tasks: &[Task<'_>]) -> Result<Vec<Vec<Run>>, RunError> {
         std::thread::scope(|scope| {
-            let spawn = |place| scope.spawn(move || self.in_turn(plan, place));
-            let threads = Vec::from_iter((0..plan.strategies.len()).map(spawn));
+            let threads = Vec::from_iter(
+                tasks
+                    .iter()
+                    .map(|task| scope.spawn(move || self.in_turn(task))),
+            );
             let joined = threads.into_iter().map(|thread| thread.join());
             joined
                 .map(|runs| runs.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -89,53 +151,81 @@ impl Runner<'_> {
         })
     }
 
-    fn in_pool(&self, plan: &Plan) -> Result<Vec<Vec<Run>>, RunError> {
-        let strategies = &plan.strategies;
-        let runs = strategies.first().map_or(0, |first| first.scenario.runs);
+    fn in_pool(&self, tasks: &[Task<'_>]) -> Result<Vec<Vec<Run>>, RunError> {
+        let numbers = tasks.first().map_or(0..0, |first| self.numbers(first));
+        let mut outcomes = vec![vec![None; numbers.len()]; tasks.len()];
+        let shared = Mutex::new(&mut outcomes);
         // They are handed out in order, so that a stop leaves each strategy with its first runs.
-        let tasks =
-            (1..=runs).flat_map(|number| (0..strategies.len()).map(move |place| (place, number)));
-        let measure = |(place, number)| Ok((place, number, self.once(plan, place, number)?));
-        let measured: Result<Vec<_>, RunError> = tasks.par_bridge().map(measure).collect();
-        let mut outcomes = vec![vec![None; runs as usize]; strategies.len()];
-        for (place, number, run) in measured? {
-            outcomes[place][number as usize - 1] = run;
-        }
+        let runs = numbers.flat_map(|number| tasks.iter().map(move |task| (task, number)));
+        runs.par_bridge().try_for_each(|(task, number)| {
+            let run = self.once(task, number)?;
+            let mut outcomes = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            outcomes[task.place][(number - self.first_run) as usize] = run;
+            Ok(())
+        })?;
         Ok(outcomes)
     }
 
-    fn once(&self, plan: &Plan, place: usize, number: u32) -> Result<Run, RunError> {
-        let strategy = &plan.strategies[place];
+    fn once(&self, task: &Task<'_>, number: u32) -> Result<Run, RunError> {
         // The very first run always starts, so that results are never empty.
-        if self.control.is_stopped() && (place, number) != (0, 1) {
+        if self.control.is_stopped() && (task.place, number) != (0, self.first_run) {
             return Ok(None);
         }
-        let mut run = RunOptions::new(number, self.control);
-        run.decisions = self.decisions.map(|open| open(place, number));
+        let scenario = task.scenario(number)?;
+        let mut options = RunOptions::new(number, self.control);
+        options.decisions = self.decisions.map(|open| open(task.place, number));
         let measured = match &self.mode {
-            Mode::Simulated => simulated::run(&strategy.scenario, run),
-            Mode::Live => live::run(&strategy.scenario, run),
-            Mode::Target(target) => live::run_against(target, &strategy.scenario, run),
+            Mode::Simulated => simulated::run(&scenario, options),
+            Mode::Live => live::run(&scenario, options),
+            Mode::Target(target) => live::run_against(target, &scenario, options),
         };
-        measured.map(Some).map_err(|cause| RunError {
-            strategy: strategy.name.clone(),
-            run: number,
-            cause,
-        })
+        let mut run = measured.map_err(|cause| task.error(number, cause))?;
+        if self.mode == Mode::Simulated {
+            task.judge.judge_drawn(&scenario, &mut run);
+        }
+        if let Some(spool) = &task.spool {
+            if self.mode == Mode::Simulated {
+                run.forget_backlog_histories();
+            }
+            run.series
+                .move_to(spool)
+                .map_err(|error| task.cannot_spool(number, &error))?;
+        }
+        Ok(Some(run))
     }
 }
 
-/// Makes results of each strategy's runs, given in the plan's order. The command is left empty.
+impl Task<'_> {
+    fn scenario(&self, run: u32) -> Result<Cow<'_, Scenario>, RunError> {
+        let drawn = self.strategy.scenario.for_run(run);
+        drawn.map_err(|why| self.error(run, EngineError(why)))
+    }
+
+    fn error(&self, run: u32, cause: EngineError) -> RunError {
+        let strategy = self.strategy.name.clone();
+        RunError {
+            strategy,
+            run,
+            cause,
+        }
+    }
+
+    fn cannot_spool(&self, run: u32, error: &std::io::Error) -> RunError {
+        self.error(
+            run,
+            EngineError(format!(
+                "cannot keep the time series in a temporary file: {error}"
+            )),
+        )
+    }
+}
+
+/// Makes results of each strategy's judged runs, given in the plan's order. The command is left empty.
 pub(crate) fn assemble(
     plan: &Plan,
     engine: Engine,
     mut measurements: Vec<Vec<Measurement>>,
 ) -> Results {
-    let runs_by_strategy = plan.strategies.par_iter().zip(&mut measurements);
-    runs_by_strategy.for_each(|(strategy, runs)| {
-        let judge = BacklogJudge::new(&strategy.scenario);
-        runs.par_iter_mut().for_each(|run| judge.judge(run));
-    });
     let all_runs = measurements.iter().flatten();
     let width = all_runs.map(|run| run.series.width()).max();
     for run in measurements.iter_mut().flatten() {
@@ -157,12 +247,18 @@ pub(crate) fn assemble(
         // A strategy with no threshold is there to be looked at, and may be a bad one on purpose.
         // A server stops when it is told to, so the work that it leaves unfinished is no harm.
         let harm_fails = !thresholds.is_empty() && engine != Engine::Serve;
-        checks.retain(|check| check.allowed_by.is_none() || (harm_fails && !check.passed));
+        checks.retain(|check| check.allowed_by.is_none() || harm_fails);
+        let miss = (!thresholds.is_empty()).then(|| verdict::missed_any(&checks, &measures));
+        checks.retain(|check| check.allowed_by.is_none() || !check.passed);
+        for check in checks.iter_mut().filter(|_| runs.len() > 1) {
+            check.risk = Some(risk::of(check, &strategy.scenario, &runs));
+        }
         strategies.push(StrategyResults {
             name: strategy.name.clone(),
             scenario: strategy.scenario.clone(),
             metrics: spread::spreads(&measures),
             checks,
+            miss,
             runs,
         });
     }
@@ -172,6 +268,8 @@ pub(crate) fn assemble(
         seed: shared.seed,
         runs: shared.runs,
         command: String::new(),
+        base_command: String::new(),
+        answer: answer::of(&strategies),
         interrupted,
         failure: None,
         loosened: Vec::new(),

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::metrics::{Measures, Part, Unit, Value, Worse};
+use crate::metrics::{Measures, Metric, Unit, Value, Worse};
 use crate::results::Spread;
 
 /// The count, mean and variance of finite figures.
@@ -68,7 +68,7 @@ pub(super) fn spreads(runs: &[&Measures]) -> IndexMap<String, Spread> {
     let t_critical = student.map(|student| (student.inverse_cdf(0.975) * 1e6).round() / 1e6);
     let mut spreads = IndexMap::new();
     for (name, values) in by_metric(runs) {
-        let metric = Part::parse(name).map(|(_, metric)| metric);
+        let metric = Metric::named(name);
         let is_ratio = metric.is_some_and(|metric| metric.unit() == Unit::Ratio);
         let most = if is_ratio { 1.0 } else { f64::INFINITY };
         let worse = metric.map_or(Worse::Neither, |metric| metric.worse());
@@ -105,8 +105,6 @@ fn worst(values: &[Value], worse: Worse) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::metrics::Metric;
-
     fn spread_of(metric: Metric, values: &[Option<f64>]) -> Spread {
         let run = |value: &Option<f64>| Measures([(metric.name().into(), Value(*value))].into());
         let runs: Vec<Measures> = values.iter().map(run).collect();

@@ -7,7 +7,7 @@ use super::spread::{by_metric, mean};
 use super::{BacklogJudge, verdict};
 use crate::engine::{Control, RunOptions, simulated};
 use crate::metrics::{Measures, Value};
-use crate::results::Check;
+use crate::results::{Chance, Check};
 use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
 
 /// Why a question cannot be asked.
@@ -67,7 +67,7 @@ pub(crate) enum Objection {
         #[serde(default)]
         allowed_by: Option<String>,
     },
-    /// The simulation hit one of its caps.
+    /// The simulation hit one of its caps, or drew settings that do not fit together.
     Runaway {
         cause: String,
     },
@@ -75,7 +75,7 @@ pub(crate) enum Objection {
 
 impl Objection {
     pub(super) fn of(check: Check) -> Self {
-        let (metric, value) = (check.metric, check.value);
+        let (metric, value) = (check.measure(), check.value);
         match check.allowed_by {
             allowed_by @ Some(_) => Self::Harm {
                 metric,
@@ -95,6 +95,8 @@ pub(super) struct Trial {
     /// Means over the runs.
     pub metrics: Measures,
     pub objections: Vec<Objection>,
+    /// `None` if the runs could not be made.
+    pub miss: Option<Chance>,
 }
 
 /// Simulates the scenario's own runs.
@@ -109,6 +111,7 @@ pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopp
                 trial.metrics.0.insert(name.into(), mean(&values));
             }
             let mut checks = verdict::judge(&scenario.thresholds, &runs);
+            trial.miss = Some(verdict::missed_any(&checks, &runs));
             checks.retain(|check| !check.passed);
             trial.objections = checks.into_iter().map(Objection::of).collect();
         }
@@ -119,14 +122,15 @@ pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopp
 /// The metrics of the runs with these numbers, or the error of the first that hit a cap.
 pub(super) fn measure(
     scenario: &Scenario,
-    judge: &BacklogJudge<'_>,
+    judge: &BacklogJudge,
     numbers: &[u32],
     control: &Control,
 ) -> Result<Result<Vec<Measures>, String>, Stopped> {
     let once = |number: &u32| {
-        let run = simulated::run(scenario, RunOptions::new(*number, control));
+        let drawn = scenario.for_run(*number)?;
+        let run = simulated::run(&drawn, RunOptions::new(*number, control));
         let mut run = run.map_err(|error| error.to_string())?;
-        judge.judge(&mut run);
+        judge.judge_drawn(&drawn, &mut run);
         Ok(run.measures)
     };
     let until_stopped = numbers.par_iter().filter(|_| !control.is_stopped());

@@ -5,20 +5,21 @@ use indexmap::IndexMap;
 use super::spread::metric_names;
 use crate::metrics::{Measures, Metric, Part, Value};
 use crate::random::Probability;
-use crate::results::Check;
+use crate::results::{Chance, Check};
 use crate::scenario::{Threshold, dotted};
 
 /// Checks each threshold, and then each kind of harm that no threshold bounds.
 pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]) -> Vec<Check> {
     let mut checks = Vec::new();
     for (metric, threshold) in thresholds {
-        let values = runs.iter().map(|run| run.named(metric));
+        let measure = threshold.measure(metric);
+        let values = runs.iter().map(|run| run.named(&measure));
         checks.push(check(metric, threshold, values.collect()));
     }
     let none = Threshold {
         max: Some(0.0),
-        min: None,
         share_of_runs: strictest_share(thresholds),
+        ..Threshold::default()
     };
     for metric in unbounded_harm(thresholds, runs) {
         // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
@@ -31,7 +32,7 @@ pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]
 }
 
 /// `None` if any threshold must hold in every run, or if there are none.
-fn strictest_share(thresholds: &IndexMap<String, Threshold>) -> Option<Probability> {
+pub(super) fn strictest_share(thresholds: &IndexMap<String, Threshold>) -> Option<Probability> {
     let mut strictest = thresholds.first()?.1.share_of_runs?;
     for threshold in thresholds.values() {
         let share = threshold.share_of_runs?;
@@ -81,21 +82,22 @@ pub(super) fn allowing_line(check: &Check) -> String {
     }
 }
 
-/// How far outside the bounds a value lies. Zero or less is inside.
-pub(super) fn excess(threshold: &Threshold, value: Option<f64>) -> f64 {
-    let Some(figure) = value.filter(|figure| !figure.is_nan()) else {
-        return f64::INFINITY;
-    };
-    let over = threshold.max.map_or(f64::NEG_INFINITY, |max| figure - max);
-    over.max(threshold.min.map_or(f64::NEG_INFINITY, |min| min - figure))
+/// Whether each run missed any of the checks.
+pub(super) fn missed_any(checks: &[Check], runs: &[&Measures]) -> Chance {
+    let mut missed = Vec::from_iter(checks);
+    missed.retain(|check| check.runs_held as usize != runs.len());
+    Chance::of(
+        runs.iter()
+            .map(|run| missed.iter().any(|check| check.excess(run) > 0.0)),
+    )
 }
 
 fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> Check {
-    values.sort_by(|a, b| excess(threshold, *a).total_cmp(&excess(threshold, *b)));
+    values.sort_by(|a, b| threshold.excess(*a).total_cmp(&threshold.excess(*b)));
     let share = threshold.share_of_runs.map_or(1.0, |share| share.get());
     // The slack keeps 0.07 × 100 from rounding up to 8.
     let needed = ((share * values.len() as f64 - 1e-9).ceil() as usize).max(1);
-    let held = values.partition_point(|value| excess(threshold, *value) <= 0.0);
+    let held = values.partition_point(|value| threshold.excess(*value) <= 0.0);
     Check {
         metric: metric.into(),
         threshold: threshold.clone(),
@@ -103,6 +105,7 @@ fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> C
         runs_held: held as u32,
         passed: held >= needed,
         allowed_by: None,
+        risk: None,
     }
 }
 
@@ -114,7 +117,7 @@ mod tests {
         Threshold {
             max,
             min,
-            share_of_runs: None,
+            ..Threshold::default()
         }
     }
 

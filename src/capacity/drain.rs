@@ -97,6 +97,8 @@ pub(crate) enum Cause {
     /// Arrivals at this rate, which is at least μ.
     Arrivals(f64),
     Fault(String),
+    /// It lowered μ, or paused the backfill.
+    Change(String),
     Quota,
     Replay,
     Reconciliation,
@@ -113,6 +115,7 @@ impl fmt::Display for Cause {
             Self::StartingTogether => write!(f, "pollers starting together"),
             Self::Arrivals(rate) => write!(f, "arrivals of {}/s", number(*rate)),
             Self::Fault(name) => write!(f, "fault {name}"),
+            Self::Change(name) => write!(f, "change {name}"),
             Self::Quota => write!(f, "spent quota"),
             Self::Replay => write!(f, "replay"),
             Self::Reconciliation => write!(f, "reconciliation"),

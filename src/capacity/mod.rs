@@ -76,6 +76,17 @@ pub(crate) struct Capacity {
     pub success: f64,
     /// `None` if the clients reach the lowest ceiling.
     pub shortfall: Option<Shortfall>,
+    /// Where the settings changed on the way. The rest then describes those that held longest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub average: Option<Average>,
+}
+
+/// μ as a mean over a time in which it changed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Average {
+    pub per_second: f64,
+    /// Such as "30/s for 60 s and 60/s for 200 s".
+    pub working: String,
 }
 
 /// What the clients achieve while a backlog stands, where that is less than the ceilings allow.
@@ -105,6 +116,7 @@ impl Capacity {
             ceilings,
             success,
             shortfall: None,
+            average: None,
         }
     }
 
@@ -122,9 +134,10 @@ impl Capacity {
 
     /// μ.
     pub(crate) fn per_second(&self) -> f64 {
-        match &self.shortfall {
-            Some(shortfall) => shortfall.per_second,
-            None => self.allowed_per_second(),
+        match (&self.average, &self.shortfall) {
+            (Some(average), _) => average.per_second,
+            (None, Some(shortfall)) => shortfall.per_second,
+            (None, None) => self.allowed_per_second(),
         }
     }
 }

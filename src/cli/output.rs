@@ -2,22 +2,26 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::console;
 use super::decisions::{self, DecisionFiles};
 use super::exit::{Result, bad_input};
 use crate::report::{charts, csv, grades, html, json, terminal::render};
 use crate::results::{Contents, Folder, Results};
+use crate::scenario::Scenario;
 
 const SUMMARY: &str = "summary.csv";
 const RUNS: &str = "runs.csv";
 const TIMESERIES: &str = "timeseries.csv";
 const REPORT: &str = "report.html";
+pub(super) const WINDOWS: &str = "windows.csv";
 
 /// Every name that simctl may write in a result folder.
 pub(super) fn all_file_names() -> Vec<&'static str> {
     let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT];
-    names.extend([decisions::FILE, grades::FILE]);
+    names.extend([WINDOWS, decisions::FILE, grades::FILE]);
+    names.extend(super::sweep::FILES);
     names.extend(charts::file_names());
     for contents in [Contents::Run, Contents::Sweep] {
         names.extend([contents.index(), contents.manifest()]);
@@ -56,6 +60,11 @@ impl Output {
         })
     }
 
+    /// A place for temporary files, on the disk that the results go to.
+    pub(super) fn scratch(&self) -> &Path {
+        self.folder.scratch()
+    }
+
     /// Writes the folder and prints the report. Either is still done if the other fails.
     pub(super) fn publish(self, results: &Results) -> Result<()> {
         let format = if self.json { json::summary } else { render };
@@ -77,6 +86,9 @@ impl Output {
         folder.write_with(SUMMARY, |out| csv::summary(results, out))?;
         folder.write_with(RUNS, |out| csv::runs(results, out))?;
         folder.write_with(TIMESERIES, |out| csv::timeseries(results, out))?;
+        if has_windows(results.strategies.iter().map(|each| &each.scenario)) {
+            folder.write_with(WINDOWS, |out| csv::windows(results, out))?;
+        }
         if let Some(log) = self.decisions {
             folder.write_with(decisions::FILE, |out| log.join(out))?;
         }
@@ -90,4 +102,10 @@ impl Output {
         folder.write(Contents::Run.index(), json::summary(results))?;
         Ok(folder.commit()?)
     }
+}
+
+/// Whether any of them has a threshold that holds in every window.
+pub(super) fn has_windows<'s>(scenarios: impl Iterator<Item = &'s Arc<Scenario>>) -> bool {
+    let mut thresholds = scenarios.flat_map(|scenario| scenario.thresholds.values());
+    thresholds.any(|threshold| threshold.every.is_some())
 }

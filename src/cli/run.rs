@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use super::exit::{Exit, Result, bad_input};
 use super::gate::GateArgs;
-use super::output::Output;
+use super::output::{self, Output};
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::{ScenarioArgs, default_out};
 use super::{console, decisions};
@@ -37,6 +37,9 @@ pub(super) struct RunArgs {
     target: Option<String>,
     #[command(flatten)]
     scenario: ScenarioArgs,
+    /// Make only the run with this number, with its own draws [results go to a subfolder, run-N]
+    #[arg(long, value_name = "N", conflicts_with_all = ["runs", "baseline"], value_parser = clap::value_parser!(u32).range(1..1_000_000_000))]
+    replay: Option<u32>,
     #[command(flatten)]
     threads: ThreadArgs,
     /// The folder for the results [default: results/<file stem>]
@@ -65,7 +68,9 @@ impl RunArgs {
         if self.target.is_some() {
             source = source.with_real_provider();
         }
-        let plan = self.scenario.plan(&source)?;
+        let mut chosen = self.scenario.clone();
+        chosen.runs = chosen.runs.or(self.replay.map(|_| 1));
+        let plan = chosen.plan(&source)?;
         require_workload(&plan)?;
         if let Mode::Target(target) = &mode {
             for strategy in &plan.strategies {
@@ -74,9 +79,12 @@ impl RunArgs {
                 console::note(&format!("{}: {load}", strategy.name));
             }
         }
-        let out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
-        let log = self.decisions.then_some(decisions::FILE);
-        let mut output = Output::prepare(&out, !self.no_charts, log.as_slice())?;
+        let out = self.out();
+        let mut optional = Vec::from_iter(self.decisions.then_some(decisions::FILE));
+        if output::has_windows(plan.strategies.iter().map(|each| &each.scenario)) {
+            optional.push(output::WINDOWS);
+        }
+        let mut output = Output::prepare(&out, !self.no_charts, &optional)?;
         output.json = self.json;
         let baseline = self.baseline(&out)?;
         let mut folders = vec![out.as_path()];
@@ -115,6 +123,13 @@ impl RunArgs {
         Ok(Exit::from_passed(results.passed()))
     }
 
+    /// A replay has a folder of its own, so that it does not replace the results that led to it.
+    fn out(&self) -> PathBuf {
+        let mut default = default_out(&self.file);
+        default.extend(self.replay.map(|run| format!("run-{run}")));
+        self.out.clone().unwrap_or(default)
+    }
+
     fn mode(&self) -> Result<Mode> {
         // The message leaves the URL out, as it may hold a password.
         let message = "--target needs a URL like http://localhost:8080";
@@ -151,7 +166,12 @@ impl RunArgs {
             // A URL with a password or a query has been refused by now.
             Mode::Target(target) => &["--target", &target.to_string()],
         };
-        let command = self.scenario.command("run", &self.file, extra);
+        let mut command = self.scenario.command("run", &self.file, extra);
+        command.extend(self.replay.map(|run| format!(" --replay {run}")));
+        let base_command = self
+            .scenario
+            .of_all_strategies()
+            .command("run", &self.file, extra);
         self.threads.start()?;
         let control = progress::stop_on_interrupt()?;
         let open_log = output
@@ -162,10 +182,16 @@ impl RunArgs {
             mode,
             control,
             decisions: open_log.as_ref().map(|open| open as _),
+            first_run: self.replay.unwrap_or(1),
+            scratch: Some(output.scratch()),
         };
         let runs = plan.strategies.iter().map(|each| each.scenario.runs);
         let runs = runs.map(u64::from).sum();
         let results = progress::with_bar(control, Some(runs), || runner.run(plan))?;
-        Ok(Results { command, ..results })
+        Ok(Results {
+            command,
+            base_command,
+            ..results
+        })
     }
 }

@@ -13,7 +13,7 @@ use crate::analysis::Subject;
 use crate::report::text::strings;
 use crate::scenario::{Override, Plan, Source};
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub(super) struct ScenarioArgs {
     /// Change a key in every strategy. VALUE is TOML, or else a bare string
     #[arg(long, value_name = "KEY=VALUE", value_parser = OverrideParser)]
@@ -66,6 +66,15 @@ impl ScenarioArgs {
         let options = [("seed", self.seed), ("runs", self.runs.map(i64::from))];
         let given = |(key, number): (_, Option<_>)| Some((key, number?));
         options.into_iter().filter_map(given)
+    }
+
+    /// The same without the choice of strategies and runs.
+    pub(super) fn of_all_strategies(&self) -> Self {
+        Self {
+            strategies: Vec::new(),
+            runs: None,
+            ..self.clone()
+        }
     }
 
     pub(super) fn subject(&self, file: &Path) -> Result<Subject> {

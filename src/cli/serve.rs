@@ -111,6 +111,13 @@ impl ServeArgs {
         }
         plan.strategies.truncate(1);
         let scenario = &plan.strategies[0].scenario;
+        for input in &scenario.inputs {
+            console::note(&format!(
+                "Drew {} = {}; --seed draws anew.",
+                input.key,
+                input.draw(scenario.seed, 1).value
+            ));
+        }
         if scenario.webhooks.is_some() && scenario.serve.webhook_url.is_none() {
             console::warn("no webhooks are sent without `serve.webhook_url`");
         }

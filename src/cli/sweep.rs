@@ -11,10 +11,13 @@ use super::progress::{self, ThreadArgs};
 use super::scenario_args::{ScenarioArgs, default_out};
 use crate::analysis::sweep::{Grid, Question, Shard, Sweep};
 use crate::report::sweep::{csv, render};
-use crate::report::{charts, json};
+use crate::report::{charts, html, json};
 use crate::results::{Contents, Folder};
 
 const TABLE: &str = "sweep.csv";
+const PAGE: &str = "sweep.html";
+/// Every file of a sweep but its index and its manifest.
+pub(super) const FILES: [&str; 4] = [TABLE, PAGE, charts::SWEEP_FILES[0], charts::SWEEP_FILES[1]];
 /// A setting with no effect is named once for each of its values.
 const MAX_WARNINGS: usize = 5;
 
@@ -116,7 +119,7 @@ impl SweepArgs {
 }
 
 pub(super) fn open(out: &Path) -> Result<Folder> {
-    let names = [TABLE, charts::FRONT_FILE, Contents::Sweep.index()];
+    let names = [&FILES[..], &[Contents::Sweep.index()]].concat();
     Folder::open(out, Contents::Sweep, &names).map_err(bad_input)
 }
 
@@ -126,7 +129,7 @@ pub(super) struct SweepOutputArgs {
     /// Print sweep.json in place of the table
     #[arg(long)]
     json: bool,
-    /// Draw no chart
+    /// Draw no charts
     #[arg(long)]
     no_charts: bool,
 }
@@ -148,9 +151,16 @@ impl SweepOutputArgs {
             folder = folder.partial()?;
         }
         folder.write_with(TABLE, |out| csv(sweep, out))?;
-        if sweep.is_whole() && !self.no_charts {
-            let chart = charts::front(sweep)?;
-            folder.write(charts::FRONT_FILE, chart.png)?;
+        if sweep.is_whole() {
+            let charts = if self.no_charts {
+                Vec::new()
+            } else {
+                charts::draw_sweep(sweep)?
+            };
+            for chart in &charts {
+                folder.write(&chart.file_name, &chart.png)?;
+            }
+            folder.write(PAGE, html::render_sweep(sweep, &charts)?)?;
         }
         folder.write(Contents::Sweep.index(), json::text(sweep))?;
         Ok(folder.commit()?)

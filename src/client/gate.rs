@@ -5,10 +5,11 @@ use super::pacer::Pacer;
 use crate::ledger::Reason;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::Response;
-use crate::scenario::{Breaker, Class, Counts, Scenario};
+use crate::scenario::{Breaker, Class, Counts, Ingest, LimiterScope, Scenario};
 use crate::time::Time;
 
 struct Limit {
+    key: String,
     policy: Policy,
     counts: Counts,
     /// One for all workers, or one for each.
@@ -49,6 +50,7 @@ impl Readiness {
 
 pub(crate) struct Gate {
     limits: Vec<Limit>,
+    most_workers: u32,
     /// One for all workers, or one for each.
     pacers: Vec<Pacer>,
     pauses_on_throttle: bool,
@@ -67,28 +69,48 @@ fn of_worker<T>(items: &mut [T], worker: u32) -> &mut T {
 impl Gate {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let ingest = scenario.ingest.clone().unwrap_or_default();
-        let mut limits = Vec::new();
-        for (_, limit) in ingest.all_limiters() {
-            let policy = limit.policy(ingest.batch_size);
-            let limiters = vec![Limiter::new(&policy); limit.copies(&ingest) as usize];
-            limits.push(Limit {
-                policy,
-                counts: limit.counts,
-                limiters,
-            });
-        }
         let scopes = if ingest.throttles_by_worker() {
-            ingest.workers
+            ingest.most_workers
         } else {
             1
         };
-        Self {
-            limits,
+        let mut gate = Self {
+            limits: Vec::new(),
+            most_workers: ingest.most_workers,
             pacers: vec![Pacer::new(ingest.pacing); scopes as usize],
             pauses_on_throttle: ingest.pause_on_throttle,
             halted_until: Time::ZERO,
             breaker: scenario.retry.breaker.clone(),
             circuit: Circuit::Closed(0),
+        };
+        gate.set_limiters(&ingest, Time::ZERO);
+        gate
+    }
+
+    /// A limiter that stays keeps what it has spent.
+    pub(super) fn set_limiters(&mut self, ingest: &Ingest, now: Time) {
+        let earlier = std::mem::take(&mut self.limits);
+        for (key, limit) in ingest.all_limiters() {
+            let policy = limit.policy(ingest.batch_size);
+            let copies = match limit.scope {
+                LimiterScope::Worker => self.most_workers as usize,
+                LimiterScope::Shared => 1,
+            };
+            let mut limiters = vec![Limiter::new(&policy); copies];
+            if let Some(old) = earlier.iter().find(|old| old.key == key)
+                && (old.counts, old.limiters.len()) == (limit.counts, copies)
+            {
+                limiters = old.limiters.clone();
+                for limiter in &mut limiters {
+                    limiter.change_policy(&old.policy, &policy, now);
+                }
+            }
+            self.limits.push(Limit {
+                key,
+                policy,
+                counts: limit.counts,
+                limiters,
+            });
         }
     }
 

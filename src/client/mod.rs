@@ -17,7 +17,7 @@ pub(crate) use submitted::Owner;
 use crate::ledger::{self, Action, Reason, Sender, Setup};
 use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response};
 
-use crate::scenario::Class;
+use crate::scenario::{Class, Scenario};
 use crate::time::{Duration, Time};
 use budget::RetryBudget;
 use gate::Gate;
@@ -91,6 +91,14 @@ impl Client {
             budget: RetryBudget::new(retry),
             sdk: retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, seed)),
             submitted: SubmittedCalls::new(seed),
+        }
+    }
+
+    /// Takes the settings that a change has put in force.
+    pub(crate) fn reconfigure(&mut self, settings: &Scenario, now: Time) {
+        self.policy.config = settings.retry.clone();
+        if let Some(ingest) = &settings.ingest {
+            self.gate.set_limiters(ingest, now);
         }
     }
 

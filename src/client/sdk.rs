@@ -25,8 +25,10 @@ impl SdkLayer {
     }
 
     pub(super) fn remember(&mut self, sender: Sender, request: &Request) {
-        let mut attempts = Attempts::default();
-        attempts.count = 1;
+        let attempts = Attempts {
+            count: 1,
+            ..Attempts::default()
+        };
         self.open.insert(sender, (request.clone(), attempts));
     }
 

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use slab::Slab;
 
 use super::in_flight::{Direction, InFlight, InFlightRequests, Requester};
+use super::runbook;
 use super::timer_wheel::TimerWheel;
 use super::world::Message;
 use crate::ledger::{self, Ledger, Sender, Setup, Sides};
@@ -21,6 +22,7 @@ pub(super) enum Timer {
     Workload(workload::Timer),
     Client(client::Timer),
     Provider(provider::Timer),
+    Change(runbook::Timer),
     /// Look for requests that will soon time out.
     Scan(Direction),
     Timeout(RequestId),

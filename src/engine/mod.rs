@@ -5,6 +5,7 @@ mod control;
 
 mod in_flight;
 pub(crate) mod live;
+mod runbook;
 pub(crate) mod saturated;
 pub(crate) mod simulated;
 mod timer_wheel;

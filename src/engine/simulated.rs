@@ -23,6 +23,7 @@ pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measuremen
         }
         world.check()?;
     }
+    world.check_changes()?;
     let end = world.now();
     Ok(world.finish(end))
 }

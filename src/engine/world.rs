@@ -2,6 +2,7 @@
 
 use super::context::{Context, Timer, Transit};
 use super::in_flight::{Direction, InFlight, Requester};
+use super::runbook::{self, Runbook};
 use super::{Control, EngineError, RunOptions};
 use crate::client::Reply;
 use crate::ledger::{DecisionLog, Ledger, Measurement, Port, Setup};
@@ -45,6 +46,10 @@ pub(crate) struct World<'a> {
     context: Context,
     workloads: Option<Workloads>,
     provider: Option<Provider>,
+    runbook: Runbook<'a>,
+    /// Why the changes in force do not fit together, which ends the run.
+    clash: Option<String>,
+    number: u32,
     /// When time is up. It is never, for a provider alone.
     horizon: Time,
     is_out_of_time: bool,
@@ -67,6 +72,8 @@ impl<'a> World<'a> {
             calendar,
         };
         let mut context = Context::new(setup, Ledger::new(setup, run.decisions.is_some()));
+        // Its timers are set first, so that a change at time zero comes before any request.
+        let runbook = Runbook::new(scenario, &mut context);
         let provider = sides
             .has_provider()
             .then(|| Provider::new(setup, &mut context));
@@ -86,6 +93,9 @@ impl<'a> World<'a> {
             context,
             workloads,
             provider,
+            runbook,
+            clash: None,
+            number: run.number,
             horizon,
             is_out_of_time: false,
             events: 0,
@@ -129,12 +139,32 @@ impl<'a> World<'a> {
                 present(&mut self.workloads).handle_client_timer(timer, context)
             }
             Timer::Provider(timer) => present(&mut self.provider).handle_timer(timer, context),
+            Timer::Change(timer) => self.change(timer),
             Timer::Scan(direction) => self.scan_for_timeouts(direction),
             Timer::Timeout(request_id) => self.time_out(request_id),
             Timer::Arrived(slot) => self.arrive(slot),
             Timer::End => self.is_out_of_time = true,
         }
         true
+    }
+
+    #[cold]
+    fn change(&mut self, timer: runbook::Timer) {
+        match self.runbook.handle_timer(timer, &mut self.context) {
+            Ok(Some(settings)) => {
+                if let Some(provider) = &mut self.provider {
+                    provider.reconfigure(settings, &mut self.context);
+                }
+                if let Some(workloads) = &mut self.workloads {
+                    workloads.reconfigure(settings, &mut self.context);
+                }
+            }
+            Ok(None) => {}
+            Err(clash) => {
+                self.clash = Some(clash);
+                self.is_out_of_time = true;
+            }
+        }
     }
 
     /// Something has waited out the network's delay.
@@ -285,9 +315,21 @@ impl<'a> World<'a> {
         let now = self.now().as_secs_f64();
         let share = now / self.scenario.duration.as_secs_f64().max(1.0);
         self.report((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
+        self.check_changes()?;
         match self.runaway() {
             Some(cause) => Err(EngineError(format!(
                 "the run was stopped at {now:.3} s: {cause}"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if the changes that came into force did not fit together.
+    pub(super) fn check_changes(&self) -> Result<(), EngineError> {
+        match &self.clash {
+            Some(clash) => Err(EngineError(format!(
+                "at {}, {clash}",
+                self.scenario.moment(self.now())
             ))),
             None => Ok(()),
         }
@@ -323,6 +365,7 @@ impl<'a> World<'a> {
         let sending = self.provider.iter().flat_map(Provider::events_under_way);
         let receiving = self.workloads.iter().flat_map(Workloads::events_under_way);
         let mut measurement = self.context.ledger.measure(sending.chain(receiving));
+        measurement.number = self.number;
         if let Some(provider) = &self.provider {
             measurement.limits = provider.limit_uses();
         }

@@ -4,7 +4,7 @@ use super::backlog::BacklogWatch;
 use super::traffic::BusiestSecond;
 use super::{Ledger, Measurement, Sides};
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Histogram, Metric, Part, Timing};
+use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{Endpoint, Event, IdSet, ShipmentStatus};
 use crate::scenario::Scenario;
 
@@ -14,6 +14,35 @@ struct Shipment {
     stored: Option<ShipmentStatus>,
 }
 
+/// The events of the whole run, or of one window.
+#[derive(Clone, Debug, Default)]
+pub(super) struct EventCounts {
+    published: u64,
+    applied: u64,
+    lag: Histogram,
+}
+
+impl EventCounts {
+    pub(super) fn is_settled(&self) -> bool {
+        self.published == self.applied
+    }
+
+    /// Returns the lags, with each lost event as never.
+    pub(super) fn report(&self, sides: Sides, measures: &mut Measures) -> Histogram {
+        let lost = self.published - self.applied;
+        measures.set(Metric::EventsPublished, self.published);
+        measures.set(
+            Metric::EventsApplied,
+            sides.has_clients().then_some(self.applied),
+        );
+        measures.set(Metric::EventsLost, sides.has_clients().then_some(lost));
+        let mut lag = self.lag.clone();
+        lag.record_never(if sides == Sides::Both { lost } else { 0 });
+        lag.report(Part::Whole, Timing::ProcessingLag, measures);
+        lag
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Events {
     pub backlog: BacklogWatch,
@@ -21,8 +50,7 @@ pub(super) struct Events {
     redeliveries: u64,
     abandoned: u64,
     false_acks: u64,
-    published: u64,
-    applied: u64,
+    counts: EventCounts,
     applied_twice: u64,
     merged: u64,
     reconciled: u64,
@@ -32,7 +60,6 @@ pub(super) struct Events {
     shipments: Vec<Shipment>,
     applied_ids: IdSet,
     applied_twice_ids: IdSet,
-    lag: Histogram,
 }
 
 impl Events {
@@ -49,7 +76,7 @@ impl Events {
 
 impl Ledger {
     pub(crate) fn event_published(&mut self, event: &Event) {
-        self.events.published += 1;
+        self.count_event(event, |counts| counts.published += 1);
         self.events.shipments[event.shipment as usize].published = Some(event.status);
         self.note_outstanding();
     }
@@ -95,8 +122,11 @@ impl Ledger {
             events.shipments[event.shipment as usize].stored = Some(event.status);
         }
         if events.applied_ids.insert(event.id) {
-            events.applied += 1;
-            events.lag.record(self.now - event.occurred);
+            let lag = self.now - event.occurred;
+            self.count_event(event, |counts| {
+                counts.applied += 1;
+                counts.lag.record(lag);
+            });
             self.series.count(Column::EventsApplied, 1);
             self.note_outstanding();
         } else {
@@ -104,8 +134,16 @@ impl Ledger {
         }
     }
 
+    fn count_event(&mut self, event: &Event, update: impl Fn(&mut EventCounts)) {
+        update(&mut self.events.counts);
+        self.windows
+            .update(Family::Webhooks, event.occurred, |window| {
+                update(&mut window.events)
+            });
+    }
+
     fn note_outstanding(&mut self) {
-        let outstanding = self.events.published - self.events.applied;
+        let outstanding = self.events.counts.published - self.events.counts.applied;
         self.series
             .set_level(Column::EventsOutstanding, outstanding);
     }
@@ -130,8 +168,7 @@ impl Ledger {
         if self.scenario.shipment_events().is_none() {
             return;
         }
-        measures.set(Metric::EventsPublished, events.published);
-        let lost = events.published - events.applied;
+
         // An event can be under way twice, as when it was duplicated.
         let mut counted = IdSet::default();
         let unapplied = under_way.filter(|id| !events.applied_ids.contains(*id));
@@ -140,8 +177,6 @@ impl Ledger {
         let wrong = shipments.filter(|shipment| shipment.published != shipment.stored);
         let reconciliations = self.traffic.requests_to(Endpoint::Shipments);
         for (metric, count) in [
-            (Metric::EventsApplied, events.applied),
-            (Metric::EventsLost, lost),
             (Metric::EventsPending, pending.count() as u64),
             (Metric::EventsWronglyMerged, events.merged),
             (Metric::EventsAppliedTwice, events.applied_twice),
@@ -152,9 +187,7 @@ impl Ledger {
         ] {
             measures.set(metric, if_known(count));
         }
-        let mut lag = events.lag.clone();
-        lag.record_never(if self.sides == Sides::Both { lost } else { 0 });
-        lag.report(Part::Whole, Timing::ProcessingLag, measures);
+        let lag = events.counts.report(self.sides, measures);
         measurement.chart(Part::Whole, Metric::ProcessingLagMean, &lag);
     }
 }

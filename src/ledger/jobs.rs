@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::backlog::BacklogWatch;
+use super::windows::Windows;
 use super::{Ledger, Measurement, Reason, Sides};
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Histogram, Measures, Metric, Part, Timing};
+use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{ClientId, IdSet, JobId, JobState, JobView, Slots};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
@@ -41,7 +42,7 @@ pub(super) struct Tenant {
 
 /// The pollers of one group, or of all.
 #[derive(Clone, Debug, Default)]
-struct PollerCounts {
+pub(super) struct PollerCounts {
     started: u64,
     completed: u64,
     partial: u64,
@@ -53,6 +54,35 @@ struct PollerCounts {
     turnaround: Histogram,
     /// Pollers that saw their job end, or cancelled it. The turnaround of any other is never.
     turned_around: u64,
+}
+
+impl PollerCounts {
+    fn ended(&self) -> u64 {
+        self.completed + self.partial + self.failed + self.cancelled + self.interrupted
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.started == self.ended()
+    }
+}
+
+/// How long jobs waited for a worker, in the whole run or in one window.
+#[derive(Clone, Debug, Default)]
+pub(super) struct JobWaits {
+    waiting: u64,
+    waited: Histogram,
+}
+
+impl JobWaits {
+    pub(super) fn is_settled(&self) -> bool {
+        self.waiting == 0
+    }
+
+    pub(super) fn report(&self, measures: &mut Measures) {
+        let mut waited = self.waited.clone();
+        waited.record_never(self.waiting);
+        waited.report(Part::Whole, Timing::JobWait, measures);
+    }
 }
 
 #[derive(Debug, Default)]
@@ -69,7 +99,9 @@ pub(super) struct Jobs {
     duplicated: u64,
     /// A real service gave no usable update time for some job.
     lag_unknown: bool,
-    wait: Histogram,
+    waits: JobWaits,
+    /// When each poller started. It is kept only for windows.
+    starts: Slots<Time>,
 }
 
 impl Jobs {
@@ -81,31 +113,50 @@ impl Jobs {
             ..Self::default()
         }
     }
+}
+impl Ledger {
+    /// Updates the counts of a group, in the whole run and in the window in which a poller started.
+    fn count_poller(&mut self, group: u8, started: Time, update: impl Fn(&mut PollerCounts)) {
+        update(&mut self.jobs.groups[usize::from(group)]);
+        self.windows.update(Family::Polling, started, |window| {
+            update(&mut window.pollers[usize::from(group)])
+        });
+    }
+
+    /// Updates the waits of the whole run, and of the window in which a job began to wait.
+    fn count_wait(&mut self, since: Time, update: impl Fn(&mut JobWaits)) {
+        update(&mut self.jobs.waits);
+        self.windows
+            .update(Family::Jobs, since, |window| update(&mut window.job_waits));
+    }
 
     /// Counts a poller's detection lag, once. `None` means that it never saw its job end.
-    fn settle_lag(&mut self, poller: ClientId, lag: Option<Duration>) {
-        let Some(facts) = self.pollers.get_mut(poller.0) else {
+    fn settle_lag(&mut self, poller: ClientId, started: Time, lag: Option<Duration>) {
+        let Some(facts) = self.jobs.pollers.get_mut(poller.0) else {
             return;
         };
         if facts.settled {
             return;
         }
         facts.settled = true;
-        let histogram = &mut self.groups[usize::from(facts.group)].lag;
-        match lag {
-            Some(lag) => histogram.record(lag),
-            None => histogram.record_never(1),
-        }
-        if let Some(tenant) = self.tenants.get_mut(facts.tenant as usize) {
+        let (group, tenant) = (facts.group, facts.tenant);
+        self.count_poller(group, started, |counts| match lag {
+            Some(lag) => counts.lag.record(lag),
+            None => counts.lag.record_never(1),
+        });
+        if let Some(tenant) = self.jobs.tenants.get_mut(tenant as usize) {
             tenant.lags += 1;
             tenant.lag_seconds += lag.map_or(f64::INFINITY, Duration::as_secs_f64);
         }
     }
-}
 
-impl Ledger {
     pub(crate) fn poller_started(&mut self, poller: ClientId, group: u8, tenant: Option<u32>) {
-        self.jobs.groups[usize::from(group)].started += 1;
+        self.count_poller(group, self.now, |counts| counts.started += 1);
+        if self.windows.watch(Family::Polling)
+            && let Some(start) = self.jobs.starts.claim(poller.0, drop)
+        {
+            *start = self.now;
+        }
         let tenants = &mut self.jobs.tenants;
         if let Some(tenant) = tenant
             && tenant as usize >= tenants.len()
@@ -153,32 +204,34 @@ impl Ledger {
             facts.settled = true;
             return;
         }
-        let counts = &mut self.jobs.groups[usize::from(facts.group)];
-        counts.turnaround.record(self.now - started);
-        counts.turned_around += 1;
+        let (group, turnaround) = (facts.group, self.now - started);
+        self.count_poller(group, started, |counts| {
+            counts.turnaround.record(turnaround);
+            counts.turned_around += 1;
+        });
         if self.sides.has_provider() {
             let published = self.job_published_at(job.id).unwrap_or(self.now);
-            self.jobs.settle_lag(poller, Some(self.now - published));
+            self.settle_lag(poller, started, Some(self.now - published));
         } else {
             let seen = self.calendar.date(self.now);
             // An update time in the future shows a clock too far off to measure by.
             self.jobs.lag_unknown |=
                 job.updated_at.is_zero() || job.updated_at > seen + Duration::SECOND;
-            self.jobs.settle_lag(poller, Some(seen - job.updated_at));
+            self.settle_lag(poller, started, Some(seen - job.updated_at));
         }
     }
 
     pub(crate) fn poller_ended(&mut self, poller: ClientId, started: Time, end: PollerEnd) {
         if let PollerEnd::Interrupted(reason) = end {
             *self.jobs.interruptions.entry(reason).or_default() += 1;
-            self.jobs.settle_lag(poller, None);
+            self.settle_lag(poller, started, None);
         }
         let Some(facts) = self.jobs.pollers.get_mut(poller.0) else {
             return;
         };
         facts.settled = true;
-        let counts = &mut self.jobs.groups[usize::from(facts.group)];
-        match end {
+        let (group, has_job) = (facts.group, facts.has_job);
+        self.count_poller(group, started, |counts| match end {
             PollerEnd::Saw(JobState::Completed) => counts.completed += 1,
             PollerEnd::Saw(JobState::Partial) => counts.partial += 1,
             PollerEnd::Saw(JobState::Failed) => counts.failed += 1,
@@ -187,8 +240,8 @@ impl Ledger {
                 counts.turned_around += 1;
             }
             PollerEnd::Interrupted(_) => counts.interrupted += 1,
-        }
-        if !facts.has_job {
+        });
+        if !has_job {
             self.jobs.creations.give_up(started);
             self.creations_waiting(self.jobs.creations.level() - 1);
         }
@@ -223,27 +276,34 @@ impl Ledger {
     }
 
     pub(crate) fn job_got_worker(&mut self, waiting_since: Time) {
-        self.jobs.wait.record(self.now - waiting_since);
+        let waited = self.now - waiting_since;
+        self.count_wait(waiting_since, |waits| {
+            waits.waiting -= 1;
+            waits.waited.record(waited);
+        });
+    }
+
+    pub(crate) fn job_ready(&mut self) {
+        self.count_wait(self.now, |waits| waits.waiting += 1);
     }
 
     pub(crate) fn waiting_job_cancelled(&mut self, waiting_since: Time) {
+        self.count_wait(waiting_since, |waits| waits.waiting -= 1);
         self.jobs.backlog.give_up(waiting_since);
     }
 
     pub(super) fn report_jobs(&self, measurement: &mut Measurement) {
         let measures = &mut measurement.measures;
         if self.sides.has_provider() && self.scenario.provider.jobs.workers.is_some() {
-            let mut wait = self.jobs.wait.clone();
-            wait.record_never(self.jobs.backlog.level());
-            wait.report(Part::Whole, Timing::JobWait, measures);
+            self.jobs.waits.report(measures);
         }
         if self.sides == Sides::Provider {
             measures.set(Metric::JobsDuplicated, self.jobs.duplicated);
             return;
         }
-        let Some(polling) = &self.scenario.polling else {
+        if self.scenario.polling.is_none() {
             return;
-        };
+        }
         let mut groups = self.jobs.groups.clone();
         let mut tenants = self.jobs.tenants.clone();
         // A job that has ended and that its poller has not seen would otherwise drop out of the lag.
@@ -256,6 +316,23 @@ impl Ledger {
                 }
             }
         }
+        self.report_tenants(&tenants, measures);
+        self.report_fleet(groups, measurement);
+    }
+
+    /// The same for the windows, as the run ends.
+    pub(super) fn add_unseen_jobs(&self, windows: &mut Windows) {
+        for (facts, started) in self.jobs.pollers.values().zip(self.jobs.starts.values()) {
+            if facts.published && !facts.settled {
+                windows.update(Family::Polling, *started, |window| {
+                    window.pollers[usize::from(facts.group)].lag.record_never(1)
+                });
+            }
+        }
+    }
+
+    /// Reports the groups together, and each by itself.
+    pub(super) fn report_fleet(&self, mut groups: Vec<PollerCounts>, run: &mut Measurement) {
         let mut whole = PollerCounts {
             duplicated: self.jobs.duplicated,
             ..PollerCounts::default()
@@ -275,17 +352,18 @@ impl Ledger {
             counts.turnaround.record_never(still_out);
             whole.turnaround.add(&counts.turnaround);
         }
-        self.report_tenants(&tenants, measures);
-        self.report_pollers(Part::Whole, &whole, measurement);
-        for (name, counts) in polling.groups.keys().zip(&groups) {
-            self.report_pollers(Part::Group(name), counts, measurement);
+        self.report_pollers(Part::Whole, &whole, run);
+        let polling = self.scenario.polling.iter();
+        let names = polling.flat_map(|polling| polling.groups.keys());
+        for (name, counts) in names.zip(&groups) {
+            self.report_pollers(Part::Group(name), counts, run);
         }
     }
 
     fn report_pollers(&self, part: Part<'_>, counts: &PollerCounts, run: &mut Measurement) {
         run.chart(part, Metric::DetectionLagMean, &counts.lag);
         let measures = &mut run.measures;
-        let mut unfinished = counts.started;
+
         for (metric, count) in [
             (Metric::JobsCompleted, counts.completed),
             (Metric::JobsPartial, counts.partial),
@@ -294,10 +372,13 @@ impl Ledger {
             (Metric::JobsInterrupted, counts.interrupted),
         ] {
             measures.set_for(part, metric, count);
-            unfinished -= count;
         }
         measures.set_for(part, Metric::JobsStarted, counts.started);
-        measures.set_for(part, Metric::JobsUnfinished, unfinished);
+        measures.set_for(
+            part,
+            Metric::JobsUnfinished,
+            counts.started - counts.ended(),
+        );
         let duplicated = self.sides.has_provider().then_some(counts.duplicated);
         measures.set_for(part, Metric::JobsDuplicated, duplicated);
         counts.lag.report(part, Timing::DetectionLag, measures);

@@ -1,20 +1,29 @@
 //! All that one run of one strategy measured.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 
 use super::{BacklogHistory, Reason, Sides};
 use crate::capacity::{Backlog, Drain, Overload};
-use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series};
+use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series, Value};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Measurement {
+    /// Counts from 1.
+    pub number: u32,
     pub measures: Measures,
     pub series: Series,
     /// The distribution of each time, under the full name of its mean.
     pub distributions: IndexMap<String, Quantiles>,
+    /// For each threshold that has `every`, by the name of its metric.
+    pub windows: IndexMap<String, WindowFigures>,
+    /// In order of taking effect.
+    pub changes: Vec<ChangeSpan>,
+    /// The ingest workers from each moment on at which their number changed.
+    pub workers: Vec<(Time, u32)>,
     pub sides: Sides,
     /// When the run ended.
     pub ended: Time,
@@ -40,6 +49,38 @@ pub(crate) struct Measurement {
     pub interrupted: bool,
 }
 
+/// A time in which one of the scenario's changes was in force.
+#[derive(Clone, Debug)]
+pub(crate) struct ChangeSpan {
+    /// Its place among the scenario's changes.
+    pub change: usize,
+    /// It ends never, if the change did not revert.
+    pub time: Range<Time>,
+}
+
+/// One metric in each window of a run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WindowFigures {
+    pub every: Duration,
+    /// `None` for a window that had no work.
+    pub values: Vec<Option<Value>>,
+    /// The place of the first window that is furthest outside the threshold, or nearest to it.
+    pub worst: Option<usize>,
+}
+
+impl WindowFigures {
+    pub(crate) fn time(&self, window: usize) -> Range<Time> {
+        let start = Time::at(self.every * window as u64);
+        start..start + self.every
+    }
+
+    /// Each window that had work, by its place.
+    pub(crate) fn judged(&self) -> impl Iterator<Item = (usize, Value)> {
+        let values = self.values.iter().enumerate();
+        values.filter_map(|(window, value)| Some((window, (*value)?)))
+    }
+}
+
 /// How hard one of the provider's limits was pressed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LimitUse {
@@ -54,6 +95,13 @@ impl Measurement {
     pub(super) fn chart(&mut self, part: Part<'_>, mean: Metric, times: &Histogram) {
         self.distributions
             .insert(part.name_of(mean), times.quantiles());
+    }
+
+    /// Frees what only the verdict on the backlogs needed.
+    pub(crate) fn forget_backlog_histories(&mut self) {
+        self.backlogs = Vec::new();
+        self.workers = Vec::new();
+        self.measures.0.shrink_to_fit();
     }
 
     /// How much of the quota each record had spent by the time that it was settled.

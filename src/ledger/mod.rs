@@ -15,16 +15,17 @@ mod peak;
 mod records;
 mod traffic;
 mod usual_level;
+mod windows;
 
 pub(crate) use decision::{Action, Decision, DecisionLog, Reason};
 pub(crate) use jobs::PollerEnd;
-pub(crate) use measurement::{LimitUse, Measurement};
+pub(crate) use measurement::{ChangeSpan, LimitUse, Measurement, WindowFigures};
 pub(crate) use peak::{BacklogHistory, Peak, Throughput};
 pub(crate) use records::LaneLevel;
 pub(crate) use traffic::Sender;
 
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Metric, Series};
+use crate::metrics::{Column, Metric, Recorder};
 use crate::random::Seed;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -71,34 +72,43 @@ pub(crate) struct Ledger {
     calendar: Calendar,
     /// The time that it stamps observations with. It follows the world's clock.
     now: Time,
-    series: Series,
+    series: Recorder,
     traffic: traffic::Traffic,
     failures: failures::Failures,
     jobs: jobs::Jobs,
     records: records::Records,
     events: events::Events,
+    windows: windows::Windows,
+    changes: Vec<ChangeSpan>,
 }
 
 impl Ledger {
     pub(crate) fn new(setup: Setup<'_>, keeps_decisions: bool) -> Self {
         let (scenario, sides) = (setup.scenario, setup.sides);
-        Self {
+        let mut ledger = Self {
             scenario: scenario.clone(),
             seed: setup.seed,
             sides,
             calendar: setup.calendar,
             now: Time::ZERO,
-            series: Series::new(|column| is_measured(column, scenario, sides)),
+            series: Recorder::default(),
             traffic: traffic::Traffic::new(scenario),
             failures: failures::Failures::new(scenario, keeps_decisions),
             jobs: jobs::Jobs::new(scenario),
             records: records::Records::new(scenario),
             events: events::Events::new(scenario),
-        }
+            windows: windows::Windows::new(scenario),
+            changes: Vec::new(),
+        };
+        ledger.turn_windows(Time::ZERO);
+        ledger
     }
 
     /// Observations from here on happen at `now`.
     pub(crate) fn advance(&mut self, now: Time) {
+        if now >= self.windows.next_turn {
+            self.turn_windows(now);
+        }
         self.now = now;
         self.series.advance(now);
     }
@@ -106,7 +116,11 @@ impl Ledger {
     /// The figures so far. `events_under_way` are those that the sender or the consumers still hold.
     pub(crate) fn measure(&self, events_under_way: impl Iterator<Item = u32>) -> Measurement {
         let mut measurement = Measurement {
-            series: self.series.clone(),
+            series: self
+                .series
+                .series(|column| is_measured(column, &self.scenario, self.sides)),
+            changes: self.changes.clone(),
+            workers: self.records.workers.clone(),
             sides: self.sides,
             ended: self.now,
             backlogs: self.backlog_histories(),
@@ -123,8 +137,35 @@ impl Ledger {
         self.report_jobs(&mut measurement);
         self.report_records(&mut measurement);
         self.report_events(&mut measurement, events_under_way);
+        self.report_windows(&mut measurement);
         measurement.measures.sort();
         measurement
+    }
+
+    /// A column's level as it is now, or its count since time zero.
+    pub(crate) fn reading(&self, column: Column) -> f64 {
+        self.series.reading(column, self.now)
+    }
+
+    /// The change at this place among the scenario's has taken effect, or has reverted.
+    pub(crate) fn change_made(&mut self, change: usize, is_in_force: bool, settings: &Scenario) {
+        if is_in_force {
+            self.changes.push(ChangeSpan {
+                change,
+                time: self.now..Time::NEVER,
+            });
+        } else if let Some(span) = self.changes.iter_mut().rfind(|span| span.change == change) {
+            span.time.end = self.now;
+        }
+        // What waits in a system that keeps up follows its batches and its round trip.
+        for watch in [&mut self.records.backlog]
+            .into_iter()
+            .chain(&mut self.records.live_backlog)
+        {
+            if self.sides == Sides::Both {
+                watch.usual = usual_level::UsualLevel::new(Backlog::Records, settings);
+            }
+        }
     }
 
     fn backlog_histories(&self) -> Vec<BacklogHistory> {
@@ -149,33 +190,20 @@ impl Ledger {
     }
 }
 
-fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
+/// Whether a run of these sides measures a column of the time series.
+pub(crate) fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> bool {
     use Column::*;
-    let ingest = match sides {
-        Sides::Both | Sides::Clients => scenario.ingest.as_ref(),
-        Sides::Provider => None,
-    };
-    let has_pollers = sides.has_clients() && scenario.polling.is_some();
-    let events = match (scenario.shipment_events(), sides) {
-        (Some((webhooks, _)), Sides::Both) => Some(webhooks),
-        _ => None,
-    };
-    match column {
+    let is_seen = match column {
         Requests | Polls | Status200 | Status202 | Status304 | Status429 | Status503
         | StatusOther => true,
-        Concurrency => sides.has_provider(),
-        Timeouts | ConnectionErrors | Indeterminate => sides.has_clients(),
-        RecordsArrived | Batches | RecordsSent | RecordsAccepted | RecordsDeadLettered
-        | Backlog | OldestAge => ingest.is_some(),
-        LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
-        CreationBacklog => has_pollers,
-        JobBacklog => {
-            has_pollers && sides.has_provider() && scenario.provider.jobs.workers.is_some()
-        }
-        Deliveries | Redeliveries => sides.has_provider() && scenario.webhooks.is_some(),
-        FalseAcks => sides == Sides::Both && scenario.webhooks.is_some(),
-        EventsApplied | EventsOutstanding => events.is_some(),
-        ConsumerBacklog => events.is_some_and(|webhooks| webhooks.consumers.rate.is_some()),
-        ReconciliationRequests => events.is_some_and(|webhooks| webhooks.reconcile.is_some()),
-    }
+        Concurrency | Deliveries | Redeliveries => sides.has_provider(),
+        JobBacklog
+        | FalseAcks
+        | EventsApplied
+        | EventsOutstanding
+        | ConsumerBacklog
+        | ReconciliationRequests => sides == Sides::Both,
+        _ => sides.has_clients(),
+    };
+    is_seen && scenario.has_column(column)
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Reason, Sides};
 use crate::capacity::Backlog;
-use crate::metrics::{Column, Histogram, Measures, Metric, Part, Timing, Value};
+use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{IdSet, RecordId};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
@@ -18,7 +20,7 @@ pub(crate) struct LaneLevel {
 }
 
 #[derive(Clone, Debug, Default)]
-struct LaneCounts {
+pub(super) struct LaneCounts {
     arrived: u64,
     /// Left out of `within_deadline_ratio`.
     invalid: u64,
@@ -42,6 +44,23 @@ impl LaneCounts {
         let age = now - self.level.oldest.unwrap_or(Time::NEVER);
         self.oldest_age.max(age)
     }
+
+    fn set_level(&mut self, now: Time, level: LaneLevel) {
+        self.oldest_age = self.oldest_age_by(now);
+        self.peak = self.peak.max(level.waiting);
+        self.level = level;
+    }
+
+    /// Its window is over, so what still waits grows older in the next one.
+    pub(super) fn stop_ageing(&mut self, now: Time) {
+        self.set_level(now, LaneLevel::default());
+    }
+
+    /// A lost record may yet be stored by a request under way, and a dead letter may be replayed.
+    pub(super) fn is_settled(&self, awaits_replay: bool) -> bool {
+        let given_up = if awaits_replay { 0 } else { self.dead_lettered };
+        self.arrived == self.accepted + self.rejected + given_up
+    }
 }
 
 #[derive(Debug, Default)]
@@ -59,6 +78,9 @@ pub(super) struct Records {
     stored: IdSet,
     /// Counted as lost, unless a request still under way stores them after all.
     missing: IdSet,
+    /// When each of those arrived. It is kept only for windows.
+    missing_since: FxHashMap<RecordId, Time>,
+    pub workers: Vec<(Time, u32)>,
     duplicated: u64,
     filtered: u64,
     replayed: u64,
@@ -79,6 +101,16 @@ impl Records {
         }
     }
 
+    /// The counts with which a window begins.
+    pub(super) fn carry_over(&self) -> Vec<LaneCounts> {
+        let carried = |lane: &LaneCounts| LaneCounts {
+            level: lane.level,
+            peak: lane.level.waiting,
+            ..LaneCounts::default()
+        };
+        self.lanes.iter().map(carried).collect()
+    }
+
     fn give_up(&mut self, record: RecordId, arrived: Time) {
         self.backlog.give_up(arrived);
         if let Some(live) = &mut self.live_backlog
@@ -90,11 +122,31 @@ impl Records {
 }
 
 impl Ledger {
+    /// Updates the counts of a record's lane, in the whole run and in the window of its arrival.
+    #[inline(always)]
+    fn count_record(
+        &mut self,
+        record: RecordId,
+        arrived: Time,
+        update: impl Fn(&mut LaneCounts) + Copy,
+    ) {
+        update(&mut self.records.lanes[record.lane()]);
+        self.windows.update(Family::Ingest, arrived, move |window| {
+            update(&mut window.lanes[record.lane()])
+        });
+    }
+
+    pub(crate) fn workers_changed(&mut self, workers: u32) {
+        self.records.workers.push((self.now, workers));
+        self.series.set_level(Column::Workers, workers.into());
+    }
+
     pub(crate) fn record_arrived(&mut self, record: RecordId) {
         let is_invalid = self.is_known_invalid(record);
-        let lane = &mut self.records.lanes[record.lane()];
-        lane.arrived += 1;
-        lane.invalid += u64::from(is_invalid);
+        self.count_record(record, self.now, move |lane| {
+            lane.arrived += 1;
+            lane.invalid += u64::from(is_invalid);
+        });
         self.series.count(Column::RecordsArrived, 1);
     }
 
@@ -111,9 +163,7 @@ impl Ledger {
     pub(crate) fn records_waiting(&mut self, levels: [LaneLevel; 2], is_saturated: bool) {
         let records = &mut self.records;
         for (lane, level) in records.lanes.iter_mut().zip(levels) {
-            lane.oldest_age = lane.oldest_age_by(self.now);
-            lane.peak = lane.peak.max(level.waiting);
-            lane.level = level;
+            lane.set_level(self.now, level);
         }
         let [live, backfill] = levels.map(|level| level.waiting);
         let waiting = live + backfill;
@@ -121,6 +171,13 @@ impl Ledger {
         if let Some(watch) = &mut records.live_backlog {
             watch.observe(self.now, live, is_saturated);
         }
+        let now = self.now;
+        self.windows.update(Family::Ingest, now, move |window| {
+            window.backlog_peak = window.backlog_peak.max(waiting);
+            for (lane, level) in window.lanes.iter_mut().zip(levels) {
+                lane.set_level(now, level);
+            }
+        });
         self.series.set_level(Column::Backlog, waiting);
         self.series.set_level(Column::LiveBacklog, live);
         self.series.set_level(Column::BackfillBacklog, backfill);
@@ -162,40 +219,45 @@ impl Ledger {
             self.record_lost(record, arrived);
             return;
         }
-        let lane = &mut self.records.lanes[record.lane()];
         let latency = self.now - arrived;
-        lane.accepted += 1;
-        lane.confirmed += 1;
-        lane.in_time += u64::from(Some(latency) <= self.records.deadline);
-        lane.latency.record(latency);
+        let is_in_time = Some(latency) <= self.records.deadline;
+        self.count_record(record, arrived, move |lane| {
+            lane.accepted += 1;
+            lane.confirmed += 1;
+            lane.in_time += u64::from(is_in_time);
+            lane.latency.record(latency);
+        });
         self.series.count(Column::RecordsAccepted, 1);
     }
 
     /// The client no longer knows of it. It is accepted if it is stored, though never confirmed.
     pub(crate) fn record_forgotten(&mut self, record: RecordId, arrived: Time) {
         if self.records.stored.contains(record.0) {
-            self.records.lanes[record.lane()].accepted += 1;
+            self.count_record(record, arrived, |lane| lane.accepted += 1);
         } else {
             self.record_lost(record, arrived);
         }
     }
 
     fn record_lost(&mut self, record: RecordId, arrived: Time) {
-        self.records.lanes[record.lane()].lost += 1;
+        self.count_record(record, arrived, |lane| lane.lost += 1);
+        if self.windows.watch(Family::Ingest) {
+            self.records.missing_since.insert(record, arrived);
+        }
         self.records.missing.insert(record.0);
         self.records.give_up(record, arrived);
     }
 
     pub(crate) fn record_rejected(&mut self, record: RecordId, arrived: Time, reason: Reason) {
-        let lane = record.lane();
-        self.records.lanes[lane].rejected += 1;
+        self.count_record(record, arrived, |lane| lane.rejected += 1);
         if reason != Reason::InvalidRecord {
             // A whole batch refused for good empties the queue, and delivers nothing.
-            self.records.lanes[lane].dropped += u64::from(!self.is_known_invalid(record));
+            let is_valid = !self.is_known_invalid(record);
+            self.count_record(record, arrived, |lane| lane.dropped += u64::from(is_valid));
             self.records.rejected_with_batch += 1;
             self.records.give_up(record, arrived);
         } else if !self.sides.has_provider() {
-            self.records.lanes[lane].invalid += 1;
+            self.count_record(record, arrived, |lane| lane.invalid += 1);
         }
     }
 
@@ -210,23 +272,29 @@ impl Ledger {
         if let Some(status) = status {
             *self.records.dead_letter_statuses.entry(status).or_default() += 1;
         }
-        self.records.lanes[record.lane()].dead_lettered += 1;
+        self.count_record(record, arrived, |lane| lane.dead_lettered += 1);
         *self.records.dead_letter_reasons.entry(reason).or_default() += 1;
         self.records.give_up(record, arrived);
         self.series.count(Column::RecordsDeadLettered, 1);
     }
 
-    pub(crate) fn record_replayed(&mut self, record: RecordId) {
-        self.records.lanes[record.lane()].dead_lettered -= 1;
+    pub(crate) fn record_replayed(&mut self, record: RecordId, arrived: Time) {
+        self.count_record(record, arrived, |lane| lane.dead_lettered -= 1);
         self.records.replayed += 1;
     }
 
     pub(crate) fn record_stored(&mut self, record: RecordId) {
         self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
         if self.records.missing.remove(record.0) {
-            let lane = &mut self.records.lanes[record.lane()];
-            lane.lost -= 1;
-            lane.accepted += 1;
+            let arrived = self
+                .records
+                .missing_since
+                .remove(&record)
+                .unwrap_or_default();
+            self.count_record(record, arrived, |lane| {
+                lane.lost -= 1;
+                lane.accepted += 1;
+            });
         }
     }
 
@@ -267,15 +335,23 @@ impl Ledger {
         measures.set(Metric::RecordsRejectedWithBatch, rejected);
         measures.set(Metric::RecordsFiltered, records.filtered);
         measures.set(Metric::RecordsReplayed, records.replayed);
-        let latency = self.report_lanes(Part::Whole, &records.lanes, measures);
+        let latency = self.report_all_lanes(&records.lanes, measures);
+        measurement.chart(Part::Whole, Metric::AcceptanceLatencyMean, &latency);
+    }
 
-        if records.lanes.len() > 1 {
-            for (name, lane) in Part::LANES.into_iter().zip(&records.lanes) {
+    /// Reports the lanes together and each by itself, and returns the latencies of all.
+    pub(super) fn report_all_lanes(
+        &self,
+        lanes: &[LaneCounts],
+        measures: &mut Measures,
+    ) -> Histogram {
+        if lanes.len() > 1 {
+            for (name, lane) in Part::LANES.into_iter().zip(lanes) {
                 self.report_lanes(Part::Lane(name), std::slice::from_ref(lane), measures);
                 measures.set_for(Part::Lane(name), Metric::BacklogPeak, lane.peak);
             }
         }
-        measurement.chart(Part::Whole, Metric::AcceptanceLatencyMean, &latency);
+        self.report_lanes(Part::Whole, lanes, measures)
     }
 
     fn report_lanes(

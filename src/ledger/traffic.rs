@@ -1,7 +1,7 @@
 //! Requests and their answers, for the whole run and for each polling group.
 
 use super::Ledger;
-use crate::metrics::{Column, Histogram, Measures, Metric, Part, Timing, Value};
+use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response, RetryAfter};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
@@ -62,7 +62,7 @@ const STATUSES: [(u16, Metric, Column); 6] = [
 ];
 
 #[derive(Clone, Debug, Default)]
-struct Tally {
+pub(super) struct Tally {
     by_endpoint: [u64; Endpoint::ALL.len()],
     records: u64,
     statuses: [u64; STATUSES.len()],
@@ -81,6 +81,14 @@ struct Tally {
     latency: Histogram,
 }
 
+impl Tally {
+    /// Whether every request has ended.
+    pub(super) fn is_settled(&self) -> bool {
+        let answered: u64 = self.statuses.iter().sum();
+        self.by_endpoint.iter().sum::<u64>() == answered + self.timeouts + self.connection_errors
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Traffic {
     whole: Tally,
@@ -94,7 +102,7 @@ pub(super) struct Traffic {
 impl Traffic {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let groups = scenario.polling.as_ref().map(|each| each.groups.len());
-        let workers = scenario.ingest.as_ref().map(|ingest| ingest.workers);
+        let workers = scenario.ingest.as_ref().map(|ingest| ingest.most_workers);
         Self {
             groups: vec![Tally::default(); groups.unwrap_or(0)],
             workers_quiet_until: vec![(0, Time::ZERO); workers.unwrap_or(0) as usize],
@@ -118,20 +126,47 @@ impl Traffic {
         self.whole.records
     }
 
-    /// Updates the tally of the whole run, and that of the polling group if there is one.
-    #[inline(always)]
-    fn tally(&mut self, group: Option<u8>, update: impl Fn(&mut Tally)) {
-        // With two calls to `update` the compiler would not inline it, so this is a loop of one or two turns.
-        let mut of_group = group.and_then(|group| self.groups.get_mut(usize::from(group)));
-        let mut next = Some(&mut self.whole);
-        while let Some(tally) = next {
-            update(tally);
-            next = of_group.take();
-        }
+    /// The tallies with which a window begins: the whole run's, and then each group's.
+    pub(super) fn carry_over(&self) -> Vec<Tally> {
+        let level = |now: Level| Level {
+            max: now.current,
+            ..now
+        };
+        let carried = |tally: &Tally| Tally {
+            concurrency: level(tally.concurrency),
+            poll_concurrency: level(tally.poll_concurrency),
+            ..Tally::default()
+        };
+        [&self.whole]
+            .into_iter()
+            .chain(&self.groups)
+            .map(carried)
+            .collect()
     }
 }
 
 impl Ledger {
+    /// Updates the tally of the whole run and that of the polling group, if there is one. It does the
+    /// same in the window of `at`.
+    #[inline(always)]
+    fn tally(&mut self, group: Option<u8>, at: Time, update: impl Fn(&mut Tally) + Copy) {
+        // With two calls to `update` the compiler would not inline it, so this is a loop of one or two turns.
+        let mut of_group = group.and_then(|group| self.traffic.groups.get_mut(usize::from(group)));
+        let mut next = Some(&mut self.traffic.whole);
+        while let Some(tally) = next {
+            update(tally);
+            next = of_group.take();
+        }
+        self.windows.update(Family::Traffic, at, move |window| {
+            update(&mut window.traffic[0]);
+            if let Some(tally) =
+                group.and_then(|group| window.traffic.get_mut(1 + usize::from(group)))
+            {
+                update(tally);
+            }
+        });
+    }
+
     /// `sender` is `None` for a client that simctl does not play.
     #[inline(always)]
     pub(crate) fn request_sent(
@@ -160,7 +195,7 @@ impl Ledger {
             }
             Some(Sender::Submitted(_)) | None => {}
         }
-        self.traffic.tally(group, |tally| {
+        self.tally(group, now, move |tally| {
             tally.by_endpoint[endpoint as usize] += 1;
             tally.records += call.cost().records;
             tally.bytes_up += bytes;
@@ -193,14 +228,13 @@ impl Ledger {
         let Some(response) = response else {
             if *outcome == Outcome::TimedOut {
                 self.series.count(Column::Timeouts, 1);
-                self.traffic.tally(group, |tally| {
+                self.tally(group, sent, move |tally| {
                     tally.timeouts += 1;
                     tally.latency.record(elapsed);
                 });
             } else {
                 self.series.count(Column::ConnectionErrors, 1);
-                self.traffic
-                    .tally(group, |tally| tally.connection_errors += 1);
+                self.tally(group, sent, move |tally| tally.connection_errors += 1);
             }
             return;
         };
@@ -210,7 +244,7 @@ impl Ledger {
         if endpoint == Endpoint::Background && response.is_success() {
             self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
         }
-        self.traffic.tally(group, |tally| {
+        self.tally(group, sent, move |tally| {
             tally.statuses[position] += 1;
             tally.bytes_down += bytes;
             if endpoint == Endpoint::Status {
@@ -281,7 +315,7 @@ impl Ledger {
 
     /// A request entered (+1) or left (−1) the provider's queue and service.
     pub(crate) fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
-        self.traffic.tally(group, |tally| {
+        self.tally(group, self.now, move |tally| {
             tally.concurrency.change(by);
             if endpoint == Endpoint::Status {
                 tally.poll_concurrency.change(by);
@@ -292,18 +326,22 @@ impl Ledger {
     }
 
     pub(super) fn report_traffic(&self, measures: &mut Measures) {
-        self.report_tally(Part::Whole, &self.traffic.whole, measures);
-        let polling = self.scenario.polling.iter();
-        let names = polling.flat_map(|polling| polling.groups.keys());
-        for (name, tally) in names.zip(&self.traffic.groups) {
-            self.report_tally(Part::Group(name), tally, measures);
-        }
+        self.report_tallies(&self.traffic.whole, &self.traffic.groups, measures);
         if !self.scenario.background.is_empty() && self.sides.has_clients() {
             measures.set(Metric::BackgroundUnserved, self.traffic.background_unserved);
             let sent = self.traffic.requests_to(Endpoint::Background);
             let refused = self.traffic.whole.refused[Endpoint::Background as usize];
             measures.set(Metric::BackgroundRequests, sent);
             measures.set(Metric::BackgroundRefusedRatio, Value::ratio(refused, sent));
+        }
+    }
+
+    pub(super) fn report_tallies(&self, whole: &Tally, groups: &[Tally], measures: &mut Measures) {
+        self.report_tally(Part::Whole, whole, measures);
+        let polling = self.scenario.polling.iter();
+        let names = polling.flat_map(|polling| polling.groups.keys());
+        for (name, tally) in names.zip(groups) {
+            self.report_tally(Part::Group(name), tally, measures);
         }
     }
 
@@ -337,7 +375,9 @@ impl Ledger {
         tally.latency.report(part, Timing::Latency, measures);
         if let Some(prices) = &self.scenario.prices {
             let gigabytes = (tally.bytes_up + tally.bytes_down) as f64 / 1e9;
-            let cost = prices.request * requests as f64
+            let fixed = prices.fixed.filter(|_| part == Part::Whole).unwrap_or(0.0);
+            let cost = fixed
+                + prices.request * requests as f64
                 + prices.record * tally.records as f64
                 + prices.gigabyte * gigabytes;
             measures.set_for(part, Metric::Cost, cost);

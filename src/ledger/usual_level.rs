@@ -24,7 +24,7 @@ impl UsualLevel {
         let (sources, entries_per_arrival) = backlog.inflow(scenario).unwrap_or_default();
         let batch = backlog.batch(scenario);
         let workers = match (backlog, &scenario.ingest) {
-            (Backlog::Records, Some(ingest)) => ingest.workers,
+            (Backlog::Records, Some(ingest)) => ingest.most_workers,
             _ => u32::MAX,
         };
         Self {

@@ -5,7 +5,7 @@
 
 use super::definition::Shown::{Always, IfKnown, IfNonzero, InFull, UnlessZero, With};
 use super::definition::Statistic::{Max, Mean, Percentile};
-use super::definition::Tag::{Harm, Of, PerGroup, PerLane};
+use super::definition::Tag::{Harm, NoWindows, Of, PerGroup, PerLane, PerWindow};
 use super::definition::{Definition, Family, Timing, Unit, Worse};
 use Metric::{Polls, Requests};
 
@@ -97,8 +97,8 @@ catalogue! {
             "The refused ratio of background traffic alone";
         BackgroundUnserved "background_unserved" "Background work unserved" Count Higher UnlessZero, [Harm]
             "Background arrivals that were given up, or still waiting at the end";
-        Cost "cost" "Cost of the run" Money Higher IfKnown, [PerGroup(IfKnown)]
-            "What the run's requests, records and bytes cost at `prices`; unknown without them";
+        Cost "cost" "Cost of the run" Money Higher IfKnown, [PerGroup(IfKnown), NoWindows]
+            "The fixed price, and what the run's requests, records and bytes cost at `prices`; unknown without them";
         Overloaded "overloaded" "Overloaded" Number Higher UnlessZero, [Harm]
             "1 if arrivals that state no end are at or above μ, faults aside, whatever `grace` then clears; otherwise 0";
         RunTime "run_time_s" "Run time" Seconds Neither InFull, []
@@ -141,7 +141,7 @@ catalogue! {
             "Pollers stopped by a permanent error or a local limit";
         JobsUnfinished "jobs_unfinished" "Jobs unfinished" Count Higher UnlessZero, [Harm, PerGroup(UnlessZero)]
             "Pollers still at work when the run ended";
-        JobsDuplicated "jobs_duplicated" "Jobs duplicated" Count Higher UnlessZero, [Harm, PerGroup(UnlessZero)]
+        JobsDuplicated "jobs_duplicated" "Jobs duplicated" Count Higher UnlessZero, [Harm, PerGroup(UnlessZero), NoWindows]
             "Jobs created for a poller beyond its first";
         DetectionLagMean "detection_lag_mean_s" "Detection lag, mean" Seconds Higher Always, [Of(Timing::DetectionLag, Mean), PerGroup(Always)]
             "Mean time from a terminal state being published to its being seen; an interrupted or unseen job counts as `inf`";
@@ -269,11 +269,11 @@ catalogue! {
             "Webhooks that the sender gave up on";
         FalseAcks "false_acks" "False acknowledgements" Count Higher IfNonzero, []
             "Deliveries acknowledged and then not stored";
-        EventsPublished "events_published" "Events published" Count Neither Always, []
+        EventsPublished "events_published" "Events published" Count Neither Always, [PerWindow]
             "Shipment events published: applied + lost";
-        EventsApplied "events_applied" "Events applied" Count Lower InFull, []
+        EventsApplied "events_applied" "Events applied" Count Lower InFull, [PerWindow]
             "Events applied at least once";
-        EventsLost "events_lost" "Events lost" Count Higher Always, [Harm]
+        EventsLost "events_lost" "Events lost" Count Higher Always, [Harm, PerWindow]
             "Events never applied by the end";
         EventsPending "events_pending" "Events lost, still pending" Count Higher IfNonzero, []
             "Lost events that were still due for delivery or with the consumers";

@@ -83,6 +83,10 @@ pub(super) enum Tag {
     PerGroup(Shown),
     /// Each ingest lane has it too.
     PerLane(Shown),
+    /// Each window has it too, as it has those with any of the three tags above.
+    PerWindow,
+    /// No window has it, whatever its other tags.
+    NoWindows,
 }
 
 pub(super) struct Definition {
@@ -97,6 +101,21 @@ pub(super) struct Definition {
 }
 
 impl Metric {
+    /// Comes before a metric's full name, for its value in the worst window of a threshold.
+    pub(crate) const WORST_WINDOW: &str = "worst_window.";
+
+    /// The metric behind the name of any figure of a run.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let name = name.strip_prefix(Self::WORST_WINDOW).unwrap_or(name);
+        Some(Part::parse(name)?.1)
+    }
+
+    /// Whether a threshold on it can hold in every window.
+    pub(crate) fn has_windows(self) -> bool {
+        let tags = self.definition().tags;
+        !tags.contains(&Tag::NoWindows) && tags.iter().any(|tag| *tag != Tag::Harm)
+    }
+
     /// Its name in thresholds, CSV files and JSON.
     pub const fn name(self) -> &'static str {
         self.definition().name
@@ -142,6 +161,19 @@ impl Metric {
             (Tag::PerLane(shown), Part::Lane(_)) => Some(*shown),
             _ => None,
         })
+    }
+
+    /// The share of the times that this metric bounds, if it is a percentile or the maximum of those that have this `mean`.
+    pub(crate) fn share_of(self, mean: Self) -> Option<f64> {
+        let timing = mean.definition().tags.iter().find_map(|tag| match tag {
+            Tag::Of(timing, _) => Some(*timing),
+            _ => None,
+        })?;
+        match self.statistic_of(timing)? {
+            Statistic::Mean => None,
+            Statistic::Percentile(percent) => Some(percent as f64 / 100.0),
+            Statistic::Max => Some(1.0),
+        }
     }
 
     pub(super) fn statistic_of(self, timing: Timing) -> Option<Statistic> {

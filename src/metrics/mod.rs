@@ -1,15 +1,19 @@
 //! What is measured, and the containers that hold it.
 
 mod catalogue;
+mod column;
 mod definition;
 pub(crate) mod figures;
 mod histogram;
 mod measures;
+mod recorder;
 mod series;
 
 pub use catalogue::Metric;
+pub(crate) use column::Column;
 pub use definition::Unit;
 pub(crate) use definition::{Family, Shown, Timing, Worse};
 pub(crate) use histogram::{Histogram, Quantiles};
 pub(crate) use measures::{Measures, Part, Value};
-pub(crate) use series::{Column, Series};
+pub(crate) use recorder::Recorder;
+pub(crate) use series::{Series, Spool};

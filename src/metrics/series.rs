@@ -1,127 +1,123 @@
-//! Figures over time, in a bounded number of bins.
+//! A finished run's figures over time. They can wait on disk, so that many runs take no more memory
+//! than a few.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use super::Column;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    /// How many happened in the bin.
-    Sum,
-    /// The highest level in the bin.
-    Peak,
+/// A temporary file that many series share. It has no name, so even a kill leaves nothing behind.
+#[derive(Clone, Debug)]
+pub(crate) struct Spool(Arc<Mutex<File>>);
+
+impl Spool {
+    pub(crate) fn new(folder: &Path) -> io::Result<Self> {
+        Ok(Self(Arc::new(Mutex::new(tempfile::tempfile_in(folder)?))))
+    }
+
+    /// Returns where the values start.
+    fn write(&self, values: &[u64]) -> io::Result<u64> {
+        let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let start = file.seek(SeekFrom::End(0))?;
+        file.write_all(&bytes)?;
+        Ok(start)
+    }
+
+    fn read(&self, start: u64, count: usize) -> io::Result<Vec<u64>> {
+        let mut words = vec![[0; 8]; count];
+        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(words.as_flattened_mut())?;
+        Ok(words.into_iter().map(u64::from_le_bytes).collect())
+    }
 }
 
-macro_rules! columns {
-    ($($column:ident $name:literal $kind:ident;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum Column {
-            $($column,)*
-        }
-
-        impl Column {
-            pub(crate) const ALL: &[Self] = &[$(Self::$column,)*];
-
-            pub(crate) const fn name(self) -> &'static str {
-                match self { $(Self::$column => $name,)* }
-            }
-
-            /// Whether a bin holds a count of events, rather than the highest level reached.
-            pub(crate) fn is_count(self) -> bool {
-                match self { $(Self::$column => Kind::$kind == Kind::Sum,)* }
-            }
-        }
-    };
+#[derive(Clone, Debug)]
+enum Values {
+    Unmeasured,
+    /// The same in every bin, as most columns of a run are zero.
+    Constant(u64),
+    InMemory(Vec<u64>),
+    OnDisk(Spool, u64),
 }
 
-columns! {
-    Requests "requests" Sum;
-    Polls "polls" Sum;
-    Concurrency "concurrency" Peak;
-    Status200 "status_200" Sum;
-    Status202 "status_202" Sum;
-    Status304 "status_304" Sum;
-    Status429 "status_429" Sum;
-    Status503 "status_503" Sum;
-    StatusOther "status_other" Sum;
-    Timeouts "timeouts" Sum;
-    ConnectionErrors "connection_errors" Sum;
-    Indeterminate "indeterminate" Sum;
-    RecordsArrived "records_arrived" Sum;
-    Batches "batches" Sum;
-    RecordsSent "records_sent" Sum;
-    RecordsAccepted "records_accepted" Sum;
-    RecordsDeadLettered "records_dead_lettered" Sum;
-    Backlog "backlog" Peak;
-    LiveBacklog "live_backlog" Peak;
-    BackfillBacklog "backfill_backlog" Peak;
-    OldestAge "oldest_age_s" Peak;
-    JobBacklog "job_backlog" Peak;
-    Deliveries "deliveries" Sum;
-    Redeliveries "redeliveries" Sum;
-    FalseAcks "false_acks" Sum;
-    EventsApplied "events_applied" Sum;
-    EventsOutstanding "events_outstanding" Peak;
-    ConsumerBacklog "consumer_backlog" Peak;
-    ReconciliationRequests "reconciliation_requests" Sum;
-    CreationBacklog "creation_backlog" Peak;
-}
-
-type Bin = [u64; Column::ALL.len()];
-
-/// Bins are a second wide for the first hour, and merge as the run goes on.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Series {
-    width: Duration,
-    closed: Vec<Bin>,
-    open: Bin,
-    open_ends_at: Time,
-    /// The levels in force, which carry into each new bin.
-    levels: Bin,
-    /// Since when the oldest waiting record has waited.
-    oldest: Option<Time>,
-    measured: [bool; Column::ALL.len()],
+    /// The width and the number of the bins that are kept.
+    kept_width: Duration,
+    kept_bins: usize,
+    /// How many of those make one bin that is read.
+    merged: usize,
+    columns: Vec<Values>,
 }
 
 impl Series {
-    /// One more than an hour has seconds, for what happens on the stroke of the hour.
-    const MAX_BINS: usize = 3_601;
-
-    pub(crate) fn new(measured: impl Fn(Column) -> bool) -> Self {
+    pub(super) fn new(
+        width: Duration,
+        bins: usize,
+        values: impl Fn(Column) -> Option<Vec<u64>>,
+    ) -> Self {
+        let keep = |column: &Column| match values(*column) {
+            None => Values::Unmeasured,
+            Some(values) if values.iter().all(|value| *value == values[0]) => {
+                Values::Constant(values[0])
+            }
+            Some(values) => Values::InMemory(values),
+        };
         Self {
-            width: Duration::SECOND,
-
-            open_ends_at: Time::at(Duration::SECOND),
-
-            measured: std::array::from_fn(|index| measured(Column::ALL[index])),
-            ..Self::default()
+            kept_width: width,
+            kept_bins: bins,
+            merged: 1,
+            columns: Column::ALL.iter().map(keep).collect(),
         }
     }
 
     pub(crate) fn width(&self) -> Duration {
-        self.width
+        self.kept_width * self.merged as u64
     }
 
     pub(crate) fn bins(&self) -> usize {
-        self.closed.len() + 1
+        self.kept_bins.div_ceil(self.merged)
+    }
+
+    /// Merges bins until they are `width` wide, which another series has reached.
+    pub(crate) fn widen_to(&mut self, width: Duration) {
+        self.merged = (width.as_nanos() / self.kept_width.as_nanos()).max(1) as usize;
+    }
+
+    pub(crate) fn move_to(&mut self, spool: &Spool) -> io::Result<()> {
+        for column in &mut self.columns {
+            if let Values::InMemory(values) = column {
+                *column = Values::OnDisk(spool.clone(), spool.write(values)?);
+            }
+        }
+        Ok(())
     }
 
     /// The column's value in each bin, or `None` if this run did not measure it.
     pub(crate) fn values(&self, column: Column) -> Option<Vec<f64>> {
-        if !self.measured[column as usize] {
-            return None;
-        }
-        // An age is kept in nanoseconds, and read in seconds.
-        let is_age = column == Column::OldestAge;
-        let scale = if is_age { 1e9 } else { 1.0 };
-        let bins = self.closed.iter().chain([&self.open]);
-        let values = bins.map(|bin| bin[column as usize] as f64 / scale);
-        Some(values.collect())
+        let kept = match self.columns.get(column as usize)? {
+            Values::Unmeasured => return None,
+            Values::Constant(value) => &vec![*value; self.kept_bins],
+            Values::InMemory(values) => values,
+            Values::OnDisk(spool, start) => &spool
+                .read(*start, self.kept_bins)
+                .expect("what was written can be read back"),
+        };
+        let bins = kept
+            .chunks(self.merged)
+            .map(|bins| column.merge(bins.iter().copied()));
+        Some(bins.map(|bin| column.read(bin)).collect())
     }
 
     /// The column's values in the bins that overlap a stretch of time.
     pub(crate) fn values_during(&self, column: Column, window: &Range<Time>) -> Vec<f64> {
-        let width = self.width.as_nanos();
+        let width = self.width().as_nanos();
         let first = window.start.as_nanos() / width;
         let end = window.end.as_nanos().div_ceil(width).max(first + 1);
         let bins = self.values(column).unwrap_or_default().into_iter();
@@ -133,99 +129,10 @@ impl Series {
         self.values_during(column, window).iter().sum()
     }
 
-    /// Moves to `now`. What is counted or set next happens then.
-    pub(crate) fn advance(&mut self, now: Time) {
-        while now >= self.open_ends_at {
-            self.close_bin();
-        }
-    }
-
-    pub(crate) fn count(&mut self, column: Column, count: u64) {
-        self.open[column as usize] += count;
-    }
-
-    pub(crate) fn set_level(&mut self, column: Column, level: u64) {
-        self.levels[column as usize] = level;
-        self.raise(column, level);
-    }
-
-    /// An age grows without any event, so the series keeps the moment that it counts from.
-    pub(crate) fn set_oldest(&mut self, now: Time, oldest: Option<Time>) {
-        self.note_age(now);
-        self.oldest = oldest;
-        self.note_age(now);
-    }
-
-    fn note_age(&mut self, now: Time) {
-        if let Some(oldest) = self.oldest {
-            self.raise(Column::OldestAge, (now - oldest).as_nanos());
-        }
-    }
-
-    fn raise(&mut self, column: Column, level: u64) {
-        self.open[column as usize] = self.open[column as usize].max(level);
-    }
-
-    #[cold]
-    fn close_bin(&mut self) {
-        self.note_age(self.open_ends_at);
-        self.closed.push(self.open);
-        self.open = self.levels;
-        self.note_age(self.open_ends_at);
-        self.open_ends_at = self.open_ends_at + self.width;
-        if self.bins() > Self::MAX_BINS {
-            self.widen();
-        }
-    }
-
-    /// Merges bins until they are `width` wide, which another series has reached.
-    pub(crate) fn widen_to(&mut self, width: Duration) {
-        while self.width < width {
-            self.widen();
-        }
-    }
-
-    /// Each width divides the next, and is one that people would choose.
-    fn widen(&mut self) {
-        let factor = match self.width.as_secs() {
-            2 | 120 => 5,
-            10 | 600 => 3,
-            _ => 2,
-        };
-        self.closed.push(self.open);
-        self.closed = self.closed.chunks(factor).map(merge).collect();
-        self.open = self.closed.pop().unwrap_or(self.levels);
-        self.width = self.width * factor as u64;
-        self.open_ends_at = Time::at(self.width * self.bins() as u64);
-    }
-}
-
-/// One bin that covers all of these.
-fn merge(bins: &[Bin]) -> Bin {
-    std::array::from_fn(|index| {
-        let values = bins.iter().map(|bin| bin[index]);
-        if Column::ALL[index].is_count() {
-            values.sum()
-        } else {
-            values.max().unwrap_or(0)
-        }
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn merging_bins_keeps_totals_and_peaks() {
-        let mut series = Series::new(|_| true);
-        for second in 0..86_400 {
-            series.advance(Time::at(Duration::from_secs(second)));
-            series.count(Column::Requests, 2);
-            series.set_level(Column::Backlog, if second == 4_000 { 9 } else { 1 });
-        }
-        assert_eq!(series.width(), Duration::from_secs(30));
-        assert_eq!(series.values(Column::Requests).unwrap(), vec![60.0; 2_880]);
-        assert_eq!(series.values(Column::Backlog).unwrap()[4_000 / 30], 9.0);
+    /// The highest of [`Self::values_during`].
+    pub(crate) fn highest(&self, column: Column, window: &Range<Time>) -> f64 {
+        self.values_during(column, window)
+            .into_iter()
+            .fold(0.0, f64::max)
     }
 }

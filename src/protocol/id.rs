@@ -160,6 +160,10 @@ impl<T: Default> Slots<T> {
         prefetch_index(&self.0, handle.index() + 1);
     }
 
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().map(|entry| &mut entry.value)
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|entry| &entry.value)
     }

@@ -37,7 +37,7 @@ impl Frontend {
         }
         Self {
             faults,
-            limits: Limits::new(config),
+            limits: Limits::new(scenario),
             service: Service::new(config, seed),
             keys: config.idempotency.then(IdempotencyKeys::default),
             immediate: Slab::new(),

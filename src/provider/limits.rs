@@ -5,10 +5,15 @@ use crate::limiter::{Limiter, Policy};
 use crate::protocol::{
     Allowance, Body, ClientId, Endpoint, Handle, Problem, Request, Response, RetryAfter, Slots,
 };
-use crate::scenario::{Counts, LimitScope, Provider, ProviderLimit};
-use crate::time::{Duration, Time};
+use crate::scenario::{Counts, LimitScope, Provider, ProviderLimit, Scenario};
+use crate::time::{Duration, Rate, Time};
 
 struct Limit {
+    name: String,
+    /// False once a change has switched it off.
+    is_in_force: bool,
+    /// The place of its name and rate among those that the rate-limit headers can give.
+    header: u16,
     config: ProviderLimit,
     policy: Policy,
     /// One for each account, client or endpoint in its scope, made when first needed.
@@ -36,9 +41,13 @@ impl Demand {
 }
 
 impl Limit {
+    fn applies_to(&self, endpoint: Endpoint) -> bool {
+        self.is_in_force && self.config.applies_to(endpoint)
+    }
+
     /// `None` if the limit does not apply, or if the client is one that has since gone.
     fn limiter(&mut self, endpoint: Endpoint, client: ClientId) -> Option<(&mut Limiter, &Policy)> {
-        if !self.config.applies_to(endpoint) {
+        if !self.applies_to(endpoint) {
             return None;
         }
         let holder = match self.config.scope {
@@ -78,22 +87,55 @@ impl Limit {
 }
 
 pub(super) struct Limits {
+    /// Those of the scenario, and then any that a change has added.
     limits: Vec<Limit>,
     advertised: bool,
+    headers: Vec<(String, Rate)>,
 }
 
 impl Limits {
-    pub(super) fn new(provider: &Provider) -> Self {
-        let limit = |config: &ProviderLimit| Limit {
-            config: config.clone(),
-            policy: config.policy(),
-            limiters: Slots::default(),
-            refused: 0,
-            demand: Demand::default(),
+    pub(super) fn new(scenario: &Scenario) -> Self {
+        let mut limits = Self {
+            limits: Vec::new(),
+            advertised: scenario.provider.rate_limit_headers,
+            headers: scenario.limit_rates.clone(),
         };
-        Self {
-            limits: provider.limits.values().map(limit).collect(),
-            advertised: provider.rate_limit_headers,
+        limits.reconfigure(&scenario.provider, Time::ZERO);
+        limits
+    }
+
+    pub(super) fn reconfigure(&mut self, provider: &Provider, now: Time) {
+        for limit in &mut self.limits {
+            limit.is_in_force = provider.limits.contains_key(&limit.name);
+        }
+        for (name, config) in &provider.limits {
+            let header = self
+                .headers
+                .iter()
+                .position(|(own, rate)| own == name && *rate == config.rate);
+            let mut new = Limit {
+                name: name.clone(),
+                is_in_force: true,
+                header: header.unwrap_or(0) as u16,
+                config: config.clone(),
+                policy: config.policy(),
+                limiters: Slots::default(),
+                refused: 0,
+                demand: Demand::default(),
+            };
+            let Some(old) = self.limits.iter_mut().find(|limit| limit.name == *name) else {
+                self.limits.push(new);
+                continue;
+            };
+            if (old.config.scope, old.config.counts) == (config.scope, config.counts) {
+                new.limiters = std::mem::take(&mut old.limiters);
+                for limiter in new.limiters.values_mut().flatten() {
+                    limiter.change_policy(&old.policy, &new.policy, now);
+                }
+            }
+            new.refused = old.refused;
+            new.demand = std::mem::take(&mut old.demand);
+            *old = new;
         }
     }
 
@@ -106,7 +148,7 @@ impl Limits {
     ) -> Option<Response> {
         let mut is_refused = false;
         for limit in &mut self.limits {
-            if !limit.config.applies_to(endpoint) {
+            if !limit.applies_to(endpoint) {
                 continue;
             }
             let units = limit.units(request);
@@ -173,15 +215,15 @@ impl Limits {
         if !self.advertised {
             return None;
         }
-        let of_requests = (0..)
-            .zip(&mut self.limits)
-            .filter(|(_, limit)| limit.config.counts == Counts::Requests);
-        let allowances = of_requests.filter_map(|(position, limit)| {
+        let limits = self.limits.iter_mut();
+        let of_requests = limits.filter(|limit| limit.config.counts == Counts::Requests);
+        let allowances = of_requests.filter_map(|limit| {
+            let header = limit.header;
             let (limiter, policy) = limit.limiter(endpoint, client)?;
             let (remaining, reset) = limiter.remaining(policy, now);
             let narrow = |wide: u64| wide.try_into().unwrap_or(u32::MAX);
             Some(Allowance {
-                limit: position,
+                limit: header,
                 remaining: narrow(remaining),
                 reset_seconds: narrow(reset.ceil_secs()),
             })

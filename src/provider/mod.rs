@@ -16,7 +16,7 @@ use crate::protocol::{
     Call, Handle, JobId, Outcome, RecordId, Request, RequestId, Response, Route,
 };
 
-use crate::scenario::MAX_CLIENTS;
+use crate::scenario::{MAX_CLIENTS, Scenario};
 use crate::time::Time;
 use backend::Backends;
 use frontend::Frontend;
@@ -112,6 +112,15 @@ impl Provider {
                 }
             }
         }
+    }
+
+    /// Takes the settings that a change has put in force.
+    pub(crate) fn reconfigure(&mut self, settings: &Scenario, port: &mut impl Port) {
+        let config = &settings.provider;
+        self.frontend.limits.reconfigure(config, port.now());
+        self.frontend.service.reconfigure(config);
+        self.backends.jobs.reconfigure(&config.jobs, port);
+        self.frontend.start_service(&self.backends, port);
     }
 
     /// A webhook delivery has ended.

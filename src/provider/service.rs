@@ -49,7 +49,7 @@ impl Service {
                 stream,
             }
         });
-        let or_unlimited = |max: Option<u32>| max.map_or(usize::MAX, |max| max as usize);
+
         Self {
             times,
             not_modified_latency: config.not_modified_latency,
@@ -59,6 +59,17 @@ impl Service {
             work: Slab::new(),
             queue: VecDeque::new(),
         }
+    }
+
+    /// What is in service or queued stays, even beyond a new bound.
+    pub(super) fn reconfigure(&mut self, config: &Provider) {
+        for (time, endpoint) in self.times.iter_mut().zip(Endpoint::ALL) {
+            (time.latency, time.per_item) = config.cost(endpoint);
+        }
+        self.not_modified_latency = config.not_modified_latency;
+        self.slowdown = config.slowdown;
+        self.max_in_service = or_unlimited(config.concurrency);
+        self.max_queued = or_unlimited(config.queue);
     }
 
     /// Requests queued or in service.
@@ -108,4 +119,8 @@ impl Service {
     pub(super) fn finish(&mut self, slot: u32) -> Work {
         self.work.remove(slot as usize)
     }
+}
+
+fn or_unlimited(max: Option<u32>) -> usize {
+    max.map_or(usize::MAX, |max| max as usize)
 }

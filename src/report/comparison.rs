@@ -3,8 +3,8 @@
 use super::text::checks::pass_or_fail;
 use super::text::sections::ABSENT;
 use super::text::{counted, labelled, metric_value, number, paragraphs, strings, table};
-use crate::analysis::compare::{Change, Comparison, Verdict};
-use crate::metrics::Value;
+use crate::analysis::compare::{Broken, Change, Comparison, Verdict};
+use crate::metrics::{Metric, Unit, Value};
 
 /// A header and its rows.
 pub(super) type TableData = (Vec<String>, Vec<Vec<String>>);
@@ -15,6 +15,12 @@ pub(crate) fn render(comparison: &Comparison) -> String {
         let loosened = comparison.loosened.iter();
         parts.push(loosened.map(|text| labelled("Loosened: ", text)).collect());
     }
+    let lead = lead(comparison).into_iter();
+    parts.push(
+        lead.map(|(label, text)| labelled(&format!("{label}: "), &text))
+            .collect(),
+    );
+    parts.retain(|part: &String| !part.is_empty());
     if let Some((header, rows)) = settings(comparison) {
         parts.push(table(header, rows));
     }
@@ -25,6 +31,60 @@ pub(crate) fn render(comparison: &Comparison) -> String {
     let outcome = pass_or_fail(comparison.passed);
     parts.push(format!("{outcome}: {}\n", verdict(comparison)));
     parts.join("\n")
+}
+
+/// The broken thresholds and the largest changes, each after its label.
+pub(super) fn lead(comparison: &Comparison) -> Vec<(&'static str, String)> {
+    const LARGEST: usize = 3;
+    let mut lines = Vec::new();
+    for Broken {
+        strategy,
+        check,
+        before,
+    } in &comparison.broken
+    {
+        let unit = Metric::named(&check.metric).map_or(Unit::Number, Metric::unit);
+        let show = |value: Value| check.threshold.show(unit, value.0);
+        let earlier = match before {
+            Some((value, true)) => format!(" The baseline met it, with {}.", show(*value)),
+            Some((value, false)) => format!(" The baseline missed it too, with {}.", show(*value)),
+            None => String::new(),
+        };
+        lines.push((
+            "Broken",
+            format!(
+                "{strategy}: `{} {}` fails with {}.{earlier}",
+                check.metric,
+                check.threshold,
+                show(check.value)
+            ),
+        ));
+    }
+    for (verdict, label) in [(Verdict::Regressed, "Worse"), (Verdict::Improved, "Better")] {
+        let mut changes = Vec::from_iter(
+            comparison
+                .changes
+                .iter()
+                .filter(|change| change.verdict == verdict),
+        );
+        changes.sort_by(|a, b| b.size().total_cmp(&a.size()));
+        for change in changes.into_iter().take(LARGEST) {
+            let [before, after, percent] = figures(change);
+            let percent = if percent.is_empty() {
+                percent
+            } else {
+                format!(" ({percent})")
+            };
+            lines.push((
+                label,
+                format!(
+                    "{}: {} went from {before} to {after}{percent}.",
+                    change.strategy, change.metric
+                ),
+            ));
+        }
+    }
+    lines
 }
 
 pub(crate) fn verdict(comparison: &Comparison) -> String {
@@ -104,11 +164,15 @@ pub(super) fn settings(comparison: &Comparison) -> Option<TableData> {
     (!rows.is_empty()).then(|| (strings(&header), rows))
 }
 
-/// The changes whose verdict `keep` accepts, with the most severe first.
+/// The changes whose verdict `keep` accepts, with the most severe and then the largest first.
 pub(super) fn changes(comparison: &Comparison, keep: fn(Verdict) -> bool) -> Option<TableData> {
     let mut changes: Vec<&Change> = comparison.changes.iter().collect();
     changes.retain(|change| keep(change.verdict));
-    changes.sort_by_key(|change| change.verdict);
+    changes.sort_by(|a, b| {
+        a.verdict
+            .cmp(&b.verdict)
+            .then(b.size().total_cmp(&a.size()))
+    });
     let mut rows = Vec::new();
     for change in changes {
         let mut row = vec![change.metric.clone(), change.strategy.clone()];

@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use crate::ledger::Decision;
 use crate::metrics::{Column, Metric, Value};
 use crate::results::Results;
+use crate::scenario::Scenario;
 
 /// Unknown is empty, and never is `inf`.
 pub(crate) fn cell(value: Value) -> String {
@@ -52,17 +53,67 @@ pub(crate) fn summary(results: &Results, out: impl Write) -> io::Result<()> {
     writer.flush()
 }
 
-/// `runs.csv`: the same metrics for each run.
+/// `runs.csv`: the same metrics for each run, and then its draws.
 pub(crate) fn runs(results: &Results, out: impl Write) -> io::Result<()> {
     let names = metric_names(results);
+    let inputs = results
+        .strategies
+        .iter()
+        .flat_map(|each| &each.scenario.inputs);
+    let keys = IndexSet::<_>::from_iter(inputs.map(|input| input.key.as_str()));
     let mut writer = Writer::from_writer(out);
-    writer.write_record(["strategy", "run"].iter().chain(&names))?;
+    let header = ["strategy", "run"].iter().chain(&names).chain(&keys);
+    writer.write_record(header.map(|name| text(name).into_owned()))?;
     for strategy in &results.strategies {
-        for (number, run) in (1u32..).zip(&strategy.runs) {
+        for run in &strategy.runs {
             writer.write_field(&*text(&strategy.name))?;
-            writer.write_field(number.to_string())?;
-            let figures = names.iter().map(|name| run.measures.named(name));
-            writer.write_record(figures.map(Value).map(cell))?;
+            writer.write_field(run.number.to_string())?;
+            for name in &names {
+                writer.write_field(cell(Value(run.measures.named(name))))?;
+            }
+            writer.write_record(
+                keys.iter()
+                    .map(|key| draw(&strategy.scenario, key, run.number)),
+            )?;
+        }
+    }
+    writer.flush()
+}
+
+/// An amount is a plain number, so that a spreadsheet can chart it. It is empty where it was not drawn.
+fn draw(scenario: &Scenario, key: &str, run: u32) -> String {
+    let input = scenario.inputs.iter().find(|input| input.key == key);
+    match input.map(|input| input.draw(scenario.seed, run)) {
+        Some(draw) if draw.scale.is_some() => cell(draw.position.into()),
+        Some(choice) => text(&choice.text()).into(),
+        None => String::new(),
+    }
+}
+
+/// `windows.csv`: each threshold that has `every`, in each window that had work.
+pub(crate) fn windows(results: &Results, out: impl Write) -> io::Result<()> {
+    let mut writer = Writer::from_writer(out);
+    writer.write_record([
+        "strategy", "run", "metric", "from_s", "until_s", "value", "passed",
+    ])?;
+    for strategy in &results.strategies {
+        for run in &strategy.runs {
+            for (metric, figures) in &run.windows {
+                let threshold = &strategy.scenario.thresholds[metric];
+                for (window, value) in figures.judged() {
+                    let time = figures.time(window);
+                    let [from, until] = [time.start, time.end].map(|at| at.since_start().as_secs());
+                    writer.serialize((
+                        text(&strategy.name),
+                        run.number,
+                        metric,
+                        from,
+                        until,
+                        cell(value),
+                        threshold.excess(value.0) <= 0.0,
+                    ))?;
+                }
+            }
         }
     }
     writer.flush()
@@ -76,12 +127,12 @@ pub(crate) fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
     writer.write_record(header)?;
     for strategy in &results.strategies {
         let name = text(&strategy.name);
-        for (number, run) in (1u32..).zip(&strategy.runs) {
+        for run in &strategy.runs {
             let width = run.series.width().as_secs_f64();
             let columns = Vec::from_iter(Column::ALL.iter().map(|each| run.series.values(*each)));
             for bin in 0..run.series.bins() {
                 writer.write_field(&*name)?;
-                let place = [f64::from(number), bin as f64 * width, width].map(Some);
+                let place = [f64::from(run.number), bin as f64 * width, width].map(Some);
                 let figures = columns.iter().map(|values| Some(values.as_ref()?[bin]));
                 writer.write_record(place.into_iter().chain(figures).map(Value).map(cell))?;
             }

@@ -1,10 +1,16 @@
 //! `summary.json`, and the form that all JSON output takes.
 
-use serde::Serialize;
+use std::ops::Range;
+
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::text::lead;
+use crate::ledger::{ChangeSpan, Measurement};
 use crate::results::stored::{FORMAT_VERSION, Settings};
 use crate::results::{Results, StrategyResults};
+use crate::scenario::Scenario;
+use crate::time::Time;
 
 /// Indented, with a final newline.
 pub(crate) fn text(value: &impl Serialize) -> String {
@@ -13,7 +19,11 @@ pub(crate) fn text(value: &impl Serialize) -> String {
 
 /// It holds no date, output folder or thread count, so the same run always gives the same bytes.
 pub(crate) fn summary(results: &Results) -> String {
-    text(&json!({
+    let mut answer = json!(results.answer);
+    for (place, miss) in results.answer.misses.iter().enumerate() {
+        answer["misses"][place]["replay"] = json!(lead::replay(results, miss));
+    }
+    let head = json!({
         "format_version": FORMAT_VERSION,
         "name": results.name,
         "engine": results.engine,
@@ -24,27 +34,79 @@ pub(crate) fn summary(results: &Results) -> String {
         "passed": results.passed() && !results.interrupted,
         "failure": results.failure,
         "loosened": results.loosened,
+        "answer": answer,
         "findings": results.findings,
         "notes": results.notes,
-        "strategies": Vec::from_iter(results.strategies.iter().map(strategy)),
-    }))
+    });
+    let strategies = results.strategies.iter().map(strategy).collect();
+    text(&Summary { head, strategies })
 }
 
-fn strategy(strategy: &StrategyResults) -> Value {
-    let runs = (1u32..).zip(&strategy.runs).map(|(number, run)| {
-        json!({
-            "run": number,
-            "metrics": run.measures,
-            "drains": run.drains,
-            "dead_letters": run.dead_letters,
-            "interruptions": run.interruptions,
-        })
+#[derive(Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    head: Value,
+    strategies: Vec<Strategy<'a>>,
+}
+
+#[derive(Serialize)]
+struct Strategy<'a> {
+    #[serde(flatten)]
+    head: Value,
+    #[serde(serialize_with = "runs")]
+    runs: &'a StrategyResults,
+    scenario: Settings,
+}
+
+fn strategy(strategy: &StrategyResults) -> Strategy<'_> {
+    let miss = strategy.miss.map(|miss| json!({ "missed": miss.missed, "runs": miss.runs, "chance": miss.share(), "interval": miss.interval() }));
+    let head = json!({ "name": strategy.name, "checks": strategy.checks, "miss": miss, "metrics": strategy.metrics });
+    Strategy {
+        head,
+        runs: strategy,
+        scenario: Settings::of(&strategy.scenario),
+    }
+}
+
+/// They are written one at a time, since as JSON values they take many times their room.
+fn runs<S: Serializer>(strategy: &StrategyResults, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(
+        strategy
+            .runs
+            .iter()
+            .map(|each| run(&strategy.scenario, each)),
+    )
+}
+
+fn run(scenario: &Scenario, run: &Measurement) -> Value {
+    let mut entry = json!({
+        "run": run.number,
+        "metrics": run.measures,
+        "drains": run.drains,
+        "dead_letters": run.dead_letters,
+        "interruptions": run.interruptions,
     });
-    json!({
-        "name": strategy.name,
-        "checks": strategy.checks,
-        "metrics": strategy.metrics,
-        "runs": Vec::from_iter(runs),
-        "scenario": Settings::of(&strategy.scenario),
-    })
+    for input in &scenario.inputs {
+        entry["draws"][&input.key] = json!(input.draw(scenario.seed, run.number).value);
+    }
+    for (metric, figures) in &run.windows {
+        if let Some(worst) = figures.worst {
+            entry["worst_windows"][metric] = span(&figures.time(worst));
+        }
+    }
+    if !scenario.changes.is_empty() {
+        let named = |change: &ChangeSpan| {
+            let mut entry = span(&change.time);
+            entry["name"] = json!(scenario.changes.keys()[change.change]);
+            entry
+        };
+        entry["changes"] = run.changes.iter().map(named).collect();
+    }
+    entry
+}
+
+/// A time that never ends has no `until_s`.
+fn span(time: &Range<Time>) -> Value {
+    let until = (time.end < Time::NEVER).then(|| time.end.as_secs_f64());
+    json!({ "from_s": time.start.as_secs_f64(), "until_s": until })
 }

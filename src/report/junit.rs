@@ -77,8 +77,14 @@ fn threshold_cases(results: &Results) -> Vec<Case> {
     }
     for (rule, outcomes) in checks::rows(results) {
         for (strategy, outcome) in results.strategies.iter().zip(outcomes) {
-            if let Some(checks::Outcome { value, passed }) = outcome {
-                let detail = format!("measured {value}");
+            if let Some(checks::Outcome {
+                value,
+                passed,
+                chance,
+            }) = outcome
+            {
+                let chance = chance.map(|chance| format!("; {} {chance}", checks::CHANCE));
+                let detail = format!("measured {value}{}", chance.unwrap_or_default());
                 cases.push(Case::new(&strategy.name, &rule, &detail, passed));
             }
         }

@@ -3,7 +3,7 @@
 use super::comparison::{self, TableData};
 use super::text::checks::{self, pass_or_fail};
 use super::text::sections::{ABSENT, Detail, Figure, sections};
-use super::text::{drains, outline, printable, strings, table_row};
+use super::text::{drains, lead, outline, printable, strings, table_row};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
 
@@ -25,21 +25,36 @@ fn run_blocks(results: &Results) -> Vec<String> {
     if results.interrupted {
         blocks.push(outline::INTERRUPTED.into());
     }
+    if let Some((passed, sentence)) = checks::verdict(results) {
+        blocks.push(labelled(pass_or_fail(passed), &sentence));
+    }
+    for point in lead::points(results) {
+        blocks.push(labelled(point.kind.label(), &point.text));
+        // An indented block is code, whatever the command holds.
+        blocks.extend(
+            point
+                .replay
+                .map(|command| format!("    {}", printable(&command))),
+        );
+    }
     for (severity, text) in outline::findings(results) {
         blocks.push(labelled(outline::severity_name(severity), &text));
     }
     let names = results.strategies.iter().map(|each| each.name.clone());
     let header = |corner: &str| table_row(corner.into(), names.clone());
-    if let Some((passed, sentence)) = checks::verdict(results) {
-        let rows = checks::rows(results).into_iter().map(|(rule, outcomes)| {
-            let cells = outcomes.into_iter().map(|outcome| match outcome {
-                Some(outcome) => format!("{} {}", outcome.value, pass_or_fail(outcome.passed)),
-                None => ABSENT.into(),
-            });
-            table_row(rule, cells)
+    let mut rows = Vec::new();
+    for (rule, outcomes) in checks::rows(results) {
+        let cells = outcomes.iter().map(|outcome| match outcome {
+            Some(outcome) => format!("{} {}", outcome.value, pass_or_fail(outcome.passed)),
+            None => ABSENT.into(),
         });
-        blocks.push(labelled(pass_or_fail(passed), &sentence));
-        blocks.push(table((header("Threshold"), rows.collect())));
+        rows.push(table_row(rule, cells));
+        rows.extend(
+            checks::chances(&outcomes).map(|cells| table_row(checks::CHANCE.into(), cells)),
+        );
+    }
+    if !rows.is_empty() {
+        blocks.push(table((header("Threshold"), rows)));
     }
     for (strategies, rows) in drains::list(results) {
         let mut header = strings(&drains::HEADER);
@@ -65,6 +80,9 @@ fn comparison_blocks(comparison: &Comparison) -> Vec<String> {
     let outcome = pass_or_fail(comparison.passed);
     let verdict = labelled(outcome, &comparison::verdict(comparison));
     let mut blocks = vec!["## Against the baseline".into(), verdict];
+    for (label, text) in comparison::lead(comparison) {
+        blocks.push(labelled(label, &text));
+    }
     for remark in comparison::remarks(comparison) {
         blocks.push(escape(&remark));
     }

@@ -10,6 +10,7 @@ use super::text::{
 use crate::analysis::plan::{Forecast, Need, Projection, QuotaOutlook};
 use crate::capacity::{Ceiling, Ending};
 use crate::metrics::{Unit, Value};
+use crate::scenario;
 use crate::time::Duration;
 
 /// A forecast, and the strategies that it applies to. The list is empty if it applies to all.
@@ -33,6 +34,9 @@ pub(crate) fn json(planned: &[Planned]) -> String {
             entry["runs"] = json!(forecast.runs);
             entry["overloaded"] = json!(u8::from(forecast.overloaded));
             entry["harm"] = json!(forecast.harm);
+            if !forecast.held.is_empty() {
+                entry["held"] = json!(forecast.held);
+            }
             entry["findings"] = json!(forecast.findings);
             entries.push(entry);
         }
@@ -45,11 +49,14 @@ pub(crate) fn json(planned: &[Planned]) -> String {
 pub(crate) fn render(planned: &[Planned]) -> String {
     let mut parts = Vec::new();
     let mut shown: Vec<&[Ceiling]> = Vec::new();
-    for (forecast, strategies) in planned {
+    for (index, (forecast, strategies)) in planned.iter().enumerate() {
         let under = match &strategies[..] {
             [] => String::new(),
             names => format!(" under {}", names.join(", ")),
         };
+        if index == 0 || forecast.held != planned[index - 1].0.held {
+            parts.push(held(forecast));
+        }
         if forecast.projections.is_empty() {
             parts.push(paragraph(&format!("Nothing waits in a backlog{under}.")));
             parts.push(findings(forecast));
@@ -60,13 +67,18 @@ pub(crate) fn render(planned: &[Planned]) -> String {
                 parts.push(ceilings(projection));
                 shown.push(&projection.capacity.ceilings);
             }
-            parts.push(stages(projection));
-            parts.push(backlogs(projection));
+            parts.push(stages(forecast, projection));
+            parts.push(backlogs(forecast, projection));
             parts.push(paragraphs(&drain(forecast, projection)));
             if index == 0 {
                 parts.push(findings(forecast));
             }
-            let mut advice = Vec::from_iter(projection.quota.as_ref().map(quota));
+            let mut advice = Vec::from_iter(
+                projection
+                    .quota
+                    .as_ref()
+                    .map(|outlook| quota(forecast, outlook)),
+            );
             if let Some(need) = &projection.needed {
                 advice.push(needed(forecast, projection, need));
             }
@@ -78,6 +90,22 @@ pub(crate) fn render(planned: &[Planned]) -> String {
     parts.join("\n")
 }
 
+fn held(forecast: &Forecast) -> String {
+    if forecast.held.is_empty() {
+        return String::new();
+    }
+    let inputs = Vec::from_iter(
+        forecast
+            .held
+            .iter()
+            .map(|(key, value)| format!("`{key}` at {value}")),
+    );
+    paragraph(&format!(
+        "This is one forecast, with each uncertain input at its median or first choice: {}. `simctl run` draws them, and gives the chance of a miss.",
+        inputs.join(", ")
+    ))
+}
+
 fn findings(forecast: &Forecast) -> String {
     let mut text = String::new();
     for finding in &forecast.findings {
@@ -87,8 +115,15 @@ fn findings(forecast: &Forecast) -> String {
     text
 }
 
-/// A moment, as a scenario would write it.
-fn moment(time: f64) -> String {
+/// A moment by the clock, or else as a scenario would write it.
+fn moment(forecast: &Forecast, at: f64) -> String {
+    match forecast.start {
+        Some(_) => scenario::moment(forecast.start, at),
+        None => length(at),
+    }
+}
+
+fn length(time: f64) -> String {
     let rounded = match time {
         ..10.0 => (time * 1e3).round() / 1e3,
         ..86_400.0 => time.round(),
@@ -112,13 +147,17 @@ fn ceilings(projection: &Projection) -> String {
     table(strings(&["Ceiling", "Allows", "Working", ""]), rows)
 }
 
-fn stages(projection: &Projection) -> String {
+fn stages(forecast: &Forecast, projection: &Projection) -> String {
     if projection.stages.is_empty() {
         return String::new();
     }
     let rows = projection.stages.iter().map(|stage| {
         vec![
-            format!("{} to {}", moment(stage.from_s), moment(stage.until_s)),
+            format!(
+                "{} to {}",
+                moment(forecast, stage.from_s),
+                moment(forecast, stage.until_s)
+            ),
             rate(stage.arrival_rate_per_s),
             rate(stage.capacity_per_s),
             number(stage.backlog_peak),
@@ -136,11 +175,15 @@ fn stages(projection: &Projection) -> String {
 }
 
 /// A single backlog needs no table, because the working describes it.
-fn backlogs(projection: &Projection) -> String {
+fn backlogs(forecast: &Forecast, projection: &Projection) -> String {
     if projection.backlogs.len() < 2 {
         return String::new();
     }
-    let rows = projection.backlogs.iter().map(drains::row).collect();
+    let rows = projection
+        .backlogs
+        .iter()
+        .map(|drain| drains::row(drain, forecast.start))
+        .collect();
     table(strings(&drains::HEADER), rows)
         + "These are from the run with the median drain. The working is that of the slowest.\n"
 }
@@ -150,7 +193,11 @@ fn drain(forecast: &Forecast, projection: &Projection) -> Vec<String> {
     let service = capacity.per_second();
     let mut lines = Vec::from_iter(drains::shortfall(capacity));
     let retries = match capacity.binding() {
-        Some(ceiling) if capacity.success < 1.0 && capacity.shortfall.is_none() => {
+        Some(ceiling)
+            if capacity.success < 1.0
+                && capacity.shortfall.is_none()
+                && capacity.average.is_none() =>
+        {
             let share = percent(capacity.success);
             format!("{} × {share} accepted = ", rate(ceiling.per_second))
         }
@@ -158,7 +205,7 @@ fn drain(forecast: &Forecast, projection: &Projection) -> Vec<String> {
     };
     let mut peak = number(projection.backlog_peak);
     if projection.peak_at_s > 0.0 && projection.builds {
-        peak += &format!(" at {}", moment(projection.peak_at_s));
+        peak += &format!(" at {}", moment(forecast, projection.peak_at_s));
     }
     if let [only] = &projection.backlogs[..]
         && !only.causes.is_empty()
@@ -241,11 +288,14 @@ fn simulated(projection: &Projection) -> Option<String> {
     (!clauses.is_empty()).then(|| format!("Simulated: {}.", clauses.join("; ")))
 }
 
-fn quota(quota: &QuotaOutlook) -> String {
+fn quota(forecast: &Forecast, quota: &QuotaOutlook) -> String {
     let last_rate = rate(quota.last_rate_per_s);
-    let outlook = if let Some(time) = quota.exhausted_at_s.map(moment) {
+    let outlook = if let Some(time) = quota.exhausted_at_s.map(|at| moment(forecast, at)) {
         format!("runs out at {time}. Sending then pauses until it renews")
-    } else if let Some(time) = quota.exhausted_if_sustained_at_s.map(moment) {
+    } else if let Some(time) = quota
+        .exhausted_if_sustained_at_s
+        .map(|at| moment(forecast, at))
+    {
         format!("outlasts these arrivals. If {last_rate} went on, it would run out at {time}")
     } else {
         format!("lasts even if {last_rate} goes on for a year")
@@ -258,7 +308,7 @@ fn needed(forecast: &Forecast, projection: &Projection, need: &Need) -> String {
     let mut request_limit = String::new();
     if let Some(Value(Some(limit))) = need.requests_per_s {
         if limit.is_infinite() {
-            let deadline = moment(need.deadline_s);
+            let deadline = length(need.deadline_s);
             return format!("No rate meets the deadline of {deadline}, as no attempt is accepted.");
         }
         // Rounded up, as a limit just under it would miss the deadline.
@@ -268,7 +318,7 @@ fn needed(forecast: &Forecast, projection: &Projection, need: &Need) -> String {
     }
     let mut text = format!(
         "To drain within {} of the peak: μ ≥ λ + B ÷ T = {} + {} ÷ {} = {}{request_limit}.",
-        moment(need.deadline_s),
+        length(need.deadline_s),
         number(need.arrival_rate_per_s),
         number(need.backlog.round()),
         number(need.deadline_s),

@@ -4,14 +4,16 @@ use std::io::{self, Write};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::comparison::TableData;
 use super::csv::{cell, text};
 use super::text::checks::pass_or_fail;
 use super::text::{
-    answers, counted, metric_value, number, paragraph, paragraphs, printable, table,
+    answers, counted, metric_value, number, paragraph, paragraphs, printable, table, table_row,
 };
 use crate::analysis::Objection;
 use crate::analysis::sweep::{Row, Sweep};
-use crate::metrics::Value;
+use crate::metrics::{Metric, Value};
+use crate::results::Chance;
 
 /// A longer table shows only the front.
 const MAX_LINES: usize = 30;
@@ -23,7 +25,13 @@ pub(crate) fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
     let mut header = vec!["strategy"];
     header.extend(sweep.question.axes.iter().map(|axis| axis.key.as_str()));
     header.extend(&names);
-    header.extend(["passed", "objections"]);
+    header.extend([
+        "passed",
+        "objections",
+        "miss_chance",
+        "miss_chance_low",
+        "miss_chance_high",
+    ]);
     let mut writer = ::csv::Writer::from_writer(out);
     writer.write_record(header.iter().map(|name| text(name).into_owned()))?;
     for row in &sweep.rows {
@@ -35,12 +43,42 @@ pub(crate) fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
             writer.write_field(cell(Value(row.metrics.named(name))))?;
         }
         let objections = answers::objections(row.all_objections());
-        writer.write_record([&row.passed().to_string(), &*text(&objections)])?;
+        writer.write_field(row.passed().to_string())?;
+        writer.write_field(&*text(&objections))?;
+        let (low, high) = row.miss.map(Chance::interval).unzip();
+        writer.write_record(
+            [row.miss.map(Chance::share), low, high]
+                .map(Value)
+                .map(cell),
+        )?;
     }
     writer.flush()
 }
 
 pub(crate) fn render(sweep: &Sweep) -> String {
+    let (sentences, toml) = answer(sweep);
+    let (header, rows) = rows(sweep, &rows_to_show(sweep));
+    let mut left_out = String::new();
+    if sweep.rows.len() > MAX_LINES {
+        left_out = format!(
+            "Showing {}; sweep.csv has them all.\n",
+            counted(rows.len(), "row")
+        );
+    }
+    let toml = toml.lines().map(|line| printable(line) + "\n").collect();
+    let mut parts = vec![
+        paragraph(&sweep.name),
+        table(header, rows) + &left_out,
+        paragraphs(&summary(sweep)),
+        paragraphs(&sentences),
+        toml,
+    ];
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+/// How many rows passed, and why the others did not.
+pub(super) fn summary(sweep: &Sweep) -> Vec<String> {
     let passed = sweep.rows.iter().filter(|row| row.passed()).count();
     let mut summary = String::new();
     if sweep.interrupted {
@@ -52,19 +90,60 @@ pub(crate) fn render(sweep: &Sweep) -> String {
     summary += &format!("{} of {total} passed.", number(passed as f64));
     summary += &causes(sweep);
     let objections = Vec::from_iter(sweep.rows.iter().map(Row::all_objections));
-    let summary = paragraph(&summary) + &paragraphs(&answers::harm(&objections, "row"));
-    let mut parts = vec![paragraph(&sweep.name), rows(sweep), summary];
-    if let Some(goal) = &sweep.question.minimize
-        && sweep.is_whole()
-    {
-        let best = sweep.recommended().zip(sweep.recommendation.as_ref());
-        parts.push(match best {
-            Some((index, best)) => recommendation(sweep, &sweep.rows[index], &best.toml, goal),
-            None if passed == 0 => "Nothing passes, so there is nothing to recommend.\n".into(),
-            None => paragraph(&format!("No row that passes has a figure for {goal}.")),
-        });
+    table_row(summary, answers::harm(&objections, "row"))
+}
+
+/// What is recommended, in sentences and as TOML. Both are empty if nothing was to be minimized.
+pub(super) fn answer(sweep: &Sweep) -> (Vec<String>, &str) {
+    let Some(goal) = sweep
+        .question
+        .minimize
+        .as_ref()
+        .filter(|_| sweep.is_whole())
+    else {
+        return (Vec::new(), "");
+    };
+    let sentence = match sweep.recommended().zip(sweep.recommendation.as_ref()) {
+        Some((index, best)) => {
+            return (recommendation(sweep, &sweep.rows[index], goal), &best.toml);
+        }
+        None if sweep.rows.iter().any(Row::passed) => {
+            format!("No row that passes has a figure for {goal}.")
+        }
+        None => "Nothing passes, so there is nothing to recommend.".into(),
+    };
+    (vec![sentence], "")
+}
+
+/// Whether the rows had runs enough for a chance of a miss to say something.
+pub(super) fn has_chances(sweep: &Sweep) -> bool {
+    const ENOUGH: u32 = 10;
+    sweep
+        .rows
+        .iter()
+        .any(|row| row.miss.is_some_and(|miss| miss.runs >= ENOUGH))
+}
+
+/// The figure that a threshold or harm failed a row with.
+fn failed_with(objection: &Objection) -> Option<(&str, Value)> {
+    match objection {
+        Objection::Threshold { metric, value } | Objection::Harm { metric, value, .. } => {
+            Some((metric, *value))
+        }
+        Objection::Runaway { .. } => None,
     }
-    parts.join("\n")
+}
+
+/// A metric's mean. A mean can pass where a run fails, so that run's value follows if it differs.
+fn figure(row: &Row, name: &str) -> String {
+    let mean = metric_value(name, Value(row.metrics.named(name)));
+    let mut failures = row.all_objections().iter().filter_map(failed_with);
+    match failures.find(|(metric, _)| *metric == name) {
+        Some((_, failed)) if metric_value(name, failed) != mean => {
+            format!("{mean} (failed at {})", answers::exact(name, failed))
+        }
+        _ => mean,
+    }
 }
 
 /// How many rows each cause failed.
@@ -88,26 +167,43 @@ fn causes(sweep: &Sweep) -> String {
     counts.into_iter().map(sentence).collect()
 }
 
-fn rows(sweep: &Sweep) -> String {
-    let keys: Vec<&String> = sweep.question.axes.iter().map(|axis| &axis.key).collect();
-    let mut metrics: IndexSet<&String> = sweep.front.iter().collect();
-    if let Some(goal) = &sweep.question.minimize
-        && !keys.contains(&goal)
+/// The rows at these places, with each metric that failed any of them.
+pub(super) fn rows(sweep: &Sweep, shown: &[usize]) -> TableData {
+    let keys = Vec::from_iter(sweep.question.axes.iter().map(|axis| axis.key.as_str()));
+    let mut metrics = IndexSet::<_>::from_iter(sweep.front.iter().map(String::as_str));
+    metrics.extend(
+        sweep
+            .question
+            .minimize
+            .as_deref()
+            .filter(|goal| !keys.contains(goal)),
+    );
+    if sweep
+        .rows
+        .iter()
+        .any(|row| row.metrics.get(Metric::Cost).is_some())
     {
-        metrics.insert(goal);
+        metrics.insert(Metric::Cost.name());
     }
+    let objections = shown
+        .iter()
+        .flat_map(|index| sweep.rows[*index].all_objections());
+    metrics.extend(objections.filter_map(failed_with).map(|(metric, _)| metric));
+    let has_chances = has_chances(sweep);
     let has_strategies = sweep.strategies.len() > 1;
     let mut header = Vec::new();
     if has_strategies {
         header.push("Strategy".into());
     }
     header.extend(keys.iter().chain(&metrics).map(|name| name.to_string()));
+    if has_chances {
+        header.push("Chance of a miss".into());
+    }
     header.push("Verdict".into());
 
     let recommended = sweep.recommended();
-    let shown = rows_to_show(sweep);
     let mut rows = Vec::new();
-    for &index in &shown {
+    for &index in shown {
         let row = &sweep.rows[index];
         let mut cells = Vec::new();
         if has_strategies {
@@ -116,8 +212,9 @@ fn rows(sweep: &Sweep) -> String {
         for (_, value) in sweep.question.settings(row.point) {
             cells.push(value.into());
         }
-        for name in &metrics {
-            cells.push(metric_value(name, Value(row.metrics.named(name))));
+        cells.extend(metrics.iter().map(|name| figure(row, name)));
+        if has_chances {
+            cells.push(row.miss.map_or("unknown".into(), |miss| miss.to_string()));
         }
         let mark = match &row.confirmation {
             _ if recommended == Some(index) => ", best",
@@ -127,17 +224,12 @@ fn rows(sweep: &Sweep) -> String {
         cells.push(format!("{}{mark}", pass_or_fail(row.passed())));
         rows.push(cells);
     }
-    let mut text = table(header, rows);
-    if sweep.rows.len() > MAX_LINES {
-        let shown = counted(shown.len(), "row");
-        text += &format!("Showing {shown}; sweep.csv has them all.\n");
-    }
-    text
+    (header, rows)
 }
 
 /// The indexes of all the rows if they fit. Otherwise, those of a few rows along the front, and of
 /// the recommended one.
-fn rows_to_show(sweep: &Sweep) -> Vec<usize> {
+pub(super) fn rows_to_show(sweep: &Sweep) -> Vec<usize> {
     let mut shown = Vec::from_iter(0..sweep.rows.len());
     if shown.len() <= MAX_LINES {
         return shown;
@@ -159,7 +251,7 @@ fn rows_to_show(sweep: &Sweep) -> Vec<usize> {
     shown.into_iter().collect()
 }
 
-fn recommendation(sweep: &Sweep, row: &Row, toml: &str, goal: &str) -> String {
+fn recommendation(sweep: &Sweep, row: &Row, goal: &str) -> Vec<String> {
     let ties = sweep.ties();
     let mut names = Vec::new();
     for tie in ties.iter().take(MAX_TIES_NAMED) {
@@ -173,9 +265,9 @@ fn recommendation(sweep: &Sweep, row: &Row, toml: &str, goal: &str) -> String {
         let more = number((ties.len() - MAX_TIES_NAMED) as f64);
         names.push(format!("and {more} more"));
     }
-    let mut text = String::new();
+    let mut sentences = Vec::new();
     if !ties.is_empty() {
-        text += &paragraph(&format!(
+        sentences.push(format!(
             "A tie in {goal} went to less load, then to fewer bytes. The best row is tied with: {}.",
             names.join("; ")
         ));
@@ -188,11 +280,8 @@ fn recommendation(sweep: &Sweep, row: &Row, toml: &str, goal: &str) -> String {
         Some(confirmation) => answers::confirmation(confirmation),
         None => "It was not tried on fresh seeds.".into(),
     };
-    text += &paragraph(&format!("{lowest} of those that pass. {confirmed}"));
-    for line in toml.lines() {
-        text += &format!("\n{}", printable(line));
-    }
-    text + "\n"
+    sentences.push(format!("{lowest} of those that pass. {confirmed}"));
+    sentences
 }
 
 /// The varied keys and their values in a row.

@@ -1,11 +1,12 @@
-//! The report on a terminal: losses, the strategies side by side, findings, thresholds.
+//! The report on a terminal: the answer, then thresholds, the strategies side by side and findings.
 
 use anstyle::{AnsiColor, Style};
 
 use super::text::checks::{self, pass_or_fail};
+use super::text::lead::{self, Kind};
 use super::text::sections::{ABSENT, Detail, Figure, sections};
 use super::text::{
-    Cell, drains, labelled, outline, paragraph, paragraphs, styled_table, table_row,
+    Cell, drains, labelled, outline, paragraph, paragraphs, printable, styled_table, table_row,
 };
 use crate::results::{Results, Severity};
 
@@ -39,15 +40,19 @@ pub fn render(results: &Results) -> String {
     for note in &results.notes {
         other_findings += &tagged(outline::severity_name(Severity::Note), BOLD, note);
     }
+    // The verdict also comes last, since that is what a long report leaves on the screen.
     let mut parts = vec![
         heading,
         loosened,
+        verdict(results),
+        answer(results),
         losses,
+        thresholds(results),
         metrics(results),
         backlogs(results),
         paragraphs(&drains::remarks(results)),
         other_findings,
-        thresholds(results),
+        verdict(results),
     ];
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
@@ -124,25 +129,55 @@ fn backlogs(results: &Results) -> String {
     styled_table(&header, &rows, |column| column > 1) + &runs_note(results, drains::LIST_NOTE)
 }
 
-fn thresholds(results: &Results) -> String {
+const fn style_of(passed: bool) -> Style {
+    if passed { GOOD } else { BAD }
+}
+
+fn verdict(results: &Results) -> String {
     let Some((passed, verdict)) = checks::verdict(results) else {
         return String::new();
     };
-    let style = |passed| if passed { GOOD } else { BAD };
-    let verdict = tagged(pass_or_fail(passed), style(passed).bold(), &verdict);
+    tagged(pass_or_fail(passed), style_of(passed).bold(), &verdict)
+}
+
+fn answer(results: &Results) -> String {
+    let mut text = String::new();
+    for point in lead::points(results) {
+        let style = match point.kind {
+            Kind::Missed => BAD,
+            Kind::Risk => CAUTION,
+            Kind::Choice | Kind::Trade => BOLD,
+        };
+        text += &tagged(point.kind.label(), style, &point.text);
+        // It is not wrapped, so that it can be pasted.
+        if let Some(command) = point.replay {
+            text += &format!("{DIM}Replay:{DIM:#} {}\n", printable(&command));
+        }
+    }
+    text
+}
+
+fn thresholds(results: &Results) -> String {
     let mut rows = Vec::new();
     for (rule, outcomes) in checks::rows(results) {
-        let cells = outcomes.into_iter().map(|outcome| match outcome {
-            Some(checks::Outcome { value, passed }) => {
-                Cell::new(&format!("{value} {}", pass_or_fail(passed)), style(passed))
-            }
+        let cells = outcomes.iter().map(|outcome| match outcome {
+            Some(checks::Outcome { value, passed, .. }) => Cell::new(
+                &format!("{value} {}", pass_or_fail(*passed)),
+                style_of(*passed),
+            ),
             None => Cell::new(ABSENT, PLAIN),
         });
         rows.push(table_row(Cell::new(&rule, PLAIN), cells));
+        if let Some(chances) = checks::chances(&outcomes) {
+            let label = Cell::new(&format!("  {}", checks::CHANCE), PLAIN);
+            rows.push(table_row(
+                label,
+                chances.iter().map(|chance| Cell::new(chance, PLAIN)),
+            ));
+        }
     }
     if rows.is_empty() {
-        return verdict;
+        return String::new();
     }
-    let table = side_by_side(results, "Thresholds", &rows);
-    table + &runs_note(results, outline::CHECKS_NOTE) + "\n" + &verdict
+    side_by_side(results, "Thresholds", &rows) + &runs_note(results, outline::CHECKS_NOTE)
 }

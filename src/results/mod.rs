@@ -1,18 +1,21 @@
 //! What a simulation found.
 
 mod folder;
+mod risk;
 pub(crate) mod stored;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use folder::{Contents, Folder};
+pub(crate) use risk::{Chance, Driver, Risk};
 
 use crate::ledger::Measurement;
-use crate::metrics::{Metric, Value};
-use crate::scenario::{Scenario, Threshold};
+use crate::metrics::{Measures, Metric, Value};
+use crate::scenario::{Scenario, Start, Threshold};
 
 /// Every strategy of one scenario, run and judged.
 #[derive(Clone, Debug)]
@@ -26,6 +29,9 @@ pub struct Results {
     pub runs: u32,
     /// Reproduces the figures. It leaves out what cannot change them, such as threads and folders.
     pub(crate) command: String,
+    /// The same without the choice of strategies and runs, for a command that replays one run.
+    pub(crate) base_command: String,
+    pub(crate) answer: Answer,
     pub(crate) interrupted: bool,
     /// Why the command fails whatever the thresholds say, as a sentence.
     pub(crate) failure: Option<String>,
@@ -66,6 +72,18 @@ impl Results {
         counts.max().unwrap_or(0)
     }
 
+    /// Whether any strategy draws any input.
+    pub(crate) fn is_uncertain(&self) -> bool {
+        self.strategies
+            .iter()
+            .any(|each| !each.scenario.inputs.is_empty())
+    }
+
+    /// The date of time zero, which all strategies share.
+    pub(crate) fn start(&self) -> Option<Start> {
+        self.strategies.first()?.scenario.start
+    }
+
     pub(crate) fn has_several_runs(&self) -> bool {
         self.max_runs() > 1
     }
@@ -92,9 +110,26 @@ pub struct StrategyResults {
     pub(crate) metrics: IndexMap<String, Spread>,
     /// Each threshold, then any harm that fails the strategy.
     pub(crate) checks: Vec<Check>,
+    /// Of a run missing any threshold, or doing harm that none allows. `None` without thresholds.
+    pub(crate) miss: Option<Chance>,
 }
 
 impl StrategyResults {
+    pub(crate) fn passed(&self) -> bool {
+        self.checks.iter().all(|check| check.passed)
+    }
+
+    /// The scenario with one run's draws. It is made again each time, so that no run has to keep it.
+    pub(crate) fn scenario_of(&self, run: &Measurement) -> Cow<'_, Scenario> {
+        self.scenario
+            .for_run(run.number)
+            .expect("this run was made from it")
+    }
+
+    pub(crate) fn run(&self, number: u32) -> Option<&Measurement> {
+        self.runs.iter().find(|run| run.number == number)
+    }
+
     /// The mean over the runs. It is infinite for never, and `None` if the metric is unknown or
     /// does not apply to this strategy.
     pub fn mean(&self, metric: Metric) -> Option<f64> {
@@ -112,17 +147,59 @@ pub(crate) struct Spread {
 }
 
 /// One threshold, or one kind of harm, judged.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Check {
     pub metric: String,
     pub threshold: Threshold,
-    /// The value in the run that decided it.
+    /// The value in the run that decided it, and with `every`, in its worst window.
     pub value: Value,
     pub runs_held: u32,
     pub passed: bool,
     /// For harm that no threshold bounds: the line under `[thresholds]` that would allow it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<String>,
+    /// Given several runs.
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    pub risk: Option<Risk>,
+}
+
+impl Check {
+    /// The name of the figure that it judges.
+    pub(crate) fn measure(&self) -> String {
+        self.threshold.measure(&self.metric)
+    }
+
+    /// How far outside its bounds a run lies. Zero or less is inside.
+    pub(crate) fn excess(&self, run: &Measures) -> f64 {
+        let value = run.named(&self.measure());
+        // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
+        self.threshold.excess(if self.allowed_by.is_some() {
+            value.or(Some(0.0))
+        } else {
+            value
+        })
+    }
+}
+
+/// What a report opens with, after the verdict.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Answer {
+    /// Which strategy to choose, and the chance of a miss.
+    pub choice: Option<String>,
+    pub misses: Vec<Miss>,
+    /// What each strategy gains and gives up against the first.
+    pub trades: Vec<String>,
+}
+
+/// How often, when and why one threshold was missed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Miss {
+    pub strategies: Vec<String>,
+    /// False if its `share_of_runs` allows for the misses.
+    pub fails: bool,
+    pub text: String,
+    /// The number of the worst run, given several.
+    pub worst_run: Option<u32>,
 }
 
 impl Severity {

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Contents, Engine, Results};
+use super::{Check, Contents, Engine, Results};
 use crate::metrics::Measures;
 use crate::protocol::hide_query;
 use crate::scenario::{Scenario, Threshold, Tolerance};
@@ -69,10 +69,13 @@ pub(crate) struct StoredStrategy {
     pub name: String,
     pub scenario: Settings,
     pub runs: Vec<StoredRun>,
+    #[serde(default)]
+    pub checks: Vec<Check>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredRun {
+    pub run: u32,
     pub metrics: Measures,
 }
 
@@ -149,6 +152,11 @@ impl Stored {
         read(folder, Contents::Run)
     }
 
+    /// It is 1, unless these results replay one run.
+    pub(crate) fn first_run(&self) -> Option<u32> {
+        Some(self.strategies.first()?.runs.first()?.run)
+    }
+
     /// How many runs each strategy has.
     pub(crate) fn runs(&self) -> usize {
         self.strategies.first().map_or(0, |first| first.runs.len())
@@ -160,7 +168,9 @@ impl From<&Results> for Stored {
         let strategies = results.strategies.iter().map(|strategy| StoredStrategy {
             name: strategy.name.clone(),
             scenario: Settings::of(&strategy.scenario),
+            checks: strategy.checks.clone(),
             runs: Vec::from_iter(strategy.runs.iter().map(|run| StoredRun {
+                run: run.number,
                 metrics: run.measures.clone(),
             })),
         });

@@ -1,14 +1,15 @@
 //! When work arrives: the keys, and the times drawn from them.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::error::{Invalid, ensure, refuse};
 use super::profile::{Profile, Segment};
-use super::trace::{DateOrder, DecimalMark, Layout, Rows, TimeUnit, Unit};
+use super::trace::{DateOrder, DecimalMark, Layout, Rows, TimeUnit, Trace, Unit};
 use super::values::{number, positive_duration};
 use crate::random::Stream;
 use crate::time::{Duration, Rate, Time};
@@ -19,10 +20,12 @@ use crate::time::{Duration, Rate, Time};
 pub(crate) struct Arrivals {
     /// A steady rate.
     pub rate: Option<Rate>,
-    /// Rates one after another. Nothing arrives after the last.
+    /// Rates one after another. Nothing arrives after the last, unless they `repeat`.
     pub stages: Option<Vec<Stage>>,
     /// A CSV file, relative to the scenario. Its earliest row is time 0.
     pub trace: Option<PathBuf>,
+    /// Loops the stages or the trace until `duration`: `true` for end to end, or the length of one loop, like "24h". Overload is then judged on the mean of one loop.
+    pub repeat: Option<Repeat>,
     /// How arrivals are spaced. A trace's bins yield exactly their counts either way.
     #[serde(default)]
     pub process: Process,
@@ -61,6 +64,24 @@ pub(crate) enum Process {
     Even,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Repeat {
+    EndToEnd(bool),
+    Every(Duration),
+}
+
+impl<'de> Deserialize<'de> for Repeat {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::Boolean(repeats) => Ok(Self::EndToEnd(repeats)),
+            other => positive_duration(other).map(Self::Every).map_err(|_| {
+                de::Error::custom("expected true, false or the length of a loop, like \"24h\"")
+            }),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Stage {
@@ -97,8 +118,78 @@ impl Arrivals {
         }
     }
 
+    /// The stated rates up to `end`.
+    pub(super) fn read_profile(
+        &self,
+        end: Time,
+        read_trace: impl Fn(&Path, Layout) -> Result<Arc<Trace>, String>,
+    ) -> Result<Profile, Invalid> {
+        let segments = self.segments(end)?;
+        let trace = self
+            .trace
+            .as_ref()
+            .map(|path| read_trace(path, self.layout()));
+        let trace = trace.transpose().or_else(|why| refuse("trace", why))?;
+        let period = self.period(trace.as_deref())?;
+        let until = period.map_or(end, Time::at);
+        let profile = match trace {
+            Some(trace) => Profile::of_trace(trace, self.scale, until),
+            None => Profile::of_segments(&segments, until),
+        };
+        match period {
+            Some(period) => profile
+                .repeated(period, end)
+                .or_else(|why| refuse("repeat", why)),
+            None => Ok(profile),
+        }
+    }
+
+    /// The length of one loop, if the arrivals repeat.
+    fn period(&self, trace: Option<&Trace>) -> Result<Option<Duration>, Invalid> {
+        let stated = match self.repeat {
+            // A steady rate is the same whether it repeats or not.
+            _ if self.rate.is_some() => return Ok(None),
+            None | Some(Repeat::EndToEnd(false)) => return Ok(None),
+            Some(Repeat::EndToEnd(true)) => None,
+            Some(Repeat::Every(period)) => Some(period),
+        };
+        let (mut needed, mut length) = (Duration::ZERO, Duration::ZERO);
+        match trace.map(|trace| &trace.rows) {
+            Some(Rows::Bins { width, bins }) => {
+                needed = bins.last().map_or(needed, |(start, _)| *start + *width);
+                length = needed;
+            }
+            // The next loop starts one mean gap after the last row.
+            Some(Rows::Arrivals(offsets)) => {
+                needed = offsets.last().copied().unwrap_or(needed);
+                length = needed + needed.mul_f64(1.0 / (offsets.len().max(2) - 1) as f64);
+            }
+            None => {
+                for stage in self.stages.iter().flatten() {
+                    needed += stage.length.ok_or(Invalid::at(
+                        "repeat",
+                        "every stage needs `for`, or the loop would never end",
+                    ))?;
+                    length = needed;
+                }
+            }
+        }
+        let period = stated.unwrap_or(length);
+        ensure(
+            !period.is_zero(),
+            "repeat",
+            "the loop would take no time; give its length, like repeat = \"1h\"",
+        )?;
+        ensure(
+            period >= needed,
+            "repeat",
+            format!("the arrivals take {needed}, which is longer"),
+        )?;
+        Ok(Some(period))
+    }
+
     /// The stretches of a `rate` or of `stages`, however long the run.
-    pub(super) fn segments(&self, end: Time) -> Result<Vec<Segment>, Invalid> {
+    fn segments(&self, end: Time) -> Result<Vec<Segment>, Invalid> {
         match (&self.rate, &self.stages, &self.trace) {
             (Some(_), None, None) | (None, None, Some(_)) => {}
             (None, Some(stages), None) => {
@@ -133,8 +224,11 @@ impl Arrivals {
     }
 
     /// The rate at the end of `duration`, if the arrivals state no end of their own: a steady rate,
-    /// or a last stage without `for`. It is zero for all others.
+    /// or a last stage without `for`. Of a loop it is the mean, and it is zero for all others.
     pub(crate) fn endless_rate(&self) -> f64 {
+        if let Some(mean) = self.profile.loop_mean() {
+            return mean;
+        }
         let stages = self.stages.as_deref().unwrap_or_default();
         if self.trace.is_some() || stages.last().is_some_and(|stage| stage.length.is_some()) {
             return 0.0;
@@ -169,6 +263,7 @@ impl Arrivals {
             left: 0,
             placed: 0.0,
             started: false,
+            loop_start: Time::ZERO,
         }
     }
 }
@@ -193,6 +288,8 @@ pub(crate) struct ArrivalTimes {
     placed: f64,
     /// The first even arrival is at time zero, so it has no gap before it.
     started: bool,
+    /// When the trace last began again.
+    loop_start: Time,
 }
 
 /// Absorbs rounding, so that 40/s for 600 s is 24,000 and not one more.
@@ -233,6 +330,15 @@ impl ArrivalTimes {
     #[inline(never)]
     fn next_in_trace(&mut self, rows: &Rows) -> Option<Time> {
         while self.left == 0 {
+            if let Some(period) = self.profile.period()
+                && self.index == rows.len()
+            {
+                self.loop_start = self.loop_start + period;
+                self.index = 0;
+                if !self.profile.includes(self.loop_start) {
+                    return None;
+                }
+            }
             let count = match rows {
                 Rows::Arrivals(offsets) => offsets.get(self.index).map(|_| 1.0)?,
                 Rows::Bins { bins, .. } => bins.get(self.index)?.1,
@@ -246,7 +352,7 @@ impl ArrivalTimes {
         let left = self.left as f64;
         self.left -= 1;
         let (start, width) = match rows {
-            Rows::Arrivals(offsets) => return Some(Time::at(offsets[self.index - 1])),
+            Rows::Arrivals(offsets) => return Some(self.loop_start + offsets[self.index - 1]),
             Rows::Bins { width, bins } => (bins[self.index - 1].0, width),
         };
         let before = self.placed;
@@ -261,7 +367,7 @@ impl ArrivalTimes {
                 self.placed
             }
         };
-        Some(Time::at(start + width.mul_f64(share)))
+        Some(self.loop_start + start + width.mul_f64(share))
     }
 }
 

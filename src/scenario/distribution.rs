@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, de};
+use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::error::{Invalid, ensure};
 use super::values::{Either, Size};
@@ -13,7 +14,7 @@ use crate::time::Duration;
 /// The standard normal distribution's 99th percentile.
 const Z_99: f64 = 2.326_347_874_040_841;
 
-pub(crate) trait Quantity: Copy + Default + Ord {
+pub(crate) trait Quantity: Copy + Default + PartialOrd {
     /// The schema's name for a distribution of this quantity.
     const SCHEMA_NAME: &str;
     fn units(self) -> f64;
@@ -42,6 +43,18 @@ impl Quantity for Size {
 
     fn from_units(units: f64) -> Self {
         Self(((units + 0.5) as u32).into())
+    }
+}
+
+impl Quantity for f64 {
+    const SCHEMA_NAME: &str = "amount";
+
+    fn units(self) -> f64 {
+        self
+    }
+
+    fn from_units(units: f64) -> Self {
+        units.max(0.0)
     }
 }
 
@@ -89,6 +102,18 @@ impl<T: Quantity> Distribution<T> {
             Self::Lognormal { median, sigma, .. } => {
                 median.units() * libm::exp(sigma * stream.normal())
             }
+        })
+    }
+
+    /// The value that this share of the draws lies under. The share is above 0 and below 1.
+    pub(super) fn quantile(&self, share: f64) -> T {
+        let z = Normal::standard().inverse_cdf(share);
+        T::from_units(match *self {
+            Self::Constant(value) => return value,
+            Self::Uniform { min, max } => min.units() + (max.units() - min.units()) * share,
+            Self::Exponential { mean } => -mean.units() * libm::log1p(-share),
+            Self::Normal { mean, sd } => mean.units() + sd.units() * z,
+            Self::Lognormal { median, sigma, .. } => median.units() * libm::exp(sigma * z),
         })
     }
 

@@ -7,18 +7,32 @@ use super::{
 use crate::limiter::Algorithm;
 use crate::metrics::figures;
 use crate::protocol::Endpoint;
+use crate::time::Time;
 
 /// Why a setting has no effect, or `None` if it has one.
 type Reason = Option<&'static str>;
 
+/// A strategy, and what it was made from.
+pub(super) struct Resolved {
+    pub strategy: Strategy,
+    pub layers: Vec<Layer>,
+    /// What its draws and changes can make of it. A setting that one of these uses has an effect.
+    pub variants: Vec<Scenario>,
+}
+
 /// Each written setting that no strategy uses, with the reason. If some strategies are left out,
 /// the file's shared settings may be for them, and so are skipped.
 pub(super) fn unused_settings(
-    resolved: &[(Strategy, Vec<Layer>)],
+    resolved: &[Resolved],
     is_whole_file: bool,
 ) -> Vec<(&LayerSource, Vec<String>, &'static str)> {
     let mut settings: Vec<(&LayerSource, Vec<String>, Reason)> = Vec::new();
-    for (strategy, layers) in resolved {
+    for Resolved {
+        strategy,
+        layers,
+        variants,
+    } in resolved
+    {
         for (height, layer) in layers.iter().enumerate() {
             match &layer.origin {
                 LayerSource::Preset(_) => continue,
@@ -35,7 +49,11 @@ pub(super) fn unused_settings(
                 let names: Vec<&str> = path.iter().map(String::as_str).collect();
                 let reason = if is_replaced {
                     Some("every strategy overrides it")
-                } else if is_changed_by_hand {
+                } else if is_changed_by_hand
+                    || variants
+                        .iter()
+                        .any(|each| why_unused(each, &names).is_none())
+                {
                     None
                 } else {
                     why_unused(&strategy.scenario, &names)
@@ -77,6 +95,10 @@ fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
             // `None` sorts first, so one group that uses the key is enough.
             let fleets = scenario.fleets().into_iter();
             fleets.map(|fleet| unused_polling_key(fleet, key)).min()?
+        }
+        ["changes", name, "at"] if scenario.has_workload() => {
+            let at = Time::at(scenario.changes.get(*name)?.at?);
+            (at > scenario.horizon()).then_some("the run is over by then")
         }
         ["ingest", rest @ ..] => unused_ingest_key(scenario, rest),
         ["retry", rest @ ..] => unused_retry_key(scenario, rest),
@@ -224,7 +246,14 @@ pub(super) fn trace_readings(scenario: &Scenario) -> impl Iterator<Item = String
     scenario.sources.iter().filter_map(|(key, arrivals)| {
         let path = arrivals.trace.as_ref()?.display();
         let reading = &arrivals.profile.trace()?.reading;
-        Some(format!("{key}.trace {path}: {reading}"))
+        let repeats = arrivals
+            .profile
+            .period()
+            .map(|period| format!(" It repeats every {period}."));
+        Some(format!(
+            "{key}.trace {path}: {reading}{}",
+            repeats.unwrap_or_default()
+        ))
     })
 }
 

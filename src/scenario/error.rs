@@ -35,7 +35,7 @@ impl ScenarioError {
 }
 
 /// A mistake at a key, before the file or override that set the key is known.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Invalid {
     pub path: Vec<String>,
     pub reason: String,
@@ -74,6 +74,11 @@ impl Invalid {
         let reason = reword(parts.pop().unwrap_or_default());
         path.extend(parts.into_iter().map(String::from));
         Self { path, reason }
+    }
+
+    /// The key and the reason, for a message about some other key.
+    pub(super) fn describe(&self) -> String {
+        format!("{}: {}", super::dotted(&self.path), self.reason)
     }
 
     pub(super) fn is_unknown_key(&self) -> bool {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::distribution::Distribution;
-use super::error::{Invalid, ensure};
+use super::error::{Invalid, ensure, refuse};
 use super::values::count;
 use crate::protocol::{Endpoint, Rewrite};
 use crate::random::Probability;
@@ -79,6 +79,9 @@ struct Keys {
     from: Duration,
     /// When it stops; the end if left out.
     until: Option<Duration>,
+    /// How long it lasts, in place of `until`, so that a sweep or a draw of `from` moves it whole.
+    #[serde(rename = "for")]
+    length: Option<Duration>,
     /// Chance that it strikes a matching request; 1 if left out.
     probability: Option<Probability>,
     /// Strike only the first so many matching requests.
@@ -185,10 +188,12 @@ impl TryFrom<Keys> for Fault {
 
     fn try_from(keys: Keys) -> Result<Self, Invalid> {
         keys.refuse_keys_of_other_kinds()?;
-        let until = match keys.until {
-            Some(until) => until,
-            None if keys.kind == Kind::WorkerCrash => keys.from,
-            None => Duration::MAX,
+        let until = match (keys.until, keys.length) {
+            (Some(_), Some(_)) => return refuse("for", "give `for` or `until`, and not both"),
+            (Some(until), None) => until,
+            (None, Some(length)) => keys.from + length,
+            (None, None) if keys.kind == Kind::WorkerCrash => keys.from,
+            (None, None) => Duration::MAX,
         };
         let reason = format!("{until} is before `from`, which is {}", keys.from);
         ensure(keys.from <= until, "until", reason)?;

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
 use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
@@ -65,6 +66,11 @@ pub(crate) struct Ingest {
     /// When the dead letters so far go back in the queue, with their attempts reset.
     pub replay_at: Option<Duration>,
     pub backfill: Option<Backfill>,
+    pub autoscale: Option<Autoscale>,
+    /// The most that a change or the autoscaler can make `workers`.
+    #[serde(skip)]
+    #[default(1)]
+    pub most_workers: u32,
 }
 
 impl Ingest {
@@ -96,6 +102,33 @@ impl Ingest {
     }
 }
 
+/// Scales the workers on the backlog, as the Kubernetes autoscaler does on a queue's length. It starts from `ingest.workers`, and at each step at most doubles them or adds four.
+#[serde_inline_default]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Autoscale {
+    /// Records waiting for each worker. It wants ⌈backlog ÷ `target`⌉ workers, unless the backlog is within 10% of the target.
+    #[serde(deserialize_with = "count::<_, _, 1, MAX_RECORDS>")]
+    pub target: u32,
+    /// The fewest workers.
+    #[serde_inline_default(1)]
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    pub min: u32,
+    /// The most workers.
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    pub max: u32,
+    /// Time from asking for a worker until it sends.
+    #[serde(default)]
+    pub startup: Duration,
+    /// It keeps the most workers that it wanted within this time.
+    #[serde_inline_default(Duration::from_secs(300))]
+    pub scale_down_delay: Duration,
+    /// Time between its decisions.
+    #[serde_inline_default(Duration::from_secs(15))]
+    #[serde(deserialize_with = "positive_duration")]
+    pub interval: Duration,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Pacing {
@@ -114,6 +147,8 @@ pub(crate) struct Backfill {
     pub backlog: u32,
     /// Records that arrive later.
     pub arrivals: Option<Arrivals>,
+    /// Whether none of it is sent. A change can switch this on and off.
+    pub paused: bool,
     /// How the lanes share a batch when both have records: by `weight`; live first but for `reserve`; or "oldest-first", as one queue.
     #[default(Schedule::Weight)]
     pub schedule: Schedule,

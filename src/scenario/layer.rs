@@ -106,6 +106,12 @@ pub(super) enum LayerSource {
     Override(Override),
 }
 
+impl LayerSource {
+    pub(super) fn is_in_strategy(&self) -> bool {
+        matches!(self, Self::File(prefix) if !prefix.is_empty())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Layer {
     pub origin: LayerSource,
@@ -133,21 +139,25 @@ impl Layer {
         depth
     }
 
-    /// The path of every value that is not a table.
     pub(super) fn leaves(&self) -> Vec<Vec<String>> {
-        fn walk(table: &Table, path: &[String], found: &mut Vec<Vec<String>>) {
-            for (name, value) in table {
-                let path = [path, std::slice::from_ref(name)].concat();
-                match value {
-                    Value::Table(inner) => walk(inner, &path, found),
-                    _ => found.push(path),
-                }
+        leaves(&self.table)
+    }
+}
+
+/// The path of every value that is not a table.
+pub(super) fn leaves(table: &Table) -> Vec<Vec<String>> {
+    fn walk(table: &Table, path: &[String], found: &mut Vec<Vec<String>>) {
+        for (name, value) in table {
+            let path = [path, std::slice::from_ref(name)].concat();
+            match value {
+                Value::Table(inner) => walk(inner, &path, found),
+                _ => found.push(path),
             }
         }
-        let mut found = Vec::new();
-        walk(&self.table, &[], &mut found);
-        found
     }
+    let mut found = Vec::new();
+    walk(table, &[], &mut found);
+    found
 }
 
 fn child<'a>(node: &'a Value, name: &str) -> Option<&'a Value> {

@@ -7,8 +7,9 @@ use super::error::Invalid;
 use super::polling::Polling;
 
 /// The tables that `enabled = false` switches off. `*` stands for any name.
-pub(super) const SWITCHABLE: [&str; 16] = [
+pub(super) const SWITCHABLE: [&str; 18] = [
     "faults.*",
+    "changes.*",
     "provider.limits.*",
     "provider.quota",
     "polling.cancel",
@@ -17,6 +18,7 @@ pub(super) const SWITCHABLE: [&str; 16] = [
     "ingest.limiter",
     "ingest.limiters.*",
     "ingest.backfill",
+    "ingest.autoscale",
     "ingest",
     "background.*",
     "retry.budget",
@@ -46,9 +48,27 @@ fn replaces(table: &str, new: &str, old: &str) -> bool {
     match (table, new) {
         ("arrivals", "rate" | "stages") if Arrivals::TRACE_KEYS.contains(&old) => true,
         ("arrivals", "rate" | "stages" | "trace") => new != old && matches!(old, "rate" | "stages"),
+        (_, "for") => old == "until",
+        (_, "until") => old == "for",
+        (_, "at") => old == "when",
+        (_, "when") => old == "at",
+        (_, "above") => old == "below",
+        (_, "below") => old == "above",
         ("polling", "clients") => old == "arrivals",
         ("polling", "arrivals") => old == "clients",
         _ => false,
+    }
+}
+
+/// Whether laying `upper` on other settings would replace what they have at `path`.
+pub(super) fn overrides(upper: &Table, name: &str, path: &[String]) -> bool {
+    let Some((first, rest)) = path.split_first() else {
+        return true;
+    };
+    match upper.get(first) {
+        Some(Value::Table(inner)) if !inner.contains_key("dist") => overrides(inner, first, rest),
+        Some(_) => true,
+        None => upper.keys().any(|new| replaces(name, new, first)),
     }
 }
 

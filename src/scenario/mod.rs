@@ -4,6 +4,8 @@
 //! scenario reference.
 
 mod arrivals;
+mod calendar;
+mod changes;
 mod distribution;
 mod effect;
 mod error;
@@ -18,6 +20,8 @@ mod polling;
 pub(crate) mod presets;
 mod profile;
 mod provider;
+mod quantity;
+mod recipe;
 mod retry;
 mod schema;
 mod serve;
@@ -25,6 +29,7 @@ mod source;
 mod target;
 mod thresholds;
 pub(crate) mod trace;
+mod uncertain;
 mod validate;
 mod values;
 mod webhooks;
@@ -35,18 +40,21 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 pub(crate) use arrivals::{ArrivalTimes, Arrivals, Process};
+pub(crate) use calendar::{Start, moment};
+pub(crate) use changes::{Change, Trigger};
 pub(crate) use distribution::Distribution;
 pub use error::ScenarioError;
 pub(crate) use error::{Excerpt, suggest};
 pub(crate) use faults::{Effect, Fault};
-pub(crate) use ingest::{Backfill, Background, Ingest, Pacing, Schedule};
+pub(crate) use ingest::{Autoscale, Backfill, Background, Ingest, Pacing, Schedule};
 pub(crate) use jobs::{HintPolicy, Jobs, Sources};
 pub use layer::Override;
 pub(crate) use layer::dotted;
-pub(crate) use limits::{Counts, LimitScope, ProviderLimit, Quota};
+pub(crate) use limits::{Counts, LimitScope, LimiterScope, ProviderLimit, Quota};
 pub(crate) use polling::{Polling, Wait};
-pub(crate) use profile::Profile;
+
 pub(crate) use provider::{Duplicates, HintFormat, Provider, Records};
+pub(crate) use quantity::Scale;
 pub(crate) use retry::{
     Backoff, BadHint, Breaker, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
@@ -56,13 +64,14 @@ pub(crate) use source::Strategy;
 pub use source::{Plan, Source};
 pub(crate) use target::{Secret, Target};
 pub(crate) use thresholds::{Threshold, Tolerance};
+pub(crate) use uncertain::{Draw, Input};
 pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS};
-pub(crate) use values::Size;
+
 pub(crate) use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
 
 use crate::protocol::wire::Format;
 use crate::protocol::{Dialect, Rewrite};
-use crate::time::{Duration, Time};
+use crate::time::{Duration, Rate, Time};
 use values::{count, number};
 
 /// One strategy's whole world.
@@ -71,6 +80,8 @@ use values::{count, number};
 pub(crate) struct Scenario {
     /// The title of the reports; the file's name if left out.
     pub name: String,
+    /// The date and time of time 0, like `2027-11-26T00:00:00-05:00`. Any moment can then be a date and time, and reports name moments by the clock. The offset holds for the whole run.
+    pub start: Option<Start>,
     /// How long new work arrives. Required with a workload.
     pub duration: Duration,
     /// Further time for work to finish; `duration` if left out. The run ends once arrivals are over and nothing is left.
@@ -78,7 +89,7 @@ pub(crate) struct Scenario {
     /// Decides every random draw.
     #[default(1)]
     pub seed: u64,
-    /// Independent repeats.
+    /// Independent repeats. With `[uncertain]`, 100 if left out.
     #[serde(deserialize_with = "count::<_, _, 1, 10_000>")]
     #[default(1)]
     pub runs: u32,
@@ -93,6 +104,10 @@ pub(crate) struct Scenario {
     pub background: IndexMap<String, Background>,
     pub retry: Retry,
     pub webhooks: Option<Webhooks>,
+    pub changes: IndexMap<String, Change>,
+    /// Keys that are [drawn once for each run](seasons.md#uncertain-inputs), each with a distribution or a list of choices.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub uncertain: toml::Table,
     pub prices: Option<Prices>,
     pub dialect: Dialect,
     pub target: Target,
@@ -102,6 +117,14 @@ pub(crate) struct Scenario {
     /// A copy of each source of arrivals, under its dotted key.
     #[serde(skip)]
     pub sources: IndexMap<String, Arrivals>,
+    /// Each of the provider's limits with its rate, and then each other rate that a change gives one.
+    #[serde(skip)]
+    pub limit_rates: Vec<(String, Rate)>,
+    /// The uncertain keys. They stand at their typical values here, until [`Self::for_run`].
+    #[serde(skip)]
+    pub inputs: Vec<Input>,
+    #[serde(skip)]
+    pub recipe: recipe::Recipe,
 }
 
 impl Scenario {
@@ -112,6 +135,11 @@ impl Scenario {
     /// When the run ends, whatever is left.
     pub(crate) fn horizon(&self) -> Time {
         self.arrivals_end() + self.grace.unwrap_or(self.duration)
+    }
+
+    /// A moment as reports give it.
+    pub(crate) fn moment(&self, at: Time) -> String {
+        moment(self.start, at.as_secs_f64())
     }
 
     pub(crate) fn has_workload(&self) -> bool {
@@ -148,10 +176,14 @@ impl Scenario {
     /// How this scenario's messages are spelled.
     pub(crate) fn format(&self) -> Format {
         let rewrites = self.rewrites().cloned().collect();
-        let limits = self.provider.limits.iter();
-        let rates = limits.map(|(name, limit)| (name.clone(), limit.rate));
+
         let padded_size = self.provider.jobs.status_bytes.0;
-        Format::new(self.dialect.clone(), rewrites, rates.collect(), padded_size)
+        Format::new(
+            self.dialect.clone(),
+            rewrites,
+            self.limit_rates.clone(),
+            padded_size,
+        )
     }
 }
 
@@ -167,6 +199,9 @@ pub(crate) struct Network {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Prices {
+    /// For the run as a whole, such as the price of a tier. Groups do not share in it.
+    #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
+    pub fixed: Option<f64>,
     /// For each request sent, whatever its answer.
     #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
     pub request: f64,

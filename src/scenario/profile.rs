@@ -72,6 +72,8 @@ pub(crate) struct Profile {
     end: Time,
     /// How many arrivals were stated for after the end.
     pub cut_off: f64,
+    /// The length and the mean rate of one loop, if they repeat.
+    looped: Option<(Duration, f64)>,
 }
 
 impl Profile {
@@ -83,10 +85,10 @@ impl Profile {
         };
         Self {
             segments: parts(Time::ZERO, end).collect(),
-            trace: None,
             scale: 1.0,
             end,
             cut_off: parts(end, Time::NEVER).map(|part| part.expected()).sum(),
+            ..Self::default()
         }
     }
 
@@ -123,6 +125,44 @@ impl Profile {
         profile
     }
 
+    /// Takes the profile of one loop, and repeats it until `end`.
+    pub(super) fn repeated(self, period: Duration, end: Time) -> Result<Self, String> {
+        const MAX_SEGMENTS: u64 = 2_000_000;
+        let loops = end.as_nanos().div_ceil(period.as_nanos());
+        if loops.saturating_mul(self.segments.len().max(1) as u64) > MAX_SEGMENTS {
+            return Err(format!(
+                "{loops} loops would change the rate over {MAX_SEGMENTS} times; use a steady `rate`"
+            ));
+        }
+        let mut segments = Vec::new();
+        for offset in (0..loops).map(|index| period * index) {
+            for segment in self.segments.iter() {
+                let moved = Segment {
+                    start: segment.start + offset,
+                    end: segment.end + offset,
+                    ..*segment
+                };
+                segments.extend(moved.within(Time::ZERO, end));
+            }
+        }
+        Ok(Self {
+            looped: Some((period, self.total() / period.as_secs_f64())),
+            segments: segments.into(),
+            end,
+            cut_off: 0.0,
+            ..self
+        })
+    }
+
+    pub(super) fn period(&self) -> Option<Duration> {
+        Some(self.looped?.0)
+    }
+
+    /// The mean rate over one loop, if the arrivals repeat.
+    pub(crate) fn loop_mean(&self) -> Option<f64> {
+        Some(self.looped?.1)
+    }
+
     pub(crate) fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -131,11 +171,11 @@ impl Profile {
         self.trace.as_deref()
     }
 
-    /// The offsets of a trace that has one row for each arrival.
+    /// The offsets of a trace that has one row for each arrival, and is not repeated.
     fn single_arrivals(&self) -> Option<&[Duration]> {
         match &self.trace()?.rows {
-            Rows::Arrivals(offsets) => Some(offsets),
-            Rows::Bins { .. } => None,
+            Rows::Arrivals(offsets) if self.looped.is_none() => Some(offsets),
+            _ => None,
         }
     }
 

@@ -1,8 +1,7 @@
 //! A scenario file, from which each strategy's [`Scenario`] is resolved.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytes;
 use indexmap::{IndexMap, IndexSet};
@@ -11,8 +10,8 @@ use toml::{Table, Value};
 use super::error::{Invalid, ScenarioError, ensure, refuse, suggest};
 use super::file::File;
 use super::layer::{Layer, LayerSource, Override, dotted};
-use super::trace::{self, Layout, Trace};
-use super::{Scenario, effect, merge, presets, validate};
+use super::recipe::{Recipe, Surroundings};
+use super::{Scenario, effect, merge, presets, uncertain, validate};
 
 /// A named set of overrides, resolved.
 #[derive(Clone, Debug)]
@@ -37,9 +36,7 @@ pub struct Source {
     file: File,
     base: Table,
     strategies: IndexMap<String, Table>,
-    provider_is_real: bool,
-    /// Each trace is read once, however many strategies and sweep points use it.
-    traces: Mutex<HashMap<(PathBuf, Layout), Arc<Trace>>>,
+    surroundings: Arc<Surroundings>,
 }
 
 impl Source {
@@ -63,26 +60,30 @@ impl Source {
         let whole = [Layer::of_file(&[], base.clone())];
         let strategies =
             split_strategies(&mut base).map_err(|invalid| file.blame(&whole, &invalid))?;
+        // One draw would pass for an answer, and be no more than luck.
+        let draws = |table: &Table| table.contains_key("uncertain");
+        if draws(&base) || strategies.values().any(draws) {
+            base.entry("runs").or_insert(uncertain::DEFAULT_RUNS.into());
+        }
         Ok(Self {
+            surroundings: Surroundings::new(&file.path, false),
             file,
             base,
             strategies,
-            provider_is_real: false,
-            traces: Mutex::default(),
         })
     }
 
     /// For a run against a real service, which needs no description of the provider.
     pub(crate) fn with_real_provider(mut self) -> Self {
-        self.provider_is_real = true;
+        self.surroundings = Surroundings::new(&self.file.path, true);
         self
     }
 
     /// The scenario's own file, and each trace that has been read for it.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let traces = self.traces.lock().unwrap_or_else(PoisonError::into_inner);
-        let paths = traces.keys().map(|(path, _)| path);
-        paths.chain([&self.file.path]).cloned().collect()
+        let mut files = self.surroundings.trace_paths();
+        files.push(self.file.path.clone());
+        files
     }
 
     /// Resolves the strategies named in `only`, or all of them. Overrides win over a strategy.
@@ -105,11 +106,25 @@ impl Source {
             }
             let layers = self.layers(name, table, overrides)?;
             let blame = |invalid| file.blame(&layers, &invalid);
-            let scenario = Arc::new(self.resolve(&layers).map_err(blame)?);
+            let (scenario, mut variants) = self.resolve(&layers).map_err(blame)?;
+            variants.extend(scenario.with_each_change());
+            for (key, layer) in uncertain::pinned(&layers) {
+                if layer.origin.is_in_strategy() {
+                    left_out.insert(format!(
+                        "Strategy {name} sets `{key}` itself, so it is not uncertain there."
+                    ));
+                }
+            }
+            let scenario = Arc::new(scenario);
             notes.extend(effect::trace_readings(&scenario));
             left_out.extend(scenario.arrivals_left_out());
             let name = name.clone();
-            resolved.push((Strategy { name, scenario }, layers));
+            let strategy = Strategy { name, scenario };
+            resolved.push(effect::Resolved {
+                strategy,
+                layers,
+                variants,
+            });
         }
         let mut warnings = Vec::from_iter(left_out);
         let is_whole_file = resolved.len() == self.strategies.len();
@@ -119,7 +134,7 @@ impl Source {
             warnings.push(format!("{place}: {key} has no effect: {reason}"));
         }
         Ok(Plan {
-            strategies: resolved.into_iter().map(|(strategy, _)| strategy).collect(),
+            strategies: resolved.into_iter().map(|each| each.strategy).collect(),
             notes: Vec::from_iter(notes),
             warnings,
         })
@@ -155,12 +170,14 @@ impl Source {
             layers.extend(preset_layers(&layer.table).map_err(blame)?);
             layer.table.remove("presets");
             merge::join_metric_names(&mut layer.table);
+            uncertain::join_keys(&mut layer.table);
             layers.push(layer);
         }
         Ok(layers)
     }
 
-    fn resolve(&self, layers: &[Layer]) -> Result<Scenario, Invalid> {
+    /// The scenario, and the same at the extremes of its uncertain inputs.
+    fn resolve(&self, layers: &[Layer]) -> Result<(Scenario, Vec<Scenario>), Invalid> {
         let mut table = Table::new();
         for layer in layers {
             merge::merge(&mut table, &layer.table, "")?;
@@ -172,38 +189,12 @@ impl Source {
             })
         };
         table.retain(|key, _| !matches!(key, "polling" | "ingest" | "webhooks") || is_written(key));
-        merge::inherit_in_groups(&mut table)?;
-
-        let read = |keep_disabled| {
-            let mut table = table.clone();
-            merge::apply_switches(&mut table, keep_disabled)?;
-            serde_path_to_error::deserialize::<_, Scenario>(table).map_err(Invalid::from_serde)
-        };
-        // A switched-off table may be incomplete, but a misspelt key in it is still a mistake.
-        if let Some(typo) = read(true).err().filter(Invalid::is_unknown_key) {
-            return Err(typo);
+        if let Some(Value::Table(inputs)) = table.get_mut("uncertain") {
+            for (key, _) in uncertain::pinned(layers) {
+                inputs.remove(key);
+            }
         }
-        let mut scenario = read(false)?;
-        if scenario.name.is_empty() {
-            let stem = self.file.path.file_stem().unwrap_or_default();
-            scenario.name = stem.to_string_lossy().into_owned();
-        }
-        let read_trace = |path: &Path, layout| self.trace(path, layout);
-        validate::complete(&mut scenario, &table, self.provider_is_real, read_trace)?;
-        Ok(scenario)
-    }
-
-    fn trace(&self, path: &Path, layout: Layout) -> Result<Arc<Trace>, String> {
-        let path = self.file.path.parent().unwrap_or(Path::new("")).join(path);
-        let key = (path.clone(), layout.clone());
-        let mut traces = self.traces.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(trace) = traces.get(&key) {
-            return Ok(trace.clone());
-        }
-        let name_file = |error| format!("{}: {error}", path.display());
-        let trace = Arc::new(trace::read(&path, &layout).map_err(name_file)?);
-        traces.insert(key, trace.clone());
-        Ok(trace)
+        uncertain::resolve(&Recipe::new(table, self.surroundings.clone())?)
     }
 }
 
@@ -228,7 +219,7 @@ fn read_strategy(name: &str, value: Value) -> Result<Table, Invalid> {
     let Value::Table(table) = value else {
         return refuse("", "expected a table");
     };
-    for key in ["name", "seed", "runs", "strategies"] {
+    for key in ["name", "seed", "runs", "start", "strategies"] {
         let reason = "all strategies share it, so set it at the top of the file";
         ensure(!table.contains_key(key), key, reason)?;
     }

@@ -10,8 +10,8 @@ use super::error::{Invalid, ensure, refuse, suggest};
 use super::limits::ClientLimit;
 use super::trace::{Layout, Trace};
 use super::{
-    Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, Profile, ProviderLimit, Retry,
-    Scenario, Schedule, Sources, Threshold, Wait,
+    Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, ProviderLimit, Retry, Scenario,
+    Schedule, Sources, Threshold, Wait,
 };
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::{Metric, Part};
@@ -27,6 +27,7 @@ pub(crate) const MAX_RECORDS: u32 = 1_000_000_000;
 pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
 const MAX_GROUPS: usize = 100;
 const MAX_LIMITS: usize = 100;
+const MAX_WINDOWS: u64 = 20_000;
 
 /// Checks the scenario, and fills in the values that follow from its keys.
 /// `written` holds the keys that were given, where a default would hide their absence.
@@ -54,6 +55,13 @@ pub(super) fn complete(
         sources.insert(table.join(".") + ".arrivals", arrivals.clone());
     }
     scenario.sources = sources;
+    if let Some(start) = &mut scenario.start {
+        start.span = scenario.duration;
+    }
+    let limits = scenario.provider.limits.iter();
+    scenario.limit_rates = limits
+        .map(|(name, limit)| (name.clone(), limit.rate))
+        .collect();
     fill_in_bursts(scenario);
     check_provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
@@ -66,8 +74,8 @@ pub(super) fn complete(
         complete_polling(polling, scenario.duration)
             .map_err(|invalid| invalid.under(&["polling"]))?;
     }
-    if let Some(ingest) = &scenario.ingest {
-        check_ingest(ingest).map_err(|invalid| invalid.under(&["ingest"]))?;
+    if let Some(ingest) = &mut scenario.ingest {
+        complete_ingest(ingest).map_err(|invalid| invalid.under(&["ingest"]))?;
     }
     complete_webhooks(scenario)?;
     check_retry(&scenario.retry)?;
@@ -109,14 +117,7 @@ fn resolve_arrivals(
     end: Time,
     read_trace: impl Fn(&Path, Layout) -> Result<Arc<Trace>, String>,
 ) -> Result<(), Invalid> {
-    let segments = arrivals.segments(end)?;
-    arrivals.profile = match &arrivals.trace {
-        Some(path) => {
-            let trace = read_trace(path, arrivals.layout()).or_else(|why| refuse("trace", why))?;
-            Profile::of_trace(trace, arrivals.scale, end)
-        }
-        None => Profile::of_segments(&segments, end),
-    };
+    arrivals.profile = arrivals.read_profile(end, read_trace)?;
     let total = arrivals.profile.total();
     let reason =
         format!("about {total:.0} would arrive within `duration`; the limit is {MAX_RECORDS}");
@@ -232,7 +233,18 @@ fn fill_in_shares(polling: &mut Polling) -> Result<(), Invalid> {
     ensure(polling.groups.is_empty() || adds_up, "groups", reason)
 }
 
-fn check_ingest(ingest: &Ingest) -> Result<(), Invalid> {
+fn complete_ingest(ingest: &mut Ingest) -> Result<(), Invalid> {
+    ingest.most_workers = ingest.workers;
+    if let Some(autoscale) = &ingest.autoscale {
+        ensure(
+            autoscale.min <= autoscale.max,
+            "autoscale.max",
+            "it is less than `min`",
+        )?;
+        ingest.workers = ingest.workers.clamp(autoscale.min, autoscale.max);
+        ingest.most_workers = autoscale.max;
+    }
+
     let check_limiter = |limit: &ClientLimit| {
         let policy = limit.policy(ingest.batch_size);
         check_window(&policy)?;
@@ -299,6 +311,7 @@ fn check_metrics(scenario: &Scenario) -> Result<(), Invalid> {
     for (name, threshold) in &scenario.thresholds {
         check_metric_name(name, &parts)
             .and_then(|()| check_threshold(threshold))
+            .and_then(|()| check_windows(scenario, name, threshold))
             .map_err(|invalid| invalid.under(&["thresholds", name]))?;
     }
     Ok(())
@@ -325,4 +338,22 @@ fn check_threshold(threshold: &Threshold) -> Result<(), Invalid> {
     }
     let can_fail = threshold.share_of_runs != Some(Probability::NEVER);
     ensure(can_fail, "share_of_runs", "at 0 the check could not fail")
+}
+
+fn check_windows(scenario: &Scenario, name: &str, threshold: &Threshold) -> Result<(), Invalid> {
+    let Some(every) = threshold.every else {
+        return Ok(());
+    };
+    let has_windows = Part::parse(name).is_some_and(|(_, metric)| metric.has_windows());
+    ensure(
+        has_windows,
+        "every",
+        "this metric is known only for the whole run",
+    )?;
+    let is_whole = every == Duration::from_secs(every.as_secs());
+    ensure(is_whole, "every", "expected a whole number of seconds")?;
+    let windows = scenario.horizon().as_nanos() / every.as_nanos();
+    let reason =
+        format!("`duration` and `grace` make {windows} such windows; the limit is {MAX_WINDOWS}");
+    ensure(windows <= MAX_WINDOWS, "every", reason)
 }

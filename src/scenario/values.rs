@@ -9,6 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::calendar::Start;
 use super::error::Invalid;
 use crate::random::Probability;
 use crate::time::{Duration, Rate};
@@ -21,23 +22,31 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let scale = match unit.trim().to_lowercase().as_str() {
-            "" | "b" => 1.0,
-            "kb" => 1e3,
-            "mb" => 1e6,
-            "gb" => 1e9,
-            "kib" => 1024.0,
-            "mib" => 1_048_576.0,
-            _ => f64::NAN,
-        };
-        match digits.trim().parse::<f64>().map(|count| count * scale) {
-            Ok(bytes) if (0.0..=1e9).contains(&bytes) => Ok(Self(bytes.round() as u64)),
+        match bytes_of(text) {
+            Some(bytes) if bytes <= 1e9 => Ok(Self(bytes as u64)),
             _ => Err(format!(
                 "\"{text}\" is not a size: expected up to \"1GB\", like 512, \"2kB\" or \"1MiB\""
             )),
         }
     }
+}
+
+/// A size of any magnitude, in whole bytes.
+pub(super) fn bytes_of(text: &str) -> Option<f64> {
+    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = match unit.trim().to_lowercase().as_str() {
+        "" | "b" => 1.0,
+        "kb" => 1e3,
+        "mb" => 1e6,
+        "gb" => 1e9,
+        "tb" => 1e12,
+        "kib" => 1024.0,
+        "mib" => 1_048_576.0,
+        "gib" => 1_073_741_824.0,
+        _ => return None,
+    };
+    let bytes = digits.trim().parse::<f64>().ok()? * scale;
+    (bytes >= 0.0).then(|| bytes.round())
 }
 
 impl fmt::Display for Size {
@@ -47,9 +56,10 @@ impl fmt::Display for Size {
 }
 
 /// A value as the user wrote it, without the quotes of a string.
-fn text_of(value: toml::Value) -> String {
+pub(crate) fn text_of(value: toml::Value) -> String {
     match value {
         toml::Value::String(text) => text,
+        toml::Value::Datetime(date) => date.to_string(),
         other => other.to_string(),
     }
 }
@@ -83,6 +93,7 @@ macro_rules! written_as_text {
 written_as_text! {
     Duration "duration" "string";
     Rate "rate" "string";
+    Start "date" "string";
     Size "size" ["string", "integer"];
 }
 

@@ -10,7 +10,7 @@ use crate::client::{self, Client, Owner, Reply};
 use crate::ledger::{Sender, Setup};
 use crate::protocol::{Call, ClientId, Request, RequestId, Response};
 
-use crate::scenario::MAX_CLIENTS;
+use crate::scenario::{MAX_CLIENTS, Scenario};
 use crate::time::Time;
 use background::BackgroundTraffic;
 use ingest::Pipeline;
@@ -33,6 +33,9 @@ trait Workload {
     type Timer;
 
     fn handle_timer(&mut self, timer: Self::Timer, client: &mut Client, port: &mut impl Port);
+
+    /// Takes the settings that a change has put in force. A wait that has begun is not cut short.
+    fn reconfigure(&mut self, _settings: &Scenario, _client: &Client, _port: &mut impl Port) {}
 
     /// Whether its arrivals are over and it has nothing left to do.
     fn is_idle(&self) -> bool;
@@ -100,6 +103,21 @@ impl Workloads {
             Timer::Background(timer) => self.background.handle_timer(timer, client, port),
             Timer::Dispatch if port.now() < self.next_dispatch => return,
             Timer::Dispatch => self.next_dispatch = Time::NEVER,
+        }
+        self.dispatch(port);
+    }
+
+    /// Takes the settings that a change has put in force.
+    pub(crate) fn reconfigure(&mut self, settings: &Scenario, port: &mut impl Port) {
+        self.client.reconfigure(settings, port.now());
+        if let Some(pollers) = &mut self.pollers {
+            pollers.reconfigure(settings, &self.client, port);
+        }
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.reconfigure(settings, &self.client, port);
+        }
+        if let Some(receiver) = &mut self.receiver {
+            receiver.reconfigure(settings, &self.client, port);
         }
         self.dispatch(port);
     }

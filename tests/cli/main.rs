@@ -11,6 +11,7 @@ mod harm;
 mod live;
 mod plan;
 mod sandbox;
+mod season;
 mod secrets;
 mod solve;
 mod sweep;

@@ -44,7 +44,8 @@ fn judged(metric: &str, before: Value, after: Value) -> Verdict {
             .as_array()
             .unwrap()
             .iter()
-            .map(|value| json!({ "metrics": { metric: value } }));
+            .zip(1..)
+            .map(|(value, run)| json!({ "run": run, "metrics": { metric: value } }));
         let strategy = json!({ "name": "only", "scenario": {}, "runs": Vec::from_iter(runs) });
         serde_json::from_value(
             json!({ "engine": "simulated", "seed": 1, "strategies": [strategy] }),

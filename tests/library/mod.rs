@@ -3,6 +3,8 @@
 #![allow(unreachable_pub, reason = "test helpers are no interface")]
 
 mod backlogs;
+mod calendar;
+mod changes;
 mod compare;
 mod decision_table;
 mod field_faults;
@@ -26,7 +28,9 @@ mod serve_harness;
 mod standards;
 mod sweep;
 mod target;
+mod uncertain;
 mod webhooks;
+mod windows;
 
 #[path = "../support/http.rs"]
 mod http;

@@ -15,6 +15,13 @@ pub fn plan(text: &str, sets: &[&str]) -> Plan {
     try_plan(text, sets).unwrap_or_else(|error| panic!("{error}\n{text}\n{sets:?}"))
 }
 
+/// The message with which a scenario is refused.
+#[track_caller]
+pub fn refusal(text: &str, sets: &[&str]) -> String {
+    let refused = try_plan(text, sets).expect_err("the scenario should be refused");
+    refused.to_string()
+}
+
 /// Every strategy and run, with findings.
 pub fn results(text: &str, sets: &[&str]) -> Results {
     crate::analysis::simulate(&plan(text, sets)).unwrap()

@@ -131,3 +131,21 @@ fn signed_webhooks_are_applied_and_announce_jobs_alike() {
         [40.0, 5.0].map(Some)
     );
 }
+
+#[test]
+fn changes_on_either_side_take_effect_at_a_time_or_on_a_condition() {
+    // Without both changes, one record would get through.
+    let live = agree(
+        r#"
+        duration = "1s"
+        grace = "60s"
+        provider.limits.a.rate = "1/h"
+        ingest = { backlog = 12, limiter.rate = "1/h" }
+        changes.tier = { at = "200ms", set.provider.limits.a.enabled = false }
+        [changes.client]
+        when = { metric = "oldest_age_s", above = "1s" }
+        set.ingest.limiter.rate = "1000/s"
+        "#,
+    );
+    assert_eq!(live.get(Metric::RecordsAccepted), Some(12.0));
+}

@@ -225,10 +225,10 @@ fn the_metric_reference_describes_every_metric() {
                 format!("{:?}", metric.worse()).to_lowercase()
             };
             let parts = [(Part::Group(""), "group"), (Part::Lane(""), "lane")];
-            let part = parts
-                .iter()
-                .find(|(part, _)| part.reports(*metric))
-                .map_or("", |(_, word)| word);
+            let parts = parts.iter().filter(|(part, _)| part.reports(*metric));
+            let mut parts = Vec::from_iter(parts.map(|(_, word)| *word));
+            parts.extend(metric.has_windows().then_some("window"));
+            let part = parts.join(", ");
             writeln!(
                 page,
                 "| `{}` | {worse} | {part} | {} |",
@@ -254,14 +254,16 @@ fn pages() -> Vec<PathBuf> {
     [files_in("docs", "md"), vec![in_project("README.md")]].concat()
 }
 
-/// A page quotes results under `<!-- generated: SCENARIO METRIC... -->`, or whole with `terminal`.
+/// A page quotes results under `<!-- generated: SCENARIO METRIC... -->`, whole with `terminal`, or
+/// down to the table of thresholds with `answer`.
 #[test]
 fn the_committed_results_and_the_figures_in_the_docs_are_current() {
     for path in files_in("scenarios", "toml") {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let plan = Source::read(&path).unwrap().plan(&[], &[]).unwrap();
         assert_eq!(plan.warnings, [""; 0], "{name}");
-        let results = crate::analysis::simulate(&plan).unwrap();
+        let mut results = crate::analysis::simulate(&plan).unwrap();
+        results.base_command = format!("simctl run scenarios/{name}.toml");
         let mut summary = Vec::new();
         report::csv::summary(&results, &mut summary).unwrap();
         assert_current(
@@ -284,6 +286,9 @@ fn the_committed_results_and_the_figures_in_the_docs_are_current() {
             }) {
                 let quoted = if wanted == "terminal" {
                     format!("```text\n{}\n```\n", terminal.trim_end())
+                } else if wanted == "answer" {
+                    let (answer, _) = terminal.split_once("\nEach value is from").unwrap();
+                    format!("```text\n{answer}\n```\n")
                 } else {
                     table_of(&results, wanted)
                 };

@@ -133,7 +133,7 @@ fn twelve_strategies_with_long_and_wide_names_fit_100_columns() {
 }
 
 #[test]
-fn losses_come_first_then_figures_findings_and_thresholds() {
+fn the_answer_and_losses_come_first_then_thresholds_figures_and_notes() {
     let mut results = run(
         POLLING,
         "thresholds = { jobs_started.max = 9, jobs_failed.max = 0 }",
@@ -148,11 +148,13 @@ fn losses_come_first_then_figures_findings_and_thresholds() {
         finding(Severity::Note, "Aside."),
     ];
     let phrases = [
+        "FAIL: 1 of 2",
+        "was missed: it was 10.",
         "Loss: Gone.",
-        "Jobs started 10",
-        "Note: Aside.",
         "≤ 9 10 FAIL",
         "≤ 0 0 PASS",
+        "Jobs started 10",
+        "Note: Aside.",
         "FAIL: 1 of 2",
     ];
     assert_says(&screen(&results), &phrases);
@@ -420,9 +422,8 @@ fn a_front_draws_its_finite_points_and_survives_the_others() {
             row(1, "a", Some(5), "2"), row(1, "b", None, "1"),
         ],
     });
-    let chart = charts::front(&serde_json::from_value(sweep).unwrap());
-    let [drawn, left_out] =
-        [VERMILION, BLUE].map(|colour| pixels_of(chart.as_ref().unwrap(), colour));
+    let charts = charts::draw_sweep(&serde_json::from_value(sweep).unwrap()).unwrap();
+    let [drawn, left_out] = [VERMILION, BLUE].map(|colour| pixels_of(&charts[0], colour));
     assert!(drawn > 0 && left_out == 0);
 }
 
@@ -449,7 +450,7 @@ fn the_page_holds_everything_in_the_order_of_a_review() {
     assert_says(
         &page,
         &[
-            &["PASS", "Thresholds", "Strategies", "Charts"][..],
+            &["PASS", "Thresholds", "Strategies", "More charts"][..],
             &differences,
             &ending,
         ]
@@ -463,4 +464,11 @@ fn the_page_holds_everything_in_the_order_of_a_review() {
         page.matches("src=").count() + page.matches("href=").count(),
         charts.len()
     );
+}
+
+#[test]
+fn a_near_miss_is_not_rounded_onto_its_bound() {
+    let text = "duration = '1s'\nprovider.latency = '1004ms'\ningest.backlog = 1";
+    let results = run(text, "thresholds.latency_max_s.max = '1s'");
+    assert_says(&screen(&results), &["was missed: it was 1.004."]);
 }

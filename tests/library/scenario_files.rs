@@ -5,7 +5,7 @@ use crate::scenario::Source;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::model::{plan, run, try_plan};
+use super::model::{plan, refusal, run, try_plan};
 use super::properties::seeded;
 
 const FILE: &str = r#"duration = "1m"
@@ -35,12 +35,6 @@ fn resolved(sets: &[&str]) -> serde_json::Value {
     serde_json::to_value(&plan(FILE, sets).strategies[0].scenario).unwrap()
 }
 
-fn error(text: &str, sets: &[&str]) -> String {
-    try_plan(text, sets)
-        .expect_err("the scenario should be refused")
-        .to_string()
-}
-
 #[test]
 fn the_command_line_wins_over_a_strategy_which_wins_over_the_file() {
     assert_eq!(resolved(&[])["polling"]["interval"], "9s");
@@ -55,7 +49,7 @@ fn the_command_line_wins_over_a_strategy_which_wins_over_the_file() {
 fn a_list_takes_an_index() {
     run(FILE, &["ingest.arrivals.stages.1.rate=3/s"]).is("records_arrived", 20 + 150);
     assert!(
-        error(FILE, &["ingest.arrivals.stages.2.rate=3/s"])
+        refusal(FILE, &["ingest.arrivals.stages.2.rate=3/s"])
             .contains("stages.2: expected an index below 2")
     );
 }
@@ -84,11 +78,11 @@ fn enabled_switches_off_a_fault_or_a_workload() {
     run(FILE, &["faults.outage.enabled=false"]).is("status_503", 0);
     assert!(resolved(&["polling.enabled=false"])["polling"].is_null());
     assert!(
-        error(FILE, &["faults.outgae.enabled=false"])
+        refusal(FILE, &["faults.outgae.enabled=false"])
             .contains("faults.outgae: nothing has this name")
     );
     assert!(
-        error(FILE, &["faults.outage={ enabled = false, staus = 1 }"])
+        refusal(FILE, &["faults.outage={ enabled = false, staus = 1 }"])
             .contains("did you mean `status`?")
     );
 }
@@ -178,7 +172,7 @@ fn a_mistake_in_the_file_names_its_line_its_key_and_what_was_expected() {
         ),
     ];
     for (right, wrong, expected) in cases {
-        let found = error(&FILE.replace(right, wrong), &[]);
+        let found = refusal(&FILE.replace(right, wrong), &[]);
         assert!(found.starts_with(expected), "{found}");
     }
 }
@@ -186,7 +180,7 @@ fn a_mistake_in_the_file_names_its_line_its_key_and_what_was_expected() {
 #[test]
 fn a_mistake_in_an_override_or_a_strategy_name_is_named_too() {
     assert_eq!(
-        error(FILE, &["polling.etga=true"]),
+        refusal(FILE, &["polling.etga=true"]),
         "test.toml with polling.etga=true: polling.etga: unknown key `etga`; did you mean `etag`?"
     );
     let unknown = Source::parse("test.toml", FILE)
@@ -202,7 +196,7 @@ fn a_mistake_in_an_override_or_a_strategy_name_is_named_too() {
 #[test]
 fn a_limit_on_writes_at_an_endpoint_that_takes_none_is_refused() {
     let limit = "provider.limits.x={ rate = '1/s', writes_only = true, endpoint = 'status' }";
-    assert!(error(FILE, &[limit]).contains("would limit nothing"));
+    assert!(refusal(FILE, &[limit]).contains("would limit nothing"));
 }
 
 #[test]
@@ -212,7 +206,7 @@ fn a_header_fault_cannot_break_the_message() {
         (r#"name = 'X', value = "a\r\nb: c""#, "control character"),
     ] {
         assert!(
-            error(
+            refusal(
                 FILE,
                 &[&format!("faults.raw={{ kind = 'header', {keys} }}")]
             )
@@ -235,7 +229,7 @@ fn a_scenario_within_the_limits_loads_and_one_past_them_is_refused_at_once() {
         ("ingest.arrivals.rate=1e9/s", "1000000000"),
         ("duration=367d", "366d"),
     ] {
-        assert!(error(FILE, &[set]).contains(limit), "{set}");
+        assert!(refusal(FILE, &[set]).contains(limit), "{set}");
     }
 }
 

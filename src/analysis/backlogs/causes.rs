@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::{ObservedBacklog, OtherTraffic};
+use super::{ObservedBacklog, OtherTraffic, mean_over};
 use crate::capacity::{Backlog, Cause};
 use crate::ledger::{Peak, Reason};
 use crate::metrics::{Column, Metric};
 use crate::protocol::Endpoint;
-use crate::scenario::{Counts, Effect, Fault, ProviderLimit};
+use crate::scenario::{Counts, Effect, Fault, ProviderLimit, Scenario};
 use crate::time::{Duration, Time};
 
 impl ObservedBacklog<'_> {
@@ -17,13 +17,15 @@ impl ObservedBacklog<'_> {
         let spending = self.spending_window(peak);
         let rate_above_capacity = |window: &Range<Time>| {
             let rate = self.arrival_rate(window)?;
-            (!window.is_empty() && rate > 0.0 && rate >= self.capacity_when_alone()).then_some(rate)
+            (!window.is_empty() && rate > 0.0 && rate >= self.capacity_when_alone(window))
+                .then_some(rate)
         };
         if let Some(rate) =
             rate_above_capacity(&build_up).or_else(|| rate_above_capacity(&spending))
         {
             causes.push(Cause::Arrivals(rate));
         }
+        causes.extend(self.hindering_changes(&build_up));
         for (name, fault) in &self.scenario.faults {
             if fault.probability.get() >= 0.05 && self.contributed_to(fault, peak) {
                 causes.push(Cause::Fault(name.clone()));
@@ -107,15 +109,41 @@ impl ObservedBacklog<'_> {
         start.min(peak.started)..peak.at
     }
 
-    fn capacity_when_alone(&self) -> f64 {
+    fn capacity_when_alone(&self, window: &Range<Time>) -> f64 {
         if !self.run.sides.has_provider() {
-            f64::INFINITY
-        } else if self.backlog == Backlog::Records {
-            let nothing = OtherTraffic::default();
-            self.service_rate.beside(&nothing).per_second
-        } else {
-            self.ceilings.allowed_per_second()
+            return f64::INFINITY;
         }
+        let periods = self.judge.periods(self.run, self.backlog, window);
+        mean_over(&periods, |settings| match self.backlog {
+            Backlog::Records => settings.beside(&OtherTraffic::default()).per_second,
+            _ => self.allowed_under(&settings.scenario),
+        })
+    }
+
+    fn allowed_under(&self, settings: &Scenario) -> f64 {
+        let ceilings = self.backlog.ceilings(settings).unwrap_or_default();
+        ceilings.allowed_per_second()
+    }
+
+    /// The changes that were in force as it built, and that lower its ceilings or pause a part of it.
+    fn hindering_changes(&self, build_up: &Range<Time>) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        for (place, name) in self.scenario.changes.keys().enumerate() {
+            let mut spans = self.run.changes.iter();
+            if spans.any(|span| {
+                span.change == place
+                    && span.time.start < build_up.end
+                    && build_up.start < span.time.end
+            }) {
+                let alone = &self.judge.settings(self.run, (vec![place], None)).scenario;
+                if self.allowed_under(alone) < self.ceilings.allowed_per_second()
+                    || self.is_paused_under(alone)
+                {
+                    causes.push(Cause::Change(name.clone()));
+                }
+            }
+        }
+        causes
     }
 
     fn contributed_to(&self, fault: &Fault, peak: &Peak) -> bool {

@@ -1,13 +1,18 @@
 //! The figures of one peak: its μ and λ, the estimate, and how it ended.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::periods::{Period, mean_over};
 use super::shortfall::{SaturatedPeriod, reaches};
-use super::{ObservedBacklog, OtherTraffic};
-use crate::capacity::{Backlog, Cause, Drain, Ending, Overload, Shortfall, drain_time, tidy};
+use super::{ObservedBacklog, OtherTraffic, ServiceRate};
+use crate::capacity::{
+    Average, Backlog, Capacity, Cause, Drain, Ending, Overload, Shortfall, drain_time, tidy,
+};
 use crate::ledger::{Peak, Reason};
-use crate::metrics::{Metric, Value};
-use crate::time::Time;
+use crate::metrics::{Metric, Unit, Value, figures};
+use crate::scenario::Scenario;
+use crate::time::{Duration, Time};
 
 impl ObservedBacklog<'_> {
     pub(super) fn overload(&self) -> Option<&Overload> {
@@ -27,13 +32,7 @@ impl ObservedBacklog<'_> {
 
     pub(super) fn drain(&self, peak: &Peak, causes: Vec<Cause>, matters: bool) -> Drain {
         let window = peak.at..peak.until(self.run.ended);
-        let mut capacity = self.ceilings.clone();
-        // The moment at which a few batches gathered by chance says nothing of μ.
-        capacity.shortfall = if matters {
-            self.shortfall(peak, &window)
-        } else {
-            self.steady_shortfall(&(Time::ZERO..self.end))
-        };
+        let capacity = self.capacity(peak, &window, matters);
         let arrival_rate = self.arrival_rate(&window);
         let mut drain = Drain {
             backlog: self.backlog,
@@ -60,6 +59,89 @@ impl ObservedBacklog<'_> {
             None => Ending::StillWaiting,
         });
         drain
+    }
+
+    /// μ under the settings that were in force while a peak drained.
+    fn capacity(&self, peak: &Peak, window: &Range<Time>, matters: bool) -> Capacity {
+        // The moment at which a few batches gathered by chance says nothing of μ.
+        let window = if matters {
+            window
+        } else {
+            &(Time::ZERO..self.end)
+        };
+        let periods = self.judge.periods(self.run, self.backlog, window);
+        let under = |settings: &ServiceRate| {
+            let mut capacity = self
+                .backlog
+                .ceilings(&settings.scenario)
+                .unwrap_or_default();
+            let observed = ObservedBacklog {
+                scenario: &settings.scenario,
+                service_rate: settings,
+                ceilings: &capacity,
+                ..*self
+            };
+            capacity.shortfall = if matters && periods.len() == 1 {
+                observed.shortfall(peak, window)
+            } else {
+                observed.steady_shortfall(window)
+            };
+            capacity
+        };
+        let longest = periods.iter().max_by_key(|period| period.length);
+        let mut capacity = under(&longest.expect("there is at least one").settings);
+
+        let is_paused = |period: &Period| self.is_paused_under(&period.settings.scenario);
+        let length = (window.end - window.start).as_secs_f64();
+        if matters && length > 0.0 && periods.iter().any(is_paused) {
+            let working = "what left the queue, as the backfill was paused".into();
+            capacity.average = Some(Average {
+                per_second: tidy(peak.served as f64 / length),
+                working,
+            });
+        } else if periods.len() > 1 {
+            let rates = Vec::from_iter(
+                periods
+                    .iter()
+                    .map(|period| (under(&period.settings).per_second(), period.length)),
+            );
+            let per_second = mean_over(&periods, |settings| under(settings).per_second());
+            // A moment under other settings is not worth a sentence.
+            if (per_second - capacity.per_second()).abs() > 0.002 * per_second {
+                capacity.average = Some(Average {
+                    per_second,
+                    working: describe(&rates),
+                });
+            }
+            // The lanes and other traffic share μ in a way that only the drain itself shows.
+            let seen = peak.saturated;
+            if matters
+                && seen.time.as_secs_f64() >= length / 2.0
+                && seen.per_second() < 0.95 * per_second
+                && self.does_capacity_change()
+            {
+                let working = format!(
+                    "what left the queue, where the settings allow {}",
+                    describe(&rates)
+                );
+                capacity.average = Some(Average {
+                    per_second: tidy(seen.per_second()),
+                    working,
+                });
+            }
+        }
+        capacity
+    }
+
+    /// Whether these settings hold back a part of this backlog.
+    pub(super) fn is_paused_under(&self, settings: &Scenario) -> bool {
+        let backfill = settings
+            .ingest
+            .as_ref()
+            .and_then(|ingest| ingest.backfill.as_ref());
+        self.backlog == Backlog::Records
+            && !self.history.live_lane
+            && backfill.is_some_and(|backfill| backfill.paused)
     }
 
     /// Whether it would still have stood at `drained_at`, had `duration` not stopped the arrivals.
@@ -105,6 +187,8 @@ impl ObservedBacklog<'_> {
             causes.push(Cause::Arrivals(rate));
         }
         let mut drain = self.drain(peak, causes, true);
+        let long_run = &self.judge.long_run(self.run).best.scenario;
+        drain.capacity = self.backlog.ceilings(long_run).unwrap_or_default();
         drain.capacity.shortfall = overload.shortfall.clone();
         drain.arrival_rate_per_s = rate.into();
         drain.estimate_s = Value::NEVER;
@@ -192,4 +276,21 @@ impl ObservedBacklog<'_> {
             Backlog::Jobs | Backlog::Events => false,
         }
     }
+}
+
+/// Such as "30/s for 60 s and 60/s for 200 s", or only the range if there are many.
+fn describe(rates: &[(f64, Duration)]) -> String {
+    let mut lengths: BTreeMap<u64, Duration> = BTreeMap::new();
+    for (rate, length) in rates {
+        *lengths.entry(rate.to_bits()).or_default() += *length;
+    }
+    let show = |bits: &u64| figures::value(Unit::PerSecond, f64::from_bits(*bits).into());
+    let shown = Vec::from_iter(lengths.keys().map(show));
+    if let [lowest, _, _, .., highest] = &shown[..] {
+        return format!("from {lowest} to {highest}");
+    }
+    let part = |(rate, length): (&String, &Duration)| {
+        format!("{rate} for {}", figures::seconds(length.as_secs_f64()))
+    };
+    Vec::from_iter(shown.iter().zip(lengths.values()).map(part)).join(" and ")
 }

@@ -5,15 +5,18 @@ mod causes;
 mod drain;
 mod other_traffic;
 mod overload;
+mod periods;
 mod probe;
 mod selection;
 mod service_rate;
 mod shortfall;
 mod steady_state;
 
-use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 pub(super) use other_traffic::OtherTraffic;
+pub(super) use periods::mean_over;
 pub(super) use service_rate::ServiceRate;
 pub(super) use shortfall::reaches;
 
@@ -27,27 +30,30 @@ use crate::time::Time;
 const MAX_LISTED: usize = 20;
 
 /// Use one judge for all runs of a scenario, so that μ is simulated only once.
-pub(crate) struct BacklogJudge<'a> {
-    full_batches: ServiceRate<'a>,
+pub(crate) struct BacklogJudge {
+    full_batches: Arc<ServiceRate>,
     /// Where a full batch would fail, the same with the largest batch that would not.
-    usable_batches: Option<ServiceRate<'a>>,
+    usable_batches: Option<Arc<ServiceRate>>,
+    /// The same under each set of changes that a run has had.
+    changed: Mutex<HashMap<periods::SettingsKey, Arc<ServiceRate>>>,
 }
 
-impl<'a> BacklogJudge<'a> {
-    pub(crate) fn new(scenario: &'a Scenario) -> Self {
-        let usable = with_usable_batches(scenario).map(Cow::Owned);
+impl BacklogJudge {
+    pub(crate) fn new(scenario: &Scenario) -> Self {
+        let shared = |scenario| Arc::new(ServiceRate::new(scenario));
         Self {
-            full_batches: ServiceRate::new(Cow::Borrowed(scenario)),
-            usable_batches: usable.map(ServiceRate::new),
+            full_batches: shared(scenario.clone()),
+            usable_batches: with_usable_batches(scenario).map(shared),
+            changed: Mutex::default(),
         }
     }
 
     /// Full batches say nothing of a run that sent only smaller ones, and kept up with them.
-    fn usable_batches_in(&self, run: &Measurement) -> Option<&ServiceRate<'a>> {
+    fn usable_batches_in(&self, run: &Measurement) -> Option<&Arc<ServiceRate>> {
         let usable = self.usable_batches.as_ref()?;
         let ingest = usable.scenario.ingest.as_ref()?;
         // Each worker has one batch in flight, and one more is filling.
-        let most_waiting = u64::from(ingest.workers + 1) * u64::from(ingest.batch_size);
+        let most_waiting = u64::from(ingest.most_workers + 1) * u64::from(ingest.batch_size);
         let mut histories = run.backlogs.iter();
         let records = histories.find(|each| each.backlog == Backlog::Records && !each.live_lane)?;
         let kept_up =
@@ -55,8 +61,17 @@ impl<'a> BacklogJudge<'a> {
         (kept_up && run.sides.has_provider()).then_some(usable)
     }
 
-    pub(super) fn service_rate(&self, run: &Measurement) -> &ServiceRate<'a> {
+    pub(super) fn service_rate(&self, run: &Measurement) -> &Arc<ServiceRate> {
         self.usable_batches_in(run).unwrap_or(&self.full_batches)
+    }
+
+    /// Judges a run of `drawn`. With uncertain inputs that is a scenario of its own, with its own μ.
+    pub(crate) fn judge_drawn(&self, drawn: &Scenario, run: &mut Measurement) {
+        if self.full_batches.scenario.inputs.is_empty() {
+            self.judge(run);
+        } else {
+            Self::new(drawn).judge(run);
+        }
     }
 
     /// Adds the drains and overloads to a run, with their metrics.
@@ -72,22 +87,22 @@ impl<'a> BacklogJudge<'a> {
                  or less."
             ));
         }
-        let service_rate = self.service_rate(run);
-        run.overloads = overload::find(service_rate, run);
+        run.overloads = overload::find(&self.long_run(run), run);
         let is_overloaded = !run.overloads.is_empty();
         // A real service has ceilings that the scenario does not state.
         let is_known = is_overloaded || run.sides.has_provider();
         let overloaded = is_known.then_some(u64::from(is_overloaded));
         run.measures.set(Metric::Overloaded, overloaded);
         for backlog in Backlog::ALL {
-            judge_backlog(service_rate, run, backlog);
+            judge_backlog(self, run, backlog);
         }
         run.measures.sort();
     }
 }
 
-fn judge_backlog(service_rate: &ServiceRate<'_>, run: &mut Measurement, backlog: Backlog) {
-    let scenario = &*service_rate.scenario;
+fn judge_backlog(judge: &BacklogJudge, run: &mut Measurement, backlog: Backlog) {
+    let service_rate = judge.service_rate(run);
+    let scenario = &service_rate.scenario;
     let Some(ceilings) = backlog.ceilings(scenario) else {
         return;
     };
@@ -97,6 +112,7 @@ fn judge_backlog(service_rate: &ServiceRate<'_>, run: &mut Measurement, backlog:
     for history in run.backlogs.iter().filter(|each| each.backlog == backlog) {
         highest = highest.max(history.highest);
         let observed = ObservedBacklog {
+            judge,
             scenario,
             service_rate,
             run,
@@ -145,9 +161,11 @@ fn with_usable_batches(scenario: &Scenario) -> Option<Scenario> {
 
 /// One kind of backlog in one run. `selection` picks its peaks, `causes` says what built each, and
 /// `drain` works out the figures.
+#[derive(Clone, Copy)]
 struct ObservedBacklog<'a> {
+    judge: &'a BacklogJudge,
     scenario: &'a Scenario,
-    service_rate: &'a ServiceRate<'a>,
+    service_rate: &'a ServiceRate,
     run: &'a Measurement,
     history: &'a BacklogHistory,
     backlog: Backlog,

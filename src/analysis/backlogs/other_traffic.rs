@@ -38,13 +38,14 @@ impl OtherTraffic {
         Self::during(scenario, &(Time::ZERO..scenario.arrivals_end()))
     }
 
-    /// The rates in force as `duration` ends. A trace is too uneven for one moment to tell.
+    /// The rates in force as `duration` ends. One moment says too little of a trace or a loop.
     pub(crate) fn at_the_end(scenario: &Scenario) -> Self {
         let end = scenario.arrivals_end();
         Self::of(scenario, |arrivals| {
             let share = if arrivals.trace.is_some() { 0.9 } else { 1.0 };
             let from = Time::at(scenario.duration.mul_f64(share));
-            arrivals.profile.mean_rate(from, end)
+            let loop_mean = arrivals.profile.loop_mean();
+            loop_mean.unwrap_or_else(|| arrivals.profile.mean_rate(from, end))
         })
     }
 

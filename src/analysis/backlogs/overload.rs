@@ -1,5 +1,6 @@
 //! Whether arrivals that state no end are at or above μ, faults aside.
 
+use super::periods::LongRun;
 use super::{OtherTraffic, ServiceRate};
 use crate::analysis::spread::finite;
 use crate::capacity::{self, Backlog, Capacity, CeilingKind, Overload, Shortfall};
@@ -8,37 +9,52 @@ use crate::metrics::figures::{self, number};
 use crate::metrics::{Metric, Unit};
 use crate::scenario::Scenario;
 
-pub(super) fn find(service_rate: &ServiceRate<'_>, run: &Measurement) -> Vec<Overload> {
-    let scenario = &*service_rate.scenario;
+pub(super) fn find(long_run: &LongRun, run: &Measurement) -> Vec<Overload> {
+    let scenario = &long_run.best.scenario;
     let mut overloads = Vec::new();
     for backlog in [Backlog::Records, Backlog::Jobs, Backlog::Events] {
         let rate = backlog.endless_rate(scenario);
-        let mut capacity = match backlog.ceilings(scenario) {
-            Some(ceilings) if rate > 0.0 => ceilings,
-            _ => continue,
-        };
-        if !run.sides.has_provider() {
-            // Against a real service, only the clients' own limiters are known.
-            let ceilings = &mut capacity.ceilings;
-            ceilings.retain(|ceiling| ceiling.kind == CeilingKind::ClientLimiter);
-            capacity.success = 1.0;
-        } else if backlog == Backlog::Records {
-            let others = OtherTraffic::at_the_end(scenario);
-            capacity.shortfall = service_rate.beside(&others).shortfall;
-            if let Some(quota) = spent_quota(scenario, run)
-                && quota.per_second < capacity.per_second()
+        if rate > 0.0
+            && let Some(mut capacity) = capacity_of(backlog, &long_run.best, run)
+        {
+            if let Some((name, share, without)) = &long_run.lapses
+                && let Some(between) = capacity_of(backlog, without, run)
+                && between.per_second() < capacity.per_second()
             {
-                capacity.shortfall = Some(quota);
+                let mean = share * capacity.per_second() + (1.0 - share) * between.per_second();
+                let share = figures::value(Unit::Ratio, (*share).into());
+                let reason = format!("change {name} can be in force for only {share} of the time");
+                capacity.shortfall = Some(Shortfall::new(mean, Some(reason)));
             }
-        }
-        if rate >= capacity.per_second() {
-            overloads.push(describe(backlog, rate, capacity));
+            if rate >= capacity.per_second() {
+                overloads.push(describe(backlog, rate, capacity));
+            }
         }
     }
     if run.sides.has_provider() {
         overloads.extend(capacity::overloaded_limits(scenario));
     }
     overloads
+}
+
+fn capacity_of(backlog: Backlog, settings: &ServiceRate, run: &Measurement) -> Option<Capacity> {
+    let scenario = &settings.scenario;
+    let mut capacity = backlog.ceilings(scenario)?;
+    if !run.sides.has_provider() {
+        // Against a real service, only the clients' own limiters are known.
+        let ceilings = &mut capacity.ceilings;
+        ceilings.retain(|ceiling| ceiling.kind == CeilingKind::ClientLimiter);
+        capacity.success = 1.0;
+    } else if backlog == Backlog::Records {
+        let others = OtherTraffic::at_the_end(scenario);
+        capacity.shortfall = settings.beside(&others).shortfall;
+        if let Some(quota) = spent_quota(scenario, run)
+            && quota.per_second < capacity.per_second()
+        {
+            capacity.shortfall = Some(quota);
+        }
+    }
+    Some(capacity)
 }
 
 /// What a quota allows over time. It counts only once the run has spent it, since a month's quota

@@ -68,9 +68,11 @@ impl ObservedBacklog<'_> {
                 let fault = &self.scenario.faults[name];
                 is_above_usual && (fault.from > Time::ZERO || fault.until < self.end)
             }
-            Cause::Arrivals(_) | Cause::Quota | Cause::Replay | Cause::Reconciliation => {
-                is_above_usual
-            }
+            Cause::Arrivals(_)
+            | Cause::Change(_)
+            | Cause::Quota
+            | Cause::Replay
+            | Cause::Reconciliation => is_above_usual,
             Cause::SmallBatches(_) => is_above_usual && !peak.is_nested,
             Cause::OtherTraffic => false,
         });

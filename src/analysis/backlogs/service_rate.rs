@@ -1,6 +1,5 @@
 //! μ for records, found by simulating the clients with a backlog that always stands.
 
-use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -22,13 +21,13 @@ pub(crate) struct Sustained {
 }
 
 /// Simulates each mix of other traffic once.
-pub(crate) struct ServiceRate<'a> {
-    pub scenario: Cow<'a, Scenario>,
+pub(crate) struct ServiceRate {
+    pub scenario: Scenario,
     known: Mutex<FxHashMap<Vec<u64>, Arc<OnceLock<Sustained>>>>,
 }
 
-impl<'a> ServiceRate<'a> {
-    pub(crate) fn new(scenario: Cow<'a, Scenario>) -> Self {
+impl ServiceRate {
+    pub(crate) fn new(scenario: Scenario) -> Self {
         let known = Mutex::default();
         Self { scenario, known }
     }

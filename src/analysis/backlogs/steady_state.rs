@@ -6,11 +6,13 @@ use crate::limiter::Algorithm;
 use crate::scenario::{Arrivals, Counts, LONGEST_RUN, Process, Scenario};
 use crate::time::{Duration, Rate, Time};
 
-/// The scenario with nothing that comes and goes: no faults, no quota, and steady other traffic.
+/// The scenario with nothing that comes and goes: no faults, changes or quota, and steady other traffic.
 pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f64) -> Scenario {
     let mut scenario = original.clone();
     scenario.duration = LONGEST_RUN;
     scenario.faults.clear();
+    scenario.changes.clear();
+    scenario.thresholds.clear();
     scenario.provider.quota = None;
     let steady = |rate: f64| Arrivals::steady(rate, Time::at(LONGEST_RUN));
     if others.pollers == 0.0 {
@@ -41,6 +43,8 @@ pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f6
         ingest.arrivals = None;
         ingest.backfill = None;
         ingest.replay_at = None;
+        ingest.autoscale = None;
+        ingest.most_workers = ingest.workers;
         let named = ingest.limiters.values_mut();
         for limit in named.chain(&mut ingest.limiter) {
             let cost = cost(limit.counts);

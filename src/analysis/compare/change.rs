@@ -43,6 +43,18 @@ impl Verdict {
 }
 
 impl Change {
+    /// How large it is as a factor, whichever its direction. One to or from nothing is the largest.
+    pub(crate) fn size(&self) -> f64 {
+        let Some((before, after)) = self.before.0.zip(self.after.0) else {
+            return f64::INFINITY;
+        };
+        if before == after {
+            1.0
+        } else {
+            before.max(after) / before.min(after)
+        }
+    }
+
     pub(super) fn allow_for_noise(&mut self, cut_off: f64) {
         if self.p_value >= Some(cut_off) {
             self.verdict = match self.verdict {
@@ -103,8 +115,8 @@ impl Runs<'_> {
     fn weigh(&self, before: &[Value], after: &[Value]) -> Weighed {
         // Stating a tolerance for a metric with no worse direction bounds it both ways.
         let is_bounded = |metric: Metric| metric.worse() != Worse::Neither || self.stated.is_some();
-        let metric = match Part::parse(self.name) {
-            Some((_, metric)) if is_bounded(metric) => metric,
+        let metric = match Metric::named(self.name) {
+            Some(metric) if is_bounded(metric) => metric,
             _ if mean(before) == mean(after) => return (Verdict::Same, None),
             _ => return (Verdict::Changed, None),
         };

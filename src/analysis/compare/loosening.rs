@@ -5,9 +5,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::tolerance;
 use crate::analysis::spread::{finite, mean};
-use crate::metrics::{Part, Value};
+use crate::metrics::{Metric, Part, Unit, Value};
 use crate::results::stored::StoredStrategy;
 use crate::scenario::{Threshold, Tolerance};
+use crate::time::Duration;
 
 /// A sentence for each. `baseline` has each metric's value in the earlier runs.
 pub(super) fn between(
@@ -58,7 +59,7 @@ fn thresholds(
     for (name, old) in before {
         match after.get(name) {
             None => sentences.push(format!("The threshold {name} {old} is removed.")),
-            Some(new) if is_looser(old, new) => {
+            Some(new) if is_looser(old, new) || has_looser_windows(name, old, new) => {
                 let sentence = format!("The threshold on {name} is loosened from {old} to {new}.");
                 sentences.push(sentence);
             }
@@ -81,6 +82,19 @@ fn is_looser(old: &Threshold, new: &Threshold) -> bool {
     let min = |threshold: &Threshold| threshold.min.unwrap_or(f64::NEG_INFINITY);
     let share = |threshold: &Threshold| threshold.share_of_runs.map_or(1.0, |share| share.get());
     max(new) > max(old) || min(new) < min(old) || share(new) < share(old)
+}
+
+/// A longer window hides a bad hour in a share or a percentile. A shorter one lets more pass under
+/// a `max` on a count.
+fn has_looser_windows(name: &str, old: &Threshold, new: &Threshold) -> bool {
+    let length = |threshold: &Threshold| threshold.every.unwrap_or(Duration::MAX);
+    let is_count = Metric::named(name)
+        .is_some_and(|metric| matches!(metric.unit(), Unit::Count | Unit::Bytes));
+    if is_count && new.max.is_some() {
+        length(new) < length(old)
+    } else {
+        length(new) > length(old)
+    }
 }
 
 fn describe_tolerance(tolerance: &Tolerance) -> String {

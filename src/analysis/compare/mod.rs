@@ -2,7 +2,7 @@
 
 mod change;
 mod loosening;
-mod noise;
+pub(super) mod noise;
 mod settings;
 mod tolerance;
 
@@ -14,8 +14,8 @@ pub(crate) use settings::Setting;
 
 use super::spread::by_metric;
 use crate::metrics::Value;
-use crate::results::Engine;
 use crate::results::stored::{Stored, StoredStrategy};
+use crate::results::{Check, Engine};
 use crate::scenario::Tolerance;
 use change::Runs;
 
@@ -24,12 +24,22 @@ pub(crate) struct Comparison {
     pub passed: bool,
     /// A sentence for each threshold or tolerance that the change removes or loosens.
     pub loosened: Vec<String>,
+    pub broken: Vec<Broken>,
     pub evidence: Evidence,
     pub settings: Vec<Setting>,
     /// In the baseline alone, which fails the check.
     pub missing_strategies: Vec<String>,
     pub new_strategies: Vec<String>,
     pub changes: Vec<Change>,
+}
+
+/// A check that the later results fail. That is their own verdict, and no part of this one.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Broken {
+    pub strategy: String,
+    pub check: Check,
+    /// Its value in the baseline, and whether it passed there. `None` if that had no such check.
+    pub before: Option<(Value, bool)>,
 }
 
 /// The runs that a comparison uses to tell a change from noise.
@@ -45,12 +55,16 @@ pub(crate) struct Evidence {
 const MIN_UNPAIRED_RUNS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the two sides have different seeds and too few runs to tell a change from noise; use the \
-     baseline's seed with --seed {seed}, or give both sides --runs {MIN_UNPAIRED_RUNS} or more"
-)]
-pub(crate) struct TooFewRuns {
-    seed: u64,
+pub(crate) enum TooFewRuns {
+    #[error(
+        "the two sides have different seeds and too few runs to tell a change from noise; use the \
+         baseline's seed with --seed {0}, or give both sides --runs {MIN_UNPAIRED_RUNS} or more"
+    )]
+    Unpaired(u64),
+    #[error(
+        "one side replays a run that the other does not start with; give both the same --replay"
+    )]
+    Replayed,
 }
 
 impl Evidence {
@@ -65,7 +79,7 @@ impl Evidence {
         let paired =
             before.seed == seed && (runs_before == runs_after || fewest < MIN_UNPAIRED_RUNS);
         if !paired && fewest < MIN_UNPAIRED_RUNS {
-            return Err(TooFewRuns { seed: before.seed });
+            return Err(TooFewRuns::Unpaired(before.seed));
         }
         Ok(Self {
             runs_before: if paired { fewest } else { runs_before },
@@ -81,6 +95,9 @@ pub(crate) fn compare(
     after: &Stored,
     tolerances: &IndexMap<String, Tolerance>,
 ) -> Result<Comparison, TooFewRuns> {
+    if before.first_run() != after.first_run() {
+        return Err(TooFewRuns::Replayed);
+    }
     let evidence = Evidence::against(before, after.seed, after.runs())?;
     let is_wall_time = before.engine != Engine::Simulated || after.engine != Engine::Simulated;
     let mut pairs = Vec::new();
@@ -129,6 +146,7 @@ pub(crate) fn compare(
     let has_failure = changes.iter().any(|change| change.verdict.fails());
     Ok(Comparison {
         loosened,
+        broken: broken(before, after),
         passed: missing_strategies.is_empty() && !has_failure,
         evidence,
         settings: settings::differences(before, after, &pairs),
@@ -136,6 +154,32 @@ pub(crate) fn compare(
         new_strategies: only_in(after, before),
         changes,
     })
+}
+
+/// Those that the baseline passed come first.
+fn broken(before: &Stored, after: &Stored) -> Vec<Broken> {
+    let mut broken = Vec::new();
+    for new in &after.strategies {
+        let old = before.strategies.iter().find(|old| old.name == new.name);
+        for check in new.checks.iter().filter(|check| !check.passed) {
+            let earlier = old.and_then(|old| {
+                old.checks
+                    .iter()
+                    .find(|own| own.measure() == check.measure())
+            });
+            let check = Check {
+                risk: None,
+                ..check.clone()
+            };
+            broken.push(Broken {
+                strategy: new.name.clone(),
+                before: earlier.map(|own| (own.value, own.passed)),
+                check,
+            });
+        }
+    }
+    broken.sort_by_key(|each| each.before.is_some_and(|(_, passed)| !passed));
+    broken
 }
 
 /// Each metric's value in each of the first `runs` runs.

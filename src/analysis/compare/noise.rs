@@ -9,7 +9,7 @@ use crate::analysis::spread::Sample;
 const FALSE_ALARMS: f64 = 0.02;
 
 /// The one-sided p-value of the difference between the means. `None` with one run a side.
-pub(super) fn p_value(before: &[f64], after: &[f64], paired: bool) -> Option<f64> {
+pub(in crate::analysis) fn p_value(before: &[f64], after: &[f64], paired: bool) -> Option<f64> {
     if paired {
         // Relative differences: a run with more work in it shows any change more strongly.
         let difference =

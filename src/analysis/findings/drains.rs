@@ -73,7 +73,24 @@ fn binding_ceiling(notes: &mut Notes<'_>) {
     }
     let achieved = number(notes.strategy.mean(Metric::Capacity).unwrap_or(0.0));
     let key = &ceiling.key;
-    if let Some(shortfall) = &drain.capacity.shortfall {
+    if let Some(average) = &drain.capacity.average {
+        if drain.matters {
+            let run = notes
+                .strategy
+                .runs
+                .iter()
+                .find(|run| run.drain(Backlog::Records) == Some(drain));
+            let which = run
+                .filter(|_| drains.len() > 1)
+                .map(|run| format!(" in run {}", run.number))
+                .unwrap_or_default();
+            notes.note(format!(
+                "While the slowest backlog drained{which}, μ was {}/s on average: {}.",
+                number(average.per_second),
+                average.working
+            ));
+        }
+    } else if let Some(shortfall) = &drain.capacity.shortfall {
         let because = shortfall.because();
         notes.note(format!(
             "The lowest ceiling is `{key}`, where {allows}. While a backlog stands the clients \

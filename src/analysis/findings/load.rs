@@ -6,7 +6,7 @@ use crate::ledger::{Measurement, Reason};
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Column, Metric, Part};
 use crate::results::{Severity, StrategyResults};
-use crate::scenario::{Scenario, Wait};
+use crate::scenario::{Scenario, Wait, moment};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {
     overload(notes);
@@ -57,7 +57,10 @@ fn overload(notes: &mut Notes<'_>) {
             "{cause} for {lasted} after the last fault ended{runs}."
         ));
     }
-    if let Some((share, runs)) = notes.where_seen(|run| failing_at_the_end(run, scenario)) {
+    let strategy = notes.strategy;
+    if let Some((share, runs)) =
+        notes.where_seen(|run| failing_at_the_end(run, &strategy.scenario_of(run)))
+    {
         let share = percent(share);
         notes.warn(format!(
             "{cause}{runs}: in the last tenth of `duration`, with no fault in force, {share} of \
@@ -96,7 +99,12 @@ fn failing_at_the_end(run: &Measurement, scenario: &Scenario) -> Option<f64> {
 
 fn pauses(notes: &mut Notes<'_>) {
     if let Some((at, runs)) = notes.where_metric(Metric::QuotaExhaustedAt, f64::is_finite) {
-        notes.warn(format!("The quota ran out after {}{runs}.", seconds(at)));
+        let start = notes.strategy.scenario.start;
+        let word = if start.is_some() { "at" } else { "after" };
+        notes.warn(format!(
+            "The quota ran out {word} {}{runs}.",
+            moment(start, at)
+        ));
     }
     let causes = [
         (Reason::Authentication, Severity::Warning),

@@ -1,5 +1,6 @@
 //! Says in words what the measurements show.
 
+mod changes;
 mod drains;
 mod load;
 mod losses;
@@ -24,6 +25,7 @@ pub(crate) fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
         losses::add_to(&mut notes);
         setup::add_to(&mut notes);
         load::add_to(&mut notes);
+        changes::add_to(&mut notes);
         drains::add_to(&mut notes);
         refusals::add_to(&mut notes);
         for (text, severity) in notes.said {

@@ -23,10 +23,11 @@ pub(super) fn add_to(notes: &mut Notes<'_>, backlog: Backlog) {
     let explain = |run: &Measurement| {
         own_gap(run)?;
         let drain = run.drain(backlog)?;
+        let scenario = strategy.scenario_of(run);
         let causes = if sign > 0.0 {
-            why_slower(run, drain, &strategy.scenario)
+            why_slower(run, drain, &scenario)
         } else {
-            why_faster(drain, &strategy.scenario)
+            why_faster(drain, &scenario)
         };
         (!causes.is_empty()).then(|| format!(": {}", causes.join("; ")))
     };

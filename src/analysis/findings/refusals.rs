@@ -43,7 +43,19 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
             let needed = used.burst_needed?;
             (is_notable && is_kept_up_with && needed <= spike).then_some(needed)
         };
+        // The burst that would have been enough is known only for a rate that is one and the same throughout.
+        let key = format!("provider.limits.{name}");
+        let is_drawn = scenario
+            .inputs
+            .iter()
+            .any(|input| input.key.starts_with(&key));
+        let is_changed = scenario
+            .changes
+            .values()
+            .any(|change| change.set.contains_key("provider"));
         if limit.algorithm == Algorithm::TokenBucket
+            && !is_drawn
+            && !is_changed
             && let Some((needed, runs)) = notes.where_seen(burst_needed)
         {
             notes.note(format!(

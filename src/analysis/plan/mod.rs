@@ -14,14 +14,13 @@ pub(crate) use projection::Projection;
 pub(crate) use quota::QuotaOutlook;
 pub(crate) use stages::Stage;
 
-use super::runner::simulate_until_stopped;
 use super::spread::{Sample, finite};
-use super::{RunError, findings};
+use super::{Mode, RunError, Runner, findings};
 use crate::capacity::{Backlog, Capacity, Ceiling, CeilingKind, tidy};
 use crate::engine::Control;
 use crate::metrics::Part;
 use crate::results::{Finding, StrategyResults};
-use crate::scenario::{Plan, Strategy};
+use crate::scenario::{Plan, Start, Strategy};
 use crate::time::{Duration, Time};
 
 const FIRST_RUNS: u32 = 5;
@@ -34,6 +33,9 @@ const PRECISION: f64 = 0.025;
 pub(crate) struct Forecast {
     /// Zero if the figures were given and nothing was simulated.
     pub runs: u32,
+    pub start: Option<Start>,
+    /// Each uncertain input, with the typical value at which it is held.
+    pub held: IndexMap<String, String>,
     pub overloaded: bool,
     /// The mean of each kind of harm that any run had.
     pub harm: IndexMap<String, f64>,
@@ -73,7 +75,20 @@ impl Forecast {
         deadline: Option<Duration>,
         control: &Control,
     ) -> Result<Option<Self>, RunError> {
-        let own = strategy.scenario.runs;
+        let mut strategy = strategy.clone();
+        let mut own = strategy.scenario.runs;
+        let mut held = IndexMap::new();
+        // The working is that of one forecast, and a mean of several forecasts would be none.
+        if !strategy.scenario.inputs.is_empty() {
+            for input in &strategy.scenario.inputs {
+                held.insert(
+                    input.key.clone(),
+                    input.label(&input.typical(), strategy.scenario.start),
+                );
+            }
+            strategy.scenario = Arc::new(strategy.scenario.typical());
+            own = 1;
+        }
         let fixed = runs.or((own >= FIRST_RUNS).then_some(own.min(MAX_RUNS)));
         let simulate = |runs| -> Result<StrategyResults, RunError> {
             let mut strategy = strategy.clone();
@@ -83,13 +98,17 @@ impl Forecast {
                 notes: Vec::new(),
                 warnings: Vec::new(),
             };
-            Ok(simulate_until_stopped(&plan, control)?.strategies.remove(0))
+            let mut results = Runner::new(Mode::Simulated, control).run(&plan)?;
+            Ok(results.strategies.remove(0))
         };
         let mut results = simulate(fixed.unwrap_or(FIRST_RUNS))?;
         if fixed.is_none() && runs_needed(&results) > FIRST_RUNS && !control.is_stopped() {
             results = simulate(runs_needed(&results))?;
         }
-        Ok((!control.is_stopped()).then(|| Self::of_runs(&results, deadline)))
+        Ok((!control.is_stopped()).then(|| Self {
+            held,
+            ..Self::of_runs(&results, deadline)
+        }))
     }
 
     fn of_runs(results: &StrategyResults, deadline: Option<Duration>) -> Self {
@@ -127,6 +146,8 @@ impl Forecast {
         findings.retain(|finding| finding.severity.is_grave());
         Self {
             runs: results.runs.len() as u32,
+            start: results.scenario.start,
+            held: IndexMap::new(),
             overloaded,
             harm,
             findings,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Need, QuotaOutlook, Stage, deadline, quota, stages};
 use crate::analysis::findings;
 use crate::analysis::spread::{finite, mean};
-use crate::capacity::{Backlog, Capacity, Drain, Ending, Shortfall, drain_time, tidy};
+use crate::capacity::{Average, Backlog, Capacity, Drain, Ending, Shortfall, drain_time, tidy};
 use crate::ledger::Measurement;
 use crate::metrics::Value;
 use crate::results::StrategyResults;
@@ -96,7 +96,16 @@ impl Projection {
 
         let mut capacity = median.capacity.clone();
         let achieved = mean_of(|drain| drain.capacity.per_second().into()).0?;
-        if achieved < capacity.allowed_per_second() {
+        let any_average = drains
+            .iter()
+            .find_map(|drain| drain.capacity.average.as_ref());
+        if let Some(average) = median.capacity.average.as_ref().or(any_average) {
+            let working = format!("in one run, {}", average.working);
+            capacity.average = Some(Average {
+                per_second: achieved,
+                working,
+            });
+        } else if achieved < capacity.allowed_per_second() {
             let reason_of = |drain: &Drain| drain.capacity.shortfall.clone()?.reason;
             let any_reason = drains.iter().copied().find_map(reason_of);
             let reason = reason_of(median).or(any_reason);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::moment;
-use crate::analysis::backlogs::{BacklogJudge, OtherTraffic, ServiceRate, reaches};
+use crate::analysis::backlogs::{BacklogJudge, OtherTraffic, ServiceRate, mean_over, reaches};
 use crate::capacity::{Backlog, tidy};
 use crate::ledger::{Measurement, Throughput};
 use crate::metrics::{Column, Value};
@@ -34,7 +34,7 @@ pub(crate) struct Stage {
 pub(super) fn of(results: &StrategyResults, median: &Measurement, backlog: Backlog) -> Vec<Stage> {
     let judge = BacklogJudge::new(&results.scenario);
     let service_rate = judge.service_rate(median);
-    let scenario = &*service_rate.scenario;
+    let scenario = &service_rate.scenario;
     let mut stages = Vec::new();
     for &[from, until] in edges(scenario, backlog, median).array_windows() {
         let window = from..until;
@@ -45,14 +45,17 @@ pub(super) fn of(results: &StrategyResults, median: &Measurement, backlog: Backl
             let mean = results.runs.iter().map(level).sum::<f64>() / results.runs.len() as f64;
             if mean <= usual { 0.0 } else { mean.round() }
         };
-        let levels = |run: &Measurement| run.series.values_during(backlog.column(), &window);
+
         stages.push(Stage {
             from_s: from.as_secs_f64(),
             until_s: until.as_secs_f64(),
             arrival_rate_per_s: rate.into(),
-            capacity_per_s: capacity(results, backlog, &window, service_rate).into(),
+            capacity_per_s: mean_over(&judge.periods(median, backlog, &window), |settings| {
+                capacity(results, backlog, &window, settings)
+            })
+            .into(),
             backlog: mean(&|run| level_at(run, backlog, until)),
-            backlog_peak: mean(&|run| levels(run).into_iter().fold(0.0, f64::max)),
+            backlog_peak: mean(&|run| run.series.highest(backlog.column(), &window)),
         });
     }
     stages
@@ -71,9 +74,9 @@ fn capacity(
     results: &StrategyResults,
     backlog: Backlog,
     window: &Range<Time>,
-    service_rate: &ServiceRate<'_>,
+    service_rate: &ServiceRate,
 ) -> f64 {
-    let scenario = &*service_rate.scenario;
+    let scenario = &service_rate.scenario;
     let Some(ceilings) = backlog.ceilings(scenario) else {
         return 0.0;
     };
@@ -138,6 +141,14 @@ fn edges(scenario: &Scenario, backlog: Backlog, run: &Measurement) -> Vec<Time> 
         }
     }
     edges.extend(outages(scenario, backlog).flat_map(|outage| [outage.start, outage.end]));
+    // Only a change with a time of its own comes at the same moment in every run.
+    for span in &run.changes {
+        let change = &scenario.changes[span.change];
+        if change.at.is_some() {
+            edges.push(span.time.start);
+            edges.extend(change.reverts_on().is_none().then_some(span.time.end));
+        }
+    }
     edges.extend([Time::ZERO, end]);
     edges.retain(|edge| *edge <= end);
     edges.sort_unstable();

@@ -1,8 +1,8 @@
 //! The values that one key can take between two bounds.
 
-use crate::analysis::quantity::Scale;
 use crate::analysis::trial::{QuestionError, Subject};
 use crate::results::stored::Settings;
+use crate::scenario::Scale;
 use crate::scenario::{Override, Plan};
 use crate::time::Rate;
 

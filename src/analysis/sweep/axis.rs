@@ -5,8 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::MAX_ROWS;
-use crate::analysis::quantity::Scale;
 use crate::scenario::Override;
+use crate::scenario::Scale;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Axis {

@@ -6,8 +6,10 @@ use sha2::{Digest, Sha256};
 
 use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Sweep};
 use crate::analysis::confirm::{self, RunSet};
-use crate::analysis::quantity::Scale;
 use crate::analysis::trial::{self, QuestionError, Subject};
+use crate::analysis::verdict::strictest_share;
+use crate::capacity::tidy;
+use crate::scenario::Scale;
 
 use crate::engine::Control;
 use crate::metrics::{Metric, Part};
@@ -74,6 +76,8 @@ impl<'a> Grid<'a> {
             front: question.front.clone().unwrap_or(load_and_lag(scenario)),
             question,
             strategies: names.collect(),
+            allowed_misses: strictest_share(&scenario.thresholds)
+                .map(|share| tidy(1.0 - share.get())),
             recommendation: None,
             rows: Vec::new(),
         };
@@ -102,6 +106,7 @@ impl<'a> Grid<'a> {
                     strategy: strategy.name,
                     objections: trial.objections,
                     metrics: trial.metrics,
+                    miss: trial.miss,
                     confirmation: None,
                 })
             });

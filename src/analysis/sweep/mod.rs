@@ -14,7 +14,8 @@ pub(crate) use shard::{Shard, merge};
 
 use super::spread::finite;
 use super::{Confirmation, Objection};
-use crate::metrics::{Measures, Part, Worse};
+use crate::metrics::{Measures, Metric, Worse};
+use crate::results::Chance;
 
 /// Of points × strategies.
 pub(crate) const MAX_ROWS: usize = 100_000;
@@ -70,6 +71,9 @@ pub(crate) struct Sweep {
     /// The metrics across and up.
     pub front: [String; 2],
     pub strategies: Vec<String>,
+    /// The share of runs that may miss, if every threshold has a `share_of_runs`.
+    #[serde(default)]
+    pub allowed_misses: Option<f64>,
     /// The best of these rows, if something was to be minimized and any passed.
     pub recommendation: Option<Recommendation>,
     /// By point, then by strategy.
@@ -84,6 +88,9 @@ pub(crate) struct Row {
     pub objections: Vec<Objection>,
     /// Means over the runs.
     pub metrics: Measures,
+    /// How many of its own runs missed any threshold, or did harm that none allows.
+    #[serde(default)]
+    pub miss: Option<Chance>,
     /// How it fared on fresh seeds, if it was in line to be recommended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmation: Option<Confirmation>,
@@ -137,7 +144,7 @@ impl Sweep {
     fn costs(&self, row: &Row) -> Option<[f64; 2]> {
         let cost = |name: &str| {
             let figure = finite(row.metrics.named(name).into())?;
-            let is_lower_worse = Part::parse(name)?.1.worse() == Worse::Lower;
+            let is_lower_worse = Metric::named(name)?.worse() == Worse::Lower;
             Some(if is_lower_worse { -figure } else { figure })
         };
         Some([cost(&self.front[0])?, cost(&self.front[1])?])

@@ -5,9 +5,9 @@ use toml::{Table, Value};
 
 use super::{Row, Sweep};
 use crate::analysis::Subject;
-use crate::analysis::quantity::Scale;
 use crate::metrics::Metric;
 use crate::scenario::Override;
+use crate::scenario::Scale;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recommendation {
@@ -22,8 +22,10 @@ impl Recommendation {
         let overrides = [&subject.overrides, tried].concat();
         let table = subject.source.strategy_table(&row.strategy, &overrides);
         let mut table = table.unwrap_or_default();
-        // All strategies share the first three. The others may hold secrets, and played no part.
-        table.retain(|key, _| !matches!(key, "name" | "seed" | "runs" | "target" | "serve"));
+        // All strategies share the first four. The others may hold secrets, and played no part.
+        table.retain(|key, _| {
+            !matches!(key, "name" | "seed" | "runs" | "start" | "target" | "serve")
+        });
         Self {
             point: row.point,
             strategy: row.strategy.clone(),

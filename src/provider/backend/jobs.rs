@@ -65,6 +65,16 @@ impl Jobs {
         }
     }
 
+    /// A job that runs keeps its worker, even if there are now fewer.
+    pub(crate) fn reconfigure(&mut self, config: &scenario::Jobs, port: &mut impl Port) {
+        self.config = config.clone();
+        if config.hint.policy == HintPolicy::Remaining {
+            self.mean_running
+                .get_or_insert_with(|| config.mean_running());
+        }
+        self.assign_workers(port);
+    }
+
     /// Whether any job has yet to get its worker.
     pub(crate) fn has_backlog(&self) -> bool {
         self.config.workers.is_some() && self.unfinished > self.running.into()
@@ -139,6 +149,7 @@ impl Jobs {
         job.phase = Phase::WaitingForWorker;
         self.queue.push_back(id);
         self.waiting += 1;
+        port.ledger().job_ready();
         self.assign_workers(port);
     }
 

@@ -2,6 +2,7 @@
 
 use super::data::{ChartData, StrategyView, level_or_rate, trailing_mean};
 use super::figure::{Figure, Line, Marks, Panel, Swatch};
+use super::guides;
 use super::palette::{MUTED, Pen};
 use super::scale::Scale;
 use crate::capacity::{Backlog, Drain};
@@ -9,28 +10,59 @@ use crate::ledger::Measurement;
 use crate::metrics::{Column, Unit};
 use crate::report::text::{drains, value};
 
-/// A panel for each strategy that measured anything, all to one scale. There are none if every
-/// value is zero.
+/// A panel for each strategy that measured anything, all to one scale. Strategies that would look
+/// alike share one, and there are none if every value is zero. `backlog` is the one that it shows, if any.
 fn panel_per_strategy<'a>(
     data: &'a ChartData<'a>,
-    axis: &str,
-    unit: Unit,
+    figure: &mut Figure,
+    (axis, unit): (&str, Unit),
+    backlog: Option<Backlog>,
     plot: impl Fn(&mut Marks, &StrategyView<'_>),
 ) -> Vec<(&'a Measurement, Panel)> {
-    let mut plotted = Vec::new();
+    let mut plotted: Vec<(Vec<&StrategyView<'_>>, Marks)> = Vec::new();
     let mut highest: f64 = 0.0;
     for view in &data.views {
         let mut marks = Marks::default();
         plot(&mut marks, view);
         highest = highest.max(marks.highest());
-        plotted.push((view, marks));
+        // The caption gives the drain times, so those must read the same too.
+        let drains = |view: &StrategyView<'_>| {
+            let drain = view.median_run.drain(backlog?)?;
+            Some([drain.estimate_s, drain.measured_s].map(|time| value(Unit::Seconds, time)))
+        };
+        match plotted
+            .iter_mut()
+            .find(|(views, other)| marks.is_like(other) && drains(views[0]) == drains(view))
+        {
+            Some((views, _)) => views.push(view),
+            None if marks.lines.is_empty() => {}
+            None => plotted.push((vec![view], marks)),
+        }
+    }
+    if highest == 0.0 {
+        return Vec::new();
+    }
+
+    let mut top = highest;
+    for (views, marks) in &mut plotted {
+        let guides = guides::of(data, views, ("target", unit), &|settings| {
+            let [peak, ..] = backlog?.metrics();
+            guides::target(settings, peak)
+        });
+        top = top.max(guides::draw(guides, highest, marks, figure));
     }
     let mut panels = Vec::new();
-    for (view, marks) in plotted {
-        if highest > 0.0 && !marks.lines.is_empty() {
-            let y = Scale::rounded(axis, unit, highest);
-            panels.push((view.median_run, data.panel(&view.name, y, marks)));
+    for (views, marks) in plotted {
+        let mut title = Vec::from_iter(views.iter().map(|view| view.name.as_str())).join(", ");
+        if views.len() > 1 && views.len() == data.views.len() {
+            title = "All strategies alike".into();
         }
+        let mut panel = data.panel(&title, Scale::rounded(axis, unit, top), marks);
+        panel.changes = data.changes(&views);
+        if views.len() > 1 && backlog.is_some() {
+            panel.caption = format!("{}: ", views[0].name);
+        }
+        panels.push((views[0].median_run, panel));
     }
     panels
 }
@@ -56,21 +88,30 @@ pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
         let label = "estimate from each peak: B − (μ − λ) × time";
         figure.add_to_legend(label, Swatch::Line(Pen::DASHED));
     }
-    let panels = panel_per_strategy(data, axis, Unit::Count, |marks, view| {
-        let pen = Pen::solid(view.marker.colour, 3.0);
-        let read = |run: &Measurement| level_or_rate(run, backlog.column());
-        data.plot(marks, view, pen, &read);
-    });
+
+    let panels = panel_per_strategy(
+        data,
+        &mut figure,
+        (axis, Unit::Count),
+        Some(backlog),
+        |marks, view| {
+            let pen = Pen::solid(view.marker.colour, 3.0);
+            let read = |run: &Measurement| level_or_rate(run, backlog.column());
+            data.plot(marks, view, pen, &read);
+        },
+    );
     for (run, mut panel) in panels {
         if let Some(drain) = run.drain(backlog) {
             let (estimate, measured) = (drains::estimate(drain), drains::measured(drain));
-            panel.caption = format!("{estimate}. Measured: {measured}.");
+            panel.caption += &format!("{estimate}. Measured: {measured}.");
             for drain in &run.drains {
                 if drain.backlog == backlog && !drain.live_lane {
                     let line = estimate_line(drain, data.end, panel.y.high);
                     panel.marks.lines.extend(line);
                 }
             }
+        } else {
+            panel.caption.clear();
         }
         figure.panels.push(panel);
     }
@@ -107,10 +148,16 @@ pub(super) fn goodput(data: &ChartData<'_>) -> Figure {
     let (sent, accepted) = (Column::RecordsSent, Column::RecordsAccepted);
     let smooth =
         |run: &Measurement, column| Some(trailing_mean(&level_or_rate(run, column)?, window));
-    let panels = panel_per_strategy(data, "Records/s", Unit::Number, |marks, view| {
-        data.plot(marks, view, attempts, &|run| smooth(run, sent));
-        data.plot(marks, view, view.pen(), &|run| smooth(run, accepted));
-    });
+    let panels = panel_per_strategy(
+        data,
+        &mut figure,
+        ("Records/s", Unit::Number),
+        None,
+        |marks, view| {
+            data.plot(marks, view, attempts, &|run| smooth(run, sent));
+            data.plot(marks, view, view.pen(), &|run| smooth(run, accepted));
+        },
+    );
     for (run, mut panel) in panels {
         let total = |column| Some(run.series.values(column)?.iter().sum::<f64>());
         let show = |column| value(Unit::Count, total(column).into());

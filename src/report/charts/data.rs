@@ -1,17 +1,21 @@
 //! The results as the charts use them. A mean of runs that collapsed and runs that did not
 //! describes none of them, so one real run is drawn, over a band that holds them all.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::figure::{Band, FaultWindow, Figure, Line, Marks, Panel, Span, Swatch};
+use super::figure::{Band, ChangeBar, FaultWindow, Figure, Line, Marks, Panel, Span, Swatch};
 use super::font::has_glyphs;
-use super::palette::{Marker, Pen, Rgb};
+use super::palette::{INK, Marker, Pen, Rgb};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Column, Metric};
 use crate::report::text::{self, outline};
 use crate::results::{Engine, Results, StrategyResults};
-use crate::scenario::Effect;
+use crate::scenario::{Effect, Scenario};
+
+/// From this many runs on, their range says little without its middle.
+const MANY_RUNS: usize = 20;
 
 pub(super) struct ChartData<'a> {
     pub results: &'a Results,
@@ -28,6 +32,8 @@ pub(super) struct StrategyView<'a> {
     pub marker: Marker,
     /// The median run by requests and deliveries, so that every chart shows the same one.
     pub median_run: &'a Measurement,
+    /// With that run's draws.
+    pub scenario: Cow<'a, Scenario>,
 }
 
 /// Adds the strategy's number if the font cannot draw its name, so that such names still differ.
@@ -40,18 +46,23 @@ pub(super) fn display_name(name: &str, index: usize) -> String {
 }
 
 impl<'a> StrategyView<'a> {
-    fn new(index: usize, strategy: &'a StrategyResults) -> Self {
+    /// `number` is the run to show, if the strategy has it.
+    fn new(index: usize, strategy: &'a StrategyResults, number: Option<u32>) -> Self {
         let load = |run: &Measurement| {
             let count = |metric| run.measures.get(metric).unwrap_or(0.0);
             count(Metric::Requests) + count(Metric::Deliveries)
         };
         let mut runs: Vec<_> = strategy.runs.iter().collect();
         runs.sort_by(|a, b| load(a).total_cmp(&load(b)));
+        let median_run = number
+            .and_then(|number| strategy.run(number))
+            .unwrap_or(runs[runs.len() / 2]);
         Self {
             strategy,
+            scenario: strategy.scenario_of(median_run),
             name: display_name(&strategy.name, index),
             marker: Marker::of(index),
-            median_run: runs[runs.len() / 2],
+            median_run,
         }
     }
 
@@ -105,7 +116,10 @@ impl<'a> ChartData<'a> {
             bin_width: 1.0,
         };
         for (index, strategy) in results.strategies.iter().enumerate() {
-            data.views.push(StrategyView::new(index, strategy));
+            // With uncertain inputs every strategy shows the same run, and so the same draws.
+            let first = data.views.first().filter(|_| results.is_uncertain());
+            let number = first.map(|view| view.median_run.number);
+            data.views.push(StrategyView::new(index, strategy, number));
             for run in &strategy.runs {
                 data.end = data.end.max(end_of(run));
                 data.bin_width = data.bin_width.max(run.series.width().as_secs_f64());
@@ -146,8 +160,9 @@ impl<'a> ChartData<'a> {
     ) {
         if view.strategy.runs.len() > 1 {
             let runs = view.strategy.runs.iter().filter_map(read);
-            let band = band(runs, |bin| self.time_of(bin), pen.colour);
-            marks.bands.push(band);
+            marks
+                .bands
+                .extend(bands(runs, |bin| self.time_of(bin), pen.colour));
         }
         let Some(values) = read(view.median_run) else {
             return;
@@ -169,9 +184,10 @@ impl<'a> ChartData<'a> {
         Panel {
             title: title.into(),
             caption: String::new(),
-            x: Scale::time(self.end),
+            x: Scale::time(self.end, self.results.start()),
             y,
             marks,
+            changes: Vec::new(),
         }
     }
 
@@ -198,9 +214,20 @@ impl<'a> ChartData<'a> {
 
     /// Says which of several runs the lines are.
     pub(super) fn runs_note(&self) -> Option<String> {
-        let note = "Lines: each strategy's median run by load, the same run in every chart. \
-                    Bands: the lowest to the highest of all its runs.";
-        self.results.has_several_runs().then(|| note.into())
+        let mut note = if self.results.is_uncertain() {
+            format!(
+                "Lines: run {}, which is the first strategy's median by load.",
+                self.views[0].median_run.number
+            )
+        } else {
+            "Lines: each strategy's median run by load, the same run in every chart.".into()
+        };
+        note += if self.results.max_runs() >= MANY_RUNS {
+            " Bands: all runs, and darker, the middle 80% of them."
+        } else {
+            " Bands: the lowest to the highest of all its runs."
+        };
+        self.results.has_several_runs().then_some(note)
     }
 
     /// Completes a figure whose x axis is time, with the faults and the notes on them.
@@ -222,6 +249,13 @@ impl<'a> ChartData<'a> {
         if !figure.windows.is_empty() {
             notes.push("Faults are shaded grey.".into());
         }
+        if self
+            .views
+            .iter()
+            .any(|view| !view.median_run.changes.is_empty())
+        {
+            notes.push("A bar above a panel shows when a change was in force.".into());
+        }
         if !permanent.is_empty() {
             let names = permanent.join(", ");
             notes.push(format!("Faults that span the whole run: {names}."));
@@ -233,11 +267,55 @@ impl<'a> ChartData<'a> {
         figure
     }
 
+    /// The bars of these strategies' changes. A change that they all made alike has one bar.
+    pub(super) fn changes(&self, views: &[&StrategyView<'_>]) -> Vec<ChangeBar> {
+        const MAX_BARS: usize = 12;
+        let mut bars: Vec<(ChangeBar, Vec<&StrategyView<'_>>)> = Vec::new();
+        for view in views {
+            for (place, name) in view.scenario.changes.keys().enumerate() {
+                let own = view
+                    .median_run
+                    .changes
+                    .iter()
+                    .filter(|span| span.change == place);
+                let spans = Vec::from_iter(own.map(|span| {
+                    (
+                        span.time.start.as_secs_f64(),
+                        span.time.end.as_secs_f64().min(self.end),
+                    )
+                }));
+                let bar = ChangeBar {
+                    name: name.clone(),
+                    spans,
+                    colour: INK,
+                };
+                match bars.iter_mut().find(|(other, _)| *other == bar) {
+                    Some((_, owners)) => owners.push(view),
+                    None if bar.spans.is_empty() => {}
+                    None => bars.push((bar, vec![view])),
+                }
+            }
+        }
+        let name = |(mut bar, owners): (ChangeBar, Vec<&StrategyView<'_>>)| {
+            if owners.len() < views.len() {
+                bar.name += &format!(
+                    " ({})",
+                    Vec::from_iter(owners.iter().map(|view| view.name.as_str())).join(", ")
+                );
+            }
+            if let [only] = owners[..] {
+                bar.colour = only.marker.colour;
+            }
+            bar
+        };
+        bars.into_iter().take(MAX_BARS).map(name).collect()
+    }
+
     /// In order of time. A fault that only some strategies have lists them after its name.
     fn faults(&self) -> Vec<FaultWindow> {
         let mut faults: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for view in &self.views {
-            for (name, fault) in &view.strategy.scenario.faults {
+            for (name, fault) in &view.scenario.faults {
                 // A real target does not inject the scenario's faults.
                 if self.results.engine != Engine::Target || fault.effect == Effect::WorkerCrash {
                     let key = (fault.from, fault.until, name.clone());
@@ -258,25 +336,64 @@ impl<'a> ChartData<'a> {
     }
 }
 
-/// The lowest and highest of the runs at each index. `x` gives an index's position on the axis.
-pub(super) fn band(
+/// The lowest to the highest of the runs at each index, and with many runs, the middle 80% too.
+/// `x` gives an index's position on the axis. Values that are not numbers are left out.
+pub(super) fn bands(
     runs: impl Iterator<Item = Vec<f64>>,
     x: impl Fn(usize) -> f64,
     colour: Rgb,
-) -> Band {
-    let mut spans: Vec<Span> = Vec::new();
+) -> Vec<Band> {
+    /// The middle is taken from so many runs, so that more of them take no more memory.
+    const SAMPLE: usize = 100;
+    let mut all: Vec<Span> = Vec::new();
+    let mut samples: Vec<Vec<f32>> = Vec::new();
+    let mut count = 0;
     for values in runs {
+        count += 1;
         for (index, value) in values.into_iter().enumerate() {
-            if index == spans.len() {
-                spans.push(Span {
+            if index == all.len() {
+                all.push(Span {
                     x: x(index),
                     low: value,
                     high: value,
                 });
+                samples.push(Vec::new());
             }
-            spans[index].low = spans[index].low.min(value);
-            spans[index].high = spans[index].high.max(value);
+            all[index].low = all[index].low.min(value);
+            all[index].high = all[index].high.max(value);
+            if count <= SAMPLE && !value.is_nan() {
+                samples[index].push(value as f32);
+            }
         }
     }
-    Band { spans, colour }
+    let mut middle = Vec::new();
+    for (span, sample) in all.iter().zip(&mut samples) {
+        sample.sort_by(f32::total_cmp);
+        if let Some(last) = sample.len().checked_sub(1) {
+            middle.push(Span {
+                x: span.x,
+                low: sample[last / 10].into(),
+                high: sample[last - last / 10].into(),
+            });
+        }
+    }
+    if count < MANY_RUNS {
+        return vec![Band {
+            spans: all,
+            colour,
+            opacity: 0.2,
+        }];
+    }
+    vec![
+        Band {
+            spans: all,
+            colour,
+            opacity: 0.09,
+        },
+        Band {
+            spans: middle,
+            colour,
+            opacity: 0.22,
+        },
+    ]
 }

@@ -1,7 +1,8 @@
 //! Cumulative distributions of times. Work that never finished keeps a line short of 100%.
 
-use super::data::{ChartData, band};
-use super::figure::{Figure, Line, Marks, Panel};
+use super::data::{ChartData, bands};
+use super::figure::{Dot, Figure, Line, Marks, Panel, Swatch};
+use super::palette::{Fill, INK, Marker, Shape};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Part, Quantiles, Unit};
@@ -69,13 +70,21 @@ fn figure(data: &ChartData<'_>, title: &str, note: &str, noun: &str, mean: Metri
             }
         }
     }
+    let reach = Scale::rounded("", Unit::Seconds, 4.0 * longest);
+    for dot in parts
+        .iter()
+        .flat_map(|part| targets(data, *part, mean, &reach))
+    {
+        longest = longest.max(dot.at.0);
+    }
     let min = lowest_quartile.min(longest) / 2.0;
     let x = Scale::spanning(&figure.title, Unit::Seconds, min, longest);
     for &part in &parts {
-        let marks = marks(data, part, mean, &x);
+        let mut marks = marks(data, part, mean, &x);
         if marks.lines.is_empty() && marks.bands.is_empty() {
             continue;
         }
+        marks.dots.extend(targets(data, part, mean, &x));
         figure.panels.push(Panel {
             title: match part {
                 Part::Group(group) => format!("Group {group}"),
@@ -86,11 +95,49 @@ fn figure(data: &ChartData<'_>, title: &str, note: &str, noun: &str, mean: Metri
             x: x.clone(),
             y: Scale::rounded(&format!("Share of {noun}"), Unit::Ratio, 1.0),
             marks,
+            changes: Vec::new(),
         });
     }
     figure.legend = data.legend();
+    if figure
+        .panels
+        .iter()
+        .any(|panel| !panel.marks.dots.is_empty())
+    {
+        figure.add_to_legend("target: a line must pass above it", Swatch::Dot(TARGET));
+    }
     figure.notes.extend(data.runs_note());
     figure
+}
+
+const TARGET: Marker = Marker {
+    shape: Shape::Diamond,
+    colour: INK,
+    radius: 7.0,
+    fill: Fill::Hollow,
+};
+
+/// A mark for each threshold on a percentile of this time, as far as the axis reaches.
+fn targets(data: &ChartData<'_>, part: Part<'_>, mean: Metric, x: &Scale) -> Vec<Dot> {
+    let mut dots: Vec<Dot> = Vec::new();
+    for (name, threshold) in data.views.iter().flat_map(|view| &view.scenario.thresholds) {
+        if let Some((own, metric)) = Part::parse(name)
+            && own == part
+            && threshold.every.is_none()
+            && let Some(share) = metric.share_of(mean)
+            && let Some(max) = threshold.max
+            && (x.low..=x.high).contains(&max)
+            && dots.iter().all(|dot| dot.at != (max, share))
+        {
+            let label = format!(
+                "{} within {}",
+                value(Unit::Ratio, share.into()),
+                value(Unit::Seconds, max.into())
+            );
+            dots.push(Dot::new((max, share), TARGET, Some(label)));
+        }
+    }
+    dots
 }
 
 fn marks(data: &ChartData<'_>, part: Part<'_>, mean: Metric, x: &Scale) -> Marks {
@@ -105,7 +152,7 @@ fn marks(data: &ChartData<'_>, part: Part<'_>, mean: Metric, x: &Scale) -> Marks
         let runs = &view.strategy.runs;
         if runs.len() > 1 && runs.iter().any(|run| read(run, part, mean).is_some()) {
             let runs = runs.iter().filter_map(shares);
-            marks.bands.push(band(runs, time, view.marker.colour));
+            marks.bands.extend(bands(runs, time, view.marker.colour));
         }
         if let Some(shares) = shares(view.median_run) {
             let points = (0..).map(time).zip(shares).collect();

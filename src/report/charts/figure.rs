@@ -49,6 +49,16 @@ pub(super) struct Panel {
     pub x: Scale,
     pub y: Scale,
     pub marks: Marks,
+    /// Named above it.
+    pub changes: Vec<ChangeBar>,
+}
+
+/// When one change was in force.
+#[derive(Clone, PartialEq)]
+pub(super) struct ChangeBar {
+    pub name: String,
+    pub spans: Vec<(f64, f64)>,
+    pub colour: Rgb,
 }
 
 /// Each kind is drawn over those before it.
@@ -72,6 +82,52 @@ impl Marks {
         points
     }
 
+    /// Whether two timelines would look the same but for their colours: nowhere more than a line's
+    /// width apart. One that ends sooner counts as zero from there.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let slack = 0.02 * self.highest();
+        let are_close = |(own, others): (&Vec<f64>, &Vec<f64>)| {
+            let height = |heights: &[f64], bin: usize| heights.get(bin).copied().unwrap_or(0.0);
+            (0..own.len().max(others.len()))
+                .all(|bin| (height(own, bin) - height(others, bin)).abs() <= slack)
+        };
+        let (own, others) = (self.heights(), other.heights());
+        own.len() == others.len() && own.iter().zip(&others).all(are_close)
+    }
+
+    /// Those of each band and line, from left to right.
+    fn heights(&self) -> Vec<Vec<f64>> {
+        let bands = self
+            .bands
+            .iter()
+            .map(|band| band.spans.iter().map(|span| span.high).collect());
+        let lines = self
+            .lines
+            .iter()
+            .map(|line| line.points.iter().map(|(_, y)| *y).collect());
+        bands.chain(lines).collect()
+    }
+
+    /// The highest value, unless a brief spike is so far above the rest that it would flatten them.
+    pub(super) fn top_without_spike(&self) -> f64 {
+        let mut values = Vec::from_iter(
+            self.points()
+                .into_iter()
+                .map(|(_, y)| y)
+                .filter(|y| !y.is_nan()),
+        );
+        values.sort_by(f64::total_cmp);
+        let highest = self.highest();
+        // The start of a line repeats its first bin, so a spike there has two points.
+        let spike = (values.len() / 100).max(2 * self.lines.len());
+        match values.iter().rev().nth(spike) {
+            Some(&usual) if usual > 0.0 && highest > 5.0 * usual && values.len() > 10 * spike => {
+                1.5 * usual
+            }
+            _ => highest,
+        }
+    }
+
     pub(super) fn highest(&self) -> f64 {
         self.points().iter().map(|(_, y)| *y).fold(0.0, f64::max)
     }
@@ -80,6 +136,7 @@ impl Marks {
 pub(super) struct Band {
     pub spans: Vec<Span>,
     pub colour: Rgb,
+    pub opacity: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -120,7 +120,8 @@ impl Page {
                 let ends = plots.iter().map(|plot| self.faults(&figure.windows, plot));
                 self.bottom = ends.fold(0.0, f64::max);
             }
-            self.bottom += 8.0;
+            let ends = plots.iter().map(|plot| self.changes(plot));
+            self.bottom = ends.fold(0.0, f64::max) + 8.0;
             for mut plot in plots {
                 // The plots of a row start level, under the tallest heading.
                 plot.top = self.bottom;
@@ -135,6 +136,28 @@ impl Page {
             self.bottom += height + TICKS_HEIGHT;
         }
         self.bottom += AXIS_TITLE_HEIGHT;
+    }
+
+    /// Names each change over bars of the times in which it was in force. Returns how far down they reach.
+    fn changes(&mut self, plot: &PlotArea<'_>) -> f64 {
+        let mut base = self.bottom;
+        for bar in &plot.panel.changes {
+            base += 27.0;
+            let name = TextStyle::SMALL.shorten(&bar.name, plot.width);
+            let left = |at: f64| plot.pixel_of((at, 0.0)).0;
+            let x = left(bar.spans[0].0).min(plot.right() - TextStyle::SMALL.width(&name));
+            self.text(&name, TextStyle::SMALL, (x, base - 19.0));
+            for &(from, until) in &bar.spans {
+                let right = left(until).max(left(from) + 2.0);
+                self.canvas.rectangle(
+                    (left(from), base + 1.0),
+                    (right, base + 5.0),
+                    bar.colour,
+                    1.0,
+                );
+            }
+        }
+        base
     }
 
     /// Names each fault over a bar of its extent, in the lowest row that has room. Returns how

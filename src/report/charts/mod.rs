@@ -1,4 +1,4 @@
-//! PNG charts. `timelines`, `backlogs`, `distributions` and `scatter` say what to show, as a
+//! PNG charts. `timelines`, `backlogs`, `distributions`, `scatter` and `risk` say what to show, as a
 //! `Figure`; `layout` and `canvas` draw it.
 
 mod backlogs;
@@ -7,21 +7,25 @@ mod data;
 mod distributions;
 mod figure;
 mod font;
+mod guides;
 mod layout;
 mod palette;
 mod panel;
+mod risk;
 mod scale;
 mod scatter;
 #[cfg(test)]
 mod tests;
 mod timelines;
 
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
 pub(super) use palette::colour;
 
 use crate::analysis::sweep::Sweep;
 use crate::capacity::Backlog;
+use crate::metrics::{Family, Metric};
 use crate::results::Results;
 use backlogs::drain;
 use data::ChartData;
@@ -31,6 +35,8 @@ type MakeFigure = fn(&ChartData<'_>) -> Figure;
 
 /// A run's charts by file name, in reading order.
 const CHARTS: &[(&str, MakeFigure)] = &[
+    ("windows.png", risk::windows),
+    ("inputs.png", risk::inputs),
     ("load.png", timelines::load),
     ("responses.png", timelines::responses),
     ("detection-lag.png", distributions::detection_lag),
@@ -41,6 +47,7 @@ const CHARTS: &[(&str, MakeFigure)] = &[
     ("job-backlog.png", |data| drain(data, Backlog::Jobs)),
     ("backlog.png", |data| drain(data, Backlog::Records)),
     ("lanes.png", timelines::lanes),
+    ("workers.png", timelines::workers),
     ("oldest-age.png", timelines::oldest_age),
     ("acceptance-latency.png", distributions::acceptance_latency),
     ("goodput.png", backlogs::goodput),
@@ -51,7 +58,8 @@ const CHARTS: &[(&str, MakeFigure)] = &[
     ("consumer-backlog.png", |data| drain(data, Backlog::Events)),
     ("processing-lag.png", distributions::processing_lag),
 ];
-pub(crate) const FRONT_FILE: &str = "front.png";
+/// A sweep's charts, in reading order.
+pub(crate) const SWEEP_FILES: [&str; 2] = ["chance.png", "front.png"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Chart {
@@ -79,7 +87,60 @@ pub(crate) fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
     figures.par_iter().map(render).collect()
 }
 
-/// A sweep's points, with the front through those that no other beats on both metrics.
-pub(crate) fn front(sweep: &Sweep) -> Result<Chart, ChartError> {
-    layout::render(FRONT_FILE, &scatter::front(sweep))
+/// The chance of a miss if the rows had runs enough, and the front of the points that no other beats.
+pub(crate) fn draw_sweep(sweep: &Sweep) -> Result<Vec<Chart>, ChartError> {
+    let figures = SWEEP_FILES
+        .into_iter()
+        .zip([risk::chance(sweep), scatter::front(sweep)]);
+    let figures = figures.filter(|(_, figure)| !figure.panels.is_empty());
+    figures
+        .map(|(name, figure)| layout::render(name, &figure))
+        .collect()
+}
+
+/// The few charts that show the answer, and the others in reading order.
+pub(crate) fn split_lead<'c>(
+    results: &Results,
+    charts: &'c [Chart],
+) -> (Vec<&'c Chart>, Vec<&'c Chart>) {
+    const LEAD: usize = 3;
+    let families = |passed: bool| {
+        let checks = results.checks().filter(move |check| check.passed == passed);
+        checks
+            .filter_map(|check| Metric::named(&check.metric))
+            .map(Metric::family)
+    };
+    // What broke comes first, then what is traded, then what else is judged or measured.
+    let mut names = IndexSet::from(["windows.png", "inputs.png"]);
+    names.extend(families(false).flat_map(charts_of));
+    // In a season, what the tiers trade shows in the backlog, and not in the load.
+    if !results.answer.trades.is_empty() && !results.is_uncertain() {
+        names.extend(["load-against-lag.png", "load.png"]);
+    }
+    let workloads = [
+        Family::Polling,
+        Family::Ingest,
+        Family::Webhooks,
+        Family::Traffic,
+    ];
+    names.extend(families(true).chain(workloads).flat_map(charts_of));
+
+    let named = names
+        .iter()
+        .filter_map(|name| charts.iter().find(|chart| chart.file_name == *name));
+    let lead = Vec::from_iter(named.take(LEAD));
+    let is_other = |chart: &&Chart| lead.iter().all(|own| own.file_name != chart.file_name);
+    let others = charts.iter().filter(is_other).collect();
+    (lead, others)
+}
+
+/// The charts that show most about a family of metrics.
+fn charts_of(family: Family) -> &'static [&'static str] {
+    match family {
+        Family::Polling => &["detection-lag.png", "creation-backlog.png"],
+        Family::Jobs => &["job-backlog.png"],
+        Family::Ingest => &["backlog.png", "acceptance-latency.png", "oldest-age.png"],
+        Family::Webhooks => &["processing-lag.png", "events.png", "consumer-backlog.png"],
+        _ => &["load.png", "responses.png"],
+    }
 }

@@ -26,9 +26,10 @@ impl PlotArea<'_> {
         self.top + self.height
     }
 
-    fn pixel_of(&self, (x, y): Point) -> Point {
+    /// What lies beyond the y axis is drawn along its edge.
+    pub(super) fn pixel_of(&self, (x, y): Point) -> Point {
         let x = self.left + self.panel.x.share(x) * self.width;
-        let y = self.bottom() - self.panel.y.share(y) * self.height;
+        let y = self.bottom() - self.panel.y.share(y).clamp(0.0, 1.0) * self.height;
         (x, y)
     }
 
@@ -77,7 +78,7 @@ impl PlotArea<'_> {
         let style = TextStyle::SMALL;
         // Some labels on the x axis are skipped if they would touch.
         let widths = x.ticks.iter().map(|(_, label)| style.width(label));
-        let needed = (widths.fold(0.0, f64::max) + 8.0) * (x.ticks.len() - 1) as f64;
+        let needed = (widths.fold(0.0, f64::max) + 8.0) * x.ticks.len().saturating_sub(1) as f64;
         let stride = (needed / self.width).ceil().max(1.0);
         for (tick, label) in x.ticks.iter().step_by(stride as usize) {
             let left = self.pixel_of((*tick, y.low)).0 - style.width(label) / 2.0;
@@ -111,7 +112,7 @@ impl PlotArea<'_> {
         }
         for (column, (top, bottom)) in columns.into_iter().enumerate() {
             let x = self.left + column as f64;
-            canvas.rectangle((x, top), (x + 1.0, bottom), band.colour, 0.2);
+            canvas.rectangle((x, top), (x + 1.0, bottom), band.colour, band.opacity);
         }
     }
 

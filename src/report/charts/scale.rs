@@ -1,7 +1,10 @@
 //! An axis: its range, and ticks at values that people would choose.
 
+use super::font::TextStyle;
 use crate::metrics::Unit;
+use crate::metrics::figures::significant;
 use crate::report::text;
+use crate::scenario::Start;
 
 #[derive(Clone, Default)]
 pub(super) struct Scale {
@@ -20,9 +23,68 @@ impl Scale {
         Self::linear(title, unit, max, 5.0, round_up)
     }
 
-    /// From zero to exactly `end`.
-    pub(super) fn time(end: f64) -> Self {
-        Self::linear("Time", Unit::Seconds, end, 10.0, |_| end)
+    /// From zero to exactly `end`, by the clock if the run has a `start`.
+    pub(super) fn time(end: f64, start: Option<Start>) -> Self {
+        const MINUTES: [f64; 16] = [
+            1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 180.0, 360.0, 720.0, 1_440.0, 2_880.0,
+            10_080.0, 40_320.0, 131_040.0,
+        ];
+        let mut scale = Self::linear("Time", Unit::Seconds, end, 10.0, |_| end);
+        let Some(start) = start.filter(|_| end >= 180.0) else {
+            return scale;
+        };
+        let mut steps = MINUTES.into_iter().map(|minutes| minutes * 60.0);
+        let step = steps.find(|step| end / step <= 8.0).unwrap_or(end / 8.0);
+        let format = match step {
+            ..86_400.0 => "%a %H:%M",
+            _ => "%a %-d %b",
+        };
+        // Ticks fall on whole hours of the clock, wherever the run starts.
+        let first = (-start.time_of_day()).rem_euclid(step.min(86_400.0));
+        let ticks = (0..)
+            .map(|index| first + f64::from(index) * step)
+            .take_while(|tick| *tick <= end);
+        scale.ticks = ticks
+            .map(|tick| (tick, start.format(tick, format)))
+            .collect();
+        scale.title = "Time".into();
+        scale
+    }
+
+    /// From a round value at or under `min` to one at or over `max`, for figures that are far from zero.
+    pub(super) fn between(title: &str, unit: Unit, min: f64, max: f64) -> Self {
+        if min >= max || min < max / 3.0 {
+            return Self::rounded(title, unit, max);
+        }
+        let (size, name) = unit_for(unit, max);
+        let step = round_step((max - min) / size / 5.0);
+        let steps =
+            (min / size / step + 1e-9).floor() as i64..=(max / size / step - 1e-9).ceil() as i64;
+        let ticks = Vec::from_iter(
+            steps
+                .map(|index| index as f64 * step)
+                .map(|tick| (tick * size, significant(tick, 9))),
+        );
+        Self {
+            title: name.map_or(title.into(), |name| format!("{title} ({name})")),
+            low: ticks[0].0,
+            high: ticks[ticks.len() - 1].0,
+            is_logarithmic: false,
+            ticks,
+        }
+    }
+
+    /// A place for each label, at 0, 1 and so on.
+    pub(super) fn of_labels(title: &str, labels: impl Iterator<Item = String>) -> Self {
+        let short = |label: String| TextStyle::SMALL.shorten(&label, 200.0);
+        let ticks = Vec::from_iter((0..).map(f64::from).zip(labels.map(short)));
+        Self {
+            title: title.into(),
+            low: -0.5,
+            high: ticks.len() as f64 - 0.5,
+            is_logarithmic: false,
+            ticks,
+        }
     }
 
     /// Reaches all the values, and is logarithmic if a linear scale would show `min` as zero.
@@ -55,10 +117,7 @@ impl Scale {
     fn linear(title: &str, unit: Unit, max: f64, steps: f64, high: impl Fn(f64) -> f64) -> Self {
         let max = if max > 0.0 { max } else { 1.0 };
         let (size, name) = unit_for(unit, max);
-        let min_step = max / size / steps;
-        let power = 10f64.powf(min_step.log10().floor());
-        let is_enough = |factor: &f64| factor * power >= min_step * 0.9;
-        let mut step = [1.0, 2.0, 5.0].into_iter().find(is_enough).unwrap_or(10.0) * power;
+        let mut step = round_step(max / size / steps);
         if unit == Unit::Count {
             step = step.max(1.0);
         }
@@ -79,7 +138,7 @@ impl Scale {
         if self.is_logarithmic {
             (value.clamp(self.low, f64::MAX) / self.low).ln() / (self.high / self.low).ln()
         } else {
-            value / self.high
+            (value - self.low) / (self.high - self.low)
         }
     }
 
@@ -88,9 +147,16 @@ impl Scale {
         if self.is_logarithmic {
             self.low * (self.high / self.low).powf(share)
         } else {
-            share * self.high
+            self.low + share * (self.high - self.low)
         }
     }
+}
+
+/// A step of 1, 2 or 5 times a power of ten that is about `least` or more.
+fn round_step(least: f64) -> f64 {
+    let power = 10f64.powf(least.log10().floor());
+    let is_enough = |factor: &f64| factor * power >= least * 0.9;
+    [1.0, 2.0, 5.0].into_iter().find(is_enough).unwrap_or(10.0) * power
 }
 
 /// The size and name of the unit in which values up to `max` read best.

@@ -11,13 +11,16 @@ use crate::report::sweep::settings;
 use crate::report::text::counted;
 
 /// A scale for a metric, by its full name, with a little room past the last figure.
-fn scale(metric: &str, values: &[f64]) -> Scale {
+pub(super) fn scale(metric: &str, values: &[f64]) -> Scale {
     let (title, unit) = match Part::parse(metric) {
         Some((Part::Whole, metric)) => (metric.label().into(), metric.unit()),
         Some((Part::Group(part) | Part::Lane(part), metric)) => {
             (format!("{part}: {}", metric.label()), metric.unit())
         }
-        None => (metric.to_owned(), Unit::Number),
+        None => (
+            metric.to_owned(),
+            Metric::named(metric).map_or(Unit::Number, Metric::unit),
+        ),
     };
     let min = values.iter().copied().fold(f64::INFINITY, f64::min);
     let max = values.iter().copied().fold(0.0, f64::max);

@@ -79,3 +79,26 @@ fn a_fault_that_only_some_strategies_meet_says_which() {
     assert_eq!(windows[0].name, "outage (hit)");
     assert_eq!(windows[0].from..windows[0].until, 10.0..20.0);
 }
+
+#[test]
+fn strategies_share_a_panel_only_if_they_would_look_alike() {
+    let results = run("duration = '1m'
+        ingest = { backlog = 3000, batch_size = 10, limiter.rate = '10/s' }
+        strategies.a = {}
+        strategies.b.provider.latency = '21ms'
+        strategies.c.ingest.limiter.rate = '9/s'");
+    let figure = backlogs::drain(&ChartData::new(&results), Backlog::Records);
+    let titles = Vec::from_iter(figure.panels.iter().map(|panel| panel.title.as_str()));
+    assert_eq!(titles, ["a, b", "c"]);
+}
+
+#[test]
+fn a_limit_is_drawn_and_a_spike_does_not_flatten_the_rest() {
+    let results = run("duration = '10m'
+        provider.limits.a = { rate = '8/s', burst = 1000 }
+        ingest = { backlog = 900, workers = 50, arrivals = { rate = '5/s', process = 'even' } }");
+    let panel = &timelines::load(&ChartData::new(&results)).panels[0];
+    assert!((8.0..50.0).contains(&panel.y.high), "{}", panel.y.high);
+    let mut lines = panel.marks.lines.iter();
+    assert!(lines.any(|line| line.points.iter().all(|(_, rate)| *rate == 8.0)));
+}

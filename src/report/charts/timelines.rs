@@ -1,24 +1,38 @@
 //! Charts over time with a panel for each measure, and all the strategies in each.
 
-use super::data::{ChartData, ReadSeries, StrategyView, level_or_rate, trailing_mean};
-use super::figure::{Figure, Line, Marks, Swatch};
-use super::palette::Pen;
+use super::data::{ChartData, ReadSeries, level_or_rate, trailing_mean};
+use super::figure::{Figure, Marks};
+use super::guides::{self, Guide, ReadLevel};
 use super::scale::Scale;
 use crate::ledger::Measurement;
-use crate::metrics::{Column, Unit};
+use crate::metrics::{Column, Metric, Unit};
+use crate::report::text::value;
+use crate::scenario::moment;
 
 /// Builds a figure one panel at a time. A panel that is unknown or zero throughout is left out.
 struct Timeline<'a> {
     data: &'a ChartData<'a>,
     figure: Figure,
+    /// For the next panel.
+    guides: Vec<Guide>,
 }
-
 impl<'a> Timeline<'a> {
     fn new(data: &'a ChartData<'a>, title: &str, note: &str) -> Self {
         let mut figure = data.figure(title, note);
         figure.legend = data.legend();
         let figure = data.annotate(figure);
-        Self { data, figure }
+        Self {
+            data,
+            figure,
+            guides: Vec::new(),
+        }
+    }
+
+    /// Adds a limit or a target to the next panel.
+    fn guide(&mut self, name: &str, unit: Unit, read: ReadLevel<'_>) {
+        let views = Vec::from_iter(&self.data.views);
+        self.guides
+            .extend(guides::of(self.data, &views, (name, unit), read));
     }
 
     /// Returns whether the panel had anything to show.
@@ -32,12 +46,35 @@ impl<'a> Timeline<'a> {
                 line.marker = Some(view.marker);
             }
         }
+        let guides = std::mem::take(&mut self.guides);
         let highest = marks.highest();
-        if highest > 0.0 {
-            let y = Scale::rounded(axis, unit, highest);
-            self.figure.panels.push(self.data.panel(title, y, marks));
+        if highest == 0.0 {
+            return false;
         }
-        highest > 0.0
+        let peak = marks.points().into_iter().find(|(_, y)| *y == highest);
+        let top = guides::draw(
+            guides,
+            marks.top_without_spike(),
+            &mut marks,
+            &mut self.figure,
+        );
+        let mut panel = self
+            .data
+            .panel(title, Scale::rounded(axis, unit, top), marks);
+        if let Some((at, _)) = peak
+            && highest > panel.y.high
+        {
+            let at = moment(self.data.results.start(), at.floor());
+            panel.caption = format!(
+                "A spike is cut off. It reaches {}, at {at}.",
+                value(unit, highest.into())
+            );
+        }
+        if self.figure.panels.is_empty() {
+            panel.changes = self.data.changes(&Vec::from_iter(&self.data.views));
+        }
+        self.figure.panels.push(panel);
+        true
     }
 
     fn column(&mut self, title: &str, axis: &str, column: Column) -> bool {
@@ -62,7 +99,20 @@ impl<'a> Timeline<'a> {
 
 pub(super) fn load(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "Load on the provider", "");
+    let engine = data.results.engine;
+    chart.guide("limit", Unit::PerSecond, &|settings| {
+        guides::request_limit(settings, engine)
+    });
+    chart.guide("target", Unit::PerSecond, &|settings| {
+        guides::target(settings, Metric::PeakRps)
+    });
     chart.column("Request rate", "Requests/s", Column::Requests);
+    chart.guide("slots", Unit::Count, &|settings| {
+        settings.provider.concurrency.map(f64::from)
+    });
+    chart.guide("target", Unit::Count, &|settings| {
+        guides::target(settings, Metric::PeakConcurrency)
+    });
     let title = "Most requests at the provider at once";
     if chart.column(title, "Requests", Column::Concurrency) {
         chart.figure.title = "Request rate and concurrency".into();
@@ -102,27 +152,31 @@ pub(super) fn lanes(data: &ChartData<'_>) -> Figure {
 
 pub(super) fn oldest_age(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "Age of the oldest waiting record", "");
+    chart.guide("deadline", Unit::Seconds, &|settings| {
+        Some(settings.ingest.as_ref()?.deadline?.as_secs_f64())
+    });
+    chart.guide("target", Unit::Seconds, &|settings| {
+        guides::target(settings, Metric::OldestAgeMax)
+    });
     chart.column("", "Age", Column::OldestAge);
-    let mut figure = chart.figure;
-    // The deadline is drawn only if all the strategies have the same one.
-    let deadline = |view: &StrategyView<'_>| view.strategy.scenario.ingest.as_ref()?.deadline;
-    let mut deadlines = data.views.iter().map(deadline);
-    if let Some(Some(deadline)) = deadlines.next()
-        && deadlines.all(|other| other == Some(deadline))
-        && let Some(panel) = figure.panels.first_mut()
+    chart.figure
+}
+
+pub(super) fn workers(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(data, "Ingest workers", "");
+    let vary = |run: &Measurement| {
+        run.series
+            .values(Column::Workers)
+            .is_some_and(|bins| bins.iter().any(|bin| *bin != bins[0]))
+    };
+    if data
+        .views
+        .iter()
+        .any(|view| view.strategy.runs.iter().any(vary))
     {
-        let age = deadline.as_secs_f64();
-        if age <= panel.y.high {
-            let points = vec![(0.0, age), (data.end, age)];
-            panel.marks.lines.push(Line::new(points, Pen::DASHED, None));
-            let label = format!("deadline, {deadline}");
-            figure.add_to_legend(&label, Swatch::Line(Pen::DASHED));
-        } else {
-            let note = format!("The deadline, {deadline}, is above the chart.");
-            figure.notes.push(note);
-        }
+        chart.column("", "Workers", Column::Workers);
     }
-    figure
+    chart.figure
 }
 
 pub(super) fn dead_letters(data: &ChartData<'_>) -> Figure {

@@ -1,6 +1,7 @@
 //! `report.html`: one page that needs nothing else, for a reader who ran nothing.
 
 mod settings;
+mod sweep;
 mod working;
 
 use std::ops::Range;
@@ -10,10 +11,12 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use indexmap::IndexMap;
 
+pub(crate) use sweep::render_sweep;
+
 use super::charts::{self, Chart};
 use super::text::checks::{self, CheckRows};
 use super::text::sections::{self, Detail, Sections};
-use super::text::{drains, outline, split_code};
+use super::text::{drains, lead, outline, split_code};
 use crate::results::{Results, Severity};
 
 /// More strategies than this continue in another table, so that a printed page cuts none off.
@@ -23,7 +26,10 @@ const MAX_COLUMNS: usize = 5;
 #[template(path = "report.html")]
 struct Page<'a> {
     results: &'a Results,
-    charts: &'a [Chart],
+    /// The few that show the answer, and then the others.
+    lead_charts: Vec<&'a Chart>,
+    charts: Vec<&'a Chart>,
+    answer: Vec<lead::Point>,
     verdict: Option<(bool, String)>,
     findings: Vec<(Severity, String)>,
     checks: CheckRows,
@@ -33,9 +39,12 @@ struct Page<'a> {
 }
 
 pub(crate) fn render(results: &Results, charts: &[Chart]) -> Result<String, askama::Error> {
+    let (lead_charts, charts) = charts::split_lead(results, charts);
     let page = Page {
         results,
+        lead_charts,
         charts,
+        answer: lead::points(results),
         verdict: checks::verdict(results),
         findings: outline::findings(results).collect(),
         checks: checks::rows(results),
@@ -55,16 +64,14 @@ impl Page<'_> {
         (0..count).step_by(size).map(block).collect()
     }
 
+    fn has_remarks(&self) -> bool {
+        let mut findings = self.results.findings.iter();
+        findings.any(|finding| !finding.severity.is_grave())
+    }
+
     fn has_losses(&self) -> bool {
         let mut findings = self.results.findings.iter();
         findings.any(|finding| finding.severity.is_grave())
-    }
-
-    /// The strategies that met every threshold of theirs.
-    fn passing(&self) -> Vec<&str> {
-        self.results.strategy_names(|strategy| {
-            !strategy.checks.is_empty() && strategy.checks.iter().all(|check| check.passed)
-        })
     }
 }
 

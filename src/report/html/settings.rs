@@ -20,6 +20,11 @@ pub(super) fn of(results: &Results) -> Settings {
         let is_shown = |key: &str| is_shown(key, &strategy.scenario, results.engine);
         let mut values = IndexMap::new();
         flatten("", &json!(strategy.scenario), &is_shown, &mut values);
+        // A typical value stands in for each of these, and no run need have had it.
+        for input in &strategy.scenario.inputs {
+            let below = format!("{}.", input.key);
+            values.retain(|key, _| *key != input.key && !key.starts_with(&below));
+        }
         strategies.push(values);
     }
     let keys: IndexSet<&String> = strategies.iter().flat_map(IndexMap::keys).collect();

@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 
 use crate::capacity::{Backlog, Drain};
-use crate::report::text::{count, drains, percent, rate, seconds};
+use crate::report::text::{count, drains, percent, rate};
 use crate::results::Results;
+use crate::scenario::{Start, moment};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Working {
@@ -31,7 +32,7 @@ pub(super) fn of(results: &Results) -> IndexMap<Working, Vec<&str>> {
                 && let Some(drain) = run.drain(backlog)
                 && (drain.matters || backlog != Backlog::Creations)
             {
-                let names = workings.entry(working(drain)).or_default();
+                let names = workings.entry(working(drain, results.start())).or_default();
                 names.push(&strategy.name);
             }
         }
@@ -39,7 +40,7 @@ pub(super) fn of(results: &Results) -> IndexMap<Working, Vec<&str>> {
     workings
 }
 
-fn working(drain: &Drain) -> Working {
+fn working(drain: &Drain, start: Option<Start>) -> Working {
     let capacity = &drain.capacity;
     let lowest = capacity.binding().map(|ceiling| ceiling.per_second);
     let ceilings = capacity.ceilings.iter().map(|ceiling| CeilingRow {
@@ -64,7 +65,10 @@ fn working(drain: &Drain) -> Working {
         ceilings: ceilings.collect(),
         lines: [
             ("Capacity μ", format!("{service}: {source}")),
-            ("Peak B", format!("{peak}, at {}", seconds(drain.peak_at_s))),
+            (
+                "Peak B",
+                format!("{peak}, at {}", moment(start, drain.peak_at_s)),
+            ),
             ("Arrivals λ", arrivals),
             ("Estimate", drains::estimate(drain)),
             ("Measured", measured),

@@ -62,7 +62,7 @@ pub(crate) fn harm(tried: &[&[Objection]], noun: &str) -> Vec<String> {
 }
 
 /// In the threshold's own unit, with enough digits to show a near miss.
-fn exact(metric: &str, value: Value) -> String {
+pub(crate) fn exact(metric: &str, value: Value) -> String {
     match value.0 {
         Some(figure) if figure.is_finite() => {
             let rounded = format!("{figure:.5e}").parse().unwrap_or(figure);

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{counted, value};
-use crate::metrics::figures::significant;
+
 use crate::metrics::{Unit, Value};
 use crate::results::{Check, Results};
 
@@ -16,6 +16,8 @@ pub(crate) struct Outcome {
     /// In the rule's own unit, and with several runs, in how many it held.
     pub value: String,
     pub passed: bool,
+    /// Of a miss, with its interval, where the scenario asks about chance.
+    pub chance: Option<String>,
 }
 
 pub(crate) const fn pass_or_fail(passed: bool) -> &'static str {
@@ -38,10 +40,35 @@ pub(crate) fn rows(results: &Results) -> CheckRows {
             let outcomes = rows.entry(rule).or_default();
             outcomes.resize(results.strategies.len(), None);
             let passed = check.passed;
-            outcomes[column] = Some(Outcome { value, passed });
+            let is_asked = results.is_uncertain() || check.threshold.share_of_runs.is_some();
+            let chance = check
+                .risk
+                .as_ref()
+                .filter(|_| is_asked)
+                .map(|risk| risk.miss.to_string());
+            outcomes[column] = Some(Outcome {
+                value,
+                passed,
+                chance,
+            });
         }
     }
     rows
+}
+
+pub(crate) const CHANCE: &str = "chance of a miss";
+
+/// The cells of the row under a rule that gives the chances. `None` if there are none.
+pub(crate) fn chances(outcomes: &[Option<Outcome>]) -> Option<Vec<String>> {
+    let cells = Vec::from_iter(
+        outcomes
+            .iter()
+            .map(|outcome| outcome.as_ref()?.chance.clone()),
+    );
+    cells
+        .iter()
+        .any(Option::is_some)
+        .then(|| cells.into_iter().map(Option::unwrap_or_default).collect())
 }
 
 /// Whether every check passed, and a sentence that says so. `None` without thresholds.
@@ -96,24 +123,13 @@ pub(crate) fn how_to_allow(lines: &[&str]) -> String {
     format!("To accept it, add `{lines}` under [thresholds].")
 }
 
-/// Enough digits to give back any bound that a person wrote.
-const MAX_DIGITS: i32 = 15;
-
 /// With as many digits as it takes to show which side of each bound it is on.
-fn measured(check: &Check) -> String {
+pub(crate) fn measured(check: &Check) -> String {
     let Value(Some(figure)) = check.value else {
         return value(Unit::Number, check.value);
     };
     if figure.is_infinite() {
         return value(Unit::Seconds, check.value);
     }
-    let bounds = [check.threshold.min, check.threshold.max];
-    let sides = |number: f64| bounds.map(|bound| number.partial_cmp(&bound?));
-    for digits in 3..=MAX_DIGITS {
-        let text = significant(figure, digits);
-        if text.replace(',', "").parse().map(sides) == Ok(sides(figure)) {
-            return text;
-        }
-    }
-    figure.to_string()
+    check.threshold.digits_of(figure)
 }

@@ -9,6 +9,7 @@ use crate::ledger::Measurement;
 use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
 use crate::results::{Results, StrategyResults};
+use crate::scenario::{Start, moment};
 
 pub(crate) const fn title(backlog: Backlog) -> &'static str {
     match backlog {
@@ -59,8 +60,14 @@ pub(crate) fn measured(drain: &Drain) -> String {
     why_unmeasured(drain.ending).map_or(time.clone(), |why| format!("{time}, as {why}"))
 }
 
-/// Both figures and the reason, where the clients do not reach the lowest ceiling.
+/// Why μ is not what the lowest ceiling allows, where it is not.
 pub(crate) fn shortfall(capacity: &Capacity) -> Option<String> {
+    if let Some(average) = &capacity.average {
+        return Some(format!(
+            "The settings changed during the drain, so μ is a mean: {}.",
+            average.working
+        ));
+    }
     let shortfall = capacity.shortfall.as_ref()?;
     let achieved = rate(shortfall.per_second);
     let allowed = match capacity.allowed_per_second() {
@@ -102,7 +109,7 @@ pub(crate) fn causes(drain: &Drain) -> String {
 }
 
 /// One backlog, under [`HEADER`].
-pub(crate) fn row(drain: &Drain) -> Vec<String> {
+pub(crate) fn row(drain: &Drain, start: Option<Start>) -> Vec<String> {
     let drained = match drain.ending {
         Ending::GivenUp => "given up".into(),
         _ if drain.estimate_s == Value::NEVER && drain.ending != Ending::Drained => "never".into(),
@@ -120,7 +127,7 @@ pub(crate) fn row(drain: &Drain) -> Vec<String> {
     vec![
         name.into(),
         causes,
-        seconds(drain.peak_at_s),
+        moment(start, drain.peak_at_s),
         count(drain.peak),
         rate(drain.capacity.per_second()),
         rate(drain.arrival_rate_per_s),
@@ -140,7 +147,8 @@ pub(crate) fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
         let mut rows = Vec::new();
         for backlog in Backlog::ALL {
             if let Some(run) = slowest_run(strategy, backlog) {
-                rows.extend(run.backlogs_that_matter(backlog).into_iter().map(row));
+                let drains = run.backlogs_that_matter(backlog).into_iter();
+                rows.extend(drains.map(|drain| row(drain, results.start())));
             }
         }
         if !rows.is_empty() {
@@ -195,6 +203,9 @@ fn count_remarks(strategy: &StrategyResults, backlog: Backlog) -> IndexMap<Strin
             continue;
         }
         match drain.estimate_s {
+            Value::NEVER if drain.ending == Ending::Drained => {
+                add("drained although μ ≤ λ, so the formula gives no time for it")
+            }
             Value::NEVER => add("will not drain while arrivals last, as μ ≤ λ"),
             Value::UNKNOWN => add("has no estimate: the settings do not give λ"),
             _ => {}

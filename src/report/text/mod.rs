@@ -3,13 +3,14 @@
 pub(super) mod answers;
 pub(super) mod checks;
 pub(super) mod drains;
+pub(super) mod lead;
 pub(super) mod outline;
 pub(super) mod sections;
 mod table;
 
 pub(crate) use crate::metrics::figures::{counted, number, seconds, value};
 
-use crate::metrics::{Part, Unit, Value};
+use crate::metrics::{Metric, Unit, Value};
 pub(crate) use table::table;
 pub(super) use table::{Cell, styled_table};
 
@@ -69,7 +70,7 @@ pub(super) fn split_code(text: &str) -> Vec<(bool, &str)> {
 
 /// A value in the unit of the metric with this full name.
 pub(super) fn metric_value(name: &str, figure: Value) -> String {
-    let unit = Part::parse(name).map_or(Unit::Number, |(_, metric)| metric.unit());
+    let unit = Metric::named(name).map_or(Unit::Number, Metric::unit);
     value(unit, figure)
 }
 

@@ -15,12 +15,19 @@ pub(crate) fn provenance(results: &Results) -> String {
         Engine::Target => "Live, against a target whose side is not measured",
         Engine::Serve => "Live, serving clients whose side is not measured",
     })];
+    if let Some(start) = results.start() {
+        parts.push(start.format(0.0, "from %a %-d %b %Y %H:%M"));
+    }
     if let Some(duration) = duration(results) {
         parts.push(format!("duration {duration}"));
     }
     parts.push(format!("seed {}", results.seed));
     if results.has_several_runs() {
         parts.push(counted(results.max_runs(), "run"));
+    } else if let Some(run) = results.strategies[0].runs.first()
+        && run.number != 1
+    {
+        parts.push(format!("run {}", run.number));
     }
     parts.join(" · ")
 }

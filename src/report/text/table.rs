@@ -27,6 +27,9 @@ pub(crate) fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
 }
 
 fn is_figure(cell: &str) -> bool {
+    let cell = cell
+        .split_once(" (")
+        .map_or(cell, |(figure, _remark)| figure);
     let unsigned = cell.trim_start_matches(['+', '-', '−', '–']);
     let is_word = |word: &&str| word.contains(char::is_alphabetic);
     let words = cell.split(' ').filter(is_word).count();

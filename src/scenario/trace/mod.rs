@@ -41,6 +41,15 @@ pub(crate) enum Rows {
     },
 }
 
+impl Rows {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Arrivals(offsets) => offsets.len(),
+            Self::Bins { bins, .. } => bins.len(),
+        }
+    }
+}
+
 /// The content of a trace file.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Trace {

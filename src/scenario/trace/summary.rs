@@ -6,11 +6,11 @@ use crate::time::Duration;
 
 /// Returns two sentences. `source` says where the times and the counts came from.
 pub(super) fn describe(rows: &Rows, source: &str) -> String {
-    let (length, total) = match rows {
-        Rows::Arrivals(offsets) => (offsets.len(), describe_arrivals(offsets)),
-        Rows::Bins { width, bins } => (bins.len(), describe_bins(*width, bins)),
+    let total = match rows {
+        Rows::Arrivals(offsets) => describe_arrivals(offsets),
+        Rows::Bins { width, bins } => describe_bins(*width, bins),
     };
-    let rows = counted(length, "row");
+    let rows = counted(rows.len(), "row");
     format!("Read {rows}, with {source}. Total {total}.")
 }
 

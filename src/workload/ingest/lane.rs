@@ -22,9 +22,13 @@ type RecordKey = (Time, RecordId, bool);
 
 #[derive(Debug, Default)]
 pub(super) struct LaneQueue {
+    /// While it is, its records wait and none is ready.
+    pub is_paused: bool,
+    /// The payload of its loose records. It is kept only if `batch_bytes` bounds a batch.
+    pub loose_bytes: u64,
     unsent: VecDeque<UnsentRange>,
     retries: BinaryHeap<Reverse<Record>>,
-    /// How many those two hold, all of which could be sent now.
+    /// How many those two hold.
     ready: u64,
     /// The oldest record of each batch that waits elsewhere: in flight, in backoff, or for its turn.
     held: BTreeSet<RecordKey>,
@@ -61,6 +65,14 @@ impl LaneQueue {
 
     /// Retries go first, since whatever has been sent arrived before whatever has not.
     pub(super) fn peek(&self) -> Option<Record> {
+        if self.is_paused {
+            None
+        } else {
+            self.oldest_loose()
+        }
+    }
+
+    fn oldest_loose(&self) -> Option<Record> {
         if let Some(Reverse(retry)) = self.retries.peek() {
             return Some(*retry);
         }
@@ -86,7 +98,7 @@ impl LaneQueue {
     }
 
     pub(super) fn ready(&self) -> u64 {
-        self.ready
+        if self.is_paused { 0 } else { self.ready }
     }
 
     /// How many entries it keeps in memory.
@@ -112,7 +124,9 @@ impl LaneQueue {
     }
 
     pub(super) fn level(&self) -> LaneLevel {
-        let oldest_ready = self.peek().map_or(Time::NEVER, |record| record.arrived);
+        let oldest_ready = self
+            .oldest_loose()
+            .map_or(Time::NEVER, |record| record.arrived);
         let oldest = oldest_ready.min(self.oldest_held.unwrap_or(Time::NEVER));
         LaneLevel {
             waiting: self.ready + self.held_count,

@@ -4,6 +4,7 @@
 //! This file has the arrivals. `sending` gives batches to workers, `replies` reads the answers, and
 //! `recovery` carries out what the retry policy decides.
 
+mod autoscaler;
 mod batch;
 mod lane;
 mod lane_scheduler;
@@ -22,6 +23,7 @@ use crate::protocol::{Arena, RecordId};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{ArrivalTimes, Effect, Ingest, Records, Scenario};
 use crate::time::Time;
+use autoscaler::Autoscaler;
 use batch::PendingBatch;
 use queue::Queue;
 
@@ -36,6 +38,10 @@ pub(crate) enum Timer {
     Crash(Time),
     /// The dead letters go back in the queue.
     Replay,
+    /// The autoscaler makes a decision.
+    Autoscale,
+    /// Workers that it asked for have started.
+    WorkersReady,
 }
 
 struct ArrivalSource {
@@ -55,6 +61,9 @@ pub(super) struct Pipeline {
     queue: Queue,
     /// The batch that each worker has in flight, or holds while it waits to retry.
     workers: Vec<Option<PendingBatch>>,
+    /// Only so many of them take a new batch. One beyond that finishes what it has.
+    active_workers: u32,
+    autoscaler: Option<Autoscaler>,
     /// The workers without a batch, by when each may next send, so that they take turns.
     idle: BinaryHeap<Reverse<(Time, u32)>>,
     /// The workers that wait to retry their batch, by when that is due.
@@ -82,10 +91,10 @@ impl Pipeline {
             backoff_draws: own_seed.stream(Purpose::Backoff, 0),
             sources: Vec::new(),
             queue: Queue::new(config, seed),
-            workers: (0..config.workers).map(|_| None).collect(),
-            idle: (0..config.workers)
-                .map(|worker| Reverse((Time::ZERO, worker)))
-                .collect(),
+            workers: (0..config.most_workers).map(|_| None).collect(),
+            active_workers: 0,
+            autoscaler: None,
+            idle: BinaryHeap::new(),
             sleeping: BTreeSet::new(),
             gate_closed_until: Time::ZERO,
             generation: 0,
@@ -93,6 +102,14 @@ impl Pipeline {
             keys: Arena::default(),
             dead_letters: None,
         };
+        pipeline.set_workers(config.workers, port);
+        if let Some(autoscale) = &config.autoscale {
+            pipeline.autoscaler = Some(Autoscaler::new(autoscale, config.workers));
+            port.set_timer(
+                Time::at(autoscale.interval),
+                super::Timer::Ingest(Timer::Autoscale),
+            );
+        }
         for fault in scenario.faults.values() {
             if fault.effect == Effect::WorkerCrash {
                 port.set_timer(fault.from, super::Timer::Ingest(Timer::Crash(fault.until)));
@@ -116,6 +133,46 @@ impl Pipeline {
         }
         pipeline.report_waiting(port);
         Some(pipeline)
+    }
+
+    fn set_workers(&mut self, count: u32, port: &mut impl Port) {
+        let before = std::mem::replace(&mut self.active_workers, count);
+        if count == before {
+            return;
+        }
+        self.idle.retain(|Reverse((_, worker))| *worker < count);
+        for worker in before..count {
+            self.free_worker(worker, port.now());
+        }
+        self.gate_closed_until = Time::ZERO;
+        port.ledger().workers_changed(count);
+    }
+
+    /// Lets a worker take another batch, unless it holds one or is no longer wanted.
+    fn free_worker(&mut self, worker: u32, now: Time) {
+        if worker < self.active_workers && self.workers[worker as usize].is_none() {
+            self.idle.push(Reverse((now, worker)));
+        }
+    }
+
+    fn handle_autoscale(&mut self, timer: Timer, port: &mut impl Port) {
+        let Some(autoscaler) = &mut self.autoscaler else {
+            return;
+        };
+        let now = port.now();
+        if timer == Timer::Autoscale {
+            port.set_timer(
+                now + autoscaler.config.interval,
+                super::Timer::Ingest(Timer::Autoscale),
+            );
+            let backlog = self.queue.levels().iter().map(|lane| lane.waiting).sum();
+            if let Some(ready) = autoscaler.decide(now, backlog) {
+                port.set_timer(ready, super::Timer::Ingest(Timer::WorkersReady));
+            }
+        }
+        let ready = autoscaler.ready(now);
+        self.set_workers(ready, port);
+        self.report_waiting(port);
     }
 
     /// Adds records to the live lane, apart from its arrivals.
@@ -213,7 +270,22 @@ impl Workload for Pipeline {
             Timer::Arrival(lane) => self.handle_arrival(lane.into(), port),
             Timer::Crash(restart) => self.handle_crash(restart, client, port),
             Timer::Replay => self.handle_replay(port),
+            Timer::Autoscale | Timer::WorkersReady => self.handle_autoscale(timer, port),
         }
+    }
+
+    fn reconfigure(&mut self, settings: &Scenario, _: &Client, port: &mut impl Port) {
+        let Some(config) = &settings.ingest else {
+            return;
+        };
+        self.config = config.clone();
+        self.queue.reconfigure(config);
+        match (&mut self.autoscaler, &config.autoscale) {
+            (Some(autoscaler), Some(autoscale)) => autoscaler.config = autoscale.clone(),
+            _ => self.set_workers(config.workers, port),
+        }
+        self.gate_closed_until = Time::ZERO;
+        self.report_waiting(port);
     }
 
     fn is_idle(&self) -> bool {

@@ -19,8 +19,7 @@ pub(super) struct Queue {
     lanes: [LaneQueue; 2],
     /// `None` if there is no backfill.
     scheduler: Option<LaneScheduler>,
-    /// The payload of the records that are ready. It is kept only if `batch_bytes` bounds a batch.
-    ready_bytes: u64,
+
     /// What waits out a backoff, by when it is due and then by the order in which it failed.
     delayed: BTreeMap<(Time, u64), PendingBatch>,
     delays_so_far: u64,
@@ -33,13 +32,20 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn new(config: &Ingest, seed: Seed) -> Self {
-        let backfill = config.backfill.as_ref();
-        Self {
-            config: config.clone(),
+        let mut queue = Self {
             seed,
-            scheduler: backfill.map(|backfill| LaneScheduler::new(backfill, config.batch_size)),
             next_due: Time::NEVER,
             ..Self::default()
+        };
+        queue.reconfigure(config);
+        queue
+    }
+
+    pub(super) fn reconfigure(&mut self, config: &Ingest) {
+        self.config = config.clone();
+        if let Some(backfill) = &config.backfill {
+            self.scheduler = Some(LaneScheduler::new(backfill, config.batch_size));
+            self.lanes[1].is_paused = backfill.paused;
         }
     }
 
@@ -57,7 +63,7 @@ impl Queue {
 
     #[inline(always)]
     pub(super) fn push_unsent(&mut self, record: RecordId, now: Time, is_repeat: bool) {
-        self.ready_bytes += self.counted_size(record);
+        self.lanes[record.lane()].loose_bytes += self.counted_size(record);
         self.lanes[record.lane()].push_unsent(record, now, is_repeat);
     }
 
@@ -99,7 +105,7 @@ impl Queue {
             }
             self.release(&batch);
             for record in batch.records {
-                self.ready_bytes += self.counted_size(record.id);
+                self.lanes[record.id.lane()].loose_bytes += self.counted_size(record.id);
                 self.lanes[record.id.lane()].push_retry(record);
             }
         }
@@ -110,10 +116,15 @@ impl Queue {
         self.lanes[0].ready() + self.lanes[1].ready()
     }
 
+    fn ready_bytes(&self) -> u64 {
+        let sending = self.lanes.iter().filter(|lane| !lane.is_paused);
+        sending.map(|lane| lane.loose_bytes).sum()
+    }
+
     /// Whether those fill a batch.
     pub(super) fn has_full_batch(&self) -> bool {
         let max_bytes = self.config.batch_bytes;
-        let has_enough_bytes = max_bytes.is_some_and(|max| self.ready_bytes >= max.0);
+        let has_enough_bytes = max_bytes.is_some_and(|max| self.ready_bytes() >= max.0);
         self.ready() >= self.config.batch_size.into() || (self.ready() > 0 && has_enough_bytes)
     }
 
@@ -209,7 +220,7 @@ impl Queue {
                 break;
             }
             self.lanes[lane].pop();
-            self.ready_bytes -= size;
+            self.lanes[lane].loose_bytes -= size;
             if record.attempts.first_sent < too_old {
                 expired.push(record);
                 continue;

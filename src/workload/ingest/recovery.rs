@@ -1,8 +1,6 @@
 //! Carries out what the retry policy decides for records that failed. Crashes and replays are here
 //! too.
 
-use std::cmp::Reverse;
-
 use super::Pipeline;
 use super::batch::{BatchKind, PendingBatch, Record};
 use crate::client::{Attempts, Client, Failure, Next, RequestKind};
@@ -134,7 +132,7 @@ impl Pipeline {
                 record.attempts = attempts;
             }
             for record in batch.originals() {
-                port.ledger().record_replayed(record.id);
+                port.ledger().record_replayed(record.id, record.arrived);
             }
             self.queue.delay(now, batch);
         }
@@ -151,10 +149,10 @@ impl Pipeline {
             if let Some(batch) = self.workers[worker as usize].take() {
                 self.queue.release(&batch);
                 self.queue.delay(due, batch);
-                self.idle.push(Reverse((now, worker)));
+                self.free_worker(worker, now);
             }
         }
-        for worker in 0..self.config.workers {
+        for worker in 0..self.workers.len() as u32 {
             let Some(batch) = self.workers[worker as usize].take() else {
                 continue;
             };
@@ -166,9 +164,7 @@ impl Pipeline {
             } else {
                 forgotten.push(batch);
             }
-            if self.workers[worker as usize].is_none() {
-                self.idle.push(Reverse((now, worker)));
-            }
+            self.free_worker(worker, now);
         }
         if !self.config.durable {
             let mut forget = |record: &Record| {
@@ -206,7 +202,7 @@ fn split_by_history(batch: PendingBatch, failure: &Failure, client: &Client) -> 
 
 /// A batch goes by its most tried and its oldest record. A lookup goes by its own failures.
 fn attempts_of(batch: &mut PendingBatch) -> Attempts {
-    let mut attempts = batch.attempts().next().unwrap_or(Attempts::default());
+    let mut attempts = batch.attempts().next().unwrap_or_default();
     for record in &batch.records {
         attempts.count = attempts.count.max(record.attempts.count);
         attempts.first_sent = attempts.first_sent.min(record.attempts.first_sent);

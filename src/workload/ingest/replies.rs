@@ -1,7 +1,5 @@
 //! What an answer, or the lack of one, means for the records that a worker sent.
 
-use std::cmp::Reverse;
-
 use super::Pipeline;
 use super::batch::{BatchKind, PendingBatch, Record};
 use crate::client::{Client, Failure, Reply};
@@ -62,9 +60,7 @@ impl Pipeline {
         for (failure, batch) in failures {
             self.recover(worker, batch, &failure, client, port);
         }
-        if self.workers[worker as usize].is_none() {
-            self.idle.push(Reverse((port.now(), worker)));
-        }
+        self.free_worker(worker, port.now());
         self.report_waiting(port);
     }
 

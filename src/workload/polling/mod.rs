@@ -8,7 +8,7 @@ use crate::client::{Client, Reply, RetryPolicy};
 use crate::ledger::{PollerEnd, Setup};
 use crate::protocol::{Arena, ClientId};
 use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::Polling;
+use crate::scenario::{Polling, Scenario};
 use poller::{Poller, Turn};
 use schedule::StartSchedule;
 
@@ -37,6 +37,14 @@ struct Group {
     policy: RetryPolicy,
 }
 
+fn groups_of(scenario: &Scenario, client: &Client) -> Vec<Group> {
+    let group = |config: &Polling| Group {
+        config: config.clone(),
+        policy: client.policy.for_pollers(config),
+    };
+    scenario.fleets().into_iter().map(group).collect()
+}
+
 /// What all pollers use.
 struct Common {
     seed: Seed,
@@ -52,13 +60,10 @@ impl Pollers {
     pub(super) fn new(setup: Setup<'_>, client: &Client, port: &mut impl Port) -> Option<Self> {
         let Setup { scenario, seed, .. } = setup;
         let schedule = StartSchedule::new(scenario, scenario.polling.as_ref()?, seed);
-        let group = |config: &Polling| Group {
-            config: config.clone(),
-            policy: client.policy.for_pollers(config),
-        };
+
         let api_keys = scenario.ingest.as_ref().map_or(1, |ingest| ingest.api_keys);
         let mut pollers = Self {
-            groups: scenario.fleets().into_iter().map(group).collect(),
+            groups: groups_of(scenario, client),
             common: Common {
                 seed,
                 backoff_draws: seed.named("polling").stream(Purpose::Backoff, 0),
@@ -147,6 +152,10 @@ impl Workload for Pollers {
             }
             Timer::Start => self.start_poller(client, port),
         }
+    }
+
+    fn reconfigure(&mut self, settings: &Scenario, client: &Client, _: &mut impl Port) {
+        self.groups = groups_of(settings, client);
     }
 
     fn is_idle(&self) -> bool {

@@ -139,7 +139,12 @@ impl<P: Port> Turn<'_, P> {
             Step::Find => Call::FindJob { reference: self.id },
             Step::Poll => Call::Status {
                 job,
-                condition: self.poller.etag,
+                // A change may have switched ETags off since this one was kept.
+                condition: if self.config.etag {
+                    self.poller.etag
+                } else {
+                    Condition::None
+                },
             },
             Step::Cancel => Call::Cancel { job },
             Step::Fetch(_) => Call::Result { job },

@@ -21,15 +21,17 @@ pub(super) struct Consumers {
 
 impl Consumers {
     pub(super) fn new(config: &Webhooks) -> Self {
-        let consumers = &config.consumers;
-        let time = || Duration::from_secs_f64(1.0 / consumers.events_per_second());
         Self {
             order: config.order,
             writes_per_event: config.consumers.writes_per_event,
-            time_per_event: consumers.rate.is_some().then(time),
+            time_per_event: time_per_event(config),
             queue: VecDeque::new(),
             current: vec![0; config.shipments.unwrap_or(0) as usize],
         }
+    }
+
+    pub(super) fn set_rate(&mut self, config: &Webhooks) {
+        self.time_per_event = time_per_event(config);
     }
 
     pub(super) fn enqueue(&mut self, event: Event, port: &mut impl Port) {
@@ -73,4 +75,9 @@ impl Consumers {
     pub(super) fn waiting(&self) -> impl Iterator<Item = u32> {
         self.queue.iter().map(|event| event.id)
     }
+}
+
+fn time_per_event(config: &Webhooks) -> Option<Duration> {
+    let time = || Duration::from_secs_f64(1.0 / config.consumers.events_per_second());
+    config.consumers.rate.is_some().then(time)
 }

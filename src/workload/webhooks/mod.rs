@@ -11,7 +11,7 @@ use crate::client::{Client, Owner};
 use crate::ledger::Setup;
 use crate::protocol::{Arena, Body, Handle, Notice, RequestId, Response};
 use crate::random::{Purpose, Stream};
-use crate::scenario::{Ack, Effect, Webhooks};
+use crate::scenario::{Ack, Effect, Scenario, Webhooks};
 use crate::time::Time;
 use inbox::Inbox;
 use reconciliation::Reconciliation;
@@ -194,6 +194,13 @@ impl Workload for Receiver {
             Timer::Written(write) => self.handle_written(write, port),
             Timer::Consumed => self.inbox.consumers.handle_done(port),
             Timer::Reconcile => self.start_round(client, port),
+        }
+    }
+
+    fn reconfigure(&mut self, settings: &Scenario, _: &Client, _: &mut impl Port) {
+        if let Some(config) = &settings.webhooks {
+            self.config = config.clone();
+            self.inbox.consumers.set_rate(config);
         }
     }
 

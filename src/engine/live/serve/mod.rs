@@ -17,10 +17,12 @@ use super::driver::Driver;
 use super::listener::listen;
 use super::origin::Origin;
 use super::{Result, meter, system};
+use crate::engine::runbook::check_triggers;
 use crate::engine::world::{Sides, World};
 use crate::engine::{Control, EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::ledger::grading::Grade;
+use crate::metrics::{Family, Metric};
 use crate::protocol::wire::Signer;
 use crate::scenario::{Scenario, Secret};
 use adapter::ServeAdapter;
@@ -76,12 +78,24 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self> {
+        check_triggers(scenario, Sides::Provider).map_err(EngineError)?;
+        for (name, threshold) in &scenario.thresholds {
+            if threshold.every.is_some()
+                && Metric::named(name).is_some_and(|metric| !has_windows_when_served(metric))
+            {
+                return Err(EngineError(format!(
+                    "`thresholds.{name}.every`: `serve` knows this metric only for the whole run"
+                )));
+            }
+        }
+        // A server is one run, so it has the draws of the first.
+        let scenario = scenario.for_run(1).map_err(EngineError)?;
         let mut scenario = Scenario {
             runs: 1,
             polling: None,
             ingest: None,
             background: IndexMap::new(),
-            ..scenario.clone()
+            ..scenario.into_owned()
         };
         let mut receiver = None;
         if let Some(url) = &scenario.serve.webhook_url {
@@ -145,4 +159,11 @@ impl Server {
             Ok(served)
         })
     }
+}
+
+/// The grades and the sizes of real messages are joined to the run only at its end.
+fn has_windows_when_served(metric: Metric) -> bool {
+    use Metric::{BytesDown, BytesUp, EarlyPolls, EarlyRetries};
+    metric.family() == Family::Traffic
+        && !matches!(metric, BytesUp | BytesDown | EarlyPolls | EarlyRetries)
 }

@@ -28,7 +28,13 @@ pub(crate) fn announce(target: &Uri, scenario: &Scenario) -> String {
         length += &format!(", {} times", scenario.runs);
     }
     let loads = loads.join("; ");
-    format!("Sending real load to {host} for up to {length}: {loads}. Retries come on top.")
+    let mut text =
+        format!("Sending real load to {host} for up to {length}: {loads}. Retries come on top.");
+    if !scenario.changes.is_empty() || !scenario.inputs.is_empty() {
+        text +=
+            " These are the typical settings at time 0, which [changes] and [uncertain] can raise.";
+    }
+    text
 }
 
 fn total(arrivals: &Arrivals) -> f64 {
@@ -62,6 +68,6 @@ fn describe_ingest(ingest: &Ingest) -> String {
     if limits.is_empty() {
         limits.push("no rate limit".into());
     }
-    let (size, workers, limits) = (ingest.batch_size, ingest.workers, limits.join(" and "));
+    let (size, workers, limits) = (ingest.batch_size, ingest.most_workers, limits.join(" and "));
     format!("{records:.0} records in batches of up to {size}, {workers} at a time, with {limits}")
 }

@@ -14,6 +14,7 @@ pub(crate) use announce::announce;
 use super::clock::Clock;
 use super::driver::Driver;
 use super::{Result, meter, system};
+use crate::engine::runbook::check_triggers;
 use crate::engine::world::{Sides, World};
 use crate::engine::{EngineError, RunOptions};
 use crate::ledger::Measurement;
@@ -24,6 +25,7 @@ use adapter::TargetAdapter;
 
 /// Checks the settings for `--target`, without sending anything.
 pub(crate) fn check_target(target: &Uri, scenario: &Scenario) -> Result<(), String> {
+    check_triggers(scenario, Sides::Clients)?;
     TargetAdapter::new(target, scenario, Calendar::FIXED).map(drop)
 }
 
@@ -55,6 +57,10 @@ pub(crate) fn run_against(
     let mut faults = scenario.faults.values();
     if faults.any(|fault| fault.effect != Effect::WorkerCrash) {
         cautions.push("The scenario's provider faults did not strike the real service.".into());
+    }
+    let mut changes = scenario.changes.values();
+    if changes.any(|change| change.set.contains_key("provider")) {
+        cautions.push("Changes to the provider's settings did not reach the real service.".into());
     }
     Ok(measurement)
 }

@@ -1,0 +1,255 @@
+//! The figures of each window, for thresholds that must hold in all of them.
+//!
+//! A window keeps the same counts as the whole run, for the work that arrived in it, and the same
+//! code reports them. Once all that work is settled, only the figures that are judged remain.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+
+use super::events::EventCounts;
+use super::jobs::{JobWaits, PollerCounts};
+use super::records::LaneCounts;
+use super::traffic::Tally;
+use super::{Ledger, Measurement, Sides, WindowFigures};
+use crate::metrics::{Family, Measures, Metric, Part, Value};
+use crate::scenario::Scenario;
+use crate::time::{Duration, Time};
+
+/// The counts of one window. Those of a family that no threshold asks about stay empty.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Window {
+    /// Of the whole run, and then of each polling group.
+    pub traffic: Vec<Tally>,
+    pub pollers: Vec<PollerCounts>,
+    pub job_waits: JobWaits,
+    pub lanes: Vec<LaneCounts>,
+    /// Of both lanes together.
+    pub backlog_peak: u64,
+    pub events: EventCounts,
+}
+
+/// The windows of one length.
+#[derive(Clone, Debug, Default)]
+struct Grid {
+    every: Duration,
+    /// How many have begun.
+    begun: u64,
+    /// By their place.
+    unsettled: BTreeMap<u64, Window>,
+    /// The figures that are judged, by the name of their metric.
+    figures: IndexMap<String, Vec<Option<Value>>>,
+}
+
+impl Grid {
+    fn next_turn(&self) -> Time {
+        Time::at(self.every * self.begun)
+    }
+
+    fn keep(&mut self, place: u64, measures: &Measures) {
+        for (name, values) in &mut self.figures {
+            values.resize(values.len().max(place as usize + 1), None);
+            values[place as usize] = figure(name, measures);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Windows {
+    grids: Vec<Grid>,
+    /// A bit for each family that a threshold asks about.
+    families: u16,
+    /// When the next window begins.
+    pub next_turn: Time,
+}
+
+impl Windows {
+    pub(super) fn new(scenario: &Scenario) -> Self {
+        let mut grids: IndexMap<Duration, Grid> = IndexMap::new();
+        let mut families = 0;
+        for (name, threshold) in &scenario.thresholds {
+            if let (Some(every), Some(metric)) = (threshold.every, Metric::named(name)) {
+                let grid = grids.entry(every).or_default();
+                grid.every = every;
+                grid.figures.insert(name.clone(), Vec::new());
+                families |= 1 << metric.family() as u16;
+            }
+        }
+        Self {
+            grids: grids.into_values().collect(),
+            families,
+            next_turn: Time::ZERO,
+        }
+    }
+
+    pub(super) fn watch(&self, family: Family) -> bool {
+        self.families & 1 << family as u16 != 0
+    }
+
+    /// Changes the counts of each window that holds the moment `at`, if that family is watched.
+    #[inline(always)]
+    pub(super) fn update(&mut self, family: Family, at: Time, change: impl Fn(&mut Window)) {
+        if self.watch(family) {
+            self.update_all(at, &change);
+        }
+    }
+
+    #[cold]
+    fn update_all(&mut self, at: Time, change: &dyn Fn(&mut Window)) {
+        for grid in &mut self.grids {
+            if let Some(window) = grid
+                .unsettled
+                .get_mut(&(at.as_nanos() / grid.every.as_nanos()))
+            {
+                change(window);
+            }
+        }
+    }
+}
+
+impl Ledger {
+    /// Ends and begins each window that is due by `now`.
+    #[cold]
+    pub(super) fn turn_windows(&mut self, now: Time) {
+        let mut grids = std::mem::take(&mut self.windows.grids);
+        for grid in &mut grids {
+            while grid.next_turn() <= now {
+                // The clock stands at the turn, so that ages are taken there.
+                self.now = grid.next_turn();
+                if let Some(ending) = grid.unsettled.get_mut(&grid.begun.wrapping_sub(1)) {
+                    for lane in &mut ending.lanes {
+                        lane.stop_ageing(self.now);
+                    }
+                }
+                let settled = grid
+                    .unsettled
+                    .extract_if(.., |_, window| self.is_settled(window));
+                for (place, window) in Vec::from_iter(settled) {
+                    grid.keep(place, &self.report_window(&window));
+                }
+                grid.unsettled.insert(grid.begun, self.begin_window());
+                grid.begun += 1;
+            }
+        }
+        self.windows.next_turn = grids
+            .iter()
+            .map(Grid::next_turn)
+            .min()
+            .unwrap_or(Time::NEVER);
+        self.windows.grids = grids;
+    }
+
+    /// Levels carry into it, and everything else starts from nothing.
+    fn begin_window(&self) -> Window {
+        let mut window = Window::default();
+        if self.windows.watch(Family::Traffic) {
+            window.traffic = self.traffic.carry_over();
+        }
+        if self.windows.watch(Family::Polling) {
+            window.pollers = vec![PollerCounts::default(); self.scenario.fleets().len()];
+        }
+        if self.windows.watch(Family::Ingest) {
+            window.lanes = self.records.carry_over();
+            window.backlog_peak = self.records.backlog.level();
+        }
+        window
+    }
+
+    /// Whether nothing that happens later can change its figures.
+    fn is_settled(&self, window: &Window) -> bool {
+        let replay_at = self
+            .scenario
+            .ingest
+            .as_ref()
+            .and_then(|ingest| ingest.replay_at);
+        let awaits_replay = replay_at.is_some_and(|at| Time::at(at) >= self.now);
+        window.traffic.iter().all(Tally::is_settled)
+            && window.pollers.iter().all(PollerCounts::is_settled)
+            && window
+                .lanes
+                .iter()
+                .all(|lane| lane.is_settled(awaits_replay))
+            && window.job_waits.is_settled()
+            && window.events.is_settled()
+    }
+
+    fn report_window(&self, window: &Window) -> Measures {
+        let mut run = Measurement::default();
+        if let Some((whole, groups)) = window.traffic.split_first() {
+            self.report_tallies(whole, groups, &mut run.measures);
+            if self.sides != Sides::Both {
+                // The sizes of a real counterpart's messages are known only for the whole run.
+                run.measures.0.retain(|name, _| {
+                    !matches!(
+                        Metric::named(name),
+                        Some(Metric::BytesUp | Metric::BytesDown)
+                    )
+                });
+            }
+        }
+        if !window.pollers.is_empty() {
+            self.report_fleet(window.pollers.clone(), &mut run);
+        }
+        if !window.lanes.is_empty() {
+            self.report_all_lanes(&window.lanes, &mut run.measures);
+            run.measures.set(Metric::BacklogPeak, window.backlog_peak);
+        }
+        if self.windows.watch(Family::Jobs) {
+            window.job_waits.report(&mut run.measures);
+        }
+        if self.windows.watch(Family::Webhooks) {
+            window.events.report(self.sides, &mut run.measures);
+        }
+        run.measures
+    }
+
+    /// Adds each window's figures, and each threshold's worst among them.
+    pub(super) fn report_windows(&self, run: &mut Measurement) {
+        let mut windows = self.windows.clone();
+        self.add_unseen_jobs(&mut windows);
+        for mut grid in windows.grids {
+            for (place, window) in std::mem::take(&mut grid.unsettled) {
+                grid.keep(place, &self.report_window(&window));
+            }
+            for (name, values) in grid.figures {
+                let threshold = &self.scenario.thresholds[&name];
+                let mut figures = WindowFigures {
+                    every: grid.every,
+                    values,
+                    worst: None,
+                };
+                let goodness = |value: Value| -threshold.excess(value.0);
+                let worst = figures
+                    .judged()
+                    .min_by(|a, b| goodness(a.1).total_cmp(&goodness(b.1)));
+                figures.worst = worst.map(|(window, _)| window);
+                // What is unknown for the run, such as a real service's lag, is not known for its parts.
+                let is_unknown = run.measures.0.get(&name) == Some(&Value::UNKNOWN);
+                let value = worst.filter(|_| !is_unknown).map(|(_, value)| value);
+                run.measures
+                    .0
+                    .insert(threshold.measure(&name), value.into());
+                run.windows.insert(name, figures);
+            }
+        }
+    }
+}
+
+/// A window's value of a metric, or `None` if the window had none of the work that it measures.
+fn figure(name: &str, measures: &Measures) -> Option<Value> {
+    let (part, metric) = Part::parse(name)?;
+    let work = match (metric, metric.family()) {
+        (Metric::NotModifiedRatio, _) => Metric::Polls,
+        (Metric::BacklogPeak | Metric::OldestAgeMax, _) => Metric::BacklogPeak,
+        (_, Family::Traffic) => Metric::Requests,
+        (_, Family::Polling) => Metric::JobsStarted,
+        (_, Family::Ingest) => Metric::RecordsArrived,
+        (_, Family::Webhooks) => Metric::EventsPublished,
+        _ => metric,
+    };
+    let value = measures.named(name);
+    let had_work = work == metric && metric.family() == Family::Jobs
+        || measures.named(&part.name_of(work)) > Some(0.0);
+    // Invalid records and cancelled jobs have no time to judge. Requests that all failed do count.
+    (had_work && (value.is_some() || metric.family() == Family::Traffic)).then_some(Value(value))
+}

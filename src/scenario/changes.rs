@@ -1,0 +1,415 @@
+//! The `[changes]` keys: settings that change in mid-run, at a time or on a condition.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_inline_default::serde_inline_default;
+use toml::{Table, Value};
+
+use super::error::{Invalid, ensure, refuse, suggest};
+use super::layer::leaves;
+use super::quantity::in_unit;
+use super::validate::check_name;
+use super::values::{Either, positive_duration, text_of};
+use super::{Scenario, Wait, dotted};
+use crate::metrics::Column;
+use crate::time::{Duration, Time};
+
+const MAX_CHANGES: usize = 100;
+
+/// The keys that can change in mid-run, and with them all keys below. `*` stands for any name.
+pub(crate) const ADJUSTABLE: [(&str, &str); 12] = [
+    (
+        "provider",
+        "limits latency latency_per_record not_modified_latency slowdown endpoints",
+    ),
+    ("provider", "concurrency queue"),
+    ("provider.jobs", "workers retry_after hint"),
+    ("ingest", "workers batch_size flush_after limiter limiters"),
+    ("ingest.autoscale", "min max target"),
+    ("ingest.backfill", "paused schedule weight reserve ageing"),
+    ("polling", POLLING_KEYS),
+    ("polling.groups.*", POLLING_KEYS),
+    ("retry", "max_attempts max_age base cap jitter"),
+    ("retry", "honor_retry_after"),
+    ("webhooks.consumers", "rate"),
+    ("webhooks.receiver", "concurrency"),
+];
+const POLLING_KEYS: &str =
+    "wait interval first_wait growth jitter max_jitter min_wait max_wait etag max_failures";
+
+/// A step of a runbook, or anything else that changes in mid-run. Of two that set one key, the later to take effect wins.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Change {
+    /// When it is called for. Give this or `when`.
+    pub at: Option<Duration>,
+    pub when: Option<Trigger>,
+    /// The reaction time, from its being called for until it takes effect.
+    #[serde(default)]
+    pub after: Duration,
+    /// It reverts this long after it took effect. A `when` can then call for it again.
+    #[serde(rename = "for", default, deserialize_with = "positive_duration")]
+    pub length: Option<Duration>,
+    /// It reverts at this time, for good; or on a condition like `when`, and can then be called for again. It stays if this and `for` are left out.
+    pub until: Option<Until>,
+    /// The settings, written like a strategy.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub set: Table,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Until {
+    Time(Duration),
+    Condition(Trigger),
+}
+
+impl<'de> Deserialize<'de> for Until {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match Either::deserialize(deserializer)? {
+            Either::Short(time) => Self::Time(time),
+            Either::Long(trigger) => Self::Condition(trigger),
+        })
+    }
+}
+
+/// A condition on a column of the time series, like an alert.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "TriggerKeys", into = "TriggerKeys")]
+#[schemars(with = "TriggerKeys")]
+pub(crate) struct Trigger {
+    pub column: Column,
+    bound: f64,
+    written: TriggerKeys,
+}
+
+/// A condition on a column of the time series, like an alert.
+#[serde_inline_default]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Trigger")]
+struct TriggerKeys {
+    /// A column of `timeseries.csv`, such as "backlog", "oldest_age_s" or "status_429".
+    metric: String,
+    /// It holds while the reading is above this: a number, a time for an age, or a rate for a count.
+    #[schemars(with = "Option<Either<f64, String>>")]
+    above: Option<Value>,
+    /// The same for below. Give one of the two.
+    #[schemars(with = "Option<Either<f64, String>>")]
+    below: Option<Value>,
+    /// The time between readings. A level is read as it is then, and a count as its mean a second since the last reading.
+    #[serde_inline_default(Duration::SECOND)]
+    #[serde(deserialize_with = "positive_duration")]
+    every: Duration,
+}
+
+impl TryFrom<TriggerKeys> for Trigger {
+    type Error = Invalid;
+
+    fn try_from(keys: TriggerKeys) -> Result<Self, Invalid> {
+        let Some(&column) = Column::ALL
+            .iter()
+            .find(|column| column.name() == keys.metric)
+        else {
+            let hint = suggest(&keys.metric, Column::ALL.iter().map(|column| column.name()));
+            return refuse(
+                "metric",
+                format!("`{}` is no column of the time series; {hint}", keys.metric),
+            );
+        };
+        let (key, bound) = match (&keys.above, &keys.below) {
+            (Some(bound), None) => ("above", bound),
+            (None, Some(bound)) => ("below", bound),
+            _ => return refuse("", "give exactly one of `above` and `below`"),
+        };
+        let bound =
+            in_unit(&text_of(bound.clone()), column.unit()).or_else(|why| refuse(key, why))?;
+        ensure(
+            keys.above.is_some() || bound > 0.0,
+            key,
+            "no reading is below zero",
+        )?;
+        Ok(Self {
+            column,
+            bound,
+            written: keys,
+        })
+    }
+}
+
+impl From<Trigger> for TriggerKeys {
+    fn from(trigger: Trigger) -> Self {
+        trigger.written
+    }
+}
+
+impl Trigger {
+    pub(crate) fn every(&self) -> Duration {
+        self.written.every
+    }
+
+    pub(crate) fn holds(&self, reading: f64) -> bool {
+        if self.written.above.is_some() {
+            reading > self.bound
+        } else {
+            reading < self.bound
+        }
+    }
+}
+
+impl Change {
+    /// The time at which it reverts for good, if it names one.
+    pub(crate) fn ends(&self) -> Time {
+        match self.until {
+            Some(Until::Time(time)) => Time::at(time),
+            _ => Time::NEVER,
+        }
+    }
+
+    /// The condition on which it reverts, if it names one.
+    pub(crate) fn reverts_on(&self) -> Option<&Trigger> {
+        match &self.until {
+            Some(Until::Condition(trigger)) => Some(trigger),
+            _ => None,
+        }
+    }
+
+    /// Each of its conditions, with its key.
+    pub(crate) fn triggers(&self) -> impl Iterator<Item = (&'static str, &Trigger)> {
+        let both = [("when", self.when.as_ref()), ("until", self.reverts_on())];
+        both.into_iter()
+            .filter_map(|(key, trigger)| Some((key, trigger?)))
+    }
+}
+
+impl Scenario {
+    /// The settings while these changes are in force, given by their places in order of taking effect.
+    pub(crate) fn with_changes(&self, in_force: &[usize]) -> Result<Self, String> {
+        self.changed(in_force)
+            .map_err(|invalid| describe_clash(self, in_force, &invalid))
+    }
+
+    fn changed(&self, in_force: &[usize]) -> Result<Self, Invalid> {
+        let sets = in_force.iter().map(|place| &self.changes[*place].set);
+        let mut changed = self.recipe.with(sets)?.settings()?;
+        changed.changes.clear();
+        Ok(changed)
+    }
+
+    /// The settings under each change alone.
+    pub(super) fn with_each_change(&self) -> Vec<Self> {
+        let typical = if self.inputs.is_empty() {
+            self
+        } else {
+            &self.typical()
+        };
+        let under = |place| {
+            let mut changed = typical.changed(&[place]).ok()?;
+            changed.changes = typical.changes.clone();
+            Some(changed)
+        };
+        (0..self.changes.len()).filter_map(under).collect()
+    }
+
+    /// Whether a run of both sides measures this column.
+    pub(crate) fn has_column(&self, column: Column) -> bool {
+        use Column::*;
+        let ingest = self.ingest.as_ref();
+        let events = self.shipment_events().map(|(webhooks, _)| webhooks);
+        match column {
+            Requests | Polls | Status200 | Status202 | Status304 | Status429 | Status503
+            | StatusOther | Concurrency | Timeouts | ConnectionErrors | Indeterminate => true,
+            RecordsArrived | Batches | RecordsSent | RecordsAccepted | RecordsDeadLettered
+            | Backlog | OldestAge | Workers => ingest.is_some(),
+            LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
+            CreationBacklog => self.polling.is_some(),
+            JobBacklog => self.polling.is_some() && self.provider.jobs.workers.is_some(),
+            Deliveries | Redeliveries | FalseAcks => self.webhooks.is_some(),
+            EventsApplied | EventsOutstanding => events.is_some(),
+            ConsumerBacklog => events.is_some_and(|webhooks| webhooks.consumers.rate.is_some()),
+            ReconciliationRequests => events.is_some_and(|webhooks| webhooks.reconcile.is_some()),
+        }
+    }
+}
+
+fn describe_clash(scenario: &Scenario, in_force: &[usize], invalid: &Invalid) -> String {
+    let names = Vec::from_iter(scenario.changes.keys());
+    let names = Vec::from_iter(in_force.iter().map(|place| names[*place].as_str()));
+    format!(
+        "changes {} together fail at {}",
+        names.join(" and "),
+        invalid.describe()
+    )
+}
+
+/// Checks each change, and notes what a run must make room for.
+pub(super) fn complete(scenario: &mut Scenario) -> Result<(), Invalid> {
+    let count = scenario.changes.len();
+    ensure(
+        count <= MAX_CHANGES,
+        "changes",
+        format!("there may be at most {MAX_CHANGES}"),
+    )?;
+    let mut variants = Vec::new();
+    for (place, name) in scenario.changes.keys().enumerate() {
+        variants.push(check(scenario, place).map_err(|invalid| invalid.under(&["changes", name]))?);
+    }
+    for changed in variants {
+        for rate in changed.limit_rates {
+            if !scenario.limit_rates.contains(&rate) {
+                scenario.limit_rates.push(rate);
+            }
+        }
+        if let (Some(ingest), Some(changed)) = (&mut scenario.ingest, changed.ingest) {
+            ingest.most_workers = ingest.most_workers.max(changed.most_workers);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the settings under this change alone.
+fn check(scenario: &Scenario, place: usize) -> Result<Scenario, Invalid> {
+    let (name, change) = scenario
+        .changes
+        .get_index(place)
+        .expect("it is one of them");
+    check_name(name)?;
+    ensure(
+        change.at.is_some() != change.when.is_some(),
+        "",
+        "give exactly one of `at` and `when`",
+    )?;
+    ensure(
+        change.length.is_none() || change.until.is_none(),
+        "",
+        "give `for` or `until`, and not both",
+    )?;
+    let earliest = Time::at(change.at.unwrap_or_default() + change.after);
+    ensure(
+        earliest < change.ends(),
+        "until",
+        "it would revert before it took effect",
+    )?;
+    for (key, trigger) in change.triggers() {
+        let reason = format!("this scenario does not measure `{}`", trigger.column.name());
+        ensure(scenario.has_column(trigger.column), key, reason)?;
+    }
+
+    let paths = leaves(&change.set);
+    ensure(!paths.is_empty(), "set", "it sets nothing")?;
+    let changed = scenario.changed(&[place]);
+    // A misspelt key is better named as that than as one that cannot change.
+    let is_typo = changed.as_ref().is_err_and(Invalid::is_unknown_key);
+    for path in paths.iter().filter(|_| !is_typo) {
+        if let Some(reason) = why_fixed(scenario, path) {
+            return Err(Invalid {
+                path: path.clone(),
+                reason,
+            }
+            .under(&["set"]));
+        }
+    }
+    let changed = changed.map_err(|invalid| invalid.under(&["set"]))?;
+    if let Some(part) = structure(scenario)
+        .into_iter()
+        .zip(structure(&changed))
+        .find(|(before, after)| before != after)
+    {
+        return refuse(
+            "set",
+            format!(
+                "{} cannot change in mid-run; set that from the start",
+                part.0.0
+            ),
+        );
+    }
+    Ok(changed)
+}
+
+fn why_fixed(scenario: &Scenario, path: &[String]) -> Option<String> {
+    if path == ["ingest", "workers"]
+        && scenario
+            .ingest
+            .as_ref()
+            .is_some_and(|ingest| ingest.autoscale.is_some())
+    {
+        return Some("the autoscaler sets it; change `ingest.autoscale.min` or `max`".into());
+    }
+    let mut nearby = Vec::new();
+    for (table, keys) in ADJUSTABLE {
+        let table = Vec::from_iter(table.split('.'));
+        let is_within = table
+            .iter()
+            .zip(path)
+            .all(|(name, own)| *name == "*" || name == own);
+        if is_within && let Some(key) = path.get(table.len()) {
+            if keys.split(' ').any(|adjustable| adjustable == key) {
+                return None;
+            }
+            if path.len() == table.len() + 1 {
+                nearby.extend(keys.split(' '));
+            }
+        }
+    }
+    let mut reason = "this key cannot change in mid-run".to_owned();
+    if !nearby.is_empty() {
+        reason += &format!(
+            "; of `{}`, these can: `{}`",
+            dotted(&path[..path.len() - 1]),
+            nearby.join("`, `")
+        );
+    }
+    Some(reason)
+}
+
+/// What a run builds once, as words for it and a figure that differs if it does.
+fn structure(scenario: &Scenario) -> [(&'static str, usize); 9] {
+    let ingest = scenario.ingest.as_ref();
+    let consumers = scenario
+        .webhooks
+        .as_ref()
+        .and_then(|webhooks| webhooks.consumers.rate);
+    let announced = scenario
+        .fleets()
+        .into_iter()
+        .filter(|fleet| fleet.wait == Wait::Webhook);
+    [
+        ("whether there is ingest", ingest.is_some().into()),
+        (
+            "whether there is a backfill",
+            scenario.has_column(Column::LiveBacklog).into(),
+        ),
+        (
+            "whether workers are autoscaled",
+            ingest
+                .is_some_and(|ingest| ingest.autoscale.is_some())
+                .into(),
+        ),
+        (
+            "whether any limiter is shared",
+            ingest
+                .is_some_and(|ingest| ingest.throttles_by_worker())
+                .into(),
+        ),
+        (
+            "which groups of pollers there are",
+            scenario
+                .polling
+                .as_ref()
+                .map_or(0, |polling| 1 + polling.groups.len()),
+        ),
+        ("which pollers wait for a webhook", announced.count()),
+        (
+            "whether jobs have a number of workers",
+            scenario.provider.jobs.workers.is_some().into(),
+        ),
+        (
+            "whether there are webhooks",
+            scenario.webhooks.is_some().into(),
+        ),
+        (
+            "whether the consumers have a rate",
+            consumers.is_some().into(),
+        ),
+    ]
+}
