@@ -159,17 +159,20 @@ impl Limiter {
         }
     }
 
-    /// Moves to another policy. What has been spent stays spent, as far as the algorithm is the same.
+    /// Moves to another policy. A window keeps its count and a bucket its tokens, so that changing
+    /// back and forth gains nothing.
     pub(crate) fn change_policy(&mut self, old: &Policy, new: &Policy, now: Time) {
         self.advance(old, now);
         match self {
-            _ if old.algorithm != new.algorithm => *self = Self::new(new),
-            Self::Bucket { missing, .. } => {
-                let tokens = *missing as f64 / old.units(1) as f64;
-                *missing = ((tokens * new.units(1) as f64) as u128).min(new.units(new.burst));
+            _ if now == Time::ZERO || old.algorithm != new.algorithm => *self = Self::new(new),
+            Self::Bucket { missing, .. } if (old.rate, old.burst) != (new.rate, new.burst) => {
+                let spent = *missing as f64 / old.units(1) as f64;
+                let tokens = (old.burst as f64 - spent).max(0.0);
+                *missing = new
+                    .units(new.burst)
+                    .saturating_sub((tokens * new.units(1) as f64) as u128);
             }
-            Self::Fixed { ends, .. } => *ends = new.window_end(now),
-            Self::Sliding { .. } => {}
+            _ => {}
         }
     }
 

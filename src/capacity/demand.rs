@@ -34,13 +34,48 @@ struct Demand {
 /// How much of a limit, or of the slots, the demand at one endpoint takes.
 type Load = (Endpoint, f64);
 
+/// One allowance, and what is asked of it.
+struct Allowance {
+    key: String,
+    unit: &'static str,
+    allowed: f64,
+    loads: Vec<Load>,
+}
+
 /// The limits that endless pollers and background traffic cannot fit within. Records count towards
-/// them, but whether the records themselves keep up is a question of their μ.
-pub(crate) fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
-    let demands = demands(scenario);
+/// them, but whether the records themselves keep up is a question of their μ. `at_times` has other
+/// settings, each with the share of the time for which it holds.
+pub(crate) fn overloaded_limits(
+    scenario: &Scenario,
+    at_times: &[(f64, &Scenario)],
+) -> Vec<Overload> {
     let mut overloads = Vec::new();
-    let mut check = |key: &str, unit: &str, allowed: f64, loads: Vec<Load>| {
-        overloads.extend(overload(scenario, key, unit, allowed, loads));
+    for mut allowance in allowances(scenario) {
+        let usual = allowance.allowed;
+        for (share, settings) in at_times {
+            if let Some(other) = allowances(settings)
+                .iter()
+                .find(|other| other.key == allowance.key)
+            {
+                allowance.allowed -= share * (usual - other.allowed);
+            }
+        }
+        overloads.extend(overload(scenario, allowance));
+    }
+    overloads.extend(overloaded_receiver(scenario));
+    overloads
+}
+
+fn allowances(scenario: &Scenario) -> Vec<Allowance> {
+    let demands = demands(scenario);
+    let mut all = Vec::new();
+    let mut check = |key: &str, unit, allowed, loads| {
+        all.push(Allowance {
+            key: key.into(),
+            unit,
+            allowed,
+            loads,
+        });
     };
     for (name, limit) in &scenario.provider.limits {
         let key = format!("provider.limits.{name}");
@@ -81,8 +116,7 @@ pub(crate) fn overloaded_limits(scenario: &Scenario) -> Vec<Overload> {
         let allowed = 1.0 / slowdown.as_secs_f64();
         check("provider.slowdown", "requests/s", allowed, loads);
     }
-    overloads.extend(overloaded_receiver(scenario));
-    overloads
+    all
 }
 
 /// Redeliveries hide a receiver that is too small, since they go on after the arrivals have ended.
@@ -110,14 +144,14 @@ fn reason(needed: f64, unit: &str, key: &str, allowed: f64) -> String {
     )
 }
 
-/// `None` if the loads fit within what `key` allows.
-fn overload(
-    scenario: &Scenario,
-    key: &str,
-    unit: &str,
-    allowed: f64,
-    mut loads: Vec<Load>,
-) -> Option<Overload> {
+/// `None` if the loads fit within the allowance.
+fn overload(scenario: &Scenario, allowance: Allowance) -> Option<Overload> {
+    let Allowance {
+        key,
+        unit,
+        allowed,
+        mut loads,
+    } = allowance;
     loads.retain(|(_, load)| *load > 0.0);
     let needed = tidy(loads.iter().map(|(_, load)| load).sum());
     let are_all_at = |endpoints: &[Endpoint]| loads.iter().all(|(at, _)| endpoints.contains(at));
@@ -131,7 +165,7 @@ fn overload(
     Some(Overload {
         backlog: has_pollers.then_some(Backlog::Creations),
         shortfall: (!are_all_at(&[Endpoint::Create])).then_some(shortfall),
-        reason: reason(needed, unit, key, allowed),
+        reason: reason(needed, unit, &key, allowed),
     })
 }
 

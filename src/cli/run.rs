@@ -125,9 +125,9 @@ impl RunArgs {
 
     /// A replay has a folder of its own, so that it does not replace the results that led to it.
     fn out(&self) -> PathBuf {
-        let mut default = default_out(&self.file);
-        default.extend(self.replay.map(|run| format!("run-{run}")));
-        self.out.clone().unwrap_or(default)
+        let mut out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
+        out.extend(self.replay.map(|run| format!("run-{run}")));
+        out
     }
 
     fn mode(&self) -> Result<Mode> {

@@ -105,6 +105,11 @@ pub(super) struct Jobs {
 }
 
 impl Jobs {
+    /// Whether any poller is at work.
+    pub(super) fn has_pollers(&self) -> bool {
+        !self.groups.iter().all(PollerCounts::is_settled)
+    }
+
     pub(super) fn new(scenario: &Scenario) -> Self {
         Self {
             backlog: BacklogWatch::new(Backlog::Jobs, scenario),

@@ -27,6 +27,8 @@ pub(super) struct Window {
     /// Of both lanes together.
     pub backlog_peak: u64,
     pub events: EventCounts,
+    /// Whether records or pollers were waiting as it began.
+    had_waiting: bool,
 }
 
 /// The windows of one length.
@@ -46,10 +48,10 @@ impl Grid {
         Time::at(self.every * self.begun)
     }
 
-    fn keep(&mut self, place: u64, measures: &Measures) {
+    fn keep(&mut self, place: u64, window: &Window, measures: &Measures) {
         for (name, values) in &mut self.figures {
             values.resize(values.len().max(place as usize + 1), None);
-            values[place as usize] = figure(name, measures);
+            values[place as usize] = figure(name, window, measures);
         }
     }
 }
@@ -125,7 +127,7 @@ impl Ledger {
                     .unsettled
                     .extract_if(.., |_, window| self.is_settled(window));
                 for (place, window) in Vec::from_iter(settled) {
-                    grid.keep(place, &self.report_window(&window));
+                    grid.keep(place, &window, &self.report_window(&window));
                 }
                 grid.unsettled.insert(grid.begun, self.begin_window());
                 grid.begun += 1;
@@ -141,7 +143,10 @@ impl Ledger {
 
     /// Levels carry into it, and everything else starts from nothing.
     fn begin_window(&self) -> Window {
-        let mut window = Window::default();
+        let mut window = Window {
+            had_waiting: self.records.backlog.level() > 0 || self.jobs.has_pollers(),
+            ..Window::default()
+        };
         if self.windows.watch(Family::Traffic) {
             window.traffic = self.traffic.carry_over();
         }
@@ -209,7 +214,7 @@ impl Ledger {
         self.add_unseen_jobs(&mut windows);
         for mut grid in windows.grids {
             for (place, window) in std::mem::take(&mut grid.unsettled) {
-                grid.keep(place, &self.report_window(&window));
+                grid.keep(place, &window, &self.report_window(&window));
             }
             for (name, values) in grid.figures {
                 let threshold = &self.scenario.thresholds[&name];
@@ -236,7 +241,7 @@ impl Ledger {
 }
 
 /// A window's value of a metric, or `None` if the window had none of the work that it measures.
-fn figure(name: &str, measures: &Measures) -> Option<Value> {
+fn figure(name: &str, window: &Window, measures: &Measures) -> Option<Value> {
     let (part, metric) = Part::parse(name)?;
     let work = match (metric, metric.family()) {
         (Metric::NotModifiedRatio, _) => Metric::Polls,
@@ -250,6 +255,8 @@ fn figure(name: &str, measures: &Measures) -> Option<Value> {
     let value = measures.named(name);
     let had_work = work == metric && metric.family() == Family::Jobs
         || measures.named(&part.name_of(work)) > Some(0.0);
+    // To send nothing while work waits is no quiet spell, and must fail a minimum.
+    let had_work = had_work || (window.had_waiting && work == Metric::Requests && value.is_some());
     // Invalid records and cancelled jobs have no time to judge. Requests that all failed do count.
     (had_work && (value.is_some() || metric.family() == Family::Traffic)).then_some(Value(value))
 }

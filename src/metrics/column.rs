@@ -76,6 +76,22 @@ impl Column {
         }
     }
 
+    /// Whether it grows for as long as work arrives faster than it is done.
+    pub(crate) fn is_backlog(self) -> bool {
+        use Column::*;
+        matches!(
+            self,
+            Backlog
+                | LiveBacklog
+                | BackfillBacklog
+                | OldestAge
+                | JobBacklog
+                | CreationBacklog
+                | ConsumerBacklog
+                | EventsOutstanding
+        )
+    }
+
     /// One bin's figure that covers all of these.
     pub(super) fn merge(self, bins: impl Iterator<Item = u64>) -> u64 {
         if self.is_count() {

@@ -1,5 +1,6 @@
 //! The `[changes]` keys: settings that change in mid-run, at a time or on a condition.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_inline_default::serde_inline_default;
@@ -10,14 +11,15 @@ use super::layer::leaves;
 use super::quantity::in_unit;
 use super::validate::check_name;
 use super::values::{Either, positive_duration, text_of};
-use super::{Scenario, Wait, dotted};
+use super::{Counts, Ingest, Scenario, Wait, dotted};
+use crate::limiter::{Algorithm, Policy};
 use crate::metrics::Column;
 use crate::time::{Duration, Time};
 
 const MAX_CHANGES: usize = 100;
 
 /// The keys that can change in mid-run, and with them all keys below. `*` stands for any name.
-pub(crate) const ADJUSTABLE: [(&str, &str); 12] = [
+const ADJUSTABLE: [(&str, &str); 12] = [
     (
         "provider",
         "limits latency latency_per_record not_modified_latency slowdown endpoints",
@@ -146,6 +148,16 @@ impl From<Trigger> for TriggerKeys {
 impl Trigger {
     pub(crate) fn every(&self) -> Duration {
         self.written.every
+    }
+
+    /// Whether it would hold for as long as a backlog grew.
+    pub(crate) fn means_backlog_is_high(&self) -> bool {
+        self.column.is_backlog() && self.written.above.is_some()
+    }
+
+    /// Whether it would never hold while a backlog grew.
+    pub(crate) fn means_backlog_is_low(&self) -> bool {
+        self.column.is_backlog() && self.written.below.is_some()
     }
 
     pub(crate) fn holds(&self, reading: f64) -> bool {
@@ -323,7 +335,45 @@ fn check(scenario: &Scenario, place: usize) -> Result<Scenario, Invalid> {
             ),
         );
     }
+    if let Some(key) = limit_of_another_kind(scenario, &changed) {
+        let reason = format!(
+            "`{key}` would forget what it has spent, so keep its algorithm, scope, `counts`, `phase` and a window's period, or add a limit of another name"
+        );
+        return refuse("set", reason);
+    }
     Ok(changed)
+}
+
+/// The key of a limit that both have, and that keeps its count in another way under the change.
+fn limit_of_another_kind(before: &Scenario, after: &Scenario) -> Option<String> {
+    let kinds = |scenario: &Scenario| {
+        let kind = |policy: Policy, counts: Counts, scope: usize| {
+            let is_window = policy.algorithm != Algorithm::TokenBucket;
+            (
+                policy.algorithm,
+                is_window.then(|| (policy.rate.period(), policy.phase)),
+                counts,
+                scope,
+            )
+        };
+        let mut kinds = IndexMap::new();
+        for (name, limit) in &scenario.provider.limits {
+            kinds.insert(
+                format!("provider.limits.{name}"),
+                kind(limit.policy(), limit.counts, limit.scope as usize),
+            );
+        }
+        for (key, limit) in scenario.ingest.iter().flat_map(Ingest::all_limiters) {
+            kinds.insert(
+                key,
+                kind(limit.policy(1), limit.counts, limit.scope as usize),
+            );
+        }
+        kinds
+    };
+    let later = kinds(after);
+    let differs = |(key, kind): &(String, _)| later.get(key).is_some_and(|new| new != kind);
+    kinds(before).into_iter().find(differs).map(|(key, _)| key)
 }
 
 fn why_fixed(scenario: &Scenario, path: &[String]) -> Option<String> {

@@ -118,6 +118,7 @@ impl Source {
             let scenario = Arc::new(scenario);
             notes.extend(effect::trace_readings(&scenario));
             left_out.extend(scenario.arrivals_left_out());
+            left_out.extend(uncertain::late_faults(&scenario));
             let name = name.clone();
             let strategy = Strategy { name, scenario };
             resolved.push(effect::Resolved {
@@ -190,9 +191,7 @@ impl Source {
         };
         table.retain(|key, _| !matches!(key, "polling" | "ingest" | "webhooks") || is_written(key));
         if let Some(Value::Table(inputs)) = table.get_mut("uncertain") {
-            for (key, _) in uncertain::pinned(layers) {
-                inputs.remove(key);
-            }
+            uncertain::give_way(inputs, layers)?;
         }
         uncertain::resolve(&Recipe::new(table, self.surroundings.clone())?)
     }

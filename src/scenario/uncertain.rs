@@ -350,13 +350,14 @@ pub(super) fn pinned(layers: &[Layer]) -> Vec<(&String, &Layer)> {
         let Some(Value::Table(inputs)) = layer.table.get("uncertain") else {
             continue;
         };
-        for key in inputs.keys() {
+        for (key, values) in inputs {
             pinned.retain(|(other, _)| *other != key);
-            let path = Override::new(key, "")
-                .map(|set| set.path)
-                .unwrap_or_default();
-            let sets_it =
-                |upper: &&Layer| !path.is_empty() && merge::overrides(&upper.table, "", &path);
+            let path = path_of(key);
+            let sets_it = |upper: &&Layer| {
+                // Tables of choices give way only in the keys that the layer sets.
+                let sets_a_part = has_tables(values) && table_at(&upper.table, &path).is_some();
+                !path.is_empty() && !sets_a_part && merge::overrides(&upper.table, "", &path)
+            };
             pinned.extend(
                 layers[height + 1..]
                     .iter()
@@ -366,6 +367,72 @@ pub(super) fn pinned(layers: &[Layer]) -> Vec<(&String, &Layer)> {
         }
     }
     pinned
+}
+
+/// Takes out of the merged `inputs` whatever a higher layer sets.
+pub(super) fn give_way(inputs: &mut Table, layers: &[Layer]) -> Result<(), Invalid> {
+    for (key, _) in pinned(layers) {
+        inputs.remove(key);
+    }
+    for (key, values) in inputs.iter_mut() {
+        let has_it = |layer: &Layer| {
+            layer
+                .table
+                .get("uncertain")
+                .and_then(|own| own.get(key))
+                .is_some()
+        };
+        let above = layers.rsplit(has_it).next().unwrap_or_default();
+        let Value::Array(choices) = values else {
+            continue;
+        };
+        for upper in above
+            .iter()
+            .filter_map(|layer| table_at(&layer.table, &path_of(key)))
+        {
+            for choice in choices.iter_mut().filter_map(Value::as_table_mut) {
+                merge::merge(choice, upper, key.rsplit('.').next().unwrap_or_default())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn path_of(key: &str) -> Vec<String> {
+    Override::new(key, "")
+        .map(|set| set.path)
+        .unwrap_or_default()
+}
+
+fn has_tables(values: &Value) -> bool {
+    values
+        .as_array()
+        .is_some_and(|choices| choices.iter().all(Value::is_table))
+}
+
+/// The table at a path, unless it is a distribution, which is one value.
+fn table_at<'t>(table: &'t Table, path: &[String]) -> Option<&'t Table> {
+    let found = path
+        .iter()
+        .try_fold(table, |table, key| table.get(key)?.as_table())?;
+    (!found.contains_key("dist")).then_some(found)
+}
+
+/// A sentence for each fault that a draw can put after the arrivals, where it strikes little or nothing.
+pub(super) fn late_faults(scenario: &Scenario) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for input in scenario
+        .inputs
+        .iter()
+        .filter(|input| input.path[0] == "faults" && input.is_instant())
+    {
+        let is_late =
+            |draw: &Draw| draw.scale.is_some() && draw.position > scenario.duration.as_secs_f64();
+        if input.key.ends_with(".from") && input.extremes().iter().any(is_late) {
+            warnings.push(format!("`{}` can be drawn after `duration` ({}), and such runs lower the chance of a miss.", input.key, scenario.duration));
+        }
+    }
+    warnings
 }
 
 /// Lets a key of `[uncertain]` be written without quotes.

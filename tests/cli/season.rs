@@ -38,6 +38,11 @@ fn the_printed_command_replays_the_worst_run_and_leaves_the_results_alone() {
         [runs[number.as_u64().unwrap() as usize - 1].clone()]
     );
     assert_eq!(sandbox.csv("results/s/runs.csv"), runs);
+    sandbox.exits(
+        1,
+        &format!("run s.toml --seed 7 --out results/s --replay {number}"),
+    );
+    assert_eq!(sandbox.csv("results/s/runs.csv"), runs);
     let wait = |run: &crate::sandbox::Row| run["acceptance_latency_max_s"].parse::<f64>().unwrap();
     assert!(runs.iter().all(|run| wait(run) <= wait(&replayed[0])));
 }

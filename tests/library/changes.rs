@@ -165,6 +165,67 @@ fn a_change_that_cannot_last_does_not_hide_an_overload() {
 }
 
 #[test]
+fn a_change_counts_for_no_more_than_the_time_that_it_can_be_in_force() {
+    let overloaded = |sets: &[&str]| run(TRIGGERED, sets).get("overloaded") == 1.0;
+    // It reverts at its first reading.
+    assert!(overloaded(&[
+        "changes.up.until={ metric = 'requests', above = 0 }"
+    ]));
+    assert!(overloaded(&["changes.up.at=40m"]));
+    let by_fault = [
+        "changes.up.when={ metric = 'status_503', above = 0 }",
+        "changes.up.for=1h",
+        "faults.blip={ kind = 'status', status = 503, from = '1m', for = '2s' }",
+    ];
+    assert!(overloaded(&by_fault));
+    // A brief change that does nothing for μ takes nothing from one that does.
+    let other = "changes.other={ when = { metric = 'backlog', above = 1 }, after = '5m', for = '1s', set.retry.max_attempts = 9 }";
+    assert!(!overloaded(&["changes.up.for=10m", other]));
+
+    // A job takes a creation and a poll, so 0.8 a second need 1.6 requests.
+    let pollers = r#"
+        duration = "10m"
+        provider = { jobs.running = "1s", limits.a.rate = "1/s" }
+        polling.arrivals.rate = "0.8/s"
+        changes.up = { when = { metric = "status_429", above = 0 }, set.provider.limits.a.rate = "5/s" }
+    "#;
+    run(pollers, &[]).is("overloaded", 0);
+    run(pollers, &["changes.up.after=2m", "changes.up.for=1s"]).is("overloaded", 1);
+}
+
+#[test]
+fn lowering_a_limit_and_raising_it_again_gains_nothing() {
+    let text = r#"
+        duration = "10m"
+        grace = "0s"
+        ingest = { backlog = 5000, limiter = { rate = "60/h", burst = 600 } }
+        changes.cut = { at = "2m", for = "2m", set.ingest.limiter.burst = 1 }
+    "#;
+    run(text, &[]).is_within("records_accepted", 610, 0.002);
+    let window = [
+        "ingest.limiter.algorithm=sliding-window",
+        "changes.cut.set.ingest.limiter.rate=1/min",
+    ];
+    assert!(refusal(text, &window).contains("would forget what it has spent"));
+    run(
+        text,
+        &[window[0], "changes.cut.set.ingest.limiter.rate=1/h"],
+    )
+    .is("records_accepted", 60);
+}
+
+#[test]
+fn an_autoscaler_that_never_adds_a_worker_is_not_counted_on() {
+    let busy = ["ingest.backlog=0", "ingest.arrivals.rate=30/s"];
+    for set in [
+        "ingest.autoscale.target=100000",
+        "ingest.autoscale.startup=3h",
+    ] {
+        run(SCALED, &[busy[0], busy[1], set]).is("overloaded", 1);
+    }
+}
+
+#[test]
 fn a_change_for_the_worse_overloads() {
     let cut = "changes.up.set.ingest.limiter.rate=10/min";
     run(TIMED, &[cut, "changes.up.at=29m"]).is("overloaded", 1);
@@ -256,7 +317,7 @@ fn a_change_at_time_zero_is_the_same_as_its_settings_from_the_start() {
     let unchanged = figures(&[]);
     for set in [
         "provider.limits.all.rate=5/s",
-        "provider.limits.all.algorithm=fixed-window",
+        "provider.limits.all.burst=1",
         "provider.limits.more={ rate = '2/s', endpoint = 'status' }",
         "provider.latency=1s",
         "provider.latency_per_record=50ms",

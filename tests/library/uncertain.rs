@@ -125,6 +125,26 @@ fn a_value_given_on_the_command_line_is_not_drawn() {
 }
 
 #[test]
+fn keys_that_are_tied_together_stay_uncertain_when_one_of_them_or_a_neighbour_is_set() {
+    let text = "duration = '1s'\nruns = 8\nuncertain.ingest = [{ backlog = 1, workers = 1 }, { backlog = 9, workers = 2 }]";
+    let drawn = arrived(&results(text, &[]), 0);
+    assert!(drawn.contains(&1.0) && drawn.contains(&9.0));
+    for set in ["ingest.workers=4", "ingest.batch_size=5"] {
+        assert_eq!(arrived(&results(text, &[set]), 0), drawn, "{set}");
+    }
+    assert_eq!(arrived(&results(text, &["ingest.backlog=5"]), 0), [5.0; 8]);
+}
+
+#[test]
+fn a_fault_that_can_be_drawn_after_the_arrivals_gets_a_warning() {
+    let sets = [
+        "faults.x={ kind = 'stall', for = '1s' }",
+        "uncertain.faults.x.from={ dist = 'uniform', min = '0s', max = '1h' }",
+    ];
+    assert!(plan(FORECAST, &sets).warnings[0].contains("can be drawn after `duration`"));
+}
+
+#[test]
 fn harm_counts_as_a_miss_of_the_strategy() {
     let lossy = [
         "runs=40",
@@ -189,4 +209,14 @@ fn the_answer_names_the_cheapest_tier_that_passes() {
         .unwrap();
     let expected = "The cheapest that passes is medium, at a cost of 30.00. Its chance of a miss is 0% (0% to 7.11%).";
     assert!(choice.starts_with(expected), "{choice}");
+    assert!(!choice.contains("Too few runs"), "{choice}");
+    let unpriced = format!(
+        "{FORECAST}{}",
+        tiers.replace("prices.fixed", "retry.max_attempts")
+    );
+    let choice = results(&unpriced, &["runs=10", sets[1]])
+        .answer
+        .choice
+        .unwrap();
+    assert!(choice.contains("Too few runs"), "{choice}");
 }

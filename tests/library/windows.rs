@@ -134,6 +134,16 @@ fn a_window_with_no_work_is_skipped_and_one_with_unfinished_work_fails() {
 }
 
 #[test]
+fn a_window_in_which_work_waited_and_nothing_was_sent_fails_a_minimum() {
+    let crash = "faults.crash={ kind = 'worker-crash', from = '35m', for = '20m' }";
+    let target = "thresholds.requests={ min = 1, every = '10m' }";
+    assert_eq!(
+        figures(&run(OUTAGE, &[crash, target]), "requests")[4],
+        Some(0.0)
+    );
+}
+
+#[test]
 fn a_threshold_with_no_work_in_any_window_does_not_pass() {
     let sets = [
         "ingest.arrivals.scale=0",

@@ -45,7 +45,12 @@ pub(super) fn of(strategies: &[StrategyResults]) -> Option<String> {
             }
         }));
         let is_news = passing.len() < judged.len() || chance(best).is_some();
-        return is_news.then(|| format!("Passed in full: {}.", passing.join("; ")));
+        let doubt = judged
+            .iter()
+            .map(|each| doubt(each))
+            .max()
+            .unwrap_or_default();
+        return is_news.then(|| format!("Passed in full: {}.{doubt}", passing.join("; ")));
     }
 
     let price = |strategy| figures::value(Unit::Money, cost(strategy).into());
@@ -89,8 +94,13 @@ fn doubt(strategy: &StrategyResults) -> String {
             && risk.interval.1 > 1.0 - share.get()
         {
             let allowed = figures::value(Unit::Ratio, (1.0 - share.get()).into());
+            let subject = match strategy.name.as_str() {
+                "default" => String::new(),
+                name => format!("under {name}, "),
+            };
             return format!(
-                " That may be above the {allowed} allowed, so more runs could change the verdict."
+                " Too few runs were made to show that {subject}`{}` is missed at most {allowed} of the time, so more could change the verdict.",
+                check.metric
             );
         }
     }

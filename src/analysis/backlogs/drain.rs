@@ -187,7 +187,7 @@ impl ObservedBacklog<'_> {
             causes.push(Cause::Arrivals(rate));
         }
         let mut drain = self.drain(peak, causes, true);
-        let long_run = &self.judge.long_run(self.run).best.scenario;
+        let long_run = &self.judge.long_run(self.run).settings.scenario;
         drain.capacity = self.backlog.ceilings(long_run).unwrap_or_default();
         drain.capacity.shortfall = overload.shortfall.clone();
         drain.arrival_rate_per_s = rate.into();

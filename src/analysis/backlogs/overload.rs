@@ -10,21 +10,29 @@ use crate::metrics::{Metric, Unit};
 use crate::scenario::Scenario;
 
 pub(super) fn find(long_run: &LongRun, run: &Measurement) -> Vec<Overload> {
-    let scenario = &long_run.best.scenario;
+    let scenario = &long_run.settings.scenario;
     let mut overloads = Vec::new();
     for backlog in [Backlog::Records, Backlog::Jobs, Backlog::Events] {
         let rate = backlog.endless_rate(scenario);
         if rate > 0.0
-            && let Some(mut capacity) = capacity_of(backlog, &long_run.best, run)
+            && let Some(mut capacity) = capacity_of(backlog, &long_run.settings, run)
         {
-            if let Some((name, share, without)) = &long_run.lapses
-                && let Some(between) = capacity_of(backlog, without, run)
-                && between.per_second() < capacity.per_second()
-            {
-                let mean = share * capacity.per_second() + (1.0 - share) * between.per_second();
-                let share = figures::value(Unit::Ratio, (*share).into());
-                let reason = format!("change {name} can be in force for only {share} of the time");
-                capacity.shortfall = Some(Shortfall::new(mean, Some(reason)));
+            let (mut mean, mut reasons) = (capacity.per_second(), Vec::new());
+            for lapse in &long_run.lapses {
+                if let Some(between) = capacity_of(backlog, &lapse.without, run)
+                    && between.per_second() != capacity.per_second()
+                {
+                    mean -= (1.0 - lapse.share) * (capacity.per_second() - between.per_second());
+                    let share = figures::value(Unit::Ratio, lapse.share.into());
+                    reasons.push(format!(
+                        "change {} can be in force for only {share} of the time",
+                        lapse.name
+                    ));
+                }
+            }
+            if !reasons.is_empty() {
+                capacity.shortfall =
+                    Some(Shortfall::new(mean.max(0.0), Some(reasons.join(" and "))));
             }
             if rate >= capacity.per_second() {
                 overloads.push(describe(backlog, rate, capacity));
@@ -32,7 +40,14 @@ pub(super) fn find(long_run: &LongRun, run: &Measurement) -> Vec<Overload> {
         }
     }
     if run.sides.has_provider() {
-        overloads.extend(capacity::overloaded_limits(scenario));
+        let lapses = long_run
+            .lapses
+            .iter()
+            .map(|lapse| (1.0 - lapse.share, &lapse.without.scenario));
+        overloads.extend(capacity::overloaded_limits(
+            scenario,
+            &Vec::from_iter(lapses),
+        ));
     }
     overloads
 }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::{BacklogJudge, ServiceRate};
 use crate::capacity::Backlog;
 use crate::ledger::Measurement;
-use crate::scenario::Change;
+use crate::scenario::{Scenario, Trigger};
 use crate::time::{Duration, Time};
 
 /// The changes in force, in order of taking effect, and the autoscaler's number of workers.
@@ -22,9 +22,18 @@ pub(in crate::analysis) struct Period {
 
 /// The settings that would hold if the arrivals went on for ever.
 pub(super) struct LongRun {
-    pub best: Arc<ServiceRate>,
-    /// If a change that it counts on must lapse between times: its name, the most of the time that it can be in force, and the settings without it.
-    pub lapses: Option<(String, f64, Arc<ServiceRate>)>,
+    /// With every change in force that stays or comes back.
+    pub settings: Arc<ServiceRate>,
+    pub lapses: Vec<Lapse>,
+}
+
+/// A change that is in force for only a part of the time.
+pub(super) struct Lapse {
+    pub name: String,
+    /// The share of the time in which it is in force.
+    pub share: f64,
+    /// The long run's settings between those times.
+    pub without: Arc<ServiceRate>,
 }
 
 impl BacklogJudge {
@@ -87,52 +96,98 @@ impl BacklogJudge {
         lengths.into_iter().map(period).collect()
     }
 
-    /// It counts each change that took effect and stays or can come back, and the most workers that
-    /// the autoscaler may have. A change that the run never called for is not counted on.
+    /// It counts only on what the run showed within `duration`: changes that took effect, and an
+    /// autoscaler that added workers.
     pub(super) fn long_run(&self, run: &Measurement) -> LongRun {
-        let changes = &self.full_batches.scenario.changes;
-        let mut lasting = Vec::new();
-        for span in &run.changes {
-            let change = &changes[span.change];
-            let can_return = change.when.is_some() && change.ends() == Time::NEVER;
-            let stays = change.length.is_none()
-                && change.ends() == Time::NEVER
-                && span.time.end == Time::NEVER;
-            lasting.retain(|other| *other != span.change);
-            if can_return || stays {
-                lasting.push(span.change);
-            }
+        let scenario = &self.full_batches.scenario;
+        let end = scenario.arrivals_end();
+        let mut shares = IndexMap::new();
+        for span in run.changes.iter().filter(|span| span.time.start <= end) {
+            // The latest to take effect goes last, since it wins.
+            let share = shares.shift_remove(&span.change);
+            shares.insert(
+                span.change,
+                share.unwrap_or_else(|| lasting_share(scenario, run, span.change)),
+            );
         }
-        let at_full_scale = |in_force: Vec<usize>| {
+        shares.retain(|_, share| *share > 0.0);
+
+        let mut steps = run.workers.array_windows();
+        let has_scaled_up = steps.any(|[(_, before), (at, after)]| after > before && *at <= end);
+        let settings_under = |in_force: Vec<usize>| {
             let settings = self.settings(run, (in_force.clone(), None));
             let ingest = settings.scenario.ingest.as_ref();
             match ingest.and_then(|ingest| ingest.autoscale.as_ref()) {
-                Some(autoscale) => self.settings(run, (in_force, Some(autoscale.max))),
-                None => settings,
+                Some(autoscale) if has_scaled_up => {
+                    self.settings(run, (in_force, Some(autoscale.max)))
+                }
+                _ => settings,
             }
         };
-        let shares = lasting
-            .iter()
-            .filter_map(|place| Some((*place, share_of_time(&changes[*place])?)));
-        let lapses = shares
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|(place, share)| {
-                let mut steady = lasting.clone();
-                steady.retain(|other| changes[*other].length.is_none());
-                (changes.keys()[place].clone(), share, at_full_scale(steady))
+        let mut lapses = Vec::new();
+        for (&place, &share) in shares.iter().filter(|(_, share)| **share < 1.0) {
+            let others = shares.keys().copied().filter(|other| *other != place);
+            lapses.push(Lapse {
+                name: scenario.changes.keys()[place].clone(),
+                share,
+                without: settings_under(others.collect()),
             });
+        }
         LongRun {
-            best: at_full_scale(lasting),
+            settings: settings_under(shares.into_keys().collect()),
             lapses,
         }
     }
 }
 
-/// The most of the time that a change with a `for` can be in force, as it must be called for anew.
-fn share_of_time(change: &Change) -> Option<f64> {
-    let length = change.length?;
-    let cycle = length + change.after + change.when.as_ref()?.every();
-    Some(length.as_secs_f64() / cycle.as_secs_f64())
+/// The share of the time in which a change that took effect would be in force, were a backlog to
+/// stand for ever with no fault.
+fn lasting_share(scenario: &Scenario, run: &Measurement, place: usize) -> f64 {
+    let (change, end) = (&scenario.changes[place], scenario.arrivals_end());
+    let own = run
+        .changes
+        .iter()
+        .filter(|span| span.change == place && span.time.start <= end);
+    let mut spans = Vec::from_iter(own.map(|span| span.time.clone()));
+    if change.ends() < Time::NEVER {
+        return 0.0;
+    }
+    let is_in_force_at_end = spans.iter().any(|span| span.contains(&end));
+    let Some(trigger) = &change.when else {
+        return f64::from(change.length.is_none() && is_in_force_at_end);
+    };
+    let stays_while_work_waits = change
+        .reverts_on()
+        .is_none_or(Trigger::means_backlog_is_low);
+    if change.length.is_none()
+        && stays_while_work_waits
+        && (is_in_force_at_end || trigger.means_backlog_is_high())
+    {
+        return 1.0;
+    }
+    let in_force = |spans: &[Range<Time>]| -> f64 {
+        spans
+            .iter()
+            .map(|span| (span.end.min(end) - span.start).as_secs_f64())
+            .sum()
+    };
+    if trigger.means_backlog_is_high() {
+        // It is called for again as soon as it reverts.
+        let seen = in_force(&spans) / spans.len() as f64;
+        let length = change.length.map_or(seen, Duration::as_secs_f64);
+        return length / (length + (change.after + trigger.every()).as_secs_f64());
+    }
+    // Only the run shows whether any other condition comes back, and it may have taken a fault.
+    spans.retain(|span| {
+        let called_at = Time::at(span.start.since_start() - change.after);
+        let mut faults = scenario.faults.values();
+        !faults.any(|fault| fault.from <= called_at && called_at <= fault.until + trigger.every())
+    });
+    match &spans[..] {
+        [] => 0.0,
+        [only] => f64::from(only.contains(&end)),
+        [first, ..] => in_force(&spans) / (end - first.start).as_secs_f64(),
+    }
 }
 
 /// The mean of a figure over some periods, by their lengths.
