@@ -76,6 +76,18 @@ def scaling() -> Iterator[Row]:
     yield tenfold("A 30-minute outage, 10 M records against 1 M", small, large, 10, "linear")
 
 
+def watching() -> Iterator[Row]:
+    (small, few), (large, many) = (simctl(("watch", f"watch.interval={interval}")) for interval in ("6h", "1h"))
+    texts = [
+        f"{metrics['requests'] / 1e6:.0f} M polls, {usage.cpu:.1f} s, {usage.mebibytes:.0f} MiB"
+        for usage, metrics in ((large, many), (small, few))
+    ]
+    time, requests = large.cpu / small.cpu, many["requests"] / few["requests"]
+    is_reached = time <= 1.1 * requests and max(small.mebibytes, large.mebibytes) < 200
+    work = "A million watched resources for a day, hourly against every 6 h"
+    yield Row(work, texts[0], texts[1], f"time {time:.1f}× for {requests:.1f}× the polls", "linear, 200 MiB", is_reached)
+
+
 def commands() -> Iterator[Row]:
     shipped = HERE.parent / "scenarios"
     seconds = best_wall(["run", str(shipped / "peak.toml")])

@@ -10,6 +10,7 @@ PARTS = [
     simulated.pollers,
     simulated.ingest,
     simulated.scaling,
+    simulated.watching,
     simulated.commands,
     live.generator,
     live.paced,

@@ -47,6 +47,8 @@ pub(crate) enum Purpose {
     StoreWrite,
     Estimate,
     Uncertain,
+    Lifetime,
+    ChangeDelay,
 }
 
 /// The randomness of one run. Every strategy gets the same one, and so the same world.

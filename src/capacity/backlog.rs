@@ -160,7 +160,7 @@ impl Backlog {
                 Some((scenario.polling.as_ref()?.arrivals.iter().collect(), 1.0))
             }
             Self::Events => {
-                let (webhooks, arrivals) = scenario.shipment_events()?;
+                let (webhooks, resources) = scenario.shipment_events()?;
                 let delivered = 1.0 - webhooks.drop.get();
                 let copies = match webhooks.dedupe {
                     Dedupe::EventId => 0.0,
@@ -168,10 +168,10 @@ impl Backlog {
                     Dedupe::Status => return None,
                 };
                 // Reconciliation fetches the events that were never sent.
-                let is_reconciled = webhooks.reconcile.is_some();
+                let is_reconciled = resources.is_polled();
                 let originals = if is_reconciled { 1.0 } else { delivered };
-                let entries = f64::from(webhooks.burst) * (originals + copies);
-                Some((vec![arrivals], entries))
+                let entries = f64::from(resources.burst) * (originals + copies);
+                Some((resources.sources(), entries))
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Everything that bounds how many records a second can be sent, or jobs created.
 
 use super::demand::busiest_tenant_share;
+use super::open_jobs::open_job_limits;
 use super::{Ceiling, CeilingKind, figure, records, tidy};
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::figures::counted;
@@ -153,6 +154,12 @@ pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceilin
         let working = format!("{slots} slots ÷ {} s of service", figure(service));
         let rate = f64::from(slots) / service;
         ceilings.push(of_concurrency("provider.concurrency", rate, working));
+    }
+    for (key, max, time) in open_job_limits(scenario) {
+        let working = format!("{max} jobs ÷ {} s open", figure(time));
+        let mut ceiling = of_concurrency(key, f64::from(max) / time, working);
+        ceiling.at_once = max.into();
+        ceilings.push(ceiling);
     }
     ceilings
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::ceilings::service_time;
+use super::open_jobs::open_job_limits;
 use super::{Backlog, Shortfall, tidy};
 use crate::metrics::figures::number;
 use crate::protocol::Endpoint;
@@ -96,6 +97,10 @@ fn allowances(scenario: &Scenario) -> Vec<Allowance> {
             check(&key, "requests/s", limiter.rate.per_second(), loads);
         }
     }
+    for (key, max, time) in open_job_limits(scenario) {
+        let open = Backlog::Creations.endless_rate(scenario) * time;
+        check(key, "open jobs", max.into(), vec![(Endpoint::Create, open)]);
+    }
     let slowdown = scenario.provider.slowdown;
     let mut loads = Vec::new();
     if let Some(slots) = scenario.provider.concurrency {
@@ -122,12 +127,17 @@ fn allowances(scenario: &Scenario) -> Vec<Allowance> {
 /// Redeliveries hide a receiver that is too small, since they go on after the arrivals have ended.
 /// Where reconciliation makes failed deliveries good, the receiver need not keep up.
 fn overloaded_receiver(scenario: &Scenario) -> Option<Overload> {
-    let (webhooks, arrivals) = scenario.shipment_events()?;
-    if webhooks.reconcile.is_some() {
+    let (webhooks, resources) = scenario.shipment_events()?;
+    if resources.is_polled() {
         return None;
     }
     let slots = webhooks.receiver.concurrency?;
-    let sent = arrivals.endless_rate() * f64::from(webhooks.burst) * (1.0 - webhooks.drop.get());
+    let changes: f64 = resources
+        .sources()
+        .iter()
+        .map(|each| each.endless_rate())
+        .sum();
+    let sent = changes * f64::from(resources.burst) * (1.0 - webhooks.drop.get());
     let needed = tidy(sent * webhooks.receiver.write_time.mean().as_secs_f64());
     let key = "webhooks.receiver.concurrency";
     (needed >= slots.into()).then(|| Overload {
@@ -220,7 +230,7 @@ fn demands(scenario: &Scenario) -> Vec<Demand> {
         let fetching = if fleet.fetch_result { succeeding } else { 0.0 };
         for (endpoint, share) in [
             (Endpoint::Create, 1.0),
-            (Endpoint::Status, staying),
+            (Endpoint::Status, staying / f64::from(fleet.batch_size)),
             (Endpoint::Result, fetching),
         ] {
             demands.push(Demand {

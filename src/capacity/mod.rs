@@ -5,6 +5,7 @@ mod backlog;
 mod ceilings;
 mod demand;
 mod drain;
+mod open_jobs;
 
 use serde::Serialize;
 

@@ -103,10 +103,12 @@ impl PlanArgs {
         if let [(_, names)] = &mut planned[..] {
             names.clear();
         }
-        let is_empty = |(each, _): &Planned| each.projections.is_empty() && each.harm.is_empty();
+        let is_empty = |(each, _): &Planned| {
+            each.projections.is_empty() && each.harm.is_empty() && each.watching.is_empty()
+        };
         if planned.iter().all(is_empty) {
             return Err(bad_input(format!(
-                "{} has no backlog to plan: that takes [ingest], `provider.jobs.workers`, \
+                "{} has no backlog to plan: that takes [ingest], [watch], `provider.jobs.workers`, \
                  `webhooks.consumers.rate` or something that holds job creation back; use `simctl run`",
                 file.display()
             )));

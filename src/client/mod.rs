@@ -12,7 +12,7 @@ mod submitted;
 
 pub(crate) use failure::{Classifier, Failure};
 pub(crate) use policy::{Attempts, Next, RequestKind, RetryPolicy};
-pub(crate) use submitted::Owner;
+pub(crate) use submitted::{Finished, Owner};
 
 use crate::ledger::{self, Action, Reason, Sender, Setup};
 use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response};
@@ -45,6 +45,7 @@ pub(crate) struct Reply<'r> {
     pub endpoint: Endpoint,
     /// Counts the run's requests from 1.
     pub number: u64,
+    pub sent: Time,
 }
 
 impl<'r> Reply<'r> {

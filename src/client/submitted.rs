@@ -16,12 +16,18 @@ const WORKER: u32 = 0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
     Background,
-    Reconciliation,
+    /// A poll in this round of this group of resources.
+    Watcher {
+        group: u8,
+        round: u32,
+        submitted: Time,
+    },
 }
 
 /// A call that will not be sent again.
 pub(crate) struct Finished<'r> {
     pub owner: Owner,
+    pub call: Call,
     /// `None` if it was given up.
     pub response: Option<&'r Response>,
 }
@@ -99,7 +105,19 @@ impl Client {
         pending.attempts.add_send(port.now());
         self.budget.sent(once(pending.attempts));
         let call = pending.call.clone();
-        self.send(Sender::Submitted(handle), fixed_client_id(0), call, port);
+        let watch_group = match pending.owner {
+            Owner::Watcher { group, .. } => Some(group),
+            Owner::Background => None,
+        };
+        self.send(
+            Sender::Submitted {
+                handle,
+                watch_group,
+            },
+            fixed_client_id(0),
+            call,
+            port,
+        );
     }
 
     /// Takes the reply to a submitted call. `None` if the call will be sent again.
@@ -120,8 +138,12 @@ impl Client {
         } else if self.try_retry(handle, reply, port) {
             return None;
         }
-        let owner = self.submitted.pending.remove(handle)?.owner;
-        Some(Finished { owner, response })
+        let PendingCall { owner, call, .. } = self.submitted.pending.remove(handle)?;
+        Some(Finished {
+            owner,
+            call,
+            response,
+        })
     }
 
     fn try_retry(&mut self, handle: Handle, reply: &Reply<'_>, port: &mut impl Port) -> bool {

@@ -207,6 +207,7 @@ impl provider::Port for Context {
     fn answer(&mut self, received: provider::Received, response: Response) {
         // A real client does not tell the ledger what it got, so the answer is counted as it leaves.
         if !self.sides.has_clients() {
+            self.ledger.resources_polled(response.body.resources());
             let outcome = Outcome::Answer(response.clone());
             self.count_ended(None, received.route.endpoint, received.at, &outcome);
         }

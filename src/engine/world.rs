@@ -269,6 +269,7 @@ impl<'a> World<'a> {
                     outcome,
                     endpoint,
                     number,
+                    sent: request.sent,
                 };
                 present(&mut self.workloads).handle_reply(sender, &reply, context);
             }
@@ -346,6 +347,7 @@ impl<'a> World<'a> {
         };
         let cause = workloads.runaway();
         let cause = cause.or_else(|| self.provider.as_ref()?.runaway());
+        let cause = cause.or_else(|| self.context.ledger.runaway());
         cause.or_else(|| (self.events > max_events).then(too_long))
     }
 

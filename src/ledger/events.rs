@@ -5,7 +5,7 @@ use super::traffic::BusiestSecond;
 use super::{Ledger, Measurement, Sides};
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
-use crate::protocol::{Endpoint, Event, IdSet, ShipmentStatus};
+use crate::protocol::{ByResource, Endpoint, Event, IdSet, ShipmentStatus};
 use crate::scenario::Scenario;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,18 +57,19 @@ pub(super) struct Events {
     writes: u64,
     busiest: BusiestSecond,
     busiest_redelivery: BusiestSecond,
-    shipments: Vec<Shipment>,
+    shipments: ByResource<Shipment>,
     applied_ids: IdSet,
     applied_twice_ids: IdSet,
 }
 
 impl Events {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let events = scenario.shipment_events();
-        let shipments = events.and_then(|(webhooks, _)| webhooks.shipments);
+        let counts = scenario
+            .shipment_events()
+            .map(|(_, resources)| resources.counts());
         Self {
             backlog: BacklogWatch::new(Backlog::Events, scenario),
-            shipments: vec![Shipment::default(); shipments.unwrap_or(0) as usize],
+            shipments: ByResource::new(counts.unwrap_or_default()),
             ..Self::default()
         }
     }
@@ -77,7 +78,7 @@ impl Events {
 impl Ledger {
     pub(crate) fn event_published(&mut self, event: &Event) {
         self.count_event(event, |counts| counts.published += 1);
-        self.events.shipments[event.shipment as usize].published = Some(event.status);
+        self.events.shipments.entry(event.shipment).published = Some(event.status);
         self.note_outstanding();
     }
 
@@ -116,10 +117,13 @@ impl Ledger {
     }
 
     pub(crate) fn event_applied(&mut self, event: &Event, sets_state: bool, writes: u32) {
+        if sets_state {
+            self.copy_updated(event.shipment, event.sequence);
+        }
         let events = &mut self.events;
         events.writes += u64::from(writes);
         if sets_state {
-            events.shipments[event.shipment as usize].stored = Some(event.status);
+            events.shipments.entry(event.shipment).stored = Some(event.status);
         }
         if events.applied_ids.insert(event.id) {
             let lag = self.now - event.occurred;
@@ -128,6 +132,7 @@ impl Ledger {
                 counts.lag.record(lag);
             });
             self.series.count(Column::EventsApplied, 1);
+            self.state_seen(event.shipment);
             self.note_outstanding();
         } else {
             events.applied_twice += u64::from(events.applied_twice_ids.insert(event.id));
@@ -173,7 +178,7 @@ impl Ledger {
         let mut counted = IdSet::default();
         let unapplied = under_way.filter(|id| !events.applied_ids.contains(*id));
         let pending = unapplied.filter(|id| counted.insert(*id));
-        let shipments = events.shipments.iter();
+        let shipments = events.shipments.values();
         let wrong = shipments.filter(|shipment| shipment.published != shipment.stored);
         let reconciliations = self.traffic.requests_to(Endpoint::Shipments);
         for (metric, count) in [

@@ -13,6 +13,8 @@ mod jobs;
 mod measurement;
 mod peak;
 mod records;
+mod resources;
+mod rounds;
 mod traffic;
 mod usual_level;
 mod windows;
@@ -78,6 +80,8 @@ pub(crate) struct Ledger {
     jobs: jobs::Jobs,
     records: records::Records,
     events: events::Events,
+    resources: resources::Resources,
+    rounds: Vec<rounds::Rounds>,
     windows: windows::Windows,
     changes: Vec<ChangeSpan>,
 }
@@ -97,6 +101,8 @@ impl Ledger {
             jobs: jobs::Jobs::new(scenario),
             records: records::Records::new(scenario),
             events: events::Events::new(scenario),
+            resources: resources::Resources::new(scenario, sides),
+            rounds: rounds::Rounds::of_groups(scenario),
             windows: windows::Windows::new(scenario),
             changes: Vec::new(),
         };
@@ -137,6 +143,8 @@ impl Ledger {
         self.report_jobs(&mut measurement);
         self.report_records(&mut measurement);
         self.report_events(&mut measurement, events_under_way);
+        self.report_resources(&mut measurement);
+        self.report_rounds(&mut measurement.measures);
         self.report_windows(&mut measurement);
         measurement.measures.sort();
         measurement
@@ -203,6 +211,7 @@ pub(crate) fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> 
         | EventsOutstanding
         | ConsumerBacklog
         | ReconciliationRequests => sides == Sides::Both,
+        StaleResources => resources::knows_staleness(scenario, sides),
         _ => sides.has_clients(),
     };
     is_seen && scenario.has_column(column)

@@ -15,8 +15,11 @@ pub(crate) enum Sender {
         index: u32,
         generation: u32,
     },
-    /// A single call that the client retries by itself, for background traffic or reconciliation.
-    Submitted(Handle),
+    /// A single call that the client retries by itself, for background traffic or the watcher.
+    Submitted {
+        handle: Handle,
+        watch_group: Option<u8>,
+    },
 }
 
 /// The most that happened in any whole second.
@@ -92,7 +95,10 @@ impl Tally {
 #[derive(Debug, Default)]
 pub(super) struct Traffic {
     whole: Tally,
+    /// In the order of [`Scenario::group_names`].
     groups: Vec<Tally>,
+    first_watch_group: u8,
+    watch_groups: u32,
     background_unserved: u64,
     /// For each worker: the generation that got its last refusal, and when that hint runs out. A
     /// worker that has since been restarted never saw the hint.
@@ -101,13 +107,22 @@ pub(super) struct Traffic {
 
 impl Traffic {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let groups = scenario.polling.as_ref().map(|each| each.groups.len());
         let workers = scenario.ingest.as_ref().map(|ingest| ingest.most_workers);
         Self {
-            groups: vec![Tally::default(); groups.unwrap_or(0)],
+            groups: vec![Tally::default(); scenario.group_names().len()],
+            first_watch_group: scenario.fleets().len() as u8,
+            watch_groups: scenario
+                .watch
+                .as_ref()
+                .map_or(0, |watch| watch.groups.len() as u32),
             workers_quiet_until: vec![(0, Time::ZERO); workers.unwrap_or(0) as usize],
             ..Self::default()
         }
+    }
+
+    /// The place among all groups of a group of resources.
+    fn place_of(&self, watch_group: Option<u8>) -> Option<u8> {
+        Some(self.first_watch_group + watch_group?)
     }
 
     pub(super) fn requests(&self) -> u64 {
@@ -186,14 +201,18 @@ impl Ledger {
                     group = Some(facts.group);
                     early_retry = now < facts.retry_after;
                     early_poll = now < facts.poll_after
-                        && matches!(endpoint, Endpoint::Status | Endpoint::Create);
+                        && matches!(endpoint, Endpoint::Status | Endpoint::Create)
+                        && !call.is_long_poll();
                 }
             }
             Some(Sender::Worker { index, generation }) => {
                 let (refused, until) = self.traffic.workers_quiet_until[index as usize];
                 early_retry = refused == generation && now < until;
             }
-            Some(Sender::Submitted(_)) | None => {}
+            Some(Sender::Submitted { watch_group, .. }) => {
+                group = self.traffic.place_of(watch_group)
+            }
+            None => {}
         }
         self.tally(group, now, move |tally| {
             tally.by_endpoint[endpoint as usize] += 1;
@@ -205,7 +224,7 @@ impl Ledger {
         });
         self.series.count(Column::Requests, 1);
         match call {
-            Call::Status { .. } => self.series.count(Column::Polls, 1),
+            _ if endpoint == Endpoint::Status => self.series.count(Column::Polls, 1),
             Call::Records { batch, .. } => self.records_sent(&batch.records),
             Call::Shipments(_) => self.series.count(Column::ReconciliationRequests, 1),
             _ => {}
@@ -281,7 +300,7 @@ impl Ledger {
                 if is_refused {
                     facts.retry_after = facts.retry_after.max(until);
                 } else if response.is_some_and(|response| {
-                    matches!(response.body, Body::Job(_)) || response.status == 304
+                    matches!(response.body, Body::Job(_) | Body::Jobs(_)) || response.status == 304
                 }) {
                     facts.poll_after = until;
                 }
@@ -295,7 +314,8 @@ impl Ledger {
                 let quiet_until = &mut self.traffic.workers_quiet_until[index as usize];
                 *quiet_until = (generation, until).max(*quiet_until);
             }
-            Sender::Worker { .. } | Sender::Submitted(_) => {}
+            Sender::Submitted { watch_group, .. } => return self.traffic.place_of(watch_group),
+            Sender::Worker { .. } => {}
         }
         None
     }
@@ -304,12 +324,20 @@ impl Ledger {
         self.traffic.background_unserved += 1;
     }
 
-    /// The polling group of a request that the provider is admitting, to be given back as it leaves.
-    pub(crate) fn group_of(&self, reference: impl FnOnce() -> Option<ClientId>) -> Option<u8> {
+    /// The group of a request that the provider is admitting, to be given back as it leaves.
+    pub(crate) fn group_of(
+        &self,
+        call: &Call,
+        reference: impl FnOnce() -> Option<ClientId>,
+    ) -> Option<u8> {
         if self.traffic.groups.is_empty() {
-            None
-        } else {
-            Some(self.jobs.pollers.get(reference()?.0)?.group)
+            return None;
+        }
+        match call.resources().first() {
+            Some(id) => self
+                .traffic
+                .place_of(Some(id.checked_rem(self.traffic.watch_groups)? as u8)),
+            None => Some(self.jobs.pollers.get(reference()?.0)?.group),
         }
     }
 
@@ -338,10 +366,14 @@ impl Ledger {
 
     pub(super) fn report_tallies(&self, whole: &Tally, groups: &[Tally], measures: &mut Measures) {
         self.report_tally(Part::Whole, whole, measures);
-        let polling = self.scenario.polling.iter();
-        let names = polling.flat_map(|polling| polling.groups.keys());
-        for (name, tally) in names.zip(groups) {
-            self.report_tally(Part::Group(name), tally, measures);
+        // A real client's requests are not told apart by group.
+        if !self.sides.has_clients() {
+            return;
+        }
+        for (name, tally) in self.scenario.group_names().into_iter().zip(groups) {
+            if let Some(name) = name {
+                self.report_tally(Part::Group(name), tally, measures);
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use super::events::EventCounts;
 use super::jobs::{JobWaits, PollerCounts};
 use super::records::LaneCounts;
+use super::resources::ChangeCounts;
 use super::traffic::Tally;
 use super::{Ledger, Measurement, Sides, WindowFigures};
 use crate::metrics::{Family, Measures, Metric, Part, Value};
@@ -27,6 +28,7 @@ pub(super) struct Window {
     /// Of both lanes together.
     pub backlog_peak: u64,
     pub events: EventCounts,
+    pub changes: Vec<ChangeCounts>,
     /// Whether records or pollers were waiting as it began.
     had_waiting: bool,
 }
@@ -122,6 +124,7 @@ impl Ledger {
                     for lane in &mut ending.lanes {
                         lane.stop_ageing(self.now);
                     }
+                    self.add_exposure(&mut ending.changes);
                 }
                 let settled = grid
                     .unsettled
@@ -153,6 +156,9 @@ impl Ledger {
         if self.windows.watch(Family::Polling) {
             window.pollers = vec![PollerCounts::default(); self.scenario.fleets().len()];
         }
+        if self.windows.watch(Family::Watch) {
+            window.changes = self.begin_changes();
+        }
         if self.windows.watch(Family::Ingest) {
             window.lanes = self.records.carry_over();
             window.backlog_peak = self.records.backlog.level();
@@ -176,6 +182,7 @@ impl Ledger {
                 .all(|lane| lane.is_settled(awaits_replay))
             && window.job_waits.is_settled()
             && window.events.is_settled()
+            && window.changes.iter().all(ChangeCounts::is_settled)
     }
 
     fn report_window(&self, window: &Window) -> Measures {
@@ -199,6 +206,9 @@ impl Ledger {
             self.report_all_lanes(&window.lanes, &mut run.measures);
             run.measures.set(Metric::BacklogPeak, window.backlog_peak);
         }
+        if self.windows.watch(Family::Watch) {
+            self.report_changes(&window.changes, &mut run);
+        }
         if self.windows.watch(Family::Jobs) {
             window.job_waits.report(&mut run.measures);
         }
@@ -213,6 +223,9 @@ impl Ledger {
         let mut windows = self.windows.clone();
         self.add_unseen_jobs(&mut windows);
         for mut grid in windows.grids {
+            if let Some(last) = grid.unsettled.get_mut(&(grid.begun - 1)) {
+                self.add_exposure(&mut last.changes);
+            }
             for (place, window) in std::mem::take(&mut grid.unsettled) {
                 grid.keep(place, &window, &self.report_window(&window));
             }
@@ -246,6 +259,8 @@ fn figure(name: &str, window: &Window, measures: &Measures) -> Option<Value> {
     let work = match (metric, metric.family()) {
         (Metric::NotModifiedRatio, _) => Metric::Polls,
         (Metric::BacklogPeak | Metric::OldestAgeMax, _) => Metric::BacklogPeak,
+        (Metric::StaleRatio, _) => return measures.named(name).map(Value::from),
+        (_, Family::Watch) => Metric::Changes,
         (_, Family::Traffic) => Metric::Requests,
         (_, Family::Polling) => Metric::JobsStarted,
         (_, Family::Ingest) => Metric::RecordsArrived,

@@ -46,7 +46,7 @@ catalogue! {
         Requests "requests" "Requests" Count Higher Always, [PerGroup(Always)]
             "Requests sent to the provider";
         Polls "polls" "Polls" Count Higher IfNonzero, [PerGroup(InFull)]
-            "Requests to the status endpoint";
+            "Requests to the status endpoint, for jobs or for watched resources. A list call is one";
         Status200 "status_200" "200 OK" Count Neither With(Requests), [PerGroup(InFull)]
             "Answers with status 200";
         Status202 "status_202" "202 Accepted" Count Neither InFull, [PerGroup(InFull)]
@@ -201,6 +201,56 @@ catalogue! {
             "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
         JobDrainMeasured "job_drain_measured_s" "Job drain, measured" Seconds Higher Always, []
             "Time from its peak until it drained";
+    }
+    Watch {
+        Changes "changes" "Changes" Count Neither Always, [PerGroup(Always)]
+            "Changes to watched resources";
+        StaleRatio "stale_ratio" "Resources out of date" Ratio Higher Always, [PerGroup(Always)]
+            "The share of resources whose copy is not their latest state, averaged over `duration`";
+        ChangeLagMean "change_lag_mean_s" "Change lag, mean" Seconds Higher Always, [Of(Timing::ChangeLag, Mean), PerGroup(Always)]
+            "Mean time from a change until it or a later one is seen; one that is never seen counts as `inf`";
+        ChangeLagP50 "change_lag_p50_s" "Change lag, p50" Seconds Higher InFull, [Of(Timing::ChangeLag, Percentile(50)), PerGroup(InFull)]
+            "Median of the same";
+        ChangeLagP95 "change_lag_p95_s" "Change lag, p95" Seconds Higher Always, [Of(Timing::ChangeLag, Percentile(95)), PerGroup(InFull)]
+            "95th percentile of the same";
+        ChangeLagP99 "change_lag_p99_s" "Change lag, p99" Seconds Higher Always, [Of(Timing::ChangeLag, Percentile(99)), PerGroup(Always)]
+            "99th percentile of the same";
+        ChangeLagMax "change_lag_max_s" "Change lag, max" Seconds Higher InFull, [Of(Timing::ChangeLag, Max), PerGroup(InFull)]
+            "Greatest of the same";
+        ProviderDelayMean "provider_delay_mean_s" "Provider's delay, mean" Seconds Higher IfNonzero, [Of(Timing::ProviderDelay, Mean), PerGroup(InFull)]
+            "Mean of the part of that lag before the change shows at the provider";
+        ProviderDelayP50 "provider_delay_p50_s" "Provider's delay, p50" Seconds Higher InFull, [Of(Timing::ProviderDelay, Percentile(50)), PerGroup(InFull)]
+            "Median of the same";
+        ProviderDelayP95 "provider_delay_p95_s" "Provider's delay, p95" Seconds Higher InFull, [Of(Timing::ProviderDelay, Percentile(95)), PerGroup(InFull)]
+            "95th percentile of the same";
+        ProviderDelayP99 "provider_delay_p99_s" "Provider's delay, p99" Seconds Higher InFull, [Of(Timing::ProviderDelay, Percentile(99)), PerGroup(InFull)]
+            "99th percentile of the same";
+        ProviderDelayMax "provider_delay_max_s" "Provider's delay, max" Seconds Higher InFull, [Of(Timing::ProviderDelay, Max), PerGroup(InFull)]
+            "Greatest of the same";
+        ClientLagMean "client_lag_mean_s" "Client's own lag, mean" Seconds Higher InFull, [Of(Timing::ClientLag, Mean), PerGroup(InFull)]
+            "Mean of the rest: from its showing until it is seen";
+        ClientLagP50 "client_lag_p50_s" "Client's own lag, p50" Seconds Higher InFull, [Of(Timing::ClientLag, Percentile(50)), PerGroup(InFull)]
+            "Median of the same";
+        ClientLagP95 "client_lag_p95_s" "Client's own lag, p95" Seconds Higher InFull, [Of(Timing::ClientLag, Percentile(95)), PerGroup(InFull)]
+            "95th percentile of the same";
+        ClientLagP99 "client_lag_p99_s" "Client's own lag, p99" Seconds Higher InFull, [Of(Timing::ClientLag, Percentile(99)), PerGroup(InFull)]
+            "99th percentile of the same";
+        ClientLagMax "client_lag_max_s" "Client's own lag, max" Seconds Higher InFull, [Of(Timing::ClientLag, Max), PerGroup(InFull)]
+            "Greatest of the same";
+        StatesNeverSeen "states_never_seen" "States never seen" Count Higher Always, [PerGroup(InFull), NoWindows]
+            "States that the client never had, mostly because a later one came before the next poll";
+        ChangesUnseen "changes_unseen" "Changes unseen at the end" Count Higher UnlessZero, [Harm, PerGroup(UnlessZero)]
+            "Changes that had not been seen, nor any later one, when the run ended. Beside webhooks they count in `events_lost` instead";
+        Rounds "rounds" "Rounds" Count Neither InFull, [PerGroup(InFull), NoWindows]
+            "Rounds of watching or reconciliation that began within `duration` and had something to poll";
+        RoundsOverrun "rounds_overrun" "Rounds that overran" Count Higher IfNonzero, [PerGroup(IfNonzero), NoWindows]
+            "Those that held up the next by over 1% of the interval";
+        RoundTimeMean "round_time_mean_s" "Round time, mean" Seconds Higher IfKnown, [Of(Timing::RoundTime, Mean), PerGroup(IfKnown), NoWindows]
+            "Mean time from such a round's start until its last answer; `inf` if one had overrun and was unfinished when the run ended";
+        RoundTimeMax "round_time_max_s" "Round time, max" Seconds Higher InFull, [Of(Timing::RoundTime, Max), PerGroup(InFull), NoWindows]
+            "Greatest of the same";
+        PollsGivenUp "polls_given_up" "Polls given up" Count Higher IfNonzero, [PerGroup(InFull), NoWindows]
+            "Polls of resources that failed for good. Their resources are polled again in the next round";
     }
     Ingest {
         RecordsArrived "records_arrived" "Records arrived" Count Neither Always, [PerLane(Always)]

@@ -64,6 +64,7 @@ columns! {
     ReconciliationRequests "reconciliation_requests" Sum;
     CreationBacklog "creation_backlog" Peak;
     Workers "workers" Peak;
+    StaleResources "stale_resources" Peak;
 }
 
 impl Column {

@@ -35,6 +35,7 @@ pub(crate) enum Family {
     Failures,
     Polling,
     Jobs,
+    Watch,
     Ingest,
     Webhooks,
     Live,
@@ -62,6 +63,10 @@ pub(crate) enum Timing {
     DetectionLag,
     Turnaround,
     JobWait,
+    ChangeLag,
+    ProviderDelay,
+    ClientLag,
+    RoundTime,
     AcceptanceLatency,
     ProcessingLag,
 }
@@ -79,7 +84,7 @@ pub(super) enum Tag {
     Harm,
     /// It is this statistic of that histogram, and is reported along with it.
     Of(Timing, Statistic),
-    /// Each polling group has it too.
+    /// Each group of pollers or of resources has it too.
     PerGroup(Shown),
     /// Each ingest lane has it too.
     PerLane(Shown),

@@ -9,6 +9,8 @@ pub(crate) enum ShipmentStatus {
     InTransit,
     Exception,
     OutForDelivery,
+    /// The last event of a resource that has a lifetime.
+    Delivered,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

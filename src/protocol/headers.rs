@@ -57,7 +57,7 @@ impl RetryAfter {
     }
 }
 
-/// Identifies one version of one job's status. It is packed because every poller keeps one.
+/// Identifies one version of one job's status, or holds a digest of some resources. It is packed because every poller keeps one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C, packed(2))]
 pub(crate) struct ETag {

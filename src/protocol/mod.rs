@@ -7,6 +7,7 @@ mod id;
 mod id_set;
 mod query;
 mod request;
+mod resource;
 mod response;
 mod rewrite;
 pub(crate) mod wire;
@@ -18,5 +19,6 @@ pub(crate) use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, Re
 pub(crate) use id_set::IdSet;
 pub(crate) use query::hide_query;
 pub(crate) use request::{BackendId, Batch, Call, Cost, Endpoint, Request, Route};
+pub(crate) use resource::{ByResource, MAX_LIST, ResourceList, ResourceView};
 pub(crate) use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
 pub(crate) use rewrite::{Rewrite, Rewrites};

@@ -12,7 +12,7 @@ pub(crate) fn hide_query(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let hide = |parameter: &str| match parameter.split_once('=') {
-        Some((_, "{id}" | "{reference}")) => parameter.to_owned(),
+        Some((_, "{id}" | "{ids}" | "{reference}")) => parameter.to_owned(),
         Some((name, value)) if !value.trim_matches('=').is_empty() => format!("{name}=(hidden)"),
         _ => "(hidden)".to_owned(),
     };

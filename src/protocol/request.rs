@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ClientId, Condition, IdempotencyKey, JobId, Notice, RecordId};
+use super::{ClientId, Condition, IdempotencyKey, JobId, Notice, RecordId, ResourceList};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Request {
@@ -20,10 +20,21 @@ pub(crate) enum Call {
         announce: bool,
         key: Option<IdempotencyKey>,
     },
+    /// The provider may hold it for `hold_seconds`, until the job changes.
     Status {
         job: JobId,
         condition: Condition,
+        hold_seconds: u16,
     },
+    /// One poll for many jobs.
+    Jobs(Box<[JobId]>),
+    /// A poll of a watched resource.
+    Resource {
+        id: u32,
+        condition: Condition,
+    },
+    /// One poll for many of them.
+    Resources(Box<ResourceList>),
     Result {
         job: JobId,
     },
@@ -93,7 +104,7 @@ impl Endpoint {
 pub(crate) enum BackendId {
     Jobs,
     Records,
-    Shipments,
+    Resources,
     /// It answers 200 and does nothing.
     Noop,
 }
@@ -110,7 +121,7 @@ pub(crate) struct Route {
 pub(crate) struct Cost {
     /// The records that it writes.
     pub records: u64,
-    /// The records or shipments that it names, each of which takes `latency_per_record`.
+    /// The records, resources or listed jobs that it names, each of which takes `latency_per_record`.
     pub items: u64,
 }
 
@@ -130,13 +141,14 @@ impl Call {
     pub(crate) fn route(&self) -> Option<Route> {
         let (endpoint, backend) = match self {
             Self::Create { .. } => (Endpoint::Create, BackendId::Jobs),
-            Self::Status { .. } => (Endpoint::Status, BackendId::Jobs),
+            Self::Status { .. } | Self::Jobs(_) => (Endpoint::Status, BackendId::Jobs),
+            Self::Resource { .. } | Self::Resources(_) => (Endpoint::Status, BackendId::Resources),
             Self::Result { .. } => (Endpoint::Result, BackendId::Jobs),
             Self::Cancel { .. } => (Endpoint::Cancel, BackendId::Jobs),
             Self::FindJob { .. } => (Endpoint::Lookup, BackendId::Jobs),
             Self::Records { .. } => (Endpoint::Records, BackendId::Records),
             Self::Lookup(_) => (Endpoint::Lookup, BackendId::Records),
-            Self::Shipments(_) => (Endpoint::Shipments, BackendId::Shipments),
+            Self::Shipments(_) => (Endpoint::Shipments, BackendId::Resources),
             Self::Background => (Endpoint::Background, BackendId::Noop),
             Self::Webhook { .. } => return None,
         };
@@ -151,13 +163,53 @@ impl Call {
         let (records, items) = match self {
             Self::Records { batch, .. } => (batch.records.len(), batch.records.len()),
             Self::Lookup(batch) => (0, batch.records.len()),
-            Self::Shipments(shipments) => (0, shipments.len()),
+            Self::Jobs(jobs) => (0, jobs.len()),
+            Self::Shipments(_) | Self::Resource { .. } | Self::Resources(_) => {
+                (0, self.resources().len())
+            }
             _ => (0, 0),
         };
         Cost {
             records: records as u64,
             items: items as u64,
         }
+    }
+
+    /// The ids of the watched resources that it asks about.
+    pub(crate) fn resources(&self) -> &[u32] {
+        match self {
+            Self::Resource { id, .. } => std::slice::from_ref(id),
+            Self::Resources(list) => &list.ids,
+            Self::Shipments(ids) => ids,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn condition(&self) -> Condition {
+        match self {
+            Self::Status { condition, .. } | Self::Resource { condition, .. } => *condition,
+            Self::Resources(list) => list.condition,
+            _ => Condition::None,
+        }
+    }
+
+    /// `None` for a call that cannot be conditional.
+    pub(crate) fn condition_mut(&mut self) -> Option<&mut Condition> {
+        match self {
+            Self::Status { condition, .. } | Self::Resource { condition, .. } => Some(condition),
+            Self::Resources(list) => Some(&mut list.condition),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_long_poll(&self) -> bool {
+        matches!(
+            self,
+            Self::Status {
+                hold_seconds: 1..,
+                ..
+            }
+        )
     }
 
     pub(crate) fn idempotency_key(&self) -> Option<IdempotencyKey> {

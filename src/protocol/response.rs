@@ -1,6 +1,8 @@
 //! What comes back, if anything does.
 
-use super::{Allowance, ETag, Event, HttpDate, JobId, RecordId, RetryAfter, Rewrites};
+use super::{
+    Allowance, ETag, Event, HttpDate, JobId, RecordId, ResourceView, RetryAfter, Rewrites,
+};
 use crate::time::{Calendar, Duration, Time};
 
 /// How a request ended, for the side that sent it.
@@ -42,6 +44,11 @@ pub(crate) enum Body {
     Problem(Problem),
     /// With status 202, the job's address also goes in a header.
     Job(JobView),
+    /// Those of the jobs asked about that exist.
+    Jobs(Vec<JobView>),
+    Resource(ResourceView),
+    /// Those of the resources asked about that exist.
+    Resources(Vec<ResourceView>),
     /// A finished job's result, of this many bytes.
     Result(u64),
     /// One for each record of the batch, in its order.
@@ -49,6 +56,24 @@ pub(crate) enum Body {
     /// Those of the records looked up that are stored.
     Stored(Vec<RecordId>),
     History(Vec<Event>),
+}
+
+impl Body {
+    pub(crate) fn jobs(&self) -> &[JobView] {
+        match self {
+            Self::Job(job) => std::slice::from_ref(job),
+            Self::Jobs(jobs) => jobs,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn resources(&self) -> &[ResourceView] {
+        match self {
+            Self::Resource(resource) => std::slice::from_ref(resource),
+            Self::Resources(resources) => resources,
+            _ => &[],
+        }
+    }
 }
 
 /// The kind of an error document.

@@ -69,9 +69,9 @@ impl Frontend {
             keys.register(&request.call);
         }
         let reference = || backends.jobs.reference_of(&request.call);
-        let group = port.ledger().group_of(reference);
+        let group = port.ledger().group_of(&request.call, reference);
         port.ledger().concurrency_changed(group, endpoint, 1);
-        if let Call::Status { condition, .. } = &mut request.call
+        if let Some(condition) = request.call.condition_mut()
             && self.faults.strips_condition(now)
         {
             *condition = Condition::None;
@@ -126,7 +126,9 @@ impl Frontend {
     pub(super) fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
-            let is_unchanged = |call: &Call| backends.jobs.is_unchanged(now, call);
+            let is_unchanged = |call: &Call| {
+                backends.jobs.is_unchanged(now, call) || backends.resources.is_unchanged(call)
+            };
             let (slot, time) = self.service.start(is_unchanged);
             let endpoint = self.service.get(slot).received.route.endpoint;
             let time = time + self.faults.latency(now, endpoint);
@@ -171,8 +173,10 @@ impl Frontend {
         {
             response.retry_after = Some(RetryAfter::Date(HttpDate(date.0.saturating_add(seconds))));
         }
-        if let Body::Job(job) = &mut response.body {
-            job.updated_at += start;
+        match &mut response.body {
+            Body::Job(job) => job.updated_at += start,
+            Body::Jobs(jobs) => jobs.iter_mut().for_each(|job| job.updated_at += start),
+            _ => {}
         }
         self.faults.rewrite(now, endpoint, response);
     }

@@ -53,10 +53,14 @@ impl IdempotencyKeys {
     }
 
     pub(super) fn remember(&mut self, call: &Call, response: &Response) {
-        if let Some((table, key)) = self.table(call)
-            && let Some(Some(original)) = table.get_mut(key)
-        {
-            original.response = Some(response.clone());
+        let Some(entry) = self.table(call).and_then(|(table, key)| table.get_mut(key)) else {
+            return;
+        };
+        match entry {
+            // A refusal is never stored, so the key is free again.
+            _ if response.is_refusal() => *entry = None,
+            Some(original) => original.response = Some(response.clone()),
+            None => {}
         }
     }
 }

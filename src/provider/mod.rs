@@ -44,8 +44,9 @@ pub(crate) enum Timer {
     /// A job's `queued` time is over, and it wants a worker.
     JobReady(JobId),
     JobDone(JobId),
-    /// The next shipment event happens.
-    Publish,
+    /// A long poll has news, or its time is up.
+    HoldOver(Handle),
+    Resources(backend::resources::Timer),
     Deliver(Handle),
 }
 
@@ -101,10 +102,16 @@ impl Provider {
                     webhooks.announce(reference, port);
                 }
             }
-            Timer::Publish => {
-                if let Some(webhooks) = &mut self.webhooks {
-                    self.backends.shipments.publish(webhooks, port);
-                }
+            Timer::HoldOver(poll) => {
+                self.backends
+                    .jobs
+                    .handle_hold_over(poll, &mut self.frontend, port);
+                self.frontend.start_service(&self.backends, port);
+            }
+            Timer::Resources(timer) => {
+                self.backends
+                    .resources
+                    .handle_timer(timer, &mut self.webhooks, port)
             }
             Timer::Deliver(delivery) => {
                 if let Some(webhooks) = &mut self.webhooks {
@@ -151,7 +158,7 @@ impl Provider {
     pub(crate) fn is_idle(&self) -> bool {
         self.frontend.service.len() == 0
             && !self.backends.jobs.has_backlog()
-            && self.backends.shipments.is_over()
+            && self.backends.resources.is_over()
             && self.webhooks.as_ref().is_none_or(WebhookSender::is_idle)
     }
 

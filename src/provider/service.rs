@@ -36,6 +36,8 @@ pub(super) struct Service {
     /// The requests that are queued or in service.
     work: Slab<Work>,
     queue: VecDeque<u32>,
+    /// Long polls that a backend holds. Each keeps its slot.
+    pub held: usize,
 }
 
 impl Service {
@@ -58,6 +60,7 @@ impl Service {
             max_queued: or_unlimited(config.queue),
             work: Slab::new(),
             queue: VecDeque::new(),
+            held: 0,
         }
     }
 
@@ -78,7 +81,7 @@ impl Service {
     }
 
     fn in_service(&self) -> usize {
-        self.work.len() - self.queue.len()
+        self.work.len() - self.queue.len() + self.held
     }
 
     /// Whether one more request would have to wait, and the queue has no room for it.

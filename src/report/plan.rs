@@ -37,6 +37,9 @@ pub(crate) fn json(planned: &[Planned]) -> String {
             if !forecast.held.is_empty() {
                 entry["held"] = json!(forecast.held);
             }
+            if !forecast.watching.is_empty() {
+                entry["watching"] = json!(forecast.watching);
+            }
             entry["findings"] = json!(forecast.findings);
             entries.push(entry);
         }
@@ -57,8 +60,14 @@ pub(crate) fn render(planned: &[Planned]) -> String {
         if index == 0 || forecast.held != planned[index - 1].0.held {
             parts.push(held(forecast));
         }
+        if !forecast.watching.is_empty() {
+            parts.push(paragraph(&format!("Watched resources{under}")));
+            parts.push(paragraphs(&forecast.watching));
+        }
         if forecast.projections.is_empty() {
-            parts.push(paragraph(&format!("Nothing waits in a backlog{under}.")));
+            if forecast.watching.is_empty() {
+                parts.push(paragraph(&format!("Nothing waits in a backlog{under}.")));
+            }
             parts.push(findings(forecast));
         }
         for (index, projection) in forecast.projections.iter().enumerate() {

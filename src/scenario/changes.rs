@@ -19,23 +19,27 @@ use crate::time::{Duration, Time};
 const MAX_CHANGES: usize = 100;
 
 /// The keys that can change in mid-run, and with them all keys below. `*` stands for any name.
-const ADJUSTABLE: [(&str, &str); 12] = [
+const ADJUSTABLE: [(&str, &str); 15] = [
     (
         "provider",
         "limits latency latency_per_record not_modified_latency slowdown endpoints",
     ),
     ("provider", "concurrency queue"),
-    ("provider.jobs", "workers retry_after hint"),
+    ("provider.jobs", "workers max_open retry_after hint"),
     ("ingest", "workers batch_size flush_after limiter limiters"),
     ("ingest.autoscale", "min max target"),
     ("ingest.backfill", "paused schedule weight reserve ageing"),
     ("polling", POLLING_KEYS),
     ("polling.groups.*", POLLING_KEYS),
+    ("watch", "workers"),
+    ("watch", WATCH_KEYS),
+    ("watch.groups.*", WATCH_KEYS),
     ("retry", "max_attempts max_age base cap jitter"),
     ("retry", "honor_retry_after"),
     ("webhooks.consumers", "rate"),
     ("webhooks.receiver", "concurrency"),
 ];
+const WATCH_KEYS: &str = "interval growth max_interval etag batch_size";
 const POLLING_KEYS: &str =
     "wait interval first_wait growth jitter max_jitter min_wait max_wait etag max_failures";
 
@@ -239,7 +243,8 @@ impl Scenario {
             Deliveries | Redeliveries | FalseAcks => self.webhooks.is_some(),
             EventsApplied | EventsOutstanding => events.is_some(),
             ConsumerBacklog => events.is_some_and(|webhooks| webhooks.consumers.rate.is_some()),
-            ReconciliationRequests => events.is_some_and(|webhooks| webhooks.reconcile.is_some()),
+            ReconciliationRequests => events.is_some() && self.polled_resources().is_some(),
+            StaleResources => self.watch.is_some(),
         }
     }
 }
@@ -413,7 +418,7 @@ fn why_fixed(scenario: &Scenario, path: &[String]) -> Option<String> {
 }
 
 /// What a run builds once, as words for it and a figure that differs if it does.
-fn structure(scenario: &Scenario) -> [(&'static str, usize); 9] {
+fn structure(scenario: &Scenario) -> [(&'static str, usize); 10] {
     let ingest = scenario.ingest.as_ref();
     let consumers = scenario
         .webhooks
@@ -449,6 +454,13 @@ fn structure(scenario: &Scenario) -> [(&'static str, usize); 9] {
                 .map_or(0, |polling| 1 + polling.groups.len()),
         ),
         ("which pollers wait for a webhook", announced.count()),
+        (
+            "which groups of resources there are",
+            scenario
+                .watch
+                .as_ref()
+                .map_or(0, |watch| 1 + watch.groups.len()),
+        ),
         (
             "whether jobs have a number of workers",
             scenario.provider.jobs.workers.is_some().into(),

@@ -2,7 +2,8 @@
 
 use super::layer::{Layer, LayerSource};
 use super::{
-    Arrivals, Effect, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources, Strategy, Wait,
+    Arrivals, Effect, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources, Strategy,
+    Wait, Watch,
 };
 use crate::limiter::Algorithm;
 use crate::metrics::figures;
@@ -78,7 +79,9 @@ pub(super) fn unused_settings(
 
 fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
     match path {
-        [.., "arrivals", key] if *key != "trace" && Arrivals::TRACE_KEYS.contains(key) => {
+        [.., "arrivals" | "changes", key]
+            if *key != "trace" && Arrivals::TRACE_KEYS.contains(key) =>
+        {
             let arrivals = scenario.sources.get(&path[..path.len() - 1].join("."))?;
             let reason = "these arrivals are not a trace";
             arrivals.trace.is_none().then_some(reason)
@@ -100,6 +103,20 @@ fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
             let at = Time::at(scenario.changes.get(*name)?.at?);
             (at > scenario.horizon()).then_some("the run is over by then")
         }
+        ["watch", "groups", name, key] => {
+            unused_watch_key(scenario, scenario.watch.as_ref()?.groups.get(*name)?, key)
+        }
+        ["watch", key] => {
+            let kinds = scenario.watch.as_ref()?.kinds().into_iter();
+            kinds
+                .map(|kind| unused_watch_key(scenario, kind, key))
+                .min()?
+        }
+        ["webhooks", "dedupe" | "order" | "consumers", ..]
+            if scenario.shipment_events().is_some() =>
+        {
+            None
+        }
         ["ingest", rest @ ..] => unused_ingest_key(scenario, rest),
         ["retry", rest @ ..] => unused_retry_key(scenario, rest),
         [
@@ -108,6 +125,13 @@ fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
             ..,
         ] if scenario.webhooks.as_ref()?.arrivals.is_none() => {
             Some("there is no `webhooks.arrivals`")
+        }
+        ["webhooks", ..]
+            if scenario.watch.is_some()
+                && scenario.shipment_events().is_none()
+                && scenario.polling.is_none() =>
+        {
+            Some("`watch.webhooks` is off")
         }
         _ => None,
     }
@@ -174,7 +198,8 @@ fn unused_fault(scenario: &Scenario, name: &str) -> Reason {
     let has_target = match (&fault.effect, fault.endpoint) {
         (Effect::WorkerCrash, _) | (_, Some(Endpoint::Records)) => scenario.ingest.is_some(),
         (Effect::StoreDown, _) => scenario.webhooks.is_some(),
-        (_, Some(Endpoint::Create | Endpoint::Status | Endpoint::Result | Endpoint::Cancel)) => {
+        (_, Some(Endpoint::Status)) => scenario.polling.is_some() || scenario.watch.is_some(),
+        (_, Some(Endpoint::Create | Endpoint::Result | Endpoint::Cancel)) => {
             scenario.polling.is_some()
         }
         _ => true,
@@ -188,6 +213,21 @@ fn unused_polling_key(fleet: &Polling, key: &str) -> Reason {
         "min_wait" if is_fixed => Some("a fixed wait ignores hints"),
         "max_wait" if is_fixed && fleet.growth == 1.0 => Some("a fixed wait ignores hints"),
         "max_jitter" if fleet.jitter == 0.0 => Some("`jitter` is 0"),
+        "hold" if fleet.wait != Wait::LongPoll => Some("`wait` is not \"long-poll\""),
+        "interval" | "growth" | "jitter" | "max_wait" if fleet.wait == Wait::LongPoll => {
+            Some("a long poll is followed at once by the next")
+        }
+        "etag" if fleet.batch_size > 1 => Some("a list of jobs has no ETag"),
+        _ => None,
+    }
+}
+
+fn unused_watch_key(scenario: &Scenario, kind: &Watch, key: &str) -> Reason {
+    let is_pushed = scenario.shipment_events().is_some();
+    match key {
+        "max_interval" if kind.growth == 1.0 => Some("`growth` is 1"),
+        "etag" | "resource_bytes" if is_pushed => Some("beside webhooks, a poll fetches events"),
+        "history" if !is_pushed => Some("`watch.webhooks` is off"),
         _ => None,
     }
 }
@@ -225,9 +265,8 @@ fn schedule_uses(schedule: Schedule, key: &str) -> bool {
 }
 
 fn unused_retry_key(scenario: &Scenario, path: &[&str]) -> Reason {
-    let only_polls = scenario.ingest.is_none()
-        && scenario.background.is_empty()
-        && scenario.shipment_events().is_none();
+    let only_polls =
+        scenario.ingest.is_none() && scenario.background.is_empty() && scenario.resources.is_none();
     let has_budget = scenario.retry.budget.is_some();
     match path {
         ["max_attempts" | "max_age"] if only_polls => {

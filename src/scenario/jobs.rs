@@ -20,6 +20,12 @@ pub(crate) struct Jobs {
     /// Jobs that can run at once; unlimited if left out. The rest stay queued, first in first out.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
     pub workers: Option<u32>,
+    /// Unfinished jobs at once; unlimited if left out. One more creation gets 429, with the hint of a queued job.
+    #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
+    pub max_open: Option<u32>,
+    /// The longest that a long poll is held, whatever it asks for. It keeps its slot of `provider.concurrency` meanwhile. At "0s" none is held.
+    #[default(Duration::from_secs(300))]
+    pub max_hold: Duration,
     /// A number of sources, which finish at even steps through `running`; or a list of their own times, run side by side.
     #[default(Sources::Even(1))]
     pub sources: Sources,

@@ -5,9 +5,10 @@ use toml::{Table, Value};
 use super::arrivals::Arrivals;
 use super::error::Invalid;
 use super::polling::Polling;
+use super::watch::Watch;
 
 /// The tables that `enabled = false` switches off. `*` stands for any name.
-pub(super) const SWITCHABLE: [&str; 18] = [
+pub(super) const SWITCHABLE: [&str; 19] = [
     "faults.*",
     "changes.*",
     "provider.limits.*",
@@ -15,6 +16,7 @@ pub(super) const SWITCHABLE: [&str; 18] = [
     "polling.cancel",
     "polling.groups.*.cancel",
     "polling",
+    "watch",
     "ingest.limiter",
     "ingest.limiters.*",
     "ingest.backfill",
@@ -46,8 +48,10 @@ pub(super) fn merge(base: &mut Table, upper: &Table, name: &str) -> Result<(), I
 /// Whether setting `new` in the table called `table` makes `old` meaningless.
 fn replaces(table: &str, new: &str, old: &str) -> bool {
     match (table, new) {
-        ("arrivals", "rate" | "stages") if Arrivals::TRACE_KEYS.contains(&old) => true,
-        ("arrivals", "rate" | "stages" | "trace") => new != old && matches!(old, "rate" | "stages"),
+        ("arrivals" | "changes", "rate" | "stages") if Arrivals::TRACE_KEYS.contains(&old) => true,
+        ("arrivals" | "changes", "rate" | "stages" | "trace") => {
+            new != old && matches!(old, "rate" | "stages")
+        }
         (_, "for") => old == "until",
         (_, "until") => old == "for",
         (_, "at") => old == "when",
@@ -130,26 +134,35 @@ fn apply_switch(table: &mut Table, pattern: &str, keep_disabled: bool) -> Result
     Ok(())
 }
 
-/// Gives each polling group the keys that it does not set itself.
+/// Gives each group of pollers or of resources the keys that it does not set itself.
 pub(super) fn inherit_in_groups(table: &mut Table) -> Result<(), Invalid> {
-    let Some(Value::Table(polling)) = table.get_mut("polling") else {
+    inherit(table, "polling", &Polling::FLEET_KEYS)?;
+    inherit(
+        table,
+        "watch",
+        &[&Watch::OWN_KEYS[..], &Watch::SHARED_KEYS].concat(),
+    )
+}
+
+fn inherit(table: &mut Table, workload: &str, kept: &[&str]) -> Result<(), Invalid> {
+    let Some(Value::Table(parent)) = table.get_mut(workload) else {
         return Ok(());
     };
     // Groups go last, so that a mistake in an inherited key is reported where it was written.
-    let Some(mut groups) = polling.remove("groups") else {
+    let Some(mut groups) = parent.remove("groups") else {
         return Ok(());
     };
     if let Value::Table(groups) = &mut groups {
         for (name, group) in groups {
             let Value::Table(own) = group else { continue };
-            let mut merged = polling.clone();
-            merged.retain(|key, _| key != "enabled" && !Polling::FLEET_KEYS.contains(&key));
+            let mut merged = parent.clone();
+            merged.retain(|key, _| key != "enabled" && !kept.contains(&key));
             merge(&mut merged, own, "group")
-                .map_err(|invalid| invalid.under(&["polling", "groups", name]))?;
+                .map_err(|invalid| invalid.under(&[workload, "groups", name]))?;
             *own = merged;
         }
     }
-    polling.insert("groups".into(), groups);
+    parent.insert("groups".into(), groups);
     Ok(())
 }
 

@@ -32,7 +32,10 @@ pub(crate) mod trace;
 mod uncertain;
 mod validate;
 mod values;
+mod watch;
 mod webhooks;
+
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -67,7 +70,8 @@ pub(crate) use thresholds::{Threshold, Tolerance};
 pub(crate) use uncertain::{Draw, Input};
 pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS};
 
-pub(crate) use webhooks::{Ack, Dedupe, Order, Reconcile, Webhooks};
+pub(crate) use watch::Watch;
+pub(crate) use webhooks::{Ack, Dedupe, Order, Webhooks};
 
 use crate::protocol::wire::Format;
 use crate::protocol::{Dialect, Rewrite};
@@ -84,7 +88,7 @@ pub(crate) struct Scenario {
     pub start: Option<Start>,
     /// How long new work arrives. Required with a workload.
     pub duration: Duration,
-    /// Further time for work to finish; `duration` if left out. The run ends once arrivals are over and nothing is left.
+    /// Further time for work to finish. If left out it is `duration`, or longer where the last round of `[watch]` needs that. The run ends once arrivals are over and nothing is left.
     pub grace: Option<Duration>,
     /// Decides every random draw.
     #[default(1)]
@@ -100,6 +104,7 @@ pub(crate) struct Scenario {
     pub provider: Provider,
     pub faults: IndexMap<String, Fault>,
     pub polling: Option<Polling>,
+    pub watch: Option<Watch>,
     pub ingest: Option<Ingest>,
     pub background: IndexMap<String, Background>,
     pub retry: Retry,
@@ -114,6 +119,9 @@ pub(crate) struct Scenario {
     pub serve: Serve,
     pub thresholds: IndexMap<String, Threshold>,
     pub tolerances: IndexMap<String, Tolerance>,
+    /// The resources that change: those of `watch`, or else the shipments of `webhooks`.
+    #[serde(skip)]
+    pub resources: Option<Watch>,
     /// A copy of each source of arrivals, under its dotted key.
     #[serde(skip)]
     pub sources: IndexMap<String, Arrivals>,
@@ -134,7 +142,13 @@ impl Scenario {
 
     /// When the run ends, whatever is left.
     pub(crate) fn horizon(&self) -> Time {
-        self.arrivals_end() + self.grace.unwrap_or(self.duration)
+        let for_watch = || {
+            self.watch
+                .as_ref()
+                .map_or(Duration::ZERO, Watch::time_to_finish)
+        };
+        let usual = || self.duration.max(for_watch().min(LONGEST_RUN));
+        self.arrivals_end() + self.grace.unwrap_or_else(usual)
     }
 
     /// A moment as reports give it.
@@ -145,14 +159,48 @@ impl Scenario {
     pub(crate) fn has_workload(&self) -> bool {
         self.polling.is_some()
             || self.ingest.is_some()
-            || self.shipment_events().is_some()
+            || self.watch.is_some()
+            || self
+                .webhooks
+                .as_ref()
+                .is_some_and(|webhooks| webhooks.arrivals.is_some())
             || !self.background.is_empty()
     }
 
-    /// The webhook settings and their arrivals, if shipment events are published.
-    pub(crate) fn shipment_events(&self) -> Option<(&Webhooks, &Arrivals)> {
-        let webhooks = self.webhooks.as_ref()?;
-        Some((webhooks, webhooks.arrivals.as_ref()?))
+    /// The webhook settings and the resources, if their changes are published as events.
+    pub(crate) fn shipment_events(&self) -> Option<(&Webhooks, &Watch)> {
+        let resources = self.resources.as_ref()?;
+        resources
+            .webhooks
+            .then_some((self.webhooks.as_ref()?, resources))
+    }
+
+    /// The resources, if a client polls them: to watch them, or to reconcile their webhooks.
+    pub(crate) fn polled_resources(&self) -> Option<&Watch> {
+        self.resources.as_ref().filter(|each| each.is_polled())
+    }
+
+    /// When the webhook receiver's store is down.
+    pub(crate) fn store_outages(&self) -> Vec<Range<Time>> {
+        let outages = self
+            .faults
+            .values()
+            .filter(|fault| fault.effect == Effect::StoreDown);
+        outages.map(|fault| fault.from..fault.until).collect()
+    }
+
+    /// The names of the groups of pollers, and then of the groups of resources. Pollers without
+    /// groups take the first place, with no name.
+    pub(crate) fn group_names(&self) -> Vec<Option<&str>> {
+        let mut names = Vec::new();
+        if let Some(polling) = &self.polling {
+            names.extend(polling.groups.keys().map(|name| Some(name.as_str())));
+            names.resize(names.len().max(1), None);
+        }
+        if let Some(watch) = &self.watch {
+            names.extend(watch.groups.keys().map(|name| Some(name.as_str())));
+        }
+        if names == [None] { Vec::new() } else { names }
     }
 
     /// Each kind of poller: the groups, or else the one fleet.
@@ -183,6 +231,9 @@ impl Scenario {
             rewrites,
             self.limit_rates.clone(),
             padded_size,
+            self.watch
+                .as_ref()
+                .map_or(0, |watch| watch.resource_bytes.0),
         )
     }
 }

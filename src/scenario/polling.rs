@@ -9,6 +9,7 @@ use super::arrivals::Arrivals;
 use super::distribution::Distribution;
 use super::validate::MAX_CLIENTS;
 use super::values::{count, number};
+use crate::protocol::MAX_LIST;
 use crate::random::Probability;
 use crate::time::Duration;
 
@@ -23,12 +24,22 @@ pub(crate) struct Polling {
     pub start: Distribution<Duration>,
     /// A new client for each arrival.
     pub arrivals: Option<Arrivals>,
-    /// "fixed": `interval` after every answer, whatever it says. "retry-after": the hint; without a valid one the last hint, else `interval`. "webhook": fetch when the job's end is announced, and fall back on the longer of `interval` and the hint. Waits count from the answer's arrival.
+    /// "fixed": `interval` after every answer, whatever it says. "retry-after": the hint; without a valid one the last hint, else `interval`. "webhook": fetch when the job's end is announced, and fall back on the longer of `interval` and the hint. "long-poll": the provider holds each poll until the job changes, and the next goes at once. Waits count from the answer's arrival.
     #[default(Wait::RetryAfter)]
     pub wait: Wait,
     /// The wait where no hint decides it.
     #[default(Duration::SECOND)]
     pub interval: Duration,
+    /// For "long-poll": the longest that the provider is asked to hold a poll, in whole seconds. Polls that come back with no news go at most once in `min_wait`.
+    #[default(Duration::from_secs(25))]
+    pub hold: Duration,
+    /// Jobs in a list call. When one job's poll is due, it takes along those of its tenant and group that have waited longest. Without `tenants`, a group is then one customer.
+    #[serde(deserialize_with = "count::<_, _, 1, MAX_LIST>")]
+    #[default(1)]
+    pub batch_size: u32,
+    /// The most clients that may be creating or following a job, in all groups together. The others wait their turn, which counts towards `give_up_after`.
+    #[serde(deserialize_with = "count::<_, _, 1, MAX_CLIENTS>")]
+    pub max_open: Option<u32>,
     /// The wait before the first poll, in place of the usual one.
     pub first_wait: Option<Duration>,
     /// Multiplies the wait from each poll to the next, up to `max_wait`.
@@ -63,7 +74,7 @@ pub(crate) struct Polling {
     /// Customers that the clients are assigned to, each one client to a per-client limit. A group that sets it has tenants of its own.
     #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
     pub tenants: Option<u32>,
-    /// A mixed fleet in one world. A group takes `share`, and any polling key but `clients`, `arrivals` and `groups`.
+    /// A mixed fleet in one world. A group takes `share`, and any polling key but `clients`, `arrivals`, `max_open` and `groups`.
     pub groups: IndexMap<String, Polling>,
     /// In a group: its exact share of the clients. One group may leave it out and take the rest.
     pub share: Option<Probability>,
@@ -71,7 +82,9 @@ pub(crate) struct Polling {
 
 impl Polling {
     /// Keys that describe the whole fleet, and that a group therefore does not inherit.
-    pub(super) const FLEET_KEYS: [&str; 5] = ["clients", "arrivals", "groups", "tenants", "share"];
+    pub(super) const FLEET_KEYS: [&str; 6] = [
+        "clients", "arrivals", "groups", "tenants", "share", "max_open",
+    ];
 
     /// Its share of the clients; all of them, if it is not a group.
     pub(crate) fn fraction(&self) -> f64 {
@@ -84,6 +97,7 @@ impl Polling {
         let wait = match (self.wait, hint) {
             (Wait::RetryAfter, Some(hint)) => hint,
             (Wait::Webhook, Some(hint)) => hint.max(self.interval),
+            (Wait::LongPoll, _) => Duration::ZERO,
             _ => self.interval,
         };
         match self.first_wait {
@@ -108,6 +122,7 @@ pub(crate) enum Wait {
     Fixed,
     RetryAfter,
     Webhook,
+    LongPoll,
 }
 
 /// Clients that cancel their job midway, which frees its worker.

@@ -20,7 +20,7 @@ pub(crate) struct Provider {
     /// Service time of a request. It takes effect, and its answer is read, when service ends.
     #[default(Distribution::Constant(Duration::from_millis(20)))]
     pub latency: Distribution<Duration>,
-    /// Added for each record or shipment in a request.
+    /// Added for each record, resource or listed job in a request.
     pub latency_per_record: Duration,
     /// Service time of a poll whose ETag matches as service starts; `latency` if left out.
     pub not_modified_latency: Option<Distribution<Duration>>,

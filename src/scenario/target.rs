@@ -17,6 +17,8 @@ pub(crate) struct Target {
     /// Headers for every request to the target's origin, and to no other. `${NAME}` in a value is read from the environment. Values never reach results or messages.
     #[serde(deserialize_with = "headers")]
     pub headers: IndexMap<String, Secret>,
+    /// The service's ids for the resources of `[watch]`, taken in turn; the numbers from 0 if left out.
+    pub resource_ids: Vec<String>,
     /// A PEM file of certificates to trust in place of the system's, from the working directory.
     pub ca_file: Option<PathBuf>,
     /// A larger answer is cut off, and counts as a broken connection.

@@ -11,7 +11,7 @@ use super::limits::ClientLimit;
 use super::trace::{Layout, Trace};
 use super::{
     Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, ProviderLimit, Retry, Scenario,
-    Schedule, Sources, Threshold, Wait,
+    Schedule, Sources, Threshold, Wait, Watch,
 };
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::{Metric, Part};
@@ -25,7 +25,7 @@ pub(crate) const MAX_CLIENTS: u32 = 20_000_000;
 pub(crate) const MAX_RECORDS: u32 = 1_000_000_000;
 /// The limit on `duration`, and on `grace`.
 pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
-const MAX_GROUPS: usize = 100;
+pub(super) const MAX_GROUPS: usize = 100;
 const MAX_LIMITS: usize = 100;
 const MAX_WINDOWS: u64 = 20_000;
 
@@ -49,10 +49,9 @@ pub(super) fn complete(
     }
     let end = scenario.arrivals_end();
     let mut sources = IndexMap::new();
-    for (table, arrivals) in all_arrivals(scenario) {
-        resolve_arrivals(arrivals, end, &read_trace)
-            .map_err(|invalid| invalid.under(&["arrivals"]).under(&table))?;
-        sources.insert(table.join(".") + ".arrivals", arrivals.clone());
+    for (path, arrivals) in all_arrivals(scenario) {
+        resolve_arrivals(arrivals, end, &read_trace).map_err(|invalid| invalid.under(&path))?;
+        sources.insert(path.join("."), arrivals.clone());
     }
     scenario.sources = sources;
     if let Some(start) = &mut scenario.start {
@@ -71,11 +70,16 @@ pub(super) fn complete(
             || matches!(scenario.provider.jobs.sources, Sources::Timed(_));
         let reason = "it needs `provider.jobs.running`, the time that a job runs for";
         ensure(has_running_time, "polling", reason)?;
-        complete_polling(polling, scenario.duration)
+        complete_polling(polling, scenario.duration, scenario.retry.timeout)
             .map_err(|invalid| invalid.under(&["polling"]))?;
     }
     if let Some(ingest) = &mut scenario.ingest {
         complete_ingest(ingest).map_err(|invalid| invalid.under(&["ingest"]))?;
+    }
+    if let (Some(watch), Some(toml::Value::Table(keys))) = (&scenario.watch, written.get("watch")) {
+        watch
+            .check(keys, provider_is_real)
+            .map_err(|invalid| invalid.under(&["watch"]))?;
     }
     complete_webhooks(scenario)?;
     check_retry(&scenario.retry)?;
@@ -88,7 +92,7 @@ pub(super) fn check_name(name: &str) -> Result<(), Invalid> {
     ensure(is_visible, "", "a name must be visible text")
 }
 
-/// Each source of arrivals, with the path of the table that holds it.
+/// Each source of arrivals, with its path.
 fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
     let mut tables = Vec::new();
     if let Some(polling) = &mut scenario.polling {
@@ -105,6 +109,23 @@ fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
     }
     for (name, background) in &mut scenario.background {
         tables.push((vec!["background", name], Some(&mut background.arrivals)));
+    }
+    for (path, _) in &mut tables {
+        path.push("arrivals");
+    }
+    if let Some(watch) = &mut scenario.watch {
+        tables.push((vec!["watch", "changes"], watch.changes.as_mut()));
+        tables.push((vec!["watch", "arrivals"], watch.arrivals.as_mut()));
+        for (name, group) in &mut watch.groups {
+            tables.push((
+                vec!["watch", "groups", name, "changes"],
+                group.changes.as_mut(),
+            ));
+            tables.push((
+                vec!["watch", "groups", name, "arrivals"],
+                group.arrivals.as_mut(),
+            ));
+        }
     }
     tables
         .into_iter()
@@ -183,7 +204,11 @@ fn check_limit(name: &str, limit: &ProviderLimit) -> Result<(), Invalid> {
     ensure(is_refusal, "status", "expected 429 or 403")
 }
 
-fn complete_polling(polling: &mut Polling, duration: Duration) -> Result<(), Invalid> {
+fn complete_polling(
+    polling: &mut Polling,
+    duration: Duration,
+    timeout: Duration,
+) -> Result<(), Invalid> {
     if polling.clients.is_some() == polling.arrivals.is_some() {
         return refuse("", "give exactly one of `clients` and `arrivals`");
     }
@@ -200,11 +225,17 @@ fn complete_polling(polling: &mut Polling, duration: Duration) -> Result<(), Inv
             return refuse("start", reason);
         }
         let reason = format!("it is less than `min_wait`, which is {}", fleet.min_wait);
-        ensure(fleet.min_wait <= fleet.max_wait, "max_wait", reason)
+        ensure(fleet.min_wait <= fleet.max_wait, "max_wait", reason)?;
+        check_way_of_polling(fleet, timeout)
     };
     let check_group = |name: &str, group: &Polling| {
         check_name(name)?;
         check_times(group)?;
+        ensure(
+            group.max_open.is_none(),
+            "max_open",
+            "all groups share it, so set it under [polling]",
+        )?;
         let has_clients = group.clients.is_some() || group.arrivals.is_some();
         let reason = "a group takes `share`, and not `clients`, `arrivals` or `groups`";
         ensure(!has_clients && group.groups.is_empty(), "", reason)
@@ -213,7 +244,39 @@ fn complete_polling(polling: &mut Polling, duration: Duration) -> Result<(), Inv
     for (name, group) in &polling.groups {
         check_group(name, group).map_err(|invalid| invalid.under(&["groups", name]))?;
     }
+    // A list holds the jobs of one customer, who then has one allowance of a per-client limit.
+    if polling.tenants.is_none() {
+        let fleets = if polling.groups.is_empty() {
+            vec![&mut *polling]
+        } else {
+            polling.groups.values_mut().collect()
+        };
+        for fleet in fleets.into_iter().filter(|fleet| fleet.batch_size > 1) {
+            fleet.tenants.get_or_insert(1);
+        }
+    }
     fill_in_shares(polling)
+}
+
+fn check_way_of_polling(fleet: &Polling, timeout: Duration) -> Result<(), Invalid> {
+    let seconds = fleet.hold.as_secs();
+    let is_whole = fleet.hold == Duration::from_secs(seconds) && (1..=3_600).contains(&seconds);
+    ensure(is_whole, "hold", "expected whole seconds, from 1s to 1h")?;
+    let is_long = fleet.wait == Wait::LongPoll;
+    let reason = format!(
+        "a poll that is held for {} would outlast `retry.timeout`, which is {timeout}",
+        fleet.hold
+    );
+    ensure(!is_long || fleet.hold < timeout, "hold", reason)?;
+    if fleet.batch_size > 1 {
+        ensure(!is_long, "batch_size", "a long poll follows one job")?;
+        ensure(
+            fleet.resubmit_after.is_none(),
+            "batch_size",
+            "it cannot be used with `resubmit_after`",
+        )?;
+    }
+    Ok(())
 }
 
 /// Gives the rest of the clients to the one group that leaves out `share`.
@@ -268,15 +331,25 @@ fn complete_ingest(ingest: &mut Ingest) -> Result<(), Invalid> {
 
 fn complete_webhooks(scenario: &mut Scenario) -> Result<(), Invalid> {
     let fleets = scenario.fleets();
-    if fleets.iter().any(|fleet| fleet.wait == Wait::Webhook) {
+    let pushes_changes = scenario.watch.as_ref().is_some_and(|watch| watch.webhooks);
+    if pushes_changes || fleets.iter().any(|fleet| fleet.wait == Wait::Webhook) {
         scenario.webhooks.get_or_insert_default();
     }
-    let Some((webhooks, arrivals)) = scenario.shipment_events() else {
+    scenario.resources = scenario.watch.clone();
+    let Some(webhooks) = &scenario.webhooks else {
         return Ok(());
     };
-    if webhooks.shipments.is_none() {
-        return refuse("webhooks", "`shipments` is required with `arrivals`");
-    }
+    let Some(arrivals) = &webhooks.arrivals else {
+        return Ok(());
+    };
+    let reason = "[watch] has the resources already; to push their changes, set `watch.webhooks = true` in place of this";
+    ensure(scenario.watch.is_none(), "webhooks.arrivals", reason)?;
+    ensure(
+        webhooks.shipments.is_some(),
+        "webhooks",
+        "`shipments` is required with `arrivals`",
+    )?;
+    scenario.resources = Watch::of_shipments(webhooks);
     let events = arrivals.profile.total() * f64::from(webhooks.burst);
     let reason = format!("it makes {events:.0} events; the limit is {MAX_RECORDS}");
     ensure(events <= MAX_RECORDS.into(), "webhooks.burst", reason)
@@ -301,8 +374,11 @@ fn check_retry(retry: &Retry) -> Result<(), Invalid> {
 
 fn check_metrics(scenario: &Scenario) -> Result<(), Invalid> {
     let mut parts = vec![Part::Whole];
-    if let Some(polling) = &scenario.polling {
-        parts.extend(polling.groups.keys().map(|name| Part::Group(name)));
+    for name in scenario.group_names().into_iter().flatten() {
+        let reason =
+            format!("pollers have a group called `{name}` too, and metrics go by that name");
+        ensure(!parts.contains(&Part::Group(name)), "watch.groups", reason)?;
+        parts.push(Part::Group(name));
     }
     parts.extend(Part::LANES.map(Part::Lane));
     for name in scenario.tolerances.keys() {

@@ -4,17 +4,19 @@
 mod background;
 mod ingest;
 mod polling;
+mod watch;
 mod webhooks;
 
-use crate::client::{self, Client, Owner, Reply};
+use crate::client::{self, Client, Reply};
 use crate::ledger::{Sender, Setup};
-use crate::protocol::{Call, ClientId, Request, RequestId, Response};
+use crate::protocol::{Body, Call, ClientId, Request, RequestId, Response};
 
 use crate::scenario::{MAX_CLIENTS, Scenario};
 use crate::time::Time;
 use background::BackgroundTraffic;
 use ingest::Pipeline;
 use polling::Pollers;
+use watch::Watcher;
 use webhooks::Receiver;
 
 /// What workloads need of the world, beyond what the client does.
@@ -52,6 +54,7 @@ pub(crate) enum Timer {
     Ingest(ingest::Timer),
     Background(background::Timer),
     Webhooks(webhooks::Timer),
+    Watch(watch::Timer),
     /// Something that waited for the gate, a flush or a backoff may now go.
     Dispatch,
 }
@@ -72,6 +75,7 @@ pub(crate) struct Workloads {
     pollers: Option<Pollers>,
     pipeline: Option<Pipeline>,
     receiver: Option<Receiver>,
+    watcher: Option<Watcher>,
     background: BackgroundTraffic,
     /// The earliest [`Timer::Dispatch`] that is set.
     next_dispatch: Time,
@@ -86,7 +90,8 @@ impl Workloads {
         Self {
             pollers: Pollers::new(setup, &client, port),
             pipeline: Pipeline::new(scenario, seed, port),
-            receiver: Receiver::new(setup, port),
+            receiver: Receiver::new(setup),
+            watcher: Watcher::new(setup, port),
             background: BackgroundTraffic::new(scenario, seed, port),
             client,
             next_dispatch: Time::ZERO,
@@ -100,6 +105,7 @@ impl Workloads {
             Timer::Polling(timer) => return forward(&mut self.pollers, timer, client, port),
             Timer::Ingest(timer) => forward(&mut self.pipeline, timer, client, port),
             Timer::Webhooks(timer) => forward(&mut self.receiver, timer, client, port),
+            Timer::Watch(timer) => forward(&mut self.watcher, timer, client, port),
             Timer::Background(timer) => self.background.handle_timer(timer, client, port),
             Timer::Dispatch if port.now() < self.next_dispatch => return,
             Timer::Dispatch => self.next_dispatch = Time::NEVER,
@@ -118,6 +124,9 @@ impl Workloads {
         }
         if let Some(receiver) = &mut self.receiver {
             receiver.reconfigure(settings, &self.client, port);
+        }
+        if let Some(watcher) = &mut self.watcher {
+            watcher.reconfigure(settings, &self.client, port);
         }
         self.dispatch(port);
     }
@@ -146,14 +155,19 @@ impl Workloads {
                     pipeline.handle_reply(index, generation, reply, client, port);
                 }
             }
-            Sender::Submitted(handle) => {
-                if let Some(finished) = client.handle_reply(handle, reply, port) {
-                    match (finished.owner, &mut self.receiver) {
-                        (Owner::Reconciliation, Some(receiver)) => {
-                            receiver.handle_history(finished.response, client, port);
-                        }
-                        (Owner::Reconciliation, None) | (Owner::Background, _) => {}
+            Sender::Submitted { handle, .. } => {
+                if let Some(finished) = client.handle_reply(handle, reply, port)
+                    && let Some(watcher) = &mut self.watcher
+                {
+                    if let Some(Response {
+                        body: Body::History(events),
+                        ..
+                    }) = finished.response
+                        && let Some(receiver) = &mut self.receiver
+                    {
+                        receiver.store_fetched(events, port);
                     }
+                    watcher.handle_finished(&finished, client, port);
                 }
             }
         }
@@ -210,18 +224,20 @@ impl Workloads {
             pollers,
             pipeline,
             receiver,
+            watcher,
             background,
             next_dispatch: _,
         } = self;
         pollers.as_ref().is_none_or(Workload::is_idle)
             && pipeline.as_ref().is_none_or(Workload::is_idle)
             && receiver.as_ref().is_none_or(Workload::is_idle)
+            && watcher.as_ref().is_none_or(Workload::is_idle)
             && background.is_idle()
             && client.pending_calls() == 0
     }
 
     pub(crate) fn runaway(&self) -> Option<String> {
-        let waiting = "background and reconciliation requests are waiting";
+        let waiting = "background requests are waiting";
         too_many(self.client.pending_calls(), waiting)
             .or_else(|| self.pollers.as_ref()?.runaway())
             .or_else(|| self.pipeline.as_ref()?.runaway())

@@ -298,3 +298,13 @@ fn no_rate_meets_a_deadline_when_no_attempt_is_accepted() {
         .succeeds(line)
         .says("No rate meets the deadline");
 }
+
+#[test]
+fn watching_is_planned_as_a_rate_of_requests_against_each_ceiling() {
+    let text = "duration = '1h'\nprovider.limits.quota.rate = '1/s'\nwatch = { resources = 120, changes.rate = '1/s', interval = '1m' }";
+    Sandbox::with(text)
+        .succeeds("plan s.toml")
+        .says("takes 2 requests/s (120 ÷ 1 a request ÷ 1m)")
+        .says("`provider.limits.quota` allows 1/s")
+        .says("overran the interval of 1m");
+}

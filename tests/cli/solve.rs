@@ -143,3 +143,12 @@ fn a_key_or_range_that_makes_no_sense_is_bad_input() {
         )
         .complains("one kind");
 }
+
+#[test]
+fn the_longest_interval_for_a_lag_target_is_the_target_over_its_percentile() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("init tracking");
+    let smaller = "--set duration=3h --set watch.resources=400 --confirm-runs 5";
+    let answer = sandbox.succeeds(&format!("solve tracking.toml --json --strategy lists {smaller} --maximize watch.interval --between 1m 1h")).json();
+    assert_near(&answer["value"], 600.0 / 0.95, 0.01);
+}

@@ -13,7 +13,7 @@ struct Workload {
 
 const POLLER: &str = "polling = { clients = 1, fetch_result = true }";
 
-const WORKLOADS: [Workload; 6] = [
+const WORKLOADS: [Workload; 7] = [
     Workload {
         endpoint: "create",
         settings: POLLER,
@@ -38,6 +38,11 @@ const WORKLOADS: [Workload; 6] = [
         endpoint: "background",
         settings: "background.one.arrivals = { rate = '1/s', process = 'even' }",
         done: ("background_unserved", 0),
+    },
+    Workload {
+        endpoint: "status",
+        settings: "watch = { resources = 1, changes.rate = '0/s', interval = '1h' }",
+        done: ("polls_given_up", 0),
     },
     // Every delivery is dropped, and the run ends before a second round could find the event.
     Workload {

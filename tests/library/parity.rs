@@ -149,3 +149,32 @@ fn changes_on_either_side_take_effect_at_a_time_or_on_a_condition() {
     );
     assert_eq!(live.get(Metric::RecordsAccepted), Some(12.0));
 }
+
+#[test]
+fn watchers_long_polls_and_lists_make_the_same_requests_and_see_the_same_changes() {
+    // Every change is made by 3 s, and the rounds are at 0 and 5 s.
+    let live = agree(
+        r#"
+        duration = "5s"
+        grace = "60s"
+        provider.jobs = { running = "6s", retry_after = "4s" }
+        [polling]
+        clients = 6
+        groups.long = { share = 0.5, wait = "long-poll", hold = "4s", etag = true }
+        groups.listed = { share = 0.5, batch_size = 3 }
+        [watch]
+        interval = "5s"
+        spread = false
+        etag = true
+        workers = 20
+        resource_bytes = 300
+        groups.single = { resources = 10, changes.stages = [{ rate = "0/s", for = "2s" }, { rate = "6/s", for = "1s" }] }
+        groups.many = { resources = 12, batch_size = 4, changes.stages = [{ rate = "0/s", for = "2s" }, { rate = "9/s", for = "1s" }] }
+        "#,
+    );
+    assert_eq!(
+        live.get(Metric::Polls),
+        Some(3.0 * 2.0 + 2.0 + 2.0 * (10.0 + 3.0))
+    );
+    assert!(live.get(Metric::Changes) > Some(5.0) && live.get(Metric::StatesNeverSeen) > Some(0.0));
+}

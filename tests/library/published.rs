@@ -1,4 +1,4 @@
-//! Two published studies of overload, reproduced from the scenarios in docs/validation/.
+//! Published studies and incidents, reproduced from the scenarios in docs/validation/.
 
 use crate::ledger::Measurement;
 use crate::metrics::{Column, Metric};
@@ -53,5 +53,45 @@ fn collapse_is_bimodal_with_immediate_retries_and_absent_with_backoff() {
         says(&results, "immediate", "of 200 runs: in the last tenth"),
         "{:?}",
         results.findings
+    );
+}
+
+#[test]
+fn a_poll_for_each_machine_spends_the_quota_and_a_list_or_a_longer_interval_does_not() {
+    let results = results(
+        include_str!("../../docs/validation/poll-each-item.toml"),
+        &[],
+    );
+    let figure = |strategy: usize, metric| results.strategies[strategy].mean(metric).unwrap();
+    // At 40 polls a second the hour's 15,000 last a little over six minutes.
+    let each = &results.strategies[0].runs[0];
+    let served = each.series.values(Column::Status200).unwrap();
+    let first_idle = served.iter().position(|count| *count == 0.0).unwrap();
+    let lasted = first_idle as f64 * each.series.width().as_secs_f64();
+    assert!(
+        (lasted - 15_000.0 / (40.0 + 1.0 / 6.0)).abs() < 10.0,
+        "{lasted}"
+    );
+    assert!(
+        figure(0, Metric::ChangeLagP50) > 1_000.0
+            && figure(0, Metric::BackgroundRefusedRatio) > 0.4
+    );
+    assert!(says(&results, "each", "overran the interval of 5s"));
+    for (fix, interval) in [(1, 60.0), (2, 5.0)] {
+        assert_eq!(figure(fix, Metric::Status429), 0.0);
+        assert!(figure(fix, Metric::ChangeLagMax) <= interval);
+    }
+    assert_eq!(figure(2, Metric::Polls), 2.0 * 720.0 + 1.0);
+}
+
+#[test]
+fn long_polls_cut_a_million_requests_a_day_to_a_few_thousand() {
+    let results = results(include_str!("../../docs/validation/short-polls.toml"), &[]);
+    let polls = |strategy: usize| results.strategies[strategy].mean(Metric::Polls).unwrap();
+    assert_eq!(polls(0), (86_400.0_f64 / 0.076).ceil());
+    assert_eq!(polls(1), 86_400.0 / 20.0);
+    assert_eq!(
+        results.strategies[1].mean(Metric::DetectionLagMax),
+        Some(0.0)
     );
 }

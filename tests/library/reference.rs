@@ -87,7 +87,8 @@ fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
         let mut inner_path = format!("{path}.{name}").trim_start_matches('.').to_owned();
         let mut inner = resolve(root, key);
         let is_described_elsewhere = matches!(name.as_str(), "groups" | "strategies" | "limiters")
-            || (name == "arrivals" && path != "ingest");
+            || (name == "arrivals" && path != "ingest")
+            || (name == "changes" && path == "watch");
         if name == "endpoints" {
             (inner, inner_path) = (
                 resolve(root, &inner["properties"]["records"]),

@@ -271,3 +271,40 @@ fn a_credential_tells_clients_apart_without_being_shown() {
     );
     assert!(!report.to_string().contains("hunter"));
 }
+
+#[test]
+fn a_real_watcher_is_told_how_stale_it_is() {
+    let provider = Provider::serve(
+        "duration = '1h'\nwatch = { resources = 1, interval = '1m', changes = { stages = [{ rate = '300/s', for = '10ms' }], process = 'even' } }",
+    );
+    eventually(|| (provider.report()["changes"] == 3).then_some(()));
+    assert_eq!(provider.report()["change_lag_max_s"], "inf");
+    let mut client = provider.connect();
+    let answer = client.get("/resources/0", &[]);
+    assert_eq!(
+        answer.json(),
+        json!({ "id": 0, "version": 3, "ended": false })
+    );
+    let condition = format!("If-None-Match: {}", answer.header("etag").unwrap());
+    assert_eq!(client.get("/resources/0", &[&condition]).status(), 304);
+    assert_eq!(client.get("/resources/1", &[]).status(), 404);
+    assert_eq!(
+        client.get("/resources?ids=0%2Cx%2C7", &[]).json()["resources"],
+        json!([answer.json()])
+    );
+    let report = provider.report();
+    assert_eq!(
+        [&report["changes_unseen"], &report["states_never_seen"]],
+        [0, 2]
+    );
+}
+
+#[test]
+fn a_real_long_poll_is_held_and_is_never_early() {
+    let provider = Provider::serve("provider.jobs = { running = '1s', retry_after = '10m' }");
+    let mut client = provider.connect();
+    let job = client.create_job();
+    let answer = client.get(&job, &["Prefer: respond-async, Wait = 30; x=1"]);
+    assert_eq!(answer.json()["status"], "completed");
+    assert_eq!(provider.report()["early_polls"], 0);
+}

@@ -428,3 +428,51 @@ fn lag_is_corrected_for_a_skewed_clock_and_unknown_for_an_impossible_time() {
     }
     assert_eq!(lag(date, json!("1994-11-06T03:49:07")), None);
 }
+
+#[test]
+fn a_watcher_uses_the_services_own_ids_and_etags_and_knows_no_lag() {
+    let service = Mock::new(|request| match request.header("if-none-match") {
+        Some("W/\"v1\"") => answer(304, &[], ""),
+        _ => answer(200, &["ETag: W/\"v1\""], "anything"),
+    });
+    let text = "watch = { resources = 2, changes.rate = '1/s', interval = '1s', spread = false, etag = true }\n\
+        target.resource_ids = ['a b', 'owner/repo']\ndialect.watch.path = '/repos/{id}'\n";
+    let measured = run(&service.url(), text).unwrap();
+    use Metric::*;
+    let expected = [Some(2.0), Some(2.0), None, None];
+    assert_eq!(
+        figures(&measured, [Status200, Status304, StaleRatio, ChangeLagMean]),
+        expected
+    );
+    let requests = service.requests();
+    assert_eq!(requests[0].first_line, "GET /repos/a%20b HTTP/1.1");
+    assert_eq!(requests[1].first_line, "GET /repos/owner/repo HTTP/1.1");
+    assert_eq!(requests[0].header("if-none-match"), None);
+}
+
+#[test]
+fn lists_long_polls_and_watching_work_against_serve() {
+    let text = r#"
+        provider.jobs.running = "300ms"
+        watch = { resources = 6, changes.stages = [{ rate = "50/s", for = "200ms" }], interval = "500ms", batch_size = 3 }
+        [polling]
+        clients = 6
+        groups.long = { share = 0.5, wait = "long-poll" }
+        groups.listed = { share = 0.5, wait = "fixed", interval = "100ms", batch_size = 3 }
+    "#;
+    let provider = Provider::serve(&format!("{TIME}{text}"));
+    let client = run(&provider.url, text).unwrap();
+    let served = provider.stop().measurement;
+    use Metric::*;
+    assert_eq!(figures(&client, [JobsCompleted]), [Some(6.0)]);
+    let shared = [Requests, Polls, BytesDown, JobsCompleted];
+    assert_eq!(figures(&client, shared), figures(&served, shared));
+    assert!(client.measures.named("groups.long.polls") <= Some(6.0));
+    assert!(
+        served.measures.get(Changes) > Some(0.0) && served.measures.get(StaleRatio) > Some(0.0)
+    );
+    assert_eq!(
+        figures(&served, [ChangesUnseen, PollsAfterTerminal]),
+        [Some(0.0); 2]
+    );
+}

@@ -35,9 +35,12 @@ arrivals.rate = "20/s"
 batch_size = 10
 deadline = "5s"
 backfill.backlog = 500
-[webhooks]
-arrivals.rate = "3/s"
-shipments = 50
+[watch]
+interval = "20s"
+webhooks = true
+delay = "1s"
+groups.hot = { resources = 10, changes.rate = "2/s" }
+groups.cold = { resources = 40, changes.rate = "1/s", batch_size = 10 }
 "#;
 
 fn figures(measured: &Measured, metric: &str) -> Vec<Option<f64>> {

@@ -157,6 +157,7 @@ fn highest_at(run: &Measurement, name: &str, metric: Metric) -> Option<f64> {
         Metric::OldestAgeMax => Column::OldestAge,
         Metric::Status429 => Column::Status429,
         Metric::Status503 => Column::Status503,
+        Metric::StaleRatio => Column::StaleResources,
         Metric::Timeouts => Column::Timeouts,
         Metric::RecordsDeadLettered => Column::RecordsDeadLettered,
         _ => return None,

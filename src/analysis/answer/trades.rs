@@ -6,8 +6,9 @@ use crate::metrics::{Metric, Unit, figures};
 use crate::results::StrategyResults;
 
 /// The times that are traded against load, in order of choice, with the word for each.
-const TIMES: [(Metric, &str); 4] = [
+const TIMES: [(Metric, &str); 5] = [
     (Metric::DetectionLagP95, "lag"),
+    (Metric::ChangeLagP95, "lag"),
     (Metric::AcceptanceLatencyP95, "latency"),
     (Metric::ProcessingLagP95, "lag"),
     (Metric::LatencyP95, "latency"),

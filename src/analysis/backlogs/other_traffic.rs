@@ -11,7 +11,8 @@ use crate::time::Time;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct OtherTraffic {
     pub(super) pollers: f64,
-    pub(super) events: f64,
+    /// To resources that are watched or reconciled.
+    pub(super) changes: f64,
     pub(super) background: Vec<f64>,
 }
 
@@ -56,11 +57,10 @@ impl OtherTraffic {
         {
             traffic.pollers = polling.arrivals.as_ref().map_or(0.0, &rate);
         }
-        if let Some((webhooks, arrivals)) = scenario.shipment_events()
-            && webhooks.reconcile.is_some()
-        {
-            // Reconciliation goes on when no events come.
-            traffic.events = rate(arrivals).max(f64::MIN_POSITIVE);
+        if let Some(resources) = scenario.polled_resources() {
+            // The rounds go on when nothing changes.
+            let changes: f64 = resources.sources().into_iter().map(&rate).sum();
+            traffic.changes = changes.max(f64::MIN_POSITIVE);
         }
         for background in scenario.background.values() {
             traffic.background.push(rate(&background.arrivals));
@@ -70,7 +70,7 @@ impl OtherTraffic {
 
     /// Equal for two mixes that can share one simulation, and empty if there is no traffic.
     pub(super) fn key(&self) -> Vec<u64> {
-        let mut rates = vec![self.pollers, self.events];
+        let mut rates = vec![self.pollers, self.changes];
         rates.extend(&self.background);
         if rates.iter().all(|rate| *rate == 0.0) {
             return Vec::new();

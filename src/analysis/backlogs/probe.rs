@@ -7,7 +7,7 @@ use crate::capacity::{Backlog, Capacity, Shortfall, limits_on, longest_window};
 use crate::engine::saturated::SaturatedRun;
 use crate::ledger::Throughput;
 use crate::protocol::Endpoint;
-use crate::scenario::{Arrivals, LONGEST_RUN, Pacing, Scenario};
+use crate::scenario::{Arrivals, LONGEST_RUN, Pacing, Scenario, Watch};
 use crate::time::{Duration, Time};
 
 /// The simulation goes on in rounds of about this many batches. The first round is not counted.
@@ -153,17 +153,19 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// How long the pollers and reconciliation take to reach their steady rate of requests.
+/// How long the pollers and the watcher take to reach their steady rate of requests.
 fn warm_up_of_others(steady: &Scenario) -> Duration {
     let jobs = &steady.provider.jobs;
     let mut time = Duration::ZERO;
     if let Some(polling) = &steady.polling {
         time = (jobs.queued.mean() + jobs.mean_running()) * 3 + polling.interval;
     }
-    if let Some((webhooks, _)) = steady.shipment_events()
-        && let Some(reconcile) = &webhooks.reconcile
+    for kind in steady
+        .polled_resources()
+        .map(Watch::kinds)
+        .unwrap_or_default()
     {
-        time = time.max(reconcile.interval);
+        time = time.max(kind.interval.unwrap_or_default());
     }
     time
 }
@@ -182,11 +184,12 @@ fn requests_of_others(steady: &Scenario) -> f64 {
         let polls = job / wait.as_secs_f64().max(0.01);
         total += polling.arrivals.as_ref().map_or(0.0, rate) * (2.0 + polls);
     }
-    if let Some((webhooks, arrivals)) = steady.shipment_events()
-        && let Some(reconcile) = &webhooks.reconcile
+    for kind in steady
+        .polled_resources()
+        .map(Watch::kinds)
+        .unwrap_or_default()
     {
-        let requests = f64::from(webhooks.shipments.unwrap_or(0) / reconcile.batch_size);
-        total += rate(arrivals) + requests / reconcile.interval.as_secs_f64();
+        total += kind.changes.as_ref().map_or(0.0, rate) + kind.request_rate(Time::NEVER);
     }
     total
 }

@@ -79,6 +79,7 @@ impl SaturatedPeriod<'_> {
         let binding = ceilings.binding()?;
         let has_others = scenario.polling.is_some()
             || scenario.webhooks.is_some()
+            || scenario.watch.is_some()
             || !scenario.background.is_empty();
         let own = match self.backlog {
             Backlog::Creations => self.total(Column::Status202),

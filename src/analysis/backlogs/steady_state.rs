@@ -3,7 +3,7 @@
 use super::OtherTraffic;
 use super::probe::BATCHES_PER_ROUND;
 use crate::limiter::Algorithm;
-use crate::scenario::{Arrivals, Counts, LONGEST_RUN, Process, Scenario};
+use crate::scenario::{Arrivals, Counts, LONGEST_RUN, Process, Scenario, Watch};
 use crate::time::{Duration, Rate, Time};
 
 /// The scenario with nothing that comes and goes: no faults, changes or quota, and steady other traffic.
@@ -22,8 +22,21 @@ pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f6
         polling.clients = None;
         polling.arrivals = Some(steady(others.pollers));
     }
-    if let Some(webhooks) = &mut scenario.webhooks {
-        webhooks.arrivals = (others.events > 0.0).then(|| steady(others.events));
+    scenario.watch = None;
+    scenario.resources.take_if(|_| others.changes == 0.0);
+    let kinds = scenario
+        .resources
+        .as_mut()
+        .map(Watch::kinds_mut)
+        .unwrap_or_default();
+    let total_of =
+        |kind: &Watch| kind.changes.as_ref().map_or(0.0, |own| own.profile.total()) + 1.0;
+    let total: f64 = kinds.iter().map(|kind| total_of(kind)).sum();
+    for kind in kinds {
+        kind.resources = (kind.population(original.arrivals_end()) as u32).max(1);
+        kind.changes = Some(steady(others.changes * (total_of(kind) / total)));
+        kind.arrivals = None;
+        kind.lifetime = None;
     }
     for (index, traffic) in scenario.background.values_mut().enumerate() {
         traffic.arrivals = steady(others.background.get(index).copied().unwrap_or(0.0));

@@ -42,6 +42,7 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
         (JobsUnfinished, "Jobs unfinished", cut_short),
         (BackgroundUnserved, "Background requests never served", ""),
         (JobsDuplicated, "Duplicate jobs created", ""),
+        (ChangesUnseen, "Changes never seen", cut_short),
         (EventsLost, "Events never applied", &unapplied),
         (EventsAppliedTwice, "Events applied more than once", ""),
         (WrongFinalStates, "Shipments left in a wrong state", ""),
@@ -64,6 +65,7 @@ fn whole_of(loss: Metric) -> Option<Metric> {
     match loss {
         _ if UNDONE_RECORDS.contains(&loss) => Some(RecordsArrived),
         _ if UNDONE_JOBS.contains(&loss) => Some(JobsStarted),
+        ChangesUnseen => Some(Changes),
         EventsLost | EventsAppliedTwice => Some(EventsPublished),
         _ => None,
     }
@@ -118,7 +120,7 @@ fn causes_of_lost_events(strategy: &StrategyResults, ran_out: bool) -> String {
         format!("; {}", causes.join(", "))
     };
     let events = strategy.scenario.shipment_events();
-    if ran_out && events.is_some_and(|(webhooks, _)| webhooks.reconcile.is_some()) {
+    if ran_out && events.is_some_and(|(_, resources)| resources.is_polled()) {
         text += ". `grace` ran out before reconciliation had finished";
     }
     text

@@ -7,6 +7,7 @@ mod losses;
 mod pace;
 mod refusals;
 mod setup;
+mod watch;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +26,7 @@ pub(crate) fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
         losses::add_to(&mut notes);
         setup::add_to(&mut notes);
         load::add_to(&mut notes);
+        watch::add_to(&mut notes);
         changes::add_to(&mut notes);
         drains::add_to(&mut notes);
         refusals::add_to(&mut notes);
@@ -59,6 +61,15 @@ pub(super) fn about_drain(
     if has_gap {
         pace::add_to(&mut notes, backlog);
     }
+    notes.said.into_keys().collect()
+}
+
+/// What `plan` says of the resources that are watched or reconciled.
+pub(super) fn about_watching(strategy: &StrategyResults) -> Vec<String> {
+    let mut notes = Notes::new(strategy);
+    watch::request_rate(&mut notes);
+    watch::outcome(&mut notes);
+    watch::add_to(&mut notes);
     notes.said.into_keys().collect()
 }
 

@@ -41,6 +41,8 @@ pub(crate) struct Forecast {
     pub harm: IndexMap<String, f64>,
     /// Those on overload and harm.
     pub findings: Vec<Finding>,
+    /// In sentences, what watching or reconciliation needs and achieves.
+    pub watching: Vec<String>,
     /// An overloaded backlog comes first.
     pub projections: Vec<Projection>,
 }
@@ -148,6 +150,7 @@ impl Forecast {
             runs: results.runs.len() as u32,
             start: results.scenario.start,
             held: IndexMap::new(),
+            watching: findings::about_watching(results),
             overloaded,
             harm,
             findings,

@@ -231,6 +231,7 @@ fn fingerprint(plan: &Plan) -> Vec<u8> {
 fn load_and_lag(scenario: &Scenario) -> [String; 2] {
     let metrics = match (&scenario.polling, &scenario.ingest, &scenario.webhooks) {
         (Some(_), ..) => [Metric::Requests, Metric::DetectionLagP99],
+        _ if scenario.watch.is_some() => [Metric::Requests, Metric::StaleRatio],
         (_, Some(_), _) => [Metric::Requests, Metric::AcceptanceLatencyP99],
         (.., Some(_)) => [Metric::Deliveries, Metric::ProcessingLagP99],
         _ => [Metric::Requests, Metric::LatencyP99],

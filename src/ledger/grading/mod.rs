@@ -16,7 +16,8 @@ pub(crate) use wait::Arrival;
 use super::Measurement;
 use crate::metrics::Metric;
 use crate::protocol::{
-    Body, Call, ClientId, Endpoint, JobId, RecordId, Request, Response, RetryAfter, Slots,
+    Body, Call, ClientId, Condition, Endpoint, JobId, JobState, RecordId, Request, Response,
+    RetryAfter, Slots,
 };
 use crate::time::{Calendar, Duration, Time};
 use bursts::{Bursts, MIN_WAIT};
@@ -71,6 +72,7 @@ fn workload_of(call: &Call) -> usize {
     match call {
         Call::Records { .. } | Call::Lookup(_) => 0,
         Call::Shipments(_) | Call::Background | Call::Webhook { .. } => 1,
+        Call::Resource { .. } | Call::Resources(_) => 1,
         _ => 2,
     }
 }
@@ -105,14 +107,25 @@ impl Grader {
         let mut is_early_poll = false;
         let mut has_waited = false;
         match call {
-            Call::Status { job, condition } => {
+            Call::Status { job, condition, .. } => {
                 grades.add(client, Metric::Polls, 1);
                 if let Some(tracked) = self.jobs.last_answered(client, *job) {
                     tracked.grade_poll(*condition, arrival, grades);
-                    is_early_poll = tracked.is_early(arrival);
+                    is_early_poll = tracked.is_early(arrival) && !call.is_long_poll();
                     has_waited = arrival.began - tracked.answered_at >= MIN_WAIT;
                 }
             }
+            Call::Jobs(jobs) => {
+                grades.add(client, Metric::Polls, 1);
+                for tracked in jobs
+                    .iter()
+                    .filter_map(|job| self.jobs.last_answered(client, *job))
+                {
+                    // A list has no ETag to send.
+                    tracked.grade_poll(Condition::Any, arrival, grades);
+                }
+            }
+            Call::Resource { .. } | Call::Resources(_) => grades.add(client, Metric::Polls, 1),
             Call::Records { batch, .. } => self.records.handle_batch(client, batch, grades),
             _ => {}
         }
@@ -164,7 +177,7 @@ impl Grader {
         request: &Request,
         arrival: Arrival,
         response: &Response,
-        published_at: impl FnOnce(JobId) -> Option<Time>,
+        published_at: impl Fn(JobId) -> Option<Time>,
     ) {
         let (client, call) = (request.client, &request.call);
         let answer = SentAnswer {
@@ -189,21 +202,25 @@ impl Grader {
             }
             return;
         }
-        let (job, state) = match (&response.body, call) {
-            (Body::Job(view), _) => (view.id, Some(view.state)),
-            (Body::Empty, Call::Status { job, .. }) => (*job, None),
-            (body, _) => return self.records.handle_answer(body),
+        let mut tell = |job, state: Option<JobState>| {
+            let final_state = state.filter(|state| state.is_terminal());
+            let update = JobUpdate {
+                job,
+                final_state,
+                has_etag: response.etag.is_some() && call.endpoint() == Some(Endpoint::Status),
+                wait_until,
+                published_at: final_state.and_then(|_| published_at(job)),
+            };
+            self.jobs
+                .handle_answer(client, answer, update, &mut self.grades);
         };
-        let final_state = state.filter(|state| state.is_terminal());
-        let update = JobUpdate {
-            job,
-            final_state,
-            has_etag: response.etag.is_some() && call.endpoint() == Some(Endpoint::Status),
-            wait_until,
-            published_at: final_state.and_then(|_| published_at(job)),
-        };
-        self.jobs
-            .handle_answer(client, answer, update, &mut self.grades);
+        if let (Body::Empty, Call::Status { job, .. }) = (&response.body, call) {
+            tell(*job, None);
+        }
+        for view in response.body.jobs() {
+            tell(view.id, Some(view.state));
+        }
+        self.records.handle_answer(&response.body);
     }
 
     fn wait_until(&self, now: Time, response: &Response) -> Option<Time> {

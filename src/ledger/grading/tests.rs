@@ -14,7 +14,11 @@ fn poll(job: u32) -> Request {
     let condition = Condition::None;
     Request {
         client: CLIENT,
-        call: Call::Status { job, condition },
+        call: Call::Status {
+            job,
+            condition,
+            hold_seconds: 0,
+        },
     }
 }
 

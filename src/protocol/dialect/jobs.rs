@@ -41,6 +41,14 @@ pub(crate) struct JobDialect {
     #[serde(deserialize_with = "values::find_path")]
     #[serde(serialize_with = "hide_optional")]
     pub find_path: Option<String>,
+    /// Where a GET gives the status of several jobs, for `polling.batch_size`. "{ids}" becomes their ids, joined by commas.
+    #[serde(deserialize_with = "values::path_with_ids", serialize_with = "hide")]
+    #[default("/jobs?ids={ids}")]
+    pub list_path: String,
+    /// The list of status documents in its answer; "." if the answer is the list.
+    #[serde(deserialize_with = "values::field")]
+    #[default("jobs")]
+    pub list_field: String,
     /// The field that holds the job's id.
     #[serde(deserialize_with = "values::field")]
     #[default("id")]

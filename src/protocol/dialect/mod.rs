@@ -3,6 +3,7 @@
 mod jobs;
 mod records;
 mod values;
+mod watch;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ use records::RECORDS_PATH;
 pub(crate) struct Dialect {
     pub jobs: JobDialect,
     pub records: RecordDialect,
+    pub watch: watch::WatchDialect,
     /// What background traffic GETs.
     #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
     #[default("/account")]

@@ -60,6 +60,7 @@ macro_rules! checked {
 checked! {
     path |text| is_path(text, None), "expected a path like \"/v1/jobs\"";
     path_with_id |text| is_path(text, Some("{id}")), "expected a path like \"/v1/jobs/{id}\"";
+    path_with_ids |text| is_path(text, Some("{ids}")), "expected a path like \"/v1/jobs?ids={ids}\"";
     find_path |text| text.is_empty() || is_path(text, Some("{reference}")),
         "expected a path like \"/v1/jobs?reference={reference}\", or \"\"";
     lookup_path |text| text.is_empty() || is_path(text, None),

@@ -32,6 +32,8 @@ pub(super) struct CompiledJobs {
     pub status: PathTemplate,
     pub result: PathTemplate,
     pub find: PathTemplate,
+    pub list: PathTemplate,
+    pub list_document: Template<()>,
     pub url_header: HeaderName,
     pub create: Template<CreateField>,
     /// JSON pointers into the body of a create request, if it has these values.
@@ -59,6 +61,8 @@ impl CompiledJobs {
             status: PathTemplate::new(&dialect.status_path, "{id}"),
             result: PathTemplate::new(&result_path, "{id}"),
             find: PathTemplate::new(find_path, "{reference}"),
+            list: PathTemplate::new(&dialect.list_path, "{ids}"),
+            list_document: single_field(&object_with(&dialect.list_field, "{jobs}"), "\"{jobs}\""),
             url_header: dialect.url_header.parse().unwrap_or(http::header::LOCATION),
             create: Template::new(&create_text, &create_fields),
             reference_pointer: pointer("{reference}"),

@@ -5,6 +5,7 @@ mod ids;
 pub(super) mod json;
 mod read_request;
 mod read_response;
+mod resources;
 mod sink;
 mod sizes;
 mod template;
@@ -19,7 +20,7 @@ use http::header::{AsHeaderName, HeaderMap, HeaderName};
 
 pub(crate) use ids::{Environment, read_handle};
 pub(crate) use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
-pub(crate) use read_response::{DialectError, read_head};
+pub(crate) use read_response::{DialectError, escape_id, read_head};
 pub(crate) use sizes::{Sizes, request_size, response_size};
 pub(crate) use template::with_suffix;
 pub(crate) use webhook::{Signer, read_delivery};
@@ -28,6 +29,7 @@ pub(crate) use write_response::Rejection;
 use super::{Dialect, Problem, Rewrite};
 use crate::time::Rate;
 use compiled::{CompiledJobs, CompiledRecords};
+use resources::CompiledResources;
 
 pub(crate) type HttpRequest = http::Request<Bytes>;
 pub(crate) type HttpResponse = http::Response<Bytes>;
@@ -37,6 +39,7 @@ pub(crate) static CLIENT_ID: HeaderName = HeaderName::from_static(CLIENT_ID_NAME
 static REFERENCE: HeaderName = HeaderName::from_static("x-reference");
 static ANNOUNCE: HeaderName = HeaderName::from_static("x-announce");
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+static PREFER: HeaderName = HeaderName::from_static("prefer");
 static RATELIMIT: HeaderName = HeaderName::from_static("ratelimit");
 static RATELIMIT_POLICY: HeaderName = HeaderName::from_static("ratelimit-policy");
 
@@ -55,6 +58,7 @@ pub(crate) struct Format {
     pub dialect: Dialect,
     jobs: CompiledJobs,
     records: CompiledRecords,
+    resources: CompiledResources,
     rewrites: Vec<Rewrite>,
     limits: Vec<LimitHeaders>,
     status_bytes: usize,
@@ -62,16 +66,18 @@ pub(crate) struct Format {
 
 impl Format {
     /// A response refers to `rewrites` (the header faults) and to `limits` by position, so their
-    /// order matters. A status document is padded to `status_bytes`.
+    /// order matters. A status document is padded to `status_bytes`, and a resource's to `resource_bytes`.
     pub(crate) fn new(
         dialect: Dialect,
         rewrites: Vec<Rewrite>,
         limits: Vec<(String, Rate)>,
         status_bytes: u64,
+        resource_bytes: u64,
     ) -> Self {
         Self {
             jobs: CompiledJobs::new(&dialect.jobs),
             records: CompiledRecords::new(&dialect.records),
+            resources: CompiledResources::new(&dialect, resource_bytes),
             dialect,
             rewrites,
             limits: limits.into_iter().map(LimitHeaders::new).collect(),

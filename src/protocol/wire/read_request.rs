@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::ids::{read_etag, read_handle};
 use super::json::{content_bytes, get};
 use super::template::without_query;
-use super::{ANNOUNCE, Format, HttpRequest, IDEMPOTENCY_KEY, REFERENCE};
+use super::{ANNOUNCE, Format, HttpRequest, IDEMPOTENCY_KEY, PREFER, REFERENCE};
 use super::{Rejection, SHIPMENTS_PATH, header_text};
-use crate::protocol::{Call, Condition, JobId};
+use crate::protocol::{Call, Condition, JobId, MAX_LIST, ResourceList};
 
 const MAX_ID_BYTES: usize = 255;
 
@@ -60,7 +60,14 @@ impl Format {
                     return Ok(ParsedCall::Typed(Call::Result { job }));
                 } else if let Some(job) = self.jobs.status.capture(uri).map(job) {
                     let condition = read_condition(headers, job);
-                    return Ok(ParsedCall::Typed(Call::Status { job, condition }));
+                    let hold_seconds = read_hold(headers);
+                    return Ok(ParsedCall::Typed(Call::Status {
+                        job,
+                        condition,
+                        hold_seconds,
+                    }));
+                } else if let Some(call) = self.read_list_or_resource(request)? {
+                    return Ok(ParsedCall::Typed(call));
                 }
             }
             Method::DELETE => {
@@ -85,16 +92,37 @@ impl Format {
         Err(self.no_such_endpoint(uri))
     }
 
+    fn read_list_or_resource(&self, request: &HttpRequest) -> Result<Option<Call>, Rejection> {
+        let uri = request.uri();
+        let condition = read_condition(request.headers(), JobId::default());
+        // No resource has this id, so what is not a number finds none.
+        let resource = |id: &str| id.parse().unwrap_or(u32::MAX);
+        if let Some(ids) = self.jobs.list.capture(uri) {
+            let jobs = read_ids(ids, |id| JobId(read_handle(id).unwrap_or_default()))?;
+            Ok(Some(Call::Jobs(jobs.into())))
+        } else if let Some(ids) = self.resources.list_path.capture(uri) {
+            let ids = read_ids(ids, resource)?;
+            Ok(Some(Call::Resources(Box::new(ResourceList {
+                ids,
+                condition,
+            }))))
+        } else {
+            let id = self.resources.path.capture(uri).map(resource);
+            Ok(id.map(|id| Call::Resource { id, condition }))
+        }
+    }
+
     fn no_such_endpoint(&self, uri: &http::Uri) -> Rejection {
         let (create, records) = (&*self.dialect.jobs.create_path, &*self.dialect.records.path);
         let post_paths = [create, records, &self.records.lookup_path, SHIPMENTS_PATH];
         let path_is = |path: &str| uri.path() == without_query(path);
         let is_result = self.jobs.result.capture(uri).is_some();
+        let is_resource = self.resources.path.capture(uri).is_some();
         let allow = if post_paths.into_iter().any(path_is) {
             "POST"
         } else if self.jobs.status.capture(uri).is_some() {
             "GET, DELETE"
-        } else if is_result || path_is(&self.dialect.background_path) {
+        } else if is_result || is_resource || path_is(&self.dialect.background_path) {
             "GET"
         } else {
             let detail = format!("no such endpoint; POST to {create} or {records}");
@@ -160,6 +188,38 @@ fn read_id(value: &Value) -> Result<String, Rejection> {
             "an id is a string of 1 to {MAX_ID_BYTES} bytes"
         ))),
     }
+}
+
+/// Many clients escape the commas between ids.
+fn read_ids<T>(text: &str, read: impl Fn(&str) -> T) -> Result<Vec<T>, Rejection> {
+    let ids = Vec::from_iter(
+        percent_decode_str(text)
+            .decode_utf8_lossy()
+            .split(',')
+            .map(read),
+    );
+    if ids.len() > MAX_LIST as usize {
+        return Err(bad_request(format!("a list has at most {MAX_LIST} ids")));
+    }
+    Ok(ids)
+}
+
+/// The `wait` preference of RFC 7240. Only the first counts, and one that is malformed is ignored.
+fn read_hold(headers: &HeaderMap) -> u16 {
+    let lines = headers
+        .get_all(&PREFER)
+        .into_iter()
+        .filter_map(|line| line.to_str().ok());
+    for preference in lines.flat_map(|line| line.split(',')) {
+        let without_parameters = preference.split(';').next().unwrap_or_default();
+        if let Some((name, value)) = without_parameters.split_once('=')
+            && name.trim().eq_ignore_ascii_case("wait")
+        {
+            let seconds = value.trim().trim_matches('"').parse::<u64>();
+            return seconds.map_or(0, |seconds| seconds.try_into().unwrap_or(u16::MAX));
+        }
+    }
+    0
 }
 
 /// The IETF draft quotes the key, and Stripe's SDK does not. Both forms mean the same key.

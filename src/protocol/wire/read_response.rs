@@ -37,6 +37,10 @@ pub(crate) enum DialectError {
     NoStatusUrl,
     #[error("it names none of the records sent; see `dialect.records.id_field`")]
     NoRecords,
+    #[error(
+        "it has no id, in the field that `dialect.jobs.id_field` names, that fits in the URL of a list call"
+    )]
+    NoListId,
 }
 
 type Result<T> = std::result::Result<T, DialectError>;
@@ -111,6 +115,13 @@ impl Format {
         match call {
             Call::Create { .. } => job(Some(JobState::Queued)),
             Call::Status { .. } => job((answer.status() == 202).then_some(JobState::Running)),
+            Call::Jobs(_) => {
+                let jobs = self.read_job_list(body)?.into_iter();
+                Ok(Body::Jobs(jobs.map(|(_, job)| job).collect()))
+            }
+            Call::Resource { .. } | Call::Resources(_) => {
+                super::resources::read(&parse(body)?).ok_or(DialectError::NotJson)
+            }
             Call::Cancel { .. } => job(Some(JobState::Cancelled)),
             Call::FindJob { .. } => job(None),
             Call::Result { .. } => Ok(Body::Result(body.len() as u64)),
@@ -134,12 +145,6 @@ impl Format {
     /// The status URL in the answer to a create or a find, as the service wrote it. A path made
     /// from the job's id starts with `base_path`.
     pub(crate) fn read_status_url(&self, answer: &HttpResponse, base_path: &str) -> Result<String> {
-        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-            .remove(b'-')
-            .remove(b'_')
-            .remove(b'.')
-            .remove(b'~')
-            .remove(b'/');
         let dialect = &self.dialect.jobs;
         let document = parse(answer.body()).unwrap_or_default();
         let url_field = dialect.url_field.as_ref();
@@ -147,22 +152,50 @@ impl Format {
         if let Some(url) = in_field.or(header_text(answer.headers(), &self.jobs.url_header)) {
             return Ok(url.into());
         }
-        let id = match field(&document, &dialect.id_field) {
-            Some(Value::String(id)) => utf8_percent_encode(id, RESERVED).to_string(),
-            Some(Value::Number(id)) => id.to_string(),
-            _ => return Err(DialectError::NoStatusUrl),
-        };
+        let id = escape_id(&self.id_in(&document).ok_or(DialectError::NoStatusUrl)?);
         Ok(base_path.to_owned() + &dialect.status_path.replacen("{id}", &id, 1))
+    }
+
+    /// The service's own id for the job in the answer to a create or a find.
+    pub(crate) fn read_job_id(&self, answer: &HttpResponse) -> Option<String> {
+        self.id_in(&parse(answer.body()).ok()?)
+    }
+
+    fn id_in(&self, job: &Value) -> Option<String> {
+        match field(job, &self.dialect.jobs.id_field)? {
+            Value::String(id) => Some(id.clone()),
+            Value::Number(id) => Some(id.to_string()),
+            _ => None,
+        }
+    }
+
+    /// Each job in the answer to a list call, with the service's own id for it.
+    pub(crate) fn read_job_list(&self, body: &[u8]) -> Result<Vec<(String, JobView)>> {
+        let dialect = &self.dialect.jobs;
+        let document = parse(body)?;
+        let list = field(&document, &dialect.list_field).and_then(Value::as_array);
+        let mut jobs = Vec::new();
+        for job in list.ok_or_else(|| missing(&dialect.list_field, "jobs.list_field"))? {
+            let id = self
+                .id_in(job)
+                .ok_or_else(|| missing(&dialect.id_field, "jobs.id_field"))?;
+            jobs.push((id, self.job_in(job, None)?));
+        }
+        Ok(jobs)
     }
 
     /// `default_state` is what the answer means if it has no state, or is not JSON at all.
     fn read_job(&self, body: &[u8], default_state: Option<JobState>) -> Result<JobView> {
-        let dialect = &self.dialect.jobs;
         let document = match default_state {
             Some(_) => parse(body).unwrap_or_default(),
             None => parse(body)?,
         };
-        let state = match (field(&document, &dialect.state_field), default_state) {
+        self.job_in(&document, default_state)
+    }
+
+    fn job_in(&self, document: &Value, default_state: Option<JobState>) -> Result<JobView> {
+        let dialect = &self.dialect.jobs;
+        let state = match (field(document, &dialect.state_field), default_state) {
             (Some(name), _) => meaning_of(name, dialect.states.all())
                 .ok_or_else(|| DialectError::State(excerpt(name)))?,
             (None, Some(state)) => state,
@@ -178,8 +211,8 @@ impl Format {
                 failed_sources += u8::from(source["status"] == "failed");
             }
         }
-        let id = field(&document, &dialect.id_field).and_then(|id| read_handle(id.as_str()?));
-        let updated_at = field(&document, &dialect.updated_field).and_then(read_time);
+        let id = field(document, &dialect.id_field).and_then(|id| read_handle(id.as_str()?));
+        let updated_at = field(document, &dialect.updated_field).and_then(read_time);
         Ok(JobView {
             id: JobId(id.unwrap_or_default()),
             state,
@@ -276,6 +309,17 @@ impl Format {
             _ => Verdict::Invalid,
         }
     }
+}
+
+/// Makes a service's id safe in a URL. Slashes stay, since many ids are paths.
+pub(crate) fn escape_id(id: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'~')
+        .remove(b'/');
+    utf8_percent_encode(id, RESERVED).to_string()
 }
 
 /// Looks up a service's name for a state or a verdict.

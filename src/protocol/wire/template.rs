@@ -72,6 +72,21 @@ impl PathTemplate {
         sink.text(&self.after);
     }
 
+    /// Writes the items in the placeholder's place, joined by commas.
+    pub(super) fn write_list<S: Sink, T>(
+        &self,
+        sink: &mut S,
+        items: &[T],
+        write: impl Fn(&mut S, &T),
+    ) {
+        sink.text(&self.before);
+        for (index, item) in items.iter().enumerate() {
+            sink.fill(b',', usize::from(index > 0));
+            write(sink, item);
+        }
+        sink.text(&self.after);
+    }
+
     /// What `uri` has in the placeholder's place. Other query parameters are ignored.
     pub(super) fn capture<'a>(&self, uri: &'a http::Uri) -> Option<&'a str> {
         let Some((path, query)) = self.before.split_once('?') else {

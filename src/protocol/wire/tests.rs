@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::protocol::*;
+use crate::protocol::{ResourceList, ResourceView};
 use crate::time::{Duration, Time};
 
 const HANDLE: Handle = Handle {
@@ -48,7 +49,7 @@ fn format(dialect: &str) -> Format {
     let rewrites = rewrites.map(|(name, value)| Rewrite::new(name, value).unwrap());
     let limits = vec![("slow \"é\"".into(), "0.5/s".parse().unwrap())];
     let dialect = toml::from_str(dialect).unwrap();
-    Format::new(dialect, rewrites.into(), limits, 200)
+    Format::new(dialect, rewrites.into(), limits, 200, 100)
 }
 
 fn batch(payload_bytes: u64) -> Box<Batch> {
@@ -94,14 +95,46 @@ fn exchanges() -> Vec<(Call, Response)> {
         announce: true,
         key,
     };
-    let poll = |condition| Call::Status { job, condition };
+    let poll = |condition| Call::Status {
+        job,
+        condition,
+        hold_seconds: 0,
+    };
     let write = |batch| Call::Records { batch, key };
+    let resource = ResourceView {
+        id: 17,
+        version: 3,
+        has_ended: true,
+    };
     let history = Body::History(vec![EVENT]);
     let throttled = hinted(429, Body::Problem(Problem::RateLimited));
     vec![
         (create, hinted(202, Body::Job(view))),
         (poll(Condition::Tag(TAG)), hinted(304, Body::Empty)),
         (poll(Condition::Any), ok(Body::Job(view))),
+        (
+            Call::Status {
+                job,
+                condition: Condition::None,
+                hold_seconds: 25,
+            },
+            ok(Body::Job(view)),
+        ),
+        (Call::Jobs([job, job].into()), ok(Body::Jobs(vec![view; 2]))),
+        (
+            Call::Resource {
+                id: 17,
+                condition: Condition::Tag(TAG),
+            },
+            ok(Body::Resource(resource)),
+        ),
+        (
+            Call::Resources(Box::new(ResourceList {
+                ids: vec![0, 17],
+                condition: Condition::None,
+            })),
+            ok(Body::Resources(vec![resource; 2])),
+        ),
         (Call::Result { job }, ok(Body::Result(1_000))),
         (Call::Cancel { job }, Response::error(404)),
         (Call::FindJob { reference }, throttled),
@@ -249,7 +282,7 @@ proptest! {
         rewrite.apply(&mut response);
         response.rewrites.insert(0);
         let limits = vec![("a".into(), "1/s".parse().unwrap())];
-        let sent = Format::new(Dialect::default(), vec![rewrite], limits, 0).encode_response(&response, &ENV);
+        let sent = Format::new(Dialect::default(), vec![rewrite], limits, 0, 0).encode_response(&response, &ENV);
         prop_assert_eq!(&sent.headers()[name], &value);
         let read = read_head(&sent);
         prop_assert_eq!(read.hint(ENV.calendar, Time::ZERO), response.hint(ENV.calendar, Time::ZERO));

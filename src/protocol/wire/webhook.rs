@@ -19,11 +19,12 @@ static SIGNATURE: HeaderName = HeaderName::from_static("webhook-signature");
 const SIGNATURE_WIDTH: usize = 44;
 const TOLERANCE_SECONDS: u64 = 300;
 
-const STATUSES: [(ShipmentStatus, &str); 4] = [
+const STATUSES: [(ShipmentStatus, &str); 5] = [
     (ShipmentStatus::Registered, "registered"),
     (ShipmentStatus::InTransit, "in_transit"),
     (ShipmentStatus::Exception, "exception"),
     (ShipmentStatus::OutForDelivery, "out_for_delivery"),
+    (ShipmentStatus::Delivered, "delivered"),
 ];
 
 #[derive(Clone)]

@@ -4,9 +4,9 @@ use http::header::{CONTENT_TYPE, HOST, IF_NONE_MATCH, USER_AGENT};
 use http::{Method, Uri};
 
 use super::compiled::{CreateField, RecordField};
-use super::ids::{write_etag, write_serial};
+use super::ids::{write_etag, write_handle, write_serial};
 use super::sink::{Counter, Encoder, Sink, Span};
-use super::{ANNOUNCE, CLIENT_ID, Environment, Format, IDEMPOTENCY_KEY, JSON, REFERENCE};
+use super::{ANNOUNCE, CLIENT_ID, Environment, Format, IDEMPOTENCY_KEY, JSON, PREFER, REFERENCE};
 use super::{HttpRequest, SHIPMENTS_PATH, WEBHOOK_PATH, webhook};
 use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
 
@@ -37,6 +37,19 @@ impl Format {
         match call {
             Call::Create { .. } => sink.text(&self.dialect.jobs.create_path),
             Call::Status { job, .. } | Call::Cancel { job } => jobs.status.write(sink, "", job.0),
+            Call::Jobs(listed) => jobs
+                .list
+                .write_list(sink, listed, |sink, job| write_handle(sink, job.0)),
+            Call::Resource { id, .. } => {
+                self.resources
+                    .path
+                    .write_list(sink, &[*id], |sink, id| sink.number(*id))
+            }
+            Call::Resources(list) => {
+                self.resources
+                    .list_path
+                    .write_list(sink, &list.ids, |sink, id| sink.number(*id))
+            }
             Call::Result { job } => jobs.result.write(sink, "", job.0),
             Call::FindJob { reference } => jobs.find.write(sink, env.run_prefix, reference.0),
             Call::Records { .. } => sink.text(&self.dialect.records.path),
@@ -56,9 +69,21 @@ impl Format {
             sink.header(&CLIENT_ID, |sink| env.write_handle(sink, request.client.0));
         }
         match call {
-            Call::Status { condition, .. } => write_condition(sink, *condition),
+            Call::Status {
+                condition,
+                hold_seconds,
+                ..
+            } => {
+                write_condition(sink, *condition);
+                if *hold_seconds > 0 {
+                    sink.header(&PREFER, |sink| {
+                        sink.text("wait=");
+                        sink.number(*hold_seconds);
+                    });
+                }
+            }
             _ if method(call) == Method::POST => return self.write_post(sink, call, env),
-            _ => {}
+            _ => write_condition(sink, call.condition()),
         }
         0..0
     }
@@ -130,6 +155,7 @@ impl Format {
 fn method(call: &Call) -> &'static Method {
     match call {
         Call::Status { .. } | Call::Result { .. } => &Method::GET,
+        Call::Jobs(_) | Call::Resource { .. } | Call::Resources(_) => &Method::GET,
         Call::FindJob { .. } | Call::Background => &Method::GET,
         Call::Cancel { .. } => &Method::DELETE,
         _ => &Method::POST,

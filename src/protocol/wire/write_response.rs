@@ -62,7 +62,11 @@ impl Format {
                 sink.number(allowance.reset_seconds);
             });
         }
-        if matches!(response.body, Body::Job(_)) || response.status == 304 {
+        let is_status = matches!(
+            response.body,
+            Body::Job(_) | Body::Jobs(_) | Body::Resource(_) | Body::Resources(_)
+        );
+        if is_status || response.status == 304 {
             header!(CACHE_CONTROL, |sink| sink.text("no-cache"));
         } else if let Body::Problem(_) = response.body {
             // RFC 6585 §4: a 429 must not be stored.
@@ -139,6 +143,11 @@ impl Format {
     fn write_other_body<S: Sink>(&self, sink: &mut S, response: &Response, env: &Environment) {
         match &response.body {
             Body::Empty | Body::Job(_) => {}
+            Body::Jobs(jobs) => self.jobs.list_document.write(sink, |sink, ()| {
+                sink.list(jobs.iter(), |sink, job| self.write_job(sink, job, env))
+            }),
+            Body::Resource(resource) => self.resources.write(sink, resource),
+            Body::Resources(resources) => self.resources.write_list(sink, resources),
             Body::Problem(problem) => {
                 let code = PROBLEM_CODES.iter().find(|(kind, _)| kind == problem);
                 write_problem(sink, response.status, code.map(|(_, code)| ("code", *code)));

@@ -117,6 +117,27 @@ impl Job {
         }
     }
 
+    /// When its state or progress next changes short of its end, as far as that is known yet.
+    pub(super) fn next_change(&self, now: Time, config: &Jobs, seed: Seed) -> Time {
+        if self.phase != Phase::Scheduled || now < self.started {
+            return self.started;
+        }
+        let (elapsed, total) = (now - self.started, self.ends - self.started);
+        let next = match &config.sources {
+            Sources::Even(sources) => {
+                let step = (total.as_nanos() / u64::from(*sources)).max(1);
+                let next = elapsed.as_nanos() / step + 1;
+                (next < u64::from(*sources)).then(|| Duration::from_nanos(step * next))
+            }
+            Sources::Timed(times) => {
+                let mut stream = self.stream(seed, Draw::Running);
+                let times = times.iter().map(|time| time.draw(&mut stream));
+                times.filter(|time| elapsed < *time && *time < total).min()
+            }
+        };
+        next.map_or(Time::NEVER, |time| self.started + time)
+    }
+
     fn failures_among(&self, completed: u8, config: &Jobs, seed: Seed) -> u8 {
         if completed == 0 || config.source_failure.get() == 0.0 {
             return 0;

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 
 use super::Backend;
+use super::held_polls::HeldPolls;
 use super::job::{Draw, Job, Phase, etag_of};
 use crate::protocol::{
-    Arena, Body, Call, ClientId, Condition, JobId, JobState, Response, RetryAfter, Slots,
+    Arena, Body, Call, ClientId, Condition, Handle, JobId, JobState, Problem, Response, RetryAfter,
+    Slots,
 };
 use crate::provider::frontend::Frontend;
 use crate::provider::service::Work;
@@ -27,6 +29,7 @@ pub(crate) struct Jobs {
     waiting: u64,
     running: u32,
     last_started: JobId,
+    held: HeldPolls,
     /// It is slow to estimate, so it is `None` where no hint needs it.
     mean_running: Option<Duration>,
 }
@@ -35,6 +38,7 @@ impl Backend for Jobs {
     #[inline(always)]
     fn serve(&mut self, work: Work, frontend: &mut Frontend, port: &mut impl Port) {
         let response = match work.request.call {
+            Call::Create { .. } if self.is_full() => self.refusal(),
             Call::Create {
                 reference,
                 announce,
@@ -43,7 +47,16 @@ impl Backend for Jobs {
                 port.ledger().job_created(reference, work.group);
                 self.create(reference, announce, port)
             }
-            Call::Status { job, condition } => self.status(port.now(), job, condition),
+            Call::Status {
+                job,
+                hold_seconds: seconds @ 1..,
+                ..
+            } if !self.config.max_hold.is_zero() => {
+                let hold = Duration::from_secs(seconds.into()).min(self.config.max_hold);
+                return self.long_poll(job, work, hold, frontend, port);
+            }
+            Call::Status { job, condition, .. } => self.status(port.now(), job, condition),
+            Call::Jobs(ref jobs) => self.list(port.now(), jobs),
             Call::Result { job } => self.result(job),
             Call::Cancel { job } => self.cancel(job, port),
             Call::FindJob { reference } => self.find(port.now(), reference),
@@ -86,6 +99,19 @@ impl Jobs {
 
     pub(crate) fn prefetch(&self, id: JobId) {
         self.all.prefetch(id.0);
+    }
+
+    fn is_full(&self) -> bool {
+        self.config
+            .max_open
+            .is_some_and(|max| self.unfinished >= max.into())
+    }
+
+    fn refusal(&self) -> Response {
+        Response {
+            retry_after: Some(RetryAfter::seconds(self.config.retry_after.queued)),
+            ..Response::new(429, Body::Problem(Problem::RateLimited))
+        }
     }
 
     fn create(&mut self, reference: ClientId, announce: bool, port: &mut impl Port) -> Response {
@@ -167,6 +193,7 @@ impl Jobs {
             self.running += 1;
             self.waiting -= 1;
             self.last_started = id;
+            self.held.wake(id, port);
             port.ledger()
                 .job_got_worker(job.ready_at(&self.config, self.seed));
             port.set_timer(job.ends, Timer::JobDone(id));
@@ -204,6 +231,7 @@ impl Jobs {
         job.phase = ending;
         job.ends = port.now();
         self.unfinished -= 1;
+        self.held.wake(id, port);
         if job.orphaned {
             self.all.remove(id.0);
         }
@@ -238,6 +266,63 @@ impl Jobs {
         }
     }
 
+    /// Its hint is the shortest of its jobs'.
+    #[inline(never)]
+    fn list(&self, now: Time, ids: &[JobId]) -> Response {
+        let (mut jobs, mut hints) = (Vec::new(), Vec::new());
+        for id in ids {
+            let status = self.status(now, *id, Condition::None);
+            jobs.extend(status.body.jobs());
+            if let Some(RetryAfter::Seconds(hint)) = status.retry_after {
+                hints.push(hint);
+            }
+        }
+        Response {
+            retry_after: hints.into_iter().min().map(RetryAfter::Seconds),
+            ..Response::new(200, Body::Jobs(jobs))
+        }
+    }
+
+    /// Holds the poll unless there is news already. The time counts from its arrival (RFC 7240 §4.3).
+    #[inline(never)]
+    fn long_poll(
+        &mut self,
+        id: JobId,
+        work: Work,
+        hold: Duration,
+        frontend: &mut Frontend,
+        port: &mut impl Port,
+    ) {
+        let now = port.now();
+        let mut until = now;
+        if let Some(job) = self.all.get(id.0) {
+            let etag = etag_of(&job.view(id, now, &self.config, self.seed));
+            let condition = work.request.call.condition();
+            if !job.is_over() && (condition == Condition::None || condition.matches(etag)) {
+                until =
+                    (work.received.at + hold).min(job.next_change(now, &self.config, self.seed));
+            }
+        }
+        frontend.service.held += 1;
+        self.held.hold(id, work, until.max(now), port);
+    }
+
+    pub(crate) fn handle_hold_over(
+        &mut self,
+        poll: Handle,
+        frontend: &mut Frontend,
+        port: &mut impl Port,
+    ) {
+        let Some((job, work)) = self.held.take(poll) else {
+            return;
+        };
+        frontend.service.held -= 1;
+        let mut response = self.status(port.now(), job, work.request.call.condition());
+        // The client is meant to ask again at once.
+        response.retry_after = None;
+        frontend.complete(work, response, port);
+    }
+
     /// The provider's own guess at when the job ends, with the error that `hint.error` gives it.
     #[inline(never)]
     fn expected_remaining(&self, id: JobId, job: &Job, now: Time) -> Duration {
@@ -269,7 +354,7 @@ impl Jobs {
 
     /// Whether the call is a poll that would get a 304 at this moment.
     pub(crate) fn is_unchanged(&self, now: Time, call: &Call) -> bool {
-        matches!(call, Call::Status { job, condition } if self.status(now, *job, *condition).status == 304)
+        matches!(call, Call::Status { job, condition, .. } if self.status(now, *job, *condition).status == 304)
     }
 
     /// The poller that the call is about.
@@ -279,6 +364,7 @@ impl Jobs {
             Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
                 Some(self.all.get(job.0)?.reference)
             }
+            Call::Jobs(jobs) => Some(self.all.get(jobs.first()?.0)?.reference),
             _ => None,
         }
     }

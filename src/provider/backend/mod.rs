@@ -1,9 +1,12 @@
 //! What the provider does with a request once it has been admitted and served.
 
+mod held_polls;
+mod histories;
 mod job;
 mod jobs;
+mod lifetimes;
 mod records;
-mod shipments;
+pub(super) mod resources;
 
 use super::Port;
 use super::frontend::Frontend;
@@ -13,7 +16,7 @@ use crate::random::Seed;
 use crate::scenario::Scenario;
 use jobs::Jobs;
 use records::Records;
-use shipments::Shipments;
+use resources::Resources;
 
 /// A part of the provider that holds state. Calls to it are static, so it costs nothing at run time.
 trait Backend {
@@ -27,7 +30,7 @@ trait Backend {
 pub(super) struct Backends {
     pub jobs: Jobs,
     pub records: Records,
-    pub shipments: Shipments,
+    pub resources: Resources,
 }
 
 impl Backends {
@@ -35,7 +38,7 @@ impl Backends {
         Self {
             jobs: Jobs::new(&scenario.provider.jobs, seed),
             records: Records::new(&scenario.provider, seed),
-            shipments: Shipments::new(scenario, seed, port),
+            resources: Resources::new(scenario, seed, port),
         }
     }
 
@@ -44,7 +47,7 @@ impl Backends {
         match work.received.route.backend {
             BackendId::Jobs => self.jobs.serve(work, frontend, port),
             BackendId::Records => self.records.serve(work, frontend, port),
-            BackendId::Shipments => self.shipments.serve(work, frontend, port),
+            BackendId::Resources => self.resources.serve(work, frontend, port),
             BackendId::Noop => frontend.complete(work, Response::new(200, Body::Empty), port),
         }
     }

@@ -29,6 +29,11 @@ pub(super) fn detection_lag(data: &ChartData<'_>) -> Figure {
     )
 }
 
+pub(super) fn change_lag(data: &ChartData<'_>) -> Figure {
+    let note = "From a change until it or a later one is seen. Further left is sooner.";
+    figure(data, "Change lag", note, "changes", Metric::ChangeLagMean)
+}
+
 pub(super) fn acceptance_latency(data: &ChartData<'_>) -> Figure {
     let note = "From a record's arrival to its confirmation. Further left is sooner.";
     let mean = Metric::AcceptanceLatencyMean;

@@ -145,6 +145,7 @@ pub(super) fn request_limit(scenario: &Scenario, engine: Engine) -> Option<f64> 
     let only_writes_records = scenario.ingest.is_some()
         && scenario.polling.is_none()
         && scenario.webhooks.is_none()
+        && scenario.watch.is_none()
         && scenario.background.is_empty();
     let limits = scenario.provider.limits.values().filter(|limit| {
         let counts_all =

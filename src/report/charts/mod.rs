@@ -41,6 +41,12 @@ const CHARTS: &[(&str, MakeFigure)] = &[
     ("responses.png", timelines::responses),
     ("detection-lag.png", distributions::detection_lag),
     ("load-against-lag.png", scatter::load_against_lag),
+    (
+        "staleness-against-requests.png",
+        scatter::staleness_against_load,
+    ),
+    ("change-lag.png", distributions::change_lag),
+    ("staleness.png", timelines::staleness),
     ("creation-backlog.png", |data| {
         drain(data, Backlog::Creations)
     }),
@@ -115,10 +121,15 @@ pub(crate) fn split_lead<'c>(
     names.extend(families(false).flat_map(charts_of));
     // In a season, what the tiers trade shows in the backlog, and not in the load.
     if !results.answer.trades.is_empty() && !results.is_uncertain() {
-        names.extend(["load-against-lag.png", "load.png"]);
+        names.extend([
+            "load-against-lag.png",
+            "staleness-against-requests.png",
+            "load.png",
+        ]);
     }
     let workloads = [
         Family::Polling,
+        Family::Watch,
         Family::Ingest,
         Family::Webhooks,
         Family::Traffic,
@@ -139,6 +150,11 @@ fn charts_of(family: Family) -> &'static [&'static str] {
     match family {
         Family::Polling => &["detection-lag.png", "creation-backlog.png"],
         Family::Jobs => &["job-backlog.png"],
+        Family::Watch => &[
+            "change-lag.png",
+            "staleness-against-requests.png",
+            "staleness.png",
+        ],
         Family::Ingest => &["backlog.png", "acceptance-latency.png", "oldest-age.png"],
         Family::Webhooks => &["processing-lag.png", "events.png", "consumer-backlog.png"],
         _ => &["load.png", "responses.png"],

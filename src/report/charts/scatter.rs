@@ -38,13 +38,21 @@ fn panel(x_metric: &str, y_metric: &str, marks: Marks) -> Panel {
 }
 
 pub(super) fn load_against_lag(data: &ChartData<'_>) -> Figure {
-    const LAG: Metric = Metric::DetectionLagP95;
+    against_load(data, "Load against detection lag", Metric::DetectionLagP95)
+}
+
+pub(super) fn staleness_against_load(data: &ChartData<'_>) -> Figure {
+    against_load(data, "Staleness against requests", Metric::StaleRatio)
+}
+
+/// Sets what each strategy achieves against the requests and the bytes that it spends.
+fn against_load(data: &ChartData<'_>, title: &str, achieved: Metric) -> Figure {
     let note = "Nearer the lower left corner is better.";
-    let mut figure = data.figure("Load against detection lag", note);
+    let mut figure = data.figure(title, note);
     figure.two_columns = true;
     for load in [Metric::Requests, Metric::BytesDown] {
         let point = |run: &Measurement| {
-            let (x, y) = (run.measures.get(load)?, run.measures.get(LAG)?);
+            let (x, y) = (run.measures.get(load)?, run.measures.get(achieved)?);
             (x.is_finite() && y.is_finite()).then_some((x, y))
         };
         let mut marks = Marks::default();
@@ -64,12 +72,14 @@ pub(super) fn load_against_lag(data: &ChartData<'_>) -> Figure {
         enlarge_covered(&mut medians);
         marks.dots.extend(medians);
         if !marks.dots.is_empty() {
-            figure.panels.push(panel(load.name(), LAG.name(), marks));
+            figure
+                .panels
+                .push(panel(load.name(), achieved.name(), marks));
         }
     }
     for view in &data.views {
-        let remark = match view.median_run.measures.get(LAG) {
-            None => " (lag unknown)",
+        let remark = match view.median_run.measures.get(achieved) {
+            None => " (unknown)",
             Some(f64::INFINITY) => " (off the chart: over 5% never finished)",
             Some(_) => "",
         };

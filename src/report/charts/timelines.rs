@@ -216,6 +216,12 @@ pub(super) fn deliveries(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
+pub(super) fn staleness(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(data, "Staleness", "");
+    chart.column("Resources out of date", "Resources", Column::StaleResources);
+    chart.figure
+}
+
 pub(super) fn events(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "Outstanding events", "");
     let title = "Published and not yet applied";

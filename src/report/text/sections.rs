@@ -72,17 +72,18 @@ fn shown(results: &Results, part: Part<'_>, metric: Metric) -> Option<Shown> {
 /// A section's place in the report, and its title.
 fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
     let (place, title) = match (part, metric.family()) {
-        (Part::Group(group), _) => return (3, format!("Group {group}")),
-        (Part::Lane(lane), _) => return (6, format!("Lane {lane}")),
-        _ if metric == Metric::Cost => (10, "Cost"),
+        (Part::Group(group), _) => return (4, format!("Group {group}")),
+        (Part::Lane(lane), _) => return (7, format!("Lane {lane}")),
+        _ if metric == Metric::Cost => (11, "Cost"),
         (_, Family::Traffic) => (0, "Traffic"),
         (_, Family::Failures) => (1, "Failures by class"),
         (_, Family::Polling) => (2, "Polling"),
-        (_, Family::Jobs) => (4, "Job backlog"),
-        (_, Family::Ingest) => (5, "Ingest"),
-        (_, Family::Webhooks) => (7, "Webhooks"),
-        (_, Family::Grading) => (8, "Grading"),
-        (_, Family::Live) => (9, "Live timing"),
+        (_, Family::Watch) => (3, "Watched resources"),
+        (_, Family::Jobs) => (5, "Job backlog"),
+        (_, Family::Ingest) => (6, "Ingest"),
+        (_, Family::Webhooks) => (8, "Webhooks"),
+        (_, Family::Grading) => (9, "Grading"),
+        (_, Family::Live) => (10, "Live timing"),
     };
     (place, title.into())
 }

@@ -1,7 +1,10 @@
 //! The fleet of pollers. Each creates one job and follows it to its end.
 
+mod lists;
 mod poller;
 mod schedule;
+
+use std::collections::VecDeque;
 
 use super::{Port, Workload, too_many};
 use crate::client::{Client, Reply, RetryPolicy};
@@ -9,6 +12,7 @@ use crate::ledger::{PollerEnd, Setup};
 use crate::protocol::{Arena, ClientId};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Polling, Scenario};
+use lists::Lists;
 use poller::{Poller, Turn};
 use schedule::StartSchedule;
 
@@ -29,6 +33,9 @@ pub(super) struct Pollers {
     /// The group of the next poller to start. `None` once all have started.
     next_group: Option<u8>,
     all: Arena<Poller>,
+    max_open: usize,
+    /// The pollers that wait for `max_open` to let them create their job.
+    held_back: VecDeque<ClientId>,
 }
 
 /// The settings of one kind of poller. A fleet without groups is one group.
@@ -53,13 +60,15 @@ struct Common {
     first_poller_slot: u32,
     /// Whether any poller has sent so fast that the run would never end.
     is_spinning: bool,
+    lists: Lists,
 }
 
 impl Pollers {
     /// `None` if the scenario has no pollers.
     pub(super) fn new(setup: Setup<'_>, client: &Client, port: &mut impl Port) -> Option<Self> {
         let Setup { scenario, seed, .. } = setup;
-        let schedule = StartSchedule::new(scenario, scenario.polling.as_ref()?, seed);
+        let polling = scenario.polling.as_ref()?;
+        let schedule = StartSchedule::new(scenario, polling, seed);
 
         let api_keys = scenario.ingest.as_ref().map_or(1, |ingest| ingest.api_keys);
         let mut pollers = Self {
@@ -70,10 +79,13 @@ impl Pollers {
                 first_tenant_slot: api_keys,
                 first_poller_slot: api_keys + schedule.tenants,
                 is_spinning: false,
+                lists: Lists::default(),
             },
             schedule,
             next_group: None,
             all: Arena::default(),
+            max_open: polling.max_open.map_or(usize::MAX, |max| max as usize),
+            held_back: VecDeque::new(),
         };
         pollers.await_start(port);
         Some(pollers)
@@ -93,7 +105,11 @@ impl Pollers {
         let tenant = self.schedule.next_tenant(group);
         let id = ClientId(self.all.insert(Poller::new(port.now(), group, tenant)));
         port.ledger().poller_started(id, group, tenant);
-        self.give_turn(id, client, port, |turn| turn.send_next());
+        if self.all.len() > self.max_open {
+            self.held_back.push_back(id);
+        } else {
+            self.give_turn(id, client, port, |turn| turn.send_next());
+        }
         self.await_start(port);
     }
 
@@ -104,7 +120,10 @@ impl Pollers {
         client: &mut Client,
         port: &mut impl Port,
     ) {
-        self.give_turn(id, client, port, |turn| turn.handle_reply(reply));
+        match self.common.lists.take_followers(id) {
+            Some(followers) => self.handle_list_reply(id, &followers, reply, client, port),
+            None => _ = self.give_turn(id, client, port, |turn| turn.handle_reply(reply)),
+        }
     }
 
     /// Lets one poller act, and removes it if that was its end.
@@ -114,14 +133,12 @@ impl Pollers {
         client: &mut Client,
         port: &mut P,
         act: impl FnOnce(&mut Turn<'_, P>) -> Option<PollerEnd>,
-    ) {
-        let Some(poller) = self.all.get_mut(id.0) else {
-            return;
-        };
+    ) -> Option<PollerEnd> {
+        let poller = self.all.get_mut(id.0)?;
         let Group { config, policy } = &self.groups[usize::from(poller.group)];
         let now = port.now();
         let common = &mut self.common;
-        if let Some(end) = act(&mut Turn {
+        let end = act(&mut Turn {
             id,
             now,
             poller,
@@ -130,9 +147,24 @@ impl Pollers {
             common,
             client,
             port,
-        }) {
+        });
+        if let Some(end) = end {
             port.ledger().poller_ended(id, poller.started, end);
             self.all.remove(id.0);
+            self.let_next_start(port);
+        } else if self.common.lists.is_due {
+            self.common.lists.is_due = false;
+            self.send_list(id, client, port);
+        }
+        end
+    }
+
+    fn let_next_start(&mut self, port: &mut impl Port) {
+        if let Some(id) = self.held_back.pop_front()
+            && let Some(poller) = self.all.get_mut(id.0)
+        {
+            poller.wake_at = port.now();
+            port.set_timer(poller.wake_at, super::Timer::Polling(Timer::Wake(id)));
         }
     }
 
@@ -146,9 +178,9 @@ impl Workload for Pollers {
 
     fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
         match timer {
-            Timer::Wake(id) => self.give_turn(id, client, port, |turn| turn.handle_wake()),
+            Timer::Wake(id) => _ = self.give_turn(id, client, port, |turn| turn.handle_wake()),
             Timer::Announce(id) => {
-                self.give_turn(id, client, port, |turn| turn.handle_announcement())
+                _ = self.give_turn(id, client, port, |turn| turn.handle_announcement())
             }
             Timer::Start => self.start_poller(client, port),
         }

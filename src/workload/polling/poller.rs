@@ -1,5 +1,6 @@
 //! One poller: it creates a job and follows it to its end.
 
+use super::lists::CustomerId;
 use super::{Common, Timer};
 use crate::client::{Attempts, Client, Failure, Reply, RequestKind, RetryPolicy, fixed_client_id};
 use crate::ledger::{Action, PollerEnd, Reason, Sender};
@@ -44,12 +45,12 @@ impl Millis {
 
 const NO_TENANT: u32 = u32::MAX;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Poller {
-    job: JobId,
+    pub job: JobId,
     pub started: Time,
     /// Never, while a request is in flight. A timer for any other time is out of date.
-    wake_at: Time,
+    pub wake_at: Time,
     etag: Condition,
     last_hint: Millis,
     last_backoff: Millis,
@@ -62,6 +63,8 @@ pub(super) struct Poller {
     consecutive_failures: u16,
     /// Those of them that count towards `polling.max_failures`.
     counted_failures: u16,
+    /// The state and the finished sources that a long poll last told it of.
+    progress: (u8, u8),
     pub group: u8,
     step: Step,
     /// Whether a webhook has come that it has not yet acted on.
@@ -78,6 +81,26 @@ impl Poller {
             group,
             ..Self::default()
         }
+    }
+
+    pub(super) fn customer(&self) -> CustomerId {
+        (self.group, self.tenant)
+    }
+
+    /// Cuts its wait short, if it is still waiting for a poll at `until`.
+    pub(super) fn try_join_list(&mut self, until: Time) -> bool {
+        let is_waiting = self.wake_at == until && self.step == Step::Poll;
+        if is_waiting {
+            self.wake_at = Time::NEVER;
+            self.requests_sent = self.requests_sent.wrapping_add(1);
+        }
+        is_waiting
+    }
+
+    pub(super) fn share_failures_of(&mut self, other: &Self) {
+        self.consecutive_failures = other.consecutive_failures;
+        self.counted_failures = other.counted_failures;
+        self.last_backoff = other.last_backoff;
     }
 
     fn forget_failures(&mut self) {
@@ -137,8 +160,18 @@ impl<P: Port> Turn<'_, P> {
                 key: self.idempotency_key(),
             },
             Step::Find => Call::FindJob { reference: self.id },
+            Step::Poll if self.config.batch_size > 1 => {
+                self.poller.wake_at = Time::NEVER;
+                self.common.lists.is_due = true;
+                return None;
+            }
             Step::Poll => Call::Status {
                 job,
+                hold_seconds: if self.config.wait == Wait::LongPoll {
+                    self.hold_seconds()
+                } else {
+                    0
+                },
                 // A change may have switched ETags off since this one was kept.
                 condition: if self.config.etag {
                     self.poller.etag
@@ -149,6 +182,19 @@ impl<P: Port> Turn<'_, P> {
             Step::Cancel => Call::Cancel { job },
             Step::Fetch(_) => Call::Result { job },
         };
+        self.send(call)
+    }
+
+    /// A poll is held no longer than it takes for a cancellation to fall due.
+    #[cold]
+    fn hold_seconds(&self) -> u16 {
+        let hold = self.config.hold.min(self.cancel_at() - self.now);
+        hold.ceil_secs() as u16
+    }
+
+    #[inline(always)]
+    pub(super) fn send(&mut self, call: Call) -> Option<PollerEnd> {
+        let age = self.now - self.poller.started;
         self.poller.wake_at = Time::NEVER;
         self.poller.requests_sent = self.poller.requests_sent.wrapping_add(1);
         let sent = u64::from(self.poller.requests_sent);
@@ -209,13 +255,13 @@ impl<P: Port> Turn<'_, P> {
             return self.handle_failure(reply);
         };
         match (self.poller.step, &response.body) {
-            (Step::Poll, _) if response.status == 304 => self.wait_for_change(response),
+            (Step::Poll, _) if response.status == 304 => self.wait_for_change(response, reply.sent),
             (Step::Fetch(state), _) if response.is_success() => Some(PollerEnd::Saw(state)),
             (Step::Create | Step::Find | Step::Poll, Body::Job(job)) => {
-                self.read_job(job, response)
+                self.read_job(job, response, reply.sent)
             }
             (Step::Cancel, Body::Job(job)) if job.state.is_terminal() => {
-                self.read_job(job, response)
+                self.read_job(job, response, reply.sent)
             }
             (Step::Cancel, _) if response.is_success() => Some(PollerEnd::Saw(JobState::Cancelled)),
             _ => self.handle_failure(reply),
@@ -223,7 +269,7 @@ impl<P: Port> Turn<'_, P> {
     }
 
     #[inline(always)]
-    fn read_job(&mut self, job: &JobView, response: &Response) -> Option<PollerEnd> {
+    fn read_job(&mut self, job: &JobView, response: &Response, sent: Time) -> Option<PollerEnd> {
         if self.poller.step != Step::Poll {
             self.poller.pending_answers = 0;
             self.port.ledger().job_obtained(self.id);
@@ -235,7 +281,7 @@ impl<P: Port> Turn<'_, P> {
                 Some(etag) if self.config.etag => Condition::Tag(etag),
                 _ => Condition::None,
             };
-            return self.wait_for_change(response);
+            return self.wait_for_change(response, sent);
         }
         let ledger = self.port.ledger();
         ledger.terminal_state_seen(self.id, self.poller.started, job);
@@ -250,8 +296,11 @@ impl<P: Port> Turn<'_, P> {
 
     /// The job has not ended.
     #[inline(always)]
-    fn wait_for_change(&mut self, response: &Response) -> Option<PollerEnd> {
+    fn wait_for_change(&mut self, response: &Response, sent: Time) -> Option<PollerEnd> {
         self.poller.forget_failures();
+        if self.config.wait == Wait::LongPoll {
+            return self.ask_again(response, sent);
+        }
         if self.config.wait != Wait::Fixed {
             let hint = self.client.classifier.hint(response, self.now);
             if self.policy.objects_to(hint) {
@@ -266,8 +315,28 @@ impl<P: Port> Turn<'_, P> {
         }
         let wait = self.wait_between_polls();
         self.poller.pending_answers = self.poller.pending_answers.saturating_add(1);
-        self.sleep_until((self.now + wait).min(self.cancel_at()));
-        None
+        self.sleep_until((self.now + wait).min(self.cancel_at()))
+    }
+
+    /// The next long poll goes at once. Only a provider that does not hold them gets a pause, or it
+    /// would be flooded.
+    #[inline(never)]
+    fn ask_again(&mut self, response: &Response, sent: Time) -> Option<PollerEnd> {
+        let mut has_news = self.poller.pending_answers == 0;
+        if let Body::Job(job) = &response.body {
+            let progress = (job.state as u8, job.completed_sources);
+            has_news |= std::mem::replace(&mut self.poller.progress, progress) != progress;
+        }
+        let next = if has_news {
+            self.now
+                + self
+                    .config
+                    .pending_wait(None, self.poller.pending_answers.into())
+        } else {
+            sent + self.config.min_wait
+        };
+        self.poller.pending_answers = self.poller.pending_answers.saturating_add(1);
+        self.sleep_until(next.min(self.cancel_at()))
     }
 
     #[inline(always)]
@@ -284,11 +353,17 @@ impl<P: Port> Turn<'_, P> {
         wait + self.config.jitter_span(wait).mul_f64(draws.uniform())
     }
 
-    fn sleep_until(&mut self, until: Time) {
+    pub(super) fn sleep_until(&mut self, until: Time) -> Option<PollerEnd> {
         let gives_up = self.poller.started + self.config.give_up_after;
         self.poller.wake_at = until.min(gives_up).max(self.now);
         let timer = workload::Timer::Polling(Timer::Wake(self.id));
         self.port.set_timer(self.poller.wake_at, timer);
+        if self.config.batch_size > 1 && self.poller.step == Step::Poll {
+            self.common
+                .lists
+                .wait(self.poller.customer(), self.id, self.poller.wake_at);
+        }
+        None
     }
 
     /// A failure leaves the last known state, and its ETag, as they were.
@@ -335,7 +410,6 @@ impl<P: Port> Turn<'_, P> {
             Action::LookUp => self.poller.step = Step::Find,
             Action::Retry | Action::Pause => {}
         }
-        self.sleep_until(self.now + next.wait);
-        None
+        self.sleep_until(self.now + next.wait)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Timer, set_timer};
-use crate::protocol::Event;
+use crate::protocol::{ByResource, Event};
 use crate::scenario::{Order, Webhooks};
 use crate::time::Duration;
 use crate::workload::Port;
@@ -16,17 +16,17 @@ pub(super) struct Consumers {
     /// The first is being worked on.
     queue: VecDeque<Event>,
     /// The sequence number of the event that set each shipment's state.
-    current: Vec<u32>,
+    current: ByResource<u32>,
 }
 
 impl Consumers {
-    pub(super) fn new(config: &Webhooks) -> Self {
+    pub(super) fn new(config: &Webhooks, counts: &[u32]) -> Self {
         Self {
             order: config.order,
             writes_per_event: config.consumers.writes_per_event,
             time_per_event: time_per_event(config),
             queue: VecDeque::new(),
-            current: vec![0; config.shipments.unwrap_or(0) as usize],
+            current: ByResource::new(counts.iter().copied()),
         }
     }
 
@@ -59,7 +59,7 @@ impl Consumers {
     }
 
     fn apply(&mut self, event: &Event, port: &mut impl Port) {
-        let current = &mut self.current[event.shipment as usize];
+        let current = self.current.entry(event.shipment);
         let sets_state = self.order == Order::Arrival || event.sequence > *current;
         if sets_state {
             *current = event.sequence;

@@ -1,14 +1,13 @@
 //! The stored events: which are copies, and which shipments may be missing some.
 
 use super::consumers::Consumers;
-use crate::protocol::{Event, IdSet};
+use crate::protocol::{ByResource, Event, IdSet, ShipmentStatus};
 use crate::scenario::{Dedupe, Webhooks};
-use crate::time::Time;
+
 use crate::workload::Port;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Shipment {
-    heard_at: Time,
     highest_sequence: u32,
     /// Sequence numbers that were skipped and have not come since.
     gaps: u32,
@@ -20,25 +19,29 @@ pub(super) struct Inbox {
     pub consumers: Consumers,
     dedupe: Dedupe,
     seen: IdSet,
-    shipments: Vec<Shipment>,
+    shipments: ByResource<Shipment>,
 }
 
 impl Inbox {
-    pub(super) fn new(config: &Webhooks) -> Self {
-        let shipments = vec![Shipment::default(); config.shipments.unwrap_or(0) as usize];
+    /// `counts` has the number of shipments that each group starts with.
+    pub(super) fn new(config: &Webhooks, counts: &[u32]) -> Self {
+        let shipments = ByResource::new(counts.iter().copied());
         Self {
-            consumers: Consumers::new(config),
+            consumers: Consumers::new(config, counts),
             dedupe: config.dedupe,
             seen: IdSet::default(),
             shipments,
         }
     }
 
-    pub(super) fn store_delivered(&mut self, event: Event, port: &mut impl Port) {
-        if let Some(shipment) = self.shipments.get_mut(event.shipment as usize) {
-            shipment.heard_at = port.now();
-            self.store(event, port);
-        }
+    /// Returns whether the shipment now lacks an earlier event, and whether it has had its last.
+    pub(super) fn store_delivered(&mut self, event: Event, port: &mut impl Port) -> (bool, bool) {
+        self.store(event, port);
+        let shipment = self.shipments.entry(event.shipment);
+        (
+            shipment.gaps > 0,
+            shipment.statuses & 1 << ShipmentStatus::Delivered as u8 != 0,
+        )
     }
 
     /// Reconciliation adds only what the store lacks.
@@ -48,11 +51,11 @@ impl Inbox {
             self.store(event, port);
         }
         // Whatever is older than the history returned cannot be had, so it is not asked for again.
-        self.shipments[event.shipment as usize].gaps = 0;
+        self.shipments.entry(event.shipment).gaps = 0;
     }
 
     fn store(&mut self, event: Event, port: &mut impl Port) {
-        let shipment = &mut self.shipments[event.shipment as usize];
+        let shipment = self.shipments.entry(event.shipment);
         let is_new = self.seen.insert(event.id);
         if event.sequence > shipment.highest_sequence {
             shipment.gaps += event.sequence - shipment.highest_sequence - 1;
@@ -72,12 +75,5 @@ impl Inbox {
         } else if is_new {
             port.ledger().event_merged();
         }
-    }
-
-    /// The shipments with a gap, or with no delivery after `quiet_since`.
-    pub(super) fn shipments_in_doubt(&self, quiet_since: Time) -> Vec<u32> {
-        let is_in_doubt = |each: &Shipment| each.gaps > 0 || each.heard_at <= quiet_since;
-        let ids = (0..).zip(&self.shipments);
-        Vec::from_iter(ids.filter_map(|(id, each)| is_in_doubt(each).then_some(id)))
     }
 }

@@ -2,19 +2,17 @@
 
 mod consumers;
 mod inbox;
-mod reconciliation;
 
 use std::ops::Range;
 
-use super::{Port, Workload, polling, too_many};
-use crate::client::{Client, Owner};
+use super::{Port, Workload, polling, too_many, watch};
+use crate::client::Client;
 use crate::ledger::Setup;
-use crate::protocol::{Arena, Body, Handle, Notice, RequestId, Response};
+use crate::protocol::{Arena, Body, Event, Handle, Notice, RequestId, Response};
 use crate::random::{Purpose, Stream};
-use crate::scenario::{Ack, Effect, Scenario, Webhooks};
+use crate::scenario::{Ack, Scenario, Webhooks};
 use crate::time::Time;
 use inbox::Inbox;
-use reconciliation::Reconciliation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timer {
@@ -22,8 +20,6 @@ pub(crate) enum Timer {
     Written(Handle),
     /// The consumers have finished an event.
     Consumed,
-    /// A round of reconciliation is due.
-    Reconcile,
 }
 
 fn set_timer(port: &mut impl Port, at: Time, timer: Timer) {
@@ -42,33 +38,28 @@ pub(super) struct Receiver {
     write_times: Stream,
     writes: Arena<Write>,
     inbox: Inbox,
-    reconciliation: Option<Reconciliation>,
-    last_event_at: Time,
+    /// Whether a watcher fetches what webhooks miss.
+    is_reconciled: bool,
 }
 
 impl Receiver {
     /// `None` if no webhooks come: the scenario has none, or its provider is a real service.
-    pub(super) fn new(setup: Setup<'_>, port: &mut impl Port) -> Option<Self> {
+    pub(super) fn new(setup: Setup<'_>) -> Option<Self> {
         let Setup { scenario, seed, .. } = setup;
         if !setup.sides.has_provider() {
             return None;
         }
         let config = scenario.webhooks.as_ref()?;
-        let mut reconciliation = None;
-        if let (Some(reconcile), Some(_)) = (&config.reconcile, &config.arrivals) {
-            set_timer(port, Time::at(reconcile.interval), Timer::Reconcile);
-            reconciliation = Some(Reconciliation::new(reconcile, scenario.arrivals_end()));
-        }
-        let faults = scenario.faults.values();
-        let outages = faults.filter(|fault| fault.effect == Effect::StoreDown);
+        let counts = scenario
+            .shipment_events()
+            .map(|(_, resources)| resources.counts());
         Some(Self {
             config: config.clone(),
-            store_outages: outages.map(|fault| fault.from..fault.until).collect(),
+            store_outages: scenario.store_outages(),
             write_times: seed.stream(Purpose::StoreWrite, 0),
             writes: Arena::default(),
-            inbox: Inbox::new(config),
-            reconciliation,
-            last_event_at: Time::ZERO,
+            inbox: Inbox::new(config, &counts.unwrap_or_default()),
+            is_reconciled: scenario.polled_resources().is_some(),
         })
     }
 
@@ -124,53 +115,25 @@ impl Receiver {
                 port.set_timer(now, super::Timer::Polling(timer));
             }
             Notice::Shipment(event) => {
-                self.last_event_at = now;
-                self.inbox.store_delivered(event, port);
+                let (has_gap, has_ended) = self.inbox.store_delivered(event, port);
+                if self.is_reconciled {
+                    let timer = watch::Timer::Pushed {
+                        resource: event.shipment,
+                        has_gap,
+                        has_ended,
+                    };
+                    port.set_timer(now, super::Timer::Watch(timer));
+                }
             }
         }
     }
 
-    /// No round starts while the last one goes on, or while the store is down.
-    fn start_round(&mut self, client: &mut Client, port: &mut impl Port) {
-        let now = port.now();
-        let is_store_down = self.is_store_down(now);
-        let Some(reconciliation) = &mut self.reconciliation else {
-            return;
-        };
-        let interval = reconciliation.config.interval;
-        set_timer(port, now + interval, Timer::Reconcile);
-        if !reconciliation.is_asking && !is_store_down {
-            let quiet_since = Time::at(now.since_start() - interval);
-            reconciliation.start_round(now, self.inbox.shipments_in_doubt(quiet_since));
-            self.ask_next(client, port);
-        }
-    }
-
-    /// Takes the end of one request of a round. `response` is `None` if it was given up.
-    pub(super) fn handle_history(
-        &mut self,
-        response: Option<&Response>,
-        client: &mut Client,
-        port: &mut impl Port,
-    ) {
-        if let Some(Body::History(events)) = response.map(|response| &response.body)
-            && !self.is_store_down(port.now())
-        {
+    /// Takes the events that reconciliation fetched.
+    pub(super) fn store_fetched(&mut self, events: &[Event], port: &mut impl Port) {
+        if !self.is_store_down(port.now()) {
             for event in events {
                 self.inbox.store_fetched(*event, port);
             }
-        } else if let Some(reconciliation) = &mut self.reconciliation {
-            reconciliation.fail_round();
-        }
-        self.ask_next(client, port);
-    }
-
-    /// One request at a time keeps a round slow where no limiter does.
-    fn ask_next(&mut self, client: &mut Client, port: &mut impl Port) {
-        if let Some(rounds) = &mut self.reconciliation
-            && let Some(call) = rounds.next_call()
-        {
-            client.submit(Owner::Reconciliation, call, true, port);
         }
     }
 
@@ -189,11 +152,10 @@ impl Receiver {
 impl Workload for Receiver {
     type Timer = Timer;
 
-    fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
+    fn handle_timer(&mut self, timer: Timer, _: &mut Client, port: &mut impl Port) {
         match timer {
             Timer::Written(write) => self.handle_written(write, port),
             Timer::Consumed => self.inbox.consumers.handle_done(port),
-            Timer::Reconcile => self.start_round(client, port),
         }
     }
 
@@ -205,9 +167,7 @@ impl Workload for Receiver {
     }
 
     fn is_idle(&self) -> bool {
-        let reconciliation = self.reconciliation.as_ref();
         self.waiting() == 0
-            && reconciliation.is_none_or(|rounds| rounds.is_done(self.last_event_at))
     }
 
     fn runaway(&self) -> Option<String> {

@@ -56,7 +56,7 @@ pub(super) struct IdMap {
     hasher: RandomState,
     shows_client_names: bool,
     honours_keys: bool,
-    shipments: u32,
+
     /// Holds each client's name.
     clients: IdCache<String>,
     references: IdCache<Reference>,
@@ -70,13 +70,12 @@ pub(super) struct IdMap {
 impl IdMap {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let entries = scenario.serve.remember as usize;
-        let events = scenario.shipment_events();
-        let shipments = events.and_then(|(webhooks, _)| webhooks.shipments);
+
         Self {
             hasher: RandomState::new(),
             shows_client_names: scenario.serve.shows_client_names(),
             honours_keys: scenario.provider.idempotency,
-            shipments: shipments.unwrap_or(0),
+
             clients: IdCache::new(entries),
             references: IdCache::new(entries),
             spare_references: Vec::new(),
@@ -144,9 +143,7 @@ impl IdMap {
                 let reference = ClientId(known.unwrap_or_default());
                 Call::FindJob { reference }
             }
-            ParsedCall::Typed(Call::Shipments(ids)) => {
-                Call::Shipments(ids.into_iter().filter(|id| *id < self.shipments).collect())
-            }
+
             ParsedCall::Typed(call) => call,
         };
         (call, Vec::new())

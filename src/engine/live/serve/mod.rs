@@ -24,7 +24,7 @@ use crate::ledger::Measurement;
 use crate::ledger::grading::Grade;
 use crate::metrics::{Family, Metric};
 use crate::protocol::wire::Signer;
-use crate::scenario::{Scenario, Secret};
+use crate::scenario::{Scenario, Secret, Watch};
 use adapter::ServeAdapter;
 
 /// Where the user asked for webhooks to go.
@@ -104,6 +104,11 @@ impl Server {
             scenario.webhooks.get_or_insert_default();
         } else {
             scenario.webhooks = None;
+            // Nothing is pushed, so only resources that can be polled as they are remain.
+            scenario.resources = scenario.watch.clone().map(|watch| Watch {
+                webhooks: false,
+                ..watch
+            });
         }
         let runtime = system::runtime()?;
         let (listener, address) = runtime.block_on(async { listen(address) })?;
@@ -164,6 +169,6 @@ impl Server {
 /// The grades and the sizes of real messages are joined to the run only at its end.
 fn has_windows_when_served(metric: Metric) -> bool {
     use Metric::{BytesDown, BytesUp, EarlyPolls, EarlyRetries};
-    metric.family() == Family::Traffic
+    matches!(metric.family(), Family::Traffic | Family::Watch)
         && !matches!(metric, BytesUp | BytesDown | EarlyPolls | EarlyRetries)
 }

@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
+use rustc_hash::FxHashMap;
 
 use super::clock::ServiceClock;
 use super::diagnosis::Diagnosis;
-use super::jobs::RemoteJob;
+use super::jobs::{RemoteJob, fits_in_a_list};
+use super::resources::RemoteResources;
 use super::vendor_headers::read_vendor_headers;
 use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use crate::engine::live::connection::HttpResult;
@@ -15,8 +17,8 @@ use crate::engine::live::origin::Origin;
 use crate::engine::live::{Result, system};
 use crate::engine::world::World;
 use crate::protocol::wire::{DialectError, Environment, Format, HttpRequest, HttpResponse};
-use crate::protocol::wire::{read_head, with_suffix};
-use crate::protocol::{Body, Call, Condition, Endpoint, Handle, JobId};
+use crate::protocol::wire::{escape_id, read_head, with_suffix};
+use crate::protocol::{Body, Call, Condition, Endpoint, Handle, JobId, JobView};
 use crate::protocol::{Outcome, Response, Slots};
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -30,6 +32,9 @@ pub(super) struct TargetAdapter {
     run_prefix: String,
     /// The job of each poller.
     jobs: Slots<Option<RemoteJob>>,
+    /// The most jobs in a list call.
+    list_size: u32,
+    resources: RemoteResources,
     pub diagnosis: Diagnosis,
     pub clock: ServiceClock,
 }
@@ -52,6 +57,13 @@ impl TargetAdapter {
             format: scenario.format(),
             run_prefix: system::new_run_prefix(),
             jobs: Slots::default(),
+            list_size: scenario
+                .fleets()
+                .iter()
+                .map(|fleet| fleet.batch_size)
+                .max()
+                .unwrap_or(1),
+            resources: RemoteResources::new(scenario)?,
             clock: ServiceClock::new(calendar),
         })
     }
@@ -76,6 +88,9 @@ impl TargetAdapter {
         answer: &HttpResponse,
     ) -> Result<Body, DialectError> {
         let call = &sent.request.call;
+        if let Call::Jobs(pollers) = call {
+            return self.read_list(now, pollers, answer);
+        }
         let origin = &self.origin;
         let base_path = &self.base_path;
         let mut body = self.format.read_body(call, answer, &self.env(origin))?;
@@ -86,7 +101,14 @@ impl TargetAdapter {
             let url = self.format.read_status_url(answer, base_path)?;
             let create_path = &self.format.dialect.jobs.create_path;
             let base = format!("{origin}{base_path}{create_path}");
-            let job = RemoteJob::new(&url, &base, origin, now).ok_or(DialectError::NoStatusUrl)?;
+            let mut job =
+                RemoteJob::new(&url, &base, origin, now).ok_or(DialectError::NoStatusUrl)?;
+            if self.list_size > 1 {
+                let id = self.format.read_job_id(answer);
+                job.id = id
+                    .filter(|id| fits_in_a_list(&escape_id(id), self.list_size))
+                    .ok_or(DialectError::NoListId)?;
+            }
             if let Some(slot) = self.jobs.claim(poller.0, drop) {
                 *slot = Some(job);
             }
@@ -98,6 +120,40 @@ impl TargetAdapter {
         view.id = JobId(poller.0);
         view.updated_at = self.clock.end_of(view, created_at, now);
         Ok(body)
+    }
+
+    /// Each job in the answer gets the id of its poller.
+    fn read_list(
+        &mut self,
+        now: Time,
+        pollers: &[JobId],
+        answer: &HttpResponse,
+    ) -> Result<Body, DialectError> {
+        let listed = FxHashMap::from_iter(self.format.read_job_list(answer.body())?);
+        let mut jobs = Vec::new();
+        for &id in pollers {
+            if let Some(job) = self.job(id.0)
+                && let Some(view) = listed.get(&job.id)
+            {
+                let updated_at = self.clock.end_of(view, job.created_at, now);
+                jobs.push(JobView {
+                    id,
+                    updated_at,
+                    ..*view
+                });
+            }
+        }
+        Ok(Body::Jobs(jobs))
+    }
+
+    fn list_target(&self, pollers: &[JobId]) -> String {
+        let jobs = pollers.iter().filter_map(|poller| self.job(poller.0));
+        let ids = Vec::from_iter(jobs.map(|job| escape_id(&job.id))).join(",");
+        self.format
+            .dialect
+            .jobs
+            .list_path
+            .replacen("{ids}", &ids, 1)
     }
 }
 
@@ -135,13 +191,22 @@ impl Adapter for TargetAdapter {
                 parse(with_suffix(&job.target.to_string(), suffix))
             }
             (Some(job), _) => job.target.clone(),
+            (None, Call::Jobs(pollers)) => {
+                parse(self.base_path.clone() + &self.list_target(pollers))
+            }
+            (None, Call::Resource { .. } | Call::Resources(_)) => {
+                parse(self.base_path.clone() + &self.resources.target(call))
+            }
             (None, _) => parse(format!("{}{}", self.base_path, request.uri())),
         };
-        if let Call::Status { condition, .. } = call
-            && let Condition::Tag(_) = condition
-            && let Some(etag) = job.and_then(|job| job.etag.clone())
-        {
-            request.headers_mut().insert(header::IF_NONE_MATCH, etag);
+        // The typed tag means nothing to the service, so its own takes the place of it.
+        if let Condition::Tag(_) = call.condition() {
+            request.headers_mut().remove(header::IF_NONE_MATCH);
+            if let Some(etag) =
+                job.map_or_else(|| self.resources.etag(call), |job| job.etag.clone())
+            {
+                request.headers_mut().insert(header::IF_NONE_MATCH, etag);
+            }
         }
         // The user's headers may hold credentials, so no other origin gets them.
         if *origin == self.origin {
@@ -168,7 +233,7 @@ impl Adapter for TargetAdapter {
             self.clock.observe(date, sent.at..now);
         }
         response.etag = None;
-        if endpoint == Endpoint::Status
+        if matches!(sent.request.call, Call::Status { .. })
             && response.status < 400
             && let Some(etag) = answer.headers().get(header::ETAG)
             && let Some(poller) = sent.poller
@@ -176,7 +241,10 @@ impl Adapter for TargetAdapter {
         {
             response.etag = Some(job.store_etag(poller.0, etag));
         }
-        if response.is_success() {
+        if response.is_success() && !sent.request.call.resources().is_empty() {
+            self.resources
+                .read(&sent.request.call, &answer, &mut response);
+        } else if response.is_success() {
             match self.read_body(now, sent, &answer) {
                 Ok(body) => response.body = body,
                 Err(why) => {

@@ -14,6 +14,15 @@ pub(crate) fn announce(target: &Uri, scenario: &Scenario) -> String {
     if let Some(ingest) = &scenario.ingest {
         loads.push(describe_ingest(ingest));
     }
+    if let Some(watch) = &scenario.watch {
+        let (kinds, end) = (watch.kinds(), scenario.arrivals_end());
+        let rate: f64 = kinds.iter().map(|kind| kind.request_rate(end)).sum();
+        let (resources, workers) = (watch.counts().iter().sum::<u32>(), watch.workers);
+        loads.push(format!(
+            "{resources} resources, at up to {} polls/s on average and {workers} at a time",
+            rate.ceil()
+        ));
+    }
     let streams = scenario.background.values();
     let background: f64 = streams.map(|stream| total(&stream.arrivals)).sum();
     if background > 0.0 {

@@ -47,7 +47,9 @@ fn describe(endpoint: Endpoint) -> &'static str {
 fn what_to_check(endpoint: Endpoint) -> &'static str {
     match endpoint {
         Endpoint::Create => "`dialect.jobs.create_path` and `create_body`",
-        Endpoint::Status => "`dialect.jobs.url_header`, `url_field` and `status_path`",
+        Endpoint::Status => {
+            "`dialect.jobs.url_header`, `url_field`, `status_path` and `list_path`, or for [watch], `dialect.watch` and `target.resource_ids`"
+        }
         Endpoint::Result => "`dialect.jobs.result_suffix`",
         Endpoint::Cancel => "that it takes DELETE at the status URL",
         Endpoint::Records => "`dialect.records.path`, `body` and `record`",

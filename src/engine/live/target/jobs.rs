@@ -16,6 +16,8 @@ pub(super) struct RemoteJob {
     /// When the answer with its status URL arrived.
     pub created_at: Time,
     pub etag: Option<HeaderValue>,
+    /// The service's id for it. It is kept only for list calls.
+    pub id: String,
     version: u16,
 }
 
@@ -35,6 +37,7 @@ impl RemoteJob {
             target: url.path_and_query()?.clone().into(),
             created_at,
             etag: None,
+            id: String::new(),
             version: 0,
         })
     }
@@ -51,4 +54,9 @@ impl RemoteJob {
             version: self.version,
         }
     }
+}
+
+/// Whether so many ids of this length leave a URL under the 64 kB that `http` can hold.
+pub(super) fn fits_in_a_list(escaped_id: &str, count: u32) -> bool {
+    !escaped_id.is_empty() && (escaped_id.len() + 1) * count as usize <= 50_000
 }

@@ -5,6 +5,7 @@ mod announce;
 mod clock;
 mod diagnosis;
 mod jobs;
+mod resources;
 mod vendor_headers;
 
 use http::Uri;

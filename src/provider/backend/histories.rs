@@ -1,0 +1,59 @@
+//! Turns changes into shipment events, and keeps the recent ones for reconciliation to ask about.
+
+use std::collections::VecDeque;
+
+use super::resources::Change;
+use crate::protocol::{ByResource, Event, ShipmentStatus};
+use crate::scenario::Watch;
+use crate::time::Time;
+
+pub(super) struct Histories {
+    /// Each shipment's latest events, oldest first.
+    all: ByResource<VecDeque<Event>>,
+    events_kept: usize,
+    published: u32,
+}
+
+impl Histories {
+    pub(super) fn new(config: &Watch) -> Self {
+        Self {
+            all: ByResource::new(config.counts()),
+            events_kept: config.history as usize,
+            published: 0,
+        }
+    }
+
+    pub(super) fn add(&mut self, change: Change, now: Time) -> Event {
+        let history = self.all.entry(change.resource);
+        let event = Event {
+            id: self.published,
+            shipment: change.resource,
+            sequence: history.back().map_or(1, |last| last.sequence + 1),
+            status: next_status(history.back().map(|last| last.status), change),
+            occurred: now,
+        };
+        if history.len() == self.events_kept {
+            history.pop_front();
+        }
+        history.push_back(event);
+        self.published += 1;
+        event
+    }
+
+    pub(super) fn of(&self, shipments: &[u32]) -> Vec<Event> {
+        let histories = shipments.iter().filter_map(|id| self.all.get(*id));
+        histories.flatten().copied().collect()
+    }
+}
+
+/// Statuses repeat and go backwards, as a carrier's do.
+fn next_status(last: Option<ShipmentStatus>, change: Change) -> ShipmentStatus {
+    match last {
+        _ if change.is_last => ShipmentStatus::Delivered,
+        None => ShipmentStatus::Registered,
+        Some(ShipmentStatus::InTransit) if change.draw < 2 => ShipmentStatus::Exception,
+        Some(ShipmentStatus::InTransit) if change.draw < 5 => ShipmentStatus::OutForDelivery,
+        Some(ShipmentStatus::OutForDelivery) if change.draw < 5 => ShipmentStatus::Exception,
+        Some(_) => ShipmentStatus::InTransit,
+    }
+}

@@ -1,0 +1,55 @@
+//! Limits on how many jobs may be open at once.
+
+use super::model::run;
+
+/// Ten places for jobs of ten seconds allow one a second.
+const OPEN: &str = r#"
+duration = "10m"
+provider = { latency = "1ms", jobs = { running = "10s", max_open = 10, retry_after = "1s" } }
+polling = { clients = 100, wait = "long-poll" }
+"#;
+
+#[test]
+fn the_provider_refuses_a_creation_beyond_its_limit() {
+    let measured = run(OPEN, &["retry={ cap = '1s', jitter = 'none' }"]);
+    measured
+        .is("jobs_completed", 100)
+        .is("peak_poll_concurrency", 10)
+        .is_within("turnaround_max_s", 100, 0.06);
+    assert!(measured.get("status_429") >= 90.0);
+}
+
+#[test]
+fn a_refused_creation_can_be_sent_again_under_its_key() {
+    run(
+        OPEN,
+        &[
+            "provider.idempotency=true",
+            "retry.on_ambiguous=idempotency-key",
+        ],
+    )
+    .is("jobs_completed", 100)
+    .is("jobs_duplicated", 0);
+}
+
+#[test]
+fn a_fleet_that_keeps_within_it_is_never_refused() {
+    run(OPEN, &["polling.max_open=10"])
+        .is("status_429", 0)
+        .is_within("turnaround_max_s", 100, 0.001)
+        .is_within("turnaround_mean_s", 55, 0.001)
+        .is_within("creation_capacity_per_s", 1, 0.001)
+        .is_within("creation_drain_measured_s", 90, 0.001);
+}
+
+#[test]
+fn arrivals_beyond_what_the_places_allow_are_an_overload() {
+    let overloaded = |rate: &str, sets: &[&str]| {
+        let arrivals = format!("polling.arrivals={{ rate = '{rate}', process = 'even' }}");
+        run(OPEN, &[sets, &[&arrivals]].concat()).get("overloaded") == 1.0
+    };
+    assert!(overloaded("1.05/s", &[]) && !overloaded("0.95/s", &[]));
+    // Polled every 7 s, a job keeps its place in the fleet for 14.
+    let slow = ["polling={ wait = 'fixed', interval = '7s', max_open = 10 }"];
+    assert!(overloaded("0.75/s", &slow) && !overloaded("0.68/s", &slow));
+}
