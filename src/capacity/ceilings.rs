@@ -99,7 +99,7 @@ pub(crate) fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 
 }
 
 /// The mean time that the provider takes over a request with so many records, when it has no other.
-pub(super) fn service_time(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
+pub(crate) fn service_time(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
     let (latency, per_record) = scenario.provider.cost(endpoint);
     (latency.mean() + per_record.mul_f64(records)).max(Duration::MICROSECOND)
 }

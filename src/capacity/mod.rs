@@ -11,7 +11,7 @@ use serde::Serialize;
 
 pub(crate) use backlog::Backlog;
 pub(crate) use ceilings::{
-    effective_batch, largest_usable_batch, limits_on, longest_window, round_trip,
+    effective_batch, largest_usable_batch, limits_on, longest_window, round_trip, service_time,
 };
 pub(crate) use demand::{Overload, overloaded_limits};
 pub(crate) use drain::{Cause, Drain, Ending};
@@ -102,6 +102,12 @@ impl Shortfall {
     pub(crate) fn new(per_second: f64, reason: Option<String>) -> Self {
         let per_second = tidy(per_second);
         Self { per_second, reason }
+    }
+
+    /// More digits than it keeps would claim more than a simulation can tell.
+    pub(crate) fn measured(per_second: f64, reason: Option<String>) -> Self {
+        let rounded = format!("{per_second:.3e}").parse().unwrap_or(per_second);
+        Self::new(rounded, reason)
     }
 
     /// Such as ", because the quota ran out", or nothing.

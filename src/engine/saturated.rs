@@ -1,4 +1,4 @@
-//! A simulation in which a backlog of records always stands, to see what the clients can achieve.
+//! A simulation in which a backlog always stands, to see what the clients can achieve.
 
 use super::simulated::deliver_messages;
 use super::world::{Sides, World};
@@ -10,6 +10,8 @@ use crate::time::{Calendar, Time};
 /// With this many records offered, or a tenth as many times topped up, the figure has little noise
 /// left, and more would take longer than most runs do.
 const MAX_RECORDS: u64 = 3_000_000;
+/// The same for a run of pollers, which keeps no records waiting.
+const MAX_EVENTS: u64 = 4_000_000;
 
 pub(crate) struct SaturatedRun<'a> {
     world: World<'a>,
@@ -17,6 +19,7 @@ pub(crate) struct SaturatedRun<'a> {
     backlog: u64,
     offered: u64,
     top_ups: u64,
+    events: u64,
 }
 
 impl<'a> SaturatedRun<'a> {
@@ -31,12 +34,12 @@ impl<'a> SaturatedRun<'a> {
             backlog,
             offered: 0,
             top_ups: 0,
+            events: 0,
         }
     }
 
     /// Returns false if it had to stop before `until`, having done as much work as it may.
     pub(crate) fn run_until(&mut self, until: Time) -> bool {
-        let mut events = 0;
         loop {
             deliver_messages(&mut self.world);
             let (waiting, _) = self.world.ledger().records_waiting_and_served();
@@ -45,9 +48,13 @@ impl<'a> SaturatedRun<'a> {
                 self.offered += self.backlog - waiting;
                 self.top_ups += 1;
             }
-            events += 1;
-            let has_run_away = events % 4_096 == 0 && self.world.check().is_err();
-            if has_run_away || self.offered > MAX_RECORDS || self.top_ups > MAX_RECORDS / 10 {
+            self.events += 1;
+            let has_run_away = self.events.is_multiple_of(4_096) && self.world.check().is_err();
+            if has_run_away
+                || (self.backlog == 0 && self.events > MAX_EVENTS)
+                || self.offered > MAX_RECORDS
+                || self.top_ups > MAX_RECORDS / 10
+            {
                 return false;
             }
             if !self.world.handle_wake(until) {
@@ -62,6 +69,14 @@ impl<'a> SaturatedRun<'a> {
         let (_, served) = self.world.ledger().records_waiting_and_served();
         Throughput {
             served,
+            time: self.world.now().since_start(),
+        }
+    }
+
+    /// The same for pollers that have created their job.
+    pub(crate) fn jobs_created(&self) -> Throughput {
+        Throughput {
+            served: self.world.ledger().jobs_created(),
             time: self.world.now().since_start(),
         }
     }

@@ -150,6 +150,11 @@ impl Ledger {
         measurement
     }
 
+    /// How many pollers have got their job.
+    pub(crate) fn jobs_created(&self) -> u64 {
+        self.jobs.creations.served()
+    }
+
     /// A column's level as it is now, or its count since time zero.
     pub(crate) fn reading(&self, column: Column) -> f64 {
         self.series.reading(column, self.now)

@@ -66,6 +66,9 @@ struct Levels {
     watched: u64,
     since: Time,
     before: Exposure,
+    /// When the first round is over, and the exposure by then once that has passed.
+    warm_at: Time,
+    during_warm_up: Exposure,
 }
 
 impl Levels {
@@ -79,8 +82,17 @@ impl Levels {
     }
 
     fn catch_up(&mut self, now: Time) {
+        self.during_warm_up = self.exposure_of_warm_up(now);
         self.before = self.exposure(now);
         self.since = now;
+    }
+
+    fn exposure_of_warm_up(&self, now: Time) -> Exposure {
+        if self.since < self.warm_at {
+            self.exposure(now.min(self.warm_at))
+        } else {
+            self.during_warm_up
+        }
     }
 }
 
@@ -123,6 +135,7 @@ impl Resources {
         let counts = watch.counts();
         let levels = |count: &u32| Levels {
             watched: (*count).into(),
+            warm_at: Time::at(watch.longest_interval()),
             ..Levels::default()
         };
         Self {
@@ -302,6 +315,11 @@ impl Ledger {
     pub(super) fn report_resources(&self, run: &mut Measurement) {
         let mut groups = self.resources.counts.clone();
         self.add_exposure(&mut groups);
+        // The copy starts up to date, so its first interval is fresher than any later one.
+        for (counts, levels) in groups.iter_mut().zip(&self.resources.levels) {
+            let warm_up = levels.exposure_of_warm_up(self.exposed_until());
+            counts.exposure = counts.exposure.plus(-1.0, warm_up);
+        }
         self.report_changes(&groups, run);
     }
 
@@ -342,7 +360,7 @@ impl Ledger {
         measures.set_for(
             part,
             Metric::StaleRatio,
-            Value((watched > 0.0).then(|| stale / watched)),
+            Value((watched > 0.0).then(|| (stale / watched).clamp(0.0, 1.0))),
         );
         measures.set_for(
             part,

@@ -206,7 +206,7 @@ catalogue! {
         Changes "changes" "Changes" Count Neither Always, [PerGroup(Always)]
             "Changes to watched resources";
         StaleRatio "stale_ratio" "Resources out of date" Ratio Higher Always, [PerGroup(Always)]
-            "The share of resources whose copy is not their latest state, averaged over `duration`";
+            "The share of resources whose copy is not their latest state, averaged from the end of the first interval to the end of `duration`";
         ChangeLagMean "change_lag_mean_s" "Change lag, mean" Seconds Higher Always, [Of(Timing::ChangeLag, Mean), PerGroup(Always)]
             "Mean time from a change until it or a later one is seen; one that is never seen counts as `inf`";
         ChangeLagP50 "change_lag_p50_s" "Change lag, p50" Seconds Higher InFull, [Of(Timing::ChangeLag, Percentile(50)), PerGroup(InFull)]

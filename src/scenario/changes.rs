@@ -277,6 +277,9 @@ pub(super) fn complete(scenario: &mut Scenario) -> Result<(), Invalid> {
                 scenario.limit_rates.push(rate);
             }
         }
+        if let (Some(watch), Some(changed)) = (&mut scenario.watch, changed.watch) {
+            watch.time_to_finish_if_changed = watch.time_to_finish().max(changed.time_to_finish());
+        }
         if let (Some(ingest), Some(changed)) = (&mut scenario.ingest, changed.ingest) {
             ingest.most_workers = ingest.most_workers.max(changed.most_workers);
         }

@@ -212,6 +212,12 @@ impl Scenario {
         }
     }
 
+    pub(crate) fn has_long_polls(&self) -> bool {
+        self.fleets()
+            .iter()
+            .any(|fleet| fleet.wait == Wait::LongPoll)
+    }
+
     /// What the "header" faults do to messages.
     fn rewrites(&self) -> impl Iterator<Item = &Rewrite> {
         let faults = self.faults.values();

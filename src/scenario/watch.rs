@@ -68,6 +68,9 @@ pub(crate) struct Watch {
     #[serde(skip)]
     #[default(1)]
     pub burst: u32,
+    /// The longest [`Self::time_to_finish`] under any of the scenario's changes.
+    #[serde(skip)]
+    pub time_to_finish_if_changed: Duration,
 }
 
 impl Watch {
@@ -148,6 +151,12 @@ impl Watch {
         sources
     }
 
+    /// Every resource has had its turn after this long.
+    pub(crate) fn longest_interval(&self) -> Duration {
+        let intervals = self.kinds().into_iter().filter_map(|kind| kind.interval);
+        intervals.max().unwrap_or_default()
+    }
+
     /// False for shipments that have only webhooks.
     pub(crate) fn is_polled(&self) -> bool {
         self.kinds().iter().any(|kind| kind.interval.is_some())
@@ -184,8 +193,7 @@ impl Watch {
         self.kinds()
             .into_iter()
             .map(of_kind)
-            .max()
-            .unwrap_or_default()
+            .fold(self.time_to_finish_if_changed, Duration::max)
     }
 
     /// `written` is its table, with the groups' inherited keys filled in.

@@ -53,3 +53,20 @@ fn arrivals_beyond_what_the_places_allow_are_an_overload() {
     let slow = ["polling={ wait = 'fixed', interval = '7s', max_open = 10 }"];
     assert!(overloaded("0.75/s", &slow) && !overloaded("0.68/s", &slow));
 }
+
+#[test]
+fn capacity_is_what_the_places_really_turn_over() {
+    let keeps_up_with = |rate: &str, sets: &[&str]| {
+        let arrivals = format!("polling.arrivals.rate={rate}");
+        run(OPEN, &[sets, &[&arrivals]].concat()).get("overloaded") == 0.0
+    };
+    // A job that starts just after a list waits a whole interval, and not half of one: 10 in 30 s.
+    let lists = ["polling={ wait = 'fixed', interval = '30s', batch_size = 100, max_open = 10 }"];
+    assert!(keeps_up_with("0.32/s", &lists) && !keeps_up_with("0.35/s", &lists));
+    // A closed network of 8 jobs, a delay of 10 s and 4 exponential servers of 10 s does 0.356/s.
+    let workers = [
+        "provider.jobs={ queued = '10s', workers = 4, max_open = 8 }",
+        "provider.jobs.running={ dist = 'exponential', mean = '10s' }",
+    ];
+    assert!(keeps_up_with("0.345/s", &workers) && !keeps_up_with("0.367/s", &workers));
+}

@@ -310,3 +310,44 @@ fn settings_that_do_not_fit_are_refused() {
     );
     assert!(no_interval.contains("it needs `interval`"), "{no_interval}");
 }
+
+#[test]
+fn a_short_run_is_not_fresher_than_a_long_one() {
+    let many = ["watch={ resources = 20000, changes.rate = '20000/min', workers = 10 }"];
+    run(WATCH, &[many[0], "duration=2m"]).is_within("stale_ratio", 1.0 - freshness(1.0), 0.02);
+    assert_eq!(run(WATCH, &["duration=50s"]).value("stale_ratio"), None);
+    assert!(says(WATCH, &["duration=50s"], "Run for longer"));
+}
+
+#[test]
+fn a_watcher_that_needs_more_than_the_rate_is_not_told_to_raise_the_burst() {
+    let limited = ["duration=20m", "provider.limits.a.rate=5/s"];
+    let dropping = [
+        limited[0],
+        limited[1],
+        "watch.workers=1000",
+        "retry.max_attempts=3",
+    ];
+    for sets in [&limited[..], &dropping] {
+        assert!(says(WATCH, sets, "takes 10 requests/s") && !says(WATCH, sets, "not its rate"));
+    }
+    assert!(says(WATCH, &dropping, "Polls given up"));
+}
+
+#[test]
+fn a_newcomer_waits_for_the_next_list() {
+    let sets = ["watch={ batch_size = 1000, arrivals.rate = '30/min', lifetime = '20m' }"];
+    run(WATCH, &sets).is_within("polls", 101, 0.02);
+}
+
+#[test]
+fn grace_allows_for_an_interval_that_a_change_has_lengthened() {
+    let slower = "changes.slow={ at = '10m', set.watch.interval = '10h' }";
+    run(WATCH, &[slower]).is("changes_unseen", 0);
+    let faster = "changes.fast={ at = '1m', set.watch.interval = '0.2s' }";
+    assert!(says(
+        WATCH,
+        &[faster, "duration=2m"],
+        "Under change fast, to poll every resource in every round takes 3,000"
+    ));
+}

@@ -186,7 +186,8 @@ fn one_window_that_holds_the_whole_run_has_the_runs_own_figures() {
             measured.value(&format!("worst_window.{name}")),
             measured.value(&name),
         );
-        if window != whole {
+        // The whole run leaves the first interval out of its staleness, and a window does not.
+        if window != whole && !name.ends_with("stale_ratio") {
             wrong.push((name, window, whole));
         }
     }

@@ -219,11 +219,16 @@ impl ObservedBacklog<'_> {
 
     /// What the clients achieve with the other traffic held at its mean over `window`.
     fn steady_shortfall(&self, window: &Range<Time>) -> Option<Shortfall> {
-        if self.backlog != Backlog::Records || !self.run.sides.has_provider() {
-            return None;
+        match self.backlog {
+            _ if !self.run.sides.has_provider() => None,
+            Backlog::Records => {
+                self.service_rate
+                    .beside(&OtherTraffic::during(self.scenario, window))
+                    .shortfall
+            }
+            Backlog::Creations => self.service_rate.of_creations(),
+            Backlog::Jobs | Backlog::Events => None,
         }
-        let others = OtherTraffic::during(self.scenario, window);
-        self.service_rate.beside(&others).shortfall
     }
 
     /// Where μ changes as a run goes on, the drain itself shows its average. Elsewhere a separate
@@ -271,7 +276,8 @@ impl ObservedBacklog<'_> {
                 let slots = self.scenario.provider.concurrency;
                 let have_queued =
                     slots.is_some_and(|slots| at_once >= Some(2.0 * f64::from(slots)));
-                have_queued || self.has_refused(|_| true)
+                // Held polls fill the slots at any load, and are held for less as the queue grows.
+                (have_queued && !self.scenario.has_long_polls()) || self.has_refused(|_| true)
             }
             Backlog::Jobs | Backlog::Events => false,
         }

@@ -3,6 +3,7 @@
 
 mod causes;
 mod drain;
+mod open_jobs;
 mod other_traffic;
 mod overload;
 mod periods;

@@ -40,6 +40,15 @@ pub(super) fn find(long_run: &LongRun, run: &Measurement) -> Vec<Overload> {
         }
     }
     if run.sides.has_provider() {
+        let rate = Backlog::Creations.endless_rate(scenario);
+        if rate > 0.0
+            && let Some(shortfall) = long_run.settings.of_creations()
+            && let Some(mut capacity) = Backlog::Creations.ceilings(scenario)
+            && rate >= shortfall.per_second
+        {
+            capacity.shortfall = Some(shortfall);
+            overloads.push(describe(Backlog::Creations, rate, capacity));
+        }
         let lapses = long_run
             .lapses
             .iter()

@@ -24,12 +24,23 @@ pub(crate) struct Sustained {
 pub(crate) struct ServiceRate {
     pub scenario: Scenario,
     known: Mutex<FxHashMap<Vec<u64>, Arc<OnceLock<Sustained>>>>,
+    creations: OnceLock<Option<Shortfall>>,
 }
 
 impl ServiceRate {
     pub(crate) fn new(scenario: Scenario) -> Self {
-        let known = Mutex::default();
-        Self { scenario, known }
+        Self {
+            scenario,
+            known: Mutex::default(),
+            creations: OnceLock::new(),
+        }
+    }
+
+    /// What keeps job creations under their ceilings, where open jobs are limited.
+    pub(crate) fn of_creations(&self) -> Option<Shortfall> {
+        self.creations
+            .get_or_init(|| super::open_jobs::shortfall(&self.scenario))
+            .clone()
     }
 
     pub(crate) fn beside(&self, others: &OtherTraffic) -> Sustained {

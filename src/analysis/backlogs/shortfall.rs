@@ -46,10 +46,9 @@ impl SaturatedPeriod<'_> {
         if reasons.is_empty() {
             reasons.extend(self.own_waits(ceilings));
         }
-        // More digits would claim more than a simulation can tell.
-        let rounded = format!("{achieved:.3e}").parse().unwrap_or(achieved);
+
         let reason = (!reasons.is_empty()).then(|| reasons.join(", and "));
-        Shortfall::new(rounded, reason)
+        Shortfall::measured(achieved, reason)
     }
 
     fn total(&self, column: Column) -> f64 {

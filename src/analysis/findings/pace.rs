@@ -77,6 +77,11 @@ fn why_slower(run: &Measurement, drain: &Drain, scenario: &Scenario) -> Vec<Stri
         }
         if causes.is_empty() {
             causes.push(match drain.backlog {
+                Backlog::Creations
+                    if scenario.has_long_polls() && scenario.provider.concurrency.is_some() =>
+                {
+                    "creations queued behind held polls for `provider.concurrency`".into()
+                }
                 Backlog::Creations => "pollers were waiting out their backoff".into(),
                 _ => left_at(drain),
             });

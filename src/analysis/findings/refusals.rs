@@ -39,7 +39,12 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
         let burst_needed = |run: &Measurement| {
             let used = run.limits.get(index)?;
             let is_notable = used.refused as f64 >= 0.01 * run.measures.get(Metric::Requests)?;
-            let is_kept_up_with = run.overloads.is_empty() && used.refused > 0;
+            // A watcher that falls behind sends less, which hides the rate that it needs.
+            let has_fallen_behind = [Metric::RoundsOverrun, Metric::PollsGivenUp]
+                .iter()
+                .any(|metric| run.measures.get(*metric) > Some(0.0));
+            let is_kept_up_with =
+                run.overloads.is_empty() && !has_fallen_behind && used.refused > 0;
             let needed = used.burst_needed?;
             (is_notable && is_kept_up_with && needed <= spike).then_some(needed)
         };

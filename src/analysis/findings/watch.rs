@@ -1,19 +1,34 @@
 //! What watching or reconciliation asks of the limits, and whether its rounds keep up.
 
 use super::{Notes, percent};
-use crate::capacity::{limits_on, round_trip};
+use crate::capacity::{limits_on, round_trip, service_time};
 use crate::ledger::Measurement;
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Metric, Part};
 use crate::protocol::Endpoint;
-use crate::scenario::{Counts, Watch};
+use crate::scenario::{Counts, Scenario, Watch};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {
     let Some(watch) = notes.strategy.scenario.polled_resources() else {
         return;
     };
-    if notes.strategy.mean(Metric::RoundsOverrun) > Some(0.0) {
+    let given_up = notes.where_metric(Metric::PollsGivenUp, |count| count > 0.0);
+    if notes.strategy.mean(Metric::RoundsOverrun) > Some(0.0) || given_up.is_some() {
         request_rate(notes);
+    }
+    if let Some((count, runs)) = given_up {
+        notes.warn(format!(
+            "Polls given up: {}{runs}. Their resources waited for the next round.",
+            number(count)
+        ));
+    }
+    let first_round = watch.longest_interval();
+    let has_ended_early = |run: &Measurement| {
+        run.measures.get(Metric::Changes).is_some()
+            && run.measures.get(Metric::StaleRatio).is_none()
+    };
+    if notes.strategy.runs.iter().any(has_ended_early) {
+        notes.warn(format!("`stale_ratio` is unknown, because it is measured after the first interval ({first_round}) and within `duration`. Run for longer."));
     }
     if watch.groups.is_empty() {
         overruns(notes, Part::Whole, watch);
@@ -50,8 +65,13 @@ fn overruns(notes: &mut Notes<'_>, part: Part<'_>, kind: &Watch) {
         }
         _ => "rounds".into(),
     };
+    let interval = if has_changed(notes) {
+        "their interval".into()
+    } else {
+        format!("the interval of {interval}")
+    };
     let mut text = format!(
-        "{} of {} {subject} overran the interval of {interval}{runs}",
+        "{} of {} {subject} overran {interval}{runs}",
         number(overrun),
         number(rounds)
     );
@@ -74,9 +94,30 @@ fn overruns(notes: &mut Notes<'_>, part: Part<'_>, kind: &Watch) {
     notes.warn(text);
 }
 
-/// The rate that the rounds need, beside what the limits and the workers allow.
+/// The places of the changes that set keys of `[watch]`.
+fn changes_to_watch(scenario: &Scenario) -> impl Iterator<Item = usize> {
+    let places = 0..scenario.changes.len();
+    places.filter(|place| scenario.changes[*place].set.contains_key("watch"))
+}
+
+fn has_changed(notes: &Notes<'_>) -> bool {
+    changes_to_watch(&notes.strategy.scenario).next().is_some()
+}
+
+/// The rate that the rounds need, at the start and under each change to them.
 pub(super) fn request_rate(notes: &mut Notes<'_>) {
     let scenario = &*notes.strategy.scenario;
+    request_rate_under(notes, scenario, "To");
+    for place in changes_to_watch(scenario) {
+        if let Ok(changed) = scenario.with_changes(&[place]) {
+            let name = &scenario.changes.keys()[place];
+            request_rate_under(notes, &changed, &format!("Under change {name}, to"));
+        }
+    }
+}
+
+/// That rate, beside what the limits, the workers and the provider's slots allow.
+fn request_rate_under(notes: &mut Notes<'_>, scenario: &Scenario, opening: &str) {
     let Some(watch) = scenario.polled_resources() else {
         return;
     };
@@ -86,12 +127,15 @@ pub(super) fn request_rate(notes: &mut Notes<'_>) {
     } else {
         Endpoint::Status
     };
-    let (mut needed, mut busy_workers, mut working) = (0.0, 0.0, Vec::new());
+    let (mut needed, mut busy_workers, mut busy_slots) = (0.0, 0.0, 0.0);
+    let mut working = Vec::new();
     for kind in &kinds {
         let (resources, size) = (kind.population(end), f64::from(kind.batch_size));
         needed += kind.request_rate(end);
         busy_workers += kind.request_rate(end)
             * round_trip(scenario, endpoint, size.min(resources)).as_secs_f64();
+        busy_slots += kind.request_rate(end)
+            * service_time(scenario, endpoint, size.min(resources)).as_secs_f64();
         working.push(format!(
             "{} ÷ {} a request ÷ {}",
             number(resources),
@@ -100,7 +144,7 @@ pub(super) fn request_rate(notes: &mut Notes<'_>) {
         ));
     }
     let mut text = format!(
-        "To poll every resource in every round takes {} requests/s ({}).",
+        "{opening} poll every resource in every round takes {} requests/s ({}).",
         number(needed),
         working.join(", and ")
     );
@@ -135,6 +179,12 @@ pub(super) fn request_rate(notes: &mut Notes<'_>) {
                     number(limiter.rate.per_second())
                 ));
             }
+        }
+        if let Some(slots) = scenario.provider.concurrency
+            && busy_slots > 0.0
+        {
+            let rate = needed * f64::from(slots) / busy_slots;
+            allowed.push(format!("`provider.concurrency` allows {}/s", number(rate)));
         }
         if busy_workers > 0.0 {
             let rate = needed * f64::from(watch.workers) / busy_workers;

@@ -84,6 +84,11 @@ fn capacity(
         return 0.0;
     }
     let allowed = ceilings.allowed_per_second();
+    if backlog == Backlog::Creations
+        && let Some(shortfall) = service_rate.of_creations()
+    {
+        return shortfall.per_second;
+    }
     if backlog != Backlog::Records {
         return allowed;
     }

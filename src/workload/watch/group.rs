@@ -236,7 +236,10 @@ impl Group {
         self.created += 1;
         self.turns.insert(turn);
         knowledge.arrived(turn.id, port.now());
-        if self.round > 0 && self.time_of(turn) > port.now() {
+        // It joins a list that is still to go in this round, and gets no list of its own.
+        let has_list =
+            self.config.batch_size == 1 || self.next_turn.is_some_and(|next| next < turn);
+        if self.round > 0 && self.time_of(turn) > port.now() && has_list {
             self.next_turn = Some(self.next_turn.map_or(turn, |next| next.min(turn)));
         } else {
             // Its turn in this round has passed, even if the round is running late.
