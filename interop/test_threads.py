@@ -13,9 +13,11 @@ TOLERANCE = 0.1
 RUNS = 1000
 
 PROGRAMS = {
+    "anthropic": "anthropic_threads",
     "azure-core": "azure_threads",
     "botocore": "boto3_threads",
     "curl": "curl_threads",
+    "openai": "openai_threads",
     "stripe-python": "stripe_threads",
     "urllib3": "urllib3_threads",
 }
@@ -65,7 +67,10 @@ def outage(requests: int) -> str:
 
 # Where threads retry against a limit, a few milliseconds decide which one gets a token. Those cases
 # vary the latency, so that the runs cover the orders that a real one may take.
+IN_MILLISECONDS = "\nprovider.retry_after_format = 'milliseconds'"
 CASES = [
+    Case("anthropic", "limit", 36, latency(400, 200) + limit(3, 8)),
+    Case("anthropic", "outage", 48, latency(250) + outage(56)),
     Case("azure-core", "limit", 20, latency(300, 150) + limit(2, 4)),
     Case("azure-core", "outage", 40, latency(200) + outage(36)),
     Case("botocore", "limit", 36, latency(300, 150) + limit(3, 8)),
@@ -73,6 +78,8 @@ CASES = [
     Case("botocore", "outage", 80, latency(450) + outage(72), sleeps=False),
     Case("curl", "limit", 20, latency(400, 200) + limit(2, 4)),
     Case("curl", "outage", 16, latency(100) + outage(28)),
+    Case("openai", "limit", 48, latency(400, 200) + limit(3, 8) + IN_MILLISECONDS),
+    Case("openai", "outage", 48, latency(250) + outage(56)),
     Case("stripe-python", "limit", 80, latency(500) + limit(6, 12), retries=False),
     Case("stripe-python", "outage", 48, latency(250) + outage(56)),
     Case("urllib3", "limit", 80, latency(500) + limit(6, 12), retries=False),

@@ -23,6 +23,8 @@ pub(crate) struct Policy {
     pub algorithm: Algorithm,
     /// The size of a token bucket.
     pub burst: u64,
+    /// What a bucket holds at time zero, if it is not full.
+    pub initial: Option<u64>,
     /// When a fixed window turns over, measured from time zero.
     pub phase: Duration,
 }
@@ -62,7 +64,7 @@ impl Policy {
 /// When each request in a sliding window was taken, and its cost, oldest first.
 type Log = VecDeque<(Time, u64)>;
 
-/// What has been spent under one [`Policy`]. It starts with nothing spent.
+/// What has been spent under one [`Policy`].
 #[derive(Clone, Debug)]
 pub(crate) enum Limiter {
     Bucket { missing: u128, as_of: Time },
@@ -74,7 +76,11 @@ impl Limiter {
     pub(crate) fn new(policy: &Policy) -> Self {
         match policy.algorithm {
             Algorithm::TokenBucket => Self::Bucket {
-                missing: 0,
+                missing: policy.units(
+                    policy
+                        .initial
+                        .map_or(0, |initial| policy.burst.saturating_sub(initial)),
+                ),
                 as_of: Time::ZERO,
             },
             Algorithm::FixedWindow => Self::Fixed {
@@ -144,7 +150,7 @@ impl Limiter {
         match self {
             Self::Bucket { missing, .. } => {
                 let spent = missing.saturating_add(policy.units(cost));
-                *missing = spent.min(policy.units(policy.burst));
+                *missing = spent.min(policy.units(policy.burst).max(*missing));
             }
             Self::Fixed { used, .. } => *used += cost,
             Self::Sliding { used, log } => {
@@ -167,27 +173,56 @@ impl Limiter {
             _ if now == Time::ZERO || old.algorithm != new.algorithm => *self = Self::new(new),
             Self::Bucket { missing, .. } if (old.rate, old.burst) != (new.rate, new.burst) => {
                 let spent = *missing as f64 / old.units(1) as f64;
-                let tokens = (old.burst as f64 - spent).max(0.0);
-                *missing = new
-                    .units(new.burst)
-                    .saturating_sub((tokens * new.units(1) as f64) as u128);
+                let tokens = old.burst as f64 - spent;
+                // A debt is kept too. Of the two casts, the one of a negative number gives zero.
+                let scaled = tokens * new.units(1) as f64;
+                *missing = new.units(new.burst).saturating_sub(scaled as u128) + (-scaled) as u128;
             }
             _ => {}
         }
     }
 
-    /// Gives back one that was taken at `taken`.
-    pub(crate) fn refund(&mut self, policy: &Policy, now: Time, taken: Time) {
+    /// Corrects what was `charged` at `taken` to what was really `spent`. More than there is room
+    /// for becomes a debt, which later requests wait out.
+    pub(crate) fn settle(
+        &mut self,
+        policy: &Policy,
+        now: Time,
+        taken: Time,
+        charged: u64,
+        spent: u64,
+    ) {
         self.advance(policy, now);
+        let (extra, mut refund) = (spent.saturating_sub(charged), charged.saturating_sub(spent));
         match self {
-            Self::Bucket { missing, .. } => *missing = missing.saturating_sub(policy.units(1)),
-            Self::Fixed { used, ends } if policy.window_end(taken) == *ends => {
-                *used = used.saturating_sub(1)
+            Self::Bucket { missing, .. } => {
+                *missing = missing
+                    .saturating_add(policy.units(extra))
+                    .saturating_sub(policy.units(refund));
             }
-            Self::Fixed { .. } => {}
+            Self::Fixed { used, ends } => {
+                *used += extra;
+                if policy.window_end(taken) == *ends {
+                    *used = used.saturating_sub(refund);
+                }
+            }
             Self::Sliding { used, log } => {
-                if let Ok(index) = log.binary_search_by_key(&taken, |(at, _)| *at) {
-                    *used -= log.remove(index).map_or(0, |(_, cost)| cost);
+                if extra > 0 {
+                    log.push_back((now, extra));
+                    *used += extra;
+                }
+                let first = log.partition_point(|(at, _)| *at < taken);
+                while refund > 0
+                    && let Some((at, cost)) = log.get_mut(first)
+                    && *at == taken
+                {
+                    let part = refund.min(*cost);
+                    *cost -= part;
+                    *used -= part;
+                    refund -= part;
+                    if *cost == 0 {
+                        log.remove(first);
+                    }
                 }
             }
         }
@@ -216,6 +251,7 @@ mod tests {
             rate: rate.parse().unwrap(),
             algorithm,
             burst,
+            initial: None,
             phase: Duration::ZERO,
         }
     }

@@ -49,6 +49,8 @@ pub(crate) enum Purpose {
     Uncertain,
     Lifetime,
     ChangeDelay,
+    Units,
+    UnitRow,
 }
 
 /// The randomness of one run. Every strategy gets the same one, and so the same world.

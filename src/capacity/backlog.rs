@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::ceilings::{self, of_concurrency};
-use super::{Capacity, effective_batch, figure, round_trip, tidy};
+use super::{Capacity, figure, round_trip, tidy};
 use crate::metrics::{Column, Metric};
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
@@ -104,7 +104,7 @@ impl Backlog {
     /// How many leave it together.
     pub(crate) fn batch(self, scenario: &Scenario) -> f64 {
         match (self, &scenario.ingest) {
-            (Self::Records, Some(ingest)) => effective_batch(ingest),
+            (Self::Records, Some(ingest)) => ingest.full_batch(),
             _ => 1.0,
         }
     }

@@ -1,13 +1,14 @@
 //! Everything that bounds how many records a second can be sent, or jobs created.
 
+use super::allowance::Counted;
 use super::demand::busiest_tenant_share;
 use super::open_jobs::open_job_limits;
 use super::{Ceiling, CeilingKind, figure, records, tidy};
-use crate::limiter::{Algorithm, Policy};
+use crate::limiter::Algorithm;
 use crate::metrics::figures::counted;
 use crate::protocol::Endpoint;
-use crate::random::{Purpose, Seed};
-use crate::scenario::{Counts, Ingest, LimitScope, Polling, ProviderLimit, Scenario};
+
+use crate::scenario::{Ingest, LimitScope, Polling, ProviderLimit, Scenario};
 use crate::time::Duration;
 
 /// The provider's limits that apply to an endpoint, with their names.
@@ -45,33 +46,6 @@ pub(super) fn queued_share(scenario: &Scenario, ingest: &Ingest) -> f64 {
     share
 }
 
-/// The mean number of records in a full batch.
-pub(crate) fn effective_batch(ingest: &Ingest) -> f64 {
-    let most = match ingest.batch_bytes {
-        Some(most) if !ingest.record_bytes.is_zero() => most,
-        _ => return ingest.batch_size.into(),
-    };
-    if let Some(size) = ingest.record_bytes.constant() {
-        return (most.0 / size.0).clamp(1, ingest.batch_size.into()) as f64;
-    }
-    // Packing has no closed form, so a fixed sample is packed as the workers would pack it.
-    let sample = ingest.batch_size.max(50_000) * 2;
-    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 1);
-    let (mut batches, mut packed, mut records, mut bytes) = (0, 0, 0, 0);
-    for _ in 0..sample {
-        let size = ingest.record_bytes.draw(&mut stream).0;
-        if records == ingest.batch_size || (records > 0 && bytes + size > most.0) {
-            batches += 1;
-            packed += records;
-            records = 0;
-            bytes = 0;
-        }
-        records += 1;
-        bytes += size;
-    }
-    f64::from(packed) / f64::from(batches)
-}
-
 /// The most records that a batch can hold without a 413, a timeout, or exceeding all that a limit
 /// can ever admit at once.
 pub(crate) fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 {
@@ -81,27 +55,46 @@ pub(crate) fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 
     if let Some(max) = records.max_bytes {
         bounds.extend(max.0.checked_div(ingest.record_bytes.mean().0));
     }
-    for (_, limit) in limits_on(scenario, Endpoint::Records) {
-        if limit.counts == Counts::Records {
-            bounds.push(limit.policy().capacity());
+    let units = &scenario.units;
+    // How many records fit in `room`, given what a request with so many takes.
+    let mut fit = |room: f64, takes: &dyn Fn(f64) -> f64| {
+        let each = takes(1.0) - takes(0.0);
+        if each > 0.0 {
+            bounds.push(tidy((room - takes(0.0)) / each) as u64);
         }
+    };
+    for (place, max) in units.by_place(&records.max_units) {
+        let fixed = units.mean_of(place, Endpoint::Records, 0.0).0;
+        fit(max.0 as f64, &|size| {
+            units.mean_of(place, Endpoint::Records, size).0 - fixed
+        });
+    }
+    for (_, limit) in limits_on(scenario, Endpoint::Records) {
+        fit(limit.policy().capacity() as f64, &|size| {
+            units.mean_at_first(&limit.counts, limit.charge, Endpoint::Records, size)
+        });
     }
     for (_, limiter) in ingest.all_limiters() {
-        if limiter.counts == Counts::Records {
-            bounds.push(limiter.policy(ingest.batch_size).capacity());
-        }
+        fit(
+            limiter.policy(ingest.batch_size).capacity() as f64,
+            &|size| units.mean_at_first(&limiter.counts, limiter.charge, Endpoint::Records, size),
+        );
     }
-    let (_, per_record) = scenario.provider.cost(Endpoint::Records);
-    let fixed = round_trip(scenario, Endpoint::Records, 0.0);
-    let spare = scenario.retry.timeout - fixed - Duration::MICROSECOND;
-    bounds.extend(spare.as_nanos().checked_div(per_record.as_nanos()));
+    let in_time = scenario.retry.timeout - Duration::MICROSECOND;
+    fit(in_time.as_nanos_f64(), &|size| {
+        round_trip(scenario, Endpoint::Records, size).as_nanos_f64()
+    });
     bounds.into_iter().fold(u64::MAX, u64::min)
 }
 
 /// The mean time that the provider takes over a request with so many records, when it has no other.
 pub(crate) fn service_time(scenario: &Scenario, endpoint: Endpoint, records: f64) -> Duration {
     let (latency, per_record) = scenario.provider.cost(endpoint);
-    (latency.mean() + per_record.mul_f64(records)).max(Duration::MICROSECOND)
+    let mut time = latency.mean() + per_record.mul_f64(records);
+    for (place, each) in scenario.units.by_place(&scenario.provider.latency_per_unit) {
+        time += each.mul_f64(scenario.units.mean_of(place, endpoint, records).0);
+    }
+    time.max(Duration::MICROSECOND)
 }
 
 /// The same, with the network's delay each way.
@@ -110,18 +103,38 @@ pub(crate) fn round_trip(scenario: &Scenario, endpoint: Endpoint, records: f64) 
 }
 
 pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
-    let batch = effective_batch(ingest);
+    let batch = ingest.full_batch();
     let mut ceilings = Vec::new();
     for (name, limit) in limits_on(scenario, Endpoint::Records) {
         let key = format!("provider.limits.{name}");
-        let one = of_limit(kind_of(limit), &key, &limit.policy(), limit.counts, batch);
-        ceilings.push(times(one, limit.copies(ingest), "keys"));
+        let counted = Counted {
+            policy: limit.policy(),
+            counts: &limit.counts,
+            charge: limit.charge,
+        };
+        let one = counted.ceiling(
+            kind_of(limit),
+            &key,
+            &scenario.units,
+            Endpoint::Records,
+            batch,
+        );
+        ceilings.extend(one.map(|one| times(one, limit.copies(ingest), "keys")));
     }
     for (key, limiter) in ingest.all_limiters() {
-        let policy = limiter.policy(ingest.batch_size);
-        let kind = CeilingKind::ClientLimiter;
-        let one = of_limit(kind, &key, &policy, limiter.counts, batch);
-        ceilings.push(times(one, limiter.copies(ingest), "workers"));
+        let counted = Counted {
+            policy: limiter.policy(ingest.batch_size),
+            counts: &limiter.counts,
+            charge: limiter.charge,
+        };
+        let one = counted.ceiling(
+            CeilingKind::ClientLimiter,
+            &key,
+            &scenario.units,
+            Endpoint::Records,
+            batch,
+        );
+        ceilings.extend(one.map(|one| times(one, limiter.copies(ingest), "workers")));
     }
     ceilings.extend(size_ceiling(scenario, ingest, batch));
     ceilings.extend(concurrency_ceilings(scenario, ingest, batch));
@@ -137,15 +150,14 @@ pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceilin
         };
         // Without tenants, each poller has a per-client limit to itself.
         if copies.is_finite() {
-            let rate = limit.rate.per_second();
-            let one = Ceiling {
-                kind: kind_of(limit),
-                key: format!("provider.limits.{name}"),
-                per_second: rate,
-                at_once: limit.policy().capacity() as f64,
-                working: format!("{} requests/s", figure(rate)),
+            let counted = Counted {
+                policy: limit.policy(),
+                counts: &limit.counts,
+                charge: limit.charge,
             };
-            ceilings.push(times(one, copies as u32, "tenants"));
+            let key = format!("provider.limits.{name}");
+            let one = counted.ceiling(kind_of(limit), &key, &scenario.units, Endpoint::Create, 1.0);
+            ceilings.extend(one.map(|one| times(one, copies as u32, "tenants")));
         }
     }
     if let Some(slots) = scenario.provider.concurrency {
@@ -176,31 +188,6 @@ fn kind_of(limit: &ProviderLimit) -> CeilingKind {
     }
 }
 
-/// What one allowance of a limit lets through.
-fn of_limit(kind: CeilingKind, key: &str, policy: &Policy, counts: Counts, batch: f64) -> Ceiling {
-    let rate = policy.rate.per_second();
-    let capacity = policy.capacity() as f64;
-    let mut ceiling = Ceiling::of_requests(kind, key, rate, batch);
-    if counts == Counts::Requests {
-        ceiling.at_once = capacity * batch;
-        return ceiling;
-    }
-    let batches = (capacity / batch).floor();
-    let (size, period) = (figure(batch), policy.rate.period());
-    ceiling.at_once = batches * batch;
-    if batches == 0.0 {
-        ceiling.per_second = 0.0;
-        ceiling.working = format!("a batch of {size} never fits in {capacity}");
-    } else if policy.algorithm == Algorithm::TokenBucket {
-        ceiling.per_second = rate;
-        ceiling.working = format!("{} records/s", figure(rate));
-    } else {
-        ceiling.per_second = batches * batch / period.as_secs_f64();
-        ceiling.working = format!("{batches} whole batches of {size} in each {period}");
-    }
-    ceiling
-}
-
 /// The ceiling where each of several `holders` has the allowance of `one`.
 fn times(mut one: Ceiling, copies: u32, holders: &str) -> Ceiling {
     one.per_second = tidy(one.per_second * f64::from(copies));
@@ -218,11 +205,26 @@ fn size_ceiling(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Option<Ceil
         ("provider.records.max_batch", batch, "records")
     } else if records.max_bytes.is_some_and(|max| bytes > max.0 as f64) {
         ("provider.records.max_bytes", bytes, "bytes")
+    } else if let Some((name, amount)) = too_many_units(scenario, batch) {
+        ("provider.records.max_units", amount, name)
     } else {
         return None;
     };
     let working = format!("a full batch of {} {unit} gets 413", figure(size));
     Some(Ceiling::new(CeilingKind::BatchSize, key, 0.0, working))
+}
+
+/// A unit of which a mean full batch has more than the provider takes, and how much it has.
+fn too_many_units(scenario: &Scenario, batch: f64) -> Option<(&str, f64)> {
+    let units = &scenario.units;
+    for (place, max) in units.by_place(&scenario.provider.records.max_units) {
+        let mean = |records| units.mean_of(place, Endpoint::Records, records).0;
+        let amount = mean(batch) - mean(0.0);
+        if amount > max.0 as f64 {
+            return Some((&units.names[place], amount));
+        }
+    }
+    None
 }
 
 fn concurrency_ceilings(scenario: &Scenario, ingest: &Ingest, batch: f64) -> Vec<Ceiling> {

@@ -10,7 +10,7 @@ use super::open_jobs::open_job_limits;
 use super::{Backlog, Shortfall, tidy};
 use crate::metrics::figures::number;
 use crate::protocol::Endpoint;
-use crate::scenario::{Counts, LimitScope, Polling, ProviderLimit, Scenario};
+use crate::scenario::{Charge, Counts, LimitScope, Polling, ProviderLimit, Scenario};
 
 /// Arrivals that state no end, and are at or above what can be served.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +38,7 @@ type Load = (Endpoint, f64);
 /// One allowance, and what is asked of it.
 struct Allowance {
     key: String,
-    unit: &'static str,
+    unit: String,
     allowed: f64,
     loads: Vec<Load>,
 }
@@ -70,10 +70,10 @@ pub(crate) fn overloaded_limits(
 fn allowances(scenario: &Scenario) -> Vec<Allowance> {
     let demands = demands(scenario);
     let mut all = Vec::new();
-    let mut check = |key: &str, unit, allowed, loads| {
+    let mut check = |key: &str, unit: &str, allowed, loads| {
         all.push(Allowance {
             key: key.into(),
-            unit,
+            unit: unit.into(),
             allowed,
             loads,
         });
@@ -81,7 +81,12 @@ fn allowances(scenario: &Scenario) -> Vec<Allowance> {
     for (name, limit) in &scenario.provider.limits {
         let key = format!("provider.limits.{name}");
         for loads in loads_by_allowance(limit, &demands) {
-            check(&key, "requests/s", limit.rate.per_second(), loads);
+            check(
+                &key,
+                &limit.counts.per_second(),
+                limit.rate.per_second(),
+                weigh(scenario, loads, &limit.counts, limit.charge),
+            );
         }
     }
     if let Some(ingest) = &scenario.ingest {
@@ -90,11 +95,17 @@ fn allowances(scenario: &Scenario) -> Vec<Allowance> {
             for demand in &demands {
                 // Records go to whichever worker is free, and background requests to the first.
                 let is_spread = demand.endpoint == Endpoint::Records && limiter.copies(ingest) > 1;
-                if limiter.counts == Counts::Requests && demand.passes_limiter && !is_spread {
+                if limiter.counts.applies_to(demand.endpoint) && demand.passes_limiter && !is_spread
+                {
                     loads.push((demand.endpoint, demand.per_second));
                 }
             }
-            check(&key, "requests/s", limiter.rate.per_second(), loads);
+            check(
+                &key,
+                &limiter.counts.per_second(),
+                limiter.rate.per_second(),
+                weigh(scenario, loads, &limiter.counts, limiter.charge),
+            );
         }
     }
     for (key, max, time) in open_job_limits(scenario) {
@@ -122,6 +133,15 @@ fn allowances(scenario: &Scenario) -> Vec<Allowance> {
         check("provider.slowdown", "requests/s", allowed, loads);
     }
     all
+}
+
+/// Turns requests a second into what a limit counts of them.
+fn weigh(scenario: &Scenario, mut loads: Vec<Load>, counts: &Counts, charge: Charge) -> Vec<Load> {
+    let batch = Backlog::Records.batch(scenario);
+    for (endpoint, load) in &mut loads {
+        *load *= scenario.units.mean(counts, charge, *endpoint, batch);
+    }
+    loads
 }
 
 /// Redeliveries hide a receiver that is too small, since they go on after the arrivals have ended.
@@ -175,7 +195,7 @@ fn overload(scenario: &Scenario, allowance: Allowance) -> Option<Overload> {
     Some(Overload {
         backlog: has_pollers.then_some(Backlog::Creations),
         shortfall: (!are_all_at(&[Endpoint::Create])).then_some(shortfall),
-        reason: reason(needed, unit, &key, allowed),
+        reason: reason(needed, &unit, &key, allowed),
     })
 }
 

@@ -1,6 +1,7 @@
 //! The arithmetic that a reader can check by eye: the ceilings, λ and B/(μ−λ). Whatever depends on
 //! how the clients behave is left to the simulator.
 
+mod allowance;
 mod backlog;
 mod ceilings;
 mod demand;
@@ -11,12 +12,13 @@ use serde::Serialize;
 
 pub(crate) use backlog::Backlog;
 pub(crate) use ceilings::{
-    effective_batch, largest_usable_batch, limits_on, longest_window, round_trip, service_time,
+    largest_usable_batch, limits_on, longest_window, round_trip, service_time,
 };
 pub(crate) use demand::{Overload, overloaded_limits};
 pub(crate) use drain::{Cause, Drain, Ending};
 
 use crate::metrics::Value;
+use crate::scenario::{Charge, Counts};
 
 /// One thing that bounds throughput.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,6 +33,11 @@ pub(crate) struct Ceiling {
     pub at_once: f64,
     /// The arithmetic, such as "2 requests/s × 30 records".
     pub working: String,
+    /// The units that it counts, if it counts any.
+    #[serde(skip_serializing_if = "Counts::has_no_units")]
+    pub unit: Counts,
+    #[serde(skip)]
+    pub charge: Charge,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +62,8 @@ impl Ceiling {
             per_second: tidy(per_second),
             at_once: 0.0,
             working,
+            unit: Counts::Requests,
+            charge: Charge::default(),
         }
     }
 
@@ -96,12 +105,19 @@ pub(crate) struct Shortfall {
     pub per_second: f64,
     /// Completes "because …". `None` if the simulation shows no cause.
     pub reason: Option<String>,
+    /// Whether a limit's penalty is among the causes.
+    #[serde(skip)]
+    pub has_penalty: bool,
 }
 
 impl Shortfall {
     pub(crate) fn new(per_second: f64, reason: Option<String>) -> Self {
         let per_second = tidy(per_second);
-        Self { per_second, reason }
+        Self {
+            per_second,
+            reason,
+            has_penalty: false,
+        }
     }
 
     /// More digits than it keeps would claim more than a simulation can tell.

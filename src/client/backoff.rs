@@ -14,12 +14,16 @@ pub(super) fn wait(
 ) -> Duration {
     let ceiling = match settings.first_wait {
         Some(first) if retry <= 1 => first,
-        _ => (settings.base * (1 << retry.saturating_sub(1).min(63))).min(settings.cap),
+        _ => {
+            let factor = libm::pow(settings.growth, retry.saturating_sub(1).into()).min(1e20);
+            settings.base.mul_f64(factor).min(settings.cap)
+        }
     };
     let jittered = match settings.jitter {
         Jitter::None => ceiling,
         Jitter::Full => ceiling.mul_f64(draw),
         Jitter::Equal => ceiling.mul_f64(0.5 + draw / 2.0),
+        Jitter::Quarter => ceiling.mul_f64(1.0 - draw / 4.0),
         Jitter::Decorrelated => {
             let range = (*last).max(settings.base) * 3 - settings.base;
             (settings.base + range.mul_f64(draw)).min(settings.cap)

@@ -1,7 +1,7 @@
 //! A retry budget: work that goes well earns the right to retry.
 
 use super::Attempts;
-use crate::scenario::{Class, Counts, EarnedBy, Retry};
+use crate::scenario::{BudgetCounts, Class, EarnedBy, Retry};
 
 /// The level is kept in millionths, so that ten first attempts at 0.1 earn exactly one retry.
 const ONE: u64 = 1_000_000;
@@ -22,7 +22,7 @@ impl RetryBudget {
 
     /// Whether each record of a batch pays for its own retry.
     pub(crate) fn counts_records(&self) -> bool {
-        matches!(&self.config.budget, Some(budget) if budget.counts == Counts::Records)
+        matches!(&self.config.budget, Some(budget) if budget.counts == BudgetCounts::Records)
     }
 
     /// A request is being sent. `work` has the attempts of each of its records, or its own.
@@ -48,8 +48,8 @@ impl RetryBudget {
             EarnedBy::Success => u64::from(attempts.budget_spent) * ONE,
         });
         let earned = match config.counts {
-            Counts::Records => amounts.sum(),
-            Counts::Requests => amounts.max().unwrap_or(0),
+            BudgetCounts::Records => amounts.sum(),
+            BudgetCounts::Requests => amounts.max().unwrap_or(0),
         };
         self.level = (self.level + earned).min(u64::from(config.capacity) * ONE);
     }
@@ -64,7 +64,10 @@ impl RetryBudget {
         let cost = of_class
             .and_then(|own| own.budget_cost)
             .unwrap_or(config.cost);
-        let units = config.counts.cost(records).max(1);
+        let units = match config.counts {
+            BudgetCounts::Requests => 1,
+            BudgetCounts::Records => records.max(1),
+        };
         self.level = self.level.checked_sub(units * u64::from(cost) * ONE)?;
         Some(cost as u16)
     }

@@ -66,6 +66,7 @@ pub(crate) struct Classifier {
     write_rules: IndexMap<String, Class>,
     retry_if_hinted: bool,
     hint_clock: HintClock,
+    reads_millis: bool,
     calendar: Calendar,
 }
 
@@ -76,6 +77,7 @@ impl Classifier {
             write_rules: retry.write_rules.clone(),
             retry_if_hinted: retry.retry_if_hinted,
             hint_clock: retry.hint_clock,
+            reads_millis: retry.read_retry_after_ms,
             calendar,
         }
     }
@@ -85,6 +87,9 @@ impl Classifier {
         let wait = match (response.retry_after, self.hint_clock) {
             (None, _) => return Hint::Absent,
             (Some(RetryAfter::Invalid), _) => return Hint::Malformed,
+            (Some(header @ RetryAfter::Millis(_)), _) if !self.reads_millis => {
+                header.in_whole_seconds().wait(Duration::ZERO)
+            }
             (Some(_), HintClock::Provider) => response.hint(self.calendar, now),
             (Some(header), HintClock::Client) => header.wait(self.calendar.date(now)),
         };
@@ -122,6 +127,9 @@ impl Classifier {
             _ if response.body == Body::Problem(Problem::QuotaExhausted) => {
                 (Class::Quota, Reason::QuotaExhausted)
             }
+            _ if response.body == Body::Problem(Problem::NeverFits) => {
+                (Class::Permanent, Reason::NeverFits)
+            }
             _ if response.is_throttled() => (Class::Throttled, Reason::Throttled),
             409 if is_keyed => (Class::Indeterminate, Reason::KeyInUse),
             408 | 409 | 500..=599 => (Class::Transient, Reason::ServerError),
@@ -132,7 +140,12 @@ impl Classifier {
         if !self.rules.is_empty() || !self.write_rules.is_empty() {
             let exact = self.rule(reply, &response.status.to_string());
             let range = self.rule(reply, &format!("{}xx", response.status / 100));
-            class = exact.or(range).unwrap_or(class);
+            let of_limit = if response.is_throttled() {
+                self.rule(reply, "rate-limited")
+            } else {
+                None
+            };
+            class = exact.or(of_limit).or(range).unwrap_or(class);
         }
         let hint = self.hint(response, now);
         let is_final = matches!(class, Class::Permanent | Class::Review);

@@ -1,17 +1,21 @@
 //! What a request must pass before it is sent: limiters, pauses, pacing and the circuit breaker.
 
 use super::Port;
+use super::kept_wait::KeptWait;
 use super::pacer::Pacer;
 use crate::ledger::Reason;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::Response;
-use crate::scenario::{Breaker, Class, Counts, Ingest, LimiterScope, Scenario};
-use crate::time::Time;
+use crate::scenario::{Charge, Class, Cost, Counts, Ingest, LimiterScope, Retry, Scenario};
+use crate::time::{Duration, Time};
 
 struct Limit {
     key: String,
     policy: Policy,
     counts: Counts,
+    charge: Charge,
+    /// It has charged no request from before then.
+    since: Time,
     /// One for all workers, or one for each.
     limiters: Vec<Limiter>,
 }
@@ -56,7 +60,9 @@ pub(crate) struct Gate {
     pauses_on_throttle: bool,
     /// A stop for everyone, whatever the limiter's scope.
     halted_until: Time,
-    breaker: Option<Breaker>,
+    /// One for each worker, or none if no wait is kept.
+    kept_waits: Vec<KeptWait>,
+    pub(super) retry: Retry,
     circuit: Circuit,
 }
 
@@ -80,7 +86,14 @@ impl Gate {
             pacers: vec![Pacer::new(ingest.pacing); scopes as usize],
             pauses_on_throttle: ingest.pause_on_throttle,
             halted_until: Time::ZERO,
-            breaker: scenario.retry.breaker.clone(),
+            kept_waits: vec![
+                KeptWait::default();
+                scenario
+                    .retry
+                    .shrink
+                    .map_or(0, |_| ingest.most_workers as usize)
+            ],
+            retry: scenario.retry.clone(),
             circuit: Circuit::Closed(0),
         };
         gate.set_limiters(&ingest, Time::ZERO);
@@ -97,9 +110,12 @@ impl Gate {
                 LimiterScope::Shared => 1,
             };
             let mut limiters = vec![Limiter::new(&policy); copies];
+            let mut since = now;
             if let Some(old) = earlier.iter().find(|old| old.key == key)
-                && (old.counts, old.limiters.len()) == (limit.counts, copies)
+                && old.counts == limit.counts
+                && old.limiters.len() == copies
             {
+                since = old.since;
                 limiters = old.limiters.clone();
                 for limiter in &mut limiters {
                     limiter.change_policy(&old.policy, &policy, now);
@@ -108,14 +124,28 @@ impl Gate {
             self.limits.push(Limit {
                 key,
                 policy,
-                counts: limit.counts,
+                counts: limit.counts.clone(),
+                charge: limit.charge,
+                since,
                 limiters,
             });
         }
     }
 
-    /// When the worker may send a request that writes so many records.
-    pub(crate) fn ready_at(&mut self, now: Time, worker: u32, records: u64) -> Readiness {
+    /// Whether a batch must be made before it is known when it may go.
+    pub(crate) fn counts_units(&self) -> bool {
+        self.limits.iter().any(|limit| limit.counts.has_units())
+    }
+
+    /// Whether a request costs more than some limiter can ever let through.
+    pub(crate) fn never_fits(&self, cost: &Cost) -> bool {
+        self.limits
+            .iter()
+            .any(|limit| limit.counts.first(cost, limit.charge) > limit.policy.capacity())
+    }
+
+    /// When the worker may send a request of this cost.
+    pub(crate) fn ready_at(&mut self, now: Time, worker: u32, cost: &Cost) -> Readiness {
         let circuit = match self.circuit {
             Circuit::Closed(..) => now,
             Circuit::Open(until) => until,
@@ -127,25 +157,60 @@ impl Gate {
         };
         let paced_until = of_worker(&mut self.pacers, worker).ready_at();
         ready.wait_until(paced_until, self.pacers.len() > 1);
+        if let Some(kept) = self.kept_waits.get(worker as usize) {
+            ready.wait_until(kept.until, true);
+        }
         for limit in &mut self.limits {
+            if !limit.counts.applies_to(cost.endpoint) {
+                continue;
+            }
             let limiter = of_worker(&mut limit.limiters, worker);
-            let at = limiter.ready_at(&limit.policy, now, limit.counts.cost(records));
+            let at = limiter.ready_at(&limit.policy, now, limit.counts.first(cost, limit.charge));
             ready.wait_until(at, limit.limiters.len() > 1);
         }
         ready
     }
 
     /// Lets such a request through.
-    pub(crate) fn pass(&mut self, now: Time, worker: u32, records: u64) {
+    pub(crate) fn pass(&mut self, now: Time, worker: u32, cost: &Cost) {
         for limit in &mut self.limits {
-            let cost = limit.counts.cost(records);
-            if cost > 0 {
-                of_worker(&mut limit.limiters, worker).take(&limit.policy, now, cost);
+            let amount = limit.counts.first(cost, limit.charge);
+            if amount > 0 {
+                of_worker(&mut limit.limiters, worker).take(&limit.policy, now, amount);
             }
         }
         of_worker(&mut self.pacers, worker).sent(now);
         if let Circuit::Open(..) = self.circuit {
             self.circuit = Circuit::HalfOpen;
+        }
+    }
+
+    /// A request that passed at `passed` has succeeded, and its answer gives its actual cost.
+    pub(crate) fn settle(&mut self, now: Time, worker: u32, passed: Time, cost: &Cost) {
+        for limit in &mut self.limits {
+            let charged = limit.counts.first(cost, limit.charge);
+            let spent = limit.counts.last(cost, limit.charge);
+            if charged != spent && passed >= limit.since {
+                of_worker(&mut limit.limiters, worker).settle(
+                    &limit.policy,
+                    now,
+                    passed,
+                    charged,
+                    spent,
+                );
+            }
+        }
+    }
+
+    /// The backoff that the worker keeps between calls, if it keeps one.
+    pub(super) fn kept_wait(&self, worker: u32) -> Option<Duration> {
+        Some(self.kept_waits.get(worker as usize)?.length)
+    }
+
+    /// Such a worker waits as long as its retry does, jitter and hint included.
+    pub(super) fn rest_until(&mut self, worker: u32, until: Time) {
+        if let Some(kept) = self.kept_waits.get_mut(worker as usize) {
+            kept.until = until;
         }
     }
 
@@ -160,7 +225,12 @@ impl Gate {
         let now = port.now();
         let is_throttled = class == Some(Class::Throttled);
         of_worker(&mut self.pacers, worker).ended(now, response, is_throttled);
-        let Some(breaker) = &self.breaker else { return };
+        if let Some(kept) = self.kept_waits.get_mut(worker as usize) {
+            kept.ended(now, class, &self.retry);
+        }
+        let Some(breaker) = &self.retry.breaker else {
+            return;
+        };
         let has_failed = matches!(class, Some(Class::Transient | Class::Indeterminate));
         self.circuit = match self.circuit {
             // A request that was sent before the breaker opened says nothing of the provider now.

@@ -5,6 +5,7 @@ mod backoff;
 mod budget;
 mod failure;
 mod gate;
+mod kept_wait;
 mod pacer;
 mod policy;
 mod sdk;
@@ -17,7 +18,7 @@ pub(crate) use submitted::{Finished, Owner};
 use crate::ledger::{self, Action, Reason, Sender, Setup};
 use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response};
 
-use crate::scenario::{Class, Scenario};
+use crate::scenario::{Class, Scenario, Units};
 use crate::time::{Duration, Time};
 use budget::RetryBudget;
 use gate::Gate;
@@ -79,6 +80,7 @@ pub(crate) struct Client {
     /// It sees each reply before the workload does.
     pub sdk: Option<SdkLayer>,
     submitted: SubmittedCalls,
+    pub units: Units,
 }
 
 impl Client {
@@ -92,12 +94,14 @@ impl Client {
             budget: RetryBudget::new(retry),
             sdk: retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, seed)),
             submitted: SubmittedCalls::new(seed),
+            units: scenario.units.clone(),
         }
     }
 
     /// Takes the settings that a change has put in force.
     pub(crate) fn reconfigure(&mut self, settings: &Scenario, now: Time) {
         self.policy.config = settings.retry.clone();
+        self.gate.retry = settings.retry.clone();
         if let Some(ingest) = &settings.ingest {
             self.gate.set_limiters(ingest, now);
         }
@@ -126,7 +130,12 @@ impl Client {
         port: &mut impl Port,
     ) -> Next {
         let now = port.now();
+        let kept_wait = worker.and_then(|worker| self.gate.kept_wait(worker));
+        let kind = RequestKind { kept_wait, ..kind };
         let mut next = self.policy.decide(kind, failure, attempts, now, draw);
+        if let (Some(worker), Action::Retry) = (worker, next.action) {
+            self.gate.rest_until(worker, now + next.wait);
+        }
         if next.action == Action::Retry && !kind.is_lookup {
             match self.budget.spend(failure.class, kind.records) {
                 Some(cost) => attempts.budget_spent = cost,

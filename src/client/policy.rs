@@ -19,6 +19,8 @@ pub(crate) struct RequestKind {
     pub is_lookup: bool,
     /// How many records a retry would send.
     pub records: u64,
+    /// The backoff that its worker keeps between calls, which then stands in for its own.
+    pub kept_wait: Option<Duration>,
 }
 
 impl RequestKind {
@@ -28,6 +30,7 @@ impl RequestKind {
             is_keyed: false,
             is_lookup: false,
             records: 0,
+            kept_wait: None,
         }
     }
 }
@@ -168,6 +171,7 @@ impl RetryPolicy {
             max_attempts: sdk.max_attempts,
             max_age: Duration::MAX,
             base: sdk.base,
+            growth: sdk.growth,
             cap: sdk.cap,
             jitter: sdk.jitter,
             honor_retry_after: sdk.honor_retry_after,
@@ -254,7 +258,11 @@ impl RetryPolicy {
         draw: f64,
     ) -> Next {
         let hint = self.hint(failure).map(|hint| hint.max(self.min_hint));
-        let settings = self.config.backoff(failure.class);
+        let mut settings = self.config.backoff(failure.class);
+        if let Some(kept) = kind.kept_wait {
+            settings.base = settings.base.max(kept);
+            settings.growth = 1.0;
+        }
         let last = &mut attempts.last_backoff;
         let wait = backoff::wait(&settings, attempts.count, last, hint, draw);
         let objection = self.objection_to_answer(kind, failure);

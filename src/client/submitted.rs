@@ -5,7 +5,7 @@ use std::iter::once;
 
 use super::{Attempts, Client, Port, Reply, RequestKind, Timer, fixed_client_id};
 use crate::ledger::{Action, Sender};
-use crate::protocol::{Arena, Call, Handle, Response};
+use crate::protocol::{Arena, Call, Endpoint, Handle, Response};
 use crate::random::{Purpose, Seed, Stream};
 use crate::time::Time;
 
@@ -87,11 +87,19 @@ impl Client {
     pub(crate) fn dispatch(&mut self, port: &mut impl Port) -> Time {
         let now = port.now();
         while let Some(&handle) = self.submitted.at_gate.front() {
-            let ready = self.gate.ready_at(now, WORKER, 0).both();
+            let endpoint = self
+                .submitted
+                .pending
+                .get(handle)
+                .and_then(|pending| pending.call.endpoint());
+            let cost = self
+                .units
+                .without_records(endpoint.unwrap_or(Endpoint::Background));
+            let ready = self.gate.ready_at(now, WORKER, &cost).both();
             if ready > now {
                 return ready;
             }
-            self.gate.pass(now, WORKER, 0);
+            self.gate.pass(now, WORKER, &cost);
             self.submitted.at_gate.pop_front();
             self.send_pending(handle, port);
         }

@@ -4,7 +4,7 @@ use super::simulated::deliver_messages;
 use super::world::{Sides, World};
 use super::{Control, RunOptions};
 use crate::ledger::{Measurement, Throughput};
-use crate::scenario::Scenario;
+use crate::scenario::{Cost, Scenario};
 use crate::time::{Calendar, Time};
 
 /// With this many records offered, or a tenth as many times topped up, the figure has little noise
@@ -79,6 +79,10 @@ impl<'a> SaturatedRun<'a> {
             served: self.world.ledger().jobs_created(),
             time: self.world.now().since_start(),
         }
+    }
+
+    pub(crate) fn cost_of_accepted_records(&self) -> Cost {
+        self.world.ledger().cost_of_accepted_records()
     }
 
     /// Whether any request has failed, other than for holding an invalid record.

@@ -6,6 +6,7 @@ use super::runbook::{self, Runbook};
 use super::{Control, EngineError, RunOptions};
 use crate::client::Reply;
 use crate::ledger::{DecisionLog, Ledger, Measurement, Port, Setup};
+use crate::metrics::Metric;
 use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
 use crate::provider::{self, Provider, Received};
 use crate::random::Seed;
@@ -370,6 +371,9 @@ impl<'a> World<'a> {
         measurement.number = self.number;
         if let Some(provider) = &self.provider {
             measurement.limits = provider.limit_uses();
+            let penalties: u64 = measurement.limits.iter().map(|limit| limit.penalties).sum();
+            measurement.measures.set(Metric::Penalties, penalties);
+            measurement.measures.sort();
         }
         measurement
     }

@@ -64,6 +64,7 @@ pub(crate) enum Reason {
     WriteNotRetried,
     WorkerCrash,
     BreakerOpen,
+    NeverFits,
 }
 
 impl Reason {
@@ -96,6 +97,7 @@ impl Reason {
             Self::WriteNotRetried => "`retry.writes` is off",
             Self::WorkerCrash => "the workers had crashed",
             Self::BreakerOpen => "the circuit breaker was open",
+            Self::NeverFits => "a request cost more than a limit can ever admit",
         }
     }
 }

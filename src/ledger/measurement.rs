@@ -39,6 +39,8 @@ pub(crate) struct Measurement {
     pub dead_letter_statuses: BTreeMap<u16, u64>,
     /// Why records were dead-lettered, those replayed since included.
     pub dead_letters: BTreeMap<Reason, u64>,
+    /// Why records were rejected with their batch.
+    pub rejections: BTreeMap<Reason, u64>,
     /// Why pollers were interrupted.
     pub interruptions: BTreeMap<Reason, u64>,
     /// How long ingest dispatch was paused, by cause.
@@ -85,6 +87,11 @@ impl WindowFigures {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LimitUse {
     pub refused: u64,
+    /// Requests that cost more than it can ever admit.
+    pub never_fit: u64,
+    /// How often it imposed its penalty, and when it first did.
+    pub penalties: u64,
+    pub first_penalty: Option<Time>,
     /// The size of the smallest token bucket that would have admitted every request sent. `None`
     /// where the limit has an allowance for each client or endpoint.
     pub burst_needed: Option<f64>,

@@ -16,6 +16,7 @@ mod records;
 mod resources;
 mod rounds;
 mod traffic;
+mod units;
 mod usual_level;
 mod windows;
 
@@ -79,6 +80,7 @@ pub(crate) struct Ledger {
     failures: failures::Failures,
     jobs: jobs::Jobs,
     records: records::Records,
+    units: units::UnitCounts,
     events: events::Events,
     resources: resources::Resources,
     rounds: Vec<rounds::Rounds>,
@@ -100,6 +102,7 @@ impl Ledger {
             failures: failures::Failures::new(scenario, keeps_decisions),
             jobs: jobs::Jobs::new(scenario),
             records: records::Records::new(scenario),
+            units: units::UnitCounts::default(),
             events: events::Events::new(scenario),
             resources: resources::Resources::new(scenario, sides),
             rounds: rounds::Rounds::of_groups(scenario),
@@ -139,6 +142,7 @@ impl Ledger {
         let measures = &mut measurement.measures;
         measures.set(Metric::RunTime, self.now.as_secs_f64());
         self.report_traffic(measures);
+        self.report_units(measures);
         self.report_failures(measures);
         self.report_jobs(&mut measurement);
         self.report_records(&mut measurement);
@@ -208,7 +212,7 @@ pub(crate) fn is_measured(column: Column, scenario: &Scenario, sides: Sides) -> 
     use Column::*;
     let is_seen = match column {
         Requests | Polls | Status200 | Status202 | Status304 | Status429 | Status503
-        | StatusOther => true,
+        | StatusRateLimited | StatusOther => true,
         Concurrency | Deliveries | Redeliveries => sides.has_provider(),
         JobBacklog
         | FalseAcks

@@ -27,6 +27,7 @@ pub(super) struct LaneCounts {
     accepted: u64,
     rejected: u64,
     /// Rejected records that were valid, and so count as never in latency.
+    rejected_valid: u64,
     dropped: u64,
     dead_lettered: u64,
     lost: u64,
@@ -59,7 +60,7 @@ impl LaneCounts {
     /// A lost record may yet be stored by a request under way, and a dead letter may be replayed.
     pub(super) fn is_settled(&self, awaits_replay: bool) -> bool {
         let given_up = if awaits_replay { 0 } else { self.dead_lettered };
-        self.arrived == self.accepted + self.rejected + given_up
+        self.arrived == self.accepted + self.rejected + self.dropped + given_up
     }
 }
 
@@ -70,7 +71,8 @@ pub(super) struct Records {
     pub live_backlog: Option<BacklogWatch>,
     pub dead_letter_statuses: BTreeMap<u16, u64>,
     pub dead_letter_reasons: BTreeMap<Reason, u64>,
-    rejected_with_batch: u64,
+    rejected_with_batch: BTreeMap<Reason, u64>,
+    first_drop: Option<Time>,
     lanes: Vec<LaneCounts>,
     deadline: Option<Duration>,
     sent: IdSet,
@@ -227,6 +229,7 @@ impl Ledger {
             lane.in_time += u64::from(is_in_time);
             lane.latency.record(latency);
         });
+        self.units_accepted(record);
         self.series.count(Column::RecordsAccepted, 1);
     }
 
@@ -234,6 +237,7 @@ impl Ledger {
     pub(crate) fn record_forgotten(&mut self, record: RecordId, arrived: Time) {
         if self.records.stored.contains(record.0) {
             self.count_record(record, arrived, |lane| lane.accepted += 1);
+            self.units_accepted(record);
         } else {
             self.record_lost(record, arrived);
         }
@@ -253,8 +257,10 @@ impl Ledger {
         if reason != Reason::InvalidRecord {
             // A whole batch refused for good empties the queue, and delivers nothing.
             let is_valid = !self.is_known_invalid(record);
-            self.count_record(record, arrived, |lane| lane.dropped += u64::from(is_valid));
-            self.records.rejected_with_batch += 1;
+            self.count_record(record, arrived, |lane| {
+                lane.rejected_valid += u64::from(is_valid)
+            });
+            *self.records.rejected_with_batch.entry(reason).or_default() += 1;
             self.records.give_up(record, arrived);
         } else if !self.sides.has_provider() {
             self.count_record(record, arrived, |lane| lane.invalid += 1);
@@ -278,13 +284,25 @@ impl Ledger {
         self.series.count(Column::RecordsDeadLettered, 1);
     }
 
+    /// The client's queue was full. Another record has its place, so the backlog is no lower.
+    pub(crate) fn record_dropped(&mut self, record: RecordId, arrived: Time) {
+        self.count_record(record, arrived, |lane| lane.dropped += 1);
+        self.records.first_drop.get_or_insert(self.now);
+        self.records.give_up(record, arrived);
+        self.series.count(Column::RecordsDropped, 1);
+    }
+
     pub(crate) fn record_replayed(&mut self, record: RecordId, arrived: Time) {
         self.count_record(record, arrived, |lane| lane.dead_lettered -= 1);
         self.records.replayed += 1;
     }
 
     pub(crate) fn record_stored(&mut self, record: RecordId) {
-        self.records.duplicated += u64::from(!self.records.stored.insert(record.0));
+        let is_new = self.records.stored.insert(record.0);
+        self.records.duplicated += u64::from(!is_new);
+        if is_new && !self.sides.has_clients() {
+            self.units_accepted(record);
+        }
         if self.records.missing.remove(record.0) {
             let arrived = self
                 .records
@@ -295,6 +313,7 @@ impl Ledger {
                 lane.lost -= 1;
                 lane.accepted += 1;
             });
+            self.units_accepted(record);
         }
     }
 
@@ -331,7 +350,20 @@ impl Ledger {
         if !self.sides.has_clients() {
             return;
         }
-        let rejected = records.rejected_with_batch;
+        if self
+            .scenario
+            .ingest
+            .as_ref()
+            .is_some_and(|ingest| ingest.queue.is_some())
+            || records.first_drop.is_some()
+        {
+            measures.set(
+                Metric::QueueFullAt,
+                records.first_drop.map_or(f64::INFINITY, Time::as_secs_f64),
+            );
+        }
+        measurement.rejections = records.rejected_with_batch.clone();
+        let rejected: u64 = records.rejected_with_batch.values().sum();
         measures.set(Metric::RecordsRejectedWithBatch, rejected);
         measures.set(Metric::RecordsFiltered, records.filtered);
         measures.set(Metric::RecordsReplayed, records.replayed);
@@ -368,6 +400,7 @@ impl Ledger {
             (Metric::RecordsAccepted, sum(|lane| lane.accepted)),
             (Metric::RecordsRejected, rejected),
             (Metric::RecordsDeadLettered, sum(|lane| lane.dead_lettered)),
+            (Metric::RecordsDropped, sum(|lane| lane.dropped)),
             (Metric::RecordsLost, sum(|lane| lane.lost)),
         ] {
             measures.set_for(part, metric, count);
@@ -383,7 +416,7 @@ impl Ledger {
             latency.add(&lane.latency);
         }
         let unconfirmed = arrived - rejected - sum(|lane| lane.confirmed);
-        latency.record_never(unconfirmed + sum(|lane| lane.dropped));
+        latency.record_never(unconfirmed + sum(|lane| lane.rejected_valid));
         latency.report(part, Timing::AcceptanceLatency, measures);
         let oldest = lanes.iter().map(|lane| lane.oldest_age_by(self.now)).max();
         let oldest = oldest.unwrap_or_default().as_secs_f64();

@@ -54,13 +54,14 @@ impl Level {
     }
 }
 
-/// The statuses that are counted apart. The last entry takes all others.
-const STATUSES: [(u16, Metric, Column); 6] = [
+/// The statuses that are counted apart. The last two take other rate-limit refusals, and the rest.
+const STATUSES: [(u16, Metric, Column); 7] = [
     (200, Metric::Status200, Column::Status200),
     (202, Metric::Status202, Column::Status202),
     (304, Metric::Status304, Column::Status304),
     (429, Metric::Status429, Column::Status429),
     (503, Metric::Status503, Column::Status503),
+    (0, Metric::StatusRateLimited, Column::StatusRateLimited),
     (0, Metric::StatusOther, Column::StatusOther),
 ];
 
@@ -216,12 +217,15 @@ impl Ledger {
         }
         self.tally(group, now, move |tally| {
             tally.by_endpoint[endpoint as usize] += 1;
-            tally.records += call.cost().records;
+            tally.records += call.records_written().len() as u64;
             tally.bytes_up += bytes;
             tally.early_retries += u64::from(early_retry);
             tally.early_polls += u64::from(early_poll);
             tally.busiest.count(now);
         });
+        if !self.scenario.units.is_empty() {
+            self.units_sent(sender, endpoint, call);
+        }
         self.series.count(Column::Requests, 1);
         match call {
             _ if endpoint == Endpoint::Status => self.series.count(Column::Polls, 1),
@@ -244,6 +248,9 @@ impl Ledger {
         let response = outcome.response();
         let group = sender.and_then(|sender| self.note_hint(sender, response));
         self.failures.aftermath.observe(sent, outcome);
+        if !self.scenario.units.is_empty() {
+            self.units_ended(sender, endpoint, outcome);
+        }
         let Some(response) = response else {
             if *outcome == Outcome::TimedOut {
                 self.series.count(Column::Timeouts, 1);
@@ -258,7 +265,8 @@ impl Ledger {
             return;
         };
         let listed = STATUSES.iter().position(|row| row.0 == response.status);
-        let position = listed.unwrap_or(STATUSES.len() - 1);
+        let position =
+            listed.unwrap_or_else(|| STATUSES.len() - 1 - usize::from(response.is_throttled()));
         self.series.count(STATUSES[position].2, 1);
         if endpoint == Endpoint::Background && response.is_success() {
             self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
@@ -407,8 +415,12 @@ impl Ledger {
         tally.latency.report(part, Timing::Latency, measures);
         if let Some(prices) = &self.scenario.prices {
             let gigabytes = (tally.bytes_up + tally.bytes_down) as f64 / 1e9;
-            let fixed = prices.fixed.filter(|_| part == Part::Whole).unwrap_or(0.0);
-            let cost = fixed
+            let unshared = if part == Part::Whole {
+                prices.fixed.unwrap_or(0.0) + self.price_of_units()
+            } else {
+                0.0
+            };
+            let cost = unshared
                 + prices.request * requests as f64
                 + prices.record * tally.records as f64
                 + prices.gigabyte * gigabytes;

@@ -5,7 +5,7 @@
 
 use super::definition::Shown::{Always, IfKnown, IfNonzero, InFull, UnlessZero, With};
 use super::definition::Statistic::{Max, Mean, Percentile};
-use super::definition::Tag::{Harm, NoWindows, Of, PerGroup, PerLane, PerWindow};
+use super::definition::Tag::{Harm, NoWindows, Of, PerGroup, PerLane, PerUnit, PerWindow};
 use super::definition::{Definition, Family, Timing, Unit, Worse};
 use Metric::{Polls, Requests};
 
@@ -57,6 +57,8 @@ catalogue! {
             "Answers with status 429";
         Status503 "status_503" "503 Service Unavailable" Count Higher IfNonzero, [PerGroup(IfNonzero)]
             "Answers with status 503";
+        StatusRateLimited "status_rate_limited" "Other rate-limit refusals" Count Higher IfNonzero, [PerGroup(IfNonzero)]
+            "Refusals by a rate limit with another status, such as 403 or 400";
         StatusOther "status_other" "Other statuses" Count Higher IfNonzero, [PerGroup(InFull)]
             "Answers with any other status";
         Timeouts "timeouts" "Timeouts" Count Higher IfNonzero, [PerGroup(InFull)]
@@ -66,7 +68,9 @@ catalogue! {
         NotModifiedRatio "not_modified_ratio" "304 ratio among polls" Ratio Neither With(Polls), [PerGroup(InFull)]
             "304s ÷ (200s + 304s), among polls";
         RefusedRatio "refused_ratio" "Requests refused" Ratio Higher InFull, [PerGroup(IfNonzero)]
-            "429s, 503s and rate-limit 403s ÷ requests";
+            "429s, 503s and other rate-limit refusals ÷ requests";
+        Penalties "penalties" "Penalties imposed" Count Higher IfNonzero, []
+            "Times that a limit imposed its `penalty`";
         BytesUp "bytes_up" "Bytes up" Bytes Higher With(Requests), [PerGroup(InFull)]
             "HTTP/1.1 bytes of requests, headers included";
         BytesDown "bytes_down" "Bytes down" Bytes Higher With(Requests), [PerGroup(InFull)]
@@ -98,7 +102,7 @@ catalogue! {
         BackgroundUnserved "background_unserved" "Background work unserved" Count Higher UnlessZero, [Harm]
             "Background arrivals that were given up, or still waiting at the end";
         Cost "cost" "Cost of the run" Money Higher IfKnown, [PerGroup(IfKnown), NoWindows]
-            "The fixed price, and what the run's requests, records and bytes cost at `prices`; unknown without them";
+            "The fixed price, and what the run's requests, records, bytes and units cost at `prices`; unknown without them";
         Overloaded "overloaded" "Overloaded" Number Higher UnlessZero, [Harm]
             "1 if arrivals that state no end are at or above μ, faults aside, whatever `grace` then clears; otherwise 0";
         RunTime "run_time_s" "Run time" Seconds Neither InFull, []
@@ -254,13 +258,17 @@ catalogue! {
     }
     Ingest {
         RecordsArrived "records_arrived" "Records arrived" Count Neither Always, [PerLane(Always)]
-            "Records, the opening backlog included: accepted + rejected + dead-lettered + lost + pending";
+            "Records, the opening backlog included: accepted + rejected + dead-lettered + dropped + lost + pending";
         RecordsAccepted "records_accepted" "Records accepted" Count Lower Always, [PerLane(Always)]
             "Records stored and confirmed";
         RecordsRejected "records_rejected" "Records rejected" Count Higher IfNonzero, [PerLane(InFull)]
             "Records refused for good, by the provider or by validation";
         RecordsDeadLettered "records_dead_lettered" "Records dead-lettered" Count Higher UnlessZero, [Harm, PerLane(UnlessZero)]
             "Records given up, and not replayed since";
+        RecordsDropped "records_dropped" "Records dropped" Count Higher UnlessZero, [Harm, PerLane(UnlessZero)]
+            "Records dropped because `ingest.queue` was full";
+        QueueFullAt "queue_full_at_s" "Queue overflowed at" Seconds Lower IfKnown, []
+            "When `ingest.queue` first dropped a record; `inf` if it never did";
         RecordsLost "records_lost" "Records lost" Count Higher UnlessZero, [Harm, PerLane(UnlessZero)]
             "Records believed done or forgotten, yet not stored";
         RecordsPending "records_pending" "Records pending" Count Higher UnlessZero, [Harm, PerLane(UnlessZero)]
@@ -278,7 +286,7 @@ catalogue! {
         AttemptsPerRecord "attempts_per_record" "Attempts per record" Number Higher IfNonzero, []
             "Sends ÷ distinct records sent";
         AcceptanceLatencyMean "acceptance_latency_mean_s" "Acceptance latency, mean" Seconds Higher InFull, [Of(Timing::AcceptanceLatency, Mean), PerLane(InFull)]
-            "Mean time from arrival to confirmation; a record that is pending, dead-lettered, lost, or valid and dropped with its batch counts as `inf`";
+            "Mean time from arrival to confirmation; a record that is pending, dead-lettered, dropped, lost, or valid and rejected with its batch counts as `inf`";
         AcceptanceLatencyP50 "acceptance_latency_p50_s" "Acceptance latency, p50" Seconds Higher InFull, [Of(Timing::AcceptanceLatency, Percentile(50)), PerLane(InFull)]
             "Median of the same";
         AcceptanceLatencyP95 "acceptance_latency_p95_s" "Acceptance latency, p95" Seconds Higher InFull, [Of(Timing::AcceptanceLatency, Percentile(95)), PerLane(InFull)]
@@ -302,9 +310,17 @@ catalogue! {
         DrainMeasured "drain_measured_s" "Drain, measured" Seconds Higher Always, []
             "Time from its peak until it drained; unknown if over 1% of B was given up, or if only the end of arrivals drained it";
         QuotaUsed "quota_used" "Quota used" Count Higher IfNonzero, []
-            "Units of `provider.quota` spent in the run";
+            "How much of `provider.quota` the run spent";
         QuotaExhaustedAt "quota_exhausted_at_s" "Quota ran out at" Seconds Lower IfKnown, []
             "When the quota first ran out; `inf` if it never did";
+    }
+    Units {
+        UnitsSent "sent" "Sent" Count Higher Always, [PerUnit, NoWindows]
+            "The unit's actual amount in all requests, every attempt counted";
+        UnitsAccepted "accepted" "Accepted" Count Lower Always, [PerUnit, NoWindows]
+            "Its amount in the records accepted, and in the fixed cost of requests that succeeded";
+        UnitsWasted "wasted" "Wasted on failed attempts" Count Higher Always, [PerUnit, NoWindows]
+            "The rest of what was sent in requests that ended: refused, failed, timed out or stored twice";
     }
     Webhooks {
         Deliveries "deliveries" "Deliveries" Count Higher Always, []

@@ -65,6 +65,8 @@ columns! {
     CreationBacklog "creation_backlog" Peak;
     Workers "workers" Peak;
     StaleResources "stale_resources" Peak;
+    StatusRateLimited "status_rate_limited" Sum;
+    RecordsDropped "records_dropped" Sum;
 }
 
 impl Column {

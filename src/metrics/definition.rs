@@ -37,6 +37,7 @@ pub(crate) enum Family {
     Jobs,
     Watch,
     Ingest,
+    Units,
     Webhooks,
     Live,
     Grading,
@@ -88,7 +89,9 @@ pub(super) enum Tag {
     PerGroup(Shown),
     /// Each ingest lane has it too.
     PerLane(Shown),
-    /// Each window has it too, as it has those with any of the three tags above.
+    /// Each unit has it, and the whole run does not.
+    PerUnit,
+    /// Each window has it too, as it has those that are `Of` a histogram, `PerGroup` or `PerLane`.
     PerWindow,
     /// No window has it, whatever its other tags.
     NoWindows,
@@ -157,8 +160,11 @@ impl Metric {
 
     /// When reports show it for this part of a run, or `None` if the part does not have it.
     pub(crate) fn shown(self, part: Part<'_>) -> Option<Shown> {
-        if part == Part::Whole {
-            return Some(self.definition().shown);
+        let is_per_unit = self.definition().tags.contains(&Tag::PerUnit);
+        match part {
+            Part::Whole => return (!is_per_unit).then_some(self.definition().shown),
+            Part::Unit(_) => return is_per_unit.then_some(self.definition().shown),
+            Part::Group(_) | Part::Lane(_) => {}
         }
         let mut tags = self.definition().tags.iter();
         tags.find_map(|tag| match (tag, part) {

@@ -63,12 +63,13 @@ impl<'de> Deserialize<'de> for Value {
     }
 }
 
-/// What a metric covers. A part's metrics are named `groups.NAME.METRIC` or `lanes.NAME.METRIC`.
+/// What a metric covers. A part's metrics are named `groups.NAME.METRIC`, `lanes.NAME.METRIC` or `units.NAME.METRIC`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Part<'a> {
     Whole,
     Group(&'a str),
     Lane(&'a str),
+    Unit(&'a str),
 }
 
 impl<'a> Part<'a> {
@@ -80,6 +81,7 @@ impl<'a> Part<'a> {
             Self::Whole => metric.name().to_owned(),
             Self::Group(group) => format!("groups.{group}.{}", metric.name()),
             Self::Lane(lane) => format!("lanes.{lane}.{}", metric.name()),
+            Self::Unit(unit) => format!("units.{unit}.{}", metric.name()),
         }
     }
 
@@ -90,6 +92,7 @@ impl<'a> Part<'a> {
             Some((part, last)) => match part.split_once('.')? {
                 ("groups", group) => (Self::Group(group), last),
                 ("lanes", lane) => (Self::Lane(lane), last),
+                ("units", unit) => (Self::Unit(unit), last),
                 _ => return None,
             },
         };

@@ -6,6 +6,7 @@ use super::{Column, Series};
 use crate::time::{Duration, Time};
 
 type Bin = [u64; Column::ALL.len()];
+const EMPTY: Bin = [0; Column::ALL.len()];
 
 /// Bins are a second wide for the first hour, and merge as the run goes on.
 #[derive(Debug, SmartDefault)]
@@ -14,11 +15,14 @@ pub(crate) struct Recorder {
     width: Duration,
     closed: Vec<Bin>,
     /// The sum of each count over the closed bins.
+    #[default(EMPTY)]
     closed_totals: Bin,
+    #[default(EMPTY)]
     open: Bin,
     #[default(Time::at(Duration::SECOND))]
     open_ends_at: Time,
     /// The levels in force, which carry into each new bin.
+    #[default(EMPTY)]
     levels: Bin,
     /// Since when the oldest waiting record has waited.
     oldest: Option<Time>,

@@ -27,6 +27,8 @@ impl HttpDate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RetryAfter {
     Seconds(u32),
+    /// `retry-after-ms`, which no standard defines. Retry-After goes beside it, rounded up.
+    Millis(u32),
     Date(HttpDate),
     /// Present, but neither form of RFC 9110 §10.2.3.
     Invalid,
@@ -34,8 +36,26 @@ pub(crate) enum RetryAfter {
 
 impl RetryAfter {
     /// Rounds up, so that the hint is never too short.
-    pub(crate) fn seconds(wait: Duration) -> Self {
-        Self::Seconds(wait.ceil_secs().try_into().unwrap_or(u32::MAX))
+    pub(crate) fn of(wait: Duration) -> Self {
+        match wait.as_nanos().div_ceil(1_000_000).try_into() {
+            Ok(millis) => Self::Millis(millis),
+            Err(_) => Self::Seconds(wait.ceil_secs().try_into().unwrap_or(u32::MAX)),
+        }
+    }
+
+    /// As it is without `retry-after-ms`.
+    pub(crate) fn in_whole_seconds(self) -> Self {
+        match self {
+            Self::Millis(millis) => Self::Seconds(millis.div_ceil(1_000)),
+            other => other,
+        }
+    }
+
+    /// Reads `retry-after-ms`. Its senders and readers allow a fraction.
+    pub(crate) fn parse_millis(value: &str) -> Option<Self> {
+        let millis: f64 = value.trim().parse().ok()?;
+        (millis.is_finite() && millis >= 0.0)
+            .then(|| Self::of(Duration::from_secs_f64(millis / 1e3)))
     }
 
     pub(crate) fn parse(value: &str) -> Self {
@@ -51,6 +71,7 @@ impl RetryAfter {
     pub(crate) fn wait(self, since_epoch: Duration) -> Option<Duration> {
         match self {
             Self::Seconds(seconds) => Some(Duration::from_secs(seconds.into())),
+            Self::Millis(millis) => Some(Duration::from_millis(millis.into())),
             Self::Date(date) => Some(date.since_epoch() - since_epoch),
             Self::Invalid => None,
         }

@@ -57,6 +57,11 @@ impl RecordId {
         self.0 as usize % 2
     }
 
+    /// How many records came before it in its lane.
+    pub(crate) const fn nth_in_lane(self) -> u32 {
+        self.0 / 2
+    }
+
     /// The record so many places on in the same lane.
     pub(crate) const fn later(self, places: u32) -> Self {
         Self(self.0 + 2 * places)

@@ -93,6 +93,20 @@ impl Endpoint {
         Self::Background,
     ];
 
+    /// As a scenario writes it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Status => "status",
+            Self::Result => "result",
+            Self::Cancel => "cancel",
+            Self::Records => "records",
+            Self::Lookup => "lookup",
+            Self::Shipments => "shipments",
+            Self::Background => "background",
+        }
+    }
+
     /// Whether a request that went unanswered may have changed something.
     pub(crate) fn is_write(self) -> bool {
         matches!(self, Self::Create | Self::Records)
@@ -114,25 +128,6 @@ pub(crate) enum BackendId {
 pub(crate) struct Route {
     pub endpoint: Endpoint,
     pub backend: BackendId,
-}
-
-/// What a request uses up, in each unit that something counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Cost {
-    /// The records that it writes.
-    pub records: u64,
-    /// The records, resources or listed jobs that it names, each of which takes `latency_per_record`.
-    pub items: u64,
-}
-
-impl Cost {
-    /// That of writing a batch of so many records.
-    pub(crate) const fn of_batch(records: u64) -> Self {
-        Self {
-            records,
-            items: records,
-        }
-    }
 }
 
 /// All that the client, the provider's front end and the ledger need to know of a kind of call.
@@ -159,20 +154,21 @@ impl Call {
         Some(self.route()?.endpoint)
     }
 
-    pub(crate) fn cost(&self) -> Cost {
-        let (records, items) = match self {
-            Self::Records { batch, .. } => (batch.records.len(), batch.records.len()),
-            Self::Lookup(batch) => (0, batch.records.len()),
-            Self::Jobs(jobs) => (0, jobs.len()),
-            Self::Shipments(_) | Self::Resource { .. } | Self::Resources(_) => {
-                (0, self.resources().len())
-            }
-            _ => (0, 0),
-        };
-        Cost {
-            records: records as u64,
-            items: items as u64,
+    pub(crate) fn records_written(&self) -> &[RecordId] {
+        match self {
+            Self::Records { batch, .. } => &batch.records,
+            _ => &[],
         }
+    }
+
+    /// How many records, resources or listed jobs it names. Each takes `latency_per_record`.
+    pub(crate) fn items(&self) -> u64 {
+        let items = match self {
+            Self::Records { batch, .. } | Self::Lookup(batch) => batch.records.len(),
+            Self::Jobs(jobs) => jobs.len(),
+            _ => self.resources().len(),
+        };
+        items as u64
     }
 
     /// The ids of the watched resources that it asks about.

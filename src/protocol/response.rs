@@ -83,6 +83,8 @@ pub(crate) enum Problem {
     Plain,
     RateLimited,
     QuotaExhausted,
+    /// The request costs more than a limit can ever admit.
+    NeverFits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,16 +145,21 @@ impl Response {
         (200..300).contains(&self.status)
     }
 
-    /// Whether it was turned away for load: a 429, a 503, or a 403 that stands for a 429.
+    /// Whether it was turned away for load: a 503, or a refusal by a rate limit.
     pub(crate) fn is_refusal(&self) -> bool {
         self.status == 503 || self.is_throttled()
     }
 
+    /// A 429, or an error whose document says that it is for a rate limit. GitHub says that of a
+    /// 403 only in its headers.
     pub(crate) fn is_throttled(&self) -> bool {
-        let is_signalled = self.retry_after.is_some()
-            || self.allowance.is_some_and(|limit| limit.remaining == 0)
-            || matches!(self.body, Body::Problem(Problem::RateLimited));
-        self.status == 429 || (self.status == 403 && is_signalled)
+        match self.status {
+            ..400 => false,
+            429 => true,
+            403 if self.retry_after.is_some() => true,
+            403 if self.allowance.is_some_and(|limit| limit.remaining == 0) => true,
+            _ => matches!(self.body, Body::Problem(Problem::RateLimited)),
+        }
     }
 
     /// The wait that a valid Retry-After asks for. A date is measured against the response's own

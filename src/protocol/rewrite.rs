@@ -33,6 +33,7 @@ pub(crate) struct Rewrite {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Parsed {
     RetryAfter(Option<RetryAfter>),
+    RetryAfterMs(Option<RetryAfter>),
     Date(Option<HttpDate>),
     ETag(Option<ETag>),
     Allowance(Option<Allowance>),
@@ -47,6 +48,7 @@ impl Rewrite {
             .map_err(|_| format!("{name:?} is not a header name"))?;
         let parsed = match name.as_str() {
             "retry-after" => Parsed::RetryAfter(value.map(RetryAfter::parse)),
+            "retry-after-ms" => Parsed::RetryAfterMs(value.and_then(RetryAfter::parse_millis)),
             "date" => Parsed::Date(value.and_then(HttpDate::parse)),
             "etag" => Parsed::ETag(value.map(|_| ETag::FOREIGN)),
             "ratelimit" => Parsed::Allowance(value.and_then(Allowance::parse)),
@@ -79,6 +81,10 @@ impl Rewrite {
     pub(crate) fn apply(&self, response: &mut Response) {
         match self.parsed {
             Parsed::RetryAfter(value) => response.retry_after = value,
+            Parsed::RetryAfterMs(value) => {
+                response.retry_after =
+                    value.or(response.retry_after.map(RetryAfter::in_whole_seconds))
+            }
             Parsed::Date(value) => response.date = value,
             Parsed::ETag(value) => response.etag = value,
             Parsed::Allowance(value) => response.allowance = value,

@@ -53,7 +53,7 @@ impl Faults {
                 && fault.strikes(now, endpoint)
             {
                 let mut response = Response::error(status);
-                response.retry_after = retry_after.map(RetryAfter::seconds);
+                response.retry_after = retry_after.map(RetryAfter::of);
                 return Some(response);
             }
         }

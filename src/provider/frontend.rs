@@ -37,8 +37,8 @@ impl Frontend {
         }
         Self {
             faults,
-            limits: Limits::new(scenario),
-            service: Service::new(config, seed),
+            limits: Limits::new(scenario, seed),
+            service: Service::new(scenario, seed),
             keys: config.idempotency.then(IdempotencyKeys::default),
             immediate: Slab::new(),
             // Time must pass, or a client that retries at once would stop the clock.
@@ -101,8 +101,8 @@ impl Frontend {
         if let Some(response) = self.limits.try_reject(now, endpoint, request) {
             return Some(response);
         }
-        if backends.records.is_too_large(&request.call) {
-            return Some(Response::error(413));
+        if let Some(response) = backends.records.refuse_if_too_large(&request.call) {
+            return Some(response);
         }
         if let Some(keys) = &mut self.keys
             && let Some(response) = keys.stored_answer(&request.call)
@@ -146,10 +146,8 @@ impl Frontend {
         if let Some(keys) = &mut self.keys {
             keys.remember(&request.call, &response);
         }
-        if response.status == 304 {
-            self.limits
-                .refund_not_modified(now, received.at, request.client);
-        }
+        self.limits
+            .settle(now, &received, request, response.status == 304);
         response.allowance = self.limits.allowance(now, endpoint, request.client);
         let Some(fault) = work.fault else {
             self.stamp(now, endpoint, &mut response);
@@ -168,6 +166,9 @@ impl Frontend {
         let start = self.faults.skew(now, endpoint, self.calendar.start);
         let date = HttpDate::at(start + now.since_start());
         response.date = Some(date);
+        if self.hint_format != HintFormat::Milliseconds {
+            response.retry_after = response.retry_after.map(RetryAfter::in_whole_seconds);
+        }
         if self.hint_format == HintFormat::Date
             && let Some(RetryAfter::Seconds(seconds)) = response.retry_after
         {

@@ -1,11 +1,13 @@
 //! Enforces the provider's rate limits.
 
+use super::Received;
 use crate::ledger::LimitUse;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::{
     Allowance, Body, ClientId, Endpoint, Handle, Problem, Request, Response, RetryAfter, Slots,
 };
-use crate::scenario::{Counts, LimitScope, Provider, ProviderLimit, Scenario};
+use crate::random::Seed;
+use crate::scenario::{Charge, Cost, Counts, LimitScope, Provider, ProviderLimit, Scenario, Units};
 use crate::time::{Duration, Rate, Time};
 
 struct Limit {
@@ -18,7 +20,11 @@ struct Limit {
     policy: Policy,
     /// One for each account, client or endpoint in its scope, made when first needed.
     limiters: Slots<Option<Limiter>>,
-    refused: u64,
+    /// Until when each of them is under its penalty.
+    banned_until: Slots<Time>,
+    /// It has charged no request from before then.
+    since: Time,
+    used: LimitUse,
     demand: Demand,
 }
 
@@ -45,43 +51,66 @@ impl Limit {
         self.is_in_force && self.config.applies_to(endpoint)
     }
 
-    /// `None` if the limit does not apply, or if the client is one that has since gone.
-    fn limiter(&mut self, endpoint: Endpoint, client: ClientId) -> Option<(&mut Limiter, &Policy)> {
-        if !self.applies_to(endpoint) {
-            return None;
-        }
-        let holder = match self.config.scope {
+    /// Whose allowance a request draws on.
+    fn holder(&self, endpoint: Endpoint, client: ClientId) -> Handle {
+        match self.config.scope {
             LimitScope::Account => Handle::default(),
             LimitScope::Client => client.0,
             LimitScope::Endpoint => Handle {
                 slot: endpoint as u32,
                 serial: 0,
             },
-        };
-        let limiter = self.limiters.claim(holder, drop)?;
+        }
+    }
+
+    /// `None` if the limit does not apply, or if the client is one that has since gone.
+    fn limiter(&mut self, endpoint: Endpoint, client: ClientId) -> Option<(&mut Limiter, &Policy)> {
+        if !self.applies_to(endpoint) {
+            return None;
+        }
+        let limiter = self.limiters.claim(self.holder(endpoint, client), drop)?;
         let limiter = limiter.get_or_insert_with(|| Limiter::new(&self.policy));
         Some((limiter, &self.policy))
     }
 
-    /// The request's cost, in the unit that this limit counts.
-    fn units(&self, request: &Request) -> u64 {
-        self.config.counts.units(request.call.cost())
+    /// What a request must find room for, in the unit that this limit counts.
+    fn amount(&self, cost: &Cost) -> u64 {
+        self.config.counts.first(cost, self.config.charge)
     }
 
-    fn ready_at(&mut self, now: Time, endpoint: Endpoint, request: &Request) -> Time {
-        let units = self.units(request);
-        match self.limiter(endpoint, request.client) {
-            Some((limiter, policy)) => limiter.ready_at(policy, now, units),
+    fn banned_until(&self, endpoint: Endpoint, client: ClientId) -> Time {
+        let ban = self.banned_until.get(self.holder(endpoint, client));
+        ban.copied().unwrap_or(Time::ZERO)
+    }
+
+    fn ready_at(&mut self, now: Time, cost: &Cost, client: ClientId) -> Time {
+        let amount = self.amount(cost);
+        match self.limiter(cost.endpoint, client) {
+            Some((limiter, policy)) => limiter
+                .ready_at(policy, now, amount)
+                .max(self.banned_until(cost.endpoint, client)),
             None => now,
         }
     }
 
-    fn take(&mut self, now: Time, endpoint: Endpoint, request: &Request) {
-        let units = self.units(request);
-        if let Some((limiter, policy)) = self.limiter(endpoint, request.client)
-            && units > 0
+    fn take(&mut self, now: Time, cost: &Cost, client: ClientId) {
+        let amount = self.amount(cost);
+        if let Some((limiter, policy)) = self.limiter(cost.endpoint, client)
+            && amount > 0
         {
-            limiter.take(policy, now, units);
+            limiter.take(policy, now, amount);
+        }
+    }
+
+    fn refuse(&mut self, now: Time, endpoint: Endpoint, client: ClientId) {
+        self.used.refused += 1;
+        if let Some(penalty) = self.config.penalty
+            && self.banned_until(endpoint, client) <= now
+            && let Some(until) = self.banned_until.claim(self.holder(endpoint, client), drop)
+        {
+            *until = now + penalty;
+            self.used.penalties += 1;
+            self.used.first_penalty.get_or_insert(now);
         }
     }
 }
@@ -91,14 +120,18 @@ pub(super) struct Limits {
     limits: Vec<Limit>,
     advertised: bool,
     headers: Vec<(String, Rate)>,
+    units: Units,
+    seed: Seed,
 }
 
 impl Limits {
-    pub(super) fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario, seed: Seed) -> Self {
         let mut limits = Self {
             limits: Vec::new(),
             advertised: scenario.provider.rate_limit_headers,
             headers: scenario.limit_rates.clone(),
+            units: scenario.units.clone(),
+            seed,
         };
         limits.reconfigure(&scenario.provider, Time::ZERO);
         limits
@@ -120,20 +153,24 @@ impl Limits {
                 config: config.clone(),
                 policy: config.policy(),
                 limiters: Slots::default(),
-                refused: 0,
+                banned_until: Slots::default(),
+                since: now,
+                used: LimitUse::default(),
                 demand: Demand::default(),
             };
             let Some(old) = self.limits.iter_mut().find(|limit| limit.name == *name) else {
                 self.limits.push(new);
                 continue;
             };
-            if (old.config.scope, old.config.counts) == (config.scope, config.counts) {
+            if old.config.scope == config.scope && old.config.counts == config.counts {
+                new.banned_until = std::mem::take(&mut old.banned_until);
+                new.since = old.since;
                 new.limiters = std::mem::take(&mut old.limiters);
                 for limiter in new.limiters.values_mut().flatten() {
                     limiter.change_policy(&old.policy, &new.policy, now);
                 }
             }
-            new.refused = old.refused;
+            new.used = old.used;
             new.demand = std::mem::take(&mut old.demand);
             *old = new;
         }
@@ -146,61 +183,89 @@ impl Limits {
         endpoint: Endpoint,
         request: &Request,
     ) -> Option<Response> {
+        if self.limits.is_empty() {
+            return None;
+        }
+        let (cost, client) = (
+            &self.units.of_call(self.seed, endpoint, &request.call),
+            request.client,
+        );
+        for limit in &mut self.limits {
+            if limit.applies_to(endpoint) && limit.amount(cost) > limit.policy.capacity() {
+                limit.used.never_fit += 1;
+                return Some(Response::new(413, Body::Problem(Problem::NeverFits)));
+            }
+        }
         let mut is_refused = false;
         for limit in &mut self.limits {
             if !limit.applies_to(endpoint) {
                 continue;
             }
-            let units = limit.units(request);
-            limit.demand.add(now, units, limit.config.rate.per_second());
-            if limit.ready_at(now, endpoint, request) > now {
-                limit.refused += 1;
+            limit
+                .demand
+                .add(now, limit.amount(cost), limit.config.rate.per_second());
+            if limit.ready_at(now, cost, client) > now {
+                limit.refuse(now, endpoint, client);
                 is_refused = true;
             }
         }
         for limit in &mut self.limits {
             if !is_refused || limit.config.count_refused {
-                limit.take(now, endpoint, request);
+                limit.take(now, cost, client);
             }
         }
         if is_refused {
-            self.refusal(now, endpoint, request)
+            self.refusal(now, cost, client)
         } else {
             None
         }
     }
 
     /// The answer of the limit that asks for the longest wait.
-    fn refusal(&mut self, now: Time, endpoint: Endpoint, request: &Request) -> Option<Response> {
+    fn refusal(&mut self, now: Time, cost: &Cost, client: ClientId) -> Option<Response> {
         let limits = self.limits.iter_mut();
-        let waits = limits.map(|limit| (limit.ready_at(now, endpoint, request), &limit.config));
+        let waits = limits.map(|limit| (limit.ready_at(now, cost, client), &limit.config));
         let (ready, config) = waits.max_by_key(|(ready, _)| *ready)?;
-        // A batch that can never fit has no true wait, so it is told the limit's period.
-        let wait = if ready == Time::NEVER {
-            config.rate.period()
-        } else {
-            (ready - now).max(Duration::MICROSECOND)
-        };
+        let wait = (ready - now).max(Duration::MICROSECOND);
         let mut response = Response::new(config.status as u16, Body::Problem(Problem::RateLimited));
-        response.retry_after = config.send_retry_after.then(|| RetryAfter::seconds(wait));
+        response.retry_after = config.send_retry_after.then(|| RetryAfter::of(wait));
         Some(response)
     }
 
     pub(super) fn uses(&self) -> Vec<LimitUse> {
         let use_of = |limit: &Limit| LimitUse {
-            refused: limit.refused,
             burst_needed: (limit.config.scope == LimitScope::Account)
                 .then_some(limit.demand.max_owed),
+            ..limit.used
         };
         self.limits.iter().map(use_of).collect()
     }
 
-    pub(super) fn refund_not_modified(&mut self, now: Time, taken: Time, client: ClientId) {
+    /// Corrects what a request was charged, now that it has been served.
+    pub(super) fn settle(
+        &mut self,
+        now: Time,
+        received: &Received,
+        request: &Request,
+        is_not_modified: bool,
+    ) {
+        let endpoint = received.route.endpoint;
         for limit in &mut self.limits {
-            if !limit.config.count_not_modified
-                && let Some((limiter, policy)) = limit.limiter(Endpoint::Status, client)
-            {
-                limiter.refund(policy, now, taken);
+            let (counts, charge) = (&limit.config.counts, limit.config.charge);
+            let is_free = is_not_modified && !limit.config.count_not_modified;
+            let was_estimated = counts.has_units() && charge == Charge::Settled;
+            if !(is_free || was_estimated) || received.at < limit.since {
+                continue;
+            }
+            let cost = self.units.of_call(self.seed, endpoint, &request.call);
+            let charged = limit.amount(&cost);
+            let spent = if is_free {
+                0
+            } else {
+                counts.last(&cost, charge)
+            };
+            if let Some((limiter, policy)) = limit.limiter(endpoint, request.client) {
+                limiter.settle(policy, now, received.at, charged, spent);
             }
         }
     }

@@ -71,7 +71,7 @@ impl Provider {
         Self {
             frontend: Frontend::new(setup, port),
             backends: Backends::new(setup.scenario, setup.seed, port),
-            webhooks: webhooks.map(|config| WebhookSender::new(config, setup.seed)),
+            webhooks: webhooks.map(|config| WebhookSender::new(config, setup.seed, setup.calendar)),
         }
     }
 

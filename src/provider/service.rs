@@ -8,7 +8,7 @@ use super::Received;
 use super::faults::ResponseFault;
 use crate::protocol::{Call, Endpoint, Request};
 use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{Distribution, Provider};
+use crate::scenario::{Distribution, Provider, Scenario, Units};
 use crate::time::Duration;
 
 /// A request that has been admitted.
@@ -31,6 +31,10 @@ pub(super) struct Service {
     times: [ServiceTime; Endpoint::ALL.len()],
     not_modified_latency: Option<Distribution<Duration>>,
     slowdown: Duration,
+    /// The time that one of a unit adds, by the place of the unit.
+    per_unit: Vec<(usize, Duration)>,
+    units: Units,
+    seed: Seed,
     max_in_service: usize,
     max_queued: usize,
     /// The requests that are queued or in service.
@@ -41,7 +45,8 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub(super) fn new(config: &Provider, seed: Seed) -> Self {
+    pub(super) fn new(scenario: &Scenario, seed: Seed) -> Self {
+        let config = &scenario.provider;
         let times = Endpoint::ALL.map(|endpoint| {
             let (latency, per_item) = config.cost(endpoint);
             let stream = seed.stream(Purpose::Service, endpoint as u64);
@@ -56,6 +61,9 @@ impl Service {
             times,
             not_modified_latency: config.not_modified_latency,
             slowdown: config.slowdown,
+            per_unit: per_unit(config, &scenario.units),
+            units: scenario.units.clone(),
+            seed,
             max_in_service: or_unlimited(config.concurrency),
             max_queued: or_unlimited(config.queue),
             work: Slab::new(),
@@ -71,6 +79,7 @@ impl Service {
         }
         self.not_modified_latency = config.not_modified_latency;
         self.slowdown = config.slowdown;
+        self.per_unit = per_unit(config, &self.units);
         self.max_in_service = or_unlimited(config.concurrency);
         self.max_queued = or_unlimited(config.queue);
     }
@@ -111,7 +120,16 @@ impl Service {
             Some(latency) if is_unchanged(call) => latency,
             _ => &time.latency,
         };
-        let for_items = time.per_item * call.cost().items;
+        let mut for_items = time.per_item * call.items();
+        if !self.per_unit.is_empty() {
+            let amounts = self
+                .units
+                .of_call(self.seed, work.received.route.endpoint, call)
+                .actual;
+            for (place, each) in &self.per_unit {
+                for_items += *each * amounts.0[*place];
+            }
+        }
         (slot, latency.draw(&mut time.stream) + for_items + slowdown)
     }
 
@@ -122,6 +140,11 @@ impl Service {
     pub(super) fn finish(&mut self, slot: u32) -> Work {
         self.work.remove(slot as usize)
     }
+}
+
+fn per_unit(config: &Provider, units: &Units) -> Vec<(usize, Duration)> {
+    let times = units.by_place(&config.latency_per_unit);
+    times.map(|(place, time)| (place, *time)).collect()
 }
 
 fn or_unlimited(max: Option<u32>) -> usize {

@@ -4,6 +4,7 @@ use super::{Port, Timer};
 use crate::protocol::{Arena, Call, ClientId, Event, Handle, Notice, Outcome, Request};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::Webhooks;
+use crate::time::Calendar;
 
 struct Delivery {
     notice: Notice,
@@ -14,16 +15,21 @@ struct Delivery {
 pub(super) struct WebhookSender {
     config: Webhooks,
     seed: Seed,
+    calendar: Calendar,
+    /// Whether a 410 has stopped all deliveries.
+    is_stopped: bool,
     deliveries: Arena<Delivery>,
     /// Announcements are left out: once their pollers have ended, nothing waits for them.
     shipment_deliveries: u64,
 }
 
 impl WebhookSender {
-    pub(super) fn new(config: &Webhooks, seed: Seed) -> Self {
+    pub(super) fn new(config: &Webhooks, seed: Seed, calendar: Calendar) -> Self {
         Self {
             config: config.clone(),
             seed,
+            calendar,
+            is_stopped: false,
             deliveries: Arena::default(),
             shipment_deliveries: 0,
         }
@@ -65,6 +71,10 @@ impl WebhookSender {
         let Some(delivery) = self.deliveries.get(id) else {
             return;
         };
+        if self.is_stopped {
+            port.ledger().delivery_abandoned();
+            return self.remove(id);
+        }
         port.ledger().delivery_sent(delivery.failures > 0);
         let call = Call::Webhook {
             notice: Box::new(delivery.notice),
@@ -80,19 +90,31 @@ impl WebhookSender {
         };
         let status = outcome.response().map(|response| response.status);
         // Standard Webhooks 1.0: only 2xx is success, and 410 asks the sender to stop.
+        self.is_stopped |= status == Some(410) && self.config.stop_on_gone;
         if !matches!(status, Some(200..300)) {
             if status != Some(410)
                 && let Some(wait) = self.config.redelivery.get(delivery.failures)
             {
                 delivery.failures += 1;
-                let due = port.now() + wait.draw(&mut delivery.stream);
-                port.set_timer(due, Timer::Deliver(id));
+                let mut wait = wait.draw(&mut delivery.stream);
+                if self.config.honor_retry_after
+                    && let Some(response) = outcome.response()
+                    && let Some(hint) = response.hint(self.calendar, port.now())
+                {
+                    wait = wait.max(hint);
+                }
+                port.set_timer(port.now() + wait, Timer::Deliver(id));
                 return;
             }
             port.ledger().delivery_abandoned();
         }
-        self.shipment_deliveries -= u64::from(matches!(delivery.notice, Notice::Shipment(_)));
-        self.deliveries.remove(id);
+        self.remove(id);
+    }
+
+    fn remove(&mut self, id: Handle) {
+        if let Some(delivery) = self.deliveries.remove(id) {
+            self.shipment_deliveries -= u64::from(matches!(delivery.notice, Notice::Shipment(_)));
+        }
     }
 
     pub(super) fn len(&self) -> usize {

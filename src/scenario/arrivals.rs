@@ -48,6 +48,9 @@ pub(crate) struct Arrivals {
     /// The width of the trace's bins; its commonest gap if left out.
     #[serde(default, deserialize_with = "positive_duration")]
     pub bin: Option<Duration>,
+    /// The trace's columns that units are read from.
+    #[serde(skip)]
+    pub unit_columns: Vec<String>,
     #[serde(skip)]
     pub profile: Profile,
 }
@@ -115,6 +118,7 @@ impl Arrivals {
             decimal: self.decimal,
             time_unit: self.time_unit,
             bin: self.bin,
+            amounts: self.unit_columns.clone(),
         }
     }
 

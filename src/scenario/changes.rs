@@ -19,12 +19,13 @@ use crate::time::{Duration, Time};
 const MAX_CHANGES: usize = 100;
 
 /// The keys that can change in mid-run, and with them all keys below. `*` stands for any name.
-const ADJUSTABLE: [(&str, &str); 15] = [
+const ADJUSTABLE: [(&str, &str); 16] = [
     (
         "provider",
         "limits latency latency_per_record not_modified_latency slowdown endpoints",
     ),
-    ("provider", "concurrency queue"),
+    ("provider", "concurrency queue latency_per_unit"),
+    ("ingest.queue", "max drop"),
     ("provider.jobs", "workers max_open retry_after hint"),
     ("ingest", "workers batch_size flush_after limiter limiters"),
     ("ingest.autoscale", "min max target"),
@@ -34,7 +35,7 @@ const ADJUSTABLE: [(&str, &str); 15] = [
     ("watch", "workers"),
     ("watch", WATCH_KEYS),
     ("watch.groups.*", WATCH_KEYS),
-    ("retry", "max_attempts max_age base cap jitter"),
+    ("retry", "max_attempts max_age base growth cap jitter"),
     ("retry", "honor_retry_after"),
     ("webhooks.consumers", "rate"),
     ("webhooks.receiver", "concurrency"),
@@ -234,10 +235,12 @@ impl Scenario {
         let events = self.shipment_events().map(|(webhooks, _)| webhooks);
         match column {
             Requests | Polls | Status200 | Status202 | Status304 | Status429 | Status503
-            | StatusOther | Concurrency | Timeouts | ConnectionErrors | Indeterminate => true,
+            | StatusRateLimited | StatusOther | Concurrency | Timeouts | ConnectionErrors
+            | Indeterminate => true,
             RecordsArrived | Batches | RecordsSent | RecordsAccepted | RecordsDeadLettered
             | Backlog | OldestAge | Workers => ingest.is_some(),
             LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
+            RecordsDropped => ingest.is_some(),
             CreationBacklog => self.polling.is_some(),
             JobBacklog => self.polling.is_some() && self.provider.jobs.workers.is_some(),
             Deliveries | Redeliveries | FalseAcks => self.webhooks.is_some(),
@@ -355,12 +358,12 @@ fn check(scenario: &Scenario, place: usize) -> Result<Scenario, Invalid> {
 /// The key of a limit that both have, and that keeps its count in another way under the change.
 fn limit_of_another_kind(before: &Scenario, after: &Scenario) -> Option<String> {
     let kinds = |scenario: &Scenario| {
-        let kind = |policy: Policy, counts: Counts, scope: usize| {
+        let kind = |policy: Policy, counts: &Counts, scope: usize| {
             let is_window = policy.algorithm != Algorithm::TokenBucket;
             (
                 policy.algorithm,
                 is_window.then(|| (policy.rate.period(), policy.phase)),
-                counts,
+                counts.clone(),
                 scope,
             )
         };
@@ -368,13 +371,13 @@ fn limit_of_another_kind(before: &Scenario, after: &Scenario) -> Option<String> 
         for (name, limit) in &scenario.provider.limits {
             kinds.insert(
                 format!("provider.limits.{name}"),
-                kind(limit.policy(), limit.counts, limit.scope as usize),
+                kind(limit.policy(), &limit.counts, limit.scope as usize),
             );
         }
         for (key, limit) in scenario.ingest.iter().flat_map(Ingest::all_limiters) {
             kinds.insert(
                 key,
-                kind(limit.policy(1), limit.counts, limit.scope as usize),
+                kind(limit.policy(1), &limit.counts, limit.scope as usize),
             );
         }
         kinds
@@ -392,6 +395,9 @@ fn why_fixed(scenario: &Scenario, path: &[String]) -> Option<String> {
             .is_some_and(|ingest| ingest.autoscale.is_some())
     {
         return Some("the autoscaler sets it; change `ingest.autoscale.min` or `max`".into());
+    }
+    if path.len() > 3 && path[..2] == ["provider", "endpoints"] && path[3] == "units" {
+        return Some("an endpoint's units cannot change in mid-run".into());
     }
     let mut nearby = Vec::new();
     for (table, keys) in ADJUSTABLE {

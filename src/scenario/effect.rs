@@ -160,12 +160,21 @@ fn unused_provider_key(scenario: &Scenario, path: &[&str]) -> Reason {
         ["queue"] if provider.concurrency.is_none() && !has_fault(scenario, Effect::Stall) => {
             Some("nothing waits while `provider.concurrency` is unlimited")
         }
+        ["limits", _, "charge"] => without_estimates(scenario),
         ["limits", name, key] => unused_limit_key(provider.limits.get(*name)?.algorithm, key),
         ["idempotency"] if provider.idempotency && lacks(sends_keys) => {
             Some("no key is sent unless `retry.on_ambiguous` is \"idempotency-key\"")
         }
         _ => None,
     }
+}
+
+fn without_estimates(scenario: &Scenario) -> Reason {
+    let has_estimates = scenario
+        .ingest
+        .as_ref()
+        .is_some_and(|ingest| !ingest.estimates.is_empty());
+    (!has_estimates).then_some("there is no `ingest.estimates`")
 }
 
 fn has_fault(scenario: &Scenario, effect: Effect) -> bool {
@@ -185,6 +194,9 @@ fn hint_uses(policy: HintPolicy, key: &str) -> bool {
 fn unused_limit_key(algorithm: Algorithm, key: &str) -> Reason {
     match key {
         "burst" if algorithm != Algorithm::TokenBucket => Some("only a token bucket has a burst"),
+        "initial" if algorithm != Algorithm::TokenBucket => {
+            Some("only a token bucket can start part full")
+        }
         "phase" if algorithm != Algorithm::FixedWindow => Some("only a fixed window has a phase"),
         _ => None,
     }
@@ -238,6 +250,7 @@ fn unused_ingest_key(scenario: &Scenario, path: &[&str]) -> Reason {
     let end = scenario.horizon().since_start();
     let can_crash = has_fault(scenario, Effect::WorkerCrash);
     match path {
+        ["limiter", "charge"] | ["limiters", _, "charge"] => without_estimates(scenario),
         ["limiter", key] => unused_limit_key(ingest.limiter.as_ref()?.algorithm, key),
         ["limiters", name, key] => unused_limit_key(ingest.limiters.get(*name)?.algorithm, key),
         ["flush_after"] if ingest.batch_size == 1 => Some("a batch of one is always full"),
@@ -271,6 +284,9 @@ fn unused_retry_key(scenario: &Scenario, path: &[&str]) -> Reason {
     match path {
         ["max_attempts" | "max_age"] if only_polls => {
             Some("pollers are bounded by `polling.give_up_after` and `polling.max_failures`")
+        }
+        ["shrink"] if only_polls => {
+            Some("pollers keep no wait between calls; see `polling.growth`")
         }
         ["breaker", ..] if only_polls => Some("pollers have no breaker"),
         ["budget", ..] if only_polls => Some("pollers have no budget"),

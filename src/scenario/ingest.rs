@@ -9,6 +9,7 @@ use smart_default::SmartDefault;
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
 use super::limits::{ClientLimit, LimiterScope};
+use super::units::{Amount, Whole};
 use super::validate::MAX_RECORDS;
 use super::values::{Size, count, positive_duration, positive_rate};
 use crate::random::Probability;
@@ -35,8 +36,15 @@ pub(crate) struct Ingest {
     pub batch_size: u32,
     /// Most payload in a batch; unlimited if left out. A larger record goes alone.
     pub batch_bytes: Option<Size>,
+    /// Most of each unit in a batch, by its estimate if it has one. A larger record goes alone.
+    pub batch_units: IndexMap<String, Whole>,
     /// The payload of a record, apart from its id.
     pub record_bytes: Distribution<Size>,
+    /// The named [units](limits.md#units) that a record costs: a number, a distribution, or `{ column = "NAME" }` of its row in the trace.
+    pub units: IndexMap<String, Amount>,
+    /// What is known of each of those before the record is served, such as `max_tokens`. It is written in the same way.
+    pub estimates: IndexMap<String, Amount>,
+    pub queue: Option<QueueBound>,
     /// A batch that is not full leaves once its oldest record has waited this long.
     #[default(Duration::SECOND)]
     pub flush_after: Duration,
@@ -71,6 +79,9 @@ pub(crate) struct Ingest {
     #[serde(skip)]
     #[default(1)]
     pub most_workers: u32,
+    /// The mean number of records in a full batch, where bytes or units bound it and not only `batch_size`.
+    #[serde(skip)]
+    pub packed_batch: Option<f64>,
 }
 
 impl Ingest {
@@ -84,6 +95,13 @@ impl Ingest {
             all.push((format!("ingest.limiters.{name}"), limit));
         }
         all.into_iter()
+    }
+
+    /// The mean number of records in a full batch.
+    pub(crate) fn full_batch(&self) -> f64 {
+        self.packed_batch
+            .unwrap_or(f64::INFINITY)
+            .min(self.batch_size.into())
     }
 
     /// Whether pauses and pacing belong to each worker, as they do when no limiter is shared.
@@ -127,6 +145,26 @@ pub(crate) struct Autoscale {
     #[serde_inline_default(Duration::from_secs(15))]
     #[serde(deserialize_with = "positive_duration")]
     pub interval: Duration,
+}
+
+/// A bound on the client's own queue, both lanes together.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct QueueBound {
+    /// The most records that can wait, those in flight and in backoff included.
+    #[serde(deserialize_with = "count::<_, _, 1, MAX_RECORDS>")]
+    pub max: u32,
+    /// Which record is dropped when one more arrives: that one, or the oldest that is not in flight or in backoff.
+    #[serde(default)]
+    pub drop: DropOrder,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum DropOrder {
+    #[default]
+    Newest,
+    Oldest,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -4,10 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_inline_default::serde_inline_default;
 
+use super::cost::{Charge, Counts};
 use super::ingest::Ingest;
+use super::units::{Units, Whole};
 use super::values::{count, positive_duration, positive_rate};
 use crate::limiter::{Algorithm, Policy};
-use crate::protocol::{Cost, Endpoint};
+use crate::protocol::Endpoint;
 use crate::time::{Duration, Rate, Time};
 
 /// A rate limit that the provider enforces. A request must fit all that apply to it.
@@ -21,15 +23,21 @@ pub(crate) struct ProviderLimit {
     /// A request exactly on the boundary is admitted.
     #[serde(default)]
     pub algorithm: Algorithm,
-    /// Size of a token bucket, which starts full. If left out it is one second's worth, and at least 1. A limit above 1/min that sends Retry-After has room for one request more, so that waiting whole seconds wastes none of the rate.
+    /// Size of a token bucket. If left out it is one second's worth, and at least 1. A limit above 1/min that sends Retry-After has room for one request more, so that waiting whole seconds wastes none of the rate. For units, see [their own rule](limits.md#units).
     #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     pub burst: Option<u32>,
+    /// What a token bucket holds at time 0; it is full if left out.
+    #[serde(default, deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
+    pub initial: Option<u32>,
     /// When a fixed window first turns over.
     #[serde(default)]
     pub phase: Duration,
-    /// What is counted.
+    /// What is counted: "requests", "records", a [unit](limits.md#units), or a list of units to add up.
     #[serde(default)]
     pub counts: Counts,
+    /// For units with an estimate. "settled": the estimate first, corrected when the request has been served. "estimate": never corrected. "actual": the true amount at once.
+    #[serde(default)]
+    pub charge: Charge,
     /// One allowance for the account, one for each client (a poller, tenant or API key), or one for each endpoint.
     #[serde(default)]
     pub scope: LimitScope,
@@ -47,10 +55,13 @@ pub(crate) struct ProviderLimit {
     /// Whether a refusal carries Retry-After.
     #[serde_inline_default(true)]
     pub send_retry_after: bool,
-    /// The status of a refusal: 429 or 403.
+    /// The status of a refusal. Its document says that it is for a rate limit, whatever the status.
     #[serde_inline_default(429)]
-    #[serde(deserialize_with = "count::<_, _, 403, 429>")]
+    #[serde(deserialize_with = "count::<_, _, 400, 599>")]
     pub status: u32,
+    /// After a refusal, all that it applies to is refused for this long. Requests in that time do not lengthen it.
+    #[serde(default, deserialize_with = "positive_duration")]
+    pub penalty: Option<Duration>,
 }
 
 impl ProviderLimit {
@@ -67,6 +78,7 @@ impl ProviderLimit {
             rate: self.rate,
             algorithm: self.algorithm,
             burst: self.burst.unwrap_or(1).into(),
+            initial: self.initial.map(u64::from),
             phase: self.phase,
         }
     }
@@ -74,11 +86,14 @@ impl ProviderLimit {
     /// Retry-After is rounded up to whole seconds. A client that obeys it is refused with almost
     /// one request's worth in the bucket, and comes back up to a second late, so the bucket must
     /// hold both or some of the rate is lost.
-    pub(super) fn default_burst(&self, batch_size: u32) -> u32 {
+    pub(super) fn default_burst(&self, units: &Units, batch_size: u32) -> u32 {
+        if self.counts.has_units() {
+            return burst_of_units(self.rate, &self.counts, self.charge, units, batch_size);
+        }
         let per_second = self.rate.per_second();
         // At a request a minute or less, a second is under 2% of the wait.
         if self.send_retry_after && per_second > 0.02 {
-            (per_second.ceil() as u32).saturating_add(self.counts.cost(batch_size.into()) as u32)
+            (per_second.ceil() as u32).saturating_add(full_request(&self.counts, batch_size))
         } else {
             (per_second as u32).max(1)
         }
@@ -87,31 +102,35 @@ impl ProviderLimit {
     pub(crate) fn applies_to(&self, endpoint: Endpoint) -> bool {
         self.endpoint.is_none_or(|only| only == endpoint)
             && (!self.writes_only || endpoint.is_write())
-            && (self.counts == Counts::Requests || endpoint == Endpoint::Records)
+            && self.counts.applies_to(endpoint)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Counts {
-    #[default]
-    Requests,
-    Records,
+/// What a full batch costs a limit on requests or on records.
+pub(super) fn full_request(counts: &Counts, batch_size: u32) -> u32 {
+    if *counts == Counts::Records {
+        batch_size
+    } else {
+        1
+    }
 }
 
-impl Counts {
-    /// What it counts of a request that writes so many records.
-    pub(crate) fn cost(self, records: u64) -> u64 {
-        self.units(Cost::of_batch(records))
+/// One request may take much of a minute's tokens, so a bucket holds what its rate names. That is
+/// too little where the rate is for a second or so.
+pub(super) fn burst_of_units(
+    rate: Rate,
+    counts: &Counts,
+    charge: Charge,
+    units: &Units,
+    batch_size: u32,
+) -> u32 {
+    let mut burst = rate.millionths() as f64 / Rate::ONE as f64;
+    if rate.period() < Duration::from_secs(60) {
+        let means =
+            Endpoint::ALL.map(|to| units.mean_at_first(counts, charge, to, batch_size.into()));
+        burst += means.into_iter().fold(0.0, f64::max);
     }
-
-    /// How much of a request's cost this counts.
-    pub(crate) fn units(self, cost: Cost) -> u64 {
-        match self {
-            Self::Requests => 1,
-            Self::Records => cost.records,
-        }
-    }
+    burst.ceil().max(1.0) as u32
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -133,15 +152,21 @@ pub(crate) struct ClientLimit {
     /// It need not be the provider's.
     #[serde(default)]
     pub algorithm: Algorithm,
-    /// Size of a token bucket; one request's worth if left out.
+    /// Size of a token bucket; one request's worth if left out. For units, see [their own rule](limits.md#units).
     #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     pub burst: Option<u32>,
+    /// What a token bucket holds at time 0; it is full if left out.
+    #[serde(default, deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
+    pub initial: Option<u32>,
     /// When a fixed window first turns over.
     #[serde(default)]
     pub phase: Duration,
-    /// What is counted.
+    /// What is counted: "requests", "records", a [unit](limits.md#units), or a list of units to add up.
     #[serde(default)]
     pub counts: Counts,
+    /// For units with an estimate. "settled": the estimate first, corrected when the request has been served. "estimate": never corrected. "actual": the true amount at once.
+    #[serde(default)]
+    pub charge: Charge,
     /// One allowance for all workers, or the whole rate for each.
     #[serde(default)]
     pub scope: LimiterScope,
@@ -157,11 +182,12 @@ impl ClientLimit {
     }
 
     pub(crate) fn policy(&self, batch_size: u32) -> Policy {
-        let one_request = self.counts.cost(batch_size.into());
+        let one_request = full_request(&self.counts, batch_size);
         Policy {
             rate: self.rate,
             algorithm: self.algorithm,
-            burst: self.burst.map_or(one_request, u64::from),
+            burst: self.burst.unwrap_or(one_request).into(),
+            initial: self.initial.map(u64::from),
             phase: self.phase,
         }
     }
@@ -180,9 +206,14 @@ pub(crate) enum LimiterScope {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Quota {
-    /// Records allowed between renewals.
-    #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
-    pub records: u32,
+    /// Records allowed between renewals. Give this or `amount`.
+    #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    pub records: Option<u32>,
+    /// How much of `counts` is allowed between renewals.
+    pub amount: Option<Whole>,
+    /// What `amount` counts: "records", a [unit](limits.md#units) of theirs, or a list of units to add up.
+    #[serde_inline_default(Counts::Records)]
+    pub counts: Counts,
     /// Time between renewals; it never renews if left out.
     #[serde(default, deserialize_with = "positive_duration")]
     pub renews: Option<Duration>,
@@ -190,8 +221,8 @@ pub(crate) struct Quota {
     #[serde(default, deserialize_with = "positive_duration")]
     pub first_renewal: Option<Duration>,
     /// Already spent at time 0.
-    #[serde(default, deserialize_with = "count::<_, _, 0, 4_000_000_000>")]
-    pub used: u32,
+    #[serde_inline_default(Whole(0))]
+    pub used: Whole,
     /// Whether a record that is already stored spends it.
     #[serde_inline_default(true)]
     pub count_duplicates: bool,
@@ -204,6 +235,16 @@ pub(crate) struct Quota {
 }
 
 impl Quota {
+    /// What it allows between renewals.
+    pub(crate) fn size(&self) -> u64 {
+        self.amount
+            .map_or(self.records.unwrap_or(0).into(), |amount| amount.0)
+    }
+
+    pub(crate) fn left_at_start(&self) -> u64 {
+        self.size().saturating_sub(self.used.0)
+    }
+
     /// The first renewal after `now`.
     pub(crate) fn renewal_after(&self, now: Time) -> Time {
         let first = self.first_renewal.or(self.renews).map(Time::at);

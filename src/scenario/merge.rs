@@ -8,7 +8,7 @@ use super::polling::Polling;
 use super::watch::Watch;
 
 /// The tables that `enabled = false` switches off. `*` stands for any name.
-pub(super) const SWITCHABLE: [&str; 19] = [
+pub(super) const SWITCHABLE: [&str; 20] = [
     "faults.*",
     "changes.*",
     "provider.limits.*",
@@ -19,6 +19,7 @@ pub(super) const SWITCHABLE: [&str; 19] = [
     "watch",
     "ingest.limiter",
     "ingest.limiters.*",
+    "ingest.queue",
     "ingest.backfill",
     "ingest.autoscale",
     "ingest",
@@ -52,6 +53,9 @@ fn replaces(table: &str, new: &str, old: &str) -> bool {
         ("arrivals" | "changes", "rate" | "stages" | "trace") => {
             new != old && matches!(old, "rate" | "stages")
         }
+        (_, "column") => old != "column",
+        ("quota", "amount") => old == "records",
+        ("quota", "records") => matches!(old, "amount" | "counts"),
         (_, "for") => old == "until",
         (_, "until") => old == "for",
         (_, "at") => old == "when",
@@ -172,7 +176,7 @@ pub(super) fn join_metric_names(table: &mut Table) {
         let Some(Value::Table(metrics)) = table.get_mut(section) else {
             continue;
         };
-        for kind in ["groups", "lanes"] {
+        for kind in ["groups", "lanes", "units"] {
             if let Some(Value::Table(parts)) = metrics.get(kind).cloned()
                 && parts.values().all(Value::is_table)
             {

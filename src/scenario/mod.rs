@@ -4,8 +4,10 @@
 //! scenario reference.
 
 mod arrivals;
+mod batches;
 mod calendar;
 mod changes;
+mod cost;
 mod distribution;
 mod effect;
 mod error;
@@ -30,6 +32,8 @@ mod target;
 mod thresholds;
 pub(crate) mod trace;
 mod uncertain;
+mod unit_names;
+mod units;
 mod validate;
 mod values;
 mod watch;
@@ -45,21 +49,23 @@ use smart_default::SmartDefault;
 pub(crate) use arrivals::{ArrivalTimes, Arrivals, Process};
 pub(crate) use calendar::{Start, moment};
 pub(crate) use changes::{Change, Trigger};
+pub(crate) use cost::{Amounts, Charge, Cost, Counts};
 pub(crate) use distribution::Distribution;
 pub use error::ScenarioError;
 pub(crate) use error::{Excerpt, suggest};
 pub(crate) use faults::{Effect, Fault};
-pub(crate) use ingest::{Autoscale, Backfill, Background, Ingest, Pacing, Schedule};
+pub(crate) use ingest::{Autoscale, Backfill, Background, DropOrder, Ingest, Pacing, Schedule};
 pub(crate) use jobs::{HintPolicy, Jobs, Sources};
 pub use layer::Override;
 pub(crate) use layer::dotted;
-pub(crate) use limits::{Counts, LimitScope, LimiterScope, ProviderLimit, Quota};
+pub(crate) use limits::{LimitScope, LimiterScope, ProviderLimit, Quota};
 pub(crate) use polling::{Polling, Wait};
+pub(crate) use units::Units;
 
 pub(crate) use provider::{Duplicates, HintFormat, Provider, Records};
 pub(crate) use quantity::Scale;
 pub(crate) use retry::{
-    Backoff, BadHint, Breaker, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
+    Backoff, BadHint, BudgetCounts, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
 pub(crate) use schema::schema;
 pub(crate) use serve::Serve;
@@ -122,6 +128,9 @@ pub(crate) struct Scenario {
     /// The resources that change: those of `watch`, or else the shipments of `webhooks`.
     #[serde(skip)]
     pub resources: Option<Watch>,
+    /// The units that records and endpoints cost.
+    #[serde(skip)]
+    pub units: Units,
     /// A copy of each source of arrivals, under its dotted key.
     #[serde(skip)]
     pub sources: IndexMap<String, Arrivals>,
@@ -268,4 +277,6 @@ pub(crate) struct Prices {
     /// For each 10⁹ bytes, up and down.
     #[serde(deserialize_with = "number::<_, _, 0, 1_000_000_000>")]
     pub gigabyte: f64,
+    /// For one of each [unit](limits.md#units), such as `units.input = 0.000003`. A request that gets an error answer is free, and one that times out is not. Groups do not share in it.
+    pub units: IndexMap<String, f64>,
 }

@@ -21,9 +21,11 @@ pub(crate) const ALL: &[Preset] = presets![
     "ses-sandbox",
     "stripe",
     "stripe-sandbox",
+    "anthropic",
     "azure-core",
     "botocore",
     "curl",
+    "openai",
     "stripe-python",
     "urllib3"
 ];

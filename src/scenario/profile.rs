@@ -171,6 +171,16 @@ impl Profile {
         self.trace.as_deref()
     }
 
+    /// A trace that has one row for each arrival, and how many of its rows are used.
+    pub(super) fn rows_in_use(&self) -> Option<(Arc<Trace>, usize)> {
+        let trace = self.trace.clone()?;
+        let Rows::Arrivals(offsets) = &trace.rows else {
+            return None;
+        };
+        let rows = arrived_by(offsets, self.end);
+        Some((trace, rows))
+    }
+
     /// The offsets of a trace that has one row for each arrival, and is not repeated.
     fn single_arrivals(&self) -> Option<&[Duration]> {
         match &self.trace()?.rows {

@@ -8,6 +8,7 @@ use smart_default::SmartDefault;
 use super::distribution::Distribution;
 use super::jobs::Jobs;
 use super::limits::{ProviderLimit, Quota};
+use super::units::Whole;
 use super::values::{Size, count};
 use crate::protocol::{Endpoint, RecordId};
 use crate::random::{Probability, Purpose, Seed};
@@ -22,6 +23,8 @@ pub(crate) struct Provider {
     pub latency: Distribution<Duration>,
     /// Added for each record, resource or listed job in a request.
     pub latency_per_record: Duration,
+    /// Added for one of each [unit](limits.md#units) in a request, such as `latency_per_unit.output = "20ms"`.
+    pub latency_per_unit: IndexMap<String, Duration>,
     /// Service time of a poll whose ETag matches as service starts; `latency` if left out.
     pub not_modified_latency: Option<Distribution<Duration>>,
     /// Time to send a refusal, which holds no slot and changes nothing.
@@ -37,7 +40,7 @@ pub(crate) struct Provider {
     pub queue: Option<u32>,
     /// Whether Idempotency-Key is honoured. A key is registered on admission; refusals are never stored.
     pub idempotency: bool,
-    /// How Retry-After is written.
+    /// How Retry-After is written. With "milliseconds", `retry-after-ms` goes beside it.
     #[default(HintFormat::Seconds)]
     pub retry_after_format: HintFormat,
     /// Whether answers carry RateLimit headers, for the tightest limit that counts requests.
@@ -63,9 +66,10 @@ impl Provider {
 pub(crate) enum HintFormat {
     Seconds,
     Date,
+    Milliseconds,
 }
 
-/// Service times of one endpoint: create, status, result, cancel, records, lookup, shipments or background.
+/// What a request to one endpoint costs: create, status, result, cancel, records, lookup, shipments or background.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EndpointCost {
@@ -73,6 +77,8 @@ pub(crate) struct EndpointCost {
     pub latency: Option<Distribution<Duration>>,
     /// In place of `provider.latency_per_record`.
     pub latency_per_record: Option<Duration>,
+    /// The fixed [units](limits.md#units) of each request, such as `units.points = 5`.
+    pub units: IndexMap<String, Whole>,
 }
 
 /// How batches of records are taken.
@@ -84,6 +90,8 @@ pub(crate) struct Records {
     pub max_batch: Option<u32>,
     /// A batch of more payload gets 413; unlimited if left out.
     pub max_bytes: Option<Size>,
+    /// A batch whose records have more of one of these units gets 413.
+    pub max_units: IndexMap<String, Whole>,
     /// Share of records that are invalid, fixed for each record.
     pub reject_permanent: Probability,
     /// Chance that a valid record is turned away, at each attempt.

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use super::limits::Counts;
 use super::values::{count, number, positive_duration};
+use crate::random::Probability;
 use crate::time::Duration;
 
 /// What clients do when a request fails.
@@ -24,13 +24,19 @@ pub(crate) struct Retry {
     /// Time from a record's first send after which it is not retried.
     #[default(Duration::from_secs(3_600))]
     pub max_age: Duration,
-    /// Retry n waits v = min(`cap`, `base` × 2ⁿ⁻¹), before jitter.
+    /// Retry n waits v = min(`cap`, `base` × `growth`ⁿ⁻¹), before jitter.
     #[default(Duration::SECOND)]
     pub base: Duration,
+    /// What each failure multiplies v by.
+    #[serde(deserialize_with = "number::<_, _, 1, 100>")]
+    #[default(2.0)]
+    pub growth: f64,
+    /// If set, a worker [keeps v from one call to the next](limits.md#backoff) and waits for it after every answer. Each success multiplies v by this.
+    pub shrink: Option<Probability>,
     /// The longest backoff.
     #[default(Duration::from_secs(60))]
     pub cap: Duration,
-    /// "none": v, or the hint if longer. "full": U(0, v). "equal": v/2 + U(0, v/2). "decorrelated": min(`cap`, U(`base`, 3 × last)). A draw is added to a valid Retry-After.
+    /// "none": v, or the hint if longer. "full": U(0, v). "equal": v/2 + U(0, v/2). "quarter": v − U(0, v/4). "decorrelated": min(`cap`, U(`base`, 3 × last)). A draw is added to a valid Retry-After.
     #[default(Jitter::Full)]
     pub jitter: Jitter,
     /// The first retry's v, in place of `base`.
@@ -45,6 +51,9 @@ pub(crate) struct Retry {
     /// Whether a failure's Retry-After is obeyed.
     #[default(true)]
     pub honor_retry_after: bool,
+    /// Whether `retry-after-ms` is read. If not, the hint is in whole seconds.
+    #[default(true)]
+    pub read_retry_after_ms: bool,
     /// Whether a Retry-After above zero is the whole wait, even if the backoff is longer.
     pub hint_replaces_backoff: bool,
     /// Whether a job creation or a batch that the provider refused is retried at all.
@@ -66,7 +75,7 @@ pub(crate) struct Retry {
     #[serde(deserialize_with = "positive_duration")]
     #[default(Duration::from_secs(60))]
     pub pause: Duration,
-    /// Rows that override the decision table. Keys are a status such as `404`, or `4xx`, `5xx`, `timeout`, `reset`, `refused`, `invalid-record` or `retryable-record`.
+    /// Rows that override the decision table. Keys are a status such as `404`, or `rate-limited`, `4xx`, `5xx`, `timeout`, `reset`, `refused`, `invalid-record` or `retryable-record`.
     pub rules: IndexMap<String, Class>,
     /// The same, for job creations and batches alone. A row here wins over the same row of `rules`.
     pub write_rules: IndexMap<String, Class>,
@@ -80,6 +89,7 @@ pub(crate) struct Retry {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Backoff {
     pub base: Duration,
+    pub growth: f64,
     pub cap: Duration,
     pub jitter: Jitter,
     pub first_wait: Option<Duration>,
@@ -88,7 +98,8 @@ pub(crate) struct Backoff {
 }
 
 impl Retry {
-    pub(crate) const NAMED_RULES: [&str; 7] = [
+    pub(crate) const NAMED_RULES: [&str; 8] = [
+        "rate-limited",
         "4xx",
         "5xx",
         "timeout",
@@ -109,6 +120,7 @@ impl Retry {
         Backoff {
             base: own.base.unwrap_or(self.base),
             cap: own.cap.unwrap_or(self.cap),
+            growth: self.growth,
             jitter: self.jitter,
             first_wait: self.first_wait,
             min_wait: self.min_wait,
@@ -123,6 +135,7 @@ pub(crate) enum Jitter {
     None,
     Full,
     Equal,
+    Quarter,
     Decorrelated,
 }
 
@@ -190,8 +203,8 @@ pub(crate) struct Budget {
     #[serde(default = "one", deserialize_with = "count::<_, _, 0, 60_000>")]
     pub cost: u32,
     /// Whether each record earns and pays, or each request. A request with no records counts as one record.
-    #[serde(default = "records")]
-    pub counts: Counts,
+    #[serde(default)]
+    pub counts: BudgetCounts,
     /// "attempt": every first attempt adds `ratio`. "success": only one that succeeds does, and a retry that succeeds gets its cost back.
     #[serde(default)]
     pub earned_by: EarnedBy,
@@ -201,8 +214,12 @@ fn one() -> u32 {
     1
 }
 
-fn records() -> Counts {
-    Counts::Records
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum BudgetCounts {
+    Requests,
+    #[default]
+    Records,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -238,6 +255,10 @@ pub(crate) struct Sdk {
     /// As `retry.base`.
     #[default(Duration::SECOND)]
     pub base: Duration,
+    /// As `retry.growth`.
+    #[serde(deserialize_with = "number::<_, _, 1, 100>")]
+    #[default(2.0)]
+    pub growth: f64,
     /// As `retry.cap`.
     #[default(Duration::from_secs(20))]
     pub cap: Duration,

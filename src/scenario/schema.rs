@@ -30,7 +30,11 @@ pub(crate) fn schema() -> Value {
             properties
         };
         let mut named = metrics(Part::Whole);
-        for (kind, part) in [("groups", Part::Group("")), ("lanes", Part::Lane(""))] {
+        for (kind, part) in [
+            ("groups", Part::Group("")),
+            ("lanes", Part::Lane("")),
+            ("units", Part::Unit("")),
+        ] {
             named[kind] = json!({ "type": "object", "additionalProperties": { "properties": metrics(part) } });
         }
         keys[section]["properties"] = named;

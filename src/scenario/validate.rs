@@ -7,15 +7,16 @@ use indexmap::IndexMap;
 use toml::Table;
 
 use super::error::{Invalid, ensure, refuse, suggest};
-use super::limits::ClientLimit;
+use super::limits::{ClientLimit, burst_of_units, full_request};
 use super::trace::{Layout, Trace};
 use super::{
     Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, ProviderLimit, Retry, Scenario,
     Schedule, Sources, Threshold, Wait, Watch,
 };
+use super::{Counts, Quota, Units, batches, unit_names};
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::{Metric, Part};
-use crate::protocol::Rewrites;
+use crate::protocol::{Endpoint, Rewrites};
 use crate::random::Probability;
 use crate::time::{Duration, Time};
 
@@ -48,6 +49,16 @@ pub(super) fn complete(
         return refuse("name", "it holds a control character");
     }
     let end = scenario.arrivals_end();
+    if let Some(ingest) = &mut scenario.ingest {
+        let columns = Vec::from_iter(unit_names::columns(ingest));
+        let of_backfill = ingest
+            .backfill
+            .as_mut()
+            .and_then(|lane| lane.arrivals.as_mut());
+        for arrivals in ingest.arrivals.iter_mut().chain(of_backfill) {
+            arrivals.unit_columns = columns.clone();
+        }
+    }
     let mut sources = IndexMap::new();
     for (path, arrivals) in all_arrivals(scenario) {
         resolve_arrivals(arrivals, end, &read_trace).map_err(|invalid| invalid.under(&path))?;
@@ -61,6 +72,7 @@ pub(super) fn complete(
     scenario.limit_rates = limits
         .map(|(name, limit)| (name.clone(), limit.rate))
         .collect();
+    unit_names::complete(scenario)?;
     fill_in_bursts(scenario);
     check_provider(scenario)?;
     if let Some(polling) = &mut scenario.polling {
@@ -74,7 +86,7 @@ pub(super) fn complete(
             .map_err(|invalid| invalid.under(&["polling"]))?;
     }
     if let Some(ingest) = &mut scenario.ingest {
-        complete_ingest(ingest).map_err(|invalid| invalid.under(&["ingest"]))?;
+        complete_ingest(ingest, &scenario.units).map_err(|invalid| invalid.under(&["ingest"]))?;
     }
     if let (Some(watch), Some(toml::Value::Table(keys))) = (&scenario.watch, written.get("watch")) {
         watch
@@ -152,16 +164,39 @@ fn fill_in_bursts(scenario: &mut Scenario) {
     };
     for limit in scenario.provider.limits.values_mut() {
         if limit.algorithm == Algorithm::TokenBucket && limit.burst.is_none() {
-            limit.burst = Some(limit.default_burst(batch_size));
+            limit.burst = Some(limit.default_burst(&scenario.units, batch_size));
+        }
+    }
+    let Some(ingest) = &mut scenario.ingest else {
+        return;
+    };
+    for limit in ingest.limiters.values_mut().chain(&mut ingest.limiter) {
+        if limit.algorithm == Algorithm::TokenBucket
+            && limit.burst.is_none()
+            && limit.counts.has_units()
+        {
+            limit.burst = Some(burst_of_units(
+                limit.rate,
+                &limit.counts,
+                limit.charge,
+                &scenario.units,
+                batch_size,
+            ));
         }
     }
 }
 
-fn check_window(policy: &Policy) -> Result<(), Invalid> {
+fn check_policy(policy: &Policy) -> Result<(), Invalid> {
     let is_bucket = policy.algorithm == Algorithm::TokenBucket;
     let is_whole = policy.rate.whole_count().is_some();
     let reason = "a window admits a whole number, so write \"1/2s\" and not \"0.5/s\"";
-    ensure(is_bucket || is_whole, "rate", reason)
+    ensure(is_bucket || is_whole, "rate", reason)?;
+    let reason = format!("it is more than `burst`, which is {}", policy.burst);
+    ensure(
+        !is_bucket || policy.initial <= Some(policy.burst),
+        "initial",
+        reason,
+    )
 }
 
 fn check_provider(scenario: &Scenario) -> Result<(), Invalid> {
@@ -170,6 +205,9 @@ fn check_provider(scenario: &Scenario) -> Result<(), Invalid> {
     ensure(limits.len() <= MAX_LIMITS, "provider.limits", too_many)?;
     for (name, limit) in limits {
         check_limit(name, limit).map_err(|invalid| invalid.under(&["provider", "limits", name]))?;
+    }
+    if let Some(quota) = &scenario.provider.quota {
+        check_quota(quota).map_err(|invalid| invalid.under(&["provider", "quota"]))?;
     }
     for name in scenario.faults.keys() {
         check_name(name).map_err(|invalid| invalid.under(&["faults", name]))?;
@@ -193,15 +231,35 @@ fn check_provider(scenario: &Scenario) -> Result<(), Invalid> {
 
 fn check_limit(name: &str, limit: &ProviderLimit) -> Result<(), Invalid> {
     check_name(name)?;
-    check_window(&limit.policy())?;
+    check_policy(&limit.policy())?;
     if limit.writes_only && limit.endpoint.is_some_and(|only| !only.is_write()) {
         return refuse(
             "writes_only",
             "its `endpoint` takes no writes, so it would limit nothing",
         );
     }
-    let is_refusal = matches!(limit.status, 403 | 429);
-    ensure(is_refusal, "status", "expected 429 or 403")
+    let applies = Endpoint::ALL
+        .into_iter()
+        .any(|endpoint| limit.applies_to(endpoint));
+    let reason = format!(
+        "no request that it applies to has any {}, so it would limit nothing",
+        limit.counts.noun()
+    );
+    ensure(applies || limit.counts.has_no_units(), "counts", reason)
+}
+
+fn check_quota(quota: &Quota) -> Result<(), Invalid> {
+    ensure(
+        quota.records.is_some() != quota.amount.is_some(),
+        "",
+        "give exactly one of `records` and `amount`",
+    )?;
+    ensure(quota.size() > 0, "amount", "it must be above zero")?;
+    ensure(
+        quota.amount.is_some() || quota.counts == Counts::Records,
+        "records",
+        "a quota of units takes `amount` in its place",
+    )
 }
 
 fn complete_polling(
@@ -296,7 +354,8 @@ fn fill_in_shares(polling: &mut Polling) -> Result<(), Invalid> {
     ensure(polling.groups.is_empty() || adds_up, "groups", reason)
 }
 
-fn complete_ingest(ingest: &mut Ingest) -> Result<(), Invalid> {
+fn complete_ingest(ingest: &mut Ingest, units: &Units) -> Result<(), Invalid> {
+    ingest.packed_batch = batches::packed_batch(ingest, units);
     ingest.most_workers = ingest.workers;
     if let Some(autoscale) = &ingest.autoscale {
         ensure(
@@ -310,8 +369,22 @@ fn complete_ingest(ingest: &mut Ingest) -> Result<(), Invalid> {
 
     let check_limiter = |limit: &ClientLimit| {
         let policy = limit.policy(ingest.batch_size);
-        check_window(&policy)?;
-        let full_batch = limit.counts.cost(ingest.batch_size.into());
+        check_policy(&policy)?;
+        for endpoint in [
+            Endpoint::Status,
+            Endpoint::Records,
+            Endpoint::Lookup,
+            Endpoint::Shipments,
+            Endpoint::Background,
+        ] {
+            let fixed = units.mean_at_first(&limit.counts, limit.charge, endpoint, 0.0);
+            let reason = format!(
+                "a request to `{}` would never fit; raise its burst or rate",
+                endpoint.name()
+            );
+            ensure(fixed <= policy.capacity() as f64, "", reason)?;
+        }
+        let full_batch = u64::from(full_request(&limit.counts, ingest.batch_size));
         let reason = "a full batch would never fit; raise its burst or rate, or lower `batch_size`";
         ensure(full_batch <= policy.capacity(), "", reason)
     };
@@ -381,6 +454,7 @@ fn check_metrics(scenario: &Scenario) -> Result<(), Invalid> {
         parts.push(Part::Group(name));
     }
     parts.extend(Part::LANES.map(Part::Lane));
+    parts.extend(scenario.units.names.iter().map(|name| Part::Unit(name)));
     for name in scenario.tolerances.keys() {
         check_metric_name(name, &parts).map_err(|invalid| invalid.under(&["tolerances", name]))?;
     }

@@ -34,9 +34,13 @@ pub(crate) struct Webhooks {
     #[serde(deserialize_with = "positive_duration")]
     #[default(Duration::from_secs(15))]
     pub timeout: Duration,
-    /// The wait after each failed delivery; after the last, the sender gives up. A 410 ends delivery.
+    /// The wait after each failed delivery; after the last, the sender gives up. A 410 ends that delivery.
     #[default(standard_redelivery())]
     pub redelivery: Vec<Distribution<Duration>>,
+    /// Whether a redelivery waits for the receiver's Retry-After, where that is longer.
+    pub honor_retry_after: bool,
+    /// Whether a 410 stops all webhooks for good, and not only that one.
+    pub stop_on_gone: bool,
     /// When the receiver answers 2xx.
     #[default(Ack::AfterStore)]
     pub ack: Ack,
@@ -89,6 +93,12 @@ pub(crate) struct Receiver {
     /// Time to store a delivery. The write fails if the store is down when it ends.
     #[default(Distribution::Constant(Duration::from_millis(10)))]
     pub write_time: Distribution<Duration>,
+    /// Its answer while the store is down.
+    #[serde(deserialize_with = "count::<_, _, 400, 599>")]
+    #[default(503)]
+    pub down_status: u32,
+    /// The Retry-After that it sends when it is full or down; none if left out.
+    pub retry_after: Option<Duration>,
 }
 
 /// What works off the stored events, in order. A discarded copy costs them nothing.

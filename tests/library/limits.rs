@@ -118,9 +118,9 @@ fn a_403_with_rate_limit_signals_is_throttling() {
         &["provider.limits.it={ status = 403, send_retry_after = false }"],
     );
     measured
-        .is("failures_throttled", measured.get("status_other"))
+        .is("failures_throttled", measured.get("status_rate_limited"))
         .is("failures_authentication", 0);
-    assert!(measured.get("status_other") > 0.0);
+    assert!(measured.get("status_rate_limited") > 0.0);
 }
 
 #[test]

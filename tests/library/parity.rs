@@ -28,6 +28,13 @@ fn agree(text: &str) -> Measures {
             metric.name()
         );
     }
+    for (name, value) in simulated
+        .0
+        .iter()
+        .filter(|(name, _)| name.starts_with("units."))
+    {
+        assert_eq!(live.0[name], *value, "{name}");
+    }
     for (modelled, counted) in [
         (Metric::BytesUp, Metric::SocketBytesUp),
         (Metric::BytesDown, Metric::SocketBytesDown),
@@ -177,4 +184,32 @@ fn watchers_long_polls_and_lists_make_the_same_requests_and_see_the_same_changes
         Some(3.0 * 2.0 + 2.0 + 2.0 * (10.0 + 3.0))
     );
     assert!(live.get(Metric::Changes) > Some(5.0) && live.get(Metric::StatesNeverSeen) > Some(0.0));
+}
+
+#[test]
+fn units_and_every_form_of_refusal_have_the_same_effects() {
+    let live = agree(
+        r#"
+        duration = "1s"
+        grace = "60s"
+        provider.retry_after_format = "milliseconds"
+        provider.limits.tpm = { rate = "1000/h", counts = "input", status = 400, penalty = "1d" }
+        retry = { max_hint = "1m" }
+        [ingest]
+        backlog = 40
+        queue.max = 30
+        units.input = { dist = "uniform", min = 0, max = 1200 }
+        "#,
+    );
+    assert_eq!(
+        [Metric::RecordsDropped, Metric::Penalties].map(|metric| live.get(metric)),
+        [Some(10.0), Some(1.0)]
+    );
+    for metric in [
+        Metric::StatusRateLimited,
+        Metric::RecordsRejectedWithBatch,
+        Metric::RecordsAccepted,
+    ] {
+        assert!(live.get(metric) > Some(0.0), "{}", metric.name());
+    }
 }

@@ -28,6 +28,16 @@ ingest = { backlog = 200, arrivals.rate = "15/s", workers = 3, batch_size = 7 }
 retry.timeout = "2s"
 "#;
 
+/// Settings that may drop or refuse records for good, which the other properties rule out.
+const BOUNDS: [&str; 6] = [
+    "ingest.queue={ max = 40, drop = 'oldest' }",
+    "ingest.queue.max=25",
+    "provider.limits.tokens={ rate = '1000/s', counts = 'input', penalty = '3s' }",
+    "ingest.limiters.tokens={ rate = '600/s', burst = 600, counts = 'input' }",
+    "ingest={ estimates.input = 30, batch_units.input = 200 }",
+    "retry.shrink=0.5",
+];
+
 /// Overrides that bear on every identity, and break none of the promises tested below.
 const TROUBLES: [&str; 33] = [
     "network.delay={ dist = 'exponential', mean = '400ms' }",
@@ -100,17 +110,17 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn every_job_record_and_request_is_accounted_for(seed in 0..1000u32, troubles in some_of(&TROUBLES, 12), habits in some_of(&HABITS, 4)) {
-        let measured = run_with(seed, &[&troubles, &habits]);
+    fn every_job_record_and_request_is_accounted_for(seed in 0..1000u32, troubles in some_of(&TROUBLES, 12), habits in some_of(&HABITS, 4), bounds in some_of(&BOUNDS, 3)) {
+        let measured = run_with(seed, &[&["ingest.units.input={ dist = 'exponential', mean = 50 }"], &troubles, &habits, &bounds]);
         let sum = |prefix: &str, states: &[&str]| states.iter().map(|state| measured.get(&format!("{prefix}{state}"))).sum::<f64>();
         let total = |column| measured.series(column).iter().sum::<f64>();
         measured.is("jobs_started", sum("jobs_", &["completed", "partial", "failed", "cancelled", "interrupted", "unfinished"]));
-        measured.is("records_arrived", sum("records_", &["accepted", "rejected", "dead_lettered", "lost", "pending"]));
+        measured.is("records_arrived", sum("records_", &["accepted", "rejected", "dead_lettered", "dropped", "lost", "pending"]));
         measured.is("records_arrived", total(Column::RecordsArrived)).is("requests", total(Column::Requests));
         // The ledger has what is left by subtraction, and the clients end the run by their own count.
         if measured.get("run_time_s") < if troubles.contains(&"grace=0s") { 60.0 } else { 240.0 } {
             measured.is("records_pending", 0).is("jobs_unfinished", 0);
-            let outcomes = sum("status_", &["200", "202", "304", "429", "503", "other"]) + sum("", &["timeouts", "connection_errors"]);
+            let outcomes = sum("status_", &["200", "202", "304", "429", "503", "rate_limited", "other"]) + sum("", &["timeouts", "connection_errors"]);
             // A crash orphans requests, which nobody then waits for.
             prop_assert!(outcomes == measured.get("requests") || troubles.iter().any(|set| set.contains("crash")));
         }
@@ -159,7 +169,7 @@ proptest! {
         (count, period, burst, phase) in (1..20u64, 50..3000u64, 1..20u64, 0..3000u64),
         offers in proptest::collection::vec((0..200u64, 1..4u64), 200),
     ) {
-        let policy = Policy { rate: format!("{count}/{period}ms").parse().unwrap(), algorithm, burst, phase: Duration::from_millis(phase) };
+        let policy = Policy { rate: format!("{count}/{period}ms").parse().unwrap(), algorithm, burst, initial: None, phase: Duration::from_millis(phase) };
         let (mut limiter, mut now, mut admitted) = (Limiter::new(&policy), 0, Vec::new());
         for (gap, cost) in offers {
             now += gap;

@@ -95,3 +95,46 @@ fn long_polls_cut_a_million_requests_a_day_to_a_few_thousand() {
         Some(0.0)
     );
 }
+
+fn figures<const N: usize>(text: &str, metric: Metric) -> [f64; N] {
+    let strategies = results(text, &[]).strategies;
+    std::array::from_fn(|place| strategies[place].mean(metric).unwrap())
+}
+
+#[test]
+fn short_retries_give_up_inside_a_spent_minute_and_longer_ones_or_a_limiter_do_not() {
+    let text = include_str!("../../docs/validation/token-window.toml");
+    let [hints, outlast, limiter] = figures(text, Metric::RecordsDeadLettered);
+    assert!(hints > 2_000.0 && outlast == 0.0 && limiter == 0.0);
+}
+
+#[test]
+fn an_estimate_of_zero_spins_on_refusals() {
+    // Beyond the bucket's 40, the 1,000 points take 480 s, in which a request goes every 0.2 s.
+    let text = include_str!("../../docs/validation/zero-estimate.toml");
+    assert_eq!(figures(text, Metric::Requests), [2_401.0, 100.0]);
+}
+
+#[test]
+fn throttling_by_400_outlasts_three_attempts() {
+    let text = include_str!("../../docs/validation/throttled-400.toml");
+    let [few, more, limiter] = figures(text, Metric::RecordsDeadLettered);
+    assert!(few > 0.0 && more == 0.0 && limiter == 0.0);
+    assert_eq!(figures(text, Metric::StatusOther), [0.0; 3]);
+}
+
+#[test]
+fn the_251st_request_brings_a_ban_that_a_limiter_avoids() {
+    let text = include_str!("../../docs/validation/day-long-ban.toml");
+    assert_eq!(figures(text, Metric::RecordsAccepted), [250.0, 300.0]);
+    assert_eq!(figures(text, Metric::Penalties), [1.0, 0.0]);
+}
+
+#[test]
+fn an_export_queue_overflows_after_eleven_minutes_of_an_outage() {
+    let text = include_str!("../../docs/validation/full-queue.toml");
+    let [in_memory, on_disk] = figures(text, Metric::RecordsDropped);
+    assert!((in_memory / (200.0 * 1_800.0 - 134_000.0) - 1.0).abs() < 0.005 && on_disk == 0.0);
+    let [full_at] = figures(text, Metric::QueueFullAt);
+    assert!((full_at - 60.0 - 134_000.0 / 200.0).abs() < 1.0);
+}

@@ -226,13 +226,18 @@ fn the_metric_reference_describes_every_metric() {
                 format!("{:?}", metric.worse()).to_lowercase()
             };
             let parts = [(Part::Group(""), "group"), (Part::Lane(""), "lane")];
+            let prefix = if Part::Whole.reports(*metric) {
+                ""
+            } else {
+                "units.NAME."
+            };
             let parts = parts.iter().filter(|(part, _)| part.reports(*metric));
             let mut parts = Vec::from_iter(parts.map(|(_, word)| *word));
             parts.extend(metric.has_windows().then_some("window"));
             let part = parts.join(", ");
             writeln!(
                 page,
-                "| `{}` | {worse} | {part} | {} |",
+                "| `{prefix}{}` | {worse} | {part} | {} |",
                 metric.name(),
                 metric.meaning()
             )

@@ -308,3 +308,35 @@ fn a_real_long_poll_is_held_and_is_never_early() {
     assert_eq!(answer.json()["status"], "completed");
     assert_eq!(provider.report()["early_polls"], 0);
 }
+
+#[test]
+fn a_real_client_spends_units_and_gets_a_hint_in_milliseconds() {
+    let provider = Provider::serve(
+        "duration = '1h'\ningest.units.input = 600\nprovider = { retry_after_format = 'milliseconds', limits.a = { rate = '1000/h', counts = 'input' } }",
+    );
+    let mut client = provider.connect();
+    let mut send = |id: &str| {
+        client.post(
+            "/records",
+            &[],
+            &json!({ "records": [{ "id": id }] }).to_string(),
+        )
+    };
+    assert_eq!(send("a").status(), 200);
+    let refused = send("b");
+    let number = |name| refused.header(name).unwrap().parse::<u32>().unwrap();
+    assert_eq!(
+        number("retry-after"),
+        number("retry-after-ms").div_ceil(1_000)
+    );
+    assert!((600..=720).contains(&number("retry-after")));
+    let report = provider.report();
+    assert_eq!(
+        [
+            &report["units.input.sent"],
+            &report["units.input.accepted"],
+            &report["units.input.wasted"]
+        ],
+        [1_200, 600, 600]
+    );
+}

@@ -177,3 +177,30 @@ fn an_announced_job_is_fetched_at_once_and_a_dropped_one_by_the_slow_poll() {
         .is("deliveries", 0)
         .is("detection_lag_max_s", 60.02 - 30.51);
 }
+
+#[test]
+fn a_sender_can_heed_retry_after() {
+    let sets = [
+        OUTAGE,
+        "webhooks={ receiver.retry_after = '2m', redelivery = ['5s'] }",
+    ];
+    // Only the events of the outage's last five seconds are redelivered after it.
+    run(STEADY, &sets).is_within("events_lost", 950, 0.002);
+    run(
+        STEADY,
+        &[sets[0], sets[1], "webhooks.honor_retry_after=true"],
+    )
+    .is("events_lost", 0)
+    .is("redeliveries", 1_000);
+}
+
+#[test]
+fn a_410_ends_one_delivery_or_all_of_them() {
+    let gone = "webhooks.receiver.down_status=410";
+    run(STEADY, &[OUTAGE, gone])
+        .is("events_lost", 1_000)
+        .is("redeliveries", 0);
+    run(STEADY, &[OUTAGE, gone, "webhooks.stop_on_gone=true"])
+        .is("events_lost", 5_000)
+        .is("deliveries", 1_001);
+}

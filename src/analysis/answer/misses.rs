@@ -157,6 +157,8 @@ fn highest_at(run: &Measurement, name: &str, metric: Metric) -> Option<f64> {
         Metric::OldestAgeMax => Column::OldestAge,
         Metric::Status429 => Column::Status429,
         Metric::Status503 => Column::Status503,
+        Metric::StatusRateLimited => Column::StatusRateLimited,
+        Metric::RecordsDropped => Column::RecordsDropped,
         Metric::StaleRatio => Column::StaleResources,
         Metric::Timeouts => Column::Timeouts,
         Metric::RecordsDeadLettered => Column::RecordsDeadLettered,
@@ -202,7 +204,13 @@ fn describe_backlog(scenario: &Scenario, drain: &Drain) -> String {
 
 fn describe_failures(run: &Measurement, time: &Range<Time>) -> Option<String> {
     let total = |column| run.series.total(column, time);
-    let failed = [Column::Status429, Column::Status503, Column::Timeouts].map(total);
+    let failed = [
+        Column::Status429,
+        Column::Status503,
+        Column::StatusRateLimited,
+        Column::Timeouts,
+    ]
+    .map(total);
     let share = (failed.iter().sum::<f64>() / total(Column::Requests)).min(1.0);
     let percent = figures::value(Unit::Ratio, share.into());
     (share >= 0.01 && total(Column::Requests) > 0.0)

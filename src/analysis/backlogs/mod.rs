@@ -21,7 +21,7 @@ pub(super) use periods::mean_over;
 pub(super) use service_rate::ServiceRate;
 pub(super) use shortfall::reaches;
 
-use crate::capacity::{Backlog, Capacity, Drain, effective_batch, largest_usable_batch};
+use crate::capacity::{Backlog, Capacity, Drain, largest_usable_batch};
 use crate::ledger::{BacklogHistory, Measurement};
 use crate::metrics::Metric;
 use crate::scenario::Scenario;
@@ -152,7 +152,7 @@ fn judge_backlog(judge: &BacklogJudge, run: &mut Measurement, backlog: Backlog) 
 fn with_usable_batches(scenario: &Scenario) -> Option<Scenario> {
     let ingest = scenario.ingest.as_ref()?;
     let size = largest_usable_batch(scenario, ingest) as u32;
-    if size == 0 || size == ingest.batch_size || f64::from(size) >= effective_batch(ingest) {
+    if size == 0 || size == ingest.batch_size || f64::from(size) >= ingest.full_batch() {
         return None;
     }
     let mut smaller = scenario.clone();

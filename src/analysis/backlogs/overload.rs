@@ -72,6 +72,12 @@ fn capacity_of(backlog: Backlog, settings: &ServiceRate, run: &Measurement) -> O
     } else if backlog == Backlog::Records {
         let others = OtherTraffic::at_the_end(scenario);
         capacity.shortfall = settings.beside(&others).shortfall;
+        // Clients that never breached a limit are not held to what its penalty would leave them.
+        if run.measures.get(Metric::Penalties) == Some(0.0) {
+            capacity
+                .shortfall
+                .take_if(|shortfall| shortfall.has_penalty);
+        }
         if let Some(quota) = spent_quota(scenario, run)
             && quota.per_second < capacity.per_second()
         {
@@ -89,7 +95,7 @@ fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
     let Some(period) = quota.renews else {
         // With only a `first_renewal`, there is a second allowance to spend.
         let renewal = quota.first_renewal.unwrap_or_default().as_secs_f64();
-        let both = 2.0 * f64::from(quota.records) - f64::from(quota.used.min(quota.records));
+        let both = (quota.size() + quota.left_at_start()) as f64;
         if spent_at < renewal && run.measures.get(Metric::QuotaUsed)? < both {
             return None;
         }
@@ -97,10 +103,13 @@ fn spent_quota(scenario: &Scenario, run: &Measurement) -> Option<Shortfall> {
         return Some(Shortfall::new(0.0, Some(reason.into())));
     };
     let (_, entries) = Backlog::Records.inflow(scenario)?;
-    let records = f64::from(quota.records) / run.quota_per_record().unwrap_or(1.0);
+    let records = quota.size() as f64 / run.quota_per_record().unwrap_or(1.0);
     let per_second = records * entries / period.as_secs_f64();
-    let allows = number(quota.records.into());
-    let reason = format!("`provider.quota` ran out, and allows {allows} records in each {period}");
+    let allows = number(quota.size() as f64);
+    let reason = format!(
+        "`provider.quota` ran out, and allows {allows} {} in each {period}",
+        quota.counts.noun()
+    );
     Some(Shortfall::new(per_second, Some(reason)))
 }
 

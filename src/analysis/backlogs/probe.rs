@@ -57,10 +57,10 @@ impl<'a> Probe<'a> {
                 break;
             }
             if number == 1 {
-                start = run.throughput();
+                start = self.throughput(&run);
                 continue;
             }
-            let so_far = run.throughput() - start;
+            let so_far = self.throughput(&run) - start;
             seen = Some(so_far);
             let is_at_ceiling = reaches(self.ceilings, so_far, self.batch, 0.005)
                 || (!run.has_failures() && self.is_unhindered(backlog));
@@ -77,7 +77,7 @@ impl<'a> Probe<'a> {
         }
         let seen = match seen {
             Some(seen) => seen,
-            None if run.has_failures() => run.throughput() - start,
+            None if run.has_failures() => self.throughput(&run) - start,
             None => return None,
         };
         if reaches(self.ceilings, seen, self.batch, 0.01) {
@@ -92,6 +92,27 @@ impl<'a> Probe<'a> {
             live_lane: false,
         };
         Some(period.explain(self.ceilings, seen.per_second()))
+    }
+
+    /// Where units bind, it counts records of the mean size, so that the luck of their sizes drops out.
+    fn throughput(&self, run: &SaturatedRun<'_>) -> Throughput {
+        let mut seen = run.throughput();
+        let accepted = run.cost_of_accepted_records();
+        if let Some(ceiling) = self.ceilings.binding()
+            && ceiling.unit.has_units()
+            && accepted.records > 0
+        {
+            let mean = |records| {
+                self.steady
+                    .units
+                    .mean(&ceiling.unit, ceiling.charge, Endpoint::Records, records)
+            };
+            let each =
+                ceiling.unit.last(&accepted, ceiling.charge) as f64 / accepted.records as f64;
+            seen.served = (seen.served as f64 * (mean(0.0) + each * self.batch) / mean(self.batch))
+                .round() as u64;
+        }
+        seen
     }
 
     /// Whether the other traffic is light enough to be simulated for several rounds.
@@ -120,6 +141,15 @@ impl<'a> Probe<'a> {
         }
         if let Some(ingest) = &steady.ingest {
             length = length.max(time_for(3.0 * f64::from(ingest.workers)));
+        }
+        // A round holds many penalties, since the work comes in a lump between each two.
+        for (_, limit) in limits_on(steady, Endpoint::Records) {
+            if let Some(penalty) = limit.penalty {
+                let to_refill = Duration::from_secs_f64(
+                    limit.policy().capacity() as f64 / limit.rate.per_second(),
+                );
+                length = length.max((penalty + to_refill) * 10);
+            }
         }
         // Refusals bring waits of a second or more.
         let has_limit = limits_on(steady, Endpoint::Records).next().is_some();

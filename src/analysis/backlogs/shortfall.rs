@@ -7,6 +7,7 @@ use crate::ledger::{Measurement, Reason, Throughput};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::{self, number, seconds};
 use crate::metrics::{Column, Metric, Unit};
+use crate::protocol::Endpoint;
 use crate::scenario::{Pacing, ProviderLimit, Scenario};
 use crate::time::Time;
 
@@ -34,7 +35,9 @@ pub(super) struct SaturatedPeriod<'a> {
 
 impl SaturatedPeriod<'_> {
     pub(super) fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
-        let mut reasons = Vec::from_iter(self.timeouts());
+        let penalty = self.penalty();
+        let has_penalty = penalty.is_some();
+        let mut reasons = Vec::from_iter(penalty.into_iter().chain(self.timeouts()));
         if self.backlog == Backlog::Records && self.run.pauses.contains_key(&Reason::QuotaExhausted)
         {
             reasons.push("the quota ran out".into());
@@ -48,7 +51,21 @@ impl SaturatedPeriod<'_> {
         }
 
         let reason = (!reasons.is_empty()).then(|| reasons.join(", and "));
-        Shortfall::measured(achieved, reason)
+        Shortfall {
+            has_penalty,
+            ..Shortfall::measured(achieved, reason)
+        }
+    }
+
+    fn penalty(&self) -> Option<String> {
+        let endpoint = self.backlog.endpoint()?;
+        let mut limits = self.scenario.provider.limits.iter().zip(&self.run.limits);
+        let ((name, limit), _) =
+            limits.find(|((_, limit), used)| used.penalties > 0 && limit.applies_to(endpoint))?;
+        Some(format!(
+            "they breach `provider.limits.{name}`, and wait out its penalty of {}",
+            limit.penalty?
+        ))
     }
 
     fn total(&self, column: Column) -> f64 {
@@ -113,6 +130,14 @@ impl SaturatedPeriod<'_> {
         if ingest.pacing != Pacing::None {
             return Some("`ingest.pacing` holds them under the limit".into());
         }
+        if scenario.retry.shrink.is_some() && refusing.is_some() {
+            return Some(
+                "they keep waiting between calls after a refusal, by `retry.shrink`".into(),
+            );
+        }
+        if let Some(reason) = self.room_for_units(ceilings) {
+            return Some(reason);
+        }
         if let Some(((name, limit), _)) = refusing {
             return Some(self.waits_after_refusals(&format!("provider.limits.{name}"), limit));
         }
@@ -127,9 +152,39 @@ impl SaturatedPeriod<'_> {
         has_limit.then(|| format!("`{key}` leaves none free at times when the limit has room"))
     }
 
+    /// Where estimates or the edges of windows keep a limit on units from being used in full.
+    fn room_for_units(&self, ceilings: &Capacity) -> Option<String> {
+        let ceiling = ceilings
+            .binding()
+            .filter(|ceiling| ceiling.unit.has_units())?;
+        let (units, key, noun) = (&self.scenario.units, &ceiling.key, ceiling.unit.noun());
+        let batch = self.backlog.batch(self.scenario);
+        let at_first = units.mean_at_first(&ceiling.unit, ceiling.charge, Endpoint::Records, batch);
+        let in_the_end = units.mean(&ceiling.unit, ceiling.charge, Endpoint::Records, batch);
+        if at_first > 1.1 * in_the_end {
+            return Some(format!(
+                "each request holds an estimate of {} {noun} of `{key}` until it is settled at {}",
+                number(at_first),
+                number(in_the_end)
+            ));
+        }
+        (ceiling.at_once < 50.0 * batch).then(|| {
+            format!(
+                "requests of {} {noun} leave a part of `{key}` unused",
+                number(in_the_end)
+            )
+        })
+    }
+
     fn waits_after_refusals(&self, key: &str, limit: &ProviderLimit) -> String {
-        let batch = self.backlog.batch(self.scenario).ceil() as u64;
-        let enough = limit.rate.per_second() + limit.counts.cost(batch) as f64;
+        let batch = self.backlog.batch(self.scenario).ceil();
+        let enough = limit.rate.per_second()
+            + self.scenario.units.mean_at_first(
+                &limit.counts,
+                limit.charge,
+                Endpoint::Records,
+                batch,
+            );
         let burst = limit.policy().burst;
         if limit.count_refused {
             format!("refused requests spend `{key}` too")

@@ -2,9 +2,10 @@
 
 use super::OtherTraffic;
 use super::probe::BATCHES_PER_ROUND;
-use crate::limiter::Algorithm;
+use crate::limiter::{Algorithm, Policy};
+use crate::protocol::Endpoint;
 use crate::scenario::{Arrivals, Counts, LONGEST_RUN, Process, Scenario, Watch};
-use crate::time::{Duration, Rate, Time};
+use crate::time::{Duration, Time};
 
 /// The scenario with nothing that comes and goes: no faults, changes or quota, and steady other traffic.
 pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f64) -> Scenario {
@@ -46,22 +47,51 @@ pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f6
             traffic.arrivals.process = Process::Even;
         }
     }
-    let cost = |counts: Counts| counts.cost(batch.ceil() as u64) as f64;
-    for limit in scenario.provider.limits.values_mut() {
-        let cost = cost(limit.counts);
-        shorten_allowance(&mut limit.algorithm, &mut limit.burst, limit.rate, cost);
+    scenario.units.shuffles_rows = true;
+    let cost = |counts: &Counts, charge| {
+        original
+            .units
+            .mean(counts, charge, Endpoint::Records, batch.ceil())
+    };
+    // Whether a penalty is imposed depends on the exact allowance.
+    for limit in scenario
+        .provider
+        .limits
+        .values_mut()
+        .filter(|limit| limit.penalty.is_none())
+    {
+        let shortened = shortened(
+            limit.policy(),
+            &limit.counts,
+            cost(&limit.counts, limit.charge),
+        );
+        limit.algorithm = shortened.algorithm;
+        limit.burst = Some(shortened.burst as u32);
+        limit.initial = shortened.initial.map(|initial| initial as u32);
     }
+    let has_penalty = scenario
+        .provider
+        .limits
+        .values()
+        .any(|limit| limit.penalty.is_some());
     if let Some(ingest) = &mut scenario.ingest {
         ingest.backlog = 0;
         ingest.arrivals = None;
         ingest.backfill = None;
         ingest.replay_at = None;
+        ingest.queue = None;
         ingest.autoscale = None;
         ingest.most_workers = ingest.workers;
         let named = ingest.limiters.values_mut();
-        for limit in named.chain(&mut ingest.limiter) {
-            let cost = cost(limit.counts);
-            shorten_allowance(&mut limit.algorithm, &mut limit.burst, limit.rate, cost);
+        for limit in named.chain(&mut ingest.limiter).filter(|_| !has_penalty) {
+            let shortened = shortened(
+                limit.policy(ingest.batch_size),
+                &limit.counts,
+                cost(&limit.counts, limit.charge),
+            );
+            limit.algorithm = shortened.algorithm;
+            limit.burst = Some(shortened.burst as u32);
+            limit.initial = shortened.initial.map(|initial| initial as u32);
         }
     }
     scenario
@@ -69,13 +99,27 @@ pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f6
 
 /// A day's allowance would outlast the simulation and hide the rate. It becomes a bucket at the
 /// same rate that is large enough to waste none of it.
-fn shorten_allowance(algorithm: &mut Algorithm, burst: &mut Option<u32>, rate: Rate, cost: f64) {
-    let ample = (4.0 * rate.per_second()).max(20.0 * cost) as u32;
-    let allowance = rate.per_second() * rate.period().as_secs_f64();
-    if *algorithm == Algorithm::TokenBucket {
-        *burst = burst.map(|burst| burst.min(ample));
-    } else if rate.period() > Duration::from_secs(60) && allowance > BATCHES_PER_ROUND * cost {
-        *algorithm = Algorithm::TokenBucket;
-        *burst = Some(ample);
+fn shortened(mut policy: Policy, counts: &Counts, cost: f64) -> Policy {
+    let (rate, allowance) = (policy.rate, policy.capacity().min(u32::MAX.into()));
+    let is_bucket = policy.algorithm == Algorithm::TokenBucket;
+    let is_long_window =
+        rate.period() > Duration::from_secs(60) && allowance as f64 > BATCHES_PER_ROUND * cost;
+    if !is_bucket && !is_long_window {
+        return policy;
     }
+    policy.algorithm = Algorithm::TokenBucket;
+    if counts.has_units() {
+        // A smaller bucket might not hold the largest request, so this one starts empty instead.
+        policy.burst = allowance;
+        policy.initial = Some(0);
+    } else {
+        let ample = (4.0 * rate.per_second()).max(20.0 * cost) as u64;
+        policy.burst = if is_bucket {
+            policy.burst.min(ample)
+        } else {
+            ample
+        };
+        policy.initial = None;
+    }
+    policy
 }

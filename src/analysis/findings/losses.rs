@@ -7,10 +7,12 @@ use crate::capacity::Overload;
 use crate::metrics::Metric::{self, *};
 use crate::metrics::figures::number;
 use crate::results::{Finding, Severity, StrategyResults};
+use crate::scenario::moment;
 
 const UNDONE_JOBS: &[Metric] = &[JobsInterrupted, JobsUnfinished];
 const UNDONE_RECORDS: &[Metric] = &[
     RecordsDeadLettered,
+    RecordsDropped,
     RecordsLost,
     RecordsPending,
     RecordsRejectedWithBatch,
@@ -30,12 +32,24 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
     let given_up = notes.because(|run| &run.dead_letters) + &after_status(strategy);
     let interrupted = notes.because(|run| &run.interruptions);
     let forgotten = ", believed done or forgotten but never stored";
-    let refused = ", because their whole batch was refused for good, as by a 400 or 413";
+    let refused = notes.because(|run| &run.rejections);
+    let overflow = match notes.where_metric(QueueFullAt, f64::is_finite) {
+        Some((at, _)) => format!(
+            ", because `ingest.queue` was full, first at {}",
+            moment(strategy.scenario.start, at)
+        ),
+        None => String::new(),
+    };
     let unapplied = causes_of_lost_events(strategy, ran_out);
     for (metric, what, why) in [
         (RecordsLost, "Records lost", forgotten),
         (RecordsDeadLettered, "Records dead-lettered", &given_up),
-        (RecordsRejectedWithBatch, "Records dropped", refused),
+        (
+            RecordsRejectedWithBatch,
+            "Records rejected with their batch",
+            &refused,
+        ),
+        (RecordsDropped, "Records dropped", &overflow),
         (RecordsPending, "Records still pending", cut_short),
         (RecordsDuplicated, "Extra copies of records stored", ""),
         (JobsInterrupted, "Pollers interrupted", &interrupted),

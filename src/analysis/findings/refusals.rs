@@ -6,12 +6,31 @@ use crate::ledger::Measurement;
 use crate::limiter::Algorithm;
 use crate::metrics::figures::number;
 use crate::metrics::{Column, Metric};
-use crate::scenario::{Scenario, Wait};
+use crate::scenario::{Scenario, Wait, moment};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {
+    penalties_and_misfits(notes);
     burst_and_not_rate(notes);
     instant_refusals(notes);
     crowded_out_background(notes);
+}
+
+fn penalties_and_misfits(notes: &mut Notes<'_>) {
+    let scenario = &*notes.strategy.scenario;
+    for (index, (name, limit)) in scenario.provider.limits.iter().enumerate() {
+        let first_penalty =
+            |run: &Measurement| Some(run.limits.get(index)?.first_penalty?.as_secs_f64());
+        if let (Some((at, runs)), Some(penalty)) = (notes.where_seen(first_penalty), limit.penalty)
+        {
+            notes.warn(format!("`provider.limits.{name}` was breached{runs}, first at {}, and refused everything for its penalty of {penalty}.", moment(scenario.start, at)));
+        }
+        let never_fit = |run: &Measurement| {
+            Some(run.limits.get(index)?.never_fit as f64).filter(|count| *count > 0.0)
+        };
+        if let Some((count, runs)) = notes.where_seen(never_fit) {
+            notes.warn(format!("Requests that could never fit `provider.limits.{name}`: {}{runs}. It admits at most {} {} at once.", number(count), number(limit.policy().capacity() as f64), limit.counts.noun()));
+        }
+    }
 }
 
 fn crowded_out_background(notes: &mut Notes<'_>) {
@@ -59,6 +78,8 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
             .values()
             .any(|change| change.set.contains_key("provider"));
         if limit.algorithm == Algorithm::TokenBucket
+            && limit.initial.is_none()
+            && limit.penalty.is_none()
             && !is_drawn
             && !is_changed
             && let Some((needed, runs)) = notes.where_seen(burst_needed)
@@ -92,7 +113,10 @@ fn refused_at_the_peak(run: &Measurement, scenario: &Scenario) -> Option<f64> {
     let requests = run.series.values(Column::Requests)?;
     let busiest = (0..requests.len()).max_by(|a, b| requests[*a].total_cmp(&requests[*b]))?;
     let count = |column| run.series.values(column).map_or(0.0, |bins| bins[busiest]);
-    let refused = count(Column::Status429) + count(Column::Status503) + count(Column::StatusOther);
+    let refused = count(Column::Status429)
+        + count(Column::Status503)
+        + count(Column::StatusRateLimited)
+        + count(Column::StatusOther);
     let share = (refused / requests[busiest]).min(1.0);
 
     let round_trip = Backlog::Records.usual_wait(scenario).as_secs_f64();

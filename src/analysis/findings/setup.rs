@@ -5,7 +5,7 @@ use crate::capacity::limits_on;
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::Metric;
 use crate::protocol::Endpoint;
-use crate::scenario::{Counts, Scenario, Sources};
+use crate::scenario::{Charge, Counts, Scenario, Sources};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {
     let strategy = notes.strategy;
@@ -48,16 +48,26 @@ fn jobs_take_constant_time(scenario: &Scenario) -> bool {
 fn limiter_without_slack(scenario: &Scenario) -> Option<(String, &String)> {
     let ingest = scenario.ingest.as_ref()?;
     // The rate and the burst of a limit, both in full batches.
-    let size = |policy: Policy, counts: Counts, copies: u32| {
-        let each = counts.cost(ingest.batch_size.into());
-        let rate = policy.rate.per_second() / each as f64 * f64::from(copies);
-        (rate, policy.capacity() / each * u64::from(copies))
+    let size = |policy: Policy, counts: &Counts, charge: Charge, copies: u32| {
+        let each = scenario
+            .units
+            .mean(counts, charge, Endpoint::Records, ingest.batch_size.into());
+        let rate = policy.rate.per_second() / each * f64::from(copies);
+        (
+            rate,
+            (policy.capacity() as f64 / each).floor() * f64::from(copies),
+        )
     };
     for (key, ours) in ingest.all_limiters() {
         let policy = ours.policy(ingest.batch_size);
-        let (our_rate, our_burst) = size(policy, ours.counts, ours.copies(ingest));
+        let (our_rate, our_burst) = size(policy, &ours.counts, ours.charge, ours.copies(ingest));
         for (name, theirs) in limits_on(scenario, Endpoint::Records) {
-            let (rate, burst) = size(theirs.policy(), theirs.counts, theirs.copies(ingest));
+            let (rate, burst) = size(
+                theirs.policy(),
+                &theirs.counts,
+                theirs.charge,
+                theirs.copies(ingest),
+            );
             let has_spare_burst = theirs.algorithm == Algorithm::TokenBucket && burst > our_burst;
             if (our_rate / rate - 1.0).abs() < 1e-9 && !has_spare_burst {
                 return Some((key, name));

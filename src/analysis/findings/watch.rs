@@ -6,7 +6,7 @@ use crate::ledger::Measurement;
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Metric, Part};
 use crate::protocol::Endpoint;
-use crate::scenario::{Counts, Scenario, Watch};
+use crate::scenario::{Scenario, Watch};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {
     let Some(watch) = notes.strategy.scenario.polled_resources() else {
@@ -155,9 +155,7 @@ fn request_rate_under(notes: &mut Notes<'_>, scenario: &Scenario, opening: &str)
         .all(|run| run.sides.has_provider())
     {
         let mut allowed = Vec::new();
-        for (name, limit) in
-            limits_on(scenario, endpoint).filter(|(_, limit)| limit.counts == Counts::Requests)
-        {
+        for (name, limit) in limits_on(scenario, endpoint) {
             let remark = if limit.count_not_modified {
                 ""
             } else {
@@ -165,7 +163,12 @@ fn request_rate_under(notes: &mut Notes<'_>, scenario: &Scenario, opening: &str)
             };
             allowed.push(format!(
                 "`provider.limits.{name}` allows {}/s{remark}",
-                number(limit.rate.per_second())
+                number(
+                    limit.rate.per_second()
+                        / scenario
+                            .units
+                            .mean(&limit.counts, limit.charge, endpoint, 0.0)
+                )
             ));
         }
         for (key, limiter) in scenario
@@ -173,10 +176,15 @@ fn request_rate_under(notes: &mut Notes<'_>, scenario: &Scenario, opening: &str)
             .iter()
             .flat_map(|ingest| ingest.all_limiters())
         {
-            if limiter.counts == Counts::Requests {
+            if limiter.counts.applies_to(endpoint) {
                 allowed.push(format!(
                     "`{key}` allows {}/s",
-                    number(limiter.rate.per_second())
+                    number(
+                        limiter.rate.per_second()
+                            / scenario
+                                .units
+                                .mean(&limiter.counts, limiter.charge, endpoint, 0.0)
+                    )
                 ));
             }
         }

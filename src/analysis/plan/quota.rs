@@ -34,7 +34,7 @@ pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaO
     let if_sustained =
         |run: &Measurement| exhausted_after(run, scenario, quota, last_rate.min(capacity));
     Some(QuotaOutlook {
-        left: quota.records.saturating_sub(quota.used).into(),
+        left: quota.left_at_start() as f64,
         exhausted_at_s,
         exhausted_if_sustained_at_s: exhausted_at_s.or_else(|| mean(&if_sustained)),
         last_rate_per_s: last_rate.into(),
@@ -51,11 +51,11 @@ fn exhausted_after(
     let end = scenario.arrivals_end();
     let (_, entries) = Backlog::Records.inflow(scenario)?;
     let per_second = rate / entries * run.quota_per_record()?;
-    let whole = f64::from(quota.records);
+    let whole = quota.size() as f64;
     let renewal = quota.renewal_after(end);
     let first_renewal = quota.renewal_after(Time::ZERO);
     let (since, left_then) = match quota.renews {
-        _ if first_renewal > end => (Time::ZERO, whole - f64::from(quota.used)),
+        _ if first_renewal > end => (Time::ZERO, quota.left_at_start() as f64),
         Some(period) => (Time::at(renewal.since_start() - period), whole),
         None => (first_renewal, whole),
     };

@@ -57,14 +57,16 @@ impl<'a> SearchRange<'a> {
         Ok(range)
     }
 
-    /// A window limit's period is its window, which must stay as the scenario has it.
+    /// A limit's period is its window, or sizes its bucket of units, so it must stay as the scenario has it.
     fn window(&self) -> Option<Scale> {
         let plan = self.subject.plan(&[]).ok()?;
         let limit = self.path.strip_suffix(&["rate".to_owned()])?.join(".");
         plan.strategies.iter().find_map(|strategy| {
             let settings = Settings::of(&strategy.scenario).flat();
             let algorithm = settings.get(&format!("{limit}.algorithm"))?;
-            let is_window = algorithm.ends_with("window");
+            let counts = settings.get(&format!("{limit}.counts"));
+            let has_units = counts.is_none_or(|counts| counts != "requests" && counts != "records");
+            let is_window = algorithm.ends_with("window") || has_units;
             let rate: Rate = settings.get(&format!("{limit}.rate"))?.parse().ok()?;
             is_window.then_some(Scale::Per(rate.period()))
         })

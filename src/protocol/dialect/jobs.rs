@@ -86,6 +86,8 @@ pub(crate) struct States {
     /// Ended on request.
     #[default(Names::of("cancelled"))]
     pub cancelled: Names,
+    /// Whether a state that is none of these means running. If not, it is an error.
+    pub other_is_running: bool,
 }
 
 impl States {

@@ -40,6 +40,7 @@ static REFERENCE: HeaderName = HeaderName::from_static("x-reference");
 static ANNOUNCE: HeaderName = HeaderName::from_static("x-announce");
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 static PREFER: HeaderName = HeaderName::from_static("prefer");
+static RETRY_AFTER_MS: HeaderName = HeaderName::from_static("retry-after-ms");
 static RATELIMIT: HeaderName = HeaderName::from_static("ratelimit");
 static RATELIMIT_POLICY: HeaderName = HeaderName::from_static("ratelimit-policy");
 
@@ -47,7 +48,8 @@ pub(crate) const WEBHOOK_PATH: &str = "/webhooks";
 const SHIPMENTS_PATH: &str = "/shipments/events";
 pub(crate) const JSON: &str = "application/json";
 const PROBLEM_JSON: &str = "application/problem+json";
-const PROBLEM_CODES: [(Problem, &str); 2] = [
+const PROBLEM_CODES: [(Problem, &str); 3] = [
+    (Problem::NeverFits, "never-fits"),
     (Problem::RateLimited, "rate-limited"),
     (Problem::QuotaExhausted, "quota-exhausted"),
 ];

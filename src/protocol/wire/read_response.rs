@@ -12,7 +12,7 @@ use super::ids::{read_etag, read_handle};
 use super::json::field;
 use super::webhook::read_event;
 use super::{Environment, Format, HttpResponse, LimitHeaders, header_text};
-use super::{PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY};
+use super::{PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY, RETRY_AFTER_MS};
 use crate::protocol::dialect::Names;
 use crate::protocol::{
     Allowance, Batch, Body, Call, HttpDate, JobId, JobState, JobView, Problem, RecordId, Response,
@@ -66,9 +66,10 @@ pub(crate) fn read_head(answer: &HttpResponse) -> Response {
         let known = PROBLEM_CODES.iter().find(|(_, known)| code == known);
         Body::Problem(known.map_or(Problem::Plain, |(problem, _)| *problem))
     };
+    let in_millis = raw(&RETRY_AFTER_MS).and_then(RetryAfter::parse_millis);
     Response {
         date: raw(&header::DATE).and_then(HttpDate::parse),
-        retry_after: raw(&header::RETRY_AFTER).map(RetryAfter::parse),
+        retry_after: in_millis.or_else(|| raw(&header::RETRY_AFTER).map(RetryAfter::parse)),
         etag: raw(&header::ETAG).map(read_etag),
         allowance: read_allowance(headers),
         ..Response::new(status.into(), body)
@@ -197,6 +198,7 @@ impl Format {
         let dialect = &self.dialect.jobs;
         let state = match (field(document, &dialect.state_field), default_state) {
             (Some(name), _) => meaning_of(name, dialect.states.all())
+                .or(dialect.states.other_is_running.then_some(JobState::Running))
                 .ok_or_else(|| DialectError::State(excerpt(name)))?,
             (None, Some(state)) => state,
             (None, None) => return Err(missing(&dialect.state_field, "jobs.state_field")),

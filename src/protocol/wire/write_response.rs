@@ -8,7 +8,7 @@ use super::compiled::{JobField, VerdictList};
 use super::ids::{write_etag, write_handle};
 use super::sink::{Counter, Encoder, Sink, Span, reason};
 use super::{Environment, Format, JSON, PROBLEM_CODES, PROBLEM_JSON, RATELIMIT, RATELIMIT_POLICY};
-use super::{HttpResponse, json, webhook};
+use super::{HttpResponse, RETRY_AFTER_MS, json, webhook};
 use crate::protocol::{
     Body, JobId, JobView, RecordId, Response, RetryAfter, Rewrite, Rewrites, Verdict,
 };
@@ -44,6 +44,10 @@ impl Format {
         }
         match response.retry_after {
             Some(RetryAfter::Seconds(wait)) => header!(RETRY_AFTER, |sink| sink.number(wait)),
+            Some(RetryAfter::Millis(wait)) => {
+                header!(RETRY_AFTER, |sink| sink.number(wait.div_ceil(1_000)));
+                header!(RETRY_AFTER_MS, |sink| sink.number(wait));
+            }
             Some(RetryAfter::Date(date)) => header!(RETRY_AFTER, |sink| sink.date(date)),
             Some(RetryAfter::Invalid) | None => {}
         }

@@ -109,7 +109,7 @@ impl Jobs {
 
     fn refusal(&self) -> Response {
         Response {
-            retry_after: Some(RetryAfter::seconds(self.config.retry_after.queued)),
+            retry_after: Some(RetryAfter::of(self.config.retry_after.queued)),
             ..Response::new(429, Body::Problem(Problem::RateLimited))
         }
     }
@@ -252,7 +252,7 @@ impl Jobs {
             let hint =
                 self.config
                     .hint_for(is_running, now - job.created, remaining, self.unfinished);
-            retry_after = Some(RetryAfter::seconds(hint));
+            retry_after = Some(RetryAfter::of(hint));
         }
         let (status, body) = if condition.matches(etag) {
             (304, Body::Empty)
@@ -273,12 +273,12 @@ impl Jobs {
         for id in ids {
             let status = self.status(now, *id, Condition::None);
             jobs.extend(status.body.jobs());
-            if let Some(RetryAfter::Seconds(hint)) = status.retry_after {
-                hints.push(hint);
-            }
+            hints.extend(status.retry_after);
         }
         Response {
-            retry_after: hints.into_iter().min().map(RetryAfter::Seconds),
+            retry_after: hints
+                .into_iter()
+                .min_by_key(|hint| hint.wait(Duration::ZERO)),
             ..Response::new(200, Body::Jobs(jobs))
         }
     }

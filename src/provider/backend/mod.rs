@@ -37,7 +37,7 @@ impl Backends {
     pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
         Self {
             jobs: Jobs::new(&scenario.provider.jobs, seed),
-            records: Records::new(&scenario.provider, seed),
+            records: Records::new(scenario, seed),
             resources: Resources::new(scenario, seed, port),
         }
     }

@@ -1,23 +1,25 @@
 //! The provider's store of records, and the quota that they spend.
 
 use super::Backend;
-use crate::protocol::{Batch, Body, Call, IdSet, RecordId, Response, RetryAfter, Verdict};
+use crate::protocol::{Batch, Body, Call, IdSet, Problem, RecordId, Response, RetryAfter, Verdict};
 use crate::provider::Port;
 use crate::provider::frontend::Frontend;
 use crate::provider::service::Work;
 use crate::random::{Probability, Purpose, Seed, Stream};
-use crate::scenario::{self, Duplicates, Provider, Quota};
+use crate::scenario::{self, Amounts, Charge, Duplicates, Quota, Scenario, Units};
 use crate::time::Time;
 
 struct Usage {
     quota: Quota,
-    left: u32,
+    left: u64,
     renews_at: Time,
 }
 
 pub(crate) struct Records {
     config: scenario::Records,
     seed: Seed,
+    units: Units,
+    max_units: Option<Amounts>,
     rejections: Stream,
     stored: IdSet,
     usage: Option<Usage>,
@@ -42,28 +44,61 @@ impl Backend for Records {
 }
 
 impl Records {
-    pub(crate) fn new(provider: &Provider, seed: Seed) -> Self {
+    pub(crate) fn new(scenario: &Scenario, seed: Seed) -> Self {
+        let provider = &scenario.provider;
         let usage = provider.quota.as_ref().map(|quota| Usage {
             quota: quota.clone(),
-            left: quota.records.saturating_sub(quota.used),
+            left: quota.left_at_start(),
             renews_at: quota.renewal_after(Time::ZERO),
         });
         Self {
             config: provider.records.clone(),
             seed,
+            units: scenario.units.clone(),
+            max_units: scenario.units.bounds(&provider.records.max_units),
             rejections: seed.stream(Purpose::RecordRejection, 0),
             stored: IdSet::default(),
             usage,
         }
     }
 
-    pub(crate) fn is_too_large(&self, call: &Call) -> bool {
+    pub(crate) fn refuse_if_too_large(&self, call: &Call) -> Option<Response> {
         let Call::Records { batch, .. } = call else {
-            return false;
+            return None;
         };
         let (max_batch, max_bytes) = (self.config.max_batch, self.config.max_bytes);
-        max_batch.is_some_and(|max| batch.records.len() > max as usize)
+        if max_batch.is_some_and(|max| batch.records.len() > max as usize)
             || max_bytes.is_some_and(|max| batch.payload_bytes > max.0)
+            || self
+                .max_units
+                .is_some_and(|max| self.amounts_of(batch).exceeds(&max))
+        {
+            return Some(Response::error(413));
+        }
+        let quota = &self.usage.as_ref()?.quota;
+        let never_fits = batch
+            .records
+            .iter()
+            .any(|record| self.price_in(quota, *record) > quota.size());
+        never_fits.then(|| Response::new(413, Body::Problem(Problem::NeverFits)))
+    }
+
+    fn amounts_of(&self, batch: &Batch) -> Amounts {
+        let mut amounts = Amounts::default();
+        for record in &batch.records {
+            amounts += self.units.of_record(self.seed, *record).actual;
+        }
+        amounts
+    }
+
+    /// How much of the quota a record spends.
+    fn price_in(&self, quota: &Quota, record: RecordId) -> u64 {
+        if quota.counts.has_no_units() {
+            return 1;
+        }
+        quota
+            .counts
+            .last(&self.units.of_record(self.seed, record), Charge::Actual)
     }
 
     /// `rejection` is the probability that a record is rejected this time.
@@ -72,7 +107,7 @@ impl Records {
         if let Some(usage) = &mut self.usage
             && now >= usage.renews_at
         {
-            usage.left = usage.quota.records;
+            usage.left = usage.quota.size();
             usage.renews_at = usage.quota.renewal_after(now);
         }
         let records = batch.records.iter();
@@ -85,7 +120,7 @@ impl Records {
                 .iter()
                 .any(|(_, verdict)| *verdict == Verdict::QuotaExhausted)
         {
-            retry_after = Some(RetryAfter::seconds(usage.renews_at - now));
+            retry_after = Some(RetryAfter::of(usage.renews_at - now));
         }
         Response {
             retry_after,
@@ -94,7 +129,11 @@ impl Records {
     }
 
     fn take(&mut self, record: RecordId, rejection: Probability, port: &mut impl Port) -> Verdict {
-        if self.usage.as_ref().is_some_and(|usage| usage.left == 0) {
+        let price = self
+            .usage
+            .as_ref()
+            .map_or(0, |usage| self.price_in(&usage.quota, record));
+        if self.usage.as_ref().is_some_and(|usage| usage.left < price) {
             port.ledger().quota_spent(0, true);
             return Verdict::QuotaExhausted;
         }
@@ -116,8 +155,9 @@ impl Records {
                 Verdict::Retryable => usage.quota.count_retries,
                 _ => !is_stored || usage.quota.count_duplicates,
             };
-            usage.left -= u32::from(spends);
-            port.ledger().quota_spent(spends.into(), usage.left == 0);
+            let spent = if spends { price } else { 0 };
+            usage.left -= spent;
+            port.ledger().quota_spent(spent, usage.left == 0);
         }
         verdict
     }

@@ -58,6 +58,7 @@ const CHARTS: &[(&str, MakeFigure)] = &[
     ("acceptance-latency.png", distributions::acceptance_latency),
     ("goodput.png", backlogs::goodput),
     ("dead-letters.png", timelines::dead_letters),
+    ("dropped.png", timelines::dropped),
     ("indeterminate.png", timelines::indeterminate),
     ("deliveries.png", timelines::deliveries),
     ("events.png", timelines::events),

@@ -14,7 +14,7 @@ use crate::report::text::counted;
 pub(super) fn scale(metric: &str, values: &[f64]) -> Scale {
     let (title, unit) = match Part::parse(metric) {
         Some((Part::Whole, metric)) => (metric.label().into(), metric.unit()),
-        Some((Part::Group(part) | Part::Lane(part), metric)) => {
+        Some((Part::Group(part) | Part::Lane(part) | Part::Unit(part), metric)) => {
             (format!("{part}: {}", metric.label()), metric.unit())
         }
         None => (

@@ -120,12 +120,13 @@ pub(super) fn load(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
-const OUTCOMES: [(&str, Column); 8] = [
+const OUTCOMES: [(&str, Column); 9] = [
     ("200 OK", Column::Status200),
     ("202 Accepted", Column::Status202),
     ("304 Not Modified", Column::Status304),
     ("429 Too Many Requests", Column::Status429),
     ("503 Service Unavailable", Column::Status503),
+    ("Other rate-limit refusals", Column::StatusRateLimited),
     ("Other statuses", Column::StatusOther),
     ("No answer: timed out", Column::Timeouts),
     (
@@ -183,6 +184,16 @@ pub(super) fn dead_letters(data: &ChartData<'_>) -> Figure {
     let note = "A running total, which includes those that were replayed later.";
     let mut chart = Timeline::new(data, "Dead letters", note);
     chart.running_total("", "Records", Column::RecordsDeadLettered);
+    chart.figure
+}
+
+pub(super) fn dropped(data: &ChartData<'_>) -> Figure {
+    let mut chart = Timeline::new(
+        data,
+        "Records dropped from a full queue",
+        "A running total.",
+    );
+    chart.running_total("", "Records", Column::RecordsDropped);
     chart.figure
 }
 

@@ -28,16 +28,25 @@ impl TimeColumn {
 }
 
 /// Returns `None` if each row is one arrival.
-pub(super) fn count(table: &Table, layout: &Layout) -> Result<Option<usize>> {
+pub(super) fn count(table: &Table, layout: &Layout, amounts: &[usize]) -> Result<Option<usize>> {
     let found = match &layout.count {
         Some(name) if name.trim().eq_ignore_ascii_case("none") => Vec::new(),
         Some(name) => named(table, "count", name.trim())?,
-        None => table.columns_where(|column| heading::is_count(table.heading(column))),
+        None => table.columns_where(|column| {
+            heading::is_count(table.heading(column)) && !amounts.contains(&column)
+        }),
     };
     if found.is_empty() {
         return Ok(None);
     }
     exactly_one(table, "count", &found).map(Some)
+}
+
+pub(super) fn amount(table: &Table, name: &str) -> Result<usize> {
+    match named(table, "column", name.trim())?[..] {
+        [column] => Ok(column),
+        _ => bail!("several columns are called {name:?}; set `column` to the number of one"),
+    }
 }
 
 pub(super) fn time(table: &Table, layout: &Layout, count: Option<usize>) -> Result<TimeColumn> {

@@ -18,6 +18,8 @@ pub(crate) struct Layout {
     pub time_unit: Option<TimeUnit>,
     /// The width of a bin, in place of the commonest gap between rows.
     pub bin: Option<Duration>,
+    /// The columns that hold an amount for each row, such as its tokens.
+    pub amounts: Vec<String>,
 }
 
 /// What the column of counts holds.

@@ -142,7 +142,7 @@ impl<'a> Times<'a> {
             rows.push((nanos, value(row)?));
             Ok(())
         })?;
-        rows.sort_unstable_by_key(|&(nanos, _)| nanos);
+        rows.sort_by_key(|&(nanos, _)| nanos);
         let earliest = rows.first().ok_or(TraceError::NoRows)?.0;
         let offset = |nanos| Duration::from_nanos(earliest.abs_diff(nanos));
         let with_offset = |(nanos, value)| (offset(nanos), value);

@@ -2,6 +2,8 @@
 
 use crate::client::Attempts;
 use crate::protocol::{Endpoint, IdempotencyKey, RecordId};
+use crate::random::Seed;
+use crate::scenario::{Cost, Units};
 use crate::time::Time;
 
 /// Records sort oldest first.
@@ -68,7 +70,15 @@ impl PendingBatch {
         }
     }
 
-    /// What it costs a limiter that counts records.
+    pub(super) fn cost(&self, units: &Units, seed: Seed) -> Cost {
+        let written = &self.records[..self.records_written() as usize];
+        units.of_request(
+            seed,
+            self.endpoint(),
+            written.iter().map(|record| record.id),
+        )
+    }
+
     pub(super) fn records_written(&self) -> u64 {
         if self.is_lookup() {
             0

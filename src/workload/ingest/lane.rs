@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 use super::batch::Record;
+use super::load::Load;
 use crate::ledger::LaneLevel;
 use crate::protocol::RecordId;
 use crate::time::Time;
@@ -24,8 +25,8 @@ type RecordKey = (Time, RecordId, bool);
 pub(super) struct LaneQueue {
     /// While it is, its records wait and none is ready.
     pub is_paused: bool,
-    /// The payload of its loose records. It is kept only if `batch_bytes` bounds a batch.
-    pub loose_bytes: u64,
+    /// The size of its loose records. It is kept only if bytes or units bound a batch.
+    pub loose: Load,
     unsent: VecDeque<UnsentRange>,
     retries: BinaryHeap<Reverse<Record>>,
     /// How many those two hold.
@@ -72,7 +73,7 @@ impl LaneQueue {
         }
     }
 
-    fn oldest_loose(&self) -> Option<Record> {
+    pub(super) fn oldest_loose(&self) -> Option<Record> {
         if let Some(Reverse(retry)) = self.retries.peek() {
             return Some(*retry);
         }

@@ -30,6 +30,7 @@ impl LaneScheduler {
                 rate,
                 algorithm: Algorithm::TokenBucket,
                 burst,
+                initial: None,
                 phase: Duration::ZERO,
             };
             reserve = Some((Limiter::new(&policy), policy));

@@ -8,6 +8,7 @@ mod autoscaler;
 mod batch;
 mod lane;
 mod lane_scheduler;
+mod load;
 mod queue;
 mod recovery;
 mod replies;
@@ -21,10 +22,10 @@ use crate::client::Client;
 use crate::ledger::Reason;
 use crate::protocol::{Arena, RecordId};
 use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{ArrivalTimes, Effect, Ingest, Records, Scenario};
+use crate::scenario::{ArrivalTimes, DropOrder, Effect, Ingest, Records, Scenario};
 use crate::time::Time;
 use autoscaler::Autoscaler;
-use batch::PendingBatch;
+use batch::{PendingBatch, Record};
 use queue::Queue;
 
 /// This many entries take four gigabytes.
@@ -61,12 +62,14 @@ pub(super) struct Pipeline {
     queue: Queue,
     /// The batch that each worker has in flight, or holds while it waits to retry.
     workers: Vec<Option<PendingBatch>>,
+    /// When each worker's latest batch passed the gate. An SDK's retry does not pass it again.
+    passed_gate: Vec<Time>,
     /// Only so many of them take a new batch. One beyond that finishes what it has.
     active_workers: u32,
     autoscaler: Option<Autoscaler>,
     /// The workers without a batch, by when each may next send, so that they take turns.
     idle: BinaryHeap<Reverse<(Time, u32)>>,
-    /// The workers that wait to retry their batch, by when that is due.
+    /// The workers that wait to send the batch that they hold, by when that is due.
     sleeping: BTreeSet<(Time, u32)>,
     /// The gate is closed to all workers until then, unless an answer comes first.
     gate_closed_until: Time,
@@ -90,8 +93,9 @@ impl Pipeline {
             seed,
             backoff_draws: own_seed.stream(Purpose::Backoff, 0),
             sources: Vec::new(),
-            queue: Queue::new(config, seed),
+            queue: Queue::new(config, &scenario.units, seed),
             workers: (0..config.most_workers).map(|_| None).collect(),
+            passed_gate: vec![Time::ZERO; config.most_workers as usize],
             active_workers: 0,
             autoscaler: None,
             idle: BinaryHeap::new(),
@@ -165,8 +169,7 @@ impl Pipeline {
                 now + autoscaler.config.interval,
                 super::Timer::Ingest(Timer::Autoscale),
             );
-            let backlog = self.queue.levels().iter().map(|lane| lane.waiting).sum();
-            if let Some(ready) = autoscaler.decide(now, backlog) {
+            if let Some(ready) = autoscaler.decide(now, self.queue.waiting()) {
                 port.set_timer(ready, super::Timer::Ingest(Timer::WorkersReady));
             }
         }
@@ -197,8 +200,14 @@ impl Pipeline {
     /// That saves a timer for each.
     fn handle_arrival(&mut self, lane: usize, port: &mut impl Port) {
         const MAX_AT_A_TIME: u32 = 256;
-        let until = if self.queue.ready() == 0 {
+        let drops_oldest = self
+            .config
+            .queue
+            .as_ref()
+            .is_some_and(|bound| bound.drop == DropOrder::Oldest);
+        let until = if self.queue.ready() == 0 || drops_oldest {
             // The first record in the queue starts the wait for a flush, which `dispatch` must time.
+            // A drop of the oldest changes the age that the ledger follows.
             Time::ZERO
         } else {
             // The ledger hears of only the first and the last, so they must share a second.
@@ -237,7 +246,7 @@ impl Pipeline {
             port.ledger()
                 .record_rejected(record, now, Reason::InvalidRecord);
         } else {
-            self.queue.push_unsent(record, now, false);
+            self.enqueue(record, false, port);
         }
         let repeats = self.config.repeats;
         let draws = || self.seed.stream(Purpose::RecordRepeat, record.0.into());
@@ -245,8 +254,31 @@ impl Pipeline {
         if is_repeated && (is_filtered || self.config.deduplicate) {
             port.ledger().record_filtered();
         } else if is_repeated {
-            self.queue.push_unsent(record, now, true);
+            self.enqueue(record, true, port);
         }
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, record: RecordId, is_repeat: bool, port: &mut impl Port) {
+        if self.config.queue.is_none() || self.make_room(record, is_repeat, port) {
+            self.queue.push_unsent(record, port.now(), is_repeat);
+        }
+    }
+
+    /// Drops a record if the queue is full, and returns whether the newcomer may stay.
+    fn make_room(&mut self, newcomer: RecordId, is_repeat: bool, port: &mut impl Port) -> bool {
+        let oldest = match &self.config.queue {
+            Some(bound) if self.queue.waiting() >= bound.max.into() => match bound.drop {
+                DropOrder::Oldest => self.queue.take_oldest(),
+                DropOrder::Newest => None,
+            },
+            _ => return true,
+        };
+        let dropped = oldest.unwrap_or(Record::unsent(newcomer, port.now(), is_repeat));
+        if !dropped.is_repeat {
+            port.ledger().record_dropped(dropped.id, dropped.arrived);
+        }
+        oldest.is_some()
     }
 
     fn report_waiting(&self, port: &mut impl Port) {

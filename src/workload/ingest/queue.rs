@@ -5,16 +5,19 @@ use std::collections::{BTreeMap, VecDeque};
 use super::batch::{BatchKind, PendingBatch, Record};
 use super::lane::LaneQueue;
 use super::lane_scheduler::LaneScheduler;
+use super::load::Load;
 use crate::ledger::LaneLevel;
-use crate::protocol::RecordId;
+use crate::protocol::{Endpoint, RecordId};
 use crate::random::{Purpose, Seed};
-use crate::scenario::Ingest;
+use crate::scenario::{Ingest, Units};
 use crate::time::Time;
 
 #[derive(Default)]
 pub(super) struct Queue {
     config: Ingest,
     seed: Seed,
+    units: Units,
+    max_load: Option<Load>,
     /// The live lane, and the backfill's.
     lanes: [LaneQueue; 2],
     /// `None` if there is no backfill.
@@ -31,9 +34,11 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(config: &Ingest, seed: Seed) -> Self {
+    pub(super) fn new(config: &Ingest, units: &Units, seed: Seed) -> Self {
         let mut queue = Self {
             seed,
+            units: units.clone(),
+            max_load: Load::bound(config, units),
             next_due: Time::NEVER,
             ..Self::default()
         };
@@ -56,14 +61,43 @@ impl Queue {
         sizes.constant().unwrap_or_else(draw).0
     }
 
-    /// The same, or zero where no bound on bytes makes it worth drawing.
-    fn counted_size(&self, record: RecordId) -> u64 {
-        self.config.batch_bytes.map_or(0, |_| self.size_of(record))
+    fn load_of(&self, record: RecordId) -> Load {
+        Load {
+            bytes: self.size_of(record),
+            units: self.units.of_record(self.seed, record).estimate,
+        }
+    }
+
+    /// Counts a record that has become loose, where a bound makes its size worth drawing.
+    fn add_load(&mut self, record: RecordId) {
+        if self.max_load.is_some() {
+            let load = self.load_of(record);
+            self.lanes[record.lane()].loose += load;
+        }
+    }
+
+    /// Takes the loose record that has waited longest, in either lane.
+    pub(super) fn take_oldest(&mut self) -> Option<Record> {
+        let oldest = self
+            .lanes
+            .iter()
+            .filter_map(LaneQueue::oldest_loose)
+            .min()?;
+        if self.max_load.is_some() {
+            let load = self.load_of(oldest.id);
+            self.lanes[oldest.id.lane()].loose -= load;
+        }
+        self.lanes[oldest.id.lane()].pop()
+    }
+
+    /// How many records wait, in flight and in backoff too.
+    pub(super) fn waiting(&self) -> u64 {
+        self.levels().iter().map(|lane| lane.waiting).sum()
     }
 
     #[inline(always)]
     pub(super) fn push_unsent(&mut self, record: RecordId, now: Time, is_repeat: bool) {
-        self.lanes[record.lane()].loose_bytes += self.counted_size(record);
+        self.add_load(record);
         self.lanes[record.lane()].push_unsent(record, now, is_repeat);
     }
 
@@ -105,7 +139,7 @@ impl Queue {
             }
             self.release(&batch);
             for record in batch.records {
-                self.lanes[record.id.lane()].loose_bytes += self.counted_size(record.id);
+                self.add_load(record.id);
                 self.lanes[record.id.lane()].push_retry(record);
             }
         }
@@ -116,16 +150,21 @@ impl Queue {
         self.lanes[0].ready() + self.lanes[1].ready()
     }
 
-    fn ready_bytes(&self) -> u64 {
-        let sending = self.lanes.iter().filter(|lane| !lane.is_paused);
-        sending.map(|lane| lane.loose_bytes).sum()
+    fn ready_load(&self) -> Load {
+        let mut load = Load::default();
+        for lane in self.lanes.iter().filter(|lane| !lane.is_paused) {
+            load += lane.loose;
+        }
+        load
     }
 
     /// Whether those fill a batch.
     pub(super) fn has_full_batch(&self) -> bool {
-        let max_bytes = self.config.batch_bytes;
-        let has_enough_bytes = max_bytes.is_some_and(|max| self.ready_bytes() >= max.0);
-        self.ready() >= self.config.batch_size.into() || (self.ready() > 0 && has_enough_bytes)
+        let is_large_enough = self
+            .max_load
+            .as_ref()
+            .is_some_and(|max| self.ready_load().reaches(max));
+        self.ready() >= self.config.batch_size.into() || (self.ready() > 0 && is_large_enough)
     }
 
     /// Whether a request could go that would gain nothing by waiting.
@@ -133,12 +172,14 @@ impl Queue {
         self.has_full_batch() || !self.whole_batches.is_empty()
     }
 
-    /// When the next request is due, and at most how many records it will write.
-    pub(super) fn next_request(&self, now: Time) -> (Time, u64) {
+    /// When the next request is due, where it goes, and at most how many records it will write.
+    pub(super) fn next_request(&self, now: Time) -> (Time, Endpoint, u64) {
         let room = self.ready().min(self.config.batch_size.into());
         match self.whole_batches.front() {
-            Some(batch) if self.whole_batch_goes_next(now) => (Time::ZERO, batch.records_written()),
-            _ => (self.new_batch_due(), room),
+            Some(batch) if self.whole_batch_goes_next(now) => {
+                (Time::ZERO, batch.endpoint(), batch.records_written())
+            }
+            _ => (self.new_batch_due(), Endpoint::Records, room),
         }
     }
 
@@ -169,7 +210,7 @@ impl Queue {
         too_old: Time,
         expired: &mut Vec<Record>,
     ) -> PendingBatch {
-        let (_, room) = self.next_request(now);
+        let (.., room) = self.next_request(now);
         self.whole_batch_went_last = self.whole_batch_goes_next(now);
         if self.whole_batch_went_last
             && let Some(batch) = self.whole_batches.pop_front()
@@ -177,7 +218,7 @@ impl Queue {
             self.release(&batch);
             return batch;
         }
-        if self.scheduler.is_some() || self.config.batch_bytes.is_some() {
+        if self.scheduler.is_some() || self.max_load.is_some() {
             return self.take_one_by_one(now, room as usize, too_old, expired);
         }
         let mut records = Vec::with_capacity(room as usize);
@@ -193,7 +234,7 @@ impl Queue {
         PendingBatch::loose(records)
     }
 
-    /// The slower way, for when the lane or the bytes must be decided for each record.
+    /// The slower way, for when the lane or the size must be decided for each record.
     fn take_one_by_one(
         &mut self,
         now: Time,
@@ -204,9 +245,9 @@ impl Queue {
         if let Some(scheduler) = &mut self.scheduler {
             scheduler.start_batch(now, &self.lanes);
         }
-        let max_bytes = self.config.batch_bytes.map_or(u64::MAX, |max| max.0);
+
         let mut records = Vec::with_capacity(room);
-        let mut bytes = 0;
+        let mut load = Load::default();
         while records.len() < room {
             let lane = match &mut self.scheduler {
                 Some(scheduler) => scheduler.choose(now, &self.lanes),
@@ -215,20 +256,28 @@ impl Queue {
             let Some(record) = self.lanes[lane].peek() else {
                 break;
             };
-            let size = self.counted_size(record.id);
-            if !records.is_empty() && bytes + size > max_bytes {
-                break;
+            let is_expired = record.attempts.first_sent < too_old;
+            if let Some(max) = &self.max_load {
+                let own = self.load_of(record.id);
+                let mut with_it = load;
+                with_it += own;
+                if !records.is_empty() && with_it.exceeds(max) {
+                    break;
+                }
+                self.lanes[lane].loose -= own;
+                if !is_expired {
+                    load = with_it;
+                }
             }
             self.lanes[lane].pop();
-            self.lanes[lane].loose_bytes -= size;
-            if record.attempts.first_sent < too_old {
+            if is_expired {
                 expired.push(record);
                 continue;
             }
             if let Some(scheduler) = &mut self.scheduler {
                 scheduler.took(now, lane, self.lanes[1 - lane].ready() > 0);
             }
-            bytes += size;
+
             records.push(record);
         }
         PendingBatch::loose(records)
@@ -236,7 +285,7 @@ impl Queue {
 
     /// Empties the queue. Loose records go to `forget` one by one, and batches are returned.
     pub(super) fn clear(&mut self, mut forget: impl FnMut(&Record)) -> Vec<PendingBatch> {
-        let emptied = std::mem::replace(self, Self::new(&self.config, self.seed));
+        let emptied = std::mem::replace(self, Self::new(&self.config, &self.units, self.seed));
         for mut lane in emptied.lanes {
             while let Some(record) = lane.pop() {
                 forget(&record);

@@ -28,6 +28,7 @@ impl Pipeline {
                 is_keyed: part.key().is_some(),
                 is_lookup: part.is_lookup(),
                 records: part.records_written(),
+                kept_wait: None,
             };
             let mut attempts = attempts_of(&mut part);
             let draw = || *drawn.get_or_insert_with(|| self.backoff_draws.uniform());
@@ -58,9 +59,7 @@ impl Pipeline {
         match next.action {
             Action::Retry => match holder {
                 Some(worker) if self.workers[worker as usize].is_none() => {
-                    self.queue.hold(&batch);
-                    self.workers[worker as usize] = Some(batch);
-                    self.sleeping.insert((now + next.wait, worker));
+                    self.hold_until(now + next.wait, worker, batch)
                 }
                 _ => self.queue.delay(now + next.wait, batch),
             },

@@ -33,6 +33,12 @@ impl Pipeline {
         let success = reply.response().filter(|response| response.is_success());
         if success.is_some() && !batch.is_lookup() {
             client.budget.succeeded(batch.attempts());
+            if client.gate.counts_units() {
+                let cost = batch.cost(&client.units, self.seed);
+                client
+                    .gate
+                    .settle(port.now(), worker, self.passed_gate[worker as usize], &cost);
+            }
         }
         let mut class = None;
         let failures = match success.map(|response| &response.body) {

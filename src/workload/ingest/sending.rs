@@ -7,7 +7,7 @@ use super::batch::{BatchKind, PendingBatch};
 use crate::client::{Client, fixed_client_id};
 use crate::ledger::{Reason, Sender};
 use crate::protocol::{Batch, Call, Endpoint, IdempotencyKey};
-use crate::scenario::OnAmbiguous;
+use crate::scenario::{Cost, OnAmbiguous};
 use crate::time::Time;
 use crate::workload::Port;
 
@@ -18,10 +18,15 @@ impl Pipeline {
             return self.gate_closed_until;
         }
         let next_retry = self.dispatch_sleeping(client, port);
-        next_retry.min(self.dispatch_idle(client, port))
+        // A batch that waits for room must not be overtaken by smaller ones for ever.
+        if port.now() < self.gate_closed_until {
+            return self.gate_closed_until;
+        }
+        let next_batch = self.dispatch_idle(client, port);
+        next_retry.min(next_batch)
     }
 
-    /// Sends again the batches that their workers held through a backoff.
+    /// Sends the batches that their workers held through a backoff, or until a limiter had room.
     fn dispatch_sleeping(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         let now = port.now();
         let mut blocked = Vec::new();
@@ -33,9 +38,25 @@ impl Pipeline {
                 break due;
             }
             let held = &mut self.workers[worker as usize];
-            let records = held.as_ref().map_or(0, PendingBatch::records_written);
-            let ready = client.gate.ready_at(now, worker, records);
+            let cost = held
+                .as_ref()
+                .expect("a sleeping worker has a batch")
+                .cost(&client.units, self.seed);
+            if client.gate.never_fits(&cost)
+                && let Some(batch) = held.take()
+            {
+                self.sleeping.pop_first();
+                self.queue.release(&batch);
+                self.give_up(batch, Reason::NeverFits, port);
+                self.free_worker(worker, now);
+                self.report_waiting(port);
+                continue;
+            }
+            let ready = client.gate.ready_at(now, worker, &cost);
             if ready.shared > now {
+                if ready.shared < Time::NEVER {
+                    self.gate_closed_until = ready.shared;
+                }
                 break ready.shared;
             }
             self.sleeping.pop_first();
@@ -55,17 +76,21 @@ impl Pipeline {
     fn dispatch_idle(&mut self, client: &mut Client, port: &mut impl Port) -> Time {
         let now = port.now();
         self.queue.end_delays(now);
+        let mut next_held = Time::NEVER;
         // A worker whose own pacer waits for an answer must not hold up the others.
         let mut blocked = Vec::new();
         let next = loop {
             let Some(&Reverse((free_at, worker))) = self.idle.peek() else {
                 break Time::NEVER;
             };
-            let (due, records) = self.queue.next_request(now);
+            let (due, endpoint, records) = self.queue.next_request(now);
             if due.max(free_at) > now {
                 break due.max(free_at).min(self.queue.next_due);
             }
-            let ready = client.gate.ready_at(now, worker, records);
+            // Its units are not known until the batch is made.
+            let ready = client
+                .gate
+                .ready_at(now, worker, &Cost::new(endpoint, records));
             if ready.shared == Time::NEVER {
                 break Time::NEVER;
             } else if ready.shared > now {
@@ -84,16 +109,30 @@ impl Pipeline {
                 self.idle.push(Reverse((ready.own, worker)));
             } else {
                 match self.take_batch(client, port) {
+                    Some(batch) if client.gate.counts_units() => {
+                        self.hold_until(now, worker, batch);
+                        next_held = self.dispatch_sleeping(client, port);
+                    }
                     Some(batch) => self.send(worker, batch, client, port),
                     None => self.idle.push(Reverse((now, worker))),
                 }
                 self.report_waiting(port);
+                if now < self.gate_closed_until {
+                    break self.gate_closed_until;
+                }
             }
         };
         for worker in blocked {
             self.idle.push(worker);
         }
-        next
+        next.min(next_held)
+    }
+
+    /// The worker keeps the batch, and sends it once it is due and the gate has room.
+    pub(super) fn hold_until(&mut self, due: Time, worker: u32, batch: PendingBatch) {
+        self.queue.hold(&batch);
+        self.workers[worker as usize] = Some(batch);
+        self.sleeping.insert((due, worker));
     }
 
     /// Takes the next batch from the queue, less what has grown too old there. `None` if nothing of
@@ -133,7 +172,10 @@ impl Pipeline {
         port: &mut impl Port,
     ) {
         let now = port.now();
-        client.gate.pass(now, worker, batch.records_written());
+        client
+            .gate
+            .pass(now, worker, &batch.cost(&client.units, self.seed));
+        self.passed_gate[worker as usize] = now;
         let records = batch.records.iter().map(|record| record.id).collect();
         let mut body = Box::new(Batch {
             records,

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{Port, Workload, polling, too_many, watch};
 use crate::client::Client;
 use crate::ledger::Setup;
-use crate::protocol::{Arena, Body, Event, Handle, Notice, RequestId, Response};
+use crate::protocol::{Arena, Body, Event, Handle, Notice, RequestId, Response, RetryAfter};
 use crate::random::{Purpose, Stream};
 use crate::scenario::{Ack, Scenario, Webhooks};
 use crate::time::Time;
@@ -63,6 +63,18 @@ impl Receiver {
         })
     }
 
+    fn refusal(&self, status: u16) -> Response {
+        let retry_after = self
+            .config
+            .receiver
+            .retry_after
+            .map(|wait| RetryAfter::of(wait).in_whole_seconds());
+        Response {
+            retry_after,
+            ..Response::error(status)
+        }
+    }
+
     fn is_store_down(&self, now: Time) -> bool {
         self.store_outages.iter().any(|down| down.contains(&now))
     }
@@ -77,8 +89,12 @@ impl Receiver {
         let receiver = &self.config.receiver;
         let max_writes = receiver.concurrency.map_or(usize::MAX, |max| max as usize);
         if !is_authentic || self.writes.len() >= max_writes {
-            let status = if is_authentic { 503 } else { 401 };
-            port.answer(request_id, Response::error(status));
+            let answer = if is_authentic {
+                self.refusal(503)
+            } else {
+                Response::error(401)
+            };
+            port.answer(request_id, answer);
             return;
         }
         let mut write = Write {
@@ -101,7 +117,10 @@ impl Receiver {
         let now = port.now();
         if self.is_store_down(now) {
             match write.request_id {
-                Some(request_id) => port.answer(request_id, Response::error(503)),
+                Some(request_id) => port.answer(
+                    request_id,
+                    self.refusal(self.config.receiver.down_status as u16),
+                ),
                 None => port.ledger().acknowledged_and_not_stored(),
             }
             return;

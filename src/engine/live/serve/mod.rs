@@ -97,6 +97,7 @@ impl Server {
             background: IndexMap::new(),
             ..scenario.into_owned()
         };
+        scenario.units.shuffles_rows = true;
         let mut receiver = None;
         if let Some(url) = &scenario.serve.webhook_url {
             let secret = scenario.serve.webhook_secret.as_ref();

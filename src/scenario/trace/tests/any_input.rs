@@ -45,7 +45,7 @@ fn layouts() -> impl Strategy<Value = Layout> {
 }
 
 fn assert_sound(result: Result<Trace, TraceError>) {
-    let Ok(Trace { rows, reading }) = result else {
+    let Ok(Trace { rows, reading, .. }) = result else {
         return;
     };
     assert!(reading.starts_with("Read "));
