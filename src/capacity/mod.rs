@@ -126,6 +126,16 @@ impl Shortfall {
         Self::new(rounded, reason)
     }
 
+    pub(crate) fn scaled(self, ratio: f64) -> Self {
+        if ratio == 1.0 || !ratio.is_finite() {
+            return self;
+        }
+        Self {
+            has_penalty: self.has_penalty,
+            ..Self::measured(self.per_second * ratio, self.reason)
+        }
+    }
+
     /// Such as ", because the quota ran out", or nothing.
     pub(crate) fn because(&self) -> String {
         let clause = |reason| format!(", because {reason}");
@@ -141,6 +151,13 @@ impl Capacity {
             shortfall: None,
             average: None,
         }
+    }
+
+    /// Takes the ceilings for records of other sizes. A shortfall stays the same share of them.
+    pub(crate) fn resized(self, mut other: Self) -> Self {
+        let ratio = other.allowed_per_second() / self.allowed_per_second();
+        other.shortfall = self.shortfall.map(|shortfall| shortfall.scaled(ratio));
+        other
     }
 
     /// The lowest ceiling; the first of several that are equal.

@@ -284,8 +284,13 @@ impl Limits {
         let of_requests = limits.filter(|limit| limit.config.counts == Counts::Requests);
         let allowances = of_requests.filter_map(|limit| {
             let header = limit.header;
+            let ban = limit.banned_until(endpoint, client) - now;
             let (limiter, policy) = limit.limiter(endpoint, client)?;
-            let (remaining, reset) = limiter.remaining(policy, now);
+            let (remaining, reset) = if ban.is_zero() {
+                limiter.remaining(policy, now)
+            } else {
+                (0, ban)
+            };
             let narrow = |wide: u64| wide.try_into().unwrap_or(u32::MAX);
             Some(Allowance {
                 limit: header,

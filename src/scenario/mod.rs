@@ -25,6 +25,7 @@ mod provider;
 mod quantity;
 mod recipe;
 mod retry;
+mod row_sizes;
 mod schema;
 mod serve;
 mod source;

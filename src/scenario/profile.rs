@@ -177,7 +177,11 @@ impl Profile {
         let Rows::Arrivals(offsets) = &trace.rows else {
             return None;
         };
-        let rows = arrived_by(offsets, self.end);
+        let rows = if self.looped.is_some() {
+            offsets.len()
+        } else {
+            arrived_by(offsets, self.end)
+        };
         Some((trace, rows))
     }
 

@@ -74,6 +74,7 @@ fn add_record_units(units: &mut Units, ingest: &Ingest) -> Result<(), Invalid> {
                 rows,
                 backlog,
                 scale: arrivals.scale,
+                period: arrivals.profile.period(),
             });
         }
     }

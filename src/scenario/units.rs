@@ -16,6 +16,7 @@ use super::trace::Trace;
 use super::values::Either;
 use crate::protocol::{Call, Endpoint, RecordId};
 use crate::random::{Purpose, Seed};
+use crate::time::Duration;
 
 /// The most of one unit that a record can have. It keeps every total within 64 bits.
 pub(super) const MAX_AMOUNT: f64 = 1e9;
@@ -69,6 +70,7 @@ pub(super) enum Source {
 pub(super) struct RecordUnit {
     pub actual: Source,
     pub estimate: Option<Source>,
+    /// For a column, these are over the rows in question, which are all of them at first.
     pub mean: f64,
     pub mean_estimate: f64,
 }
@@ -78,10 +80,12 @@ pub(super) struct RecordUnit {
 pub(super) struct LaneRows {
     pub lane: usize,
     pub trace: Arc<Trace>,
-    /// How many rows fall within `duration`. There is at least one.
+    /// How many rows fall within `duration`, or within a loop. There is at least one.
     pub rows: usize,
     pub backlog: u32,
     pub scale: f64,
+    /// The length of a loop, if the trace repeats.
+    pub period: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default)]

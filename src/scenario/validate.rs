@@ -191,6 +191,11 @@ fn check_policy(policy: &Policy) -> Result<(), Invalid> {
     let is_whole = policy.rate.whole_count().is_some();
     let reason = "a window admits a whole number, so write \"1/2s\" and not \"0.5/s\"";
     ensure(is_bucket || is_whole, "rate", reason)?;
+    ensure(
+        !is_bucket || policy.burst < u32::MAX.into(),
+        "rate",
+        "its bucket would hold over 4e9; set `burst`, or use a window",
+    )?;
     let reason = format!("it is more than `burst`, which is {}", policy.burst);
     ensure(
         !is_bucket || policy.initial <= Some(policy.burst),
@@ -439,6 +444,11 @@ fn check_retry(retry: &Retry) -> Result<(), Invalid> {
             }
         }
     }
+    ensure(
+        retry.shrink != Some(Probability::ALWAYS),
+        "retry.shrink",
+        "at 1 the wait would never end; expected less",
+    )?;
     let retried = [Class::Throttled, Class::Transient, Class::Indeterminate];
     let are_retried = retry.classes.keys().all(|class| retried.contains(class));
     let reason = "only throttled, transient and indeterminate failures are retried after a backoff";

@@ -71,6 +71,18 @@ fn a_penalty_overloads_only_clients_that_breach_the_limit() {
     ];
     run(LIMITED, &[sets[0], sets[1], "ingest.backlog=0"]).is("overloaded", 0);
     run(LIMITED, &sets).is("overloaded", 1);
+    // Without a ban, what else holds the clients back still counts.
+    let slow = [
+        "ingest.backlog=0",
+        "provider.latency=20s",
+        "retry.timeout=10s",
+    ];
+    run(
+        LIMITED,
+        &[&sets[..], &slow, &["retry.max_attempts=1"]].concat(),
+    )
+    .is("penalties", 0)
+    .is("overloaded", 1);
 }
 
 #[test]

@@ -353,3 +353,61 @@ proptest! {
         prop_assert!(admitted >= f64::from(bound.min(1_000 * seconds)) / 4.0, "{admitted} of {bound}");
     }
 }
+
+#[test]
+fn a_long_window_is_spent_by_the_estimates_that_it_holds() {
+    // 62 estimates fill a window, and the refused are told to wait for the next.
+    let sets = [
+        "provider={ latency = '30s', limits.tpm = { rate = '1000000/5min', algorithm = 'fixed-window' } }",
+        "ingest={ workers = 200, estimates.output = 15600, backlog = 500 }",
+        "retry={ timeout = '5m', max_attempts = 1000 }",
+    ];
+    run(TOKENS, &sets).is_within("capacity_per_s", 62.0 / 300.0, 0.05);
+}
+
+#[test]
+fn capacity_goes_by_the_rows_in_question_and_not_by_all() {
+    let folder = tempfile::tempdir().unwrap();
+    let trace = |name: &str, tokens: fn(u32) -> u32| {
+        let rows = (0..3_600).map(|second| format!("{second},{}\n", tokens(second)));
+        let file = folder.path().join(name);
+        std::fs::write(
+            &file,
+            "seconds,tokens\n".to_owned() + &String::from_iter(rows),
+        )
+        .unwrap();
+        format!("{:?}", file.display().to_string())
+    };
+    let late = trace(
+        "late.csv",
+        |second| if second < 2_700 { 100 } else { 3_000 },
+    );
+    let live = format!(
+        "ingest={{ backlog = 0, arrivals.trace = {late}, units = {{ input.column = 'tokens', output = 0 }} }}"
+    );
+    let limited = |rate: &str| format!("ingest.limiter={{ rate = '{rate}', counts = 'input' }}");
+    // The last quarter of an hour is served at 2,000 ÷ 3,000 a second.
+    run(
+        TOKENS,
+        &[NO_LIMIT, &live, &limited("120000/min"), "duration=1h"],
+    )
+    .is_within("capacity_per_s", 2.0 / 3.0, 0.01);
+    // A loop needs 825 a second, however little of it is run, and whatever a backfill adds.
+    let small = format!(
+        "ingest.backfill.arrivals.trace={}",
+        trace("small.csv", |_| 1)
+    );
+    for (rate, overloaded) in [("48000/min", 1), ("51000/min", 0)] {
+        run(
+            TOKENS,
+            &[
+                NO_LIMIT,
+                &live,
+                &limited(rate),
+                &small,
+                "ingest.arrivals.repeat=true",
+            ],
+        )
+        .is("overloaded", overloaded);
+    }
+}

@@ -70,10 +70,12 @@ impl ObservedBacklog<'_> {
             &(Time::ZERO..self.end)
         };
         let periods = self.judge.periods(self.run, self.backlog, window);
+        let arrived = self.oldest_arrival(peak).min(window.start)..window.end;
         let under = |settings: &ServiceRate| {
+            let sized = settings.scenario.with_sizes_during(&arrived);
             let mut capacity = self
                 .backlog
-                .ceilings(&settings.scenario)
+                .ceilings(sized.as_ref().unwrap_or(&settings.scenario))
                 .unwrap_or_default();
             let observed = ObservedBacklog {
                 scenario: &settings.scenario,
@@ -131,6 +133,13 @@ impl ObservedBacklog<'_> {
             }
         }
         capacity
+    }
+
+    /// About when the oldest of what waited at the peak arrived, since records leave in order.
+    fn oldest_arrival(&self, peak: &Peak) -> Time {
+        let rate = self.arrival_rate(&(peak.started..peak.at)).unwrap_or(0.0);
+        let to_gather = Duration::from_secs_f64(peak.size as f64 / rate);
+        Time::at(peak.at.since_start() - to_gather).max(peak.started)
     }
 
     /// Whether these settings hold back a part of this backlog.
@@ -222,9 +231,13 @@ impl ObservedBacklog<'_> {
         match self.backlog {
             _ if !self.run.sides.has_provider() => None,
             Backlog::Records => {
-                self.service_rate
+                let shortfall = self
+                    .service_rate
                     .beside(&OtherTraffic::during(self.scenario, window))
-                    .shortfall
+                    .shortfall?;
+                // It was simulated with records of every size, and these may be larger or smaller.
+                let usual = self.backlog.ceilings(self.scenario)?.allowed_per_second();
+                Some(shortfall.scaled(self.ceilings.allowed_per_second() / usual))
             }
             Backlog::Creations => self.service_rate.of_creations(),
             Backlog::Jobs | Backlog::Events => None,

@@ -24,6 +24,7 @@ pub(super) use shortfall::reaches;
 use crate::capacity::{Backlog, Capacity, Drain, largest_usable_batch};
 use crate::ledger::{BacklogHistory, Measurement};
 use crate::metrics::Metric;
+use crate::metrics::figures::number;
 use crate::scenario::Scenario;
 use crate::time::Time;
 
@@ -63,7 +64,9 @@ impl BacklogJudge {
     }
 
     pub(super) fn service_rate(&self, run: &Measurement) -> &Arc<ServiceRate> {
-        self.usable_batches_in(run).unwrap_or(&self.full_batches)
+        self.usable_batches_in(run)
+            .unwrap_or(&self.full_batches)
+            .for_run(run)
     }
 
     /// Judges a run of `drawn`. With uncertain inputs that is a scenario of its own, with its own μ.
@@ -86,6 +89,17 @@ impl BacklogJudge {
                 "A full batch would fail, so a backlog that filled one would not drain. None \
                  built, and μ is that of batches of {size}. Lower `ingest.batch_size` to {size} \
                  or less."
+            ));
+        }
+        if !Arc::ptr_eq(self.full_batches.for_run(run), &self.full_batches)
+            && run.sides.has_provider()
+            && let Some(shortfall) = self.full_batches.beside(&OtherTraffic::default()).shortfall
+            && shortfall.has_penalty
+        {
+            run.cautions.push(format!(
+                "No limit was breached, but a standing backlog would bring μ down to {}/s{}.",
+                number(shortfall.per_second),
+                shortfall.because()
             ));
         }
         run.overloads = overload::find(&self.long_run(run), run);

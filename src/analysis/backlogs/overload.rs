@@ -72,11 +72,8 @@ fn capacity_of(backlog: Backlog, settings: &ServiceRate, run: &Measurement) -> O
     } else if backlog == Backlog::Records {
         let others = OtherTraffic::at_the_end(scenario);
         capacity.shortfall = settings.beside(&others).shortfall;
-        // Clients that never breached a limit are not held to what its penalty would leave them.
-        if run.measures.get(Metric::Penalties) == Some(0.0) {
-            capacity
-                .shortfall
-                .take_if(|shortfall| shortfall.has_penalty);
+        if let Some(endless) = scenario.with_endless_sizes() {
+            capacity = capacity.resized(backlog.ceilings(&endless)?);
         }
         if let Some(quota) = spent_quota(scenario, run)
             && quota.per_second < capacity.per_second()

@@ -51,7 +51,7 @@ impl BacklogJudge {
             }
             Arc::new(ServiceRate::new(scenario))
         });
-        settings.clone()
+        settings.for_run(run).clone()
     }
 
     /// There is at least one, and they come in order of first holding.

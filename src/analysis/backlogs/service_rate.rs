@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::OtherTraffic;
 use super::probe::{MAX_BACKLOG, Probe};
 use crate::capacity::{Backlog, Shortfall};
+use crate::ledger::Measurement;
 use crate::scenario::Scenario;
 
 /// What the clients can keep up, faults and the quota aside.
@@ -25,6 +26,7 @@ pub(crate) struct ServiceRate {
     pub scenario: Scenario,
     known: Mutex<FxHashMap<Vec<u64>, Arc<OnceLock<Sustained>>>>,
     creations: OnceLock<Option<Shortfall>>,
+    without_penalties: OnceLock<Arc<ServiceRate>>,
 }
 
 impl ServiceRate {
@@ -33,7 +35,25 @@ impl ServiceRate {
             scenario,
             known: Mutex::default(),
             creations: OnceLock::new(),
+            without_penalties: OnceLock::new(),
         }
+    }
+
+    /// A run that never breached a limit is not held to what its penalty would leave.
+    pub(super) fn for_run<'s>(self: &'s Arc<Self>, run: &Measurement) -> &'s Arc<Self> {
+        let mut limits = self.scenario.provider.limits.values();
+        if limits.all(|limit| limit.penalty.is_none())
+            || run.limits.iter().any(|limit| limit.penalties > 0)
+        {
+            return self;
+        }
+        self.without_penalties.get_or_init(|| {
+            let mut scenario = self.scenario.clone();
+            for limit in scenario.provider.limits.values_mut() {
+                limit.penalty = None;
+            }
+            Arc::new(Self::new(scenario))
+        })
     }
 
     /// What keeps job creations under their ceilings, where open jobs are limited.

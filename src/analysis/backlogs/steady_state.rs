@@ -48,10 +48,16 @@ pub(super) fn steady_state(original: &Scenario, others: &OtherTraffic, batch: f6
         }
     }
     scenario.units.shuffles_rows = true;
+    // What all the workers hold beyond their true cost counts too, since a window is spent by that.
+    let workers = original
+        .ingest
+        .as_ref()
+        .map_or(1.0, |ingest| ingest.workers.into());
     let cost = |counts: &Counts, charge| {
-        original
-            .units
-            .mean(counts, charge, Endpoint::Records, batch.ceil())
+        let units = &original.units;
+        let spent = units.mean(counts, charge, Endpoint::Records, batch.ceil());
+        let held = units.mean_at_first(counts, charge, Endpoint::Records, batch.ceil());
+        spent + (held - spent).max(0.0) * workers
     };
     // Whether a penalty is imposed depends on the exact allowance.
     for limit in scenario

@@ -102,7 +102,14 @@ fn capacity(
     let changes = service_rate.varies() || scenario.provider.quota.is_some();
     if !changes || !results.runs.iter().all(stood) {
         let others = OtherTraffic::during(scenario, window);
-        return service_rate.beside(&others).per_second;
+        let usual = service_rate.beside(&others).per_second;
+        let sized = scenario
+            .with_sizes_during(window)
+            .and_then(|sized| backlog.ceilings(&sized));
+        return match sized {
+            Some(sized) if allowed > 0.0 => tidy(usual * sized.allowed_per_second() / allowed),
+            _ => usual,
+        };
     }
     // The queue also holds repeats and invalid records, which are never accepted.
     let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
