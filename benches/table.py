@@ -4,6 +4,7 @@ import resource
 import sys
 
 import live
+import logs
 import simulated
 
 PARTS = [
@@ -12,6 +13,7 @@ PARTS = [
     simulated.scaling,
     simulated.watching,
     simulated.commands,
+    logs.fitting,
     live.generator,
     live.paced,
     live.serving,

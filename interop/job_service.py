@@ -1,10 +1,15 @@
 """A small job service that shares no path, field or state name with simctl's provider."""
 
+import socket
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from threading import Thread
 from typing import Annotated
 
+import uvicorn
 from fastapi import Depends, FastAPI, Header, HTTPException
 from pydantic import BaseModel
 
@@ -19,6 +24,7 @@ def authenticate(authorization: Annotated[str, Header()] = "") -> None:
 
 class Export(BaseModel):
     name: str
+    seconds: float = RUNS_FOR
 
 
 class Parcel(BaseModel):
@@ -27,6 +33,7 @@ class Parcel(BaseModel):
 
 app = FastAPI(dependencies=[Depends(authenticate)])
 started: dict[str, float] = {}
+lengths: dict[str, float] = {}
 parcels: list[str] = []
 
 
@@ -34,13 +41,14 @@ parcels: list[str] = []
 async def create(export: Export) -> dict[str, object]:
     key = str(uuid.uuid4())
     started[key] = time.time()
+    lengths[key] = export.seconds
     return {"name": export.name, "links": {"self": f"/api/v1/tasks/{key}"}}
 
 
 @app.get("/api/v1/tasks/{key}")
 async def status(key: str) -> dict[str, object]:
-    is_done = time.time() >= started[key] + RUNS_FOR
-    changed = datetime.fromtimestamp(started[key] + RUNS_FOR * is_done, UTC)
+    is_done = time.time() >= started[key] + lengths[key]
+    changed = datetime.fromtimestamp(started[key] + lengths[key] * is_done, UTC)
     return {"export": {"phase": "done" if is_done else "working", "changed": changed}}
 
 
@@ -49,3 +57,17 @@ async def register(batch: list[Parcel]) -> dict[str, object]:
     """Refuses the first of each batch."""
     parcels.extend(parcel.number for parcel in batch[1:])
     return {"errors": [{"number": batch[0].number, "error": {"code": 17}}]}
+
+
+@contextmanager
+def running() -> Iterator[int]:
+    """Serves on loopback, and gives the port."""
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,12 +1,9 @@
 """`--target` against a FastAPI service."""
 
-import socket
 from collections.abc import Iterator
-from threading import Thread
 
 import job_service
 import pytest
-import uvicorn
 from harness import Outcome, simctl
 
 SCENARIO = """
@@ -38,13 +35,8 @@ code_field = "error.code"
 
 @pytest.fixture(scope="module")
 def url() -> Iterator[str]:
-    server = uvicorn.Server(uvicorn.Config(job_service.app, log_level="warning"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = Thread(target=server.run, args=([listener],))
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-        server.should_exit = True
-        thread.join()
+    with job_service.running() as port:
+        yield f"http://127.0.0.1:{port}/api"
 
 
 def load(url: str, *arguments: str, token: str = job_service.TOKEN) -> Outcome:

@@ -1,7 +1,7 @@
 //! `simctl init`.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -45,10 +45,7 @@ impl InitArgs {
         let template = templates().find(|(name, _)| *name == self.template);
         let (name, text) = template.expect("clap accepts only a template's name");
         let file = self.out.unwrap_or_else(|| format!("{name}.toml").into());
-        write_new(&file, text)?;
-        let name = file.to_string_lossy();
-        let quoted = shlex::try_quote(&name).map_err(bad_input)?;
-        console::print(&format!("Wrote {name}. Run it with: simctl run {quoted}\n"))?;
+        console::print(&(write_scenario(&file, text)? + "\n"))?;
         Ok(Exit::Success)
     }
 }
@@ -73,17 +70,27 @@ fn list(kind: &str, entries: impl Iterator<Item = (&'static str, &'static str)>)
     table(vec![kind.into(), "About".into()], rows)
 }
 
-fn write_new(file: &Path, text: &str) -> Result<()> {
-    let name = file.display();
-    let mut created = File::create_new(file).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => bad_input(format!(
-            "{name} already exists; choose another name with --out"
-        )),
-        _ => bad_input(format!("cannot write {name}: {error}")),
-    })?;
+pub(super) fn refuse_existing(file: &Path) -> Result<()> {
+    if file.exists() {
+        return Err(bad_input(format!(
+            "{} already exists; choose another name with --out",
+            file.display()
+        )));
+    }
+    Ok(())
+}
+
+/// Writes a new file, and returns a sentence that says how to run it.
+pub(super) fn write_scenario(file: &Path, text: &str) -> Result<String> {
+    refuse_existing(file)?;
+    let name = file.to_string_lossy();
+    let quoted = shlex::try_quote(&name).map_err(bad_input)?;
+    let mut created = File::create_new(file)
+        .map_err(|error| bad_input(format!("cannot write {name}: {error}")))?;
     created.write_all(text.as_bytes()).map_err(|error| {
         // Half a scenario may still be valid, and would then give wrong figures.
         std::fs::remove_file(file).ok();
         run_failed(format!("cannot write {name}: {error}"))
-    })
+    })?;
+    Ok(format!("Wrote {name}. Run it with: simctl run {quoted}"))
 }

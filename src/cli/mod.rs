@@ -5,6 +5,7 @@ mod compare;
 mod console;
 mod decisions;
 mod exit;
+mod fit;
 mod gate;
 mod init;
 mod merge;
@@ -30,10 +31,11 @@ Examples:
   simctl init                       Write starter.toml
   simctl run starter.toml           Simulate it, and write results/starter/
   simctl plan starter.toml          Ceilings and drain time, with the working
+  simctl fit LOG --out api.toml     Write a scenario from a log of requests
   simctl help sweep                 A command's options and examples
 
 Exit codes:
-  0 success, 1 a threshold or baseline check failed, 2 bad input,
+  0 success, 1 a check failed or a fit is poor, 2 bad input,
   3 failure while running, 130 interrupted";
 
 /// Load simulation and capacity planning for clients of asynchronous, rate-limited HTTP APIs
@@ -51,6 +53,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Init(init::InitArgs),
+    Fit(fit::FitArgs),
     Check(check::CheckArgs),
     Plan(plan::PlanArgs),
     Run(run::RunArgs),
@@ -82,6 +85,7 @@ impl Command {
     fn execute(self) -> Result<Exit> {
         match self {
             Self::Init(args) => args.execute(),
+            Self::Fit(args) => args.execute(),
             Self::Check(args) => args.execute(),
             Self::Plan(args) => args.execute(),
             Self::Run(args) => args.execute(),

@@ -71,7 +71,12 @@ impl Context {
             sizes: Sizes::new(scenario.format()),
             may_run_until: Time::ZERO,
             sides,
-            delay: has_delay.then(|| (scenario.network.delay, seed.stream(Purpose::Network, 0))),
+            delay: has_delay.then(|| {
+                (
+                    scenario.network.delay.clone(),
+                    seed.stream(Purpose::Network, 0),
+                )
+            }),
             requests_sent: 0,
         }
     }

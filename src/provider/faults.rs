@@ -78,8 +78,9 @@ impl Faults {
     pub(super) fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
         let mut total = Duration::ZERO;
         for fault in &mut self.0 {
-            if let Effect::Latency(added) = fault.config.effect
+            if matches!(fault.config.effect, Effect::Latency(_))
                 && fault.strikes(now, endpoint)
+                && let Effect::Latency(added) = &fault.config.effect
             {
                 total += added.draw(&mut fault.stream);
             }

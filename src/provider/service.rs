@@ -59,7 +59,7 @@ impl Service {
 
         Self {
             times,
-            not_modified_latency: config.not_modified_latency,
+            not_modified_latency: config.not_modified_latency.clone(),
             slowdown: config.slowdown,
             per_unit: per_unit(config, &scenario.units),
             units: scenario.units.clone(),
@@ -77,7 +77,7 @@ impl Service {
         for (time, endpoint) in self.times.iter_mut().zip(Endpoint::ALL) {
             (time.latency, time.per_item) = config.cost(endpoint);
         }
-        self.not_modified_latency = config.not_modified_latency;
+        self.not_modified_latency = config.not_modified_latency.clone();
         self.slowdown = config.slowdown;
         self.per_unit = per_unit(config, &self.units);
         self.max_in_service = or_unlimited(config.concurrency);

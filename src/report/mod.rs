@@ -3,6 +3,7 @@
 pub(crate) mod charts;
 pub(crate) mod comparison;
 pub(crate) mod csv;
+pub(crate) mod fit;
 pub(crate) mod grades;
 pub(crate) mod html;
 pub(crate) mod json;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::error::{Invalid, ensure, refuse};
+use super::measured::with_whole_keys;
 use super::profile::{Profile, Segment};
-use super::trace::{DateOrder, DecimalMark, Layout, Rows, TimeUnit, Trace, Unit};
-use super::values::{number, positive_duration};
+use super::trace::{Bin, DateOrder, DecimalMark, Layout, Rows, TimeUnit, Trace, Unit};
+use super::values::{number, positive_duration, text_of};
 use crate::random::Stream;
 use crate::time::{Duration, Rate, Time};
 
@@ -22,7 +23,7 @@ pub(crate) struct Arrivals {
     pub rate: Option<Rate>,
     /// Rates one after another. Nothing arrives after the last, unless they `repeat`.
     pub stages: Option<Vec<Stage>>,
-    /// A CSV file, relative to the scenario. Its earliest row is time 0.
+    /// A CSV file or a log, relative to the scenario. Its earliest row is time 0.
     pub trace: Option<PathBuf>,
     /// Loops the stages or the trace until `duration`: `true` for end to end, or the length of one loop, like "24h". Overload is then judged on the mean of one loop.
     pub repeat: Option<Repeat>,
@@ -37,8 +38,17 @@ pub(crate) struct Arrivals {
     /// The trace's column of counts, or "none" if each row is one arrival.
     pub count: Option<String>,
     /// What the trace's counts are.
-    #[serde(default)]
-    pub unit: Unit,
+    #[serde(default, serialize_with = "unit_or_count")]
+    #[schemars(with = "Unit")]
+    pub unit: Option<Unit>,
+    /// Keeps only the trace's rows that have these values, such as `filter.metric_name = "http_reqs"`. A list allows any of its values.
+    #[serde(default, skip_serializing_if = "toml::Table::is_empty")]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub filter: toml::Table,
+    /// A column of the trace, such as an order's number, each value of which counts once.
+    pub distinct: Option<String>,
+    /// The trace's column that tells series apart. They are added together.
+    pub series: Option<String>,
     /// How the trace writes a date like 03/04.
     pub dates: Option<DateOrder>,
     /// The trace's decimal mark.
@@ -53,6 +63,10 @@ pub(crate) struct Arrivals {
     pub unit_columns: Vec<String>,
     #[serde(skip)]
     pub profile: Profile,
+}
+
+fn unit_or_count<S: Serializer>(unit: &Option<Unit>, serializer: S) -> Result<S::Ok, S::Error> {
+    unit.unwrap_or_default().serialize(serializer)
 }
 
 fn one() -> f64 {
@@ -98,7 +112,7 @@ pub(crate) struct Stage {
 }
 
 impl Arrivals {
-    pub(super) const TRACE_KEYS: [&str; 8] = [
+    pub(super) const TRACE_KEYS: [&str; 11] = [
         "trace",
         "time",
         "count",
@@ -107,10 +121,24 @@ impl Arrivals {
         "decimal",
         "time_unit",
         "bin",
+        "filter",
+        "distinct",
+        "series",
     ];
 
     pub(super) fn layout(&self) -> Layout {
+        let values = |value| match value {
+            toml::Value::Array(values) => values.into_iter().map(text_of).collect(),
+            value => vec![text_of(value)],
+        };
         Layout {
+            filter: Vec::from_iter(
+                with_whole_keys(&self.filter)
+                    .into_iter()
+                    .map(|(column, value)| (column, values(value))),
+            ),
+            distinct: self.distinct.clone(),
+            series: self.series.clone(),
             time: self.time.clone(),
             count: self.count.clone(),
             unit: self.unit,
@@ -159,8 +187,8 @@ impl Arrivals {
         };
         let (mut needed, mut length) = (Duration::ZERO, Duration::ZERO);
         match trace.map(|trace| &trace.rows) {
-            Some(Rows::Bins { width, bins }) => {
-                needed = bins.last().map_or(needed, |(start, _)| *start + *width);
+            Some(Rows::Bins(bins)) => {
+                needed = bins.last().map_or(needed, Bin::end);
                 length = needed;
             }
             // The next loop starts one mean gap after the last row.
@@ -345,7 +373,7 @@ impl ArrivalTimes {
             }
             let count = match rows {
                 Rows::Arrivals(offsets) => offsets.get(self.index).map(|_| 1.0)?,
-                Rows::Bins { bins, .. } => bins.get(self.index)?.1,
+                Rows::Bins(bins) => bins.get(self.index)?.count,
             };
             self.owed += self.scale * count;
             self.left = (self.owed + SLACK) as u64;
@@ -357,7 +385,7 @@ impl ArrivalTimes {
         self.left -= 1;
         let (start, width) = match rows {
             Rows::Arrivals(offsets) => return Some(self.loop_start + offsets[self.index - 1]),
-            Rows::Bins { width, bins } => (bins[self.index - 1].0, width),
+            Rows::Bins(bins) => (bins[self.index - 1].start, bins[self.index - 1].width),
         };
         let before = self.placed;
         let share = match self.process {

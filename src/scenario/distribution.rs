@@ -1,12 +1,15 @@
 //! Times and sizes that vary.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::error::{Invalid, ensure};
+use super::measured::Measured;
 use super::values::{Either, Size};
 use crate::random::Stream;
 use crate::time::Duration;
@@ -17,6 +20,8 @@ const Z_99: f64 = 2.326_347_874_040_841;
 pub(crate) trait Quantity: Copy + Default + PartialOrd {
     /// The schema's name for a distribution of this quantity.
     const SCHEMA_NAME: &str;
+    /// How many of its units a bare bound of a histogram stands for.
+    const IN_PROMETHEUS: f64 = 1.0;
     fn units(self) -> f64;
     /// Rounds to a whole unit. A negative value becomes zero.
     fn from_units(units: f64) -> Self;
@@ -24,6 +29,7 @@ pub(crate) trait Quantity: Copy + Default + PartialOrd {
 
 impl Quantity for Duration {
     const SCHEMA_NAME: &str = "time";
+    const IN_PROMETHEUS: f64 = 1e9;
 
     fn units(self) -> f64 {
         self.as_nanos_f64()
@@ -58,7 +64,7 @@ impl Quantity for f64 {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "dist", rename_all = "kebab-case")]
 pub(crate) enum Distribution<T> {
     Uniform {
@@ -81,6 +87,8 @@ pub(crate) enum Distribution<T> {
     },
     #[serde(untagged)]
     Constant(T),
+    #[serde(untagged)]
+    Measured(Arc<Measured<T>>),
 }
 
 impl<T: Default> Default for Distribution<T> {
@@ -98,6 +106,7 @@ impl<T: Quantity> Distribution<T> {
                 min.units() + (max.units() - min.units()) * stream.uniform()
             }
             Self::Exponential { mean } => mean.units() * stream.exponential(),
+            Self::Measured(ref measured) => measured.draw(stream),
             Self::Normal { mean, sd } => mean.units() + sd.units() * stream.normal(),
             Self::Lognormal { median, sigma, .. } => {
                 median.units() * libm::exp(sigma * stream.normal())
@@ -113,6 +122,7 @@ impl<T: Quantity> Distribution<T> {
             Self::Uniform { min, max } => min.units() + (max.units() - min.units()) * share,
             Self::Exponential { mean } => -mean.units() * libm::log1p(-share),
             Self::Normal { mean, sd } => mean.units() + sd.units() * z,
+            Self::Measured(ref measured) => measured.quantile(share),
             Self::Lognormal { median, sigma, .. } => median.units() * libm::exp(sigma * z),
         })
     }
@@ -120,6 +130,7 @@ impl<T: Quantity> Distribution<T> {
     pub(crate) fn mean(&self) -> T {
         T::from_units(match *self {
             Self::Constant(mean) | Self::Exponential { mean } => return mean,
+            Self::Measured(ref measured) => measured.mean,
             Self::Uniform { min, max } => f64::midpoint(min.units(), max.units()),
             Self::Normal { mean, sd } => {
                 let z = mean.units() / sd.units();
@@ -152,6 +163,9 @@ enum Shape {
     Exponential,
     Normal,
     Lognormal,
+    Quantiles,
+    Histogram,
+    Mixture,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -176,6 +190,9 @@ impl<T: Quantity> Keys<T> {
         };
         let zero = T::default();
         let distribution = match self.dist {
+            Shape::Quantiles | Shape::Histogram | Shape::Mixture => {
+                unreachable!("`Measured` reads these")
+            }
             Shape::Uniform => {
                 let min = take(&mut self.min, "min")?;
                 let max = take(&mut self.max, "max")?;
@@ -226,9 +243,17 @@ impl<T: Quantity> Keys<T> {
     }
 }
 
-impl<'de, T: Quantity + Deserialize<'de>> Deserialize<'de> for Distribution<T> {
+impl<'de, T: Quantity + DeserializeOwned> Deserialize<'de> for Distribution<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Either::<T, Keys<T>>::deserialize(deserializer)? {
+        let value = toml::Value::deserialize(deserializer)?;
+        if let Some(measured) = value.as_table().and_then(Measured::read) {
+            return Ok(Self::Measured(Arc::new(
+                measured.map_err(de::Error::custom)?,
+            )));
+        }
+        match Either::<T, Keys<T>>::deserialize(value)
+            .map_err(|error| de::Error::custom(error.message()))?
+        {
             Either::Short(value) => Ok(Self::Constant(value)),
             Either::Long(keys) => keys.build().map_err(de::Error::custom),
         }
@@ -241,7 +266,8 @@ impl<T: Quantity + JsonSchema> JsonSchema for Distribution<T> {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Either::<T, Keys<T>>::json_schema(generator)
+        let measured = json_schema!({ "type": "object", "properties": { "dist": { "enum": ["quantiles", "histogram", "mixture"] } }, "required": ["dist"] });
+        json_schema!({ "anyOf": [Either::<T, Keys<T>>::json_schema(generator), measured] })
     }
 }
 

@@ -133,7 +133,7 @@ impl Keys {
                 self.status.ok_or(needs("`status`"))? as u16,
                 self.retry_after,
             ),
-            Kind::Latency => Effect::Latency(self.add.ok_or(needs("`add`"))?),
+            Kind::Latency => Effect::Latency(self.add.clone().ok_or(needs("`add`"))?),
             Kind::Stall => Effect::Stall,
             Kind::LostResponse => Effect::LostResponse,
             Kind::Reset => Effect::Reset,

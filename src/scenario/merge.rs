@@ -87,9 +87,12 @@ fn merge_value(old: &mut Value, new: &Value, name: &str) -> Result<(), Invalid> 
         *old = Value::Table(Table::from_iter(stages));
     }
     // The keys of one distribution mean nothing to another, so a new `dist` replaces them all.
+    // Nor can the counts of two histograms be mixed.
     let changes_dist = new.get("dist").is_some() && new.get("dist") != old.get("dist");
     match (old, new) {
-        (Value::Table(base), Value::Table(upper)) if !changes_dist => merge(base, upper, name)?,
+        (Value::Table(base), Value::Table(upper)) if !changes_dist && name != "buckets" => {
+            merge(base, upper, name)?
+        }
         (Value::Array(list), Value::Table(upper)) => {
             let reason = format!("expected an index below {}, counting from 0", list.len());
             for (key, value) in upper {

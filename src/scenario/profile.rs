@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::trace::{Rows, Trace};
+use super::trace::{Bin, Rows, Trace};
 use crate::time::{Duration, Time};
 
 /// A stretch over which the rate, per second, moves evenly from one value to another.
@@ -98,8 +98,8 @@ impl Profile {
             Segment::steady(Time::at(start), Time::at(start + width), rate)
         };
         let mut profile = match &trace.rows {
-            Rows::Bins { width, bins } => {
-                let to_segment = |&(start, count)| segment(start, *width, count);
+            Rows::Bins(bins) => {
+                let to_segment = |bin: &Bin| segment(bin.start, bin.width, bin.count);
                 Self::of_segments(&Vec::from_iter(bins.iter().map(to_segment)), end)
             }
             // Single arrivals state no rate, so it is measured in short bins.

@@ -57,7 +57,10 @@ impl Provider {
     pub(crate) fn cost(&self, endpoint: Endpoint) -> (Distribution<Duration>, Duration) {
         let own = self.endpoints.get(&endpoint).cloned().unwrap_or_default();
         let per_record = own.latency_per_record.unwrap_or(self.latency_per_record);
-        (own.latency.unwrap_or(self.latency), per_record)
+        (
+            own.latency.unwrap_or_else(|| self.latency.clone()),
+            per_record,
+        )
     }
 }
 

@@ -79,7 +79,7 @@ fn rows_before(lane: &LaneRows, at: Time, sign: f64) -> [Part<'_>; 2] {
     let (loops, rest) = (at.as_nanos() / period, at.as_nanos() % period);
     let rows = match &lane.trace.rows {
         Rows::Arrivals(offsets) => offsets.partition_point(|offset| offset.as_nanos() < rest),
-        Rows::Bins { .. } => 0,
+        Rows::Bins(_) => 0,
     };
     let looped = if loops > 0 { lane.rows } else { 0 };
     [

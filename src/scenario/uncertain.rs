@@ -138,7 +138,7 @@ impl Input {
             ),
             Values::Amounts {
                 scale,
-                distribution,
+                ref distribution,
                 is_whole,
             } => {
                 let amount = distribution.quantile(share);
@@ -203,8 +203,13 @@ impl Input {
 
 /// Its times, rates or sizes become plain numbers of one scale.
 fn read_distribution(keys: &Table) -> Result<Values, Invalid> {
+    ensure(
+        !keys.contains_key("buckets"),
+        "",
+        "an uncertain input takes no histogram; give its percentiles with dist = \"quantiles\"",
+    )?;
     let mut keys = keys.clone();
-    let mut amounts = Vec::from_iter(keys.iter_mut().filter(|(key, _)| *key != "dist"));
+    let mut amounts = amounts_in(&mut keys);
     let texts = Vec::from_iter(
         amounts
             .iter()
@@ -223,6 +228,25 @@ fn read_distribution(keys: &Table) -> Result<Values, Invalid> {
         distribution,
         is_whole: true,
     })
+}
+
+/// The values that are of the input's own kind, in a mixture's parts too.
+fn amounts_in(keys: &mut Table) -> Vec<(&String, &mut Value)> {
+    let mut amounts = Vec::new();
+    for (key, value) in keys {
+        match value {
+            _ if key == "dist" || key == "weight" => {}
+            Value::Table(inner) => amounts.extend(amounts_in(inner)),
+            Value::Array(parts) => amounts.extend(
+                parts
+                    .iter_mut()
+                    .filter_map(Value::as_table_mut)
+                    .flat_map(amounts_in),
+            ),
+            _ => amounts.push((key, value)),
+        }
+    }
+    amounts
 }
 
 /// The scenario with each input at its typical value, and the same at each input's extremes.
@@ -268,7 +292,7 @@ pub(super) fn resolve(recipe: &Recipe) -> Result<(Scenario, Vec<Scenario>), Inva
 fn takes_fractions(recipe: &Recipe, input: &Input) -> bool {
     let Values::Amounts {
         scale,
-        distribution,
+        ref distribution,
         ..
     } = input.values
     else {

@@ -114,7 +114,7 @@ fn source(
             };
             let is_valid = least >= 0.0 && distribution.mean() <= MAX_AMOUNT;
             ensure(is_valid, "", "expected an amount from 0 to 1e9")?;
-            return Ok((Source::Drawn(*distribution), distribution.mean()));
+            return Ok((Source::Drawn(distribution.clone()), distribution.mean()));
         }
     };
     ensure(

@@ -279,8 +279,8 @@ fn complete_polling(
     let too_many = format!("there may be at most {MAX_GROUPS}");
     ensure(polling.groups.len() <= MAX_GROUPS, "groups", too_many)?;
     let check_times = |fleet: &Polling| {
-        let latest_start = match fleet.start {
-            Distribution::Uniform { max, .. } => max,
+        let latest_start = match &fleet.start {
+            Distribution::Uniform { max, .. } => *max,
             start => start.mean(),
         };
         if polling.clients.is_some() && latest_start > duration {

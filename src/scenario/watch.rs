@@ -169,7 +169,7 @@ impl Watch {
             return first;
         };
         let all = first + arrivals.profile.total();
-        match self.lifetime {
+        match &self.lifetime {
             Some(lifetime) => (arrivals.profile.mean_rate(Time::ZERO, end)
                 * lifetime.mean().as_secs_f64())
             .clamp(first, all)
@@ -267,7 +267,7 @@ impl Watch {
             "--target cannot make a real service's resources come and go; leave out `arrivals` and `lifetime`",
         )?;
         ensure(
-            self.lifetime.is_none_or(|time| !time.is_zero()),
+            self.lifetime.as_ref().is_none_or(|time| !time.is_zero()),
             "lifetime",
             "expected a time above zero",
         )?;

@@ -6,7 +6,7 @@ use std::path::Path;
 const ROWS: [&[&str]; 14] = [
     &["time"],
     &["random", "limiter"],
-    &["protocol"],
+    &["protocol", "logs"],
     &["metrics"],
     &["scenario"],
     &["capacity"],
@@ -15,7 +15,7 @@ const ROWS: [&[&str]; 14] = [
     &["workload"],
     &["engine"],
     &["results"],
-    &["analysis"],
+    &["analysis", "fit"],
     &["report"],
     &["cli"],
 ];

@@ -4,6 +4,8 @@
 mod answers;
 mod architecture;
 mod compare;
+mod fit;
+mod fit_logs;
 mod folders;
 mod gate;
 mod harm;

@@ -16,6 +16,7 @@ mod limits;
 mod lists;
 mod live;
 mod long_polls;
+mod measured;
 mod model;
 mod open_jobs;
 mod parity;

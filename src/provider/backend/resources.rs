@@ -98,9 +98,9 @@ impl Resources {
                 changes: kind.changes.as_ref().map(|changes| changes.times(draws)),
                 newcomers: kind.newcomers(seed),
                 changes_made: 0,
-                delay: kind.delay,
+                delay: kind.delay.clone(),
                 delays: seed.stream(Purpose::ChangeDelay, 0),
-                lifetimes: kind.lifetime.map(|time| Lifetimes::new(time, seed)),
+                lifetimes: kind.lifetime.clone().map(|time| Lifetimes::new(time, seed)),
                 changing: Vec::from_iter(
                     (0..kind.resources).map(|nth| resources.all.id(index, nth)),
                 ),

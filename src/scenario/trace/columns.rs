@@ -42,10 +42,10 @@ pub(super) fn count(table: &Table, layout: &Layout, amounts: &[usize]) -> Result
     exactly_one(table, "count", &found).map(Some)
 }
 
-pub(super) fn amount(table: &Table, name: &str) -> Result<usize> {
-    match named(table, "column", name.trim())?[..] {
+pub(super) fn one_named(table: &Table, key: &str, name: &str) -> Result<usize> {
+    match named(table, key, name.trim())?[..] {
         [column] => Ok(column),
-        _ => bail!("several columns are called {name:?}; set `column` to the number of one"),
+        _ => bail!("several columns are called {name:?}; give `{key}` the number of one"),
     }
 }
 
@@ -175,7 +175,14 @@ fn exactly_one(table: &Table, key: &str, candidates: &[usize]) -> Result<usize> 
         several => several.to_vec(),
     };
     let columns = table.labels(&choices);
-    let example = table.key(choices[0]);
+    // A column with blanks in it would only be refused next.
+    let is_filled = |column: &&usize| {
+        table
+            .sample
+            .iter()
+            .all(|row| !is_missing(row.cell(**column)))
+    };
+    let example = table.key(*choices.iter().find(is_filled).unwrap_or(&choices[0]));
     bail!(
         "cannot tell which column holds the {key}s, of {columns}; set `{key}` to its heading or \
          number, as in {key} = {example:?}"

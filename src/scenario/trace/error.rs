@@ -11,7 +11,7 @@ pub(crate) enum TraceError {
     NotAFile,
     #[error(
         "found no rows with a time such as 2024-03-01 09:30:00 or 1709285400; expected CSV text, \
-         in UTF-8 or with a byte-order mark"
+         in UTF-8 or with a byte-order mark, or an access log, JSON Lines or HAR"
     )]
     NoRows,
     /// The content is wrong or ambiguous. The message names the cause and the fix.

@@ -33,6 +33,46 @@ pub(super) fn is_count(heading: &str) -> bool {
     is_in("count value", &normalize(heading))
 }
 
+fn has_any(heading: &str, list: &str) -> bool {
+    words(heading).iter().any(|word| is_in(list, word))
+}
+
+pub(super) fn names_metric(heading: &str) -> bool {
+    is_in("metric metricname measurement", &normalize(heading))
+        || heading == "__name__"
+        || heading == "_field"
+}
+
+pub(super) fn is_cumulative(heading: &str) -> bool {
+    has_any(heading, "total cumulative cum running")
+}
+
+pub(super) fn is_rate(heading: &str) -> bool {
+    has_any(heading, "rps qps tps rate throughput")
+        || heading.ends_with("/s")
+        || heading.ends_with("/sec")
+        || normalize(heading).contains("persec")
+}
+
+pub(super) fn counts_arrivals(heading: &str) -> bool {
+    has_any(
+        heading,
+        "count requests request reqs hits calls events orders arrivals",
+    )
+}
+
+pub(super) fn counts_something_else(heading: &str) -> bool {
+    has_any(
+        heading,
+        "user users worker workers vus threads failure failures error errors bytes size tokens",
+    ) || is_duration(heading)
+}
+
+/// Whether a series of this name is the sum of the others.
+pub(super) fn is_all_series(name: &str) -> bool {
+    is_total(name) || is_in("aggregated all", &normalize(name))
+}
+
 pub(super) fn is_total(label: &str) -> bool {
     is_in("total totals grandtotal subtotal sum", &normalize(label))
 }

@@ -12,7 +12,13 @@ pub(crate) struct Layout {
     pub time: Option<String>,
     /// The column of counts, or "none" if each row is one arrival.
     pub count: Option<String>,
-    pub unit: Unit,
+    pub unit: Option<Unit>,
+    /// Only rows that have one of these values in each of these columns are read.
+    pub filter: Vec<(String, Vec<String>)>,
+    /// A column in which only the first row with each value is read.
+    pub distinct: Option<String>,
+    /// The column that tells apart series of bins, which are added together.
+    pub series: Option<String>,
     pub dates: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
     pub time_unit: Option<TimeUnit>,
@@ -29,8 +35,10 @@ pub(crate) enum Unit {
     /// Arrivals in the bin.
     #[default]
     Count,
-    /// The mean rate over the bin.
+    /// A rate, which holds until the next sample.
     PerSecond,
+    /// A counter, whose increases are the arrivals.
+    RunningTotal,
 }
 
 /// How to read a date such as 03/04/2024.

@@ -1,8 +1,9 @@
-//! Reads a CSV export into arrival times or bins.
+//! Reads a CSV export or a log into arrival times or bins.
 //!
 //! The first rows show the separator, the header and the columns. One pass over the file then
 //! finds how a column is written, and the next pass reads its values in that format.
 
+mod advice;
 mod ambiguity;
 mod amounts;
 mod bins;
@@ -12,8 +13,11 @@ mod error;
 mod header;
 mod heading;
 mod layout;
+mod log_rows;
 mod number;
 mod records;
+mod selection;
+mod series;
 mod summary;
 mod table;
 #[cfg(test)]
@@ -36,18 +40,33 @@ use times::Times;
 pub(crate) enum Rows {
     /// One arrival at each offset.
     Arrivals(Vec<Duration>),
-    /// Bins that do not overlap: where each starts, and how many arrive in it.
-    Bins {
-        width: Duration,
-        bins: Vec<(Duration, f64)>,
-    },
+    /// There is at least one, and they do not overlap.
+    Bins(Vec<Bin>),
+}
+
+/// A stretch of time, and how many arrive in it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bin {
+    pub start: Duration,
+    pub width: Duration,
+    pub count: f64,
+}
+
+impl Bin {
+    pub(super) fn end(&self) -> Duration {
+        self.start + self.width
+    }
+
+    fn rate(&self) -> f64 {
+        self.count / self.width.as_secs_f64()
+    }
 }
 
 impl Rows {
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Arrivals(offsets) => offsets.len(),
-            Self::Bins { bins, .. } => bins.len(),
+            Self::Bins(bins) => bins.len(),
         }
     }
 }
@@ -64,10 +83,12 @@ pub(crate) struct Trace {
 
 /// Reads the file in several passes, keeping only each row's time, count and amounts.
 pub(crate) fn read(path: &Path, layout: &Layout) -> Result<Trace> {
-    let table = Table::open(path)?;
+    let mut table = Table::open(path)?;
+    table.selection = selection::Selection::new(&table, layout)?;
+    advice::check_one_metric(&table, layout)?;
     let mut amount_columns = Vec::new();
     for name in &layout.amounts {
-        amount_columns.push(columns::amount(&table, name)?);
+        amount_columns.push(columns::one_named(&table, "column", name)?);
     }
     let count = columns::count(&table, layout, &amount_columns)?;
     if let (Some(count), [_, ..]) = (count, &amount_columns[..]) {
@@ -78,7 +99,7 @@ pub(crate) fn read(path: &Path, layout: &Layout) -> Result<Trace> {
     }
     let time = columns::time(&table, layout, count)?;
     let times = Times::detect(&table, time, layout)?;
-    let (rows, mut values) = match count {
+    let (rows, rows_read, mut values) = match count {
         Some(count) => bins::read(&table, &times, count, layout)?,
         None => read_arrivals(&table, &times, layout)?,
     };
@@ -90,7 +111,7 @@ pub(crate) fn read(path: &Path, layout: &Layout) -> Result<Trace> {
         amounts.push(read);
     }
     let source = format!("times from {} and {values}{}", times.label, times.skipped);
-    let reading = summary::describe(&rows, &source);
+    let reading = summary::describe(&rows, rows_read, &source);
     Ok(Trace {
         rows,
         amounts,
@@ -98,26 +119,39 @@ pub(crate) fn read(path: &Path, layout: &Layout) -> Result<Trace> {
     })
 }
 
-fn read_arrivals(table: &Table, times: &Times, layout: &Layout) -> Result<(Rows, String)> {
+fn read_arrivals(table: &Table, times: &Times, layout: &Layout) -> Result<(Rows, usize, String)> {
     let rows = times.read(|_| Ok(()))?;
-    if layout.count.is_none()
-        && layout.amounts.is_empty()
+    // Any of these says that a row is one request or one order.
+    let is_told = layout.count.is_some()
+        || !layout.amounts.is_empty()
+        || layout.distinct.is_some()
+        || table.is_request_log();
+    if !is_told
         && let Some(step) = bins::even_step(&rows)
         && let numeric = columns::numeric(table, times.column.main)?
-        && let Some(&first) = numeric.first()
+        && !numeric.is_empty()
     {
-        let columns = table.labels(&numeric);
-        let example = table.key(first);
         bail!(
-            "the rows are evenly spaced, {step} apart, and have numbers in {columns}, so they may \
-             be bins; set count = {example:?} (or another column) if so, or count = \"none\" if \
-             each row is one arrival"
+            "the rows are evenly spaced, {step} apart, and have numbers in {}, so they may be bins; if so, {}. If each row is one arrival, set count = \"none\"",
+            table.labels(&numeric),
+            advice::for_counts(table, &numeric)
         );
     }
-    if layout.unit == Unit::PerSecond || layout.bin.is_some() {
-        let key = if layout.bin.is_some() { "bin" } else { "unit" };
-        bail!("`{key}` applies to bins, but each row is one arrival; set `count` to a column");
+    let has_unit = layout.unit.is_some_and(|unit| unit != Unit::Count);
+    for (key, is_set) in [
+        ("bin", layout.bin.is_some()),
+        ("unit", has_unit),
+        ("series", layout.series.is_some()),
+    ] {
+        if is_set {
+            bail!("`{key}` applies to bins, but each row is one arrival; set `count` to a column");
+        }
     }
-    let offsets = rows.into_iter().map(|(offset, ())| offset).collect();
-    Ok((Rows::Arrivals(offsets), "one arrival a row".into()))
+    let offsets = Vec::from_iter(rows.into_iter().map(|(offset, ())| offset));
+    let rows_read = offsets.len();
+    Ok((
+        Rows::Arrivals(offsets),
+        rows_read,
+        "one arrival a row".into(),
+    ))
 }

@@ -1,11 +1,9 @@
 //! Reads a file as a stream of CSV records with their line numbers.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use csv::StringRecord;
-use encoding_rs_io::DecodeReaderBytes;
 
 use super::heading;
 
@@ -18,6 +16,14 @@ pub(super) struct Record {
 }
 
 impl Record {
+    pub(super) fn new<T: AsRef<str>>(line: u64, cells: impl IntoIterator<Item = T>) -> Self {
+        Self {
+            line,
+            empty_lines: 0,
+            cells: cells.into_iter().collect(),
+        }
+    }
+
     /// Returns an empty cell if the record is too short.
     pub(super) fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", trim)
@@ -61,7 +67,7 @@ pub(super) fn read(
     separator: u8,
 ) -> io::Result<impl Iterator<Item = io::Result<Record>>> {
     // The last record must end with a line feed too, so that its line is counted.
-    let text = DecodeReaderBytes::new(File::open(path)?).chain(&b"\n"[..]);
+    let text = crate::logs::open(path)?.chain(&b"\n"[..]);
     let after_return = false;
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)

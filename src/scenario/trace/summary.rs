@@ -1,16 +1,16 @@
 //! Describes what a trace holds, so that the user can notice if it was read wrongly.
 
-use super::Rows;
+use super::{Bin, Rows};
 use crate::metrics::figures::{counted, significant};
 use crate::time::Duration;
 
 /// Returns two sentences. `source` says where the times and the counts came from.
-pub(super) fn describe(rows: &Rows, source: &str) -> String {
+pub(super) fn describe(rows: &Rows, rows_read: usize, source: &str) -> String {
     let total = match rows {
         Rows::Arrivals(offsets) => describe_arrivals(offsets),
-        Rows::Bins { width, bins } => describe_bins(*width, bins),
+        Rows::Bins(bins) => describe_bins(bins),
     };
-    let rows = counted(rows.len(), "row");
+    let rows = counted(rows_read, "row");
     format!("Read {rows}, with {source}. Total {total}.")
 }
 
@@ -23,26 +23,36 @@ fn describe_arrivals(offsets: &[Duration]) -> String {
     format!("{total} over {span}; peak {peak} in one second")
 }
 
-fn describe_bins(width: Duration, bins: &[(Duration, f64)]) -> String {
+fn describe_bins(bins: &[Bin]) -> String {
     let mut end = Duration::ZERO;
-    let mut peak = 0.0;
+    let mut peak = bins[0];
     let mut gaps = 0;
     let mut idle = Duration::ZERO;
-    for &(start, count) in bins {
-        if start > end {
+    for bin in bins {
+        if bin.start > end {
             gaps += 1;
-            idle += start - end;
+            idle += bin.start - end;
         }
-        end = start + width;
-        peak = count.max(peak);
+        end = bin.end();
+        if bin.rate() > peak.rate() {
+            peak = *bin;
+        }
     }
-    let total = rounded(bins.iter().map(|&(_, count)| count).sum());
-    let mut text = format!("{total} over {end} in bins of {width}");
+    let total = rounded(bins.iter().map(|bin| bin.count).sum());
+    let widths = || bins.iter().map(|bin| bin.width);
+    let (narrowest, widest) = (
+        widths().min().unwrap_or_default(),
+        widths().max().unwrap_or_default(),
+    );
+    let mut text = format!("{total} over {end} in bins of {narrowest}");
+    if widest > narrowest {
+        text += &format!(" to {widest}");
+    }
     if gaps > 0 {
         text += &format!(", with {} ({idle} with no arrivals)", counted(gaps, "gap"));
     }
-    let rate = rounded(peak / width.as_secs_f64());
-    format!("{text}; peak {} in one bin ({rate}/s)", rounded(peak))
+    let rate = rounded(peak.rate());
+    format!("{text}; peak {} in one bin ({rate}/s)", rounded(peak.count))
 }
 
 /// Shows two decimals, or six for a small value so that it does not become zero.

@@ -7,12 +7,18 @@ use indexmap::IndexMap;
 use super::error::{Result, TraceError, bail, cite, shorten};
 use super::header::{CellType, RowPattern, has_datetime, starts_with_digit};
 use super::heading;
+use super::log_rows;
 use super::records::{self, Record};
+use super::selection::{Seen, Selection};
+use crate::logs::{Kind, Log};
 use crate::metrics::figures::counted;
 
 /// In a tie the later one wins, because commas also appear inside numbers.
 const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
 const SAMPLE_ROWS: usize = 256;
+
+/// How many rows of each kind were skipped.
+type Skipped = IndexMap<&'static str, usize>;
 
 pub(super) struct Table {
     path: PathBuf,
@@ -25,6 +31,9 @@ pub(super) struct Table {
     typical: Record,
     /// The first rows of data.
     pub sample: Vec<Record>,
+    /// `None` for CSV.
+    log: Option<Kind>,
+    pub selection: Selection,
 }
 
 impl Table {
@@ -32,6 +41,10 @@ impl Table {
     pub(super) fn open(path: &Path) -> Result<Self> {
         if !path.metadata()?.is_file() {
             return Err(TraceError::NotAFile);
+        }
+        let kind = Log::open(path)?.kind;
+        if !matches!(kind, Kind::Other(_)) {
+            return Self::of_log(path, kind);
         }
         let mut tables = Vec::new();
         for separator in SEPARATORS {
@@ -55,6 +68,34 @@ impl Table {
         best.ok_or(TraceError::NoRows)
     }
 
+    fn of_log(path: &Path, kind: Kind) -> Result<Self> {
+        let header = log_rows::header(path)?;
+        let mut sample = Vec::new();
+        log_rows::each_row(path, &header, |row| {
+            if sample.len() < SAMPLE_ROWS {
+                sample.push(row.clone());
+            }
+            Ok(())
+        })?;
+        let typical = sample.first().ok_or(TraceError::NoRows)?.clone();
+        Ok(Self {
+            path: path.into(),
+            separator: b',',
+            width: header.width(),
+            header,
+            first_line: 1,
+            typical,
+            sample,
+            log: Some(kind),
+            selection: Selection::default(),
+        })
+    }
+
+    /// Whether each row is known to be one request.
+    pub(super) fn is_request_log(&self) -> bool {
+        self.log.is_some_and(|kind| kind != Kind::JsonLines)
+    }
+
     fn from_first_rows(path: &Path, separator: u8, mut rows: Vec<Record>) -> Option<Self> {
         let pattern = RowPattern::of(&rows)?;
         let mut sample = rows.split_off(pattern.first_data_row(&rows)?);
@@ -71,6 +112,8 @@ impl Table {
             first_line,
             typical: pattern.typical,
             sample,
+            log: None,
+            selection: Selection::default(),
         })
     }
 
@@ -120,7 +163,38 @@ impl Table {
         time: usize,
         mut visit: impl FnMut(&Record) -> Result<()>,
     ) -> Result<String> {
-        let mut skipped = IndexMap::new();
+        let (mut skipped, mut seen) = (IndexMap::new(), Seen::default());
+        let mut take = |row: &Record, skipped: &mut Skipped| match self
+            .selection
+            .reason_to_skip(row, &mut seen)
+        {
+            Some(noun) => {
+                *skipped.entry(noun).or_default() += 1;
+                Ok(())
+            }
+            None => visit(row),
+        };
+        let mut unreadable = String::new();
+        if self.log.is_some() {
+            unreadable =
+                log_rows::each_row(&self.path, &self.header, |row| take(row, &mut skipped))?;
+        } else {
+            self.each_csv_row(time, &mut skipped, take)?;
+        }
+        let mut text = String::new();
+        for (noun, rows) in skipped {
+            text += if text.is_empty() { "; skipped " } else { ", " };
+            text += &counted(rows, noun);
+        }
+        Ok(text + &unreadable)
+    }
+
+    fn each_csv_row(
+        &self,
+        time: usize,
+        skipped: &mut Skipped,
+        mut take: impl FnMut(&Record, &mut Skipped) -> Result<()>,
+    ) -> Result<()> {
         for row in records::read(&self.path, self.separator)? {
             let row = row?;
             self.check_quotes(&row, time)?;
@@ -133,15 +207,10 @@ impl Table {
                 *skipped.entry(noun).or_default() += 1;
             } else {
                 self.check_width(&row)?;
-                visit(&row)?;
+                take(&row, skipped)?;
             }
         }
-        let mut text = String::new();
-        for (noun, rows) in skipped {
-            text += if text.is_empty() { "; skipped " } else { ", " };
-            text += &counted(rows, noun);
-        }
-        Ok(text)
+        Ok(())
     }
 
     /// Below the header, a row with a time in the column `time` is never skipped.

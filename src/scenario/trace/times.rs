@@ -90,6 +90,9 @@ impl<'a> Times<'a> {
             };
             bail!("{} and {other} {problem}; {WRITE_ALIKE}", at())
         })?;
+        if first.is_none() && !layout.filter.is_empty() {
+            bail!("no row passes `filter`; its values must be written exactly as in the file");
+        }
         let format = match first.ok_or(TraceError::NoRows)?.0 {
             Kind::Date => Format::Dates(evidence.date_order(layout.dates)?),
             Kind::TimeOfDay => Format::TimesOfDay,

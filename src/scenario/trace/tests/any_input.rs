@@ -32,7 +32,14 @@ fn files() -> impl Strategy<Value = String> {
 
 fn layouts() -> impl Strategy<Value = Layout> {
     let count = select(&[None, None, Some("none"), Some("2")][..]);
-    let unit = select(&[Unit::Count, Unit::Count, Unit::PerSecond][..]);
+    let unit = select(
+        &[
+            None,
+            Some(Unit::Count),
+            Some(Unit::PerSecond),
+            Some(Unit::RunningTotal),
+        ][..],
+    );
     let time_unit = select(&[None, Some(TimeUnit::Days), Some(TimeUnit::Nanoseconds)][..]);
     let bin = select(&[None, None, None, Some(0), Some(1), Some(u64::MAX)][..]);
     (count, unit, time_unit, bin).prop_map(|(count, unit, time_unit, bin)| Layout {
@@ -51,12 +58,14 @@ fn assert_sound(result: Result<Trace, TraceError>) {
     assert!(reading.starts_with("Read "));
     match rows {
         Rows::Arrivals(offsets) => assert!(offsets[0].is_zero() && offsets.is_sorted()),
-        Rows::Bins { width, bins } => {
-            assert!(bins[0].0.is_zero() && !width.is_zero());
-            let total: f64 = bins.iter().map(|&(_, count)| count).sum();
+        Rows::Bins(bins) => {
+            assert!(
+                bins.iter()
+                    .all(|bin| !bin.width.is_zero() && bin.count >= 0.0)
+            );
+            let total: f64 = bins.iter().map(|bin| bin.count).sum();
             assert!(total.is_finite(), "{reading}");
-            assert!(bins.iter().all(|&(_, count)| count >= 0.0));
-            assert!(bins.windows(2).all(|pair| pair[1].0 - pair[0].0 >= width));
+            assert!(bins.windows(2).all(|pair| pair[0].end() <= pair[1].start));
         }
     }
 }

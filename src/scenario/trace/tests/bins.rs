@@ -51,8 +51,11 @@ fn bins_from_a_wavering_clock_are_aligned_and_reported() {
 
 #[test]
 fn a_bin_off_the_step_that_overlaps_nothing_stays_where_it_is() {
-    let Rows::Bins { bins, .. } = rows("time,count\n0,1\n60,2\n120,3\n210,4\n") else {
+    let Rows::Bins(bins) = rows("time,count\n0,1\n60,2\n120,3\n210,4\n") else {
         panic!("expected bins")
     };
-    assert_eq!(bins[3], (Duration::from_secs(210), 4.0));
+    assert_eq!(
+        (bins[3].start, bins[3].count),
+        (Duration::from_secs(210), 4.0)
+    );
 }

@@ -1,11 +1,12 @@
 mod any_input;
 mod bins;
 mod columns;
+mod exports;
 mod files;
 mod numbers;
 mod times;
 
-use super::{Layout, Rows, Trace, TraceError, read};
+use super::{Bin, Layout, Rows, Trace, TraceError, read};
 use crate::scenario::Arrivals;
 use crate::time::Duration;
 
@@ -58,7 +59,11 @@ fn arrivals(millis: &[u64]) -> Rows {
 
 fn minute_bins(bins: &[(u64, f64)]) -> Rows {
     let width = Duration::from_secs(60);
-    let to_bin = |&(minute, count)| (width * minute, count);
+    let to_bin = |&(minute, count)| Bin {
+        start: width * minute,
+        width,
+        count,
+    };
     let bins = bins.iter().map(to_bin).collect();
-    Rows::Bins { width, bins }
+    Rows::Bins(bins)
 }

@@ -63,7 +63,10 @@ fn a_missing_count_is_an_empty_bin_and_is_reported() {
     for count in ["", "NaN", "null"] {
         let text = file(',', count, "5");
         assert_eq!(rows(&text), minute_bins(&[(0, 0.0), (1, 5.0)]));
-        assert_reading(&text, "took 1 row with no count as zero (first on line 2)");
+        assert_reading(
+            &text,
+            "took 1 row with no count as no arrivals (first on line 2)",
+        );
     }
     assert_refused(&file(',', "", "NaN"), &["no counts"]);
 }

@@ -1,0 +1,98 @@
+//! `simctl fit`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::console;
+use super::exit::{Exit, Result, bad_input, run_failed};
+use super::init::{refuse_existing, write_scenario};
+use crate::fit::{self, FitError, Options, RouteOptions};
+use crate::logs::{Field, JsonFields, LatencyUnit, Pattern};
+use crate::report;
+
+/// Write a scenario from a log of requests, and show how well it reproduces that log
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  simctl fit access.log --out api.toml
+  simctl fit access.log access.log.1.gz --out api.toml
+  simctl fit calls.jsonl --out api.toml --field latency=took --latency-unit ms
+  simctl fit session.har --out api.toml --create 'POST /exports' --status 'GET /tasks/{id}'
+
+A poor fit exits 1, and its scenario is written all the same.")]
+pub(super) struct FitArgs {
+    /// nginx or Apache access logs, AWS load-balancer logs, JSON Lines or HAR, plain or gzipped
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
+
+    /// The scenario to write, which must not exist
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+
+    /// The route that creates a job or takes a write, like 'POST /v1/exports' [default: by its shape]
+    #[arg(long, value_name = "ROUTE")]
+    create: Option<Pattern>,
+
+    /// The route that polls a job, like 'GET /v1/exports/{id}' [default: by its shape]
+    #[arg(long, value_name = "ROUTE")]
+    status: Option<Pattern>,
+
+    /// The route that fetches a job's result [default: by its shape]
+    #[arg(long, value_name = "ROUTE")]
+    result: Option<Pattern>,
+
+    /// The dotted name that JSON Lines have for time, method, path, status, latency, bytes-down, bytes-up or retry-after
+    #[arg(long, value_name = "FIELD=NAME", value_parser = parse_field)]
+    field: Vec<(Field, String)>,
+
+    /// The unit of latencies in JSON Lines, where the field's name does not give it
+    #[arg(long, value_name = "UNIT")]
+    latency_unit: Option<LatencyUnit>,
+}
+
+fn parse_field(text: &str) -> Result<(Field, String), String> {
+    let expected = "expected time, method, path, status, latency, bytes-down, bytes-up or retry-after, then =NAME";
+    let (field, name) = text.split_once('=').ok_or(expected)?;
+    Ok((
+        Field::from_str(field, true).map_err(|_| expected)?,
+        name.into(),
+    ))
+}
+
+impl FitArgs {
+    pub(super) fn execute(self) -> Result<Exit> {
+        // A large log takes a while, so this is not left until the end.
+        refuse_existing(&self.out)?;
+        for (place, log) in self.logs.iter().enumerate() {
+            if self.logs[..place]
+                .iter()
+                .any(|earlier| same_file::is_same_file(earlier, log).unwrap_or(false))
+            {
+                return Err(bad_input(format!(
+                    "{} is given twice, which would double its requests",
+                    log.display()
+                )));
+            }
+        }
+        let options = Options {
+            routes: RouteOptions {
+                create: self.create,
+                status: self.status,
+                result: self.result,
+            },
+            fields: JsonFields {
+                names: self.field,
+                latency_unit: self.latency_unit,
+            },
+        };
+        let fit = fit::fit(&self.logs, &options).map_err(|error| match error {
+            FitError::Input(_) => bad_input(error),
+            _ => run_failed(error),
+        })?;
+        let written = write_scenario(&self.out, &fit.scenario);
+        console::print(&report::fit::render(&fit))?;
+        console::note(&written?);
+        Ok(Exit::from_passed(fit.is_good()))
+    }
+}

@@ -1,0 +1,170 @@
+//! The shape of a request's address, with its ids taken out.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::str::FromStr;
+
+/// Words that name an action or a part of a resource. After a collection, any other word is an id.
+const ACTIONS: &str = "api async batch bulk cancel content count create download health healthz list metrics output ping poll progress query result results run search start state status submit";
+/// Collections that are often named in the singular.
+const SINGULARS: &str = "account customer export job key operation order org project repo session task tenant token user status result";
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// A request's method and the shape of its address, such as "GET /v1/exports/{id}".
+#[derive(Debug, Default)]
+pub(crate) struct Route {
+    pub shape: String,
+    /// A hash of the ids that were taken out; `None` if there were none.
+    pub id: Option<u64>,
+}
+
+/// The path and the query of a target that may be a whole URL.
+fn split(target: &str) -> (&str, &str) {
+    let (address, query) = target.split_once('?').unwrap_or((target, ""));
+    match address.split_once("://") {
+        Some((_, rest)) => (rest.find('/').map_or("", |start| &rest[start..]), query),
+        None => (address, query),
+    }
+}
+
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|segment| !segment.is_empty())
+}
+
+/// Such as "v1" or "v2beta1".
+fn is_version(segment: &str) -> bool {
+    let rest = segment.strip_prefix('v').unwrap_or("");
+    let after_number = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let stage = after_number.trim_end_matches(|c: char| c.is_ascii_digit());
+    (1..=3).contains(&(rest.len() - after_number.len()))
+        && matches!(stage, "" | "alpha" | "beta")
+        && segment.len() <= 9
+}
+
+/// Whether it could be a word that a programmer chose. It errs towards no, so that no id is shown.
+fn is_word(segment: &str) -> bool {
+    let capitals = segment.bytes().filter(u8::is_ascii_uppercase).count();
+    segment.len() <= 24
+        && capitals <= 2
+        && segment
+            .bytes()
+            .all(|byte| byte.is_ascii_alphabetic() || byte == b'-' || byte == b'_')
+}
+
+fn is_collection(word: &str) -> bool {
+    word.ends_with('s') || is_in(SINGULARS, word)
+}
+
+fn is_id_key(key: &str) -> bool {
+    is_word(key)
+        && (key == "id"
+            || key.ends_with("_id")
+            || key.ends_with("Id")
+            || key == "job"
+            || key == "task")
+}
+
+impl Route {
+    /// Works out the shape of this request, keeping the room that the last one's had.
+    pub(crate) fn set(&mut self, method: &str, target: &str) {
+        let (path, query) = split(target);
+        let mut ids = DefaultHasher::new();
+        let mut has_id = false;
+        self.shape.clear();
+        let is_method = method.len() <= 7 && is_word(&method.to_ascii_lowercase());
+        self.shape.extend(
+            if is_method { method } else { "-" }
+                .chars()
+                .map(|c| c.to_ascii_uppercase()),
+        );
+        self.shape.push(' ');
+        let mut follows_collection = false;
+        for segment in segments(path) {
+            let is_name = is_version(segment)
+                || is_in(ACTIONS, segment)
+                || (is_word(segment) && !follows_collection);
+            self.shape.push('/');
+            self.shape.push_str(if is_name { segment } else { "{id}" });
+            if !is_name {
+                ids.write(segment.as_bytes());
+                has_id = true;
+            }
+            follows_collection = is_name && is_collection(segment);
+        }
+        if self.shape.ends_with(' ') {
+            self.shape.push('/');
+        }
+        let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+        if !has_id && let Some((key, value)) = pairs.find(|(key, _)| is_id_key(key)) {
+            self.shape.extend(["?", key, "={id}"]);
+            ids.write(value.as_bytes());
+            has_id = true;
+        }
+        self.id = has_id.then(|| ids.finish());
+    }
+
+    /// A shape with every word hidden that is not plainly the name of a collection or an action.
+    pub(crate) fn masked(shape: &str) -> String {
+        let (method, target) = shape.split_once(' ').unwrap_or((shape, ""));
+        let is_plain = |word: &str| {
+            word == "{id}" || is_version(word) || is_in(ACTIONS, word) || is_collection(word)
+        };
+        let words = segments(split(target).0).map(|word| if is_plain(word) { word } else { "…" });
+        format!("{method} /{}", Vec::from_iter(words).join("/"))
+    }
+}
+
+/// A route as the user gives it, with a name in braces for each id.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    pub text: String,
+}
+
+impl FromStr for Pattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().split_once(' ') {
+            Some((method, path)) if path.trim().starts_with('/') => Ok(Self {
+                text: format!("{} {}", method.to_uppercase(), path.trim()),
+            }),
+            _ => Err("expected a method and a path, like \"GET /v1/exports/{id}\""),
+        }
+    }
+}
+
+impl Pattern {
+    /// The request's route, if it is this one.
+    pub(crate) fn route_of(&self, method: &str, target: &str) -> Option<Route> {
+        let (own_method, own_target) = self.text.split_once(' ')?;
+        let ((own_path, own_query), (path, query)) = (split(own_target), split(target));
+        if !own_method.eq_ignore_ascii_case(method)
+            || segments(own_path).count() != segments(path).count()
+        {
+            return None;
+        }
+        let mut pairs = Vec::from_iter(segments(own_path).zip(segments(path)));
+        for (key, own) in own_query.split('&').filter_map(|pair| pair.split_once('=')) {
+            let value = query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))?;
+            pairs.push((own, value));
+        }
+        let mut ids = DefaultHasher::new();
+        for (own, found) in pairs {
+            match own.split_once('{').zip(own.rsplit_once('}')) {
+                Some(((before, _), (_, after))) => {
+                    ids.write(found.strip_prefix(before)?.strip_suffix(after)?.as_bytes())
+                }
+                None if own == found => {}
+                None => return None,
+            }
+        }
+        Some(Route {
+            shape: self.text.clone(),
+            id: self.text.contains('{').then(|| ids.finish()),
+        })
+    }
+}
