@@ -32,13 +32,13 @@ def running(command: Sequence[str]) -> Iterator["subprocess.Popen[str]"]:
 
 
 @contextmanager
-def nginx(file: bytes = b"") -> Iterator[tuple[str, int]]:
-    """One process that takes any job, reports it running for ever, and serves `file`."""
+def nginx(file: bytes = b"", origin: str = "") -> Iterator[tuple[str, int]]:
+    """One process that takes any job, reports it running for ever, serves `file`, and passes /proxied/ to `origin`."""
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
         spare.close()
         Path(folder, "file").write_bytes(file)
-        settings = (HERE / "peers/nginx.conf").read_text()
+        settings = (HERE / "peers/nginx.conf").read_text().replace("ORIGIN", origin.rpartition(":")[2] or "PORT")
         Path(folder, "nginx.conf").write_text(settings.replace("PORT", str(port)).replace("RUNNING", RUNNING))
         with running(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as server:
             time.sleep(0.5)
@@ -62,8 +62,8 @@ def locust(url: str, users: int, pause: int, seconds: int) -> tuple[Usage, float
     return usage, json.loads(usage.output)[0]["num_requests"]
 
 
-def wrk(url: str) -> tuple[Usage, float]:
-    usage = run(["wrk", "-t1", "-c64", f"-d{SECONDS}s", url])
+def wrk(url: str, *options: str) -> tuple[Usage, float]:
+    usage = run(["wrk", "-t1", "-c64", f"-d{SECONDS}s", *options, url])
     found = re.search(r"(\d+) requests in", usage.output)
     if not found or "Non-2xx" in usage.output:
         raise SystemExit(f"wrk was not served:\n{usage.output}")
@@ -112,16 +112,58 @@ def served_per_cpu_second(url: str, server: int) -> float:
     return wrk(url)[1] / (cpu() - before)
 
 
-def serving() -> Iterator[Row]:
+@contextmanager
+def serve(*arguments: str) -> Iterator[tuple[str, int]]:
     with tempfile.TemporaryDirectory() as out:
-        with running([SIMCTL, "serve", str(HERE / "scenarios/serve.toml"), "--out", out]) as server:
+        with running([SIMCTL, "serve", str(HERE / "scenarios/serve.toml"), "--out", out, *arguments]) as server:
             assert server.stdout is not None
-            base = server.stdout.readline().strip()
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            job = base + direct.open(f"{base}/jobs", data=b"").headers["Location"]
-            document = direct.open(job).read()
-            ours = served_per_cpu_second(job, server.pid)
+            yield server.stdout.readline().strip(), server.pid
+
+
+def serving() -> Iterator[Row]:
+    with serve() as (base, server):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        job = base + direct.open(f"{base}/jobs", data=b"").headers["Location"]
+        document = direct.open(job).read()
+        ours = served_per_cpu_second(job, server)
+
     with nginx(document) as (url, worker):
         theirs = served_per_cpu_second(f"{url}/file", worker)
     ratio = ours / theirs
     yield Row("`serve` under wrk, grading on", f"{ours:,.0f}/s", f"nginx {theirs:,.0f}/s", f"{ratio:.2f}×", "0.6×", ratio >= 0.6)
+
+
+def median_ms(url: str) -> float:
+    """One request at a time, so that none waits behind another."""
+    output = run(["wrk", "-t1", "-c1", "-d5s", "--latency", url]).output
+    found = re.search(r"50%\s+([\d.]+)(us|ms)", output)
+    if not found or "Non-2xx" in output:
+        raise SystemExit(f"wrk was not served:\n{output}")
+    return float(found[1]) / (1000 if found[2] == "us" else 1)
+
+
+def proxying() -> Iterator[Row]:
+    with nginx() as (origin, _), nginx(origin=origin) as (proxy, _), serve("--upstream", origin) as (base, _):
+        direct = median_ms(f"{origin}/jobs/1")
+        ours, theirs = (median_ms(f"{url}/jobs/1") - direct for url in (base, f"{proxy}/proxied"))
+    work = "`serve --upstream`, time added at the median"
+    yield Row(work, f"{ours:.3f} ms", f"nginx {theirs:.3f} ms", f"{ours / theirs:.1f}×", "1 ms", ours < 1)
+
+
+def unfinished() -> Iterator[Row]:
+    """Each of wrk's requests creates a job that outlasts the benchmark."""
+
+    def peak_after(jobs: int, url: str, server: int) -> tuple[float, float]:
+        with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+            print('wrk.method = "POST"', file=script, flush=True)
+            created = 0.0
+            while created < jobs:
+                created += wrk(f"{url}/jobs", "-d2s", "-s", script.name)[1]
+        found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server}/status").read_text())
+        assert found
+        return created, int(found[1]) / 1024
+
+    with serve() as (url, server):
+        (first, small), (more, large) = (peak_after(jobs, url, server) for jobs in (1_000_000, 1_000_000))
+    texts = [f"{jobs / 1e6:.1f} M jobs, {memory:.0f} MiB" for jobs, memory in ((first + more, large), (first, small))]
+    yield Row("`serve` with unfinished jobs", texts[0], texts[1], f"memory {large / small:.2f}×", "1.2×", large <= 1.2 * small)

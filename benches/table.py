@@ -17,6 +17,8 @@ PARTS = [
     live.generator,
     live.paced,
     live.serving,
+    live.proxying,
+    live.unfinished,
 ]
 
 

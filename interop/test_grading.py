@@ -2,7 +2,7 @@
 
 from harness import Outcome, client, grade
 
-FAULTS = [
+MISTAKES = [
     "early_retries",
     "early_polls",
     "polls_unconditional",
@@ -13,19 +13,19 @@ FAULTS = [
     "jobs_duplicated",
     "synchronised_bursts",
 ]
-THRESHOLDS = "[thresholds]\n" + "".join(f"{fault} = {{ max = 0 }}\n" for fault in FAULTS)
+THRESHOLDS = "[thresholds]\n" + "".join(f"{name} = {{ max = 0 }}\n" for name in MISTAKES)
 JOBS = "provider.jobs = { running = '2500ms', retry_after = '1s' }\n"
 THROTTLE = "faults.throttle = { kind = 'status', status = 429, retry_after = '1s', first = 2 }\n"
 REJECTIONS = "provider.records = { reject_permanent = 0.2, reject_retryable = 0.2 }\n"
 
 
-def faults(outcome: Outcome) -> set[str]:
-    return {fault for fault in FAULTS if outcome.metrics[fault] > 0}
+def mistakes(outcome: Outcome) -> set[str]:
+    return {name for name in MISTAKES if outcome.metrics[name] > 0}
 
 
 def test_a_careful_urllib3_client_passes() -> None:
     outcome = grade(JOBS + REJECTIONS + THROTTLE + THRESHOLDS, client("careful"))
-    assert (outcome.code, faults(outcome)) == (0, set())
+    assert (outcome.code, mistakes(outcome)) == (0, set())
     assert outcome.metrics["jobs_completed"] == 1
     assert outcome.metrics["status_429"] == 2
     assert outcome.metrics["records_accepted"] + outcome.metrics["records_rejected"] == 40
@@ -34,7 +34,7 @@ def test_a_careful_urllib3_client_passes() -> None:
 def test_a_careless_urllib3_client_fails_for_each_of_its_mistakes() -> None:
     outcome = grade(JOBS + REJECTIONS + THROTTLE + THRESHOLDS, client("careless"))
     assert outcome.code == 1
-    assert faults(outcome) == set(FAULTS) - {"jobs_duplicated", "synchronised_bursts"}
+    assert mistakes(outcome) == set(MISTAKES) - {"jobs_duplicated", "synchronised_bursts"}
     assert outcome.metrics["polls_after_terminal"] == 1
 
 
@@ -43,21 +43,21 @@ def test_curl_passes_with_its_own_retries_and_fails_in_a_loop() -> None:
     assert (retrying.code, retrying.metrics["requests"]) == (0, 3)
     loop = 'until curl -sf "$SIMCTL_URL/account"; do sleep 0.2; done'
     looping = grade(THROTTLE.replace("1s", "1m") + THRESHOLDS, ["sh", "-c", loop])
-    assert (looping.code, faults(looping)) == (1, {"early_retries"})
+    assert (looping.code, mistakes(looping)) == (1, {"early_retries"})
     assert looping.metrics["early_retries"] == 2
 
 
 def test_a_crowd_needs_jitter() -> None:
     scenario = "provider.jobs = { running = '1ms', retry_after = '1s' }\n" + THRESHOLDS
-    assert faults(grade(scenario, client("crowd", "0"))) == {"synchronised_bursts"}
-    assert faults(grade(scenario, client("crowd", "3"))) == set()
+    assert mistakes(grade(scenario, client("crowd", "0"))) == {"synchronised_bursts"}
+    assert mistakes(grade(scenario, client("crowd", "3"))) == set()
 
 
 def test_azures_poller_follows_a_job_to_its_end_in_azures_dialect() -> None:
     outcome = grade("presets = ['azure']\n" + JOBS + THRESHOLDS, client("azure_poller"))
     assert "took it as Succeeded" in outcome.output
     # It polls once without waiting, obeys every later hint, and sends no If-None-Match.
-    assert faults(outcome) == {"early_polls", "polls_unconditional"}
+    assert mistakes(outcome) == {"early_polls", "polls_unconditional"}
     assert outcome.metrics["early_polls"] == 1
     assert outcome.metrics["jobs_completed"] == 1
 

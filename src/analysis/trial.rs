@@ -27,6 +27,13 @@ pub(crate) fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
         if !strategy.scenario.has_workload() {
             return Err(QuestionError::NoWorkload(strategy.name.clone()));
         }
+        // Such a limit or fault would be left out of the figures, which would then look too good.
+        if let Some((key, route)) = strategy.scenario.foreign_routes().first() {
+            return Err(QuestionError::Invalid(format!(
+                "`{key}.route` is \"{}\", which the scenario's own clients never call; give them that path in [dialect], or switch it off with --set {key}.enabled=false",
+                route.pattern.text
+            )));
+        }
     }
     Ok(())
 }

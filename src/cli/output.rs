@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::console;
 use super::decisions::{self, DecisionFiles};
 use super::exit::{Result, bad_input};
+use crate::engine::live::Journal;
 use crate::report::{charts, csv, grades, html, json, terminal::render};
 use crate::results::{Contents, Folder, Results};
 use crate::scenario::Scenario;
@@ -20,7 +21,7 @@ pub(super) const WINDOWS: &str = "windows.csv";
 /// Every name that simctl may write in a result folder.
 pub(super) fn all_file_names() -> Vec<&'static str> {
     let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT];
-    names.extend([WINDOWS, decisions::FILE, grades::FILE]);
+    names.extend([WINDOWS, decisions::FILE, grades::FILE, Journal::FILE]);
     names.extend(super::sweep::FILES);
     names.extend(charts::file_names());
     for contents in [Contents::Run, Contents::Sweep] {
@@ -38,6 +39,7 @@ pub(super) struct Output {
     pub json: bool,
     /// The contents of `grades.csv`, which only `serve` writes.
     pub grades: Option<Vec<u8>>,
+    pub journal: Option<Journal>,
 }
 
 impl Output {
@@ -57,6 +59,7 @@ impl Output {
             charts,
             json: false,
             grades: None,
+            journal: None,
         })
     }
 
@@ -97,6 +100,9 @@ impl Output {
         }
         if let Some(bytes) = &self.grades {
             folder.write(grades::FILE, bytes)?;
+        }
+        if let Some(journal) = self.journal {
+            folder.write_with(Journal::FILE, |out| journal.write_to(out))?;
         }
         folder.write(REPORT, page)?;
         folder.write(Contents::Run.index(), json::summary(results))?;

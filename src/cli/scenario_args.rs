@@ -68,6 +68,12 @@ impl ScenarioArgs {
         options.into_iter().filter_map(given)
     }
 
+    pub(super) fn with(&self, set: Override) -> Self {
+        let mut args = self.clone();
+        args.set.push(set);
+        args
+    }
+
     /// The same without the choice of strategies and runs.
     pub(super) fn of_all_strategies(&self) -> Self {
         Self {
@@ -87,9 +93,13 @@ impl ScenarioArgs {
 
     /// Resolves the strategies, and prints the warnings.
     pub(super) fn plan(&self, source: &Source) -> Result<Plan> {
-        let plan = source.plan(&self.strategies, &self.overrides())?;
+        let plan = self.plan_quietly(source)?;
         console::warnings(&plan.warnings);
         Ok(plan)
+    }
+
+    pub(super) fn plan_quietly(&self, source: &Source) -> Result<Plan> {
+        Ok(source.plan(&self.strategies, &self.overrides())?)
     }
 
     /// The shell command that gives the same figures. `extra` holds the command's other arguments.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
+use http::Uri;
 
 use super::console;
 use super::exit::{Exit, Result, bad_input, run_failed};
@@ -17,11 +18,11 @@ use super::progress;
 use super::scenario_args::{ScenarioArgs, default_out};
 use crate::analysis;
 use crate::engine::Control;
-use crate::engine::live::{Served, Server};
+use crate::engine::live::{Journal, Served, Server};
 use crate::metrics::Metric;
 use crate::report::grades;
 use crate::results::Engine;
-use crate::scenario::{Plan, Source};
+use crate::scenario::{Override, Plan, Source};
 
 /// Run a scenario's provider for your own client, and grade that client
 #[derive(Debug, Args)]
@@ -30,13 +31,17 @@ The first line of output is the base URL. GET /_simctl/report gives the figures 
 
 Examples:
   simctl serve peak.toml --listen 127.0.0.1:8080
-  simctl serve peak.toml -- python client.py")]
+  simctl serve peak.toml -- python client.py
+  simctl serve limits.toml --upstream http://127.0.0.1:12111 -- pytest")]
 pub(super) struct ServeArgs {
     /// The scenario
     file: PathBuf,
     /// The address and port; port 0 is any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
     listen: SocketAddr,
+    /// Pass what the limits and faults admit to your own mock or sandbox
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
+    upstream: Option<String>,
     #[command(flatten)]
     scenario: ScenarioArgs,
     /// The folder for the results [default: results/<file stem>]
@@ -64,14 +69,20 @@ impl ServeArgs {
     pub(super) fn execute(self) -> Result<Exit> {
         let mut plan = self.plan()?;
         let scenario = &mut plan.strategies[0].scenario;
-        let server = Server::bind(scenario, self.listen).map_err(bad_input)?;
+        // The error does not quote the URL, which may hold a credential.
+        let upstream = self.upstream.as_deref().map(Uri::try_from).transpose();
+        let upstream = upstream.map_err(|_| bad_input("--upstream: it is not a URL"))?;
+        let mut server =
+            Server::bind(scenario, self.listen, upstream.as_ref()).map_err(bad_input)?;
         *scenario = Arc::new(server.scenario().clone());
         let out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
-        let mut output = Output::prepare(&out, !self.no_charts, &[grades::FILE])?;
+        let mut output = Output::prepare(&out, !self.no_charts, &[grades::FILE, Journal::FILE])?;
+        server.keep_journal(tempfile::tempfile_in(output.scratch()).map_err(run_failed)?);
         let control = progress::stop_on_interrupt()?;
 
         console::print(&format!("{}\n", server.url()))?;
-        let mut command = self.scenario.command("serve", &self.file, &[]);
+        let extra = Vec::from_iter(self.upstream.iter().flat_map(|url| ["--upstream", url]));
+        let mut command = self.scenario.command("serve", &self.file, &extra);
         let mut failure = None;
         let served = if let Some((program, arguments)) = self.command.split_first() {
             // The results leave the client's command out, as it may hold a credential.
@@ -84,6 +95,7 @@ impl ServeArgs {
         } else {
             serve_until_stopped(server, control)?
         };
+        let grading = grades::render(&served.clients, &served.measurement.mistakes);
         let mut results = analysis::assemble(&plan, Engine::Serve, vec![vec![served.measurement]]);
         results.command = command;
         if let Some(cause) = &failure {
@@ -91,8 +103,9 @@ impl ServeArgs {
         }
 
         output.grades = Some(grades::csv(&served.clients).map_err(run_failed)?);
+        output.journal = served.journal;
         output.publish(&results)?;
-        console::print(&format!("\n{}", grades::render(&served.clients)))?;
+        console::print(&format!("\n{grading}"))?;
         match failure {
             _ if results.interrupted => Ok(Exit::Interrupted),
             _ if !results.thresholds_held() => Ok(Exit::CheckFailed),
@@ -103,7 +116,19 @@ impl ServeArgs {
 
     /// The plan, with only its first strategy.
     fn plan(&self) -> Result<Plan> {
-        let mut plan = self.scenario.plan(&Source::read(&self.file)?)?;
+        let source = Source::read(&self.file)?;
+        let mut plan = self.scenario.plan(&source)?;
+        // The default latency stands for a real service's own, which an upstream already has.
+        if self.upstream.is_some()
+            && !plan.strategies[0]
+                .scenario
+                .recipe
+                .states("provider.latency")
+        {
+            let no_latency =
+                Override::new("provider.latency", "0s").expect("it is a valid setting");
+            plan = self.scenario.with(no_latency).plan_quietly(&source)?;
+        }
         if plan.strategies.len() > 1 {
             let name = &plan.strategies[0].name;
             let note = format!("Serving strategy `{name}`; --strategy picks another.");
@@ -117,6 +142,20 @@ impl ServeArgs {
                 input.key,
                 input.draw(scenario.seed, 1).value
             ));
+        }
+        if self.upstream.is_none() {
+            if !scenario.dialect.jobs.state_rules.is_empty() {
+                console::warn(
+                    "`dialect.jobs.state_rules` is for --target; `serve` gives each state by name",
+                );
+            }
+            if scenario.serve.routes.is_empty()
+                && let Some((key, _)) = scenario.foreign_routes().first()
+            {
+                return Err(bad_input(format!(
+                    "`{key}.route` names a route that nothing answers; list it in `serve.routes`, or give --upstream"
+                )));
+            }
         }
         if scenario.webhooks.is_some() && scenario.serve.webhook_url.is_none() {
             console::warn("no webhooks are sent without `serve.webhook_url`");
@@ -168,9 +207,9 @@ fn why_not_graded(served: &Served, status: ExitStatus) -> Option<String> {
         return Some(format!("the command failed ({status})"));
     }
     let has_deliveries = served.measurement.measures.get(Metric::Deliveries) > Some(0.0);
-    let unused =
-        "the command sent no request to the URL in SIMCTL_URL, so there is nothing to grade";
-    (served.clients.is_empty() && !has_deliveries).then(|| unused.into())
+    let unused = "the command sent no request that fits a route to the URL in SIMCTL_URL, so there is nothing to grade";
+    (served.measurement.measures.get(Metric::Requests) == Some(0.0) && !has_deliveries)
+        .then(|| unused.into())
 }
 
 /// Ends the command if simctl is stopped first.

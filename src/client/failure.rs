@@ -123,7 +123,16 @@ impl Classifier {
         is_keyed: bool,
         now: Time,
     ) -> Failure {
+        let by_code = match response.body {
+            Body::Problem(Problem::Transient) => Some((Class::Transient, Reason::ServerError)),
+            Body::Problem(Problem::Permanent) => Some((Class::Permanent, Reason::ClientError)),
+            Body::Problem(Problem::Authentication) => {
+                Some((Class::Authentication, Reason::Authentication))
+            }
+            _ => None,
+        };
         let (mut class, reason) = match response.status {
+            _ if let Some(by_code) = by_code => by_code,
             _ if response.body == Body::Problem(Problem::QuotaExhausted) => {
                 (Class::Quota, Reason::QuotaExhausted)
             }
@@ -137,7 +146,7 @@ impl Classifier {
             401 | 403 => (Class::Authentication, Reason::Authentication),
             _ => (Class::Review, Reason::UnexpectedAnswer),
         };
-        if !self.rules.is_empty() || !self.write_rules.is_empty() {
+        if by_code.is_none() && (!self.rules.is_empty() || !self.write_rules.is_empty()) {
             let exact = self.rule(reply, &response.status.to_string());
             let range = self.rule(reply, &format!("{}xx", response.status / 100));
             let of_limit = if response.is_throttled() {

@@ -81,6 +81,9 @@ pub(crate) struct Client {
     pub sdk: Option<SdkLayer>,
     submitted: SubmittedCalls,
     pub units: Units,
+    /// A real service has said that its limit is spent until then. It holds for pollers too, since
+    /// all use the same credentials.
+    pub held_until: Time,
 }
 
 impl Client {
@@ -95,6 +98,7 @@ impl Client {
             sdk: retry.sdk.as_ref().map(|sdk| SdkLayer::new(sdk, seed)),
             submitted: SubmittedCalls::new(seed),
             units: scenario.units.clone(),
+            held_until: Time::ZERO,
         }
     }
 
@@ -159,6 +163,11 @@ impl Client {
         }
     }
 
+    pub(crate) fn hold_requests(&mut self, until: Time, port: &mut impl Port) {
+        self.held_until = self.held_until.max(until);
+        self.gate.halt(until, Reason::Throttled, port);
+    }
+
     /// The ingest process died, and its SDK's retries died with it.
     pub(crate) fn handle_crash(&mut self, restart: Time, port: &mut impl Port) {
         if let Some(sdk) = &mut self.sdk {
@@ -168,6 +177,9 @@ impl Client {
     }
 
     pub(crate) fn handle_timer(&mut self, timer: Timer, port: &mut impl Port) {
+        if port.now() < self.held_until {
+            return port.set_client_timer(self.held_until, timer);
+        }
         match (timer, &mut self.sdk) {
             (Timer::Retry(kind), _) => self.queue_or_send(kind, port),
             (Timer::SdkRetry(sender), Some(sdk)) => sdk.resend(sender, port),

@@ -78,6 +78,8 @@ impl Client {
         let pending = self.submitted.pending.get(handle);
         if pending.is_some_and(|pending| pending.gated) {
             self.submitted.at_gate.push_back(handle);
+        } else if port.now() < self.held_until {
+            port.set_client_timer(self.held_until, Timer::Retry(handle));
         } else {
             self.send_pending(handle, port);
         }
@@ -135,7 +137,9 @@ impl Client {
         reply: &Reply<'r>,
         port: &mut impl Port,
     ) -> Option<Finished<'r>> {
-        let is_good = |response: &&Response| response.is_success() || response.status == 304;
+        let is_good = |response: &&Response| {
+            (response.is_success() || response.status == 304) && !response.has_error_code()
+        };
         let response = reply.response().filter(is_good);
         let pending = self.submitted.pending.get(handle)?;
         if response.is_some() {

@@ -229,6 +229,15 @@ impl provider::Port for Context {
         self.outgoing.push_back(Message::Reset(request_id));
     }
 
+    fn forward(&mut self, request_id: RequestId) {
+        self.outgoing.push_back(Message::Forward(request_id));
+    }
+
+    fn struck(&mut self, request_id: RequestId, strike: provider::Strike) {
+        self.outgoing
+            .push_back(Message::Struck(request_id, Box::new(strike)));
+    }
+
     fn deliver(&mut self, delivery: Handle, request: Request) {
         let request_id = self.track(Requester::Provider(delivery));
         self.outgoing.push_back(Message::Request {

@@ -43,7 +43,10 @@ pub(super) fn deliver_messages(world: &mut World<'_>) {
                 world.handle_outcome(now, request_id, Outcome::Answer(response))
             }
             Message::Reset(request_id) => world.handle_outcome(now, request_id, Outcome::Reset),
-            Message::Unsent(..) | Message::Abandon(_) => {}
+            Message::Unsent(..)
+            | Message::Abandon(_)
+            | Message::Forward(_)
+            | Message::Struck(..) => {}
         }
     }
 }

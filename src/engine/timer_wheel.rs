@@ -120,6 +120,24 @@ impl<T: Copy> TimerWheel<T> {
         }
     }
 
+    /// Drops entries that are no longer wanted. Those of the current tick stay, as they soon come due.
+    pub(super) fn retain(&mut self, is_wanted: impl Fn(&T) -> bool) {
+        let mut kept = Vec::new();
+        for level in &mut self.levels {
+            while level.used_words != 0 {
+                kept.extend(
+                    level
+                        .take_first()
+                        .into_iter()
+                        .filter(|(_, entry)| is_wanted(entry)),
+                );
+            }
+        }
+        for (at, entry) in kept {
+            self.insert_in_bucket(at, entry);
+        }
+    }
+
     /// No entry is due before this. It is exact within the current tick, and else the start of a bucket.
     pub(super) fn earliest(&self) -> Time {
         let late = self.late.first_key_value().map(|((at, _), _)| *at);

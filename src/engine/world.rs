@@ -8,7 +8,7 @@ use crate::client::Reply;
 use crate::ledger::{DecisionLog, Ledger, Measurement, Port, Setup};
 use crate::metrics::Metric;
 use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
-use crate::provider::{self, Provider, Received};
+use crate::provider::{self, Provider, Received, Strike};
 use crate::random::Seed;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Duration, Time};
@@ -32,6 +32,10 @@ pub(crate) enum Message {
     Reset(RequestId),
     /// This request timed out, so its connection can close.
     Abandon(RequestId),
+    /// Pass this request on to the user's own service.
+    Forward(RequestId),
+    /// A fault or a limit has struck this request of a real client.
+    Struck(RequestId, Box<Strike>),
 }
 
 /// One run. It owns the clock, and does no I/O.
@@ -252,6 +256,23 @@ impl<'a> World<'a> {
         }
     }
 
+    /// The user's own service has answered a request that was passed on to it.
+    pub(crate) fn handle_forwarded(
+        &mut self,
+        now: Time,
+        request_id: RequestId,
+        response: Response,
+    ) {
+        self.advance(now);
+        present(&mut self.provider).handle_forwarded(request_id, response, &mut self.context);
+    }
+
+    /// A real service has said that its rate limit is spent, so no client sends before `until`.
+    pub(crate) fn hold_requests(&mut self, now: Time, until: Time) {
+        self.advance(now);
+        present(&mut self.workloads).hold_requests(until, &mut self.context);
+    }
+
     /// Tells whoever sent a request how it ended.
     fn settle(&mut self, request_id: RequestId, mut outcome: Outcome) {
         let context = &mut self.context;
@@ -317,6 +338,14 @@ impl<'a> World<'a> {
         let now = self.now().as_secs_f64();
         let share = now / self.scenario.duration.as_secs_f64().max(1.0);
         self.report((share.min(0.99) * Control::STEPS_PER_RUN as f64) as u64);
+        if let Some(provider) = &mut self.provider
+            && provider.wants_sweep()
+        {
+            self.context.timers.retain(|timer| match timer {
+                Timer::Provider(timer) => provider.needs(*timer),
+                _ => true,
+            });
+        }
         self.check_changes()?;
         match self.runaway() {
             Some(cause) => Err(EngineError(format!(

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::jobs::Polling;
 use super::routes::Role;
 use super::traffic::Traffic;
 use super::{FitError, Model};
@@ -108,6 +109,19 @@ pub(super) fn compare(text: &str, model: &Model) -> Result<(Vec<Row>, u32), FitE
             get(Polls) / jobs
         });
     }
+    if let Some(polling) = &model.polling {
+        add_waits(&mut all.rows, polling);
+    }
+    // The scenario has none of these, so with many it describes only a part of the traffic.
+    if traffic.client_errors as f64 > TOLERANCE * requests {
+        all.add(
+            "Other 4xx, or no answer",
+            Unit::Count,
+            traffic.client_errors as f64,
+            Leeway::None,
+            |_| 0.0,
+        );
+    }
     let few = Leeway::Noisy(0.01 * requests);
     all.add(
         "Successes",
@@ -163,6 +177,32 @@ pub(super) fn compare(text: &str, model: &Model) -> Result<(Vec<Row>, u32), FitE
         }
     }
     Ok((all.rows, all.runs.len() as u32))
+}
+
+/// The same polls can come from very different waits, and those decide the detection lag.
+fn add_waits(rows: &mut Vec<Row>, polling: &Polling) {
+    /// A busy client is late by about this many seconds.
+    const LATENESS: f64 = 0.1;
+    let [of_log, of_model] = &polling.wait_samples;
+    for (label, share, tolerance) in [
+        ("Wait between polls, p50", 0.5, TOLERANCE),
+        ("Wait between polls, p99", 0.99, 0.5),
+    ] {
+        if let (Some(observed), Some(simulated)) =
+            (of_log.quantile(share), of_model.quantile(share))
+            && of_log.0.len() >= 100
+        {
+            let allowed = tolerance * observed + polling.resolution + LATENESS;
+            let fits = Some((simulated - observed).abs() <= allowed);
+            rows.push(Row {
+                label,
+                unit: Unit::Seconds,
+                observed,
+                simulated,
+                fits,
+            });
+        }
+    }
 }
 
 /// The runs stop where the log does, so that both leave out the same later polls.

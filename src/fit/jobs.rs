@@ -8,7 +8,7 @@ use super::first_wait;
 use super::job_times::JobTimes;
 use super::requests::{Request, Requests};
 use super::routes::Role;
-use super::sample::Sample;
+use super::sample::{Sample, Sorted};
 use super::waits::{Gaps, Waits};
 use crate::metrics::Unit;
 use crate::metrics::figures::{self, number, seconds};
@@ -62,6 +62,10 @@ impl Job {
 /// How the clients poll, and how long their jobs take.
 pub(super) struct Polling {
     pub waits: Waits,
+    /// Those of the log, and those that `waits` gives.
+    pub wait_samples: [Sorted; 2],
+    /// How finely the log gives its times, in seconds.
+    pub resolution: f64,
     pub job_times: JobTimes,
     /// A job that is first polled before then may be older than the log.
     pub cutoff: f64,
@@ -177,6 +181,8 @@ impl Polling {
         }
         let waits = survey.waits(requests.resolution);
         Ok(Self {
+            wait_samples: waits.beside(&survey.gaps, requests.resolution),
+            resolution: requests.resolution,
             job_times: JobTimes::of(&survey.jobs.kept, &waits, requests),
             cutoff,
             has_wound_down: survey.last_creation + waits.longest_gap() < requests.span,

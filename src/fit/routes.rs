@@ -30,6 +30,15 @@ pub(crate) struct RouteOptions {
     pub result: Option<Pattern>,
 }
 
+impl RouteOptions {
+    /// The result comes before the status, whose id might match its last word.
+    fn all(&self) -> impl Iterator<Item = &Pattern> {
+        [&self.create, &self.result, &self.status]
+            .into_iter()
+            .flatten()
+    }
+}
+
 /// A route as the report lists it.
 #[derive(Clone, Debug)]
 pub(crate) struct RouteUse {
@@ -86,14 +95,11 @@ impl<'a> RouteTable<'a> {
 
     /// Returns the number of the entry's route, and the hash of its id.
     pub(super) fn add(&mut self, entry: &Entry<'_>) -> (usize, u64) {
-        let mut stated = [
-            &self.options.create,
-            &self.options.result,
-            &self.options.status,
-        ]
-        .into_iter()
-        .flatten();
-        match stated.find_map(|pattern| pattern.route_of(entry.method, entry.target)) {
+        match self
+            .options
+            .all()
+            .find_map(|pattern| pattern.route_of(entry.method, entry.target))
+        {
             Some(route) => self.latest = route,
             None => self.latest.set(entry.method, entry.target),
         }
@@ -182,22 +188,29 @@ impl<'a> RouteTable<'a> {
         let pairs = writes
             .iter()
             .flat_map(|write| reads.iter().map(move |read| (*write, *read)));
-        let pairs = pairs.filter(|(write, read)| {
+        let pairs = Vec::from_iter(pairs.filter(|(write, read)| {
             (options.create.is_some() && options.status.is_some())
                 || self.could_be_jobs(*write, *read)
-        });
+        }));
         let rank = |&(write, read): &(usize, usize)| {
             let is_under_it = path_of(self.shape(read)).starts_with(path_of(self.shape(write)));
-            let mismatch = (self.routes[read].distinct_ids() / self.routes[write].successes as f64)
-                .ln()
-                .abs();
+            let writes = &self.routes[write];
             (
                 self.routes[read].requests,
                 is_under_it,
-                Reverse(mismatch.to_bits()),
+                2 * writes.accepted > writes.successes,
             )
         };
-        if let Some((create, status)) = pairs.max_by_key(rank) {
+        if let Some(&(create, status)) = pairs.iter().max_by_key(|pair| rank(pair)) {
+            let is_rival = |other: &(usize, usize)| {
+                other.0 != create && rank(other) == rank(&(create, status))
+            };
+            if pairs.iter().any(is_rival) {
+                return Err(format!(
+                    "several routes could be the one that creates the jobs; name it with --create, as {}",
+                    self.busiest()
+                ));
+            }
             let mut results = self.candidates(&options.result, is_read_by_id)?.into_iter();
             if let Some(result) = results.find(|read| {
                 *read != status && (options.result.is_some() || self.is_result_of(*read, status))
@@ -259,8 +272,9 @@ impl<'a> RouteTable<'a> {
                 (self.shape(route), self.routes[route].requests, roles[route]);
             let is_common = requests >= 3 && requests * 100 >= total && uses.len() < MAX_LISTED;
             let shown = match role {
-                Some(Role::Create | Role::Poll | Role::Result) => shape.to_owned(),
-                _ if is_common && route > 0 => Route::masked(shape),
+                _ if self.options.all().any(|stated| stated.text == shape) => shape.to_owned(),
+                Some(Role::Create | Role::Poll | Role::Result) => Route::masked(shape, true),
+                _ if is_common && route > 0 => Route::masked(shape, false),
                 _ => OTHER.into(),
             };
             *uses.entry((shown, role)).or_default() += requests;

@@ -5,6 +5,8 @@ use super::sample::{Sample, Sorted};
 /// Waits after more polls than this are taken together.
 const MAX_POLLS: usize = 64;
 const KEPT: usize = 4_000;
+/// More would leave `interval` far below the usual wait, and a sweep of it would then mislead.
+const MAX_JITTER: f64 = 1.0;
 /// The provider's default, which is inside the waits where the log gives no latency.
 pub(super) const DEFAULT_LATENCY: f64 = 0.02;
 
@@ -52,6 +54,15 @@ impl Gaps {
     }
 }
 
+/// A job that is looked at again much later was not being polled in between.
+fn while_polling(waits: &Sample<f64>, resolution: f64) -> Sorted {
+    let mut kept = waits.sorted();
+    let median = kept.quantile(0.5).unwrap_or(0.0).max(0.0);
+    kept.0
+        .retain(|wait| *wait <= 20.0 * median + 2.0 * resolution);
+    kept
+}
+
 /// The waits after so many polls.
 struct Step {
     polls: f64,
@@ -69,17 +80,22 @@ impl Step {
         latency: Option<f64>,
         resolution: f64,
     ) -> Option<Self> {
-        let Sorted(mut kept) = waits.sorted();
-        // A job that is looked at again much later was not being polled in between.
-        let median = *kept.get(kept.len() / 2)?;
-        kept.retain(|wait| *wait <= 20.0 * median.max(0.0) + 2.0 * resolution);
-        let count = waits.count as f64 * kept.len() as f64 / waits.kept.len() as f64;
-        let kept = Sorted(kept);
+        let kept = while_polling(waits, resolution);
+        let count = waits.count as f64 * kept.0.len() as f64 / waits.kept.len() as f64;
         let mean = kept.mean()?;
         // A few stalls are no jitter.
+        let longest_usual = 3.0 * kept.quantile(0.5)?.max(0.0) + 2.0 * resolution;
         let usual = &kept.0[..kept.0.len() - kept.0.len() / 100];
-        let variance =
-            usual.iter().map(|wait| (wait - mean).powi(2)).sum::<f64>() / usual.len() as f64;
+        let usual = Sorted(Vec::from_iter(
+            usual.iter().copied().filter(|wait| *wait <= longest_usual),
+        ));
+        let usual_mean = usual.mean()?;
+        let variance = usual
+            .0
+            .iter()
+            .map(|wait| (wait - usual_mean).powi(2))
+            .sum::<f64>()
+            / usual.0.len() as f64;
         let fraction = ((mean + latency.unwrap_or(0.0)) / resolution).fract().abs();
         let by_rounding =
             1.1 * (fraction * (1.0 - fraction)).max(1.0 / 6.0) * resolution * resolution;
@@ -160,7 +176,7 @@ impl Waits {
         .sqrt();
         if spread > 0.04 {
             waits.jitter =
-                (spread * 12f64.sqrt() / (1.0 - spread * 3f64.sqrt()).max(0.02)).min(100.0);
+                (spread * 12f64.sqrt() / (1.0 - spread * 3f64.sqrt()).max(0.02)).min(MAX_JITTER);
             waits.interval /= 1.0 + waits.jitter / 2.0;
             waits.cap = waits.cap.map(|cap| cap / (1.0 + waits.jitter / 2.0));
         }
@@ -235,6 +251,21 @@ impl Waits {
                 first
             });
         }
+    }
+
+    /// Some thousands of the log's waits, and as many that these settings would give in their place.
+    pub(super) fn beside(&self, gaps: &Gaps, resolution: f64) -> [Sorted; 2] {
+        let (mut observed, mut modelled) = (Vec::new(), Vec::new());
+        for (polls, waits) in gaps.after.iter().enumerate() {
+            let kept = while_polling(waits, resolution);
+            let picks = (waits.count * 20_000 / self.count.max(20_000)) as usize;
+            for pick in 0..picks {
+                let share = (pick as f64 + 0.5) / picks as f64;
+                observed.extend(kept.quantile(share));
+                modelled.push(self.before_jitter(polls as f64) * (1.0 + self.jitter * share));
+            }
+        }
+        [observed, modelled].map(Sorted::new)
     }
 
     fn before_jitter(&self, polls: f64) -> f64 {

@@ -47,8 +47,19 @@ pub(crate) struct Measurement {
     pub pauses: BTreeMap<Reason, Duration>,
     /// What the engine has to say of its own part in the result, in whole sentences.
     pub cautions: Vec<String>,
+    /// Each kind of mistake that real clients made, or may have made.
+    pub mistakes: Vec<MistakeSummary>,
     /// Whether the user stopped the run.
     pub interrupted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct MistakeSummary {
+    pub metric: Metric,
+    /// Zero if simctl could not tell.
+    pub count: u64,
+    /// Whole sentences: who made it and one case of it, or why simctl could not tell.
+    pub account: String,
 }
 
 /// A time in which one of the scenario's changes was in force.

@@ -22,7 +22,7 @@ mod windows;
 
 pub(crate) use decision::{Action, Decision, DecisionLog, Reason};
 pub(crate) use jobs::PollerEnd;
-pub(crate) use measurement::{ChangeSpan, LimitUse, Measurement, WindowFigures};
+pub(crate) use measurement::{ChangeSpan, LimitUse, Measurement, MistakeSummary, WindowFigures};
 pub(crate) use peak::{BacklogHistory, Peak, Throughput};
 pub(crate) use records::LaneLevel;
 pub(crate) use traffic::Sender;

@@ -26,8 +26,27 @@ pub(super) fn entry<'a>(line: &'a str, tally: &mut Tally) -> Result<Entry<'a>, U
         },
         ..Entry::default()
     };
-    read_extras(&mut entry, fields, tally);
+    if line.starts_with('[') && bytes.parse::<u64>().is_err() {
+        read_envoy(&mut entry, fields);
+    } else {
+        read_extras(&mut entry, fields, tally);
+    }
     Ok(entry)
+}
+
+/// Envoy's default format starts with the time. After the status and some flags come the bytes
+/// received, the bytes sent and the milliseconds taken.
+fn read_envoy<'a>(entry: &mut Entry<'_>, fields: impl Iterator<Item = (&'a str, bool)>) {
+    let mut numbers =
+        fields.filter_map(|(field, is_quoted)| field.parse::<u64>().ok().filter(|_| !is_quoted));
+    if let [Some(received), Some(sent), Some(millis)] =
+        [numbers.next(), numbers.next(), numbers.next()]
+    {
+        entry.bytes_up = Some(received);
+        entry.bytes_down = Some(sent);
+        entry.latency = Some(millis as f64 / 1e3);
+        entry.is_timed_at_start = true;
+    }
 }
 
 /// Neither server has a standard place for these, so each is known by its name or its form.
@@ -38,6 +57,11 @@ fn read_extras<'a>(
 ) {
     let (mut whole_numbers, mut first_whole) = (0, None);
     for (field, _) in fields {
+        // Traefik ends a line with this, and its bare number counts requests.
+        if let Some(Ok(millis)) = field.strip_suffix("ms").map(str::parse::<u32>) {
+            entry.latency = Some(f64::from(millis) / 1e3);
+            entry.is_timed_at_start = true;
+        }
         let (name, value) = field.split_once('=').unwrap_or(("", field));
         let Some(number) = value
             .trim_matches('"')
@@ -54,11 +78,13 @@ fn read_extras<'a>(
             "" | "msec" if value.contains('.') && number > 6e8 => {
                 entry.time = Timestamp::of_number(number).unwrap_or(entry.time)
             }
-            "" if value.contains('.') && entry.latency.is_none() => {
-                tally.note(
-                    "The first bare number with a fraction is taken as nginx's $request_time.",
-                );
-                entry.latency = Some(number);
+            // A $gzip_ratio has two decimals.
+            "" if let Some((_, decimals)) = value.split_once('.') => {
+                let is_request_time = decimals.len() >= 3 && entry.latency.is_none();
+                if is_request_time {
+                    tally.note("The first bare number with three decimals is taken as nginx's $request_time.");
+                    entry.latency = Some(number);
+                }
             }
             "" => {
                 whole_numbers += 1;

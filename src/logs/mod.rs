@@ -173,9 +173,14 @@ impl Log {
             if length as u64 == MAX_LINE_BYTES && !bytes.ends_with(b"\n") {
                 self.text.skip_until(b'\n')?;
                 tally.count(number, Err("of over 1 MiB"));
-            } else if !bytes.trim_ascii().is_empty() {
-                let outcome = read(number, String::from_utf8_lossy(&bytes).trim(), &mut tally);
-                tally.count(number, outcome);
+                continue;
+            }
+            // Lines that end in a carriage return alone must not pass for one request.
+            for line in String::from_utf8_lossy(&bytes).split('\r').map(str::trim) {
+                if !line.is_empty() {
+                    let outcome = read(number, line, &mut tally);
+                    tally.count(number, outcome);
+                }
             }
         }
         Ok(tally)

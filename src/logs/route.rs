@@ -6,7 +6,7 @@ use std::str::FromStr;
 /// Words that name an action or a part of a resource. After a collection, any other word is an id.
 const ACTIONS: &str = "api async batch bulk cancel content count create download health healthz list metrics output ping poll progress query result results run search start state status submit";
 /// Collections that are often named in the singular.
-const SINGULARS: &str = "account customer export job key operation order org project repo session task tenant token user status result";
+const SINGULARS: &str = "account bot company customer export hook job key operation order org project repo secret session task team tenant token user webhook workspace status result";
 
 fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
@@ -46,8 +46,11 @@ fn is_version(segment: &str) -> bool {
 /// Whether it could be a word that a programmer chose. It errs towards no, so that no id is shown.
 fn is_word(segment: &str) -> bool {
     let capitals = segment.bytes().filter(u8::is_ascii_uppercase).count();
+    // Random letters seldom go far without a long run of consonants.
+    let mut consonants = segment.split(|letter| "aeiouyAEIOUY-_".contains(letter));
     segment.len() <= 24
         && capitals <= 2
+        && consonants.all(|run| run.len() < 6)
         && segment
             .bytes()
             .all(|byte| byte.is_ascii_alphabetic() || byte == b'-' || byte == b'_')
@@ -106,17 +109,33 @@ impl Route {
     }
 
     /// A shape with every word hidden that is not plainly the name of a collection or an action.
-    pub(crate) fn masked(shape: &str) -> String {
+    /// One word that all requests share may still be the name of a customer. With `shows_last`,
+    /// the last word before any final id need only be simple.
+    pub(crate) fn masked(shape: &str, shows_last: bool) -> String {
         let (method, target) = shape.split_once(' ').unwrap_or((shape, ""));
-        let is_plain = |word: &str| {
-            word == "{id}" || is_version(word) || is_in(ACTIONS, word) || is_collection(word)
-        };
-        let words = segments(split(target).0).map(|word| if is_plain(word) { word } else { "…" });
-        format!("{method} /{}", Vec::from_iter(words).join("/"))
+        let (path, query) = split(target);
+        let mut words = Vec::from_iter(segments(path));
+        let last = words.iter().rposition(|word| *word != "{id}");
+        for (place, word) in words.iter_mut().enumerate() {
+            let is_simple = word.bytes().all(|byte| byte.is_ascii_lowercase());
+            let is_name =
+                is_in(ACTIONS, word) || is_collection(word) || (shows_last && Some(place) == last);
+            if *word != "{id}" && !is_version(word) && !(is_simple && is_name) {
+                *word = "…";
+            }
+        }
+        let mark = if query.is_empty() { "" } else { "?" };
+        format!("{method} /{}{mark}{query}", words.join("/"))
+    }
+
+    /// The path of a target that may be a whole URL.
+    pub(crate) fn path_of(target: &str) -> &str {
+        split(target).0
     }
 }
 
-/// A route as the user gives it, with a name in braces for each id.
+/// A route as the user gives it, with a name in braces for each id. A `*` stands for any method, or
+/// for the rest of the path.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     pub text: String,
@@ -140,9 +159,11 @@ impl Pattern {
     pub(crate) fn route_of(&self, method: &str, target: &str) -> Option<Route> {
         let (own_method, own_target) = self.text.split_once(' ')?;
         let ((own_path, own_query), (path, query)) = (split(own_target), split(target));
-        if !own_method.eq_ignore_ascii_case(method)
-            || segments(own_path).count() != segments(path).count()
-        {
+        let fixed_path = own_path.strip_suffix("/*");
+        let own_path = fixed_path.unwrap_or(own_path);
+        let (own_length, length) = (segments(own_path).count(), segments(path).count());
+        let fits_path = own_length == length || (fixed_path.is_some() && own_length < length);
+        if !fits_path || !(own_method == "*" || own_method.eq_ignore_ascii_case(method)) {
             return None;
         }
         let mut pairs = Vec::from_iter(segments(own_path).zip(segments(path)));

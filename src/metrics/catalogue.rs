@@ -387,6 +387,16 @@ catalogue! {
             "Bytes of answers, counted on the sockets";
     }
     Grading {
+        ClientMistakes "client_mistakes" "Client mistakes" Count Higher Always, []
+            "All the [mistakes](real-clients.md#what-is-graded) that real clients are known to have made";
+        UnsafeResends "unsafe_resends" "Unsafe resends" Count Higher Always, []
+            "Writes sent again after a lost answer, with no key or a new one";
+        HastyRetries "hasty_retries" "Retries without backoff" Count Higher Always, []
+            "Retries in a long run of failures with hardly a wait between them";
+        HopelessRetries "hopeless_retries" "Retries of a permanent error" Count Higher Always, []
+            "Unchanged retries of a permanent 4xx, after the first";
+        RejectionsIgnored "rejections_ignored" "Rejections ignored" Count Higher Always, []
+            "Records turned away inside a 200 by a client that never resent one";
         PollsUnconditional "polls_unconditional" "Unconditional polls" Count Higher Always, []
             "Polls without If-None-Match after an ETag was given";
         PollsAfterTerminal "polls_after_terminal" "Polls after the end" Count Higher Always, []

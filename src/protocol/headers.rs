@@ -109,7 +109,7 @@ impl Condition {
     }
 }
 
-/// A RateLimit header (draft-ietf-httpapi-ratelimit-headers-10).
+/// A RateLimit header (draft-ietf-httpapi-ratelimit-headers).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Allowance {
     /// Which of the provider's limits it describes, by position; 0 until a reader has matched its name.
@@ -134,10 +134,12 @@ impl Allowance {
             let value = u64::try_from(i64::from(value.as_integer()?)).ok()?;
             Some(value.try_into().unwrap_or(u32::MAX))
         };
+        // Draft 10 calls them `r` and `t`, and draft 12 `a` and `w`.
+        let either = |older, newer| item.params.get(older).or(item.params.get(newer));
         Some(Self {
             limit: 0,
-            remaining: number(item.params.get("r")?)?,
-            reset_seconds: item.params.get("t").map_or(Some(0), number)?,
+            remaining: number(either("r", "a")?)?,
+            reset_seconds: either("t", "w").map_or(Some(0), number)?,
         })
     }
 

@@ -10,7 +10,7 @@ struct Page {
     bits: Option<Box<[u64; WORDS]>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct IdSet(Vec<Page>);
 
 /// Returns the page, word and bit of an id. Even and odd ids have separate pages, because an ingest

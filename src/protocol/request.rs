@@ -1,5 +1,8 @@
 //! What one side asks of the other.
 
+use std::sync::Arc;
+
+use http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,11 +57,50 @@ pub(crate) enum Call {
     Shipments(Box<[u32]>),
     /// Traffic that does nothing here but spend limits and service time.
     Background,
+    /// A real client's request that simctl does not read: it has a fixed answer, or goes upstream.
+    Other(Arc<OtherCall>),
     /// The one call that the provider makes. `authentic` is whether its signature holds.
     Webhook {
         notice: Box<Notice>,
         authentic: bool,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct OtherCall {
+    pub method: Method,
+    pub path: String,
+    /// The dialect's endpoint at that path, or else [`Endpoint::Other`].
+    pub endpoint: Endpoint,
+    /// Requests to one route have one number.
+    pub route_number: u16,
+    /// That of its fixed answer; `None` if it goes upstream.
+    pub status: Option<u16>,
+}
+
+/// What a limit or a fault goes by, to tell whether a request is one of its own.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RequestTarget<'c> {
+    pub endpoint: Endpoint,
+    pub other: Option<&'c OtherCall>,
+}
+
+impl RequestTarget<'_> {
+    pub(crate) fn is_write(self) -> bool {
+        match self.other {
+            Some(other) if self.endpoint == Endpoint::Other => !other.method.is_safe(),
+            _ => self.endpoint.is_write(),
+        }
+    }
+}
+
+impl From<Endpoint> for RequestTarget<'_> {
+    fn from(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            other: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -79,10 +121,11 @@ pub(crate) enum Endpoint {
     Lookup,
     Shipments,
     Background,
+    Other,
 }
 
 impl Endpoint {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Create,
         Self::Status,
         Self::Result,
@@ -91,6 +134,7 @@ impl Endpoint {
         Self::Lookup,
         Self::Shipments,
         Self::Background,
+        Self::Other,
     ];
 
     /// As a scenario writes it.
@@ -104,6 +148,7 @@ impl Endpoint {
             Self::Lookup => "lookup",
             Self::Shipments => "shipments",
             Self::Background => "background",
+            Self::Other => "other",
         }
     }
 
@@ -121,9 +166,11 @@ pub(crate) enum BackendId {
     Resources,
     /// It answers 200 and does nothing.
     Noop,
+    /// A fixed answer, or the user's own service.
+    Other,
 }
 
-/// Where a call goes. Limits, faults, service times and metrics go by the endpoint alone.
+/// Where a call goes. Service times and metrics go by the endpoint alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Route {
     pub endpoint: Endpoint,
@@ -145,6 +192,7 @@ impl Call {
             Self::Lookup(_) => (Endpoint::Lookup, BackendId::Records),
             Self::Shipments(_) => (Endpoint::Shipments, BackendId::Resources),
             Self::Background => (Endpoint::Background, BackendId::Noop),
+            Self::Other(other) => (other.endpoint, BackendId::Other),
             Self::Webhook { .. } => return None,
         };
         Some(Route { endpoint, backend })
@@ -152,6 +200,27 @@ impl Call {
 
     pub(crate) fn endpoint(&self) -> Option<Endpoint> {
         Some(self.route()?.endpoint)
+    }
+
+    /// The one job that it names by the provider's id.
+    pub(crate) fn job(&self) -> Option<JobId> {
+        match self {
+            Self::Status { job, .. } | Self::Result { job } | Self::Cancel { job } => Some(*job),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn other(&self) -> Option<&Arc<OtherCall>> {
+        match self {
+            Self::Other(other) => Some(other),
+            _ => None,
+        }
+    }
+
+    /// `endpoint` is the call's own, which its caller has at hand.
+    pub(crate) fn target(&self, endpoint: Endpoint) -> RequestTarget<'_> {
+        let other = self.other().map(Arc::as_ref);
+        RequestTarget { endpoint, other }
     }
 
     pub(crate) fn records_written(&self) -> &[RecordId] {

@@ -85,6 +85,10 @@ pub(crate) enum Problem {
     QuotaExhausted,
     /// The request costs more than a limit can ever admit.
     NeverFits,
+    /// A real service's error codes give these three, whatever the status.
+    Transient,
+    Permanent,
+    Authentication,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,12 +158,16 @@ impl Response {
     /// 403 only in its headers.
     pub(crate) fn is_throttled(&self) -> bool {
         match self.status {
-            ..400 => false,
             429 => true,
             403 if self.retry_after.is_some() => true,
             403 if self.allowance.is_some_and(|limit| limit.remaining == 0) => true,
             _ => matches!(self.body, Body::Problem(Problem::RateLimited)),
         }
+    }
+
+    /// Whether its document names the kind of error. Some services send those with a 200.
+    pub(crate) fn has_error_code(&self) -> bool {
+        matches!(self.body, Body::Problem(problem) if problem != Problem::Plain)
     }
 
     /// The wait that a valid Retry-After asks for. A date is measured against the response's own

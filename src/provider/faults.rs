@@ -1,6 +1,7 @@
 //! Decides which faults strike a request.
 
-use crate::protocol::{Endpoint, Response, RetryAfter};
+use super::Strike;
+use crate::protocol::{Endpoint, RequestTarget, Response, RetryAfter};
 use crate::random::{Probability, Purpose, Seed, Stream};
 use crate::scenario::{Effect, Fault, Scenario};
 use crate::time::{Duration, Time};
@@ -13,21 +14,25 @@ pub(super) enum ResponseFault {
 }
 
 struct ActiveFault {
+    name: String,
     config: Fault,
     /// What is left of its `first`.
     matches_left: u64,
     stream: Stream,
+    /// Whether it has struck since [`Faults::take_strikes`] was last called.
+    has_struck: bool,
 }
 
 impl ActiveFault {
     /// It draws, so ask once for each request, and only where the fault's effect applies.
-    fn strikes(&mut self, now: Time, endpoint: Endpoint) -> bool {
-        let is_other_endpoint = self.config.endpoint.is_some_and(|only| only != endpoint);
-        if !self.config.covers(now) || is_other_endpoint || self.matches_left == 0 {
+    fn strikes(&mut self, now: Time, target: RequestTarget<'_>) -> bool {
+        if !self.config.covers(now) || !self.config.takes(target) || self.matches_left == 0 {
             return false;
         }
         self.matches_left -= 1;
-        self.stream.happens(self.config.probability)
+        let strikes = self.stream.happens(self.config.probability);
+        self.has_struck |= strikes;
+        strikes
     }
 }
 
@@ -38,6 +43,8 @@ impl Faults {
         let mut faults = Vec::new();
         for (name, config) in &scenario.faults {
             faults.push(ActiveFault {
+                name: name.clone(),
+                has_struck: false,
                 config: config.clone(),
                 matches_left: config.first.map_or(u64::MAX, u64::from),
                 stream: seed.named(name).stream(Purpose::Fault, 0),
@@ -47,10 +54,10 @@ impl Faults {
     }
 
     /// The error that the request is answered with, without being served.
-    pub(super) fn status(&mut self, now: Time, endpoint: Endpoint) -> Option<Response> {
+    pub(super) fn status(&mut self, now: Time, target: RequestTarget<'_>) -> Option<Response> {
         for fault in &mut self.0 {
             if let Effect::Status(status, retry_after) = fault.config.effect
-                && fault.strikes(now, endpoint)
+                && fault.strikes(now, target)
             {
                 let mut response = Response::error(status);
                 response.retry_after = retry_after.map(RetryAfter::of);
@@ -60,14 +67,18 @@ impl Faults {
         None
     }
 
-    pub(super) fn on_response(&mut self, now: Time, endpoint: Endpoint) -> Option<ResponseFault> {
+    pub(super) fn on_response(
+        &mut self,
+        now: Time,
+        target: RequestTarget<'_>,
+    ) -> Option<ResponseFault> {
         for fault in &mut self.0 {
             let kind = match fault.config.effect {
                 Effect::LostResponse => ResponseFault::Lost,
                 Effect::Reset => ResponseFault::Reset,
                 _ => continue,
             };
-            if fault.strikes(now, endpoint) {
+            if fault.strikes(now, target) {
                 return Some(kind);
             }
         }
@@ -75,11 +86,11 @@ impl Faults {
     }
 
     /// What is added to the request's service time.
-    pub(super) fn latency(&mut self, now: Time, endpoint: Endpoint) -> Duration {
+    pub(super) fn latency(&mut self, now: Time, target: RequestTarget<'_>) -> Duration {
         let mut total = Duration::ZERO;
         for fault in &mut self.0 {
             if matches!(fault.config.effect, Effect::Latency(_))
-                && fault.strikes(now, endpoint)
+                && fault.strikes(now, target)
                 && let Effect::Latency(added) = &fault.config.effect
             {
                 total += added.draw(&mut fault.stream);
@@ -93,7 +104,7 @@ impl Faults {
         let mut probability = Probability::NEVER;
         for fault in &mut self.0 {
             if let Effect::RejectRecords(share) = fault.config.effect
-                && fault.strikes(now, Endpoint::Records)
+                && fault.strikes(now, Endpoint::Records.into())
             {
                 probability = probability.or(share);
             }
@@ -102,10 +113,15 @@ impl Faults {
     }
 
     /// Where time zero lies on the provider's calendar, for this response.
-    pub(super) fn skew(&mut self, now: Time, endpoint: Endpoint, mut start: Duration) -> Duration {
+    pub(super) fn skew(
+        &mut self,
+        now: Time,
+        target: RequestTarget<'_>,
+        mut start: Duration,
+    ) -> Duration {
         for fault in &mut self.0 {
             if let Effect::ClockSkew { ahead, behind } = fault.config.effect
-                && fault.strikes(now, endpoint)
+                && fault.strikes(now, target)
             {
                 start = start + ahead - behind;
             }
@@ -118,7 +134,7 @@ impl Faults {
         for fault in &mut self.0 {
             if let Effect::Header(rewrite) = &fault.config.effect
                 && rewrite.strips_condition()
-                && fault.strikes(now, Endpoint::Status)
+                && fault.strikes(now, Endpoint::Status.into())
             {
                 return true;
             }
@@ -127,7 +143,12 @@ impl Faults {
     }
 
     /// Applies the faults that change a response's headers.
-    pub(super) fn rewrite(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
+    pub(super) fn rewrite(
+        &mut self,
+        now: Time,
+        target: RequestTarget<'_>,
+        response: &mut Response,
+    ) {
         // The wire format knows a header fault by its position among the header faults.
         let mut position = 0;
         for fault in &mut self.0 {
@@ -135,7 +156,7 @@ impl Faults {
                 continue;
             };
             if !rewrite.strips_condition()
-                && fault.strikes(now, endpoint)
+                && fault.strikes(now, target)
                 && let Effect::Header(rewrite) = &fault.config.effect
             {
                 rewrite.apply(response);
@@ -143,6 +164,36 @@ impl Faults {
             }
             position += 1;
         }
+    }
+
+    /// Those that have struck since the last call. A stall counts for a request that is joining the queue.
+    pub(super) fn take_strikes(&mut self, queued_at: Option<Time>) -> Vec<Strike> {
+        let mut strikes = Vec::new();
+        for fault in &mut self.0 {
+            let config = &fault.config;
+            let stalls =
+                config.effect == Effect::Stall && queued_at.is_some_and(|at| config.covers(at));
+            if !std::mem::take(&mut fault.has_struck) && !stalls {
+                continue;
+            }
+            let (body, headers) = config.wording();
+            let mut strike = Strike {
+                key: format!("faults.{}", fault.name),
+                is_refusal: matches!(config.effect, Effect::Status(..)),
+                body: body.clone(),
+                headers: headers.clone(),
+                wait: Duration::ZERO,
+                endpoints: Vec::new(),
+            };
+            if let Effect::Status(_, retry_after) = config.effect {
+                strike.wait = retry_after.unwrap_or_default();
+                strike
+                    .endpoints
+                    .extend(Endpoint::ALL.into_iter().filter(|to| config.hinders(*to)));
+            }
+            strikes.push(strike);
+        }
+        strikes
     }
 
     pub(super) fn is_stalled(&self, now: Time) -> bool {

@@ -1,15 +1,20 @@
 //! What every request passes on its way to a backend, and every response on its way out.
 
+use std::sync::Arc;
+
 use slab::Slab;
 
 use super::backend::Backends;
 use super::faults::{Faults, ResponseFault};
 use super::idempotency::IdempotencyKeys;
-use super::limits::Limits;
+use super::limits::{Caller, Limits};
 use super::service::{Service, Work};
 use super::{Port, Received, Timer};
 use crate::ledger::Setup;
-use crate::protocol::{Body, Call, Condition, Endpoint, HttpDate, Request, Response, RetryAfter};
+use crate::protocol::{
+    Body, Call, Condition, Endpoint, HttpDate, OtherCall, Request, RequestId, RequestTarget,
+    Response, RetryAfter,
+};
 
 use crate::scenario::HintFormat;
 use crate::time::{Calendar, Duration, Time};
@@ -21,10 +26,12 @@ pub(super) struct Frontend {
     /// `None` if the provider ignores idempotency keys.
     keys: Option<IdempotencyKeys>,
     /// Answers that took no service, and wait only for `refusal_latency`.
-    immediate: Slab<(Received, Response)>,
+    immediate: Slab<(Received, Option<Arc<OtherCall>>, Response)>,
     refusal_latency: Duration,
     hint_format: HintFormat,
     calendar: Calendar,
+    /// Whether the clients are real, so that `serve` needs to know what struck each request.
+    reports_strikes: bool,
 }
 
 impl Frontend {
@@ -45,6 +52,7 @@ impl Frontend {
             refusal_latency: config.refusal_latency.max(Duration::MICROSECOND),
             hint_format: config.retry_after_format,
             calendar: setup.calendar,
+            reports_strikes: !setup.sides.has_clients(),
         }
     }
 
@@ -60,8 +68,10 @@ impl Frontend {
         let now = port.now();
         let endpoint = received.route.endpoint;
         if let Some(mut response) = self.immediate_answer(now, endpoint, &request, backends) {
-            response.allowance = self.limits.allowance(now, endpoint, request.client);
-            let slot = self.immediate.insert((received, response)) as u32;
+            response.allowance = self.limits.allowance(now, Caller::of(endpoint, &request));
+            self.report_strikes(received.request_id, None, port);
+            let other = request.call.other().cloned();
+            let slot = self.immediate.insert((received, other, response)) as u32;
             port.set_timer(now + self.refusal_latency, Timer::Immediate(slot));
             return;
         }
@@ -76,7 +86,8 @@ impl Frontend {
         {
             *condition = Condition::None;
         }
-        let fault = self.faults.on_response(now, endpoint);
+        let fault = self.faults.on_response(now, request.call.target(endpoint));
+        self.report_strikes(received.request_id, Some(now), port);
         self.service.enqueue(Work {
             received,
             request,
@@ -95,7 +106,7 @@ impl Frontend {
         request: &Request,
         backends: &Backends,
     ) -> Option<Response> {
-        if let Some(response) = self.faults.status(now, endpoint) {
+        if let Some(response) = self.faults.status(now, request.call.target(endpoint)) {
             return Some(response);
         }
         if let Some(response) = self.limits.try_reject(now, endpoint, request) {
@@ -116,8 +127,13 @@ impl Frontend {
     }
 
     pub(super) fn send_immediate(&mut self, slot: u32, port: &mut impl Port) {
-        let (received, mut response) = self.immediate.remove(slot as usize);
-        self.stamp(port.now(), received.route.endpoint, &mut response);
+        let (received, other, mut response) = self.immediate.remove(slot as usize);
+        let target = RequestTarget {
+            endpoint: received.route.endpoint,
+            other: other.as_deref(),
+        };
+        self.stamp(port.now(), target, &mut response);
+        self.report_strikes(received.request_id, None, port);
         port.answer(received, response);
     }
 
@@ -130,8 +146,14 @@ impl Frontend {
                 backends.jobs.is_unchanged(now, call) || backends.resources.is_unchanged(call)
             };
             let (slot, time) = self.service.start(is_unchanged);
-            let endpoint = self.service.get(slot).received.route.endpoint;
-            let time = time + self.faults.latency(now, endpoint);
+            let Work {
+                received, request, ..
+            } = self.service.get(slot);
+            let time = time
+                + self
+                    .faults
+                    .latency(now, request.call.target(received.route.endpoint));
+            self.report_strikes(received.request_id, None, port);
             port.set_timer(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
         }
     }
@@ -148,22 +170,40 @@ impl Frontend {
         }
         self.limits
             .settle(now, &received, request, response.status == 304);
-        response.allowance = self.limits.allowance(now, endpoint, request.client);
+        response.allowance = self.limits.allowance(now, Caller::of(endpoint, request));
         let Some(fault) = work.fault else {
-            self.stamp(now, endpoint, &mut response);
+            self.stamp(now, request.call.target(endpoint), &mut response);
+            self.report_strikes(received.request_id, None, port);
             port.answer(received, response);
             return;
         };
+        self.report_strikes(received.request_id, None, port);
         port.withhold(received.request_id, response);
         if fault == ResponseFault::Reset {
             port.reset(received.request_id);
         }
     }
 
+    /// Call it after each step at which a fault or a limit may have struck this request.
+    #[inline(always)]
+    fn report_strikes(&mut self, id: RequestId, queued_at: Option<Time>, port: &mut impl Port) {
+        if self.reports_strikes {
+            self.send_strikes(id, queued_at, port);
+        }
+    }
+
+    #[cold]
+    fn send_strikes(&mut self, id: RequestId, queued_at: Option<Time>, port: &mut impl Port) {
+        let of_faults = self.faults.take_strikes(queued_at);
+        for strike in of_faults.into_iter().chain(self.limits.take_strike()) {
+            port.struck(id, strike);
+        }
+    }
+
     /// Puts the response's times on the provider's calendar, and applies header faults.
     #[inline(always)]
-    fn stamp(&mut self, now: Time, endpoint: Endpoint, response: &mut Response) {
-        let start = self.faults.skew(now, endpoint, self.calendar.start);
+    fn stamp(&mut self, now: Time, target: RequestTarget<'_>, response: &mut Response) {
+        let start = self.faults.skew(now, target, self.calendar.start);
         let date = HttpDate::at(start + now.since_start());
         response.date = Some(date);
         if self.hint_format != HintFormat::Milliseconds {
@@ -179,6 +219,6 @@ impl Frontend {
             Body::Jobs(jobs) => jobs.iter_mut().for_each(|job| job.updated_at += start),
             _ => {}
         }
-        self.faults.rewrite(now, endpoint, response);
+        self.faults.rewrite(now, target, response);
     }
 }

@@ -1,14 +1,31 @@
 //! Enforces the provider's rate limits.
 
-use super::Received;
+use super::{Received, Strike};
 use crate::ledger::LimitUse;
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::{
-    Allowance, Body, ClientId, Endpoint, Handle, Problem, Request, Response, RetryAfter, Slots,
+    Allowance, Body, ClientId, Endpoint, Handle, Problem, Request, RequestTarget, Response,
+    RetryAfter, Slots,
 };
 use crate::random::Seed;
 use crate::scenario::{Charge, Cost, Counts, LimitScope, Provider, ProviderLimit, Scenario, Units};
 use crate::time::{Duration, Rate, Time};
+
+/// What decides which limits a request meets, and whose allowance it draws on.
+#[derive(Clone, Copy)]
+pub(super) struct Caller<'r> {
+    target: RequestTarget<'r>,
+    client: ClientId,
+}
+
+impl<'r> Caller<'r> {
+    pub(super) fn of(endpoint: Endpoint, request: &'r Request) -> Self {
+        Self {
+            target: request.call.target(endpoint),
+            client: request.client,
+        }
+    }
+}
 
 struct Limit {
     name: String,
@@ -47,28 +64,36 @@ impl Demand {
 }
 
 impl Limit {
-    fn applies_to(&self, endpoint: Endpoint) -> bool {
-        self.is_in_force && self.config.applies_to(endpoint)
+    fn applies_to(&self, caller: Caller<'_>) -> bool {
+        self.is_in_force && self.config.takes(caller.target)
     }
 
     /// Whose allowance a request draws on.
-    fn holder(&self, endpoint: Endpoint, client: ClientId) -> Handle {
+    fn holder(&self, caller: Caller<'_>) -> Handle {
         match self.config.scope {
             LimitScope::Account => Handle::default(),
-            LimitScope::Client => client.0,
-            LimitScope::Endpoint => Handle {
-                slot: endpoint as u32,
-                serial: 0,
-            },
+            LimitScope::Client => caller.client.0,
+            LimitScope::Endpoint => {
+                let RequestTarget { endpoint, other } = caller.target;
+                // `Other` is the last endpoint, so each of its routes can have a slot after it.
+                let route = match other {
+                    Some(other) if endpoint == Endpoint::Other => other.route_number,
+                    _ => 0,
+                };
+                Handle {
+                    slot: endpoint as u32 + u32::from(route),
+                    serial: 0,
+                }
+            }
         }
     }
 
     /// `None` if the limit does not apply, or if the client is one that has since gone.
-    fn limiter(&mut self, endpoint: Endpoint, client: ClientId) -> Option<(&mut Limiter, &Policy)> {
-        if !self.applies_to(endpoint) {
+    fn limiter(&mut self, caller: Caller<'_>) -> Option<(&mut Limiter, &Policy)> {
+        if !self.applies_to(caller) {
             return None;
         }
-        let limiter = self.limiters.claim(self.holder(endpoint, client), drop)?;
+        let limiter = self.limiters.claim(self.holder(caller), drop)?;
         let limiter = limiter.get_or_insert_with(|| Limiter::new(&self.policy));
         Some((limiter, &self.policy))
     }
@@ -78,35 +103,35 @@ impl Limit {
         self.config.counts.first(cost, self.config.charge)
     }
 
-    fn banned_until(&self, endpoint: Endpoint, client: ClientId) -> Time {
-        let ban = self.banned_until.get(self.holder(endpoint, client));
+    fn banned_until(&self, caller: Caller<'_>) -> Time {
+        let ban = self.banned_until.get(self.holder(caller));
         ban.copied().unwrap_or(Time::ZERO)
     }
 
-    fn ready_at(&mut self, now: Time, cost: &Cost, client: ClientId) -> Time {
+    fn ready_at(&mut self, now: Time, cost: &Cost, caller: Caller<'_>) -> Time {
         let amount = self.amount(cost);
-        match self.limiter(cost.endpoint, client) {
+        match self.limiter(caller) {
             Some((limiter, policy)) => limiter
                 .ready_at(policy, now, amount)
-                .max(self.banned_until(cost.endpoint, client)),
+                .max(self.banned_until(caller)),
             None => now,
         }
     }
 
-    fn take(&mut self, now: Time, cost: &Cost, client: ClientId) {
+    fn take(&mut self, now: Time, cost: &Cost, caller: Caller<'_>) {
         let amount = self.amount(cost);
-        if let Some((limiter, policy)) = self.limiter(cost.endpoint, client)
+        if let Some((limiter, policy)) = self.limiter(caller)
             && amount > 0
         {
             limiter.take(policy, now, amount);
         }
     }
 
-    fn refuse(&mut self, now: Time, endpoint: Endpoint, client: ClientId) {
+    fn refuse(&mut self, now: Time, caller: Caller<'_>) {
         self.used.refused += 1;
         if let Some(penalty) = self.config.penalty
-            && self.banned_until(endpoint, client) <= now
-            && let Some(until) = self.banned_until.claim(self.holder(endpoint, client), drop)
+            && self.banned_until(caller) <= now
+            && let Some(until) = self.banned_until.claim(self.holder(caller), drop)
         {
             *until = now + penalty;
             self.used.penalties += 1;
@@ -122,6 +147,8 @@ pub(super) struct Limits {
     headers: Vec<(String, Rate)>,
     units: Units,
     seed: Seed,
+    /// The place of the limit behind the latest refusal, and its wait.
+    last_refusal: Option<(usize, Duration)>,
 }
 
 impl Limits {
@@ -132,6 +159,7 @@ impl Limits {
             headers: scenario.limit_rates.clone(),
             units: scenario.units.clone(),
             seed,
+            last_refusal: None,
         };
         limits.reconfigure(&scenario.provider, Time::ZERO);
         limits
@@ -186,50 +214,68 @@ impl Limits {
         if self.limits.is_empty() {
             return None;
         }
-        let (cost, client) = (
-            &self.units.of_call(self.seed, endpoint, &request.call),
-            request.client,
-        );
+        let cost = &self.units.of_call(self.seed, endpoint, &request.call);
+        let caller = Caller::of(endpoint, request);
         for limit in &mut self.limits {
-            if limit.applies_to(endpoint) && limit.amount(cost) > limit.policy.capacity() {
+            if limit.applies_to(caller) && limit.amount(cost) > limit.policy.capacity() {
                 limit.used.never_fit += 1;
                 return Some(Response::new(413, Body::Problem(Problem::NeverFits)));
             }
         }
         let mut is_refused = false;
         for limit in &mut self.limits {
-            if !limit.applies_to(endpoint) {
+            if !limit.applies_to(caller) {
                 continue;
             }
             limit
                 .demand
                 .add(now, limit.amount(cost), limit.config.rate.per_second());
-            if limit.ready_at(now, cost, client) > now {
-                limit.refuse(now, endpoint, client);
+            if limit.ready_at(now, cost, caller) > now {
+                limit.refuse(now, caller);
                 is_refused = true;
             }
         }
         for limit in &mut self.limits {
             if !is_refused || limit.config.count_refused {
-                limit.take(now, cost, client);
+                limit.take(now, cost, caller);
             }
         }
         if is_refused {
-            self.refusal(now, cost, client)
+            self.refusal(now, cost, caller)
         } else {
             None
         }
     }
 
     /// The answer of the limit that asks for the longest wait.
-    fn refusal(&mut self, now: Time, cost: &Cost, client: ClientId) -> Option<Response> {
-        let limits = self.limits.iter_mut();
-        let waits = limits.map(|limit| (limit.ready_at(now, cost, client), &limit.config));
-        let (ready, config) = waits.max_by_key(|(ready, _)| *ready)?;
+    fn refusal(&mut self, now: Time, cost: &Cost, caller: Caller<'_>) -> Option<Response> {
+        let times = self
+            .limits
+            .iter_mut()
+            .map(|limit| limit.ready_at(now, cost, caller));
+        let (place, ready) = times.enumerate().max_by_key(|(_, ready)| *ready)?;
         let wait = (ready - now).max(Duration::MICROSECOND);
+        self.last_refusal = Some((place, wait));
+        let config = &self.limits[place].config;
         let mut response = Response::new(config.status as u16, Body::Problem(Problem::RateLimited));
         response.retry_after = config.send_retry_after.then(|| RetryAfter::of(wait));
         Some(response)
+    }
+
+    /// The limit that has refused a request since the last call.
+    pub(super) fn take_strike(&mut self) -> Option<Strike> {
+        let (place, wait) = self.last_refusal.take()?;
+        let Limit { name, config, .. } = &self.limits[place];
+        let is_shared =
+            |to: &Endpoint| config.scope != LimitScope::Endpoint && config.applies_to(*to);
+        Some(Strike {
+            key: format!("provider.limits.{name}"),
+            is_refusal: true,
+            body: config.body.clone(),
+            headers: config.headers.clone(),
+            wait,
+            endpoints: Endpoint::ALL.into_iter().filter(is_shared).collect(),
+        })
     }
 
     pub(super) fn uses(&self) -> Vec<LimitUse> {
@@ -250,6 +296,7 @@ impl Limits {
         is_not_modified: bool,
     ) {
         let endpoint = received.route.endpoint;
+        let caller = Caller::of(endpoint, request);
         for limit in &mut self.limits {
             let (counts, charge) = (&limit.config.counts, limit.config.charge);
             let is_free = is_not_modified && !limit.config.count_not_modified;
@@ -264,19 +311,14 @@ impl Limits {
             } else {
                 counts.last(&cost, charge)
             };
-            if let Some((limiter, policy)) = limit.limiter(endpoint, request.client) {
+            if let Some((limiter, policy)) = limit.limiter(caller) {
                 limiter.settle(policy, now, received.at, charged, spent);
             }
         }
     }
 
     /// What the rate-limit headers say: the state of the tightest limit on requests.
-    pub(super) fn allowance(
-        &mut self,
-        now: Time,
-        endpoint: Endpoint,
-        client: ClientId,
-    ) -> Option<Allowance> {
+    pub(super) fn allowance(&mut self, now: Time, caller: Caller<'_>) -> Option<Allowance> {
         if !self.advertised {
             return None;
         }
@@ -284,8 +326,8 @@ impl Limits {
         let of_requests = limits.filter(|limit| limit.config.counts == Counts::Requests);
         let allowances = of_requests.filter_map(|limit| {
             let header = limit.header;
-            let ban = limit.banned_until(endpoint, client) - now;
-            let (limiter, policy) = limit.limiter(endpoint, client)?;
+            let ban = limit.banned_until(caller) - now;
+            let (limiter, policy) = limit.limiter(caller)?;
             let (remaining, reset) = if ban.is_zero() {
                 limiter.remaining(policy, now)
             } else {

@@ -9,6 +9,7 @@ mod frontend;
 mod idempotency;
 mod limits;
 mod service;
+mod strike;
 mod webhook_sender;
 
 use crate::ledger::{self, LimitUse, Setup};
@@ -20,6 +21,7 @@ use crate::scenario::{MAX_CLIENTS, Scenario};
 use crate::time::Time;
 use backend::Backends;
 use frontend::Frontend;
+pub(crate) use strike::Strike;
 use webhook_sender::WebhookSender;
 
 /// What the provider needs of the world around it.
@@ -30,6 +32,10 @@ pub(crate) trait Port: ledger::Port {
     fn withhold(&mut self, request_id: RequestId, response: Response);
     /// Cuts the request's connection.
     fn reset(&mut self, request_id: RequestId);
+    /// Passes the request to the user's own service, whose answer comes to [`Provider::handle_forwarded`].
+    fn forward(&mut self, request_id: RequestId);
+    /// Says what struck a real client's request, before its answer.
+    fn struck(&mut self, request_id: RequestId, strike: Strike);
     /// Sends a webhook, whose outcome comes back under `delivery`.
     fn deliver(&mut self, delivery: Handle, request: Request);
 }
@@ -70,7 +76,7 @@ impl Provider {
         let webhooks = setup.scenario.webhooks.as_ref();
         Self {
             frontend: Frontend::new(setup, port),
-            backends: Backends::new(setup.scenario, setup.seed, port),
+            backends: Backends::new(setup, port),
             webhooks: webhooks.map(|config| WebhookSender::new(config, setup.seed, setup.calendar)),
         }
     }
@@ -119,6 +125,32 @@ impl Provider {
                 }
             }
         }
+    }
+
+    /// The user's own service has answered.
+    pub(crate) fn handle_forwarded(
+        &mut self,
+        id: RequestId,
+        response: Response,
+        port: &mut impl Port,
+    ) {
+        self.backends
+            .other
+            .handle_forwarded(id, response, &mut self.frontend, port);
+        self.frontend.start_service(&self.backends, port);
+    }
+
+    /// Whether a timer may still do something. That of a job that has been forgotten does not.
+    pub(crate) fn needs(&self, timer: Timer) -> bool {
+        match timer {
+            Timer::JobReady(job) | Timer::JobDone(job) => self.backends.jobs.has(job),
+            _ => true,
+        }
+    }
+
+    /// Whether so many jobs have been forgotten since it last said yes that their timers should be dropped.
+    pub(crate) fn wants_sweep(&mut self) -> bool {
+        self.backends.jobs.sweep()
     }
 
     /// Takes the settings that a change has put in force.

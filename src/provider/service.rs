@@ -40,7 +40,7 @@ pub(super) struct Service {
     /// The requests that are queued or in service.
     work: Slab<Work>,
     queue: VecDeque<u32>,
-    /// Long polls that a backend holds. Each keeps its slot.
+    /// Long polls that a backend holds, and requests that are upstream. Each keeps its slot.
     pub held: usize,
 }
 

@@ -1,10 +1,12 @@
 //! Each real client's grade, as `serve` gives it.
 
-use std::cmp::Reverse;
 use std::io;
+
+use indexmap::IndexMap;
 
 use super::csv::{self, cell};
 use super::text::{count, counted, labelled, strings, table, value};
+use crate::ledger::MistakeSummary;
 use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
 
@@ -12,23 +14,46 @@ pub(crate) const FILE: &str = "grades.csv";
 const MAX_ROWS: usize = 20;
 
 /// What the client should do instead.
-fn remedy(fault: Metric) -> &'static str {
-    match fault {
-        Metric::EarlyRetries => "Wait out the Retry-After of a 429 or 503",
-        Metric::EarlyPolls => "Wait out the Retry-After of a pending job",
-        Metric::PollsUnconditional => "Send the last ETag in If-None-Match",
-        Metric::PollsAfterTerminal => "Stop polling a job that has ended",
-        Metric::RecordsResentInvalid => "Do not resend a record that is not retryable",
-        Metric::RecordsResentAccepted => "Resend only the rejected records of a batch",
-        Metric::SynchronisedBursts => "Add jitter to each wait",
-        _ => "Look up an unanswered write, or give it an Idempotency-Key",
+pub(super) fn remedy(mistake: Metric) -> &'static str {
+    match mistake {
+        Metric::EarlyRetries => "Wait out the Retry-After of a refusal.",
+        Metric::EarlyPolls => "Wait out the Retry-After of a pending job.",
+        Metric::PollsUnconditional => "Send the last ETag in If-None-Match.",
+        Metric::PollsAfterTerminal => "Stop polling a job that has ended.",
+        Metric::RecordsResentInvalid => "Do not resend a record that is not retryable.",
+        Metric::RecordsResentAccepted => "Resend only the rejected records of a batch.",
+        Metric::SynchronisedBursts => "Add jitter to each wait.",
+        Metric::HastyRetries => "Back off, with a wait that grows after each failure.",
+        Metric::HopelessRetries => "Do not retry a permanent error; fix the request or give it up.",
+        Metric::RejectionsIgnored => {
+            "Read each record's result inside a 200, and resend those that are retryable."
+        }
+        Metric::UnsafeResends => {
+            "Keep one Idempotency-Key for all attempts, or look the write up first. If a repeat does no harm, set `safe_to_repeat` in `serve.routes`."
+        }
+        _ => "Look up an unanswered write, or keep one Idempotency-Key for all its attempts.",
     }
 }
 
-/// `clients` come with the most faults first.
-pub(crate) fn render(clients: &[(String, Grade)]) -> String {
+/// The metrics that simctl could not tell, by the reason.
+pub(super) fn doubts(mistakes: &[MistakeSummary]) -> Vec<String> {
+    let mut by_reason: IndexMap<&str, Vec<String>> = IndexMap::new();
+    for doubt in mistakes.iter().filter(|summary| summary.count == 0) {
+        by_reason
+            .entry(&doubt.account)
+            .or_default()
+            .push(format!("`{}`", doubt.metric.name()));
+    }
+    by_reason
+        .iter()
+        .map(|(reason, names)| format!("{}. {reason}", names.join(", ")))
+        .collect()
+}
+
+/// `clients` come with the most mistakes first.
+pub(crate) fn render(clients: &[(String, Grade)], mistakes: &[MistakeSummary]) -> String {
     if clients.is_empty() {
-        return "No client sent a request.\n".into();
+        return "No client sent a request that fits a route.\n".into();
     }
     let header = [
         "Client",
@@ -36,15 +61,15 @@ pub(crate) fn render(clients: &[(String, Grade)]) -> String {
         "Polls",
         "Lag, mean",
         "Lag, max",
-        "Faults",
+        "Mistakes",
     ];
     let mut rows = Vec::new();
     for (name, grade) in clients.iter().take(MAX_ROWS) {
         let requests = count(grade.count(Metric::Requests));
         let polls = count(grade.count(Metric::Polls));
         let [mean, max] = grade.lags().map(|lag| value(Unit::Seconds, lag));
-        let faults = count(grade.faults());
-        rows.push(vec![name.clone(), requests, polls, mean, max, faults]);
+        let total = count(grade.mistakes());
+        rows.push(vec![name.clone(), requests, polls, mean, max, total]);
     }
     let mut text = table(strings(&header), rows);
     if clients.len() > MAX_ROWS {
@@ -52,26 +77,28 @@ pub(crate) fn render(clients: &[(String, Grade)]) -> String {
         text += &format!("… and {rest} in {FILE}.\n");
     }
     text.push('\n');
-    for fault in Grade::FAULTS {
-        text.extend(describe_fault(fault, clients));
+    for MistakeSummary {
+        metric,
+        count: times,
+        account,
+    } in mistakes.iter().filter(|summary| summary.count > 0)
+    {
+        let body = format!(
+            "{} in all. {account} Fix: {}",
+            count(*times),
+            remedy(*metric)
+        );
+        text += &labelled(&format!("{}: ", metric.name()), &body);
     }
-    if clients.iter().all(|(_, grade)| grade.faults() == 0) {
+    if mistakes.is_empty() {
         text += "No client did anything wrong.\n";
+    } else if mistakes.iter().all(|summary| summary.count == 0) {
+        text += "No mistake is known, but not everything could be judged.\n";
+    }
+    for doubt in doubts(mistakes) {
+        text += &labelled("Unknown: ", &doubt);
     }
     text
-}
-
-/// Names the client that had the fault most often, and the remedy. `None` if no client had it.
-fn describe_fault(fault: Metric, clients: &[(String, Grade)]) -> Option<String> {
-    let mut at_fault = Vec::from_iter(clients.iter().filter(|(_, grade)| grade.count(fault) > 0));
-    at_fault.sort_by_key(|(_, grade)| Reverse(grade.count(fault)));
-    let ((name, grade), others) = at_fault.split_first()?;
-    let mut text = format!("{} by {name}", count(grade.count(fault)));
-    if !others.is_empty() {
-        text += &format!(", and some by {}", counted(others.len(), "other client"));
-    }
-    text += &format!(". {}.", remedy(fault));
-    Some(labelled(&format!("{}: ", fault.name()), &text))
 }
 
 /// A row for each client.

@@ -1,12 +1,14 @@
 //! The `[faults]` keys.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::distribution::Distribution;
 use super::error::{Invalid, ensure, refuse};
+use super::routes::{RouteKey, refusal_headers};
 use super::values::count;
-use crate::protocol::{Endpoint, Rewrite};
+use crate::protocol::{Endpoint, RequestTarget, Rewrite};
 use crate::random::Probability;
 use crate::time::{Duration, Time};
 
@@ -21,6 +23,7 @@ pub(crate) struct Fault {
     pub probability: Probability,
     pub first: Option<u32>,
     pub endpoint: Option<Endpoint>,
+    pub route: Option<RouteKey>,
     written: Box<Keys>,
 }
 
@@ -47,12 +50,22 @@ impl Fault {
         self.from <= now && now < self.until
     }
 
+    pub(crate) fn takes(&self, target: RequestTarget<'_>) -> bool {
+        self.endpoint.is_none_or(|only| only == target.endpoint)
+            && self.route.as_ref().is_none_or(|route| route.takes(target))
+    }
+
+    /// The body and the headers that `serve` sends with its status.
+    pub(crate) fn wording(&self) -> (&Option<String>, &IndexMap<String, String>) {
+        (&self.written.body, &self.written.headers)
+    }
+
     /// Whether it can fail or slow a request to this endpoint.
     pub(crate) fn hinders(&self, endpoint: Endpoint) -> bool {
         match self.effect {
             Effect::StoreDown | Effect::ClockSkew { .. } | Effect::Header(_) => false,
             Effect::WorkerCrash => endpoint == Endpoint::Records,
-            _ => self.endpoint.is_none_or(|only| only == endpoint),
+            _ => self.takes(endpoint.into()),
         }
     }
 
@@ -89,11 +102,18 @@ struct Keys {
     first: Option<u32>,
     /// The one endpoint that it strikes; all if left out.
     endpoint: Option<Endpoint>,
+    /// The same by [method and path](real-clients.md#routes), such as "POST /v1/charges".
+    route: Option<RouteKey>,
     /// For "status": the status to answer with.
     #[serde(default, deserialize_with = "count::<_, _, 200, 599>")]
     status: Option<u32>,
     /// For "status": a Retry-After to send.
     retry_after: Option<Duration>,
+    /// For "status": the [body that `serve` sends](real-clients.md#a-providers-own-errors), in place of its own document.
+    body: Option<String>,
+    /// For "status": headers that `serve` adds.
+    #[serde(default, deserialize_with = "refusal_headers")]
+    headers: IndexMap<String, String>,
     /// For "latency": added to the service time.
     add: Option<Distribution<Duration>>,
     /// For "reject-records": chance that each record is turned away, to be retried.
@@ -166,6 +186,9 @@ impl Keys {
             ("probability", self.probability.is_some(), strikes_requests),
             ("first", self.first.is_some(), strikes_requests),
             ("endpoint", self.endpoint.is_some(), strikes_requests),
+            ("route", self.route.is_some(), strikes_requests),
+            ("body", self.body.is_some(), is(Kind::Status)),
+            ("headers", !self.headers.is_empty(), is(Kind::Status)),
             ("status", self.status.is_some(), is(Kind::Status)),
             ("retry_after", self.retry_after.is_some(), is(Kind::Status)),
             ("add", self.add.is_some(), is(Kind::Latency)),
@@ -188,6 +211,12 @@ impl TryFrom<Keys> for Fault {
 
     fn try_from(keys: Keys) -> Result<Self, Invalid> {
         keys.refuse_keys_of_other_kinds()?;
+        let has_both = keys.route.is_some() && keys.endpoint.is_some();
+        ensure(
+            !has_both,
+            "route",
+            "give `route` or `endpoint`, and not both",
+        )?;
         let until = match (keys.until, keys.length) {
             (Some(_), Some(_)) => return refuse("for", "give `for` or `until`, and not both"),
             (Some(until), None) => until,
@@ -205,6 +234,7 @@ impl TryFrom<Keys> for Fault {
             probability: keys.probability.unwrap_or(Probability::ALWAYS),
             first: keys.first,
             endpoint: keys.endpoint.or(implied),
+            route: keys.route.clone(),
             written: Box::new(keys),
         })
     }

@@ -1,15 +1,17 @@
 //! The keys of rate limits, on either side, and of the usage quota.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_inline_default::serde_inline_default;
 
 use super::cost::{Charge, Counts};
 use super::ingest::Ingest;
+use super::routes::{RouteKey, refusal_headers};
 use super::units::{Units, Whole};
 use super::values::{count, positive_duration, positive_rate};
 use crate::limiter::{Algorithm, Policy};
-use crate::protocol::Endpoint;
+use crate::protocol::{Endpoint, RequestTarget};
 use crate::time::{Duration, Rate, Time};
 
 /// A rate limit that the provider enforces. A request must fit all that apply to it.
@@ -43,7 +45,9 @@ pub(crate) struct ProviderLimit {
     pub scope: LimitScope,
     /// The one endpoint that it applies to; all if left out.
     pub endpoint: Option<Endpoint>,
-    /// Whether it applies only to job creations and batches, which then share it.
+    /// The same by [method and path](real-clients.md#routes), such as "POST /v1/charges".
+    pub route: Option<RouteKey>,
+    /// Whether it applies only to job creations, batches and writes to other routes, which then share it.
     #[serde(default)]
     pub writes_only: bool,
     /// Whether requests refused by a limit spend this one.
@@ -59,6 +63,11 @@ pub(crate) struct ProviderLimit {
     #[serde_inline_default(429)]
     #[serde(deserialize_with = "count::<_, _, 400, 599>")]
     pub status: u32,
+    /// The [body that `serve` sends](real-clients.md#a-providers-own-errors) with a refusal, in place of its own document.
+    pub body: Option<String>,
+    /// Headers that `serve` adds to a refusal.
+    #[serde(default, deserialize_with = "refusal_headers")]
+    pub headers: IndexMap<String, String>,
     /// After a refusal, all that it applies to is refused for this long. Requests in that time do not lengthen it.
     #[serde(default, deserialize_with = "positive_duration")]
     pub penalty: Option<Duration>,
@@ -100,9 +109,19 @@ impl ProviderLimit {
     }
 
     pub(crate) fn applies_to(&self, endpoint: Endpoint) -> bool {
-        self.endpoint.is_none_or(|only| only == endpoint)
-            && (!self.writes_only || endpoint.is_write())
-            && self.counts.applies_to(endpoint)
+        self.takes(endpoint.into())
+    }
+
+    pub(crate) fn takes(&self, target: RequestTarget<'_>) -> bool {
+        self.endpoint.is_none_or(|only| only == target.endpoint)
+            && self.route.as_ref().is_none_or(|route| route.takes(target))
+            && (!self.writes_only || target.is_write())
+            && self.counts.applies_to(target.endpoint)
+    }
+
+    /// Whether nothing but what it counts narrows it to some requests.
+    pub(crate) fn is_for_all_routes(&self) -> bool {
+        self.endpoint.is_none() && self.route.is_none() && !self.writes_only
     }
 }
 

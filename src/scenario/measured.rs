@@ -201,6 +201,12 @@ fn histogram<T: Quantity + DeserializeOwned>(mut keys: Table) -> Result<Curve, I
             "max",
             "it is less than the last bound",
         )?;
+    } else {
+        ensure(
+            max.is_none(),
+            "max",
+            "it bounds only a \"+Inf\" bucket, and there is none",
+        )?;
     }
     let total = points.last().map_or(0.0, |last| last.share);
     ensure(total > 0.0, "buckets", "they hold nothing")?;

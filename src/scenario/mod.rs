@@ -27,6 +27,7 @@ mod provider;
 mod quantity;
 mod recipe;
 mod retry;
+mod routes;
 mod row_sizes;
 mod schema;
 mod serve;
@@ -70,6 +71,7 @@ pub(crate) use quantity::Scale;
 pub(crate) use retry::{
     Backoff, BadHint, BudgetCounts, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
+pub(crate) use routes::{ListedRoute, RouteKey};
 pub(crate) use schema::schema;
 pub(crate) use serve::Serve;
 pub(crate) use source::Strategy;

@@ -72,7 +72,7 @@ pub(crate) enum HintFormat {
     Milliseconds,
 }
 
-/// What a request to one endpoint costs: create, status, result, cancel, records, lookup, shipments or background.
+/// What a request to one endpoint costs: create, status, result, cancel, records, lookup, shipments, background, or other for any other route of `serve`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EndpointCost {

@@ -65,6 +65,16 @@ impl Recipe {
         })
     }
 
+    /// Whether the file, a preset or an override gives this dotted key.
+    pub(crate) fn states(&self, key: &str) -> bool {
+        let (first, rest) = key.split_once('.').unwrap_or((key, ""));
+        let mut value = self.table.get(first);
+        for name in rest.split_terminator('.') {
+            value = value.and_then(|table| table.get(name));
+        }
+        value.is_some()
+    }
+
     pub(super) fn table(&self) -> &Table {
         &self.table
     }

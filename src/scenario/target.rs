@@ -24,6 +24,9 @@ pub(crate) struct Target {
     /// A larger answer is cut off, and counts as a broken connection.
     #[default(Size(10_000_000))]
     pub max_response: Size,
+    /// Whether every client waits for the reset once an answer says that a rate limit has nothing left.
+    #[default(true)]
+    pub wait_for_reset: bool,
 }
 
 fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secret>, D::Error> {

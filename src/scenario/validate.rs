@@ -72,6 +72,7 @@ pub(super) fn complete(
     scenario.limit_rates = limits
         .map(|(name, limit)| (name.clone(), limit.rate))
         .collect();
+    super::routes::complete(scenario);
     unit_names::complete(scenario)?;
     fill_in_bursts(scenario);
     check_provider(scenario)?;
@@ -94,6 +95,7 @@ pub(super) fn complete(
             .map_err(|invalid| invalid.under(&["watch"]))?;
     }
     complete_webhooks(scenario)?;
+    check_dialect(scenario).map_err(|invalid| invalid.under(&["dialect"]))?;
     check_retry(&scenario.retry)?;
     check_metrics(scenario)
 }
@@ -243,6 +245,12 @@ fn check_limit(name: &str, limit: &ProviderLimit) -> Result<(), Invalid> {
             "its `endpoint` takes no writes, so it would limit nothing",
         );
     }
+    let has_both = limit.route.is_some() && limit.endpoint.is_some();
+    ensure(
+        !has_both,
+        "route",
+        "give `route` or `endpoint`, and not both",
+    )?;
     let applies = Endpoint::ALL
         .into_iter()
         .any(|endpoint| limit.applies_to(endpoint));
@@ -250,7 +258,49 @@ fn check_limit(name: &str, limit: &ProviderLimit) -> Result<(), Invalid> {
         "no request that it applies to has any {}, so it would limit nothing",
         limit.counts.noun()
     );
-    ensure(applies || limit.counts.has_no_units(), "counts", reason)
+    let is_plain =
+        limit.counts == Counts::Requests || (limit.counts.has_no_units() && limit.route.is_none());
+    ensure(applies || is_plain, "counts", reason)
+}
+
+fn check_dialect(scenario: &Scenario) -> Result<(), Invalid> {
+    let (jobs, records) = (&scenario.dialect.jobs, &scenario.dialect.records);
+    let reason = "a poll has a body only with status_method = \"POST\"";
+    ensure(
+        jobs.polls_by_post() || jobs.status_body.is_empty(),
+        "jobs.status_body",
+        reason,
+    )?;
+    let reason = "it needs {id}, unless `status_body` has \"{id}\" as a value";
+    ensure(
+        jobs.has_id_in_path() || jobs.has_id_in_body(),
+        "jobs.status_path",
+        reason,
+    )?;
+    for fleet in scenario.fleets() {
+        let reason = "a POST cannot be answered with 304, so switch `polling.etag` off";
+        ensure(
+            !jobs.polls_by_post() || !fleet.etag,
+            "jobs.status_method",
+            reason,
+        )?;
+        let needs_url = fleet.fetch_result || fleet.cancel.is_some();
+        let reason = "`polling.fetch_result` and `polling.cancel` need {id} in it";
+        ensure(
+            jobs.has_id_in_path() || !needs_url,
+            "jobs.status_path",
+            reason,
+        )?;
+    }
+    if let Err(reason) = jobs.state_rules.check() {
+        return refuse("jobs.state_rules", reason);
+    }
+    let reason = "it needs format = \"ndjson\"";
+    ensure(
+        records.is_ndjson() || records.action.is_empty(),
+        "records.action",
+        reason,
+    )
 }
 
 fn check_quota(quota: &Quota) -> Result<(), Invalid> {

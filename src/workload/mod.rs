@@ -201,6 +201,10 @@ impl Workloads {
         }
     }
 
+    pub(crate) fn hold_requests(&mut self, until: Time, port: &mut impl Port) {
+        self.client.hold_requests(until, port);
+    }
+
     /// Adds records to the ingest queue, apart from the scenario's arrivals.
     pub(crate) fn offer_records(&mut self, records: u64, port: &mut impl Port) {
         if let Some(pipeline) = &mut self.pipeline {

@@ -344,3 +344,86 @@ fn a_file_of_another_kind_is_named() {
         assert!(!sandbox.path("s.toml").exists());
     }
 }
+
+#[test]
+fn traefiks_and_envoys_own_fields_are_not_taken_for_others() {
+    let api = Api {
+        seconds: 600.0,
+        ..QUICK_OR_SLOW
+    };
+    let formats: [fn(&Line) -> String; 3] = [
+        |line| {
+            format!(
+                "{} 8790 \"api@docker\" {:.0}ms",
+                fit_logs::plain(line),
+                line.latency * 1e3
+            )
+        },
+        |line| format!("{} \"3.21\" {:.3}", fit_logs::plain(line), line.latency),
+        |Line {
+             at,
+             latency,
+             method,
+             path,
+             status,
+             bytes,
+         }| {
+            let start = jiff::Timestamp::from_microsecond(((at - latency) * 1e6) as i64).unwrap();
+            format!(
+                "[{start}] \"{method} {path} HTTP/1.1\" {status} - 0 {bytes} {:.0} 7 \"-\"",
+                latency * 1e3
+            )
+        },
+    ];
+    for format in formats {
+        let provider = &written(&fit(0, &api.log(format), "").0)["provider"];
+        assert_seconds(
+            &provider["endpoints"]["status"]["latency"]["p50"],
+            0.05,
+            0.05,
+        );
+        assert_near(&provider["jobs"]["status_bytes"], 300.0, 0.1);
+    }
+}
+
+#[test]
+fn waits_or_answers_that_the_scenario_cannot_give_make_a_poor_fit() {
+    let uneven = Api {
+        wait: |polls| if polls % 20 == 7 { 20.0 } else { 2.0 },
+        ..QUICK_OR_SLOW
+    };
+    fit(1, &uneven.log(nginx), "")
+        .1
+        .says("wait between polls, p99");
+    let mut lines = QUICK_OR_SLOW.lines();
+    for line in lines
+        .iter_mut()
+        .filter(|line| line.method == "GET")
+        .step_by(3)
+    {
+        line.status = 404;
+    }
+    let log = String::from_iter(lines.iter().map(|line| nginx(line) + "\n"));
+    fit(1, &log, "").1.says("other 4xx");
+}
+
+#[test]
+fn a_route_that_only_has_the_right_count_is_not_taken_to_create_the_jobs() {
+    let log = |status| {
+        let mut log = String::new();
+        for mut line in QUICK_OR_SLOW.lines() {
+            if line.method == "POST" {
+                line.path = "/v1/events".into();
+                log += &(nginx(&line) + "\r");
+                line.path = "/acme-corp/sk_live_qwhdkzmxnvbe/v1/exports".into();
+                line.status = status;
+            }
+            log += &(nginx(&line) + "\n");
+        }
+        log
+    };
+    fit(0, &log(202), "")
+        .1
+        .says("POST /…/{id}/v1/exports create");
+    fit(2, &log(201), "").1.complains("--create");
+}

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use assert_cmd::Command;
 
 use crate::http::{Connection, Mock, answer, quick_jobs};
-use crate::sandbox::BINARY;
+use crate::sandbox::{BINARY, Printed, Sandbox, assert_near};
 
 const TIME: &str = "duration = '1s'\ngrace = '1m'\n";
 const POLLER: &str = "provider.jobs.running = '200ms'\npolling = { clients = 1, wait = 'fixed', interval = '10ms', etag = true }\n";
@@ -152,4 +152,37 @@ fn a_header_from_the_environment_reaches_only_the_target() {
     for text in files.chain([output.stdout, output.stderr, polled]) {
         assert!(!String::from_utf8_lossy(&text).contains("hunter"));
     }
+}
+
+#[test]
+fn a_mistake_is_shown_with_its_fix_and_the_journal_can_be_fitted() {
+    let sandbox = Sandbox::with(
+        "duration = '4s'\ngrace = '1m'\nthresholds.client_mistakes.max = 0
+         provider.jobs = { running = '1s', retry_after = '1m' }
+         polling = { arrivals.rate = '10/s', wait = 'fixed', interval = '300ms', etag = true }",
+    );
+    let client =
+        format!("'{BINARY}' run s.toml --target $SIMCTL_URL --no-charts --out client >/dev/null");
+    let mut serve = sandbox.command("serve s.toml --no-charts --out out -- sh -c");
+    let printed = Printed::expecting(1, serve.arg(client).output().unwrap());
+    let (example, fix) = (
+        "had got a 202 that asked for a longer wait",
+        "Wait out the Retry-After of a pending job",
+    );
+    printed.says(example).says(fix);
+    let page = sandbox.read("out/report.html");
+    assert!(page.contains(example) && page.contains(fix));
+
+    let fitted = sandbox
+        .command("fit out/journal.jsonl --out fitted.toml")
+        .output()
+        .unwrap();
+    assert!(matches!(fitted.status.code(), Some(0 | 1)), "{fitted:?}");
+    let scenario: serde_json::Value = toml::from_str(&sandbox.read("fitted.toml")).unwrap();
+    let interval: jiff::SignedDuration = scenario["polling"]["interval"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert_near(&interval.as_secs_f64().into(), 0.3, 0.5);
 }

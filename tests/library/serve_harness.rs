@@ -5,10 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use crate::engine::live::{Served, Server};
+use crate::metrics::Metric;
 use crate::scenario::{Scenario, Source};
 use serde_json::Value;
 
-pub use super::http::{Connection, Mock, answer, batch, eventually, quick_jobs};
+pub use super::http::{
+    Connection, Message, Mock, answer, batch, eventually, quick_jobs, raw_service, read_through,
+};
 
 pub fn scenario(text: &str) -> Arc<Scenario> {
     let plan = Source::parse("test.toml", text).and_then(|source| source.plan(&[], &[]));
@@ -26,7 +29,17 @@ pub struct Provider {
 
 impl Provider {
     pub fn serve(text: &str) -> Self {
-        let server = Server::bind(&scenario(text), ([127, 0, 0, 1], 0).into()).unwrap();
+        Self::start(text, None)
+    }
+
+    pub fn in_front_of(upstream: &str, text: &str) -> Self {
+        Self::start(text, Some(&upstream.parse().unwrap()))
+    }
+
+    fn start(text: &str, upstream: Option<&http::Uri>) -> Self {
+        let mut server =
+            Server::bind(&scenario(text), ([127, 0, 0, 1], 0).into(), upstream).unwrap();
+        server.keep_journal(tempfile::tempfile().unwrap());
         let (url, is_over) = (server.url(), Arc::new(AtomicBool::new(false)));
         let flag = is_over.clone();
         let thread =
@@ -46,6 +59,12 @@ impl Provider {
         self.connect().get("/_simctl/report", &[]).json()
     }
 
+    /// The final figures.
+    pub fn figures<const N: usize>(self, metrics: [Metric; N]) -> [Option<f64>; N] {
+        let measures = self.stop().measurement.measures;
+        metrics.map(|metric| measures.get(metric))
+    }
+
     pub fn stop(mut self) -> Served {
         self.is_over.store(true, Ordering::Relaxed);
         self.thread.take().unwrap().join().unwrap()
@@ -56,4 +75,21 @@ impl Drop for Provider {
     fn drop(&mut self) {
         self.is_over.store(true, Ordering::Relaxed);
     }
+}
+
+pub fn journal_text(served: Served) -> String {
+    let mut bytes = Vec::new();
+    served.journal.unwrap().write_to(&mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+/// The lines of the journal, in the order of their requests.
+pub fn journal(served: Served) -> Vec<Value> {
+    let mut lines = Vec::from_iter(
+        journal_text(served)
+            .lines()
+            .map(|line| line.parse::<Value>().unwrap()),
+    );
+    lines.sort_by_key(|line| line["number"].as_u64());
+    lines
 }

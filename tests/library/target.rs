@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::serve_harness::{Mock, Provider, answer, quick_jobs, scenario};
 
 const TIME: &str = "duration = '1s'\ngrace = '1m'\n";
-const POLLER: &str = "provider.jobs.running = '200ms'\npolling = { clients = 1, wait = 'fixed', interval = '10ms', etag = true }\n";
+pub const POLLER: &str = "provider.jobs.running = '200ms'\npolling = { clients = 1, wait = 'fixed', interval = '10ms', etag = true }\n";
 
-fn run(url: &str, text: &str) -> Result<Measurement, String> {
+pub fn run(url: &str, text: &str) -> Result<Measurement, String> {
     let scenario = scenario(&format!("{TIME}{text}"));
     live::run_against(
         &url.parse().unwrap(),
@@ -23,7 +23,10 @@ fn run(url: &str, text: &str) -> Result<Measurement, String> {
     .map_err(|error| error.to_string())
 }
 
-fn figures<const N: usize>(measurement: &Measurement, metrics: [Metric; N]) -> [Option<f64>; N] {
+pub fn figures<const N: usize>(
+    measurement: &Measurement,
+    metrics: [Metric; N],
+) -> [Option<f64>; N] {
     metrics.map(|metric| measurement.measures.get(metric))
 }
 
@@ -47,9 +50,14 @@ fn both_ends_count_the_same_in_any_dialect() {
         retryable_field = ""
         codes = { invalid = -1, retryable = -2 }
     "#;
-    for dialect in ["", other] {
+    let bulk = r#"
+        dialect.jobs = { status_path = "/describe", status_method = "POST", status_body = '{"job": "{id}"}' }
+        dialect.records = { format = "ndjson", action = '{"index": {"_id": "{id}"}}' }
+    "#;
+    for dialect in ["", other, bulk] {
+        let poller = POLLER.replace("etag = true", &format!("etag = {}", dialect != bulk));
         let text = format!(
-            "{POLLER}provider.records = {{ reject_permanent = 0.2, reject_retryable = 0.2 }}\n\
+            "{poller}provider.records = {{ reject_permanent = 0.2, reject_retryable = 0.2 }}\n\
              ingest = {{ backlog = 100, batch_size = 20, flush_after = '10ms' }}\n\
              retry = {{ base = '1ms', max_attempts = 50 }}\n{dialect}"
         );

@@ -86,6 +86,11 @@ impl Connection {
         Message::read(&mut self.0)
     }
 
+    /// Reads up to and including `end`.
+    pub fn read_through(&mut self, end: &str) -> String {
+        read_through(&mut self.0, end)
+    }
+
     /// Whether the server closes it, and not the read timeout.
     pub fn is_closed(&mut self) -> bool {
         self.0.read(&mut [0]).map_or_else(
@@ -111,6 +116,30 @@ impl Connection {
             .unwrap()
             .into()
     }
+}
+
+pub fn read_through(stream: &mut impl Read, end: &str) -> String {
+    let mut bytes = Vec::new();
+    while !bytes.ends_with(end.as_bytes()) {
+        let mut byte = [0];
+        stream.read_exact(&mut byte).unwrap();
+        bytes.extend(byte);
+    }
+    String::from_utf8_lossy(&bytes).into()
+}
+
+/// A service on a loopback port that is given each connection as it is. Returns its URL.
+pub fn raw_service(serve: impl Fn(BufReader<TcpStream>) + Send + Sync + 'static) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let serve = Arc::new(serve);
+    std::thread::spawn(move || {
+        for stream in listener.incoming().map_while(Result::ok) {
+            let serve = serve.clone();
+            std::thread::spawn(move || serve(BufReader::new(stream)));
+        }
+    });
+    url
 }
 
 pub fn batch(ids: &[&str]) -> String {

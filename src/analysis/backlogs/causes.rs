@@ -184,8 +184,7 @@ impl ObservedBacklog<'_> {
         spending: &Range<Time>,
     ) -> Option<Cause> {
         if self.backlog != Backlog::Records {
-            let is_shared =
-                self.has_refused(|limit| limit.endpoint.is_none() && !limit.writes_only);
+            let is_shared = self.has_refused(|limit| limit.is_for_all_routes());
             return is_shared.then_some(Cause::OtherTraffic);
         }
         if self.history.live_lane && self.total(Column::BackfillBacklog, build_up) > 0.0 {

@@ -7,10 +7,13 @@ use std::sync::Arc;
 use super::Result;
 use super::connection::HttpResult;
 use super::origin::Origin;
+use super::relay::{Relay, Rest};
+use super::upstream::{Forwarded, Upstream};
 use crate::engine::world::World;
 use crate::ledger::grading::Arrival;
 use crate::protocol::wire::{HttpRequest, HttpResponse};
 use crate::protocol::{ClientId, Outcome, Request, Response};
+use crate::provider::Strike;
 use crate::time::Time;
 
 /// A request from the world that has no outcome yet.
@@ -22,6 +25,8 @@ pub(super) struct SentRequest {
 
 pub(super) struct InboundRequest {
     pub request: HttpRequest,
+    /// What has not been read of its body. Only a request for an upstream has any.
+    pub rest: Rest,
     pub peer: SocketAddr,
     pub arrival: Arrival,
 }
@@ -51,8 +56,43 @@ pub(super) trait Adapter: Sized {
     /// the response, or if the client has disconnected.
     fn answer(&mut self, now: Time, pending: &Self::Pending, response: &Response) -> HttpResponse;
 
-    /// Called when a response of `size` bytes goes to a client that is still connected.
-    fn delivered(&mut self, _: &World, _now: Time, _: Self::Pending, _: &Response, _size: u64) {}
+    /// The part of that answer's body that is still to come from an upstream.
+    fn rest_of_answer(&mut self, _: &Self::Pending) -> Rest {
+        None
+    }
+
+    /// Called after [`Self::answer`], with what was sent if the client is still connected and no
+    /// fault has dropped it.
+    fn served(
+        &mut self,
+        _: &World,
+        _now: Time,
+        _: Self::Pending,
+        _: &Response,
+        _sent: Option<&HttpResponse>,
+    ) {
+    }
+
+    /// Called when a fault or a limit has struck an inbound request.
+    fn struck(&mut self, _: &Self::Pending, _: Strike) {}
+
+    /// Returns where an inbound request is to be passed on to, and the request.
+    fn forward(&mut self, _: &Self::Pending) -> Option<(Arc<Upstream>, http::Request<Relay>)> {
+        None
+    }
+
+    /// Keeps the upstream's answer, and returns what the world needs to know of it.
+    fn forwarded(&mut self, _: &Self::Pending, _: Forwarded) -> Response {
+        Response::error(502)
+    }
+
+    /// Called when an inbound connection has ended.
+    fn closed(&mut self, _now: Time, _connection: u64) {}
+
+    /// No outbound request may go before this.
+    fn held_until(&self) -> Time {
+        Time::ZERO
+    }
 
     /// Called when an outbound connection has been opened from this local port.
     fn connected(&mut self, _port: u16) {}

@@ -1,12 +1,16 @@
 //! An outbound connection: a task that sends one request at a time, and reconnects when it must.
 
+use std::future::poll_fn;
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
+use tokio::io::Interest;
+use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -22,6 +26,12 @@ use crate::time::Time;
 
 /// This is below the shortest listen backlog in common use.
 const MAX_LOOPBACK_CONNECTS: usize = 100;
+
+/// A write does not go on a connection that has been idle for longer, since the server might close it
+/// just then, and leave the write in doubt. Common servers wait for 2 s or more.
+pub(super) const MAX_IDLE_BEFORE_WRITE: Duration = Duration::from_secs(1);
+/// How long to wait for the reset that shows that a server had closed before a request reached it.
+const MAX_ROUND_TRIP: Duration = Duration::from_millis(250);
 
 pub(super) struct OutboundRequest {
     pub id: RequestId,
@@ -66,6 +76,8 @@ pub(super) struct HttpClient {
     /// Set when the listener runs on this same thread, which cannot accept while it connects. It
     /// keeps a burst of connections from overflowing the listen backlog.
     loopback_permits: Option<Semaphore>,
+    /// The longest that a connection was idle before its server closed it.
+    idle_timeout: Mutex<Option<Duration>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -79,6 +91,26 @@ pub(super) struct Destination {
 struct Socket {
     sender: SendRequest<Full<Bytes>>,
     io: http1::Connection<TokioIo<Metered<Box<dyn Stream>>>, Full<Bytes>>,
+    /// When its last answer came; `None` while it is new.
+    idle_since: Option<Instant>,
+}
+
+/// Whether the server had closed the connection before the request came, and so never read it. Such
+/// a server ends the stream first, and then resets it because of the data that followed. One that
+/// read the request and then closed, or that crashed, does only one of the two.
+async fn was_closed_first(stream: &TcpStream, error: &hyper::Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+    let kind = cause.map(io::Error::kind);
+    if error.is_canceled() || kind == Some(io::ErrorKind::BrokenPipe) {
+        return true;
+    }
+    if !error.is_incomplete_message() && kind != Some(io::ErrorKind::UnexpectedEof) {
+        return false;
+    }
+    tokio::time::timeout(MAX_ROUND_TRIP, stream.ready(Interest::ERROR))
+        .await
+        .ok();
+    matches!(stream.take_error(), Ok(Some(_)))
 }
 
 impl HttpClient {
@@ -94,6 +126,7 @@ impl HttpClient {
             connector: Connector::new(remote.and_then(|target| target.ca_file.clone())),
             max_response_bytes: remote.map_or(usize::MAX, |target| target.max_response.0 as usize),
             loopback_permits: remote.is_none().then_some(permits),
+            idle_timeout: Mutex::default(),
         }
     }
 
@@ -107,6 +140,7 @@ impl HttpClient {
                 Some(socket) => tokio::select! {
                     biased;
                     _ = &mut socket.io => {
+                        self.note_idle_close(socket.idle_since);
                         idle = None;
                         continue;
                     }
@@ -123,7 +157,12 @@ impl HttpClient {
     /// Uses the `idle` socket if it can, and leaves a socket there if it can be used again.
     async fn send(&self, idle: &mut Option<Box<Socket>>, outbound: OutboundRequest) -> HttpResult {
         let mut ready_at = self.clock.now();
-        let mut socket = match idle.take().filter(|socket| socket.sender.is_ready()) {
+        let request = outbound.request;
+        let can_use = |socket: &Socket| {
+            socket.sender.is_ready()
+                && (request.method().is_safe() || self.is_safe_for_write(socket))
+        };
+        let socket = match idle.take().filter(|socket| can_use(socket)) {
             Some(socket) => socket,
             None => {
                 let socket = Box::pin(self.connect(&outbound.destination)).await?;
@@ -136,31 +175,97 @@ impl HttpClient {
         };
         let lateness = ready_at - outbound.due;
         self.lateness.lock().unwrap().record(lateness);
-        let response = socket.sender.send_request(outbound.request.map(Full::new));
-        let mut read_response = std::pin::pin!(async {
-            let broken = |error: hyper::Error| TransportError::Broken(error.into());
-            let (head, body) = response.await.map_err(broken)?.into_parts();
-            let body = Limited::new(body, self.max_response_bytes);
-            match body.collect().await {
-                Ok(body) => Ok(HttpResponse::from_parts(head, body.to_bytes())),
-                Err(error) if error.is::<LengthLimitError>() => Err(TransportError::TooLarge),
-                Err(error) => Err(TransportError::Broken(error)),
-            }
-        });
-        tokio::select! {
+        if let Some(answer) = self.exchange(socket, idle, &request).await? {
+            return Ok(answer);
+        }
+        let socket = Box::pin(self.connect(&outbound.destination)).await?;
+        let answer = Box::pin(self.exchange(socket, idle, &request)).await?;
+        Ok(answer.expect("a new connection has not been idle"))
+    }
+
+    /// Gives `None` if the server had closed the socket while it was idle, so that nothing was sent.
+    async fn exchange(
+        &self,
+        mut socket: Box<Socket>,
+        idle: &mut Option<Box<Socket>>,
+        request: &HttpRequest,
+    ) -> Result<Option<HttpResponse>, TransportError> {
+        let mut head = std::pin::pin!(socket.sender.send_request(request.clone().map(Full::new)));
+        let early = tokio::select! {
             biased;
-            _ = &mut socket.io => {
+            // A shutdown would send more data, and so hide which side closed first.
+            _ = poll_fn(|context| socket.io.poll_without_shutdown(context)) => None,
+            head = &mut head => Some(head),
+        };
+        let (response, mut open) = match early {
+            Some(Ok(response)) => (response, Some(socket)),
+            ended => {
+                let Socket { io, idle_since, .. } = *socket;
+                let stream = io.into_parts().io.into_inner().stream;
                 // A response that arrived just before the close can still be read.
-                drop(socket);
-                read_response.await
-            }
-            result = &mut read_response => {
-                if result.is_ok() {
-                    *idle = Some(socket);
+                match if let Some(failed) = ended {
+                    failed
+                } else {
+                    head.await
+                } {
+                    Ok(response) => (response, None),
+                    Err(error)
+                        if idle_since.is_some()
+                            && Box::pin(was_closed_first(stream.tcp(), &error)).await =>
+                    {
+                        self.note_idle_close(idle_since);
+                        return Ok(None);
+                    }
+                    Err(error) => return Err(TransportError::Broken(error.into())),
                 }
-                result
+            }
+        };
+        let (head, body) = response.into_parts();
+        let mut body = std::pin::pin!(Limited::new(body, self.max_response_bytes).collect());
+        let mut read = None;
+        if let Some(socket) = &mut open {
+            tokio::select! {
+                biased;
+                _ = &mut socket.io => {}
+                result = &mut body => read = Some(result),
             }
         }
+        let is_last = head
+            .headers
+            .get(http::header::CONNECTION)
+            .is_some_and(|value| value == "close");
+        if let Some(mut socket) = open.take()
+            && matches!(read, Some(Ok(_)))
+            && !is_last
+        {
+            socket.idle_since = Some(Instant::now());
+            *idle = Some(socket);
+        }
+        match if let Some(read) = read {
+            read
+        } else {
+            body.await
+        } {
+            Ok(body) => Ok(Some(HttpResponse::from_parts(head, body.to_bytes()))),
+            Err(error) if error.is::<LengthLimitError>() => Err(TransportError::TooLarge),
+            Err(error) => Err(TransportError::Broken(error)),
+        }
+    }
+
+    fn note_idle_close(&self, idle_since: Option<Instant>) {
+        let mut timeout = self.idle_timeout.lock().unwrap();
+        *timeout = (*timeout).max(idle_since.map(|since| since.elapsed()));
+    }
+
+    /// Whether the socket is well clear of the time at which its server might close it.
+    fn is_safe_for_write(&self, socket: &Socket) -> bool {
+        let is_own_server = self.loopback_permits.is_some();
+        let seen = self.idle_timeout.lock().unwrap().unwrap_or(Duration::MAX);
+        let max_idle = MAX_IDLE_BEFORE_WRITE.min(seen / 2);
+        is_own_server
+            || socket
+                .idle_since
+                .is_none_or(|since| since.elapsed() <= max_idle)
     }
 
     async fn connect(&self, destination: &Destination) -> Result<Box<Socket>, TransportError> {
@@ -176,7 +281,11 @@ impl HttpClient {
             counts.push(self.bytes.clone());
         }
         match http1::handshake(TokioIo::new(Metered { stream, counts })).await {
-            Ok((sender, io)) => Ok(Box::new(Socket { sender, io })),
+            Ok((sender, io)) => Ok(Box::new(Socket {
+                sender,
+                io,
+                idle_since: None,
+            })),
             Err(error) => Err(TransportError::Connect(io::Error::other(error))),
         }
     }

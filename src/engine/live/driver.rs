@@ -13,12 +13,14 @@ use super::connection::{Destination, HttpClient, HttpResult, OutboundRequest, Tr
 use super::listener::{HttpServer, Reply, with_date};
 use super::meter::{self, ByteCounts};
 use super::pool::Pool;
+use super::relay::Relay;
+use super::upstream::Forwarded;
 use super::{Result, system};
 use crate::engine::world::{Message, World};
 use crate::engine::{Control, EngineError};
 use crate::ledger::Measurement;
 use crate::metrics::Histogram;
-use crate::protocol::{Arena, Call, RequestId, Response, wire};
+use crate::protocol::{Arena, Call, RequestId, Response};
 use crate::scenario::{Serve, Target};
 use crate::time::{Duration, Time};
 
@@ -30,9 +32,14 @@ const MIN_SLEEP: Duration = Duration::from_nanos(20_000);
 /// What the socket tasks tell the driver.
 pub(super) enum Event {
     Received(InboundRequest, oneshot::Sender<Reply>),
-    Connected { port: u16 },
+    Connected {
+        port: u16,
+    },
     Completed(RequestId, HttpResult),
     AcceptFailed(io::Error),
+    /// The inbound connection with this number has ended.
+    Closed(u64),
+    Forwarded(RequestId, Box<Forwarded>),
 }
 
 pub(super) type EventSender = UnboundedSender<Event>;
@@ -65,13 +72,19 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Starts to accept connections, and returns the running count of their bytes.
-    pub(super) fn accept(&self, listener: TcpListener, limits: Option<Serve>) -> Arc<ByteCounts> {
+    pub(super) fn accept(
+        &self,
+        listener: TcpListener,
+        limits: Option<Serve>,
+        is_proxy: bool,
+    ) -> Arc<ByteCounts> {
         let bytes = Arc::<ByteCounts>::default();
         let server = HttpServer {
             events: self.client.events.clone(),
             clock: self.client.clock,
             bytes: bytes.clone(),
             limits,
+            is_proxy,
         };
         tokio::spawn(Arc::new(server).accept(listener));
         bytes
@@ -139,7 +152,9 @@ impl<'a, A: Adapter> Driver<'a, A> {
                         self.world.handle_request(now, id, request);
                     }
                     Admission::Answer(answer) => {
-                        reply.send(Reply::Answer(with_date(answer))).ok();
+                        reply
+                            .send(Reply::Answer(with_date(answer).map(Relay::from)))
+                            .ok();
                     }
                 }
             }
@@ -152,7 +167,18 @@ impl<'a, A: Adapter> Driver<'a, A> {
                 }
                 if let Some(sent) = self.pool.release(id) {
                     let outcome = self.adapter.outcome(now, &sent, result)?;
+                    let held_until = self.adapter.held_until();
+                    if held_until > now {
+                        self.world.hold_requests(now, held_until);
+                    }
                     self.world.handle_outcome(now, id, outcome);
+                }
+            }
+            Event::Closed(connection) => self.adapter.closed(now, connection),
+            Event::Forwarded(id, answer) => {
+                if let Some((pending, _)) = self.pending.get(id.0) {
+                    let response = self.adapter.forwarded(pending, *answer);
+                    self.world.handle_forwarded(now, id, response);
                 }
             }
             Event::AcceptFailed(error) if self.adapter.survives_failed_accept(&error) => {}
@@ -190,7 +216,15 @@ impl<'a, A: Adapter> Driver<'a, A> {
                     unanswered = None;
                     if let Some((pending, reply)) = self.pending.remove(id.0) {
                         self.adapter.answer(now, &pending, &response);
+                        self.adapter
+                            .served(&self.world, now, pending, &response, None);
                         unanswered = Some(reply);
+                    }
+                }
+                Message::Forward(id) => self.forward(id),
+                Message::Struck(id, strike) => {
+                    if let Some((pending, _)) = self.pending.get(id.0) {
+                        self.adapter.struck(pending, *strike);
                     }
                 }
                 Message::Reset(_) => {
@@ -207,11 +241,24 @@ impl<'a, A: Adapter> Driver<'a, A> {
         self.answer_lateness.record(now - world.now());
         if let Some((pending, reply)) = self.pending.remove(id.0) {
             let answer = self.adapter.answer(now, &pending, response);
-            if !reply.is_closed() {
-                let size = wire::response_size(&answer);
-                self.adapter.delivered(world, now, pending, response, size);
-            }
-            reply.send(Reply::Answer(answer)).ok();
+            let rest = self.adapter.rest_of_answer(&pending);
+            let sent = (!reply.is_closed()).then_some(&answer);
+            self.adapter.served(world, now, pending, response, sent);
+            reply
+                .send(Reply::Answer(answer.map(|start| Relay { start, rest })))
+                .ok();
+        }
+    }
+
+    fn forward(&mut self, id: RequestId) {
+        if let Some((pending, _)) = self.pending.get(id.0)
+            && let Some((upstream, request)) = self.adapter.forward(pending)
+        {
+            let events = self.client.events.clone();
+            tokio::spawn(async move {
+                let answer = upstream.forward(request).await;
+                events.send(Event::Forwarded(id, Box::new(answer))).ok();
+            });
         }
     }
 

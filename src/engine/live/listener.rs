@@ -9,9 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -24,6 +23,7 @@ use super::adapter::InboundRequest;
 use super::clock::Clock;
 use super::driver::{Event, EventSender};
 use super::meter::{ByteCounts, Metered};
+use super::relay::Relay;
 use crate::engine::EngineError;
 use crate::ledger::grading::Arrival;
 use crate::protocol::wire::{HttpResponse, Rejection};
@@ -32,10 +32,12 @@ use crate::time::Time;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_IDLE: Duration = Duration::from_secs(600);
+/// A request for an upstream goes on its way after this long, with as much of its body as has come.
+const MAX_BODY_WAIT: Duration = Duration::from_millis(250);
 
 /// If the sender of a reply is dropped instead, the request is never answered.
 pub(super) enum Reply {
-    Answer(HttpResponse),
+    Answer(Response<Relay>),
     Reset,
 }
 
@@ -45,6 +47,8 @@ pub(super) struct HttpServer {
     pub bytes: Arc<ByteCounts>,
     /// Limits on requests from clients that are not simctl's own.
     pub limits: Option<Serve>,
+    /// Whether requests are passed on, so that a long body is streamed and not refused.
+    pub is_proxy: bool,
 }
 
 /// Returns the listener and its address, which has the real port if port 0 was asked for.
@@ -86,7 +90,10 @@ impl HttpServer {
                         is_busy: AtomicBool::new(false),
                         consumed: AtomicU64::new(0),
                     };
-                    tokio::spawn(async move { connection.serve(stream).await });
+                    tokio::spawn(async move {
+                        connection.serve(stream).await;
+                        connection.server.events.send(Event::Closed(number)).ok();
+                    });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -117,6 +124,7 @@ impl InboundConnection {
         let io = TokioIo::new(Metered { stream, counts });
         let mut serving = http1::Builder::new()
             .auto_date_header(false)
+            .preserve_header_case(self.server.is_proxy)
             .max_header_size(MAX_HEADER_BYTES)
             .serve_connection(io, service_fn(|request| self.handle(request)));
         let ended = tokio::select! {
@@ -141,15 +149,16 @@ impl InboundConnection {
         };
         let timeout = Duration::from(limits.read_timeout);
         let step = timeout / 2;
-        let mut last_state = (0, false);
+        let mut last_state = (0, 0, false);
         let mut waited = Duration::ZERO;
         loop {
             tokio::time::sleep(step).await;
             let consumed = self.consumed.load(Relaxed);
             let is_reading = consumed == 0 || self.bytes.read() > consumed;
             waited += step;
-            if (consumed, is_reading) != last_state || self.is_busy.load(Relaxed) {
-                last_state = (consumed, is_reading);
+            let state = (consumed, self.bytes.written(), is_reading);
+            if state != last_state || self.is_busy.load(Relaxed) {
+                last_state = state;
                 waited = Duration::ZERO;
             }
             let limit = if is_reading { timeout } else { MAX_IDLE };
@@ -159,7 +168,7 @@ impl InboundConnection {
         }
     }
 
-    async fn handle(&self, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
+    async fn handle(&self, request: Request<Incoming>) -> io::Result<Response<Relay>> {
         self.is_busy.store(true, Relaxed);
         let arrival = Arrival {
             connection: self.number,
@@ -167,10 +176,13 @@ impl InboundConnection {
             began: self.server.clock.now(),
         };
         let (head, body) = request.into_parts();
+        let mut is_streamed = false;
         let answer = match self.read_body(body).await {
-            Ok(body) => {
+            Ok(Relay { start, rest }) => {
+                is_streamed = rest.is_some();
                 let inbound = InboundRequest {
-                    request: Request::from_parts(head, body),
+                    request: Request::from_parts(head, start),
+                    rest,
                     peer: self.peer,
                     arrival,
                 };
@@ -187,23 +199,35 @@ impl InboundConnection {
                 let mut answer = with_date(rejection.encode());
                 let close = HeaderValue::from_static("close");
                 answer.headers_mut().insert(header::CONNECTION, close);
-                answer
+                answer.map(Relay::from)
             }
         };
-        self.consumed.store(self.bytes.read(), Relaxed);
+        // More of a streamed body may follow its answer, and that is not the start of a request.
+        self.consumed.store(
+            if is_streamed {
+                u64::MAX
+            } else {
+                self.bytes.read()
+            },
+            Relaxed,
+        );
         self.is_busy.store(false, Relaxed);
-        Ok(answer.map(Full::new))
+        Ok(answer)
     }
 
-    async fn read_body(&self, body: Incoming) -> Result<Bytes, Rejection> {
+    async fn read_body(&self, body: Incoming) -> Result<Relay, Rejection> {
         if body.is_end_stream() {
-            return Ok(Bytes::new());
+            return Ok(Relay::default());
         }
         let (max_body, timeout) = match &self.server.limits {
             Some(limits) => (limits.max_body.0 as usize, limits.read_timeout.into()),
             None => (usize::MAX, Duration::MAX),
         };
         let reject = |status, detail: &str| Err(Rejection::new(status, detail));
+        if self.server.is_proxy {
+            let read = Relay::read(body, max_body, MAX_BODY_WAIT).await;
+            return read.or_else(|_| reject(StatusCode::BAD_REQUEST, "the body is malformed"));
+        }
         let too_large = || {
             let detail = format!("the body is over `serve.max_body`, {max_body} bytes");
             reject(StatusCode::PAYLOAD_TOO_LARGE, &detail)
@@ -212,7 +236,7 @@ impl InboundConnection {
             return too_large();
         }
         match tokio::time::timeout(timeout, Limited::new(body, max_body).collect()).await {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Ok(body)) => Ok(body.to_bytes().into()),
             Ok(Err(error)) if error.is::<LengthLimitError>() => too_large(),
             Ok(Err(_)) => reject(StatusCode::BAD_REQUEST, "the body is malformed"),
             Err(_) => reject(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving"),

@@ -36,7 +36,7 @@ pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measuremen
         };
         let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
         let driver = Driver::new(world, adapter, None, Clock::start());
-        driver.accept(listener, None);
+        driver.accept(listener, None, false);
         let (measurement, _) = driver.run_clients(control).await?;
         Ok(measurement)
     })

@@ -12,12 +12,14 @@ mod loopback;
 mod meter;
 mod origin;
 mod pool;
+mod relay;
 mod serve;
 mod system;
 mod target;
+mod upstream;
 
 pub(crate) use loopback::run;
-pub(crate) use serve::{Served, Server};
+pub(crate) use serve::{Journal, Served, Server};
 pub(crate) use target::{announce, check_target, run_against};
 
 type Result<T, E = super::EngineError> = std::result::Result<T, E>;

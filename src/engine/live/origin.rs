@@ -1,5 +1,6 @@
 //! The origin of a URL, and how to open a connection to it.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
@@ -8,10 +9,11 @@ use http::Uri;
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{CertificateError, ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
 /// RFC 6454: a scheme, a host and a port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -62,9 +64,21 @@ impl fmt::Display for Origin {
     }
 }
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {
+    fn tcp(&self) -> &TcpStream;
+}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+impl Stream for TcpStream {
+    fn tcp(&self) -> &TcpStream {
+        self
+    }
+}
+
+impl Stream for TlsStream<TcpStream> {
+    fn tcp(&self) -> &TcpStream {
+        self.get_ref().0
+    }
+}
 
 pub(super) struct Connector {
     ca_file: Option<PathBuf>,
@@ -90,17 +104,39 @@ impl Connector {
         let tls = self.tls.get_or_init(|| load_tls(self.ca_file.as_deref()));
         let name = ServerName::try_from(origin.host.clone()).map_err(io::Error::other)?;
         let tls = tls.clone().map_err(io::Error::other)?;
-        let stream = tls.connect(name, stream).await.map_err(explain_tls_error)?;
+        let stream = tls
+            .connect(name, stream)
+            .await
+            .map_err(|error| explain_tls_error(error, &origin.host))?;
         Ok((Box::new(stream), port))
     }
 }
 
-fn explain_tls_error(error: io::Error) -> io::Error {
+fn explain_tls_error(error: io::Error, host: &str) -> io::Error {
+    let kind = if host.parse::<IpAddr>().is_ok() {
+        "IP"
+    } else {
+        "DNS"
+    };
+    let names_host = format!("-addext subjectAltName={kind}:{host}");
     let advice = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(rustls::Error::InvalidCertificate(_)) => {
-            "to trust a private authority, name its certificate in `target.ca_file`"
-        }
-        _ => "does it speak plain http://?",
+        Some(rustls::Error::InvalidCertificate(fault)) => match fault {
+            // rustls passes this one on only as the text of its verifier's error.
+            CertificateError::Other(other) if other.to_string().contains("CaUsedAsEndEntity") => {
+                format!(
+                    "the server's own certificate is marked as an authority, as `openssl req -x509` does by default. \
+                 Make it again with -addext basicConstraints=CA:FALSE {names_host}"
+                )
+            }
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+                format!("a Common Name is not enough, so make the certificate with {names_host}")
+            }
+            CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
+                "renew the certificate".into()
+            }
+            _ => "to trust a private authority, name its certificate in `target.ca_file`".into(),
+        },
+        _ => "does it speak plain http://?".into(),
     };
     io::Error::other(format!("TLS failed: {error}; {advice}"))
 }

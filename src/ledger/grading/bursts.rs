@@ -27,8 +27,8 @@ impl Bursts {
         self.requests.push_back((latest, client));
     }
 
-    /// Returns the clients in the next burst whose surrounding second has ended by `now`.
-    pub(super) fn poll(&mut self, now: Time) -> Option<Vec<ClientId>> {
+    /// Returns the start and the clients of the next burst whose surrounding second has ended by `now`.
+    pub(super) fn poll(&mut self, now: Time) -> Option<(Time, Vec<ClientId>)> {
         while let Some(&(start, _)) = self.requests.get(self.next)
             && start + WIDTH + MARGIN <= now
         {
@@ -44,7 +44,7 @@ impl Bursts {
                 let mut clients: Vec<_> = requests.map(|(_, client)| *client).collect();
                 clients.sort_by_key(|client| client.0.to_bits());
                 clients.dedup();
-                return Some(clients);
+                return Some((start, clients));
             }
             self.next += 1;
         }

@@ -3,11 +3,13 @@
 use crate::metrics::{Metric, Value};
 use crate::time::Duration;
 
-const COUNTED: usize = 2 + Grade::FAULTS.len();
+const COUNTED: usize = 2 + Grade::MISTAKES.len();
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grade {
     counts: [u64; COUNTED],
+    /// For each of those, whether there were cases that simctl could not judge.
+    doubts: [bool; COUNTED],
     lag_total: Duration,
     lag_max: Duration,
     jobs_seen: u64,
@@ -16,7 +18,7 @@ pub(crate) struct Grade {
 
 impl Grade {
     /// What a careful client keeps at zero.
-    pub(crate) const FAULTS: [Metric; 9] = [
+    pub(crate) const MISTAKES: [Metric; 13] = [
         Metric::EarlyRetries,
         Metric::EarlyPolls,
         Metric::PollsUnconditional,
@@ -26,11 +28,15 @@ impl Grade {
         Metric::RecordsDuplicated,
         Metric::JobsDuplicated,
         Metric::SynchronisedBursts,
+        Metric::UnsafeResends,
+        Metric::HastyRetries,
+        Metric::HopelessRetries,
+        Metric::RejectionsIgnored,
     ];
 
     fn counted() -> impl Iterator<Item = Metric> {
         let totals = [Metric::Requests, Metric::Polls];
-        totals.into_iter().chain(Self::FAULTS)
+        totals.into_iter().chain(Self::MISTAKES)
     }
 
     fn index_of(metric: Metric) -> usize {
@@ -42,19 +48,35 @@ impl Grade {
         self.counts[Self::index_of(metric)] += count;
     }
 
+    pub(super) fn doubt(&mut self, metric: Metric) {
+        self.doubts[Self::index_of(metric)] = true;
+    }
+
+    pub(crate) fn is_in_doubt(&self, metric: Metric) -> bool {
+        self.doubts[Self::index_of(metric)]
+    }
+
+    /// Unknown where a zero would clear a client that simctl could not judge.
+    pub(crate) fn value(&self, metric: Metric) -> Value {
+        match self.count(metric) {
+            0 if self.is_in_doubt(metric) => Value::UNKNOWN,
+            count => count.into(),
+        }
+    }
+
     pub(super) fn add_lag(&mut self, lag: Duration) {
         self.lag_total += lag;
         self.lag_max = self.lag_max.max(lag);
         self.jobs_seen += 1;
     }
 
-    /// `metric` must be `Requests`, `Polls` or one of [`Self::FAULTS`].
+    /// `metric` must be `Requests`, `Polls` or one of [`Self::MISTAKES`].
     pub(crate) fn count(&self, metric: Metric) -> u64 {
         self.counts[Self::index_of(metric)]
     }
 
-    pub(crate) fn faults(&self) -> u64 {
-        Self::FAULTS.iter().map(|fault| self.count(*fault)).sum()
+    pub(crate) fn mistakes(&self) -> u64 {
+        Self::MISTAKES.iter().map(|kind| self.count(*kind)).sum()
     }
 
     /// The mean and the greatest detection lag.
@@ -70,8 +92,10 @@ impl Grade {
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = (Metric, Value)> {
-        let counts = Self::counted().zip(self.counts.map(Value::from));
+        let mut values = Vec::from_iter(Self::counted().map(|metric| (metric, self.value(metric))));
         let lags = [Metric::DetectionLagMean, Metric::DetectionLagMax];
-        counts.chain(lags.into_iter().zip(self.lags()))
+        values.extend(lags.into_iter().zip(self.lags()));
+        values.push((Metric::ClientMistakes, self.mistakes().into()));
+        values.into_iter()
     }
 }

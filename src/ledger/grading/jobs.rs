@@ -1,7 +1,8 @@
 //! What clients have been told about each job, and how they polled it.
 
-use super::Grades;
-use super::wait::{Arrival, RequiredWait, SentAnswer, Subject};
+use super::exchange::{Arrival, Exchange, Visit};
+use super::mistakes::Grades;
+use super::wait::{RequiredWait, SentAnswer};
 use crate::ledger::Measurement;
 use crate::metrics::{Histogram, Metric, Part};
 use crate::protocol::{ClientId, Condition, JobId, JobState, Slots};
@@ -12,7 +13,7 @@ pub(super) struct TrackedJob {
     job: JobId,
     /// The client that was last answered. Other clients have not seen that answer.
     client: ClientId,
-    pub answered_at: Time,
+    pub last_answer: Exchange,
     wait: RequiredWait,
     has_etag: bool,
     /// The first answer that told this client that the job had ended.
@@ -23,27 +24,28 @@ pub(super) struct TrackedJob {
 
 impl TrackedJob {
     /// Counts a poll that was needless, or that did not use the ETag that the client had.
-    pub(super) fn grade_poll(&self, condition: Condition, arrival: Arrival, grades: &mut Grades) {
+    pub(super) fn grade_poll(&self, condition: Condition, visit: &mut Visit, grades: &mut Grades) {
         if let Some(answer) = self.final_answer
-            && answer.precedes(arrival, Some(Subject::Job(self.job)))
+            && answer.precedes(visit.arrival, true)
         {
-            grades.add(self.client, Metric::PollsAfterTerminal, 1);
+            grades.blame(visit, Metric::PollsAfterTerminal, answer.exchange);
         }
         if self.has_etag && condition == Condition::None {
-            grades.add(self.client, Metric::PollsUnconditional, 1);
+            grades.blame(visit, Metric::PollsUnconditional, self.last_answer);
         }
     }
 
-    pub(super) fn is_early(&self, poll: Arrival) -> bool {
-        self.wait.is_violated_by(poll, Some(Subject::Job(self.job)))
+    /// The answer whose Retry-After the poll does not wait out, if there is one.
+    pub(super) fn wait_broken_by(&self, poll: Arrival) -> Option<Exchange> {
+        Some(self.wait.broken_by(poll, true)?.exchange)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Jobs {
     tracked: Slots<Option<TrackedJob>>,
-    /// The latest job made under each reference.
-    created: Slots<JobId>,
+    /// The latest job made under each reference, and the request that made it.
+    created: Slots<(JobId, Exchange)>,
     lag: Histogram,
     started: u64,
     /// How many jobs were seen to end, indexed by state.
@@ -61,21 +63,25 @@ pub(super) struct JobUpdate {
 }
 
 impl Jobs {
-    /// Returns whether the job duplicates an earlier one with the same reference.
-    pub(super) fn handle_creation(&mut self, reference: ClientId, job: JobId) -> bool {
-        match self.created.claim(reference.0, drop) {
-            // A replayed answer has a job that is not newer, and so does not count.
-            Some(latest) if job.0.serial > latest.0.serial => {
-                let earlier = std::mem::replace(latest, job);
-                earlier.0.serial != 0
-            }
-            _ => false,
+    /// Returns the request that made an earlier job with the same reference, if there was one.
+    pub(super) fn handle_creation(
+        &mut self,
+        reference: ClientId,
+        job: JobId,
+        request: Exchange,
+    ) -> Option<Exchange> {
+        let latest = self.created.claim(reference.0, drop)?;
+        // A replayed answer has a job that is not newer, and so does not count.
+        if job.0.serial <= latest.0.0.serial {
+            return None;
         }
+        let (earlier, made_by) = std::mem::replace(latest, (job, request));
+        (earlier.0.serial != 0).then_some(made_by)
     }
 
     pub(super) fn allow_early_poll(&mut self, reference: ClientId) {
         let job = self.created.get(reference.0);
-        if let Some(Some(tracked)) = job.and_then(|job| self.tracked.get_mut(job.0)) {
+        if let Some(Some(tracked)) = job.and_then(|(job, _)| self.tracked.get_mut(job.0)) {
             tracked.wait = RequiredWait::default();
         }
     }
@@ -89,7 +95,7 @@ impl Jobs {
     pub(super) fn handle_answer(
         &mut self,
         client: ClientId,
-        mut answer: SentAnswer,
+        answer: SentAnswer,
         update: JobUpdate,
         grades: &mut Grades,
     ) {
@@ -112,10 +118,9 @@ impl Jobs {
             is_seen,
             ..TrackedJob::default()
         });
-        answer.subject = Some(Subject::Job(update.job));
-        tracked.answered_at = answer.at;
+        tracked.last_answer = answer.exchange;
         tracked.has_etag |= update.has_etag;
-        let wait_until = update.wait_until.unwrap_or(answer.at);
+        let wait_until = update.wait_until.unwrap_or(answer.exchange.at);
         tracked.wait.set(answer, wait_until);
         let Some(state) = update.final_state else {
             return;
@@ -129,7 +134,7 @@ impl Jobs {
         if state != JobState::Cancelled
             && let Some(published_at) = update.published_at
         {
-            let lag = answer.at - published_at;
+            let lag = answer.exchange.at - published_at;
             self.lag.record(lag);
             grades.update(client, |grade| grade.add_lag(lag));
         }

@@ -1,87 +1,70 @@
 //! Grades real clients by the messages between them and the provider.
+//!
+//! Where it cannot tell whether a client made a mistake, it neither accuses nor clears: that figure
+//! is unknown, unless the same mistake is known from other requests.
 
 mod bursts;
+mod clients;
+mod exchange;
 mod grade;
 mod jobs;
+mod mistakes;
 mod records;
+mod repeats;
 #[cfg(test)]
 mod tests;
 mod wait;
 
-use std::cmp::Reverse;
-
+pub(crate) use exchange::{Arrival, Exchange, Identity, Outlook, Repetition, Uniqueness, Visit};
 pub(crate) use grade::Grade;
-pub(crate) use wait::Arrival;
+pub(crate) use mistakes::{Grades, Mistake};
+pub(crate) use records::RecordFacts;
 
 use super::Measurement;
 use crate::metrics::Metric;
 use crate::protocol::{
-    Body, Call, ClientId, Condition, Endpoint, JobId, JobState, RecordId, Request, Response,
-    RetryAfter, Slots,
+    Body, Call, ClientId, Condition, Endpoint, JobId, JobState, RecordId, Response, RetryAfter,
 };
 use crate::time::{Calendar, Duration, Time};
 use bursts::{Bursts, MIN_WAIT};
+use clients::{Clients, Scope};
 use jobs::{JobUpdate, Jobs};
 use records::Records;
-use wait::{RequiredWait, SentAnswer, Subject};
+use repeats::Repeats;
+use wait::SentAnswer;
 
-/// Each client's grade, and a total that also includes evicted clients.
-#[derive(Clone, Default)]
-struct Grades {
-    total: Grade,
-    clients: Slots<(ClientId, Grade)>,
+/// These need the documents of jobs and records, which simctl does not read in an upstream's answers.
+const NEED_DOCUMENTS: [Metric; 8] = [
+    Metric::EarlyPolls,
+    Metric::PollsUnconditional,
+    Metric::PollsAfterTerminal,
+    Metric::RecordsResentInvalid,
+    Metric::RecordsResentAccepted,
+    Metric::RecordsDuplicated,
+    Metric::JobsDuplicated,
+    Metric::RejectionsIgnored,
+];
+
+/// An answer that was sent to a client that was still connected.
+pub(crate) struct Delivery<'a> {
+    pub at: Time,
+    /// As the client could read it.
+    pub response: &'a Response,
+    pub outlook: Outlook,
+    /// The endpoints that the limit or fault behind a refusal applies to. `None` for a refusal by
+    /// the user's own service, which is taken to speak only for the same request.
+    pub refused_endpoints: Option<&'a [Endpoint]>,
+    pub records: &'a [RecordFacts],
 }
 
-impl Grades {
-    /// Changes a client's grade, unless the client has been evicted.
-    fn update(&mut self, client: ClientId, change: impl FnOnce(&mut Grade)) {
-        if let Some((id, grade)) = self.clients.claim(client.0, drop) {
-            *id = client;
-            change(grade);
-        }
-    }
-
-    fn add(&mut self, client: ClientId, metric: Metric, count: u64) {
-        if count > 0 {
-            self.total.add(metric, count);
-            self.update(client, |grade| grade.add(metric, count));
-        }
-    }
-
-    fn add_bursts(&mut self, bursts: &mut Bursts, now: Time) {
-        while let Some(clients) = bursts.poll(now) {
-            self.total.add(Metric::SynchronisedBursts, 1);
-            for client in clients {
-                self.update(client, |grade| grade.add(Metric::SynchronisedBursts, 1));
-            }
-        }
-    }
-}
-
-/// The refusals that one workload of a client has had.
-#[derive(Default)]
-struct Refusals {
-    wait: RequiredWait,
-    latest: Time,
-    /// How many refusals have not yet been followed by a request.
-    waiting: u32,
-}
-
-/// A refusal binds only the workload that got it: ingest, background traffic or polling.
-fn workload_of(call: &Call) -> usize {
-    match call {
-        Call::Records { .. } | Call::Lookup(_) => 0,
-        Call::Shipments(_) | Call::Background | Call::Webhook { .. } => 1,
-        Call::Resource { .. } | Call::Resources(_) => 1,
-        _ => 2,
-    }
-}
-
+/// Tell it of each request, then of its effect, and of its answer or the loss of that.
+/// A `call` of `None` is a request that never reached the provider.
 #[derive(Default)]
 pub(crate) struct Grader {
     calendar: Calendar,
     grades: Grades,
-    refusals: Slots<Option<Box<[Refusals; 3]>>>,
+    clients: Clients,
+    repeats: Repeats,
     jobs: Jobs,
     records: Records,
     bursts: Bursts,
@@ -95,57 +78,77 @@ impl Grader {
         }
     }
 
-    /// Call this before the id is reused for another record.
-    pub(crate) fn forget_record(&mut self, record: RecordId) {
-        self.records.forget(record);
+    pub(crate) fn evictions(&self) -> u64 {
+        self.repeats.evictions
     }
 
-    pub(crate) fn handle_request(&mut self, request: &Request, arrival: Arrival) {
-        let (client, call) = (request.client, &request.call);
+    /// Call this before the id is reused for another record.
+    pub(crate) fn forget_record(&mut self, record: RecordId) {
+        self.records.forget(record, &mut self.grades);
+    }
+
+    pub(crate) fn handle_request(
+        &mut self,
+        visit: &mut Visit,
+        call: Option<&Call>,
+        records: &[RecordFacts],
+    ) {
         let grades = &mut self.grades;
-        grades.add(client, Metric::Requests, 1);
-        let mut is_early_poll = false;
+        self.clients.handle_request(visit, grades);
+        self.repeats
+            .handle_request(visit, is_own(call), &mut self.clients, grades);
+        let Some(call) = call else { return };
+        let endpoint = call.endpoint().unwrap_or(Endpoint::Other);
+        grades.add(visit.client, Metric::Requests, 1);
+        if endpoint == Endpoint::Status {
+            grades.add(visit.client, Metric::Polls, 1);
+        }
+        let now = visit.arrival.began;
         let mut has_waited = false;
+        if let Some(client) = self.clients.get_mut(visit.client) {
+            if !visit.has_mistake(Metric::EarlyRetries) {
+                client.check_waits(visit, Scope::of(call, endpoint), grades);
+            }
+            has_waited = client.take_waiting(now);
+        }
         match call {
             Call::Status { job, condition, .. } => {
-                grades.add(client, Metric::Polls, 1);
-                if let Some(tracked) = self.jobs.last_answered(client, *job) {
-                    tracked.grade_poll(*condition, arrival, grades);
-                    is_early_poll = tracked.is_early(arrival) && !call.is_long_poll();
-                    has_waited = arrival.began - tracked.answered_at >= MIN_WAIT;
+                if let Some(tracked) = self.jobs.last_answered(visit.client, *job) {
+                    // A poll by POST cannot be conditional.
+                    let condition = if visit.identity.is_read {
+                        *condition
+                    } else {
+                        Condition::Any
+                    };
+                    tracked.grade_poll(condition, visit, grades);
+                    if let Some(answer) = tracked.wait_broken_by(visit.arrival)
+                        && !call.is_long_poll()
+                        && !visit.has_mistake(Metric::EarlyRetries)
+                    {
+                        grades.blame(visit, Metric::EarlyPolls, answer);
+                    }
+                    has_waited |= now - tracked.last_answer.at >= MIN_WAIT;
                 }
             }
             Call::Jobs(jobs) => {
-                grades.add(client, Metric::Polls, 1);
-                for tracked in jobs
-                    .iter()
-                    .filter_map(|job| self.jobs.last_answered(client, *job))
-                {
-                    // A list has no ETag to send.
-                    tracked.grade_poll(Condition::Any, arrival, grades);
+                for job in jobs {
+                    if let Some(tracked) = self.jobs.last_answered(visit.client, *job) {
+                        // A list has no ETag to send.
+                        tracked.grade_poll(Condition::Any, visit, grades);
+                    }
                 }
             }
-            Call::Resource { .. } | Call::Resources(_) => grades.add(client, Metric::Polls, 1),
-            Call::Records { batch, .. } => self.records.handle_batch(client, batch, grades),
+            Call::Records { batch, .. } => self.records.handle_batch(visit, batch, records, grades),
+            Call::Other(other) if other.status.is_none() => {
+                for metric in NEED_DOCUMENTS {
+                    grades.doubt(visit.client, metric);
+                }
+            }
             _ => {}
         }
-        let mut is_early_retry = false;
-        if let Some(Some(workloads)) = self.refusals.get_mut(client.0) {
-            let refusals = &mut workloads[workload_of(call)];
-            is_early_retry = refusals.wait.is_violated_by(arrival, Subject::of(call));
-            if refusals.waiting > 0 && arrival.began - refusals.latest >= MIN_WAIT {
-                refusals.waiting -= 1;
-                has_waited = true;
-            }
-        }
-        if is_early_retry {
-            grades.add(client, Metric::EarlyRetries, 1);
-        } else if is_early_poll {
-            grades.add(client, Metric::EarlyPolls, 1);
-        }
         if has_waited {
-            self.bursts.add(arrival.began, client);
-            grades.add_bursts(&mut self.bursts, arrival.began);
+            self.bursts.add(now, visit.client);
+            count_bursts(&mut self.bursts, now, grades);
         }
     }
 
@@ -155,53 +158,60 @@ impl Grader {
     }
 
     /// Records what the provider did, whether or not its answer arrives.
-    pub(crate) fn handle_effect(&mut self, request: &Request, response: &Response) {
-        let (client, grades) = (request.client, &mut self.grades);
-        match (&request.call, &response.body) {
+    pub(crate) fn handle_effect(&mut self, visit: &mut Visit, call: &Call, response: &Response) {
+        let grades = &mut self.grades;
+        match (call, &response.body) {
             (Call::Create { reference, .. }, Body::Job(job)) => {
-                let is_duplicate = self.jobs.handle_creation(*reference, job.id);
-                grades.add(client, Metric::JobsDuplicated, is_duplicate.into());
+                match self.jobs.handle_creation(*reference, job.id, visit.request) {
+                    Some(earlier) => grades.blame(visit, Metric::JobsDuplicated, earlier),
+                    None => self.repeats.handle_creation(visit, grades),
+                }
             }
             (Call::Records { key, .. }, Body::Verdicts(verdicts)) => {
-                let duplicates = self.records.handle_write(*key, verdicts);
-                grades.add(client, Metric::RecordsDuplicated, duplicates);
+                self.records.handle_write(visit, *key, verdicts, grades)
             }
             _ => {}
         }
     }
 
-    /// Records an answer that was sent to a client that was still connected.
     pub(crate) fn handle_answer(
         &mut self,
-        now: Time,
-        request: &Request,
-        arrival: Arrival,
-        response: &Response,
+        visit: &mut Visit,
+        call: Option<&Call>,
+        delivery: &Delivery<'_>,
         published_at: impl Fn(JobId) -> Option<Time>,
     ) {
-        let (client, call) = (request.client, &request.call);
+        let response = delivery.response;
         let answer = SentAnswer {
-            at: now,
-            connection: arrival.connection,
-            subject: Subject::of(call),
+            exchange: visit.answer(delivery.at, response.status),
+            connection: visit.arrival.connection,
         };
-        let wait_until = self.wait_until(now, response);
+        let wait_until = self.wait_until(delivery.at, response);
+        // The hints of simctl's own jobs are kept with those jobs.
+        let is_pending = response.is_success() && visit.identity.is_read && !is_own(call);
+        let binding_wait = if response.is_refusal() || is_pending {
+            wait_until
+        } else {
+            None
+        };
+        self.repeats
+            .handle_answer(visit, answer, delivery.outlook, binding_wait);
+        if let Some(until) = binding_wait {
+            self.clients.hold_connection(answer.connection, until);
+        }
+        let (Some(call), Some(client)) = (call, self.clients.get_mut(visit.client)) else {
+            return;
+        };
         if response.is_refusal() {
-            let Some(workloads) = self.refusals.claim(client.0, drop) else {
-                return;
-            };
-            let refusals = &mut workloads.get_or_insert_default()[workload_of(call)];
-            // Refusals from before the last pause were retried at once, or never will be.
-            if now - refusals.latest >= MIN_WAIT {
-                refusals.waiting = 0;
-            }
-            refusals.waiting = refusals.waiting.saturating_add(1);
-            refusals.latest = now;
-            if let Some(until) = wait_until {
-                refusals.wait.set(answer, until.max(refusals.wait.until));
+            client.handle_refusal(delivery.at);
+            if let (Some(until), Some(endpoints)) = (wait_until, delivery.refused_endpoints) {
+                for endpoint in endpoints.iter().copied().chain(call.endpoint()) {
+                    client.set_wait(Scope::of(call, endpoint), answer, until);
+                }
             }
             return;
         }
+        client.reads += u64::from(visit.identity.is_read);
         let mut tell = |job, state: Option<JobState>| {
             let final_state = state.filter(|state| state.is_terminal());
             let update = JobUpdate {
@@ -212,7 +222,7 @@ impl Grader {
                 published_at: final_state.and_then(|_| published_at(job)),
             };
             self.jobs
-                .handle_answer(client, answer, update, &mut self.grades);
+                .handle_answer(visit.client, answer, update, &mut self.grades);
         };
         if let (Body::Empty, Call::Status { job, .. }) = (&response.body, call) {
             tell(*job, None);
@@ -220,7 +230,27 @@ impl Grader {
         for view in response.body.jobs() {
             tell(view.id, Some(view.state));
         }
-        self.records.handle_answer(&response.body);
+        self.records.handle_answer(
+            visit,
+            answer.exchange,
+            &response.body,
+            delivery.records,
+            &mut self.grades,
+        );
+    }
+
+    /// The request's connection has ended with no answer.
+    pub(crate) fn handle_loss(&mut self, now: Time, visit: &Visit, call: &Call) {
+        let reads = self
+            .clients
+            .get_mut(visit.client)
+            .map_or(0, |client| client.reads);
+        self.repeats
+            .handle_loss(now, visit, is_own(Some(call)), reads, &mut self.grades);
+    }
+
+    pub(crate) fn handle_close(&mut self, connection: u64) {
+        self.clients.handle_close(connection);
     }
 
     fn wait_until(&self, now: Time, response: &Response) -> Option<Time> {
@@ -234,23 +264,50 @@ impl Grader {
         Some(now + wait)
     }
 
-    /// Adds the totals to `measurement`, and returns each client's grade, with the most faults first.
+    /// Judges all that is suspected, and adds the totals to `measurement`. `is_over` is whether
+    /// serving has ended.
     pub(crate) fn grade(
         &self,
+        is_over: bool,
         measurement: &mut Measurement,
         published_at: impl Fn(JobId) -> Option<Time>,
-    ) -> Vec<(ClientId, Grade)> {
+    ) -> Grades {
         let mut grades = self.grades.clone();
-        grades.add_bursts(&mut self.bursts.clone(), Time::NEVER);
+        count_bursts(&mut self.bursts.clone(), Time::NEVER, &mut grades);
+        self.clients.judge(&mut grades);
+        self.repeats.judge(&self.clients, &mut grades);
         let has_ended = |job| published_at(job).is_some();
         self.jobs.report(measurement, &mut grades, has_ended);
-        self.records.report(&mut measurement.measures);
-        for fault in Grade::FAULTS {
-            measurement.measures.set(fault, grades.total.count(fault));
+        let measures = &mut measurement.measures;
+        self.records.report(is_over, measures, &mut grades);
+        for mistake in Grade::MISTAKES {
+            measures.set(mistake, grades.total.value(mistake));
         }
-        let mut clients: Vec<_> = grades.clients.values().cloned().collect();
-        clients.retain(|(_, grade)| grade.count(Metric::Requests) > 0);
-        clients.sort_by_cached_key(|(client, grade)| (Reverse(grade.faults()), client.0.serial));
-        clients
+        measures.set(Metric::ClientMistakes, grades.total.mistakes());
+        grades
+    }
+}
+
+fn is_own(call: Option<&Call>) -> bool {
+    call.is_some_and(|call| call.other().is_none())
+}
+
+fn count_bursts(bursts: &mut Bursts, now: Time, grades: &mut Grades) {
+    let metric = Metric::SynchronisedBursts;
+    while let Some((at, clients)) = bursts.poll(now) {
+        grades.total.add(metric, 1);
+        grades.keep_example(Mistake {
+            metric,
+            client: clients[0],
+            request: Exchange {
+                at,
+                ..Exchange::default()
+            },
+            evidence: None,
+            suspicion: None,
+        });
+        for client in clients {
+            grades.update(client, |grade| grade.add(metric, 1));
+        }
     }
 }

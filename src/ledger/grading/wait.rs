@@ -1,6 +1,6 @@
 //! A Retry-After that a client has been sent, and whether a request comes too early for it.
 
-use crate::protocol::{Call, ClientId, JobId, RecordId};
+use super::exchange::{Arrival, Exchange};
 use crate::time::{Duration, Time};
 
 /// A client's timer may fire this much too soon.
@@ -8,53 +8,20 @@ const TIMER_TOLERANCE: Duration = Duration::from_millis(50);
 /// A request that comes this soon after an answer may have left before the answer arrived.
 const MAX_TRANSIT: Duration = Duration::from_millis(100);
 
-/// When a request arrived, and on which connection.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Arrival {
-    pub connection: u64,
-    /// When that connection was accepted.
-    pub opened: Time,
-    /// When the request's headers had been read.
-    pub began: Time,
-}
-
-/// What a request is about, so that a retry can be told apart from other work.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Subject {
-    Job(JobId),
-    Reference(ClientId),
-    Record(RecordId),
-}
-
-impl Subject {
-    pub(super) fn of(call: &Call) -> Option<Self> {
-        match call {
-            Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
-                Some(Self::Job(*job))
-            }
-            Call::Create { reference, .. } | Call::FindJob { reference } => {
-                Some(Self::Reference(*reference))
-            }
-            Call::Records { batch, .. } | Call::Lookup(batch) => {
-                batch.records.first().copied().map(Self::Record)
-            }
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct SentAnswer {
-    pub at: Time,
+    pub exchange: Exchange,
     pub connection: u64,
-    pub subject: Option<Subject>,
 }
 
 impl SentAnswer {
-    /// Whether the client had the answer when it sent this request.
-    pub(super) fn precedes(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
-        let is_repeat = subject.is_some() && subject == self.subject && arrival.opened > self.at;
-        arrival.connection == self.connection || is_repeat || arrival.began > self.at + MAX_TRANSIT
+    /// Whether the client had the answer when it sent this request. `is_repeat` is for a request
+    /// about the same work.
+    pub(super) fn precedes(&self, arrival: Arrival, is_repeat: bool) -> bool {
+        let at = self.exchange.at;
+        arrival.connection == self.connection
+            || (is_repeat && arrival.opened > at)
+            || arrival.began > at + MAX_TRANSIT
     }
 }
 
@@ -69,18 +36,24 @@ pub(super) struct RequiredWait {
 impl RequiredWait {
     pub(super) fn set(&mut self, answer: SentAnswer, until: Time) {
         let first = match self.answers {
-            Some([first, _]) if answer.at + TIMER_TOLERANCE < self.until => first,
+            Some([first, _]) if is_early(answer.exchange.at, self.until) => first,
             _ => answer,
         };
         self.answers = Some([first, answer]);
         self.until = until;
     }
 
-    pub(super) fn is_violated_by(&self, arrival: Arrival, subject: Option<Subject>) -> bool {
-        let Some([first, latest]) = &self.answers else {
-            return false;
-        };
-        arrival.began + TIMER_TOLERANCE < self.until
-            && (first.precedes(arrival, subject) || latest.precedes(arrival, subject))
+    /// The answer whose wait the request cuts short, if there is one.
+    pub(super) fn broken_by(&self, arrival: Arrival, is_repeat: bool) -> Option<SentAnswer> {
+        if !is_early(arrival.began, self.until) {
+            return None;
+        }
+        self.answers?
+            .into_iter()
+            .rfind(|answer| answer.precedes(arrival, is_repeat))
     }
+}
+
+pub(super) fn is_early(at: Time, until: Time) -> bool {
+    at + TIMER_TOLERANCE < until
 }

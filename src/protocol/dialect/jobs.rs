@@ -1,9 +1,11 @@
 //! The `[dialect.jobs]` keys.
 
+use http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use super::state_rules::StateRules;
 use super::values::{self, Names, hide, hide_optional};
 use crate::protocol::JobState;
 
@@ -30,9 +32,14 @@ pub(crate) struct JobDialect {
     /// Whether `serve` gives the status URL with its scheme and host.
     pub absolute_url: bool,
     /// Where a job's status is, if the answer gives only its id. A DELETE there cancels it.
-    #[serde(deserialize_with = "values::path_with_id", serialize_with = "hide")]
+    #[serde(deserialize_with = "values::status_path", serialize_with = "hide")]
     #[default("/jobs/{id}")]
     pub status_path: String,
+    /// The method of a poll.
+    pub status_method: PollMethod,
+    /// The JSON of a poll by POST. With "{id}" as a value in it, `status_path` needs none.
+    #[serde(deserialize_with = "values::document")]
+    pub status_body: String,
     /// Added to the path of the status URL to fetch the result.
     #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     #[default("/result")]
@@ -62,6 +69,38 @@ pub(crate) struct JobDialect {
     #[default("updatedAt")]
     pub updated_field: String,
     pub states: States,
+    pub state_rules: StateRules,
+}
+
+impl JobDialect {
+    pub(crate) fn polls_by_post(&self) -> bool {
+        self.status_method == PollMethod::Post
+    }
+
+    pub(crate) fn has_id_in_path(&self) -> bool {
+        self.status_path.contains("{id}")
+    }
+
+    pub(crate) fn has_id_in_body(&self) -> bool {
+        self.status_body.contains("\"{id}\"")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub(crate) enum PollMethod {
+    #[default]
+    Get,
+    Post,
+}
+
+impl PollMethod {
+    pub(crate) fn as_http(self) -> &'static Method {
+        match self {
+            Self::Get => &Method::GET,
+            Self::Post => &Method::POST,
+        }
+    }
 }
 
 /// The service's names for each state: one, or a list. Letter case is ignored, and `serve` sends the first.

@@ -17,6 +17,11 @@ pub(crate) struct RecordDialect {
     #[serde(deserialize_with = "values::path", serialize_with = "hide")]
     #[default(RECORDS_PATH.into())]
     pub path: String,
+    /// "ndjson" sends each record on a line of its own, and has no use for `body`.
+    pub format: BatchFormat,
+    /// For "ndjson": a line to send before each record, as Elasticsearch's bulk API wants. "{id}" becomes the record's id.
+    #[serde(deserialize_with = "values::document")]
+    pub action: String,
     /// The JSON to POST. "{records}" becomes the list of records.
     #[serde(deserialize_with = "values::batch_document")]
     #[default(r#"{"records":"{records}"}"#)]
@@ -51,6 +56,20 @@ pub(crate) struct RecordDialect {
     #[default("retryable")]
     pub retryable_field: String,
     pub codes: Codes,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum BatchFormat {
+    #[default]
+    Json,
+    Ndjson,
+}
+
+impl RecordDialect {
+    pub(crate) fn is_ndjson(&self) -> bool {
+        self.format == BatchFormat::Ndjson
+    }
 }
 
 /// The service's codes for each result: one, or a list, of strings or numbers. `serve` sends the first.

@@ -17,6 +17,12 @@ impl Names {
         Self(vec![name.into()])
     }
 
+    pub(super) fn are_statuses(&self) -> bool {
+        self.0
+            .iter()
+            .all(|name| matches!(name.as_u64(), Some(200..600)))
+    }
+
     pub(in crate::protocol) fn first(&self) -> &Value {
         &self.0[0]
     }
@@ -60,6 +66,8 @@ macro_rules! checked {
 checked! {
     path |text| is_path(text, None), "expected a path like \"/v1/jobs\"";
     path_with_id |text| is_path(text, Some("{id}")), "expected a path like \"/v1/jobs/{id}\"";
+    status_path |text| is_path(text, Some("{id}")) || is_path(text, None),
+        "expected a path like \"/v1/jobs/{id}\"";
     path_with_ids |text| is_path(text, Some("{ids}")), "expected a path like \"/v1/jobs?ids={ids}\"";
     find_path |text| text.is_empty() || is_path(text, Some("{reference}")),
         "expected a path like \"/v1/jobs?reference={reference}\", or \"\"";

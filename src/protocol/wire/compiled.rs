@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::json::{content_bytes, pointer_to, set};
 use super::template::{PathTemplate, Template, with_suffix};
-use crate::protocol::dialect::{JobDialect, Names, RecordDialect};
+use crate::protocol::dialect::{JobDialect, LOOKUP_PATH, Names, RecordDialect};
 use crate::protocol::{JobState, Verdict};
 
 pub(super) const COMPLETED_SOURCES: &str = "completedSources";
@@ -30,6 +30,9 @@ pub(super) enum JobField {
 #[derive(Clone, Debug)]
 pub(super) struct CompiledJobs {
     pub status: PathTemplate,
+    /// The body of a poll by POST, and the JSON pointer to the id in it.
+    pub poll: Template<()>,
+    pub poll_id_pointer: Option<String>,
     pub result: PathTemplate,
     pub find: PathTemplate,
     pub list: PathTemplate,
@@ -54,11 +57,15 @@ impl CompiledJobs {
         let pointer = |placeholder| pointer_to(create.as_ref()?, placeholder);
         let result_path = with_suffix(&dialect.status_path, &dialect.result_suffix);
         let find_path = path_or(&dialect.find_path, "/jobs?reference={reference}");
+        let poll: Option<Value> = dialect.status_body.parse().ok();
+        let poll_text = poll.as_ref().map(Value::to_string).unwrap_or_default();
         let mut states = dialect.states.all();
         states.sort_by_key(|(state, _)| *state as usize);
         let documents = states.map(|(state, names)| job_document(dialect, state, names.first()));
         Self {
             status: PathTemplate::new(&dialect.status_path, "{id}"),
+            poll: Template::new(&poll_text, &[("{id}", ())]),
+            poll_id_pointer: poll.and_then(|poll| pointer_to(&poll, "{id}")),
             result: PathTemplate::new(&result_path, "{id}"),
             find: PathTemplate::new(find_path, "{reference}"),
             list: PathTemplate::new(&dialect.list_path, "{ids}"),
@@ -138,16 +145,25 @@ impl CompiledRecords {
             with_payload["data"] = json!("{data}");
         }
         let record_fields = [("{id}", RecordField::Id), ("{data}", RecordField::Data)];
+        // In NDJSON a record takes in its action and the ends of the lines.
+        let compile = |record: &Value| {
+            let text = match dialect.action.parse::<Value>() {
+                Ok(action) => format!("{action}\n{record}\n"),
+                Err(_) if dialect.is_ndjson() => format!("{record}\n"),
+                Err(_) => record.to_string(),
+            };
+            Template::new(&text, &record_fields)
+        };
         let blank = dialect.record.replace("\"{id}\"", "\"\"");
         let blank = blank.replace("{data}", "").replace("{id}", "0000000000");
         let entry = |(verdict, codes): (_, &Names)| verdict_entry(dialect, verdict, codes.first());
         let stored = object_with(&dialect.stored_field, "{stored}");
         Self {
-            lookup_path: path_or(&dialect.lookup_path, "/records/lookup").into(),
+            lookup_path: path_or(&dialect.lookup_path, LOOKUP_PATH).into(),
             batch: single_field(&batch, "\"{records}\""),
             list_pointer: pointer_to(&batch, "{records}").unwrap_or_default(),
-            record: Template::new(&record.to_string(), &record_fields),
-            record_with_payload: Template::new(&with_payload.to_string(), &record_fields),
+            record: compile(&record),
+            record_with_payload: compile(&with_payload),
             id_pointer: pointer_to(&record, "{id}").unwrap_or_default(),
             constant_bytes: content_bytes(&blank.parse().unwrap_or_default()),
             verdicts: verdicts_document(dialect),

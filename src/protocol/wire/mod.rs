@@ -3,9 +3,11 @@
 mod compiled;
 mod ids;
 pub(super) mod json;
+mod rate_limits;
 mod read_request;
 mod read_response;
 mod resources;
+mod service_jobs;
 mod sink;
 mod sizes;
 mod template;
@@ -19,13 +21,16 @@ use bytes::Bytes;
 use http::header::{AsHeaderName, HeaderMap, HeaderName};
 
 pub(crate) use ids::{Environment, read_handle};
+pub(crate) use rate_limits::{read_vendor_limits, unread_limit_header};
 pub(crate) use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
 pub(crate) use read_response::{DialectError, escape_id, read_head};
+pub(crate) use service_jobs::Basis;
 pub(crate) use sizes::{Sizes, request_size, response_size};
-pub(crate) use template::with_suffix;
+pub(crate) use template::{with_suffix, without_query};
 pub(crate) use webhook::{Signer, read_delivery};
 pub(crate) use write_response::Rejection;
 
+use super::dialect::SHIPMENTS_PATH;
 use super::{Dialect, Problem, Rewrite};
 use crate::time::Rate;
 use compiled::{CompiledJobs, CompiledRecords};
@@ -45,8 +50,9 @@ static RATELIMIT: HeaderName = HeaderName::from_static("ratelimit");
 static RATELIMIT_POLICY: HeaderName = HeaderName::from_static("ratelimit-policy");
 
 pub(crate) const WEBHOOK_PATH: &str = "/webhooks";
-const SHIPMENTS_PATH: &str = "/shipments/events";
+
 pub(crate) const JSON: &str = "application/json";
+const NDJSON: &str = "application/x-ndjson";
 const PROBLEM_JSON: &str = "application/problem+json";
 const PROBLEM_CODES: [(Problem, &str); 3] = [
     (Problem::NeverFits, "never-fits"),

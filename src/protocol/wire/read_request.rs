@@ -1,5 +1,8 @@
 //! Reads a request, leaving the ids that its sender chose as text.
 
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -34,6 +37,8 @@ pub(crate) struct ParsedCreate {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ParsedBatch {
     pub ids: Vec<String>,
+    /// A hash of each record apart from its id; `None` for one that is only an id.
+    pub contents: Vec<Option<u64>>,
     pub payload_bytes: u64,
     pub key: Option<String>,
 }
@@ -48,8 +53,16 @@ impl Format {
         let path_is = |path: &str| uri.path() == without_query(path);
         // An id that the provider never issued becomes one that matches no job, and so gets a 404.
         let job = |id| JobId(read_handle(id).unwrap_or_default());
+        if let Some(id) = self.polled_job(request) {
+            let job = JobId(read_handle(&id).unwrap_or_default());
+            return Ok(ParsedCall::Typed(Call::Status {
+                job,
+                condition: read_condition(headers, job),
+                hold_seconds: read_hold(headers),
+            }));
+        }
         match *request.method() {
-            Method::GET => {
+            Method::GET | Method::HEAD => {
                 if let Some(reference) = self.jobs.find.capture(uri) {
                     let reference = reference.replace('+', " ");
                     let reference = percent_decode_str(&reference).decode_utf8_lossy();
@@ -58,14 +71,6 @@ impl Format {
                     return Ok(ParsedCall::Typed(Call::Background));
                 } else if let Some(job) = self.jobs.result.capture(uri).map(job) {
                     return Ok(ParsedCall::Typed(Call::Result { job }));
-                } else if let Some(job) = self.jobs.status.capture(uri).map(job) {
-                    let condition = read_condition(headers, job);
-                    let hold_seconds = read_hold(headers);
-                    return Ok(ParsedCall::Typed(Call::Status {
-                        job,
-                        condition,
-                        hold_seconds,
-                    }));
                 } else if let Some(call) = self.read_list_or_resource(request)? {
                     return Ok(ParsedCall::Typed(call));
                 }
@@ -90,6 +95,43 @@ impl Format {
             _ => {}
         }
         Err(self.no_such_endpoint(uri))
+    }
+
+    /// The id of the job, if the request is a poll.
+    fn polled_job<'r>(&self, request: &'r HttpRequest) -> Option<Cow<'r, str>> {
+        let (dialect, uri) = (&self.dialect.jobs, request.uri());
+        let method = if request.method() == Method::HEAD {
+            &Method::GET
+        } else {
+            request.method()
+        };
+        if method != dialect.status_method.as_http() {
+            return None;
+        }
+        if dialect.has_id_in_path() {
+            // These may lie under the status path, where their last part would pass for an id.
+            let others = [&dialect.create_path, &self.dialect.records.path];
+            let is_other = match *method {
+                Method::POST => others.iter().any(|path| uri.path() == without_query(path)),
+                _ => {
+                    self.jobs.find.capture(uri).is_some()
+                        || self.jobs.result.capture(uri).is_some()
+                        || uri.path() == without_query(&self.dialect.background_path)
+                }
+            };
+            return self
+                .jobs
+                .status
+                .capture(uri)
+                .filter(|_| !is_other)
+                .map(Cow::from);
+        }
+        if uri.path() != without_query(&dialect.status_path) {
+            return None;
+        }
+        let document = parse(request.body()).ok()?;
+        let id = get(&document, self.jobs.poll_id_pointer.as_ref()?)?.as_str()?;
+        Some(id.to_owned().into())
     }
 
     fn read_list_or_resource(&self, request: &HttpRequest) -> Result<Option<Call>, Rejection> {
@@ -121,9 +163,13 @@ impl Format {
         let allow = if post_paths.into_iter().any(path_is) {
             "POST"
         } else if self.jobs.status.capture(uri).is_some() {
-            "GET, DELETE"
+            if self.dialect.jobs.polls_by_post() {
+                "POST, DELETE"
+            } else {
+                "GET, HEAD, DELETE"
+            }
         } else if is_result || is_resource || path_is(&self.dialect.background_path) {
-            "GET"
+            "GET, HEAD"
         } else {
             let detail = format!("no such endpoint; POST to {create} or {records}");
             return Rejection::new(StatusCode::NOT_FOUND, detail);
@@ -157,19 +203,46 @@ impl Format {
 
     fn read_batch(&self, body: &[u8]) -> Result<ParsedBatch, Rejection> {
         let wrong_shape = || {
+            if self.dialect.records.is_ndjson() {
+                return bad_request(format!(
+                    "expected lines like {}",
+                    self.dialect.records.record
+                ));
+            }
             let list = format!("[{}]", self.dialect.records.record);
             let expected = self.dialect.records.body.replace("\"{records}\"", &list);
             bad_request(format!("expected {expected}"))
         };
-        let document = parse(body)?;
-        let Some(Value::Array(records)) = get(&document, &self.records.list_pointer) else {
+        let mut records = Vec::new();
+        if self.dialect.records.is_ndjson() {
+            let has_actions = usize::from(!self.dialect.records.action.is_empty());
+            let lines = body
+                .split(|byte| *byte == b'\n')
+                .filter(|line| !line.trim_ascii().is_empty());
+            for line in lines.skip(has_actions).step_by(1 + has_actions) {
+                records.push(parse(line)?);
+            }
+        } else if let Some(Value::Array(list)) =
+            parse(body)?.pointer_mut(&self.records.list_pointer)
+        {
+            records = std::mem::take(list);
+        } else {
             return Err(wrong_shape());
-        };
+        }
         let mut batch = ParsedBatch::default();
-        for record in records {
-            let id = read_id(get(record, &self.records.id_pointer).ok_or_else(wrong_shape)?)?;
-            let overhead = id.len() as u64 + self.records.constant_bytes;
-            batch.payload_bytes += content_bytes(record).saturating_sub(overhead);
+        for mut record in records {
+            let bytes = content_bytes(&record);
+            let id = record
+                .pointer_mut(&self.records.id_pointer)
+                .map(Value::take);
+            let id = read_id(&id.ok_or_else(wrong_shape)?)?;
+            let payload = bytes.saturating_sub(id.len() as u64 + self.records.constant_bytes);
+            let mut content = DefaultHasher::new();
+            record.hash(&mut content);
+            batch
+                .contents
+                .push((bytes > id.len() as u64).then(|| content.finish()));
+            batch.payload_bytes += payload;
             batch.ids.push(id);
         }
         Ok(batch)

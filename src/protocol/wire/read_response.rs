@@ -41,16 +41,22 @@ pub(crate) enum DialectError {
         "it has no id, in the field that `dialect.jobs.id_field` names, that fits in the URL of a list call"
     )]
     NoListId,
+    #[error("it has no id, in the field that `dialect.jobs.id_field` names, for `status_body`")]
+    NoJobId,
+    #[error(
+        "its Content-Encoding is not gzip, or it cannot be unzipped within `target.max_response`"
+    )]
+    Encoded,
 }
 
-type Result<T> = std::result::Result<T, DialectError>;
+pub(super) type Result<T> = std::result::Result<T, DialectError>;
 
-fn missing(field: &str, key: &'static str) -> DialectError {
+pub(super) fn missing(field: &str, key: &'static str) -> DialectError {
     let field = field.into();
     DialectError::Missing { field, key }
 }
 
-fn parse(body: &[u8]) -> Result<Value> {
+pub(super) fn parse(body: &[u8]) -> Result<Value> {
     serde_json::from_slice(body).map_err(|_| DialectError::NotJson)
 }
 
@@ -117,7 +123,9 @@ impl Format {
             Call::Create { .. } => job(Some(JobState::Queued)),
             Call::Status { .. } => job((answer.status() == 202).then_some(JobState::Running)),
             Call::Jobs(_) => {
-                let jobs = self.read_job_list(body)?.into_iter();
+                let jobs = self
+                    .read_job_list(body, |job| self.job_in(job, None))?
+                    .into_iter();
                 Ok(Body::Jobs(jobs.map(|(_, job)| job).collect()))
             }
             Call::Resource { .. } | Call::Resources(_) => {
@@ -139,7 +147,7 @@ impl Format {
                 let events = read_list(parse(body)?.get("events"), read);
                 events.map(Body::History).ok_or(DialectError::NotJson)
             }
-            Call::Background | Call::Webhook { .. } => Ok(Body::Empty),
+            Call::Background | Call::Other(_) | Call::Webhook { .. } => Ok(Body::Empty),
         }
     }
 
@@ -171,7 +179,11 @@ impl Format {
     }
 
     /// Each job in the answer to a list call, with the service's own id for it.
-    pub(crate) fn read_job_list(&self, body: &[u8]) -> Result<Vec<(String, JobView)>> {
+    pub(super) fn read_job_list<T>(
+        &self,
+        body: &[u8],
+        read: impl Fn(&Value) -> Result<T>,
+    ) -> Result<Vec<(String, T)>> {
         let dialect = &self.dialect.jobs;
         let document = parse(body)?;
         let list = field(&document, &dialect.list_field).and_then(Value::as_array);
@@ -180,7 +192,7 @@ impl Format {
             let id = self
                 .id_in(job)
                 .ok_or_else(|| missing(&dialect.id_field, "jobs.id_field"))?;
-            jobs.push((id, self.job_in(job, None)?));
+            jobs.push((id, read(job)?));
         }
         Ok(jobs)
     }
@@ -203,6 +215,11 @@ impl Format {
             (None, Some(state)) => state,
             (None, None) => return Err(missing(&dialect.state_field, "jobs.state_field")),
         };
+        Ok(self.view_of(document, state))
+    }
+
+    pub(super) fn view_of(&self, document: &Value, state: JobState) -> JobView {
+        let dialect = &self.dialect.jobs;
         let count = |name| Some(document[name].as_u64()?.min(u8::MAX.into()) as u8);
         let total_sources = count(TOTAL_SOURCES).unwrap_or(1);
         let mut failed_sources = 0;
@@ -215,14 +232,14 @@ impl Format {
         }
         let id = field(document, &dialect.id_field).and_then(|id| read_handle(id.as_str()?));
         let updated_at = field(document, &dialect.updated_field).and_then(read_time);
-        Ok(JobView {
+        JobView {
             id: JobId(id.unwrap_or_default()),
             state,
             completed_sources: count(COMPLETED_SOURCES).unwrap_or(0),
             failed_sources,
             total_sources,
             updated_at: updated_at.unwrap_or_default(),
-        })
+        }
     }
 
     /// An entry of a list is an object that holds the id, or just the id.
@@ -325,7 +342,7 @@ pub(crate) fn escape_id(id: &str) -> String {
 }
 
 /// Looks up a service's name for a state or a verdict.
-fn meaning_of<T, const N: usize>(name: &Value, table: [(T, &Names); N]) -> Option<T> {
+pub(super) fn meaning_of<T, const N: usize>(name: &Value, table: [(T, &Names); N]) -> Option<T> {
     let row = table.into_iter().find(|(_, names)| names.contains(name))?;
     Some(row.0)
 }
@@ -336,7 +353,7 @@ fn read_list<T>(list: Option<&Value>, read: impl Fn(&Value) -> Option<T>) -> Opt
 }
 
 /// Makes a service's own text short, and safe to print on a terminal.
-fn excerpt(value: &Value) -> String {
+pub(super) fn excerpt(value: &Value) -> String {
     let start: String = value.to_string().chars().take(60).collect();
     start.replace(char::is_control, "?")
 }

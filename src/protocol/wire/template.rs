@@ -54,6 +54,8 @@ impl<Field: Copy> Template<Field> {
 pub(super) struct PathTemplate {
     before: String,
     after: String,
+    /// False for the status path of a service that takes the id in the body.
+    has_id: bool,
 }
 
 impl PathTemplate {
@@ -62,13 +64,16 @@ impl PathTemplate {
         Self {
             before: before.into(),
             after: after.into(),
+            has_id: text.contains(placeholder),
         }
     }
 
     pub(super) fn write(&self, sink: &mut impl Sink, id_prefix: &str, id: Handle) {
         sink.text(&self.before);
-        sink.text(id_prefix);
-        write_handle(sink, id);
+        if self.has_id {
+            sink.text(id_prefix);
+            write_handle(sink, id);
+        }
         sink.text(&self.after);
     }
 
@@ -89,6 +94,9 @@ impl PathTemplate {
 
     /// What `uri` has in the placeholder's place. Other query parameters are ignored.
     pub(super) fn capture<'a>(&self, uri: &'a http::Uri) -> Option<&'a str> {
+        if !self.has_id {
+            return None;
+        }
         let Some((path, query)) = self.before.split_once('?') else {
             let after = without_query(&self.after);
             let found = uri.path().strip_prefix(&self.before)?.strip_suffix(after)?;

@@ -194,6 +194,7 @@ fn a_request_reads_back_as_it_was_written() {
     let handle = "0000012c00000007";
     let parsed_batch = |payload_bytes, key| ParsedBatch {
         ids: (0..5).map(|id| format!("{id:010}")).collect(),
+        contents: Vec::new(),
         payload_bytes,
         key,
     };
@@ -212,7 +213,11 @@ fn a_request_reads_back_as_it_was_written() {
                 other => ParsedCall::Typed(other.clone()),
             };
             let sent = format.encode_request(&request(call), &ENV);
-            assert_eq!(format.read_request(&sent), Ok(expected));
+            let mut read = format.read_request(&sent).unwrap();
+            if let ParsedCall::Records(batch) | ParsedCall::Lookup(batch) = &mut read {
+                assert_eq!(std::mem::take(&mut batch.contents).len(), 5);
+            }
+            assert_eq!(read, expected);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a request. The same code gives its bytes and its size.
 
+use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST, IF_NONE_MATCH, USER_AGENT};
 use http::{Method, Uri};
 
@@ -7,13 +8,13 @@ use super::compiled::{CreateField, RecordField};
 use super::ids::{write_etag, write_handle, write_serial};
 use super::sink::{Counter, Encoder, Sink, Span};
 use super::{ANNOUNCE, CLIENT_ID, Environment, Format, IDEMPOTENCY_KEY, JSON, PREFER, REFERENCE};
-use super::{HttpRequest, SHIPMENTS_PATH, WEBHOOK_PATH, webhook};
+use super::{HttpRequest, NDJSON, SHIPMENTS_PATH, WEBHOOK_PATH, json, webhook};
 use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
 
 impl Format {
     /// The size of the request in HTTP/1.1, headers included.
     pub(crate) fn request_bytes(&self, request: &Request) -> u64 {
-        let mut counter = Counter::for_request(method(&request.call));
+        let mut counter = Counter::for_request(self.method(&request.call));
         self.write_target(&mut counter, &request.call, &Environment::SIMULATED);
         self.write_request(&mut counter, request, &Environment::SIMULATED);
         counter.0 as u64
@@ -26,10 +27,29 @@ impl Format {
         let (bytes, headers) = encoder.finish();
         let uri = Uri::from_maybe_shared(bytes.slice(target));
         let mut encoded = HttpRequest::new(bytes.slice(body));
-        *encoded.method_mut() = method(&request.call).clone();
+        *encoded.method_mut() = self.method(&request.call).clone();
         *encoded.uri_mut() = uri.expect("a dialect's paths are checked at load");
         *encoded.headers_mut() = headers;
         encoded
+    }
+
+    /// The body of a poll by POST, with a real service's own id for the job.
+    pub(crate) fn encode_poll_body(&self, id: &str) -> Bytes {
+        let mut encoder = Encoder::new();
+        self.jobs
+            .poll
+            .write(&mut encoder, |sink, ()| sink.text(json::escape(id)));
+        encoder.finish().0
+    }
+
+    fn method(&self, call: &Call) -> &'static Method {
+        match call {
+            Call::Status { .. } => self.dialect.jobs.status_method.as_http(),
+            Call::Jobs(_) | Call::Resource { .. } | Call::Resources(_) => &Method::GET,
+            Call::Result { .. } | Call::FindJob { .. } | Call::Background => &Method::GET,
+            Call::Cancel { .. } => &Method::DELETE,
+            _ => &Method::POST,
+        }
     }
 
     fn write_target(&self, sink: &mut impl Sink, call: &Call, env: &Environment) {
@@ -56,6 +76,7 @@ impl Format {
             Call::Lookup(_) => sink.text(&self.records.lookup_path),
             Call::Shipments(_) => sink.text(SHIPMENTS_PATH),
             Call::Background => sink.text(&self.dialect.background_path),
+            Call::Other(other) => sink.text(&other.path),
             Call::Webhook { .. } => sink.text(WEBHOOK_PATH),
         }
     }
@@ -81,8 +102,11 @@ impl Format {
                         sink.number(*hold_seconds);
                     });
                 }
+                if self.dialect.jobs.polls_by_post() {
+                    return self.write_post(sink, call, env);
+                }
             }
-            _ if method(call) == Method::POST => return self.write_post(sink, call, env),
+            _ if self.method(call) == Method::POST => return self.write_post(sink, call, env),
             _ => write_condition(sink, call.condition()),
         }
         0..0
@@ -113,6 +137,11 @@ impl Format {
                 write_key(sink, "b", *key, env);
                 sink.span(|sink| self.write_batch(sink, batch, env))
             }
+            Call::Status { job, .. } => sink.span(|sink| {
+                self.jobs
+                    .poll
+                    .write(sink, |sink, ()| write_handle(sink, job.0))
+            }),
             Call::Lookup(batch) => sink.span(|sink| self.write_batch(sink, batch, env)),
             Call::Shipments(shipments) => sink.span(|sink| {
                 sink.text(r#"{"shipments":"#);
@@ -127,7 +156,9 @@ impl Format {
             _ => 0..0,
         };
         if !body.is_empty() {
-            sink.text_header(&CONTENT_TYPE, JSON);
+            let is_batch = matches!(call, Call::Records { .. } | Call::Lookup(_));
+            let is_ndjson = is_batch && self.dialect.records.is_ndjson();
+            sink.text_header(&CONTENT_TYPE, if is_ndjson { NDJSON } else { JSON });
         }
         sink.content_length(body.len());
         body
@@ -147,18 +178,11 @@ impl Format {
                 RecordField::Data => sink.fill(b'x', each + usize::from(position < remainder)),
             });
         };
+        if self.dialect.records.is_ndjson() {
+            return (0..batch.records.len()).for_each(|position| write_record(sink, position));
+        }
         let write_list = |sink: &mut S, ()| sink.list(0..batch.records.len(), write_record);
         self.records.batch.write(sink, write_list);
-    }
-}
-
-fn method(call: &Call) -> &'static Method {
-    match call {
-        Call::Status { .. } | Call::Result { .. } => &Method::GET,
-        Call::Jobs(_) | Call::Resource { .. } | Call::Resources(_) => &Method::GET,
-        Call::FindJob { .. } | Call::Background => &Method::GET,
-        Call::Cancel { .. } => &Method::DELETE,
-        _ => &Method::POST,
     }
 }
 

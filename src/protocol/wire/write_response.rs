@@ -1,7 +1,7 @@
 //! Writes a response. The same code gives its bytes and its size.
 
-use http::StatusCode;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, RETRY_AFTER};
+use http::{HeaderMap, StatusCode};
 use rustc_hash::FxHashSet;
 
 use super::compiled::{JobField, VerdictList};
@@ -26,6 +26,28 @@ impl Format {
         let body = self.write_response(&mut encoder, response, env);
         let status = StatusCode::from_u16(response.status).expect("a status has three digits");
         encoder.into_response(status, body)
+    }
+
+    /// Gives an answer that simctl did not write what `response` adds to it: the provider's
+    /// RateLimit headers, the header faults, and a Date if it has none or the clock is skewed.
+    pub(crate) fn amend(&self, headers: &mut HeaderMap, response: &Response, is_skewed: bool) {
+        let additions = Response {
+            date: response.date,
+            allowance: response.allowance,
+            rewrites: response.rewrites,
+            ..Response::new(204, Body::Empty)
+        };
+        for rewrite in self.rewrites_of(response) {
+            headers.remove(&rewrite.name);
+        }
+        for (name, value) in self
+            .encode_response(&additions, &Environment::SIMULATED)
+            .headers()
+        {
+            if name != DATE || is_skewed || !headers.contains_key(DATE) {
+                headers.insert(name, value.clone());
+            }
+        }
     }
 
     /// Writes the headers and the body, and returns the byte range of the body.

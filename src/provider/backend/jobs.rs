@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::Backend;
 use super::held_polls::HeldPolls;
 use super::job::{Draw, Job, Phase, etag_of};
+use crate::ledger::Sides;
 use crate::protocol::{
     Arena, Body, Call, ClientId, Condition, Handle, JobId, JobState, Problem, Response, RetryAfter,
     Slots,
@@ -32,6 +33,11 @@ pub(crate) struct Jobs {
     held: HeldPolls,
     /// It is slow to estimate, so it is `None` where no hint needs it.
     mean_running: Option<Duration>,
+    /// Whether an unfinished job goes when its reference does. Real clients can make jobs without
+    /// end, so only that bounds the memory of `serve`.
+    forgets_unfinished: bool,
+    /// How many have gone in that way since the last sweep.
+    forgotten: usize,
 }
 
 impl Backend for Jobs {
@@ -67,12 +73,13 @@ impl Backend for Jobs {
 }
 
 impl Jobs {
-    pub(crate) fn new(config: &scenario::Jobs, seed: Seed) -> Self {
+    pub(crate) fn new(config: &scenario::Jobs, seed: Seed, sides: Sides) -> Self {
         let predicts_waits =
             config.workers.is_some() && config.hint.policy == HintPolicy::Remaining;
         Self {
             config: config.clone(),
             seed,
+            forgets_unfinished: !sides.has_clients(),
             mean_running: predicts_waits.then(|| config.mean_running()),
             ..Self::default()
         }
@@ -95,6 +102,20 @@ impl Jobs {
 
     pub(crate) fn len(&self) -> usize {
         self.all.len()
+    }
+
+    pub(crate) fn has(&self, id: JobId) -> bool {
+        self.all.get(id.0).is_some()
+    }
+
+    /// Once more jobs have been forgotten than are left, takes them out of the queue and returns true.
+    pub(crate) fn sweep(&mut self) -> bool {
+        if self.forgotten <= self.all.len().max(1_000) {
+            return false;
+        }
+        self.forgotten = 0;
+        self.queue.retain(|id| self.all.get(id.0).is_some());
+        true
     }
 
     pub(crate) fn prefetch(&self, id: JobId) {
@@ -120,7 +141,7 @@ impl Jobs {
         let mut abandoned = JobId::default();
         let claimed = self.newest.claim(reference.0, |newest| abandoned = newest);
         let older = claimed.copied();
-        self.release(abandoned);
+        self.release(abandoned, port);
         let previous = older.and_then(|older| self.all.get(older.0));
         let ordinal = previous.map_or(0, |older| older.ordinal.saturating_add(1));
         let mut job = Job {
@@ -157,12 +178,15 @@ impl Jobs {
     }
 
     /// Frees a departed poller's jobs. One that is not over goes on, and keeps its worker.
-    fn release(&mut self, mut id: JobId) {
+    fn release(&mut self, mut id: JobId, port: &mut impl Port) {
         while let Some(job) = self.all.get_mut(id.0) {
             job.orphaned = true;
             let older = job.older;
             if job.is_over() {
                 self.all.remove(id.0);
+            } else if self.forgets_unfinished {
+                self.forgotten += 1;
+                self.end(id, Phase::Cancelled, port);
             }
             id = older;
         }

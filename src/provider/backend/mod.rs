@@ -5,16 +5,17 @@ mod histories;
 mod job;
 mod jobs;
 mod lifetimes;
+mod other;
 mod records;
 pub(super) mod resources;
 
 use super::Port;
 use super::frontend::Frontend;
 use super::service::Work;
+use crate::ledger::Setup;
 use crate::protocol::{BackendId, Body, Response};
-use crate::random::Seed;
-use crate::scenario::Scenario;
 use jobs::Jobs;
+use other::Other;
 use records::Records;
 use resources::Resources;
 
@@ -31,14 +32,17 @@ pub(super) struct Backends {
     pub jobs: Jobs,
     pub records: Records,
     pub resources: Resources,
+    pub other: Other,
 }
 
 impl Backends {
-    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
+    pub(super) fn new(setup: Setup<'_>, port: &mut impl Port) -> Self {
+        let Setup { scenario, seed, .. } = setup;
         Self {
-            jobs: Jobs::new(&scenario.provider.jobs, seed),
+            jobs: Jobs::new(&scenario.provider.jobs, seed, setup.sides),
             records: Records::new(scenario, seed),
             resources: Resources::new(scenario, seed, port),
+            other: Other::default(),
         }
     }
 
@@ -48,6 +52,7 @@ impl Backends {
             BackendId::Jobs => self.jobs.serve(work, frontend, port),
             BackendId::Records => self.records.serve(work, frontend, port),
             BackendId::Resources => self.resources.serve(work, frontend, port),
+            BackendId::Other => self.other.serve(work, frontend, port),
             BackendId::Noop => frontend.complete(work, Response::new(200, Body::Empty), port),
         }
     }

@@ -148,8 +148,7 @@ pub(super) fn request_limit(scenario: &Scenario, engine: Engine) -> Option<f64> 
         && scenario.watch.is_none()
         && scenario.background.is_empty();
     let limits = scenario.provider.limits.values().filter(|limit| {
-        let counts_all =
-            limit.scope == LimitScope::Account && limit.endpoint.is_none() && !limit.writes_only;
+        let counts_all = limit.scope == LimitScope::Account && limit.is_for_all_routes();
         let counts_batches =
             limit.scope != LimitScope::Client && limit.applies_to(Endpoint::Records);
         engine != Engine::Target

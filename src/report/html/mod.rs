@@ -14,9 +14,11 @@ use indexmap::IndexMap;
 pub(crate) use sweep::render_sweep;
 
 use super::charts::{self, Chart};
+use super::grades;
 use super::text::checks::{self, CheckRows};
 use super::text::sections::{self, Detail, Sections};
 use super::text::{drains, lead, outline, split_code};
+use crate::ledger::MistakeSummary;
 use crate::results::{Results, Severity};
 
 /// More strategies than this continue in another table, so that a printed page cuts none off.
@@ -62,6 +64,16 @@ impl Page<'_> {
         let size = count.div_ceil(count.div_ceil(MAX_COLUMNS).max(1)).max(1);
         let block = |first: usize| first..count.min(first + size);
         (0..count).step_by(size).map(block).collect()
+    }
+
+    /// Only `serve` has any, and it has one run.
+    fn mistakes(&self) -> &[MistakeSummary] {
+        let run = self
+            .results
+            .strategies
+            .first()
+            .and_then(|strategy| strategy.runs.first());
+        run.map_or(&[], |run| &run.mistakes)
     }
 
     fn has_remarks(&self) -> bool {

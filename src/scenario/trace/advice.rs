@@ -1,14 +1,17 @@
 //! Refuses readings that would give a wrong total, and says which keys give the right one.
 
+use std::hash::BuildHasher;
+
 use indexmap::IndexSet;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::error::{Result, bail, shorten};
 use super::header::CellType;
 use super::heading;
-use super::layout::Layout;
+use super::layout::{Layout, Unit};
 use super::records::Record;
 use super::table::Table;
+use super::times::Times;
 use crate::time::Duration;
 
 /// The first few different values of a column, among the first rows that pass the filter.
@@ -75,7 +78,10 @@ pub(super) fn for_counts(table: &Table, numeric: &[usize]) -> String {
             "set count = {key:?}, with unit = \"running-total\" if it counts up from row to row"
         )
     } else if let Some(key) = find(heading::is_rate) {
-        format!("set count = {key:?} and unit = \"per-second\"")
+        let (_, period) = heading::rate_unit(&key)
+            .and_then(Unit::period)
+            .unwrap_or((Duration::SECOND, "second"));
+        format!("set count = {key:?} and unit = \"per-{period}\"")
     } else if let Some(key) =
         find(heading::counts_arrivals).or_else(|| find(|_| true).filter(|_| numeric.len() == 1))
     {
@@ -93,22 +99,54 @@ pub(super) fn check_are_counts(
     step: Duration,
 ) -> Result<()> {
     let (label, name) = (table.label(column), table.heading(column));
-    let (mut rises, mut resets, mut falls) = (0, 0, 0);
+    let (mut rises, mut falls) = (0, 0);
     for [(_, before), (_, after)] in samples.array_windows() {
         rises += usize::from(after > before);
-        resets += usize::from(*after < before / 2.0);
+
         falls += usize::from(after < before);
     }
     let enough = if heading::is_cumulative(name) { 2 } else { 7 };
-    if falls == resets && rises >= enough + 10 * resets {
+    // A quiet service's counter is large, and moves only now and then.
+    let creeps =
+        matches!(samples, [(_, first), .., (_, last)] if last > first && *last < 1.1 * first);
+    if rises >= enough + 10 * falls || (falls == 0 && creeps && samples.len() >= 20) {
         bail!(
             "{label} only goes up, so it may be a running total; set unit = \"running-total\" if it is, or unit = \"count\" if each row counts only its own bin"
         );
     }
-    if heading::is_rate(name) && step != Duration::SECOND {
+    if let Some((period, word)) = heading::rate_unit(name).and_then(Unit::period)
+        && step != period
+    {
         bail!(
-            "{label} looks like a rate; set unit = \"per-second\" if it is, or unit = \"count\" if each row counts its own bin"
+            "{label} looks like a rate; set unit = \"per-{word}\" if it is, or unit = \"count\" if each row counts its own bin"
         );
+    }
+    Ok(())
+}
+
+/// Rates and running totals of several hosts cannot be read as one series, even at different times.
+pub(super) fn check_one_series(table: &Table, times: &Times) -> Result<()> {
+    const MAX_COLUMNS: usize = 5;
+    let is_label = |column| {
+        column != times.column.main && CellType::of(table.typical.cell(column)) == CellType::Text
+    };
+    for column in table.columns_where(is_label).into_iter().take(MAX_COLUMNS) {
+        let labels = times.read(|row| Ok(FxBuildHasher.hash_one(row.cell(column))))?;
+        let distinct = FxHashSet::from_iter(labels.iter().map(|(_, label)| label)).len();
+        let changes = labels
+            .array_windows()
+            .filter(|[(_, one), (_, next)]| one != next)
+            .count();
+        let have_own_times = labels
+            .array_windows()
+            .all(|[(one, _), (next, _)]| one != next);
+        if have_own_times && 3 * distinct <= labels.len() && 3 * changes >= 2 * labels.len() {
+            bail!(
+                "the rows take turns between the {distinct} values of {}, so they are several series; set series = {:?} to add them together",
+                table.label(column),
+                table.key(column)
+            );
+        }
     }
     Ok(())
 }

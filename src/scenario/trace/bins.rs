@@ -13,7 +13,7 @@ use super::records::Record;
 use super::series::{self, Sample};
 use super::table::Table;
 use super::times::Times;
-use super::{Bin, Rows, advice, columns};
+use super::{Bin, Rows, advice, columns, heading};
 use crate::metrics::figures::counted;
 use crate::time::Duration;
 
@@ -42,6 +42,14 @@ pub(super) fn read(
         series_column,
         layout,
     };
+    let name = table.heading(column);
+    let is_a_level = layout.unit.map_or(
+        heading::is_cumulative(name) || heading::is_rate(name),
+        |unit| unit != Unit::Count,
+    );
+    if is_a_level && series_column.is_none() {
+        advice::check_one_series(table, times)?;
+    }
     let (all, mut description) = reader.samples()?;
     let rows_read = all.values().map(Vec::len).sum();
     if let Some(column) = series_column {
@@ -125,7 +133,7 @@ impl Reader<'_> {
         let mark = evidence.decimal_mark(
             self.layout.decimal,
             table.separator,
-            unit != Unit::PerSecond,
+            unit.period().is_none(),
         )?;
         let rows = self.times.read(|row| {
             let place = all.get_index_of(self.series_of(row)).unwrap_or(0);
@@ -141,9 +149,12 @@ impl Reader<'_> {
             }
         }
         let mut description = match unit {
-            Unit::Count => format!("counts from {label}"),
-            Unit::PerSecond => format!("rates per second from {label}"),
+            _ if let Some((_, period)) = unit.period() => {
+                format!("rates per {period} from {label}")
+            }
+
             Unit::RunningTotal => format!("the increases of {label}"),
+            _ => format!("counts from {label}"),
         };
         if mark == DecimalMark::Comma {
             description += " (decimal comma)";
@@ -170,7 +181,7 @@ impl Reader<'_> {
             }
         }
         let all_gaps = all.values().flat_map(|samples| gaps(samples));
-        let found = if self.layout.unit == Some(Unit::PerSecond) {
+        let found = if self.layout.unit.and_then(Unit::period).is_some() {
             let mut sorted = Vec::from_iter(all_gaps);
             sorted.sort_unstable();
             sorted.get(sorted.len().saturating_sub(1) / 2).copied()
@@ -194,7 +205,9 @@ impl Reader<'_> {
         adjusted: &mut usize,
     ) -> Result<Vec<Bin>> {
         match self.layout.unit {
-            Some(Unit::PerSecond) => return Ok(series::of_rates(&samples, step)),
+            Some(unit) if let Some((period, _)) = unit.period() => {
+                return Ok(series::of_rates(&samples, period, step));
+            }
             Some(Unit::RunningTotal) => {
                 for &[(earlier, before), (later, after)] in samples.array_windows() {
                     if after < before && after > before / 2.0 {
@@ -207,7 +220,7 @@ impl Reader<'_> {
                 }
                 return Ok(series::of_running_total(&samples));
             }
-            Some(Unit::Count) => {}
+            Some(_) => {}
             None => advice::check_are_counts(self.table, self.column, &samples, step)?,
         }
         let closest = samples

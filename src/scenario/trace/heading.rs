@@ -1,6 +1,6 @@
 //! What a column's heading says, whatever its case and punctuation.
 
-use super::layout::TimeUnit;
+use super::layout::{TimeUnit, Unit};
 
 const TIME_WORDS: &str = "time timestamp datetime date ts t epoch offset elapsed arrival unix at";
 const DURATION_WORDS: &str = "duration elapsed latency length response wait taken";
@@ -48,10 +48,25 @@ pub(super) fn is_cumulative(heading: &str) -> bool {
 }
 
 pub(super) fn is_rate(heading: &str) -> bool {
-    has_any(heading, "rps qps tps rate throughput")
-        || heading.ends_with("/s")
-        || heading.ends_with("/sec")
-        || normalize(heading).contains("persec")
+    rate_unit(heading).is_some()
+}
+
+/// A rate whose heading gives no unit is taken to be per second.
+pub(super) fn rate_unit(heading: &str) -> Option<Unit> {
+    let words = words(&heading.replace('/', " per "));
+    let after_per = words.iter().skip_while(|word| *word != "per").nth(1);
+    match after_per.map(|word| (word.as_str(), unit_of(word))) {
+        Some((_, Some(TimeUnit::Seconds))) => Some(Unit::PerSecond),
+        Some(("m", _) | (_, Some(TimeUnit::Minutes))) => Some(Unit::PerMinute),
+        Some((_, Some(TimeUnit::Hours))) => Some(Unit::PerHour),
+        _ if has_any(heading, "rpm qpm tpm") => Some(Unit::PerMinute),
+        _ if has_any(heading, "rps qps tps rate throughput")
+            || normalize(heading).contains("persec") =>
+        {
+            Some(Unit::PerSecond)
+        }
+        _ => None,
+    }
 }
 
 pub(super) fn counts_arrivals(heading: &str) -> bool {
@@ -70,7 +85,10 @@ pub(super) fn counts_something_else(heading: &str) -> bool {
 
 /// Whether a series of this name is the sum of the others.
 pub(super) fn is_all_series(name: &str) -> bool {
-    is_total(name) || is_in("aggregated all", &normalize(name))
+    is_total(name)
+        || words(name)
+            .first()
+            .is_some_and(|first| is_in("aggregated all overall total", first))
 }
 
 pub(super) fn is_total(label: &str) -> bool {

@@ -37,8 +37,24 @@ pub(crate) enum Unit {
     Count,
     /// A rate, which holds until the next sample.
     PerSecond,
+    /// The same, for each minute.
+    PerMinute,
+    /// The same, for each hour.
+    PerHour,
     /// A counter, whose increases are the arrivals.
     RunningTotal,
+}
+
+impl Unit {
+    /// For a rate: the time that it is for, and the word for that.
+    pub(super) fn period(self) -> Option<(Duration, &'static str)> {
+        match self {
+            Self::PerSecond => Some((Duration::SECOND, "second")),
+            Self::PerMinute => Some((Duration::from_secs(60), "minute")),
+            Self::PerHour => Some((Duration::from_secs(3_600), "hour")),
+            Self::Count | Self::RunningTotal => None,
+        }
+    }
 }
 
 /// How to read a date such as 03/04/2024.

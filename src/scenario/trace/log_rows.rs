@@ -82,7 +82,7 @@ pub(super) fn each_row(
 fn row_of(number: u64, entry: &Entry<'_>) -> Record {
     let mut route = Route::default();
     route.set(entry.method, entry.target);
-    let path = entry.target.split('?').next().unwrap_or_default();
+    let path = Route::path_of(entry.target);
     let time = jiff::Timestamp::from_nanosecond(entry.time.0.into()).unwrap_or_default();
     let bytes = entry
         .bytes_down

@@ -110,6 +110,9 @@ pub(crate) fn read(path: &Path, layout: &Layout) -> Result<Trace> {
         values += &format!(", with a mean of {mean} in {}", table.label(column));
         amounts.push(read);
     }
+    values += &table
+        .selection
+        .describe_unmatched(&table, times.column.main)?;
     let source = format!("times from {} and {values}{}", times.label, times.skipped);
     let reading = summary::describe(&rows, rows_read, &source);
     Ok(Trace {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::columns;
 use super::error::Result;
 use super::layout::Layout;
+use super::number::is_missing;
 use super::records::Record;
 use super::table::Table;
 
@@ -33,6 +34,25 @@ impl Selection {
         Ok(selection)
     }
 
+    /// Names the values of a list that no row has, which may be mistyped.
+    pub(super) fn describe_unmatched(&self, table: &Table, time: usize) -> Result<String> {
+        let mut unmatched = Vec::new();
+        for (column, values) in self.filter.iter().filter(|(_, values)| values.len() > 1) {
+            unmatched.extend(values.iter().map(|value| (*column, value)));
+        }
+        if !unmatched.is_empty() {
+            table.each_row(time, |row| {
+                unmatched.retain(|(column, value)| *value != row.cell(*column));
+                Ok(())
+            })?;
+        }
+        Ok(String::from_iter(
+            unmatched
+                .iter()
+                .map(|(_, value)| format!("; no row matched {value:?}")),
+        ))
+    }
+
     pub(super) fn passes_filter(&self, row: &Record) -> bool {
         self.filter
             .iter()
@@ -46,6 +66,6 @@ impl Selection {
         }
         let value = row.cell(self.distinct?);
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(value);
-        (!value.is_empty() && !seen.insert(hash)).then_some("repeated value")
+        (!is_missing(value) && value != "-" && !seen.insert(hash)).then_some("repeated value")
     }
 }

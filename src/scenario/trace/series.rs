@@ -7,7 +7,7 @@ use crate::time::Duration;
 pub(super) type Sample = (Duration, f64);
 
 /// A rate holds until the next sample, for at most two usual steps. The last holds for one.
-pub(super) fn of_rates(samples: &[Sample], step: Duration) -> Vec<Bin> {
+pub(super) fn of_rates(samples: &[Sample], period: Duration, step: Duration) -> Vec<Bin> {
     let mut bins = Vec::with_capacity(samples.len());
     for (index, &(start, rate)) in samples.iter().enumerate() {
         let width = samples
@@ -16,7 +16,7 @@ pub(super) fn of_rates(samples: &[Sample], step: Duration) -> Vec<Bin> {
         bins.push(Bin {
             start,
             width,
-            count: rate * width.as_secs_f64(),
+            count: rate * width.as_secs_f64() / period.as_secs_f64(),
         });
     }
     bins

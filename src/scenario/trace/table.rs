@@ -28,7 +28,7 @@ pub(super) struct Table {
     header: Record,
     /// The line below the titles and the header.
     first_line: u64,
-    typical: Record,
+    pub typical: Record,
     /// The first rows of data.
     pub sample: Vec<Record>,
     /// `None` for CSV.

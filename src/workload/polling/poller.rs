@@ -149,6 +149,9 @@ impl<P: Port> Turn<'_, P> {
         if age >= self.config.give_up_after {
             return Some(PollerEnd::Interrupted(Reason::TooOld));
         }
+        if self.now < self.client.held_until {
+            return self.sleep_until(self.client.held_until);
+        }
         if self.poller.step == Step::Poll {
             self.choose_between_poll_and_others(age);
         }

@@ -5,70 +5,52 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::uri::Authority;
-use http::{HeaderName, HeaderValue, Method, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 
-use super::id_map::{IdMap, NamedRecords};
-use super::{Served, WebhookReceiver};
+use super::WebhookReceiver;
+use super::grades::REPORT_PATH;
+use super::id_map::IdMap;
+use super::identity::Identities;
+use super::journal::{Entry, Journal};
+use super::problems::Problems;
+use super::routing::Routing;
+use super::visits::{OpenVisit, Visits};
+use super::wording::{Source, outlook, reword};
 use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use crate::engine::live::connection::HttpResult;
+use crate::engine::live::meter::ByteCounts;
 use crate::engine::live::origin::Origin;
-use crate::engine::live::{Result, meter, system};
+use crate::engine::live::relay::{Relay, Rest, discard};
+use crate::engine::live::upstream::{Forwarded, Upstream};
+use crate::engine::live::{Result, system};
 use crate::engine::world::World;
-use crate::ledger::grading::{Arrival, Grader};
-use crate::metrics::Metric;
+use crate::ledger::grading::{Delivery, Grader, Visit};
 use crate::protocol::wire::{self, Environment, Format, HttpRequest, HttpResponse, Rejection};
-use crate::protocol::{Call, Notice, Outcome, Request, Response};
-use crate::scenario::Scenario;
-use crate::time::{Calendar, Time};
-
-const REPORT_PATH: &str = "/_simctl/report";
-/// Writing the report blocks every other request, so its length is limited.
-const MAX_CLIENTS_IN_REPORT: usize = 1_000;
-
-pub(super) struct Pending {
-    request: Request,
-    arrival: Arrival,
-    records: NamedRecords,
-    /// The Host header, if the answer needs it for an absolute URL.
-    host: Option<Authority>,
-}
+use crate::protocol::{Body, Call, Notice, Outcome, Problem, Request, Response};
+use crate::provider::Strike;
+use crate::scenario::{Effect, Scenario};
+use crate::time::{Calendar, Duration, Time};
 
 pub(super) struct ServeAdapter<'a> {
-    scenario: &'a Scenario,
+    pub scenario: &'a Scenario,
     format: Format,
     calendar: Calendar,
     address: String,
     client_header: HeaderName,
     receiver: Option<WebhookReceiver>,
+    pub upstream: Option<Arc<Upstream>>,
     run_prefix: String,
-    ids: IdMap,
-    grader: Grader,
-    bytes_up: u64,
-    bytes_down: u64,
-    rejections: ErrorCount,
-    failed_deliveries: ErrorCount,
-    failed_accepts: ErrorCount,
-}
-
-/// How often something went wrong, and the first cause.
-#[derive(Default)]
-struct ErrorCount {
-    count: u64,
-    first: String,
-}
-
-impl ErrorCount {
-    fn add(&mut self, cause: impl ToString) {
-        if self.count == 0 {
-            self.first = cause.to_string();
-        }
-        self.count += 1;
-    }
-
-    fn caution(&self, what: &str) -> Option<String> {
-        let Self { count, first } = self;
-        (*count > 0).then(|| format!("{what}: {count}. The first: {first}."))
-    }
+    pub routing: Routing<'a>,
+    pub ids: IdMap,
+    identities: Identities,
+    visits: Visits<'a>,
+    requests_seen: u64,
+    pub grader: Grader,
+    pub journal: Option<Journal>,
+    pub bytes_up: u64,
+    pub bytes_down: u64,
+    pub socket_bytes: Arc<ByteCounts>,
+    pub problems: Problems,
 }
 
 impl<'a> ServeAdapter<'a> {
@@ -77,6 +59,7 @@ impl<'a> ServeAdapter<'a> {
         calendar: Calendar,
         address: SocketAddr,
         receiver: Option<WebhookReceiver>,
+        upstream: Option<Upstream>,
     ) -> Self {
         let client_header = scenario.serve.client_header.parse();
         Self {
@@ -86,73 +69,169 @@ impl<'a> ServeAdapter<'a> {
             address: address.to_string(),
             client_header: client_header.expect("it is checked at load"),
             receiver,
+            routing: Routing::new(scenario, upstream.is_some()),
+            upstream: upstream.map(Arc::new),
             run_prefix: system::new_run_prefix(),
             ids: IdMap::new(scenario),
+            identities: Identities::new(scenario.serve.remember as usize),
+            visits: Visits::default(),
+            requests_seen: 0,
             grader: Grader::new(calendar),
+            journal: None,
             bytes_up: 0,
             bytes_down: 0,
-            rejections: ErrorCount::default(),
-            failed_deliveries: ErrorCount::default(),
-            failed_accepts: ErrorCount::default(),
+            socket_bytes: Arc::default(),
+            problems: Problems::default(),
         }
     }
 
-    /// Adds the grades to what the provider measured.
-    pub(super) fn grade(&self, world: &mut World, now: Time) -> Served {
-        let mut measurement = world.measure(now);
-        let published_at = |job| world.job_published_at(job);
-        let mut clients = Vec::new();
-        for (client, grade) in self.grader.grade(&mut measurement, published_at) {
-            clients.push((self.ids.client_name(client), grade));
-        }
-        let measures = &mut measurement.measures;
-        meter::replace_bytes(self.bytes_up, self.bytes_down, self.scenario, measures);
-        let evictions = self.ids.evictions();
-        measures.set(Metric::Evictions, evictions);
-        measures.sort();
-        let cautions = &mut measurement.cautions;
-        if evictions > 0 {
-            cautions.push(format!(
-                "{evictions} clients, jobs, keys or records were forgotten to bound memory, so \
-                 repeats of them went unnoticed. Raise `serve.remember`."
-            ));
-        }
-        let rejected = "Requests that fit no endpoint, and are in no figure";
-        let undelivered = "Webhooks that got no answer";
-        let unaccepted = "Times that this machine could not accept a connection";
-        cautions.extend(self.rejections.caution(rejected));
-        cautions.extend(self.failed_deliveries.caution(undelivered));
-        cautions.extend(self.failed_accepts.caution(unaccepted));
-        Served {
-            measurement,
-            clients,
-        }
-    }
-
-    fn report(&self, world: &mut World, now: Time, method: &Method) -> HttpResponse {
-        if method != Method::GET {
-            return Rejection::wrong_method("GET", "the report takes GET").encode();
-        }
-        let served = self.grade(world, now);
-        let mut measures = served.measurement.measures;
-        for (client, grade) in served.clients.iter().take(MAX_CLIENTS_IN_REPORT) {
-            for (metric, value) in grade.values() {
-                let name = format!("clients.{client}.{}", metric.name());
-                measures.0.insert(name, value);
+    /// Serving is over, so the requests that are still under way will get no answer.
+    pub(super) fn end_visits(&mut self, now: Time) {
+        for (_, mut open) in std::mem::take(&mut self.visits).open {
+            if !open.is_abandoned {
+                open.entry.ended = now;
+                self.grader.handle_loss(now, &open.visit, &open.call);
             }
+            self.write_down(&open.visit, &open.entry);
         }
-        let body = serde_json::to_vec(&measures).expect("it is plain data");
-        let answer = http::Response::builder()
-            .header(header::CONTENT_TYPE, wire::JSON)
-            .header(header::CACHE_CONTROL, "no-store");
-        answer.body(body.into()).expect("the headers are valid")
+    }
+
+    fn write_down(&mut self, visit: &Visit, entry: &Entry) {
+        if let Some(journal) = &mut self.journal {
+            journal.add(
+                visit,
+                entry,
+                self.ids.client_name(visit.client),
+                &self.routing,
+            );
+        }
+    }
+
+    /// Answers a request that does not reach the provider. Its repeats are still graded.
+    fn reject(
+        &mut self,
+        now: Time,
+        mut visit: Visit,
+        mut entry: Entry,
+        rejection: &Rejection,
+    ) -> Admission<Self> {
+        let answer = rejection.encode();
+        let mut source = Source::Own;
+        match rejection.status {
+            StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {
+                self.routing.count_unmatched(visit.request.route);
+                if visit.identity.is_read {
+                    source = Source::ForeignRead;
+                }
+            }
+            StatusCode::SERVICE_UNAVAILABLE => self.problems.overflows.add(&rejection.detail),
+            _ => self.problems.malformed.add(&rejection.detail),
+        }
+        let response = &Response::error(rejection.status.into());
+        let delivery = Delivery {
+            at: now,
+            response,
+            outlook: outlook(response, &answer, source),
+            refused_endpoints: None,
+            records: &[],
+        };
+        self.grader.handle_request(&mut visit, None, &[]);
+        self.grader
+            .handle_answer(&mut visit, None, &delivery, |_| None);
+        entry.ended = now;
+        entry.status = response.status;
+        self.write_down(&visit, &entry);
+        Admission::Answer(answer)
+    }
+
+    /// The response as its client can read it, if that is not what the provider made.
+    fn as_read(
+        &self,
+        now: Time,
+        open: &OpenVisit<'_>,
+        response: &Response,
+        answer: &HttpResponse,
+    ) -> Option<Response> {
+        let has_own_headers = open
+            .refusal
+            .as_ref()
+            .is_some_and(|refusal| !refusal.headers.is_empty());
+        if open.call.other().is_some() || has_own_headers {
+            let mut read = wire::read_head(answer);
+            if response.body == Body::Problem(Problem::RateLimited) {
+                read.body = response.body.clone();
+            }
+            wire::read_vendor_limits(self.calendar.date(now), answer.headers(), &mut read);
+            return Some(read);
+        }
+        // A HEAD tells of no job's state, and gives no ETag that the client could have a body for.
+        (open.is_head && response.is_success()).then_some(Response {
+            etag: None,
+            body: Body::Empty,
+            ..*response
+        })
+    }
+
+    fn deliver(
+        &mut self,
+        world: &World,
+        now: Time,
+        open: &mut OpenVisit<'_>,
+        response: &Response,
+        answer: &HttpResponse,
+    ) {
+        let read = self.as_read(now, open, response, answer);
+        let is_from_backend = !matches!(response.body, Body::Problem(_));
+        let is_foreign = open.call.other().is_some() && is_from_backend;
+        let response = read.as_ref().unwrap_or(response);
+        let source = match open.call {
+            Call::FindJob { .. } => Source::Search,
+            _ if is_foreign && open.visit.identity.is_read => Source::ForeignRead,
+            _ => Source::Own,
+        };
+        let endpoints = open
+            .refusal
+            .as_ref()
+            .map_or(&[][..], |refusal| &refusal.endpoints);
+        let delivery = Delivery {
+            at: now,
+            response,
+            outlook: outlook(response, answer, source),
+            refused_endpoints: (!is_foreign).then_some(endpoints),
+            records: &open.records.facts,
+        };
+        let published_at = |job| world.job_published_at(job);
+        self.grader
+            .handle_answer(&mut open.visit, Some(&open.call), &delivery, published_at);
+        let unsent = if open.is_head {
+            answer.body().len() as u64
+        } else {
+            0
+        };
+        self.bytes_down += wire::response_size(answer) - unsent;
+        let entry = &mut open.entry;
+        entry.ended = now;
+        entry.status = response.status;
+        entry.retry_after = response.hint(self.calendar, now).map(Duration::as_secs_f64);
+        entry.bytes_down = if is_foreign {
+            content_length(answer.headers())
+        } else {
+            Some(answer.body().len() as u64)
+        };
     }
 }
 
-impl Adapter for ServeAdapter<'_> {
-    type Pending = Pending;
+fn content_length(headers: &HeaderMap) -> Option<u64> {
+    wire::header_text(headers, header::CONTENT_LENGTH)?
+        .parse()
+        .ok()
+}
 
-    /// The only requests that `serve` sends are webhooks.
+impl Adapter for ServeAdapter<'_> {
+    /// The key of its visit.
+    type Pending = usize;
+
+    /// The only requests that `serve` itself sends are webhooks.
     fn encode_request(&mut self, sent: &SentRequest) -> (Arc<Origin>, HttpRequest) {
         let receiver = self.receiver.as_ref();
         let receiver = receiver.expect("webhooks are switched off without a receiver");
@@ -179,29 +258,60 @@ impl Adapter for ServeAdapter<'_> {
         match result {
             Ok(answer) => Ok(Outcome::Answer(wire::read_head(&answer))),
             Err(error) => {
-                self.failed_deliveries.add(&error);
+                self.problems.failed_deliveries.add(&error);
                 Ok(error.outcome())
             }
         }
     }
 
     fn admit(&mut self, world: &mut World, now: Time, inbound: InboundRequest) -> Admission<Self> {
-        let request = &inbound.request;
+        let InboundRequest {
+            request,
+            rest,
+            peer,
+            arrival,
+        } = inbound;
         if request.uri().path() == REPORT_PATH {
             return Admission::Answer(self.report(world, now, request.method()));
         }
-        let parsed = match self.format.read_request(request) {
-            Ok(parsed) => parsed,
-            Err(rejection) => {
-                self.rejections.add(&rejection.detail);
-                return Admission::Answer(rejection.encode());
-            }
-        };
-        self.bytes_up += wire::request_size(request);
         let headers = request.headers();
         let name = headers.get(&self.client_header).map(HeaderValue::as_bytes);
         let name = name.filter(|name| !name.is_empty());
-        let client = self.ids.client(name, inbound.peer.ip());
+        let client = self.ids.client(name, peer.ip());
+        let routed = self.routing.route(&request);
+        let parsed = match &routed.other {
+            _ if self.visits.is_full() => {
+                let detail = "too many requests whose clients have gone are still waiting";
+                Err(Rejection::new(StatusCode::SERVICE_UNAVAILABLE, detail))
+            }
+            Some(other) => Ok(wire::ParsedCall::Typed(Call::Other(other.clone()))),
+            None => self.format.read_request(&request),
+        };
+        let identity = self.identities.of(
+            client,
+            &request,
+            rest.is_none(),
+            &routed,
+            parsed.as_ref().ok(),
+        );
+        self.requests_seen += 1;
+        let mut visit = Visit::new(self.requests_seen, routed.number, arrival, client, identity);
+        visit.is_of_one_worker = name.is_some() && self.scenario.serve.names_workers();
+        let entry = Entry {
+            pseudonym: routed.ids.map(|ids| self.identities.pseudonym(ids)),
+            bytes_up: if rest.is_none() {
+                Some(request.body().len() as u64)
+            } else {
+                content_length(headers)
+            },
+            ..Entry::default()
+        };
+        let parsed = match parsed {
+            Ok(parsed) => parsed,
+            Err(rejection) => return self.reject(now, visit, entry, &rejection),
+        };
+        let size = wire::request_size(&request);
+        self.bytes_up += size;
         let (call, records) = self.ids.call(parsed, request.body(), |record| {
             world.forget_record(record);
             self.grader.forget_record(record);
@@ -210,39 +320,174 @@ impl Adapter for ServeAdapter<'_> {
         if self.scenario.dialect.jobs.absolute_url {
             host = wire::header_text(headers, &header::HOST).and_then(|host| host.parse().ok());
         }
-        let request = Request { client, call };
-        self.grader.handle_request(&request, inbound.arrival);
-        let pending = Pending {
-            request: request.clone(),
-            arrival: inbound.arrival,
-            records,
-            host,
-        };
-        Admission::Admit(request, pending)
-    }
-
-    fn answer(&mut self, _: Time, pending: &Pending, response: &Response) -> HttpResponse {
-        let (request, host) = (&pending.request, pending.host.as_ref());
-        self.ids.handle_response(&request.call, response);
-        self.grader.handle_effect(request, response);
-        let env = Environment {
-            host: host.map_or(&self.address, Authority::as_str),
-            calendar: self.calendar,
-            records: &pending.records,
-            ..Environment::SIMULATED
-        };
-        self.format.encode_response(response, &env)
-    }
-
-    fn delivered(&mut self, world: &World, now: Time, to: Pending, response: &Response, size: u64) {
-        let published_at = |job| world.job_published_at(job);
         self.grader
-            .handle_answer(now, &to.request, to.arrival, response, published_at);
-        self.bytes_down += size;
+            .handle_request(&mut visit, Some(&call), &records.facts);
+        let is_head = request.method() == Method::HEAD;
+        let outbound = self
+            .upstream
+            .is_some()
+            .then(|| Box::new(request.map(|start| Relay { start, rest })));
+        let key = self.visits.insert(OpenVisit {
+            visit,
+            entry,
+            call: call.clone(),
+            // An id takes more room in these tables than on the wire.
+            size: size + 100 * records.names.len() as u64,
+            records,
+            listed: routed.listed,
+            is_head,
+            host,
+            refusal: None,
+            outbound,
+            upstream_answer: None,
+            rest_of_answer: None,
+            is_served: false,
+            is_abandoned: false,
+        });
+        Admission::Admit(Request { client, call }, key)
+    }
+
+    fn struck(&mut self, key: &usize, mut strike: Strike) {
+        let open = &mut self.visits.open[*key];
+        open.entry.faults.push(std::mem::take(&mut strike.key));
+        if strike.is_refusal {
+            open.refusal = Some(Box::new(strike));
+        }
+    }
+
+    fn forward(&mut self, key: &usize) -> Option<(Arc<Upstream>, http::Request<Relay>)> {
+        Some((
+            self.upstream.clone()?,
+            *self.visits.open[*key].outbound.take()?,
+        ))
+    }
+
+    fn forwarded(&mut self, key: &usize, answer: Forwarded) -> Response {
+        let open = &mut self.visits.open[*key];
+        let answer = match answer {
+            Ok(answer) => answer.map(|Relay { start, rest }| {
+                open.rest_of_answer = rest;
+                start
+            }),
+            Err(error) => {
+                self.problems.upstream_failures.add(error);
+                Rejection::new(StatusCode::BAD_GATEWAY, "the upstream did not answer").encode()
+            }
+        };
+        if let Some(location) = wire::header_text(answer.headers(), header::LOCATION)
+            && let Ok(Ok(origin)) = location.parse().map(|url| Origin::of(&url))
+            && self
+                .upstream
+                .as_ref()
+                .is_some_and(|upstream| upstream.origin == origin)
+        {
+            self.problems
+                .upstream_links
+                .add(self.routing.name(open.visit.request.route));
+        }
+        let response = Response {
+            body: Body::Empty,
+            ..wire::read_head(&answer)
+        };
+        open.upstream_answer = Some(Box::new(answer));
+        response
+    }
+
+    fn answer(&mut self, _: Time, key: &usize, response: &Response) -> HttpResponse {
+        let open = &mut self.visits.open[*key];
+        self.ids.handle_response(&open.call, response);
+        self.grader
+            .handle_effect(&mut open.visit, &open.call, response);
+        if let Some(rest) = open
+            .outbound
+            .take()
+            .and_then(|refused| refused.into_body().rest)
+        {
+            tokio::spawn(discard(rest));
+        }
+        let mut answer = match (open.upstream_answer.take(), open.listed) {
+            (Some(answer), _) => *answer,
+            (None, Some(listed)) if open.call.other().is_some() && response.body == Body::Empty => {
+                let mut answer = HttpResponse::default();
+                *answer.status_mut() = StatusCode::from_u16(response.status).unwrap_or_default();
+                reword(
+                    &mut answer,
+                    Some(listed.body.as_deref().unwrap_or_default()),
+                    &listed.headers,
+                    Duration::ZERO,
+                );
+                answer
+            }
+            _ => {
+                let env = Environment {
+                    host: open.host.as_ref().map_or(&self.address, Authority::as_str),
+                    calendar: self.calendar,
+                    records: &open.records.names,
+                    ..Environment::SIMULATED
+                };
+                let mut answer = self.format.encode_response(response, &env);
+                if let Some(refusal) = &open.refusal {
+                    reword(
+                        &mut answer,
+                        refusal.body.as_deref(),
+                        &refusal.headers,
+                        refusal.wait,
+                    );
+                }
+                return answer;
+            }
+        };
+        let is_skewed = self
+            .scenario
+            .faults
+            .values()
+            .any(|fault| matches!(fault.effect, Effect::ClockSkew { .. }));
+        self.format.amend(answer.headers_mut(), response, is_skewed);
+        answer
+    }
+
+    fn rest_of_answer(&mut self, key: &usize) -> Rest {
+        self.visits.open[*key].rest_of_answer.take()
+    }
+
+    fn served(
+        &mut self,
+        world: &World,
+        now: Time,
+        key: usize,
+        response: &Response,
+        sent: Option<&HttpResponse>,
+    ) {
+        let open = &mut self.visits.open[key];
+        open.is_served = true;
+        open.rest_of_answer = None;
+        if sent.is_none() && !open.is_abandoned {
+            // It is over when its client gives up.
+            return;
+        }
+        let mut open = self.visits.remove(key);
+        if let Some(answer) = sent {
+            self.deliver(world, now, &mut open, response, answer);
+        }
+        self.write_down(&open.visit, &open.entry);
+    }
+
+    fn closed(&mut self, now: Time, connection: u64) {
+        self.grader.handle_close(connection);
+        let Some(key) = self.visits.abandon(connection) else {
+            return;
+        };
+        let open = &mut self.visits.open[key];
+        open.entry.ended = now;
+        self.grader.handle_loss(now, &open.visit, &open.call);
+        if open.is_served {
+            let open = self.visits.remove(key);
+            self.write_down(&open.visit, &open.entry);
+        }
     }
 
     fn survives_failed_accept(&mut self, error: &io::Error) -> bool {
-        self.failed_accepts.add(error);
+        self.problems.failed_accepts.add(error);
         true
     }
 }

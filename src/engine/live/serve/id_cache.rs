@@ -40,6 +40,11 @@ impl<T: Default> IdCache<T> {
         Some(Handle { slot, serial })
     }
 
+    /// Whether the handle has not been evicted.
+    pub(super) fn has(&self, handle: Handle) -> bool {
+        self.entries[handle.index()].serial == handle.serial
+    }
+
     /// Like [`Self::find`], but also protects the entry from the next round of evictions.
     pub(super) fn touch(&mut self, digest: u64) -> Option<Handle> {
         let handle = self.find(digest)?;

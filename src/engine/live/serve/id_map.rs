@@ -4,15 +4,21 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::net::IpAddr;
 
 use super::id_cache::IdCache;
+use crate::ledger::grading::RecordFacts;
 use crate::protocol::wire::{ParsedBatch, ParsedCall, ParsedCreate};
 use crate::protocol::{Batch, Body, Call, ClientId, Handle, IdempotencyKey, RecordId, Response};
-use crate::scenario::Scenario;
+use crate::scenario::{Duplicates, Scenario};
 
 const MAX_NAME_BYTES: usize = 64;
 const RECORDS_PER_ENTRY: usize = 10;
 
-/// The records of a request, each with the client's own id for it.
-pub(super) type NamedRecords = Vec<(RecordId, String)>;
+/// The records of a request, in its order.
+#[derive(Default)]
+pub(super) struct NamedRecords {
+    /// Each with the client's own id for it.
+    pub names: Vec<(RecordId, String)>,
+    pub facts: Vec<RecordFacts>,
+}
 
 /// The body that an idempotency key was first used with.
 #[derive(Clone, Copy, Default)]
@@ -56,6 +62,8 @@ pub(super) struct IdMap {
     hasher: RandomState,
     shows_client_names: bool,
     honours_keys: bool,
+    /// Whether the provider takes an id to be unique, whatever the content beside it.
+    has_unique_ids: bool,
 
     /// Holds each client's name.
     clients: IdCache<String>,
@@ -64,7 +72,10 @@ pub(super) struct IdMap {
     spare_references: Vec<Handle>,
     create_keys: IdCache<Payload>,
     batch_keys: IdCache<Payload>,
+    /// By id and content, since an id may mean something only within its batch.
     records: IdCache,
+    /// The latest record with each id.
+    record_ids: IdCache<Option<Handle>>,
 }
 
 impl IdMap {
@@ -75,6 +86,7 @@ impl IdMap {
             hasher: RandomState::new(),
             shows_client_names: scenario.serve.shows_client_names(),
             honours_keys: scenario.provider.idempotency,
+            has_unique_ids: scenario.provider.records.duplicates == Duplicates::Reject,
 
             clients: IdCache::new(entries),
             references: IdCache::new(entries),
@@ -82,6 +94,7 @@ impl IdMap {
             create_keys: IdCache::new(entries),
             batch_keys: IdCache::new(entries),
             records: IdCache::new(entries * RECORDS_PER_ENTRY),
+            record_ids: IdCache::new(entries * RECORDS_PER_ENTRY),
         }
     }
 
@@ -115,9 +128,9 @@ impl IdMap {
         ClientId(handle)
     }
 
-    pub(super) fn client_name(&self, client: ClientId) -> String {
+    pub(super) fn client_name(&self, client: ClientId) -> &str {
         let name = self.clients.values.get(client.0);
-        name.cloned().unwrap_or_default()
+        name.map_or("a forgotten client", String::as_str)
     }
 
     pub(super) fn reference_name(&self, reference: ClientId) -> Option<&str> {
@@ -146,7 +159,7 @@ impl IdMap {
 
             ParsedCall::Typed(call) => call,
         };
-        (call, Vec::new())
+        (call, NamedRecords::default())
     }
 
     fn write_batch(
@@ -155,16 +168,27 @@ impl IdMap {
         body: &[u8],
         mut forget: impl FnMut(RecordId),
     ) -> (Call, NamedRecords) {
-        let mut records = Vec::with_capacity(parsed.ids.len());
-        for id in parsed.ids {
-            let digest = self.digest(&id);
+        let mut records = NamedRecords::default();
+        for (id, content) in parsed.ids.into_iter().zip(parsed.contents) {
+            let id_digest = self.digest(&id);
+            let digest = self.digest((id_digest, if self.has_unique_ids { None } else { content }));
             let evictions = self.records.evictions;
             let known = self.records.touch(digest);
             let handle = known.unwrap_or_else(|| self.records.insert(Some(digest)));
             if self.records.evictions > evictions {
                 forget(RecordId(handle.slot));
             }
-            records.push((RecordId(handle.slot), id));
+            let of_id = self
+                .record_ids
+                .touch(id_digest)
+                .unwrap_or_else(|| self.record_ids.insert(Some(id_digest)));
+            let latest = self.record_ids.value_mut(of_id).replace(handle);
+            let namesake = latest.filter(|latest| *latest != handle && self.records.has(*latest));
+            records.facts.push(RecordFacts {
+                content,
+                namesake: namesake.map(|other| RecordId(other.slot)),
+            });
+            records.names.push((RecordId(handle.slot), id));
         }
         let mut batch = typed_batch(&records, parsed.payload_bytes);
         let mut key = None;
@@ -182,12 +206,14 @@ impl IdMap {
     }
 
     fn lookup(&self, parsed: ParsedBatch) -> (Call, NamedRecords) {
-        let mut records = Vec::with_capacity(parsed.ids.len());
+        let mut records = NamedRecords::default();
         for id in parsed.ids {
-            let known = self.records.find(self.digest(&id));
+            let of_id = self.record_ids.find(self.digest(&id));
+            let latest = of_id.and_then(|of_id| *self.record_ids.values.get(of_id)?);
+            let known = latest.filter(|latest| self.records.has(*latest));
             // An unknown id gets a slot outside the cache, where nothing is ever stored.
             let slot = known.map_or(self.records.capacity as u32, |handle| handle.slot);
-            records.push((RecordId(slot), id));
+            records.names.push((RecordId(slot), id));
         }
         let batch = typed_batch(&records, parsed.payload_bytes);
         (Call::Lookup(batch), records)
@@ -266,7 +292,7 @@ impl IdMap {
 
 fn typed_batch(records: &NamedRecords, payload_bytes: u64) -> Box<Batch> {
     Box::new(Batch {
-        records: records.iter().map(|(record, _)| *record).collect(),
+        records: records.names.iter().map(|(record, _)| *record).collect(),
         payload_bytes,
     })
 }

@@ -1,9 +1,18 @@
 //! `serve`: runs the provider for the user's own clients, and grades them.
 
+mod accounts;
 mod adapter;
+mod grades;
 mod id_cache;
 mod id_map;
+mod identity;
+mod journal;
+mod problems;
+mod routing;
+mod visits;
+mod wording;
 
+use std::fs::File;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
@@ -16,6 +25,7 @@ use super::clock::Clock;
 use super::driver::Driver;
 use super::listener::listen;
 use super::origin::Origin;
+use super::upstream::Upstream;
 use super::{Result, meter, system};
 use crate::engine::runbook::check_triggers;
 use crate::engine::world::{Sides, World};
@@ -23,9 +33,11 @@ use crate::engine::{Control, EngineError, RunOptions};
 use crate::ledger::Measurement;
 use crate::ledger::grading::Grade;
 use crate::metrics::{Family, Metric};
+use crate::protocol::Endpoint;
 use crate::protocol::wire::Signer;
-use crate::scenario::{Scenario, Secret, Watch};
+use crate::scenario::{Counts, Effect, Scenario, Secret, Watch};
 use adapter::ServeAdapter;
+pub(crate) use journal::Journal;
 
 /// Where the user asked for webhooks to go.
 struct WebhookReceiver {
@@ -63,8 +75,9 @@ impl WebhookReceiver {
 
 pub(crate) struct Served {
     pub measurement: Measurement,
-    /// Each client's name and grade. Those with the most faults come first.
+    /// Each client's name and grade. Those with the most mistakes come first.
     pub clients: Vec<(String, Grade)>,
+    pub journal: Option<Journal>,
 }
 
 /// A provider that is listening. Connections wait until it runs.
@@ -73,11 +86,20 @@ pub(crate) struct Server {
     listener: TcpListener,
     address: SocketAddr,
     receiver: Option<WebhookReceiver>,
+    upstream: Option<Upstream>,
+    journal_file: Option<File>,
     runtime: Runtime,
 }
 
 impl Server {
-    pub(crate) fn bind(scenario: &Scenario, address: SocketAddr) -> Result<Self> {
+    pub(crate) fn bind(
+        scenario: &Scenario,
+        address: SocketAddr,
+        upstream: Option<&Uri>,
+    ) -> Result<Self> {
+        check_unread_bodies(scenario, upstream.is_some()).map_err(EngineError)?;
+        let upstream = upstream.map(|url| Upstream::new(url, scenario.target.ca_file.clone()));
+        let upstream = upstream.transpose().map_err(EngineError)?;
         check_triggers(scenario, Sides::Provider).map_err(EngineError)?;
         for (name, threshold) in &scenario.thresholds {
             if threshold.every.is_some()
@@ -118,8 +140,15 @@ impl Server {
             listener,
             address,
             receiver,
+            upstream,
+            journal_file: None,
             runtime,
         })
+    }
+
+    /// `file` is an empty, temporary one.
+    pub(crate) fn keep_journal(&mut self, file: File) {
+        self.journal_file = Some(file);
     }
 
     /// What is served: one run, with none of the scenario's own clients.
@@ -150,12 +179,24 @@ impl Server {
         let calendar = clock.calendar;
         let options = RunOptions::new(1, &control);
         let world = World::new(scenario, options, Sides::Provider, calendar);
-        let adapter = ServeAdapter::new(scenario, calendar, self.address, self.receiver);
+        let is_proxy = self.upstream.is_some();
+        let mut adapter = ServeAdapter::new(
+            scenario,
+            calendar,
+            self.address,
+            self.receiver,
+            self.upstream,
+        );
+        adapter.journal = self
+            .journal_file
+            .map(|file| Journal::new(file, calendar, scenario.serve.max_journal.0));
         let mut driver = Driver::new(world, adapter, Some(&scenario.target), clock);
         self.runtime.block_on(async {
-            let bytes = driver.accept(self.listener, Some(scenario.serve.clone()));
+            let bytes = driver.accept(self.listener, Some(scenario.serve.clone()), is_proxy);
+            driver.adapter.socket_bytes = bytes.clone();
             let end = driver.run(|_| is_over()).await?;
-            let mut served = driver.adapter.grade(&mut driver.world, end);
+            driver.adapter.end_visits(end);
+            let mut served = driver.adapter.grade(&mut driver.world, end, true);
             let measurement = &mut served.measurement;
             if scenario.webhooks.is_some() {
                 meter::report_send_lateness(&driver.client, measurement);
@@ -164,6 +205,41 @@ impl Server {
             meter::report_socket_bytes(bytes.read(), bytes.written(), measurement);
             Ok(served)
         })
+    }
+}
+
+/// Refuses what works on the records in a batch where simctl does not read batches, since it would
+/// then limit nothing.
+fn check_unread_bodies(scenario: &Scenario, has_upstream: bool) -> Result<(), String> {
+    let mut listed = scenario.serve.routes.values();
+    if !has_upstream
+        && !listed.any(|listed| {
+            listed.has_answer() && listed.route.endpoints.contains(&Endpoint::Records)
+        })
+    {
+        return Ok(());
+    }
+    let mut keys = Vec::new();
+    for (name, limit) in &scenario.provider.limits {
+        let of_routes = |to| scenario.units.mean(&limit.counts, limit.charge, to, 0.0) > 0.0;
+        if limit.counts != Counts::Requests && !Endpoint::ALL.into_iter().any(of_routes) {
+            keys.push(format!("provider.limits.{name}"));
+        }
+    }
+    for (name, fault) in &scenario.faults {
+        if matches!(fault.effect, Effect::RejectRecords(_)) {
+            keys.push(format!("faults.{name}"));
+        }
+    }
+    if scenario.provider.quota.is_some() {
+        keys.push("provider.quota".into());
+    }
+    match keys.first() {
+        Some(key) => Err(format!(
+            "`{key}` works on the records in a request, which simctl does not read where the answer is \
+             fixed or the upstream's; switch it off with --set {key}.enabled=false"
+        )),
+        None => Ok(()),
     }
 }
 

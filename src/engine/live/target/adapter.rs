@@ -1,23 +1,27 @@
 //! Encodes the clients' calls for a real service, and reads its answers.
 
 use std::convert::Infallible;
+use std::io::Read;
 use std::sync::Arc;
 
+use flate2::bufread::MultiGzDecoder;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 use rustc_hash::FxHashMap;
 
 use super::clock::ServiceClock;
 use super::diagnosis::Diagnosis;
+use super::endings::Endings;
 use super::jobs::{RemoteJob, fits_in_a_list};
+use super::limits::ServiceLimits;
 use super::resources::RemoteResources;
-use super::vendor_headers::read_vendor_headers;
+
 use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use crate::engine::live::connection::HttpResult;
 use crate::engine::live::origin::Origin;
 use crate::engine::live::{Result, system};
 use crate::engine::world::World;
 use crate::protocol::wire::{DialectError, Environment, Format, HttpRequest, HttpResponse};
-use crate::protocol::wire::{escape_id, read_head, with_suffix};
+use crate::protocol::wire::{escape_id, header_text, read_head, read_vendor_limits, with_suffix};
 use crate::protocol::{Body, Call, Condition, Endpoint, Handle, JobId, JobView};
 use crate::protocol::{Outcome, Response, Slots};
 use crate::scenario::Scenario;
@@ -37,6 +41,9 @@ pub(super) struct TargetAdapter {
     resources: RemoteResources,
     pub diagnosis: Diagnosis,
     pub clock: ServiceClock,
+    pub endings: Endings,
+    pub limits: ServiceLimits,
+    max_response_bytes: u64,
 }
 
 impl TargetAdapter {
@@ -65,6 +72,9 @@ impl TargetAdapter {
                 .unwrap_or(1),
             resources: RemoteResources::new(scenario)?,
             clock: ServiceClock::new(calendar),
+            endings: Endings::default(),
+            limits: ServiceLimits::new(scenario.target.wait_for_reset),
+            max_response_bytes: scenario.target.max_response.0,
         })
     }
 
@@ -81,45 +91,150 @@ impl TargetAdapter {
         self.jobs.get(poller)?.as_ref()
     }
 
+    /// simctl does not ask for gzip, but some services send it all the same.
+    fn unzip(&self, answer: &mut HttpResponse) -> Result<(), DialectError> {
+        let encoding =
+            header_text(answer.headers(), header::CONTENT_ENCODING).unwrap_or("identity");
+        if answer.body().is_empty() || encoding.eq_ignore_ascii_case("identity") {
+            return Ok(());
+        }
+        let mut plain = Vec::new();
+        let mut unzipped =
+            MultiGzDecoder::new(&answer.body()[..]).take(self.max_response_bytes + 1);
+        if unzipped.read_to_end(&mut plain).is_err() || unzipped.limit() == 0 {
+            return Err(DialectError::Encoded);
+        }
+        *answer.body_mut() = plain.into();
+        Ok(())
+    }
+
+    /// Reads all that the headers say.
+    fn read_head(&mut self, now: Time, sent: &SentRequest, answer: &HttpResponse) -> Response {
+        let mut response = read_head(answer);
+        let calendar = self.clock.calendar;
+        if let Some(problem) = self.format.dialect.errors.problem_in(answer.body()) {
+            response.body = Body::Problem(problem);
+        }
+        read_vendor_limits(calendar.date(now), answer.headers(), &mut response);
+        self.limits.observe(
+            now,
+            answer.headers(),
+            &response,
+            response.hint(calendar, now),
+        );
+        if let Some(date) = response.date {
+            self.clock.observe(date, sent.at..now);
+        }
+        response.etag = None;
+        if matches!(sent.request.call, Call::Status { .. })
+            && response.status < 400
+            && let Some(etag) = answer.headers().get(header::ETAG)
+            && let Some(poller) = sent.poller
+            && let Some(Some(job)) = self.jobs.get_mut(poller.0)
+        {
+            response.etag = Some(job.store_etag(poller.0, etag));
+        }
+        response
+    }
+
+    /// Puts what the answer's document says into `response`.
     fn read_body(
         &mut self,
         now: Time,
         sent: &SentRequest,
         answer: &HttpResponse,
-    ) -> Result<Body, DialectError> {
+        response: &mut Response,
+    ) -> Result<(), DialectError> {
         let call = &sent.request.call;
-        if let Call::Jobs(pollers) = call {
-            return self.read_list(now, pollers, answer);
-        }
-        let origin = &self.origin;
-        let base_path = &self.base_path;
-        let mut body = self.format.read_body(call, answer, &self.env(origin))?;
-        let (Body::Job(view), Some(poller)) = (&mut body, sent.poller) else {
-            return Ok(body);
-        };
-        if let Call::Create { .. } | Call::FindJob { .. } = call {
-            let url = self.format.read_status_url(answer, base_path)?;
-            let create_path = &self.format.dialect.jobs.create_path;
-            let base = format!("{origin}{base_path}{create_path}");
-            let mut job =
-                RemoteJob::new(&url, &base, origin, now).ok_or(DialectError::NoStatusUrl)?;
-            if self.list_size > 1 {
-                let id = self.format.read_job_id(answer);
-                job.id = id
-                    .filter(|id| fits_in_a_list(&escape_id(id), self.list_size))
-                    .ok_or(DialectError::NoListId)?;
+        let poller = sent.poller.unwrap_or_default().0;
+        let (mut view, created_at) = match call {
+            _ if response.has_error_code() || response.is_throttled() => return Ok(()),
+            Call::Status { .. } => match self.read_poll(poller, answer)? {
+                Some(view) => (
+                    view,
+                    self.job(poller).map_or(Time::ZERO, |job| job.created_at),
+                ),
+                None => return Ok(()),
+            },
+            _ if !response.is_success() => return Ok(()),
+            Call::Create { .. } | Call::FindJob { .. } => {
+                let view = self
+                    .format
+                    .read_service_job(answer, matches!(call, Call::Create { .. }))?;
+                self.remember_job(now, poller, answer)?;
+                (view, Time::ZERO)
             }
-            if let Some(slot) = self.jobs.claim(poller.0, drop) {
-                *slot = Some(job);
+            Call::Jobs(pollers) => {
+                response.body = self.read_list(now, pollers, answer)?;
+                return Ok(());
             }
-        }
-        let created_at = match (call, self.job(poller.0)) {
-            (Call::Status { .. }, Some(job)) => job.created_at,
-            _ => Time::ZERO,
+            _ if !call.resources().is_empty() => {
+                self.resources.read(call, answer, response);
+                return Ok(());
+            }
+            _ => match self
+                .format
+                .read_body(call, answer, &self.env(&self.origin))?
+            {
+                Body::Job(view) => (view, Time::ZERO),
+                body => {
+                    response.body = body;
+                    return Ok(());
+                }
+            },
         };
-        view.id = JobId(poller.0);
-        view.updated_at = self.clock.end_of(view, created_at, now);
-        Ok(body)
+        view.id = JobId(poller);
+        view.updated_at = self.clock.end_of(&view, created_at, now);
+        response.body = Body::Job(view);
+        Ok(())
+    }
+
+    fn remember_job(
+        &mut self,
+        now: Time,
+        poller: Handle,
+        answer: &HttpResponse,
+    ) -> Result<(), DialectError> {
+        let (origin, base_path) = (&self.origin, &self.base_path);
+        let dialect = &self.format.dialect.jobs;
+        let url = self.format.read_status_url(answer, base_path)?;
+        let base = format!("{origin}{base_path}{}", dialect.create_path);
+        let mut job = RemoteJob::new(&url, &base, origin, now).ok_or(DialectError::NoStatusUrl)?;
+        if self.list_size > 1 {
+            let id = self.format.read_job_id(answer);
+            job.id = id
+                .filter(|id| fits_in_a_list(&escape_id(id), self.list_size))
+                .ok_or(DialectError::NoListId)?;
+        } else if dialect.status_body.contains("{id}") {
+            job.id = self
+                .format
+                .read_job_id(answer)
+                .ok_or(DialectError::NoJobId)?;
+        }
+        if let Some(slot) = self.jobs.claim(poller, drop) {
+            *slot = Some(job);
+        }
+        Ok(())
+    }
+
+    fn read_poll(
+        &mut self,
+        poller: Handle,
+        answer: &HttpResponse,
+    ) -> Result<Option<JobView>, DialectError> {
+        let Some((view, basis)) = self.format.read_service_poll(answer)? else {
+            return Ok(None);
+        };
+        self.endings
+            .observe(answer.status().into(), view.state, basis);
+        if answer.status().is_redirection()
+            && view.state.is_terminal()
+            && let Some(location) = header_text(answer.headers(), header::LOCATION)
+            && let Some(Some(job)) = self.jobs.get_mut(poller)
+        {
+            job.redirect(location, &self.origin);
+        }
+        Ok(Some(view))
     }
 
     /// Each job in the answer gets the id of its poller.
@@ -129,13 +244,14 @@ impl TargetAdapter {
         pollers: &[JobId],
         answer: &HttpResponse,
     ) -> Result<Body, DialectError> {
-        let listed = FxHashMap::from_iter(self.format.read_job_list(answer.body())?);
+        let listed = FxHashMap::from_iter(self.format.read_service_list(answer.body())?);
         let mut jobs = Vec::new();
         for &id in pollers {
             if let Some(job) = self.job(id.0)
-                && let Some(view) = listed.get(&job.id)
+                && let Some((view, basis)) = listed.get(&job.id)
             {
                 let updated_at = self.clock.end_of(view, job.created_at, now);
+                self.endings.observe(200, view.state, basis.clone());
                 jobs.push(JobView {
                     id,
                     updated_at,
@@ -176,17 +292,12 @@ impl Adapter for TargetAdapter {
 
     fn encode_request(&mut self, sent: &SentRequest) -> (Arc<Origin>, HttpRequest) {
         let call = &sent.request.call;
-        let job = match call {
-            Call::Status { job, .. } | Call::Result { job } | Call::Cancel { job } => {
-                self.job(job.0)
-            }
-            _ => None,
-        };
+        let job = call.job().and_then(|job| self.job(job.0));
         let origin = job.map_or(&self.origin, |job| &job.origin);
         let mut request = self.format.encode_request(&sent.request, &self.env(origin));
         let parse = |target: String| Uri::try_from(target).expect("both parts are valid in a URL");
         *request.uri_mut() = match (job, call) {
-            (Some(job), Call::Result { .. }) => {
+            (Some(job), Call::Result { .. }) if !job.is_at_result => {
                 let suffix = &self.format.dialect.jobs.result_suffix;
                 parse(with_suffix(&job.target.to_string(), suffix))
             }
@@ -199,6 +310,15 @@ impl Adapter for TargetAdapter {
             }
             (None, _) => parse(format!("{}{}", self.base_path, request.uri())),
         };
+        if let (Some(job), Call::Status { .. }) = (job, call)
+            && self.format.dialect.jobs.polls_by_post()
+        {
+            let body = self.format.encode_poll_body(&job.id);
+            request
+                .headers_mut()
+                .insert(header::CONTENT_LENGTH, body.len().into());
+            *request.body_mut() = body;
+        }
         // The typed tag means nothing to the service, so its own takes the place of it.
         if let Condition::Tag(_) = call.condition() {
             request.headers_mut().remove(header::IF_NONE_MATCH);
@@ -219,42 +339,27 @@ impl Adapter for TargetAdapter {
 
     fn outcome(&mut self, now: Time, sent: &SentRequest, result: HttpResult) -> Result<Outcome> {
         let endpoint = sent.request.call.endpoint().unwrap_or(Endpoint::Background);
-        let answer = match result {
+        let mut answer = match result {
             Ok(answer) => answer,
             Err(error) => {
                 self.diagnosis.failed(endpoint, &error)?;
                 return Ok(error.outcome());
             }
         };
-        let mut response = read_head(&answer);
-        let local_date = self.clock.calendar.date(now);
-        read_vendor_headers(local_date, answer.headers(), &mut response);
-        if let Some(date) = response.date {
-            self.clock.observe(date, sent.at..now);
+        let mut read = self.unzip(&mut answer);
+        let mut response = self.read_head(now, sent, &answer);
+        if read.is_ok() || !response.is_success() {
+            read = self.read_body(now, sent, &answer, &mut response);
         }
-        response.etag = None;
-        if matches!(sent.request.call, Call::Status { .. })
-            && response.status < 400
-            && let Some(etag) = answer.headers().get(header::ETAG)
-            && let Some(poller) = sent.poller
-            && let Some(Some(job)) = self.jobs.get_mut(poller.0)
-        {
-            response.etag = Some(job.store_etag(poller.0, etag));
+        match read {
+            Ok(()) => self.diagnosis.answered(endpoint, &response)?,
+            Err(why) => self.diagnosis.unreadable(endpoint, &why)?,
         }
-        if response.is_success() && !sent.request.call.resources().is_empty() {
-            self.resources
-                .read(&sent.request.call, &answer, &mut response);
-        } else if response.is_success() {
-            match self.read_body(now, sent, &answer) {
-                Ok(body) => response.body = body,
-                Err(why) => {
-                    self.diagnosis.unreadable(endpoint, &why)?;
-                    return Ok(Outcome::Answer(response));
-                }
-            }
-        }
-        self.diagnosis.answered(endpoint, &response)?;
         Ok(Outcome::Answer(response))
+    }
+
+    fn held_until(&self) -> Time {
+        self.limits.spent_until
     }
 
     fn admit(&mut self, _: &mut World, _: Time, _: InboundRequest) -> Admission<Self> {

@@ -6,7 +6,7 @@ use crate::engine::EngineError;
 use crate::engine::live::Result;
 use crate::engine::live::connection::TransportError;
 use crate::protocol::wire::DialectError;
-use crate::protocol::{Endpoint, Response};
+use crate::protocol::{Body, Endpoint, Problem, Response};
 
 /// A run is useless if one of these endpoints does not work.
 const ESSENTIAL: [Endpoint; 3] = [Endpoint::Create, Endpoint::Status, Endpoint::Records];
@@ -39,7 +39,7 @@ fn describe(endpoint: Endpoint) -> &'static str {
         Endpoint::Cancel => "a cancellation",
         Endpoint::Records => "a batch",
         Endpoint::Lookup => "a lookup",
-        Endpoint::Shipments | Endpoint::Background => "a background request",
+        Endpoint::Shipments | Endpoint::Background | Endpoint::Other => "a background request",
     }
 }
 
@@ -54,7 +54,7 @@ fn what_to_check(endpoint: Endpoint) -> &'static str {
         Endpoint::Cancel => "that it takes DELETE at the status URL",
         Endpoint::Records => "`dialect.records.path`, `body` and `record`",
         Endpoint::Lookup => "`dialect.records.lookup_path` and `dialect.jobs.find_path`",
-        Endpoint::Shipments | Endpoint::Background => "`dialect.background_path`",
+        Endpoint::Shipments | Endpoint::Background | Endpoint::Other => "`dialect.background_path`",
     }
 }
 
@@ -69,7 +69,15 @@ impl Diagnosis {
     pub(super) fn answered(&mut self, endpoint: Endpoint, response: &Response) -> Result<()> {
         self.has_answered = true;
         let advice = match response.status {
-            200..300 | 304 => {
+            _ if matches!(
+                response.body,
+                Body::Problem(Problem::Transient | Problem::QuotaExhausted)
+            ) =>
+            {
+                return Ok(());
+            }
+            // A dialect may take any status for a job's state.
+            status if matches!(status, 200..300 | 304) || !response.body.jobs().is_empty() => {
                 self.endpoints[endpoint as usize].has_succeeded = true;
                 return Ok(());
             }
@@ -138,6 +146,13 @@ impl Diagnosis {
             return Err(EngineError(message));
         }
         Ok(())
+    }
+
+    pub(super) fn first_poll_error(&self) -> Option<&str> {
+        let (_, cause) = self.endpoints[Endpoint::Status as usize]
+            .first_error
+            .as_ref()?;
+        Some(cause)
     }
 
     pub(super) fn add_cautions(&self, cautions: &mut Vec<String>) {

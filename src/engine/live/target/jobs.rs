@@ -16,8 +16,10 @@ pub(super) struct RemoteJob {
     /// When the answer with its status URL arrived.
     pub created_at: Time,
     pub etag: Option<HeaderValue>,
-    /// The service's id for it. It is kept only for list calls.
+    /// The service's id for it. It is kept only for list calls and polls by POST.
     pub id: String,
+    /// Whether `target` is now that of its result, to which a 303 pointed.
+    pub is_at_result: bool,
     version: u16,
 }
 
@@ -38,8 +40,17 @@ impl RemoteJob {
             created_at,
             etag: None,
             id: String::new(),
+            is_at_result: false,
             version: 0,
         })
+    }
+
+    pub(super) fn redirect(&mut self, location: &str, home: &Arc<Origin>) {
+        let base = format!("{}{}", self.origin, self.target);
+        if let Some(result) = Self::new(location, &base, home, self.created_at) {
+            (self.origin, self.target) = (result.origin, result.target);
+            self.is_at_result = true;
+        }
     }
 
     /// Stores the service's ETag, and returns the typed one that the poller gets in its place.

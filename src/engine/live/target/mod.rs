@@ -4,9 +4,10 @@ mod adapter;
 mod announce;
 mod clock;
 mod diagnosis;
+mod endings;
 mod jobs;
+mod limits;
 mod resources;
-mod vendor_headers;
 
 use http::Uri;
 
@@ -51,10 +52,15 @@ pub(crate) fn run_against(
     if !measurement.interrupted {
         let requests = measures.get(Metric::Requests).unwrap_or(0.0);
         adapter.diagnosis.check_at_end(requests > 0.0)?;
+        let interrupted = measures.get(Metric::JobsInterrupted) > Some(0.0);
+        adapter
+            .endings
+            .check_at_end(interrupted, adapter.diagnosis.first_poll_error())?;
     }
     let cautions = &mut measurement.cautions;
     adapter.diagnosis.add_cautions(cautions);
     adapter.clock.add_cautions(cautions);
+    adapter.limits.add_cautions(cautions);
     let mut faults = scenario.faults.values();
     if faults.any(|fault| fault.effect != Effect::WorkerCrash) {
         cautions.push("The scenario's provider faults did not strike the real service.".into());

@@ -192,3 +192,69 @@ fn json_lines_are_a_trace_with_their_fields_as_columns() {
     assert_eq!(trace.rows, arrivals(&[0, 0, 2_500, 6_000]));
     assert_eq!(trace.amounts[0].iter().sum::<f64>(), 4_815.0);
 }
+
+fn total_of(text: &str, keys: &str) -> f64 {
+    match trace_with(text, keys).rows {
+        Rows::Bins(bins) => bins.iter().map(|bin| bin.count).sum(),
+        rows => rows.len() as f64,
+    }
+}
+
+/// A row for each of so many steps of 30 s.
+fn sampled(header: &str, steps: u64, cells: impl Fn(u64) -> String) -> String {
+    let rows = (0..steps).map(|step| format!("{},{}\n", 1_709_285_400 + 30 * step, cells(step)));
+    format!("time,{header}\n{}", String::from_iter(rows))
+}
+
+#[test]
+fn a_rate_for_each_minute_or_hour_is_advised_as_that() {
+    for (name, unit, total) in [
+        ("rpm", "minute", 600.0),
+        ("request_rate_per_min", "minute", 600.0),
+        ("req/h", "hour", 10.0),
+    ] {
+        let text = sampled(name, 10, |_| "120".into());
+        let advice = format!("unit = \"per-{unit}\"");
+        assert_refused(&text, &[&advice]);
+        assert_refused_with(&text, &format!("count = '{name}'"), &[&advice]);
+        assert_eq!(
+            total_of(&text, &format!("count = '{name}'\n{advice}")),
+            total
+        );
+    }
+}
+
+#[test]
+fn hosts_that_are_sampled_in_turn_are_not_one_series() {
+    let text = sampled("host,rps", 20, |step| {
+        format!("{},10", ["a", "b"][step as usize % 2])
+    });
+    let keys = "count = 'rps'\nunit = 'per-second'";
+    assert_refused_with(&text, keys, &["series = \"host\""]);
+    assert_eq!(
+        total_of(&text, &format!("{keys}\nseries = 'host'")),
+        2.0 * 10.0 * 600.0
+    );
+}
+
+#[test]
+fn a_counter_is_not_added_up_if_it_creeps_or_dips() {
+    let creeping = sampled("value", 60, |step| (100_000 + step / 20 * 50).to_string());
+    let dipping = sampled("value", 60, |step| {
+        (100_000 + 600 * step - 700 * u64::from(step == 30)).to_string()
+    });
+    for text in [&creeping, &dipping] {
+        assert_refused(text, &["running-total"]);
+    }
+    assert_eq!(total_of(&creeping, "unit = 'running-total'"), 100.0);
+}
+
+#[test]
+fn rows_with_no_id_all_count_and_a_value_that_matches_none_is_named() {
+    let text = sampled("id", 8, |step| {
+        ["-", "NULL", "a", "a"][step as usize % 4].into()
+    });
+    assert_eq!(total_of(&text, "distinct = 'id'"), 5.0);
+    let reading = trace_with(&text, "filter.id = ['a', 'b']").reading;
+    assert!(reading.contains("no row matched \"b\""), "{reading}");
+}

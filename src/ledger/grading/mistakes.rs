@@ -1,0 +1,133 @@
+//! Mistakes that are known, those that are only suspected, and each client's count of them.
+
+use super::Grade;
+use super::exchange::{Exchange, Visit};
+use crate::metrics::Metric;
+use crate::protocol::{ClientId, IdSet, Slots};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mistake {
+    pub metric: Metric,
+    pub client: ClientId,
+    pub request: Exchange,
+    /// The earlier answer that makes it a mistake.
+    pub evidence: Option<Exchange>,
+    /// Set if it counts only should this suspicion be upheld.
+    pub suspicion: Option<u32>,
+}
+
+impl Mistake {
+    pub(super) fn of(visit: &Visit, metric: Metric, evidence: Exchange) -> Self {
+        Self {
+            metric,
+            client: visit.client,
+            request: visit.request,
+            evidence: Some(evidence),
+            suspicion: None,
+        }
+    }
+}
+
+/// Requests that are mistakes unless later ones show otherwise, as by showing that a client has
+/// several workers. It is judged only when a report is made or it is forgotten.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Suspicion {
+    pub first: Mistake,
+    pub count: u64,
+}
+
+/// Each client's grade, and a total that also includes evicted clients.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grades {
+    pub total: Grade,
+    pub(super) clients: Slots<(ClientId, Grade)>,
+    /// The earliest of each kind.
+    pub examples: Vec<Mistake>,
+    suspicions: u32,
+    pub upheld: IdSet,
+}
+
+impl Grades {
+    /// Changes a client's grade, unless the client has been evicted.
+    pub(super) fn update(&mut self, client: ClientId, change: impl FnOnce(&mut Grade)) {
+        if let Some((id, grade)) = self.clients.claim(client.0, drop) {
+            *id = client;
+            change(grade);
+        }
+    }
+
+    pub(super) fn add(&mut self, client: ClientId, metric: Metric, count: u64) {
+        self.total.add(metric, count);
+        self.update(client, |grade| grade.add(metric, count));
+    }
+
+    /// simctl cannot tell whether the client made this mistake.
+    pub(super) fn doubt(&mut self, client: ClientId, metric: Metric) {
+        self.total.doubt(metric);
+        self.update(client, |grade| grade.doubt(metric));
+    }
+
+    pub(super) fn blame(&mut self, visit: &mut Visit, metric: Metric, evidence: Exchange) {
+        let mistake = Mistake::of(visit, metric, evidence);
+        self.add(visit.client, metric, 1);
+        self.keep_example(mistake);
+        if !visit.has_mistake(metric) {
+            visit.mistakes.push(mistake);
+        }
+    }
+
+    /// Adds the request to the suspicion of its kind among `open`, or starts one.
+    pub(super) fn suspect(
+        &mut self,
+        open: &mut Vec<Suspicion>,
+        visit: &mut Visit,
+        metric: Metric,
+        evidence: Exchange,
+    ) {
+        let mut mistake = Mistake::of(visit, metric, evidence);
+        if let Some(known) = open.iter_mut().find(|known| known.first.metric == metric) {
+            known.count += 1;
+            mistake.suspicion = known.first.suspicion;
+        } else {
+            mistake.suspicion = Some(self.new_suspicion());
+            open.push(Suspicion {
+                first: mistake,
+                count: 1,
+            });
+        }
+        visit.mistakes.push(mistake);
+    }
+
+    pub(super) fn new_suspicion(&mut self) -> u32 {
+        self.suspicions = self.suspicions.wrapping_add(1);
+        self.suspicions
+    }
+
+    pub(super) fn uphold(&mut self, Suspicion { first, count }: Suspicion) {
+        self.add(first.client, first.metric, count);
+        self.keep_example(first);
+        self.upheld.insert(first.suspicion.unwrap_or_default());
+    }
+
+    pub(super) fn keep_example(&mut self, mistake: Mistake) {
+        match self
+            .examples
+            .iter_mut()
+            .find(|kept| kept.metric == mistake.metric)
+        {
+            Some(kept) if kept.request.at > mistake.request.at => *kept = mistake,
+            Some(_) => {}
+            None => self.examples.push(mistake),
+        }
+    }
+
+    /// Those that did anything, with the most mistakes first.
+    pub(crate) fn of_clients(&self) -> Vec<(ClientId, Grade)> {
+        let mut clients = Vec::from_iter(self.clients.values().cloned());
+        clients.retain(|(_, grade)| grade.count(Metric::Requests) + grade.mistakes() > 0);
+        clients.sort_by_cached_key(|(client, grade)| {
+            (std::cmp::Reverse(grade.mistakes()), client.0.serial)
+        });
+        clients
+    }
+}
