@@ -31,15 +31,15 @@ class Row:
     is_reached: bool
 
 
-def run(command: Sequence[str]) -> Usage:
+def run(command: Sequence[str], exit_code: int = 0) -> Usage:
     """GNU time reads the peak memory, since a child of Python would start with Python's."""
     with tempfile.NamedTemporaryFile("r") as memory:
         began, before = time.monotonic(), os.times()
         done = subprocess.run(
-            ["time", "-f", "%M", "-o", memory.name, *command], capture_output=True, text=True
+            ["time", "--quiet", "-f", "%M", "-o", memory.name, *command], capture_output=True, text=True
         )
         wall, after = time.monotonic() - began, os.times()
-        if done.returncode != 0:
+        if done.returncode != exit_code:
             raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
         cpu = after.children_user + after.children_system
         cpu -= before.children_user + before.children_system

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from measure import HERE, SIMCTL, Row, Usage, run, simctl_run
 
@@ -25,11 +26,11 @@ def best_in_turn(first: Setup, second: Setup) -> tuple[Usage, Usage]:
     return best(turn[0] for turn in turns)[0], best(turn[1] for turn in turns)[0]
 
 
-def best_beside_simpy(setup: Setup, model: str, seconds: int) -> tuple[Measured, float]:
+def best_beside_simpy(setup: Setup, model: str, seconds: int, turns: int = TURNS) -> tuple[Measured, float]:
     """SimPy's rate is steady, so it runs only the first `seconds` of the scenario."""
     command = [sys.executable, str(HERE / "peers/simpy_models.py"), model, str(seconds)]
-    turns = [(simctl(setup), run(command)) for _ in range(TURNS)]
-    return best(ours for ours, _ in turns), max(int(peer.output) / peer.cpu for _, peer in turns)
+    pairs = [(simctl(setup), run(command)) for _ in range(turns)]
+    return best(ours for ours, _ in pairs), max(int(peer.output) / peer.cpu for _, peer in pairs)
 
 
 def best_wall(arguments: Sequence[str]) -> float:
@@ -53,12 +54,12 @@ def pollers() -> Iterator[Row]:
     (usage, metrics), peer = best_beside_simpy(("pollers",), "pollers", 120)
     yield against_simpy("10,000 pollers, 20 minutes", usage, metrics["requests"], peer, 25)
     usage, metrics = best(simctl(("pollers", "polling.clients=1000000", "duration=60s")) for _ in range(2))
-    yield against_simpy("1,000,000 pollers, 60 s", usage, metrics["requests"], peer, 8, 300)
+    yield against_simpy("1,000,000 pollers, 60 s", usage, metrics["requests"], peer, 14, 220)
 
 
 def ingest() -> Iterator[Row]:
     (usage, metrics), peer = best_beside_simpy(("ingest",), "ingest", 1000)
-    yield against_simpy("Ingest of 10 M records", usage, metrics["records_accepted"], peer, 25)
+    yield against_simpy("Ingest of 10 M records", usage, metrics["records_accepted"], peer, 40)
 
 
 def tenfold(work: str, small: Usage, large: Usage, most_memory: float, goal: str) -> Row:
@@ -77,14 +78,16 @@ def scaling() -> Iterator[Row]:
 
 
 def watching() -> Iterator[Row]:
-    (small, few), (large, many) = (simctl(("watch", f"watch.interval={interval}")) for interval in ("6h", "1h"))
+    (large, many), peer = best_beside_simpy(("watch",), "watch", 3600, turns=2)
+    yield against_simpy("A million watched resources, hourly for a day", large, many["requests"], peer, 25, 200)
+    small, few = simctl(("watch", "watch.interval=6h"))
     texts = [
         f"{metrics['requests'] / 1e6:.0f} M polls, {usage.cpu:.1f} s, {usage.mebibytes:.0f} MiB"
         for usage, metrics in ((large, many), (small, few))
     ]
     time, requests = large.cpu / small.cpu, many["requests"] / few["requests"]
     is_reached = time <= 1.1 * requests and max(small.mebibytes, large.mebibytes) < 200
-    work = "A million watched resources for a day, hourly against every 6 h"
+    work = "The same, against every 6 h"
     yield Row(work, texts[0], texts[1], f"time {time:.1f}× for {requests:.1f}× the polls", "linear, 200 MiB", is_reached)
 
 
@@ -99,3 +102,28 @@ def commands() -> Iterator[Row]:
     one, two = (best_wall([*grid, "--set", "polling.clients=3000", "--threads", count]) for count in "12")
     work = "That sweep with 3,000 clients, on two threads"
     yield Row(work, f"{two:.2f} s", f"one thread {one:.2f} s", f"{one / two:.2f}×", "1.8×", one / two >= 1.8)
+
+
+def season() -> Iterator[Row]:
+    """Every command has the same runs to make, and writes every file and chart."""
+
+    def make(runs: int, threads: int) -> Usage:
+        with tempfile.TemporaryDirectory() as out:
+            command = [SIMCTL, "run", str(HERE.parent / "scenarios/season.toml"), "--out", out]
+            # The cheapest tier misses its target, so the exit code is 1.
+            return run([*command, "--runs", str(runs), "--threads", str(threads)], exit_code=1)
+
+    def in_two_processes() -> float:
+        with ThreadPoolExecutor(2) as pool:
+            return max(usage.wall for usage in pool.map(make, (100, 100), (1, 1)))
+
+    turns = [(make(200, 2), in_two_processes()) for _ in range(2)]
+    ours, apart = min((usage for usage, _ in turns), key=lambda usage: usage.wall), min(wall for _, wall in turns)
+    yield Row(
+        "`season.toml`, 200 runs, two threads",
+        f"{ours.wall:.1f} s, {ours.mebibytes:.0f} MiB",
+        f"two processes of 100 runs, {apart:.1f} s",
+        f"{apart / ours.wall:.2f}×",
+        "1×, 200 MiB",
+        ours.wall <= apart and ours.mebibytes < 200,
+    )

@@ -13,6 +13,7 @@ PARTS = [
     simulated.scaling,
     simulated.watching,
     simulated.commands,
+    simulated.season,
     logs.fitting,
     live.generator,
     live.paced,

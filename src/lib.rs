@@ -35,6 +35,7 @@ mod fit;
 mod ledger;
 mod limiter;
 mod logs;
+mod memory;
 pub mod metrics;
 mod protocol;
 mod provider;

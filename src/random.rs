@@ -94,6 +94,7 @@ impl Stream {
     }
 
     /// Exponential with mean 1.
+    #[inline(always)]
     pub(crate) fn exponential(&mut self) -> f64 {
         self.0.sample(Exp1)
     }

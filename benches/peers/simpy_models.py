@@ -1,4 +1,4 @@
-"""The benchmark's two models in SimPy, bare: each prints only how much work it did."""
+"""The benchmark's models in SimPy, bare: each prints only how much work it did."""
 
 import random
 import sys
@@ -69,7 +69,36 @@ def ingest(seconds: float) -> int:
     return accepted
 
 
+def watch(resources: int, seconds: float) -> int:
+    world, polls, turn = simpy.Environment(), 0, 0
+    versions, copies = [0] * resources, [0] * resources
+
+    def changes() -> Process:
+        while True:
+            yield world.timeout(random.expovariate(resources / 86_400))
+            versions[random.randrange(resources)] += 1
+
+    def worker() -> Process:
+        nonlocal polls, turn
+        while True:
+            resource, due = turn % resources, turn * 3600 / resources
+            turn += 1
+            yield world.timeout(max(0.0, due - world.now))
+            yield world.timeout(0.020)
+            copies[resource] = versions[resource]
+            polls += 1
+
+    world.process(changes())
+    for _ in range(16):
+        world.process(worker())
+    world.run(until=seconds)
+    return polls
+
+
 if __name__ == "__main__":
     random.seed(1)
     model, length = sys.argv[1], float(sys.argv[2])
-    print(pollers(10_000, length) if model == "pollers" else ingest(length))
+    if model == "ingest":
+        print(ingest(length))
+    else:
+        print(pollers(10_000, length) if model == "pollers" else watch(1_000_000, length))

@@ -9,6 +9,7 @@ pub(crate) mod plan;
 
 mod risk;
 mod runner;
+pub(crate) mod shard;
 pub(crate) mod solve;
 mod spread;
 pub(crate) mod sweep;

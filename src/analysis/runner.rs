@@ -1,12 +1,13 @@
 //! Runs a plan's strategies across threads, and turns the measurements into results.
 
 use std::borrow::Cow;
-use std::ops::Range;
+
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
+use super::shard::Shard;
 use super::{BacklogJudge, answer, findings, risk, spread, verdict};
 use crate::engine::{Control, EngineError, RunOptions, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
@@ -54,6 +55,8 @@ pub(crate) struct Runner<'a> {
     pub decisions: Option<&'a OpenLog<'a>>,
     /// The number of the first run. It is 1, unless one run is replayed.
     pub first_run: u32,
+    /// The share of the runs that is made.
+    pub shard: Shard,
     /// Where the time series of many runs wait. Without it, every run keeps all that it measured.
     pub scratch: Option<&'a Path>,
 }
@@ -76,12 +79,19 @@ impl<'a> Runner<'a> {
             control,
             decisions: None,
             first_run: 1,
+            shard: Shard::WHOLE,
             scratch: None,
         }
     }
 
     /// After a stop, the results hold only the strategies and runs that had begun.
     pub(crate) fn run(&self, plan: &Plan) -> Result<Results, RunError> {
+        let (engine, measurements) = self.measure(plan)?;
+        Ok(assemble(plan, engine, measurements))
+    }
+
+    /// Each strategy's judged runs, in the plan's order.
+    pub(crate) fn measure(&self, plan: &Plan) -> Result<(Engine, Vec<Vec<Measurement>>), RunError> {
         let tasks = self.tasks(plan)?;
         let (engine, outcomes) = match self.mode {
             Mode::Simulated => (Engine::Simulated, self.in_pool(&tasks)?),
@@ -103,7 +113,7 @@ impl<'a> Runner<'a> {
                 task.judge.judge_drawn(&*task.scenario(run.number)?, run);
             }
         }
-        Ok(assemble(plan, engine, measurements))
+        Ok((engine, measurements))
     }
 
     fn tasks<'p>(&self, plan: &'p Plan) -> Result<Vec<Task<'p>>, RunError> {
@@ -128,12 +138,16 @@ impl<'a> Runner<'a> {
         Ok(tasks)
     }
 
-    fn numbers(&self, task: &Task<'_>) -> Range<u32> {
-        self.first_run..self.first_run + task.strategy.scenario.runs
+    fn numbers(&self, task: &Task<'_>) -> Vec<u32> {
+        let places = self.shard.places(task.strategy.scenario.runs as usize);
+        places.map(|place| self.first_run + place as u32).collect()
     }
 
     fn in_turn(&self, task: &Task<'_>) -> Result<Vec<Run>, RunError> {
-        let runs = self.numbers(task).map(|number| self.once(task, number));
+        let runs = self
+            .numbers(task)
+            .into_iter()
+            .map(|number| self.once(task, number));
         runs.collect()
     }
 
@@ -152,15 +166,17 @@ impl<'a> Runner<'a> {
     }
 
     fn in_pool(&self, tasks: &[Task<'_>]) -> Result<Vec<Vec<Run>>, RunError> {
-        let numbers = tasks.first().map_or(0..0, |first| self.numbers(first));
+        let numbers = tasks
+            .first()
+            .map_or_else(Vec::new, |first| self.numbers(first));
         let mut outcomes = vec![vec![None; numbers.len()]; tasks.len()];
         let shared = Mutex::new(&mut outcomes);
         // They are handed out in order, so that a stop leaves each strategy with its first runs.
-        let runs = numbers.flat_map(|number| tasks.iter().map(move |task| (task, number)));
-        runs.par_bridge().try_for_each(|(task, number)| {
-            let run = self.once(task, number)?;
+        let runs = (0..numbers.len()).flat_map(|nth| tasks.iter().map(move |task| (task, nth)));
+        runs.par_bridge().try_for_each(|(task, nth)| {
+            let run = self.once(task, numbers[nth])?;
             let mut outcomes = shared.lock().unwrap_or_else(PoisonError::into_inner);
-            outcomes[task.place][(number - self.first_run) as usize] = run;
+            outcomes[task.place][nth] = run;
             Ok(())
         })?;
         Ok(outcomes)

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
 use super::{BacklogJudge, verdict};
-use crate::engine::{Control, RunOptions, simulated};
+
+use crate::engine::{Control, Need, RunOptions, simulated};
 use crate::metrics::{Measures, Value};
 use crate::results::{Chance, Check};
 use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
@@ -21,12 +22,23 @@ pub(crate) enum QuestionError {
     Invalid(String),
 }
 
-/// Refuses a scenario that only `serve` has a use for.
+/// Refuses a scenario that only `serve` has a use for, and one that cannot fit in memory.
 pub(crate) fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
     for strategy in &plan.strategies {
         if !strategy.scenario.has_workload() {
             return Err(QuestionError::NoWorkload(strategy.name.clone()));
         }
+        let scenario = &strategy.scenario;
+        let runs = plan.strategies.len() * scenario.runs as usize;
+        Need::of_run(scenario)
+            .with_runs_kept(scenario, runs)
+            .require()
+            .map_err(|why| {
+                QuestionError::Invalid(format!(
+                    "strategy `{}` cannot run here: {why}",
+                    strategy.name
+                ))
+            })?;
         // Such a limit or fault would be left out of the figures, which would then look too good.
         if let Some((key, route)) = strategy.scenario.foreign_routes().first() {
             return Err(QuestionError::Invalid(format!(

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::ceilings::{self, of_concurrency};
@@ -12,7 +13,9 @@ use crate::random::{Purpose, Seed};
 use crate::scenario::{Arrivals, Dedupe, Fault, Scenario};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Backlog {
     /// Records that are neither confirmed nor given up.

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::ceilings::service_time;
 use super::open_jobs::open_job_limits;
 use super::{Backlog, Shortfall, tidy};
@@ -13,7 +15,7 @@ use crate::protocol::Endpoint;
 use crate::scenario::{Charge, Counts, LimitScope, Polling, ProviderLimit, Scenario};
 
 /// Arrivals that state no end, and are at or above what can be served.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Overload {
     /// The backlog that grows. `None` if it is background requests or deliveries that wait.
     pub backlog: Option<Backlog>,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Serialize, Serializer};
 
 use super::{Backlog, Capacity};
@@ -11,7 +12,7 @@ use crate::metrics::figures::number;
 use crate::time::{Duration, Time};
 
 /// A backlog's peak, with the estimate beside what was measured.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Drain {
     pub backlog: Backlog,
     /// Whether it is of the live lane alone, beside a backfill.
@@ -76,7 +77,7 @@ impl Drain {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Ending {
     Drained,
@@ -89,7 +90,7 @@ pub(crate) enum Ending {
 }
 
 /// What made a backlog build.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Cause {
     Opening,
     Backfill,

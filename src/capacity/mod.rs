@@ -8,6 +8,7 @@ mod demand;
 mod drain;
 mod open_jobs;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 pub(crate) use backlog::Backlog;
@@ -21,7 +22,7 @@ use crate::metrics::Value;
 use crate::scenario::{Charge, Counts};
 
 /// One thing that bounds throughput.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Ceiling {
     #[serde(skip)]
     pub kind: CeilingKind,
@@ -40,7 +41,7 @@ pub(crate) struct Ceiling {
     pub charge: Charge,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) enum CeilingKind {
     /// A rate limit of the provider's that polls also spend.
     SharedLimit,
@@ -79,7 +80,7 @@ impl Ceiling {
 }
 
 /// μ, and how it comes about.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Capacity {
     pub ceilings: Vec<Ceiling>,
     /// The share of attempts that need no retry.
@@ -92,7 +93,7 @@ pub(crate) struct Capacity {
 }
 
 /// μ as a mean over a time in which it changed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Average {
     pub per_second: f64,
     /// Such as "30/s for 60 s and 60/s for 200 s".
@@ -100,7 +101,7 @@ pub(crate) struct Average {
 }
 
 /// What the clients achieve while a backlog stands, where that is less than the ceilings allow.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Shortfall {
     pub per_second: f64,
     /// Completes "because …". `None` if the simulation shows no cause.

@@ -52,6 +52,10 @@ impl GateArgs {
         Ok(())
     }
 
+    pub(super) fn writes_files(&self) -> bool {
+        self.markdown.is_some() || self.junit.is_some()
+    }
+
     pub(super) fn compare(&self, before: &Stored, after: &Stored) -> Result<Comparison> {
         let tolerances = self.tolerances.iter().cloned().collect();
         compare(before, after, &tolerances).map_err(bad_input)

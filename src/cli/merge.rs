@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use serde::de::DeserializeOwned;
 
 use super::exit::{Exit, Result, bad_input};
+use super::gate::GateArgs;
+use super::run_shard;
 use super::sweep::{self, SweepOutputArgs};
 use crate::analysis::sweep::merge;
 use crate::results::{Contents, stored};
 
-/// Join the shards of a sweep into what the whole sweep would have given
+/// Join the shards of a sweep or a run into what the whole would have given
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  simctl merge shards/* --out results/peak")]
 pub(super) struct MergeArgs {
@@ -19,18 +22,54 @@ pub(super) struct MergeArgs {
     /// The folder for the results
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: PathBuf,
+    /// For the shards of a run: the scenario, if it is not where they found it
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
     #[command(flatten)]
     output: SweepOutputArgs,
+    #[command(flatten)]
+    gate: GateArgs,
 }
 
 impl MergeArgs {
     pub(super) fn execute(self) -> Result<Exit> {
+        if !self.gate.tolerances.is_empty() {
+            return Err(bad_input(
+                "--tolerance is for `simctl compare`, which takes the merged folder",
+            ));
+        }
+        if !self
+            .shards
+            .iter()
+            .any(|folder| folder.join(Contents::Shard.index()).exists())
+        {
+            if self.gate.writes_files() {
+                return Err(bad_input(
+                    "--markdown and --junit are for the shards of a run; a sweep has no verdict on thresholds",
+                ));
+            }
+            let whole = merge(self.read(Contents::Sweep)?).map_err(bad_input)?;
+            return self.output.publish(sweep::open(&self.out)?, &whole);
+        }
+        let (shards, charts) = (self.read(Contents::Shard)?, !self.output.no_charts);
+        let (mut output, results) =
+            run_shard::merge(shards, self.scenario.as_deref(), &self.out, charts)?;
+        output.json = self.output.json;
+        self.gate.prepare(&[], &[&self.out])?;
+        let gate_written = self.gate.write(Some(&results), None);
+        output.publish(&results)?;
+        gate_written?;
+        Ok(Exit::from_passed(results.passed()))
+    }
+
+    fn read<T: DeserializeOwned>(&self, contents: Contents) -> Result<Vec<(String, T)>> {
         let mut shards = Vec::new();
         for folder in &self.shards {
-            let shard = stored::read(folder, Contents::Sweep)?;
-            shards.push((folder.display().to_string(), shard));
+            shards.push((
+                folder.display().to_string(),
+                stored::read(folder, contents)?,
+            ));
         }
-        let whole = merge(shards).map_err(bad_input)?;
-        self.output.publish(sweep::open(&self.out)?, &whole)
+        Ok(shards)
     }
 }

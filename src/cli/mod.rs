@@ -13,8 +13,10 @@ mod output;
 mod plan;
 mod progress;
 mod run;
+mod run_shard;
 mod scenario_args;
 mod serve;
+mod shard_folder;
 mod solve;
 mod sweep;
 
@@ -74,6 +76,7 @@ enum Command {
 
 /// Parses the process's arguments and runs the command.
 pub fn main() -> ExitCode {
+    crate::memory::share_one_arena();
     let outcome = match Cli::parse().command {
         Some(command) => command.execute(),
         None => print(FONT_NOTICE),

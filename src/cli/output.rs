@@ -10,7 +10,7 @@ use super::exit::{Result, bad_input};
 use crate::engine::live::Journal;
 use crate::report::{charts, csv, grades, html, json, terminal::render};
 use crate::results::{Contents, Folder, Results};
-use crate::scenario::Scenario;
+use crate::scenario::{Plan, Scenario};
 
 const SUMMARY: &str = "summary.csv";
 const RUNS: &str = "runs.csv";
@@ -23,8 +23,9 @@ pub(super) fn all_file_names() -> Vec<&'static str> {
     let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT];
     names.extend([WINDOWS, decisions::FILE, grades::FILE, Journal::FILE]);
     names.extend(super::sweep::FILES);
+    names.push(super::run_shard::RUNS);
     names.extend(charts::file_names());
-    for contents in [Contents::Run, Contents::Sweep] {
+    for contents in [Contents::Run, Contents::Sweep, Contents::Shard] {
         names.extend([contents.index(), contents.manifest()]);
     }
     names
@@ -61,6 +62,20 @@ impl Output {
             grades: None,
             journal: None,
         })
+    }
+
+    /// The folder for a plan's runs.
+    pub(super) fn for_plan(
+        out: &Path,
+        charts: bool,
+        plan: &Plan,
+        logs_decisions: bool,
+    ) -> Result<Self> {
+        let mut optional = Vec::from_iter(logs_decisions.then_some(decisions::FILE));
+        if has_windows(plan.strategies.iter().map(|each| &each.scenario)) {
+            optional.push(WINDOWS);
+        }
+        Self::prepare(out, charts, &optional)
     }
 
     /// A place for temporary files, on the disk that the results go to.

@@ -91,7 +91,9 @@ impl PlanArgs {
         for strategy in &plan.strategies {
             let simulate =
                 || Forecast::of_strategy(strategy, self.scenario.runs, self.deadline, control);
-            let Some(forecast) = progress::with_bar(control, None, simulate)? else {
+            let forecast = progress::with_bar(control, None, simulate);
+            progress::check_memory(control)?;
+            let Some(forecast) = forecast? else {
                 return Ok(None);
             };
             match planned.iter_mut().find(|(known, _)| *known == forecast) {

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::exit::{Exit, Result, run_failed};
 use crate::engine::Control;
+use crate::memory;
 
 /// A control that Ctrl-C or SIGTERM stops. A later signal ends the process at once.
 pub(super) fn stop_on_interrupt() -> Result<&'static Control> {
@@ -24,6 +25,13 @@ pub(super) fn stop_on_interrupt() -> Result<&'static Control> {
     Ok(&CONTROL)
 }
 
+/// A search must not take a lack of memory for a setting that fails, nor for an interruption.
+pub(super) fn check_memory(control: &Control) -> Result<()> {
+    control
+        .out_of_memory()
+        .map_or(Ok(()), |cause| Err(run_failed(cause)))
+}
+
 #[derive(Debug, Args)]
 pub(super) struct ThreadArgs {
     /// Threads to simulate on, which never changes a result [default: all cores]
@@ -33,7 +41,12 @@ pub(super) struct ThreadArgs {
 
 impl ThreadArgs {
     pub(super) fn start(&self) -> Result<()> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = self
+            .threads
+            .map_or(cores, usize::from)
+            .min(memory::most_threads());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         pool.build_global().map_err(run_failed)
     }
 }

@@ -6,13 +6,15 @@ use clap::{Args, ValueHint};
 
 use super::exit::{Exit, Result, bad_input};
 use super::gate::GateArgs;
-use super::output::{self, Output};
+use super::output::Output;
 use super::progress::{self, ThreadArgs};
-use super::scenario_args::{ScenarioArgs, default_out};
-use super::{console, decisions};
+use super::run_shard::RunShard;
+use super::scenario_args::ScenarioArgs;
+use super::{console, shard_folder};
 use crate::analysis::compare::Evidence;
+use crate::analysis::shard::Shard;
 use crate::analysis::{Mode, Runner, require_workload};
-use crate::engine::live;
+use crate::engine::{Need, live};
 use crate::report::comparison;
 use crate::results::Results;
 use crate::results::stored::Stored;
@@ -25,6 +27,7 @@ Examples:
   simctl run peak.toml
   simctl run peak.toml --strategy fixed --set polling.interval=5s --runs 10
   simctl run peak.toml --baseline baseline --junit gate.xml
+  simctl run season.toml --shard 1/4 --out shards/1
   simctl run peak.toml --live --set duration=30s")]
 pub(super) struct RunArgs {
     /// The scenario
@@ -40,9 +43,12 @@ pub(super) struct RunArgs {
     /// Make only the run with this number, with its own draws [results go to a subfolder, run-N]
     #[arg(long, value_name = "N", conflicts_with_all = ["runs", "baseline"], value_parser = clap::value_parser!(u32).range(1..1_000_000_000))]
     replay: Option<u32>,
+    /// Make only the Ith of N shares of the runs, for `simctl merge` to join
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["live", "target", "replay", "json", "decisions", "baseline", "tolerances", "markdown", "junit"])]
+    shard: Option<Shard>,
     #[command(flatten)]
     threads: ThreadArgs,
-    /// The folder for the results [default: results/<file stem>]
+    /// The folder for the results [default: results/<file stem>, and a subfolder for a shard]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
     /// Print summary.json in place of the report
@@ -72,6 +78,15 @@ impl RunArgs {
         chosen.runs = chosen.runs.or(self.replay.map(|_| 1));
         let plan = chosen.plan(&source)?;
         require_workload(&plan)?;
+        for strategy in plan.strategies.iter().filter(|_| mode != Mode::Simulated) {
+            let need = Need::of_run(&strategy.scenario).in_wall_time(&strategy.scenario);
+            need.require().map_err(|why| {
+                bad_input(format!(
+                    "strategy `{}` cannot run here: {why}",
+                    strategy.name
+                ))
+            })?;
+        }
         if let Mode::Target(target) = &mode {
             for strategy in &plan.strategies {
                 live::check_target(target, &strategy.scenario).map_err(bad_input)?;
@@ -80,11 +95,14 @@ impl RunArgs {
             }
         }
         let out = self.out();
-        let mut optional = Vec::from_iter(self.decisions.then_some(decisions::FILE));
-        if output::has_windows(plan.strategies.iter().map(|each| &each.scenario)) {
-            optional.push(output::WINDOWS);
+        if let Some(shard) = self.shard {
+            return RunShard::new(shard, &self.file, &chosen, &source, &plan)?.run(
+                &plan,
+                &out,
+                &self.threads,
+            );
         }
-        let mut output = Output::prepare(&out, !self.no_charts, &optional)?;
+        let mut output = Output::for_plan(&out, !self.no_charts, &plan, self.decisions)?;
         output.json = self.json;
         let baseline = self.baseline(&out)?;
         let mut folders = vec![out.as_path()];
@@ -125,7 +143,10 @@ impl RunArgs {
 
     /// A replay has a folder of its own, so that it does not replace the results that led to it.
     fn out(&self) -> PathBuf {
-        let mut out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
+        let mut out = self
+            .out
+            .clone()
+            .unwrap_or_else(|| shard_folder::default(&self.file, self.shard));
         out.extend(self.replay.map(|run| format!("run-{run}")));
         out
     }
@@ -183,6 +204,7 @@ impl RunArgs {
             control,
             decisions: open_log.as_ref().map(|open| open as _),
             first_run: self.replay.unwrap_or(1),
+            shard: Shard::WHOLE,
             scratch: Some(output.scratch()),
         };
         let runs = plan.strategies.iter().map(|each| each.scenario.runs);

@@ -3,9 +3,9 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
+use clap::{Args, FromArgMatches};
 
 use super::console;
 use super::exit::Result;
@@ -68,6 +68,16 @@ impl ScenarioArgs {
         options.into_iter().filter_map(given)
     }
 
+    /// The options as words that [`Self::from_words`] reads back. `None` if they hold a secret.
+    pub(super) fn to_words(&self) -> Option<Vec<String>> {
+        (!self.set.iter().any(Override::is_secret)).then(|| self.words())
+    }
+
+    pub(super) fn from_words(words: &[String]) -> Result<Self, clap::Error> {
+        let command = Self::augment_args(clap::Command::new("simctl").no_binary_name(true));
+        Self::from_arg_matches(&command.try_get_matches_from(words)?)
+    }
+
     pub(super) fn with(&self, set: Override) -> Self {
         let mut args = self.clone();
         args.set.push(set);
@@ -107,6 +117,14 @@ impl ScenarioArgs {
         let file = file.to_string_lossy();
         let mut words = strings(&["simctl", name, &file]);
         words.extend(strings(extra));
+        words.extend(self.words());
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        let command = quoter.join(words.iter().map(String::as_str));
+        command.expect("only a NUL is ever refused")
+    }
+
+    fn words(&self) -> Vec<String> {
+        let mut words = Vec::new();
         let mut add = |option: &str, value: String| {
             // Without the `=`, such a value would be read as another option.
             if value.starts_with('-') {
@@ -124,9 +142,7 @@ impl ScenarioArgs {
         for (option, number) in self.numbers() {
             add(option, number.to_string());
         }
-        let quoter = shlex::Quoter::new().allow_nul(true);
-        let command = quoter.join(words.iter().map(String::as_str));
-        command.expect("only a NUL is ever refused")
+        words
     }
 }
 

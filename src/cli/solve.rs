@@ -62,7 +62,9 @@ impl SolveArgs {
 
         self.threads.start()?;
         let control = progress::stop_on_interrupt()?;
-        let Some(solution) = progress::with_bar(control, None, || search.run(control)) else {
+        let solution = progress::with_bar(control, None, || search.run(control));
+        progress::check_memory(control)?;
+        let Some(solution) = solution else {
             console::note("Interrupted before there was an answer.");
             return Ok(Exit::Interrupted);
         };

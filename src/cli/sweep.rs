@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
-use super::console;
 use super::exit::{Exit, Result, bad_input};
 use super::progress::{self, ThreadArgs};
-use super::scenario_args::{ScenarioArgs, default_out};
+use super::scenario_args::ScenarioArgs;
+use super::{console, shard_folder};
 use crate::analysis::sweep::{Grid, Question, Shard, Sweep};
 use crate::report::sweep::{csv, render};
 use crate::report::{charts, html, json};
@@ -83,20 +83,18 @@ impl SweepArgs {
             let more = grid.warnings.len() - MAX_WARNINGS;
             console::warn(&format!("and {more} more, at other points"));
         }
-        let folder = open(&self.out())?;
+        let out = self
+            .out
+            .clone()
+            .unwrap_or_else(|| shard_folder::default(&self.file, self.shard));
+        let folder = open(&out)?;
+        shard_folder::refuse_if_taken(&folder, &out, Contents::Sweep, &grid.blank)?;
 
         let control = progress::stop_on_interrupt()?;
         let mut sweep = progress::with_bar(control, Some(grid.runs), || grid.run(control))?;
+        progress::check_memory(control)?;
         sweep.command = self.command();
         self.output.publish(folder, &sweep)
-    }
-
-    fn out(&self) -> PathBuf {
-        let mut default = default_out(&self.file);
-        if let Some(Shard { number, of }) = self.shard {
-            default.push(format!("shard-{number}-of-{of}"));
-        }
-        self.out.clone().unwrap_or(default)
     }
 
     fn command(&self) -> String {
@@ -126,12 +124,12 @@ pub(super) fn open(out: &Path) -> Result<Folder> {
 /// The options for a sweep's output, which `merge` shares.
 #[derive(Debug, Args)]
 pub(super) struct SweepOutputArgs {
-    /// Print sweep.json in place of the table
+    /// Print the JSON in place of the report
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Draw no charts
     #[arg(long)]
-    no_charts: bool,
+    pub no_charts: bool,
 }
 
 impl SweepOutputArgs {

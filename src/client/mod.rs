@@ -113,6 +113,7 @@ impl Client {
 
     /// Sends a request now, under the id that per-client limits count it against. A caller that
     /// shares this client has passed the gate first.
+    #[inline(always)]
     pub(crate) fn send(&mut self, sender: Sender, id: ClientId, call: Call, port: &mut impl Port) {
         let request = Request { client: id, call };
         if let Some(sdk) = &mut self.sdk {

@@ -111,7 +111,7 @@ impl Context {
     /// `sender` is `None` for a client that simctl does not play.
     #[inline(always)]
     pub(super) fn count_sent(&mut self, sender: Option<Sender>, to: Endpoint, request: &Request) {
-        let bytes = self.sizes.format.request_bytes(request);
+        let bytes = self.sizes.of_request(request);
         self.ledger.request_sent(sender, to, &request.call, bytes);
     }
 
@@ -123,9 +123,10 @@ impl Context {
         sent: Time,
         outcome: &Outcome,
     ) {
-        let bytes = outcome
-            .response()
-            .map_or(0, |answer| self.sizes.of_response(answer));
+        let bytes = match outcome {
+            Outcome::Answer(answer) => self.sizes.of_response(answer),
+            _ => 0,
+        };
         self.ledger.request_ended(sender, to, sent, outcome, bytes);
     }
 

@@ -1,5 +1,6 @@
 //! What a caller tells a run, and what it can watch while the run goes on.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::ledger::DecisionLog;
@@ -9,6 +10,7 @@ use crate::ledger::DecisionLog;
 pub(crate) struct Control {
     stopped: AtomicBool,
     progress: AtomicU64,
+    out_of_memory: OnceLock<String>,
 }
 
 impl Control {
@@ -19,6 +21,7 @@ impl Control {
         Self {
             stopped: AtomicBool::new(false),
             progress: AtomicU64::new(0),
+            out_of_memory: OnceLock::new(),
         }
     }
 
@@ -29,6 +32,17 @@ impl Control {
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
+    }
+
+    /// All the runs share the memory, so when it runs out none of them has a result.
+    pub(super) fn stop_for_memory(&self, cause: &str) {
+        self.out_of_memory.get_or_init(|| cause.into());
+        self.stop();
+    }
+
+    /// Why the runs were stopped, if it was for lack of memory.
+    pub(crate) fn out_of_memory(&self) -> Option<&str> {
+        self.out_of_memory.get().map(String::as_str)
     }
 
     pub(crate) fn progress(&self) -> u64 {

@@ -2,9 +2,9 @@
 
 mod context;
 mod control;
-
 mod in_flight;
 pub(crate) mod live;
+mod need;
 mod runbook;
 pub(crate) mod saturated;
 pub(crate) mod simulated;
@@ -12,6 +12,7 @@ mod timer_wheel;
 pub(crate) mod world;
 
 pub(crate) use control::{Control, RunOptions};
+pub(crate) use need::Need;
 
 /// Why a run could not go on: it hit a cap, or could not use the network or the machine.
 #[derive(Debug, thiserror::Error)]

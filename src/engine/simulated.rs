@@ -1,8 +1,9 @@
 //! The discrete-event engine: messages arrive at once, and time jumps from timer to timer.
 
 use super::world::{Message, Sides, World};
-use super::{EngineError, RunOptions};
+use super::{EngineError, Need, RunOptions};
 use crate::ledger::Measurement;
+use crate::memory;
 use crate::protocol::Outcome;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -12,8 +13,17 @@ const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
 
 pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
     let control = run.control;
+    let need = Need::of_run(scenario);
+    // A run's own draws may need more than the plan did.
+    if let Err(cause) = need.require() {
+        control.stop_for_memory(&cause);
+        return Err(EngineError(cause));
+    }
+    let _room = memory::reserve(need.bytes());
     let mut world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
+
     'run: while !control.is_stopped() {
+        world.check_memory(0)?;
         for _ in 0..EVENTS_BETWEEN_CHECKS {
             deliver_messages(&mut world);
             world.prefetch();

@@ -16,7 +16,32 @@ const BUCKETS: usize = 1 << LEVEL_BITS;
 /// Enough for every tick of a 64-bit clock.
 const LEVELS: usize = 4;
 
-type Bucket<T> = Vec<(Time, T)>;
+/// Entries are kept in blocks of this many, which go from bucket to bucket. So memory follows what
+/// is scheduled at once, and a new entry goes where an old one has just been read.
+const BLOCK: usize = 32;
+
+type Block<T> = Vec<(Time, T)>;
+
+/// Its entries are those of the full blocks, and then those of the last.
+struct Bucket<T> {
+    full: Vec<Block<T>>,
+    last: Block<T>,
+}
+
+impl<T> Default for Bucket<T> {
+    fn default() -> Self {
+        Self {
+            full: Vec::new(),
+            last: Vec::new(),
+        }
+    }
+}
+
+impl<T> Bucket<T> {
+    fn into_blocks(self) -> impl Iterator<Item = Block<T>> {
+        self.full.into_iter().chain([self.last])
+    }
+}
 
 /// Each of a level's buckets spans the whole of the level below.
 struct Level<T> {
@@ -27,15 +52,20 @@ struct Level<T> {
 }
 
 impl<T> Level<T> {
+    /// Gives a bucket an empty block to go on with.
     #[inline(never)]
-    fn open(&mut self, index: usize, empty: Bucket<T>) -> &mut Bucket<T> {
+    fn add_block(&mut self, index: usize, empty: Block<T>) -> &mut Block<T> {
         if self.buckets.len() <= index {
-            self.buckets.resize_with(index + 1, Vec::new);
+            self.buckets.resize_with(index + 1, Bucket::default);
         }
         self.used[index / 64] |= 1 << (index % 64);
         self.used_words |= 1 << (index / 64);
-        self.buckets[index] = empty;
-        &mut self.buckets[index]
+        let bucket = &mut self.buckets[index];
+        let earlier = std::mem::replace(&mut bucket.last, empty);
+        if !earlier.is_empty() {
+            bucket.full.push(earlier);
+        }
+        &mut bucket.last
     }
 
     fn first(&self) -> usize {
@@ -58,7 +88,7 @@ pub(super) struct TimerWheel<T> {
     levels: [Level<T>; LEVELS],
     tick: u64,
     /// The current tick's entries, the next one last.
-    due: Bucket<T>,
+    due: Vec<(Time, T)>,
     /// How many of those [`Self::poll_upcoming`] has yet to give.
     unannounced: usize,
     /// Entries inserted for the current tick, or an earlier one, after it was sorted. The key is
@@ -67,8 +97,7 @@ pub(super) struct TimerWheel<T> {
     late_insertions: u64,
     /// Scratch space for sorting.
     keys: Vec<u64>,
-    /// Emptied buckets. Reusing them keeps memory to what is scheduled at once.
-    spare: Vec<Bucket<T>>,
+    spare: Vec<Block<T>>,
 }
 
 impl<T: Copy> TimerWheel<T> {
@@ -112,12 +141,16 @@ impl<T: Copy> TimerWheel<T> {
         let height = ((tick ^ self.tick) | 1).ilog2() / LEVEL_BITS;
         let index = (tick >> (height * LEVEL_BITS)) as usize % BUCKETS;
         let level = &mut self.levels[height as usize];
-        match level.buckets.get_mut(index) {
-            Some(bucket) if !bucket.is_empty() => bucket.push((at, entry)),
-            _ => level
-                .open(index, self.spare.pop().unwrap_or_default())
-                .push((at, entry)),
-        }
+        let block = match level.buckets.get_mut(index) {
+            Some(Bucket { last, .. }) if last.len() < last.capacity() => last,
+            _ => level.add_block(
+                index,
+                self.spare
+                    .pop()
+                    .unwrap_or_else(|| Vec::with_capacity(BLOCK)),
+            ),
+        };
+        block.push((at, entry));
     }
 
     /// Drops entries that are no longer wanted. Those of the current tick stay, as they soon come due.
@@ -128,7 +161,8 @@ impl<T: Copy> TimerWheel<T> {
                 kept.extend(
                     level
                         .take_first()
-                        .into_iter()
+                        .into_blocks()
+                        .flatten()
                         .filter(|(_, entry)| is_wanted(entry)),
                 );
             }
@@ -187,20 +221,24 @@ impl<T: Copy> TimerWheel<T> {
     /// Plain numbers sort several times faster than entries do. Each holds a time within the tick,
     /// and then a position, which keeps ties in order.
     fn make_due(&mut self, bucket: &Bucket<T>) {
-        self.unannounced = bucket.len();
-        if let [only] = bucket[..] {
-            self.due.push(only);
+        self.unannounced = bucket.full.len() * BLOCK + bucket.last.len();
+        if self.unannounced == 1 {
+            self.due.push(bucket.last[0]);
             return;
         }
-        let key = |(position, (at, _)): (u64, &(Time, T))| {
-            at.as_nanos() << (u64::BITS - TICK_BITS) | position
-        };
         self.keys.clear();
-        self.keys.extend((0..).zip(bucket).map(key));
+        for block in bucket.full.iter().chain([&bucket.last]) {
+            let key = |(position, (at, _)): (usize, &(Time, T))| {
+                at.as_nanos() << (u64::BITS - TICK_BITS) | position as u64
+            };
+            self.keys.extend((self.keys.len()..).zip(block).map(key));
+        }
         self.keys.sort_unstable();
-        let position = |key: &u64| (key & (u64::MAX >> TICK_BITS)) as usize;
-        self.due
-            .extend(self.keys.iter().rev().map(|key| bucket[position(key)]));
+        let entry = |key: &u64| {
+            let position = (key & (u64::MAX >> TICK_BITS)) as usize;
+            bucket.full.get(position / BLOCK).unwrap_or(&bucket.last)[position % BLOCK]
+        };
+        self.due.extend(self.keys.iter().rev().map(entry));
     }
 
     /// The height and first tick of the next bucket in use.
@@ -219,31 +257,34 @@ impl<T: Copy> TimerWheel<T> {
     /// the levels below on the way.
     #[inline(never)]
     fn advance(&mut self, until: Time) {
-        /// A larger bucket goes back to the allocator, or every spare would grow to the largest.
-        const LARGEST_SPARE: usize = 256;
         while let Some((height, tick)) = self.next_bucket()
             && tick <= until.as_nanos() >> TICK_BITS
         {
-            let mut bucket = self.levels[height].take_first();
+            let bucket = self.levels[height].take_first();
             self.tick = tick;
             // The next tick's entries were written long ago, and will be wanted soon.
             if let Some(next) = self.levels[0].buckets.get((tick + 1) as usize % BUCKETS) {
-                for index in (0..next.len().min(32)).step_by(2) {
-                    prefetch_index(next, index);
+                for index in (0..next.last.len()).step_by(2) {
+                    prefetch_index(&next.last, index);
                 }
             }
             if height == 0 {
                 self.make_due(&bucket);
-                if bucket.capacity() <= LARGEST_SPARE {
-                    bucket.clear();
-                    self.spare.push(bucket);
-                }
+                bucket.into_blocks().for_each(|block| self.recycle(block));
                 return;
             }
-            for (at, entry) in bucket {
-                self.insert_in_bucket(at, entry);
+            for block in bucket.into_blocks() {
+                for &(at, entry) in &block {
+                    self.insert_in_bucket(at, entry);
+                }
+                self.recycle(block);
             }
         }
+    }
+
+    fn recycle(&mut self, mut block: Block<T>) {
+        block.clear();
+        self.spare.push(block);
     }
 }
 

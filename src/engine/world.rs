@@ -3,10 +3,12 @@
 use super::context::{Context, Timer, Transit};
 use super::in_flight::{Direction, InFlight, Requester};
 use super::runbook::{self, Runbook};
-use super::{Control, EngineError, RunOptions};
+use super::{Control, EngineError, Need, RunOptions};
 use crate::client::Reply;
-use crate::ledger::{DecisionLog, Ledger, Measurement, Port, Setup};
+use crate::ledger::{DecisionLog, Held, Ledger, Measurement, Port, Setup};
+use crate::memory;
 use crate::metrics::Metric;
+use crate::metrics::figures::number;
 use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
 use crate::provider::{self, Provider, Received, Strike};
 use crate::random::Seed;
@@ -30,6 +32,7 @@ pub(crate) enum Message {
     Unsent(RequestId, Response),
     /// Cut the connection that this request came on.
     Reset(RequestId),
+
     /// This request timed out, so its connection can close.
     Abandon(RequestId),
     /// Pass this request on to the user's own service.
@@ -370,15 +373,57 @@ impl<'a> World<'a> {
         // A provider alone bounds its memory by forgetting, and is never stopped.
         let workloads = self.workloads.as_ref()?;
         let max_events = self.scenario.max_events;
-        let too_long = || {
-            format!(
+        if workloads.is_spinning() {
+            let cause = "a poller is spinning at over 5,000 requests a second; raise \
+                         `polling.interval`, `polling.min_wait`, `retry.base` or the provider's latency";
+            Some(cause.into())
+        } else if let Some(held) = self.held().find(|held| held.count > held.max) {
+            Some(format!("over {} {}", number(held.max as f64), held.what))
+        } else if self.events > max_events {
+            Some(format!(
                 "it needs more than `max_events`, which is {max_events}; shorten it, lengthen its waits or raise that"
-            )
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn held(&self) -> impl Iterator<Item = Held> {
+        let by_provider = self.provider.iter().flat_map(Provider::held);
+        let by_clients = self.workloads.iter().flat_map(Workloads::held);
+        by_provider
+            .chain(by_clients)
+            .chain([self.context.ledger.held()])
+    }
+
+    /// Stops every run if the process has no room for `upcoming` bytes more, or soon will have none. Unlike [`Self::check`], its
+    /// verdict depends on the machine, so no figure may rest on it.
+    pub(crate) fn check_memory(&self, upcoming: u64) -> Result<(), EngineError> {
+        let Some(limit) = self
+            .workloads
+            .as_ref()
+            .and_then(|_| memory::limit_near(upcoming))
+        else {
+            return Ok(());
         };
-        let cause = workloads.runaway();
-        let cause = cause.or_else(|| self.provider.as_ref()?.runaway());
-        let cause = cause.or_else(|| self.context.ledger.runaway());
-        cause.or_else(|| (self.events > max_events).then(too_long))
+        let mut cause = format!(
+            "the run was stopped at {:.3} s, as it would outgrow {limit}",
+            self.now().as_secs_f64()
+        );
+        // Only what comes near the largest count, and is over a few thousand, can have filled it.
+        let least = self
+            .held()
+            .map(|held| held.count / 2)
+            .fold(5_000, usize::max);
+        let piles = self.held().filter(|held| held.count > least);
+        for pile in piles {
+            cause += &format!(". {} {}", number(pile.count as f64), pile.what);
+        }
+        if memory::runs_under_way() > 1 {
+            cause += ". Runs that go side by side share that, so `--threads 1` may fit";
+        }
+        self.control.stop_for_memory(&cause);
+        Err(EngineError(cause))
     }
 
     fn report(&mut self, progress: u64) {
@@ -405,6 +450,11 @@ impl<'a> World<'a> {
             measurement.measures.sort();
         }
         measurement
+    }
+
+    /// The memory that sending one message over a socket can take.
+    pub(super) fn message_bytes(&self) -> u64 {
+        Need::default().in_wall_time(self.scenario).bytes()
     }
 
     pub(super) fn ledger(&self) -> &Ledger {

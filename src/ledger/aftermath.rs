@@ -42,9 +42,13 @@ impl Aftermath {
     }
 
     pub(super) fn observe(&mut self, sent: Time, outcome: &Outcome) {
-        if !(self.from..self.until).contains(&sent) {
-            return;
+        if (self.from..self.until).contains(&sent) {
+            self.count(sent, outcome);
         }
+    }
+
+    #[inline(never)]
+    fn count(&mut self, sent: Time, outcome: &Outcome) {
         let index = ((sent - self.from).as_nanos() / self.width.as_nanos()) as usize;
         if self.bins.len() <= index {
             self.bins.resize(index + 1, Bin::default());

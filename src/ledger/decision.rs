@@ -1,5 +1,6 @@
 //! What a client decided after a failure, and why.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use crate::protocol::RecordId;
@@ -37,7 +38,9 @@ pub(crate) enum Action {
     Review,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, BorshSerialize, BorshDeserialize,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Reason {
     Throttled,

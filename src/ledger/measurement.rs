@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 
 use super::{BacklogHistory, Reason, Sides};
@@ -10,7 +11,8 @@ use crate::capacity::{Backlog, Drain, Overload};
 use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series, Value};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default)]
+/// Its serde parts leave out what reports do not show, so a shard stores it with borsh.
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Measurement {
     /// Counts from 1.
     pub number: u32,
@@ -48,6 +50,7 @@ pub(crate) struct Measurement {
     /// What the engine has to say of its own part in the result, in whole sentences.
     pub cautions: Vec<String>,
     /// Each kind of mistake that real clients made, or may have made.
+    #[borsh(skip)]
     pub mistakes: Vec<MistakeSummary>,
     /// Whether the user stopped the run.
     pub interrupted: bool,
@@ -63,7 +66,7 @@ pub(crate) struct MistakeSummary {
 }
 
 /// A time in which one of the scenario's changes was in force.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) struct ChangeSpan {
     /// Its place among the scenario's changes.
     pub change: usize,
@@ -72,7 +75,7 @@ pub(crate) struct ChangeSpan {
 }
 
 /// One metric in each window of a run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct WindowFigures {
     pub every: Duration,
     /// `None` for a window that had no work.
@@ -95,7 +98,7 @@ impl WindowFigures {
 }
 
 /// How hard one of the provider's limits was pressed.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct LimitUse {
     pub refused: u64,
     /// Requests that cost more than it can ever admit.

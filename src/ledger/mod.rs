@@ -9,6 +9,7 @@ mod decision;
 mod events;
 mod failures;
 pub(crate) mod grading;
+mod held;
 mod jobs;
 mod measurement;
 mod peak;
@@ -21,11 +22,14 @@ mod usual_level;
 mod windows;
 
 pub(crate) use decision::{Action, Decision, DecisionLog, Reason};
+pub(crate) use held::Held;
 pub(crate) use jobs::PollerEnd;
 pub(crate) use measurement::{ChangeSpan, LimitUse, Measurement, MistakeSummary, WindowFigures};
 pub(crate) use peak::{BacklogHistory, Peak, Throughput};
 pub(crate) use records::LaneLevel;
 pub(crate) use traffic::Sender;
+
+use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Metric, Recorder};
@@ -34,7 +38,7 @@ use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
 /// Which ends of the protocol simctl plays.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Sides {
     #[default]
     Both,

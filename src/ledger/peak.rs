@@ -2,10 +2,12 @@
 
 use std::ops::Sub;
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::capacity::Backlog;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct BacklogHistory {
     pub backlog: Backlog,
     /// Whether it is of the live lane alone, beside a backfill.
@@ -20,7 +22,7 @@ pub(crate) struct BacklogHistory {
 }
 
 /// One rise of a backlog above its usual level, and its way down.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Peak {
     pub started: Time,
     /// The level that it rose from.
@@ -56,7 +58,7 @@ impl Peak {
 }
 
 /// So many served in so long.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Throughput {
     pub served: u64,
     pub time: Duration,

@@ -143,13 +143,19 @@ impl Ledger {
         self.series.set_level(Column::Workers, workers.into());
     }
 
-    pub(crate) fn record_arrived(&mut self, record: RecordId) {
-        let is_invalid = self.is_known_invalid(record);
-        self.count_record(record, self.now, move |lane| {
-            lane.arrived += 1;
-            lane.invalid += u64::from(is_invalid);
+    /// So many records of one lane have arrived within this second, from `first` on.
+    pub(crate) fn records_arrived(&mut self, first: RecordId, count: u32) {
+        let mut invalid = 0;
+        if self.scenario.provider.records.reject_permanent.get() > 0.0 {
+            invalid = (0..count)
+                .filter(|nth| self.is_known_invalid(first.later(*nth)))
+                .count() as u64;
+        }
+        self.count_record(first, self.now, move |lane| {
+            lane.arrived += u64::from(count);
+            lane.invalid += invalid;
         });
-        self.series.count(Column::RecordsArrived, 1);
+        self.series.count(Column::RecordsArrived, count.into());
     }
 
     fn is_known_invalid(&self, record: RecordId) -> bool {
@@ -209,28 +215,44 @@ impl Ledger {
     pub(super) fn records_sent(&mut self, records: &[RecordId]) {
         self.series.count(Column::Batches, 1);
         self.series.count(Column::RecordsSent, records.len() as u64);
-        for record in records {
-            self.records.distinct_sent += u64::from(self.records.sent.insert(record.0));
-        }
+        self.records.distinct_sent += self
+            .records
+            .sent
+            .insert_all(records.iter().map(|record| record.0));
     }
 
-    /// The client believes that the provider has it.
-    #[inline(always)]
-    pub(crate) fn record_confirmed(&mut self, record: RecordId, arrived: Time) {
-        if self.sides.has_provider() && !self.records.stored.contains(record.0) {
-            self.record_lost(record, arrived);
-            return;
+    /// The client believes that the provider has these records, each given with its arrival.
+    pub(crate) fn records_confirmed(&mut self, records: &[(RecordId, Time)]) {
+        let ids = || records.iter().map(|(record, _)| record.0);
+        if self.sides.has_provider() && !self.records.stored.contains_all(ids()) {
+            let (stored, lost): (Vec<_>, Vec<_>) = records
+                .iter()
+                .partition(|(record, _)| self.records.stored.contains(record.0));
+            for (record, arrived) in lost {
+                self.record_lost(record, arrived);
+            }
+            return self.records_confirmed(&stored);
         }
-        let latency = self.now - arrived;
-        let is_in_time = Some(latency) <= self.records.deadline;
-        self.count_record(record, arrived, move |lane| {
+        let (now, deadline) = (self.now, self.records.deadline);
+        let confirm = move |lane: &mut LaneCounts, arrived: Time| {
             lane.accepted += 1;
             lane.confirmed += 1;
-            lane.in_time += u64::from(is_in_time);
-            lane.latency.record(latency);
-        });
-        self.units_accepted(record);
-        self.series.count(Column::RecordsAccepted, 1);
+            lane.in_time += u64::from(Some(now - arrived) <= deadline);
+            lane.latency.record(now - arrived);
+        };
+        for &(record, arrived) in records {
+            confirm(&mut self.records.lanes[record.lane()], arrived);
+        }
+        if self.windows.watch(Family::Ingest) || !self.scenario.units.is_empty() {
+            for &(record, arrived) in records {
+                self.windows.update(Family::Ingest, arrived, |window| {
+                    confirm(&mut window.lanes[record.lane()], arrived)
+                });
+                self.units_accepted(record);
+            }
+        }
+        self.series
+            .count(Column::RecordsAccepted, records.len() as u64);
     }
 
     /// The client no longer knows of it. It is accepted if it is stored, though never confirmed.
@@ -297,7 +319,22 @@ impl Ledger {
         self.records.replayed += 1;
     }
 
-    pub(crate) fn record_stored(&mut self, record: RecordId) {
+    pub(crate) fn records_stored(&mut self, records: &[RecordId]) {
+        if self.sides.has_clients() && self.records.lanes.iter().all(|lane| lane.lost == 0) {
+            let new = self
+                .records
+                .stored
+                .insert_all(records.iter().map(|record| record.0));
+            self.records.duplicated += records.len() as u64 - new;
+        } else {
+            records
+                .iter()
+                .for_each(|record| self.record_stored(*record));
+        }
+    }
+
+    /// The slower way, for when a record may have been counted as lost, or its client is real.
+    fn record_stored(&mut self, record: RecordId) {
         let is_new = self.records.stored.insert(record.0);
         self.records.duplicated += u64::from(!is_new);
         if is_new && !self.sides.has_clients() {

@@ -2,7 +2,7 @@
 
 use slab::Slab;
 
-use super::{Ledger, Measurement, Sides};
+use super::{Held, Ledger, Measurement, Sides};
 use crate::metrics::{Column, Family, Histogram, Metric, Part, Timing, Value};
 use crate::protocol::{ByResource, ResourceView};
 use crate::scenario::Scenario;
@@ -289,10 +289,13 @@ impl Ledger {
         }
     }
 
-    /// Why the run cannot go on, if too much is held in memory.
-    pub(crate) fn runaway(&self) -> Option<String> {
-        (self.resources.unseen.len() > MAX_UNSEEN)
-            .then(|| format!("over {MAX_UNSEEN} changes wait to be seen"))
+    /// What it keeps in memory until the clients catch up.
+    pub(crate) fn held(&self) -> Held {
+        Held {
+            count: self.resources.unseen.len(),
+            max: MAX_UNSEEN,
+            what: "changes wait to be seen",
+        }
     }
 
     /// The counts with which a window begins. [`Self::add_exposure`] completes them as it ends.

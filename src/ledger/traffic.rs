@@ -166,12 +166,17 @@ impl Ledger {
     /// same in the window of `at`.
     #[inline(always)]
     fn tally(&mut self, group: Option<u8>, at: Time, update: impl Fn(&mut Tally) + Copy) {
-        // With two calls to `update` the compiler would not inline it, so this is a loop of one or two turns.
-        let mut of_group = group.and_then(|group| self.traffic.groups.get_mut(usize::from(group)));
-        let mut next = Some(&mut self.traffic.whole);
-        while let Some(tally) = next {
+        update(&mut self.traffic.whole);
+        if !self.traffic.groups.is_empty() || self.windows.watch(Family::Traffic) {
+            self.tally_parts(group, at, update);
+        }
+    }
+
+    #[inline(never)]
+    fn tally_parts(&mut self, group: Option<u8>, at: Time, update: impl Fn(&mut Tally) + Copy) {
+        if let Some(tally) = group.and_then(|group| self.traffic.groups.get_mut(usize::from(group)))
+        {
             update(tally);
-            next = of_group.take();
         }
         self.windows.update(Family::Traffic, at, move |window| {
             update(&mut window.traffic[0]);
@@ -215,14 +220,19 @@ impl Ledger {
             }
             None => {}
         }
-        self.tally(group, now, move |tally| {
-            tally.by_endpoint[endpoint as usize] += 1;
-            tally.records += call.records_written().len() as u64;
-            tally.bytes_up += bytes;
-            tally.early_retries += u64::from(early_retry);
-            tally.early_polls += u64::from(early_poll);
-            tally.busiest.count(now);
-        });
+        self.tally(
+            group,
+            now,
+            #[inline(always)]
+            move |tally| {
+                tally.by_endpoint[endpoint as usize] += 1;
+                tally.records += call.records_written().len() as u64;
+                tally.bytes_up += bytes;
+                tally.early_retries += u64::from(early_retry);
+                tally.early_polls += u64::from(early_poll);
+                tally.busiest.count(now);
+            },
+        );
         if !self.scenario.units.is_empty() {
             self.units_sent(sender, endpoint, call);
         }
@@ -271,19 +281,24 @@ impl Ledger {
         if endpoint == Endpoint::Background && response.is_success() {
             self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
         }
-        self.tally(group, sent, move |tally| {
-            tally.statuses[position] += 1;
-            tally.bytes_down += bytes;
-            if endpoint == Endpoint::Status {
-                tally.polls_modified += u64::from(response.status == 200);
-                tally.polls_not_modified += u64::from(response.status == 304);
-            }
-            tally.refused[endpoint as usize] += u64::from(response.is_refusal());
-            // An error is quick to send, and would make an outage look fast.
-            if response.status < 400 {
-                tally.latency.record(elapsed);
-            }
-        });
+        self.tally(
+            group,
+            sent,
+            #[inline(always)]
+            move |tally| {
+                tally.statuses[position] += 1;
+                tally.bytes_down += bytes;
+                if endpoint == Endpoint::Status {
+                    tally.polls_modified += u64::from(response.status == 200);
+                    tally.polls_not_modified += u64::from(response.status == 304);
+                }
+                tally.refused[endpoint as usize] += u64::from(response.is_refusal());
+                // An error is quick to send, and would make an outage look fast.
+                if response.status < 400 {
+                    tally.latency.record(elapsed);
+                }
+            },
+        );
         if !self.sides.has_provider() && self.traffic.latency().count().is_power_of_two() {
             self.learn_round_trip();
         }
@@ -350,6 +365,7 @@ impl Ledger {
     }
 
     /// A request entered (+1) or left (−1) the provider's queue and service.
+    #[inline(always)]
     pub(crate) fn concurrency_changed(&mut self, group: Option<u8>, endpoint: Endpoint, by: i64) {
         self.tally(group, self.now, move |tally| {
             tally.concurrency.change(by);

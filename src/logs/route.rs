@@ -155,6 +155,22 @@ impl FromStr for Pattern {
 }
 
 impl Pattern {
+    /// The same with the request's own method, and with all that a final `*` stands for as one id.
+    /// `None` for a bare `/*`, which says nothing of the path.
+    pub(crate) fn shape_of(&self, method: &str, path: &str) -> Option<Route> {
+        let (_, own_path) = self.text.split_once(' ').filter(|(_, own)| *own != "/*")?;
+        let mut route = self.route_of(method, path)?;
+        if self.text.contains('*') {
+            route.shape = format!("{method} {}", own_path.replace("/*", "/{id}"));
+        }
+        if own_path.ends_with("/*") {
+            let mut whole = DefaultHasher::new();
+            whole.write(path.as_bytes());
+            route.id = Some(whole.finish());
+        }
+        Some(route)
+    }
+
     /// The request's route, if it is this one.
     pub(crate) fn route_of(&self, method: &str, target: &str) -> Option<Route> {
         let (own_method, own_target) = self.text.split_once(' ')?;

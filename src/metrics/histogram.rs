@@ -1,17 +1,14 @@
 //! Distributions of times, in memory that does not grow with the count.
 
-use hdrhistogram::Histogram as HdrHistogram;
-use smart_default::SmartDefault;
-
+use super::buckets::Buckets;
 use super::definition::Statistic;
 use super::{Measures, Metric, Part, Timing, Value};
 use crate::time::Duration;
 
 /// Mean and maximum are exact, and percentiles are within 0.1%.
-#[derive(Clone, Debug, SmartDefault)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Histogram {
-    #[default(HdrHistogram::new(3).expect("three significant figures are allowed"))]
-    finite: HdrHistogram<u64>,
+    finite: Buckets,
     never: u64,
     total_nanos: u128,
     max: Duration,
@@ -24,7 +21,7 @@ pub(crate) type Quantiles = Vec<(f64, f64)>;
 impl Histogram {
     pub(crate) fn record(&mut self, time: Duration) {
         let nanos = time.as_nanos();
-        self.finite.record(nanos).expect("it grows to fit");
+        self.finite.record(nanos);
         self.total_nanos += u128::from(nanos);
         self.max = self.max.max(time);
     }
@@ -35,7 +32,7 @@ impl Histogram {
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
-        self.finite.add(&other.finite).expect("it grows to fit");
+        self.finite.add(&other.finite);
         self.never += other.never;
         self.total_nanos += other.total_nanos;
         self.max = self.max.max(other.max);
@@ -71,9 +68,8 @@ impl Histogram {
     }
 
     fn at_rank(&self, rank: u64) -> f64 {
-        // Half a rank lower, so that rounding cannot land on the next one.
-        let quantile = (rank as f64 - 0.5) / self.finite.len() as f64;
-        self.bucket_seconds(self.finite.value_at_quantile(quantile))
+        let found = self.finite.cumulative().find(|(_, seen)| *seen >= rank);
+        self.bucket_seconds(found.map_or(u64::MAX, |(edge, _)| edge))
     }
 
     /// A bucket's upper edge, which must not read as more than the exact maximum.
@@ -84,13 +80,12 @@ impl Histogram {
     pub(crate) fn quantiles(&self) -> Quantiles {
         const POINTS: u64 = 200;
         let mut points = Vec::new();
-        let mut seen = 0;
+
         let mut step = 0;
-        for bucket in self.finite.iter_recorded() {
-            seen += bucket.count_at_value();
+        for (edge, seen) in self.finite.cumulative() {
             if seen * POINTS >= step * self.finite.len() {
                 step = seen * POINTS / self.finite.len() + 1;
-                let seconds = self.bucket_seconds(bucket.value_iterated_to());
+                let seconds = self.bucket_seconds(edge);
                 points.push((seen as f64 / self.count() as f64, seconds));
             }
         }

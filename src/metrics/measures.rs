@@ -1,5 +1,6 @@
 //! A run's metrics, by name.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -7,7 +8,7 @@ use super::Metric;
 
 /// A measured figure: a number, infinite for never, or `None` for unknown.
 /// In JSON these are a number, `"inf"` and `null`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Value(pub Option<f64>);
 
 impl Value {
@@ -45,7 +46,7 @@ impl Serialize for Value {
             Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => {
                 serializer.serialize_i64(whole as i64)
             }
-            other => other.serialize(serializer),
+            other => Serialize::serialize(&other, serializer),
         }
     }
 }
@@ -106,7 +107,9 @@ impl<'a> Part<'a> {
 }
 
 /// The metrics of one run, under their full names. One that does not apply is absent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Serialize, Deserialize, BorshSerialize, BorshDeserialize,
+)]
 pub(crate) struct Measures(pub IndexMap<String, Value>);
 
 impl Measures {

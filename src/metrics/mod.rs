@@ -1,5 +1,6 @@
 //! What is measured, and the containers that hold it.
 
+mod buckets;
 mod catalogue;
 mod column;
 mod definition;

@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::Column;
 use crate::time::{Duration, Time};
 
@@ -43,10 +45,34 @@ enum Values {
     /// The same in every bin, as most columns of a run are zero.
     Constant(u64),
     InMemory(Vec<u64>),
-    OnDisk(Spool, u64),
+    /// Where they start, and how many they are.
+    OnDisk(Spool, u64, usize),
 }
 
-#[derive(Clone, Debug, Default)]
+/// A stored column has no value if it was not measured, and one if it is constant.
+impl BorshSerialize for Values {
+    fn serialize<W: Write>(&self, out: &mut W) -> io::Result<()> {
+        match self {
+            Self::Unmeasured => Vec::<u64>::new().serialize(out),
+            Self::Constant(value) => vec![*value].serialize(out),
+            Self::InMemory(values) => values.serialize(out),
+            Self::OnDisk(spool, start, count) => spool.read(*start, *count)?.serialize(out),
+        }
+    }
+}
+
+impl BorshDeserialize for Values {
+    fn deserialize_reader<R: Read>(reader: &mut R) -> io::Result<Self> {
+        let values = Vec::deserialize_reader(reader)?;
+        Ok(match values[..] {
+            [] => Self::Unmeasured,
+            [value] => Self::Constant(value),
+            _ => Self::InMemory(values),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Series {
     /// The width and the number of the bins that are kept.
     kept_width: Duration,
@@ -93,7 +119,7 @@ impl Series {
     pub(crate) fn move_to(&mut self, spool: &Spool) -> io::Result<()> {
         for column in &mut self.columns {
             if let Values::InMemory(values) = column {
-                *column = Values::OnDisk(spool.clone(), spool.write(values)?);
+                *column = Values::OnDisk(spool.clone(), spool.write(values)?, values.len());
             }
         }
         Ok(())
@@ -105,8 +131,8 @@ impl Series {
             Values::Unmeasured => return None,
             Values::Constant(value) => &vec![*value; self.kept_bins],
             Values::InMemory(values) => values,
-            Values::OnDisk(spool, start) => &spool
-                .read(*start, self.kept_bins)
+            Values::OnDisk(spool, start, count) => &spool
+                .read(*start, *count)
                 .expect("what was written can be read back"),
         };
         let bins = kept

@@ -23,57 +23,86 @@ fn locate(id: u32) -> (usize, usize, u64) {
 
 impl IdSet {
     pub(crate) fn contains(&self, id: u32) -> bool {
-        let (page, word, bit) = locate(id);
-        let Some(page) = self.0.get(page) else {
-            return false;
-        };
-        match &page.bits {
-            Some(bits) => bits[word] & bit != 0,
-            None => page.count > 0,
+        self.word_of(id) & locate(id).2 != 0
+    }
+
+    fn word_of(&self, id: u32) -> u64 {
+        let (page, word, _) = locate(id);
+        match self.0.get(page) {
+            Some(Page {
+                bits: Some(bits), ..
+            }) => bits[word],
+            Some(Page { count: 1.., .. }) => u64::MAX,
+            _ => 0,
         }
     }
 
     /// Returns whether the id is new.
     pub(crate) fn insert(&mut self, id: u32) -> bool {
-        self.set(id, true)
+        self.insert_word(id, locate(id).2) > 0
+    }
+
+    /// Returns how many of them are new. Neighbouring ids, as in a batch, go in a word at a time.
+    pub(crate) fn insert_all(&mut self, ids: impl Iterator<Item = u32>) -> u64 {
+        let mut new = 0;
+        by_words(ids, |id, mask| new += u64::from(self.insert_word(id, mask)));
+        new
+    }
+
+    pub(crate) fn contains_all(&self, ids: impl Iterator<Item = u32>) -> bool {
+        let mut missing = 0;
+        by_words(ids, |id, mask| missing |= mask & !self.word_of(id));
+        missing == 0
     }
 
     /// Returns whether the id was there.
     pub(crate) fn remove(&mut self, id: u32) -> bool {
-        self.contains(id) && self.set(id, false)
+        let (word, bit) = (self.word_of(id), locate(id).2);
+        if word & bit != 0 {
+            self.replace_word(id, word, word & !bit);
+        }
+        word & bit != 0
     }
 
-    /// Returns whether the set changed.
-    fn set(&mut self, id: u32, present: bool) -> bool {
-        let (page, word, bit) = locate(id);
-        let Some(Page {
-            count,
-            bits: Some(bits),
-        }) = self.0.get_mut(page)
-        else {
-            return self.set_without_bitmap(id, present);
-        };
-        let changes = (bits[word] & bit != 0) != present;
-        if changes {
-            bits[word] ^= bit;
-            *count = if present { *count + 1 } else { *count - 1 };
-            if count.is_multiple_of(IDS_PER_PAGE) {
-                self.0[page].bits = None;
-            }
+    /// Sets these bits in the word that `id` is in, and returns how many were not set.
+    fn insert_word(&mut self, id: u32, mask: u64) -> u32 {
+        let word = self.word_of(id);
+        if mask & !word != 0 {
+            self.replace_word(id, word, word | mask);
         }
-        changes
+        (mask & !word).count_ones()
     }
 
-    #[cold]
-    fn set_without_bitmap(&mut self, id: u32, present: bool) -> bool {
-        if self.contains(id) == present {
-            return false;
+    fn replace_word(&mut self, id: u32, old: u64, new: u64) {
+        let (page, word, _) = locate(id);
+        if self.0.len() <= page {
+            self.0.resize(page + 1, Page::default());
         }
-        let (page, ..) = locate(id);
-        self.0.resize(self.0.len().max(page + 1), Page::default());
-        self.0[page].bits = Some(Box::new([if present { 0 } else { u64::MAX }; WORDS]));
-        self.set(id, present)
+        let Page { count, bits } = &mut self.0[page];
+        // In a page with no bitmap, every word is like this one.
+        bits.get_or_insert_with(|| Box::new([old; WORDS]))[word] = new;
+        *count = *count + new.count_ones() - old.count_ones();
+        if count.is_multiple_of(IDS_PER_PAGE) {
+            *bits = None;
+        }
     }
+}
+
+/// Calls `each` for every run of ids that share a word, with one of them and the bits of all.
+#[inline(always)]
+fn by_words(mut ids: impl Iterator<Item = u32>, mut each: impl FnMut(u32, u64)) {
+    /// The bits of an id that choose its bit within a word.
+    const WITHIN_WORD: u32 = 63 * 2;
+    let Some(mut first) = ids.next() else { return };
+    let mut mask = locate(first).2;
+    for id in ids {
+        if (id ^ first) & !WITHIN_WORD != 0 {
+            each(first, mask);
+            (first, mask) = (id, 0);
+        }
+        mask |= locate(id).2;
+    }
+    each(first, mask);
 }
 
 #[cfg(test)]
@@ -93,5 +122,21 @@ mod tests {
             assert_eq!(set.remove(id), tree.remove(&id));
         }
         assert!((0..30_000).all(|id| set.contains(id) == tree.contains(&id)));
+        for start in (0..30_000).step_by(97) {
+            let batch = || {
+                (start..start + 150)
+                    .step_by(1 + start as usize % 3)
+                    .chain([start])
+            };
+            assert_eq!(
+                set.contains_all(batch()),
+                batch().all(|id| tree.contains(&id))
+            );
+            assert_eq!(
+                set.insert_all(batch()),
+                batch().filter(|id| tree.insert(*id)).count() as u64
+            );
+            assert!(set.contains_all(batch()));
+        }
     }
 }

@@ -62,8 +62,11 @@ impl<T: Clone + Default> ByResource<T> {
     }
 
     fn place(&self, id: u32) -> (usize, usize) {
-        let groups = self.0.len().max(1);
-        (id as usize % groups, id as usize / groups)
+        match self.0.len() as u32 {
+            // A division is slow, and most scenarios need none.
+            0 | 1 => (0, id as usize),
+            groups => ((id % groups) as usize, (id / groups) as usize),
+        }
     }
 
     pub(crate) fn get(&self, id: u32) -> Option<&T> {
@@ -76,6 +79,7 @@ impl<T: Clone + Default> ByResource<T> {
         let (group, index) = self.place(id);
         let values = &mut self.0[group];
         if values.len() <= index {
+            std::hint::cold_path();
             values.resize(index + 1, T::default());
         }
         &mut values[index]

@@ -132,7 +132,19 @@ pub(crate) enum Verdict {
     Unknown,
 }
 
+impl Verdict {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Accepted,
+        Self::Duplicate,
+        Self::Invalid,
+        Self::Retryable,
+        Self::QuotaExhausted,
+        Self::Unknown,
+    ];
+}
+
 impl Response {
+    #[inline(always)]
     pub(crate) fn new(status: u16, body: Body) -> Self {
         Self {
             status,
@@ -173,7 +185,11 @@ impl Response {
     /// The wait that a valid Retry-After asks for. A date is measured against the response's own
     /// Date, so that clock skew does no harm.
     pub(crate) fn hint(&self, calendar: Calendar, now: Time) -> Option<Duration> {
-        self.retry_after?
-            .wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))
+        match self.retry_after? {
+            date @ RetryAfter::Date(_) => {
+                date.wait(self.date.map_or(calendar.date(now), HttpDate::since_epoch))
+            }
+            span => span.wait(Duration::ZERO),
+        }
     }
 }

@@ -53,6 +53,11 @@ impl Faults {
         Self(faults)
     }
 
+    /// Most runs have none, and then a request skips every check.
+    pub(super) fn are_any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     /// The error that the request is answered with, without being served.
     pub(super) fn status(&mut self, now: Time, target: RequestTarget<'_>) -> Option<Response> {
         for fault in &mut self.0 {

@@ -81,12 +81,15 @@ impl Frontend {
         let reference = || backends.jobs.reference_of(&request.call);
         let group = port.ledger().group_of(&request.call, reference);
         port.ledger().concurrency_changed(group, endpoint, 1);
-        if let Some(condition) = request.call.condition_mut()
-            && self.faults.strips_condition(now)
-        {
-            *condition = Condition::None;
+        let mut fault = None;
+        if self.faults.are_any() {
+            if let Some(condition) = request.call.condition_mut()
+                && self.faults.strips_condition(now)
+            {
+                *condition = Condition::None;
+            }
+            fault = self.faults.on_response(now, request.call.target(endpoint));
         }
-        let fault = self.faults.on_response(now, request.call.target(endpoint));
         self.report_strikes(received.request_id, Some(now), port);
         self.service.enqueue(Work {
             received,
@@ -99,6 +102,7 @@ impl Frontend {
 
     /// The answer to a request that does not get into the queue. The order of the checks matters,
     /// since a request that a fault rejects spends no limit.
+    #[inline(always)]
     fn immediate_answer(
         &mut self,
         now: Time,
@@ -106,13 +110,19 @@ impl Frontend {
         request: &Request,
         backends: &Backends,
     ) -> Option<Response> {
-        if let Some(response) = self.faults.status(now, request.call.target(endpoint)) {
+        if self.faults.are_any()
+            && let Some(response) = self.faults.status(now, request.call.target(endpoint))
+        {
             return Some(response);
         }
-        if let Some(response) = self.limits.try_reject(now, endpoint, request) {
+        if self.limits.are_any()
+            && let Some(response) = self.limits.try_reject(now, endpoint, request)
+        {
             return Some(response);
         }
-        if let Some(response) = backends.records.refuse_if_too_large(&request.call) {
+        if let Call::Records { batch, .. } = &request.call
+            && let Some(response) = backends.records.refuse_if_too_large(batch)
+        {
             return Some(response);
         }
         if let Some(keys) = &mut self.keys
@@ -145,15 +155,16 @@ impl Frontend {
             let is_unchanged = |call: &Call| {
                 backends.jobs.is_unchanged(now, call) || backends.resources.is_unchanged(call)
             };
-            let (slot, time) = self.service.start(is_unchanged);
-            let Work {
-                received, request, ..
-            } = self.service.get(slot);
-            let time = time
-                + self
+            let (slot, mut time) = self.service.start(is_unchanged);
+            if self.faults.are_any() {
+                let Work {
+                    received, request, ..
+                } = self.service.get(slot);
+                time += self
                     .faults
                     .latency(now, request.call.target(received.route.endpoint));
-            self.report_strikes(received.request_id, None, port);
+                self.report_strikes(received.request_id, None, port);
+            }
             port.set_timer(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
         }
     }
@@ -168,9 +179,11 @@ impl Frontend {
         if let Some(keys) = &mut self.keys {
             keys.remember(&request.call, &response);
         }
-        self.limits
-            .settle(now, &received, request, response.status == 304);
-        response.allowance = self.limits.allowance(now, Caller::of(endpoint, request));
+        if self.limits.are_any() {
+            self.limits
+                .settle(now, &received, request, response.status == 304);
+            response.allowance = self.limits.allowance(now, Caller::of(endpoint, request));
+        }
         let Some(fault) = work.fault else {
             self.stamp(now, request.call.target(endpoint), &mut response);
             self.report_strikes(received.request_id, None, port);
@@ -203,7 +216,10 @@ impl Frontend {
     /// Puts the response's times on the provider's calendar, and applies header faults.
     #[inline(always)]
     fn stamp(&mut self, now: Time, target: RequestTarget<'_>, response: &mut Response) {
-        let start = self.faults.skew(now, target, self.calendar.start);
+        let mut start = self.calendar.start;
+        if self.faults.are_any() {
+            start = self.faults.skew(now, target, start);
+        }
         let date = HttpDate::at(start + now.since_start());
         response.date = Some(date);
         if self.hint_format != HintFormat::Milliseconds {
@@ -219,6 +235,8 @@ impl Frontend {
             Body::Jobs(jobs) => jobs.iter_mut().for_each(|job| job.updated_at += start),
             _ => {}
         }
-        self.faults.rewrite(now, target, response);
+        if self.faults.are_any() {
+            self.faults.rewrite(now, target, response);
+        }
     }
 }

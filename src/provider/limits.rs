@@ -278,6 +278,10 @@ impl Limits {
         })
     }
 
+    pub(super) fn are_any(&self) -> bool {
+        !self.limits.is_empty()
+    }
+
     pub(super) fn uses(&self) -> Vec<LimitUse> {
         let use_of = |limit: &Limit| LimitUse {
             burst_needed: (limit.config.scope == LimitScope::Account)

@@ -12,12 +12,12 @@ mod service;
 mod strike;
 mod webhook_sender;
 
-use crate::ledger::{self, LimitUse, Setup};
+use crate::ledger::{self, Held, LimitUse, Setup};
 use crate::protocol::{
     Call, Handle, JobId, Outcome, RecordId, Request, RequestId, Response, Route,
 };
 
-use crate::scenario::{MAX_CLIENTS, Scenario};
+use crate::scenario::Scenario;
 use crate::time::Time;
 use backend::Backends;
 use frontend::Frontend;
@@ -199,18 +199,16 @@ impl Provider {
         self.webhooks.iter().flat_map(WebhookSender::events)
     }
 
-    /// Why the run cannot go on, if too much is held in memory.
-    pub(crate) fn runaway(&self) -> Option<String> {
-        let max = MAX_CLIENTS as usize;
-        let what = if self.frontend.service.len() > max {
-            "requests are queued or in service at the provider; bound `provider.queue`"
-        } else if self.backends.jobs.len() > max {
-            "jobs are held at the provider"
-        } else if self.webhooks.as_ref().map_or(0, WebhookSender::len) > max {
-            "webhooks await delivery"
-        } else {
-            return None;
-        };
-        Some(format!("over {max} {what}"))
+    /// What it keeps in memory.
+    pub(crate) fn held(&self) -> [Held; 3] {
+        let requests = "requests are queued or in service at the provider; bound `provider.queue`";
+        [
+            Held::new(self.frontend.service.len(), requests),
+            Held::new(self.backends.jobs.len(), "jobs are held at the provider"),
+            Held::new(
+                self.webhooks.as_ref().map_or(0, WebhookSender::len),
+                "webhooks await delivery",
+            ),
+        ]
     }
 }

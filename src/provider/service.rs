@@ -99,6 +99,7 @@ impl Service {
             && (is_stalled || self.in_service() >= self.max_in_service)
     }
 
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, work: Work) {
         self.queue.push_back(self.work.insert(work) as u32);
     }

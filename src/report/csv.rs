@@ -5,8 +5,9 @@ use std::io::{self, Write};
 
 use ::csv::Writer;
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
-use crate::ledger::Decision;
+use crate::ledger::{Decision, Measurement};
 use crate::metrics::{Column, Metric, Value};
 use crate::results::Results;
 use crate::scenario::Scenario;
@@ -120,25 +121,55 @@ pub(crate) fn windows(results: &Results, out: impl Write) -> io::Result<()> {
 }
 
 /// `timeseries.csv`: for each bin of each run, the counts in it and the highest levels reached.
-pub(crate) fn timeseries(results: &Results, out: impl Write) -> io::Result<()> {
-    let mut writer = Writer::from_writer(out);
+pub(crate) fn timeseries(results: &Results, mut out: impl Write) -> io::Result<()> {
+    const RUNS_AT_A_TIME: usize = 16;
+    let mut writer = Writer::from_writer(&mut out);
     let mut header = vec!["strategy", "run", "time_s", "bin_s"];
     header.extend(Column::ALL.iter().map(|column| column.name()));
     writer.write_record(header)?;
+    writer.flush()?;
+    drop(writer);
+    // Many runs make this by far the largest file, so a few at a time are formatted side by side.
     for strategy in &results.strategies {
-        let name = text(&strategy.name);
-        for run in &strategy.runs {
-            let width = run.series.width().as_secs_f64();
-            let columns = Vec::from_iter(Column::ALL.iter().map(|each| run.series.values(*each)));
-            for bin in 0..run.series.bins() {
-                writer.write_field(&*name)?;
-                let place = [f64::from(run.number), bin as f64 * width, width].map(Some);
-                let figures = columns.iter().map(|values| Some(values.as_ref()?[bin]));
-                writer.write_record(place.into_iter().chain(figures).map(Value).map(cell))?;
+        for runs in strategy.runs.chunks(RUNS_AT_A_TIME) {
+            let texts: Vec<_> = runs
+                .par_iter()
+                .map(|run| series_rows(&strategy.name, run))
+                .collect();
+            for rows in texts {
+                out.write_all(&rows?)?;
             }
         }
     }
-    writer.flush()
+    Ok(())
+}
+
+fn series_rows(strategy: &str, run: &Measurement) -> io::Result<Vec<u8>> {
+    let mut start = Writer::from_writer(Vec::new());
+    start.serialize((text(strategy), run.number))?;
+    let start = start.into_inner().map_err(|error| error.into_error())?;
+    let width = run.series.width().as_secs_f64();
+    let columns = Vec::from_iter(Column::ALL.iter().map(|each| run.series.values(*each)));
+    let mut rows = Vec::new();
+    for bin in 0..run.series.bins() {
+        rows.extend(start.trim_ascii_end());
+        let figures = columns.iter().map(|values| Some(values.as_ref()?[bin]));
+        for figure in [Some(bin as f64 * width), Some(width)]
+            .into_iter()
+            .chain(figures)
+        {
+            rows.push(b',');
+            match figure {
+                // Most are counts, and an integer is several times quicker to format.
+                Some(count) if f64::from(count as u32) == count => {
+                    rows.extend(itoa::Buffer::new().format(count as u32).as_bytes())
+                }
+                other => rows.extend(cell(Value(other)).as_bytes()),
+            }
+        }
+        rows.push(b'\n');
+    }
+    Ok(rows)
 }
 
 pub(crate) const DECISIONS_HEADER: &str =

@@ -17,7 +17,7 @@ use crate::results::Results;
   {%- for case in cases %}
     <testcase classname="{{ case.strategy }}" name="{{ case.name }}">
     {%- if case.passed %}<system-out>{{ case.detail }}</system-out>
-    {%- else %}<failure message="{{ case.detail }}"/>
+    {%- else %}<failure message="{{ case.detail }}">{{ case.strategy }}: {{ case.name }}: {{ case.detail }}</failure>
     {%- endif %}</testcase>
   {%- endfor %}
   </testsuite>

@@ -17,6 +17,8 @@ const STAGING: &str = ".simctl-staging-";
 pub(crate) enum Contents {
     Run,
     Sweep,
+    /// A share of a scenario's runs.
+    Shard,
 }
 
 impl Contents {
@@ -25,6 +27,7 @@ impl Contents {
         match self {
             Self::Run => "summary.json",
             Self::Sweep => "sweep.json",
+            Self::Shard => "shard.json",
         }
     }
 
@@ -33,6 +36,7 @@ impl Contents {
         match self {
             Self::Run => "simctl-run.manifest",
             Self::Sweep => "simctl-sweep.manifest",
+            Self::Shard => "simctl-shard.manifest",
         }
     }
 
@@ -140,6 +144,13 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Whether another process is writing results to the same folder.
+    pub(crate) fn is_shared(&self) -> bool {
+        let _lock = lock(&self.path);
+        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        entries.filter(is_staging).count() > 1
+    }
+
     /// Opens `<folder>.partial`, where interrupted work goes.
     pub(crate) fn partial(&self) -> Result<Self, FolderError> {
         let named = match self.path.file_name() {
@@ -216,10 +227,14 @@ fn io_error(folder: &Path) -> impl FnOnce(io::Error) -> FolderError {
     |cause| FolderError::Io(folder.into(), cause)
 }
 
+fn is_staging(entry: &fs::DirEntry) -> bool {
+    entry.file_name().to_string_lossy().starts_with(STAGING)
+}
+
 fn remove_abandoned_staging(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(STAGING)
+        if is_staging(&entry)
             && File::open(entry.path()).is_ok_and(|handle| handle.try_lock().is_ok())
         {
             ignore_missing(fs::remove_dir_all(entry.path()))?;

@@ -1,6 +1,5 @@
 //! When work arrives: the keys, and the times drawn from them.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -288,7 +287,7 @@ impl Arrivals {
             process: self.process,
             scale: self.scale,
             stream,
-            drawn: VecDeque::new(),
+            drawn: Vec::new(),
             index: 0,
             expected: 0.0,
             owed: 0.0,
@@ -307,7 +306,8 @@ pub(crate) struct ArrivalTimes {
     process: Process,
     scale: f64,
     stream: Stream,
-    drawn: VecDeque<Time>,
+    /// The next one is last.
+    drawn: Vec<Time>,
     /// How many segments or rows have been opened.
     index: usize,
     /// Arrivals expected in the current segment.
@@ -333,16 +333,19 @@ impl ArrivalTimes {
     fn draw_ahead(&mut self) {
         const AT_A_TIME: usize = 64;
         let profile = self.profile.clone();
-        while self.drawn.len() < AT_A_TIME {
-            let next = match profile.trace() {
-                None => self.next_at_rate(profile.segments()),
-                Some(trace) => self
-                    .next_in_trace(&trace.rows)
-                    .filter(|at| profile.includes(*at)),
-            };
-            let Some(next) = next else { break };
-            self.drawn.push_back(next);
+        let mut drawn = std::mem::take(&mut self.drawn);
+        match profile.trace() {
+            None => {
+                let segments = profile.segments();
+                drawn.extend((0..AT_A_TIME).map_while(|_| self.next_at_rate(segments)));
+            }
+            Some(trace) => drawn.extend((0..AT_A_TIME).map_while(|_| {
+                self.next_in_trace(&trace.rows)
+                    .filter(|at| profile.includes(*at))
+            })),
         }
+        drawn.reverse();
+        self.drawn = drawn;
     }
 
     #[inline(always)]
@@ -410,6 +413,6 @@ impl Iterator for ArrivalTimes {
         if self.drawn.is_empty() {
             self.draw_ahead();
         }
-        self.drawn.pop_front()
+        self.drawn.pop()
     }
 }

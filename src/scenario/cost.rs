@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::{AddAssign, SubAssign};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -81,7 +82,19 @@ impl Cost {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    BorshSerialize,
+    BorshDeserialize,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Charge {
     #[default]
@@ -110,7 +123,7 @@ impl Charge {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Counts {
     #[default]
     Requests,
@@ -119,7 +132,7 @@ pub(crate) enum Counts {
 }
 
 /// Units that are added together. Validation fills in all but the names.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct UnitSum {
     pub(super) names: Vec<String>,
     /// Their places in [`Amounts`].
@@ -184,8 +197,8 @@ impl Counts {
 impl Serialize for Counts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Units(sum) if sum.names.len() > 1 => sum.names.serialize(serializer),
-            _ => self.noun().serialize(serializer),
+            Self::Units(sum) if sum.names.len() > 1 => serializer.collect_seq(&sum.names),
+            _ => serializer.serialize_str(&self.noun()),
         }
     }
 }

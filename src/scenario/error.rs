@@ -116,7 +116,11 @@ fn reword(message: &str) -> String {
             let message = message
                 .replace("invalid type: ", "found ")
                 .replace("a sequence", "a list")
-                .replace("a map", "a table");
+                .replace("a map", "a table")
+                .replace(
+                    "found unit variant, expected string only",
+                    "expected one of its named values, which the scenario reference lists",
+                );
             return match message.split_once("expected struct ") {
                 Some((found, _)) => format!("{found}expected a table"),
                 None => message.replace("expected u64", "expected a whole number, zero or more"),
@@ -124,22 +128,54 @@ fn reword(message: &str) -> String {
         }
     };
     let given = quoted.next().unwrap_or_default();
-    format!("unknown {kind} `{given}`; {}", suggest(given, quoted))
+    let mut reason = format!("unknown {kind} `{given}`; ");
+    let valid = Vec::from_iter(quoted);
+    if kind == "key" && valid.contains(&"p99") {
+        reason += "for other percentiles use `dist = \"quantiles\"`; ";
+    } else if kind == "key"
+        && let tables @ [_, ..] = &super::schema::tables_with(given)[..]
+    {
+        reason += &format!("it is a key of {}; ", tables.join(", "));
+    }
+    reason + &suggest(given, valid)
 }
 
-/// Suggests the most similar of the `valid` names, or lists them all if none is similar.
+/// Suggests the one of the `valid` names that `given` is a slip for, or else lists some.
 pub(crate) fn suggest<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let valid: Vec<&str> = valid.into_iter().collect();
     let given = given.to_lowercase();
     let similarity = |name: &str| {
         strsim::jaro_winkler(&given, name) + strsim::normalized_damerau_levenshtein(&given, name)
     };
-    let compare = |a: &&str, b: &&str| similarity(a).total_cmp(&similarity(b));
-    match valid.iter().copied().max_by(compare) {
+    let mut nearest = valid.clone();
+    nearest.sort_by(|a, b| similarity(a).total_cmp(&similarity(b)));
+    nearest.reverse();
+    let is_long = valid.len() > 30;
+    match nearest.first() {
         None => "there are none to choose from".into(),
-        Some(nearest) if similarity(nearest) > 1.2 || valid.len() > 30 => {
-            format!("did you mean `{nearest}`?")
+        Some(name) if is_typo_of(&given, name) => {
+            format!("did you mean `{name}`?")
         }
+        Some(_) if is_long => format!(
+            "none means just that; the nearest are `{}`",
+            nearest[..5].join("`, `")
+        ),
         Some(_) => format!("expected one of `{}`", valid.join("`, `")),
     }
+}
+
+/// Whether `given` is a few letters off `name`, or lacks only its unit, and has its numbers,
+/// statistics and units. Taking `p99` for `p95`, or seconds for minutes, would mend the error and
+/// give a wrong result.
+fn is_typo_of(given: &str, name: &str) -> bool {
+    const EXACT_WORDS: [&str; 12] = [
+        "min", "max", "mean", "median", "up", "down", "ms", "m", "h", "d", "rpm", "rph",
+    ];
+    let digits = |text: &str| text.replace(|letter: char| !letter.is_ascii_digit(), "");
+    let has = |text: &str, word| text.split(['_', '.', '-']).any(|own| own == word);
+    strsim::damerau_levenshtein(given, name) <= (given.len() / 3).clamp(1, 2)
+        && digits(given) == digits(name)
+        && EXACT_WORDS
+            .into_iter()
+            .all(|word| !has(given, word) || has(name, word))
 }

@@ -129,8 +129,10 @@ impl<'de> Deserialize<'de> for Sources {
 #[serde(default, deny_unknown_fields)]
 #[schemars(inline)]
 pub(crate) struct StageHints {
+    /// The hint while a job is queued.
     #[default(Duration::from_secs(5))]
     pub queued: Duration,
+    /// The hint while it runs.
     #[default(Duration::from_secs(5))]
     pub running: Duration,
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::trace::{Bin, Rows, Trace};
+use crate::memory;
 use crate::time::{Duration, Time};
 
 /// A stretch over which the rate, per second, moves evenly from one value to another.
@@ -129,12 +130,23 @@ impl Profile {
     pub(super) fn repeated(self, period: Duration, end: Time) -> Result<Self, String> {
         const MAX_SEGMENTS: u64 = 2_000_000;
         let loops = end.as_nanos().div_ceil(period.as_nanos());
-        if loops.saturating_mul(self.segments.len().max(1) as u64) > MAX_SEGMENTS {
+        let count = loops.saturating_mul(self.segments.len().max(1) as u64);
+        if count > MAX_SEGMENTS {
             return Err(format!(
                 "{loops} loops would change the rate over {MAX_SEGMENTS} times; use a steady `rate`"
             ));
         }
-        let mut segments = Vec::new();
+        let bytes = count * size_of::<Segment>() as u64;
+        // They are copied once, as they become shared. Fewer than these are not worth a reading.
+        if count > 100_000
+            && let Some(limit) = memory::limit_near(2 * bytes)
+        {
+            return Err(format!(
+                "{loops} loops need {} for each strategy, which does not fit in {limit}",
+                memory::size(bytes)
+            ));
+        }
+        let mut segments = Vec::with_capacity(count as usize);
         for offset in (0..loops).map(|index| period * index) {
             for segment in self.segments.iter() {
                 let moved = Segment {

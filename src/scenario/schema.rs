@@ -52,6 +52,39 @@ pub(crate) fn schema() -> Value {
     schema
 }
 
+/// The tables that take a key of this name.
+pub(super) fn tables_with(key: &str) -> Vec<String> {
+    fn search(schema: &Value, table: &Value, path: &str, key: &str, found: &mut Vec<String>) {
+        let reference = table["$ref"]
+            .as_str()
+            .and_then(|reference| schema.pointer(&reference[1..]));
+        let table = reference.unwrap_or(table);
+        let keys = table["properties"].as_object().into_iter().flatten();
+        let any_name = table
+            .get("additionalProperties")
+            .filter(|each| each.is_object());
+        for (name, inner) in keys
+            .map(|(name, inner)| (name.as_str(), inner))
+            .chain(any_name.map(|inner| ("NAME", inner)))
+        {
+            if name == key {
+                found.push(if path.is_empty() {
+                    "the top level".into()
+                } else {
+                    format!("[{}]", &path[1..])
+                });
+            }
+            // These repeat the keys of the table that they are in, or list the metrics.
+            if !matches!(name, "groups" | "strategies" | "thresholds" | "tolerances") {
+                search(schema, inner, &format!("{path}.{name}"), key, found);
+            }
+        }
+    }
+    let (schema, mut found) = (schema(), Vec::new());
+    search(&schema, &schema, "", key, &mut found);
+    found
+}
+
 /// TOML has no null, and a required key may come from a preset or from under a strategy.
 fn fit_to_toml(schema: &mut Value) {
     if let Value::Array(items) = schema {

@@ -79,9 +79,13 @@ impl Source {
         self
     }
 
+    pub(super) fn trace_paths(&self) -> Vec<PathBuf> {
+        self.surroundings.trace_paths()
+    }
+
     /// The scenario's own file, and each trace that has been read for it.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let mut files = self.surroundings.trace_paths();
+        let mut files = self.trace_paths();
         files.push(self.file.path.clone());
         files
     }

@@ -171,7 +171,8 @@ pub(super) fn positive_duration<'de, D: Deserializer<'de>, T: From<Duration>>(
     }
 }
 
-/// A key with a short form and a long one. Unlike an untagged enum, it keeps each form's own error.
+// A key with a short form and a long one. Unlike an untagged enum, it keeps each form's own error.
+// This is no doc comment, as the schema would show it in place of the key's own.
 #[derive(JsonSchema)]
 #[schemars(untagged, inline)]
 pub(super) enum Either<Short, Long> {

@@ -6,12 +6,26 @@ use std::fmt;
 use std::ops::{Add, AddAssign, Mul, Sub};
 use std::str::FromStr;
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 pub(crate) use rate::Rate;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A length of time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    BorshSerialize,
+    BorshDeserialize,
+)]
 pub struct Duration(u64);
 
 impl Duration {
@@ -161,9 +175,17 @@ impl fmt::Display for Duration {
     }
 }
 
-/// A moment, counted from the start of the run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A moment, counted from the start of the run. Packing it beside 32-bit ids saves a sixth of the
+/// memory of timers and pollers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, BorshDeserialize)]
+#[repr(C, packed(4))]
 pub(crate) struct Time(u64);
+
+impl BorshSerialize for Time {
+    fn serialize<W: std::io::Write>(&self, out: &mut W) -> std::io::Result<()> {
+        BorshSerialize::serialize(&self.as_nanos(), out)
+    }
+}
 
 impl Time {
     pub(crate) const ZERO: Self = Self(0);

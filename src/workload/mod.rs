@@ -8,10 +8,10 @@ mod watch;
 mod webhooks;
 
 use crate::client::{self, Client, Reply};
-use crate::ledger::{Sender, Setup};
+use crate::ledger::{Held, Sender, Setup};
 use crate::protocol::{Body, Call, ClientId, Request, RequestId, Response};
 
-use crate::scenario::{MAX_CLIENTS, Scenario};
+use crate::scenario::Scenario;
 use crate::time::Time;
 use background::BackgroundTraffic;
 use ingest::Pipeline;
@@ -41,11 +41,6 @@ trait Workload {
 
     /// Whether its arrivals are over and it has nothing left to do.
     fn is_idle(&self) -> bool;
-
-    /// Why the run cannot go on, such as too much work held in memory.
-    fn runaway(&self) -> Option<String> {
-        None
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -240,12 +235,23 @@ impl Workloads {
             && client.pending_calls() == 0
     }
 
-    pub(crate) fn runaway(&self) -> Option<String> {
-        let waiting = "background requests are waiting";
-        too_many(self.client.pending_calls(), waiting)
-            .or_else(|| self.pollers.as_ref()?.runaway())
-            .or_else(|| self.pipeline.as_ref()?.runaway())
-            .or_else(|| self.receiver.as_ref()?.runaway())
+    /// What they keep in memory.
+    pub(crate) fn held(&self) -> impl Iterator<Item = Held> {
+        let calls = Held::new(
+            self.client.pending_calls(),
+            "background requests or polls of resources are waiting",
+        );
+        let pollers = self.pollers.as_ref().map(Pollers::held);
+        let records = self.pipeline.as_ref().map(Pipeline::held);
+        let events = self.receiver.as_ref().map(Receiver::held);
+        [Some(calls), pollers, records, events]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Whether a poller has sent so fast that the run would never end.
+    pub(crate) fn is_spinning(&self) -> bool {
+        self.pollers.as_ref().is_some_and(Pollers::is_spinning)
     }
 
     /// The ids of the events that are stored or being stored, and not yet applied.
@@ -263,8 +269,4 @@ fn forward<W: Workload>(
     if let Some(workload) = workload {
         workload.handle_timer(timer, client, port);
     }
-}
-
-fn too_many(count: usize, what: &str) -> Option<String> {
-    (count > MAX_CLIENTS as usize).then(|| format!("over {MAX_CLIENTS} {what}"))
 }

@@ -11,10 +11,14 @@ mod gate;
 mod harm;
 #[cfg(unix)]
 mod live;
+#[cfg(target_os = "linux")]
+mod memory;
 mod plan;
 mod sandbox;
 mod season;
 mod secrets;
+#[cfg(unix)]
+mod shards;
 mod solve;
 mod sweep;
 mod usage;

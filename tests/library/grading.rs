@@ -284,3 +284,77 @@ fn the_journal_drops_a_suspicion_that_did_not_stand() {
         [&json!("early_retries"), &json!(429), &json!(null)]
     );
 }
+
+#[test]
+fn threads_that_share_one_connection_are_not_accused_of_each_others_waits() {
+    let refusal = "faults.busy = { kind = 'status', status = 429, retry_after = '1s', first = 1 }";
+    let provider = Provider::serve(&format!("{CHARGES}{refusal}"));
+    let mut pooled = provider.connect();
+    pooled.post("/v1/charges", &[], "order=1");
+    pooled.post("/v1/charges", &[], "order=2");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    pooled.post("/v1/charges", &[], "order=1");
+    assert_eq!(provider.figures([ClientMistakes]), [NONE]);
+}
+
+#[test]
+fn what_makes_two_writes_the_same() {
+    let multipart = |nth| {
+        (
+            format!("Content-Type: multipart/form-data; boundary=b{nth}"),
+            format!("--b{nth}\r\n\r\nfile\r\n--b{nth}--\r\n"),
+        )
+    };
+    let signed = |nth| {
+        (
+            format!("Authorization: AWS4 Credential=a, Signature={nth}"),
+            "a".to_owned(),
+        )
+    };
+    let tenants = |nth| (format!("Authorization: Bearer {nth}"), "a".to_owned());
+    let conditional = |_| ("If-Match: \"1\"".to_owned(), "a".to_owned());
+    type Attempt = fn(u32) -> (String, String);
+    let cases: [(Attempt, _); 4] = [
+        (multipart, Some(2.0)),
+        (signed, Some(2.0)),
+        (tenants, None),
+        (conditional, NONE),
+    ];
+    for (attempt, resends) in cases {
+        let provider = Provider::serve(&format!("{CHARGES}{TWO_RESETS}"));
+        for (header, body) in (0..3).map(attempt) {
+            let mut connection = provider.connect();
+            connection.send("POST /v1/charges", &[&header], &body);
+            connection.read();
+        }
+        assert_eq!(
+            provider.figures([UnsafeResends]),
+            [resends],
+            "{:?}",
+            attempt(0)
+        );
+    }
+}
+
+#[test]
+fn one_worker_that_waits_once_makes_no_burst_and_local_ids_may_repeat_their_content() {
+    let provider = Provider::serve(&format!(
+        "{CHARGES}provider.latency = '0s'\nfaults.down = {{ kind = 'status', status = 503, first = 12 }}"
+    ));
+    let mut client = provider.connect();
+    for _ in 0..2 {
+        for order in 0..12 {
+            client.post("/v1/charges", &[], &format!("order={order}"));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(600));
+    }
+    for text in ["a", "b"] {
+        let records =
+            json!({ "records": [{ "id": "0", "body": "ping" }, { "id": "1", "body": text }] });
+        client.post("/records", &[], &records.to_string());
+    }
+    assert_eq!(
+        provider.figures([RecordsDuplicated, ClientMistakes]),
+        [None, NONE]
+    );
+}

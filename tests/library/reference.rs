@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::metrics::{Metric, Part, Worse};
 use crate::report;
+use crate::results::stored::Settings;
 use crate::scenario::{Source, schema};
 use serde_json::Value;
 
@@ -97,6 +98,9 @@ fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
         } else if name == "classes" {
             inner = resolve(root, &inner["properties"]["throttled"]);
             inner_path += ".CLASS";
+        } else if name == "state_rules" {
+            inner = resolve(root, &inner["properties"]["failed"]);
+            inner_path += ".STATE";
         } else if resolve(root, &inner["additionalProperties"])["properties"].is_object() {
             let each = if matches!(name.as_str(), "thresholds" | "tolerances") {
                 "METRIC"
@@ -112,8 +116,19 @@ fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
             walk(root, inner, &inner_path, sections);
             continue;
         }
+        // A key may also be a list of tables, or either a value or a table.
+        let choices = inner["anyOf"].as_array().into_iter().flatten();
+        let forms = choices.map(|choice| (resolve(root, choice), inner_path.clone()));
+        for (form, path) in
+            forms.chain([(resolve(root, &inner["items"]), format!("{inner_path}.N"))])
+        {
+            if form["properties"].is_object() && !is_distribution(form) && !is_described_elsewhere {
+                walk(root, form, &path, sections);
+            }
+        }
         let default = match &key["default"] {
-            Value::Null => String::new(),
+            Value::Null => default_of_table(root, inner),
+
             Value::String(text) if text.is_empty() => String::new(),
             _ if name == "running" && path == "provider.jobs" => String::new(),
             _ if name == "duration" => String::new(),
@@ -130,6 +145,24 @@ fn walk(root: &Value, table: &Value, path: &str, sections: &mut Vec<Section>) {
             default,
             meaning,
         });
+    }
+}
+
+/// These are described once, under "Values".
+fn is_distribution(form: &Value) -> bool {
+    form["properties"].get("dist").is_some()
+}
+
+/// The default of a key that is short for a table whose keys all have that default.
+fn default_of_table(root: &Value, key: &Value) -> String {
+    let choices = key["anyOf"].as_array().into_iter().flatten();
+    let tables = choices.filter_map(|choice| resolve(root, choice)["properties"].as_object());
+    let defaults = Vec::from_iter(tables.flat_map(|keys| keys.values().map(|key| &key["default"])));
+    match defaults.first() {
+        Some(first) if !first.is_null() && defaults.iter().all(|each| each == first) => {
+            format!("`{first}`")
+        }
+        _ => String::new(),
     }
 }
 
@@ -167,7 +200,13 @@ fn kind_of(root: &Value, key: &Value) -> String {
         (_, Some("string")) => "text".into(),
         (_, Some("array")) => "list".into(),
         (_, Some("object")) => "table".into(),
-        (_, kind) => kind.unwrap_or("either").into(),
+        (_, Some(kind)) => kind.into(),
+        (_, None) => match node["anyOf"].as_array() {
+            Some(choices) => {
+                Vec::from_iter(choices.iter().map(|choice| kind_of(root, choice))).join(" or ")
+            }
+            None => "any".into(),
+        },
     }
 }
 
@@ -205,6 +244,56 @@ fn the_scenario_reference_describes_every_key() {
         }
     }
     assert_generated("docs/scenarios.md", "keys", &page);
+}
+
+/// The page is held to the schema and to a real scenario, so that a shape of key that `walk` does
+/// not know of fails here.
+#[test]
+fn no_key_or_default_is_missing_from_the_scenario_reference() {
+    fn names_in<'a>(node: &'a Value, names: &mut Vec<&'a String>) {
+        names.extend(
+            node["properties"]
+                .as_object()
+                .into_iter()
+                .flat_map(|keys| keys.keys()),
+        );
+        let children = node.as_array().into_iter().flatten();
+        for child in children.chain(node.as_object().into_iter().flat_map(|each| each.values())) {
+            names_in(child, names);
+        }
+    }
+    let read = |page| std::fs::read_to_string(in_project(page)).unwrap();
+    let (page, metrics, schema) = (read("docs/scenarios.md"), read("docs/metrics.md"), schema());
+    let mut names = Vec::new();
+    names_in(&schema, &mut names);
+    let forms = [
+        "`_`", "\"_\"", "._]", "._.", "[_]", "[_.", " _ =", ", _,", ", _ }",
+    ];
+    names.retain(|name| {
+        !metrics.contains(&format!("{name}` |"))
+            && !forms
+                .iter()
+                .any(|form| page.contains(&form.replace('_', name)))
+    });
+    assert_eq!(names, [""; 0], "these keys are not in the reference");
+
+    let text =
+        "duration = '1m'\nprovider.jobs.running = '9s'\npolling.clients = 3\ningest.backlog = 3";
+    let plan = Source::parse("s.toml", text)
+        .unwrap()
+        .plan(&[], &[])
+        .unwrap();
+    let mut settings = Settings::of(&plan.strategies[0].scenario).flat();
+    settings.retain(|path, value| !text.contains(path.as_str()) && !value.is_empty());
+    for key in keys() {
+        if !key.default.is_empty() || key.meaning.contains("left out") || key.path == "presets" {
+            settings.retain(|path, _| !format!("{path}.").starts_with(&format!("{}.", key.path)));
+        }
+    }
+    assert!(
+        settings.is_empty(),
+        "these defaults are not in the reference: {settings:?}"
+    );
 }
 
 #[test]
@@ -260,8 +349,8 @@ fn pages() -> Vec<PathBuf> {
     [files_in("docs", "md"), vec![in_project("README.md")]].concat()
 }
 
-/// A page quotes results under `<!-- generated: SCENARIO METRIC... -->`, whole with `terminal`, or
-/// down to the table of thresholds with `answer`.
+/// A page quotes results under `<!-- generated: SCENARIO METRIC... -->`, or their start with `opening` for
+/// one run and with `answer` for several.
 #[test]
 fn the_committed_results_and_the_figures_in_the_docs_are_current() {
     for path in files_in("scenarios", "toml") {
@@ -290,8 +379,10 @@ fn the_committed_results_and_the_figures_in_the_docs_are_current() {
                 line.strip_prefix(&format!("<!-- generated: {name} "))?
                     .strip_suffix(" -->")
             }) {
-                let quoted = if wanted == "terminal" {
-                    format!("```text\n{}\n```\n", terminal.trim_end())
+                let quoted = if wanted == "opening" {
+                    // The title, the verdict, the trades and the thresholds.
+                    let opening = Vec::from_iter(terminal.split("\n\n").take(4)).join("\n\n");
+                    format!("```text\n{opening}\n```\n")
                 } else if wanted == "answer" {
                     let (answer, _) = terminal.split_once("\nEach value is from").unwrap();
                     format!("```text\n{answer}\n```\n")

@@ -353,6 +353,8 @@ fn all_keys() -> Vec<String> {
     let keys = super::reference::keys().into_iter().map(|key| {
         key.path
             .replace("NAME", "it")
+            .replace(".N.", ".0.")
+            .replace("STATE", "failed")
             .replace("ENDPOINT", "records")
     });
     keys.filter(|key| key != "max_events").collect()
@@ -436,5 +438,44 @@ proptest! {
         if let Err(refusal) = try_plan(&mangled, &[]) {
             prop_assert!(refusal.to_string().starts_with("test.toml"));
         }
+    }
+}
+
+#[test]
+fn a_suggestion_never_changes_the_meaning() {
+    for (line, listed) in [
+        (
+            "provider.latency = { dist = 'lognormal', median = '1s', p95 = '2s' }",
+            "`p99`",
+        ),
+        (
+            "provider.latency = { dist = 'lognormal', mean = '1s', p99 = '2s' }",
+            "`median`",
+        ),
+        (
+            "polling = { clients = 1, max_interval = '3s' }",
+            "a key of [watch]",
+        ),
+        ("thresholds.peak_rpm.max = 1", "`peak_rps`"),
+        ("retry.max_retries = 1", "`max_attempts`"),
+        (
+            "thresholds.detection_lag_p90_s.max = 1",
+            "`detection_lag_p99_s`",
+        ),
+        (
+            "thresholds.detection_lag_p99_ms.max = 1",
+            "`detection_lag_p99_s`",
+        ),
+    ] {
+        let source = Source::parse(
+            "s.toml",
+            &format!("duration = '1m'\ningest.backlog = 1\n{line}"),
+        )
+        .unwrap();
+        let message = source.plan(&[], &[]).unwrap_err().to_string();
+        assert!(
+            message.contains(listed) && !message.contains("did you mean"),
+            "{message}"
+        );
     }
 }

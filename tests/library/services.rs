@@ -370,3 +370,11 @@ fn a_gzipped_answer_is_read() {
         [Some(3.0)]
     );
 }
+
+#[test]
+fn a_state_that_is_not_where_the_dialect_says_is_never_taken_for_an_end() {
+    let nested = answer(200, &[], r#"{"job":{"status":"failed"}}"#);
+    let service = scripted(&[accepted(), accepted(), nested]);
+    let error = run(&service.url(), POLLER).unwrap_err().to_string();
+    assert!(error.contains("state_field"), "{error}");
+}

@@ -148,3 +148,45 @@ fn an_upstream_that_is_down_gives_502_and_is_reported() {
             .contains("upstream did not answer")
     );
 }
+
+#[test]
+fn an_answer_that_the_upstream_loses_or_cuts_does_not_clear_a_resend() {
+    for (start, resends) in [
+        ("", Some(1.0)),
+        ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut", None),
+    ] {
+        let url = raw_service(move |mut stream| {
+            read_through(&mut stream, "amount=5");
+            stream.get_mut().write_all(start.as_bytes()).unwrap();
+        });
+        let provider = Provider::in_front_of(&url, "");
+        for _ in 0..2 {
+            let mut client = provider.connect();
+            client.send("POST /v1/charges", &[], "amount=5");
+            assert!(client.read().is_none_or(|cut| cut.body.len() < 9));
+        }
+        provider.report();
+        assert_eq!(provider.figures([UnsafeResends]), [resends], "{start}");
+    }
+}
+
+#[test]
+fn a_chunked_body_passes_with_its_trailer_whatever_the_method() {
+    let url = raw_service(|mut stream| {
+        let request = read_through(&mut stream, "sum: 3\r\n\r\n");
+        stream
+            .get_mut()
+            .write_all(answer(200, &[], &request).as_bytes())
+            .unwrap();
+    });
+    let provider = Provider::in_front_of(&url, "");
+    let mut client = provider.connect();
+    client.write("GET /search HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nTrailer: sum\r\n\r\n3\r\nabc\r\n0\r\nsum: 3\r\n\r\n");
+    assert!(
+        client
+            .read()
+            .unwrap()
+            .body
+            .ends_with("3\r\nabc\r\n0\r\nsum: 3\r\n\r\n")
+    );
+}

@@ -10,6 +10,7 @@ use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::analysis::verdict::strictest_share;
 use crate::capacity::tidy;
 use crate::scenario::Scale;
+use crate::scenario::hex;
 
 use crate::engine::Control;
 use crate::metrics::{Metric, Part};
@@ -20,7 +21,8 @@ use crate::scenario::{Override, Plan, Scenario};
 #[derive(Debug)]
 pub(crate) struct Grid<'a> {
     subject: &'a Subject,
-    blank: Sweep,
+    /// All but its rows.
+    pub blank: Sweep,
     /// How each trace was read.
     pub notes: IndexSet<String>,
     /// Those of any point.
@@ -47,14 +49,14 @@ impl<'a> Grid<'a> {
             let plan = plan_at(subject, &question, point)?;
             let strategies = plan.strategies.iter();
             let runs: u64 = strategies.map(|each| u64::from(each.scenario.runs)).sum();
-            Ok((runs, fingerprint(&plan), plan.notes, plan.warnings))
+            Ok((runs, plan.fingerprint(), plan.notes, plan.warnings))
         };
         let surveyed: Vec<Result<_, QuestionError>> =
             (0..question.points()).into_par_iter().map(survey).collect();
         let mut runs = Vec::new();
         let mut notes = IndexSet::new();
         let mut warnings = IndexSet::new();
-        let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+        let mut hash = Sha256::new_with_prefix(subject.source.traces_fingerprint()?);
         for point in surveyed {
             let (count, digest, own_notes, own_warnings) = point?;
             runs.push(count);
@@ -64,13 +66,12 @@ impl<'a> Grid<'a> {
         }
         refuse_over(runs.iter().sum(), MAX_RUNS, "runs")?;
 
-        let digest = hash.finalize();
         let names = first.strategies.iter().map(|each| each.name.clone());
         let blank = Sweep {
             format_version: FORMAT_VERSION,
             name: scenario.name.clone(),
             command: String::new(),
-            fingerprint: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
+            fingerprint: hex(hash),
             shard,
             interrupted: false,
             front: question.front.clone().unwrap_or(load_and_lag(scenario)),
@@ -81,7 +82,7 @@ impl<'a> Grid<'a> {
             recommendation: None,
             rows: Vec::new(),
         };
-        let runs = shard.points(runs.len()).map(|point| runs[point]).sum();
+        let runs = shard.places(runs.len()).map(|point| runs[point]).sum();
         Ok(Self {
             subject,
             blank,
@@ -112,7 +113,7 @@ impl<'a> Grid<'a> {
             });
             Ok(rows.collect())
         };
-        let points = Vec::from_iter(sweep.shard.points(sweep.question.points()));
+        let points = Vec::from_iter(sweep.shard.places(sweep.question.points()));
         let expected_rows = points.len() * sweep.strategies.len();
         let one_by_one = points.into_par_iter().with_max_len(1);
         let rows: Result<Vec<Vec<Row>>, QuestionError> = one_by_one.map(rows_at).collect();
@@ -210,22 +211,6 @@ fn refuse_over(count: u64, most: u64, what: &str) -> Result<(), QuestionError> {
     Err(QuestionError::Invalid(format!(
         "the sweep has {count} {what}, and the limit is {most}; use fewer values, or `simctl solve`"
     )))
-}
-
-/// Covers all that decides a point's figures, the contents of its traces included.
-fn fingerprint(plan: &Plan) -> Vec<u8> {
-    let mut hash = Sha256::new();
-    for strategy in &plan.strategies {
-        let scenario = &*strategy.scenario;
-        hash.update(serde_json::json!([strategy.name, scenario]).to_string());
-        for arrivals in scenario.sources.values() {
-            for segment in arrivals.profile.segments() {
-                hash.update(segment.start.as_nanos().to_le_bytes());
-                hash.update(segment.from.to_le_bytes());
-            }
-        }
-    }
-    hash.finalize().to_vec()
 }
 
 fn load_and_lag(scenario: &Scenario) -> [String; 2] {

@@ -2,15 +2,16 @@
 
 mod axis;
 mod grid;
+mod merge;
 mod recommendation;
-mod shard;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use super::shard::Shard;
 pub(crate) use axis::Axis;
 pub(crate) use grid::Grid;
+pub(crate) use merge::merge;
 pub(crate) use recommendation::Recommendation;
-pub(crate) use shard::{Shard, merge};
 
 use super::spread::finite;
 use super::{Confirmation, Objection};

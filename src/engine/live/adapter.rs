@@ -76,6 +76,11 @@ pub(super) trait Adapter: Sized {
     /// Called when a fault or a limit has struck an inbound request.
     fn struck(&mut self, _: &Self::Pending, _: Strike) {}
 
+    /// Whether the service that a request was passed on to took it, and then closed without an answer.
+    fn is_answer_lost(&self, _: &Self::Pending) -> bool {
+        false
+    }
+
     /// Returns where an inbound request is to be passed on to, and the request.
     fn forward(&mut self, _: &Self::Pending) -> Option<(Arc<Upstream>, http::Request<Relay>)> {
         None
@@ -87,7 +92,7 @@ pub(super) trait Adapter: Sized {
     }
 
     /// Called when an inbound connection has ended.
-    fn closed(&mut self, _now: Time, _connection: u64) {}
+    fn closed(&mut self, _now: Time, _connection: u64, _was_cut: bool) {}
 
     /// No outbound request may go before this.
     fn held_until(&self) -> Time {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::io::Interest;
@@ -19,7 +20,7 @@ use super::driver::{Event, EventSender};
 use super::meter::{ByteCounts, Metered};
 use super::origin::{Connector, Origin, Stream};
 use crate::metrics::Histogram;
-use crate::protocol::wire::{HttpRequest, HttpResponse};
+use crate::protocol::wire::{HttpRequest, HttpResponse, Padding};
 use crate::protocol::{Outcome, RequestId};
 use crate::scenario::Target;
 use crate::time::Time;
@@ -39,6 +40,8 @@ pub(super) struct OutboundRequest {
     pub request: HttpRequest,
     /// When the world wanted it sent.
     pub due: Time,
+    /// Whether only the length of a successful answer matters.
+    pub discards_body: bool,
 }
 
 type RequestReceiver = UnboundedReceiver<Box<OutboundRequest>>;
@@ -113,6 +116,26 @@ async fn was_closed_first(stream: &TcpStream, error: &hyper::Error) -> bool {
     matches!(stream.take_error(), Ok(Some(_)))
 }
 
+/// Returns the body, and how many more bytes were dropped. With `discards` it keeps only the start,
+/// which is enough to show an error document.
+async fn read_body(
+    mut body: Limited<Incoming>,
+    discards: bool,
+) -> Result<(Bytes, u64), Box<dyn std::error::Error + Send + Sync>> {
+    const KEPT_BYTES: usize = 16 << 10;
+    if !discards {
+        return Ok((body.collect().await?.to_bytes(), 0));
+    }
+    let (mut start, mut discarded) = (Vec::new(), 0);
+    while let Some(frame) = body.frame().await {
+        let data = frame?.into_data().unwrap_or_default();
+        let kept = data.len().min(KEPT_BYTES - start.len());
+        start.extend_from_slice(&data[..kept]);
+        discarded += (data.len() - kept) as u64;
+    }
+    Ok((start.into(), discarded))
+}
+
 impl HttpClient {
     /// `remote` has the settings for another program's server. It is `None` if the listener is in
     /// this process.
@@ -157,7 +180,7 @@ impl HttpClient {
     /// Uses the `idle` socket if it can, and leaves a socket there if it can be used again.
     async fn send(&self, idle: &mut Option<Box<Socket>>, outbound: OutboundRequest) -> HttpResult {
         let mut ready_at = self.clock.now();
-        let request = outbound.request;
+        let request = &outbound.request;
         let can_use = |socket: &Socket| {
             socket.sender.is_ready()
                 && (request.method().is_safe() || self.is_safe_for_write(socket))
@@ -175,11 +198,11 @@ impl HttpClient {
         };
         let lateness = ready_at - outbound.due;
         self.lateness.lock().unwrap().record(lateness);
-        if let Some(answer) = self.exchange(socket, idle, &request).await? {
+        if let Some(answer) = self.exchange(socket, idle, &outbound).await? {
             return Ok(answer);
         }
         let socket = Box::pin(self.connect(&outbound.destination)).await?;
-        let answer = Box::pin(self.exchange(socket, idle, &request)).await?;
+        let answer = Box::pin(self.exchange(socket, idle, &outbound)).await?;
         Ok(answer.expect("a new connection has not been idle"))
     }
 
@@ -188,9 +211,13 @@ impl HttpClient {
         &self,
         mut socket: Box<Socket>,
         idle: &mut Option<Box<Socket>>,
-        request: &HttpRequest,
+        outbound: &OutboundRequest,
     ) -> Result<Option<HttpResponse>, TransportError> {
-        let mut head = std::pin::pin!(socket.sender.send_request(request.clone().map(Full::new)));
+        let mut head = std::pin::pin!(
+            socket
+                .sender
+                .send_request(outbound.request.clone().map(Full::new))
+        );
         let early = tokio::select! {
             biased;
             // A shutdown would send more data, and so hide which side closed first.
@@ -220,8 +247,12 @@ impl HttpClient {
                 }
             }
         };
-        let (head, body) = response.into_parts();
-        let mut body = std::pin::pin!(Limited::new(body, self.max_response_bytes).collect());
+        let (mut head, body) = response.into_parts();
+        let discards = outbound.discards_body && head.status.is_success();
+        let mut body = std::pin::pin!(read_body(
+            Limited::new(body, self.max_response_bytes),
+            discards
+        ));
         let mut read = None;
         if let Some(socket) = &mut open {
             tokio::select! {
@@ -246,7 +277,12 @@ impl HttpClient {
         } else {
             body.await
         } {
-            Ok(body) => Ok(Some(HttpResponse::from_parts(head, body.to_bytes()))),
+            Ok((body, discarded)) => {
+                if discarded > 0 {
+                    head.extensions.insert(Padding(discarded));
+                }
+                Ok(Some(HttpResponse::from_parts(head, body)))
+            }
             Err(error) if error.is::<LengthLimitError>() => Err(TransportError::TooLarge),
             Err(error) => Err(TransportError::Broken(error)),
         }

@@ -20,6 +20,7 @@ use crate::engine::world::{Message, World};
 use crate::engine::{Control, EngineError};
 use crate::ledger::Measurement;
 use crate::metrics::Histogram;
+use crate::protocol::wire::Padding;
 use crate::protocol::{Arena, Call, RequestId, Response};
 use crate::scenario::{Serve, Target};
 use crate::time::{Duration, Time};
@@ -38,7 +39,10 @@ pub(super) enum Event {
     Completed(RequestId, HttpResult),
     AcceptFailed(io::Error),
     /// The inbound connection with this number has ended.
-    Closed(u64),
+    Closed {
+        connection: u64,
+        was_cut: bool,
+    },
     Forwarded(RequestId, Box<Forwarded>),
 }
 
@@ -50,6 +54,8 @@ pub(super) struct Driver<'a, A: Adapter> {
     pub client: Arc<HttpClient>,
     /// How long after they were due answers were handed to a socket.
     pub answer_lateness: Histogram,
+    /// The memory that sending one message can take.
+    message_bytes: u64,
     pool: Pool,
     events: UnboundedReceiver<Event>,
     /// Inbound requests that the world has not answered yet.
@@ -61,6 +67,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     pub(super) fn new(world: World<'a>, adapter: A, remote: Option<&Target>, clock: Clock) -> Self {
         let (event_sender, events) = unbounded_channel();
         Self {
+            message_bytes: world.message_bytes(),
             world,
             adapter,
             client: Arc::new(HttpClient::new(remote, clock, event_sender)),
@@ -112,11 +119,11 @@ impl<'a, A: Adapter> Driver<'a, A> {
             let now = clock.now();
             // The world runs each of its timers at the scheduled time, so lateness never adds up.
             while self.world.handle_wake(now) {
-                self.send_messages(now);
+                self.send_messages(now)?;
             }
             if let Some(event) = event.take() {
                 self.handle(now, event)?;
-                self.send_messages(now);
+                self.send_messages(now)?;
             }
             self.world.check()?;
             if is_over(&self.world) {
@@ -174,7 +181,10 @@ impl<'a, A: Adapter> Driver<'a, A> {
                     self.world.handle_outcome(now, id, outcome);
                 }
             }
-            Event::Closed(connection) => self.adapter.closed(now, connection),
+            Event::Closed {
+                connection,
+                was_cut,
+            } => self.adapter.closed(now, connection, was_cut),
             Event::Forwarded(id, answer) => {
                 if let Some((pending, _)) = self.pending.get(id.0) {
                     let response = self.adapter.forwarded(pending, *answer);
@@ -193,10 +203,11 @@ impl<'a, A: Adapter> Driver<'a, A> {
         Ok(())
     }
 
-    fn send_messages(&mut self, now: Time) {
+    fn send_messages(&mut self, now: Time) -> Result<()> {
         // An unsent answer is followed by a reset, or else its client is left waiting.
         let mut unanswered = None;
         while let Some(message) = self.world.poll_message() {
+            self.world.check_memory(self.message_bytes)?;
             match message {
                 Message::Request {
                     request_id,
@@ -234,6 +245,8 @@ impl<'a, A: Adapter> Driver<'a, A> {
                 }
             }
         }
+
+        self.world.check_memory(0)
     }
 
     fn send_answer(&mut self, now: Time, id: RequestId, response: &Response) {
@@ -241,11 +254,20 @@ impl<'a, A: Adapter> Driver<'a, A> {
         self.answer_lateness.record(now - world.now());
         if let Some((pending, reply)) = self.pending.remove(id.0) {
             let answer = self.adapter.answer(now, &pending, response);
-            let rest = self.adapter.rest_of_answer(&pending);
+            if self.adapter.is_answer_lost(&pending) {
+                self.adapter.served(world, now, pending, response, None);
+                reply.send(Reply::Reset).ok();
+                return;
+            }
+            let (rest, padding) = (self.adapter.rest_of_answer(&pending), Padding::of(&answer));
             let sent = (!reply.is_closed()).then_some(&answer);
             self.adapter.served(world, now, pending, response, sent);
             reply
-                .send(Reply::Answer(answer.map(|start| Relay { start, rest })))
+                .send(Reply::Answer(answer.map(|start| Relay {
+                    start,
+                    rest,
+                    padding,
+                })))
                 .ok();
         }
     }
@@ -270,6 +292,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
             destination: Destination { origin, is_webhook },
             request,
             due: self.world.now(),
+            discards_body: matches!(sent.request.call, Call::Result { .. }),
         };
         self.pool.send(&self.client, outbound, sent);
     }

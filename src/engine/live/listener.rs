@@ -91,8 +91,15 @@ impl HttpServer {
                         consumed: AtomicU64::new(0),
                     };
                     tokio::spawn(async move {
-                        connection.serve(stream).await;
-                        connection.server.events.send(Event::Closed(number)).ok();
+                        let was_cut = connection.serve(stream).await;
+                        connection
+                            .server
+                            .events
+                            .send(Event::Closed {
+                                connection: number,
+                                was_cut,
+                            })
+                            .ok();
                     });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -118,7 +125,8 @@ struct InboundConnection {
 }
 
 impl InboundConnection {
-    async fn serve(&self, stream: TcpStream) {
+    /// Returns whether this side cut the connection, in place of an answer or in the middle of one.
+    async fn serve(&self, stream: TcpStream) -> bool {
         stream.set_nodelay(true).ok();
         let counts = vec![self.bytes.clone(), self.server.bytes.clone()];
         let io = TokioIo::new(Metered { stream, counts });
@@ -130,13 +138,15 @@ impl InboundConnection {
         let ended = tokio::select! {
             biased;
             ended = &mut serving => ended,
-            () = self.timed_out() => return,
+            () = self.timed_out() => return false,
         };
-        if ended.is_err_and(|error| error.is_user()) {
+        let was_cut = ended.is_err_and(|error| error.is_user());
+        if was_cut {
             // With zero linger, closing the socket sends a reset instead of an orderly shutdown.
             let stream = serving.into_parts().io.into_inner().stream;
             stream.set_zero_linger().ok();
         }
+        was_cut
     }
 
     /// Completes when a request's headers are overdue, or the connection has long been idle.
@@ -177,8 +187,11 @@ impl InboundConnection {
         };
         let (head, body) = request.into_parts();
         let mut is_streamed = false;
-        let answer = match self.read_body(body).await {
-            Ok(Relay { start, rest }) => {
+        let answer = match self
+            .read_body(body, head.headers.contains_key(header::TRAILER))
+            .await
+        {
+            Ok(Relay { start, rest, .. }) => {
                 is_streamed = rest.is_some();
                 let inbound = InboundRequest {
                     request: Request::from_parts(head, start),
@@ -215,7 +228,7 @@ impl InboundConnection {
         Ok(answer)
     }
 
-    async fn read_body(&self, body: Incoming) -> Result<Relay, Rejection> {
+    async fn read_body(&self, body: Incoming, has_trailers: bool) -> Result<Relay, Rejection> {
         if body.is_end_stream() {
             return Ok(Relay::default());
         }
@@ -224,7 +237,9 @@ impl InboundConnection {
             None => (usize::MAX, Duration::MAX),
         };
         let reject = |status, detail: &str| Err(Rejection::new(status, detail));
-        if self.server.is_proxy {
+        if self.server.is_proxy && has_trailers {
+            return Ok(Relay::streamed(body));
+        } else if self.server.is_proxy {
             let read = Relay::read(body, max_body, MAX_BODY_WAIT).await;
             return read.or_else(|_| reject(StatusCode::BAD_REQUEST, "the body is malformed"));
         }

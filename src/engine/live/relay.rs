@@ -1,4 +1,4 @@
-//! A body whose start is in memory, and whose rest may still be arriving on another connection.
+//! A body whose start is in memory. Its rest may still be arriving on another connection, or be padding.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -15,15 +15,27 @@ pub(super) type Rest = Option<Box<Incoming>>;
 pub(super) struct Relay {
     pub start: Bytes,
     pub rest: Rest,
+    /// So many bytes of filler come last.
+    pub padding: u64,
 }
 
 impl From<Bytes> for Relay {
     fn from(start: Bytes) -> Self {
-        Self { start, rest: None }
+        Self {
+            start,
+            ..Self::default()
+        }
     }
 }
 
 impl Relay {
+    pub(super) fn streamed(body: Incoming) -> Self {
+        Self {
+            rest: Some(Box::new(body)),
+            ..Self::default()
+        }
+    }
+
     /// Reads until the body ends, `max_bytes` have been passed, or `max_wait` is over.
     pub(super) async fn read(
         mut body: Incoming,
@@ -46,7 +58,7 @@ impl Relay {
                 None => {
                     return Ok(Self {
                         start: start.into(),
-                        rest: Some(Box::new(body)),
+                        ..Self::streamed(body)
                     });
                 }
             }
@@ -72,6 +84,13 @@ impl Body for Relay {
         if !self.start.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))));
         }
+        if self.padding > 0 {
+            static FILLER: [u8; 16 << 10] = [b'x'; _];
+            let length = self.padding.min(FILLER.len() as u64);
+            self.padding -= length;
+            let filler = Bytes::from_static(&FILLER[..length as usize]);
+            return Poll::Ready(Some(Ok(Frame::data(filler))));
+        }
         match &mut self.rest {
             Some(rest) => Pin::new(rest.as_mut()).poll_frame(context),
             None => Poll::Ready(None),
@@ -79,7 +98,9 @@ impl Body for Relay {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.start.is_empty() && self.rest.as_ref().is_none_or(|rest| rest.is_end_stream())
+        self.start.is_empty()
+            && self.padding == 0
+            && self.rest.as_ref().is_none_or(|rest| rest.is_end_stream())
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -88,7 +109,7 @@ impl Body for Relay {
             .as_ref()
             .map_or(Some(0), |rest| rest.size_hint().exact());
         rest.map_or_else(SizeHint::new, |rest| {
-            SizeHint::with_exact(rest + self.start.len() as u64)
+            SizeHint::with_exact(rest + self.padding + self.start.len() as u64)
         })
     }
 }

@@ -51,7 +51,8 @@ impl Upstream {
             .uri()
             .path_and_query()
             .map_or("/", |target| target.as_str());
-        *request.uri_mut() = format!("{}{target}", self.base_path).parse()?;
+        let base_path = if target == "*" { "" } else { &self.base_path };
+        *request.uri_mut() = format!("{base_path}{target}").parse()?;
         *request.version_mut() = Version::HTTP_11;
         let headers = request.headers_mut();
         remove_hop_headers(headers);
@@ -67,10 +68,7 @@ impl Upstream {
         let body = if head.status.is_client_error() || body.is_end_stream() {
             Relay::read(body, ERROR_START_BYTES, ERROR_START_WAIT).await?
         } else {
-            Relay {
-                rest: Some(Box::new(body)),
-                ..Relay::default()
-            }
+            Relay::streamed(body)
         };
         Ok(Response::from_parts(head, body))
     }
@@ -137,6 +135,7 @@ fn copy_of(request: &Request<Relay>) -> Request<Relay> {
 }
 
 /// These are about one connection, and a proxy does not pass them on (RFC 9110 §7.6.1).
+/// Transfer-Encoding stays, since hyper then chunks the body again and leaves any other coding as it is.
 fn remove_hop_headers(headers: &mut HeaderMap) {
     let listed = Vec::from_iter(headers.get_all(header::CONNECTION).iter().cloned());
     let listed = listed
@@ -148,7 +147,6 @@ fn remove_hop_headers(headers: &mut HeaderMap) {
         "keep-alive",
         "proxy-connection",
         "te",
-        "transfer-encoding",
         "upgrade",
     ];
     for name in listed.chain(always) {

@@ -45,6 +45,11 @@ pub(super) struct Client {
     suspicions: Vec<Suspicion>,
     /// Whether there were such requests on other connections.
     has_doubt: bool,
+    /// Whether a refused request has come back after its own full wait. The requests in between may
+    /// then be those of other workers, who share one pooled connection.
+    pub has_waited_alone: bool,
+    /// Whether a request has come back since the latest refusal.
+    has_resumed: bool,
     latest_refusal: Time,
     /// How many refusals have not yet been followed by a request.
     waiting: u32,
@@ -57,7 +62,11 @@ impl Client {
             return;
         }
         for suspicion in &self.suspicions {
-            grades.uphold(*suspicion);
+            if self.has_waited_alone {
+                grades.doubt(self.id, Metric::EarlyRetries);
+            } else {
+                grades.uphold(*suspicion);
+            }
         }
         if self.has_doubt {
             grades.doubt(self.id, Metric::EarlyRetries);
@@ -102,13 +111,15 @@ impl Client {
         }
         self.waiting = self.waiting.saturating_add(1);
         self.latest_refusal = now;
+        self.has_resumed = false;
     }
 
     /// Whether a request at this time is one that has waited after a refusal.
     pub(super) fn take_waiting(&mut self, now: Time) -> bool {
         let has_waited = self.waiting > 0 && now - self.latest_refusal >= MIN_WAIT;
         self.waiting -= u32::from(has_waited);
-        has_waited
+        // One worker waits once, and then sends its requests in turn.
+        has_waited && (!std::mem::replace(&mut self.has_resumed, true) || self.is_concurrent)
     }
 }
 
@@ -160,6 +171,10 @@ impl Clients {
                 waits_until: Time::ZERO,
             },
         );
+    }
+
+    pub(super) fn on_connection(&self, connection: u64) -> Option<ClientId> {
+        Some(self.open.get(&connection)?.client)
     }
 
     pub(super) fn handle_close(&mut self, connection: u64) {

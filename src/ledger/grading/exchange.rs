@@ -90,6 +90,9 @@ pub(crate) struct Visit {
     pub mistakes: Vec<Mistake>,
     /// The lost answer of an identical creation. A job that this one makes is then a duplicate.
     pub(super) repeats: Option<Exchange>,
+    /// Whether its batch gives old ids to new records. An old record among them may then be a new
+    /// one with the same content.
+    pub(super) reuses_ids: bool,
 }
 
 impl Visit {
@@ -113,6 +116,7 @@ impl Visit {
             identity,
             mistakes: Vec::new(),
             repeats: None,
+            reuses_ids: false,
         }
     }
 

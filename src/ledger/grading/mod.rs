@@ -249,6 +249,13 @@ impl Grader {
             .handle_loss(now, visit, is_own(Some(call)), reads, &mut self.grades);
     }
 
+    /// An answer on this connection broke off after its headers, so its client may send the request again.
+    pub(crate) fn handle_broken_answer(&mut self, connection: u64) {
+        if let Some(client) = self.clients.on_connection(connection) {
+            self.grades.doubt(client, Metric::UnsafeResends);
+        }
+    }
+
     pub(crate) fn handle_close(&mut self, connection: u64) {
         self.clients.handle_close(connection);
     }

@@ -80,6 +80,14 @@ impl Records {
         &mut self.evidence[index]
     }
 
+    fn blame(&mut self, visit: &mut Visit, metric: Metric, record: RecordId, grades: &mut Grades) {
+        if visit.reuses_ids {
+            grades.doubt(visit.client, metric);
+        } else {
+            grades.blame(visit, metric, *self.evidence_of(record));
+        }
+    }
+
     pub(super) fn handle_batch(
         &mut self,
         visit: &mut Visit,
@@ -87,22 +95,20 @@ impl Records {
         facts: &[RecordFacts],
         grades: &mut Grades,
     ) {
-        let mut namesakes = facts.iter().filter_map(|facts| facts.namesake);
-        self.has_local_ids |= namesakes.any(|namesake| self.confirmed.contains(namesake.0));
+        let new = batch
+            .records
+            .iter()
+            .zip(facts)
+            .filter(|(record, _)| !self.sent.contains(record.0));
+        let mut namesakes = new.filter_map(|(_, facts)| facts.namesake);
+        visit.reuses_ids = namesakes.any(|namesake| self.confirmed.contains(namesake.0));
+        self.has_local_ids |= visit.reuses_ids;
         for (record, facts) in batch.records.iter().zip(facts) {
             if self.refused.contains(record.0) {
-                grades.blame(
-                    visit,
-                    Metric::RecordsResentInvalid,
-                    *self.evidence_of(*record),
-                );
+                self.blame(visit, Metric::RecordsResentInvalid, *record, grades);
             }
             if self.confirmed.contains(record.0) {
-                grades.blame(
-                    visit,
-                    Metric::RecordsResentAccepted,
-                    *self.evidence_of(*record),
-                );
+                self.blame(visit, Metric::RecordsResentAccepted, *record, grades);
             }
             self.sends += 1;
             let earlier = if self.sent.insert(record.0) {
@@ -176,7 +182,7 @@ impl Records {
             if self.stored.insert(record.0) {
                 *self.evidence_of(*record) = visit.request;
             } else {
-                grades.blame(visit, Metric::RecordsDuplicated, *self.evidence_of(*record));
+                self.blame(visit, Metric::RecordsDuplicated, *record, grades);
             }
         }
     }

@@ -33,6 +33,10 @@ struct History {
     in_flight: u32,
     successes: u32,
     has_overlapped: bool,
+    /// Those of the latest request; `None` before the first.
+    credentials: Option<u64>,
+    /// Whether they have differed. That may be a fresh token, or another customer's request.
+    has_several_accounts: bool,
     /// Most requests never have any, so it is kept apart.
     trouble: Option<Box<Trouble>>,
 }
@@ -76,7 +80,8 @@ impl History {
         match self.uniqueness {
             Uniqueness::Certain => false,
             Uniqueness::Unknown => true,
-            _ => self.has_overlapped || (is_routine && clients.is_concurrent(self.client)),
+            _ if self.has_overlapped || self.has_several_accounts => true,
+            _ => is_routine && clients.is_concurrent(self.client),
         }
     }
 
@@ -95,8 +100,16 @@ impl History {
 }
 
 impl Trouble {
-    fn check_wait(&mut self, visit: &mut Visit, clients: &Clients, grades: &mut Grades) {
+    fn check_wait(&mut self, visit: &mut Visit, clients: &mut Clients, grades: &mut Grades) {
         let Some(answer) = self.wait.broken_by(visit.arrival, true) else {
+            if self
+                .failure
+                .is_some_and(|refusal| refusal.at < self.wait.until)
+                && !self.has_unexplained_haste
+                && let Some(client) = clients.get_mut(visit.client)
+            {
+                client.has_waited_alone = true;
+            }
             return;
         };
         let metric = if self.is_pending {
@@ -201,6 +214,8 @@ impl Repeats {
         history.uniqueness = identity.uniqueness;
         history.has_overlapped |= history.in_flight > 0;
         history.in_flight += 1;
+        let earlier = history.credentials.replace(identity.credentials);
+        history.has_several_accounts |= earlier.is_some_and(|own| own != identity.credentials);
         let Some(trouble) = &mut history.trouble else {
             return;
         };

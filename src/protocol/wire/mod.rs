@@ -25,7 +25,7 @@ pub(crate) use rate_limits::{read_vendor_limits, unread_limit_header};
 pub(crate) use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
 pub(crate) use read_response::{DialectError, escape_id, read_head};
 pub(crate) use service_jobs::Basis;
-pub(crate) use sizes::{Sizes, request_size, response_size};
+pub(crate) use sizes::{Padding, Sizes, body_length, request_size, response_size};
 pub(crate) use template::{with_suffix, without_query};
 pub(crate) use webhook::{Signer, read_delivery};
 pub(crate) use write_response::Rejection;

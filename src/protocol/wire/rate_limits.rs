@@ -102,12 +102,18 @@ fn read_reset(text: &str, date: HttpDate) -> Option<f64> {
     Some((at - f64::from(date.0)).max(0.0))
 }
 
-/// A header about a rate limit, in an answer from which no limit could be read.
+/// A header about a rate limit that could not be read.
 pub(crate) fn unread_limit_header<'h>(
     headers: &'h HeaderMap,
     response: &Response,
 ) -> Option<&'h HeaderName> {
-    if response.allowance.is_some() {
+    let is_unread = |(_, reset): &(&str, &str)| {
+        header_text(headers, *reset)
+            .is_some_and(|text| read_reset(text.trim(), HttpDate(0)).is_none())
+    };
+    if let Some((_, reset)) = OF_TOKENS.into_iter().find(is_unread) {
+        return headers.keys().find(|name| *name == reset);
+    } else if response.allowance.is_some() {
         return None;
     }
     let words = ["ratelimit", "rate-limit", "call-limit"];

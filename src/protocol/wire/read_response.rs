@@ -133,7 +133,7 @@ impl Format {
             }
             Call::Cancel { .. } => job(Some(JobState::Cancelled)),
             Call::FindJob { .. } => job(None),
-            Call::Result { .. } => Ok(Body::Result(body.len() as u64)),
+            Call::Result { .. } => Ok(Body::Result(super::body_length(answer))),
             Call::Records { batch, .. } => self.read_verdicts(batch, body, env),
             Call::Lookup(_) => {
                 let name = &self.dialect.records.stored_field;

@@ -11,6 +11,13 @@ use crate::protocol::{JobState, JobView};
 /// An answer with one of these fields probably has a state, though not where the dialect says.
 const USUAL_STATE_FIELDS: [&str; 4] = ["status", "state", "phase", "done"];
 
+fn seems_to_hold_state(document: &Value) -> bool {
+    let mut fields = document.as_object().into_iter().flatten();
+    fields.any(|(name, value)| {
+        USUAL_STATE_FIELDS.contains(&name.as_str()) || seems_to_hold_state(value)
+    })
+}
+
 /// Why a job is taken to be in a state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Basis {
@@ -18,6 +25,8 @@ pub(crate) enum Basis {
     Known,
     /// It has this state, which the dialect does not name, and is taken to be running.
     Unnamed(String),
+    /// Its flag is left out, as some services do while it is false.
+    NoFlag,
     /// A 200 or a 204 with no state. That is an end only where a pending job gets 202.
     NoLongerPending,
 }
@@ -42,10 +51,7 @@ impl Format {
                 (JobState::Running, Basis::Known)
             } else if status == 303 {
                 (JobState::Completed, Basis::Known)
-            } else if USUAL_STATE_FIELDS
-                .iter()
-                .any(|name| document.get(name).is_some())
-            {
+            } else if seems_to_hold_state(&document) {
                 return Err(missing(&dialect.state_field, "jobs.state_field"));
             } else if is_present(&document, "error") {
                 (JobState::Failed, Basis::NoLongerPending)
@@ -110,7 +116,10 @@ impl Format {
         // `error` beside it tells a failure from a success.
         let is_flag = dialect.states.completed.contains(&Value::Bool(true));
         let name = match field(document, &dialect.state_field) {
-            None | Some(Value::Bool(false)) if is_flag && document.is_object() => {
+            None if is_flag && document.is_object() => {
+                return Ok(Some((JobState::Running, Basis::NoFlag)));
+            }
+            Some(Value::Bool(false)) if is_flag => {
                 return Ok(Some((JobState::Running, Basis::Known)));
             }
             None => return Ok(None),

@@ -4,8 +4,24 @@ use http::HeaderMap;
 
 use super::sink::{Counter, Sink};
 use super::{Format, HttpRequest, HttpResponse};
-use crate::protocol::{Body, HttpDate, JobId, JobView, Response, RetryAfter, Rewrites};
+use crate::protocol::{
+    Body, Call, Condition, HttpDate, JobId, JobView, Request, Response, RetryAfter, Rewrites,
+};
 use crate::time::Duration;
+
+/// An extension of a response: so many more bytes follow its body on the wire, and are never in memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Padding(pub u64);
+
+impl Padding {
+    pub(crate) fn of(response: &HttpResponse) -> u64 {
+        response.extensions().get().map_or(0, |Self(bytes)| *bytes)
+    }
+}
+
+pub(crate) fn body_length(response: &HttpResponse) -> u64 {
+    response.body().len() as u64 + Padding::of(response)
+}
 
 pub(crate) fn request_size(request: &HttpRequest) -> u64 {
     let mut counter = Counter::for_request(request.method());
@@ -17,7 +33,7 @@ pub(crate) fn request_size(request: &HttpRequest) -> u64 {
 
 pub(crate) fn response_size(response: &HttpResponse) -> u64 {
     let counter = Counter::for_response(response.status().into());
-    total_size(counter, response.headers(), response.body())
+    total_size(counter, response.headers(), response.body()) + Padding::of(response)
 }
 
 fn total_size(mut counter: Counter, headers: &HeaderMap, body: &[u8]) -> u64 {
@@ -65,18 +81,41 @@ impl SizeKey {
     }
 }
 
-/// Measures typed responses. It caches the last size, since most polls get a similar response.
+/// Measures typed messages. It caches sizes, since most polls and their answers are alike.
 #[derive(Debug)]
 pub(crate) struct Sizes {
     pub format: Format,
     last: Option<(SizeKey, u64)>,
+    /// The size of a job's poll, without an ETag and with one.
+    of_polls: [Option<u64>; 2],
 }
 
 impl Sizes {
     pub(crate) fn new(format: Format) -> Self {
-        Self { format, last: None }
+        Self {
+            format,
+            last: None,
+            of_polls: [None; 2],
+        }
     }
 
+    #[inline(always)]
+    pub(crate) fn of_request(&mut self, request: &Request) -> u64 {
+        let Call::Status {
+            condition: condition @ (Condition::None | Condition::Tag(_)),
+            hold_seconds: 0,
+            ..
+        } = request.call
+        else {
+            return self.format.request_bytes(request);
+        };
+        let known = &mut self.of_polls[usize::from(condition != Condition::None)];
+        let bytes = *known.get_or_insert_with(|| self.format.request_bytes(request));
+        debug_assert_eq!(bytes, self.format.request_bytes(request));
+        bytes
+    }
+
+    #[inline(always)]
     pub(crate) fn of_response(&mut self, response: &Response) -> u64 {
         let Some(key) = SizeKey::of(response) else {
             return self.format.response_bytes(response);

@@ -166,7 +166,7 @@ fn the_count_is_the_size_of_what_is_encoded() {
             for rewrite in 0..4 {
                 let sent = format.encode_response(&response, &ENV);
                 let line = format!("HTTP/1.1 {}", sent.status());
-                let expected = size(line, sent.headers(), sent.body());
+                let expected = size(line, sent.headers(), sent.body()) + Padding::of(&sent);
                 assert_eq!(format.response_bytes(&response), expected);
                 assert_eq!(response_size(&sent), expected);
                 response.rewrites.insert(rewrite);

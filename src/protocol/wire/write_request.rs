@@ -178,11 +178,26 @@ impl Format {
                 RecordField::Data => sink.fill(b'x', each + usize::from(position < remainder)),
             });
         };
-        if self.dialect.records.is_ndjson() {
-            return (0..batch.records.len()).for_each(|position| write_record(sink, position));
+        let is_ndjson = self.dialect.records.is_ndjson();
+        let write_all = |sink: &mut S| {
+            if S::ONLY_COUNTS && env.records.is_empty() && remainder == 0 && count > 1 {
+                // Our ids have a fixed width, so the records are all of one size.
+                let width = sink.span(|sink| write_record(sink, 0)).len();
+                return sink.fill(b',', (width + usize::from(!is_ndjson)) * (count - 1));
+            }
+            for position in 0..batch.records.len() {
+                sink.fill(b',', usize::from(position > 0 && !is_ndjson));
+                write_record(sink, position);
+            }
+        };
+        if is_ndjson {
+            return write_all(sink);
         }
-        let write_list = |sink: &mut S, ()| sink.list(0..batch.records.len(), write_record);
-        self.records.batch.write(sink, write_list);
+        self.records.batch.write(sink, |sink, ()| {
+            sink.text("[");
+            write_all(sink);
+            sink.text("]");
+        });
     }
 }
 

@@ -4,6 +4,7 @@ use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, RETRY_AFTER};
 use http::{HeaderMap, StatusCode};
 use rustc_hash::FxHashSet;
 
+use super::Padding;
 use super::compiled::{JobField, VerdictList};
 use super::ids::{write_etag, write_handle};
 use super::sink::{Counter, Encoder, Sink, Span, reason};
@@ -18,14 +19,18 @@ impl Format {
     pub(crate) fn response_bytes(&self, response: &Response) -> u64 {
         let mut counter = Counter::for_response(response.status);
         self.write_response(&mut counter, response, &Environment::SIMULATED);
-        counter.0 as u64
+        counter.0 as u64 + padding_of(response)
     }
 
     pub(crate) fn encode_response(&self, response: &Response, env: &Environment) -> HttpResponse {
         let mut encoder = Encoder::new();
         let body = self.write_response(&mut encoder, response, env);
         let status = StatusCode::from_u16(response.status).expect("a status has three digits");
-        encoder.into_response(status, body)
+        let mut answer = encoder.into_response(status, body);
+        if let bytes @ 1.. = padding_of(response) {
+            answer.extensions_mut().insert(Padding(bytes));
+        }
+        answer
     }
 
     /// Gives an answer that simctl did not write what `response` adds to it: the provider's
@@ -118,10 +123,11 @@ impl Format {
             Body::Result(_) => "application/octet-stream",
             _ => JSON,
         };
-        if !body.is_empty() {
+        let length = body.len() + padding_of(response) as usize;
+        if length > 0 {
             header!(CONTENT_TYPE, |sink| sink.text(media_type));
         }
-        sink.content_length(body.len());
+        sink.content_length(length);
         body
     }
 
@@ -168,7 +174,7 @@ impl Format {
 
     fn write_other_body<S: Sink>(&self, sink: &mut S, response: &Response, env: &Environment) {
         match &response.body {
-            Body::Empty | Body::Job(_) => {}
+            Body::Empty | Body::Job(_) | Body::Result(_) => {}
             Body::Jobs(jobs) => self.jobs.list_document.write(sink, |sink, ()| {
                 sink.list(jobs.iter(), |sink, job| self.write_job(sink, job, env))
             }),
@@ -178,7 +184,7 @@ impl Format {
                 let code = PROBLEM_CODES.iter().find(|(kind, _)| kind == problem);
                 write_problem(sink, response.status, code.map(|(_, code)| ("code", *code)));
             }
-            Body::Result(bytes) => sink.fill(b'x', *bytes as usize),
+
             Body::Verdicts(verdicts) => self.write_verdicts(sink, verdicts, env),
             Body::Stored(stored) => self.write_stored(sink, stored, env),
             Body::History(events) => {
@@ -218,6 +224,10 @@ impl Format {
             let write_id = |sink: &mut S, ()| env.write_record(sink, record, position);
             self.records.verdict_entries[verdict as usize].write(sink, write_id);
         };
+        let mut counts = [0; Verdict::ALL.len()];
+        for (_, verdict) in verdicts {
+            counts[*verdict as usize] += 1;
+        }
         self.records.verdicts.write(sink, |sink, list| {
             let is_listed = |verdict: Verdict| match list {
                 _ if verdict == Verdict::Unknown => false,
@@ -227,16 +237,30 @@ impl Format {
             };
             if S::ONLY_COUNTS && env.records.is_empty() {
                 // Our ids have a fixed width, so equal verdicts have entries of equal size.
-                let runs = verdicts.chunk_by(|a, b| a.1 == b.1);
-                sink.list(runs.filter(|run| is_listed(run[0].1)), |sink, run| {
-                    let width = sink.span(|sink| write_entry(sink, 0, run[0])).len();
-                    sink.fill(b',', (width + 1) * (run.len() - 1));
-                });
+                let kinds = Verdict::ALL.into_iter().filter(|kind| is_listed(*kind));
+                let counts = kinds.map(|kind| (kind, counts[kind as usize]));
+                sink.list(
+                    counts.filter(|(_, count)| *count > 0),
+                    |sink, (kind, count)| {
+                        let width = sink
+                            .span(|sink| write_entry(sink, 0, (verdicts[0].0, kind)))
+                            .len();
+                        sink.fill(b',', (width + 1) * (count - 1));
+                    },
+                );
             } else {
                 let listed = (0..verdicts.len()).filter(|i| is_listed(verdicts[*i].1));
                 sink.list(listed, |sink, i| write_entry(sink, i, verdicts[i]));
             }
         });
+    }
+}
+
+/// A job's result can be large and says nothing, so it is left to whoever sends it.
+fn padding_of(response: &Response) -> u64 {
+    match response.body {
+        Body::Result(bytes) => bytes,
+        _ => 0,
     }
 }
 

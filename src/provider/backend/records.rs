@@ -22,6 +22,8 @@ pub(crate) struct Records {
     max_units: Option<Amounts>,
     rejections: Stream,
     stored: IdSet,
+    /// Scratch space for those of one batch.
+    accepted: Vec<RecordId>,
     usage: Option<Usage>,
 }
 
@@ -58,14 +60,12 @@ impl Records {
             max_units: scenario.units.bounds(&provider.records.max_units),
             rejections: seed.stream(Purpose::RecordRejection, 0),
             stored: IdSet::default(),
+            accepted: Vec::new(),
             usage,
         }
     }
 
-    pub(crate) fn refuse_if_too_large(&self, call: &Call) -> Option<Response> {
-        let Call::Records { batch, .. } = call else {
-            return None;
-        };
+    pub(crate) fn refuse_if_too_large(&self, batch: &Batch) -> Option<Response> {
         let (max_batch, max_bytes) = (self.config.max_batch, self.config.max_bytes);
         if max_batch.is_some_and(|max| batch.records.len() > max as usize)
             || max_bytes.is_some_and(|max| batch.payload_bytes > max.0)
@@ -110,9 +110,23 @@ impl Records {
             usage.left = usage.quota.size();
             usage.renews_at = usage.quota.renewal_after(now);
         }
-        let records = batch.records.iter();
-        let verdicts =
-            Vec::from_iter(records.map(|record| (*record, self.take(*record, rejection, port))));
+        let records = batch.records.iter().copied();
+        // Only a quota or a refusal of duplicates needs to know what is stored after each record.
+        let verdicts = if self.usage.is_some() || self.config.duplicates == Duplicates::Reject {
+            Vec::from_iter(records.map(|record| (record, self.take(record, rejection, port))))
+        } else {
+            Vec::from_iter(records.map(|record| (record, self.screen(record, rejection))))
+        };
+        self.accepted.clear();
+        self.accepted.extend(
+            verdicts
+                .iter()
+                .filter(|(_, verdict)| *verdict == Verdict::Accepted)
+                .map(|(record, _)| *record),
+        );
+        self.stored
+            .insert_all(self.accepted.iter().map(|record| record.0));
+        port.ledger().records_stored(&self.accepted);
         let mut retry_after = None;
         if let Some(usage) = &self.usage
             && usage.renews_at < Time::NEVER
@@ -128,6 +142,18 @@ impl Records {
         }
     }
 
+    /// The verdict on a record by itself.
+    #[inline(always)]
+    fn screen(&mut self, record: RecordId, rejection: Probability) -> Verdict {
+        if self.config.is_invalid(self.seed, record) {
+            Verdict::Invalid
+        } else if self.rejections.happens(rejection) {
+            Verdict::Retryable
+        } else {
+            Verdict::Accepted
+        }
+    }
+
     fn take(&mut self, record: RecordId, rejection: Probability, port: &mut impl Port) -> Verdict {
         let price = self
             .usage
@@ -138,17 +164,15 @@ impl Records {
             return Verdict::QuotaExhausted;
         }
         let is_stored = self.stored.contains(record.0);
-        let verdict = if self.config.is_invalid(self.seed, record) {
-            Verdict::Invalid
-        } else if self.rejections.happens(rejection) {
-            Verdict::Retryable
-        } else if is_stored && self.config.duplicates == Duplicates::Reject {
-            Verdict::Duplicate
-        } else {
-            self.stored.insert(record.0);
-            port.ledger().record_stored(record);
-            Verdict::Accepted
+        let verdict = match self.screen(record, rejection) {
+            Verdict::Accepted if is_stored && self.config.duplicates == Duplicates::Reject => {
+                Verdict::Duplicate
+            }
+            verdict => verdict,
         };
+        if verdict == Verdict::Accepted {
+            self.stored.insert(record.0);
+        }
         if let Some(usage) = &mut self.usage {
             let spends = match verdict {
                 Verdict::Invalid => usage.quota.count_invalid,

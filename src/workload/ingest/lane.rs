@@ -81,12 +81,25 @@ impl LaneQueue {
         Some(Record::unsent(range.first, range.arrived, range.is_repeat))
     }
 
-    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<Record> {
-        if let Some(Reverse(retry)) = self.retries.pop() {
-            self.ready -= 1;
-            return Some(retry);
-        }
+        self.pop_retry().or_else(|| self.pop_unsent())
+    }
+
+    pub(super) fn pop_retry(&mut self) -> Option<Record> {
+        let Reverse(retry) = self.retries.pop()?;
+        self.ready -= 1;
+        Some(retry)
+    }
+
+    /// Adds records until there are `room` of them, or none is left.
+    #[inline(never)]
+    pub(super) fn fill_with_unsent(&mut self, records: &mut Vec<Record>, room: usize) {
+        let count = (room - records.len()).min(self.ready as usize - self.retries.len());
+        records.extend((0..count).map(|_| self.pop_unsent().expect("they were counted")));
+    }
+
+    #[inline(always)]
+    fn pop_unsent(&mut self) -> Option<Record> {
         let range = self.unsent.front_mut()?;
         let record = Record::unsent(range.first, range.arrived, range.is_repeat);
         range.first = range.first.later(1);
@@ -107,21 +120,19 @@ impl LaneQueue {
         self.unsent.len() + self.retries.len() + self.held_count as usize
     }
 
-    /// Counts these records as waiting, until the same ones are released.
-    pub(super) fn hold<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
-        if let Some((oldest, count)) = oldest_and_count(records) {
-            self.held.insert(oldest);
-            self.held_count += count;
-            self.oldest_held = self.held.first().map(|(arrived, ..)| *arrived);
-        }
+    /// Counts so many records as waiting, until the same ones are released.
+    pub(super) fn hold(&mut self, oldest: &Record, count: u64) {
+        self.held
+            .insert((oldest.arrived, oldest.id, oldest.is_repeat));
+        self.held_count += count;
+        self.oldest_held = self.held.first().map(|(arrived, ..)| *arrived);
     }
 
-    pub(super) fn release<'r>(&mut self, records: impl Iterator<Item = &'r Record>) {
-        if let Some((oldest, count)) = oldest_and_count(records) {
-            self.held.remove(&oldest);
-            self.held_count -= count;
-            self.oldest_held = self.held.first().map(|(arrived, ..)| *arrived);
-        }
+    pub(super) fn release(&mut self, oldest: &Record, count: u64) {
+        self.held
+            .remove(&(oldest.arrived, oldest.id, oldest.is_repeat));
+        self.held_count -= count;
+        self.oldest_held = self.held.first().map(|(arrived, ..)| *arrived);
     }
 
     pub(super) fn level(&self) -> LaneLevel {
@@ -134,17 +145,4 @@ impl LaneQueue {
             oldest: (oldest < Time::NEVER).then_some(oldest),
         }
     }
-}
-
-/// Of records that are equally old, the first in the batch stands for it.
-fn oldest_and_count<'r>(mut records: impl Iterator<Item = &'r Record>) -> Option<(RecordKey, u64)> {
-    let mut oldest = records.next()?;
-    let mut count = 1;
-    for record in records {
-        count += 1;
-        if record.arrived < oldest.arrived {
-            oldest = record;
-        }
-    }
-    Some(((oldest.arrived, oldest.id, oldest.is_repeat), count))
 }

@@ -19,7 +19,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use super::{Port, Workload};
 use crate::client::Client;
-use crate::ledger::Reason;
+use crate::ledger::{Held, Reason};
 use crate::protocol::{Arena, RecordId};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{ArrivalTimes, DropOrder, Effect, Ingest, Records, Scenario};
@@ -78,6 +78,8 @@ pub(super) struct Pipeline {
 
     /// The idempotency keys that are in use.
     keys: Arena<()>,
+    /// Scratch space for the records that one answer confirms, with their arrivals.
+    confirmed: Vec<(RecordId, Time)>,
     /// They are kept only while a replay is still to come.
     dead_letters: Option<Vec<PendingBatch>>,
 }
@@ -104,6 +106,7 @@ impl Pipeline {
             generation: 0,
 
             keys: Arena::default(),
+            confirmed: Vec::new(),
             dead_letters: None,
         };
         pipeline.set_workers(config.workers, port);
@@ -129,14 +132,20 @@ impl Pipeline {
                 arrivals: arrivals.map(|arrivals| arrivals.times(draws)),
                 next_id: RecordId::first_of(lane),
             });
-            for _ in 0..backlog {
-                pipeline.add_record(lane, port);
-            }
+            pipeline.add_records(lane, backlog, port);
             let first = pipeline.next_arrival(lane);
             await_arrival(first, lane, port);
         }
         pipeline.report_waiting(port);
         Some(pipeline)
+    }
+
+    pub(super) fn held(&self) -> Held {
+        Held {
+            count: self.queue.entries(),
+            max: MAX_QUEUE_ENTRIES,
+            what: "records are waiting; shorten the run or raise its capacity",
+        }
     }
 
     fn set_workers(&mut self, count: u32, port: &mut impl Port) {
@@ -180,9 +189,7 @@ impl Pipeline {
 
     /// Adds records to the live lane, apart from its arrivals.
     pub(super) fn offer(&mut self, records: u64, port: &mut impl Port) {
-        for _ in 0..records {
-            self.add_record(0, port);
-        }
+        self.add_records(0, records as u32, port);
         self.report_waiting(port);
     }
 
@@ -214,8 +221,9 @@ impl Pipeline {
             port.now().end_of_second().min(port.quiet_until())
         };
         let could_send = port.now() >= self.gate_closed_until && !self.idle.is_empty();
-        self.add_record(lane, port);
+        self.add_records(lane, 1, port);
         self.report_waiting(port);
+        let first = self.sources[lane].next_id;
         let mut next = self.next_arrival(lane);
         let mut taken = 0;
         while let Some(at) = next
@@ -224,22 +232,44 @@ impl Pipeline {
             && !(could_send && self.queue.has_full_batch())
         {
             port.skip_to(at);
-            self.add_record(lane, port);
+            self.add_record(first.later(taken), port);
             next = self.next_arrival(lane);
             taken += 1;
         }
         if taken > 0 {
+            self.count_arrivals(lane, taken, port);
             self.report_waiting(port);
         }
         await_arrival(next, lane, port);
     }
 
+    fn add_records(&mut self, lane: usize, count: u32, port: &mut impl Port) {
+        let first = self.sources[lane].next_id;
+        for nth in 0..count {
+            self.add_record(first.later(nth), port);
+        }
+        self.count_arrivals(lane, count, port);
+    }
+
+    /// Call it after [`Self::add_record`] for the lane's next `count` ids.
+    fn count_arrivals(&mut self, lane: usize, count: u32, port: &mut impl Port) {
+        let first = self.sources[lane].next_id;
+        self.sources[lane].next_id = first.later(count);
+        port.ledger().records_arrived(first, count);
+    }
+
     #[inline(always)]
-    fn add_record(&mut self, lane: usize, port: &mut impl Port) {
+    fn add_record(&mut self, record: RecordId, port: &mut impl Port) {
+        if self.config.validate || self.config.repeats.get() > 0.0 {
+            self.filter_and_repeat(record, port);
+        } else {
+            self.enqueue(record, false, port);
+        }
+    }
+
+    #[inline(never)]
+    fn filter_and_repeat(&mut self, record: RecordId, port: &mut impl Port) {
         let now = port.now();
-        let record = self.sources[lane].next_id;
-        self.sources[lane].next_id = record.later(1);
-        port.ledger().record_arrived(record);
         let is_filtered = self.config.validate && self.validity.is_invalid(self.seed, record);
         if is_filtered {
             port.ledger().record_filtered();
@@ -324,10 +354,5 @@ impl Workload for Pipeline {
         self.sources.iter().all(|source| source.arrivals.is_none())
             && self.queue.entries() == 0
             && self.dead_letters.as_ref().is_none_or(Vec::is_empty)
-    }
-
-    fn runaway(&self) -> Option<String> {
-        let cause = "over 250 million records are waiting; shorten the run or raise its capacity";
-        (self.queue.entries() > MAX_QUEUE_ENTRIES).then(|| cause.into())
     }
 }

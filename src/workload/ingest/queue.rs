@@ -55,12 +55,20 @@ impl Queue {
     }
 
     /// A record's payload. It is drawn afresh each time, with the same result.
-    pub(super) fn size_of(&self, record: RecordId) -> u64 {
+    fn size_of(&self, record: RecordId) -> u64 {
         let sizes = &self.config.record_bytes;
         let draw = || sizes.draw(&mut self.seed.stream(Purpose::RecordSize, record.0.into()));
         sizes.constant().unwrap_or_else(draw).0
     }
 
+    pub(super) fn payload_of(&self, records: &[RecordId]) -> u64 {
+        match self.config.record_bytes.constant() {
+            Some(each) => each.0 * records.len() as u64,
+            None => records.iter().map(|record| self.size_of(*record)).sum(),
+        }
+    }
+
+    #[inline(never)]
     fn load_of(&self, record: RecordId) -> Load {
         Load {
             bytes: self.size_of(record),
@@ -69,6 +77,7 @@ impl Queue {
     }
 
     /// Counts a record that has become loose, where a bound makes its size worth drawing.
+    #[inline(always)]
     fn add_load(&mut self, record: RecordId) {
         if self.max_load.is_some() {
             let load = self.load_of(record);
@@ -104,14 +113,34 @@ impl Queue {
     /// Counts a batch that is in flight or in backoff as waiting, until it is released.
     pub(super) fn hold(&mut self, batch: &PendingBatch) {
         for lane in 0..self.lanes_in_use() {
-            self.lanes[lane].hold(batch.in_lane(lane));
+            if let Some((oldest, count)) = self.part_in(lane, batch) {
+                self.lanes[lane].hold(oldest, count);
+            }
         }
     }
 
     pub(super) fn release(&mut self, batch: &PendingBatch) {
         for lane in 0..self.lanes_in_use() {
-            self.lanes[lane].release(batch.in_lane(lane));
+            if let Some((oldest, count)) = self.part_in(lane, batch) {
+                self.lanes[lane].release(oldest, count);
+            }
         }
+    }
+
+    /// The oldest of a batch's records in one lane, and how many they are. A lane gives out its
+    /// records oldest first.
+    fn part_in<'b>(&self, lane: usize, batch: &'b PendingBatch) -> Option<(&'b Record, u64)> {
+        let first = batch.in_lane(lane).next()?;
+        debug_assert!(
+            batch
+                .in_lane(lane)
+                .all(|record| record.arrived >= first.arrived)
+        );
+        let count = match self.scheduler {
+            Some(_) => batch.in_lane(lane).count(),
+            None => batch.records.len(),
+        };
+        Some((first, count as u64))
     }
 
     fn lanes_in_use(&self) -> usize {
@@ -160,11 +189,17 @@ impl Queue {
 
     /// Whether those fill a batch.
     pub(super) fn has_full_batch(&self) -> bool {
-        let is_large_enough = self
-            .max_load
-            .as_ref()
-            .is_some_and(|max| self.ready_load().reaches(max));
-        self.ready() >= self.config.batch_size.into() || (self.ready() > 0 && is_large_enough)
+        self.ready() >= self.config.batch_size.into()
+            || (self.max_load.is_some() && self.has_full_load())
+    }
+
+    #[inline(never)]
+    fn has_full_load(&self) -> bool {
+        self.ready() > 0
+            && self
+                .max_load
+                .as_ref()
+                .is_some_and(|max| self.ready_load().reaches(max))
     }
 
     /// Whether a request could go that would gain nothing by waiting.
@@ -223,7 +258,7 @@ impl Queue {
         }
         let mut records = Vec::with_capacity(room as usize);
         while records.len() < room as usize
-            && let Some(record) = self.lanes[0].pop()
+            && let Some(record) = self.lanes[0].pop_retry()
         {
             if record.attempts.first_sent < too_old {
                 expired.push(record);
@@ -231,6 +266,7 @@ impl Queue {
                 records.push(record);
             }
         }
+        self.lanes[0].fill_with_unsent(&mut records, room as usize);
         PendingBatch::loose(records)
     }
 

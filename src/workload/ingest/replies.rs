@@ -43,11 +43,11 @@ impl Pipeline {
         let mut class = None;
         let failures = match success.map(|response| &response.body) {
             Some(Body::Stored(stored)) if batch.is_lookup() => {
-                read_lookup(batch, stored, reply, port)
+                self.read_lookup(batch, stored, reply)
             }
             Some(_) if !batch.is_lookup() && !self.config.check_results => {
                 for record in self.dissolve(batch) {
-                    confirm(&record, port);
+                    self.confirm(&record);
                 }
                 Vec::new()
             }
@@ -62,6 +62,8 @@ impl Pipeline {
                 vec![(failure, batch)]
             }
         };
+        port.ledger().records_confirmed(&self.confirmed);
+        self.confirmed.clear();
         client.gate.ended(worker, reply.response(), class, port);
         for (failure, batch) in failures {
             self.recover(worker, batch, &failure, client, port);
@@ -80,21 +82,21 @@ impl Pipeline {
         port: &mut impl Port,
     ) -> Failures {
         let mut failures = Failures::new();
-        for (position, record) in self.dissolve(batch).into_iter().enumerate() {
+        for (position, record) in self.dissolve(batch).iter().enumerate() {
             let verdict = match verdicts.get(position) {
                 Some((id, verdict)) if *id == record.id => *verdict,
                 _ => Verdict::Unknown,
             };
             let Some(failure) = client.classifier.of_record(reply, verdict, port.now()) else {
-                confirm(&record, port);
+                self.confirm(record);
                 continue;
             };
             let mut groups = failures.iter_mut();
             match groups.find(|(seen, _)| seen.reason == failure.reason) {
-                Some((_, alike)) => alike.records.push(record),
+                Some((_, alike)) => alike.records.push(*record),
                 None => {
                     port.ledger().request_failed(failure.class);
-                    failures.push((failure, PendingBatch::loose(vec![record])));
+                    failures.push((failure, PendingBatch::loose(vec![*record])));
                 }
             }
         }
@@ -108,34 +110,34 @@ impl Pipeline {
         }
         batch.records
     }
-}
 
-/// Confirms the records that a lookup found, and returns the rest to be sent again.
-fn read_lookup(
-    batch: PendingBatch,
-    stored: &[RecordId],
-    reply: &Reply<'_>,
-    port: &mut impl Port,
-) -> Failures {
-    let mut stored = stored.to_vec();
-    stored.sort_unstable();
-    let mut missing = Vec::new();
-    for record in batch.records {
-        if stored.binary_search(&record.id).is_ok() {
-            confirm(&record, port);
-        } else {
-            missing.push(record);
+    /// Confirms the records that a lookup found, and returns the rest to be sent again.
+    fn read_lookup(
+        &mut self,
+        batch: PendingBatch,
+        stored: &[RecordId],
+        reply: &Reply<'_>,
+    ) -> Failures {
+        let mut stored = stored.to_vec();
+        stored.sort_unstable();
+        let mut missing = Vec::new();
+        for record in batch.records {
+            if stored.binary_search(&record.id).is_ok() {
+                self.confirm(&record);
+            } else {
+                missing.push(record);
+            }
         }
+        if missing.is_empty() {
+            return Vec::new();
+        }
+        let failure = Failure::of_reply(reply, Class::Transient, Reason::NotStored);
+        vec![(failure, PendingBatch::loose(missing))]
     }
-    if missing.is_empty() {
-        return Vec::new();
-    }
-    let failure = Failure::of_reply(reply, Class::Transient, Reason::NotStored);
-    vec![(failure, PendingBatch::loose(missing))]
-}
 
-fn confirm(record: &Record, port: &mut impl Port) {
-    if !record.is_repeat {
-        port.ledger().record_confirmed(record.id, record.arrived);
+    fn confirm(&mut self, record: &Record) {
+        if !record.is_repeat {
+            self.confirmed.push((record.id, record.arrived));
+        }
     }
 }

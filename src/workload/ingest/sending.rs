@@ -184,8 +184,8 @@ impl Pipeline {
         if !batch.is_lookup() {
             for record in &mut batch.records {
                 record.attempts.add_send(now);
-                body.payload_bytes += self.queue.size_of(record.id);
             }
+            body.payload_bytes = self.queue.payload_of(&body.records);
             client.budget.sent(batch.attempts());
         }
         let key = batch.key();

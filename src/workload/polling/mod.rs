@@ -6,9 +6,9 @@ mod schedule;
 
 use std::collections::VecDeque;
 
-use super::{Port, Workload, too_many};
+use super::{Port, Workload};
 use crate::client::{Client, Reply, RetryPolicy};
-use crate::ledger::{PollerEnd, Setup};
+use crate::ledger::{Held, PollerEnd, Setup};
 use crate::protocol::{Arena, ClientId};
 use crate::random::{Purpose, Seed, Stream};
 use crate::scenario::{Polling, Scenario};
@@ -168,6 +168,14 @@ impl Pollers {
         }
     }
 
+    pub(super) fn held(&self) -> Held {
+        Held::new(self.all.len(), "pollers are at work at once")
+    }
+
+    pub(super) fn is_spinning(&self) -> bool {
+        self.common.is_spinning
+    }
+
     pub(super) fn prefetch(&self, id: ClientId) {
         self.all.prefetch(id.0);
     }
@@ -192,14 +200,5 @@ impl Workload for Pollers {
 
     fn is_idle(&self) -> bool {
         self.all.is_empty() && self.next_group.is_none()
-    }
-
-    fn runaway(&self) -> Option<String> {
-        if self.common.is_spinning {
-            let cause = "a poller is spinning at over 5,000 requests a second; raise \
-                         `polling.interval`, `polling.min_wait`, `retry.base` or the provider's latency";
-            return Some(cause.into());
-        }
-        too_many(self.all.len(), "pollers are at work at once")
     }
 }

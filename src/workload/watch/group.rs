@@ -1,8 +1,9 @@
 //! The rounds of one kind of resource: when each begins, and whose turn is next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::knowledge::Knowledge;
+use super::turns::{Turn, Turns};
 use super::{Timer, set_timer};
 use crate::random::Seed;
 use crate::scenario::{ArrivalTimes, Watch};
@@ -11,14 +12,6 @@ use crate::workload::Port;
 
 /// A round that holds up the next by less than this share of the interval is on time.
 const SLACK: f64 = 0.01;
-
-/// A resource's place in every round. It stays the same whatever others come and go.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    /// How far through the interval it comes, in parts of 2³².
-    phase: u32,
-    id: u32,
-}
 
 /// A round that has sent polls.
 struct Progress {
@@ -35,7 +28,7 @@ pub(super) struct Group {
     /// How many resources it has had.
     created: u32,
     /// Those that it still watches.
-    turns: BTreeSet<Turn>,
+    turns: Turns,
     /// The present round's number, from 1, with its start and its interval.
     round: u32,
     started: Time,
@@ -61,7 +54,7 @@ impl Group {
             config: config.clone(),
             newcomers: config.newcomers(seed),
             created: config.resources,
-            turns: BTreeSet::new(),
+            turns: Turns::default(),
             round: 0,
             started: Time::ZERO,
             interval,
@@ -76,7 +69,7 @@ impl Group {
             progress: BTreeMap::new(),
         };
         let ids = (0..config.resources).map(|nth| knowledge.id(index, nth));
-        group.turns = ids.map(|id| group.turn_of(id, knowledge)).collect();
+        group.turns = Turns::new(ids.map(|id| group.turn_of(id, knowledge)).collect());
         set_timer(port, group.next_round, Timer::Round(index));
         group.await_newcomer(port);
         group
@@ -102,11 +95,15 @@ impl Group {
         self.started + Duration::from_nanos(nanos as u64)
     }
 
-    /// The turns from this one on that the present round should poll.
-    fn due_from(&self, first: Turn, knowledge: &Knowledge) -> impl Iterator<Item = Turn> {
-        let is_due =
-            |turn: &Turn| knowledge.is_due(turn.id, self.round, self.time_of(*turn), self.interval);
-        self.turns.range(first..).copied().filter(is_due)
+    /// The first turn from this one on that the present round should poll.
+    fn first_due(&mut self, mut start: Turn, knowledge: &Knowledge) -> Option<Turn> {
+        loop {
+            let turn = self.turns.first_from(start)?;
+            if knowledge.is_due(turn.id, self.round, self.time_of(turn), self.interval) {
+                return Some(turn);
+            }
+            start = turn.successor();
+        }
     }
 
     pub(super) fn round(&self) -> u32 {
@@ -118,32 +115,27 @@ impl Group {
             .map_or(Time::NEVER, |turn| self.time_of(turn))
     }
 
-    /// The resources of the poll that is due. There are none if the first no longer needs one.
+    /// Fills `ids` with the resources of the poll that is due. There are none if the first no longer needs one.
     pub(super) fn take_list(
         &mut self,
         knowledge: &mut Knowledge,
+        ids: &mut Vec<u32>,
         port: &mut impl Port,
-    ) -> Vec<u32> {
-        let Some(first) = self.next_turn else {
-            return Vec::new();
-        };
-        let mut due = self.due_from(first, knowledge).peekable();
-        let size = if due.peek() == Some(&first) {
-            self.config.batch_size
-        } else {
-            0
-        };
-        let ids = Vec::from_iter(due.by_ref().take(size as usize).map(|turn| turn.id));
-        let next = due.next();
-        drop(due);
-        self.next_turn = next;
-        for id in &ids {
-            knowledge.asked(*id, self.round);
+    ) {
+        ids.clear();
+        let Some(first) = self.next_turn else { return };
+        self.next_turn = self.first_due(first, knowledge);
+        if self.next_turn != Some(first) {
+            return;
         }
-        if !ids.is_empty() {
-            self.progress_of_round(port).under_way += 1;
+        while ids.len() < self.config.batch_size as usize
+            && let Some(turn) = self.next_turn
+        {
+            ids.push(turn.id);
+            knowledge.asked(turn.id, self.round);
+            self.next_turn = self.first_due(turn.successor(), knowledge);
         }
-        ids
+        self.progress_of_round(port).under_way += 1;
     }
 
     fn progress_of_round(&mut self, port: &mut impl Port) -> &mut Progress {
@@ -163,7 +155,9 @@ impl Group {
             progress.under_way -= 1;
             progress.last_answer = port.now();
         }
-        self.report_finished_rounds(port);
+        if round < self.round || self.is_done() {
+            self.report_finished_rounds(port);
+        }
     }
 
     /// A newcomer may still join the present round, so that one waits until it has been succeeded.
@@ -218,8 +212,7 @@ impl Group {
         self.started = self.next_round;
         self.interval = self.config.interval.unwrap_or(self.interval);
         self.next_round = (self.started + self.interval).max(now);
-        let first = self.due_from(Turn::default(), knowledge).next();
-        self.next_turn = first;
+        self.next_turn = self.first_due(Turn::default(), knowledge);
         set_timer(port, self.next_round, Timer::Round(self.index));
         self.report_finished_rounds(port);
     }
@@ -249,7 +242,7 @@ impl Group {
     }
 
     pub(super) fn remove(&mut self, id: u32, knowledge: &Knowledge) {
-        self.turns.remove(&self.turn_of(id, knowledge));
+        self.turns.remove(self.turn_of(id, knowledge));
     }
 
     /// Whether it has no resource left to watch, and will get none.

@@ -3,6 +3,7 @@
 
 mod group;
 mod knowledge;
+mod turns;
 
 use super::{Port, Workload};
 use crate::client::{Client, Finished, Owner};
@@ -40,6 +41,8 @@ pub(super) struct Watcher {
     polls_under_way: u32,
     /// The earliest [`Timer::Poll`] that is set.
     next_poll: Time,
+    /// Scratch space for the resources of one poll.
+    list: Vec<u32>,
     arrivals_end: Time,
 }
 
@@ -59,6 +62,7 @@ impl Watcher {
             workers: config.workers,
             polls_under_way: 0,
             next_poll: Time::NEVER,
+            list: Vec::new(),
             arrivals_end: scenario.arrivals_end(),
         })
     }
@@ -78,10 +82,10 @@ impl Watcher {
                 }
                 return;
             }
-            let ids = group.take_list(&mut self.knowledge, port);
-            if !ids.is_empty() {
+            group.take_list(&mut self.knowledge, &mut self.list, port);
+            if !self.list.is_empty() {
                 let (group_index, round) = (group.index, group.round());
-                let call = poll_of(ids, group, &self.knowledge);
+                let call = poll_of(&self.list, group, &self.knowledge);
                 self.polls_under_way += 1;
                 client.submit(
                     Owner::Watcher {
@@ -165,18 +169,21 @@ impl Watcher {
     }
 }
 
-fn poll_of(ids: Vec<u32>, group: &Group, knowledge: &Knowledge) -> Call {
+fn poll_of(ids: &[u32], group: &Group, knowledge: &Knowledge) -> Call {
     if knowledge.is_pushed {
         return Call::Shipments(ids.into());
     }
-    let condition = knowledge.condition(&ids, group.round(), &group.config);
+    let condition = knowledge.condition(ids, group.round(), &group.config);
     if group.config.batch_size == 1 {
         Call::Resource {
             id: ids[0],
             condition,
         }
     } else {
-        Call::Resources(Box::new(ResourceList { ids, condition }))
+        Call::Resources(Box::new(ResourceList {
+            ids: ids.into(),
+            condition,
+        }))
     }
 }
 

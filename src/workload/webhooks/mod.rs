@@ -5,8 +5,9 @@ mod inbox;
 
 use std::ops::Range;
 
-use super::{Port, Workload, polling, too_many, watch};
+use super::{Port, Workload, polling, watch};
 use crate::client::Client;
+use crate::ledger::Held;
 use crate::ledger::Setup;
 use crate::protocol::{Arena, Body, Event, Handle, Notice, RequestId, Response, RetryAfter};
 use crate::random::{Purpose, Stream};
@@ -161,6 +162,13 @@ impl Receiver {
         self.writes.len() + self.inbox.consumers.len()
     }
 
+    pub(super) fn held(&self) -> Held {
+        Held::new(
+            self.waiting(),
+            "events are waiting for the store or the consumers",
+        )
+    }
+
     pub(super) fn events_under_way(&self) -> impl Iterator<Item = u32> {
         let writes = self.writes.iter();
         let being_written = writes.filter_map(|(_, write)| write.notice.event_id());
@@ -187,10 +195,5 @@ impl Workload for Receiver {
 
     fn is_idle(&self) -> bool {
         self.waiting() == 0
-    }
-
-    fn runaway(&self) -> Option<String> {
-        let what = "events are waiting for the store or the consumers";
-        too_many(self.waiting(), what)
     }
 }

@@ -203,11 +203,8 @@ impl<'a> ServeAdapter<'a> {
         let published_at = |job| world.job_published_at(job);
         self.grader
             .handle_answer(&mut open.visit, Some(&open.call), &delivery, published_at);
-        let unsent = if open.is_head {
-            answer.body().len() as u64
-        } else {
-            0
-        };
+        let length = wire::body_length(answer);
+        let unsent = if open.is_head { length } else { 0 };
         self.bytes_down += wire::response_size(answer) - unsent;
         let entry = &mut open.entry;
         entry.ended = now;
@@ -216,7 +213,7 @@ impl<'a> ServeAdapter<'a> {
         entry.bytes_down = if is_foreign {
             content_length(answer.headers())
         } else {
-            Some(answer.body().len() as u64)
+            Some(length)
         };
     }
 }
@@ -323,16 +320,22 @@ impl Adapter for ServeAdapter<'_> {
         self.grader
             .handle_request(&mut visit, Some(&call), &records.facts);
         let is_head = request.method() == Method::HEAD;
-        let outbound = self
-            .upstream
-            .is_some()
-            .then(|| Box::new(request.map(|start| Relay { start, rest })));
+        let outbound = self.upstream.is_some().then(|| {
+            Box::new(request.map(|start| Relay {
+                start,
+                rest,
+                padding: 0,
+            }))
+        });
         let key = self.visits.insert(OpenVisit {
             visit,
             entry,
             call: call.clone(),
-            // An id takes more room in these tables than on the wire.
-            size: size + 100 * records.names.len() as u64,
+            // An id takes more room in these tables than on the wire, and a request that is to go
+            // upstream keeps the buffer that it was read into.
+            size: size
+                + 100 * records.names.len() as u64
+                + if self.upstream.is_some() { 8 << 10 } else { 0 },
             records,
             listed: routed.listed,
             is_head,
@@ -341,6 +344,7 @@ impl Adapter for ServeAdapter<'_> {
             outbound,
             upstream_answer: None,
             rest_of_answer: None,
+            is_answer_lost: false,
             is_served: false,
             is_abandoned: false,
         });
@@ -365,11 +369,13 @@ impl Adapter for ServeAdapter<'_> {
     fn forwarded(&mut self, key: &usize, answer: Forwarded) -> Response {
         let open = &mut self.visits.open[*key];
         let answer = match answer {
-            Ok(answer) => answer.map(|Relay { start, rest }| {
+            Ok(answer) => answer.map(|Relay { start, rest, .. }| {
                 open.rest_of_answer = rest;
                 start
             }),
             Err(error) => {
+                // Any other error came before the request was sent.
+                open.is_answer_lost = error.is::<hyper::Error>();
                 self.problems.upstream_failures.add(error);
                 Rejection::new(StatusCode::BAD_GATEWAY, "the upstream did not answer").encode()
             }
@@ -446,6 +452,10 @@ impl Adapter for ServeAdapter<'_> {
         answer
     }
 
+    fn is_answer_lost(&self, key: &usize) -> bool {
+        self.visits.open[*key].is_answer_lost
+    }
+
     fn rest_of_answer(&mut self, key: &usize) -> Rest {
         self.visits.open[*key].rest_of_answer.take()
     }
@@ -472,9 +482,16 @@ impl Adapter for ServeAdapter<'_> {
         self.write_down(&open.visit, &open.entry);
     }
 
-    fn closed(&mut self, now: Time, connection: u64) {
+    fn closed(&mut self, now: Time, connection: u64, was_cut: bool) {
+        let awaited = self.visits.abandon(connection);
+        if was_cut && awaited.is_none() {
+            self.problems
+                .upstream_failures
+                .add("an answer broke off after its headers");
+            self.grader.handle_broken_answer(connection);
+        }
         self.grader.handle_close(connection);
-        let Some(key) = self.visits.abandon(connection) else {
+        let Some(key) = awaited else {
             return;
         };
         let open = &mut self.visits.open[key];

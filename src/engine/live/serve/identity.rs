@@ -1,15 +1,15 @@
 //! Hashes what makes two requests the same, so that the grader can see a repeat and nothing is kept.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
-use http::HeaderName;
+use http::{HeaderName, header};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::id_cache::IdCache;
 use super::routing::Routed;
 use crate::ledger::grading::{Identity, Repetition, Uniqueness};
 use crate::protocol::ClientId;
-use crate::protocol::wire::{HttpRequest, ParsedCall, ParsedCreate};
+use crate::protocol::wire::{HttpRequest, ParsedCall, ParsedCreate, header_text};
 
 /// A header with one of these in its name holds a key that makes a write safe to repeat.
 const KEY_WORDS: [&str; 3] = ["idempoten", "repeatability-request-id", "paypal-request-id"];
@@ -22,9 +22,22 @@ const KEY_FIELDS: [&str; 6] = [
     "requestid",
     "request_id",
 ];
-const CREDENTIAL_WORDS: [&str; 6] = ["auth", "cookie", "key", "token", "signature", "secret"];
+/// A header with one of these in its name says whose request it is.
+const CREDENTIAL_WORDS: [&str; 9] = [
+    "auth",
+    "cookie",
+    "key",
+    "token",
+    "secret",
+    "account",
+    "tenant",
+    "organization",
+    "project",
+];
 /// A header with one of these in its name differs from one attempt to the next.
-const VOLATILE_WORDS: [&str; 9] = [
+const VOLATILE_WORDS: [&str; 11] = [
+    "attempt",
+    "signature",
     "retry",
     "request-id",
     "correlation",
@@ -106,21 +119,41 @@ impl Identities {
             ..Identity::default()
         };
         let mut operation = 0;
+        let boundary = multipart_boundary(request);
         for (name, value) in request.headers() {
             let digest = FxBuildHasher.hash_one((name, value));
             match self.role_of(name) {
                 Role::Key => identity.idempotency_key = Some(self.hasher.hash_one(value)),
                 Role::Volatile => {}
-                Role::Credential => identity.credentials ^= digest,
+                // AWS puts the key first, and then a signature that is new at each attempt.
+                Role::Credential => {
+                    let key = value.as_bytes().split(|byte| *byte == b',').next();
+                    identity.credentials ^= FxBuildHasher.hash_one((name, key));
+                }
                 Role::Operation => operation = digest,
+                Role::Plain if boundary.is_some() && name == header::CONTENT_TYPE => {}
                 Role::Plain => identity.headers ^= digest,
             }
         }
         let target = request.uri().path_and_query().map(|target| target.as_str());
         let compared = if is_whole { &body[..] } else { &[] };
-        let digest = self
-            .hasher
-            .hash_one((client, method, target, operation, compared));
+        let mut hasher = self.hasher.build_hasher();
+        (client, method, target, operation).hash(&mut hasher);
+        match boundary {
+            None => hasher.write(compared),
+            // Most clients draw a new boundary for each attempt.
+            Some(boundary) => {
+                for line in compared.split(|byte| *byte == b'\n') {
+                    if !line
+                        .strip_prefix(b"--")
+                        .is_some_and(|rest| rest.starts_with(boundary))
+                    {
+                        line.hash(&mut hasher);
+                    }
+                }
+            }
+        }
+        let digest = hasher.finish();
         identity.handle = self
             .requests
             .touch(digest)
@@ -152,7 +185,7 @@ impl Identities {
         let is_judged = is_nameless_creation || routed.other.is_some();
         let is_safe =
             method.is_idempotent() || routed.listed.is_some_and(|listed| listed.safe_to_repeat);
-        if is_judged && !is_safe {
+        if is_judged && !is_safe && !has_precondition(request) {
             let may_hold_key = routed.other.is_some()
                 && (mentions(body, &KEY_FIELDS)
                     || mentions(target.unwrap_or_default().as_bytes(), &KEY_FIELDS));
@@ -164,6 +197,28 @@ impl Identities {
         }
         identity
     }
+}
+
+fn multipart_boundary(request: &HttpRequest) -> Option<&[u8]> {
+    let media_type = header_text(request.headers(), header::CONTENT_TYPE)?;
+    let (_, boundary) = media_type
+        .strip_prefix("multipart/")?
+        .split_once("boundary=")?;
+    Some(
+        boundary
+            .split(';')
+            .next()?
+            .trim()
+            .trim_matches('"')
+            .as_bytes(),
+    )
+}
+
+/// Whether a second copy of the write would be refused once the first has taken effect (RFC 9110 §13.1).
+fn has_precondition(request: &HttpRequest) -> bool {
+    let value = |name| header_text(request.headers(), name);
+    value(header::IF_MATCH).is_some_and(|tag| tag != "*")
+        || value(header::IF_NONE_MATCH) == Some("*")
 }
 
 /// Whether the start of a text has one of these words, which are in lower case.

@@ -59,10 +59,7 @@ impl<'a> Routing<'a> {
         let (method, path) = (request.method().as_str(), request.uri().path());
         let mut routes = self.scenario.serve.routes.values();
         let listed = routes.find(|listed| listed.route.matches(method, path));
-        let pattern = listed
-            .map(|listed| &listed.route.pattern)
-            .filter(|pattern| !pattern.text.contains('*'));
-        match pattern.and_then(|pattern| pattern.route_of(method, path)) {
+        match listed.and_then(|listed| listed.route.pattern.shape_of(method, path)) {
             Some(route) => self.scratch = route,
             None => self.scratch.set(
                 method,

@@ -33,6 +33,7 @@ pub(super) struct OpenVisit<'a> {
     pub outbound: Option<Box<http::Request<Relay>>>,
     pub upstream_answer: Option<Box<HttpResponse>>,
     pub rest_of_answer: Rest,
+    pub is_answer_lost: bool,
     /// About how much memory it holds.
     pub size: u64,
     pub is_served: bool,

@@ -14,6 +14,7 @@ use super::endings::Endings;
 use super::jobs::{RemoteJob, fits_in_a_list};
 use super::limits::ServiceLimits;
 use super::resources::RemoteResources;
+use crate::protocol::wire::Padding;
 
 use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use crate::engine::live::connection::HttpResult;
@@ -346,7 +347,12 @@ impl Adapter for TargetAdapter {
                 return Ok(error.outcome());
             }
         };
-        let mut read = self.unzip(&mut answer);
+        // Only the start of a long result is kept, and nothing reads it.
+        let mut read = if Padding::of(&answer) > 0 {
+            Ok(())
+        } else {
+            self.unzip(&mut answer)
+        };
         let mut response = self.read_head(now, sent, &answer);
         if read.is_ok() || !response.is_success() {
             read = self.read_body(now, sent, &answer, &mut response);

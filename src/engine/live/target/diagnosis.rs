@@ -76,6 +76,12 @@ impl Diagnosis {
             {
                 return Ok(());
             }
+            200..300
+                if endpoint == Endpoint::Status
+                    && response.body == Body::Problem(Problem::Permanent) =>
+            {
+                "it has a code that `dialect.errors` calls permanent".into()
+            }
             // A dialect may take any status for a job's state.
             status if matches!(status, 200..300 | 304) || !response.body.jobs().is_empty() => {
                 self.endpoints[endpoint as usize].has_succeeded = true;

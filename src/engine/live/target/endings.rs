@@ -10,6 +10,7 @@ pub(super) struct Endings {
     has_pending_202: bool,
     has_known_end: bool,
     has_assumed_end: bool,
+    lacked_flag: bool,
     /// The latest state that the dialect does not name.
     unnamed: Option<String>,
 }
@@ -21,6 +22,7 @@ impl Endings {
         match basis {
             Basis::Known => self.has_known_end |= state.is_terminal(),
             Basis::NoLongerPending => self.has_assumed_end = true,
+            Basis::NoFlag => self.lacked_flag = true,
             Basis::Unnamed(name) => self.unnamed = Some(name),
         }
     }
@@ -45,6 +47,8 @@ impl Endings {
             format!(
                 "no job's end was understood: {error}. If that is how a job ends, say so in `dialect.jobs.state_rules`"
             )
+        } else if self.lacked_flag && has_interrupted {
+            "no job's end was understood: no poll had the flag that `dialect.jobs.state_field` names".into()
         } else {
             return Ok(());
         };

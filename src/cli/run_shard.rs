@@ -1,0 +1,205 @@
+//! A share of a scenario's runs: `simctl run --shard` stores one, and `simctl merge` joins them.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::{Deserialize, Serialize};
+
+use super::exit::{Exit, Result, bad_input, run_failed};
+use super::output::Output;
+use super::progress::{self, ThreadArgs};
+use super::scenario_args::ScenarioArgs;
+use super::{console, shard_folder};
+use crate::analysis::shard::{MergeError, Part, Shard, line_up};
+use crate::analysis::{Mode, Runner, assemble};
+use crate::ledger::Measurement;
+use crate::metrics::Spool;
+use crate::report::json;
+use crate::results::stored::FORMAT_VERSION;
+use crate::results::{Contents, Engine, Folder, Results};
+use crate::scenario::{Plan, Source};
+
+/// The fingerprint and then each strategy's runs in order, gzipped. Only the same version of simctl can read it.
+pub(super) const RUNS: &str = "shard-runs.gz";
+
+/// `shard.json`. It names the scenario and does not copy it, since that may hold secrets.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RunShard {
+    format_version: u64,
+    shard: Shard,
+    file: PathBuf,
+    options: Vec<String>,
+    fingerprint: String,
+    /// How each trace was read.
+    notes: Vec<String>,
+}
+
+impl Part for RunShard {
+    fn shard(&self) -> Shard {
+        self.shard
+    }
+
+    fn belongs_with(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+fn fingerprint(source: &Source, plan: &Plan) -> Result<String> {
+    Ok(plan.fingerprint() + &source.traces_fingerprint()?)
+}
+
+impl RunShard {
+    pub(super) fn new(
+        shard: Shard,
+        file: &Path,
+        options: &ScenarioArgs,
+        source: &Source,
+        plan: &Plan,
+    ) -> Result<Self> {
+        let has_secret = "--shard stores its options for `merge`, so it takes no --set with a secret; a simulation needs none";
+        Ok(Self {
+            format_version: FORMAT_VERSION,
+            shard,
+            file: file.into(),
+            options: options.to_words().ok_or_else(|| bad_input(has_secret))?,
+            fingerprint: fingerprint(source, plan)?,
+            notes: plan.notes.clone(),
+        })
+    }
+
+    /// Makes its runs and stores them. It judges no threshold, as that takes all the runs.
+    pub(super) fn run(&self, plan: &Plan, out: &Path, threads: &ThreadArgs) -> Result<Exit> {
+        let index = Contents::Shard.index();
+        let mut folder = Folder::open(out, Contents::Shard, &[RUNS, index]).map_err(bad_input)?;
+        shard_folder::refuse_if_taken(&folder, out, Contents::Shard, self)?;
+        threads.start()?;
+        let control = progress::stop_on_interrupt()?;
+        let runner = Runner {
+            shard: self.shard,
+            scratch: Some(folder.scratch()),
+            ..Runner::new(Mode::Simulated, control)
+        };
+        let count = self.numbers(plan).count();
+        let total = (count * plan.strategies.len()) as u64;
+        let (_, runs) = progress::with_bar(control, Some(total), || runner.measure(plan))?;
+        if control.is_stopped() {
+            console::note("Interrupted, so nothing was written.");
+            return Ok(Exit::Interrupted);
+        }
+        folder
+            .write_with(RUNS, |out| write_runs(&self.fingerprint, &runs, out))
+            .map_err(run_failed)?;
+        folder.write(index, json::text(self)).map_err(run_failed)?;
+        let path = folder.commit().map_err(run_failed)?;
+        console::print(&format!(
+            "Shard {} has {count} of the runs, in {}. `simctl merge` gives the verdict.\n",
+            self.shard,
+            path.display()
+        ))?;
+        Ok(Exit::Success)
+    }
+
+    fn numbers(&self, plan: &Plan) -> impl Iterator<Item = u32> {
+        let runs = plan.strategies[0].scenario.runs;
+        self.shard
+            .places(runs as usize)
+            .map(|place| place as u32 + 1)
+    }
+
+    /// Adds its runs to each strategy's.
+    fn read_runs(
+        &self,
+        folder: &Path,
+        plan: &Plan,
+        spool: &Spool,
+        all: &mut [Vec<Measurement>],
+    ) -> io::Result<()> {
+        let open = || File::open(folder.join(RUNS)).map(GzDecoder::new);
+        // The checksum comes last, and damaged lengths must not be believed before it.
+        io::copy(&mut open()?, &mut io::sink())?;
+        let mut reader = BufReader::new(open()?);
+        let mut fingerprint = vec![0; self.fingerprint.len()];
+        reader.read_exact(&mut fingerprint)?;
+        if fingerprint != self.fingerprint.as_bytes() {
+            return Err(io::Error::other("its runs are of other settings"));
+        }
+        for runs in all {
+            for number in self.numbers(plan) {
+                let mut run = Measurement::deserialize_reader(&mut reader)?;
+                if run.number != number {
+                    return Err(io::ErrorKind::InvalidData.into());
+                }
+                run.series.move_to(spool)?;
+                runs.push(run);
+            }
+        }
+        match reader.read(&mut [0])? {
+            0 => Ok(()),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+}
+
+fn write_runs(fingerprint: &str, runs: &[Vec<Measurement>], out: &mut dyn Write) -> io::Result<()> {
+    let mut zipped = BufWriter::new(GzEncoder::new(out, Compression::fast()));
+    zipped.write_all(fingerprint.as_bytes())?;
+    for run in runs.iter().flatten() {
+        BorshSerialize::serialize(run, &mut zipped)?;
+    }
+    zipped.into_inner()?.finish().map(drop)
+}
+
+/// Gives exactly what `simctl run` would have. Each shard comes with its folder, and `moved_to` is
+/// where the scenario is if not where the shards found it.
+pub(super) fn merge(
+    mut shards: Vec<(String, RunShard)>,
+    moved_to: Option<&Path>,
+    out: &Path,
+    charts: bool,
+) -> Result<(Output, Results)> {
+    line_up(&mut shards).map_err(bad_input)?;
+    let (first_folder, first) = &shards[0];
+    let damaged = |folder: &str, why: &dyn std::fmt::Display| {
+        bad_input(format!("{}: {why}", MergeError::Damaged(folder.into())))
+    };
+    let options = ScenarioArgs::from_words(&first.options)
+        .map_err(|why| damaged(first_folder, &why.kind()))?;
+    let file = moved_to.unwrap_or(&first.file);
+    if !file.exists() {
+        return Err(bad_input(format!(
+            "the shards are of {}, which is not here; name it with --scenario",
+            file.display()
+        )));
+    }
+    let source = Source::read(file)?;
+    let mut plan = options.plan_quietly(&source)?;
+    if fingerprint(&source, &plan)? != first.fingerprint {
+        return Err(bad_input(format!(
+            "{} is not what the shards ran: the scenario, a trace or the simctl version differs, or the file is renamed and has no `name`",
+            file.display()
+        )));
+    }
+    plan.notes = first.notes.clone();
+    let output = Output::for_plan(out, charts, &plan, false)?;
+    let spool = Spool::new(output.scratch()).map_err(run_failed)?;
+    let mut runs = vec![Vec::new(); plan.strategies.len()];
+    for (folder, shard) in &shards {
+        shard
+            .read_runs(Path::new(folder), &plan, &spool, &mut runs)
+            .map_err(|why| damaged(folder, &why))?;
+    }
+    for runs in &mut runs {
+        runs.sort_by_key(|run| run.number);
+    }
+    let results = Results {
+        command: options.command("run", &first.file, &[]),
+        base_command: options.of_all_strategies().command("run", &first.file, &[]),
+        ..assemble(&plan, Engine::Simulated, runs)
+    };
+    Ok((output, results))
+}
