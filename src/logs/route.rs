@@ -4,13 +4,19 @@ use std::hash::{DefaultHasher, Hasher};
 use std::str::FromStr;
 
 /// Words that name an action or a part of a resource. After a collection, any other word is an id.
-const ACTIONS: &str = "api async batch bulk cancel content count create download health healthz list metrics output ping poll progress query result results run search start state status submit";
+#[rustfmt::skip]
+const ACTIONS: &[&str] = &[
+    "api", "async", "batch", "bulk", "cancel", "content", "count", "create", "download", "health",
+    "healthz", "list", "metrics", "output", "ping", "poll", "progress", "query", "result",
+    "results", "run", "search", "start", "state", "status", "submit",
+];
 /// Collections that are often named in the singular.
-const SINGULARS: &str = "account bot company customer export hook job key operation order org project repo secret session task team tenant token user webhook workspace status result";
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
+#[rustfmt::skip]
+const SINGULARS: &[&str] = &[
+    "account", "bot", "company", "customer", "export", "hook", "job", "key", "operation", "order",
+    "org", "project", "repo", "secret", "session", "task", "team", "tenant", "token", "user",
+    "webhook", "workspace", "status", "result",
+];
 
 /// A request's method and the shape of its address, such as "GET /v1/exports/{id}".
 #[derive(Debug, Default)]
@@ -47,7 +53,9 @@ fn is_version(segment: &str) -> bool {
 fn is_word(segment: &str) -> bool {
     let capitals = segment.bytes().filter(u8::is_ascii_uppercase).count();
     // Random letters seldom go far without a long run of consonants.
-    let mut consonants = segment.split(|letter| "aeiouyAEIOUY-_".contains(letter));
+    let mut consonants = segment
+        .as_bytes()
+        .split(|letter| b"aeiouy-_".contains(&letter.to_ascii_lowercase()));
     segment.len() <= 24
         && capitals <= 2
         && consonants.all(|run| run.len() < 6)
@@ -57,7 +65,7 @@ fn is_word(segment: &str) -> bool {
 }
 
 fn is_collection(word: &str) -> bool {
-    word.ends_with('s') || is_in(SINGULARS, word)
+    word.ends_with('s') || SINGULARS.contains(&word)
 }
 
 fn is_id_key(key: &str) -> bool {
@@ -86,7 +94,7 @@ impl Route {
         let mut follows_collection = false;
         for segment in segments(path) {
             let is_name = is_version(segment)
-                || is_in(ACTIONS, segment)
+                || ACTIONS.contains(&segment)
                 || (is_word(segment) && !follows_collection);
             self.shape.push('/');
             self.shape.push_str(if is_name { segment } else { "{id}" });
@@ -118,8 +126,9 @@ impl Route {
         let last = words.iter().rposition(|word| *word != "{id}");
         for (place, word) in words.iter_mut().enumerate() {
             let is_simple = word.bytes().all(|byte| byte.is_ascii_lowercase());
-            let is_name =
-                is_in(ACTIONS, word) || is_collection(word) || (shows_last && Some(place) == last);
+            let is_name = ACTIONS.contains(word)
+                || is_collection(word)
+                || (shows_last && Some(place) == last);
             if *word != "{id}" && !is_version(word) && !(is_simple && is_name) {
                 *word = "…";
             }

@@ -83,6 +83,14 @@ impl Duration {
     pub fn mul_f64(self, factor: f64) -> Self {
         Self::from_nanos_f64(self.as_nanos_f64() * factor)
     }
+
+    /// Takes it as a time since the Unix epoch, and writes so many decimals of a second.
+    pub(crate) fn write_as_rfc3339(self, decimals: u8, out: impl jiff::fmt::Write) {
+        let time = jiff::Timestamp::new(self.as_secs() as i64, (self.0 % NANOS_PER_SECOND) as i32);
+        let printer = jiff::fmt::temporal::DateTimePrinter::new().precision(Some(decimals));
+        time.and_then(|time| printer.print_timestamp(&time, out))
+            .expect("the clock ends long before the year 9999, and the text goes to memory");
+    }
 }
 
 impl Add for Duration {

@@ -29,6 +29,10 @@ use crate::time::{Duration, Time};
 const MAX_SLEEP: Duration = Duration::from_millis(20);
 /// A timer would round a shorter wait up to a millisecond, so the driver only yields.
 const MIN_SLEEP: Duration = Duration::from_nanos(20_000);
+/// Checking the memory reads the clock, so it waits until about this much may have been taken.
+const BYTES_BETWEEN_CHECKS: u64 = 256 << 10;
+/// A generous guess at what a timer or a message takes, apart from its body.
+const BYTES_OF_EVENT: u64 = 4 << 10;
 
 /// What the socket tasks tell the driver.
 pub(super) enum Event {
@@ -56,6 +60,7 @@ pub(super) struct Driver<'a, A: Adapter> {
     pub answer_lateness: Histogram,
     /// The memory that sending one message can take.
     message_bytes: u64,
+    unchecked_bytes: u64,
     pool: Pool,
     events: UnboundedReceiver<Event>,
     /// Inbound requests that the world has not answered yet.
@@ -68,6 +73,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
         let (event_sender, events) = unbounded_channel();
         Self {
             message_bytes: world.message_bytes(),
+            unchecked_bytes: 0,
             world,
             adapter,
             client: Arc::new(HttpClient::new(remote, clock, event_sender)),
@@ -207,7 +213,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
         // An unsent answer is followed by a reset, or else its client is left waiting.
         let mut unanswered = None;
         while let Some(message) = self.world.poll_message() {
-            self.world.check_memory(self.message_bytes)?;
+            self.check_memory(self.message_bytes)?;
             match message {
                 Message::Request {
                     request_id,
@@ -245,8 +251,16 @@ impl<'a, A: Adapter> Driver<'a, A> {
                 }
             }
         }
+        self.check_memory(0)
+    }
 
-        self.world.check_memory(0)
+    fn check_memory(&mut self, upcoming: u64) -> Result<()> {
+        self.unchecked_bytes += BYTES_OF_EVENT + upcoming;
+        if self.unchecked_bytes < BYTES_BETWEEN_CHECKS {
+            return Ok(());
+        }
+        self.unchecked_bytes = 0;
+        self.world.check_memory(upcoming)
     }
 
     fn send_answer(&mut self, now: Time, id: RequestId, response: &Response) {

@@ -7,9 +7,13 @@ pub(crate) fn get<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
     document.pointer(pointer).filter(|value| !value.is_null())
 }
 
-/// The value at a dotted path.
+/// The value at a dotted path, in which a number is a place in a list.
 pub(crate) fn field<'a>(document: &'a Value, path: &str) -> Option<&'a Value> {
-    get(document, &keys(path).map(pointer_step).collect::<String>())
+    let found = keys(path).try_fold(document, |node, key| match node {
+        Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+        _ => node.get(key),
+    });
+    found.filter(|value| !value.is_null())
 }
 
 /// The path "." has no keys, so it names the document itself.

@@ -42,6 +42,14 @@ const OF_TOKENS: [(&str, &str); 4] = [
     ),
 ];
 
+/// The headers that have to do with a rate limit, whether or not they can be read.
+fn limit_headers(headers: &HeaderMap) -> impl Iterator<Item = &HeaderName> {
+    let words = ["ratelimit", "rate-limit", "call-limit"];
+    headers
+        .keys()
+        .filter(move |name| words.iter().any(|word| name.as_str().contains(word)))
+}
+
 /// Fills in what the standard headers left out. `now` is since the Unix epoch, by our own clock.
 pub(crate) fn read_vendor_limits(now: Duration, headers: &HeaderMap, response: &mut Response) {
     let date = response.date.unwrap_or(HttpDate::at(now));
@@ -54,14 +62,17 @@ pub(crate) fn read_vendor_limits(now: Duration, headers: &HeaderMap, response: &
             reset_seconds: wait.ceil() as u32,
         })
     };
-    let of_requests = response
-        .allowance
-        .or_else(|| OF_REQUESTS.into_iter().find_map(read));
-    let spent = OF_TOKENS
-        .into_iter()
-        .filter_map(read)
-        .filter(|tokens| tokens.remaining == 0);
-    response.allowance = spent.chain(of_requests).min_by_key(Allowance::tightness);
+    // Most answers have none, and one look through them is quicker than ten lookups.
+    if limit_headers(headers).next().is_some() {
+        let of_requests = response
+            .allowance
+            .or_else(|| OF_REQUESTS.into_iter().find_map(read));
+        let spent = OF_TOKENS
+            .into_iter()
+            .filter_map(read)
+            .filter(|tokens| tokens.remaining == 0);
+        response.allowance = spent.chain(of_requests).min_by_key(Allowance::tightness);
+    }
     if response.retry_after.is_some() {
         return;
     }
@@ -107,17 +118,13 @@ pub(crate) fn unread_limit_header<'h>(
     headers: &'h HeaderMap,
     response: &Response,
 ) -> Option<&'h HeaderName> {
+    let first = limit_headers(headers).next()?;
     let is_unread = |(_, reset): &(&str, &str)| {
         header_text(headers, *reset)
             .is_some_and(|text| read_reset(text.trim(), HttpDate(0)).is_none())
     };
-    if let Some((_, reset)) = OF_TOKENS.into_iter().find(is_unread) {
-        return headers.keys().find(|name| *name == reset);
-    } else if response.allowance.is_some() {
-        return None;
+    match OF_TOKENS.into_iter().find(is_unread) {
+        Some((_, reset)) => headers.keys().find(|name| *name == reset),
+        None => response.allowance.is_none().then_some(first),
     }
-    let words = ["ratelimit", "rate-limit", "call-limit"];
-    headers
-        .keys()
-        .find(|name| words.iter().any(|word| name.as_str().contains(word)))
 }

@@ -1,9 +1,8 @@
 //! A message is written to a [`Sink`], which either counts its bytes or stores them.
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
@@ -63,15 +62,18 @@ pub(super) trait Sink: Sized {
         self.formatted(width as usize, |out| write!(out, "{value}"));
     }
 
-    /// Adds a time since the Unix epoch, in a format that is always `width` bytes long.
-    fn time<T: Display>(&mut self, time: Duration, width: usize, format: fn(SystemTime) -> T) {
-        let text = || format(UNIX_EPOCH + std::time::Duration::from(time));
-        self.formatted(width, |out| write!(out, "{}", text()));
+    /// Adds a time since the Unix epoch in RFC 3339, with so many decimals of a second.
+    fn timestamp(&mut self, time: Duration, decimals: u8) {
+        let width = "2000-01-01T00:00:00.Z".len() + usize::from(decimals);
+        self.put(width, |out| time.write_as_rfc3339(decimals, out));
     }
 
     /// Uses the first format of RFC 9110 §5.6.7, the only one that may be sent.
     fn date(&mut self, date: HttpDate) {
-        self.time(date.since_epoch(), 29, httpdate::HttpDate::from);
+        self.formatted(29, |out| {
+            let time = UNIX_EPOCH + std::time::Duration::from(date.since_epoch());
+            write!(out, "{}", httpdate::HttpDate::from(time))
+        });
     }
 
     fn list<T>(&mut self, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {

@@ -64,7 +64,7 @@ impl Signer {
 pub(super) fn write_event(sink: &mut impl Sink, event: &Event, calendar: Calendar) {
     sink.text(r#"{"type":"shipment.updated","timestamp":""#);
     let occurred = calendar.date(event.occurred);
-    sink.time(occurred, 30, humantime::format_rfc3339_nanos);
+    sink.timestamp(occurred, 9);
     sink.text(r#"","data":{"id":""#);
     write_serial(sink, event.id);
     sink.text(r#"","shipment":""#);

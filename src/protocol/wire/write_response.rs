@@ -165,7 +165,7 @@ impl Format {
             JobField::Url => self.write_url(sink, job.id, env),
             JobField::Completed => sink.number(job.completed_sources),
             JobField::Total => sink.number(job.total_sources),
-            JobField::Updated => sink.time(job.updated_at, 24, humantime::format_rfc3339_millis),
+            JobField::Updated => sink.timestamp(job.updated_at, 3),
             JobField::Sources => write_sources(sink, job),
         });
         let written = sink.position() - start;

@@ -3,7 +3,6 @@
 use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
-use std::time::UNIX_EPOCH;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -111,16 +110,16 @@ impl Journal {
             return;
         }
         let calendar = self.calendar;
-        let time = |at| {
-            humantime::format_rfc3339_micros(
-                UNIX_EPOCH + std::time::Duration::from(calendar.date(at)),
-            )
-        };
-        let evidence = |answer: Exchange| Evidence {
-            number: answer.number,
-            time: time(answer.at).to_string(),
-            route: routing.name(answer.route),
-            status: answer.status,
+        let write_time = |at, text: &mut String| calendar.date(at).write_as_rfc3339(6, text);
+        let evidence = |answer: Exchange| {
+            let mut time = String::new();
+            write_time(answer.at, &mut time);
+            Evidence {
+                number: answer.number,
+                time,
+                route: routing.name(answer.route),
+                status: answer.status,
+            }
         };
         let mistakes = visit.mistakes.iter().map(|mistake| MistakeLine {
             metric: mistake.metric.name(),
@@ -130,7 +129,7 @@ impl Journal {
         let route = routing.name(visit.request.route);
         let (method, mut shape) = route.split_once(' ').unwrap_or_default();
         self.text.clear();
-        write!(self.text, "{}", time(visit.request.at)).ok();
+        write_time(visit.request.at, &mut self.text);
         let time_ends = self.text.len();
         while let Some((before, opened)) = shape.split_once('{')
             && let Some((_, after)) = opened.split_once('}')
