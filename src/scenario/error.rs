@@ -129,7 +129,11 @@ fn reword(message: &str) -> String {
     };
     let given = quoted.next().unwrap_or_default();
     let mut reason = format!("unknown {kind} `{given}`; ");
-    let valid = Vec::from_iter(quoted);
+    let mut valid = Vec::from_iter(quoted);
+    // Merging takes this key out, so serde does not know of it.
+    if kind == "key" && is_typo_of(given, "enabled") && given != "enabled" {
+        valid.push("enabled");
+    }
     if kind == "key" && valid.contains(&"p99") {
         reason += "for other percentiles use `dist = \"quantiles\"`; ";
     } else if kind == "key"

@@ -156,6 +156,11 @@ fn a_mistake_in_the_file_names_its_line_its_key_and_what_was_expected() {
             "test.toml:21: polling.intervall: unknown key `intervall`; did you mean `interval`?",
         ),
         (
+            "polling.interval",
+            "polling.enable",
+            "test.toml:21: polling.enable: unknown key `enable`; did you mean `enabled`?",
+        ),
+        (
             r#"polling.interval = "9s""#,
             "thresholds.detection_lag_p99 = { max = 1 }",
             "test.toml:21: thresholds.detection_lag_p99: unknown metric; did you mean `detection_lag_p99_s`?",
