@@ -21,6 +21,7 @@ mod layer;
 mod limits;
 mod measured;
 mod merge;
+mod oversized;
 mod polling;
 pub(crate) mod presets;
 mod profile;

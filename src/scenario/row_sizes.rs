@@ -57,9 +57,7 @@ impl Scenario {
         if records < 1e-9 {
             return None;
         }
-        let mean = |column: usize| {
-            total(&|lane, rows| lane.trace.amounts[column][rows].iter().sum()) / records
-        };
+        let mean = |column: usize| total(&|lane, rows| lane.total(column, rows)) / records;
         let mut sized = self.clone();
         for unit in &mut sized.units.of_records {
             if let Source::Column(column) = unit.actual {

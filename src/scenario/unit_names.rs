@@ -75,6 +75,7 @@ fn add_record_units(units: &mut Units, ingest: &Ingest) -> Result<(), Invalid> {
                 backlog,
                 scale: arrivals.scale,
                 period: arrivals.profile.period(),
+                oversized: [].into(),
             });
         }
     }
@@ -125,14 +126,7 @@ fn source(
     let column = columns
         .get_index_of(&from.column)
         .expect("it is one of them");
-    let (mut total, mut records) = (0.0, 0.0);
-    for lane in &units.lanes {
-        // A scale of zero brings no records, but its rows may still serve a backlog.
-        let weight = lane.scale.max(f64::EPSILON);
-        total += weight * lane.trace.amounts[column][..lane.rows].iter().sum::<f64>();
-        records += weight * lane.rows as f64;
-    }
-    Ok((Source::Column(column), total / records))
+    Ok((Source::Column(column), units.mean_of_column(column)))
 }
 
 fn resolve_counts(scenario: &mut Scenario, units: &Units) -> Result<(), Invalid> {

@@ -4,6 +4,7 @@
 //! agree on them under every engine, and no message has to carry them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -86,6 +87,16 @@ pub(super) struct LaneRows {
     pub scale: f64,
     /// The length of a loop, if the trace repeats.
     pub period: Option<Duration>,
+    /// The rows whose records can never be admitted, in order.
+    pub oversized: Arc<[usize]>,
+}
+
+impl LaneRows {
+    /// The total of a column over some rows. An oversized record counts as free.
+    pub(super) fn total(&self, column: usize, rows: Range<usize>) -> f64 {
+        let fitting = rows.filter(|row| self.oversized.binary_search(row).is_err());
+        fitting.map(|row| self.trace.amounts[column][row]).sum()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -187,6 +198,17 @@ impl Units {
             .stream(Purpose::UnitRow, record.0.into())
             .below(any.rows as u32);
         Some((&any.trace, row as usize))
+    }
+
+    pub(super) fn mean_of_column(&self, column: usize) -> f64 {
+        let (mut total, mut records) = (0.0, 0.0);
+        for lane in &self.lanes {
+            // A scale of zero brings no records, but its rows may still serve a backlog.
+            let weight = lane.scale.max(f64::EPSILON);
+            total += weight * lane.total(column, 0..lane.rows);
+            records += weight * lane.rows as f64;
+        }
+        total / records
     }
 
     /// The mean of one unit in a request with so many records: its actual amount, and its estimate.

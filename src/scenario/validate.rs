@@ -97,6 +97,7 @@ pub(super) fn complete(
     complete_webhooks(scenario)?;
     check_dialect(scenario).map_err(|invalid| invalid.under(&["dialect"]))?;
     check_retry(&scenario.retry)?;
+    super::oversized::count_as_free(scenario);
     check_metrics(scenario)
 }
 

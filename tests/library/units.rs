@@ -411,3 +411,30 @@ fn capacity_goes_by_the_rows_in_question_and_not_by_all() {
         .is("overloaded", overloaded);
     }
 }
+
+#[test]
+fn records_that_can_never_be_admitted_take_nothing_from_the_capacity() {
+    // Half are over 1,000 and free, and the others cost 500 on average: 10,000/s ÷ 250.
+    let drawn = "ingest={ backlog = 0, arrivals.rate = '30/s', units = { output = 0, input = { dist = 'uniform', min = 0, max = 2000 } } }";
+    for bound in [
+        "provider.limits.single={ rate = '600000/s', burst = 1000, counts = 'input' }",
+        "ingest.limiter={ rate = '600000/min', burst = 1000, counts = 'input' }",
+    ] {
+        run(TOKENS, &[drawn, bound, "duration=2m"])
+            .is_within("capacity_per_s", 40, 0.02)
+            .is("overloaded", 0);
+    }
+    // One row in ten is too large, and the others cost 500: 10,000/s ÷ 450.
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("rows.csv");
+    let row = |second| format!("{second},{}\n", if second % 10 == 0 { 9e6 } else { 500.0 });
+    let rows = String::from_iter((0..1_200).map(row));
+    std::fs::write(&file, format!("seconds,tokens\n{rows}")).unwrap();
+    let read = format!(
+        "ingest={{ backlog = 0, arrivals.trace = {:?}, units = {{ input.column = 'tokens', output = 0 }} }}",
+        file.display().to_string()
+    );
+    run(TOKENS, &[&read])
+        .is_within("capacity_per_s", 10_000.0 / 450.0, 0.01)
+        .is("records_rejected_with_batch", 120);
+}

@@ -1,0 +1,109 @@
+//! Records that are too large for a limit ever to admit. They fail at once and spend no limit, so the
+//! mean cost that μ goes by counts them as free.
+
+use super::Scenario;
+use super::cost::{Amounts, Charge, Cost, Counts};
+use super::units::{LaneRows, Source, Units};
+use crate::protocol::{Endpoint, RecordId};
+use crate::random::Seed;
+
+/// With the long tail cut off, this many give a mean to about 1%.
+const SAMPLE: u32 = 20_000;
+
+/// The first limits on units that a request meets. One that passes them has spent them, even if it
+/// is too large for what comes after.
+struct Bounds<'a> {
+    limits: Vec<(&'a Counts, Charge, u64)>,
+    fixed: Cost,
+}
+
+impl<'a> Bounds<'a> {
+    /// `None` if no limit counts the units of a record.
+    fn of(scenario: &'a Scenario) -> Option<Self> {
+        let ingest = scenario.ingest.as_ref()?;
+        let mut limits = Vec::new();
+        for (_, limiter) in ingest.all_limiters() {
+            if limiter.counts.has_units() {
+                let capacity = limiter.policy(ingest.batch_size).capacity();
+                limits.push((&limiter.counts, limiter.charge, capacity));
+            }
+        }
+        if limits.is_empty() {
+            for limit in scenario.provider.limits.values() {
+                if limit.counts.has_units() && limit.applies_to(Endpoint::Records) {
+                    limits.push((&limit.counts, limit.charge, limit.policy().capacity()));
+                }
+            }
+        }
+        let fixed = scenario.units.without_records(Endpoint::Records);
+        (!limits.is_empty()).then_some(Self { limits, fixed })
+    }
+
+    fn admit(&self, record: &Cost) -> bool {
+        let mut request = self.fixed;
+        request.add(record);
+        self.limits
+            .iter()
+            .all(|(counts, charge, capacity)| counts.first(&request, *charge) <= *capacity)
+    }
+}
+
+/// Corrects the means, unless no record fits. Then they are what shows that μ is zero.
+pub(super) fn count_as_free(scenario: &mut Scenario) {
+    let Some(bounds) = Bounds::of(scenario) else {
+        return;
+    };
+    let mut units = scenario.units.clone();
+    for (lane, original) in units.lanes.iter_mut().zip(&scenario.units.lanes) {
+        let is_oversized =
+            |row: &usize| !bounds.admit(&cost_of_row(&scenario.units, original, *row));
+        let oversized = Vec::from_iter((0..lane.rows).filter(is_oversized));
+        if oversized.len() < lane.rows {
+            lane.oversized = oversized.into();
+        }
+    }
+    let sample = sample_that_fits(&scenario.units, &bounds);
+    let mut of_records = units.of_records.clone();
+    for (place, unit) in of_records.iter_mut().enumerate() {
+        let corrected = |source: &Source, total: Option<Amounts>| match source {
+            Source::Column(column) => Some(units.mean_of_column(*column)),
+            Source::Drawn(_) => Some(total?.0[place] as f64 / f64::from(SAMPLE)),
+        };
+        let estimate = unit.estimate.as_ref().unwrap_or(&unit.actual);
+        unit.mean = corrected(&unit.actual, sample.map(|total| total.actual)).unwrap_or(unit.mean);
+        unit.mean_estimate =
+            corrected(estimate, sample.map(|total| total.estimate)).unwrap_or(unit.mean_estimate);
+    }
+    units.of_records = of_records;
+    scenario.units = units;
+}
+
+/// A unit that is drawn is taken at its mean.
+fn cost_of_row(units: &Units, lane: &LaneRows, row: usize) -> Cost {
+    let amount = |source: &Source| match source {
+        Source::Column(column) => lane.trace.amounts[*column][row] as u64,
+        Source::Drawn(distribution) => distribution.mean() as u64,
+    };
+    let mut cost = Cost::new(Endpoint::Records, 1);
+    for (place, unit) in units.of_records.iter().enumerate() {
+        cost.actual.0[place] = amount(&unit.actual);
+        cost.estimate.0[place] = amount(unit.estimate.as_ref().unwrap_or(&unit.actual));
+    }
+    cost
+}
+
+/// The total cost of the records that fit, in a fixed sample. `None` if all or none of them do.
+fn sample_that_fits(units: &Units, bounds: &Bounds<'_>) -> Option<Cost> {
+    let mut units = units.clone();
+    units.shuffles_rows = true;
+    let mut total = Cost::new(Endpoint::Records, 0);
+    for nth in 0..SAMPLE {
+        let record = units.of_record(Seed::new(0, 0), RecordId::first_of(0).later(nth));
+        if bounds.admit(&record) {
+            total.add(&record);
+        }
+    }
+    (1..u64::from(SAMPLE))
+        .contains(&total.records)
+        .then_some(total)
+}
