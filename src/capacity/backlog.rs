@@ -6,6 +6,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::ceilings::{self, of_concurrency};
+use super::resubmission::Submissions;
 use super::{Capacity, figure, round_trip, tidy};
 use crate::metrics::{Column, Metric};
 use crate::protocol::Endpoint;
@@ -160,7 +161,12 @@ impl Backlog {
                 Some((sources, ceilings::queued_share(scenario, ingest)))
             }
             Self::Jobs | Self::Creations => {
-                Some((scenario.polling.as_ref()?.arrivals.iter().collect(), 1.0))
+                let sources = scenario.polling.as_ref()?.arrivals.iter().collect();
+                let entries = match self {
+                    Self::Jobs => Submissions::mean(scenario, |each| each.jobs),
+                    _ => 1.0,
+                };
+                Some((sources, entries))
             }
             Self::Events => {
                 let (webhooks, resources) = scenario.shipment_events()?;
@@ -187,7 +193,7 @@ impl Backlog {
             rate += arrivals.profile.mean_rate(window.start, window.end) * entries;
         }
         if matches!(self, Self::Jobs | Self::Creations) {
-            rate += starting_rate(scenario, window);
+            rate += starting_rate(scenario, window) * entries;
         }
         Some(tidy(rate))
     }

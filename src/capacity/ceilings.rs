@@ -3,6 +3,7 @@
 use super::allowance::Counted;
 use super::demand::busiest_tenant_share;
 use super::open_jobs::open_job_limits;
+use super::resubmission::Submissions;
 use super::{Ceiling, CeilingKind, figure, records, tidy};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::counted;
@@ -167,8 +168,18 @@ pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceilin
         let rate = f64::from(slots) / service;
         ceilings.push(of_concurrency("provider.concurrency", rate, working));
     }
+    let requests = Submissions::mean(scenario, |each| each.requests);
+    if requests > 1.0 {
+        for ceiling in &mut ceilings {
+            ceiling.per_second = tidy(ceiling.per_second / requests);
+            ceiling.working += &format!(" ÷ {} submissions a poller", figure(requests));
+        }
+    }
     for (key, max, time) in open_job_limits(scenario) {
-        let working = format!("{max} jobs ÷ {} s open", figure(time));
+        let mut working = format!("{max} jobs ÷ {} s open", figure(time));
+        if requests > 1.0 {
+            working += ", with resubmissions";
+        }
         let mut ceiling = of_concurrency(key, f64::from(max) / time, working);
         ceiling.at_once = max.into();
         ceilings.push(ceiling);

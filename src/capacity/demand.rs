@@ -9,6 +9,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::ceilings::service_time;
 use super::open_jobs::open_job_limits;
+use super::resubmission::Submissions;
 use super::{Backlog, Shortfall, tidy};
 use crate::metrics::figures::number;
 use crate::protocol::Endpoint;
@@ -251,7 +252,7 @@ fn demands(scenario: &Scenario) -> Vec<Demand> {
         let succeeding = staying * (1.0 - scenario.provider.jobs.source_failure.get());
         let fetching = if fleet.fetch_result { succeeding } else { 0.0 };
         for (endpoint, share) in [
-            (Endpoint::Create, 1.0),
+            (Endpoint::Create, Submissions::of(scenario, fleet).requests),
             (Endpoint::Status, staying / f64::from(fleet.batch_size)),
             (Endpoint::Result, fetching),
         ] {

@@ -7,6 +7,7 @@ mod ceilings;
 mod demand;
 mod drain;
 mod open_jobs;
+mod resubmission;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;

@@ -1,5 +1,6 @@
 //! How long a job takes up one of the places that `max_open` allows.
 
+use super::resubmission::Submissions;
 use super::round_trip;
 use crate::protocol::Endpoint;
 use crate::random::{Purpose, Seed};
@@ -10,7 +11,8 @@ const SAMPLE: u32 = 2_000;
 /// A job that takes more polls than this is seen so soon, for its length, that the lag is no matter.
 const MAX_POLLS: u32 = 500;
 
-/// Each limit on open jobs: its key, its size, and the mean seconds for which a job is open.
+/// Each limit on open jobs: its key, its size, and the mean seconds for which a poller takes
+/// up a place, over all the jobs that it submits.
 pub(super) fn open_job_limits(scenario: &Scenario) -> Vec<(&'static str, u32, f64)> {
     let jobs = &scenario.provider.jobs;
     let mut limits = Vec::new();
@@ -18,22 +20,23 @@ pub(super) fn open_job_limits(scenario: &Scenario) -> Vec<(&'static str, u32, f6
         return limits;
     };
     if let Some(max) = jobs.max_open {
-        let time = mean_over_jobs(scenario, |_, _, length| length);
+        let time = mean_over_jobs(scenario, |_, _, _, length| length);
         limits.push(("provider.jobs.max_open", max, time));
     }
     if let Some(max) = polling.max_open {
-        let time = mean_over_jobs(scenario, |fleet, queued, length| {
-            time_until_seen(scenario, fleet, queued, length, max)
+        let time = mean_over_jobs(scenario, |fleet, patience, queued, length| {
+            time_until_seen(scenario, fleet, queued, length.min(patience), max).min(patience)
         });
         limits.push(("polling.max_open", max, time));
     }
     limits
 }
 
-/// Takes a fleet, a job's queued time and its whole length. A job that is cancelled ends then.
+/// Takes a fleet, how long it follows one job, the job's queued time and its whole length. A job that
+/// is cancelled ends then.
 fn mean_over_jobs(
     scenario: &Scenario,
-    time: impl Fn(&Polling, Duration, Duration) -> Duration,
+    time: impl Fn(&Polling, Duration, Duration, Duration) -> Duration,
 ) -> f64 {
     let jobs = &scenario.provider.jobs;
     let exact = (jobs.queued.mean() + jobs.mean_running()).as_secs_f64();
@@ -41,24 +44,33 @@ fn mean_over_jobs(
     let mut difference = 0.0;
     for fleet in scenario.fleets() {
         let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 5);
-        for _ in 0..SAMPLE {
+        let submissions = Submissions::of(scenario, fleet);
+        // Less of the noise cancels where long jobs are cut short.
+        let sample = if submissions.jobs > 1.0 {
+            10 * SAMPLE
+        } else {
+            SAMPLE
+        };
+        for _ in 0..sample {
             let queued = jobs.queued.draw(&mut stream);
             let length = queued + jobs.draw_running(&mut stream);
-            let mut open = time(fleet, queued, length);
+            let mut open = time(fleet, submissions.patience, queued, length);
             if let Some(cancel) = &fleet.cancel
                 && stream.happens(cancel.share)
             {
                 open = open.min(cancel.after.draw(&mut stream));
             }
             difference +=
-                fleet.fraction() * (open.as_secs_f64() - length.as_secs_f64()) / f64::from(SAMPLE);
+                fleet.fraction() * submissions.jobs * (open.as_secs_f64() - length.as_secs_f64())
+                    / f64::from(sample);
         }
+        difference += fleet.fraction() * (submissions.jobs - 1.0) * exact;
     }
     (exact + difference).max(1e-6)
 }
 
 /// From a poller's creation of a job until it has finished with it, when nothing fails.
-fn time_until_seen(
+pub(super) fn time_until_seen(
     scenario: &Scenario,
     fleet: &Polling,
     queued: Duration,

@@ -70,3 +70,46 @@ fn capacity_is_what_the_places_really_turn_over() {
     ];
     assert!(keeps_up_with("0.345/s", &workers) && !keeps_up_with("0.367/s", &workers));
 }
+
+/// A job is late with the chance 1/e, so a poller submits 1 ÷ (1 − 1/e) = 1.582 of them.
+const RESUBMITTING: &str = r#"
+duration = "1h"
+provider = { latency = "1ms", jobs.running = { dist = "exponential", mean = "60s" } }
+polling = { arrivals.rate = "1/s", wait = "long-poll", hold = "20s", resubmit_after = "50s" }
+"#;
+
+#[test]
+fn capacity_and_arrivals_count_the_jobs_that_are_submitted_again() {
+    let jobs = 1.0 / (1.0 - (-1.0f64).exp());
+    let roomy = [
+        "provider.jobs.workers=500",
+        "provider.limits.new={ rate = '10/s', endpoint = 'create' }",
+    ];
+    let measured = run(RESUBMITTING, &roomy);
+    measured
+        .is_within("job_arrival_rate_per_s", jobs, 0.02)
+        .is_within("creation_capacity_per_s", 10.0 / jobs, 0.02)
+        .is_within(
+            "jobs_duplicated",
+            measured.get("jobs_started") * (jobs - 1.0),
+            0.08,
+        );
+    // At one poller a second, 95 jobs are open.
+    for (key, room, overloaded) in [
+        ("max_open", 90, 1),
+        ("max_open", 100, 0),
+        ("workers", 90, 1),
+    ] {
+        let limit = format!("provider.jobs.{key}={room}");
+        run(RESUBMITTING, &[&limit, "duration=2m", "grace=1m"]).is("overloaded", overloaded);
+    }
+    // A poller still takes 60 s in all, since an exponential job has no memory.
+    run(RESUBMITTING, &["polling.max_open=120"]).is_within("creation_capacity_per_s", 2, 0.03);
+    let keyed = [
+        "provider.idempotency=true",
+        "retry.on_ambiguous=idempotency-key",
+    ];
+    run(RESUBMITTING, &[roomy, keyed].concat())
+        .is("job_arrival_rate_per_s", 1)
+        .is_within("creation_capacity_per_s", 10.0 / jobs, 0.02);
+}
