@@ -2,7 +2,6 @@
 
 use super::cost::Amounts;
 use super::{Ingest, Units};
-use crate::protocol::RecordId;
 use crate::random::{Purpose, Seed};
 
 /// The mean number in a full batch. `None` if only `batch_size` bounds it.
@@ -18,18 +17,13 @@ pub(super) fn packed_batch(ingest: &Ingest, units: &Units) -> Option<f64> {
         }
     }
     // Packing has no closed form, so a fixed sample is packed as the workers would pack it.
-    let seed = Seed::new(0, 0);
-    let mut units = units.clone();
-    units.shuffles_rows = true;
     let max_bytes = max_bytes.map_or(u64::MAX, |max| max.0);
-    let mut stream = seed.stream(Purpose::Estimate, 1);
+    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 1);
     let (mut batches, mut packed, mut records, mut bytes) = (0, 0, 0, 0);
     let mut amounts = Amounts::default();
-    for nth in 0..ingest.batch_size.max(50_000) * 2 {
+    for record in units.sample(ingest.batch_size.max(50_000) * 2) {
         let size = ingest.record_bytes.draw(&mut stream).0;
-        let own = units
-            .of_record(seed, RecordId::first_of(0).later(nth))
-            .estimate;
+        let own = record.estimate;
         bytes += size;
         amounts += own;
         let is_over = bytes > max_bytes || max_units.is_some_and(|max| amounts.exceeds(&max));

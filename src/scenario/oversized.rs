@@ -2,10 +2,9 @@
 //! mean cost that μ goes by counts them as free.
 
 use super::Scenario;
-use super::cost::{Amounts, Charge, Cost, Counts};
+use super::cost::{Charge, Cost, Counts};
 use super::units::{LaneRows, Source, Units};
-use crate::protocol::{Endpoint, RecordId};
-use crate::random::Seed;
+use crate::protocol::Endpoint;
 
 /// With the long tail cut off, this many give a mean to about 1%.
 const SAMPLE: u32 = 20_000;
@@ -62,20 +61,14 @@ pub(super) fn count_as_free(scenario: &mut Scenario) {
             lane.oversized = oversized.into();
         }
     }
-    let sample = sample_that_fits(&scenario.units, &bounds);
-    let mut of_records = units.of_records.clone();
-    for (place, unit) in of_records.iter_mut().enumerate() {
-        let corrected = |source: &Source, total: Option<Amounts>| match source {
-            Source::Column(column) => Some(units.mean_of_column(*column)),
-            Source::Drawn(_) => Some(total?.0[place] as f64 / f64::from(SAMPLE)),
-        };
-        let estimate = unit.estimate.as_ref().unwrap_or(&unit.actual);
-        unit.mean = corrected(&unit.actual, sample.map(|total| total.actual)).unwrap_or(unit.mean);
-        unit.mean_estimate =
-            corrected(estimate, sample.map(|total| total.estimate)).unwrap_or(unit.mean_estimate);
+    if let Some(total) = sample_that_fits(&units, &bounds) {
+        for (place, unit) in units.of_records.iter_mut().enumerate() {
+            unit.mean = total.actual.0[place] as f64 / f64::from(SAMPLE);
+            unit.mean_estimate = total.estimate.0[place] as f64 / f64::from(SAMPLE);
+        }
     }
-    units.of_records = of_records;
-    scenario.units = units;
+    // A column's mean is known exactly, so that takes the place of the sample's.
+    scenario.units = units.with_column_means(|column| units.mean_of_column(column));
 }
 
 /// A unit that is drawn is taken at its mean.
@@ -94,14 +87,9 @@ fn cost_of_row(units: &Units, lane: &LaneRows, row: usize) -> Cost {
 
 /// The total cost of the records that fit, in a fixed sample. `None` if all or none of them do.
 fn sample_that_fits(units: &Units, bounds: &Bounds<'_>) -> Option<Cost> {
-    let mut units = units.clone();
-    units.shuffles_rows = true;
     let mut total = Cost::new(Endpoint::Records, 0);
-    for nth in 0..SAMPLE {
-        let record = units.of_record(Seed::new(0, 0), RecordId::first_of(0).later(nth));
-        if bounds.admit(&record) {
-            total.add(&record);
-        }
+    for record in units.sample(SAMPLE).filter(|record| bounds.admit(record)) {
+        total.add(&record);
     }
     (1..u64::from(SAMPLE))
         .contains(&total.records)

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Scenario;
 use super::trace::Rows;
-use super::units::{LaneRows, Source};
+use super::units::LaneRows;
 use crate::time::{Duration, Time};
 
 /// Some rows of one lane, and how many records each stands for.
@@ -59,14 +59,7 @@ impl Scenario {
         }
         let mean = |column: usize| total(&|lane, rows| lane.total(column, rows)) / records;
         let mut sized = self.clone();
-        for unit in &mut sized.units.of_records {
-            if let Source::Column(column) = unit.actual {
-                unit.mean = mean(column);
-            }
-            if let Source::Column(column) = unit.estimate.as_ref().unwrap_or(&unit.actual) {
-                unit.mean_estimate = mean(*column);
-            }
-        }
+        sized.units = self.units.with_column_means(mean);
         Some(sized)
     }
 }

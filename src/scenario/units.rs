@@ -181,6 +181,14 @@ impl Units {
         cost
     }
 
+    /// The costs of so many records, taken at random, and the same each time.
+    pub(super) fn sample(&self, records: u32) -> impl Iterator<Item = Cost> + use<> {
+        let mut units = self.clone();
+        units.shuffles_rows = true;
+        (0..records)
+            .map(move |nth| units.of_record(Seed::new(0, 0), RecordId::first_of(0).later(nth)))
+    }
+
     /// The row that brought a record. One that came from no row, such as one of the opening
     /// backlog, takes a row at random.
     fn row_of(&self, seed: Seed, record: RecordId) -> Option<(&Trace, usize)> {
@@ -209,6 +217,20 @@ impl Units {
             records += weight * lane.rows as f64;
         }
         total / records
+    }
+
+    /// The same units, where each amount that is read from a column has this mean.
+    pub(super) fn with_column_means(&self, mean: impl Fn(usize) -> f64) -> Self {
+        let mut units = self.clone();
+        for unit in &mut units.of_records {
+            if let Source::Column(column) = unit.actual {
+                unit.mean = mean(column);
+            }
+            if let Source::Column(column) = unit.estimate.as_ref().unwrap_or(&unit.actual) {
+                unit.mean_estimate = mean(*column);
+            }
+        }
+        units
     }
 
     /// The mean of one unit in a request with so many records: its actual amount, and its estimate.
