@@ -23,6 +23,8 @@ struct Customer {
     waiting: VecDeque<(ClientId, Time)>,
     /// A list that failed holds back all of the customer's lists.
     paused_until: Time,
+    /// Whether its latest list was answered, which ends a run of failures for all its pollers.
+    is_answered: bool,
 }
 
 #[derive(Default)]
@@ -36,11 +38,11 @@ pub(super) struct Lists {
 
 impl Lists {
     pub(super) fn wait(&mut self, customer: CustomerId, poller: ClientId, until: Time) {
-        self.customers
-            .entry(customer)
-            .or_default()
-            .waiting
-            .push_back((poller, until));
+        self.customer(customer).waiting.push_back((poller, until));
+    }
+
+    fn customer(&mut self, id: CustomerId) -> &mut Customer {
+        self.customers.entry(id).or_default()
     }
 
     /// `None` unless this poller leads a list that is in flight.
@@ -64,17 +66,13 @@ impl Pollers {
             return;
         };
         let size = self.groups[usize::from(poller.group)].config.batch_size as usize;
-        let customer = self
-            .common
-            .lists
-            .customers
-            .entry(poller.customer())
-            .or_default();
+        let customer = self.common.lists.customer(poller.customer());
         let paused_until = customer.paused_until;
         if paused_until > port.now() {
-            self.give_turn(leader, client, port, |turn| turn.sleep_until(paused_until));
+            self.give_turn(leader, client, port, |turn| turn.resume_after(paused_until));
             return;
         }
+        let is_answered = customer.is_answered;
         let (mut jobs, mut followers) = (vec![poller.job], Vec::new());
         while jobs.len() < size
             && let Some((id, until)) = customer.waiting.pop_front()
@@ -88,6 +86,9 @@ impl Pollers {
         }
         self.common.lists.in_flight.insert(leader, followers);
         self.give_turn(leader, client, port, |turn| {
+            if is_answered {
+                turn.poller.forget_failures();
+            }
             turn.send(Call::Jobs(jobs.into()))
         });
     }
@@ -110,6 +111,9 @@ impl Pollers {
         else {
             return self.handle_list_failure(leader, followers, reply, client, port);
         };
+        if let Some(poller) = self.all.get(leader.0) {
+            self.common.lists.customer(poller.customer()).is_answered = true;
+        }
         let jobs: FxHashMap<_, &JobView> = jobs.iter().map(|job| (job.id, job)).collect();
         for &id in [leader].iter().chain(followers) {
             let own = match self.all.get(id.0).and_then(|poller| jobs.get(&poller.job)) {
@@ -143,17 +147,13 @@ impl Pollers {
             }
             return;
         };
-        let customer = self
-            .common
-            .lists
-            .customers
-            .entry(leader.customer())
-            .or_default();
+        let customer = self.common.lists.customer(leader.customer());
         customer.paused_until = customer.paused_until.max(leader.wake_at);
+        customer.is_answered = false;
         for &id in followers {
             self.give_turn(id, client, port, |turn| {
                 turn.poller.share_failures_of(&leader);
-                turn.sleep_until(leader.wake_at)
+                turn.resume_after(leader.wake_at)
             });
         }
     }

@@ -97,13 +97,17 @@ impl Poller {
         is_waiting
     }
 
+    pub(super) fn is_failing(&self) -> bool {
+        self.consecutive_failures > 0
+    }
+
     pub(super) fn share_failures_of(&mut self, other: &Self) {
         self.consecutive_failures = other.consecutive_failures;
         self.counted_failures = other.counted_failures;
         self.last_backoff = other.last_backoff;
     }
 
-    fn forget_failures(&mut self) {
+    pub(super) fn forget_failures(&mut self) {
         self.consecutive_failures = 0;
         self.counted_failures = 0;
         self.last_backoff = Millis(0);
@@ -356,7 +360,14 @@ impl<P: Port> Turn<'_, P> {
         wait + self.config.jitter_span(wait).mul_f64(draws.uniform())
     }
 
-    pub(super) fn sleep_until(&mut self, until: Time) -> Option<PollerEnd> {
+    /// Waits out its customer's pause, and then a random part of its usual wait. Were all to come
+    /// back at one moment, their lists would refuse each other for ever.
+    pub(super) fn resume_after(&mut self, pause_end: Time) -> Option<PollerEnd> {
+        let share = self.common.backoff_draws.uniform();
+        self.sleep_until(pause_end + self.wait_between_polls().mul_f64(share))
+    }
+
+    fn sleep_until(&mut self, until: Time) -> Option<PollerEnd> {
         let gives_up = self.poller.started + self.config.give_up_after;
         self.poller.wake_at = until.min(gives_up).max(self.now);
         let timer = workload::Timer::Polling(Timer::Wake(self.id));
