@@ -49,7 +49,7 @@ impl Policy {
         Duration::from_nanos(nanos.try_into().unwrap_or(u64::MAX))
     }
 
-    fn window_end(&self, now: Time) -> Time {
+    pub(crate) fn window_end(&self, now: Time) -> Time {
         let period = self.rate.period().as_nanos();
         let position = now.as_nanos() % period;
         let phase = self.phase.as_nanos() % period;
@@ -66,14 +66,21 @@ type Log = VecDeque<(Time, u64)>;
 
 /// What has been spent under one [`Policy`].
 #[derive(Clone, Debug)]
-pub(crate) enum Limiter {
+pub(crate) struct Limiter {
+    state: State,
+    /// Since time zero, whatever has been renewed.
+    spent: u64,
+}
+
+#[derive(Clone, Debug)]
+enum State {
     Bucket { missing: u128, as_of: Time },
     Fixed { used: u64, ends: Time },
     Sliding { used: u64, log: Log },
 }
 
-impl Limiter {
-    pub(crate) fn new(policy: &Policy) -> Self {
+impl State {
+    fn new(policy: &Policy) -> Self {
         match policy.algorithm {
             Algorithm::TokenBucket => Self::Bucket {
                 missing: policy.units(
@@ -93,21 +100,34 @@ impl Limiter {
             },
         }
     }
+}
+
+impl Limiter {
+    pub(crate) fn new(policy: &Policy) -> Self {
+        Self {
+            state: State::new(policy),
+            spent: 0,
+        }
+    }
+
+    pub(crate) fn spent(&self) -> u64 {
+        self.spent
+    }
 
     fn advance(&mut self, policy: &Policy, now: Time) {
-        match self {
-            Self::Bucket { missing, as_of } => {
+        match &mut self.state {
+            State::Bucket { missing, as_of } => {
                 let elapsed = u128::from((now - *as_of).as_nanos());
                 *missing = missing.saturating_sub(elapsed * u128::from(policy.rate.millionths()));
                 *as_of = now;
             }
-            Self::Fixed { used, ends } => {
+            State::Fixed { used, ends } => {
                 if now >= *ends {
                     *used = 0;
                     *ends = policy.window_end(now);
                 }
             }
-            Self::Sliding { used, log } => {
+            State::Sliding { used, log } => {
                 let period = policy.rate.period();
                 while let Some((_, cost)) = log.pop_front_if(|(at, _)| *at + period <= now) {
                     *used -= cost;
@@ -122,14 +142,14 @@ impl Limiter {
             return Time::NEVER;
         };
         self.advance(policy, now);
-        match self {
-            Self::Bucket { missing, .. } => match missing.saturating_sub(policy.units(room)) {
+        match &mut self.state {
+            State::Bucket { missing, .. } => match missing.saturating_sub(policy.units(room)) {
                 0 => now,
                 short => now + policy.time_to_refill(short),
             },
-            Self::Fixed { used, ends } if *used > room => *ends,
-            Self::Fixed { .. } => now,
-            Self::Sliding { used, log } => {
+            State::Fixed { used, ends } if *used > room => *ends,
+            State::Fixed { .. } => now,
+            State::Sliding { used, log } => {
                 let mut left = *used;
                 let mut ready = now;
                 for (at, cost) in log.iter() {
@@ -147,13 +167,14 @@ impl Limiter {
     /// Spends `cost` whether or not it fits, since some providers count what they refuse.
     pub(crate) fn take(&mut self, policy: &Policy, now: Time, cost: u64) {
         self.advance(policy, now);
-        match self {
-            Self::Bucket { missing, .. } => {
+        self.spent += cost;
+        match &mut self.state {
+            State::Bucket { missing, .. } => {
                 let spent = missing.saturating_add(policy.units(cost));
                 *missing = spent.min(policy.units(policy.burst).max(*missing));
             }
-            Self::Fixed { used, .. } => *used += cost,
-            Self::Sliding { used, log } => {
+            State::Fixed { used, .. } => *used += cost,
+            State::Sliding { used, log } => {
                 log.push_back((now, cost));
                 *used += cost;
                 // Entries older than a full window's worth can no longer decide anything.
@@ -169,9 +190,11 @@ impl Limiter {
     /// back and forth gains nothing.
     pub(crate) fn change_policy(&mut self, old: &Policy, new: &Policy, now: Time) {
         self.advance(old, now);
-        match self {
-            _ if now == Time::ZERO || old.algorithm != new.algorithm => *self = Self::new(new),
-            Self::Bucket { missing, .. } if (old.rate, old.burst) != (new.rate, new.burst) => {
+        match &mut self.state {
+            _ if now == Time::ZERO || old.algorithm != new.algorithm => {
+                self.state = State::new(new)
+            }
+            State::Bucket { missing, .. } if (old.rate, old.burst) != (new.rate, new.burst) => {
                 let spent = *missing as f64 / old.units(1) as f64;
                 let tokens = old.burst as f64 - spent;
                 // A debt is kept too. Of the two casts, the one of a negative number gives zero.
@@ -194,19 +217,20 @@ impl Limiter {
     ) {
         self.advance(policy, now);
         let (extra, mut refund) = (spent.saturating_sub(charged), charged.saturating_sub(spent));
-        match self {
-            Self::Bucket { missing, .. } => {
+        self.spent = (self.spent + extra).saturating_sub(refund);
+        match &mut self.state {
+            State::Bucket { missing, .. } => {
                 *missing = missing
                     .saturating_add(policy.units(extra))
                     .saturating_sub(policy.units(refund));
             }
-            Self::Fixed { used, ends } => {
+            State::Fixed { used, ends } => {
                 *used += extra;
                 if policy.window_end(taken) == *ends {
                     *used = used.saturating_sub(refund);
                 }
             }
-            Self::Sliding { used, log } => {
+            State::Sliding { used, log } => {
                 if extra > 0 {
                     log.push_back((now, extra));
                     *used += extra;
@@ -231,9 +255,9 @@ impl Limiter {
     /// How many more fit now, and how long until more than that do.
     pub(crate) fn remaining(&mut self, policy: &Policy, now: Time) -> (u64, Duration) {
         self.advance(policy, now);
-        let used = match self {
-            Self::Bucket { missing, .. } => missing.div_ceil(policy.units(1)) as u64,
-            Self::Fixed { used, .. } | Self::Sliding { used, .. } => *used,
+        let used = match &mut self.state {
+            State::Bucket { missing, .. } => missing.div_ceil(policy.units(1)) as u64,
+            State::Fixed { used, .. } | State::Sliding { used, .. } => *used,
         };
         let remaining = policy.capacity().saturating_sub(used);
         let one_more = (remaining + 1).min(policy.capacity());

@@ -1,16 +1,18 @@
 //! What a request must pass before it is sent: limiters, pauses, pacing and the circuit breaker.
 
+use std::sync::Arc;
+
 use super::Port;
 use super::kept_wait::KeptWait;
 use super::pacer::Pacer;
-use crate::ledger::Reason;
+use crate::ledger::{Balance, Reason};
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::Response;
 use crate::scenario::{Charge, Class, Cost, Counts, Ingest, LimiterScope, Retry, Scenario};
 use crate::time::{Duration, Time};
 
 struct Limit {
-    key: String,
+    key: Arc<str>,
     policy: Policy,
     counts: Counts,
     charge: Charge,
@@ -18,6 +20,8 @@ struct Limit {
     since: Time,
     /// One for all workers, or one for each.
     limiters: Vec<Limiter>,
+    /// When it first held a request back.
+    ran_out_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +115,7 @@ impl Gate {
             };
             let mut limiters = vec![Limiter::new(&policy); copies];
             let mut since = now;
-            if let Some(old) = earlier.iter().find(|old| old.key == key)
+            if let Some(old) = earlier.iter().find(|old| *old.key == key)
                 && old.counts == limit.counts
                 && old.limiters.len() == copies
             {
@@ -122,14 +126,26 @@ impl Gate {
                 }
             }
             self.limits.push(Limit {
-                key,
+                key: key.into(),
                 policy,
                 counts: limit.counts.clone(),
                 charge: limit.charge,
                 since,
                 limiters,
+                ran_out_at: None,
             });
         }
+    }
+
+    pub(crate) fn balances(&mut self, now: Time) -> Vec<Balance> {
+        let balance = |limit: &mut Limit| {
+            let limiters = limit.limiters.iter_mut();
+            Balance {
+                ran_out_at: limit.ran_out_at,
+                ..Balance::of_limit(&limit.key, &limit.counts, &limit.policy, limiters, now)
+            }
+        };
+        self.limits.iter_mut().map(balance).collect()
     }
 
     /// Whether a batch must be made before it is known when it may go.
@@ -166,6 +182,9 @@ impl Gate {
             }
             let limiter = of_worker(&mut limit.limiters, worker);
             let at = limiter.ready_at(&limit.policy, now, limit.counts.first(cost, limit.charge));
+            if at > now {
+                limit.ran_out_at.get_or_insert(now);
+            }
             ready.wait_until(at, limit.limiters.len() > 1);
         }
         ready

@@ -1,7 +1,9 @@
 //! Enforces the provider's rate limits.
 
+use std::sync::Arc;
+
 use super::{Received, Strike};
-use crate::ledger::LimitUse;
+use crate::ledger::{Balance, LimitUse};
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::{
     Allowance, Body, ClientId, Endpoint, Handle, Problem, Request, RequestTarget, Response,
@@ -29,6 +31,7 @@ impl<'r> Caller<'r> {
 
 struct Limit {
     name: String,
+    key: Arc<str>,
     /// False once a change has switched it off.
     is_in_force: bool,
     /// The place of its name and rate among those that the rate-limit headers can give.
@@ -43,6 +46,10 @@ struct Limit {
     since: Time,
     used: LimitUse,
     demand: Demand,
+    /// How many of `limiters` last as long as the run. A lone poller's ends with its job.
+    lasting_holders: usize,
+    /// When one of those first refused a request.
+    ran_out_at: Option<Time>,
 }
 
 /// A token bucket that can go into debt, and pays for every request, admitted or not. Its deepest
@@ -129,6 +136,9 @@ impl Limit {
 
     fn refuse(&mut self, now: Time, caller: Caller<'_>) {
         self.used.refused += 1;
+        if self.holder(caller).index() < self.lasting_holders {
+            self.ran_out_at.get_or_insert(now);
+        }
         if let Some(penalty) = self.config.penalty
             && self.banned_until(caller) <= now
             && let Some(until) = self.banned_until.claim(self.holder(caller), drop)
@@ -147,6 +157,8 @@ pub(super) struct Limits {
     headers: Vec<(String, Rate)>,
     units: Units,
     seed: Seed,
+    /// The number of API keys and tenants, which take the first slots among the clients.
+    lasting_clients: usize,
     /// The place of the limit behind the latest refusal, and its wait.
     last_refusal: Option<(usize, Duration)>,
 }
@@ -159,6 +171,7 @@ impl Limits {
             headers: scenario.limit_rates.clone(),
             units: scenario.units.clone(),
             seed,
+            lasting_clients: scenario.api_keys_and_tenants() as usize,
             last_refusal: None,
         };
         limits.reconfigure(&scenario.provider, Time::ZERO);
@@ -176,6 +189,7 @@ impl Limits {
                 .position(|(own, rate)| own == name && *rate == config.rate);
             let mut new = Limit {
                 name: name.clone(),
+                key: format!("provider.limits.{name}").into(),
                 is_in_force: true,
                 header: header.unwrap_or(0) as u16,
                 config: config.clone(),
@@ -185,6 +199,11 @@ impl Limits {
                 since: now,
                 used: LimitUse::default(),
                 demand: Demand::default(),
+                lasting_holders: match config.scope {
+                    LimitScope::Client => self.lasting_clients,
+                    LimitScope::Account | LimitScope::Endpoint => usize::MAX,
+                },
+                ran_out_at: None,
             };
             let Some(old) = self.limits.iter_mut().find(|limit| limit.name == *name) else {
                 self.limits.push(new);
@@ -265,11 +284,11 @@ impl Limits {
     /// The limit that has refused a request since the last call.
     pub(super) fn take_strike(&mut self) -> Option<Strike> {
         let (place, wait) = self.last_refusal.take()?;
-        let Limit { name, config, .. } = &self.limits[place];
+        let Limit { key, config, .. } = &self.limits[place];
         let is_shared =
             |to: &Endpoint| config.scope != LimitScope::Endpoint && config.applies_to(*to);
         Some(Strike {
-            key: format!("provider.limits.{name}"),
+            key: key.to_string(),
             is_refusal: true,
             body: config.body.clone(),
             headers: config.headers.clone(),
@@ -280,6 +299,19 @@ impl Limits {
 
     pub(super) fn are_any(&self) -> bool {
         !self.limits.is_empty()
+    }
+
+    pub(super) fn balances(&mut self, now: Time) -> Vec<Balance> {
+        let balance = |limit: &mut Limit| {
+            let limiters = limit.limiters.values_mut().take(limit.lasting_holders);
+            let (key, counts) = (&limit.key, &limit.config.counts);
+            Balance {
+                ran_out_at: limit.ran_out_at,
+                ..Balance::of_limit(key, counts, &limit.policy, limiters.flatten(), now)
+            }
+        };
+        let in_force = self.limits.iter_mut().filter(|limit| limit.is_in_force);
+        in_force.map(balance).collect()
     }
 
     pub(super) fn uses(&self) -> Vec<LimitUse> {

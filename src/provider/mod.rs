@@ -12,7 +12,7 @@ mod service;
 mod strike;
 mod webhook_sender;
 
-use crate::ledger::{self, Held, LimitUse, Setup};
+use crate::ledger::{self, Balance, Held, LimitUse, Setup};
 use crate::protocol::{
     Call, Handle, JobId, Outcome, RecordId, Request, RequestId, Response, Route,
 };
@@ -176,6 +176,13 @@ impl Provider {
             self.backends.jobs.prefetch(job);
         }
         work.received.request_id
+    }
+
+    /// The state of each limit that is in force, and of the quota.
+    pub(crate) fn balances(&mut self, now: Time) -> Vec<Balance> {
+        let mut balances = self.frontend.limits.balances(now);
+        balances.extend(self.backends.records.balance(now));
+        balances
     }
 
     pub(crate) fn limit_uses(&self) -> Vec<LimitUse> {

@@ -91,7 +91,9 @@ impl WebhookSender {
         let status = outcome.response().map(|response| response.status);
         // Standard Webhooks 1.0: only 2xx is success, and 410 asks the sender to stop.
         self.is_stopped |= status == Some(410) && self.config.stop_on_gone;
-        if !matches!(status, Some(200..300)) {
+        if matches!(status, Some(200..300)) {
+            port.ledger().delivery_acknowledged();
+        } else {
             if status != Some(410)
                 && let Some(wait) = self.config.redelivery.get(delivery.failures)
             {

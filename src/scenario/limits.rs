@@ -254,6 +254,8 @@ pub(crate) struct Quota {
 }
 
 impl Quota {
+    pub(crate) const KEY: &str = "provider.quota";
+
     /// What it allows between renewals.
     pub(crate) fn size(&self) -> u64 {
         self.amount

@@ -15,6 +15,10 @@ pub(crate) struct Rate {
 impl Rate {
     /// How many parts of [`Rate::millionths`] make one.
     pub(crate) const ONE: u64 = 1_000_000;
+    pub(crate) const ONE_A_SECOND: Self = Self {
+        millionths: Self::ONE,
+        period: Duration::SECOND,
+    };
     const MAX_COUNT: f64 = 1e12;
 
     /// The count in one period, in millionths, so that limits need no floating point.

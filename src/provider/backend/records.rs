@@ -1,6 +1,7 @@
 //! The provider's store of records, and the quota that they spend.
 
 use super::Backend;
+use crate::ledger::{Balance, Renewal};
 use crate::protocol::{Batch, Body, Call, IdSet, Problem, RecordId, Response, RetryAfter, Verdict};
 use crate::provider::Port;
 use crate::provider::frontend::Frontend;
@@ -13,6 +14,18 @@ struct Usage {
     quota: Quota,
     left: u64,
     renews_at: Time,
+    /// Since time zero.
+    spent: u64,
+    ran_out_at: Option<Time>,
+}
+
+impl Usage {
+    fn renew_if_due(&mut self, now: Time) {
+        if now >= self.renews_at {
+            self.left = self.quota.size();
+            self.renews_at = self.quota.renewal_after(now);
+        }
+    }
 }
 
 pub(crate) struct Records {
@@ -52,6 +65,8 @@ impl Records {
             quota: quota.clone(),
             left: quota.left_at_start(),
             renews_at: quota.renewal_after(Time::ZERO),
+            spent: 0,
+            ran_out_at: None,
         });
         Self {
             config: provider.records.clone(),
@@ -104,11 +119,8 @@ impl Records {
     /// `rejection` is the probability that a record is rejected this time.
     fn store(&mut self, batch: &Batch, rejection: Probability, port: &mut impl Port) -> Response {
         let now = port.now();
-        if let Some(usage) = &mut self.usage
-            && now >= usage.renews_at
-        {
-            usage.left = usage.quota.size();
-            usage.renews_at = usage.quota.renewal_after(now);
+        if let Some(usage) = &mut self.usage {
+            usage.renew_if_due(now);
         }
         let records = batch.records.iter().copied();
         // Only a quota or a refusal of duplicates needs to know what is stored after each record.
@@ -159,7 +171,10 @@ impl Records {
             .usage
             .as_ref()
             .map_or(0, |usage| self.price_in(&usage.quota, record));
-        if self.usage.as_ref().is_some_and(|usage| usage.left < price) {
+        if let Some(usage) = &mut self.usage
+            && usage.left < price
+        {
+            usage.ran_out_at.get_or_insert(port.now());
             port.ledger().quota_spent(0, true);
             return Verdict::QuotaExhausted;
         }
@@ -181,9 +196,28 @@ impl Records {
             };
             let spent = if spends { price } else { 0 };
             usage.left -= spent;
+            usage.spent += spent;
             port.ledger().quota_spent(spent, usage.left == 0);
         }
         verdict
+    }
+
+    /// `None` without a quota.
+    pub(crate) fn balance(&mut self, now: Time) -> Option<Balance> {
+        let usage = self.usage.as_mut()?;
+        usage.renew_if_due(now);
+        Some(Balance {
+            key: Quota::KEY.into(),
+            counts: usage.quota.counts.clone(),
+            size: usage.quota.size() as f64,
+            renewal: Renewal::AtOnce {
+                next: usage.renews_at,
+                period: usage.quota.renews,
+            },
+            spent: usage.spent as f64,
+            left: usage.left as f64,
+            ran_out_at: usage.ran_out_at,
+        })
     }
 
     pub(crate) fn forget(&mut self, record: RecordId) {
