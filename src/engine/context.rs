@@ -28,6 +28,8 @@ pub(super) enum Timer {
     Timeout(RequestId),
     /// What is in this slot of `in_transit` has crossed the network.
     Arrived(u32),
+    /// A sample of the run is due.
+    Sample,
     /// The run's time is up.
     End,
 }

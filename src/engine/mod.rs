@@ -6,6 +6,7 @@ mod in_flight;
 pub(crate) mod live;
 mod need;
 mod runbook;
+mod sampler;
 pub(crate) mod saturated;
 pub(crate) mod simulated;
 mod timer_wheel;

@@ -1,28 +1,54 @@
 //! The discrete-event engine: messages arrive at once, and time jumps from timer to timer.
 
 use super::world::{Message, Sides, World};
-use super::{EngineError, Need, RunOptions};
+use super::{Control, EngineError, Need, RunOptions};
 use crate::ledger::Measurement;
-use crate::memory;
+use crate::memory::{self, Reservation};
 use crate::protocol::Outcome;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 
 /// 4,096 events take a few milliseconds.
-const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
+pub(super) const EVENTS_BETWEEN_CHECKS: u32 = 4_096;
 
 pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measurement, EngineError> {
     let control = run.control;
+    let _room = reserve_memory(scenario, control)?;
+    let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
+    drive(world, control, u64::MAX)
+}
+
+/// A run that only the analysis sees. It is marked as interrupted once it has cost `max_effort`.
+pub(crate) fn run_hidden(
+    scenario: &Scenario,
+    number: u32,
+    control: &Control,
+    max_effort: u64,
+) -> Result<Measurement, EngineError> {
+    let _room = reserve_memory(scenario, control)?;
+    drive(
+        World::hidden(scenario, number, control),
+        control,
+        max_effort,
+    )
+}
+
+fn reserve_memory(scenario: &Scenario, control: &Control) -> Result<Reservation, EngineError> {
     let need = Need::of_run(scenario);
     // A run's own draws may need more than the plan did.
     if let Err(cause) = need.require() {
         control.stop_for_memory(&cause);
         return Err(EngineError(cause));
     }
-    let _room = memory::reserve(need.bytes());
-    let mut world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
+    Ok(memory::reserve(need.bytes()))
+}
 
-    'run: while !control.is_stopped() {
+fn drive(
+    mut world: World<'_>,
+    control: &Control,
+    max_effort: u64,
+) -> Result<Measurement, EngineError> {
+    'run: while !control.is_stopped() && world.effort() < max_effort {
         world.check_memory(0)?;
         for _ in 0..EVENTS_BETWEEN_CHECKS {
             deliver_messages(&mut world);

@@ -153,6 +153,14 @@ impl<T: Copy> TimerWheel<T> {
         block.push((at, entry));
     }
 
+    /// When the last of the wanted entries is due, of those beyond the current tick.
+    pub(super) fn latest(&self, is_wanted: impl Fn(&T) -> bool) -> Option<Time> {
+        let buckets = self.levels.iter().flat_map(|level| &level.buckets);
+        let blocks = buckets.flat_map(|bucket| bucket.full.iter().chain([&bucket.last]));
+        let wanted = blocks.flatten().filter(|(_, entry)| is_wanted(entry));
+        wanted.map(|(at, _)| *at).max()
+    }
+
     /// Drops entries that are no longer wanted. Those of the current tick stay, as they soon come due.
     pub(super) fn retain(&mut self, is_wanted: impl Fn(&T) -> bool) {
         let mut kept = Vec::new();

@@ -3,9 +3,11 @@
 use super::context::{Context, Timer, Transit};
 use super::in_flight::{Direction, InFlight, Requester};
 use super::runbook::{self, Runbook};
+use super::sampler::Sampler;
 use super::{Control, EngineError, Need, RunOptions};
+use crate::capacity::Backlog;
 use crate::client::Reply;
-use crate::ledger::{DecisionLog, Held, Ledger, Measurement, Port, Setup};
+use crate::ledger::{Balance, Course, DecisionLog, Held, Ledger, Measurement, Port, Setup};
 use crate::memory;
 use crate::metrics::Metric;
 use crate::metrics::figures::number;
@@ -55,6 +57,9 @@ pub(crate) struct World<'a> {
     workloads: Option<Workloads>,
     provider: Option<Provider>,
     runbook: Runbook<'a>,
+    sampler: Sampler,
+    /// How far ahead the furthest timer was set, as `duration` ended.
+    longest_wait: Duration,
     /// Why the changes in force do not fit together, which ends the run.
     clash: Option<String>,
     number: u32,
@@ -62,7 +67,8 @@ pub(crate) struct World<'a> {
     horizon: Time,
     is_out_of_time: bool,
     events: u64,
-    progress: u64,
+    /// `None` for a hidden run, which does not show as progress.
+    progress: Option<u64>,
 }
 
 impl<'a> World<'a> {
@@ -94,6 +100,10 @@ impl<'a> World<'a> {
         // The end comes just after the horizon, so that what happens on the horizon still counts.
         let end = horizon + Duration::from_nanos(1);
         context.timers.insert(end, Timer::End);
+        let sampler = Sampler::new(scenario, sides);
+        if let Some(at) = sampler.next() {
+            context.timers.insert(at, Timer::Sample);
+        }
         Self {
             scenario,
             control: run.control,
@@ -102,12 +112,23 @@ impl<'a> World<'a> {
             workloads,
             provider,
             runbook,
+            sampler,
+            longest_wait: Duration::ZERO,
             clash: None,
             number: run.number,
             horizon,
             is_out_of_time: false,
             events: 0,
-            progress: 0,
+            progress: Some(0),
+        }
+    }
+
+    /// A simulated run that only the analysis sees.
+    pub(super) fn hidden(scenario: &'a Scenario, number: u32, control: &'a Control) -> Self {
+        let run = RunOptions::new(number, control);
+        Self {
+            progress: None,
+            ..Self::new(scenario, run, Sides::Both, Calendar::FIXED)
         }
     }
 
@@ -151,9 +172,51 @@ impl<'a> World<'a> {
             Timer::Scan(direction) => self.scan_for_timeouts(direction),
             Timer::Timeout(request_id) => self.time_out(request_id),
             Timer::Arrived(slot) => self.arrive(slot),
+            Timer::Sample => self.take_sample(),
             Timer::End => self.is_out_of_time = true,
         }
         true
+    }
+
+    #[cold]
+    fn take_sample(&mut self) {
+        let balances = self.balances();
+        let sample = self.context.ledger.sample(balances);
+        self.sampler.samples.push(sample);
+        match self.sampler.next() {
+            Some(at) => self.context.timers.insert(at, Timer::Sample),
+            None => self.longest_wait = self.longest_wait(),
+        }
+    }
+
+    fn balances(&mut self) -> Vec<Balance> {
+        let now = self.now();
+        let mut balances = Vec::new();
+        if let Some(provider) = &mut self.provider {
+            balances.extend(provider.balances(now));
+        }
+        if let Some(workloads) = &mut self.workloads {
+            balances.extend(workloads.balances(now));
+        }
+        balances
+    }
+
+    /// How far ahead the clients and the provider have set their furthest timer. Until they have
+    /// run for several times as long, more may be starting than has had time to end.
+    pub(super) fn longest_wait(&self) -> Duration {
+        let is_of_the_model = |timer: &Timer| {
+            matches!(
+                timer,
+                Timer::Workload(_) | Timer::Client(_) | Timer::Provider(_) | Timer::Change(_)
+            )
+        };
+        let latest = self.context.timers.latest(is_of_the_model);
+        latest.map_or(Duration::ZERO, |at| at - self.now())
+    }
+
+    /// What it has cost to simulate. Records often arrive without an event, so they count too.
+    pub(super) fn effort(&self) -> u64 {
+        self.events + self.ledger().queue(Backlog::Records).arrived()
     }
 
     #[cold]
@@ -427,8 +490,10 @@ impl<'a> World<'a> {
     }
 
     fn report(&mut self, progress: u64) {
-        self.control.advance(progress.saturating_sub(self.progress));
-        self.progress = self.progress.max(progress);
+        if let Some(reported) = &mut self.progress {
+            self.control.advance(progress.saturating_sub(*reported));
+            *reported = progress.max(*reported);
+        }
         if let Some(log) = &mut self.decision_log {
             for decision in self.context.ledger.take_decisions() {
                 log(&decision);
@@ -461,9 +526,9 @@ impl<'a> World<'a> {
         &self.context.ledger
     }
 
-    /// Adds records to the ingest queue, apart from the scenario's arrivals.
-    pub(super) fn offer_records(&mut self, records: u64) {
-        present(&mut self.workloads).offer_records(records, &mut self.context);
+    /// Adds work that will join a backlog, apart from the scenario's arrivals.
+    pub(super) fn offer(&mut self, backlog: Backlog, lane: usize, count: u32) {
+        present(&mut self.workloads).offer(backlog, lane, count, &mut self.context);
     }
 
     /// A run of clients that has not finished is marked as interrupted.
@@ -472,6 +537,17 @@ impl<'a> World<'a> {
         let interrupted = self.workloads.is_some() && !self.is_finished();
         let mut measurement = self.measure(now);
         measurement.interrupted = interrupted;
+        // A run that has no work left ends before its last samples are due, and they show that.
+        while !interrupted && let Some(at) = self.sampler.next() {
+            self.advance(at);
+            self.take_sample();
+        }
+        measurement.course = Course {
+            balances: self.balances(),
+            effort: self.effort(),
+            longest_wait: self.longest_wait,
+            samples: std::mem::take(&mut self.sampler.samples),
+        };
         if !self.context.has_delay() && !self.scenario.network.delay.is_zero() {
             let caution = "`network.delay` was not added, since the real network stood in for it.";
             measurement.cautions.push(caution.into());

@@ -1,9 +1,9 @@
 //! Follows a backlog through each of its peaks, in bounded memory.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
-use super::peak::{BacklogHistory, Peak, Throughput};
+use super::Queue;
+use super::peak::{BacklogHistory, Peak};
 use super::usual_level::UsualLevel;
 use crate::capacity::{Backlog, longest_window};
 use crate::scenario::Scenario;
@@ -17,7 +17,7 @@ const PEAKS_KEPT: usize = 32;
 struct Totals {
     served: u64,
     given_up: u64,
-    saturated: Throughput,
+    saturated: Duration,
 }
 
 /// The lowest point since the last peak.
@@ -44,12 +44,8 @@ pub(super) struct BacklogWatch {
     /// It holds the peaks that have drained.
     history: BacklogHistory,
     pub usual: UsualLevel,
-    /// When each fault that has not ended is in force, the earliest last.
-    faults: Vec<Range<Time>>,
     /// The end of `duration`.
     end: Time,
-    /// When saturated throughput stops being counted.
-    count_until: Time,
     /// A window limit makes the level rise and fall once in each period.
     longest_window: Duration,
     level: u64,
@@ -63,18 +59,10 @@ pub(super) struct BacklogWatch {
 
 impl BacklogWatch {
     pub(super) fn new(backlog: Backlog, scenario: &Scenario) -> Self {
-        let faults = scenario.faults.values();
-        let hindering = faults.filter(|fault| backlog.is_hindered_by(fault));
-        let mut faults = Vec::from_iter(hindering.map(|fault| fault.from..fault.until));
-        faults.sort_by_key(|fault| Reverse(fault.start));
-        let end = scenario.arrivals_end();
-        let is_cut_off = backlog.arrival_rate(scenario, &(end..end)) > Some(0.0);
         let window = backlog.endpoint().map(|to| longest_window(scenario, to));
         Self {
             usual: UsualLevel::new(backlog, scenario),
-            faults,
-            end,
-            count_until: if is_cut_off { end } else { Time::NEVER },
+            end: scenario.arrivals_end(),
             longest_window: window.unwrap_or_default(),
             ..Self::default()
         }
@@ -84,9 +72,18 @@ impl BacklogWatch {
         self.level
     }
 
-    /// How many have left it without being given up.
-    pub(super) fn served(&self) -> u64 {
-        self.totals.served
+    pub(super) fn time_saturated(&self) -> Duration {
+        self.totals.saturated
+    }
+
+    pub(super) fn queue(&self, backlog: Backlog) -> Queue {
+        Queue {
+            noun: backlog.noun(),
+            backlog: Some(backlog),
+            waiting: self.level,
+            served: self.totals.served,
+            given_up: self.totals.given_up,
+        }
     }
 
     /// `is_saturated` is whether, from now on, there is more to send than can be sent.
@@ -132,17 +129,8 @@ impl BacklogWatch {
         let given_up = std::mem::take(&mut self.given_up_just_now);
         let served = self.level.saturating_sub(level + given_up);
         self.totals.served += served;
-        if !self.is_saturated || now > self.count_until {
-            return;
-        }
-        while let Some(fault) = self.faults.last()
-            && fault.end < self.observed_at
-        {
-            self.faults.pop();
-        }
-        if self.faults.last().is_none_or(|fault| now < fault.start) {
-            self.totals.saturated.served += served;
-            self.totals.saturated.time += now - self.observed_at;
+        if self.is_saturated {
+            self.totals.saturated += now - self.observed_at;
         }
     }
 

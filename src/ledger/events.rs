@@ -2,7 +2,7 @@
 
 use super::backlog::BacklogWatch;
 use super::traffic::BusiestSecond;
-use super::{Ledger, Measurement, Sides};
+use super::{Ledger, Measurement, Queue, Sides};
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{ByResource, Endpoint, Event, IdSet, ShipmentStatus};
@@ -48,6 +48,7 @@ pub(super) struct Events {
     pub backlog: BacklogWatch,
     deliveries: u64,
     redeliveries: u64,
+    acknowledged: u64,
     abandoned: u64,
     false_acks: u64,
     counts: EventCounts,
@@ -91,6 +92,25 @@ impl Ledger {
             self.events.busiest_redelivery.count(self.now);
             self.series.count(Column::Redeliveries, 1);
         }
+    }
+
+    pub(crate) fn delivery_acknowledged(&mut self) {
+        self.events.acknowledged += 1;
+    }
+
+    /// Webhooks from their first sending until they are acknowledged. `None` where polls make good
+    /// whatever fails, so that the receiver need not keep up.
+    pub(super) fn deliveries_queue(&self) -> Option<Queue> {
+        let (_, resources) = self.scenario.shipment_events()?;
+        let events = &self.events;
+        let ended = events.acknowledged + events.abandoned;
+        (!resources.is_polled()).then(|| Queue {
+            noun: "webhook deliveries",
+            backlog: None,
+            waiting: (events.deliveries - events.redeliveries).saturating_sub(ended),
+            served: events.acknowledged,
+            given_up: events.abandoned,
+        })
     }
 
     pub(crate) fn delivery_abandoned(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::backlog::BacklogWatch;
 use super::windows::Windows;
-use super::{Ledger, Measurement, Reason, Sides};
+use super::{Ledger, Measurement, Queue, Reason, Sides};
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{ClientId, IdSet, JobId, JobState, JobView, Slots};
@@ -27,9 +27,16 @@ pub(super) struct PollerFacts {
     pub tenant: u32,
     pub group: u8,
     has_job: bool,
+    is_failing: bool,
     published: bool,
     /// Whether its lag has been counted, or never will be.
     settled: bool,
+}
+
+impl PollerFacts {
+    fn is_held_up(&self) -> bool {
+        self.is_failing || !self.has_job
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,6 +100,9 @@ pub(super) struct Jobs {
     pub backlog: BacklogWatch,
     /// Pollers that have yet to learn of a job of theirs.
     pub creations: BacklogWatch,
+    /// Pollers that have no job yet or whose latest request failed, and those interrupted then.
+    held_up: u64,
+    interrupted_while_held_up: u64,
     groups: Vec<PollerCounts>,
     published_at: Slots<Time>,
     references_with_a_job: IdSet,
@@ -172,6 +182,7 @@ impl Ledger {
             facts.group = group;
             facts.tenant = tenant.unwrap_or(u32::MAX);
         }
+        self.jobs.held_up += 1;
         self.creations_waiting(self.jobs.creations.level() + 1);
     }
 
@@ -181,8 +192,38 @@ impl Ledger {
             && !facts.has_job
         {
             facts.has_job = true;
+            self.jobs.held_up -= u64::from(!facts.is_failing);
             self.creations_waiting(self.jobs.creations.level() - 1);
         }
+    }
+
+    /// A run of failed requests has begun for this poller, or has ended.
+    pub(crate) fn poller_failing(&mut self, poller: ClientId, is_failing: bool) {
+        if let Some(facts) = self.jobs.pollers.get_mut(poller.0) {
+            self.jobs.held_up -= u64::from(facts.is_held_up());
+            facts.is_failing = is_failing;
+            self.jobs.held_up += u64::from(facts.is_held_up());
+        }
+    }
+
+    /// A poller that only waits for its job to end is not held up, however long the job takes.
+    pub(super) fn pollers_queue(&self) -> Queue {
+        let started: u64 = self.jobs.groups.iter().map(|group| group.started).sum();
+        let (waiting, given_up) = (self.jobs.held_up, self.jobs.interrupted_while_held_up);
+        Queue {
+            noun: "pollers",
+            backlog: Some(Backlog::Creations),
+            waiting,
+            served: started - waiting - given_up,
+            given_up,
+        }
+    }
+
+    /// A job that is cancelled while it waits was not wanted, which is no loss.
+    pub(super) fn jobs_queue(&self) -> Queue {
+        let mut queue = self.jobs.backlog.queue(Backlog::Jobs);
+        queue.served += std::mem::take(&mut queue.given_up);
+        queue
     }
 
     fn creations_waiting(&mut self, waiting: u64) {
@@ -236,6 +277,11 @@ impl Ledger {
         };
         facts.settled = true;
         let (group, has_job) = (facts.group, facts.has_job);
+        if facts.is_held_up() {
+            self.jobs.held_up -= 1;
+            self.jobs.interrupted_while_held_up +=
+                u64::from(matches!(end, PollerEnd::Interrupted(_)));
+        }
         self.count_poller(group, started, |counts| match end {
             PollerEnd::Saw(JobState::Completed) => counts.completed += 1,
             PollerEnd::Saw(JobState::Partial) => counts.partial += 1,

@@ -6,9 +6,10 @@ use std::ops::Range;
 use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 
-use super::{BacklogHistory, Reason, Sides};
-use crate::capacity::{Backlog, Drain, Overload};
+use super::{BacklogHistory, Course, Reason, Sides};
+use crate::capacity::{Backlog, Drain, Outlook, Settled};
 use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series, Value};
+use crate::scenario::Threshold;
 use crate::time::{Duration, Time};
 
 /// Its serde parts leave out what reports do not show, so a shard stores it with borsh.
@@ -24,8 +25,6 @@ pub(crate) struct Measurement {
     pub windows: IndexMap<String, WindowFigures>,
     /// In order of taking effect.
     pub changes: Vec<ChangeSpan>,
-    /// The ingest workers from each moment on at which their number changed.
-    pub workers: Vec<(Time, u32)>,
     pub sides: Sides,
     /// When the run ended.
     pub ended: Time,
@@ -33,8 +32,10 @@ pub(crate) struct Measurement {
     pub backlogs: Vec<BacklogHistory>,
     /// The verdict on those backlogs, which the analysis adds. Each kind's slowest comes first.
     pub drains: Vec<Drain>,
-    /// Why the run is overloaded, which the analysis adds too.
-    pub overloads: Vec<Overload>,
+    #[borsh(skip)]
+    pub course: Course,
+    /// Where its load leads, which the analysis adds too.
+    pub outlook: Outlook,
     /// One for each of the provider's limits.
     pub limits: Vec<LimitUse>,
     /// The last status that dead letters had been answered with.
@@ -121,8 +122,22 @@ impl Measurement {
     /// Frees what only the verdict on the backlogs needed.
     pub(crate) fn forget_backlog_histories(&mut self) {
         self.backlogs = Vec::new();
-        self.workers = Vec::new();
         self.measures.0.shrink_to_fit();
+    }
+
+    /// The figure by which a threshold on this metric is judged.
+    pub(crate) fn figure(&self, metric: &str, threshold: &Threshold) -> Option<f64> {
+        match self.settled(metric, threshold) {
+            Some(settled) => settled.value.0,
+            None => self.measures.named(&threshold.measure(metric)),
+        }
+    }
+
+    /// The figure of the long run, if the threshold holds in this run and clearly fails there.
+    pub(crate) fn settled(&self, metric: &str, threshold: &Threshold) -> Option<Settled> {
+        let settled = self.outlook.settled.get(metric)?;
+        let own = self.measures.named(&threshold.measure(metric));
+        (threshold.excess(own) <= 0.0).then_some(*settled)
     }
 
     /// How much of the quota each record had spent by the time that it was settled.

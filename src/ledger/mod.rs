@@ -16,6 +16,7 @@ mod peak;
 mod records;
 mod resources;
 mod rounds;
+mod sample;
 mod traffic;
 mod units;
 mod usual_level;
@@ -25,8 +26,9 @@ pub(crate) use decision::{Action, Decision, DecisionLog, Reason};
 pub(crate) use held::Held;
 pub(crate) use jobs::PollerEnd;
 pub(crate) use measurement::{ChangeSpan, LimitUse, Measurement, MistakeSummary, WindowFigures};
-pub(crate) use peak::{BacklogHistory, Peak, Throughput};
+pub(crate) use peak::{BacklogHistory, Peak};
 pub(crate) use records::LaneLevel;
+pub(crate) use sample::{Balance, Course, Queue, Renewal, Sample};
 pub(crate) use traffic::Sender;
 
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -133,7 +135,6 @@ impl Ledger {
                 .series
                 .series(|column| is_measured(column, &self.scenario, self.sides)),
             changes: self.changes.clone(),
-            workers: self.records.workers.clone(),
             sides: self.sides,
             ended: self.now,
             backlogs: self.backlog_histories(),
@@ -156,11 +157,6 @@ impl Ledger {
         self.report_windows(&mut measurement);
         measurement.measures.sort();
         measurement
-    }
-
-    /// How many pollers have got their job.
-    pub(crate) fn jobs_created(&self) -> u64 {
-        self.jobs.creations.served()
     }
 
     /// A column's level as it is now, or its count since time zero.

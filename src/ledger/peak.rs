@@ -1,7 +1,5 @@
 //! What the ledger saw of one kind of backlog.
 
-use std::ops::Sub;
-
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::capacity::Backlog;
@@ -40,9 +38,8 @@ pub(crate) struct Peak {
     pub given_up: u64,
     /// What left it after the peak, without being given up.
     pub served: u64,
-    /// The part of that which shows μ: from when the clients had more to send than they could, no
-    /// fault was in force, and `duration` had not cut the arrivals off.
-    pub saturated: Throughput,
+    /// For how long after the peak the clients had more to send than they could.
+    pub saturated: Duration,
 }
 
 impl Peak {
@@ -54,29 +51,5 @@ impl Peak {
     /// When it had drained, or else `end_of_run`.
     pub(crate) fn until(&self, end_of_run: Time) -> Time {
         self.drained_at.unwrap_or(end_of_run)
-    }
-}
-
-/// So many served in so long.
-#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Throughput {
-    pub served: u64,
-    pub time: Duration,
-}
-
-impl Throughput {
-    pub(crate) fn per_second(self) -> f64 {
-        self.served as f64 / self.time.as_secs_f64()
-    }
-}
-
-impl Sub for Throughput {
-    type Output = Self;
-
-    fn sub(self, earlier: Self) -> Self {
-        Self {
-            served: self.served - earlier.served,
-            time: self.time - earlier.time,
-        }
     }
 }

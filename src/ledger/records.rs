@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::backlog::BacklogWatch;
-use super::{Ledger, Measurement, Reason, Sides};
+use super::{Ledger, Measurement, Queue, Reason, Sides};
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{IdSet, RecordId};
@@ -82,7 +82,6 @@ pub(super) struct Records {
     missing: IdSet,
     /// When each of those arrived. It is kept only for windows.
     missing_since: FxHashMap<RecordId, Time>,
-    pub workers: Vec<(Time, u32)>,
     duplicated: u64,
     filtered: u64,
     replayed: u64,
@@ -113,6 +112,15 @@ impl Records {
         self.lanes.iter().map(carried).collect()
     }
 
+    /// A client that takes a lost record for done has been served, as far as its queue goes.
+    fn queue(&self, watch: &BacklogWatch, lanes: &[LaneCounts]) -> Queue {
+        let mut queue = watch.queue(Backlog::Records);
+        let lost: u64 = lanes.iter().map(|lane| lane.lost).sum();
+        queue.given_up -= lost;
+        queue.served += lost;
+        queue
+    }
+
     fn give_up(&mut self, record: RecordId, arrived: Time) {
         self.backlog.give_up(arrived);
         if let Some(live) = &mut self.live_backlog
@@ -139,7 +147,6 @@ impl Ledger {
     }
 
     pub(crate) fn workers_changed(&mut self, workers: u32) {
-        self.records.workers.push((self.now, workers));
         self.series.set_level(Column::Workers, workers.into());
     }
 
@@ -193,9 +200,22 @@ impl Ledger {
         self.series.set_oldest(self.now, oldest);
     }
 
-    /// How many records wait, and how many have left the queue without being given up.
-    pub(crate) fn records_waiting_and_served(&self) -> (u64, u64) {
-        (self.records.backlog.level(), self.records.backlog.served())
+    pub(super) fn records_queue(&self) -> Queue {
+        self.records
+            .queue(&self.records.backlog, &self.records.lanes)
+    }
+
+    /// For how long there have been more records to send than could be sent.
+    pub(crate) fn time_saturated(&self) -> Duration {
+        self.records.backlog.time_saturated()
+    }
+
+    /// The queue of the live lane alone.
+    pub(crate) fn live_queue(&self) -> Queue {
+        match &self.records.live_backlog {
+            Some(live) => self.records.queue(live, &self.records.lanes[..1]),
+            None => self.records_queue(),
+        }
     }
 
     /// A real service's latency is not in the settings, so its quicker answers stand in for it.

@@ -1,6 +1,6 @@
 //! Requests and their answers, for the whole run and for each polling group.
 
-use super::Ledger;
+use super::{Ledger, Queue};
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response, RetryAfter};
 use crate::scenario::Scenario;
@@ -100,7 +100,11 @@ pub(super) struct Traffic {
     groups: Vec<Tally>,
     first_watch_group: u8,
     watch_groups: u32,
-    background_unserved: u64,
+    background_waiting: u64,
+    background_served: u64,
+    background_given_up: u64,
+    /// Requests that got into the provider's queue, and have left its service.
+    served_by_provider: u64,
     /// For each worker: the generation that got its last refusal, and when that hint runs out. A
     /// worker that has since been restarted never saw the hint.
     workers_quiet_until: Vec<(u32, Time)>,
@@ -278,9 +282,6 @@ impl Ledger {
         let position =
             listed.unwrap_or_else(|| STATUSES.len() - 1 - usize::from(response.is_throttled()));
         self.series.count(STATUSES[position].2, 1);
-        if endpoint == Endpoint::Background && response.is_success() {
-            self.traffic.background_unserved = self.traffic.background_unserved.saturating_sub(1);
-        }
         self.tally(
             group,
             sent,
@@ -344,7 +345,33 @@ impl Ledger {
     }
 
     pub(crate) fn background_arrived(&mut self) {
-        self.traffic.background_unserved += 1;
+        self.traffic.background_waiting += 1;
+    }
+
+    pub(crate) fn background_ended(&mut self, was_served: bool) {
+        self.traffic.background_waiting -= 1;
+        self.traffic.background_served += u64::from(was_served);
+        self.traffic.background_given_up += u64::from(!was_served);
+    }
+
+    pub(super) fn background_queue(&self) -> Queue {
+        Queue {
+            noun: "background requests",
+            backlog: None,
+            waiting: self.traffic.background_waiting,
+            served: self.traffic.background_served,
+            given_up: self.traffic.background_given_up,
+        }
+    }
+
+    pub(super) fn provider_queue(&self) -> Queue {
+        Queue {
+            noun: "requests at the provider",
+            backlog: None,
+            waiting: self.traffic.whole.concurrency.current,
+            served: self.traffic.served_by_provider,
+            given_up: 0,
+        }
     }
 
     /// The group of a request that the provider is admitting, to be given back as it leaves.
@@ -373,6 +400,7 @@ impl Ledger {
                 tally.poll_concurrency.change(by);
             }
         });
+        self.traffic.served_by_provider += u64::from(by < 0);
         self.series
             .set_level(Column::Concurrency, self.traffic.whole.concurrency.current);
     }
@@ -380,7 +408,8 @@ impl Ledger {
     pub(super) fn report_traffic(&self, measures: &mut Measures) {
         self.report_tallies(&self.traffic.whole, &self.traffic.groups, measures);
         if !self.scenario.background.is_empty() && self.sides.has_clients() {
-            measures.set(Metric::BackgroundUnserved, self.traffic.background_unserved);
+            let unserved = self.traffic.background_waiting + self.traffic.background_given_up;
+            measures.set(Metric::BackgroundUnserved, unserved);
             let sent = self.traffic.requests_to(Endpoint::Background);
             let refused = self.traffic.whole.refused[Endpoint::Background as usize];
             measures.set(Metric::BackgroundRequests, sent);

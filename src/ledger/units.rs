@@ -92,11 +92,6 @@ impl Ledger {
         }
     }
 
-    /// What all the accepted records cost together. It is kept only if there are units.
-    pub(crate) fn cost_of_accepted_records(&self) -> Cost {
-        self.units.accepted_records
-    }
-
     /// At `prices.units`.
     pub(super) fn price_of_units(&self) -> f64 {
         let Some(prices) = &self.scenario.prices else {

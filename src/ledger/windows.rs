@@ -218,6 +218,19 @@ impl Ledger {
         run.measures
     }
 
+    /// A window that `duration` cut short has only a part of its total. That can break a `max`, and
+    /// shows nothing else.
+    fn drop_partial_totals(&self, name: &str, every: Duration, values: &mut [Option<Value>]) {
+        let is_total = Metric::named(name).is_some_and(Metric::is_total);
+        if is_total && self.sides.has_clients() && self.scenario.is_cut_off() {
+            let whole = self.scenario.duration.as_nanos() / every.as_nanos();
+            let max = self.scenario.thresholds[name].max.unwrap_or(f64::INFINITY);
+            for value in values.iter_mut().skip(whole as usize) {
+                value.take_if(|total| total.0 <= Some(max));
+            }
+        }
+    }
+
     /// Adds each window's figures, and each threshold's worst among them.
     pub(super) fn report_windows(&self, run: &mut Measurement) {
         let mut windows = self.windows.clone();
@@ -229,8 +242,9 @@ impl Ledger {
             for (place, window) in std::mem::take(&mut grid.unsettled) {
                 grid.keep(place, &window, &self.report_window(&window));
             }
-            for (name, values) in grid.figures {
+            for (name, mut values) in grid.figures {
                 let threshold = &self.scenario.thresholds[&name];
+                self.drop_partial_totals(&name, grid.every, &mut values);
                 let mut figures = WindowFigures {
                     every: grid.every,
                     values,
