@@ -5,7 +5,9 @@
 
 use super::definition::Shown::{Always, IfKnown, IfNonzero, InFull, UnlessZero, With};
 use super::definition::Statistic::{Max, Mean, Percentile};
-use super::definition::Tag::{Harm, NoWindows, Of, PerGroup, PerLane, PerUnit, PerWindow};
+use super::definition::Tag::{
+    Harm, NoWindows, Of, Peak, PerGroup, PerLane, PerUnit, PerWindow, Typical,
+};
 use super::definition::{Definition, Family, Timing, Unit, Worse};
 use Metric::{Polls, Requests};
 
@@ -75,9 +77,9 @@ catalogue! {
             "HTTP/1.1 bytes of requests, headers included";
         BytesDown "bytes_down" "Bytes down" Bytes Higher With(Requests), [PerGroup(InFull)]
             "HTTP/1.1 bytes of answers received, headers included";
-        PeakConcurrency "peak_concurrency" "Peak concurrency" Count Higher With(Requests), [PerGroup(InFull)]
+        PeakConcurrency "peak_concurrency" "Peak concurrency" Count Higher With(Requests), [Peak, PerGroup(InFull)]
             "Most requests at the provider at once, queued or in service";
-        PeakPollConcurrency "peak_poll_concurrency" "Peak poll concurrency" Count Higher IfNonzero, [PerGroup(InFull)]
+        PeakPollConcurrency "peak_poll_concurrency" "Peak poll concurrency" Count Higher IfNonzero, [Peak, PerGroup(InFull)]
             "The same for polls alone";
         PeakRps "peak_rps" "Peak request rate" PerSecond Higher IfNonzero, [PerGroup(InFull)]
             "Requests sent in the busiest second";
@@ -104,7 +106,7 @@ catalogue! {
         Cost "cost" "Cost of the run" Money Higher IfKnown, [PerGroup(IfKnown), NoWindows]
             "The fixed price, and what the run's requests, records, bytes and units cost at `prices`; unknown without them";
         Overloaded "overloaded" "Overloaded" Number Higher UnlessZero, [Harm]
-            "1 if arrivals that state no end are at or above μ, faults aside, whatever `grace` then clears; otherwise 0";
+            "1 if work that states no end [cannot be kept up with](model.md#overload), whatever `grace` then clears; otherwise 0";
         RunTime "run_time_s" "Run time" Seconds Neither InFull, []
             "When the run ended";
     }
@@ -171,9 +173,9 @@ catalogue! {
             "Jain's index of the tenants' shares of requests not refused: 1 is even";
         TenantRefusedRatioMax "tenant_refused_ratio_max" "Worst tenant, refused" Ratio Higher IfNonzero, []
             "The highest refused ratio of any tenant";
-        TenantLagMeanMax "tenant_lag_mean_max_s" "Worst tenant, mean lag" Seconds Higher IfNonzero, []
+        TenantLagMeanMax "tenant_lag_mean_max_s" "Worst tenant, mean lag" Seconds Higher IfNonzero, [Typical]
             "The highest mean detection lag of any tenant";
-        CreationBacklogPeak "creation_backlog_peak" "Peak waiting to create B" Count Higher Always, []
+        CreationBacklogPeak "creation_backlog_peak" "Peak waiting to create B" Count Higher Always, [Peak]
             "Most pollers that had started and had no job yet";
         CreationCapacity "creation_capacity_per_s" "Creation capacity μ" PerSecond Lower Always, []
             "μ of the slowest backlog of such pollers";
@@ -195,10 +197,10 @@ catalogue! {
             "99th percentile of the same";
         JobWaitMax "job_wait_max_s" "Job wait, max" Seconds Higher InFull, [Of(Timing::JobWait, Max)]
             "Greatest of the same";
-        JobBacklogPeak "job_backlog_peak" "Peak job backlog B" Count Higher Always, []
+        JobBacklogPeak "job_backlog_peak" "Peak job backlog B" Count Higher Always, [Peak]
             "Most jobs waiting for a worker";
         JobCapacity "job_capacity_per_s" "Job capacity μ" PerSecond Lower Always, []
-            "μ: workers ÷ mean running time";
+            "μ: the jobs that leave a full queue in a second, which is workers ÷ mean running time unless some are cancelled";
         JobArrivalRate "job_arrival_rate_per_s" "Job arrival rate λ" PerSecond Neither Always, []
             "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
         JobDrainEstimate "job_drain_estimate_s" "Job drain, B/(μ−λ)" Seconds Higher Always, []
@@ -283,7 +285,7 @@ catalogue! {
             "Dead letters put back in the queue";
         RecordsSent "records_sent" "Records sent" Count Higher InFull, []
             "Sends of a record, every attempt counted";
-        AttemptsPerRecord "attempts_per_record" "Attempts per record" Number Higher IfNonzero, []
+        AttemptsPerRecord "attempts_per_record" "Attempts per record" Number Higher IfNonzero, [Typical]
             "Sends ÷ distinct records sent";
         AcceptanceLatencyMean "acceptance_latency_mean_s" "Acceptance latency, mean" Seconds Higher InFull, [Of(Timing::AcceptanceLatency, Mean), PerLane(InFull)]
             "Mean time from arrival to confirmation; a record that is pending, dead-lettered, dropped, lost, or valid and rejected with its batch counts as `inf`";
@@ -299,10 +301,10 @@ catalogue! {
             "Greatest age of a waiting record";
         WithinDeadlineRatio "within_deadline_ratio" "Within the deadline" Ratio Lower IfKnown, [PerLane(IfKnown)]
             "Valid records confirmed within `ingest.deadline` ÷ valid records arrived";
-        BacklogPeak "backlog_peak" "Peak backlog B" Count Higher Always, [PerLane(Always)]
+        BacklogPeak "backlog_peak" "Peak backlog B" Count Higher Always, [Peak, PerLane(Always)]
             "Most records waiting at once. A record waits until it is confirmed or given up, also while it is in flight";
         Capacity "capacity_per_s" "Capacity μ" PerSecond Lower Always, []
-            "μ of the slowest backlog: the lowest ceiling × (1 − `reject_retryable`) if the clients reach it, and otherwise what they achieve while a backlog stands";
+            "μ of the slowest backlog: what the system achieves with that queue kept full, or the lowest ceiling if that is within 1%";
         ArrivalRate "arrival_rate_per_s" "Arrival rate λ" PerSecond Neither Always, []
             "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
         DrainEstimate "drain_estimate_s" "Drain, B/(μ−λ)" Seconds Higher Always, []
@@ -365,7 +367,7 @@ catalogue! {
             "99th percentile of the same";
         ProcessingLagMax "processing_lag_max_s" "Processing lag, max" Seconds Higher InFull, [Of(Timing::ProcessingLag, Max)]
             "Greatest of the same";
-        ConsumerBacklogPeak "consumer_backlog_peak" "Peak consumer backlog B" Count Higher Always, []
+        ConsumerBacklogPeak "consumer_backlog_peak" "Peak consumer backlog B" Count Higher Always, [Peak]
             "Most stored events waiting for the consumers";
         ConsumerCapacity "consumer_capacity_per_s" "Consumer capacity μ" PerSecond Lower Always, []
             "μ: their rate ÷ writes per event";

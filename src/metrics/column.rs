@@ -79,20 +79,9 @@ impl Column {
         }
     }
 
-    /// Whether it grows for as long as work arrives faster than it is done.
-    pub(crate) fn is_backlog(self) -> bool {
-        use Column::*;
-        matches!(
-            self,
-            Backlog
-                | LiveBacklog
-                | BackfillBacklog
-                | OldestAge
-                | JobBacklog
-                | CreationBacklog
-                | ConsumerBacklog
-                | EventsOutstanding
-        )
+    /// Whether it is a level that keeps counting what is lost for good, and so never settles.
+    pub(crate) fn only_grows(self) -> bool {
+        self == Self::EventsOutstanding
     }
 
     /// One bin's figure that covers all of these.

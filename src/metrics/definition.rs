@@ -93,6 +93,10 @@ pub(super) enum Tag {
     PerUnit,
     /// Each window has it too, as it has those that are `Of` a histogram, `PerGroup` or `PerLane`.
     PerWindow,
+    /// It is a mean, though of no histogram.
+    Typical,
+    /// It is the most at one time, and no total.
+    Peak,
     /// No window has it, whatever its other tags.
     NoWindows,
 }
@@ -121,7 +125,23 @@ impl Metric {
     /// Whether a threshold on it can hold in every window.
     pub(crate) fn has_windows(self) -> bool {
         let tags = self.definition().tags;
-        !tags.contains(&Tag::NoWindows) && tags.iter().any(|tag| *tag != Tag::Harm)
+        let gives_windows = |tag: &Tag| !matches!(tag, Tag::Harm | Tag::Typical | Tag::Peak);
+        !tags.contains(&Tag::NoWindows) && tags.iter().any(gives_windows)
+    }
+
+    /// Whether it is a mean, a percentile or a ratio, and so does not grow with the length of a run.
+    pub(crate) fn is_typical(self) -> bool {
+        let is_typical = |tag: &Tag| match tag {
+            Tag::Of(_, statistic) => *statistic != Statistic::Max,
+            other => *other == Tag::Typical,
+        };
+        self.unit() == Unit::Ratio || self.definition().tags.iter().any(is_typical)
+    }
+
+    /// Whether it adds up as time goes on.
+    pub(crate) fn is_total(self) -> bool {
+        let is_amount = matches!(self.unit(), Unit::Count | Unit::Bytes | Unit::Money);
+        is_amount && !self.definition().tags.contains(&Tag::Peak)
     }
 
     /// Its name in thresholds, CSV files and JSON.

@@ -1,5 +1,6 @@
 //! When work arrives: the keys, and the times drawn from them.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub(crate) struct Arrivals {
     pub stages: Option<Vec<Stage>>,
     /// A CSV file or a log, relative to the scenario. Its earliest row is time 0.
     pub trace: Option<PathBuf>,
-    /// Loops the stages or the trace until `duration`: `true` for end to end, or the length of one loop, like "24h". Overload is then judged on the mean of one loop.
+    /// Loops the stages or the trace until `duration`: `true` for end to end, or the length of one loop, like "24h". A loop has no end, so [the long run](model.md#overload) goes through all of it.
     pub repeat: Option<Repeat>,
     /// How arrivals are spaced. A trace's bins yield exactly their counts either way.
     #[serde(default)]
@@ -267,18 +268,64 @@ impl Arrivals {
         let lengths = stages.iter().filter_map(|stage| stage.length);
         let last_stage_starts = lengths.fold(Time::ZERO, |start, length| start + length);
         match self.profile.segments().last() {
-            Some(segment) if segment.start == last_stage_starts => segment.to,
+            Some(segment) if segment.start >= last_stage_starts => segment.to,
             _ => 0.0,
         }
+    }
+
+    /// Whether they state no end, and are the same from the start as they will always be.
+    pub(super) fn is_endless_throughout(&self) -> bool {
+        self.rate.is_some() || self.profile.period().is_some()
+    }
+
+    /// The mean rate over some time. Arrivals that `duration` cuts off count only until then, and
+    /// stages that are over by their own `for` count as nothing afterwards.
+    pub(crate) fn mean_rate(&self, time: &Range<Time>) -> f64 {
+        let last = self.stages.iter().flatten().next_back();
+        let is_whole = self.profile.period().is_none() && self.profile.cut_off == 0.0;
+        let has_ended = is_whole && last.is_some_and(|stage| stage.length.is_some());
+        if has_ended && time.end > self.profile.end() {
+            let seconds = (time.end - time.start).as_secs_f64();
+            return self.profile.expected(time.start, time.end) / seconds.max(1e-9);
+        }
+        self.profile.mean_rate(time.start, time.end)
     }
 
     /// Poisson arrivals at one rate, from time zero until `end`.
     pub(crate) fn steady(per_second: f64, end: Time) -> Self {
         let segment = Segment::steady(Time::ZERO, end, per_second);
         Self {
+            rate: Some(Rate::ONE_A_SECOND),
+            scale: per_second,
             profile: Profile::of_segments(&[segment], end),
             ..Self::default()
         }
+    }
+
+    /// Only the part that states no end, from time zero.
+    pub(super) fn lasting(&self) -> Self {
+        if self.profile.period().is_some() {
+            return self.clone();
+        }
+        Self {
+            process: self.process,
+            ..Self::steady(self.endless_rate(), self.profile.end())
+        }
+    }
+
+    /// The part that states no end goes on until `end`, at `scale` times its rate. `None` if a loop
+    /// cannot be laid out so often.
+    pub(super) fn lengthened(&self, end: Time, scale: f64) -> Option<Self> {
+        let mut longer = self.clone();
+        if self.is_endless_throughout() {
+            longer.scale *= scale;
+            let trace = self.profile.shared_trace();
+            let profile = longer.read_profile(end, |_, _| trace.clone().ok_or(String::new()));
+            longer.profile = profile.ok()?;
+        } else {
+            longer.profile = self.profile.followed_by(self.endless_rate() * scale, end);
+        }
+        Some(longer)
     }
 
     pub(crate) fn times(&self, stream: Stream) -> ArrivalTimes {

@@ -155,16 +155,6 @@ impl Trigger {
         self.written.every
     }
 
-    /// Whether it would hold for as long as a backlog grew.
-    pub(crate) fn means_backlog_is_high(&self) -> bool {
-        self.column.is_backlog() && self.written.above.is_some()
-    }
-
-    /// Whether it would never hold while a backlog grew.
-    pub(crate) fn means_backlog_is_low(&self) -> bool {
-        self.column.is_backlog() && self.written.below.is_some()
-    }
-
     pub(crate) fn holds(&self, reading: f64) -> bool {
         if self.written.above.is_some() {
             reading > self.bound
@@ -175,6 +165,18 @@ impl Trigger {
 }
 
 impl Change {
+    /// The same settings, in force from time zero and with no end.
+    pub(super) fn for_good(&self) -> Self {
+        Self {
+            at: Some(Duration::ZERO),
+            when: None,
+            after: Duration::ZERO,
+            length: None,
+            until: None,
+            set: self.set.clone(),
+        }
+    }
+
     /// The time at which it reverts for good, if it names one.
     pub(crate) fn ends(&self) -> Time {
         match self.until {

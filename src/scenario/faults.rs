@@ -50,6 +50,15 @@ impl Fault {
         self.from <= now && now < self.until
     }
 
+    /// The same fault, from this time on and with no end.
+    pub(super) fn endless_from(&self, from: Time) -> Self {
+        let mut fault = self.clone();
+        (fault.from, fault.until) = (from, Time::NEVER);
+        fault.written.from = from.since_start();
+        (fault.written.until, fault.written.length) = (None, None);
+        fault
+    }
+
     pub(crate) fn takes(&self, target: RequestTarget<'_>) -> bool {
         self.endpoint.is_none_or(|only| only == target.endpoint)
             && self.route.as_ref().is_none_or(|route| route.takes(target))

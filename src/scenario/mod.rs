@@ -17,6 +17,7 @@ mod file;
 mod fingerprint;
 mod ingest;
 mod jobs;
+mod lasting;
 mod layer;
 mod limits;
 mod measured;
@@ -31,6 +32,7 @@ mod recipe;
 mod retry;
 mod routes;
 mod row_sizes;
+mod saturated;
 mod schema;
 mod serve;
 mod source;
@@ -52,7 +54,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-pub(crate) use arrivals::{ArrivalTimes, Arrivals, Process};
+pub(crate) use arrivals::{ArrivalTimes, Arrivals};
 pub(crate) use calendar::{Start, moment};
 pub(crate) use changes::{Change, Trigger};
 pub(crate) use cost::{Amounts, Charge, Cost, Counts};
@@ -63,6 +65,7 @@ pub(crate) use faults::{Effect, Fault};
 pub(crate) use fingerprint::hex;
 pub(crate) use ingest::{Autoscale, Backfill, Background, DropOrder, Ingest, Pacing, Schedule};
 pub(crate) use jobs::{HintPolicy, Jobs, Sources};
+pub(crate) use lasting::MIN_LOOPS;
 pub use layer::Override;
 pub(crate) use layer::dotted;
 pub(crate) use limits::{LimitScope, LimiterScope, ProviderLimit, Quota};
@@ -82,7 +85,7 @@ pub use source::{Plan, Source};
 pub(crate) use target::{Secret, Target};
 pub(crate) use thresholds::{Threshold, Tolerance};
 pub(crate) use uncertain::{Draw, Input};
-pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS};
+pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS, MAX_WINDOWS};
 
 pub(crate) use watch::Watch;
 pub(crate) use webhooks::{Ack, Dedupe, Order, Webhooks};
@@ -227,6 +230,26 @@ impl Scenario {
             Some(polling) => polling.groups.values().collect(),
             None => Vec::new(),
         }
+    }
+
+    /// How many clients last as long as the run does.
+    pub(crate) fn api_keys_and_tenants(&self) -> u32 {
+        let mut count = self.ingest.as_ref().map_or(1, |ingest| ingest.api_keys);
+        if let Some(polling) = &self.polling {
+            let fleets = [polling].into_iter().chain(polling.groups.values());
+            count += fleets.filter_map(|fleet| fleet.tenants).sum::<u32>();
+        }
+        count
+    }
+
+    pub(crate) fn has_paused_backfill(&self) -> bool {
+        let ingest = self.ingest.as_ref();
+        ingest.is_some_and(|ingest| ingest.backfill.iter().any(|lane| lane.paused))
+    }
+
+    /// Whether anything but ingest sends requests.
+    pub(crate) fn has_other_traffic(&self) -> bool {
+        self.polling.is_some() || self.polled_resources().is_some() || !self.background.is_empty()
     }
 
     pub(crate) fn has_long_polls(&self) -> bool {

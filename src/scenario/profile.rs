@@ -166,6 +166,24 @@ impl Profile {
         })
     }
 
+    /// The same, and then a steady rate until `end`.
+    pub(super) fn followed_by(&self, rate: f64, end: Time) -> Self {
+        if rate == 0.0 {
+            return self.clone();
+        }
+        let mut segments = self.segments.to_vec();
+        segments.push(Segment::steady(self.end, end.max(self.end), rate));
+        Self::of_segments(&segments, end)
+    }
+
+    pub(super) fn end(&self) -> Time {
+        self.end
+    }
+
+    pub(super) fn shared_trace(&self) -> Option<Arc<Trace>> {
+        self.trace.clone()
+    }
+
     pub(super) fn period(&self) -> Option<Duration> {
         Some(self.looped?.0)
     }

@@ -15,7 +15,7 @@ use super::{
 };
 use super::{Counts, Quota, Units, batches, unit_names};
 use crate::limiter::{Algorithm, Policy};
-use crate::metrics::{Metric, Part};
+use crate::metrics::{Metric, Part, Worse};
 use crate::protocol::{Endpoint, Rewrites};
 use crate::random::Probability;
 use crate::time::{Duration, Time};
@@ -28,7 +28,7 @@ pub(crate) const MAX_RECORDS: u32 = 1_000_000_000;
 pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
 pub(super) const MAX_GROUPS: usize = 100;
 const MAX_LIMITS: usize = 100;
-const MAX_WINDOWS: u64 = 20_000;
+pub(crate) const MAX_WINDOWS: u64 = 20_000;
 
 /// Checks the scenario, and fills in the values that follow from its keys.
 /// `written` holds the keys that were given, where a default would hide their absence.
@@ -108,7 +108,7 @@ pub(super) fn check_name(name: &str) -> Result<(), Invalid> {
 }
 
 /// Each source of arrivals, with its path.
-fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
+pub(super) fn all_arrivals(scenario: &mut Scenario) -> Vec<(Vec<&str>, &mut Arrivals)> {
     let mut tables = Vec::new();
     if let Some(polling) = &mut scenario.polling {
         tables.push((vec!["polling"], polling.arrivals.as_mut()));
@@ -555,12 +555,20 @@ fn check_windows(scenario: &Scenario, name: &str, threshold: &Threshold) -> Resu
     let Some(every) = threshold.every else {
         return Ok(());
     };
-    let has_windows = Part::parse(name).is_some_and(|(_, metric)| metric.has_windows());
-    ensure(
-        has_windows,
-        "every",
-        "this metric is known only for the whole run",
-    )?;
+    let Some(metric) = Metric::named(name).filter(|metric| metric.has_windows()) else {
+        return refuse("every", "this metric is known only for the whole run");
+    };
+    if metric.is_total() && every > scenario.duration && scenario.is_cut_off() {
+        let reason = format!(
+            "the work goes on after `duration` ({}), so the run has no whole window of {every} to add up; make `duration` at least {every}",
+            scenario.duration
+        );
+        return refuse("every", reason);
+    }
+    if metric.is_total() && metric.worse() == Worse::Lower && threshold.min.is_some() {
+        let reason = "work counts in the window in which it arrived, however late it is done, so this would hold through an outage; bound a latency or `within_deadline_ratio`, or `status_200` for the requests served";
+        return refuse("min", reason);
+    }
     let is_whole = every == Duration::from_secs(every.as_secs());
     ensure(is_whole, "every", "expected a whole number of seconds")?;
     let windows = scenario.horizon().as_nanos() / every.as_nanos();

@@ -185,6 +185,27 @@ impl Watch {
             .map_or(0.0, |interval| lists / interval.as_secs_f64())
     }
 
+    /// A wait takes `max_interval` to grow, and a population takes a lifetime to turn over.
+    pub(super) fn time_to_settle(&self) -> Duration {
+        let of_kind = |kind: &Self| {
+            let lifetime = kind.lifetime.as_ref().map(Distribution::mean);
+            let longest_wait = kind.max_interval.filter(|_| kind.growth > 1.0);
+            lifetime.max(longest_wait).max(kind.interval)
+        };
+        let times = self.kinds().into_iter().filter_map(of_kind);
+        times.max().unwrap_or_default()
+    }
+
+    /// Where arrivals end and their resources do not, puts those resources there from the start.
+    pub(super) fn keep_all_that_arrive(&mut self) {
+        let is_finite = |arrivals: &mut Arrivals| arrivals.endless_rate() == 0.0;
+        if self.lifetime.is_none()
+            && let Some(arrivals) = self.arrivals.take_if(is_finite)
+        {
+            self.resources += arrivals.profile.total().round() as u32;
+        }
+    }
+
     /// Ample time for the last changes to show, and for every resource to be polled after that.
     pub(super) fn time_to_finish(&self) -> Duration {
         let of_kind = |kind: &Self| {
