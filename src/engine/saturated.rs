@@ -1,88 +1,150 @@
-//! A simulation in which a backlog always stands, to see what the clients can achieve.
+//! A simulation in which one queue is kept full, to see what the system can achieve.
 
-use super::simulated::deliver_messages;
-use super::world::{Sides, World};
-use super::{Control, RunOptions};
-use crate::ledger::{Measurement, Throughput};
-use crate::scenario::{Cost, Scenario};
-use crate::time::{Calendar, Time};
+use super::Control;
+use super::simulated::{EVENTS_BETWEEN_CHECKS, deliver_messages};
+use super::world::World;
+use crate::capacity::Backlog;
+use crate::ledger::{Measurement, Queue};
+use crate::scenario::Scenario;
+use crate::time::{Duration, Time};
 
-/// With this many records offered, or a tenth as many times topped up, the figure has little noise
-/// left, and more would take longer than most runs do.
-const MAX_RECORDS: u64 = 3_000_000;
-/// The same for a run of pollers, which keeps no records waiting.
-const MAX_EVENTS: u64 = 4_000_000;
+/// Which queue is kept full, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Filling {
+    pub backlog: Backlog,
+    /// Whether it is the live lane, beside a backfill that is kept full too.
+    pub live_lane: bool,
+    /// How many are kept waiting.
+    pub level: u32,
+    /// The least time between top-ups. Work takes a while to reach some queues, and would
+    /// otherwise be offered over and over meanwhile.
+    pub pause: Duration,
+    /// Until then it is offered one `batch` in each `gap`, so that it fills as an overload would
+    /// fill it. One large burst would leave a sliding window spent in lumps for ever.
+    pub eased_until: Time,
+    pub batch: u32,
+    pub gap: Duration,
+}
 
 pub(crate) struct SaturatedRun<'a> {
     world: World<'a>,
-    /// How many records are kept waiting.
-    backlog: u64,
-    offered: u64,
+    control: &'a Control,
+    filling: Filling,
+    max_effort: u64,
+    next_top_up: Time,
+    /// For how long there had been more to send than could be sent, as the easing ended.
+    saturated_while_eased: Duration,
     top_ups: u64,
-    events: u64,
+    /// Those of them that found the queue empty.
+    late_top_ups: u64,
 }
 
 impl<'a> SaturatedRun<'a> {
-    pub(crate) fn new(scenario: &'a Scenario, backlog: u64) -> Self {
-        // It has a control of its own, so that it neither shows as progress nor stops half way.
-        static CONTROL: Control = Control::new();
-        // The scenario's own runs count from 1, so this shares no draws with them.
-        let run = RunOptions::new(0, &CONTROL);
-        let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
+    pub(crate) fn new(
+        scenario: &'a Scenario,
+        filling: Filling,
+        control: &'a Control,
+        max_effort: u64,
+    ) -> Self {
         Self {
-            world,
-            backlog,
-            offered: 0,
+            // The scenario's own runs count from 1, so this shares no draws with them.
+            world: World::hidden(scenario, 0, control),
+            control,
+            filling,
+            max_effort,
+            next_top_up: Time::ZERO,
+            saturated_while_eased: Duration::ZERO,
             top_ups: 0,
-            events: 0,
+            late_top_ups: 0,
         }
     }
 
-    /// Returns false if it had to stop before `until`, having done as much work as it may.
+    /// Returns false if it had to stop before `until`: at its bound, or on a signal.
     pub(crate) fn run_until(&mut self, until: Time) -> bool {
-        loop {
-            deliver_messages(&mut self.world);
-            let (waiting, _) = self.world.ledger().records_waiting_and_served();
-            if waiting < self.backlog {
-                self.world.offer_records(self.backlog - waiting);
-                self.offered += self.backlog - waiting;
-                self.top_ups += 1;
+        while self.may_go_on() {
+            for _ in 0..EVENTS_BETWEEN_CHECKS {
+                deliver_messages(&mut self.world);
+                let is_low = self.queue().waiting < self.filling.level.into();
+                if is_low && self.world.now() >= self.next_top_up {
+                    self.top_up();
+                    continue;
+                }
+                let next = if is_low {
+                    self.next_top_up.min(until)
+                } else {
+                    until
+                };
+                if !self.world.handle_wake(next) {
+                    self.world.advance(next);
+                    if next == until {
+                        return true;
+                    }
+                }
+                if self.world.effort() > self.max_effort {
+                    return false;
+                }
             }
-            self.events += 1;
-            let has_run_away = self.events.is_multiple_of(4_096) && self.world.check().is_err();
-            if has_run_away
-                || (self.backlog == 0 && self.events > MAX_EVENTS)
-                || self.offered > MAX_RECORDS
-                || self.top_ups > MAX_RECORDS / 10
-            {
-                return false;
-            }
-            if !self.world.handle_wake(until) {
-                self.world.advance(until);
-                return true;
-            }
+        }
+        false
+    }
+
+    fn may_go_on(&mut self) -> bool {
+        !self.control.is_stopped()
+            && self.world.check().is_ok()
+            && self.world.check_memory(0).is_ok()
+    }
+
+    fn top_up(&mut self) {
+        let Filling { backlog, level, .. } = self.filling;
+        let (most, pause) = if self.now() < self.filling.eased_until {
+            (self.filling.batch, self.filling.gap)
+        } else {
+            (level, self.filling.pause)
+        };
+        let waiting = self.queue().waiting;
+        let missing = |waiting: u64| (u64::from(level).saturating_sub(waiting) as u32).min(most);
+        if self.filling.live_lane {
+            let in_backfill = self.world.ledger().queue(backlog).waiting - waiting;
+            self.world.offer(backlog, 1, missing(in_backfill));
+        }
+        self.world.offer(backlog, 0, missing(waiting));
+        self.next_top_up = self.now() + pause;
+        if most == level {
+            self.top_ups += 1;
+            self.late_top_ups += u64::from(waiting == 0);
+        } else {
+            self.saturated_while_eased = self.world.ledger().time_saturated();
         }
     }
 
-    /// Since time zero.
-    pub(crate) fn throughput(&self) -> Throughput {
-        let (_, served) = self.world.ledger().records_waiting_and_served();
-        Throughput {
-            served,
-            time: self.world.now().since_start(),
+    pub(crate) fn queue(&self) -> Queue {
+        if self.filling.live_lane {
+            self.world.ledger().live_queue()
+        } else {
+            self.world.ledger().queue(self.filling.backlog)
         }
     }
 
-    /// The same for pollers that have created their job.
-    pub(crate) fn jobs_created(&self) -> Throughput {
-        Throughput {
-            served: self.world.ledger().jobs_created(),
-            time: self.world.now().since_start(),
-        }
+    /// The share of the top-ups that found the queue empty.
+    pub(crate) fn share_empty(&self) -> f64 {
+        self.late_top_ups as f64 / self.top_ups as f64
     }
 
-    pub(crate) fn cost_of_accepted_records(&self) -> Cost {
-        self.world.ledger().cost_of_accepted_records()
+    /// The share of the time in which workers were free and no records were ready for them.
+    pub(crate) fn share_idle(&self) -> f64 {
+        if self.filling.backlog != Backlog::Records {
+            return 0.0;
+        }
+        let saturated = self.world.ledger().time_saturated() - self.saturated_while_eased;
+        1.0 - saturated.as_secs_f64() / (self.now() - self.filling.eased_until).as_secs_f64()
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.world.now()
+    }
+
+    pub(crate) fn longest_wait(&self) -> Duration {
+        self.world.longest_wait()
     }
 
     /// Whether any request has failed, other than for holding an invalid record.

@@ -7,8 +7,9 @@ mod polling;
 mod watch;
 mod webhooks;
 
-use crate::client::{self, Client, Reply};
-use crate::ledger::{Held, Sender, Setup};
+use crate::capacity::Backlog;
+use crate::client::{self, Client, Finished, Owner, Reply};
+use crate::ledger::{Balance, Held, Sender, Setup};
 use crate::protocol::{Body, Call, ClientId, Request, RequestId, Response};
 
 use crate::scenario::Scenario;
@@ -151,22 +152,28 @@ impl Workloads {
                 }
             }
             Sender::Submitted { handle, .. } => {
-                if let Some(finished) = client.handle_reply(handle, reply, port)
-                    && let Some(watcher) = &mut self.watcher
-                {
-                    if let Some(Response {
-                        body: Body::History(events),
-                        ..
-                    }) = finished.response
-                        && let Some(receiver) = &mut self.receiver
-                    {
-                        receiver.store_fetched(events, port);
-                    }
-                    watcher.handle_finished(&finished, client, port);
+                if let Some(finished) = client.handle_reply(handle, reply, port) {
+                    self.handle_finished(&finished, port);
                 }
             }
         }
         self.dispatch(port);
+    }
+
+    fn handle_finished(&mut self, finished: &Finished<'_>, port: &mut impl Port) {
+        if finished.owner == Owner::Background {
+            port.ledger().background_ended(finished.response.is_some());
+        } else if let Some(watcher) = &mut self.watcher {
+            if let Some(Response {
+                body: Body::History(events),
+                ..
+            }) = finished.response
+                && let Some(receiver) = &mut self.receiver
+            {
+                receiver.store_fetched(events, port);
+            }
+            watcher.handle_finished(finished, &mut self.client, port);
+        }
     }
 
     /// Sends what the gate lets through. Single calls go first, since behind a backlog of records
@@ -200,12 +207,29 @@ impl Workloads {
         self.client.hold_requests(until, port);
     }
 
-    /// Adds records to the ingest queue, apart from the scenario's arrivals.
-    pub(crate) fn offer_records(&mut self, records: u64, port: &mut impl Port) {
-        if let Some(pipeline) = &mut self.pipeline {
-            pipeline.offer(records, port);
-            self.dispatch_at(port.now(), port);
+    /// Adds work that will join a backlog, apart from the scenario's arrivals.
+    pub(crate) fn offer(
+        &mut self,
+        backlog: Backlog,
+        lane: usize,
+        count: u32,
+        port: &mut impl Port,
+    ) {
+        match (backlog, &mut self.pipeline, &mut self.pollers) {
+            (Backlog::Records, Some(pipeline), _) => {
+                pipeline.offer(lane, count, port);
+                self.dispatch_at(port.now(), port);
+            }
+            (Backlog::Creations | Backlog::Jobs, _, Some(pollers)) => {
+                pollers.offer(count, &mut self.client, port)
+            }
+            _ => {}
         }
+    }
+
+    /// The state of the client's own limiters.
+    pub(crate) fn balances(&mut self, now: Time) -> Vec<Balance> {
+        self.client.gate.balances(now)
     }
 
     /// Asks for a poller to be brought into the processor's cache.

@@ -187,9 +187,9 @@ impl Pipeline {
         self.report_waiting(port);
     }
 
-    /// Adds records to the live lane, apart from its arrivals.
-    pub(super) fn offer(&mut self, records: u64, port: &mut impl Port) {
-        self.add_records(0, records as u32, port);
+    /// Adds records to a lane, apart from its arrivals.
+    pub(super) fn offer(&mut self, lane: usize, records: u32, port: &mut impl Port) {
+        self.add_records(lane, records, port);
         self.report_waiting(port);
     }
 

@@ -99,9 +99,16 @@ impl Pollers {
         }
     }
 
+    /// Starts pollers, apart from the scenario's own.
+    pub(super) fn offer(&mut self, count: u32, client: &mut Client, port: &mut impl Port) {
+        for _ in 0..count {
+            let group = self.schedule.next_group();
+            self.start_poller(group, client, port);
+        }
+    }
+
     #[inline(never)]
-    fn start_poller(&mut self, client: &mut Client, port: &mut impl Port) {
-        let Some(group) = self.next_group else { return };
+    fn start_poller(&mut self, group: u8, client: &mut Client, port: &mut impl Port) {
         let tenant = self.schedule.next_tenant(group);
         let id = ClientId(self.all.insert(Poller::new(port.now(), group, tenant)));
         port.ledger().poller_started(id, group, tenant);
@@ -110,7 +117,6 @@ impl Pollers {
         } else {
             self.give_turn(id, client, port, |turn| turn.send_next());
         }
-        self.await_start(port);
     }
 
     pub(super) fn handle_reply(
@@ -138,6 +144,7 @@ impl Pollers {
         let Group { config, policy } = &self.groups[usize::from(poller.group)];
         let now = port.now();
         let common = &mut self.common;
+        let was_failing = poller.is_failing();
         let end = act(&mut Turn {
             id,
             now,
@@ -148,6 +155,9 @@ impl Pollers {
             client,
             port,
         });
+        if poller.is_failing() != was_failing {
+            port.ledger().poller_failing(id, !was_failing);
+        }
         if let Some(end) = end {
             port.ledger().poller_ended(id, poller.started, end);
             self.all.remove(id.0);
@@ -190,7 +200,12 @@ impl Workload for Pollers {
             Timer::Announce(id) => {
                 _ = self.give_turn(id, client, port, |turn| turn.handle_announcement())
             }
-            Timer::Start => self.start_poller(client, port),
+            Timer::Start => {
+                if let Some(group) = self.next_group {
+                    self.start_poller(group, client, port);
+                    self.await_start(port);
+                }
+            }
         }
     }
 

@@ -29,7 +29,7 @@ enum Starts {
     /// The start and group of each of `polling.clients`, the latest first. Pollers are numbered in
     /// order of starting, which keeps those that act together close in memory.
     Cohort(Vec<(Time, u8)>),
-    Arrivals(ArrivalTimes, GroupAssigner),
+    Arrivals(ArrivalTimes),
 }
 
 /// The tenants that one group's pollers are assigned to in turn.
@@ -42,6 +42,7 @@ struct TenantPool {
 
 pub(super) struct StartSchedule {
     starts: Starts,
+    assigner: GroupAssigner,
     /// One for each group, so that every tenant gets each group's share.
     pools: Vec<Option<TenantPool>>,
     /// How many tenants there are in all.
@@ -57,7 +58,7 @@ impl StartSchedule {
         };
         let starts = if let Some(arrivals) = &polling.arrivals {
             let draws = seed.named("polling").stream(Purpose::Arrivals, 0);
-            Starts::Arrivals(arrivals.times(draws), assigner)
+            Starts::Arrivals(arrivals.times(draws))
         } else {
             let clients = polling.clients.unwrap_or(0);
             let mut cohort = Vec::with_capacity(clients as usize);
@@ -94,6 +95,7 @@ impl StartSchedule {
         }
         Self {
             starts,
+            assigner,
             pools,
             tenants,
         }
@@ -109,8 +111,12 @@ impl StartSchedule {
                 }
                 cohort.pop()
             }
-            Starts::Arrivals(times, assigner) => Some((times.next()?, assigner.next_group())),
+            Starts::Arrivals(times) => Some((times.next()?, self.assigner.next_group())),
         }
+    }
+
+    pub(super) fn next_group(&mut self) -> u8 {
+        self.assigner.next_group()
     }
 
     pub(super) fn next_tenant(&mut self, group: u8) -> Option<u32> {
