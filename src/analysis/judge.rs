@@ -1,0 +1,132 @@
+//! Adds to a run what takes further simulation: where its load leads, and its drains.
+
+use super::backlogs::{self, Capacities, Saturations};
+use super::long_run::LongRuns;
+use crate::capacity::{Backlog, Drain};
+use crate::engine::Control;
+use crate::ledger::{Course, Measurement};
+use crate::metrics::Metric;
+use crate::scenario::Scenario;
+
+/// How much is to be known of a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Full,
+    /// For one of many settings or draws. The μ of job creations takes longer to measure than most
+    /// runs do, so it is left unknown unless pollers were held up.
+    Quick,
+    /// Only whether it passes, and if not, one reason. That is all that a search needs.
+    Verdict,
+}
+
+/// Use one judge for all the runs of a command, so that they share their hidden simulations.
+pub(crate) struct Judge<'a> {
+    pub control: &'a Control,
+    long_runs: LongRuns<'a>,
+    saturations: Saturations,
+}
+
+impl<'a> Judge<'a> {
+    pub(crate) fn new(control: &'a Control) -> Self {
+        Self {
+            control,
+            long_runs: LongRuns::new(control),
+            saturations: Saturations::default(),
+        }
+    }
+
+    /// `scenario` is that of the run, with its draws.
+    pub(crate) fn judge(&self, scenario: &Scenario, run: &mut Measurement, detail: Detail) {
+        let asks_for = |backlog: Backlog| {
+            let mut metrics = backlog.metrics().into_iter();
+            metrics.any(|metric| scenario.thresholds.contains_key(metric.name()))
+        };
+        let has_drains = detail != Detail::Verdict || Backlog::ALL.into_iter().any(asks_for);
+        if run.sides.has_clients() && (has_drains || !fails_already(scenario, run)) {
+            self.add_outlook(scenario, run);
+            if has_drains {
+                let is_wanted = |backlog| detail == Detail::Full || asks_for(backlog);
+                self.add_drains(scenario, run, is_wanted);
+            }
+        }
+        run.course = Course::default();
+        run.measures.sort();
+    }
+
+    pub(super) fn capacities<'r>(
+        &'r self,
+        scenario: &'r Scenario,
+        run: &'r Measurement,
+    ) -> Capacities<'r> {
+        Capacities::new(scenario, run, &self.saturations, self.control)
+    }
+
+    fn add_outlook(&self, scenario: &Scenario, run: &mut Measurement) {
+        let outlook = self.long_runs.outlook(scenario, run);
+        let is_overloaded = outlook.as_ref().map(|each| !each.overloads.is_empty());
+        // A real service has ceilings that the scenario does not state.
+        let is_overloaded = is_overloaded.filter(|yes| *yes || run.sides.has_provider());
+        run.measures
+            .set(Metric::Overloaded, is_overloaded.map(u64::from));
+        if outlook.is_none() && self.control.is_stopped() {
+            run.interrupted = true;
+        } else if outlook.is_none() && run.sides.has_provider() {
+            let text = "No long run could be made within its bound, so overload is unknown.";
+            run.cautions.push(text.into());
+        }
+        run.outlook = outlook.unwrap_or_default();
+    }
+
+    /// `is_wanted` says of which backlogs μ is wanted even if they never built.
+    fn add_drains(
+        &self,
+        scenario: &Scenario,
+        run: &mut Measurement,
+        is_wanted: impl Fn(Backlog) -> bool,
+    ) {
+        let mut outlook = std::mem::take(&mut run.outlook);
+        let capacities = self.capacities(scenario, run);
+        let all = Backlog::ALL.map(|backlog| {
+            backlogs::drains(&capacities, backlog, is_wanted(backlog), &mut outlook)
+        });
+        run.outlook = outlook;
+        for drains in all {
+            add_metrics(run, drains);
+        }
+        // A saturated run that a signal stopped gives no μ to rely on.
+        run.interrupted |= self.control.is_stopped() && !run.drains.is_empty();
+    }
+}
+
+/// Whether it misses a threshold that every run must hold.
+fn fails_already(scenario: &Scenario, run: &Measurement) -> bool {
+    scenario.thresholds.iter().any(|(name, threshold)| {
+        let figure = run.measures.0.get(&threshold.measure(name));
+        threshold.share_of_runs.is_none()
+            && figure.is_some_and(|each| threshold.excess(each.0) > 0.0)
+    })
+}
+
+fn add_metrics(run: &mut Measurement, drains: Vec<Drain>) {
+    let Some(slowest) = drains.first() else {
+        return;
+    };
+    let histories = run
+        .backlogs
+        .iter()
+        .filter(|each| each.backlog == slowest.backlog);
+    let highest = histories.map(|history| history.highest).max();
+    let has_provider = run.sides.has_provider();
+    let [peak, capacity, arrival_rate, estimate, measured] = slowest.backlog.metrics();
+    run.measures.set(peak, highest);
+    run.measures.set(
+        capacity,
+        (has_provider && !slowest.capacity.is_unmeasured).then(|| slowest.capacity.per_second()),
+    );
+    run.measures.set(arrival_rate, slowest.arrival_rate_per_s);
+    run.measures.set(estimate, slowest.estimate_s);
+    run.measures.set(measured, slowest.measured_s);
+    if has_provider {
+        run.drains.extend(drains);
+    }
+}
