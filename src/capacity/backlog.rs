@@ -6,7 +6,6 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::ceilings::{self, of_concurrency};
-use super::resubmission::Submissions;
 use super::{Capacity, figure, round_trip, tidy};
 use crate::metrics::{Column, Metric};
 use crate::protocol::Endpoint;
@@ -15,7 +14,7 @@ use crate::scenario::{Arrivals, Dedupe, Fault, Scenario};
 use crate::time::{Duration, Time};
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, BorshSerialize, BorshDeserialize,
 )]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Backlog {
@@ -105,6 +104,39 @@ impl Backlog {
         }
     }
 
+    /// How the keys of its arrivals start. `None` if work cannot be put in it on demand.
+    pub(crate) const fn source(self) -> Option<&'static str> {
+        match self {
+            Self::Records => Some("ingest."),
+            Self::Jobs | Self::Creations => Some("polling."),
+            // The consumers take a fixed time over each event, so their ceiling is their μ.
+            Self::Events => None,
+        }
+    }
+
+    /// Whether an entry costs little to simulate. A poller goes on to send many more requests.
+    pub(crate) fn is_quick_to_saturate(self) -> bool {
+        self.source() != Self::Creations.source()
+    }
+
+    /// How long work that is put in takes to reach it and, if nothing is in the way, to leave it.
+    pub(crate) fn time_on_the_way(self, scenario: &Scenario) -> Duration {
+        match self {
+            Self::Jobs => {
+                Self::Creations.usual_wait(scenario) + scenario.provider.jobs.queued.mean()
+            }
+            _ => self.usual_wait(scenario),
+        }
+    }
+
+    /// The metrics that count its stated arrivals, and the extra entries that a run made of them.
+    pub(crate) const fn copy_metrics(self) -> Option<[Metric; 2]> {
+        match self {
+            Self::Jobs => Some([Metric::JobsStarted, Metric::JobsDuplicated]),
+            _ => None,
+        }
+    }
+
     /// How many leave it together.
     pub(crate) fn batch(self, scenario: &Scenario) -> f64 {
         match (self, &scenario.ingest) {
@@ -129,7 +161,7 @@ impl Backlog {
             Self::Creations => ceilings::of_creations(scenario, scenario.polling.as_ref()?),
             Self::Jobs => {
                 let workers = scenario.provider.jobs.workers?;
-                let running = seconds_on_a_worker(scenario);
+                let running = scenario.provider.jobs.mean_running().as_secs_f64();
                 let working = format!("{workers} workers ÷ {} s running", figure(running));
                 let rate = f64::from(workers) / running;
                 vec![of_concurrency("provider.jobs.workers", rate, working)]
@@ -143,8 +175,11 @@ impl Backlog {
                 vec![of_concurrency("webhooks.consumers.rate", rate, working)]
             }
         };
+        let checks_results = scenario.ingest.iter().any(|ingest| ingest.check_results);
         let success = match self {
-            Self::Records => 1.0 - scenario.provider.records.reject_retryable.get(),
+            Self::Records if checks_results => {
+                1.0 - scenario.provider.records.reject_retryable.get()
+            }
             _ => 1.0,
         };
         Some(Capacity::new(ceilings, success))
@@ -162,11 +197,7 @@ impl Backlog {
             }
             Self::Jobs | Self::Creations => {
                 let sources = scenario.polling.as_ref()?.arrivals.iter().collect();
-                let entries = match self {
-                    Self::Jobs => Submissions::mean(scenario, |each| each.jobs),
-                    _ => 1.0,
-                };
-                Some((sources, entries))
+                Some((sources, 1.0))
             }
             Self::Events => {
                 let (webhooks, resources) = scenario.shipment_events()?;
@@ -190,7 +221,7 @@ impl Backlog {
         let (sources, entries) = self.inflow(scenario)?;
         let mut rate = 0.0;
         for arrivals in sources {
-            rate += arrivals.profile.mean_rate(window.start, window.end) * entries;
+            rate += arrivals.mean_rate(window) * entries;
         }
         if matches!(self, Self::Jobs | Self::Creations) {
             rate += starting_rate(scenario, window) * entries;
@@ -208,19 +239,6 @@ impl Backlog {
         }
         tidy(rate)
     }
-}
-
-/// The mean time for which a job holds its worker. Cancelling a job frees the worker early.
-fn seconds_on_a_worker(scenario: &Scenario) -> f64 {
-    let running = scenario.provider.jobs.mean_running();
-    let mut seconds = running.as_secs_f64();
-    for fleet in scenario.fleets() {
-        if let Some(cancel) = &fleet.cancel {
-            let saved = running - cancel.after.mean().min(running);
-            seconds -= fleet.fraction() * cancel.share.get() * saved.as_secs_f64();
-        }
-    }
-    seconds.max(0.0)
 }
 
 /// How many of `polling.clients` start each second, by a fixed sample of their start times.

@@ -1,15 +1,12 @@
 //! Everything that bounds how many records a second can be sent, or jobs created.
 
 use super::allowance::Counted;
-use super::demand::busiest_tenant_share;
-use super::open_jobs::open_job_limits;
-use super::resubmission::Submissions;
 use super::{Ceiling, CeilingKind, figure, records, tidy};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::counted;
 use crate::protocol::Endpoint;
 
-use crate::scenario::{Ingest, LimitScope, Polling, ProviderLimit, Scenario};
+use crate::scenario::{Charge, Ingest, LimitScope, Polling, ProviderLimit, Quota, Scenario};
 use crate::time::Duration;
 
 /// The provider's limits that apply to an endpoint, with their names.
@@ -21,7 +18,8 @@ pub(crate) fn limits_on(
     limits.filter(move |(_, limit)| limit.applies_to(endpoint))
 }
 
-/// The longest window of any limit on an endpoint or of any client limiter. Zero if there is none.
+/// The longest window of any limit on an endpoint, any client limiter, or a quota that renews within
+/// the run. Zero if there is none.
 pub(crate) fn longest_window(scenario: &Scenario, endpoint: Endpoint) -> Duration {
     let mut policies =
         Vec::from_iter(limits_on(scenario, endpoint).map(|(_, limit)| limit.policy()));
@@ -32,7 +30,15 @@ pub(crate) fn longest_window(scenario: &Scenario, endpoint: Endpoint) -> Duratio
     }
     policies.retain(|policy| policy.algorithm != Algorithm::TokenBucket);
     let periods = policies.iter().map(|policy| policy.rate.period());
-    periods.max().unwrap_or_default()
+    let quota = scenario
+        .provider
+        .quota
+        .as_ref()
+        .filter(|_| endpoint == Endpoint::Records);
+    let renews = quota
+        .and_then(|quota| quota.renews)
+        .filter(|period| *period <= scenario.duration);
+    periods.chain(renews).max().unwrap_or_default()
 }
 
 /// Queue entries for each record that arrives: fewer with validation, more with repeats.
@@ -45,47 +51,6 @@ pub(super) fn queued_share(scenario: &Scenario, ingest: &Ingest) -> f64 {
         share *= 1.0 + ingest.repeats.get();
     }
     share
-}
-
-/// The most records that a batch can hold without a 413, a timeout, or exceeding all that a limit
-/// can ever admit at once.
-pub(crate) fn largest_usable_batch(scenario: &Scenario, ingest: &Ingest) -> u64 {
-    let records = &scenario.provider.records;
-    let mut bounds = vec![u64::from(ingest.batch_size)];
-    bounds.extend(records.max_batch.map(u64::from));
-    if let Some(max) = records.max_bytes {
-        bounds.extend(max.0.checked_div(ingest.record_bytes.mean().0));
-    }
-    let units = &scenario.units;
-    // How many records fit in `room`, given what a request with so many takes.
-    let mut fit = |room: f64, takes: &dyn Fn(f64) -> f64| {
-        let each = takes(1.0) - takes(0.0);
-        if each > 0.0 {
-            bounds.push(tidy((room - takes(0.0)) / each) as u64);
-        }
-    };
-    for (place, max) in units.by_place(&records.max_units) {
-        let fixed = units.mean_of(place, Endpoint::Records, 0.0).0;
-        fit(max.0 as f64, &|size| {
-            units.mean_of(place, Endpoint::Records, size).0 - fixed
-        });
-    }
-    for (_, limit) in limits_on(scenario, Endpoint::Records) {
-        fit(limit.policy().capacity() as f64, &|size| {
-            units.mean_at_first(&limit.counts, limit.charge, Endpoint::Records, size)
-        });
-    }
-    for (_, limiter) in ingest.all_limiters() {
-        fit(
-            limiter.policy(ingest.batch_size).capacity() as f64,
-            &|size| units.mean_at_first(&limiter.counts, limiter.charge, Endpoint::Records, size),
-        );
-    }
-    let in_time = scenario.retry.timeout - Duration::MICROSECOND;
-    fit(in_time.as_nanos_f64(), &|size| {
-        round_trip(scenario, Endpoint::Records, size).as_nanos_f64()
-    });
-    bounds.into_iter().fold(u64::MAX, u64::min)
 }
 
 /// The mean time that the provider takes over a request with so many records, when it has no other.
@@ -137,6 +102,7 @@ pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
         );
         ceilings.extend(one.map(|one| times(one, limiter.copies(ingest), "workers")));
     }
+    ceilings.extend(quota_ceiling(scenario, batch));
     ceilings.extend(size_ceiling(scenario, ingest, batch));
     ceilings.extend(concurrency_ceilings(scenario, ingest, batch));
     ceilings
@@ -168,23 +134,54 @@ pub(super) fn of_creations(scenario: &Scenario, polling: &Polling) -> Vec<Ceilin
         let rate = f64::from(slots) / service;
         ceilings.push(of_concurrency("provider.concurrency", rate, working));
     }
-    let requests = Submissions::mean(scenario, |each| each.requests);
-    if requests > 1.0 {
-        for ceiling in &mut ceilings {
-            ceiling.per_second = tidy(ceiling.per_second / requests);
-            ceiling.working += &format!(" ÷ {} submissions a poller", figure(requests));
+    let jobs = &scenario.provider.jobs;
+    let open = (jobs.queued.mean() + jobs.mean_running()).as_secs_f64();
+    for (key, max) in [
+        ("provider.jobs.max_open", jobs.max_open),
+        ("polling.max_open", polling.max_open),
+    ] {
+        if let Some(max) = max {
+            let working = format!("{max} jobs ÷ {} s open", figure(open));
+            let mut ceiling = of_concurrency(key, f64::from(max) / open.max(1e-6), working);
+            ceiling.at_once = max.into();
+            ceilings.push(ceiling);
         }
-    }
-    for (key, max, time) in open_job_limits(scenario) {
-        let mut working = format!("{max} jobs ÷ {} s open", figure(time));
-        if requests > 1.0 {
-            working += ", with resubmissions";
-        }
-        let mut ceiling = of_concurrency(key, f64::from(max) / time, working);
-        ceiling.at_once = max.into();
-        ceilings.push(ceiling);
     }
     ceilings
+}
+
+/// The largest share of the pollers that belongs to one tenant. It is zero without tenants.
+fn busiest_tenant_share(scenario: &Scenario, polling: &Polling) -> f64 {
+    let (mut busiest, mut on_shared_tenants) = (0.0, 0.0);
+    for fleet in scenario.fleets() {
+        match fleet.tenants {
+            Some(own) => busiest = f64::max(busiest, fleet.fraction() / f64::from(own)),
+            None => on_shared_tenants += fleet.fraction(),
+        }
+    }
+    let shared = polling.tenants.map_or(f64::INFINITY, f64::from);
+    busiest.max(on_shared_tenants / shared)
+}
+
+/// A quota bounds the rate only if it renews within the run. A month's says nothing of an hour's peak.
+fn quota_ceiling(scenario: &Scenario, batch: f64) -> Option<Ceiling> {
+    let quota = scenario.provider.quota.as_ref()?;
+    let period = quota.renews.filter(|period| *period <= scenario.duration)?;
+    let cost = |records| {
+        let units = &scenario.units;
+        units.mean(&quota.counts, Charge::Actual, Endpoint::Records, records)
+    };
+    let each = (cost(batch) - cost(0.0)) / batch;
+    let mut working = format!("{} {} in each {period}", quota.size(), quota.counts.noun());
+    if quota.counts.has_units() {
+        working += &format!(" ÷ {} a record", figure(each));
+    }
+    let at_once = quota.size() as f64 / each;
+    let per_second = at_once / period.as_secs_f64();
+    (each > 0.0).then(|| Ceiling {
+        at_once,
+        ..Ceiling::new(CeilingKind::OwnLimit, Quota::KEY, per_second, working)
+    })
 }
 
 pub(super) fn of_concurrency(key: &str, per_second: f64, working: String) -> Ceiling {

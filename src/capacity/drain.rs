@@ -21,6 +21,9 @@ pub(crate) struct Drain {
     pub causes: Vec<Cause>,
     /// False for the ordinary queueing of a system that keeps up.
     pub matters: bool,
+    /// Whether something in the scenario built it, and not mere chance.
+    #[serde(skip)]
+    pub is_explained: bool,
     pub started_at_s: f64,
     /// B.
     pub peak: u64,
@@ -39,7 +42,7 @@ pub(crate) struct Drain {
     /// From the peak until it was gone, for whatever reason, or the run ended.
     #[serde(skip)]
     pub watched_s: f64,
-    /// For how long after the peak there was more to send than could be sent, faults aside.
+    /// For how long after the peak there was more to send than could be sent.
     #[serde(skip)]
     pub saturated_s: f64,
 }
@@ -60,6 +63,16 @@ impl Drain {
         let peak = Time::at(Duration::from_secs_f64(self.peak_at_s));
         let measured = self.measured_s.0.filter(|seconds| seconds.is_finite());
         peak..peak + Duration::from_secs_f64(measured.unwrap_or(0.0))
+    }
+
+    /// Orders drains by their claim to stand for their run. A peak of mere chance never takes the
+    /// place of one with a cause, nor does one that the end of the run cut short.
+    pub(crate) fn compare_claim(&self, other: &Self) -> std::cmp::Ordering {
+        let rank = |drain: &Self| {
+            let is_cut_short = matches!(drain.ending, Ending::ArrivalsEnded | Ending::StillWaiting);
+            (drain.is_explained, drain.is_explained || !is_cut_short)
+        };
+        rank(self).cmp(&rank(other)).then(self.compare_speed(other))
     }
 
     /// Orders drains from the quickest to the slowest.

@@ -1,23 +1,19 @@
-//! The arithmetic that a reader can check by eye: the ceilings, λ and B/(μ−λ). Whatever depends on
-//! how the clients behave is left to the simulator.
+//! The arithmetic that a reader can check by eye: the ceilings, λ and B/(μ−λ). It explains
+//! what the simulator measures, and decides no verdict.
 
 mod allowance;
 mod backlog;
 mod ceilings;
-mod demand;
 mod drain;
-mod open_jobs;
-mod resubmission;
+mod outlook;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 pub(crate) use backlog::Backlog;
-pub(crate) use ceilings::{
-    largest_usable_batch, limits_on, longest_window, round_trip, service_time,
-};
-pub(crate) use demand::{Overload, overloaded_limits};
+pub(crate) use ceilings::{limits_on, longest_window, round_trip, service_time};
 pub(crate) use drain::{Cause, Drain, Ending};
+pub(crate) use outlook::{Floor, Outlook, Overload, Settled, Throughput};
 
 use crate::metrics::Value;
 use crate::scenario::{Charge, Counts};
@@ -88,6 +84,9 @@ pub(crate) struct Capacity {
     pub success: f64,
     /// `None` if the clients reach the lowest ceiling.
     pub shortfall: Option<Shortfall>,
+    /// Whether no saturated run was made, so that only the ceilings are known.
+    #[serde(skip)]
+    pub is_unmeasured: bool,
     /// Where the settings changed on the way. The rest then describes those that held longest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub average: Option<Average>,
@@ -107,19 +106,12 @@ pub(crate) struct Shortfall {
     pub per_second: f64,
     /// Completes "because …". `None` if the simulation shows no cause.
     pub reason: Option<String>,
-    /// Whether a limit's penalty is among the causes.
-    #[serde(skip)]
-    pub has_penalty: bool,
 }
 
 impl Shortfall {
     pub(crate) fn new(per_second: f64, reason: Option<String>) -> Self {
         let per_second = tidy(per_second);
-        Self {
-            per_second,
-            reason,
-            has_penalty: false,
-        }
+        Self { per_second, reason }
     }
 
     /// More digits than it keeps would claim more than a simulation can tell.
@@ -132,10 +124,7 @@ impl Shortfall {
         if ratio == 1.0 || !ratio.is_finite() {
             return self;
         }
-        Self {
-            has_penalty: self.has_penalty,
-            ..Self::measured(self.per_second * ratio, self.reason)
-        }
+        Self::measured(self.per_second * ratio, self.reason)
     }
 
     /// Such as ", because the quota ran out", or nothing.
@@ -151,6 +140,7 @@ impl Capacity {
             ceilings,
             success,
             shortfall: None,
+            is_unmeasured: false,
             average: None,
         }
     }

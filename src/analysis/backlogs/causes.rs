@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{ObservedBacklog, OtherTraffic, mean_over};
+use super::ObservedBacklog;
 use crate::capacity::{Backlog, Cause};
 use crate::ledger::{Peak, Reason};
 use crate::metrics::{Column, Metric};
@@ -17,7 +17,7 @@ impl ObservedBacklog<'_> {
         let spending = self.spending_window(peak);
         let rate_above_capacity = |window: &Range<Time>| {
             let rate = self.arrival_rate(window)?;
-            (!window.is_empty() && rate > 0.0 && rate >= self.capacity_when_alone(window))
+            (!window.is_empty() && rate > 0.0 && rate >= self.usual_capacity(window))
                 .then_some(rate)
         };
         if let Some(rate) =
@@ -63,7 +63,7 @@ impl ObservedBacklog<'_> {
     }
 
     /// Whether a limit of the `wanted` kind applies to this backlog's requests, and refused any.
-    pub(super) fn has_refused(&self, wanted: fn(&ProviderLimit) -> bool) -> bool {
+    fn has_refused(&self, wanted: fn(&ProviderLimit) -> bool) -> bool {
         let Some(endpoint) = self.backlog.endpoint() else {
             return false;
         };
@@ -109,15 +109,15 @@ impl ObservedBacklog<'_> {
         start.min(peak.started)..peak.at
     }
 
-    fn capacity_when_alone(&self, window: &Range<Time>) -> f64 {
+    fn usual_capacity(&self, window: &Range<Time>) -> f64 {
         if !self.run.sides.has_provider() {
             return f64::INFINITY;
         }
-        let periods = self.judge.periods(self.run, self.backlog, window);
-        mean_over(&periods, |settings| match self.backlog {
-            Backlog::Records => settings.beside(&OtherTraffic::default()).per_second,
-            _ => self.allowed_under(&settings.scenario),
-        })
+        let allowed = self.capacities.allowed(self.backlog, window);
+        match &self.lasting.shortfall {
+            Some(shortfall) => allowed.min(shortfall.per_second),
+            None => allowed,
+        }
     }
 
     fn allowed_under(&self, settings: &Scenario) -> f64 {
@@ -135,9 +135,9 @@ impl ObservedBacklog<'_> {
                     && span.time.start < build_up.end
                     && build_up.start < span.time.end
             }) {
-                let alone = &self.judge.settings(self.run, (vec![place], None)).scenario;
+                let alone = &self.capacities.settings(&[place]);
                 if self.allowed_under(alone) < self.ceilings.allowed_per_second()
-                    || self.is_paused_under(alone)
+                    || (self.is_whole_queue_of_records() && alone.has_paused_backfill())
                 {
                     causes.push(Cause::Change(name.clone()));
                 }
@@ -192,7 +192,7 @@ impl ObservedBacklog<'_> {
         }
         let batches = self.total(Column::Batches, spending);
         let others = self.total(Column::Requests, spending) - batches;
-        if OtherTraffic::over_the_run(self.scenario).is_any() && others > batches / 10.0 {
+        if self.scenario.has_other_traffic() && others > batches / 10.0 {
             return Some(Cause::OtherTraffic);
         }
         // Batches fill once a backlog stands, so only those from before it can show the cause.

@@ -1,190 +1,205 @@
-//! Judges a run's backlogs: which of them matter, their μ, λ and drain, and whether the run is
-//! overloaded.
+//! A run's backlogs: which of them matter, and their μ, λ and drain.
 
+mod capacities;
 mod causes;
 mod drain;
-mod open_jobs;
-mod other_traffic;
-mod overload;
-mod periods;
-mod probe;
+mod saturation;
 mod selection;
-mod service_rate;
 mod shortfall;
-mod steady_state;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+pub(super) use capacities::{Capacities, Saturations};
 
-pub(super) use other_traffic::OtherTraffic;
-pub(super) use periods::mean_over;
-pub(super) use service_rate::ServiceRate;
-pub(super) use shortfall::reaches;
+use selection::is_brief;
 
-use crate::capacity::{Backlog, Capacity, Drain, largest_usable_batch};
+use super::long_run::{NO_HEADROOM, NO_HEADROOM_WORDS};
+use crate::capacity::{Backlog, Capacity, Drain, Floor, Outlook, Overload, Shortfall, Throughput};
 use crate::ledger::{BacklogHistory, Measurement};
-use crate::metrics::Metric;
-use crate::metrics::figures::number;
+use crate::metrics::Unit;
+use crate::metrics::figures::{self, number};
 use crate::scenario::Scenario;
 use crate::time::Time;
 
 /// A run with more backlogs of one kind lists its slowest.
 const MAX_LISTED: usize = 20;
 
-/// Use one judge for all runs of a scenario, so that μ is simulated only once.
-pub(crate) struct BacklogJudge {
-    full_batches: Arc<ServiceRate>,
-    /// Where a full batch would fail, the same with the largest batch that would not.
-    usable_batches: Option<Arc<ServiceRate>>,
-    /// The same under each set of changes that a run has had.
-    changed: Mutex<HashMap<periods::SettingsKey, Arc<ServiceRate>>>,
-}
-
-impl BacklogJudge {
-    pub(crate) fn new(scenario: &Scenario) -> Self {
-        let shared = |scenario| Arc::new(ServiceRate::new(scenario));
-        Self {
-            full_batches: shared(scenario.clone()),
-            usable_batches: with_usable_batches(scenario).map(shared),
-            changed: Mutex::default(),
-        }
-    }
-
-    /// Full batches say nothing of a run that sent only smaller ones, and kept up with them.
-    fn usable_batches_in(&self, run: &Measurement) -> Option<&Arc<ServiceRate>> {
-        let usable = self.usable_batches.as_ref()?;
-        let ingest = usable.scenario.ingest.as_ref()?;
-        // Each worker has one batch in flight, and one more is filling.
-        let most_waiting = u64::from(ingest.most_workers + 1) * u64::from(ingest.batch_size);
-        let mut histories = run.backlogs.iter();
-        let records = histories.find(|each| each.backlog == Backlog::Records && !each.live_lane)?;
-        let kept_up =
-            records.peaks.is_empty() && records.given_up == 0 && records.highest <= most_waiting;
-        (kept_up && run.sides.has_provider()).then_some(usable)
-    }
-
-    pub(super) fn service_rate(&self, run: &Measurement) -> &Arc<ServiceRate> {
-        self.usable_batches_in(run)
-            .unwrap_or(&self.full_batches)
-            .for_run(run)
-    }
-
-    /// Judges a run of `drawn`. With uncertain inputs that is a scenario of its own, with its own μ.
-    pub(crate) fn judge_drawn(&self, drawn: &Scenario, run: &mut Measurement) {
-        if self.full_batches.scenario.inputs.is_empty() {
-            self.judge(run);
-        } else {
-            Self::new(drawn).judge(run);
-        }
-    }
-
-    /// Adds the drains and overloads to a run, with their metrics.
-    pub(crate) fn judge(&self, run: &mut Measurement) {
-        if !run.sides.has_clients() {
-            return;
-        }
-        if let Some(usable) = self.usable_batches_in(run) {
-            let size = Backlog::Records.batch(&usable.scenario);
-            run.cautions.push(format!(
-                "A full batch would fail, so a backlog that filled one would not drain. None \
-                 built, and μ is that of batches of {size}. Lower `ingest.batch_size` to {size} \
-                 or less."
-            ));
-        }
-        if !Arc::ptr_eq(self.full_batches.for_run(run), &self.full_batches)
-            && run.sides.has_provider()
-            && let Some(shortfall) = self.full_batches.beside(&OtherTraffic::default()).shortfall
-            && shortfall.has_penalty
-        {
-            run.cautions.push(format!(
-                "No limit was breached, but a standing backlog would bring μ down to {}/s{}.",
-                number(shortfall.per_second),
-                shortfall.because()
-            ));
-        }
-        run.overloads = overload::find(&self.long_run(run), run);
-        let is_overloaded = !run.overloads.is_empty();
-        // A real service has ceilings that the scenario does not state.
-        let is_known = is_overloaded || run.sides.has_provider();
-        let overloaded = is_known.then_some(u64::from(is_overloaded));
-        run.measures.set(Metric::Overloaded, overloaded);
-        for backlog in Backlog::ALL {
-            judge_backlog(self, run, backlog);
-        }
-        run.measures.sort();
-    }
-}
-
-fn judge_backlog(judge: &BacklogJudge, run: &mut Measurement, backlog: Backlog) {
-    let service_rate = judge.service_rate(run);
-    let scenario = &service_rate.scenario;
-    let Some(ceilings) = backlog.ceilings(scenario) else {
-        return;
+/// The drains of one kind of backlog, with the one that stands for the run first. It also puts μ
+/// into the words of the `outlook`. Unless μ `is_wanted`, that of creations is measured only if they waited.
+pub(super) fn drains(
+    capacities: &Capacities<'_>,
+    backlog: Backlog,
+    is_wanted: bool,
+    outlook: &mut Outlook,
+) -> Vec<Drain> {
+    let Capacities { scenario, run, .. } = *capacities;
+    let mut histories = Vec::from_iter(run.backlogs.iter().filter(|each| each.backlog == backlog));
+    let Some(ceilings) = backlog
+        .ceilings(&capacities.settings(&[]))
+        .filter(|_| !histories.is_empty())
+    else {
+        return Vec::new();
     };
-    let has_provider = run.sides.has_provider();
-    let mut highest = 0;
+    let last_changes = capacities.periods(&(run.ended..run.ended));
+    if last_changes
+        .keys()
+        .any(|changes| capacities.settings(changes).has_paused_backfill())
+        && histories.len() > 1
+    {
+        // What is paused for good is not being drained, so the live lane is the whole backlog.
+        histories.retain(|history| history.live_lane);
+    }
+
+    let is_overloaded =
+        |overload: &Overload| overload.backlog.is_some_and(|(own, _)| own == backlog);
+    let is_idle = backlog == Backlog::Creations
+        && ceilings.binding().is_some()
+        && !outlook.overloads.iter().any(is_overloaded)
+        && histories
+            .iter()
+            .flat_map(|each| &each.peaks)
+            .all(|peak| is_brief(peak, scenario, run));
+    let lasting = if is_idle && !is_wanted {
+        Capacity {
+            is_unmeasured: true,
+            ..ceilings.clone()
+        }
+    } else {
+        capacities.lasting(backlog)
+    };
+    let floor = outlook
+        .floors
+        .iter()
+        .copied()
+        .find(|floor| floor.backlog == backlog);
     let mut drains: Vec<Drain> = Vec::new();
-    for history in run.backlogs.iter().filter(|each| each.backlog == backlog) {
-        highest = highest.max(history.highest);
-        let observed = ObservedBacklog {
-            judge,
+    for (place, history) in histories.into_iter().enumerate() {
+        let mut observed = ObservedBacklog {
+            capacities,
             scenario,
-            service_rate,
             run,
             history,
             backlog,
             ceilings: &ceilings,
+            lasting: &lasting,
+            overloaded: None,
+            floor: floor.filter(|_| place == 0),
             end: scenario.arrivals_end(),
         };
+        if place == 0 && run.sides.has_provider() {
+            observed.overloaded = observed.set_against(outlook);
+        }
         for drain in observed.drains() {
             // Once the backfill is done, the live lane is the whole backlog.
             let is_same =
                 |other: &Drain| other.peak == drain.peak && other.peak_at_s == drain.peak_at_s;
-            if !history.live_lane || (drain.matters && !drains.iter().any(is_same)) {
+            if place == 0 || (drain.matters && !drains.iter().any(is_same)) {
                 drains.push(drain);
             }
         }
     }
-    drains.sort_by(|a, b| b.compare_speed(a));
+    drains.sort_by(|a, b| b.compare_claim(a));
     drains.truncate(MAX_LISTED);
-    let Some(slowest) = drains.first() else {
-        return;
-    };
-    let [peak, capacity, arrival_rate, estimate, measured] = backlog.metrics();
-    let known_capacity = has_provider.then(|| slowest.capacity.per_second());
-    run.measures.set(peak, highest);
-    run.measures.set(capacity, known_capacity);
-    run.measures.set(arrival_rate, slowest.arrival_rate_per_s);
-    run.measures.set(estimate, slowest.estimate_s);
-    run.measures.set(measured, slowest.measured_s);
-    if has_provider {
-        run.drains.extend(drains);
-    }
-}
-
-/// `None` if full batches are usable, or if no batch is.
-fn with_usable_batches(scenario: &Scenario) -> Option<Scenario> {
-    let ingest = scenario.ingest.as_ref()?;
-    let size = largest_usable_batch(scenario, ingest) as u32;
-    if size == 0 || size == ingest.batch_size || f64::from(size) >= ingest.full_batch() {
-        return None;
-    }
-    let mut smaller = scenario.clone();
-    smaller.ingest.as_mut()?.batch_size = size;
-    Some(smaller)
+    drains
 }
 
 /// One kind of backlog in one run. `selection` picks its peaks, `causes` says what built each, and
 /// `drain` works out the figures.
-#[derive(Clone, Copy)]
 struct ObservedBacklog<'a> {
-    judge: &'a BacklogJudge,
+    capacities: &'a Capacities<'a>,
     scenario: &'a Scenario,
-    service_rate: &'a ServiceRate,
     run: &'a Measurement,
     history: &'a BacklogHistory,
     backlog: Backlog,
     ceilings: &'a Capacity,
+    /// μ with everything lasting in force.
+    lasting: &'a Capacity,
+    /// Its μ in the long run, if it cannot be kept down.
+    overloaded: Option<Capacity>,
+    floor: Option<Floor>,
     /// The end of `duration`.
     end: Time,
+}
+
+impl ObservedBacklog<'_> {
+    fn is_whole_queue_of_records(&self) -> bool {
+        self.backlog == Backlog::Records && !self.history.live_lane
+    }
+
+    /// Says how the lasting μ and λ bear on the outlook, and returns μ if this backlog is overloaded.
+    fn set_against(&self, outlook: &mut Outlook) -> Option<Capacity> {
+        let (rate, noun) = (self.endless_rate(), self.backlog.noun());
+        for overload in &mut outlook.overloads {
+            if let Some((backlog, seen)) = overload.backlog
+                && backlog == self.backlog
+            {
+                let capacity = self.capacity_in_overload(seen, rate);
+                let (rate, figures) = (number(rate), describe(&capacity));
+                let evidence = std::mem::take(&mut overload.reason);
+                overload.reason = match evidence.split_at_checked(1) {
+                    Some((first, rest)) if rate != "0" => format!(
+                        "{noun} arrive at {rate}/s with no end, and {figures}. {}{rest}",
+                        first.to_uppercase()
+                    ),
+                    _ => evidence,
+                };
+                return Some(capacity);
+            }
+        }
+        let capacity = self.lasting.per_second();
+        if rate == 0.0 || rate < (1.0 - NO_HEADROOM) * capacity {
+            return None;
+        }
+        if !outlook.overloads.is_empty() {
+            return (rate >= capacity).then(|| self.lasting.clone());
+        }
+        // A change that an alert calls for is not in this μ, and may be what keeps the queue down.
+        if self
+            .scenario
+            .changes
+            .values()
+            .all(|change| change.when.is_none())
+        {
+            let (shown, figures) = (number(rate), describe(self.lasting));
+            outlook
+                .warnings
+                .retain(|other| !other.starts_with(NO_HEADROOM_WORDS));
+            outlook.warnings.push(if rate <= (1.0 + NO_HEADROOM) * capacity {
+                format!("{NO_HEADROOM_WORDS}: {noun} arrive at {shown}/s with no end, and {figures}.")
+            } else {
+                format!(
+                    "The system keeps up with {shown} {noun}/s, but would not recover from a \
+                     backlog: with the queue full, {figures}."
+                )
+            });
+        }
+        None
+    }
+
+    /// The long run had this queue full too. Where it served clearly more or fewer than the
+    /// saturated run, as when a runbook comes and goes, it is the one to believe.
+    fn capacity_in_overload(&self, seen: Throughput, arrival_rate: f64) -> Capacity {
+        let mut capacity = self.lasting.clone();
+        let luck = 4.0 / (seen.served.max(1) as f64).sqrt();
+        let gap = (seen.per_second() - capacity.per_second()).abs();
+        let is_different = gap > luck.max(NO_HEADROOM) * seen.per_second();
+        let has_runbook = self.scenario.reacts_to_load();
+        if capacity.per_second() > arrival_rate || (is_different && has_runbook) {
+            let reason = capacity.shortfall.and_then(|shortfall| shortfall.reason);
+            capacity.shortfall = Some(Shortfall::measured(seen.per_second(), reason));
+        }
+        capacity
+    }
+}
+
+/// Such as "μ is 30/s, set by `ingest.limiter` (1 requests/s × 30 records)".
+fn describe(capacity: &Capacity) -> String {
+    let mut why = match (&capacity.shortfall, capacity.binding()) {
+        (Some(shortfall), _) => shortfall.because(),
+        (None, Some(ceiling)) => format!(", set by `{}` ({})", ceiling.key, ceiling.working),
+        _ => String::new(),
+    };
+    if capacity.shortfall.is_none() && capacity.success < 1.0 {
+        let share = figures::value(Unit::Ratio, (1.0 - capacity.success).into());
+        why += &format!(", less the {share} that `provider.records.reject_retryable` turns away");
+    }
+    format!("μ is {}/s{why}", number(capacity.per_second()))
 }

@@ -1,21 +1,34 @@
 //! Which peaks of a backlog matter enough to be listed.
 
 use super::ObservedBacklog;
-use crate::capacity::{Backlog, Cause, Drain};
-use crate::ledger::Peak;
+use crate::capacity::{Backlog, Cause, Drain, Floor};
+use crate::ledger::{Measurement, Peak};
+use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
+
+/// What a peak is to a report.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// The ordinary queueing of a system that keeps up.
+    Usual,
+    /// A large peak that nothing in the scenario accounts for.
+    Chance,
+    /// Something in the scenario built it.
+    Explained,
+}
 
 impl ObservedBacklog<'_> {
     /// The peaks that matter and the tallest. There is always at least one.
     pub(super) fn drains(&self) -> Vec<Drain> {
-        let peaks = &self.history.peaks;
+        let peaks = Vec::from_iter(
+            self.history
+                .peaks
+                .iter()
+                .filter_map(|peak| self.above_floor(peak)),
+        );
         let tallest = (0..peaks.len()).max_by_key(|index| peaks[*index].size);
-        let mut overload = None;
-        let mut growing = None;
-        if !self.history.live_lane && self.overload().is_some() {
-            overload = self.overload();
-            growing = peaks.iter().rposition(|peak| peak.stands_at(self.end));
-        }
+        let overloaded = self.overloaded.as_ref();
+        let growing = overloaded.and(peaks.iter().rposition(|peak| peak.stands_at(self.end)));
 
         let mut drains = Vec::new();
         let mut candidates = Vec::new();
@@ -24,25 +37,26 @@ impl ObservedBacklog<'_> {
                 continue;
             }
             let causes = self.causes(peak);
-            let matters = self.matters(peak, &causes);
+            let role = self.role(peak, &causes);
+            let matters = role != Role::Usual;
             // Some pollers are always waiting for their job to be created, which is no backlog.
             if tallest == Some(index) && (matters || self.backlog != Backlog::Creations) {
-                drains.push(self.drain(peak, causes, matters));
+                drains.push(self.drain(peak, causes, role));
             } else if matters {
-                candidates.push(self.drain(peak, causes, matters));
+                candidates.push(self.drain(peak, causes, role));
             }
         }
         // One fault, or chance in a busy queue, makes many peaks. Only the slowest is listed.
-        candidates.sort_by(|a, b| b.compare_speed(a));
+        candidates.sort_by(|a, b| b.compare_claim(a));
         for drain in candidates {
             let is_slower =
-                |other: &Drain| other.causes == drain.causes && other.compare_speed(&drain).is_ge();
+                |other: &Drain| other.causes == drain.causes && other.compare_claim(&drain).is_ge();
             if !drain.causes.iter().all(makes_many_peaks) || !drains.iter().any(is_slower) {
                 drains.push(drain);
             }
         }
-        if let Some(overload) = overload {
-            drains.push(self.endless_drain(overload, growing.map(|index| &peaks[index])));
+        if let Some(capacity) = overloaded {
+            drains.push(self.endless_drain(capacity, growing.map(|index| &peaks[index])));
         }
         if drains.is_empty() {
             drains.push(self.no_backlog());
@@ -50,12 +64,37 @@ impl ObservedBacklog<'_> {
         drains
     }
 
-    fn matters(&self, peak: &Peak, causes: &[Cause]) -> bool {
+    /// A backlog that never empties, even when all is well, has drained once it is back where it
+    /// settles. `None` for a peak that is no more than that level's own ups and downs.
+    fn above_floor(&self, peak: &Peak) -> Option<Peak> {
+        let mut peak = peak.clone();
+        let is_above_usual = |floor: &Floor| floor.lowest > 2 * peak.usual_level;
+        let Some(floor) = self.floor.filter(is_above_usual) else {
+            return Some(peak);
+        };
+        if peak.size <= floor.median + floor.median / 2 {
+            return None;
+        }
+        let (series, watched) = (&self.run.series, peak.at..peak.until(self.run.ended));
+        let levels = series.values_during(self.backlog.column(), &watched);
+        if let Some(bins) = levels
+            .iter()
+            .position(|level| *level <= floor.median as f64)
+        {
+            let length = (series.width() * bins as u64).min(watched.end - watched.start);
+            let share = length.as_secs_f64() / (watched.end - watched.start).as_secs_f64();
+            peak.served = (peak.served as f64 * share) as u64;
+            peak.drained_at = Some(peak.at + length);
+            peak.drained_level = floor.median;
+            peak.usual_level = peak.drained_level;
+        }
+        Some(peak)
+    }
+
+    fn role(&self, peak: &Peak, causes: &[Cause]) -> Role {
         let lasted = peak.until(self.run.ended) - peak.started;
-        // Pollers that start together all wait for one round trip, however idle the provider is.
-        let brief = (Backlog::Creations.usual_wait(self.scenario) * 10).max(Duration::SECOND);
-        if self.backlog == Backlog::Creations && lasted < brief {
-            return false;
+        if self.backlog == Backlog::Creations && is_brief(peak, self.scenario, self.run) {
+            return Role::Usual;
         }
         // A few waiting entries are a backlog only where each takes long to serve.
         let margin = if lasted.as_secs_f64() > 60.0 { 0 } else { 10 };
@@ -78,8 +117,20 @@ impl ObservedBacklog<'_> {
         });
         // The tallest peak counts as drained with 1% of it left, so that remainder is no new backlog.
         let is_large = peak.size > (10 * peak.usual_level + 10).max(self.history.highest / 100);
-        is_explained || (is_large && !peak.is_nested)
+        if is_explained {
+            Role::Explained
+        } else if is_large && !peak.is_nested {
+            Role::Chance
+        } else {
+            Role::Usual
+        }
     }
+}
+
+/// Pollers that start together all wait for one round trip, however idle the provider is.
+pub(super) fn is_brief(peak: &Peak, scenario: &Scenario, run: &Measurement) -> bool {
+    let brief = (Backlog::Creations.usual_wait(scenario) * 10).max(Duration::SECOND);
+    peak.until(run.ended) - peak.started < brief
 }
 
 fn makes_many_peaks(cause: &Cause) -> bool {

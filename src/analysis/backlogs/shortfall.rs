@@ -1,32 +1,21 @@
-//! Whether the clients reached the lowest ceiling, and if not, why.
+//! In words, why the clients did not reach the lowest ceiling. It decides nothing.
 
 use std::ops::Range;
 
 use crate::capacity::{Backlog, Capacity, CeilingKind, Shortfall};
-use crate::ledger::{Measurement, Reason, Throughput};
+use crate::ledger::{Measurement, Reason};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::{self, number, seconds};
 use crate::metrics::{Column, Metric, Unit};
 use crate::protocol::Endpoint;
-use crate::scenario::{Pacing, ProviderLimit, Scenario};
+use crate::scenario::{Fault, Pacing, ProviderLimit, Scenario};
 use crate::time::Time;
-
-/// Whether `seen` is within the share `tolerance` of what the ceilings allow. It leaves room for a
-/// batch at either end, and for the luck of which records were turned away.
-pub(in crate::analysis) fn reaches(
-    ceilings: &Capacity,
-    seen: Throughput,
-    batch: f64,
-    tolerance: f64,
-) -> bool {
-    let expected = ceilings.allowed_per_second() * seen.time.as_secs_f64();
-    let luck = 3.0 * (expected * (1.0 - ceilings.success)).sqrt();
-    expected.is_finite() && seen.served as f64 >= expected * (1.0 - tolerance) - 2.0 * batch - luck
-}
 
 /// A stretch of a run in which a backlog stood.
 pub(super) struct SaturatedPeriod<'a> {
     pub scenario: &'a Scenario,
+    /// Those that were in force, by name.
+    pub faults: Vec<(&'a String, &'a Fault)>,
     pub run: &'a Measurement,
     pub window: Range<Time>,
     pub backlog: Backlog,
@@ -35,9 +24,13 @@ pub(super) struct SaturatedPeriod<'a> {
 
 impl SaturatedPeriod<'_> {
     pub(super) fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
-        let penalty = self.penalty();
-        let has_penalty = penalty.is_some();
-        let mut reasons = Vec::from_iter(penalty.into_iter().chain(self.timeouts()));
+        let mut reasons = Vec::from_iter(self.penalty().into_iter().chain(self.timeouts()));
+        for (name, fault) in &self.faults {
+            if self.backlog.is_hindered_by(fault) {
+                reasons.push(format!("fault {name} has no end"));
+            }
+        }
+        reasons.extend(self.open_jobs(ceilings, achieved));
         if self.backlog == Backlog::Records && self.run.pauses.contains_key(&Reason::QuotaExhausted)
         {
             reasons.push("the quota ran out".into());
@@ -51,10 +44,18 @@ impl SaturatedPeriod<'_> {
         }
 
         let reason = (!reasons.is_empty()).then(|| reasons.join(", and "));
-        Shortfall {
-            has_penalty,
-            ..Shortfall::measured(achieved, reason)
-        }
+        Shortfall::measured(achieved, reason)
+    }
+
+    fn open_jobs(&self, ceilings: &Capacity, achieved: f64) -> Option<String> {
+        let ceiling = ceilings
+            .binding()
+            .filter(|each| each.key.ends_with(".max_open"))?;
+        let (places, key) = (ceiling.at_once, &ceiling.key);
+        let open = seconds(places / achieved);
+        Some(format!(
+            "each of the {places} places of `{key}` turns over only once in {open}"
+        ))
     }
 
     fn penalty(&self) -> Option<String> {
@@ -92,11 +93,9 @@ impl SaturatedPeriod<'_> {
     /// Named only if it accounts for a good part of what is missing.
     fn other_traffic(&self, ceilings: &Capacity, achieved: f64) -> Option<String> {
         let scenario = self.scenario;
-        let binding = ceilings.binding()?;
-        let has_others = scenario.polling.is_some()
-            || scenario.webhooks.is_some()
-            || scenario.watch.is_some()
-            || !scenario.background.is_empty();
+        let binding = ceilings
+            .binding()
+            .filter(|_| self.backlog.endpoint().is_some())?;
         let own = match self.backlog {
             Backlog::Creations => self.total(Column::Status202),
             _ => self.total(Column::Batches),
@@ -111,8 +110,13 @@ impl SaturatedPeriod<'_> {
         let is_private =
             binding.kind == CeilingKind::OwnLimit && scenario.provider.concurrency.is_none();
         let sent_by_others = self.total(Column::Requests) > own;
-        (has_others && sent_by_others && !is_private && others >= 0.3 * missing)
-            .then(|| format!("other traffic takes {} requests/s", number(others)))
+        (scenario.has_other_traffic() && sent_by_others && !is_private && others >= 0.3 * missing)
+            .then(|| match self.backlog {
+                Backlog::Creations => {
+                    format!("polls and other traffic take {} requests/s", number(others))
+                }
+                _ => format!("other traffic takes {} requests/s", number(others)),
+            })
     }
 
     fn own_waits(&self, ceilings: &Capacity) -> Option<String> {

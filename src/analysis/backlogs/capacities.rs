@@ -1,0 +1,223 @@
+//! μ for the queues of one run: under the settings and beside the other traffic of a given time.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::saturation::Saturation;
+use crate::analysis::long_run::lasting_changes;
+use crate::analysis::memo::Memo;
+use crate::capacity::{Average, Backlog, Capacity, Shortfall, tidy};
+use crate::engine::Control;
+use crate::ledger::Measurement;
+use crate::metrics::{Unit, figures};
+use crate::scenario::{LONGEST_RUN, Scenario};
+use crate::time::{Duration, Time};
+
+/// The saturated runs that have been made. `None` is one that could not tell.
+pub(in crate::analysis) type Saturations = Memo<Option<Option<Shortfall>>>;
+
+pub(in crate::analysis) struct Capacities<'a> {
+    pub(super) scenario: &'a Scenario,
+    pub(super) run: &'a Measurement,
+    known: &'a Saturations,
+    control: &'a Control,
+    /// The settings under each list of changes, since making them takes a while.
+    settings: RefCell<HashMap<Vec<usize>, Rc<Scenario>>>,
+}
+
+impl<'a> Capacities<'a> {
+    pub(in crate::analysis) fn new(
+        scenario: &'a Scenario,
+        run: &'a Measurement,
+        known: &'a Saturations,
+        control: &'a Control,
+    ) -> Self {
+        Self {
+            scenario,
+            run,
+            known,
+            control,
+            settings: RefCell::default(),
+        }
+    }
+
+    /// The settings while these changes are in force.
+    pub(super) fn settings(&self, changes: &[usize]) -> Rc<Scenario> {
+        let make = || {
+            let changed = (!changes.is_empty()).then(|| self.scenario.with_changes(changes));
+            // Changes that do not fit together cannot be in force together, so they count for nothing.
+            let settings = changed.and_then(Result::ok);
+            Rc::new(
+                settings
+                    .unwrap_or_else(|| self.scenario.clone())
+                    .scaled_up(),
+            )
+        };
+        let mut known = self.settings.borrow_mut();
+        known.entry(changes.into()).or_insert_with(make).clone()
+    }
+
+    /// μ with everything lasting in force. Where all work has an end, it is μ over the whole run.
+    pub(in crate::analysis) fn lasting(&self, backlog: Backlog) -> Capacity {
+        if !self.scenario.has_endless_work() {
+            let whole = Time::ZERO..self.scenario.arrivals_end();
+            return self.during(backlog, false, &whole, &whole);
+        }
+        let settings = self.settings(&lasting_changes(self.scenario, self.run));
+        let capacity = self.under(&settings, backlog, false, None);
+        resized(capacity, backlog, settings.with_endless_sizes())
+    }
+
+    /// μ over some time, for records of the sizes that `arrived` in another.
+    pub(in crate::analysis) fn during(
+        &self,
+        backlog: Backlog,
+        live_lane: bool,
+        time: &Range<Time>,
+        arrived: &Range<Time>,
+    ) -> Capacity {
+        // A saturated run of whole jobs is too costly to make again for each stretch of other traffic.
+        let whole = Time::ZERO..self.scenario.arrivals_end();
+        let others = match backlog {
+            _ if backlog.is_quick_to_saturate() => Some(time),
+            _ if self.scenario.has_endless_work() => None,
+            _ => Some(&whole),
+        };
+        let mut periods = Vec::new();
+        for (changes, length) in self.periods(time) {
+            let settings = self.settings(&changes);
+            let capacity = self.under(&settings, backlog, live_lane, others);
+            let sized = resized(capacity, backlog, settings.with_sizes_during(arrived));
+            periods.push((sized, length));
+        }
+        let rates = Vec::from_iter(
+            periods
+                .iter()
+                .map(|(each, length)| (each.per_second(), *length)),
+        );
+        let longest = periods.into_iter().max_by_key(|(_, length)| *length);
+        let (mut capacity, _) = longest.expect("there is at least one");
+        let per_second = mean(&rates);
+        // A moment under other settings is not worth a sentence.
+        if (per_second - capacity.per_second()).abs() > 0.002 * per_second {
+            let working = describe(&rates);
+            capacity.average = Some(Average {
+                per_second,
+                working,
+            });
+        }
+        capacity
+    }
+
+    /// The mean of the lowest ceiling over some time.
+    pub(super) fn allowed(&self, backlog: Backlog, time: &Range<Time>) -> f64 {
+        let allowed = |(changes, length): (Vec<usize>, Duration)| {
+            let ceilings = backlog.ceilings(&self.settings(&changes));
+            (ceilings.unwrap_or_default().allowed_per_second(), length)
+        };
+        mean(&Vec::from_iter(self.periods(time).into_iter().map(allowed)))
+    }
+
+    /// Each list of changes that was in force within some time, and for how long. There is at least one.
+    pub(super) fn periods(&self, time: &Range<Time>) -> IndexMap<Vec<usize>, Duration> {
+        let spans = &self.run.changes;
+        let mut edges = Vec::from_iter(
+            spans
+                .iter()
+                .flat_map(|span| [span.time.start, span.time.end]),
+        );
+        edges.retain(|edge| time.start < *edge && *edge < time.end);
+        edges.sort_unstable();
+        edges.dedup();
+        edges.insert(0, time.start);
+        edges.push(time.end);
+
+        let mut lengths: IndexMap<Vec<usize>, Duration> = IndexMap::new();
+        for &[from, until] in edges.array_windows() {
+            let in_force = spans.iter().filter(|span| span.time.contains(&from));
+            *lengths
+                .entry(in_force.map(|span| span.change).collect())
+                .or_default() += until - from;
+        }
+        lengths
+    }
+
+    /// The other traffic is at its mean over the time `others`, or else at the rate that lasts.
+    fn under(
+        &self,
+        settings: &Scenario,
+        backlog: Backlog,
+        live_lane: bool,
+        others: Option<&Range<Time>>,
+    ) -> Capacity {
+        let mut capacity = backlog.ceilings(settings).unwrap_or_default();
+        let allowed = capacity.allowed_per_second();
+        let is_bounded = allowed > 0.0 && allowed.is_finite();
+        let Some(own) = backlog
+            .source()
+            .filter(|_| is_bounded && self.run.sides.has_provider())
+        else {
+            return capacity;
+        };
+        let simulate = |window, left_out| {
+            let mut steady = settings.steady(window, left_out, Time::at(LONGEST_RUN));
+            steady.prepare_for_a_full_queue(settings.duration, live_lane);
+            let saturation = Saturation {
+                steady: &steady,
+                written: settings,
+                backlog,
+                live_lane,
+                ceilings: &capacity,
+                control: self.control,
+            };
+            let question = (&steady, &settings.provider, backlog, live_lane, &capacity);
+            self.known.get(&question, || saturation.shortfall())
+        };
+        // Traffic so heavy that the run tells nothing shares no limit with this queue, or else
+        // overloads that limit by itself. Every key starts with the empty text, so that leaves it out.
+        let shortfall = simulate(others, own).or_else(|| simulate(None, ""));
+        capacity.shortfall = shortfall.flatten();
+        capacity
+    }
+}
+
+/// A saturated run has records of every size, and those in question may be larger or smaller.
+fn resized(capacity: Capacity, backlog: Backlog, sized: Option<Scenario>) -> Capacity {
+    match sized.and_then(|sized| backlog.ceilings(&sized)) {
+        Some(ceilings) => capacity.resized(ceilings),
+        None => capacity,
+    }
+}
+
+/// Of rates that each held for so long.
+fn mean(rates: &[(f64, Duration)]) -> f64 {
+    if let [(only, _)] = rates {
+        return *only;
+    }
+    let total: f64 = rates.iter().map(|(_, length)| length.as_secs_f64()).sum();
+    let weighted = rates
+        .iter()
+        .map(|(rate, length)| rate * length.as_secs_f64());
+    tidy(weighted.sum::<f64>() / total)
+}
+
+/// Such as "30/s for 60 s and 60/s for 200 s", or only the range if there are many.
+fn describe(rates: &[(f64, Duration)]) -> String {
+    let mut lengths: BTreeMap<u64, Duration> = BTreeMap::new();
+    for (rate, length) in rates {
+        *lengths.entry(rate.to_bits()).or_default() += *length;
+    }
+    let show = |bits: &u64| figures::value(Unit::PerSecond, f64::from_bits(*bits).into());
+    let shown = Vec::from_iter(lengths.keys().map(show));
+    if let [lowest, _, _, .., highest] = &shown[..] {
+        return format!("from {lowest} to {highest}");
+    }
+    let part = |(rate, length): (&String, &Duration)| {
+        format!("{rate} for {}", figures::seconds(length.as_secs_f64()))
+    };
+    Vec::from_iter(shown.iter().zip(lengths.values()).map(part)).join(" and ")
+}
