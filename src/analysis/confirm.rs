@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
 
 use super::trial::{self, Objection, Stopped};
-use super::{BacklogJudge, verdict};
-use crate::engine::Control;
-use crate::metrics::{Measures, Value};
+use super::{Detail, Judge, verdict};
+use crate::ledger::Measurement;
+use crate::metrics::Value;
 use crate::scenario::{Scenario, Threshold};
 
 /// The chance that an answer is confirmed although it holds less often than is claimed.
@@ -27,7 +27,7 @@ const RUNS_AT_A_TIME: usize = 8;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Confirmation {
     pub runs: u32,
-    /// The number of them that passed the check which missed most often.
+    /// The number of them that passed every check.
     pub held: u32,
     /// Empty if it is confirmed.
     pub objections: Vec<Objection>,
@@ -110,15 +110,14 @@ impl RunSet {
         &self,
         scenario: &Scenario,
         stop_early: bool,
-        control: &Control,
+        judge: &Judge<'_>,
     ) -> Result<Confirmation, Stopped> {
-        let judge = BacklogJudge::new(scenario);
         let all = self.numbers.len().max(1);
         let at_a_time = if stop_early { RUNS_AT_A_TIME } else { all };
         let mut runs = Vec::new();
         let mut confirmation = Confirmation::default();
         for numbers in self.numbers.chunks(at_a_time) {
-            match trial::measure(scenario, &judge, numbers, control)? {
+            match trial::measure(scenario, judge, Detail::Verdict, numbers)? {
                 Ok(more) => {
                     runs.extend(more);
                     confirmation = self.count_misses(scenario, &runs);
@@ -135,24 +134,26 @@ impl RunSet {
         Ok(confirmation)
     }
 
-    fn count_misses(&self, scenario: &Scenario, runs: &[Measures]) -> Confirmation {
+    fn count_misses(&self, scenario: &Scenario, runs: &[Measurement]) -> Confirmation {
         let total = runs.len() as u32;
         let mut confirmation = Confirmation::without_a_miss(total);
-        for mut check in verdict::judge(&scenario.thresholds, &Vec::from_iter(runs)) {
-            confirmation.held = confirmation.held.min(check.runs_held);
+        let checks = verdict::judge(&scenario.thresholds, runs);
+        confirmation.held -= verdict::missed_any(&checks, runs).missed;
+        for mut check in checks {
             if total - check.runs_held <= misses_allowed(&check.threshold, self.size) {
                 continue;
             }
             let mut worst = 0.0;
             for (number, run) in self.numbers.iter().zip(runs) {
-                let value = run.named(&check.measure());
-                let excess = check.threshold.excess(value);
+                let excess = check.excess(run);
                 if excess > 0.0 {
                     confirmation.missed.insert(*number);
                 }
                 if excess > worst {
                     worst = excess;
-                    check.value = Value(value);
+                    check.value = Value(run.figure(&check.metric, &check.threshold));
+                    let settled = run.settled(&check.metric, &check.threshold);
+                    check.settled_after_s = settled.map(|each| each.duration.as_secs_f64());
                 }
             }
             if check.allowed_by.is_some() {
