@@ -5,8 +5,10 @@ mod backlogs;
 pub(crate) mod compare;
 mod confirm;
 pub(crate) mod findings;
+mod judge;
+mod long_run;
+mod memo;
 pub(crate) mod plan;
-
 mod risk;
 mod runner;
 pub(crate) mod shard;
@@ -16,8 +18,8 @@ pub(crate) mod sweep;
 mod trial;
 mod verdict;
 
-pub(crate) use backlogs::BacklogJudge;
 pub(crate) use confirm::Confirmation;
+pub(crate) use judge::{Detail, Judge};
 pub(crate) use runner::{Mode, Runner, assemble};
 pub use runner::{RunError, simulate};
 pub(crate) use trial::{Objection, QuestionError, Subject, require_workload};

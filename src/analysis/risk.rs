@@ -15,7 +15,7 @@ const MIN_GROUP_SIZE: usize = 4;
 const SHUFFLES: usize = 199;
 
 pub(super) fn of(check: &Check, scenario: &Scenario, runs: &[Measurement]) -> Risk {
-    let excesses = Vec::from_iter(runs.iter().map(|run| check.excess(&run.measures)));
+    let excesses = Vec::from_iter(runs.iter().map(|run| check.excess(run)));
     let missed = Vec::from_iter(excesses.iter().map(|excess| *excess > 0.0));
     // The last of several that are equal wins, so the runs are taken backwards.
     let worst = (0..runs.len())

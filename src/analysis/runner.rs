@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::shard::Shard;
-use super::{BacklogJudge, answer, findings, risk, spread, verdict};
+use super::{Detail, Judge, answer, findings, risk, spread, verdict};
 use crate::engine::{Control, EngineError, RunOptions, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
 use crate::metrics::{Measures, Spool};
@@ -59,13 +59,13 @@ pub(crate) struct Runner<'a> {
     pub shard: Shard,
     /// Where the time series of many runs wait. Without it, every run keeps all that it measured.
     pub scratch: Option<&'a Path>,
+    pub judge: Judge<'a>,
 }
 
 /// One strategy of a plan, ready to be run.
 struct Task<'a> {
     place: usize,
     strategy: &'a Strategy,
-    judge: BacklogJudge,
     spool: Option<Spool>,
 }
 
@@ -81,6 +81,7 @@ impl<'a> Runner<'a> {
             first_run: 1,
             shard: Shard::WHOLE,
             scratch: None,
+            judge: Judge::new(control),
         }
     }
 
@@ -110,7 +111,8 @@ impl<'a> Runner<'a> {
             .filter(|_| engine != Engine::Simulated)
         {
             for run in runs {
-                task.judge.judge_drawn(&*task.scenario(run.number)?, run);
+                self.judge
+                    .judge(&*task.scenario(run.number)?, run, task.detail());
             }
         }
         Ok((engine, measurements))
@@ -122,7 +124,6 @@ impl<'a> Runner<'a> {
             let mut task = Task {
                 place,
                 strategy,
-                judge: BacklogJudge::new(&strategy.scenario),
                 spool: None,
             };
             if let Some(folder) = self.scratch
@@ -197,7 +198,7 @@ impl<'a> Runner<'a> {
         };
         let mut run = measured.map_err(|cause| task.error(number, cause))?;
         if self.mode == Mode::Simulated {
-            task.judge.judge_drawn(&scenario, &mut run);
+            self.judge.judge(&scenario, &mut run, task.detail());
         }
         if let Some(spool) = &task.spool {
             if self.mode == Mode::Simulated {
@@ -212,6 +213,14 @@ impl<'a> Runner<'a> {
 }
 
 impl Task<'_> {
+    fn detail(&self) -> Detail {
+        if self.strategy.scenario.inputs.is_empty() {
+            Detail::Full
+        } else {
+            Detail::Quick
+        }
+    }
+
     fn scenario(&self, run: u32) -> Result<Cow<'_, Scenario>, RunError> {
         let drawn = self.strategy.scenario.for_run(run);
         drawn.map_err(|why| self.error(run, EngineError(why)))
@@ -259,12 +268,12 @@ pub(crate) fn assemble(
         }
         let measures: Vec<&Measures> = runs.iter().map(|run| &run.measures).collect();
         let thresholds = &strategy.scenario.thresholds;
-        let mut checks = verdict::judge(thresholds, &measures);
+        let mut checks = verdict::judge(thresholds, &runs);
         // A strategy with no threshold is there to be looked at, and may be a bad one on purpose.
         // A server stops when it is told to, so the work that it leaves unfinished is no harm.
         let harm_fails = !thresholds.is_empty() && engine != Engine::Serve;
         checks.retain(|check| check.allowed_by.is_none() || harm_fails);
-        let miss = (!thresholds.is_empty()).then(|| verdict::missed_any(&checks, &measures));
+        let miss = (!thresholds.is_empty()).then(|| verdict::missed_any(&checks, &runs));
         checks.retain(|check| check.allowed_by.is_none() || !check.passed);
         for check in checks.iter_mut().filter(|_| runs.len() > 1) {
             check.risk = Some(risk::of(check, &strategy.scenario, &runs));

@@ -4,9 +4,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
-use super::{BacklogJudge, verdict};
+use super::{Detail, Judge, verdict};
 
-use crate::engine::{Control, Need, RunOptions, simulated};
+use crate::engine::{Need, RunOptions, simulated};
+use crate::ledger::Measurement;
 use crate::metrics::{Measures, Value};
 use crate::results::{Chance, Check};
 use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
@@ -76,6 +77,9 @@ pub(crate) enum Objection {
     Threshold {
         metric: String,
         value: Value,
+        /// If the value is from the long run: a `duration` that shows it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        settled_after_s: Option<f64>,
     },
     /// Harm that no threshold allows for.
     #[serde(rename = "loss")]
@@ -87,9 +91,7 @@ pub(crate) enum Objection {
         allowed_by: Option<String>,
     },
     /// The simulation hit one of its caps, or drew settings that do not fit together.
-    Runaway {
-        cause: String,
-    },
+    Runaway { cause: String },
 }
 
 impl Objection {
@@ -101,7 +103,11 @@ impl Objection {
                 value,
                 allowed_by,
             },
-            None => Self::Threshold { metric, value },
+            None => Self::Threshold {
+                metric,
+                value,
+                settled_after_s: check.settled_after_s,
+            },
         }
     }
 }
@@ -119,14 +125,18 @@ pub(super) struct Trial {
 }
 
 /// Simulates the scenario's own runs.
-pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopped> {
+pub(super) fn run(
+    scenario: &Scenario,
+    judge: &Judge<'_>,
+    detail: Detail,
+) -> Result<Trial, Stopped> {
     let numbers = Vec::from_iter(1..=scenario.runs);
     let mut trial = Trial::default();
-    match measure(scenario, &BacklogJudge::new(scenario), &numbers, control)? {
+    match measure(scenario, judge, detail, &numbers)? {
         Err(cause) => trial.objections.push(Objection::Runaway { cause }),
         Ok(runs) => {
-            let runs = Vec::from_iter(&runs);
-            for (name, values) in by_metric(&runs) {
+            let measures = Vec::from_iter(runs.iter().map(|run| &run.measures));
+            for (name, values) in by_metric(&measures) {
                 trial.metrics.0.insert(name.into(), mean(&values));
             }
             let mut checks = verdict::judge(&scenario.thresholds, &runs);
@@ -138,19 +148,24 @@ pub(super) fn run(scenario: &Scenario, control: &Control) -> Result<Trial, Stopp
     Ok(trial)
 }
 
-/// The metrics of the runs with these numbers, or the error of the first that hit a cap.
+/// The figures of the runs with these numbers, or the error of the first that hit a cap.
 pub(super) fn measure(
     scenario: &Scenario,
-    judge: &BacklogJudge,
+    judge: &Judge<'_>,
+    detail: Detail,
     numbers: &[u32],
-    control: &Control,
-) -> Result<Result<Vec<Measures>, String>, Stopped> {
+) -> Result<Result<Vec<Measurement>, String>, Stopped> {
+    let control = judge.control;
     let once = |number: &u32| {
         let drawn = scenario.for_run(*number)?;
         let run = simulated::run(&drawn, RunOptions::new(*number, control));
         let mut run = run.map_err(|error| error.to_string())?;
-        judge.judge_drawn(&drawn, &mut run);
-        Ok(run.measures)
+        judge.judge(&drawn, &mut run, detail);
+        Ok(Measurement {
+            measures: run.measures,
+            outlook: run.outlook,
+            ..Measurement::default()
+        })
     };
     let until_stopped = numbers.par_iter().filter(|_| !control.is_stopped());
     let runs: Vec<_> = until_stopped.map(once).collect();

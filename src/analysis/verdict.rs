@@ -3,18 +3,22 @@
 use indexmap::IndexMap;
 
 use super::spread::metric_names;
-use crate::metrics::{Measures, Metric, Part, Value};
+use crate::ledger::Measurement;
+use crate::metrics::{Metric, Part, Value};
 use crate::random::Probability;
 use crate::results::{Chance, Check};
 use crate::scenario::{Threshold, dotted};
 
 /// Checks each threshold, and then each kind of harm that no threshold bounds.
-pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]) -> Vec<Check> {
+pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[Measurement]) -> Vec<Check> {
     let mut checks = Vec::new();
     for (metric, threshold) in thresholds {
-        let measure = threshold.measure(metric);
-        let values = runs.iter().map(|run| run.named(&measure));
-        checks.push(check(metric, threshold, values.collect()));
+        let values = runs.iter().map(|run| run.figure(metric, threshold));
+        let mut check = check(metric, threshold, values.collect());
+        let mut settled = runs.iter().filter_map(|run| run.settled(metric, threshold));
+        let decided = settled.find(|settled| settled.value == check.value);
+        check.settled_after_s = decided.map(|settled| settled.duration.as_secs_f64());
+        checks.push(check);
     }
     let none = Threshold {
         max: Some(0.0),
@@ -23,7 +27,7 @@ pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[&Measures]
     };
     for metric in unbounded_harm(thresholds, runs) {
         // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
-        let seen = |run: &&Measures| run.named(metric).or(Some(0.0));
+        let seen = |run: &Measurement| run.measures.named(metric).or(Some(0.0));
         let mut harm = check(metric, &none, runs.iter().map(seen).collect());
         harm.allowed_by = Some(allowing_line(&harm));
         checks.push(harm);
@@ -46,10 +50,10 @@ pub(super) fn strictest_share(thresholds: &IndexMap<String, Threshold>) -> Optio
 /// The full names of the harm metrics that have no `max`.
 fn unbounded_harm<'a>(
     thresholds: &IndexMap<String, Threshold>,
-    runs: &[&'a Measures],
+    runs: &'a [Measurement],
 ) -> Vec<&'a str> {
     let is_bounded = |name: &str| thresholds.get(name).and_then(|bound| bound.max).is_some();
-    let measured = metric_names(runs);
+    let measured = metric_names(&Vec::from_iter(runs.iter().map(|run| &run.measures)));
     let mut unbounded = Vec::new();
     for harm in Metric::ALL.iter().filter(|metric| metric.is_harm()) {
         if is_bounded(harm.name()) {
@@ -83,7 +87,7 @@ pub(super) fn allowing_line(check: &Check) -> String {
 }
 
 /// Whether each run missed any of the checks.
-pub(super) fn missed_any(checks: &[Check], runs: &[&Measures]) -> Chance {
+pub(super) fn missed_any(checks: &[Check], runs: &[Measurement]) -> Chance {
     let mut missed = Vec::from_iter(checks);
     missed.retain(|check| check.runs_held as usize != runs.len());
     Chance::of(
@@ -104,6 +108,7 @@ fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> C
         value: Value(values.get(needed - 1).copied().flatten()),
         runs_held: held as u32,
         passed: held >= needed,
+        settled_after_s: None,
         allowed_by: None,
         risk: None,
     }

@@ -200,12 +200,10 @@ impl RunArgs {
             .as_ref()
             .map(|files| |index: usize, run| files.open(index, &plan.strategies[index].name, run));
         let runner = Runner {
-            mode,
-            control,
             decisions: open_log.as_ref().map(|open| open as _),
             first_run: self.replay.unwrap_or(1),
-            shard: Shard::WHOLE,
             scratch: Some(output.scratch()),
+            ..Runner::new(mode, control)
         };
         let runs = plan.strategies.iter().map(|each| each.scenario.runs);
         let runs = runs.map(u64::from).sum();

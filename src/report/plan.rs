@@ -246,6 +246,9 @@ fn by_formula(forecast: &Forecast, projection: &Projection) -> String {
     };
     let all_drained = runs_ending(projection, Ending::Drained).count() == projection.endings.len();
     match projection.drain_estimate_s {
+        None if !forecast.overloaded && all_drained => {
+            "the formula gives no time, as μ ≤ λ, yet the queue is kept down.".into()
+        }
         None if service == arriving => "never. With μ = λ, a backlog does not shrink.".into(),
         None if service < arriving => {
             let growth = rate(arriving - service);

@@ -127,7 +127,7 @@ pub(super) fn has_chances(sweep: &Sweep) -> bool {
 /// The figure that a threshold or harm failed a row with.
 fn failed_with(objection: &Objection) -> Option<(&str, Value)> {
     match objection {
-        Objection::Threshold { metric, value } | Objection::Harm { metric, value, .. } => {
+        Objection::Threshold { metric, value, .. } | Objection::Harm { metric, value, .. } => {
             Some((metric, *value))
         }
         Objection::Runaway { .. } => None,

@@ -14,7 +14,7 @@ pub(crate) use folder::{Contents, Folder};
 pub(crate) use risk::{Chance, Driver, Risk};
 
 use crate::ledger::Measurement;
-use crate::metrics::{Measures, Metric, Value};
+use crate::metrics::{Metric, Value};
 use crate::scenario::{Scenario, Start, Threshold};
 
 /// Every strategy of one scenario, run and judged.
@@ -155,6 +155,9 @@ pub(crate) struct Check {
     pub value: Value,
     pub runs_held: u32,
     pub passed: bool,
+    /// If it held in the run, and `value` is from the long run: a `duration` that shows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settled_after_s: Option<f64>,
     /// For harm that no threshold bounds: the line under `[thresholds]` that would allow it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<String>,
@@ -170,8 +173,8 @@ impl Check {
     }
 
     /// How far outside its bounds a run lies. Zero or less is inside.
-    pub(crate) fn excess(&self, run: &Measures) -> f64 {
-        let value = run.named(&self.measure());
+    pub(crate) fn excess(&self, run: &Measurement) -> f64 {
+        let value = run.figure(&self.metric, &self.threshold);
         // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
         self.threshold.excess(if self.allowed_by.is_some() {
             value.or(Some(0.0))

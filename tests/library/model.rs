@@ -40,7 +40,7 @@ pub fn run(text: &str, sets: &[&str]) -> Measured {
         },
     )
     .unwrap();
-    crate::analysis::BacklogJudge::new(scenario).judge(&mut all);
+    crate::analysis::Judge::new(&control).judge(scenario, &mut all, crate::analysis::Detail::Full);
     Measured { all, decisions }
 }
 

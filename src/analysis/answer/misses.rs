@@ -60,7 +60,13 @@ fn describe(strategy: &StrategyResults, check: &Check) -> Option<Miss> {
     text += &bounds.show(metric.unit(), run.measures.named(&check.measure()));
 
     let mut circumstances = Vec::new();
-    if let Some(figures) = run.windows.get(&check.metric)
+    if let Some(settled) = run.settled(&check.metric, &check.threshold) {
+        text += &format!(
+            " within `duration`, but is {} once things have settled. To see that, run it with `--set duration={}`",
+            bounds.show(metric.unit(), settled.value.0),
+            settled.duration.to_string().replace(' ', "")
+        );
+    } else if let Some(figures) = run.windows.get(&check.metric)
         && let Some(worst) = figures.worst
     {
         let window = figures.time(worst);

@@ -85,9 +85,10 @@ fn whole_of(loss: Metric) -> Option<Metric> {
     }
 }
 
+/// With uncertain inputs each run has figures of its own, so one run stands for all.
 fn overloads(notes: &mut Notes<'_>) {
     let all = &notes.strategy.runs;
-    let overloaded = Vec::from_iter(all.iter().filter(|run| !run.overloads.is_empty()));
+    let overloaded = Vec::from_iter(all.iter().filter(|run| !run.outlook.overloads.is_empty()));
     let Some(first) = overloaded.first() else {
         return;
     };
@@ -95,7 +96,7 @@ fn overloads(notes: &mut Notes<'_>) {
     if overloaded.len() < all.len() {
         runs = format!(" in {} of {} runs", overloaded.len(), all.len());
     }
-    for Overload { reason, .. } in &first.overloads {
+    for Overload { reason, .. } in &first.outlook.overloads {
         let text = format!("The load cannot be kept up with{runs}: {reason}.");
         notes.say(Severity::Overload, text);
     }

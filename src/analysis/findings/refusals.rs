@@ -63,7 +63,7 @@ fn burst_and_not_rate(notes: &mut Notes<'_>) {
                 .iter()
                 .any(|metric| run.measures.get(*metric) > Some(0.0));
             let is_kept_up_with =
-                run.overloads.is_empty() && !has_fallen_behind && used.refused > 0;
+                run.outlook.overloads.is_empty() && !has_fallen_behind && used.refused > 0;
             let needed = used.burst_needed?;
             (is_notable && is_kept_up_with && needed <= spike).then_some(needed)
         };

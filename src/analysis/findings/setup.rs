@@ -12,6 +12,7 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
     for caution in strategy.runs.iter().flat_map(|run| &run.cautions) {
         notes.warn(caution.clone());
     }
+    long_run(notes);
     for caution in strategy.scenario.arrivals_left_out() {
         notes.warn(caution);
     }
@@ -29,6 +30,26 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
             "`{ours}` has no slack against `provider.limits.{theirs}`: on a real network, timing noise alone will bring 429s. \
              Lower its rate by a few per cent."
         ));
+    }
+}
+
+/// Each run has figures of its own in these warnings, so the first that has any stands for all.
+fn long_run(notes: &mut Notes<'_>) {
+    let all = &notes.strategy.runs;
+    let warned = Vec::from_iter(all.iter().filter(|run| !run.outlook.warnings.is_empty()));
+    let Some(first) = warned.first() else {
+        return;
+    };
+    let mut which = String::new();
+    if warned.len() < all.len() {
+        let (number, others) = (first.number, warned.len() - 1);
+        which = format!(
+            " That is in run {number}, and {others} more of the {} have such a warning.",
+            all.len()
+        );
+    }
+    for warning in &first.outlook.warnings {
+        notes.warn(format!("{warning}{which}"));
     }
 }
 

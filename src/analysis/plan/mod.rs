@@ -15,7 +15,7 @@ pub(crate) use quota::QuotaOutlook;
 pub(crate) use stages::Stage;
 
 use super::spread::{Sample, finite};
-use super::{Mode, RunError, Runner, findings};
+use super::{Judge, Mode, RunError, Runner, findings};
 use crate::capacity::{Backlog, Capacity, Ceiling, CeilingKind, tidy};
 use crate::engine::Control;
 use crate::metrics::Part;
@@ -39,7 +39,7 @@ pub(crate) struct Forecast {
     pub overloaded: bool,
     /// The mean of each kind of harm that any run had.
     pub harm: IndexMap<String, f64>,
-    /// Those on overload and harm.
+    /// Those on overload, harm and the long run.
     pub findings: Vec<Finding>,
     /// In sentences, what watching or reconciliation needs and achieves.
     pub watching: Vec<String>,
@@ -92,6 +92,7 @@ impl Forecast {
             own = 1;
         }
         let fixed = runs.or((own >= FIRST_RUNS).then_some(own.min(MAX_RUNS)));
+        let runner = Runner::new(Mode::Simulated, control);
         let simulate = |runs| -> Result<StrategyResults, RunError> {
             let mut strategy = strategy.clone();
             Arc::make_mut(&mut strategy.scenario).runs = runs;
@@ -100,25 +101,24 @@ impl Forecast {
                 notes: Vec::new(),
                 warnings: Vec::new(),
             };
-            let mut results = Runner::new(Mode::Simulated, control).run(&plan)?;
+            let mut results = runner.run(&plan)?;
             Ok(results.strategies.remove(0))
         };
         let mut results = simulate(fixed.unwrap_or(FIRST_RUNS))?;
         if fixed.is_none() && runs_needed(&results) > FIRST_RUNS && !control.is_stopped() {
             results = simulate(runs_needed(&results))?;
         }
-        Ok((!control.is_stopped()).then(|| Self {
-            held,
-            ..Self::of_runs(&results, deadline)
-        }))
+        let forecast = Self::of_runs(&results, &runner.judge, deadline);
+        Ok((!control.is_stopped()).then_some(Self { held, ..forecast }))
     }
 
-    fn of_runs(results: &StrategyResults, deadline: Option<Duration>) -> Self {
-        let overloads = || results.runs.iter().flat_map(|run| &run.overloads);
+    fn of_runs(results: &StrategyResults, judge: &Judge<'_>, deadline: Option<Duration>) -> Self {
+        let overloads = || results.runs.iter().flat_map(|run| &run.outlook.overloads);
         let overloaded = overloads().next().is_some();
         let mut projections = Vec::new();
         for backlog in Backlog::ALL {
-            let Some(mut projection) = Projection::of_runs(results, backlog, deadline) else {
+            let Some(mut projection) = Projection::of_runs(results, judge, backlog, deadline)
+            else {
                 continue;
             };
             // Nearly every poller scenario has a ceiling on creations, and few come near it.
@@ -133,7 +133,9 @@ impl Forecast {
             }
             projections.push(projection);
         }
-        projections.sort_by_key(|each| !overloads().any(|over| over.backlog == Some(each.backlog)));
+        projections.sort_by_key(|each| {
+            !overloads().any(|over| over.backlog.is_some_and(|(own, _)| own == each.backlog))
+        });
 
         let mut harm = IndexMap::new();
         for (name, spread) in &results.metrics {
@@ -145,7 +147,11 @@ impl Forecast {
             }
         }
         let mut findings = findings::of(std::slice::from_ref(results));
-        findings.retain(|finding| finding.severity.is_grave());
+        let is_of_the_long_run = |finding: &Finding| {
+            let mut warnings = results.runs.iter().flat_map(|run| &run.outlook.warnings);
+            warnings.any(|warning| finding.text.starts_with(warning))
+        };
+        findings.retain(|finding| finding.severity.is_grave() || is_of_the_long_run(finding));
         Self {
             runs: results.runs.len() as u32,
             start: results.scenario.start,

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{Need, QuotaOutlook, Stage, deadline, quota, stages};
-use crate::analysis::findings;
 use crate::analysis::spread::{finite, mean};
+use crate::analysis::{Judge, findings};
 use crate::capacity::{Average, Backlog, Capacity, Drain, Ending, Shortfall, drain_time, tidy};
 use crate::ledger::Measurement;
 use crate::metrics::Value;
@@ -75,6 +75,7 @@ impl Projection {
     /// `None` if the scenario has no such backlog.
     pub(super) fn of_runs(
         results: &StrategyResults,
+        judge: &Judge<'_>,
         backlog: Backlog,
         mut deadline: Option<Duration>,
     ) -> Option<Self> {
@@ -105,7 +106,10 @@ impl Projection {
                 per_second: achieved,
                 working,
             });
-        } else if achieved < capacity.allowed_per_second() {
+        } else if drains
+            .iter()
+            .any(|drain| drain.capacity.shortfall.is_some())
+        {
             let reason_of = |drain: &Drain| drain.capacity.shortfall.clone()?.reason;
             let any_reason = drains.iter().copied().find_map(reason_of);
             let reason = reason_of(median).or(any_reason);
@@ -125,7 +129,7 @@ impl Projection {
         let listed = median_run.backlogs_that_matter(backlog);
         projection.backlogs = listed.into_iter().cloned().collect();
         projection.add_notes(results, built);
-        projection.add_stages(results, median_run);
+        projection.add_stages(results, judge, median_run);
 
         if backlog == Backlog::Records
             && let Some(ingest) = &scenario.ingest
@@ -158,14 +162,19 @@ impl Projection {
         }
     }
 
-    fn add_stages(&mut self, results: &StrategyResults, median_run: &Measurement) {
-        self.stages = stages::of(results, median_run, self.backlog);
+    fn add_stages(
+        &mut self,
+        results: &StrategyResults,
+        judge: &Judge<'_>,
+        median_run: &Measurement,
+    ) {
+        self.stages = stages::of(results, judge, median_run, self.backlog);
         let highest_rate = stages::highest_rate(&results.scenario, self.backlog);
         self.highest_arrival_rate_per_s = highest_rate.max(self.highest_arrival_rate_per_s);
         for (name, fault) in &results.scenario.faults {
             if self.backlog.is_stopped_by(fault) {
                 self.outages.push(name.clone());
-            } else {
+            } else if !results.scenario.fault_lasts(fault) {
                 self.faults_left_out.push(name.clone());
             }
         }

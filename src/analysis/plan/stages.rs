@@ -5,10 +5,10 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::moment;
-use crate::analysis::backlogs::{BacklogJudge, OtherTraffic, ServiceRate, mean_over, reaches};
-use crate::capacity::{Backlog, tidy};
-use crate::ledger::{Measurement, Throughput};
-use crate::metrics::{Column, Value};
+use crate::analysis::Judge;
+use crate::capacity::Backlog;
+use crate::ledger::Measurement;
+use crate::metrics::Value;
 use crate::results::StrategyResults;
 use crate::scenario::{Arrivals, Scenario};
 use crate::time::{Duration, Time};
@@ -31,10 +31,14 @@ pub(crate) struct Stage {
 }
 
 /// The backlogs that matter in the run `median` show, however the rows are grouped.
-pub(super) fn of(results: &StrategyResults, median: &Measurement, backlog: Backlog) -> Vec<Stage> {
-    let judge = BacklogJudge::new(&results.scenario);
-    let service_rate = judge.service_rate(median);
-    let scenario = &service_rate.scenario;
+pub(super) fn of(
+    results: &StrategyResults,
+    judge: &Judge<'_>,
+    median: &Measurement,
+    backlog: Backlog,
+) -> Vec<Stage> {
+    let scenario = &*results.scenario;
+    let capacities = judge.capacities(scenario, median);
     let mut stages = Vec::new();
     for &[from, until] in edges(scenario, backlog, median).array_windows() {
         let window = from..until;
@@ -45,15 +49,18 @@ pub(super) fn of(results: &StrategyResults, median: &Measurement, backlog: Backl
             let mean = results.runs.iter().map(level).sum::<f64>() / results.runs.len() as f64;
             if mean <= usual { 0.0 } else { mean.round() }
         };
-
+        let capacity = if outages(scenario, backlog).any(|outage| outage.contains(&from)) {
+            0.0
+        } else {
+            capacities
+                .during(backlog, false, &window, &window)
+                .per_second()
+        };
         stages.push(Stage {
             from_s: from.as_secs_f64(),
             until_s: until.as_secs_f64(),
             arrival_rate_per_s: rate.into(),
-            capacity_per_s: mean_over(&judge.periods(median, backlog, &window), |settings| {
-                capacity(results, backlog, &window, settings)
-            })
-            .into(),
+            capacity_per_s: capacity.into(),
             backlog: mean(&|run| level_at(run, backlog, until)),
             backlog_peak: mean(&|run| run.series.highest(backlog.column(), &window)),
         });
@@ -70,61 +77,6 @@ fn level_at(run: &Measurement, backlog: Backlog, at: Time) -> f64 {
     bins.into_iter().reduce(f64::min).unwrap_or(0.0)
 }
 
-fn capacity(
-    results: &StrategyResults,
-    backlog: Backlog,
-    window: &Range<Time>,
-    service_rate: &ServiceRate,
-) -> f64 {
-    let scenario = &service_rate.scenario;
-    let Some(ceilings) = backlog.ceilings(scenario) else {
-        return 0.0;
-    };
-    if outages(scenario, backlog).any(|outage| outage.contains(&window.start)) {
-        return 0.0;
-    }
-    let allowed = ceilings.allowed_per_second();
-    if backlog == Backlog::Creations
-        && let Some(shortfall) = service_rate.of_creations()
-    {
-        return shortfall.per_second;
-    }
-    if backlog != Backlog::Records {
-        return allowed;
-    }
-    let batch = backlog.batch(scenario);
-    let time = window.end - window.start;
-    let later = window.start + time.mul_f64(0.1)..window.end;
-    let stood = |run: &Measurement| {
-        let levels = run.series.values_during(Column::Backlog, &later);
-        !levels.is_empty() && levels.iter().all(|level| *level > 10.0 * batch)
-    };
-    let changes = service_rate.varies() || scenario.provider.quota.is_some();
-    if !changes || !results.runs.iter().all(stood) {
-        let others = OtherTraffic::during(scenario, window);
-        let usual = service_rate.beside(&others).per_second;
-        let sized = scenario
-            .with_sizes_during(window)
-            .and_then(|sized| backlog.ceilings(&sized));
-        return match sized {
-            Some(sized) if allowed > 0.0 => tidy(usual * sized.allowed_per_second() / allowed),
-            _ => usual,
-        };
-    }
-    // The queue also holds repeats and invalid records, which are never accepted.
-    let entries = backlog.inflow(scenario).map_or(1.0, |(_, entries)| entries);
-    let valid = 1.0 - scenario.provider.records.reject_permanent.get();
-    let accepted = |run: &Measurement| run.series.total(Column::RecordsAccepted, window);
-    let accepted: f64 = results.runs.iter().map(accepted).sum();
-    let served = (accepted / results.runs.len() as f64 * entries / valid) as u64;
-    let seen = Throughput { served, time };
-    if reaches(&ceilings, seen, batch, 0.02) {
-        allowed
-    } else {
-        tidy(seen.per_second())
-    }
-}
-
 fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<Time>> {
     let faults = scenario.faults.values();
     let stopping = faults.filter(move |fault| backlog.is_stopped_by(fault));
@@ -135,7 +87,7 @@ fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<
 fn edges(scenario: &Scenario, backlog: Backlog, run: &Measurement) -> Vec<Time> {
     let end = scenario.arrivals_end();
     let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
-    if backlog == Backlog::Records && OtherTraffic::over_the_run(scenario).is_any() {
+    if backlog == Backlog::Records && scenario.has_other_traffic() {
         sources.extend(scenario.background.values().map(|each| &each.arrivals));
         sources.extend(Backlog::Creations.inflow(scenario).unwrap_or_default().0);
     }

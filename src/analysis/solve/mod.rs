@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::confirm::{self, Confirmation, RunSet};
 use super::trial::{self, Objection, QuestionError, Stopped, Subject};
+use super::{Detail, Judge};
 use crate::engine::Control;
 use crate::scenario::{Override, Plan};
 use range::SearchRange;
@@ -129,28 +130,28 @@ impl<'a> Search<'a> {
 
     /// `None` if it was stopped.
     pub(crate) fn run(&self, control: &Control) -> Option<Solution> {
-        self.solve(control).ok()
+        self.solve(&Judge::new(control)).ok()
     }
 
-    fn solve(&self, control: &Control) -> Result<Solution, Stopped> {
-        let mut attempts = self.survey(control)?;
+    fn solve(&self, judge: &Judge<'_>) -> Result<Solution, Stopped> {
+        let mut attempts = self.survey(judge)?;
         // Bisecting on only the runs that an earlier answer missed saves most of the work.
         let mut hard_runs = Vec::new();
         let mut sets_used: Vec<RunSet> = Vec::new();
         let mut confirmation: Option<Confirmation> = None;
         let mut answer = None;
         while sets_used.len() < MAX_FRESH_SETS {
-            answer = self.edge(&mut attempts, &hard_runs, control)?;
+            answer = self.edge(&mut attempts, &hard_runs, judge)?;
             confirmation = None;
             let Some(place) = answer else { break };
             let attempt = &mut attempts[place];
-            if let Some(failed) = self.first_failed(attempt, &sets_used, control)? {
+            if let Some(failed) = self.first_failed(attempt, &sets_used, judge)? {
                 hard_runs.push(failed.clone());
                 continue;
             }
             let own = self.plan.strategies[0].scenario.runs;
             let fresh = RunSet::fresh(own, self.fresh_runs, sets_used.len() as u32);
-            let outcome = confirmation.insert(self.test(attempt, &fresh, false, control)?);
+            let outcome = confirmation.insert(self.test(attempt, &fresh, false, judge)?);
             if outcome.passed() {
                 break;
             }
@@ -170,12 +171,12 @@ impl<'a> Search<'a> {
     }
 
     /// Looks more closely while nothing passes, as the values that do may lie in a narrow band.
-    fn survey(&self, control: &Control) -> Result<Vec<Attempt>, Stopped> {
+    fn survey(&self, judge: &Judge<'_>) -> Result<Vec<Attempt>, Stopped> {
         let mut amounts = self.range.survey();
         let mut attempts: Vec<Attempt> = Vec::new();
         for _ in 0..MAX_SURVEYS {
             let one_by_one = amounts.into_par_iter().with_max_len(1);
-            let tried = one_by_one.map(|amount| self.attempt(amount, control));
+            let tried = one_by_one.map(|amount| self.attempt(amount, judge));
             attempts.extend(tried.collect::<Result<Vec<_>, _>>()?);
             attempts.sort_by(|a, b| a.amount.total_cmp(&b.amount));
             if attempts.iter().any(|each| each.outcome == Outcome::Passed) {
@@ -195,11 +196,11 @@ impl<'a> Search<'a> {
         &self,
         attempts: &mut Vec<Attempt>,
         hard_runs: &[RunSet],
-        control: &Control,
+        judge: &Judge<'_>,
     ) -> Result<Option<usize>, Stopped> {
         let mut place = 0;
         while let Some(attempt) = attempts.get_mut(place) {
-            self.first_failed(attempt, &hard_runs[attempt.sets_passed..], control)?;
+            self.first_failed(attempt, &hard_runs[attempt.sets_passed..], judge)?;
             if attempt.outcome != Outcome::Passed {
                 place += 1;
                 continue;
@@ -207,7 +208,7 @@ impl<'a> Search<'a> {
             attempt.sets_passed = hard_runs.len();
             let before = place.checked_sub(1).map(|before| attempts[before].amount);
             match before.and_then(|before| self.range.between(before, attempts[place].amount)) {
-                Some(middle) => attempts.insert(place, self.attempt(middle, control)?),
+                Some(middle) => attempts.insert(place, self.attempt(middle, judge)?),
                 None => return Ok(Some(place)),
             }
         }
@@ -215,7 +216,7 @@ impl<'a> Search<'a> {
     }
 
     /// Tries a value on the scenario's own runs.
-    fn attempt(&self, amount: f64, control: &Control) -> Result<Attempt, Stopped> {
+    fn attempt(&self, amount: f64, judge: &Judge<'_>) -> Result<Attempt, Stopped> {
         let mut attempt = Attempt {
             value: self.range.scale.standard(amount),
             setting: self.range.scale.text(amount),
@@ -234,7 +235,7 @@ impl<'a> Search<'a> {
         };
         for strategy in strategies {
             attempt.runs = strategy.scenario.runs;
-            let objections = trial::run(&strategy.scenario, control)?.objections;
+            let objections = trial::run(&strategy.scenario, judge, Detail::Verdict)?.objections;
             if !objections.is_empty() {
                 attempt.fail(strategy.name, objections);
                 break;
@@ -248,11 +249,11 @@ impl<'a> Search<'a> {
         &self,
         attempt: &mut Attempt,
         sets: &'s [RunSet],
-        control: &Control,
+        judge: &Judge<'_>,
     ) -> Result<Option<&'s RunSet>, Stopped> {
         if attempt.outcome == Outcome::Passed {
             for set in sets {
-                if !self.test(attempt, set, true, control)?.passed() {
+                if !self.test(attempt, set, true, judge)?.passed() {
                     return Ok(Some(set));
                 }
             }
@@ -266,14 +267,14 @@ impl<'a> Search<'a> {
         attempt: &mut Attempt,
         set: &RunSet,
         stop_early: bool,
-        control: &Control,
+        judge: &Judge<'_>,
     ) -> Result<Confirmation, Stopped> {
         let plan = self.range.plan(attempt.amount);
         let plan = plan.expect("this value has been run before");
         attempt.runs = attempt.runs.max(set.numbers.last().copied().unwrap_or(0));
         let mut outcomes = Vec::new();
         for strategy in plan.strategies {
-            let outcome = set.test(&strategy.scenario, stop_early, control)?;
+            let outcome = set.test(&strategy.scenario, stop_early, judge)?;
             if !outcome.passed() {
                 attempt.fail(strategy.name, outcome.objections.clone());
                 return Ok(outcome);

@@ -8,6 +8,7 @@ use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Swee
 use crate::analysis::confirm::{self, RunSet};
 use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::analysis::verdict::strictest_share;
+use crate::analysis::{Detail, Judge};
 use crate::capacity::tidy;
 use crate::scenario::Scale;
 use crate::scenario::hex;
@@ -95,13 +96,14 @@ impl<'a> Grid<'a> {
     /// After a stop, it holds the rows that had finished. The command is left empty.
     pub(crate) fn run(self, control: &Control) -> Result<Sweep, QuestionError> {
         let mut sweep = self.blank;
+        let judge = Judge::new(control);
         let rows_at = |point| {
             if control.is_stopped() {
                 return Ok(Vec::new());
             }
             let plan = plan_at(self.subject, &sweep.question, point)?;
             let rows = plan.strategies.into_par_iter().filter_map(|strategy| {
-                let trial = trial::run(&strategy.scenario, control).ok()?;
+                let trial = trial::run(&strategy.scenario, &judge, Detail::Quick).ok()?;
                 Some(Row {
                     point,
                     strategy: strategy.name,
@@ -120,14 +122,14 @@ impl<'a> Grid<'a> {
         sweep.rows = rows?.into_iter().flatten().collect();
         sweep.interrupted = sweep.rows.len() < expected_rows;
         if !sweep.interrupted {
-            recommend(&mut sweep, self.subject, control)?;
+            recommend(&mut sweep, self.subject, &judge)?;
         }
         Ok(sweep)
     }
 }
 
 /// Tries the passing rows on fresh seeds, the best first, until one is confirmed.
-fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<(), QuestionError> {
+fn recommend(sweep: &mut Sweep, subject: &Subject, judge: &Judge<'_>) -> Result<(), QuestionError> {
     let runs = sweep.question.confirm_runs;
     for place in sweep.ranking() {
         let row = &mut sweep.rows[place];
@@ -142,7 +144,7 @@ fn recommend(sweep: &mut Sweep, subject: &Subject, control: &Control) -> Result<
         let size = runs.unwrap_or_else(|| confirm::runs_needed(scenario));
         for index in 0..2 {
             let set = RunSet::fresh(scenario.runs, size, index);
-            row.confirmation = set.test(scenario, true, control).ok();
+            row.confirmation = set.test(scenario, true, judge).ok();
             if row.confirmation.is_none() || !row.passed() {
                 break;
             }

@@ -8,6 +8,7 @@ use super::checks::how_to_allow;
 use super::{counted, metric_value, percent};
 use crate::analysis::{Confirmation, Objection};
 use crate::metrics::Value;
+use crate::time::Duration;
 
 /// Such as "It held in 59 of 59 fresh runs, so …".
 pub(crate) fn confirmation(confirmation: &Confirmation) -> String {
@@ -21,7 +22,19 @@ pub(crate) fn confirmation(confirmation: &Confirmation) -> String {
 
 pub(crate) fn objections(objections: &[Objection]) -> String {
     let words = objections.iter().map(|objection| match objection {
-        Objection::Threshold { metric, value } => format!("{metric} is {}", exact(metric, *value)),
+        Objection::Threshold {
+            metric,
+            value,
+            settled_after_s,
+        } => {
+            let when = settled_after_s.map(Duration::from_secs_f64);
+            let when = when.map(|length| format!(" once settled, in a run of {length}"));
+            format!(
+                "{metric} is {}{}",
+                exact(metric, *value),
+                when.unwrap_or_default()
+            )
+        }
         Objection::Harm { metric, value, .. } => {
             let value = exact(metric, *value);
             format!("{metric} is {value}, which no threshold allows")

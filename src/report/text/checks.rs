@@ -29,6 +29,9 @@ pub(crate) fn rows(results: &Results) -> CheckRows {
     for (column, strategy) in results.strategies.iter().enumerate() {
         for check in &strategy.checks {
             let mut value = measured(check);
+            if check.settled_after_s.is_some() {
+                value += " once settled";
+            }
             let runs = strategy.runs.len();
             if runs > 1 {
                 value += &format!(" ({}/{runs})", check.runs_held);

@@ -50,6 +50,11 @@ pub(crate) fn estimate(drain: &Drain) -> String {
             let time = seconds(time);
             format!("B/(μ−λ) = {peak} ÷ ({capacity} − {arrivals}) = {time}")
         }
+        (Some(arrivals), None) => {
+            format!(
+                "B = {peak} is kept down, although μ = {capacity} is no more than λ = {arrivals}"
+            )
+        }
         _ => format!("B = {peak} and μ = {capacity}, but the settings do not give λ"),
     }
 }
@@ -203,8 +208,8 @@ fn count_remarks(strategy: &StrategyResults, backlog: Backlog) -> IndexMap<Strin
             continue;
         }
         match drain.estimate_s {
-            Value::NEVER if drain.ending == Ending::Drained => {
-                add("drained although μ ≤ λ, so the formula gives no time for it")
+            Value::UNKNOWN if drain.arrival_rate_per_s != Value::UNKNOWN => {
+                add("is kept down although μ ≤ λ, so the formula gives no time for it")
             }
             Value::NEVER => add("will not drain while arrivals last, as μ ≤ λ"),
             Value::UNKNOWN => add("has no estimate: the settings do not give λ"),
