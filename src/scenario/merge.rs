@@ -4,6 +4,7 @@ use toml::{Table, Value};
 
 use super::arrivals::Arrivals;
 use super::error::Invalid;
+use super::place::Place;
 use super::polling::Polling;
 use super::watch::Watch;
 
@@ -31,14 +32,14 @@ pub(super) const SWITCHABLE: [&str; 20] = [
     "webhooks",
 ];
 
-/// Merges `upper` into `base`, which is the table called `name`. The values of `upper` win.
-pub(super) fn merge(base: &mut Table, upper: &Table, name: &str) -> Result<(), Invalid> {
+/// Merges `upper` into `base`, which is the table at `place`. The values of `upper` win.
+pub(super) fn merge(base: &mut Table, upper: &Table, place: &Place) -> Result<(), Invalid> {
     base.retain(|key, old| {
-        !upper.keys().any(|new| replaces(name, new, key)) || upper.get(key) == Some(old)
+        !upper.keys().any(|new| replaces(place, new, key)) || upper.get(key) == Some(old)
     });
     for (key, value) in upper {
         if let Some(old) = base.get_mut(key) {
-            merge_value(old, value, key).map_err(|invalid| invalid.under(&[key]))?;
+            merge_value(old, value, &place.child(key)).map_err(|invalid| invalid.under(&[key]))?;
         } else {
             base.insert(key.clone(), value.clone());
         }
@@ -46,9 +47,10 @@ pub(super) fn merge(base: &mut Table, upper: &Table, name: &str) -> Result<(), I
     Ok(())
 }
 
-/// Whether setting `new` in the table called `table` makes `old` meaningless.
-fn replaces(table: &str, new: &str, old: &str) -> bool {
-    match (table, new) {
+/// Whether setting `new` in the table at `place` makes `old` meaningless.
+fn replaces(place: &Place, new: &str, old: &str) -> bool {
+    match (place.key(), new) {
+        _ if place.has_users_names() => false,
         ("arrivals" | "changes", "rate" | "stages") if Arrivals::TRACE_KEYS.contains(&old) => true,
         ("arrivals" | "changes", "rate" | "stages" | "trace") => {
             new != old && matches!(old, "rate" | "stages")
@@ -69,36 +71,41 @@ fn replaces(table: &str, new: &str, old: &str) -> bool {
 }
 
 /// Whether laying `upper` on other settings would replace what they have at `path`.
-pub(super) fn overrides(upper: &Table, name: &str, path: &[String]) -> bool {
+pub(super) fn overrides(upper: &Table, place: &Place, path: &[String]) -> bool {
     let Some((first, rest)) = path.split_first() else {
         return true;
     };
+    let below = place.child(first);
     match upper.get(first) {
-        Some(Value::Table(inner)) if !inner.contains_key("dist") => overrides(inner, first, rest),
+        Some(Value::Table(inner)) if !below.is_distribution(inner) => {
+            overrides(inner, &below, rest)
+        }
         Some(_) => true,
-        None => upper.keys().any(|new| replaces(name, new, first)),
+        None => upper.keys().any(|new| replaces(place, new, first)),
     }
 }
 
-fn merge_value(old: &mut Value, new: &Value, name: &str) -> Result<(), Invalid> {
+fn merge_value(old: &mut Value, new: &Value, place: &Place) -> Result<(), Invalid> {
     // A single hint covers both stages, so it must remain for the stage that is not overridden.
-    if name == "retry_after" && old.is_str() && new.is_table() {
+    if place.key() == "retry_after" && old.is_str() && new.is_table() {
         let stages = ["queued", "running"].map(|stage| (stage.to_owned(), old.clone()));
         *old = Value::Table(Table::from_iter(stages));
     }
     // The keys of one distribution mean nothing to another, so a new `dist` replaces them all.
     // Nor can the counts of two histograms be mixed.
-    let changes_dist = new.get("dist").is_some() && new.get("dist") != old.get("dist");
+    let is_dist = new.as_table().is_some_and(|new| place.is_distribution(new));
+    let changes_dist = is_dist && new.get("dist") != old.get("dist");
     match (old, new) {
-        (Value::Table(base), Value::Table(upper)) if !changes_dist && name != "buckets" => {
-            merge(base, upper, name)?
+        (Value::Table(base), Value::Table(upper)) if !changes_dist && place.key() != "buckets" => {
+            merge(base, upper, place)?
         }
         (Value::Array(list), Value::Table(upper)) => {
             let reason = format!("expected an index below {}, counting from 0", list.len());
             for (key, value) in upper {
                 let item = key.parse().ok().and_then(|i: usize| list.get_mut(i));
                 let item = item.ok_or(Invalid::at(key, &reason))?;
-                merge_value(item, value, key).map_err(|invalid| invalid.under(&[key]))?;
+                merge_value(item, value, &place.child(key))
+                    .map_err(|invalid| invalid.under(&[key]))?;
             }
         }
         (old, _) => *old = new.clone(),
@@ -164,7 +171,7 @@ fn inherit(table: &mut Table, workload: &str, kept: &[&str]) -> Result<(), Inval
             let Value::Table(own) = group else { continue };
             let mut merged = parent.clone();
             merged.retain(|key, _| key != "enabled" && !kept.contains(&key));
-            merge(&mut merged, own, "group")
+            merge(&mut merged, own, &Place::of(&[workload, "groups", name]))
                 .map_err(|invalid| invalid.under(&[workload, "groups", name]))?;
             *own = merged;
         }

@@ -23,6 +23,7 @@ mod limits;
 mod measured;
 mod merge;
 mod oversized;
+mod place;
 mod polling;
 pub(crate) mod presets;
 mod profile;

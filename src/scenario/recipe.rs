@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use toml::Table;
 
 use super::error::Invalid;
+use super::place::Place;
 use super::trace::{self, Layout, Trace};
 use super::{Scenario, calendar, changes, merge, thresholds, validate};
 
@@ -86,7 +87,7 @@ impl Recipe {
     ) -> Result<Self, Invalid> {
         let mut recipe = self.clone();
         for upper in uppers {
-            merge::merge(Arc::make_mut(&mut recipe.table), upper, "")?;
+            merge::merge(Arc::make_mut(&mut recipe.table), upper, &Place::default())?;
         }
         Ok(recipe)
     }

@@ -10,6 +10,7 @@ use toml::{Table, Value};
 use super::error::{Invalid, ScenarioError, ensure, refuse, suggest};
 use super::file::File;
 use super::layer::{Layer, LayerSource, Override, dotted};
+use super::place::Place;
 use super::recipe::{Recipe, Surroundings};
 use super::{Scenario, effect, merge, presets, uncertain, validate};
 
@@ -149,7 +150,7 @@ impl Source {
     pub(crate) fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
         let mut table = self.strategies.get(name)?.clone();
         for set in overrides {
-            merge::merge(&mut table, &set.to_table(), "").ok()?;
+            merge::merge(&mut table, &set.to_table(), &Place::default()).ok()?;
         }
         Some(table)
     }
@@ -185,7 +186,7 @@ impl Source {
     fn resolve(&self, layers: &[Layer]) -> Result<(Scenario, Vec<Scenario>), Invalid> {
         let mut table = Table::new();
         for layer in layers {
-            merge::merge(&mut table, &layer.table, "")?;
+            merge::merge(&mut table, &layer.table, &Place::default())?;
         }
         // A preset describes how a workload would behave, and does not start one.
         let is_written = |key: &str| {

@@ -7,6 +7,7 @@ use toml::{Table, Value};
 use super::calendar::{INSTANTS, Start, moment};
 use super::error::{Invalid, ensure, refuse};
 use super::layer::{Layer, Override};
+use super::place::Place;
 use super::quantity::Scale;
 use super::recipe::Recipe;
 use super::values::text_of;
@@ -380,7 +381,9 @@ pub(super) fn pinned(layers: &[Layer]) -> Vec<(&String, &Layer)> {
             let sets_it = |upper: &&Layer| {
                 // Tables of choices give way only in the keys that the layer sets.
                 let sets_a_part = has_tables(values) && table_at(&upper.table, &path).is_some();
-                !path.is_empty() && !sets_a_part && merge::overrides(&upper.table, "", &path)
+                !path.is_empty()
+                    && !sets_a_part
+                    && merge::overrides(&upper.table, &Place::default(), &path)
             };
             pinned.extend(
                 layers[height + 1..]
@@ -415,7 +418,7 @@ pub(super) fn give_way(inputs: &mut Table, layers: &[Layer]) -> Result<(), Inval
             .filter_map(|layer| table_at(&layer.table, &path_of(key)))
         {
             for choice in choices.iter_mut().filter_map(Value::as_table_mut) {
-                merge::merge(choice, upper, key.rsplit('.').next().unwrap_or_default())?;
+                merge::merge(choice, upper, &Place::of(&path_of(key)))?;
             }
         }
     }
@@ -439,7 +442,7 @@ fn table_at<'t>(table: &'t Table, path: &[String]) -> Option<&'t Table> {
     let found = path
         .iter()
         .try_fold(table, |table, key| table.get(key)?.as_table())?;
-    (!found.contains_key("dist")).then_some(found)
+    (!Place::of(path).is_distribution(found)).then_some(found)
 }
 
 /// A sentence for each fault that a draw can put after the arrivals, where it strikes little or nothing.
