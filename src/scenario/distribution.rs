@@ -166,6 +166,7 @@ enum Shape {
     Quantiles,
     Histogram,
     Mixture,
+    Scaled,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -190,7 +191,7 @@ impl<T: Quantity> Keys<T> {
         };
         let zero = T::default();
         let distribution = match self.dist {
-            Shape::Quantiles | Shape::Histogram | Shape::Mixture => {
+            Shape::Quantiles | Shape::Histogram | Shape::Mixture | Shape::Scaled => {
                 unreachable!("`Measured` reads these")
             }
             Shape::Uniform => {
@@ -266,7 +267,7 @@ impl<T: Quantity + JsonSchema> JsonSchema for Distribution<T> {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let measured = json_schema!({ "type": "object", "properties": { "dist": { "enum": ["quantiles", "histogram", "mixture"] } }, "required": ["dist"] });
+        let measured = json_schema!({ "type": "object", "properties": { "dist": { "enum": ["quantiles", "histogram", "mixture", "scaled"] } }, "required": ["dist"] });
         json_schema!({ "anyOf": [Either::<T, Keys<T>>::json_schema(generator), measured] })
     }
 }

@@ -1,4 +1,5 @@
-//! Distributions that are written from measurements: percentiles, histograms and mixtures.
+//! Distributions that are written from measurements: percentiles, histograms and mixtures, and
+//! any distribution moved to another median.
 
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
@@ -21,6 +22,8 @@ enum Shape<T> {
     Curve(Curve),
     /// Each part with its weight. The weights add up to 1.
     Mixture(Vec<(f64, Distribution<T>)>),
+    /// A distribution, and the factor by which each of its draws is multiplied.
+    Scaled(Distribution<T>, f64),
 }
 
 impl<T> Serialize for Measured<T> {
@@ -32,11 +35,12 @@ impl<T> Serialize for Measured<T> {
 impl<T: Quantity> Measured<T> {
     #[inline(never)]
     pub(super) fn draw(&self, stream: &mut Stream) -> f64 {
-        let mut share = stream.uniform();
         let parts = match &self.shape {
-            Shape::Curve(curve) => return curve.quantile(share),
+            Shape::Curve(curve) => return curve.quantile(stream.uniform()),
+            Shape::Scaled(original, factor) => return original.draw(stream).units() * factor,
             Shape::Mixture(parts) => parts,
         };
+        let mut share = stream.uniform();
         for (weight, part) in &parts[1..] {
             share -= weight;
             if share < 0.0 {
@@ -47,8 +51,10 @@ impl<T: Quantity> Measured<T> {
     }
 
     pub(super) fn quantile(&self, share: f64) -> f64 {
-        if let Shape::Curve(curve) = &self.shape {
-            return curve.quantile(share);
+        match &self.shape {
+            Shape::Curve(curve) => return curve.quantile(share),
+            Shape::Scaled(original, factor) => return original.quantile(share).units() * factor,
+            Shape::Mixture(_) => {}
         }
         // A mixture has no formula for it, so a fixed sample stands in.
         const SAMPLE: usize = 20_000;
@@ -68,12 +74,14 @@ impl<T: Quantity + DeserializeOwned> Measured<T> {
             "quantiles" => quantiles::<T>(&keys).map(Shape::Curve),
             "histogram" => histogram::<T>(keys).map(Shape::Curve),
             "mixture" => mixture(keys).map(Shape::Mixture),
+            "scaled" => scaled(keys),
             _ => return None,
         };
         Some(shape.map(|shape| {
             Self {
                 mean: match &shape {
                     Shape::Curve(curve) => curve.mean(),
+                    Shape::Scaled(original, factor) => original.mean().units() * factor,
                     Shape::Mixture(parts) => parts
                         .iter()
                         .map(|(weight, part)| weight * part.mean().units())
@@ -247,6 +255,21 @@ fn read_buckets<T: Quantity + DeserializeOwned>(buckets: &Table) -> Result<Vec<P
         .into_iter()
         .chain(points.into_iter().map(|(point, _)| point))
         .collect())
+}
+
+fn scaled<T: Quantity + DeserializeOwned>(mut keys: Table) -> Result<Shape<T>, Invalid> {
+    let (Some(median), Some(original)) = (keys.remove("median"), keys.remove("of")) else {
+        return refuse("", "this `dist` needs `median`, and a distribution in `of`");
+    };
+    refuse_the_rest(&keys)?;
+    let original: Distribution<T> = read(original, "of")?;
+    let own_median = original.quantile(0.5).units();
+    let reason = "the distribution has a median of zero, so it cannot be scaled to another";
+    ensure(own_median > 0.0, "", reason)?;
+    Ok(Shape::Scaled(
+        original,
+        amount::<T>(median, "median")? / own_median,
+    ))
 }
 
 fn mixture<T: Quantity + DeserializeOwned>(

@@ -195,6 +195,26 @@ impl Input {
         }
     }
 
+    /// A draw as settings to lay on `written`. An amount is the new median of a distribution that
+    /// is written there, as a constant in its place would drop the tail that percentiles go by.
+    fn applied(&self, draw: &Draw, written: &Table) -> Table {
+        let mut setting = self.setting(draw);
+        let own = self
+            .path
+            .iter()
+            .try_fold(written, |table, key| table.get(key)?.as_table());
+        if let Some(own) = own.filter(|own| Place::of(&self.path).is_distribution(own))
+            && !draw.value.is_table()
+        {
+            setting.value = Value::Table(Table::from_iter([
+                ("dist".into(), "scaled".into()),
+                ("median".into(), draw.value.clone()),
+                ("of".into(), own.clone().into()),
+            ]));
+        }
+        setting.to_table()
+    }
+
     fn set_whole(&mut self, whole: bool) {
         if let Values::Amounts { is_whole, .. } = &mut self.values {
             *is_whole = whole;
@@ -327,10 +347,12 @@ fn blame(input: &Input, draw: &Draw, invalid: &Invalid) -> Invalid {
 }
 
 fn build(recipe: &Recipe, inputs: &[Input], draws: &[Draw]) -> Result<Scenario, Invalid> {
+    let mut written = recipe.table().clone();
+    merge::inherit_in_groups(&mut written)?;
     let settings = inputs
         .iter()
         .zip(draws)
-        .map(|(input, draw)| input.setting(draw).to_table());
+        .map(|(input, draw)| input.applied(draw, &written));
     recipe.with(&Vec::from_iter(settings))?.build()
 }
 
