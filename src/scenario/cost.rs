@@ -57,7 +57,7 @@ impl SubAssign for Amounts {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub endpoint: Endpoint,
-    /// The records that it writes.
+    /// The records that it writes, or the resources or jobs that a poll reads.
     pub records: u64,
     pub actual: Amounts,
     /// What is known before it is served. A unit without an estimate has its actual amount here.

@@ -160,6 +160,11 @@ fn unused_provider_key(scenario: &Scenario, path: &[&str]) -> Reason {
         ["queue"] if provider.concurrency.is_none() && !has_fault(scenario, Effect::Stall) => {
             Some("nothing waits while `provider.concurrency` is unlimited")
         }
+        ["limits", name, "counts"] => {
+            let limit = provider.limits.get(*name)?;
+            let limits_nothing = !Endpoint::ALL.into_iter().any(|to| limit.applies_to(to));
+            limits_nothing.then_some("only `records` and `status` requests have records to count")
+        }
         ["limits", _, "charge"] => without_estimates(scenario),
         ["limits", name, key] => unused_limit_key(provider.limits.get(*name)?.algorithm, key),
         ["idempotency"] if provider.idempotency && lacks(sends_keys) => {

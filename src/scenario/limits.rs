@@ -116,7 +116,12 @@ impl ProviderLimit {
         self.endpoint.is_none_or(|only| only == target.endpoint)
             && self.route.as_ref().is_none_or(|route| route.takes(target))
             && (!self.writes_only || target.is_write())
-            && self.counts.applies_to(target.endpoint)
+            && (self.counts.applies_to(target.endpoint) || self.counts_reads())
+    }
+
+    /// Whether it counts the resources or jobs that polls read.
+    pub(crate) fn counts_reads(&self) -> bool {
+        self.counts == Counts::Records && self.endpoint == Some(Endpoint::Status)
     }
 
     /// Whether nothing but what it counts narrows it to some requests.

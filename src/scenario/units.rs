@@ -136,7 +136,11 @@ impl Units {
     }
 
     pub(crate) fn of_call(&self, seed: Seed, endpoint: Endpoint, call: &Call) -> Cost {
-        self.of_request(seed, endpoint, call.records_written().iter().copied())
+        let mut cost = self.of_request(seed, endpoint, call.records_written().iter().copied());
+        if endpoint == Endpoint::Status {
+            cost.records = call.items().max(1);
+        }
+        cost
     }
 
     pub(crate) fn of_request(

@@ -165,9 +165,17 @@ fn fill_in_bursts(scenario: &mut Scenario) {
         Some(ingest) => ingest.batch_size,
         None => scenario.provider.records.max_batch.unwrap_or(1),
     };
+    let watched = scenario.watch.iter().flat_map(Watch::kinds);
+    let of_jobs = scenario.fleets().into_iter().map(|fleet| fleet.batch_size);
+    let longest_list = of_jobs.chain(watched.map(|kind| kind.batch_size)).max();
     for limit in scenario.provider.limits.values_mut() {
         if limit.algorithm == Algorithm::TokenBucket && limit.burst.is_none() {
-            limit.burst = Some(limit.default_burst(&scenario.units, batch_size));
+            let size = if limit.counts_reads() {
+                longest_list.unwrap_or(1)
+            } else {
+                batch_size
+            };
+            limit.burst = Some(limit.default_burst(&scenario.units, size));
         }
     }
     let Some(ingest) = &mut scenario.ingest else {

@@ -128,10 +128,12 @@ fn request_rate_under(notes: &mut Notes<'_>, scenario: &Scenario, opening: &str)
         Endpoint::Status
     };
     let (mut needed, mut busy_workers, mut busy_slots) = (0.0, 0.0, 0.0);
+    let mut reads = 0.0;
     let mut working = Vec::new();
     for kind in &kinds {
         let (resources, size) = (kind.population(end), f64::from(kind.batch_size));
         needed += kind.request_rate(end);
+        reads += kind.request_rate(end) * size.min(resources);
         busy_workers += kind.request_rate(end)
             * round_trip(scenario, endpoint, size.min(resources)).as_secs_f64();
         busy_slots += kind.request_rate(end)
@@ -161,13 +163,18 @@ fn request_rate_under(notes: &mut Notes<'_>, scenario: &Scenario, opening: &str)
             } else {
                 " apart from 304s"
             };
+            let records = if limit.counts_reads() {
+                reads / needed
+            } else {
+                0.0
+            };
             allowed.push(format!(
                 "`provider.limits.{name}` allows {}/s{remark}",
                 number(
                     limit.rate.per_second()
                         / scenario
                             .units
-                            .mean(&limit.counts, limit.charge, endpoint, 0.0)
+                            .mean(&limit.counts, limit.charge, endpoint, records)
                 )
             ));
         }
