@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{noise, tolerance};
-use crate::analysis::spread::{Sample, all_finite, mean};
+use crate::analysis::spread::{Sample, all_finite, finite, mean};
 use crate::metrics::{Metric, Part, Value, Worse};
 use crate::scenario::Tolerance;
 
@@ -82,6 +82,46 @@ pub(super) struct Runs<'a> {
 
 impl Runs<'_> {
     pub(super) fn judge(&self, strategy: &str) -> Change {
+        let whole = self.judge_as_a_whole(strategy);
+        // Unpaired runs that gained a figure would count against the side that gained them.
+        let is_open = whole.verdict == Verdict::Tolerated
+            || (!whole.verdict.fails() && self.paired)
+            || whole.verdict == Verdict::Unclear;
+        let Some([before, after]) = self.with_a_figure().filter(|_| is_open) else {
+            return whole;
+        };
+        let rest = Runs {
+            before: Some(&before),
+            after: Some(&after),
+            ..*self
+        }
+        .judge_as_a_whole(strategy);
+        let is_news = rest.verdict == Verdict::Regressed
+            || (whole.verdict == Verdict::Tolerated && rest.verdict != Verdict::Same);
+        if is_news { rest } else { whole }
+    }
+
+    /// The runs of each side that have a figure, or the pairs in which both have. `None` if that is
+    /// all of them, or none.
+    fn with_a_figure(&self) -> Option<[Vec<Value>; 2]> {
+        let sides = [self.before?, self.after?];
+        let has_figure =
+            |runs: &[Value], run: usize| runs.get(run).copied().and_then(finite).is_some();
+        let kept = sides.map(|own| {
+            let counts = |run: &usize| {
+                if self.paired {
+                    sides.iter().all(|side| has_figure(side, *run))
+                } else {
+                    has_figure(own, *run)
+                }
+            };
+            Vec::from_iter((0..own.len()).filter(counts).map(|run| own[run]))
+        });
+        let has_gaps = sides.iter().any(|side| all_finite(side).is_none());
+        (has_gaps && kept.iter().all(|side| !side.is_empty())).then_some(kept)
+    }
+
+    fn judge_as_a_whole(&self, strategy: &str) -> Change {
         let (verdict, p_value) = match (self.before, self.after) {
             _ if self.is_new_harm() => (Verdict::Regressed, None),
             (None, _) => (Verdict::New, None),
@@ -150,7 +190,7 @@ impl Runs<'_> {
         (overall, noise::p_value(before, after, self.paired))
     }
 
-    /// Some runs have never or unknown for a figure, so what is left to compare is how many.
+    /// Some runs have never or unknown for a figure, and this compares how many.
     fn weigh_gaps(&self, metric: Metric, before: &[Value], after: &[Value]) -> Verdict {
         let badness = |value: &Value| match *value {
             // Never is the best that can be where lower is worse.
