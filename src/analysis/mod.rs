@@ -9,6 +9,7 @@ mod judge;
 mod long_run;
 mod memo;
 pub(crate) mod plan;
+mod remarks;
 mod risk;
 mod runner;
 pub(crate) mod shard;
@@ -20,9 +21,10 @@ mod verdict;
 
 pub(crate) use confirm::Confirmation;
 pub(crate) use judge::{Detail, Judge};
+pub(crate) use remarks::Remarks;
 pub(crate) use runner::{Mode, Runner, assemble};
 pub use runner::{RunError, simulate};
-pub(crate) use trial::{Objection, QuestionError, Subject, require_workload};
+pub(crate) use trial::{Objection, QuestionError, Subject, require_several_runs, require_workload};
 
 use crate::metrics::Metric;
 use crate::scenario::suggest;

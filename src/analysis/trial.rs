@@ -10,7 +10,7 @@ use crate::engine::{Need, RunOptions, simulated};
 use crate::ledger::Measurement;
 use crate::metrics::{Measures, Value};
 use crate::results::{Chance, Check};
-use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source};
+use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source, Threshold};
 
 /// Why a question cannot be asked.
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +49,26 @@ pub(crate) fn require_workload(plan: &Plan) -> Result<(), QuestionError> {
         }
     }
     Ok(())
+}
+
+/// Refuses to judge a share of runs by one run, which would pass or fail by luck.
+pub(crate) fn require_several_runs(plan: &Plan, runs: u32) -> Result<(), QuestionError> {
+    let mut thresholds = plan
+        .strategies
+        .iter()
+        .flat_map(|each| &each.scenario.thresholds);
+    let is_share = |threshold: &Threshold| {
+        threshold
+            .share_of_runs
+            .is_some_and(|share| share.get() < 1.0)
+    };
+    match thresholds.find(|(_, threshold)| is_share(threshold)) {
+        Some((name, _)) if runs == 1 => Err(QuestionError::Invalid(format!(
+            "`{name}` has a `share_of_runs`, which one run cannot show; make more runs, or look at \
+             a single one with `simctl run --replay 1`"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// The scenario, strategies and overrides that `sweep` or `solve` asks about.

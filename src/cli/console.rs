@@ -50,6 +50,21 @@ pub(super) fn warnings(warnings: &[String]) {
     }
 }
 
+pub(super) fn remarks(remarks: &crate::analysis::Remarks) {
+    // Each value that is tried may have warnings of its own.
+    const MOST: usize = 5;
+    notes(&remarks.notes);
+    remarks.warnings_of_no_effect().for_each(|text| warn(text));
+    let others = remarks.other_warnings();
+    others.iter().take(MOST).for_each(|text| warn(text));
+    if others.len() > MOST {
+        warn(&format!(
+            "and {} more, at other values",
+            others.len() - MOST
+        ));
+    }
+}
+
 pub(super) fn warn(warning: &str) {
     note(&format!("warning: {warning}"));
 }

@@ -13,7 +13,7 @@ use super::scenario_args::ScenarioArgs;
 use super::{console, shard_folder};
 use crate::analysis::compare::Evidence;
 use crate::analysis::shard::Shard;
-use crate::analysis::{Mode, Runner, require_workload};
+use crate::analysis::{Mode, Runner, require_several_runs, require_workload};
 use crate::engine::{Need, live};
 use crate::report::comparison;
 use crate::results::Results;
@@ -78,6 +78,9 @@ impl RunArgs {
         chosen.runs = chosen.runs.or(self.replay.map(|_| 1));
         let plan = chosen.plan(&source)?;
         require_workload(&plan)?;
+        if self.replay.is_none() {
+            require_several_runs(&plan, plan.strategies[0].scenario.runs)?;
+        }
         for strategy in plan.strategies.iter().filter(|_| mode != Mode::Simulated) {
             let need = Need::of_run(&strategy.scenario).in_wall_time(&strategy.scenario);
             need.require().map_err(|why| {

@@ -53,8 +53,7 @@ impl SolveArgs {
         let subject = self.scenario.subject(&self.file)?;
         let between = [&*self.between[0], &self.between[1]];
         let search = Search::new(&subject, &key, goal, between, self.confirm_runs)?;
-        console::notes(&search.plan.notes);
-        console::warnings(&search.plan.warnings);
+        console::remarks(&search.remarks);
         let mut strategies = search.plan.strategies.iter();
         if strategies.all(|strategy| strategy.scenario.thresholds.is_empty()) {
             console::warn("there are no [thresholds], so any value passes that does no harm");

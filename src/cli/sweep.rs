@@ -18,8 +18,6 @@ const TABLE: &str = "sweep.csv";
 const PAGE: &str = "sweep.html";
 /// Every file of a sweep but its index and its manifest.
 pub(super) const FILES: [&str; 4] = [TABLE, PAGE, charts::SWEEP_FILES[0], charts::SWEEP_FILES[1]];
-/// A setting with no effect is named once for each of its values.
-const MAX_WARNINGS: usize = 5;
 
 /// Try every combination of some keys' values, and recommend the best that passes
 #[derive(Debug, Args)]
@@ -75,14 +73,7 @@ impl SweepArgs {
         let subject = self.scenario.subject(&self.file)?;
         self.threads.start()?;
         let grid = Grid::new(&subject, question, self.shard.unwrap_or(Shard::WHOLE))?;
-        console::notes(&grid.notes);
-        for warning in grid.warnings.iter().take(MAX_WARNINGS) {
-            console::warn(warning);
-        }
-        if grid.warnings.len() > MAX_WARNINGS {
-            let more = grid.warnings.len() - MAX_WARNINGS;
-            console::warn(&format!("and {more} more, at other points"));
-        }
+        console::remarks(&grid.remarks);
         let out = self
             .out
             .clone()

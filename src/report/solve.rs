@@ -7,7 +7,7 @@ use super::text::{counted, paragraphs, printable, table};
 use crate::analysis::Objection;
 use crate::analysis::solve::{Attempt, Goal, Outcome, Solution};
 
-/// `value` is null if nothing passes.
+/// `value` is null if nothing passes, or if the key makes no difference.
 pub(crate) fn json(solution: &Solution) -> String {
     let answer = solution.answer.as_ref();
     let answer = answer.map(|(index, _)| &solution.attempts[*index]);
@@ -17,6 +17,7 @@ pub(crate) fn json(solution: &Solution) -> String {
         "goal": solution.goal,
         "value": answer.map(|answer| crate::metrics::Value::from(answer.value)),
         "setting": answer.map(|answer| &answer.setting),
+        "ignored": solution.ignored,
         "confirmed": solution.is_confirmed(),
         "fresh_runs": confirmed.map_or(0, |confirmation| confirmation.runs),
         "fresh_runs_held": confirmed.map_or(0, |confirmation| confirmation.held),
@@ -28,6 +29,9 @@ pub(crate) fn json(solution: &Solution) -> String {
 
 pub(crate) fn render(solution: &Solution) -> String {
     let Solution { key, attempts, .. } = solution;
+    if let Some(why) = &solution.ignored {
+        return paragraphs(&[format!("There is no answer. {why}")]);
+    }
     let Some((index, setting)) = &solution.answer else {
         return nothing_passes(solution);
     };

@@ -105,14 +105,16 @@ pub(super) fn answer(sweep: &Sweep) -> (Vec<String>, &str) {
     };
     let sentence = match sweep.recommended().zip(sweep.recommendation.as_ref()) {
         Some((index, best)) => {
-            return (recommendation(sweep, &sweep.rows[index], goal), &best.toml);
+            let sentences = recommendation(sweep, &sweep.rows[index], goal);
+            return ([sentences, best.ignored.clone()].concat(), &best.toml);
         }
+        None if sweep.varies_nothing() => "There is nothing to recommend.".into(),
         None if sweep.rows.iter().any(Row::passed) => {
             format!("No row that passes has a figure for {goal}.")
         }
         None => "Nothing passes, so there is nothing to recommend.".into(),
     };
-    (vec![sentence], "")
+    ([sweep.ignored.clone(), vec![sentence]].concat(), "")
 }
 
 /// Whether the rows had runs enough for a chance of a miss to say something.

@@ -2,11 +2,11 @@
 
 use super::layer::{Layer, LayerSource};
 use super::{
-    Arrivals, Effect, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources, Strategy,
-    Wait, Watch,
+    Arrivals, Effect, Fault, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources,
+    Strategy, Wait, Watch, uncertain,
 };
 use crate::limiter::Algorithm;
-use crate::metrics::figures;
+use crate::metrics::{Metric, figures};
 use crate::protocol::Endpoint;
 use crate::time::Time;
 
@@ -21,11 +21,9 @@ pub(super) struct Resolved {
     pub variants: Vec<Scenario>,
 }
 
-/// Each written setting that no strategy uses, with the reason. If some strategies are left out,
-/// the file's shared settings may be for them, and so are skipped.
+/// Each written setting that no strategy uses, with the reason.
 pub(super) fn unused_settings(
     resolved: &[Resolved],
-    is_whole_file: bool,
 ) -> Vec<(&LayerSource, Vec<String>, &'static str)> {
     let mut settings: Vec<(&LayerSource, Vec<String>, Reason)> = Vec::new();
     for Resolved {
@@ -35,14 +33,10 @@ pub(super) fn unused_settings(
     } in resolved
     {
         for (height, layer) in layers.iter().enumerate() {
-            match &layer.origin {
-                LayerSource::Preset(_) => continue,
-                LayerSource::File(prefix) if prefix.is_empty() && !is_whole_file => continue,
-                _ => {}
+            if matches!(layer.origin, LayerSource::Preset(_)) {
+                continue;
             }
             let above = &layers[height + 1..];
-            // What the command line overrides or switches off, it does on purpose.
-            let is_changed_by_hand = layer.is_in_file() && !above.iter().all(Layer::is_in_file);
             let above_in_file = above.iter().filter(|upper| upper.is_in_file());
             let replaced: Vec<_> = above_in_file.flat_map(Layer::leaves).collect();
             for path in layer.leaves() {
@@ -50,10 +44,9 @@ pub(super) fn unused_settings(
                 let names: Vec<&str> = path.iter().map(String::as_str).collect();
                 let reason = if is_replaced {
                     Some("every strategy overrides it")
-                } else if is_changed_by_hand
-                    || variants
-                        .iter()
-                        .any(|each| why_unused(each, &names).is_none())
+                } else if variants
+                    .iter()
+                    .any(|each| why_unused(each, &names).is_none())
                 {
                     None
                 } else {
@@ -75,6 +68,63 @@ pub(super) fn unused_settings(
         .into_iter()
         .filter_map(|(origin, path, reason)| Some((origin, path, reason?)))
         .collect()
+}
+
+impl Scenario {
+    /// Why the clients do not act on a key, whatever they draw or change. `None` if they do.
+    pub(crate) fn ignores(&self, path: &[String]) -> Reason {
+        let path = Vec::from_iter(path.iter().map(String::as_str));
+        let why =
+            |scenario: &Self| why_unused(scenario, &path).or_else(|| why_ignored(scenario, &path));
+        let reason = why(self)?;
+        let (_, mut variants) = uncertain::resolve(&self.recipe).ok()?;
+        variants.extend(self.with_each_change());
+        variants
+            .iter()
+            .all(|each| why(each).is_some())
+            .then_some(reason)
+    }
+}
+
+/// These keys are right to have in a file, as a fallback or as a fact about the provider. But no
+/// value of theirs changes when a poll is sent.
+fn why_ignored(scenario: &Scenario, path: &[&str]) -> Reason {
+    let polling = scenario.polling.as_ref()?;
+    let all_wait = |wait: Wait| scenario.fleets().iter().all(|fleet| fleet.wait == wait);
+    let spoils_hints =
+        |fault: &Fault| matches!(fault.effect, Effect::Header(_) | Effect::ClockSkew { .. });
+    let follows_hints = (!scenario.faults.values().any(spoils_hints)).then_some(
+        "these clients follow Retry-After, so `provider.jobs.retry_after` decides their wait",
+    );
+    // A poll is early by the hint, whether or not its client reads it.
+    let counts_early_polls = scenario
+        .thresholds
+        .keys()
+        .any(|name| name.ends_with(Metric::EarlyPolls.name()));
+    match path {
+        ["polling", "interval"] if all_wait(Wait::RetryAfter) => follows_hints,
+        ["polling", "groups", name, "interval"]
+            if polling.groups.get(*name)?.wait == Wait::RetryAfter =>
+        {
+            follows_hints
+        }
+        ["provider", "jobs", "retry_after" | "hint", ..] if !counts_early_polls => {
+            if all_wait(Wait::LongPoll) {
+                Some("these clients make long polls, so `polling.hold` decides their wait")
+            } else {
+                let ignores_hints =
+                    |fleet: &&Polling| matches!(fleet.wait, Wait::Fixed | Wait::LongPoll);
+                let reason =
+                    "these clients ignore Retry-After, so `polling.interval` decides their wait";
+                scenario
+                    .fleets()
+                    .iter()
+                    .all(ignores_hints)
+                    .then_some(reason)
+            }
+        }
+        _ => None,
+    }
 }
 
 fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
@@ -227,12 +277,14 @@ fn unused_fault(scenario: &Scenario, name: &str) -> Reason {
 fn unused_polling_key(fleet: &Polling, key: &str) -> Reason {
     let is_fixed = fleet.wait == Wait::Fixed;
     match key {
-        "min_wait" if is_fixed => Some("a fixed wait ignores hints"),
-        "max_wait" if is_fixed && fleet.growth == 1.0 => Some("a fixed wait ignores hints"),
+        "min_wait" if is_fixed => Some("a fixed wait ignores hints, and `interval` decides it"),
+        "max_wait" if is_fixed && fleet.growth == 1.0 => {
+            Some("a fixed wait ignores hints, and `interval` decides it")
+        }
         "max_jitter" if fleet.jitter == 0.0 => Some("`jitter` is 0"),
         "hold" if fleet.wait != Wait::LongPoll => Some("`wait` is not \"long-poll\""),
         "interval" | "growth" | "jitter" | "max_wait" if fleet.wait == Wait::LongPoll => {
-            Some("a long poll is followed at once by the next")
+            Some("a long poll is followed at once by the next, so `hold` decides")
         }
         "etag" if fleet.batch_size > 1 => Some("a list of jobs has no ETag"),
         _ => None,

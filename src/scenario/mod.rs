@@ -81,8 +81,8 @@ pub(crate) use retry::{
 pub(crate) use routes::{ListedRoute, RouteKey};
 pub(crate) use schema::schema;
 pub(crate) use serve::Serve;
-pub(crate) use source::Strategy;
 pub use source::{Plan, Source};
+pub(crate) use source::{Setting, Strategy};
 pub(crate) use target::{Secret, Target};
 pub(crate) use thresholds::{Threshold, Tolerance};
 pub(crate) use uncertain::{Draw, Input};

@@ -1,7 +1,7 @@
 //! A scenario file, from which each strategy's [`Scenario`] is resolved.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use encoding_rs_io::DecodeReaderBytes;
 use indexmap::{IndexMap, IndexSet};
@@ -9,10 +9,13 @@ use toml::{Table, Value};
 
 use super::error::{Invalid, ScenarioError, ensure, refuse, suggest};
 use super::file::File;
-use super::layer::{Layer, LayerSource, Override, dotted};
+use super::layer::{Layer, LayerSource, Override, dotted, leaves};
 use super::place::Place;
 use super::recipe::{Recipe, Surroundings};
 use super::{Scenario, effect, merge, presets, uncertain, validate};
+
+/// The runs of a file that has `[uncertain]` or a `share_of_runs`, and does not say.
+const RUNS_FOR_A_CHANCE: i64 = 100;
 
 /// A named set of overrides, resolved.
 #[derive(Clone, Debug)]
@@ -29,6 +32,23 @@ pub struct Plan {
     pub notes: Vec<String>,
     /// Settings with no effect, and arrivals that fall after `duration`.
     pub warnings: Vec<String>,
+    /// The setting that each warning of no effect is about, whatever value it was given.
+    pub(crate) unused: IndexMap<String, Setting>,
+}
+
+/// The full path of a key in the file, or of an override, and whether it is the file's.
+pub(crate) type Setting = (Vec<String>, bool);
+
+impl Plan {
+    /// Why no strategy's clients act on a key. `None` if any do.
+    pub(crate) fn ignores(&self, path: &[String]) -> Option<&'static str> {
+        let reasons = self
+            .strategies
+            .iter()
+            .map(|each| each.scenario.ignores(path));
+        // `None` sorts first.
+        reasons.min()?
+    }
 }
 
 /// A scenario file that has been parsed, and not yet validated.
@@ -38,6 +58,8 @@ pub struct Source {
     base: Table,
     strategies: IndexMap<String, Table>,
     surroundings: Arc<Surroundings>,
+    /// The settings that have no effect in the file as it stands. `None` if it needs overrides.
+    unused_as_written: OnceLock<Option<Vec<Setting>>>,
 }
 
 impl Source {
@@ -61,16 +83,19 @@ impl Source {
         let whole = [Layer::of_file(&[], base.clone())];
         let strategies =
             split_strategies(&mut base).map_err(|invalid| file.blame(&whole, &invalid))?;
-        // One draw would pass for an answer, and be no more than luck.
-        let draws = |table: &Table| table.contains_key("uncertain");
-        if draws(&base) || strategies.values().any(draws) {
-            base.entry("runs").or_insert(uncertain::DEFAULT_RUNS.into());
+        // Beside strategies that have prices, one that has none is free, and not of unknown cost.
+        if strategies
+            .values()
+            .any(|table| table.contains_key("prices"))
+        {
+            base.entry("prices").or_insert(Table::new().into());
         }
         Ok(Self {
             surroundings: Surroundings::new(&file.path, false),
             file,
             base,
             strategies,
+            unused_as_written: OnceLock::new(),
         })
     }
 
@@ -133,17 +158,53 @@ impl Source {
             });
         }
         let mut warnings = Vec::from_iter(left_out);
-        let is_whole_file = resolved.len() == self.strategies.len();
-        for (origin, path, reason) in effect::unused_settings(&resolved, is_whole_file) {
-            let (place, _) = file.place(origin, &path);
-            let key = dotted(&path);
-            warnings.push(format!("{place}: {key} has no effect: {reason}"));
+        let mut unused = IndexMap::new();
+        let is_as_written = only.is_empty() && overrides.is_empty();
+        for (origin, path, reason) in effect::unused_settings(&resolved) {
+            let setting = match origin {
+                LayerSource::File(prefix) => ([prefix, &path[..]].concat(), true),
+                _ => (path.clone(), false),
+            };
+            if is_as_written || !self.has_effect_as_written(&setting) {
+                let (place, _) = file.place(origin, &path);
+                let key = dotted(&path);
+                unused.insert(format!("{place}: {key} has no effect: {reason}"), setting);
+            }
         }
+        warnings.extend(unused.keys().cloned());
         Ok(Plan {
             strategies: resolved.into_iter().map(|each| each.strategy).collect(),
             notes: Vec::from_iter(notes),
             warnings,
+            unused,
         })
+    }
+
+    /// What the command line switches off or leaves out, it does on purpose. So a setting of the
+    /// file that would otherwise have an effect gets no warning.
+    fn has_effect_as_written(&self, setting: &Setting) -> bool {
+        let (_, is_in_file) = setting;
+        let find = || Some(self.plan(&[], &[]).ok()?.unused.into_values().collect());
+        let lacks_it = |unused: &Vec<Setting>| !unused.contains(setting);
+        *is_in_file
+            && self
+                .unused_as_written
+                .get_or_init(find)
+                .as_ref()
+                .is_some_and(lacks_it)
+    }
+
+    /// Whether anything is asked that one run would answer by luck alone.
+    fn asks_about_chance(&self, overrides: &[Override]) -> bool {
+        let asks = |table: &Table| {
+            let has_share = |path: &Vec<String>| {
+                path[0] == "thresholds" && path.last().is_some_and(|key| key == "share_of_runs")
+            };
+            table.contains_key("uncertain") || leaves(table).iter().any(has_share)
+        };
+        asks(&self.base)
+            || self.strategies.values().any(asks)
+            || overrides.iter().any(|set| asks(&set.to_table()))
     }
 
     /// A strategy's own keys with overrides laid on them, as they would be written in the file.
@@ -162,8 +223,12 @@ impl Source {
         strategy: &Table,
         overrides: &[Override],
     ) -> Result<Vec<Layer>, ScenarioError> {
+        let mut base = self.base.clone();
+        if self.asks_about_chance(overrides) {
+            base.entry("runs").or_insert(RUNS_FOR_A_CHANCE.into());
+        }
         let written = [
-            Layer::of_file(&[], self.base.clone()),
+            Layer::of_file(&[], base),
             Layer::of_file(&["strategies", name], strategy.clone()),
         ];
         let overrides = overrides.iter().map(|set| Layer {

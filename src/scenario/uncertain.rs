@@ -15,8 +15,6 @@ use super::{Distribution, Scenario, merge};
 use crate::metrics::figures;
 use crate::random::{Purpose, Seed};
 
-/// The runs of a file that has `[uncertain]` and does not say.
-pub(super) const DEFAULT_RUNS: i64 = 100;
 /// A distribution without bounds is cut off this far into each tail, so that every value that it
 /// can give is checked at load.
 const TAIL: f64 = 1e-5;

@@ -97,6 +97,7 @@ impl Forecast {
             let mut strategy = strategy.clone();
             Arc::make_mut(&mut strategy.scenario).runs = runs;
             let plan = Plan {
+                unused: Default::default(),
                 strategies: vec![strategy],
                 notes: Vec::new(),
                 warnings: Vec::new(),

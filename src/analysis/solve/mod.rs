@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::confirm::{self, Confirmation, RunSet};
+use super::remarks::{Remarks, describe_ignored};
 use super::trial::{self, Objection, QuestionError, Stopped, Subject};
 use super::{Detail, Judge};
 use crate::engine::Control;
@@ -72,6 +73,8 @@ pub(crate) enum Outcome {
 pub(crate) struct Solution {
     pub key: String,
     pub goal: Goal,
+    /// If the clients do not act on the key: a sentence that says which key decides.
+    pub ignored: Option<String>,
     /// From the end of the range that the goal favours.
     pub attempts: Vec<Attempt>,
     /// The answer's place among the attempts, and its setting. `None` if nothing passes.
@@ -100,8 +103,9 @@ pub(crate) struct Search<'a> {
     goal: Goal,
     /// The size of a set of fresh runs.
     fresh_runs: u32,
-    /// At the first value that the key takes, for its notes and warnings.
+    /// At the first value that the key takes.
     pub plan: Plan,
+    pub remarks: Remarks,
 }
 
 impl<'a> Search<'a> {
@@ -118,12 +122,23 @@ impl<'a> Search<'a> {
             Some(plan) => plan,
             None => range.plan(range.low)?,
         };
+        let remarks_at = |amount| {
+            Some(Remarks::of(
+                &range.plan(amount).ok()?,
+                &[range.setting(amount)],
+            ))
+        };
+        let own = Remarks::of(&plan, &[range.setting(range.low)]);
+        let remarks = amounts.filter_map(remarks_at).fold(own, Remarks::join);
         let strategies = plan.strategies.iter();
         let needed = strategies.map(|each| confirm::runs_needed(&each.scenario));
+        let fresh_runs = confirm_runs.or(needed.max()).unwrap_or(1);
+        trial::require_several_runs(&plan, fresh_runs)?;
         Ok(Self {
             range,
             goal,
-            fresh_runs: confirm_runs.or(needed.max()).unwrap_or(1),
+            fresh_runs,
+            remarks,
             plan,
         })
     }
@@ -134,6 +149,17 @@ impl<'a> Search<'a> {
     }
 
     fn solve(&self, judge: &Judge<'_>) -> Result<Solution, Stopped> {
+        let key = self.range.setting(self.range.low).key();
+        if let Some(reason) = self.remarks.ignored.get(&key) {
+            return Ok(Solution {
+                ignored: Some(describe_ignored(&key, reason)),
+                key,
+                goal: self.goal,
+                attempts: Vec::new(),
+                answer: None,
+                confirmation: None,
+            });
+        }
         let mut attempts = self.survey(judge)?;
         // Bisecting on only the runs that an earlier answer missed saves most of the work.
         let mut hard_runs = Vec::new();
@@ -162,7 +188,8 @@ impl<'a> Search<'a> {
             sets_used.push(fresh);
         }
         Ok(Solution {
-            key: self.range.setting(self.range.low).key(),
+            key,
+            ignored: None,
             goal: self.goal,
             answer: answer.map(|place| (place, self.range.setting(attempts[place].amount))),
             attempts,

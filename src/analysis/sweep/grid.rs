@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Axis, MAX_ROWS, MAX_RUNS, Question, Recommendation, Row, Shard, Sweep};
 use crate::analysis::confirm::{self, RunSet};
+use crate::analysis::remarks::{Remarks, describe_ignored};
 use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::analysis::verdict::strictest_share;
 use crate::analysis::{Detail, Judge};
@@ -24,10 +25,7 @@ pub(crate) struct Grid<'a> {
     subject: &'a Subject,
     /// All but its rows.
     pub blank: Sweep,
-    /// How each trace was read.
-    pub notes: IndexSet<String>,
-    /// Those of any point.
-    pub warnings: IndexSet<String>,
+    pub remarks: Remarks,
     /// How many simulations the shard takes.
     pub runs: u64,
 }
@@ -45,25 +43,26 @@ impl<'a> Grid<'a> {
         refuse_over(rows as u64, MAX_ROWS as u64, "rows (points × strategies)")?;
         let scenario = &first.strategies[0].scenario;
         refuse_over(rows as u64 * u64::from(scenario.runs), MAX_RUNS, "runs")?;
+        // Fresh runs back a recommendation, but nothing backs the verdict of a mere row.
+        trial::require_several_runs(&first, scenario.runs)?;
 
         let survey = |point| {
             let plan = plan_at(subject, &question, point)?;
             let strategies = plan.strategies.iter();
             let runs: u64 = strategies.map(|each| u64::from(each.scenario.runs)).sum();
-            Ok((runs, plan.fingerprint(), plan.notes, plan.warnings))
+            let remarks = Remarks::of(&plan, &overrides_at(&question, point)?);
+            Ok((runs, plan.fingerprint(), remarks))
         };
         let surveyed: Vec<Result<_, QuestionError>> =
             (0..question.points()).into_par_iter().map(survey).collect();
         let mut runs = Vec::new();
-        let mut notes = IndexSet::new();
-        let mut warnings = IndexSet::new();
+        let mut remarks = Remarks::of(&first, &overrides_at(&question, 0)?);
         let mut hash = Sha256::new_with_prefix(subject.source.traces_fingerprint()?);
         for point in surveyed {
-            let (count, digest, own_notes, own_warnings) = point?;
+            let (count, digest, own_remarks) = point?;
             runs.push(count);
             hash.update(digest);
-            notes.extend(own_notes);
-            warnings.extend(own_warnings);
+            remarks = remarks.join(own_remarks);
         }
         refuse_over(runs.iter().sum(), MAX_RUNS, "runs")?;
 
@@ -80,6 +79,11 @@ impl<'a> Grid<'a> {
             strategies: names.collect(),
             allowed_misses: strictest_share(&scenario.thresholds)
                 .map(|share| tidy(1.0 - share.get())),
+            ignored: remarks
+                .ignored
+                .iter()
+                .map(|(key, why)| describe_ignored(key, why))
+                .collect(),
             recommendation: None,
             rows: Vec::new(),
         };
@@ -87,8 +91,7 @@ impl<'a> Grid<'a> {
         Ok(Self {
             subject,
             blank,
-            notes,
-            warnings,
+            remarks,
             runs,
         })
     }
@@ -154,7 +157,7 @@ fn recommend(sweep: &mut Sweep, subject: &Subject, judge: &Judge<'_>) -> Result<
             break;
         }
         if row.passed() {
-            sweep.recommendation = Some(Recommendation::new(subject, row, &tried));
+            sweep.recommendation = Some(Recommendation::new(subject, row, scenario, &tried));
             break;
         }
     }

@@ -75,6 +75,9 @@ pub(crate) struct Sweep {
     /// The share of runs that may miss, if every threshold has a `share_of_runs`.
     #[serde(default)]
     pub allowed_misses: Option<f64>,
+    /// A sentence for each varied key that the clients act on in no row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
     /// The best of these rows, if something was to be minimized and any passed.
     pub recommendation: Option<Recommendation>,
     /// By point, then by strategy.
@@ -115,6 +118,11 @@ impl Sweep {
     /// Whether every point is here.
     pub(crate) fn is_whole(&self) -> bool {
         self.shard == Shard::WHOLE && !self.interrupted
+    }
+
+    /// Whether the clients act on none of the keys that were varied, so that no value is the best.
+    pub(crate) fn varies_nothing(&self) -> bool {
+        !self.ignored.is_empty() && self.ignored.len() == self.question.axes.len()
     }
 
     /// For each row, whether no other beats it on one of the front's metrics and matches it on the

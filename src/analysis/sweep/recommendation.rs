@@ -5,9 +5,9 @@ use toml::{Table, Value};
 
 use super::{Row, Sweep};
 use crate::analysis::Subject;
+use crate::analysis::remarks::describe_ignored;
 use crate::metrics::Metric;
-use crate::scenario::Override;
-use crate::scenario::Scale;
+use crate::scenario::{Override, Scale, Scenario};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recommendation {
@@ -15,10 +15,18 @@ pub(crate) struct Recommendation {
     pub strategy: String,
     /// A whole new strategy, since TOML would refuse a key that the file already sets.
     pub toml: String,
+    /// A sentence for each varied key that the clients of this row do not act on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
 }
 
 impl Recommendation {
-    pub(super) fn new(subject: &Subject, row: &Row, tried: &[Override]) -> Self {
+    pub(super) fn new(
+        subject: &Subject,
+        row: &Row,
+        scenario: &Scenario,
+        tried: &[Override],
+    ) -> Self {
         let overrides = [&subject.overrides, tried].concat();
         let table = subject.source.strategy_table(&row.strategy, &overrides);
         let mut table = table.unwrap_or_default();
@@ -26,7 +34,10 @@ impl Recommendation {
         table.retain(|key, _| {
             !matches!(key, "name" | "seed" | "runs" | "start" | "target" | "serve")
         });
+        let ignored =
+            |set: &Override| Some(describe_ignored(&set.key(), scenario.ignores(&set.path)?));
         Self {
+            ignored: tried.iter().filter_map(ignored).collect(),
             point: row.point,
             strategy: row.strategy.clone(),
             toml: format!("[strategies.recommended]\n{}", lines(&[], table)),
@@ -80,6 +91,9 @@ impl Sweep {
     /// first. A tie goes to less load, then to fewer bytes, then to the better on the front's
     /// metrics, then to the first.
     pub(super) fn ranking(&self) -> Vec<usize> {
+        if self.varies_nothing() {
+            return Vec::new();
+        }
         let mut ranked = Vec::new();
         for (place, row) in self.rows.iter().enumerate() {
             let figure = match self.goal_figure(row) {
