@@ -31,7 +31,7 @@ pub(crate) struct Overload {
 #[derive(Clone, Copy, Debug, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Floor {
     pub backlog: Backlog,
-    pub lowest: u64,
+    pub low: u64,
     pub median: u64,
 }
 

@@ -64,11 +64,11 @@ impl ObservedBacklog<'_> {
         drains
     }
 
-    /// A backlog that never empties, even when all is well, has drained once it is back where it
+    /// A backlog that seldom empties, even when all is well, has drained once it is back where it
     /// settles. `None` for a peak that is no more than that level's own ups and downs.
     fn above_floor(&self, peak: &Peak) -> Option<Peak> {
         let mut peak = peak.clone();
-        let is_above_usual = |floor: &Floor| floor.lowest > 2 * peak.usual_level;
+        let is_above_usual = |floor: &Floor| floor.low > 2 * peak.usual_level;
         let Some(floor) = self.floor.filter(is_above_usual) else {
             return Some(peak);
         };

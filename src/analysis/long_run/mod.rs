@@ -165,7 +165,7 @@ fn floors(reading: &Reading) -> Vec<Floor> {
     let floor = |trend: &QueueTrend| {
         Some(Floor {
             backlog: trend.queue.backlog?,
-            lowest: trend.lowest,
+            low: trend.low,
             median: trend.median,
         })
     };

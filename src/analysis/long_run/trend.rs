@@ -39,8 +39,8 @@ pub(super) struct QueueTrend {
     /// Its counts are those of that stretch, and `waiting` is the most in any of its samples.
     pub queue: Queue,
     pub arrived: u64,
-    /// Of the numbers waiting in its samples.
-    pub lowest: u64,
+    /// The tenth percentile and the median of the numbers waiting in its samples.
+    pub low: u64,
     pub median: u64,
     pub stretch: Duration,
     pub direction: Direction,
@@ -151,7 +151,7 @@ impl<'a> Trend<'a> {
                 ..end
             },
             arrived,
-            lowest: waiting[0],
+            low: waiting[waiting.len() / 10],
             median: waiting[waiting.len() / 2],
             stretch: self.stretch(),
             direction,
