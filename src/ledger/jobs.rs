@@ -28,6 +28,8 @@ pub(super) struct PollerFacts {
     pub group: u8,
     has_job: bool,
     is_failing: bool,
+    /// Whether it had to wait for its job, which leaves less time to follow it.
+    started_late: bool,
     published: bool,
     /// Whether its lag has been counted, or never will be.
     settled: bool,
@@ -102,7 +104,9 @@ pub(super) struct Jobs {
     pub creations: BacklogWatch,
     /// Pollers that have no job yet or whose latest request failed, and those interrupted then.
     held_up: u64,
-    interrupted_while_held_up: u64,
+    interrupted_after_waiting: u64,
+    /// The pollers that have started, and not ended.
+    at_work: u64,
     groups: Vec<PollerCounts>,
     published_at: Slots<Time>,
     references_with_a_job: IdSet,
@@ -183,15 +187,18 @@ impl Ledger {
             facts.tenant = tenant.unwrap_or(u32::MAX);
         }
         self.jobs.held_up += 1;
+        self.jobs.at_work += 1;
+        self.series.set_level(Column::Pollers, self.jobs.at_work);
         self.creations_waiting(self.jobs.creations.level() + 1);
     }
 
     /// The poller has learnt of a job of its own.
-    pub(crate) fn job_obtained(&mut self, poller: ClientId) {
+    pub(crate) fn job_obtained(&mut self, poller: ClientId, started: Time) {
         if let Some(facts) = self.jobs.pollers.get_mut(poller.0)
             && !facts.has_job
         {
             facts.has_job = true;
+            facts.started_late = self.now - started > Duration::SECOND;
             self.jobs.held_up -= u64::from(!facts.is_failing);
             self.creations_waiting(self.jobs.creations.level() - 1);
         }
@@ -209,7 +216,7 @@ impl Ledger {
     /// A poller that only waits for its job to end is not held up, however long the job takes.
     pub(super) fn pollers_queue(&self) -> Queue {
         let started: u64 = self.jobs.groups.iter().map(|group| group.started).sum();
-        let (waiting, given_up) = (self.jobs.held_up, self.jobs.interrupted_while_held_up);
+        let (waiting, given_up) = (self.jobs.held_up, self.jobs.interrupted_after_waiting);
         Queue {
             noun: "pollers",
             backlog: Some(Backlog::Creations),
@@ -277,11 +284,13 @@ impl Ledger {
         };
         facts.settled = true;
         let (group, has_job) = (facts.group, facts.has_job);
-        if facts.is_held_up() {
-            self.jobs.held_up -= 1;
-            self.jobs.interrupted_while_held_up +=
+        self.jobs.held_up -= u64::from(facts.is_held_up());
+        if facts.is_held_up() || facts.started_late {
+            self.jobs.interrupted_after_waiting +=
                 u64::from(matches!(end, PollerEnd::Interrupted(_)));
         }
+        self.jobs.at_work -= 1;
+        self.series.set_level(Column::Pollers, self.jobs.at_work);
         self.count_poller(group, started, |counts| match end {
             PollerEnd::Saw(JobState::Completed) => counts.completed += 1,
             PollerEnd::Saw(JobState::Partial) => counts.partial += 1,

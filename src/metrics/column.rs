@@ -67,6 +67,7 @@ columns! {
     StaleResources "stale_resources" Peak;
     StatusRateLimited "status_rate_limited" Sum;
     RecordsDropped "records_dropped" Sum;
+    Pollers "pollers" Peak;
 }
 
 impl Column {

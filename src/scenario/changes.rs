@@ -243,7 +243,7 @@ impl Scenario {
             | Backlog | OldestAge | Workers => ingest.is_some(),
             LiveBacklog | BackfillBacklog => ingest.is_some_and(|ingest| ingest.backfill.is_some()),
             RecordsDropped => ingest.is_some(),
-            CreationBacklog => self.polling.is_some(),
+            CreationBacklog | Pollers => self.polling.is_some(),
             JobBacklog => self.polling.is_some() && self.provider.jobs.workers.is_some(),
             Deliveries | Redeliveries | FalseAcks => self.webhooks.is_some(),
             EventsApplied | EventsOutstanding => events.is_some(),

@@ -279,7 +279,9 @@ impl<P: Port> Turn<'_, P> {
     fn read_job(&mut self, job: &JobView, response: &Response, sent: Time) -> Option<PollerEnd> {
         if self.poller.step != Step::Poll {
             self.poller.pending_answers = 0;
-            self.port.ledger().job_obtained(self.id);
+            self.port
+                .ledger()
+                .job_obtained(self.id, self.poller.started);
         }
         self.poller.job = job.id;
         self.poller.step = Step::Poll;
