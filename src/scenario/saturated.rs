@@ -1,7 +1,7 @@
 //! The settings under which a queue is kept full, to measure μ.
 
 use super::units::Whole;
-use super::{Counts, Scenario};
+use super::{Counts, Distribution, LONGEST_RUN, Polling, Scenario};
 use crate::limiter::{Algorithm, Policy};
 use crate::protocol::Endpoint;
 use crate::time::Duration;
@@ -22,6 +22,22 @@ impl Scenario {
         let quota = &mut self.provider.quota;
         quota.take_if(|quota| quota.renews.is_none_or(|period| period > duration));
         self.spread_allowances();
+    }
+
+    /// Keeps so many of a cohort of pollers polling for as long as the run lasts.
+    pub(crate) fn hold_cohort_at(&mut self, pollers: f64) {
+        let Some(polling) = self.polling.as_mut().filter(|all| all.clients.is_some()) else {
+            return;
+        };
+        let hold = |fleet: &mut Polling| {
+            (fleet.give_up_after, fleet.max_failures) = (LONGEST_RUN, None);
+            (fleet.cancel, fleet.resubmit_after) = (None, None);
+        };
+        polling.groups.values_mut().for_each(hold);
+        hold(polling);
+        polling.clients = Some(pollers.round() as u32);
+        self.provider.jobs.queued = Distribution::Constant(LONGEST_RUN);
+        self.provider.jobs.max_open = None;
     }
 
     /// A full queue takes an autoscaler to its bound.

@@ -7,13 +7,13 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::saturation::Saturation;
+use super::saturation::{Precision, Saturation};
 use crate::analysis::long_run::lasting_changes;
 use crate::analysis::memo::Memo;
 use crate::capacity::{Average, Backlog, Capacity, Shortfall, tidy};
 use crate::engine::Control;
 use crate::ledger::Measurement;
-use crate::metrics::{Unit, figures};
+use crate::metrics::{Column, Unit, figures};
 use crate::scenario::{LONGEST_RUN, Scenario};
 use crate::time::{Duration, Time};
 
@@ -63,12 +63,16 @@ impl<'a> Capacities<'a> {
 
     /// μ with everything lasting in force. Where all work has an end, it is μ over the whole run.
     pub(in crate::analysis) fn lasting(&self, backlog: Backlog) -> Capacity {
+        self.lasting_to(backlog, Precision::FINE)
+    }
+
+    pub(super) fn lasting_to(&self, backlog: Backlog, precision: Precision) -> Capacity {
         if !self.scenario.has_endless_work() {
             let whole = Time::ZERO..self.scenario.arrivals_end();
             return self.during(backlog, false, &whole, &whole);
         }
         let settings = self.settings(&lasting_changes(self.scenario, self.run));
-        let capacity = self.under(&settings, backlog, false, None);
+        let capacity = self.under(&settings, backlog, false, None, precision);
         resized(capacity, backlog, settings.with_endless_sizes())
     }
 
@@ -90,7 +94,7 @@ impl<'a> Capacities<'a> {
         let mut periods = Vec::new();
         for (changes, length) in self.periods(time) {
             let settings = self.settings(&changes);
-            let capacity = self.under(&settings, backlog, live_lane, others);
+            let capacity = self.under(&settings, backlog, live_lane, others, Precision::FINE);
             let sized = resized(capacity, backlog, settings.with_sizes_during(arrived));
             periods.push((sized, length));
         }
@@ -153,6 +157,7 @@ impl<'a> Capacities<'a> {
         backlog: Backlog,
         live_lane: bool,
         others: Option<&Range<Time>>,
+        precision: Precision,
     ) -> Capacity {
         let mut capacity = backlog.ceilings(settings).unwrap_or_default();
         let allowed = capacity.allowed_per_second();
@@ -163,8 +168,12 @@ impl<'a> Capacities<'a> {
         else {
             return capacity;
         };
-        let simulate = |window, left_out| {
+        let simulate = |window: Option<&Range<Time>>, left_out| {
             let mut steady = settings.steady(window, left_out, Time::at(LONGEST_RUN));
+            if let Some(window) = window.filter(|_| backlog != Backlog::Creations) {
+                let pollers = self.run.series.values_during(Column::Pollers, window);
+                steady.hold_cohort_at(pollers.iter().sum::<f64>() / pollers.len().max(1) as f64);
+            }
             steady.prepare_for_a_full_queue(settings.duration, live_lane);
             let saturation = Saturation {
                 steady: &steady,
@@ -172,14 +181,26 @@ impl<'a> Capacities<'a> {
                 backlog,
                 live_lane,
                 ceilings: &capacity,
+                precision,
                 control: self.control,
             };
-            let question = (&steady, &settings.provider, backlog, live_lane, &capacity);
+            let question = (
+                &steady,
+                &settings.provider,
+                backlog,
+                live_lane,
+                &capacity,
+                precision,
+            );
             self.known.get(&question, || saturation.shortfall())
         };
+        let shortfall = simulate(others, own);
+        if shortfall.is_none() && precision != Precision::FINE {
+            return self.under(settings, backlog, live_lane, others, Precision::FINE);
+        }
         // Traffic so heavy that the run tells nothing shares no limit with this queue, or else
         // overloads that limit by itself. Every key starts with the empty text, so that leaves it out.
-        let shortfall = simulate(others, own).or_else(|| simulate(None, ""));
+        let shortfall = shortfall.or_else(|| simulate(None, ""));
         capacity.shortfall = shortfall.flatten();
         capacity
     }

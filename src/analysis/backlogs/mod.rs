@@ -9,6 +9,7 @@ mod shortfall;
 
 pub(super) use capacities::{Capacities, Saturations};
 
+use saturation::{AT_THE_CEILING, Precision};
 use selection::is_brief;
 
 use super::long_run::{NO_HEADROOM, NO_HEADROOM_WORDS};
@@ -21,13 +22,25 @@ use crate::time::Time;
 
 /// A run with more backlogs of one kind lists its slowest.
 const MAX_LISTED: usize = 20;
+/// Under this share of μ, an error of a few per cent in μ decides nothing.
+const CLEAR_HEADROOM: f64 = 0.75;
+
+/// How much a backlog's μ is wanted, since it takes longer to measure than most runs do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interest {
+    Asked,
+    /// That of job creations is left unknown unless pollers were held up.
+    OneOfManySettings,
+    /// So is it here, and any other is measured roughly where it leaves clear headroom.
+    OneOfManyDraws,
+}
 
 /// The drains of one kind of backlog, with the one that stands for the run first. It also puts μ
-/// into the words of the `outlook`. Unless μ `is_wanted`, that of creations is measured only if they waited.
+/// into the words of the `outlook`.
 pub(super) fn drains(
     capacities: &Capacities<'_>,
     backlog: Backlog,
-    is_wanted: bool,
+    interest: Interest,
     outlook: &mut Outlook,
 ) -> Vec<Drain> {
     let Capacities { scenario, run, .. } = *capacities;
@@ -57,11 +70,16 @@ pub(super) fn drains(
             .iter()
             .flat_map(|each| &each.peaks)
             .all(|peak| is_brief(peak, scenario, run));
-    let lasting = if is_idle && !is_wanted {
+    let lasting = if is_idle && interest != Interest::Asked {
         Capacity {
             is_unmeasured: true,
             ..ceilings.clone()
         }
+    } else if interest == Interest::OneOfManyDraws
+        && let rough = capacities.lasting_to(backlog, Precision::ROUGH)
+        && backlog.endless_rate(scenario) < CLEAR_HEADROOM * rough.per_second()
+    {
+        rough
     } else {
         capacities.lasting(backlog)
     };
@@ -81,7 +99,7 @@ pub(super) fn drains(
             ceilings: &ceilings,
             lasting: &lasting,
             overloaded: None,
-            floor: floor.filter(|_| place == 0),
+            floor: floor.filter(|_| !history.live_lane),
             end: scenario.arrivals_end(),
         };
         if place == 0 && run.sides.has_provider() {
@@ -182,7 +200,14 @@ impl ObservedBacklog<'_> {
         let gap = (seen.per_second() - capacity.per_second()).abs();
         let is_different = gap > luck.max(NO_HEADROOM) * seen.per_second();
         let has_runbook = self.scenario.reacts_to_load();
-        if capacity.per_second() > arrival_rate || (is_different && has_runbook) {
+        let is_better = seen.per_second() > capacity.per_second();
+        let ceiling = capacity.allowed_per_second();
+        let is_at_the_ceiling = (seen.per_second() / ceiling - 1.0).abs() <= AT_THE_CEILING;
+        if is_better && is_at_the_ceiling && ceiling <= arrival_rate {
+            capacity.shortfall = None;
+        } else if capacity.per_second() > arrival_rate
+            || (is_different && (has_runbook || is_better))
+        {
             let reason = capacity.shortfall.and_then(|shortfall| shortfall.reason);
             capacity.shortfall = Some(Shortfall::measured(seen.per_second(), reason));
         }

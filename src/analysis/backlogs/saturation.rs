@@ -1,5 +1,7 @@
 //! μ: what the system achieves with one queue kept full.
 
+use serde::Serialize;
+
 use super::shortfall::SaturatedPeriod;
 use crate::analysis::spread::Sample;
 use crate::capacity::{Backlog, Capacity, Shortfall, longest_window};
@@ -8,8 +10,6 @@ use crate::engine::saturated::{Filling, SaturatedRun};
 use crate::scenario::{LONGEST_RUN, Scenario};
 use crate::time::{Duration, Time};
 
-/// The bound on one saturated run, in events. It takes about a twentieth of a second.
-const MAX_EFFORT: u64 = 1_000_000;
 /// A run is looked at when it has this many blocks, and then again each time that it has doubled.
 const BLOCKS: usize = 12;
 /// The first third of them is warm-up.
@@ -18,9 +18,7 @@ const BATCHES_IN_A_FIRST_BLOCK: f64 = 25.0;
 /// With fewer batches than this, a run says nothing of μ.
 const MIN_BATCHES: f64 = 20.0;
 /// Within this share of the lowest ceiling, μ is that ceiling.
-const AT_THE_CEILING: f64 = 0.01;
-/// A run goes on until the standard error of its rate is under this share of it.
-const PRECISION: f64 = 0.004;
+pub(super) const AT_THE_CEILING: f64 = 0.01;
 /// A rate that is within this many standard errors of another may differ by luck alone.
 const LUCK: f64 = 3.0;
 /// A full queue holds this many batches, beside what is on its way through.
@@ -32,6 +30,27 @@ const LEVEL_STEP: f64 = 6.0;
 const COLLAPSED: f64 = 0.8;
 /// A queue that is found empty at this share of its top-ups cannot be kept full.
 const OFTEN_EMPTY: f64 = 0.5;
+
+/// When a saturated run stops.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub(super) struct Precision {
+    /// The standard error of its rate, as a share of it.
+    error: f64,
+    /// Its bound in events.
+    max_effort: u64,
+}
+
+impl Precision {
+    /// The bound takes about a twentieth of a second.
+    pub(super) const FINE: Self = Self {
+        error: 0.004,
+        max_effort: 1_000_000,
+    };
+    pub(super) const ROUGH: Self = Self {
+        error: 0.02,
+        max_effort: 100_000,
+    };
+}
 
 /// What one saturated run showed.
 struct Rate {
@@ -60,6 +79,7 @@ pub(super) struct Saturation<'a> {
     pub backlog: Backlog,
     pub live_lane: bool,
     pub ceilings: &'a Capacity,
+    pub precision: Precision,
     pub control: &'a Control,
 }
 
@@ -79,8 +99,7 @@ impl Saturation<'_> {
             1.0 / LEVEL_STEP
         };
         while best.shortfall.is_some()
-            && best.is_precise
-            && (best.stood_idle || best.per_second < COLLAPSED * allowed)
+            && (best.stood_idle || (best.is_precise && best.per_second < COLLAPSED * allowed))
             && (batch..=MAX_LEVEL).contains(&(level * factor))
             && let Some(other) = self.run(level * factor).filter(|other| other.beats(&best))
         {
@@ -102,13 +121,19 @@ impl Saturation<'_> {
         let filling = Filling {
             backlog: self.backlog,
             live_lane: self.live_lane,
-            level: level.ceil() as u32,
+            // What is left over from whole batches would leave as a smaller one.
+            level: ((level / self.batch().ceil()).ceil() * self.batch().ceil()) as u32,
             pause: time_for(level / 8.0),
             eased_until: Time::at(block),
             batch: self.batch().ceil() as u32,
             gap: time_for(self.batch().ceil()),
         };
-        let mut run = SaturatedRun::new(self.steady, filling, self.control, MAX_EFFORT);
+        let mut run = SaturatedRun::new(
+            self.steady,
+            filling,
+            self.control,
+            self.precision.max_effort,
+        );
         // What had been served by the start of each block.
         let mut totals = vec![0];
         let (mut seen, mut is_precise) = (None, false);
@@ -121,7 +146,7 @@ impl Saturation<'_> {
             }
             let (per_second, standard_error) = *seen.insert(rate_over(&totals[WARM_UP..], block));
             let is_warm = run.now().since_start() >= self.time_to_warm_up(&run);
-            let is_known = standard_error <= PRECISION * per_second.max(0.1 * allowed);
+            let is_known = standard_error <= self.precision.error * per_second.max(0.1 * allowed);
             is_precise =
                 is_warm && (is_known || self.is_unhindered(&run, per_second, standard_error));
             if is_precise {
@@ -132,7 +157,8 @@ impl Saturation<'_> {
         }
 
         let seconds = run.now().as_secs_f64();
-        if allowed * seconds < MIN_BATCHES * self.batch() {
+        let is_too_rough = self.precision == Precision::ROUGH && !is_precise;
+        if is_too_rough || allowed * seconds < MIN_BATCHES * self.batch() {
             return None;
         }
         let served = run.queue().served as f64;
