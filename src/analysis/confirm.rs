@@ -151,8 +151,8 @@ impl RunSet {
                 }
                 if excess > worst {
                     worst = excess;
-                    check.value = Value(run.figure(&check.metric, &check.threshold));
-                    let settled = run.settled(&check.metric, &check.threshold);
+                    check.value = Value(check.figure(run));
+                    let settled = check.settled(run);
                     check.settled_after_s = settled.map(|each| each.duration.as_secs_f64());
                 }
             }

@@ -1,6 +1,6 @@
 //! Adds to a run what takes further simulation: where its load leads, and its drains.
 
-use super::backlogs::{self, Capacities, Saturations};
+use super::backlogs::{self, Capacities, Interest, Saturations};
 use super::long_run::LongRuns;
 use crate::capacity::{Backlog, Drain};
 use crate::engine::Control;
@@ -12,11 +12,12 @@ use crate::scenario::Scenario;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
     Full,
-    /// For one of many settings or draws. The μ of job creations takes longer to measure than most
-    /// runs do, so it is left unknown unless pollers were held up.
+    /// For one of many settings or draws, where a μ that nothing depends on is not worth its cost.
     Quick,
     /// Only whether it passes, and if not, one reason. That is all that a search needs.
     Verdict,
+    /// Only what the run itself shows.
+    AsRun,
 }
 
 /// Use one judge for all the runs of a command, so that they share their hidden simulations.
@@ -35,22 +36,43 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// `scenario` is that of the run, with its draws.
-    pub(crate) fn judge(&self, scenario: &Scenario, run: &mut Measurement, detail: Detail) {
+    /// `drawn` is `scenario` with the draws of this run.
+    pub(crate) fn judge(
+        &self,
+        scenario: &Scenario,
+        drawn: &Scenario,
+        run: &mut Measurement,
+        detail: Detail,
+    ) {
         let asks_for = |backlog: Backlog| {
             let mut metrics = backlog.metrics().into_iter();
-            metrics.any(|metric| scenario.thresholds.contains_key(metric.name()))
+            metrics.any(|metric| drawn.thresholds.contains_key(metric.name()))
         };
         let has_drains = detail != Detail::Verdict || Backlog::ALL.into_iter().any(asks_for);
-        if run.sides.has_clients() && (has_drains || !fails_already(scenario, run)) {
-            self.add_outlook(scenario, run);
+        let is_open = detail != Detail::AsRun && (has_drains || !fails_already(drawn, run));
+        if run.sides.has_clients() && is_open {
+            self.add_outlook(scenario, drawn, run);
             if has_drains {
-                let is_wanted = |backlog| detail == Detail::Full || asks_for(backlog);
-                self.add_drains(scenario, run, is_wanted);
+                let interest = |backlog| match detail == Detail::Full || asks_for(backlog) {
+                    true => Interest::Asked,
+                    false if scenario.inputs.is_empty() => Interest::OneOfManySettings,
+                    false => Interest::OneOfManyDraws,
+                };
+                self.add_drains(drawn, run, interest);
             }
         }
         run.course = Course::default();
         run.measures.sort();
+    }
+
+    /// Whether runs may each take a long run of their own, which costs far more than the run.
+    pub(super) fn is_costly(&self, scenario: &Scenario) -> bool {
+        !scenario.inputs.is_empty()
+            && scenario.has_endless_work()
+            && self
+                .long_runs
+                .at_corners(scenario)
+                .is_none_or(|all| !all.is_empty())
     }
 
     pub(super) fn capacities<'r>(
@@ -61,8 +83,8 @@ impl<'a> Judge<'a> {
         Capacities::new(scenario, run, &self.saturations, self.control)
     }
 
-    fn add_outlook(&self, scenario: &Scenario, run: &mut Measurement) {
-        let outlook = self.long_runs.outlook(scenario, run);
+    fn add_outlook(&self, scenario: &Scenario, drawn: &Scenario, run: &mut Measurement) {
+        let outlook = self.long_runs.outlook(scenario, drawn, run);
         let is_overloaded = outlook.as_ref().map(|each| !each.overloads.is_empty());
         // A real service has ceilings that the scenario does not state.
         let is_overloaded = is_overloaded.filter(|yes| *yes || run.sides.has_provider());
@@ -77,18 +99,16 @@ impl<'a> Judge<'a> {
         run.outlook = outlook.unwrap_or_default();
     }
 
-    /// `is_wanted` says of which backlogs μ is wanted even if they never built.
     fn add_drains(
         &self,
         scenario: &Scenario,
         run: &mut Measurement,
-        is_wanted: impl Fn(Backlog) -> bool,
+        interest: impl Fn(Backlog) -> Interest,
     ) {
         let mut outlook = std::mem::take(&mut run.outlook);
         let capacities = self.capacities(scenario, run);
-        let all = Backlog::ALL.map(|backlog| {
-            backlogs::drains(&capacities, backlog, is_wanted(backlog), &mut outlook)
-        });
+        let all = Backlog::ALL
+            .map(|backlog| backlogs::drains(&capacities, backlog, interest(backlog), &mut outlook));
         run.outlook = outlook;
         for drains in all {
             add_metrics(run, drains);

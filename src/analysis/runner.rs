@@ -111,8 +111,12 @@ impl<'a> Runner<'a> {
             .filter(|_| engine != Engine::Simulated)
         {
             for run in runs {
-                self.judge
-                    .judge(&*task.scenario(run.number)?, run, task.detail());
+                self.judge.judge(
+                    &task.strategy.scenario,
+                    &*task.scenario(run.number)?,
+                    run,
+                    task.detail(),
+                );
             }
         }
         Ok((engine, measurements))
@@ -198,7 +202,8 @@ impl<'a> Runner<'a> {
         };
         let mut run = measured.map_err(|cause| task.error(number, cause))?;
         if self.mode == Mode::Simulated {
-            self.judge.judge(&scenario, &mut run, task.detail());
+            self.judge
+                .judge(&task.strategy.scenario, &scenario, &mut run, task.detail());
         }
         if let Some(spool) = &task.spool {
             if self.mode == Mode::Simulated {

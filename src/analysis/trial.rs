@@ -150,6 +150,23 @@ pub(super) fn run(
     judge: &Judge<'_>,
     detail: Detail,
 ) -> Result<Trial, Stopped> {
+    if detail == Detail::Verdict && judge.is_costly(scenario) {
+        let mut as_run = run(scenario, judge, Detail::AsRun)?;
+        // What only the hidden simulations give is still unknown, and no reason to fail.
+        let is_open = |each: &Objection| {
+            matches!(
+                each,
+                Objection::Threshold {
+                    value: Value::UNKNOWN,
+                    ..
+                }
+            )
+        };
+        as_run.objections.retain(|each| !is_open(each));
+        if !as_run.objections.is_empty() {
+            return Ok(as_run);
+        }
+    }
     let numbers = Vec::from_iter(1..=scenario.runs);
     let mut trial = Trial::default();
     match measure(scenario, judge, detail, &numbers)? {
@@ -180,7 +197,7 @@ pub(super) fn measure(
         let drawn = scenario.for_run(*number)?;
         let run = simulated::run(&drawn, RunOptions::new(*number, control));
         let mut run = run.map_err(|error| error.to_string())?;
-        judge.judge(&drawn, &mut run, detail);
+        judge.judge(scenario, &drawn, &mut run, detail);
         Ok(Measurement {
             measures: run.measures,
             outlook: run.outlook,

@@ -13,12 +13,14 @@ use crate::scenario::{Threshold, dotted};
 pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[Measurement]) -> Vec<Check> {
     let mut checks = Vec::new();
     for (metric, threshold) in thresholds {
-        let values = runs.iter().map(|run| run.figure(metric, threshold));
-        let mut check = check(metric, threshold, values.collect());
-        let mut settled = runs.iter().filter_map(|run| run.settled(metric, threshold));
-        let decided = settled.find(|settled| settled.value == check.value);
-        check.settled_after_s = decided.map(|settled| settled.duration.as_secs_f64());
-        checks.push(check);
+        let measure = threshold.measure(metric);
+        let values = runs.iter().map(|run| run.measures.named(&measure));
+        let as_run = check(metric, threshold, values.collect());
+        checks.push(if as_run.passed {
+            once_settled(as_run, runs)
+        } else {
+            as_run
+        });
     }
     let none = Threshold {
         max: Some(0.0),
@@ -33,6 +35,18 @@ pub(super) fn judge(thresholds: &IndexMap<String, Threshold>, runs: &[Measuremen
         checks.push(harm);
     }
     checks
+}
+
+/// Judges a check that held in the runs again, with the figures that fail once things have settled.
+fn once_settled(mut as_run: Check, runs: &[Measurement]) -> Check {
+    as_run.counts_settled = true;
+    let values = runs.iter().map(|run| as_run.figure(run)).collect();
+    let mut check = check(&as_run.metric, &as_run.threshold, values);
+    let mut settled = runs.iter().filter_map(|run| as_run.settled(run));
+    let decided = settled.find(|settled| settled.value == check.value);
+    check.settled_after_s = decided.map(|settled| settled.duration.as_secs_f64());
+    check.counts_settled = true;
+    check
 }
 
 /// `None` if any threshold must hold in every run, or if there are none.
@@ -109,6 +123,7 @@ fn check(metric: &str, threshold: &Threshold, mut values: Vec<Option<f64>>) -> C
         runs_held: held as u32,
         passed: held >= needed,
         settled_after_s: None,
+        counts_settled: false,
         allowed_by: None,
         risk: None,
     }

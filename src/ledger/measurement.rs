@@ -7,9 +7,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 
 use super::{BacklogHistory, Course, Reason, Sides};
-use crate::capacity::{Backlog, Drain, Outlook, Settled};
+use crate::capacity::{Backlog, Drain, Outlook};
 use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series, Value};
-use crate::scenario::Threshold;
 use crate::time::{Duration, Time};
 
 /// Its serde parts leave out what reports do not show, so a shard stores it with borsh.
@@ -123,21 +122,6 @@ impl Measurement {
     pub(crate) fn forget_backlog_histories(&mut self) {
         self.backlogs = Vec::new();
         self.measures.0.shrink_to_fit();
-    }
-
-    /// The figure by which a threshold on this metric is judged.
-    pub(crate) fn figure(&self, metric: &str, threshold: &Threshold) -> Option<f64> {
-        match self.settled(metric, threshold) {
-            Some(settled) => settled.value.0,
-            None => self.measures.named(&threshold.measure(metric)),
-        }
-    }
-
-    /// The figure of the long run, if the threshold holds in this run and clearly fails there.
-    pub(crate) fn settled(&self, metric: &str, threshold: &Threshold) -> Option<Settled> {
-        let settled = self.outlook.settled.get(metric)?;
-        let own = self.measures.named(&threshold.measure(metric));
-        (threshold.excess(own) <= 0.0).then_some(*settled)
     }
 
     /// How much of the quota each record had spent by the time that it was settled.

@@ -104,7 +104,7 @@ catalogue! {
         BackgroundUnserved "background_unserved" "Background work unserved" Count Higher UnlessZero, [Harm]
             "Background arrivals that were given up, or still waiting at the end";
         Cost "cost" "Cost of the run" Money Higher IfKnown, [PerGroup(IfKnown), NoWindows]
-            "The fixed price, and what the run's requests, records, bytes and units cost at `prices`; unknown without them";
+            "The fixed price, and what the run's requests, records, bytes and units cost at `prices`; unknown if no strategy has them";
         Overloaded "overloaded" "Overloaded" Number Higher UnlessZero, [Harm]
             "1 if work that states no end [cannot be kept up with](model.md#overload), whatever `grace` then clears; otherwise 0";
         RunTime "run_time_s" "Run time" Seconds Neither InFull, []

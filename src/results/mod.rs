@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use folder::{Contents, Folder};
 pub(crate) use risk::{Chance, Driver, Risk};
 
+use crate::capacity::Settled;
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Value};
 use crate::scenario::{Scenario, Start, Threshold};
@@ -158,6 +159,9 @@ pub(crate) struct Check {
     /// If it held in the run, and `value` is from the long run: a `duration` that shows that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settled_after_s: Option<f64>,
+    /// False where the runs fail it as they are, which is the plainer thing to report.
+    #[serde(skip)]
+    pub counts_settled: bool,
     /// For harm that no threshold bounds: the line under `[thresholds]` that would allow it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowed_by: Option<String>,
@@ -172,9 +176,24 @@ impl Check {
         self.threshold.measure(&self.metric)
     }
 
+    /// The figure of the long run, if the threshold holds in this run and clearly fails there.
+    pub(crate) fn settled(&self, run: &Measurement) -> Option<Settled> {
+        let settled = run.outlook.settled.get(&self.metric)?;
+        let holds = self.threshold.excess(run.measures.named(&self.measure())) <= 0.0;
+        (holds && self.counts_settled).then_some(*settled)
+    }
+
+    /// The figure by which a run is judged.
+    pub(crate) fn figure(&self, run: &Measurement) -> Option<f64> {
+        match self.settled(run) {
+            Some(settled) => settled.value.0,
+            None => run.measures.named(&self.measure()),
+        }
+    }
+
     /// How far outside its bounds a run lies. Zero or less is inside.
     pub(crate) fn excess(&self, run: &Measurement) -> f64 {
-        let value = run.figure(&self.metric, &self.threshold);
+        let value = self.figure(run);
         // Harm that a run cannot see, such as a real service's duplicates, is not held against it.
         self.threshold.excess(if self.allowed_by.is_some() {
             value.or(Some(0.0))

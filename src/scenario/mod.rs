@@ -111,7 +111,7 @@ pub(crate) struct Scenario {
     /// Decides every random draw.
     #[default(1)]
     pub seed: u64,
-    /// Independent repeats. With `[uncertain]`, 100 if left out.
+    /// Independent repeats. With `[uncertain]` or a `share_of_runs`, 100 if left out.
     #[serde(deserialize_with = "count::<_, _, 1, 10_000>")]
     #[default(1)]
     pub runs: u32,

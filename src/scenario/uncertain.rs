@@ -374,6 +374,22 @@ impl Scenario {
         build(&self.recipe, &self.inputs, &draws).expect("these values were checked at load")
     }
 
+    /// The same at every combination of its inputs' extremes, the highest first. `None` if there
+    /// are more than `most`, or if some do not fit together.
+    pub(crate) fn corners(&self, most: usize) -> Option<Vec<Self>> {
+        let mut corners = vec![Vec::new()];
+        for input in &self.inputs {
+            let mut longer = Vec::new();
+            for extreme in input.extremes().into_iter().rev() {
+                let extend = |draws: &Vec<Draw>| [draws, std::slice::from_ref(&extreme)].concat();
+                longer.extend(corners.iter().map(extend));
+            }
+            corners = Some(longer).filter(|all| all.len() <= most)?;
+        }
+        let build = |draws: &Vec<Draw>| build(&self.recipe, &self.inputs, draws).ok();
+        corners.iter().map(build).collect()
+    }
+
     fn describe_draws(&self, draws: &[Draw], invalid: &Invalid) -> String {
         let drawn = self
             .inputs

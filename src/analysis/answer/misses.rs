@@ -60,7 +60,7 @@ fn describe(strategy: &StrategyResults, check: &Check) -> Option<Miss> {
     text += &bounds.show(metric.unit(), run.measures.named(&check.measure()));
 
     let mut circumstances = Vec::new();
-    if let Some(settled) = run.settled(&check.metric, &check.threshold) {
+    if let Some(settled) = check.settled(run) {
         text += &format!(
             " within `duration`, but is {} once things have settled. To see that, run it with `--set duration={}`",
             bounds.show(metric.unit(), settled.value.0),

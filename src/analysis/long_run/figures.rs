@@ -71,6 +71,17 @@ fn typical_worst_window(
     worst.get(worst.len().saturating_sub(1) / 2).copied()
 }
 
+/// Whether a figure of the long run is clearly worse than the one that short runs give.
+pub(super) fn is_clearly_worse(name: &str, threshold: &Threshold, long: f64, short: f64) -> bool {
+    let as_in_short_runs = Threshold {
+        max: threshold.max.map(|_| short),
+        min: threshold.min.map(|_| short),
+        ..Threshold::default()
+    };
+    let is_worse = |metric| standing(metric, &as_in_short_runs, long) == Standing::ClearlyFails;
+    Metric::named(name).is_some_and(is_worse)
+}
+
 fn standing(metric: Metric, threshold: &Threshold, figure: f64) -> Standing {
     // Work that has an end helps to make up a least total, and the long run has none of that.
     let min = threshold.min.filter(|_| !metric.is_total());

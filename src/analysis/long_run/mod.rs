@@ -4,6 +4,7 @@
 //! limits and the columns of the time series, in the run itself or in longer ones.
 
 mod allowances;
+mod corners;
 mod figures;
 mod reading;
 mod search;
@@ -33,16 +34,34 @@ pub(super) const NO_HEADROOM_WORDS: &str = "There is no headroom";
 pub(super) struct LongRuns<'a> {
     control: &'a Control,
     known: Memo<Option<Arc<LongRun>>>,
+    corners: Memo<Option<corners::Worsening>>,
 }
 
 impl<'a> LongRuns<'a> {
     pub(super) fn new(control: &'a Control) -> Self {
-        let known = Memo::default();
-        Self { control, known }
+        Self {
+            control,
+            known: Memo::default(),
+            corners: Memo::default(),
+        }
     }
 
-    /// `None` if it cannot be told: the run or the long run was cut short.
-    pub(super) fn outlook(&self, scenario: &Scenario, run: &Measurement) -> Option<Outlook> {
+    /// That of a run of `drawn`, which is `scenario` with the run's draws. `None` if it cannot be
+    /// told, as the run or the long run was cut short.
+    pub(super) fn outlook(
+        &self,
+        scenario: &Scenario,
+        drawn: &Scenario,
+        run: &Measurement,
+    ) -> Option<Outlook> {
+        let is_in_question = drawn.has_endless_work() && run.sides.has_provider();
+        if is_in_question && self.has_clear_headroom(scenario, drawn, run) {
+            return Some(Outlook::default());
+        }
+        self.outlook_of(drawn, run)
+    }
+
+    fn outlook_of(&self, scenario: &Scenario, run: &Measurement) -> Option<Outlook> {
         let mut outlook = Outlook::default();
         if !scenario.has_endless_work() {
             return Some(outlook);

@@ -24,7 +24,8 @@ pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaO
     let scenario = &*results.scenario;
     let quota = scenario.provider.quota.as_ref()?;
     let end = scenario.arrivals_end();
-    let last_rate = Backlog::Records.arrival_rate(scenario, &(end..end))?;
+    let last_second = Time::at(end.since_start() - Duration::SECOND)..end;
+    let last_rate = Backlog::Records.arrival_rate(scenario, &last_second)?;
     let mean = |time: &dyn Fn(&Measurement) -> Option<f64>| {
         let mut times = Vec::from_iter(results.runs.iter().filter_map(time));
         times.retain(|at| at.is_finite());
