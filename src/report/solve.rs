@@ -6,6 +6,7 @@ use super::text::answers;
 use super::text::{counted, paragraphs, printable, table};
 use crate::analysis::Objection;
 use crate::analysis::solve::{Attempt, Goal, Outcome, Solution};
+use crate::metrics::Metric;
 
 /// `value` is null if nothing passes, or if the key makes no difference.
 pub(crate) fn json(solution: &Solution) -> String {
@@ -59,6 +60,12 @@ pub(crate) fn render(solution: &Solution) -> String {
         let nearest = &attempts[index - 1];
         lines.push(format!("{} does not: {}.", nearest.setting, why(nearest)));
         lines.extend(answers::harm(objections_to(nearest).as_slice(), "value"));
+        if objections_to(nearest).is_some_and(|all| all.iter().any(is_overload)) {
+            lines.push(
+                "This answer has no headroom: overload begins within 2% of it, on either side."
+                    .into(),
+            );
+        }
     }
     if let Some(first) = solution.relapses().next() {
         lines.push(format!(
@@ -86,6 +93,13 @@ fn nothing_passes(Solution { key, attempts, .. }: &Solution) -> String {
     let objections: Vec<_> = attempts.iter().filter_map(objections_to).collect();
     lines.extend(answers::harm(&objections, "value"));
     table(vec![key.clone(), "Why not".into()], rows) + "\n" + &paragraphs(&lines)
+}
+
+fn is_overload(objection: &Objection) -> bool {
+    let (Objection::Harm { metric, .. } | Objection::Threshold { metric, .. }) = objection else {
+        return false;
+    };
+    metric == Metric::Overloaded.name()
 }
 
 fn objections_to(attempt: &Attempt) -> Option<&[Objection]> {

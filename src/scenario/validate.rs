@@ -566,14 +566,16 @@ fn check_windows(scenario: &Scenario, name: &str, threshold: &Threshold) -> Resu
     let Some(metric) = Metric::named(name).filter(|metric| metric.has_windows()) else {
         return refuse("every", "this metric is known only for the whole run");
     };
-    if metric.is_total() && every > scenario.duration && scenario.is_cut_off() {
+    let has_least = threshold.min > Some(0.0);
+    let is_bounded = has_least || threshold.max.is_some();
+    if metric.is_total() && is_bounded && every > scenario.duration && scenario.is_cut_off() {
         let reason = format!(
             "the work goes on after `duration` ({}), so the run has no whole window of {every} to add up; make `duration` at least {every}",
             scenario.duration
         );
         return refuse("every", reason);
     }
-    if metric.is_total() && metric.worse() == Worse::Lower && threshold.min.is_some() {
+    if metric.is_total() && metric.worse() == Worse::Lower && has_least {
         let reason = "work counts in the window in which it arrived, however late it is done, so this would hold through an outage; bound a latency or `within_deadline_ratio`, or `status_200` for the requests served";
         return refuse("min", reason);
     }

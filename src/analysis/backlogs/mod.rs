@@ -83,11 +83,14 @@ pub(super) fn drains(
     } else {
         capacities.lasting(backlog)
     };
-    let floor = outlook
-        .floors
+    // Only an autoscaler holds a backlog up on purpose. At capacity, one stays level because it is stuck.
+    let is_held_up = scenario
+        .ingest
         .iter()
-        .copied()
-        .find(|floor| floor.backlog == backlog);
+        .any(|ingest| ingest.autoscale.is_some())
+        && backlog.endless_rate(scenario) < (1.0 - NO_HEADROOM) * lasting.per_second();
+    let mut floors = outlook.floors.iter().copied();
+    let floor = floors.find(|floor| floor.backlog == backlog && is_held_up);
     let mut drains: Vec<Drain> = Vec::new();
     for (place, history) in histories.into_iter().enumerate() {
         let mut observed = ObservedBacklog {

@@ -14,6 +14,8 @@ const PRECISION: f64 = 0.007;
 const TOLERANCE: f64 = 0.01;
 /// A bucket that is spent this much faster than it refills is running down.
 const LIVING_ON_SAVINGS: f64 = 0.005;
+/// The standard errors by which a pace may have been low by chance.
+const LUCK: f64 = 3.0;
 /// A bucket that holds no more than this only spaces requests out, and is nothing to use up.
 const PACER: f64 = 2.0;
 
@@ -42,8 +44,12 @@ impl Spending {
 
     /// The share of its rate that is in use.
     pub(super) fn utilisation(&self) -> f64 {
+        self.share_taken_by(self.pace.per_second)
+    }
+
+    fn share_taken_by(&self, per_second: f64) -> f64 {
         let period = self.balance.period().unwrap_or_default();
-        self.pace.per_second * period.as_secs_f64() / self.balance.size
+        per_second * period.as_secs_f64() / self.balance.size
     }
 
     /// Whether the long run itself has used it up, and so says no more of anything else.
@@ -71,7 +77,8 @@ impl Spending {
         if self.is_long {
             return self.pace.standard_error <= PRECISION * self.pace.per_second;
         }
-        self.balance.ran_out_at.is_some() || self.utilisation() <= 1.0 + LIVING_ON_SAVINGS
+        let at_most = self.pace.per_second + LUCK * self.pace.standard_error;
+        self.balance.ran_out_at.is_some() || self.share_taken_by(at_most) <= 1.0 + LIVING_ON_SAVINGS
     }
 
     /// What the endless work asks of it in a second.

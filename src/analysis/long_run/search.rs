@@ -21,6 +21,8 @@ const STEP: u64 = 4;
 const SHEDDING: f64 = 0.015;
 /// Where the bound comes before a clear answer, a queue that rose by this share of its arrivals is growing.
 const LIKELY_GROWTH: f64 = 0.02;
+/// With this many, chance moves the rate of arrivals in a stretch by under 1%.
+const ARRIVALS_TO_COMPARE: f64 = 50_000.0;
 /// The most that arrivals are multiplied by, to see whether more could be served.
 const MAX_SCALE: f64 = 4.0;
 
@@ -168,8 +170,12 @@ impl Search<'_> {
         let Some(worst) = shares.reduce(f64::max) else {
             return Vec::new();
         };
+        let for_arrivals =
+            Duration::from_secs_f64(ARRIVALS_TO_COMPARE / self.scenario.endless_rate());
+        let affordable = reading.length_for(MAX_EFFORT / 16).min(LONGEST_RUN);
+        let length = for_arrivals.min(affordable).max(reading.length);
         let makes_up_the_loss = |scale: f64| {
-            let busier = self.with_more_arrivals(reading.length.mul_f64(1.0 / scale), scale);
+            let busier = self.with_more_arrivals(length.mul_f64(1.0 / scale), scale);
             busier.is_some_and(|busier| {
                 losing.iter().all(|place| {
                     let QueueTrend { queue, arrived, .. } = busier[*place];
