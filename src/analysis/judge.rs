@@ -53,10 +53,14 @@ impl<'a> Judge<'a> {
         if run.sides.has_clients() && is_open {
             self.add_outlook(scenario, drawn, run);
             if has_drains {
-                let interest = |backlog| match detail == Detail::Full || asks_for(backlog) {
-                    true => Interest::Asked,
-                    false if scenario.inputs.is_empty() => Interest::OneOfManySettings,
-                    false => Interest::OneOfManyDraws,
+                let interest = |backlog| match detail {
+                    _ if asks_for(backlog) => Some(Interest::Asked),
+                    Detail::Full => Some(Interest::Asked),
+                    Detail::Quick if scenario.inputs.is_empty() => {
+                        Some(Interest::OneOfManySettings)
+                    }
+                    Detail::Quick => Some(Interest::OneOfManyDraws),
+                    Detail::Verdict | Detail::AsRun => None,
                 };
                 self.add_drains(drawn, run, interest);
             }
@@ -103,12 +107,14 @@ impl<'a> Judge<'a> {
         &self,
         scenario: &Scenario,
         run: &mut Measurement,
-        interest: impl Fn(Backlog) -> Interest,
+        interest: impl Fn(Backlog) -> Option<Interest>,
     ) {
         let mut outlook = std::mem::take(&mut run.outlook);
         let capacities = self.capacities(scenario, run);
-        let all = Backlog::ALL
-            .map(|backlog| backlogs::drains(&capacities, backlog, interest(backlog), &mut outlook));
+        let all = Backlog::ALL.map(|backlog| {
+            let drains = |interest| backlogs::drains(&capacities, backlog, interest, &mut outlook);
+            interest(backlog).map(drains).unwrap_or_default()
+        });
         run.outlook = outlook;
         for drains in all {
             add_metrics(run, drains);

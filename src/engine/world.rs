@@ -214,9 +214,11 @@ impl<'a> World<'a> {
         latest.map_or(Duration::ZERO, |at| at - self.now())
     }
 
-    /// What it has cost to simulate. Records often arrive without an event, so they count too.
+    /// What it has cost to simulate. Records often arrive and are resent without an event of their
+    /// own, so they count too.
     pub(super) fn effort(&self) -> u64 {
-        self.events + self.ledger().queue(Backlog::Records).arrived()
+        let arrived = self.ledger().queue(Backlog::Records).arrived();
+        self.events + arrived.max(self.ledger().records_sent_so_far())
     }
 
     #[cold]

@@ -201,8 +201,20 @@ impl Ledger {
     }
 
     pub(super) fn records_queue(&self) -> Queue {
-        self.records
-            .queue(&self.records.backlog, &self.records.lanes)
+        let mut queue = self
+            .records
+            .queue(&self.records.backlog, &self.records.lanes);
+        // A record that no limit can ever admit is refused at any load, as an invalid one is.
+        let too_large = self.records.dead_letter_reasons.get(&Reason::NeverFits);
+        let too_large = too_large.map_or(0, |count| queue.given_up.min(*count));
+        queue.given_up -= too_large;
+        queue.served += too_large;
+        queue
+    }
+
+    /// Each attempt counts.
+    pub(crate) fn records_sent_so_far(&self) -> u64 {
+        self.traffic.records_sent()
     }
 
     /// For how long there have been more records to send than could be sent.

@@ -117,10 +117,12 @@ impl<'a> Capacities<'a> {
         capacity
     }
 
-    /// The mean of the lowest ceiling over some time.
+    /// The mean of the lowest ceiling over some time, for the records that arrived in it.
     pub(super) fn allowed(&self, backlog: Backlog, time: &Range<Time>) -> f64 {
         let allowed = |(changes, length): (Vec<usize>, Duration)| {
-            let ceilings = backlog.ceilings(&self.settings(&changes));
+            let settings = self.settings(&changes);
+            let sized = settings.with_sizes_during(time);
+            let ceilings = backlog.ceilings(sized.as_ref().unwrap_or(&settings));
             (ceilings.unwrap_or_default().allowed_per_second(), length)
         };
         mean(&Vec::from_iter(self.periods(time).into_iter().map(allowed)))
@@ -159,6 +161,33 @@ impl<'a> Capacities<'a> {
         others: Option<&Range<Time>>,
         precision: Precision,
     ) -> Capacity {
+        /// With μ this many times λ, a few per cent of μ change no answer.
+        const AMPLE: f64 = 4.0;
+        if backlog == Backlog::Creations && precision == Precision::FINE {
+            let whole = Time::ZERO..self.scenario.arrivals_end();
+            let rate = backlog.arrival_rate(self.scenario, &whole).unwrap_or(0.0);
+            if rate > 0.0
+                && let Some(brief) =
+                    self.measure(settings, backlog, live_lane, others, Precision::BRIEF)
+                && brief.per_second() > AMPLE * rate
+            {
+                return brief;
+            }
+        }
+        let at = |precision| self.measure(settings, backlog, live_lane, others, precision);
+        let measured = at(precision).or_else(|| at(Precision::FINE));
+        measured.unwrap_or_else(|| backlog.ceilings(settings).unwrap_or_default())
+    }
+
+    /// `None` if a saturated run to this precision cannot tell.
+    fn measure(
+        &self,
+        settings: &Scenario,
+        backlog: Backlog,
+        live_lane: bool,
+        others: Option<&Range<Time>>,
+        precision: Precision,
+    ) -> Option<Capacity> {
         let mut capacity = backlog.ceilings(settings).unwrap_or_default();
         let allowed = capacity.allowed_per_second();
         let is_bounded = allowed > 0.0 && allowed.is_finite();
@@ -166,7 +195,7 @@ impl<'a> Capacities<'a> {
             .source()
             .filter(|_| is_bounded && self.run.sides.has_provider())
         else {
-            return capacity;
+            return Some(capacity);
         };
         let simulate = |window: Option<&Range<Time>>, left_out| {
             let mut steady = settings.steady(window, left_out, Time::at(LONGEST_RUN));
@@ -194,15 +223,14 @@ impl<'a> Capacities<'a> {
             );
             self.known.get(&question, || saturation.shortfall())
         };
-        let shortfall = simulate(others, own);
-        if shortfall.is_none() && precision != Precision::FINE {
-            return self.under(settings, backlog, live_lane, others, Precision::FINE);
-        }
+        let mut shortfall = simulate(others, own);
         // Traffic so heavy that the run tells nothing shares no limit with this queue, or else
         // overloads that limit by itself. Every key starts with the empty text, so that leaves it out.
-        let shortfall = shortfall.or_else(|| simulate(None, ""));
-        capacity.shortfall = shortfall.flatten();
-        capacity
+        if precision == Precision::FINE {
+            shortfall = shortfall.or_else(|| simulate(None, ""));
+        }
+        capacity.shortfall = shortfall?;
+        Some(capacity)
     }
 }
 

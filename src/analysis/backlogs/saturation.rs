@@ -46,6 +46,11 @@ impl Precision {
         error: 0.004,
         max_effort: 1_000_000,
     };
+    /// For job creations that are far from their capacity, since each takes many polls to simulate.
+    pub(super) const BRIEF: Self = Self {
+        max_effort: 150_000,
+        ..Self::FINE
+    };
     pub(super) const ROUGH: Self = Self {
         error: 0.02,
         max_effort: 100_000,
