@@ -14,6 +14,7 @@ mod live;
 #[cfg(target_os = "linux")]
 mod memory;
 mod plan;
+mod questions;
 mod sandbox;
 mod season;
 mod secrets;

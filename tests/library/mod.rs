@@ -2,6 +2,7 @@
 
 #![allow(unreachable_pub, reason = "test helpers are no interface")]
 
+mod allowances;
 mod backlogs;
 mod calendar;
 mod changes;
@@ -17,6 +18,7 @@ mod limits;
 mod lists;
 mod live;
 mod long_polls;
+mod long_run;
 mod measured;
 mod model;
 mod open_jobs;
@@ -35,6 +37,7 @@ mod serve;
 mod serve_harness;
 mod services;
 mod standards;
+mod steady_verdicts;
 mod sweep;
 mod target;
 mod uncertain;
@@ -48,3 +51,5 @@ mod windows;
 mod http;
 #[path = "../support/random_scenarios.rs"]
 mod random_scenarios;
+#[path = "../support/steady_scenarios.rs"]
+mod steady_scenarios;

@@ -1,5 +1,6 @@
 //! Runs scenarios through the library, for the tests of the model.
 
+use crate::analysis::{Detail, Judge};
 use crate::engine::{Control, RunOptions, simulated};
 use crate::ledger::{Decision, Measurement};
 use crate::metrics::Column;
@@ -29,6 +30,15 @@ pub fn results(text: &str, sets: &[&str]) -> Results {
 
 /// One run of the first strategy.
 pub fn run(text: &str, sets: &[&str]) -> Measured {
+    run_to(Detail::Full, text, sets)
+}
+
+/// The same without its long run and its drains, which can take far longer than it does.
+pub fn run_alone(text: &str, sets: &[&str]) -> Measured {
+    run_to(Detail::AsRun, text, sets)
+}
+
+fn run_to(detail: Detail, text: &str, sets: &[&str]) -> Measured {
     let scenario = &plan(text, sets).strategies[0].scenario;
     let (control, mut decisions) = (Control::new(), Vec::new());
     let log = Box::new(|decision: &Decision| decisions.push(*decision));
@@ -40,7 +50,7 @@ pub fn run(text: &str, sets: &[&str]) -> Measured {
         },
     )
     .unwrap();
-    crate::analysis::Judge::new(&control).judge(scenario, &mut all, crate::analysis::Detail::Full);
+    Judge::new(&control).judge(scenario, scenario, &mut all, detail);
     Measured { all, decisions }
 }
 

@@ -18,18 +18,22 @@ pub const FAMILIES: [&str; 12] = [
     "consumers",
 ];
 
-struct Dice(Xoshiro256PlusPlus);
+pub struct Dice(Xoshiro256PlusPlus);
 
 impl Dice {
-    fn between(&mut self, low: f64, high: f64) -> f64 {
+    pub fn new(seed: u32) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed.into()))
+    }
+
+    pub fn between(&mut self, low: f64, high: f64) -> f64 {
         ((low + (high - low) * self.0.random::<f64>()) * 1e3).round() / 1e3
     }
 
-    fn whole(&mut self, low: u32, high: u32) -> u32 {
+    pub fn whole(&mut self, low: u32, high: u32) -> u32 {
         self.0.random_range(low..=high)
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.whole(1, choices.len() as u32) as usize - 1]
     }
 
@@ -54,7 +58,7 @@ impl Dice {
 /// The same `number` always gives the same scenario.
 pub fn scenario(number: u32) -> (&'static str, String) {
     let family = FAMILIES[number as usize % FAMILIES.len()];
-    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(number.into()));
+    let mut dice = Dice::new(number);
     let (limit, batch) = (dice.between(1.0, 6.0), dice.pick(&[1, 5, 10, 20]));
     let capacity = limit * f64::from(batch);
     let median = dice.whole(20, 300);
