@@ -105,7 +105,7 @@ fn a_sweep_recommends_no_row_that_stores_duplicates_and_says_when_all_do() {
 }
 
 #[test]
-fn solve_confirms_no_limit_under_the_arrival_rate_and_says_when_one_harm_fails_all() {
+fn solve_puts_the_lowest_limit_at_the_arrival_rate_and_says_when_one_harm_fails_all() {
     let sandbox = Sandbox::with(
         r#"
         duration = "2m"
@@ -117,9 +117,12 @@ fn solve_confirms_no_limit_under_the_arrival_rate_and_says_when_one_harm_fails_a
     let answer = sandbox.succeeds(&format!("{solve} 20/s --json")).json()["value"]
         .as_f64()
         .unwrap();
-    assert!(answer > 100.0 / 20.0 && answer < 5.02, "{answer}");
+    assert!((answer / (100.0 / 20.0) - 1.0).abs() < 0.02, "{answer}");
     sandbox
-        .exits(1, &format!("{solve} 5/s"))
+        .succeeds(&format!("{solve} 20/s"))
+        .says("no headroom");
+    sandbox
+        .exits(1, &format!("{solve} 4.8/s"))
         .says("overloaded, fails every value tried");
 }
 

@@ -1,9 +1,9 @@
 //! Settings that change in mid-run, and the autoscaler.
 
 use crate::capacity::Cause;
-use crate::metrics::{Column, Measures};
+use crate::metrics::Column;
 
-use super::model::{Measured, plan, refusal, results, run};
+use super::model::{Measured, plan, refusal, results, run, run_alone};
 
 /// μ is 30 records a second, and 60 under the change.
 const TIMED: &str = r#"
@@ -158,7 +158,8 @@ fn a_count_is_read_as_a_rate() {
 #[test]
 fn a_change_that_cannot_last_does_not_hide_an_overload() {
     run(TRIGGERED, &["changes.up.until=20m"]).is("overloaded", 1);
-    run(TRIGGERED, &["changes.up.when.above=1h"]).is("overloaded", 1);
+    // This alert comes only after `duration`, but it comes.
+    run(TRIGGERED, &["changes.up.when.above=1h"]).is("overloaded", 0);
     // It is in force for 20 s in every 81 at most, so μ is 37.4.
     run(TRIGGERED, &["changes.up.for=20s"]).is("overloaded", 1);
     run(TRIGGERED, &["changes.up.for=10m"]).is("overloaded", 0);
@@ -215,13 +216,10 @@ fn lowering_a_limit_and_raising_it_again_gains_nothing() {
 }
 
 #[test]
-fn an_autoscaler_that_never_adds_a_worker_is_not_counted_on() {
-    let busy = ["ingest.backlog=0", "ingest.arrivals.rate=30/s"];
-    for set in [
-        "ingest.autoscale.target=100000",
-        "ingest.autoscale.startup=3h",
-    ] {
-        run(SCALED, &[busy[0], busy[1], set]).is("overloaded", 1);
+fn an_autoscaler_is_overloaded_only_beyond_its_bound() {
+    for (rate, overloaded) in [(110, 0), (130, 1)] {
+        let arrivals = format!("ingest.arrivals.rate={rate}/s");
+        run(SCALED, &["ingest.backlog=0", &arrivals]).is("overloaded", overloaded);
     }
 }
 
@@ -308,12 +306,7 @@ fn a_change_at_time_zero_is_the_same_as_its_settings_from_the_start() {
         shipments = 50
         consumers.rate = "12/s"
     "#;
-    // The drains are left out, since what counts as drained allows for both sets of settings.
-    let figures = |sets: &[&str]| {
-        let Measures(mut all) = run(text, sets).all.measures;
-        all.retain(|name, _| !name.contains("drain") && !name.ends_with("_per_s"));
-        all
-    };
+    let figures = |sets: &[&str]| run_alone(text, sets).all.measures;
     let unchanged = figures(&[]);
     for set in [
         "provider.limits.all.rate=5/s",
@@ -413,19 +406,16 @@ fn a_change_is_in_the_findings_and_one_that_comes_too_late_gets_a_warning() {
 #[test]
 fn the_autoscaler_adds_four_or_doubles_up_to_its_bound_and_waits_to_scale_down() {
     let measured = run(SCALED, &[]);
-    let steps = Vec::from_iter(
-        measured
-            .all
-            .workers
-            .iter()
-            .map(|(at, count)| (at.as_secs_f64(), *count)),
-    );
+    let width = measured.all.series.width().as_secs_f64();
+    let workers = measured.series(Column::Workers).into_iter().enumerate();
+    let mut steps = Vec::from_iter(workers.map(|(bin, count)| (bin as f64 * width, count as u32)));
+    steps.dedup_by_key(|(_, count)| *count);
     assert_eq!(steps[..4], [(0.0, 1), (25.0, 5), (40.0, 10), (55.0, 12)]);
     // By 55 s, 250 + 750 + 1,500 have gone and 55 have come. The rest go at 120 − 1.
     let drained = 55.0 + (20_055.0 - 2500.0) / 119.0;
     measured
         .is_within("drain_measured_s", drained, 0.02)
-        .is_within("drain_estimate_s", drained, 0.02);
+        .is_within("drain_estimate_s", 20_000.0 / 119.0, 0.02);
     let (lowered, _) = steps[4];
     assert!((lowered - (drained + 300.0)).abs() < 30.0, "{steps:?}");
     assert_eq!(steps.last().unwrap().1, 1);

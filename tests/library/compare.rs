@@ -92,8 +92,8 @@ fn ten_runs_of_an_unchanged_scenario_raise_at_most_one_false_alarm_in_twenty() {
         provider.latency = { dist = "exponential", mean = "200ms" }
         provider.jobs.running = { dist = "lognormal", median = "10s", p99 = "1m" }
         provider.records.reject_permanent = 0.02
-        polling.arrivals.rate = "0.5/s"
-        ingest = { arrivals.rate = "3/s", batch_size = 5, workers = 2, deadline = "2s" }
+        polling.arrivals.stages = [{ rate = "0.5/s", for = "30s" }]
+        ingest = { arrivals.stages = [{ rate = "3/s", for = "30s" }], batch_size = 5, workers = 2, deadline = "2s" }
         retry.max_attempts = 20
         faults.flaky = { kind = "status", status = 503, probability = 0.05 }
     "#;

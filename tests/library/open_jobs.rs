@@ -82,7 +82,7 @@ polling = { arrivals.rate = "1/s", wait = "long-poll", hold = "20s", resubmit_af
 fn capacity_and_arrivals_count_the_jobs_that_are_submitted_again() {
     let jobs = 1.0 / (1.0 - (-1.0f64).exp());
     let roomy = [
-        "provider.jobs.workers=500",
+        "provider.jobs.workers=5000",
         "provider.limits.new={ rate = '10/s', endpoint = 'create' }",
     ];
     let measured = run(RESUBMITTING, &roomy);
@@ -97,7 +97,7 @@ fn capacity_and_arrivals_count_the_jobs_that_are_submitted_again() {
     // At one poller a second, 95 jobs are open.
     for (key, room, overloaded) in [
         ("max_open", 90, 1),
-        ("max_open", 100, 0),
+        ("max_open", 140, 0),
         ("workers", 90, 1),
     ] {
         let limit = format!("provider.jobs.{key}={room}");

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::model::{Measured, run};
+use super::model::{Measured, run_alone};
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -96,7 +96,7 @@ fn some_of(
 }
 
 fn run_with(seed: u32, sets: &[&[&str]]) -> Measured {
-    run(
+    run_alone(
         BASE,
         &[&[&*format!("seed={seed}")][..], &sets.concat()].concat(),
     )

@@ -458,7 +458,7 @@ fn the_scenarios_that_the_docs_show_run() {
             };
             let source = Source::parse(folder.path().join("shown.toml"), &text).unwrap();
             let plan = source
-                .plan(&[], &sets)
+                .plan(&[], &[sets, vec!["runs=2".parse().unwrap()]].concat())
                 .unwrap_or_else(|error| panic!("{}: {error}", page.display()));
             crate::analysis::simulate(&plan).unwrap();
             shown += 1;

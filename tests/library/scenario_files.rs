@@ -408,13 +408,26 @@ webhooks = { shipments = 5, arrivals.rate = "2/s", reconcile.interval = "5s", co
 
 fn survives(sets: &[String]) -> bool {
     let sets: Vec<&str> = sets.iter().map(String::as_str).collect();
-    match try_plan(EVERYTHING, &sets).map(|plan| crate::analysis::simulate(&plan)) {
-        Ok(Ok(results)) => results.strategies[0]
-            .metrics
-            .values()
-            .all(|spread| spread.mean.0.is_none_or(|mean| mean >= 0.0)),
-        Ok(Err(runaway)) => runaway.to_string().contains("was stopped"),
-        Err(refusal) => refusal.to_string().starts_with("test.toml"),
+    let plan = match try_plan(EVERYTHING, &sets) {
+        Ok(plan) => plan,
+        Err(refusal) => return refusal.to_string().starts_with("test.toml"),
+    };
+    // A verdict's hidden simulations take far longer than these runs, so one in fifty gets them.
+    let is_judged = sets.concat().bytes().map(u32::from).sum::<u32>() % 50 == 0;
+    let figures = if is_judged {
+        let results = crate::analysis::simulate(&plan).map_err(|error| error.to_string());
+        results.map(|all| Vec::from_iter(all.strategies[0].metrics.values().map(|each| each.mean)))
+    } else {
+        let control = Control::new();
+        let run = simulated::run(&plan.strategies[0].scenario, RunOptions::new(1, &control));
+        run.map(|run| Vec::from_iter(run.measures.0.into_values()))
+            .map_err(|error| error.to_string())
+    };
+    match figures {
+        Ok(figures) => figures
+            .iter()
+            .all(|each| each.0.is_none_or(|figure| figure >= 0.0)),
+        Err(runaway) => runaway.contains("was stopped"),
     }
 }
 

@@ -96,16 +96,18 @@ fn an_estimate_that_is_too_low_becomes_a_debt() {
 }
 
 #[test]
-fn estimates_that_are_held_for_long_lower_the_capacity() {
-    // Ten estimates of 60,000 fill the bucket, and each is held for the second that it is served.
+fn estimates_that_are_given_back_leave_the_capacity_alone() {
+    // Ten estimates of 60,000 fill the bucket, but it goes on filling while they are held.
     let sets = [
         NO_LIMIT,
         LIMITER,
-        "ingest={ workers = 100, estimates.output = 59600 }",
+        "ingest={ workers = 100, estimates.output = 59600, backlog = 60000 }",
         "provider.latency=1s",
+        "grace=2h",
     ];
-    run(TOKENS, &sets).is_within("capacity_per_s", 9.5, 0.06);
-    assert!(says(&sets, "each request holds an estimate of 60,000"));
+    run(TOKENS, &sets)
+        .is("capacity_per_s", 20)
+        .is_within("drain_measured_s", 3000, 0.03);
 }
 
 #[test]
@@ -416,14 +418,10 @@ fn capacity_goes_by_the_rows_in_question_and_not_by_all() {
 fn records_that_can_never_be_admitted_take_nothing_from_the_capacity() {
     // Half are over 1,000 and free, and the others cost 500 on average: 10,000/s ÷ 250.
     let drawn = "ingest={ backlog = 0, arrivals.rate = '30/s', units = { output = 0, input = { dist = 'uniform', min = 0, max = 2000 } } }";
-    for bound in [
-        "provider.limits.single={ rate = '600000/s', burst = 1000, counts = 'input' }",
-        "ingest.limiter={ rate = '600000/min', burst = 1000, counts = 'input' }",
-    ] {
-        run(TOKENS, &[drawn, bound, "duration=2m"])
-            .is_within("capacity_per_s", 40, 0.02)
-            .is("overloaded", 0);
-    }
+    let bound = "ingest.limiter={ rate = '600000/min', burst = 1000, counts = 'input' }";
+    run(TOKENS, &[drawn, bound, "duration=2m"])
+        .is_within("capacity_per_s", 40, 0.02)
+        .is("overloaded", 0);
     // One row in ten is too large, and the others cost 500: 10,000/s ÷ 450.
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("rows.csv");

@@ -3,7 +3,7 @@
 use crate::metrics::Column;
 use proptest::prelude::*;
 
-use super::model::run;
+use super::model::{run, run_alone};
 use super::polling::HUNDRED;
 use super::properties::seeded;
 
@@ -32,7 +32,7 @@ proptest! {
         (rate, timeout) in (20..200u32, 1..5u32),
     ) {
         // A write that outlasts the sender's timeout is stored, and delivered again.
-        let measured = run(STEADY, &[
+        let measured = run_alone(STEADY, &[
             &format!("seed={seed}"),
             "duration=3m",
             &format!("webhooks={{ shipments = {shipments}, burst = {burst}, duplicate = {duplicate:?}, timeout = '{timeout}s', arrivals.process = 'poisson' }}"),

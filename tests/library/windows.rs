@@ -2,7 +2,7 @@
 
 use crate::metrics::{Metric, Part};
 
-use super::model::{Measured, refusal, results, run};
+use super::model::{Measured, refusal, results, run, run_alone};
 
 /// One record arrives each second. The 120 that meet the outage wait for its end, at 22 minutes.
 const OUTAGE: &str = r#"
@@ -131,7 +131,7 @@ fn a_window_with_no_work_is_skipped_and_one_with_unfinished_work_fails() {
         &every("acceptance_latency_p95_s", "10m"),
     ];
     assert_eq!(
-        figures(&run(OUTAGE, &endless), "acceptance_latency_p95_s")[5],
+        figures(&run_alone(OUTAGE, &endless), "acceptance_latency_p95_s")[5],
         Some(f64::INFINITY)
     );
 }
@@ -157,7 +157,7 @@ fn a_threshold_with_no_work_in_any_window_does_not_pass() {
 
 /// Each metric of the scenario that has windows, those of groups and lanes included.
 fn with_windows(length: &str) -> (Vec<(String, Metric)>, Measured) {
-    let whole = run(EVERYTHING, &[]).all.measures;
+    let whole = run_alone(EVERYTHING, &[]).all.measures;
     let mut names = Vec::from_iter(
         whole
             .0
@@ -166,7 +166,7 @@ fn with_windows(length: &str) -> (Vec<(String, Metric)>, Measured) {
     );
     names.retain(|(_, metric)| metric.has_windows());
     let sets = Vec::from_iter(names.iter().map(|(name, _)| every(name, length)));
-    let measured = run(EVERYTHING, &Vec::from_iter(sets.iter().map(String::as_str)));
+    let measured = run_alone(EVERYTHING, &Vec::from_iter(sets.iter().map(String::as_str)));
     for (name, value) in &whole.0 {
         assert_eq!(
             measured.all.measures.0[name], *value,
