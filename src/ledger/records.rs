@@ -204,9 +204,25 @@ impl Ledger {
         let mut queue = self
             .records
             .queue(&self.records.backlog, &self.records.lanes);
-        // A record that no limit can ever admit is refused at any load, as an invalid one is.
-        let too_large = self.records.dead_letter_reasons.get(&Reason::NeverFits);
-        let too_large = too_large.map_or(0, |count| queue.given_up.min(*count));
+        // A record that no limit can ever admit is refused at any load, as an invalid one is. A
+        // batch that is too large may be so only because work piled up.
+        let goes_alone = self
+            .scenario
+            .ingest
+            .iter()
+            .all(|ingest| ingest.batch_size == 1);
+        let reasons = [
+            &self.records.dead_letter_reasons,
+            &self.records.rejected_with_batch,
+        ];
+        let never_fit = reasons
+            .into_iter()
+            .filter_map(|counts| counts.get(&Reason::NeverFits));
+        let too_large = if goes_alone {
+            queue.given_up.min(never_fit.sum())
+        } else {
+            0
+        };
         queue.given_up -= too_large;
         queue.served += too_large;
         queue

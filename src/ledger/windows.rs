@@ -221,10 +221,15 @@ impl Ledger {
     /// A window that `duration` cut short has only a part of its total. That can break a `max`, and
     /// shows nothing else.
     fn drop_partial_totals(&self, name: &str, every: Duration, values: &mut [Option<Value>]) {
+        let threshold = &self.scenario.thresholds[name];
         let is_total = Metric::named(name).is_some_and(Metric::is_total);
-        if is_total && self.sides.has_clients() && self.scenario.is_cut_off() {
+        if is_total
+            && threshold.bounds_a_count()
+            && self.sides.has_clients()
+            && self.scenario.is_cut_off()
+        {
             let whole = self.scenario.duration.as_nanos() / every.as_nanos();
-            let max = self.scenario.thresholds[name].max.unwrap_or(f64::INFINITY);
+            let max = threshold.max.unwrap_or(f64::INFINITY);
             for value in values.iter_mut().skip(whole as usize) {
                 value.take_if(|total| total.0 <= Some(max));
             }

@@ -39,6 +39,11 @@ pub(crate) struct Threshold {
 }
 
 impl Threshold {
+    /// Any count is at least zero, so such a `min` only asks for the figures.
+    pub(crate) fn bounds_a_count(&self) -> bool {
+        self.max.is_some() || self.min > Some(0.0)
+    }
+
     /// The name of the figure that it judges, given that of its metric.
     pub(crate) fn measure(&self, metric: &str) -> String {
         match self.every {

@@ -567,8 +567,11 @@ fn check_windows(scenario: &Scenario, name: &str, threshold: &Threshold) -> Resu
         return refuse("every", "this metric is known only for the whole run");
     };
     let has_least = threshold.min > Some(0.0);
-    let is_bounded = has_least || threshold.max.is_some();
-    if metric.is_total() && is_bounded && every > scenario.duration && scenario.is_cut_off() {
+    if metric.is_total()
+        && threshold.bounds_a_count()
+        && every > scenario.duration
+        && scenario.is_cut_off()
+    {
         let reason = format!(
             "the work goes on after `duration` ({}), so the run has no whole window of {every} to add up; make `duration` at least {every}",
             scenario.duration
