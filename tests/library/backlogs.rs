@@ -245,11 +245,12 @@ fn each_workload_can_be_overloaded() {
             "460",
             "530",
         ),
-        // Half of the jobs are cancelled after 2 s, so the mean job takes 6 s.
+        // Half of the jobs are cancelled after 2 s, so the mean job takes 6 s, or 5 s if they
+        // are cancelled while they wait.
         (
             "polling={arrivals.rate='1/s',cancel={share=0.5,after='2s'}} provider.jobs.workers=N",
             "7",
-            "5",
+            "4",
         ),
     ] {
         for (value, overloaded) in [(enough, 0), (too_little, 1)] {

@@ -201,3 +201,15 @@ fn a_backlog_that_stays_level_at_capacity_has_not_drained() {
     );
     measured.is("drain_estimate_s", f64::INFINITY);
 }
+
+#[test]
+fn the_last_part_of_a_window_does_not_fail_a_least_total() {
+    // The third window has 4 of its 8 minutes, and so about half of the 2,208 requests.
+    assert!(
+        first_check(
+            LIMITED,
+            &["thresholds.status_200={ min = 2000, every = '8m' }"]
+        )
+        .passed
+    );
+}

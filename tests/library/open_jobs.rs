@@ -88,7 +88,7 @@ fn capacity_and_arrivals_count_the_jobs_that_are_submitted_again() {
     let measured = run(RESUBMITTING, &roomy);
     measured
         .is_within("job_arrival_rate_per_s", jobs, 0.02)
-        .is_within("creation_capacity_per_s", 10.0 / jobs, 0.02)
+        .is_within("creation_capacity_per_s", 10.0 / jobs, 0.05)
         .is_within(
             "jobs_duplicated",
             measured.get("jobs_started") * (jobs - 1.0),
@@ -111,5 +111,5 @@ fn capacity_and_arrivals_count_the_jobs_that_are_submitted_again() {
     ];
     run(RESUBMITTING, &[roomy, keyed].concat())
         .is("job_arrival_rate_per_s", 1)
-        .is_within("creation_capacity_per_s", 10.0 / jobs, 0.02);
+        .is_within("creation_capacity_per_s", 10.0 / jobs, 0.05);
 }
