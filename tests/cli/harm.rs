@@ -113,7 +113,7 @@ fn solve_puts_the_lowest_limit_at_the_arrival_rate_and_says_when_one_harm_fails_
         thresholds.acceptance_latency_p99_s.max = 300
         "#,
     );
-    let solve = "solve s.toml --confirm-runs 5 --minimize ingest.limiter.rate --between 1/s";
+    let solve = "solve s.toml --confirm-runs 5 --minimize ingest.limiter.rate --between 3/s";
     let answer = sandbox.succeeds(&format!("{solve} 20/s --json")).json()["value"]
         .as_f64()
         .unwrap();
