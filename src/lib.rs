@@ -37,6 +37,7 @@ mod limiter;
 mod logs;
 mod memory;
 pub mod metrics;
+mod privacy;
 mod protocol;
 mod provider;
 mod random;

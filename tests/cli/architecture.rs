@@ -4,7 +4,7 @@ use std::path::Path;
 
 /// A module may use those in earlier rows only.
 const ROWS: [&[&str]; 14] = [
-    &["time", "memory"],
+    &["time", "memory", "privacy"],
     &["random", "limiter"],
     &["protocol", "logs"],
     &["metrics"],
