@@ -33,9 +33,20 @@ pub(super) fn eprint(text: &str) {
     writeln!(anstream::stderr(), "{text}").ok();
 }
 
-/// Prints one line to stderr. It is escaped, because it may hold text from a user.
-pub(super) fn note(line: &str) {
-    eprint(&printable(line));
+/// Prints one line to stderr.
+pub(super) fn note(text: &str) {
+    eprint(&line(text));
+}
+
+/// A message may quote any text from a user, so it is escaped, and a very long one loses its middle.
+pub(super) fn line(text: &str) -> String {
+    const KEPT_AT_EACH_END: usize = 800;
+    if text.len() <= 3 * KEPT_AT_EACH_END {
+        return printable(text);
+    }
+    let start = &text[..text.floor_char_boundary(KEPT_AT_EACH_END)];
+    let end = &text[text.ceil_char_boundary(text.len() - KEPT_AT_EACH_END)..];
+    printable(&format!("{start} … {end}"))
 }
 
 pub(super) fn notes<'a>(lines: impl IntoIterator<Item = &'a String>) {

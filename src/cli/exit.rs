@@ -65,7 +65,7 @@ impl CommandError {
     /// Prints the error to stderr, and returns the exit code.
     pub(super) fn report(self) -> Exit {
         // It is not wrapped, so that an editor or grep finds the file, line and key together.
-        let message = printable(&self.to_string());
+        let message = console::line(&self.to_string());
         console::eprint(&format!("{ERROR}error:{ERROR:#} {message}"));
         if let Self::Scenario(error) | Self::Question(QuestionError::Scenario(error)) = &self
             && let Some(excerpt) = error.excerpt()
@@ -81,12 +81,13 @@ impl CommandError {
 
 /// Prints a scenario's line, with marks under the mistake.
 fn print_excerpt(excerpt: &Excerpt) {
-    let Excerpt { line, marked, .. } = excerpt;
     let number = excerpt.line_number.to_string();
     let shown = |text: &str| printable(&text.replace('\t', " "));
     let margin = " ".repeat(number.len());
-    let indent = " ".repeat(display_width(&shown(&line[..marked.start])));
-    let marks = "^".repeat(display_width(&shown(&line[marked.clone()])).max(1));
-    console::eprint(&format!(" {number} │ {}", shown(line)));
+    let [before, marked, after] =
+        [&excerpt.before, &excerpt.marked, &excerpt.after].map(|part| shown(part));
+    let indent = " ".repeat(display_width(&before));
+    let marks = "^".repeat(display_width(&marked).max(1));
+    console::eprint(&format!(" {number} │ {before}{marked}{after}"));
     console::eprint(&format!(" {margin} │ {indent}{ERROR}{marks}{ERROR:#}"));
 }

@@ -1,5 +1,9 @@
 //! Finds settings that change nothing, which usually means that the user meant something else.
 
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
 use super::layer::{Layer, LayerSource};
 use super::{
     Arrivals, Effect, Fault, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources,
@@ -25,7 +29,9 @@ pub(super) struct Resolved {
 pub(super) fn unused_settings(
     resolved: &[Resolved],
 ) -> Vec<(&LayerSource, Vec<String>, &'static str)> {
-    let mut settings: Vec<(&LayerSource, Vec<String>, Reason)> = Vec::new();
+    let mut origins: Vec<&LayerSource> = Vec::new();
+    // Each goes by the place of its origin, and its path.
+    let mut settings: IndexMap<(usize, Vec<String>), Reason> = IndexMap::new();
     for Resolved {
         strategy,
         layers,
@@ -38,7 +44,10 @@ pub(super) fn unused_settings(
             }
             let above = &layers[height + 1..];
             let above_in_file = above.iter().filter(|upper| upper.is_in_file());
-            let replaced: Vec<_> = above_in_file.flat_map(Layer::leaves).collect();
+            let replaced: HashSet<_> = above_in_file.flat_map(Layer::leaves).collect();
+            let known = origins.iter().position(|origin| **origin == layer.origin);
+            let origin = known.unwrap_or(origins.len());
+            origins.extend(known.is_none().then_some(&layer.origin));
             for path in layer.leaves() {
                 let is_replaced = replaced.contains(&path);
                 let names: Vec<&str> = path.iter().map(String::as_str).collect();
@@ -52,21 +61,17 @@ pub(super) fn unused_settings(
                 } else {
                     why_unused(&strategy.scenario, &names)
                 };
-                let seen = settings
-                    .iter_mut()
-                    .find(|(origin, other, _)| **origin == layer.origin && *other == path);
-                match seen {
-                    None => settings.push((&layer.origin, path, reason)),
-                    // One strategy that uses it is enough, and one that replaces it shows nothing.
-                    Some((_, _, earlier)) if earlier.is_some() && !is_replaced => *earlier = reason,
-                    Some(_) => {}
+                let earlier = settings.entry((origin, path)).or_insert(reason);
+                // One strategy that uses it is enough, and one that replaces it shows nothing.
+                if earlier.is_some() && !is_replaced {
+                    *earlier = reason;
                 }
             }
         }
     }
     settings
         .into_iter()
-        .filter_map(|(origin, path, reason)| Some((origin, path, reason?)))
+        .filter_map(|((origin, path), reason)| Some((origins[origin], path, reason?)))
         .collect()
 }
 

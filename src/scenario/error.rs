@@ -1,7 +1,8 @@
 //! What is wrong with a scenario, and where.
 
 use std::fmt;
-use std::ops::Range;
+
+use super::excerpt::Excerpt;
 
 /// A mistake in a scenario, its presets or its overrides. The message names the file, line and key.
 #[derive(Debug, thiserror::Error)]
@@ -9,15 +10,6 @@ use std::ops::Range;
 pub struct ScenarioError {
     pub(super) message: String,
     pub(super) excerpt: Option<Excerpt>,
-}
-
-/// The line that has the mistake.
-#[derive(Clone, Debug)]
-pub(crate) struct Excerpt {
-    pub line_number: usize,
-    pub line: String,
-    /// The bytes of the line to point at.
-    pub marked: Range<usize>,
 }
 
 impl ScenarioError {

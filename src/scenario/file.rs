@@ -3,11 +3,15 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::error::{Excerpt, Invalid, ScenarioError};
-use super::layer::{Layer, LayerSource, dotted, is_secret_key};
-use crate::protocol::hide_query;
+use super::error::{Invalid, ScenarioError};
+use super::excerpt::{Excerpt, find_strings, line_at};
+use super::layer::{Layer, LayerSource, dotted};
+use super::private::is_private;
+use super::schema::tables_with;
+use crate::privacy::hide_query;
 
 #[derive(Debug)]
 pub(super) struct File {
@@ -15,7 +19,27 @@ pub(super) struct File {
     pub text: String,
 }
 
+/// Finds where keys are written. Making one parses the file, so one should serve for many keys.
+pub(super) struct Locator<'f> {
+    file: &'f File,
+    root: DeValue<'f>,
+    line_starts: Vec<usize>,
+}
+
+/// A key and its value, as they are written.
+type Written<'a> = (Range<usize>, &'a Spanned<DeValue<'a>>);
+
 impl File {
+    pub(super) fn locator(&self) -> Locator<'_> {
+        let table = DeTable::parse(&self.text).map(Spanned::into_inner);
+        let newlines = self.text.match_indices('\n').map(|(place, _)| place + 1);
+        Locator {
+            file: self,
+            root: DeValue::Table(table.unwrap_or_default()),
+            line_starts: [0].into_iter().chain(newlines).collect(),
+        }
+    }
+
     /// Reports the mistake in the layer that has most of the key's path. In a tie the highest wins.
     pub(super) fn blame(&self, layers: &[Layer], invalid: &Invalid) -> ScenarioError {
         let depth = |layer: &&Layer| layer.depth_of(&invalid.path);
@@ -23,7 +47,8 @@ impl File {
         let closest = with_key.max_by_key(depth);
         let whole_file = LayerSource::File(Vec::new());
         let source = closest.map_or(&whole_file, |layer| &layer.origin);
-        let (mut place, span) = self.place(source, &invalid.path);
+        let locator = self.locator();
+        let mut place = locator.place(source, &invalid.path);
         // A mistyped key may have been meant for a secret, so its value is treated as one.
         if let LayerSource::Override(set) = source
             && invalid.is_unknown_key()
@@ -31,136 +56,146 @@ impl File {
         {
             place = format!("{} with {}", self.path.display(), set.key());
         }
-        let is_secret = is_secret_key(&invalid.path);
         let reason = match invalid.reason.rsplit_once(", expected ") {
-            Some((_, expected)) if is_secret => format!("expected {expected}"),
+            Some((_, expected)) if is_private(&invalid.path) => format!("expected {expected}"),
             _ => Vec::from_iter(invalid.reason.split('"').map(hide_query)).join("\""),
         };
-        let message = format!("{place}: {}: {reason}", dotted(&invalid.path));
-        match span {
-            Some(span) if !is_secret => self.with_excerpt(message, span, invalid.is_unknown_key()),
-            _ => ScenarioError::plain(message),
+        ScenarioError {
+            message: format!("{place}: {}: {reason}", dotted(&invalid.path)),
+            excerpt: locator.excerpt(source, invalid),
         }
     }
 
-    /// Says where a key was set, and gives its position if it is in the file.
-    pub(super) fn place(
-        &self,
-        source: &LayerSource,
-        path: &[String],
-    ) -> (String, Option<Range<usize>>) {
-        let file = self.path.display();
+    /// Invalid TOML has no keys to go by, and any line may be part of a body or of a list of headers.
+    /// So the line is shown only if it plainly sets a key that holds no private text.
+    pub(super) fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
+        let reason = format!("not valid TOML: {}", error.message());
+        let Some(span) = error.span() else {
+            return ScenarioError::plain(format!("{}: {reason}", self.path.display()));
+        };
+        let number = self.locator().line_number(span.start);
+        let place = format!("{}:{number}", self.path.display());
+        let line = line_at(&self.text, span.start);
+        let code = self.text[line.clone()]
+            .split('#')
+            .next()
+            .unwrap_or_default();
+        let (key, value) = code.split_once('=').unwrap_or_default();
+        let homes = homes_of(key.trim());
+        if homes.is_empty() {
+            return ScenarioError::plain(format!("{place}: {reason}"));
+        }
+        let is_plain = !homes.iter().any(|path| is_private(path)) && !value.contains(['{', '?']);
+        let end = line.start + code.trim_end().len();
+        ScenarioError {
+            message: format!("{place}: {}: {reason}", key.trim()),
+            excerpt: (is_plain && span.start <= end)
+                .then(|| Excerpt::new(&self.text, number, span.start..span.end.min(end), end, &[])),
+        }
+    }
+}
+
+/// The full paths that a key may have, going by its last name. None if simctl has no such key.
+fn homes_of(key: &str) -> Vec<Vec<String>> {
+    let name = key.rsplit('.').next().unwrap_or_default();
+    let path_in = |table: String| {
+        let parents = table
+            .strip_prefix('[')
+            .and_then(|inner| inner.strip_suffix(']'));
+        let names = parents
+            .unwrap_or_default()
+            .split_terminator('.')
+            .chain([name]);
+        names.map(String::from).collect()
+    };
+    tables_with(name).into_iter().map(path_in).collect()
+}
+
+impl Locator<'_> {
+    /// Says where a key was set.
+    pub(super) fn place(&self, source: &LayerSource, path: &[String]) -> String {
+        let file = self.file.path.display();
         match source {
-            LayerSource::Preset(name) => (format!("preset `{name}`"), None),
-            LayerSource::Override(set) if set.is_secret() => {
-                (format!("{file} with {}", set.key()), None)
+            LayerSource::Preset(name) => format!("preset `{name}`"),
+            // A table may have a secret under a mistyped key.
+            LayerSource::Override(set) if set.is_secret() || set.value.is_table() => {
+                format!("{file} with {}", set.key())
             }
-            LayerSource::Override(set) => {
-                (format!("{file} with {}={}", set.key(), set.value), None)
-            }
-            LayerSource::File(prefix) => {
-                let span = span_of(&self.text, &[prefix, path].concat());
-                (self.file_and_line(span.as_ref()), span)
-            }
-        }
-    }
-
-    fn file_and_line(&self, span: Option<&Range<usize>>) -> String {
-        match span {
-            Some(span) => format!("{}:{}", self.path.display(), self.line_number(span.start)),
-            None => self.path.display().to_string(),
+            LayerSource::Override(set) => format!("{file} with {}={}", set.key(), set.value),
+            LayerSource::File(prefix) => match self.find(&[prefix, path].concat()) {
+                Some((key, _)) => format!("{file}:{}", self.line_number(key.start)),
+                None => file.to_string(),
+            },
         }
     }
 
     fn line_number(&self, position: usize) -> usize {
-        let before = self.text.bytes().take(position);
-        before.filter(|&byte| byte == b'\n').count() + 1
+        self.line_starts.partition_point(|start| *start <= position)
     }
 
-    pub(super) fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
-        let span = error.span();
-        let start = span.as_ref().map_or(0, |span| span.start);
-        let before = self.text.get(..start).unwrap_or_default();
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        let key = match line.split_once('=') {
-            Some((key, _)) if !key.trim().contains([' ', ':', '?']) => format!("{}: ", key.trim()),
-            _ => String::new(),
+    /// The line up to the end of the faulty value. That is the only string in it that may be shown.
+    fn excerpt(&self, source: &LayerSource, invalid: &Invalid) -> Option<Excerpt> {
+        let LayerSource::File(prefix) = source else {
+            return None;
         };
-        let place = self.file_and_line(span.as_ref());
-        let message = format!("{place}: {key}not valid TOML: {}", error.message());
-        // Invalid TOML has no keys to check, so the line may be part of any secret above it.
-        let follows_a_secret = before.lines().any(|line| {
-            let without_comment = line.split(" #").next().unwrap_or_default();
-            !line.starts_with('#') && may_hold_a_secret(without_comment)
-        });
-        match span {
-            Some(span) if !follows_a_secret => self.with_excerpt(message, span, false),
-            _ => ScenarioError::plain(message),
+        let text = &self.file.text;
+        let (key, value) = self.find(&[prefix, &invalid.path[..]].concat())?;
+        let is_header = text[line_at(text, key.start)].trim_start().starts_with('[');
+        let is_secret = is_private(&invalid.path) || invalid.is_unknown_key();
+        // The name of a header may be the whole of its line.
+        if is_private(&invalid.path) && !is_header && !invalid.is_unknown_key() {
+            return None;
         }
-    }
-
-    /// The excerpt has only the line with the mistake, because the next line may hold a secret.
-    fn with_excerpt(&self, message: String, span: Range<usize>, hide_value: bool) -> ScenarioError {
-        let previous_newline = self.text[..span.start].rfind('\n');
-        let start = previous_newline.map_or(0, |newline| newline + 1);
-        let mut line = self.text[start..].lines().next().unwrap_or_default();
-        let marked = span.start - start..(span.end - start).min(line.len());
-        if hide_value && !line.trim_start().starts_with('[') {
-            line = line.get(..marked.end).unwrap_or_default();
-        }
-        if may_hold_a_secret(line) || line.get(marked.clone()).is_none() {
-            return ScenarioError::plain(message);
-        }
-        let excerpt = Some(Excerpt {
-            line_number: self.line_number(start),
-            line: line.into(),
-            marked,
-        });
-        ScenarioError { message, excerpt }
-    }
-}
-
-fn may_hold_a_secret(line: &str) -> bool {
-    let line = line.to_lowercase();
-    let words = [
-        "headers",
-        "target.",
-        "[target",
-        "secret",
-        "webhook_url",
-        "authorization",
-    ];
-    let has_query = |word: &str| hide_query(word) != word;
-    words.iter().any(|word| line.contains(word)) || line.split(['"', '\'', ' ']).any(has_query)
-}
-
-/// Where the deepest key on `path` is written.
-fn span_of(text: &str, path: &[String]) -> Option<Range<usize>> {
-    let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
-    let mut node = &root;
-    let mut span = None;
-    for name in path {
-        // A group's metric is one name in the path, but it may be three names in the file.
-        let parts = match child(node, name) {
-            Some(_) => vec![name.as_str()],
-            None => name.split('.').collect(),
+        let mut hidden = Vec::new();
+        find_strings(&self.root, 0..0, &mut hidden);
+        hidden.sort_by_key(|span| span.start);
+        let own = value.span();
+        let is_shown = |span: &Range<usize>| {
+            let written = &text[span.clone()];
+            *span == own && hide_query(written) == written
         };
-        for part in parts {
-            let Some((at, inner)) = child(node, part) else {
-                return span;
+        hidden.retain(|span| !is_shown(span));
+        let end = if is_secret && !is_header {
+            key.end
+        } else {
+            own.end.max(key.end)
+        };
+        Some(Excerpt::new(
+            text,
+            self.line_number(key.start),
+            key,
+            end,
+            &hidden,
+        ))
+    }
+
+    /// The deepest key on `path` that is written.
+    fn find(&self, path: &[String]) -> Option<Written<'_>> {
+        let mut node = &self.root;
+        let mut found = None;
+        for name in path {
+            // A group's metric is one name in the path, but it may be three names in the file.
+            let parts = match child(node, name) {
+                Some(_) => vec![name.as_str()],
+                None => name.split('.').collect(),
             };
-            node = inner;
-            span = Some(at);
+            for part in parts {
+                let Some((key, value)) = child(node, part) else {
+                    return found;
+                };
+                node = value.get_ref();
+                found = Some((key, value));
+            }
         }
+        found
     }
-    span
 }
 
-fn child<'a>(node: &'a DeValue<'a>, name: &str) -> Option<(Range<usize>, &'a DeValue<'a>)> {
+fn child<'a>(node: &'a DeValue<'a>, name: &str) -> Option<Written<'a>> {
     if let DeValue::Array(list) = node {
         let item = list.get(name.parse::<usize>().ok()?)?;
-        return Some((item.span(), item.get_ref()));
+        return Some((item.span(), item));
     }
     let (key, value) = node.as_table()?.get_key_value(name)?;
-    Some((key.span(), value.get_ref()))
+    Some((key.span(), value))
 }

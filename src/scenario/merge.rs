@@ -34,9 +34,12 @@ pub(super) const SWITCHABLE: [&str; 20] = [
 
 /// Merges `upper` into `base`, which is the table at `place`. The values of `upper` win.
 pub(super) fn merge(base: &mut Table, upper: &Table, place: &Place) -> Result<(), Invalid> {
-    base.retain(|key, old| {
-        !upper.keys().any(|new| replaces(place, new, key)) || upper.get(key) == Some(old)
-    });
+    // Users' names replace nothing, and there may be thousands of them.
+    if !place.has_users_names() {
+        base.retain(|key, old| {
+            !upper.keys().any(|new| replaces(place, new, key)) || upper.get(key) == Some(old)
+        });
+    }
     for (key, value) in upper {
         if let Some(old) = base.get_mut(key) {
             merge_value(old, value, &place.child(key)).map_err(|invalid| invalid.under(&[key]))?;

@@ -1,5 +1,7 @@
 //! A scenario file, from which each strategy's [`Scenario`] is resolved.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -59,7 +61,7 @@ pub struct Source {
     strategies: IndexMap<String, Table>,
     surroundings: Arc<Surroundings>,
     /// The settings that have no effect in the file as it stands. `None` if it needs overrides.
-    unused_as_written: OnceLock<Option<Vec<Setting>>>,
+    unused_as_written: OnceLock<Option<HashSet<Setting>>>,
 }
 
 impl Source {
@@ -159,6 +161,7 @@ impl Source {
         }
         let mut warnings = Vec::from_iter(left_out);
         let mut unused = IndexMap::new();
+        let locator = LazyCell::new(|| file.locator());
         let is_as_written = only.is_empty() && overrides.is_empty();
         for (origin, path, reason) in effect::unused_settings(&resolved) {
             let setting = match origin {
@@ -166,7 +169,7 @@ impl Source {
                 _ => (path.clone(), false),
             };
             if is_as_written || !self.has_effect_as_written(&setting) {
-                let (place, _) = file.place(origin, &path);
+                let place = locator.place(origin, &path);
                 let key = dotted(&path);
                 unused.insert(format!("{place}: {key} has no effect: {reason}"), setting);
             }
@@ -185,7 +188,7 @@ impl Source {
     fn has_effect_as_written(&self, setting: &Setting) -> bool {
         let (_, is_in_file) = setting;
         let find = || Some(self.plan(&[], &[]).ok()?.unused.into_values().collect());
-        let lacks_it = |unused: &Vec<Setting>| !unused.contains(setting);
+        let lacks_it = |unused: &HashSet<Setting>| !unused.contains(setting);
         *is_in_file
             && self
                 .unused_as_written
