@@ -11,6 +11,7 @@ mod job_times;
 mod jobs;
 mod limit;
 mod requests;
+mod route_counts;
 mod routes;
 mod sample;
 mod scenario_text;

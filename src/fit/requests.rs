@@ -3,6 +3,7 @@
 use std::io;
 
 use super::FitError;
+use super::route_counts::{Merged, RouteCounts};
 use super::routes::{Role, RouteOptions, RouteTable, RouteUse};
 use super::store::{Packed, Store};
 use crate::logs::Entry;
@@ -50,7 +51,8 @@ impl Request {
 
 pub(super) struct Requests {
     store: Store,
-    /// By the number of the route.
+    /// These two go by the number of the route.
+    merged: Vec<Merged>,
     roles: Vec<Option<Role>>,
     /// In nanoseconds since 1970.
     pub first: u64,
@@ -66,7 +68,8 @@ pub(super) struct Requests {
 impl Requests {
     pub(super) fn each(&self, mut visit: impl FnMut(&Request)) -> io::Result<()> {
         self.store.each(|[at, id, kind, times, sizes]: Packed| {
-            let Some(role) = self.roles[(kind >> 16) as usize] else {
+            let Merged { route, customer } = self.merged[(kind >> 16) as usize];
+            let Some(role) = self.roles[route] else {
                 return;
             };
             let ([latency, retry_after], [bytes_down, bytes_up]) = (unpack(times), unpack(sizes));
@@ -74,7 +77,7 @@ impl Requests {
             visit(&Request {
                 at,
                 role,
-                id,
+                id: id ^ customer,
                 status: kind as u16,
                 latency,
                 bytes_down,
@@ -112,7 +115,10 @@ pub(super) struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub(super) fn new(options: &'a RouteOptions) -> Self {
         Self {
-            routes: RouteTable::new(options),
+            routes: RouteTable {
+                options,
+                counts: RouteCounts::new(options.all()),
+            },
             store: Store::default(),
             first: u64::MAX,
             last: 0,
@@ -134,7 +140,7 @@ impl<'a> Loader<'a> {
         self.last = self.last.max(at);
         self.has_fractions |= !entry.time.is_whole_second();
         self.counts_headers |= entry.counts_headers;
-        let (route, id) = self.routes.add(entry);
+        let (route, id) = self.routes.counts.add(entry);
         let sizes = [entry.bytes_down, entry.bytes_up].map(|bytes| bytes.map(|bytes| bytes as f64));
         let packed = [
             at,
@@ -152,6 +158,7 @@ impl<'a> Loader<'a> {
         if let Some(error) = self.error {
             return Err(error.into());
         }
+        let merged = self.routes.counts.merge_customers();
         let roles = self.routes.choose().map_err(FitError::Input)?;
         let span = (self.last - self.first) as f64 / 1e9;
         if span > 360.0 * 86_400.0 {
@@ -162,6 +169,7 @@ impl<'a> Loader<'a> {
         let requests = Requests {
             store: self.store,
             has_jobs: roles.contains(&Some(Role::Poll)),
+            merged,
             roles,
             first: self.first,
             span,

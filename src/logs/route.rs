@@ -3,6 +3,8 @@
 use std::hash::{DefaultHasher, Hasher};
 use std::str::FromStr;
 
+use crate::privacy::{Aliases, is_common, is_version};
+
 /// Words that name an action or a part of a resource. After a collection, any other word is an id.
 #[rustfmt::skip]
 const ACTIONS: &[&str] = &[
@@ -39,17 +41,7 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|segment| !segment.is_empty())
 }
 
-/// Such as "v1" or "v2beta1".
-fn is_version(segment: &str) -> bool {
-    let rest = segment.strip_prefix('v').unwrap_or("");
-    let after_number = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let stage = after_number.trim_end_matches(|c: char| c.is_ascii_digit());
-    (1..=3).contains(&(rest.len() - after_number.len()))
-        && matches!(stage, "" | "alpha" | "beta")
-        && segment.len() <= 9
-}
-
-/// Whether it could be a word that a programmer chose. It errs towards no, so that no id is shown.
+/// Whether it could be a word that a programmer chose. Whether it may be shown is another matter.
 fn is_word(segment: &str) -> bool {
     let capitals = segment.bytes().filter(u8::is_ascii_uppercase).count();
     // Random letters seldom go far without a long run of consonants.
@@ -64,8 +56,10 @@ fn is_word(segment: &str) -> bool {
             .all(|byte| byte.is_ascii_alphabetic() || byte == b'-' || byte == b'_')
 }
 
-fn is_collection(word: &str) -> bool {
-    word.ends_with('s') || SINGULARS.contains(&word)
+/// A word after a collection is an id. But in "/acmes/exports" the first only looks like one.
+fn is_id_after(name: &str, word: &str) -> bool {
+    let is_collection = name.ends_with('s') || SINGULARS.contains(&name);
+    is_collection && (!word.ends_with('s') || !is_common(word) || is_common(name))
 }
 
 fn is_id_key(key: &str) -> bool {
@@ -91,18 +85,19 @@ impl Route {
                 .map(|c| c.to_ascii_uppercase()),
         );
         self.shape.push(' ');
-        let mut follows_collection = false;
+        let mut previous_name = "";
         for segment in segments(path) {
             let is_name = is_version(segment)
                 || ACTIONS.contains(&segment)
-                || (is_word(segment) && !follows_collection);
+                || Aliases::is_alias(segment)
+                || (is_word(segment) && !is_id_after(previous_name, segment));
             self.shape.push('/');
             self.shape.push_str(if is_name { segment } else { "{id}" });
             if !is_name {
                 ids.write(segment.as_bytes());
                 has_id = true;
             }
-            follows_collection = is_name && is_collection(segment);
+            previous_name = if is_name { segment } else { "" };
         }
         if self.shape.ends_with(' ') {
             self.shape.push('/');
@@ -114,27 +109,6 @@ impl Route {
             has_id = true;
         }
         self.id = has_id.then(|| ids.finish());
-    }
-
-    /// A shape with every word hidden that is not plainly the name of a collection or an action.
-    /// One word that all requests share may still be the name of a customer. With `shows_last`,
-    /// the last word before any final id need only be simple.
-    pub(crate) fn masked(shape: &str, shows_last: bool) -> String {
-        let (method, target) = shape.split_once(' ').unwrap_or((shape, ""));
-        let (path, query) = split(target);
-        let mut words = Vec::from_iter(segments(path));
-        let last = words.iter().rposition(|word| *word != "{id}");
-        for (place, word) in words.iter_mut().enumerate() {
-            let is_simple = word.bytes().all(|byte| byte.is_ascii_lowercase());
-            let is_name = ACTIONS.contains(word)
-                || is_collection(word)
-                || (shows_last && Some(place) == last);
-            if *word != "{id}" && !is_version(word) && !(is_simple && is_name) {
-                *word = "…";
-            }
-        }
-        let mark = if query.is_empty() { "" } else { "?" };
-        format!("{method} /{}{mark}{query}", words.join("/"))
     }
 
     /// The path of a target that may be a whole URL.
@@ -182,6 +156,16 @@ impl Pattern {
 
     /// The request's route, if it is this one.
     pub(crate) fn route_of(&self, method: &str, target: &str) -> Option<Route> {
+        self.route_among(method, target, &Aliases::default())
+    }
+
+    /// The same where it may name a word by its alias.
+    pub(crate) fn route_among(
+        &self,
+        method: &str,
+        target: &str,
+        aliases: &Aliases,
+    ) -> Option<Route> {
         let (own_method, own_target) = self.text.split_once(' ')?;
         let ((own_path, own_query), (path, query)) = (split(own_target), split(target));
         let fixed_path = own_path.strip_suffix("/*");
@@ -192,10 +176,10 @@ impl Pattern {
             return None;
         }
         let mut pairs = Vec::from_iter(segments(own_path).zip(segments(path)));
+        let is_same = |own: &str, found: &str| own == found || aliases.stands_for(own, found);
         for (key, own) in own_query.split('&').filter_map(|pair| pair.split_once('=')) {
-            let value = query
-                .split('&')
-                .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))?;
+            let mut parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+            let (_, value) = parameters.find(|(name, _)| is_same(key, name))?;
             pairs.push((own, value));
         }
         let mut ids = DefaultHasher::new();
@@ -204,7 +188,7 @@ impl Pattern {
                 Some(((before, _), (_, after))) => {
                     ids.write(found.strip_prefix(before)?.strip_suffix(after)?.as_bytes())
                 }
-                None if own == found => {}
+                None if is_same(own, found) => {}
                 None => return None,
             }
         }

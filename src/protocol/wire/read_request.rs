@@ -12,6 +12,8 @@ use super::json::{content_bytes, get};
 use super::template::without_query;
 use super::{ANNOUNCE, Format, HttpRequest, IDEMPOTENCY_KEY, PREFER, REFERENCE};
 use super::{Rejection, SHIPMENTS_PATH, header_text};
+use crate::privacy::hide_url;
+use crate::protocol::dialect::RecordDialect;
 use crate::protocol::{Call, Condition, JobId, MAX_LIST, ResourceList};
 
 const MAX_ID_BYTES: usize = 255;
@@ -171,6 +173,7 @@ impl Format {
         } else if is_result || is_resource || path_is(&self.dialect.background_path) {
             "GET, HEAD"
         } else {
+            let (create, records) = (hide_url(create), hide_url(records));
             let detail = format!("no such endpoint; POST to {create} or {records}");
             return Rejection::new(StatusCode::NOT_FOUND, detail);
         };
@@ -202,16 +205,16 @@ impl Format {
     }
 
     fn read_batch(&self, body: &[u8]) -> Result<ParsedBatch, Rejection> {
+        // The dialect's own documents may hold a credential, and this goes into the report.
         let wrong_shape = || {
-            if self.dialect.records.is_ndjson() {
-                return bad_request(format!(
-                    "expected lines like {}",
-                    self.dialect.records.record
-                ));
-            }
-            let list = format!("[{}]", self.dialect.records.record);
-            let expected = self.dialect.records.body.replace("\"{records}\"", &list);
-            bad_request(format!("expected {expected}"))
+            let (own, usual) = (&self.dialect.records, RecordDialect::default());
+            bad_request(if own.is_ndjson() {
+                "expected lines like `dialect.records.record`"
+            } else if (&own.body, &own.record) == (&usual.body, &usual.record) {
+                r#"expected {"records":[{"id":"{id}"}]}"#
+            } else {
+                "expected a document like `dialect.records.body`, with records like `record`"
+            })
         };
         let mut records = Vec::new();
         if self.dialect.records.is_ndjson() {

@@ -13,6 +13,7 @@ use super::json::field;
 use super::webhook::read_event;
 use super::{Environment, Format, HttpResponse, LimitHeaders, header_text};
 use super::{PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY, RETRY_AFTER_MS};
+use crate::privacy::{HIDDEN, is_common};
 use crate::protocol::dialect::Names;
 use crate::protocol::{
     Allowance, Batch, Body, Call, HttpDate, JobId, JobState, JobView, Problem, RecordId, Response,
@@ -352,10 +353,14 @@ fn read_list<T>(list: Option<&Value>, read: impl Fn(&Value) -> Option<T>) -> Opt
     list?.as_array()?.iter().map(read).collect()
 }
 
-/// Makes a service's own text short, and safe to print on a terminal.
+/// A state from a service's answer, as a message may give it. The field may hold anything.
 pub(super) fn excerpt(value: &Value) -> String {
-    let start: String = value.to_string().chars().take(60).collect();
-    start.replace(char::is_control, "?")
+    match value {
+        Value::String(name) if is_common(name) => value.to_string(),
+        Value::Bool(_) => value.to_string(),
+        Value::Number(code) if code.as_u64().is_some_and(|code| code < 1_000) => code.to_string(),
+        _ => HIDDEN.into(),
+    }
 }
 
 /// A time with no zone is taken as UTC.

@@ -1,4 +1,4 @@
-//! Decides who answers each request, and gives its route a name that holds no id.
+//! Decides who answers each request, and gives its route a name that holds no id and no secret.
 
 use std::sync::Arc;
 
@@ -7,10 +7,12 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use crate::logs::Route;
+use crate::privacy::Aliases;
 use crate::protocol::wire::HttpRequest;
 use crate::protocol::{Endpoint, OtherCall};
 use crate::scenario::{ListedRoute, RouteKey, Scenario};
 
+const ALL_OTHERS: &str = "- /…";
 const MAX_ROUTES: usize = 1_000;
 const MAX_NAME_BYTES: usize = 200;
 const MAX_UNMATCHED_SHOWN: usize = 5;
@@ -29,7 +31,10 @@ pub(super) struct Routing<'a> {
     has_upstream: bool,
     endpoints: Vec<(Endpoint, RouteKey)>,
     /// By number. The first stands for all those beyond the limit.
-    names: IndexSet<String, FxBuildHasher>,
+    shapes: IndexSet<String, FxBuildHasher>,
+    /// The same, as they may be shown.
+    names: Vec<String>,
+    aliases: Aliases,
     /// How many requests to each route fitted nothing.
     unmatched: IndexMap<u16, u64>,
     /// Room to work out a route in.
@@ -45,7 +50,9 @@ impl<'a> Routing<'a> {
             scenario,
             has_upstream,
             endpoints: endpoints.collect(),
-            names: IndexSet::from_iter(["- /…".to_owned()]),
+            shapes: IndexSet::from_iter([ALL_OTHERS.into()]),
+            names: vec![ALL_OTHERS.into()],
+            aliases: Aliases::new(scenario.stated_routes()),
             unmatched: IndexMap::new(),
             scratch: Route::default(),
         }
@@ -70,10 +77,14 @@ impl<'a> Routing<'a> {
             ),
         }
         let shape = &self.scratch.shape;
-        let number = match self.names.get_index_of(shape) {
+        let number = match self.shapes.get_index_of(shape) {
             Some(number) => number,
-            None if self.names.len() == MAX_ROUTES || shape.len() > MAX_NAME_BYTES => 0,
-            None => self.names.insert_full(shape.clone()).0,
+            None if self.shapes.len() == MAX_ROUTES || shape.len() > MAX_NAME_BYTES => 0,
+            None => {
+                self.aliases.add(shape);
+                self.names.push(self.aliases.show(shape));
+                self.shapes.insert_full(shape.clone()).0
+            }
         } as u16;
         let is_fixed =
             listed.is_some_and(|listed| listed.has_answer() || listed.route.endpoints.is_empty());
