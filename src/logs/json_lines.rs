@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use super::{Entry, Tally, Timestamp, Unreadable, split_request};
 
+/// Each value repeats the names of all that enclose it, so a field with a longer name is not read.
+const MAX_NAME_BYTES: usize = 256;
+
 /// One line's plain values, each under its dotted name.
 pub(crate) type Line = Vec<(String, Value)>;
 
@@ -21,6 +24,7 @@ pub(crate) fn parse(line: &str) -> Result<Line, Unreadable> {
 
 fn flatten(name: String, value: Value, flat: &mut Line) {
     match value {
+        _ if name.len() > MAX_NAME_BYTES => {}
         Value::Object(inner) => {
             for (key, value) in inner {
                 flatten(format!("{name}.{key}"), value, flat);

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::error::{Result, bail, shorten};
+use super::error::{Result, bail};
 use super::header::CellType;
 use super::heading;
 use super::layout::{Layout, Unit};
@@ -27,7 +27,7 @@ fn filter_key(table: &Table, column: usize, value: &str) -> String {
     format!(
         "filter = {{ {:?} = {:?} }}",
         table.key(column),
-        shorten(value)
+        table.show(value)
     )
 }
 
@@ -52,7 +52,7 @@ pub(super) fn check_one_metric(table: &Table, layout: &Layout) -> Result<()> {
             values
                 .iter()
                 .take(5)
-                .map(|value| format!("{:?}", shorten(value))),
+                .map(|value| format!("{:?}", table.show(value))),
         )
         .join(", ");
         bail!(

@@ -1,5 +1,7 @@
 //! Why a trace was refused, and how to fix it.
 
+use crate::privacy::hide_urls_in;
+
 pub(super) type Result<T> = std::result::Result<T, TraceError>;
 
 /// Messages leave out the file's path, because only the caller knows how the user wrote it.
@@ -32,10 +34,10 @@ pub(super) fn cite(line: u64, value: &str) -> String {
     format!("{:?} (line {line})", shorten(value))
 }
 
-/// Cuts text for a message, because a cell can be as long as the file.
+/// Cuts text for a message, because a cell can be as long as the file. A URL may hold a secret.
 pub(super) fn shorten(text: &str) -> String {
     match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+        Some((end, _)) => format!("{}…", hide_urls_in(&text[..end])),
+        None => hide_urls_in(text),
     }
 }

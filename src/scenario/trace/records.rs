@@ -1,11 +1,16 @@
 //! Reads a file as a stream of CSV records with their line numbers.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Take};
 use std::path::Path;
 
 use csv::StringRecord;
 
 use super::heading;
+
+/// A longer row is no row of a trace, and is not held in memory.
+const MAX_ROW_BYTES: u64 = 1 << 20;
+/// As many as a spreadsheet can have.
+const MAX_CELLS: usize = 16_384;
 
 #[derive(Clone, Default)]
 pub(super) struct Record {
@@ -73,14 +78,21 @@ pub(super) fn read(
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .from_reader(LineFeeds { text, after_return });
+        .from_reader(LineFeeds { text, after_return }.take(0));
     Ok(std::iter::from_fn(move || next(&mut reader).transpose()))
 }
 
-fn next(reader: &mut csv::Reader<impl Read>) -> io::Result<Option<Record>> {
+fn next(reader: &mut csv::Reader<Take<impl Read>>) -> io::Result<Option<Record>> {
     let start = reader.position().line();
     let mut bytes = csv::ByteRecord::with_capacity(128, 8);
-    if !reader.read_byte_record(&mut bytes)? {
+    reader.get_mut().set_limit(MAX_ROW_BYTES);
+    let is_read = reader.read_byte_record(&mut bytes)?;
+    if reader.get_ref().limit() == 0 || bytes.len() > MAX_CELLS {
+        return Err(io::Error::other(format!(
+            "the row at line {start} is over 1 MiB or {MAX_CELLS} cells long; is a quote left open?"
+        )));
+    }
+    if !is_read {
         return Ok(None);
     }
     // `start` is above any empty lines that the parser skipped, so count back from the end.

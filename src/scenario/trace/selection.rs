@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use rustc_hash::FxHashSet;
 
 use super::columns;
-use super::error::Result;
+use super::error::{Result, shorten};
 use super::layout::Layout;
 use super::number::is_missing;
 use super::records::Record;
@@ -46,11 +46,9 @@ impl Selection {
                 Ok(())
             })?;
         }
-        Ok(String::from_iter(
-            unmatched
-                .iter()
-                .map(|(_, value)| format!("; no row matched {value:?}")),
-        ))
+        Ok(String::from_iter(unmatched.iter().map(|(_, value)| {
+            format!("; no row matched {:?}", shorten(value))
+        })))
     }
 
     pub(super) fn passes_filter(&self, row: &Record) -> bool {

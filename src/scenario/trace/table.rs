@@ -12,6 +12,7 @@ use super::records::{self, Record};
 use super::selection::{Seen, Selection};
 use crate::logs::{Kind, Log};
 use crate::metrics::figures::counted;
+use crate::privacy::hide_uncommon;
 
 /// In a tie the later one wins, because commas also appear inside numbers.
 const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
@@ -142,6 +143,15 @@ impl Table {
         }
     }
 
+    /// How a message gives a value. In a log, it may be from a header or a body.
+    pub(super) fn show(&self, value: &str) -> String {
+        shorten(if self.log.is_some() {
+            hide_uncommon(value)
+        } else {
+            value
+        })
+    }
+
     pub(super) fn labels(&self, columns: &[usize]) -> String {
         let labels: Vec<_> = columns.iter().take(20).map(|&c| self.label(c)).collect();
         labels.join(", ") + if columns.len() > 20 { ", …" } else { "" }
@@ -237,7 +247,10 @@ impl Table {
         let expected = self.width;
         if row.filled_width() > expected || found > expected.max(self.typical.width()) {
             let separator = char::from(self.separator).to_string();
-            let at = cite(row.line, &Vec::from_iter(row.cells()).join(&separator));
+            let at = cite(
+                row.line,
+                &Vec::from_iter(row.cells().map(shorten)).join(&separator),
+            );
             bail!(
                 "{at} has {found} cells where {expected} were expected; quote any value that \
                  holds the separator, and give every column a heading"
