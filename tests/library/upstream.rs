@@ -3,8 +3,13 @@
 use std::io::Write;
 use std::sync::{Mutex, mpsc};
 
-use super::serve_harness::{Mock, Provider, answer, raw_service, read_through};
+use super::serve_harness::{
+    Message, Mock, Provider, answer, eventually, raw_service, read_through,
+};
 use crate::metrics::Metric::*;
+
+/// Only so that a fault fails a test and does not hang it.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
 #[test]
 fn a_request_and_its_answer_pass_unchanged_and_only_to_the_upstream() {
@@ -189,4 +194,115 @@ fn a_chunked_body_passes_with_its_trailer_whatever_the_method() {
             .body
             .ends_with("3\r\nabc\r\n0\r\nsum: 3\r\n\r\n")
     );
+}
+
+#[test]
+fn a_client_that_hangs_up_frees_its_place_and_its_connection_to_the_upstream() {
+    let (events, seen) = mpsc::channel();
+    let url = raw_service(move |mut stream| {
+        let request = Message::read(&mut stream).unwrap();
+        if request.first_line.contains("/slow") {
+            events.send("came").unwrap();
+            assert!(Message::read(&mut stream).is_none());
+            events.send("closed").unwrap();
+        } else {
+            write!(stream.get_mut(), "{}", answer(200, &[], "")).unwrap();
+        }
+    });
+    // The first goes before its latency is over, and must still take effect.
+    for (latency, waits_for_it) in [("200ms", false), ("0s", true)] {
+        let text = format!("provider = {{ concurrency = 1, latency = '{latency}' }}");
+        let provider = Provider::in_front_of(&url, &text);
+        let mut leaver = Some(provider.connect());
+        leaver.as_mut().unwrap().send("POST /slow", &[], "");
+        eventually(|| (provider.report()["requests"] == 1).then_some(()));
+        leaver = leaver.filter(|_| waits_for_it);
+        assert_eq!(seen.recv_timeout(PATIENCE), Ok("came"));
+        drop(leaver);
+        assert_eq!(seen.recv_timeout(PATIENCE), Ok("closed"));
+        assert_eq!(provider.connect().get("/quick", &[]).status(), 200);
+        let cautions = provider.stop().measurement.cautions;
+        assert!(!cautions.join(" ").contains("502"), "{cautions:?}");
+    }
+}
+
+#[test]
+fn an_early_413_reaches_a_client_that_sends_its_whole_upload_first() {
+    let url = raw_service(|mut stream| {
+        read_through(&mut stream, "\r\n\r\n");
+        write!(
+            stream.get_mut(),
+            "{}",
+            answer(413, &["Connection: close"], "big")
+        )
+        .unwrap();
+    });
+    let upload = "x".repeat(16 << 20);
+    for provider in [Provider::in_front_of(&url, ""), Provider::serve("")] {
+        for _ in 0..10 {
+            assert_eq!(
+                provider.connect().post("/records", &[], &upload).status(),
+                413
+            );
+        }
+    }
+}
+
+#[test]
+fn via_is_added_and_a_signed_host_is_kept() {
+    let service = Mock::new(|_| answer(200, &["Via: 1.1 cache"], ""));
+    let provider = Provider::in_front_of(&service.url(), "");
+    let mut client = provider.connect();
+    let signed =
+        "Authorization: AWS4-HMAC-SHA256 Credential=k, SignedHeaders=host;x-amz-date, Signature=0";
+    client.send("GET /", &[signed], "");
+    let head = client.read_through("\r\n\r\n").to_lowercase();
+    assert!(
+        head.contains("via: 1.1 cache\r\nvia: 1.1 simctl\r\n"),
+        "{head}"
+    );
+    client.write("GET / HTTP/1.0\r\n\r\n");
+    client.read().unwrap();
+    let requests = service.requests();
+    assert_eq!(requests[0].header("host"), Some("test"));
+    let vias = [0, 1].map(|place| requests[place].header("via"));
+    assert_eq!(vias, [Some("1.1 simctl"), Some("1.0 simctl")]);
+}
+
+#[test]
+fn interim_answers_a_304s_length_and_an_errors_trailers_are_passed_on() {
+    let service = Mock::new(|request| {
+        match &request.first_line[..10] {
+        "GET /hints" => format!("HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n{}", answer(200, &[], "ok")),
+        "GET /cache" => "HTTP/1.1 304 Not Modified\r\nContent-Length: 1234\r\n\r\n".into(),
+        _ => "HTTP/1.1 400 X\r\nTransfer-Encoding: chunked\r\nTrailer: x-why\r\n\r\n2\r\nno\r\n0\r\nx-why: 7\r\n\r\n".into(),
+    }
+    });
+    let provider = Provider::in_front_of(&service.url(), "");
+    let mut client = provider.connect();
+    let interim = client.get("/hints", &[]);
+    assert_eq!(
+        (interim.status(), interim.header("link")),
+        (103, Some("</a>"))
+    );
+    assert_eq!(client.read().unwrap().body, "ok");
+
+    client.send("GET /cache", &[], "");
+    let head = client.read_through("\r\n\r\n").to_lowercase();
+    assert!(
+        head.contains(" 304 ") && head.contains("content-length: 1234"),
+        "{head}"
+    );
+
+    client.send("GET /error", &["TE: trailers", "Connection: TE"], "");
+    assert!(client.read_through("\r\n\r\n").starts_with("HTTP/1.1 400"));
+    assert_eq!(
+        client.read_through("\r\n\r\n").to_lowercase(),
+        "2\r\nno\r\n0\r\nx-why: 7\r\n\r\n"
+    );
+    assert_eq!(service.requests()[2].header("te"), Some("trailers"));
+
+    // RFC 9110 §15.2: an HTTP/1.0 client gets no interim answer.
+    client.write("GET /hints HTTP/1.0\r\n\r\n");
+    assert_eq!(client.read().unwrap().status(), 200);
 }

@@ -3,14 +3,14 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Result;
 use super::connection::HttpResult;
 use super::origin::Origin;
-use super::relay::{Relay, Rest};
-use super::upstream::{Forwarded, Upstream};
+use super::relay::Rest;
+use super::upstream::{Forwarded, Forwarding};
 use crate::engine::world::World;
-use crate::ledger::grading::Arrival;
 use crate::protocol::wire::{HttpRequest, HttpResponse};
 use crate::protocol::{ClientId, Outcome, Request, Response};
 use crate::provider::Strike;
@@ -28,7 +28,11 @@ pub(super) struct InboundRequest {
     /// What has not been read of its body. Only a request for an upstream has any.
     pub rest: Rest,
     pub peer: SocketAddr,
-    pub arrival: Arrival,
+    /// The number of its connection, and when that was opened.
+    pub connection: u64,
+    pub opened: Instant,
+    /// When its headers had come.
+    pub began: Instant,
 }
 
 pub(super) enum Admission<A: Adapter> {
@@ -81,8 +85,8 @@ pub(super) trait Adapter: Sized {
         false
     }
 
-    /// Returns where an inbound request is to be passed on to, and the request.
-    fn forward(&mut self, _: &Self::Pending) -> Option<(Arc<Upstream>, http::Request<Relay>)> {
+    /// Returns an inbound request that is to be passed on.
+    fn forward(&mut self, _: &Self::Pending) -> Option<Forwarding> {
         None
     }
 

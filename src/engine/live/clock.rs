@@ -21,7 +21,12 @@ impl Clock {
     }
 
     pub(super) fn now(self) -> Time {
-        Time::at(self.zero.elapsed().into())
+        self.time(Instant::now())
+    }
+
+    /// What came before time zero is at time zero.
+    pub(super) fn time(self, instant: Instant) -> Time {
+        Time::at(instant.saturating_duration_since(self.zero).into())
     }
 
     pub(super) fn instant(self, time: Time) -> Instant {

@@ -3,15 +3,14 @@
 use std::io;
 use std::sync::Arc;
 
-use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use super::clock::Clock;
 use super::connection::{Destination, HttpClient, HttpResult, OutboundRequest, TransportError};
-use super::listener::{HttpServer, Reply, with_date};
-use super::meter::{self, ByteCounts};
+use super::listener::Reply;
+use super::meter;
 use super::pool::Pool;
 use super::relay::Relay;
 use super::upstream::Forwarded;
@@ -22,11 +21,11 @@ use crate::ledger::Measurement;
 use crate::metrics::Histogram;
 use crate::protocol::wire::Padding;
 use crate::protocol::{Arena, Call, RequestId, Response};
-use crate::scenario::{Serve, Target};
+use crate::scenario::Target;
 use crate::time::{Duration, Time};
 
 /// How often an idle run checks whether it should stop.
-const MAX_SLEEP: Duration = Duration::from_millis(20);
+pub(super) const MAX_SLEEP: Duration = Duration::from_millis(20);
 /// A timer would round a shorter wait up to a millisecond, so the driver only yields.
 const MIN_SLEEP: Duration = Duration::from_nanos(20_000);
 /// Checking the memory reads the clock, so it waits until about this much may have been taken.
@@ -52,6 +51,25 @@ pub(super) enum Event {
 
 pub(super) type EventSender = UnboundedSender<Event>;
 
+/// The channel from the socket tasks. A listener may fill it before there is a driver.
+pub(super) struct Events {
+    pub sender: EventSender,
+    pub receiver: UnboundedReceiver<Event>,
+    /// One that has been received, and that the driver is to handle first.
+    pub first: Option<Event>,
+}
+
+impl Events {
+    pub(super) fn new() -> Self {
+        let (sender, receiver) = unbounded_channel();
+        Self {
+            sender,
+            receiver,
+            first: None,
+        }
+    }
+}
+
 pub(super) struct Driver<'a, A: Adapter> {
     pub world: World<'a>,
     pub adapter: A,
@@ -62,45 +80,31 @@ pub(super) struct Driver<'a, A: Adapter> {
     message_bytes: u64,
     unchecked_bytes: u64,
     pool: Pool,
-    events: UnboundedReceiver<Event>,
+    events: Events,
     /// Inbound requests that the world has not answered yet.
     pending: Arena<(A::Pending, oneshot::Sender<Reply>)>,
 }
 
 impl<'a, A: Adapter> Driver<'a, A> {
     /// `remote` is `None` if the world's requests go to its own listener.
-    pub(super) fn new(world: World<'a>, adapter: A, remote: Option<&Target>, clock: Clock) -> Self {
-        let (event_sender, events) = unbounded_channel();
+    pub(super) fn new(
+        world: World<'a>,
+        adapter: A,
+        remote: Option<&Target>,
+        clock: Clock,
+        events: Events,
+    ) -> Self {
         Self {
             message_bytes: world.message_bytes(),
             unchecked_bytes: 0,
             world,
             adapter,
-            client: Arc::new(HttpClient::new(remote, clock, event_sender)),
+            client: Arc::new(HttpClient::new(remote, clock, events.sender.clone())),
             answer_lateness: Histogram::default(),
             pool: Pool::default(),
             events,
             pending: Arena::default(),
         }
-    }
-
-    /// Starts to accept connections, and returns the running count of their bytes.
-    pub(super) fn accept(
-        &self,
-        listener: TcpListener,
-        limits: Option<Serve>,
-        is_proxy: bool,
-    ) -> Arc<ByteCounts> {
-        let bytes = Arc::<ByteCounts>::default();
-        let server = HttpServer {
-            events: self.client.events.clone(),
-            clock: self.client.clock,
-            bytes: bytes.clone(),
-            limits,
-            is_proxy,
-        };
-        tokio::spawn(Arc::new(server).accept(listener));
-        bytes
     }
 
     /// Runs until the world's own clients are done, and measures the run.
@@ -120,7 +124,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
         let clock = self.client.clock;
         let mut timer = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
         let mut timer_at = Time::ZERO;
-        let mut event = None;
+        let mut event = self.events.first.take();
         loop {
             let now = clock.now();
             // The world runs each of its timers at the scheduled time, so lateness never adds up.
@@ -135,7 +139,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
             if is_over(&self.world) {
                 return Ok(now);
             }
-            event = self.events.try_recv().ok();
+            event = self.events.receiver.try_recv().ok();
             if event.is_some() {
                 continue;
             }
@@ -150,7 +154,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
             }
             tokio::select! {
                 biased;
-                next = self.events.recv() => event = next,
+                next = self.events.receiver.recv() => event = next,
                 () = &mut timer => {}
             }
         }
@@ -165,9 +169,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
                         self.world.handle_request(now, id, request);
                     }
                     Admission::Answer(answer) => {
-                        reply
-                            .send(Reply::Answer(with_date(answer).map(Relay::from)))
-                            .ok();
+                        reply.send(Reply::own(answer)).ok();
                     }
                 }
             }
@@ -288,11 +290,11 @@ impl<'a, A: Adapter> Driver<'a, A> {
 
     fn forward(&mut self, id: RequestId) {
         if let Some((pending, _)) = self.pending.get(id.0)
-            && let Some((upstream, request)) = self.adapter.forward(pending)
+            && let Some(forwarding) = self.adapter.forward(pending)
         {
             let events = self.client.events.clone();
             tokio::spawn(async move {
-                let answer = upstream.forward(request).await;
+                let answer = forwarding.run().await;
                 events.send(Event::Forwarded(id, Box::new(answer))).ok();
             });
         }

@@ -7,33 +7,33 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use http::{HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderValue, Request, Response, StatusCode, Version, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Result;
 use super::adapter::InboundRequest;
-use super::clock::Clock;
 use super::driver::{Event, EventSender};
 use super::meter::{ByteCounts, Metered};
 use super::relay::Relay;
+use super::sockets::ClientSocket;
+use super::upstream::Interims;
 use crate::engine::EngineError;
-use crate::ledger::grading::Arrival;
 use crate::protocol::wire::{HttpResponse, Rejection};
 use crate::scenario::Serve;
-use crate::time::Time;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_IDLE: Duration = Duration::from_secs(600);
 /// A request for an upstream goes on its way after this long, with as much of its body as has come.
 const MAX_BODY_WAIT: Duration = Duration::from_millis(250);
+const MAX_UNSENT_INTERIMS: usize = 16;
 
 /// If the sender of a reply is dropped instead, the request is never answered.
 pub(super) enum Reply {
@@ -41,14 +41,20 @@ pub(super) enum Reply {
     Reset,
 }
 
+impl Reply {
+    /// An answer that is not from the provider.
+    pub(super) fn own(answer: HttpResponse) -> Self {
+        Self::Answer(with_date(answer).map(Relay::from))
+    }
+}
+
 pub(super) struct HttpServer {
-    pub events: EventSender,
-    pub clock: Clock,
-    pub bytes: Arc<ByteCounts>,
+    events: EventSender,
+    bytes: Arc<ByteCounts>,
     /// Limits on requests from clients that are not simctl's own.
-    pub limits: Option<Serve>,
+    limits: Option<Serve>,
     /// Whether requests are passed on, so that a long body is streamed and not refused.
-    pub is_proxy: bool,
+    is_proxy: bool,
 }
 
 /// Returns the listener and its address, which has the real port if port 0 was asked for.
@@ -69,7 +75,7 @@ fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
 }
 
 /// Adds Date to an answer that is not from the provider, as RFC 9110 §6.6.1 requires.
-pub(super) fn with_date(mut answer: HttpResponse) -> HttpResponse {
+fn with_date(mut answer: HttpResponse) -> HttpResponse {
     let date = httpdate::fmt_http_date(SystemTime::now());
     let date = HeaderValue::try_from(date).expect("a date is plain text");
     answer.headers_mut().insert(header::DATE, date);
@@ -77,30 +83,30 @@ pub(super) fn with_date(mut answer: HttpResponse) -> HttpResponse {
 }
 
 impl HttpServer {
-    pub(super) async fn accept(self: Arc<Self>, listener: TcpListener) {
+    /// Starts to accept connections, and returns the running count of their bytes.
+    pub(super) fn start(
+        listener: TcpListener,
+        events: EventSender,
+        limits: Option<Serve>,
+        is_proxy: bool,
+    ) -> Arc<ByteCounts> {
+        let bytes = Arc::<ByteCounts>::default();
+        let server = Self {
+            events,
+            bytes: bytes.clone(),
+            limits,
+            is_proxy,
+        };
+        tokio::spawn(Arc::new(server).accept(listener));
+        bytes
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
         for number in 0.. {
             match listener.accept().await {
                 Ok((stream, peer)) => {
-                    let connection = InboundConnection {
-                        server: self.clone(),
-                        peer,
-                        number,
-                        opened: self.clock.now(),
-                        bytes: Arc::default(),
-                        is_busy: AtomicBool::new(false),
-                        consumed: AtomicU64::new(0),
-                    };
-                    tokio::spawn(async move {
-                        let was_cut = connection.serve(stream).await;
-                        connection
-                            .server
-                            .events
-                            .send(Event::Closed {
-                                connection: number,
-                                was_cut,
-                            })
-                            .ok();
-                    });
+                    let connection = InboundConnection::new(self.clone(), stream, peer, number);
+                    tokio::spawn(connection.serve());
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -116,7 +122,8 @@ struct InboundConnection {
     server: Arc<HttpServer>,
     peer: SocketAddr,
     number: u64,
-    opened: Time,
+    opened: Instant,
+    socket: ClientSocket,
     bytes: Arc<ByteCounts>,
     /// Whether a request is being handled.
     is_busy: AtomicBool,
@@ -125,28 +132,51 @@ struct InboundConnection {
 }
 
 impl InboundConnection {
-    /// Returns whether this side cut the connection, in place of an answer or in the middle of one.
-    async fn serve(&self, stream: TcpStream) -> bool {
+    fn new(server: Arc<HttpServer>, stream: TcpStream, peer: SocketAddr, number: u64) -> Self {
         stream.set_nodelay(true).ok();
-        let counts = vec![self.bytes.clone(), self.server.bytes.clone()];
-        let io = TokioIo::new(Metered { stream, counts });
-        let mut serving = http1::Builder::new()
+        let bytes = Arc::<ByteCounts>::default();
+        let counts = vec![bytes.clone(), server.bytes.clone()];
+        Self {
+            server,
+            peer,
+            number,
+            opened: Instant::now(),
+            socket: ClientSocket::new(Metered { stream, counts }),
+            bytes,
+            is_busy: AtomicBool::new(false),
+            consumed: AtomicU64::new(0),
+        }
+    }
+
+    async fn serve(self) {
+        let serving = http1::Builder::new()
             .auto_date_header(false)
             .preserve_header_case(self.server.is_proxy)
             .max_header_size(MAX_HEADER_BYTES)
-            .serve_connection(io, service_fn(|request| self.handle(request)));
+            .serve_connection(
+                TokioIo::new(&self.socket),
+                service_fn(|request| self.handle(request)),
+            );
         let ended = tokio::select! {
             biased;
-            ended = &mut serving => ended,
-            () = self.timed_out() => return false,
+            ended = serving => Some(ended),
+            () = self.timed_out() => None,
         };
-        let was_cut = ended.is_err_and(|error| error.is_user());
+        // This side has cut the connection, in place of an answer or in the middle of one.
+        let was_cut = matches!(&ended, Some(Err(error)) if error.is_user());
+        let connection = self.number;
+        self.server
+            .events
+            .send(Event::Closed {
+                connection,
+                was_cut,
+            })
+            .ok();
         if was_cut {
-            // With zero linger, closing the socket sends a reset instead of an orderly shutdown.
-            let stream = serving.into_parts().io.into_inner().stream;
-            stream.set_zero_linger().ok();
+            self.socket.reset_on_close();
+        } else if ended.is_some() {
+            self.socket.linger().await;
         }
-        was_cut
     }
 
     /// Completes when a request's headers are overdue, or the connection has long been idle.
@@ -180,12 +210,14 @@ impl InboundConnection {
 
     async fn handle(&self, request: Request<Incoming>) -> io::Result<Response<Relay>> {
         self.is_busy.store(true, Relaxed);
-        let arrival = Arrival {
-            connection: self.number,
-            opened: self.opened,
-            began: self.server.clock.now(),
-        };
-        let (head, body) = request.into_parts();
+        let began = Instant::now();
+        let (mut head, body) = request.into_parts();
+        let mut interims = None;
+        if self.server.is_proxy && head.version == Version::HTTP_11 {
+            let (sender, receiver) = mpsc::channel(MAX_UNSENT_INTERIMS);
+            head.extensions.insert(Interims(sender));
+            interims = Some(receiver);
+        }
         let mut is_streamed = false;
         let answer = match self
             .read_body(body, head.headers.contains_key(header::TRAILER))
@@ -197,15 +229,17 @@ impl InboundConnection {
                     request: Request::from_parts(head, start),
                     rest,
                     peer: self.peer,
-                    arrival,
+                    connection: self.number,
+                    opened: self.opened,
+                    began,
                 };
                 let (sender, reply) = oneshot::channel();
                 let event = Event::Received(inbound, sender);
                 self.server.events.send(event).ok();
-                match reply.await {
-                    Ok(Reply::Answer(answer)) => answer,
-                    Ok(Reply::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
-                    Err(_) => std::future::pending().await,
+                match self.await_reply(reply, interims).await {
+                    Some(Reply::Answer(answer)) => answer,
+                    Some(Reply::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
+                    None => std::future::pending().await,
                 }
             }
             Err(rejection) => {
@@ -226,6 +260,26 @@ impl InboundConnection {
         );
         self.is_busy.store(false, Relaxed);
         Ok(answer)
+    }
+
+    /// Sends any interim answers in the meantime.
+    async fn await_reply(
+        &self,
+        mut reply: oneshot::Receiver<Reply>,
+        interims: Option<mpsc::Receiver<Vec<u8>>>,
+    ) -> Option<Reply> {
+        let Some(mut interims) = interims else {
+            return reply.await.ok();
+        };
+        loop {
+            tokio::select! {
+                biased;
+                Some(bytes) = interims.recv() => {
+                    self.socket.send_interim(&bytes).await.ok();
+                }
+                reply = &mut reply => return reply.ok(),
+            }
+        }
     }
 
     async fn read_body(&self, body: Incoming, has_trailers: bool) -> Result<Relay, Rejection> {

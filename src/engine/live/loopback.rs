@@ -8,8 +8,8 @@ use http::{StatusCode, Uri};
 use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
 use super::clock::Clock;
 use super::connection::{HttpResult, TransportError};
-use super::driver::Driver;
-use super::listener::listen;
+use super::driver::{Driver, Events};
+use super::listener::{HttpServer, listen};
 use super::origin::Origin;
 use super::{Result, system};
 use crate::engine::world::{Sides, World};
@@ -35,8 +35,9 @@ pub(crate) fn run(scenario: &Scenario, run: RunOptions<'_>) -> Result<Measuremen
             own_ports: IdSet::default(),
         };
         let world = World::new(scenario, run, Sides::Both, Calendar::FIXED);
-        let driver = Driver::new(world, adapter, None, Clock::start());
-        driver.accept(listener, None, false);
+        let events = Events::new();
+        HttpServer::start(listener, events.sender.clone(), None, false);
+        let driver = Driver::new(world, adapter, None, Clock::start(), events);
         let (measurement, _) = driver.run_clients(control).await?;
         Ok(measurement)
     })

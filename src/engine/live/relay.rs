@@ -5,11 +5,19 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::HeaderMap;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub(super) type Rest = Option<Box<Incoming>>;
+pub(super) type Rest = Option<Box<Tail>>;
+
+#[derive(Debug)]
+pub(super) enum Tail {
+    Arriving(Incoming),
+    /// No more data, and any trailers. Its length is not known, so hyper leaves the headers that frame it alone.
+    End(Option<HeaderMap>),
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Relay {
@@ -29,11 +37,16 @@ impl From<Bytes> for Relay {
 }
 
 impl Relay {
-    pub(super) fn streamed(body: Incoming) -> Self {
+    pub(super) fn new(start: impl Into<Bytes>, tail: Tail) -> Self {
         Self {
-            rest: Some(Box::new(body)),
-            ..Self::default()
+            start: start.into(),
+            rest: Some(Box::new(tail)),
+            padding: 0,
         }
+    }
+
+    pub(super) fn streamed(body: Incoming) -> Self {
+        Self::new("", Tail::Arriving(body))
     }
 
     /// Reads until the body ends, `max_bytes` have been passed, or `max_wait` is over.
@@ -51,16 +64,12 @@ impl Relay {
                 None
             };
             match next {
-                Some(Some(frame)) => {
-                    start.extend_from_slice(frame?.data_ref().map_or(&[], |data| data))
-                }
+                Some(Some(frame)) => match frame?.into_data() {
+                    Ok(data) => start.extend_from_slice(&data),
+                    Err(last) => return Ok(Self::new(start, Tail::End(last.into_trailers().ok()))),
+                },
                 Some(None) => break,
-                None => {
-                    return Ok(Self {
-                        start: start.into(),
-                        ..Self::streamed(body)
-                    });
-                }
+                None => return Ok(Self::new(start, Tail::Arriving(body))),
             }
         }
         Ok(Bytes::from(start).into())
@@ -68,9 +77,11 @@ impl Relay {
 }
 
 /// Reads and drops the rest of a refused request. Most clients read no answer until they have sent it all.
-pub(super) async fn discard(mut rest: Box<Incoming>) {
+pub(super) async fn discard(rest: Box<Tail>) {
     const MAX_SILENCE: Duration = Duration::from_secs(60);
-    while let Ok(Some(Ok(_))) = timeout(MAX_SILENCE, rest.frame()).await {}
+    if let Tail::Arriving(mut body) = *rest {
+        while let Ok(Some(Ok(_))) = timeout(MAX_SILENCE, body.frame()).await {}
+    }
 }
 
 impl Body for Relay {
@@ -91,23 +102,28 @@ impl Body for Relay {
             let filler = Bytes::from_static(&FILLER[..length as usize]);
             return Poll::Ready(Some(Ok(Frame::data(filler))));
         }
-        match &mut self.rest {
-            Some(rest) => Pin::new(rest.as_mut()).poll_frame(context),
+        match self.rest.as_deref_mut() {
+            Some(Tail::Arriving(body)) => Pin::new(body).poll_frame(context),
+            Some(Tail::End(trailers)) => Poll::Ready(trailers.take().map(Frame::trailers).map(Ok)),
             None => Poll::Ready(None),
         }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.start.is_empty()
-            && self.padding == 0
-            && self.rest.as_ref().is_none_or(|rest| rest.is_end_stream())
+        let has_rest = match self.rest.as_deref() {
+            Some(Tail::Arriving(body)) => !body.is_end_stream(),
+            Some(Tail::End(_)) => true,
+            None => false,
+        };
+        self.start.is_empty() && self.padding == 0 && !has_rest
     }
 
     fn size_hint(&self) -> SizeHint {
-        let rest = self
-            .rest
-            .as_ref()
-            .map_or(Some(0), |rest| rest.size_hint().exact());
+        let rest = match self.rest.as_deref() {
+            Some(Tail::Arriving(body)) => body.size_hint().exact(),
+            Some(Tail::End(_)) => None,
+            None => Some(0),
+        };
         rest.map_or_else(SizeHint::new, |rest| {
             SizeHint::with_exact(rest + self.padding + self.start.len() as u64)
         })

@@ -5,22 +5,54 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use http::{HeaderMap, HeaderValue, Request, Response, Uri, Version, header};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
 use hyper::body::{Body, Incoming};
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
+use tokio::sync::{mpsc, oneshot};
 
 use super::connection::MAX_IDLE_BEFORE_WRITE;
 use super::origin::{Connector, Origin};
-use super::relay::Relay;
+use super::proxy_headers;
+use super::relay::{Relay, Tail};
+use super::sockets::ServerSocket;
 
 /// A request that has had no answer for this long gives up its place at the provider.
 const MAX_WAIT: Duration = Duration::from_secs(600);
+/// A request takes effect even if its client has gone, so it always gets this long to arrive.
+const MIN_WAIT: Duration = Duration::from_millis(500);
 /// So much of an error is read before it is passed on, to see whether it speaks of a limit.
 const ERROR_START_BYTES: usize = 16 << 10;
 const ERROR_START_WAIT: Duration = Duration::from_millis(100);
 
 pub(super) type Forwarded<B = Relay> = Result<Response<B>, Box<dyn Error + Send + Sync>>;
+
+/// The extension of a request whose client takes interim answers. Each goes to it as bytes.
+#[derive(Clone)]
+pub(super) struct Interims(pub mpsc::Sender<Vec<u8>>);
+
+/// A request on its way to the upstream.
+pub(super) struct Forwarding {
+    pub upstream: Arc<Upstream>,
+    pub request: Request<Relay>,
+    /// Completes once the client has gone.
+    pub hang_up: oneshot::Receiver<()>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the client hung up")]
+pub(super) struct HungUp;
+
+impl Forwarding {
+    /// Dropping the request closes its connection, so the upstream sees the hang-up too.
+    pub(super) async fn run(self) -> Forwarded {
+        let abandoned = async { tokio::join!(self.hang_up, tokio::time::sleep(MIN_WAIT)) };
+        tokio::select! {
+            answer = self.upstream.forward(self.request) => answer,
+            _ = abandoned => Err(HungUp.into()),
+        }
+    }
+}
 
 pub(super) struct Upstream {
     pub origin: Origin,
@@ -45,7 +77,7 @@ impl Upstream {
     }
 
     /// Gives the answer as soon as its headers have come. Its body follows as it arrives.
-    pub(super) async fn forward(self: Arc<Self>, mut request: Request<Relay>) -> Forwarded {
+    async fn forward(self: Arc<Self>, mut request: Request<Relay>) -> Forwarded {
         // Any host in the client's own target is dropped, so that it cannot choose where this goes.
         let target = request
             .uri()
@@ -53,19 +85,22 @@ impl Upstream {
             .map_or("/", |target| target.as_str());
         let base_path = if target == "*" { "" } else { &self.base_path };
         *request.uri_mut() = format!("{base_path}{target}").parse()?;
-        *request.version_mut() = Version::HTTP_11;
-        let headers = request.headers_mut();
-        remove_hop_headers(headers);
-        headers.remove(header::EXPECT);
-        headers.insert(header::HOST, HeaderValue::try_from(&self.origin.authority)?);
+        proxy_headers::pass_on_request(
+            &mut request,
+            HeaderValue::try_from(&self.origin.authority)?,
+        );
+        pass_interim_answers_on(&mut request);
         let timed_out = |_| "it gave no answer in 10 minutes";
         let answer = tokio::time::timeout(MAX_WAIT, self.send(request))
             .await
             .map_err(timed_out)??;
         let (mut head, body) = answer.into_parts();
-        remove_hop_headers(&mut head.headers);
+        proxy_headers::pass_on(&mut head.headers, head.version);
         head.version = Version::HTTP_11;
-        let body = if head.status.is_client_error() || body.is_end_stream() {
+        let body = if head.status == StatusCode::NOT_MODIFIED {
+            // Its Content-Length is that of the 200, and hyper drops one beside a body that has ended.
+            Relay::new("", Tail::End(None))
+        } else if head.status.is_client_error() || body.is_end_stream() {
             Relay::read(body, ERROR_START_BYTES, ERROR_START_WAIT).await?
         } else {
             Relay::streamed(body)
@@ -96,7 +131,7 @@ impl Upstream {
         let (stream, _) = self.connector.connect(&self.origin).await?;
         let (mut sender, connection) = Builder::new()
             .preserve_header_case(true)
-            .handshake(TokioIo::new(stream))
+            .handshake(TokioIo::new(ServerSocket(stream)))
             .await?;
         tokio::spawn(connection);
         let answer = sender.send_request(request).await?;
@@ -131,25 +166,25 @@ fn copy_of(request: &Request<Relay>) -> Request<Relay> {
     *copy.method_mut() = request.method().clone();
     *copy.uri_mut() = request.uri().clone();
     *copy.headers_mut() = request.headers().clone();
+    *copy.extensions_mut() = request.extensions().clone();
     copy
 }
 
-/// These are about one connection, and a proxy does not pass them on (RFC 9110 §7.6.1).
-/// Transfer-Encoding stays, since hyper then chunks the body again and leaves any other coding as it is.
-fn remove_hop_headers(headers: &mut HeaderMap) {
-    let listed = Vec::from_iter(headers.get_all(header::CONNECTION).iter().cloned());
-    let listed = listed
-        .iter()
-        .filter_map(|line| line.to_str().ok())
-        .flat_map(|line| line.split(','));
-    let always = [
-        "connection",
-        "keep-alive",
-        "proxy-connection",
-        "te",
-        "upgrade",
-    ];
-    for name in listed.chain(always) {
-        headers.remove(name.trim());
-    }
+/// Has each interim answer to the request sent to its client (RFC 9110 §15.2).
+fn pass_interim_answers_on(request: &mut Request<Relay>) {
+    let Some(Interims(client)) = request.extensions().get().cloned() else {
+        return;
+    };
+    hyper::ext::on_informational(request, move |answer| {
+        let mut headers = answer.headers().clone();
+        proxy_headers::pass_on(&mut headers, answer.version());
+        let reason = answer.status().canonical_reason().unwrap_or_default();
+        let mut bytes = format!("HTTP/1.1 {} {reason}\r\n", answer.status().as_str()).into_bytes();
+        for (name, value) in &headers {
+            bytes.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
+        }
+        bytes.extend(b"\r\n");
+        // A client that does not keep up misses some, which bounds the memory.
+        client.try_send(bytes).ok();
+    });
 }

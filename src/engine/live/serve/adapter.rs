@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use http::uri::Authority;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use tokio::sync::oneshot;
 
 use super::WebhookReceiver;
 use super::grades::REPORT_PATH;
@@ -17,24 +18,25 @@ use super::routing::Routing;
 use super::visits::{OpenVisit, Visits};
 use super::wording::{Source, outlook, reword};
 use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
+use crate::engine::live::clock::Clock;
 use crate::engine::live::connection::HttpResult;
 use crate::engine::live::meter::ByteCounts;
 use crate::engine::live::origin::Origin;
 use crate::engine::live::relay::{Relay, Rest, discard};
-use crate::engine::live::upstream::{Forwarded, Upstream};
+use crate::engine::live::upstream::{Forwarded, Forwarding, HungUp, Upstream};
 use crate::engine::live::{Result, system};
 use crate::engine::world::World;
-use crate::ledger::grading::{Delivery, Grader, Visit};
+use crate::ledger::grading::{Arrival, Delivery, Grader, Visit};
 use crate::protocol::wire::{self, Environment, Format, HttpRequest, HttpResponse, Rejection};
 use crate::protocol::{Body, Call, Notice, Outcome, Problem, Request, Response};
 use crate::provider::Strike;
 use crate::scenario::{Effect, Scenario};
-use crate::time::{Calendar, Duration, Time};
+use crate::time::{Duration, Time};
 
 pub(super) struct ServeAdapter<'a> {
     pub scenario: &'a Scenario,
     format: Format,
-    calendar: Calendar,
+    clock: Clock,
     address: String,
     client_header: HeaderName,
     receiver: Option<WebhookReceiver>,
@@ -56,27 +58,27 @@ pub(super) struct ServeAdapter<'a> {
 impl<'a> ServeAdapter<'a> {
     pub(super) fn new(
         scenario: &'a Scenario,
-        calendar: Calendar,
+        clock: Clock,
         address: SocketAddr,
         receiver: Option<WebhookReceiver>,
-        upstream: Option<Upstream>,
+        upstream: Option<Arc<Upstream>>,
     ) -> Self {
         let client_header = scenario.serve.client_header.parse();
         Self {
             scenario,
             format: scenario.format(),
-            calendar,
+            clock,
             address: address.to_string(),
             client_header: client_header.expect("it is checked at load"),
             receiver,
             routing: Routing::new(scenario, upstream.is_some()),
-            upstream: upstream.map(Arc::new),
+            upstream,
             run_prefix: system::new_run_prefix(),
             ids: IdMap::new(scenario),
             identities: Identities::new(scenario.serve.remember as usize),
             visits: Visits::default(),
             requests_seen: 0,
-            grader: Grader::new(calendar),
+            grader: Grader::new(clock.calendar),
             journal: None,
             bytes_up: 0,
             bytes_down: 0,
@@ -161,7 +163,7 @@ impl<'a> ServeAdapter<'a> {
             if response.body == Body::Problem(Problem::RateLimited) {
                 read.body = response.body.clone();
             }
-            wire::read_vendor_limits(self.calendar.date(now), answer.headers(), &mut read);
+            wire::read_vendor_limits(self.clock.calendar.date(now), answer, &mut read);
             return Some(read);
         }
         // A HEAD tells of no job's state, and gives no ETag that the client could have a body for.
@@ -209,7 +211,9 @@ impl<'a> ServeAdapter<'a> {
         let entry = &mut open.entry;
         entry.ended = now;
         entry.status = response.status;
-        entry.retry_after = response.hint(self.calendar, now).map(Duration::as_secs_f64);
+        entry.retry_after = response
+            .hint(self.clock.calendar, now)
+            .map(Duration::as_secs_f64);
         entry.bytes_down = if is_foreign {
             content_length(answer.headers())
         } else {
@@ -235,8 +239,8 @@ impl Adapter for ServeAdapter<'_> {
         let mut env = Environment {
             host: &receiver.origin.authority,
             run_prefix: &self.run_prefix,
-            calendar: self.calendar,
-            now: self.calendar.date(sent.at),
+            calendar: self.clock.calendar,
+            now: self.clock.calendar.date(sent.at),
             signer: Some(&receiver.signer),
             ..Environment::SIMULATED
         };
@@ -266,8 +270,15 @@ impl Adapter for ServeAdapter<'_> {
             request,
             rest,
             peer,
-            arrival,
+            connection,
+            opened,
+            began,
         } = inbound;
+        let arrival = Arrival {
+            connection,
+            opened: self.clock.time(opened),
+            began: self.clock.time(began),
+        };
         if request.uri().path() == REPORT_PATH {
             return Admission::Answer(self.report(world, now, request.method()));
         }
@@ -342,6 +353,7 @@ impl Adapter for ServeAdapter<'_> {
             host,
             refusal: None,
             outbound,
+            presence: None,
             upstream_answer: None,
             rest_of_answer: None,
             is_answer_lost: false,
@@ -359,11 +371,15 @@ impl Adapter for ServeAdapter<'_> {
         }
     }
 
-    fn forward(&mut self, key: &usize) -> Option<(Arc<Upstream>, http::Request<Relay>)> {
-        Some((
-            self.upstream.clone()?,
-            *self.visits.open[*key].outbound.take()?,
-        ))
+    fn forward(&mut self, key: &usize) -> Option<Forwarding> {
+        let open = &mut self.visits.open[*key];
+        let (presence, hang_up) = oneshot::channel();
+        open.presence = (!open.is_abandoned).then_some(presence);
+        Some(Forwarding {
+            upstream: self.upstream.clone()?,
+            request: *open.outbound.take()?,
+            hang_up,
+        })
     }
 
     fn forwarded(&mut self, key: &usize, answer: Forwarded) -> Response {
@@ -373,6 +389,8 @@ impl Adapter for ServeAdapter<'_> {
                 open.rest_of_answer = rest;
                 start
             }),
+            // No one reads this answer. nginx logs the same status.
+            Err(error) if error.is::<HungUp>() => return Response::new(499, Body::Empty),
             Err(error) => {
                 // Any other error came before the request was sent.
                 open.is_answer_lost = error.is::<hyper::Error>();
@@ -427,7 +445,7 @@ impl Adapter for ServeAdapter<'_> {
             _ => {
                 let env = Environment {
                     host: open.host.as_ref().map_or(&self.address, Authority::as_str),
-                    calendar: self.calendar,
+                    calendar: self.clock.calendar,
                     records: &open.records.names,
                     ..Environment::SIMULATED
                 };

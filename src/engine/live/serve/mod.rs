@@ -16,14 +16,14 @@ use std::fs::File;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use http::Uri;
+use http::{Method, Uri};
 use indexmap::IndexMap;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
 use super::clock::Clock;
-use super::driver::Driver;
-use super::listener::listen;
+use super::driver::{Driver, Event, Events, MAX_SLEEP};
+use super::listener::{HttpServer, Reply, listen};
 use super::origin::Origin;
 use super::upstream::Upstream;
 use super::{Result, meter, system};
@@ -34,9 +34,11 @@ use crate::ledger::Measurement;
 use crate::ledger::grading::Grade;
 use crate::metrics::{Family, Metric};
 use crate::protocol::Endpoint;
-use crate::protocol::wire::Signer;
+use crate::protocol::wire::{HttpResponse, Signer};
 use crate::scenario::{Counts, Effect, Scenario, Secret, Watch};
+use crate::time::Time;
 use adapter::ServeAdapter;
+use grades::REPORT_PATH;
 pub(crate) use journal::Journal;
 
 /// Where the user asked for webhooks to go.
@@ -171,28 +173,42 @@ impl Server {
         Some(&self.receiver.as_ref()?.secret)
     }
 
-    /// Serves from time zero until `is_over`.
+    /// Serves until `is_over`.
     pub(crate) fn run(self, is_over: impl Fn() -> bool) -> Result<Served> {
         let scenario = &self.scenario;
         let control = Control::new();
-        let clock = Clock::start();
-        let calendar = clock.calendar;
-        let options = RunOptions::new(1, &control);
-        let world = World::new(scenario, options, Sides::Provider, calendar);
-        let is_proxy = self.upstream.is_some();
-        let mut adapter = ServeAdapter::new(
-            scenario,
-            calendar,
-            self.address,
-            self.receiver,
-            self.upstream,
-        );
-        adapter.journal = self
-            .journal_file
-            .map(|file| Journal::new(file, calendar, scenario.serve.max_journal.0));
-        let mut driver = Driver::new(world, adapter, Some(&scenario.target), clock);
+        let upstream = self.upstream.map(Arc::new);
+        let at_time_zero = |receiver| {
+            let clock = Clock::start();
+            let options = RunOptions::new(1, &control);
+            let world = World::new(scenario, options, Sides::Provider, clock.calendar);
+            let adapter =
+                ServeAdapter::new(scenario, clock, self.address, receiver, upstream.clone());
+            (clock, world, adapter)
+        };
         self.runtime.block_on(async {
-            let bytes = driver.accept(self.listener, Some(scenario.serve.clone()), is_proxy);
+            let mut events = Events::new();
+            let limits = Some(scenario.serve.clone());
+            let bytes = HttpServer::start(
+                self.listener,
+                events.sender.clone(),
+                limits,
+                upstream.is_some(),
+            );
+            // A client that is slow to start must still meet the faults. But a receiver of webhooks
+            // may never send a request.
+            if self.receiver.is_none() {
+                let report = |method: &Method| {
+                    let (_, mut world, mut adapter) = at_time_zero(None);
+                    adapter.report(&mut world, Time::ZERO, method)
+                };
+                events.first = first_request(&mut events, &is_over, report).await;
+            }
+            let (clock, world, mut adapter) = at_time_zero(self.receiver);
+            adapter.journal = self
+                .journal_file
+                .map(|file| Journal::new(file, clock.calendar, scenario.serve.max_journal.0));
+            let mut driver = Driver::new(world, adapter, Some(&scenario.target), clock, events);
             driver.adapter.socket_bytes = bytes.clone();
             let end = driver.run(|_| is_over()).await?;
             driver.adapter.end_visits(end);
@@ -206,6 +222,27 @@ impl Server {
             Ok(served)
         })
     }
+}
+
+/// Waits for the first request, or for the end. One for the report is answered and does not count,
+/// so that a script can ask whether the server is up.
+async fn first_request(
+    events: &mut Events,
+    is_over: impl Fn() -> bool,
+    report: impl Fn(&Method) -> HttpResponse,
+) -> Option<Event> {
+    while !is_over() {
+        let next = tokio::time::timeout(MAX_SLEEP.into(), events.receiver.recv()).await;
+        if let Ok(Some(Event::Received(inbound, reply))) = next {
+            if inbound.request.uri().path() != REPORT_PATH {
+                return Some(Event::Received(inbound, reply));
+            }
+            reply
+                .send(Reply::own(report(inbound.request.method())))
+                .ok();
+        }
+    }
+    None
 }
 
 /// Refuses what works on the records in a batch where simctl does not read batches, since it would

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
+use tokio::sync::oneshot;
 
 use super::id_map::NamedRecords;
 use super::journal::Entry;
@@ -31,6 +32,8 @@ pub(super) struct OpenVisit<'a> {
     pub refusal: Option<Box<Strike>>,
     /// What is to go upstream, and what has come back.
     pub outbound: Option<Box<http::Request<Relay>>>,
+    /// Dropping it tells the request at the upstream that its client has gone.
+    pub presence: Option<oneshot::Sender<()>>,
     pub upstream_answer: Option<Box<HttpResponse>>,
     pub rest_of_answer: Rest,
     pub is_answer_lost: bool,
@@ -65,6 +68,7 @@ impl<'a> Visits<'a> {
     pub(super) fn abandon(&mut self, connection: u64) -> Option<usize> {
         let key = self.awaited.remove(&connection)?;
         self.open[key].is_abandoned = true;
+        self.open[key].presence = None;
         self.abandoned += 1;
         self.abandoned_bytes += self.open[key].size;
         Some(key)

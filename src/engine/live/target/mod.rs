@@ -14,7 +14,7 @@ use http::Uri;
 pub(crate) use announce::announce;
 
 use super::clock::Clock;
-use super::driver::Driver;
+use super::driver::{Driver, Events};
 use super::{Result, meter, system};
 use crate::engine::runbook::check_triggers;
 use crate::engine::world::{Sides, World};
@@ -43,7 +43,7 @@ pub(crate) fn run_against(
     let calendar = clock.calendar;
     let adapter = TargetAdapter::new(target, scenario, calendar).map_err(EngineError)?;
     let world = World::new(scenario, run, Sides::Clients, calendar);
-    let driver = Driver::new(world, adapter, Some(&scenario.target), clock);
+    let driver = Driver::new(world, adapter, Some(&scenario.target), clock, Events::new());
     let bytes = driver.client.bytes.clone();
     let (mut measurement, adapter) = runtime.block_on(driver.run_clients(control))?;
 
