@@ -275,8 +275,7 @@ pub(crate) fn assemble(
         let thresholds = &strategy.scenario.thresholds;
         let mut checks = verdict::judge(thresholds, &runs);
         // A strategy with no threshold is there to be looked at, and may be a bad one on purpose.
-        // A server stops when it is told to, so the work that it leaves unfinished is no harm.
-        let harm_fails = !thresholds.is_empty() && engine != Engine::Serve;
+        let harm_fails = !thresholds.is_empty();
         checks.retain(|check| check.allowed_by.is_none() || harm_fails);
         let miss = (!thresholds.is_empty()).then(|| verdict::missed_any(&checks, &runs));
         checks.retain(|check| check.allowed_by.is_none() || !check.passed);

@@ -70,7 +70,9 @@ fn unbounded_harm<'a>(
     let measured = metric_names(&Vec::from_iter(runs.iter().map(|run| &run.measures)));
     let mut unbounded = Vec::new();
     for harm in Metric::ALL.iter().filter(|metric| metric.is_harm()) {
-        if is_bounded(harm.name()) {
+        let is_under_way = matches!(harm, Metric::JobsUnfinished | Metric::RecordsPending)
+            && runs.iter().any(|run| run.clients_may_go_on);
+        if is_bounded(harm.name()) || is_under_way {
             continue;
         }
         let suffix = format!(".{}", harm.name());

@@ -512,6 +512,7 @@ impl<'a> World<'a> {
         measurement.number = self.number;
         if let Some(provider) = &self.provider {
             measurement.limits = provider.limit_uses();
+            measurement.fault_strikes = provider.fault_strikes();
             let penalties: u64 = measurement.limits.iter().map(|limit| limit.penalties).sum();
             measurement.measures.set(Metric::Penalties, penalties);
             measurement.measures.sort();

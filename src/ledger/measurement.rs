@@ -37,6 +37,8 @@ pub(crate) struct Measurement {
     pub outlook: Outlook,
     /// One for each of the provider's limits.
     pub limits: Vec<LimitUse>,
+    /// How many requests each of the scenario's faults struck. It is empty against a real service.
+    pub fault_strikes: Vec<u64>,
     /// The last status that dead letters had been answered with.
     pub dead_letter_statuses: BTreeMap<u16, u64>,
     /// Why records were dead-lettered, those replayed since included.
@@ -52,6 +54,9 @@ pub(crate) struct Measurement {
     /// Each kind of mistake that real clients made, or may have made.
     #[borsh(skip)]
     pub mistakes: Vec<MistakeSummary>,
+    /// Whether real clients may still have been at work when serving ended.
+    #[borsh(skip)]
+    pub clients_may_go_on: bool,
     /// Whether the user stopped the run.
     pub interrupted: bool,
 }

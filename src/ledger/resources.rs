@@ -101,6 +101,8 @@ impl Levels {
 pub(super) struct ChangeCounts {
     changes: u64,
     states_seen: u64,
+    /// Unseen changes that a real client had no time to see.
+    too_recent: u64,
     lag: Histogram,
     provider_delay: Histogram,
     client_lag: Histogram,
@@ -323,7 +325,29 @@ impl Ledger {
             let warm_up = levels.exposure_of_warm_up(self.exposed_until());
             counts.exposure = counts.exposure.plus(-1.0, warm_up);
         }
+        if !self.sides.has_clients() {
+            self.count_recent_changes(&mut groups);
+        }
         self.report_changes(&groups, run);
+    }
+
+    /// Simulated clients make a last round, but serving ends at any moment. So a change is held
+    /// against a real client only once it has shown for a round, and half a round to spare.
+    fn count_recent_changes(&self, groups: &mut [ChangeCounts]) {
+        let Some(watch) = &self.scenario.watch else {
+            return;
+        };
+        for (group, (counts, kind)) in groups.iter_mut().zip(watch.kinds()).enumerate() {
+            let round = kind.max_interval.max(kind.interval).unwrap_or_default();
+            for resource in self.resources.all.in_group(group) {
+                let mut slot = resource.oldest;
+                for _ in resource.seen..resource.latest {
+                    let change = &self.resources.unseen[slot as usize];
+                    counts.too_recent += u64::from(change.shows + round.mul_f64(1.5) > self.now);
+                    slot = change.next;
+                }
+            }
+        }
     }
 
     /// Reports the groups together, and each by itself.
@@ -346,6 +370,7 @@ impl Ledger {
         for counts in groups {
             all.changes += counts.changes;
             all.states_seen += counts.states_seen;
+            all.too_recent += counts.too_recent;
             all.lag.add(&counts.lag);
             all.provider_delay.add(&counts.provider_delay);
             all.client_lag.add(&counts.client_lag);
@@ -371,7 +396,11 @@ impl Ledger {
             if_known(all.changes - all.states_seen),
         );
         if self.scenario.shipment_events().is_none() {
-            measures.set_for(part, Metric::ChangesUnseen, if_known(unseen));
+            measures.set_for(
+                part,
+                Metric::ChangesUnseen,
+                if_known(unseen - all.too_recent),
+            );
         }
         all.lag.report(part, Timing::ChangeLag, measures);
         all.provider_delay

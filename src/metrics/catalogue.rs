@@ -246,7 +246,7 @@ catalogue! {
         StatesNeverSeen "states_never_seen" "States never seen" Count Higher Always, [PerGroup(InFull), NoWindows]
             "States that the client never had, mostly because a later one came before the next poll";
         ChangesUnseen "changes_unseen" "Changes unseen at the end" Count Higher UnlessZero, [Harm, PerGroup(UnlessZero)]
-            "Changes that had not been seen, nor any later one, when the run ended. Beside webhooks they count in `events_lost` instead";
+            "Changes that had not been seen, nor any later one, when the run ended. Beside webhooks they count in `events_lost` instead. Under `serve`, only those that had shown for 1.5 intervals";
         Rounds "rounds" "Rounds" Count Neither InFull, [PerGroup(InFull), NoWindows]
             "Rounds of watching or reconciliation that began within `duration` and had something to poll";
         RoundsOverrun "rounds_overrun" "Rounds that overran" Count Higher IfNonzero, [PerGroup(IfNonzero), NoWindows]

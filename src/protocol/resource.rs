@@ -92,6 +92,10 @@ impl<T: Clone + Default> ByResource<T> {
         id
     }
 
+    pub(crate) fn in_group(&self, group: usize) -> &[T] {
+        &self.0[group]
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().flatten()
     }

@@ -21,6 +21,8 @@ struct ActiveFault {
     stream: Stream,
     /// Whether it has struck since [`Faults::take_strikes`] was last called.
     has_struck: bool,
+    /// How many requests it has struck in all.
+    struck: u64,
 }
 
 impl ActiveFault {
@@ -32,6 +34,7 @@ impl ActiveFault {
         self.matches_left -= 1;
         let strikes = self.stream.happens(self.config.probability);
         self.has_struck |= strikes;
+        self.struck += u64::from(strikes);
         strikes
     }
 }
@@ -45,6 +48,7 @@ impl Faults {
             faults.push(ActiveFault {
                 name: name.clone(),
                 has_struck: false,
+                struck: 0,
                 config: config.clone(),
                 matches_left: config.first.map_or(u64::MAX, u64::from),
                 stream: seed.named(name).stream(Purpose::Fault, 0),
@@ -171,16 +175,28 @@ impl Faults {
         }
     }
 
-    /// Those that have struck since the last call. A stall counts for a request that is joining the queue.
-    pub(super) fn take_strikes(&mut self, queued_at: Option<Time>) -> Vec<Strike> {
+    /// A stall strikes each request that comes to the queue while it lasts.
+    pub(super) fn stall(&mut self, now: Time, target: RequestTarget<'_>) {
+        for fault in &mut self.0 {
+            if matches!(fault.config.effect, Effect::Stall) {
+                fault.strikes(now, target);
+            }
+        }
+    }
+
+    /// How many requests each has struck.
+    pub(super) fn counts(&self) -> Vec<u64> {
+        self.0.iter().map(|fault| fault.struck).collect()
+    }
+
+    /// Those that have struck since the last call.
+    pub(super) fn take_strikes(&mut self) -> Vec<Strike> {
         let mut strikes = Vec::new();
         for fault in &mut self.0 {
-            let config = &fault.config;
-            let stalls =
-                config.effect == Effect::Stall && queued_at.is_some_and(|at| config.covers(at));
-            if !std::mem::take(&mut fault.has_struck) && !stalls {
+            if !std::mem::take(&mut fault.has_struck) {
                 continue;
             }
+            let config = &fault.config;
             let (body, headers) = config.wording();
             let mut strike = Strike {
                 key: format!("faults.{}", fault.name),

@@ -69,7 +69,7 @@ impl Frontend {
         let endpoint = received.route.endpoint;
         if let Some(mut response) = self.immediate_answer(now, endpoint, &request, backends) {
             response.allowance = self.limits.allowance(now, Caller::of(endpoint, &request));
-            self.report_strikes(received.request_id, None, port);
+            self.report_strikes(received.request_id, port);
             let other = request.call.other().cloned();
             let slot = self.immediate.insert((received, other, response)) as u32;
             port.set_timer(now + self.refusal_latency, Timer::Immediate(slot));
@@ -90,7 +90,7 @@ impl Frontend {
             }
             fault = self.faults.on_response(now, request.call.target(endpoint));
         }
-        self.report_strikes(received.request_id, Some(now), port);
+        self.report_strikes(received.request_id, port);
         self.service.enqueue(Work {
             received,
             request,
@@ -130,6 +130,9 @@ impl Frontend {
         {
             return Some(response);
         }
+        if self.faults.are_any() {
+            self.faults.stall(now, request.call.target(endpoint));
+        }
         if self.service.is_full(self.faults.is_stalled(now)) {
             return Some(Response::error(503));
         }
@@ -143,7 +146,7 @@ impl Frontend {
             other: other.as_deref(),
         };
         self.stamp(port.now(), target, &mut response);
-        self.report_strikes(received.request_id, None, port);
+        self.report_strikes(received.request_id, port);
         port.answer(received, response);
     }
 
@@ -163,7 +166,7 @@ impl Frontend {
                 time += self
                     .faults
                     .latency(now, request.call.target(received.route.endpoint));
-                self.report_strikes(received.request_id, None, port);
+                self.report_strikes(received.request_id, port);
             }
             port.set_timer(now + time.max(Duration::MICROSECOND), Timer::Served(slot));
         }
@@ -186,11 +189,11 @@ impl Frontend {
         }
         let Some(fault) = work.fault else {
             self.stamp(now, request.call.target(endpoint), &mut response);
-            self.report_strikes(received.request_id, None, port);
+            self.report_strikes(received.request_id, port);
             port.answer(received, response);
             return;
         };
-        self.report_strikes(received.request_id, None, port);
+        self.report_strikes(received.request_id, port);
         port.withhold(received.request_id, response);
         if fault == ResponseFault::Reset {
             port.reset(received.request_id);
@@ -199,15 +202,15 @@ impl Frontend {
 
     /// Call it after each step at which a fault or a limit may have struck this request.
     #[inline(always)]
-    fn report_strikes(&mut self, id: RequestId, queued_at: Option<Time>, port: &mut impl Port) {
+    fn report_strikes(&mut self, id: RequestId, port: &mut impl Port) {
         if self.reports_strikes {
-            self.send_strikes(id, queued_at, port);
+            self.send_strikes(id, port);
         }
     }
 
     #[cold]
-    fn send_strikes(&mut self, id: RequestId, queued_at: Option<Time>, port: &mut impl Port) {
-        let of_faults = self.faults.take_strikes(queued_at);
+    fn send_strikes(&mut self, id: RequestId, port: &mut impl Port) {
+        let of_faults = self.faults.take_strikes();
         for strike in of_faults.into_iter().chain(self.limits.take_strike()) {
             port.struck(id, strike);
         }

@@ -185,6 +185,11 @@ impl Provider {
         balances
     }
 
+    /// How many requests each of the scenario's faults has struck.
+    pub(crate) fn fault_strikes(&self) -> Vec<u64> {
+        self.frontend.faults.counts()
+    }
+
     pub(crate) fn limit_uses(&self) -> Vec<LimitUse> {
         self.frontend.limits.uses()
     }

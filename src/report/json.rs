@@ -89,6 +89,11 @@ fn run(scenario: &Scenario, run: &Measurement) -> Value {
     for input in &scenario.inputs {
         entry["draws"][&input.key] = json!(input.draw(scenario.seed, run.number).value);
     }
+    if !run.sides.has_clients() {
+        for (name, struck) in scenario.faults.keys().zip(&run.fault_strikes) {
+            entry["faults_struck"][name] = json!(struck);
+        }
+    }
     for (metric, figures) in &run.windows {
         if let Some(worst) = figures.worst {
             entry["worst_windows"][metric] = span(&figures.time(worst));

@@ -69,6 +69,16 @@ impl Fault {
         (&self.written.body, &self.written.headers)
     }
 
+    /// Whether it strikes the scenario's own clients, and so no request at the provider.
+    pub(crate) fn is_on_clients_side(&self) -> bool {
+        matches!(self.effect, Effect::WorkerCrash | Effect::StoreDown)
+    }
+
+    /// Whether its settings let it strike at all. A chance or a count of zero switches it off.
+    pub(crate) fn can_strike(&self) -> bool {
+        self.probability != Probability::NEVER && self.first != Some(0)
+    }
+
     /// Whether it can fail or slow a request to this endpoint.
     pub(crate) fn hinders(&self, endpoint: Endpoint) -> bool {
         match self.effect {

@@ -235,8 +235,10 @@ fn in_run(scenario: &Scenario, run: &Measurement, metric: Metric) -> Vec<String>
 
 fn faults_in_force(scenario: &Scenario, run: &Measurement, time: &Range<Time>) -> Vec<String> {
     let mut clauses = Vec::new();
-    for (name, fault) in scenario.faults.iter().filter(|_| run.sides.has_provider()) {
-        if fault.from < time.end
+    for ((name, fault), struck) in scenario.faults.iter().zip(&run.fault_strikes) {
+        let has_struck = *struck > 0 || (fault.is_on_clients_side() && run.sides.has_clients());
+        if has_struck
+            && fault.from < time.end
             && time.start
                 < fault
                     .until

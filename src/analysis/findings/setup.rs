@@ -4,6 +4,7 @@ use super::Notes;
 use crate::capacity::limits_on;
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::Metric;
+use crate::metrics::figures::counted;
 use crate::protocol::Endpoint;
 use crate::scenario::{Charge, Counts, Scenario, Sources};
 
@@ -13,6 +14,7 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
         notes.warn(caution.clone());
     }
     long_run(notes);
+    faults_of_real_clients(notes);
     for caution in strategy.scenario.arrivals_left_out() {
         notes.warn(caution);
     }
@@ -30,6 +32,22 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
             "`{ours}` has no slack against `provider.limits.{theirs}`: on a real network, timing noise alone will bring 429s. \
              Lower its rate by a few per cent."
         ));
+    }
+}
+
+/// Real clients keep their own time, so a fault may have met fewer requests than was meant.
+fn faults_of_real_clients(notes: &mut Notes<'_>) {
+    let strategy = notes.strategy;
+    for run in strategy.runs.iter().filter(|run| !run.sides.has_clients()) {
+        for ((name, fault), struck) in strategy.scenario.faults.iter().zip(&run.fault_strikes) {
+            match *struck {
+                0 if fault.is_on_clients_side() => notes.warn(format!(
+                    "Fault {name} struck nothing: it is for simctl's own clients, which `serve` does not run."
+                )),
+                0 => notes.warn(format!("Fault {name} struck no request.")),
+                count => notes.note(format!("Fault {name} struck {}.", counted(count as usize, "request"))),
+            }
+        }
     }
 }
 

@@ -197,7 +197,9 @@ fn validate(question: &Question) -> Result<(), String> {
     for Axis { key, values } in &question.axes {
         for value in values {
             if Override::new(key, value)?.is_secret() {
-                return Err(format!("{key} may hold a secret, so it cannot be varied"));
+                return Err(format!(
+                    "{key} may hold a secret, so it cannot be varied; give each value a strategy"
+                ));
             }
         }
         if question.minimize.is_some() && matches!(key.as_str(), "name" | "seed" | "runs") {

@@ -1,7 +1,7 @@
 //! The assumptions: every resolved setting, defaults included, by its key.
 
 use indexmap::{IndexMap, IndexSet};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::results::{Engine, Results};
 use crate::scenario::Scenario;
@@ -19,7 +19,7 @@ pub(super) fn of(results: &Results) -> Settings {
     for strategy in &results.strategies {
         let is_shown = |key: &str| is_shown(key, &strategy.scenario, results.engine);
         let mut values = IndexMap::new();
-        flatten("", &json!(strategy.scenario), &is_shown, &mut values);
+        flatten("", &strategy.scenario.shown(), &is_shown, &mut values);
         // A typical value stands in for each of these, and no run need have had it.
         for input in &strategy.scenario.inputs {
             let below = format!("{}.", input.key);
