@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::exit::{Exit, Result, bad_input};
 use super::gate::GateArgs;
-use super::run_shard;
 use super::sweep::{self, SweepOutputArgs};
+use super::{console, run_shard, signals};
 use crate::analysis::sweep::merge;
 use crate::results::{Contents, stored};
 
@@ -38,6 +38,8 @@ impl MergeArgs {
                 "--tolerance is for `simctl compare`, which takes the merged folder",
             ));
         }
+        // With a handler, a signal leaves no files behind. One that comes as they are written waits for them.
+        let control = signals::stop_on_interrupt()?;
         if !self
             .shards
             .iter()
@@ -49,11 +51,17 @@ impl MergeArgs {
                 ));
             }
             let whole = merge(self.read(Contents::Sweep)?).map_err(bad_input)?;
+            if control.is_stopped() {
+                return Ok(stopped());
+            }
             return self.output.publish(sweep::open(&self.out)?, &whole);
         }
         let (shards, charts) = (self.read(Contents::Shard)?, !self.output.no_charts);
-        let (mut output, results) =
-            run_shard::merge(shards, self.scenario.as_deref(), &self.out, charts)?;
+        let merged =
+            run_shard::merge(shards, self.scenario.as_deref(), &self.out, charts, control)?;
+        let Some((mut output, results)) = merged.filter(|_| !control.is_stopped()) else {
+            return Ok(stopped());
+        };
         output.json = self.output.json;
         self.gate.prepare(&[], &[&self.out])?;
         let gate_written = self.gate.write(Some(&results), None);
@@ -72,4 +80,9 @@ impl MergeArgs {
         }
         Ok(shards)
     }
+}
+
+fn stopped() -> Exit {
+    console::note("Interrupted, so nothing was written.");
+    Exit::Interrupted
 }

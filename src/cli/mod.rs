@@ -1,6 +1,7 @@
 //! The command line, one file a command.
 
 mod check;
+mod child;
 mod compare;
 mod console;
 mod decisions;
@@ -17,6 +18,7 @@ mod run_shard;
 mod scenario_args;
 mod serve;
 mod shard_folder;
+mod signals;
 mod solve;
 mod sweep;
 

@@ -8,6 +8,7 @@ use super::console;
 use super::exit::{Exit, Result, bad_input};
 use super::progress;
 use super::scenario_args::ScenarioArgs;
+use super::signals;
 use crate::analysis::plan::Forecast;
 use crate::analysis::require_workload;
 use crate::report::plan::{Planned, json, render};
@@ -86,7 +87,7 @@ impl PlanArgs {
         let plan = self.scenario.plan(&Source::read(file)?)?;
         require_workload(&plan)?;
         console::notes(&plan.notes);
-        let control = progress::stop_on_interrupt()?;
+        let control = signals::stop_on_interrupt()?;
         let mut planned: Vec<Planned> = Vec::new();
         for strategy in &plan.strategies {
             let simulate =

@@ -1,29 +1,14 @@
-//! Threads, the progress bar and Ctrl-C.
+//! Threads and the progress bar.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::exit::{Exit, Result, run_failed};
+use super::exit::{Result, run_failed};
 use crate::engine::Control;
 use crate::memory;
-
-/// A control that Ctrl-C or SIGTERM stops. A later signal ends the process at once.
-pub(super) fn stop_on_interrupt() -> Result<&'static Control> {
-    static CONTROL: Control = Control::new();
-    let mut first = None;
-    let handler = move || {
-        CONTROL.stop();
-        // `timeout` signals both the process and its group, and that is still one request.
-        if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
-            std::process::exit(Exit::Interrupted as i32);
-        }
-    };
-    ctrlc::set_handler(handler).map_err(run_failed)?;
-    Ok(&CONTROL)
-}
 
 /// A search must not take a lack of memory for a setting that fails, nor for an interruption.
 pub(super) fn check_memory(control: &Control) -> Result<()> {

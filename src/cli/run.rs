@@ -10,11 +10,13 @@ use super::output::Output;
 use super::progress::{self, ThreadArgs};
 use super::run_shard::RunShard;
 use super::scenario_args::ScenarioArgs;
+use super::signals;
 use super::{console, shard_folder};
 use crate::analysis::compare::Evidence;
 use crate::analysis::shard::Shard;
 use crate::analysis::{Mode, Runner, require_several_runs, require_workload};
 use crate::engine::{Need, live};
+use crate::privacy::hide_url;
 use crate::report::comparison;
 use crate::results::Results;
 use crate::results::stored::Stored;
@@ -187,8 +189,7 @@ impl RunArgs {
         let extra: &[&str] = match &mode {
             Mode::Simulated => &[],
             Mode::Live => &["--live"],
-            // A URL with a password or a query has been refused by now.
-            Mode::Target(target) => &["--target", &target.to_string()],
+            Mode::Target(target) => &["--target", &hide_url(&target.to_string())],
         };
         let mut command = self.scenario.command("run", &self.file, extra);
         command.extend(self.replay.map(|run| format!(" --replay {run}")));
@@ -197,7 +198,7 @@ impl RunArgs {
             .of_all_strategies()
             .command("run", &self.file, extra);
         self.threads.start()?;
-        let control = progress::stop_on_interrupt()?;
+        let control = signals::stop_on_interrupt()?;
         let open_log = output
             .decisions
             .as_ref()

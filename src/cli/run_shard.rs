@@ -1,5 +1,6 @@
 //! A share of a scenario's runs: `simctl run --shard` stores one, and `simctl merge` joins them.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,13 +11,14 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::exit::{Exit, Result, bad_input, run_failed};
+use super::exit::{CommandError, Exit, Result, bad_input, run_failed};
 use super::output::Output;
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::ScenarioArgs;
-use super::{console, shard_folder};
+use super::{console, shard_folder, signals};
 use crate::analysis::shard::{MergeError, Part, Shard, line_up};
 use crate::analysis::{Mode, Runner, assemble};
+use crate::engine::Control;
 use crate::ledger::Measurement;
 use crate::metrics::Spool;
 use crate::report::json;
@@ -61,7 +63,7 @@ impl RunShard {
         source: &Source,
         plan: &Plan,
     ) -> Result<Self> {
-        let has_secret = "--shard stores its options for `merge`, so it takes no --set with a secret; a simulation needs none";
+        let has_secret = "--shard stores its options for `merge`, so it takes no --set with a header, a body or a path that is hidden; put it in the file";
         Ok(Self {
             format_version: FORMAT_VERSION,
             shard,
@@ -78,7 +80,7 @@ impl RunShard {
         let mut folder = Folder::open(out, Contents::Shard, &[RUNS, index]).map_err(bad_input)?;
         shard_folder::refuse_if_taken(&folder, out, Contents::Shard, self)?;
         threads.start()?;
-        let control = progress::stop_on_interrupt()?;
+        let control = signals::stop_on_interrupt()?;
         let runner = Runner {
             shard: self.shard,
             scratch: Some(folder.scratch()),
@@ -111,14 +113,8 @@ impl RunShard {
             .map(|place| place as u32 + 1)
     }
 
-    /// Adds its runs to each strategy's.
-    fn read_runs(
-        &self,
-        folder: &Path,
-        plan: &Plan,
-        spool: &Spool,
-        all: &mut [Vec<Measurement>],
-    ) -> io::Result<()> {
+    /// Opens its runs, once they are known to be whole and of its own settings.
+    fn open_runs(&self, folder: &Path) -> io::Result<impl Read> {
         let open = || File::open(folder.join(RUNS)).map(GzDecoder::new);
         // The checksum comes last, and damaged lengths must not be believed before it.
         io::copy(&mut open()?, &mut io::sink())?;
@@ -128,21 +124,49 @@ impl RunShard {
         if fingerprint != self.fingerprint.as_bytes() {
             return Err(io::Error::other("its runs are of other settings"));
         }
+        Ok(reader)
+    }
+
+    /// Adds its runs to each strategy's, unless it is stopped first.
+    fn read_runs(
+        &self,
+        folder: &str,
+        plan: &Plan,
+        spool: &Spool,
+        all: &mut [Vec<Measurement>],
+        control: &Control,
+    ) -> Result<()> {
+        let unreadable = |why: io::Error| damaged(folder, why);
+        let mut reader = self.open_runs(Path::new(folder)).map_err(unreadable)?;
         for runs in all {
             for number in self.numbers(plan) {
-                let mut run = Measurement::deserialize_reader(&mut reader)?;
-                if run.number != number {
-                    return Err(io::ErrorKind::InvalidData.into());
+                if control.is_stopped() {
+                    return Ok(());
                 }
-                run.series.move_to(spool)?;
+                let mut run = Measurement::deserialize_reader(&mut reader).map_err(unreadable)?;
+                if run.number != number {
+                    return Err(damaged(
+                        folder,
+                        "its runs are not the ones that it should have",
+                    ));
+                }
+                run.series.move_to(spool).map_err(|why| {
+                    run_failed(format!(
+                        "cannot keep the time series in a temporary file: {why}"
+                    ))
+                })?;
                 runs.push(run);
             }
         }
-        match reader.read(&mut [0])? {
+        match reader.read(&mut [0]).map_err(unreadable)? {
             0 => Ok(()),
-            _ => Err(io::ErrorKind::InvalidData.into()),
+            _ => Err(damaged(folder, "it has more runs than it should")),
         }
     }
+}
+
+fn damaged(folder: &str, why: impl Display) -> CommandError {
+    bad_input(format!("{}: {why}", MergeError::Damaged(folder.into())))
 }
 
 fn write_runs(fingerprint: &str, runs: &[Vec<Measurement>], out: &mut dyn Write) -> io::Result<()> {
@@ -155,20 +179,18 @@ fn write_runs(fingerprint: &str, runs: &[Vec<Measurement>], out: &mut dyn Write)
 }
 
 /// Gives exactly what `simctl run` would have. Each shard comes with its folder, and `moved_to` is
-/// where the scenario is if not where the shards found it.
+/// where the scenario is if not where the shards found it. `None` if it was stopped.
 pub(super) fn merge(
     mut shards: Vec<(String, RunShard)>,
     moved_to: Option<&Path>,
     out: &Path,
     charts: bool,
-) -> Result<(Output, Results)> {
+    control: &Control,
+) -> Result<Option<(Output, Results)>> {
     line_up(&mut shards).map_err(bad_input)?;
     let (first_folder, first) = &shards[0];
-    let damaged = |folder: &str, why: &dyn std::fmt::Display| {
-        bad_input(format!("{}: {why}", MergeError::Damaged(folder.into())))
-    };
     let options = ScenarioArgs::from_words(&first.options)
-        .map_err(|why| damaged(first_folder, &why.kind()))?;
+        .map_err(|why| damaged(first_folder, why.kind()))?;
     let file = moved_to.unwrap_or(&first.file);
     if !file.exists() {
         return Err(bad_input(format!(
@@ -189,9 +211,10 @@ pub(super) fn merge(
     let spool = Spool::new(output.scratch()).map_err(run_failed)?;
     let mut runs = vec![Vec::new(); plan.strategies.len()];
     for (folder, shard) in &shards {
-        shard
-            .read_runs(Path::new(folder), &plan, &spool, &mut runs)
-            .map_err(|why| damaged(folder, &why))?;
+        shard.read_runs(folder, &plan, &spool, &mut runs, control)?;
+        if control.is_stopped() {
+            return Ok(None);
+        }
     }
     for runs in &mut runs {
         runs.sort_by_key(|run| run.number);
@@ -201,5 +224,5 @@ pub(super) fn merge(
         base_command: options.of_all_strategies().command("run", &first.file, &[]),
         ..assemble(&plan, Engine::Simulated, runs)
     };
-    Ok((output, results))
+    Ok(Some((output, results)))
 }

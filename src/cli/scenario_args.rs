@@ -134,7 +134,7 @@ impl ScenarioArgs {
             }
         };
         for set in &self.set {
-            add("set", as_typed(set));
+            add("set", as_typed(&set.shown()));
         }
         for strategy in &self.strategies {
             add("strategy", strategy.clone());
@@ -150,7 +150,6 @@ impl ScenarioArgs {
 fn as_typed(set: &Override) -> String {
     let key = set.key();
     match set.value.as_str() {
-        _ if set.is_secret() => format!("{key}=(hidden)"),
         Some(bare) if Override::new(&key, bare).as_ref() == Ok(set) => format!("{key}={bare}"),
         _ => format!("{key}={}", set.value),
     }

@@ -1,28 +1,29 @@
 //! `simctl serve`.
 
 use std::ffi::OsString;
-use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use http::Uri;
 
+use super::child::Child;
 use super::console;
 use super::exit::{Exit, Result, bad_input, run_failed};
 use super::output::Output;
-use super::progress;
 use super::scenario_args::{ScenarioArgs, default_out};
+use super::signals;
 use crate::analysis;
 use crate::engine::Control;
 use crate::engine::live::{Journal, Served, Server};
+use crate::ledger::Measurement;
 use crate::metrics::Metric;
+use crate::privacy::hide_url;
 use crate::report::grades;
 use crate::results::Engine;
-use crate::scenario::{Override, Plan, Source};
+use crate::scenario::{Override, Plan, Scenario, Source};
 
 /// Run a scenario's provider for your own client, and grade that client
 #[derive(Debug, Args)]
@@ -78,23 +79,25 @@ impl ServeArgs {
         let out = self.out.clone().unwrap_or_else(|| default_out(&self.file));
         let mut output = Output::prepare(&out, !self.no_charts, &[grades::FILE, Journal::FILE])?;
         server.keep_journal(tempfile::tempfile_in(output.scratch()).map_err(run_failed)?);
-        let control = progress::stop_on_interrupt()?;
+        let control = signals::stop_on_interrupt()?;
 
         console::print(&format!("{}\n", server.url()))?;
-        let extra = Vec::from_iter(self.upstream.iter().flat_map(|url| ["--upstream", url]));
+        let shown_upstream = self.upstream.as_deref().map(hide_url);
+        let extra = Vec::from_iter(shown_upstream.iter().flat_map(|url| ["--upstream", url]));
         let mut command = self.scenario.command("serve", &self.file, &extra);
-        let mut failure = None;
+        let mut status = None;
         let served = if let Some((program, arguments)) = self.command.split_first() {
             // The results leave the client's command out, as it may hold a credential.
             command += " -- COMMAND";
-            let (mut served, status) =
+            let (mut served, ended) =
                 serve_command(server, Command::new(program).args(arguments), control)?;
             served.measurement.interrupted = control.is_stopped();
-            failure = why_not_graded(&served, status);
+            status = Some(ended);
             served
         } else {
             serve_until_stopped(server, control)?
         };
+        let failure = why_not_graded(&plan.strategies[0].scenario, &served.measurement, status);
         let grading = grades::render(&served.clients, &served.measurement.mistakes);
         let mut results = analysis::assemble(&plan, Engine::Serve, vec![vec![served.measurement]]);
         results.command = command;
@@ -175,6 +178,7 @@ fn serve_until_stopped(server: Server, control: &Control) -> Result<Served> {
     let mut served = server.run(|| control.is_stopped()).map_err(run_failed)?;
     // Ctrl-C is the normal way to end a server, so it is not an interruption.
     served.measurement.interrupted = false;
+    served.measurement.clients_may_go_on = true;
     Ok(served)
 }
 
@@ -187,12 +191,12 @@ fn serve_command(
     if let Some(secret) = server.webhook_secret() {
         command.env("SIMCTL_WEBHOOK_SECRET", secret);
     }
-    let child = command.spawn().map_err(|error| {
+    let child = Child::spawn(command).map_err(|error| {
         let program = command.get_program().display();
         bad_input(format!("cannot run {program}: {error}"))
     })?;
     std::thread::scope(|scope| {
-        let waiter = scope.spawn(|| wait(child, control));
+        let waiter = scope.spawn(|| child.wait(control));
         let served = server.run(|| waiter.is_finished());
         if served.is_err() {
             control.stop();
@@ -202,21 +206,29 @@ fn serve_command(
     })
 }
 
-fn why_not_graded(served: &Served, status: ExitStatus) -> Option<String> {
-    if !status.success() {
+/// `status` is that of the command, if there was one.
+fn why_not_graded(
+    scenario: &Scenario,
+    run: &Measurement,
+    status: Option<ExitStatus>,
+) -> Option<String> {
+    if let Some(status) = status.filter(|status| !status.success()) {
         return Some(format!("the command failed ({status})"));
     }
-    let has_deliveries = served.measurement.measures.get(Metric::Deliveries) > Some(0.0);
-    let unused = "the command sent no request that fits a route to the URL in SIMCTL_URL, so there is nothing to grade";
-    (served.measurement.measures.get(Metric::Requests) == Some(0.0) && !has_deliveries)
-        .then(|| unused.into())
-}
-
-/// Ends the command if simctl is stopped first.
-fn wait(mut child: Child, control: &Control) -> io::Result<ExitStatus> {
-    while child.try_wait()?.is_none() && !control.is_stopped() {
-        std::thread::sleep(Duration::from_millis(10));
+    let is_gate = !scenario.thresholds.is_empty();
+    let has_any = |metric| run.measures.get(metric) > Some(0.0);
+    if !has_any(Metric::Requests) && !has_any(Metric::Deliveries) {
+        let unused = match status {
+            Some(_) => "the command sent no request that fits a route to the URL in SIMCTL_URL",
+            None if is_gate => "no request that fits a route came",
+            None => return None,
+        };
+        return Some(format!("{unused}, so there is nothing to grade"));
     }
-    child.kill()?;
-    child.wait()
+    let mut faults = scenario.faults.iter().zip(&run.fault_strikes);
+    let ((name, _), _) =
+        faults.find(|((_, fault), struck)| is_gate && **struck == 0 && fault.can_strike())?;
+    Some(format!(
+        "fault {name} struck no request, so no client was tested against it; fit it to the client, or give --set faults.{name}.enabled=false"
+    ))
 }

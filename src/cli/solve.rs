@@ -8,6 +8,7 @@ use super::console;
 use super::exit::{Exit, Result};
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::ScenarioArgs;
+use super::signals;
 use crate::analysis::solve::{Goal, Search};
 use crate::report::solve::{json, render};
 
@@ -60,7 +61,7 @@ impl SolveArgs {
         }
 
         self.threads.start()?;
-        let control = progress::stop_on_interrupt()?;
+        let control = signals::stop_on_interrupt()?;
         let solution = progress::with_bar(control, None, || search.run(control));
         progress::check_memory(control)?;
         let Some(solution) = solution else {

@@ -8,6 +8,7 @@ use clap::{Args, ValueHint};
 use super::exit::{Exit, Result, bad_input};
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::ScenarioArgs;
+use super::signals;
 use super::{console, shard_folder};
 use crate::analysis::sweep::{Grid, Question, Shard, Sweep};
 use crate::report::sweep::{csv, render};
@@ -81,7 +82,7 @@ impl SweepArgs {
         let folder = open(&out)?;
         shard_folder::refuse_if_taken(&folder, &out, Contents::Sweep, &grid.blank)?;
 
-        let control = progress::stop_on_interrupt()?;
+        let control = signals::stop_on_interrupt()?;
         let mut sweep = progress::with_bar(control, Some(grid.runs), || grid.run(control))?;
         progress::check_memory(control)?;
         sweep.command = self.command();
