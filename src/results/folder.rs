@@ -10,7 +10,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::lock::Lock;
+
 const STAGING: &str = ".simctl-staging-";
+/// The new files are apart from the lock and the scratch files, since Windows cannot rename a folder
+/// that holds an open file.
+const NEW_FILES: &str = "new";
 
 /// A kind of results. A folder can hold one of each, because their file names differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +79,7 @@ impl Contents {
     }
 
     pub(super) fn read_index(self, folder: &Path) -> io::Result<Vec<u8>> {
-        let _lock = lock(folder);
+        let _lock = Lock::on(folder);
         self.finish_commit(folder)?;
         fs::read(folder.join(self.index()))
     }
@@ -94,9 +99,9 @@ pub(crate) struct Folder {
     path: PathBuf,
     contents: Contents,
     names: Vec<String>,
-    staging: TempDir,
     /// Tells other processes that the staging folder is in use.
-    _staging_lock: Option<File>,
+    _staging_lock: Option<Lock>,
+    staging: TempDir,
     /// This field is last, so that the staging folder is deleted before it is dropped.
     _created: CreatedFolder,
 }
@@ -124,29 +129,30 @@ impl Folder {
         let stage = || {
             let created = CreatedFolder((!path.exists()).then(|| path.to_owned()));
             fs::create_dir_all(path)?;
-            let _lock = lock(path);
+            let _lock = Lock::on(path);
             contents.finish_commit(path)?;
             remove_abandoned_staging(path)?;
             let staging = TempDir::with_prefix_in(STAGING, path)?;
+            fs::create_dir(staging.path().join(NEW_FILES))?;
             Ok(Self {
                 path: path.into(),
                 contents,
                 names: Vec::new(),
-                _staging_lock: lock(staging.path()),
+                _staging_lock: Lock::on(staging.path()),
                 staging,
                 _created: created,
             })
         };
         let folder = stage().map_err(io_error(path))?;
         // Another run may be part way through moving its files in.
-        let _lock = lock(path);
+        let _lock = Lock::on(path);
         folder.refuse_foreign(expected)?;
         Ok(folder)
     }
 
     /// Whether another process is writing results to the same folder.
     pub(crate) fn is_shared(&self) -> bool {
-        let _lock = lock(&self.path);
+        let _lock = Lock::on(&self.path);
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         entries.filter(is_staging).count() > 1
     }
@@ -165,6 +171,10 @@ impl Folder {
         self.staging.path()
     }
 
+    fn new_files(&self) -> PathBuf {
+        self.staging.path().join(NEW_FILES)
+    }
+
     pub(crate) fn write(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FolderError> {
         self.write_with(name, |out| out.write_all(bytes.as_ref()))
     }
@@ -175,7 +185,7 @@ impl Folder {
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), FolderError> {
         let stage = || {
-            let mut file = BufWriter::new(File::create(self.staging.path().join(name))?);
+            let mut file = BufWriter::new(File::create(self.new_files().join(name))?);
             fill(&mut file)?;
             // Some file systems report a full disk only here.
             file.into_inner()?.sync_all()
@@ -192,12 +202,14 @@ impl Folder {
         names.sort_by_key(|name| name == contents.index());
         self.write(contents.manifest(), names.join("\n") + "\n")?;
         let path = &self.path;
-        let _lock = lock(path);
+        let _lock = Lock::on(path);
         // Another process may have been killed during its own commit.
         contents.finish_commit(path).map_err(io_error(path))?;
         self.refuse_foreign(&names)?;
-        fs::rename(self.staging.path(), contents.committed(path)).map_err(io_error(path))?;
+        fs::rename(self.new_files(), contents.committed(path)).map_err(io_error(path))?;
         contents.finish_commit(path).map_err(io_error(path))?;
+        // Once its lock has gone it looks abandoned, so it is deleted while no other process can look.
+        drop((self._staging_lock, self.staging));
         Ok(self.path)
     }
 
@@ -216,13 +228,6 @@ impl Folder {
     }
 }
 
-/// Waits for other simctl processes. `None` where the file system cannot lock a folder.
-fn lock(folder: &Path) -> Option<File> {
-    let handle = File::open(folder).ok()?;
-    handle.lock().ok()?;
-    Some(handle)
-}
-
 fn io_error(folder: &Path) -> impl FnOnce(io::Error) -> FolderError {
     |cause| FolderError::Io(folder.into(), cause)
 }
@@ -234,9 +239,7 @@ fn is_staging(entry: &fs::DirEntry) -> bool {
 fn remove_abandoned_staging(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if is_staging(&entry)
-            && File::open(entry.path()).is_ok_and(|handle| handle.try_lock().is_ok())
-        {
+        if is_staging(&entry) && Lock::is_free(&entry.path()) {
             ignore_missing(fs::remove_dir_all(entry.path()))?;
         }
     }

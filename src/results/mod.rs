@@ -1,6 +1,7 @@
 //! What a simulation found.
 
 mod folder;
+mod lock;
 mod risk;
 pub(crate) mod stored;
 

@@ -10,8 +10,7 @@ use serde_json::Value;
 
 use super::{Check, Contents, Engine, Results};
 use crate::metrics::Measures;
-use crate::protocol::hide_query;
-use crate::scenario::{Scenario, Threshold, Tolerance};
+use crate::scenario::{Scenario, Threshold, Tolerance, hide_in_json};
 
 /// Raised only by a change that an older reader would misread. New fields do not raise it.
 pub(crate) const FORMAT_VERSION: u64 = 1;
@@ -96,15 +95,24 @@ impl Settings {
                 _ => {}
             }
         }
-        let mut value = serde_json::to_value(scenario).expect("a scenario was read from text");
+        let mut value = scenario.shown();
         drop_unset(&mut value);
         Self(value)
     }
 
     /// Every value, by its dotted key.
     pub(crate) fn flat(&self) -> IndexMap<String, String> {
+        // Results of earlier releases hold private text in full.
+        let mut shown = self.0.clone();
+        hide_in_json(&[], &mut shown);
         let mut values = IndexMap::new();
-        flatten("", &self.0, &mut values);
+        flatten("", &shown, &mut values);
+        // Every way to charge is the same without estimates, so a change there is no change.
+        if !values.keys().any(|key| key.contains("ingest.estimates.")) {
+            values.retain(|key, _| {
+                !(key.starts_with("provider.limits.") && key.ends_with(".charge"))
+            });
+        }
         values
     }
 
@@ -141,8 +149,7 @@ fn flatten(key: &str, value: &Value, values: &mut IndexMap<String, String>) {
                 flatten(&child(&index.to_string()), inner, values);
             }
         }
-        // Older results hold a dialect's queries in full, and a query may hold a secret.
-        Value::String(text) => _ = values.insert(key.into(), hide_query(text).into()),
+        Value::String(text) => _ = values.insert(key.into(), text.clone()),
         other => _ = values.insert(key.into(), other.to_string()),
     }
 }
