@@ -121,18 +121,30 @@ pub(crate) struct Allowance {
 impl Allowance {
     /// Returns the tightest limit listed. The draft says to ignore a malformed header.
     pub(crate) fn parse(value: &str) -> Option<Self> {
-        let list: sfv::List = sfv::Parser::new(value).parse().ok()?;
+        let Ok(list) = sfv::Parser::new(value).parse::<sfv::List>() else {
+            return Self::parse_draft_7(value);
+        };
         let limits: Option<Vec<Self>> = list.iter().map(Self::from_entry).collect();
         limits?.into_iter().min_by_key(Self::tightness)
+    }
+
+    /// Draft 7 has one limit, as in "limit=100, remaining=50, reset=5".
+    fn parse_draft_7(value: &str) -> Option<Self> {
+        let fields: sfv::Dictionary = sfv::Parser::new(value).parse().ok()?;
+        let field = |name: &str| match fields.get(name)? {
+            sfv::ListEntry::Item(item) => number(&item.bare_item),
+            _ => None,
+        };
+        Some(Self {
+            limit: 0,
+            remaining: field("remaining")?,
+            reset_seconds: field("reset")?,
+        })
     }
 
     fn from_entry(entry: &sfv::ListEntry) -> Option<Self> {
         let sfv::ListEntry::Item(item) = entry else {
             return None;
-        };
-        let number = |value: &sfv::BareItem| {
-            let value = u64::try_from(i64::from(value.as_integer()?)).ok()?;
-            Some(value.try_into().unwrap_or(u32::MAX))
         };
         // Draft 10 calls them `r` and `t`, and draft 12 `a` and `w`.
         let either = |older, newer| item.params.get(older).or(item.params.get(newer));
@@ -147,6 +159,11 @@ impl Allowance {
     pub(crate) fn tightness(&self) -> (u32, std::cmp::Reverse<u32>) {
         (self.remaining, std::cmp::Reverse(self.reset_seconds))
     }
+}
+
+fn number(value: &sfv::BareItem) -> Option<u32> {
+    let value = u64::try_from(i64::from(value.as_integer()?)).ok()?;
+    Some(value.try_into().unwrap_or(u32::MAX))
 }
 
 #[cfg(test)]
@@ -176,7 +193,16 @@ mod tests {
         let tightest = Allowance::parse(r#""day";r=900;t=4000, "burst";r=50;t=30"#);
         let fields = tightest.map(|limit| (limit.limit, limit.remaining, limit.reset_seconds));
         assert_eq!(fields, Some((0, 50, 30)));
-        for malformed in [r#""a";t=3"#, r#""a";r=-1"#, r#""a";r=1.5"#, "r=5; t", ""] {
+        let draft_7 = Allowance::parse("limit=100, remaining=0, reset=7").unwrap();
+        assert_eq!((draft_7.remaining, draft_7.reset_seconds), (0, 7));
+        for malformed in [
+            "limit=9, remaining=-1, reset=1",
+            r#""a";t=3"#,
+            r#""a";r=-1"#,
+            r#""a";r=1.5"#,
+            "r=5; t",
+            "",
+        ] {
             assert_eq!(Allowance::parse(malformed), None, "{malformed}");
         }
     }

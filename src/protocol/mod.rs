@@ -5,7 +5,6 @@ mod event;
 pub(crate) mod headers;
 mod id;
 mod id_set;
-mod query;
 mod request;
 mod resource;
 mod response;
@@ -17,10 +16,9 @@ pub(crate) use event::{Event, Notice, ShipmentStatus};
 pub(crate) use headers::{Allowance, Condition, ETag, HttpDate, RetryAfter};
 pub(crate) use id::{Arena, ClientId, Handle, IdempotencyKey, JobId, RecordId, RequestId, Slots};
 pub(crate) use id_set::IdSet;
-pub(crate) use query::hide_query;
 pub(crate) use request::{
     BackendId, Batch, Call, Endpoint, OtherCall, Request, RequestTarget, Route,
 };
 pub(crate) use resource::{ByResource, MAX_LIST, ResourceList, ResourceView};
 pub(crate) use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
-pub(crate) use rewrite::{Rewrite, Rewrites};
+pub(crate) use rewrite::{Rewrite, Rewrites, not_a_header_name};

@@ -44,8 +44,7 @@ enum Parsed {
 
 impl Rewrite {
     pub(crate) fn new(name: &str, value: Option<&str>) -> Result<Self, String> {
-        let name = HeaderName::try_from(name.trim())
-            .map_err(|_| format!("{name:?} is not a header name"))?;
+        let name = HeaderName::try_from(name.trim()).map_err(|_| not_a_header_name(name))?;
         let parsed = match name.as_str() {
             "retry-after" => Parsed::RetryAfter(value.map(RetryAfter::parse)),
             "retry-after-ms" => Parsed::RetryAfterMs(value.and_then(RetryAfter::parse_millis)),
@@ -65,7 +64,7 @@ impl Rewrite {
         };
         let encode = |value: &str| match HeaderValue::try_from(value) {
             Ok(encoded) if !value.contains(char::is_control) => Ok(encoded),
-            _ => Err(format!("the value {value:?} holds a control character")),
+            _ => Err("the value holds a control character"),
         };
         Ok(Self {
             name,
@@ -91,4 +90,14 @@ impl Rewrite {
             Parsed::Unconditional | Parsed::Other => {}
         }
     }
+}
+
+/// The user may have pasted a whole header line, with its secret value, as the name.
+pub(crate) fn not_a_header_name(name: &str) -> String {
+    let start = name
+        .trim()
+        .split([' ', ':', '='])
+        .next()
+        .unwrap_or_default();
+    format!("the name that starts {start:?} is not a header name")
 }

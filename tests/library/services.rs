@@ -213,7 +213,7 @@ fn each_providers_rate_limit_headers_are_read() {
         }
         let answer = answer.body(bytes::Bytes::new()).unwrap();
         let mut response = read_head(&answer);
-        read_vendor_limits(Duration::ZERO, answer.headers(), &mut response);
+        read_vendor_limits(Duration::ZERO, &answer, &mut response);
         assert_eq!(
             unread_limit_header(answer.headers(), &response).is_some(),
             response.allowance.is_none()
@@ -243,13 +243,19 @@ fn each_providers_rate_limit_headers_are_read() {
             &format!("{openai}|x-ratelimit-remaining-tokens: 9"),
             (59, 1),
         ),
+        // These resets say when the limit is full. One of 90 tokens comes back every 360 ÷ 90 s.
         (
-            &format!("{openai}|x-ratelimit-remaining-tokens: 0"),
-            (0, 360),
+            &format!("{openai}|x-ratelimit-remaining-tokens: 0|x-ratelimit-limit-tokens: 90"),
+            (0, 4),
+        ),
+        (&format!("{openai}|x-ratelimit-remaining-tokens: 0"), (0, 1)),
+        (
+            "ratelimit: limit=100, remaining=5, reset=30|ratelimit-policy: 100;w=60",
+            (5, 30),
         ),
         (
-            "anthropic-ratelimit-requests-remaining: 5|anthropic-ratelimit-requests-reset: 2001-09-09T01:47:10Z",
-            (5, 30),
+            "anthropic-ratelimit-requests-remaining: 5|anthropic-ratelimit-requests-reset: 2001-09-09T01:47:10Z|anthropic-ratelimit-requests-limit: 15",
+            (5, 3),
         ),
     ] {
         assert_eq!(read(lines), Some(expected), "{lines}");
@@ -257,6 +263,49 @@ fn each_providers_rate_limit_headers_are_read() {
     assert_eq!(
         read("x-ratelimit-remaining: 5|x-ratelimit-reset: soon"),
         None
+    );
+}
+
+#[test]
+fn clients_wait_for_room_in_a_bucket_and_not_until_it_is_full() {
+    // Waiting for the reset would outlast the run. Room for one more comes in 3,600 ÷ 36,000 s.
+    let spent = "\r\nx-ratelimit-limit-requests: 36000\r\nx-ratelimit-remaining-requests: 0\r\nx-ratelimit-reset-requests: 1h\r\n";
+    let service = Mock::new(move |request| accept_all(request).replacen("\r\n", spent, 1));
+    let client = run(&service.url(), "ingest.backlog = 5").unwrap();
+    assert_eq!(figures(&client, [RecordsAccepted]), [Some(5.0)]);
+    assert!(client.ended.as_secs_f64() >= 0.4);
+    assert!(
+        client.cautions.join(" ").contains("0.5 s in all"),
+        "{:?}",
+        client.cautions
+    );
+}
+
+#[test]
+fn githubs_secondary_limit_is_a_throttle_of_a_minute_and_another_403_is_not() {
+    let read = |message: &str| {
+        let answer = http::Response::builder()
+            .status(403)
+            .header("x-ratelimit-remaining", "4990")
+            .header("x-ratelimit-reset", "3000");
+        let answer = answer
+            .body(format!(r#"{{"message":"{message}"}}"#).into())
+            .unwrap();
+        let mut response = read_head(&answer);
+        let hold = read_vendor_limits(Duration::ZERO, &answer, &mut response);
+        let hint = response
+            .retry_after
+            .and_then(|hint| hint.wait(Duration::ZERO));
+        (response.is_throttled(), hold, hint)
+    };
+    let minute = Some(Duration::from_secs(60));
+    assert_eq!(
+        read("You have exceeded a secondary rate limit."),
+        (true, minute, minute)
+    );
+    assert_eq!(
+        read("Resource not accessible by integration"),
+        (false, None, None)
     );
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use super::state_rules::StateRules;
-use super::values::{self, Names, hide, hide_optional};
+use super::values::{self, Names};
 use crate::protocol::JobState;
 
 pub(super) const CREATE_PATH: &str = "/jobs";
@@ -16,7 +16,7 @@ pub(super) const CREATE_PATH: &str = "/jobs";
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct JobDialect {
     /// Where a POST creates a job.
-    #[serde(deserialize_with = "values::path", serialize_with = "hide")]
+    #[serde(deserialize_with = "values::path")]
     #[default(CREATE_PATH.into())]
     pub create_path: String,
     /// The JSON to POST. "{reference}" becomes the poller's own name for the job, and "{announce}" whether it wants a webhook.
@@ -32,7 +32,7 @@ pub(crate) struct JobDialect {
     /// Whether `serve` gives the status URL with its scheme and host.
     pub absolute_url: bool,
     /// Where a job's status is, if the answer gives only its id. A DELETE there cancels it.
-    #[serde(deserialize_with = "values::status_path", serialize_with = "hide")]
+    #[serde(deserialize_with = "values::status_path")]
     #[default("/jobs/{id}")]
     pub status_path: String,
     /// The method of a poll.
@@ -41,15 +41,14 @@ pub(crate) struct JobDialect {
     #[serde(deserialize_with = "values::document")]
     pub status_body: String,
     /// Added to the path of the status URL to fetch the result.
-    #[serde(deserialize_with = "values::path", serialize_with = "hide")]
+    #[serde(deserialize_with = "values::path")]
     #[default("/result")]
     pub result_suffix: String,
     /// Where a GET finds a job by its "{reference}", or gets 404; "" for nowhere. If left out, `--target` uses "/jobs?reference={reference}" only with the default `create_path`.
     #[serde(deserialize_with = "values::find_path")]
-    #[serde(serialize_with = "hide_optional")]
     pub find_path: Option<String>,
     /// Where a GET gives the status of several jobs, for `polling.batch_size`. "{ids}" becomes their ids, joined by commas.
-    #[serde(deserialize_with = "values::path_with_ids", serialize_with = "hide")]
+    #[serde(deserialize_with = "values::path_with_ids")]
     #[default("/jobs?ids={ids}")]
     pub list_path: String,
     /// The list of status documents in its answer; "." if the answer is the list.

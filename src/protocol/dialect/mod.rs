@@ -33,7 +33,7 @@ pub(crate) struct Dialect {
     pub watch: watch::WatchDialect,
     pub errors: errors::ErrorDialect,
     /// What background traffic GETs.
-    #[serde(deserialize_with = "values::path", serialize_with = "values::hide")]
+    #[serde(deserialize_with = "values::path")]
     #[default("/account")]
     pub background_path: String,
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use super::values::{self, Names, hide, hide_optional};
+use super::values::{self, Names};
 use crate::protocol::Verdict;
 
 pub(super) const RECORDS_PATH: &str = "/records";
@@ -14,7 +14,7 @@ pub(super) const RECORDS_PATH: &str = "/records";
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RecordDialect {
     /// Where a POST sends a batch.
-    #[serde(deserialize_with = "values::path", serialize_with = "hide")]
+    #[serde(deserialize_with = "values::path")]
     #[default(RECORDS_PATH.into())]
     pub path: String,
     /// "ndjson" sends each record on a line of its own, and has no use for `body`.
@@ -32,7 +32,6 @@ pub(crate) struct RecordDialect {
     pub record: String,
     /// Where the same body asks which records are stored; "" for nowhere. If left out, `--target` uses "/records/lookup" only with the default `path`.
     #[serde(deserialize_with = "values::lookup_path")]
-    #[serde(serialize_with = "hide_optional")]
     pub lookup_path: Option<String>,
     /// The list of stored records in the answer to a lookup.
     #[serde(deserialize_with = "values::field")]

@@ -2,10 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::protocol::hide_query;
 use crate::protocol::wire::json::pointer_to;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -81,18 +80,6 @@ checked! {
         "expected JSON with the string \"{records}\" in place of the list";
     record_document |text| text.trim_start().starts_with('{') && has_placeholder(text, "{id}"),
         "expected a JSON object with \"{id}\" as the whole of one value";
-}
-
-/// Hides the values in a path's query, because settings are serialized only to be shown or stored.
-pub(super) fn hide<S: Serializer>(path: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    hide_query(path).serialize(serializer)
-}
-
-pub(super) fn hide_optional<S: Serializer>(
-    path: &Option<String>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    path.as_deref().map(hide_query).serialize(serializer)
 }
 
 fn is_path(text: &str, placeholder: Option<&str>) -> bool {

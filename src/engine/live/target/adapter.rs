@@ -116,11 +116,12 @@ impl TargetAdapter {
         if let Some(problem) = self.format.dialect.errors.problem_in(answer.body()) {
             response.body = Body::Problem(problem);
         }
-        read_vendor_limits(calendar.date(now), answer.headers(), &mut response);
+        let until_room = read_vendor_limits(calendar.date(now), answer, &mut response);
         self.limits.observe(
             now,
             answer.headers(),
             &response,
+            until_room,
             response.hint(calendar, now),
         );
         if let Some(date) = response.date {

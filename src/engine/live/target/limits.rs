@@ -1,7 +1,8 @@
 //! What a real service has said of its rate limits.
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 
+use crate::privacy::hide_uncommon;
 use crate::protocol::Response;
 use crate::protocol::wire::unread_limit_header;
 use crate::time::{Duration, Time};
@@ -23,24 +24,24 @@ impl ServiceLimits {
         }
     }
 
-    /// `hint` is the answer's Retry-After, which for a refusal takes precedence over the reset.
+    /// `until_room` is there if a limit is spent. `hint` is the answer's Retry-After, which for a refusal takes precedence over the reset.
     pub(super) fn observe(
         &mut self,
         now: Time,
         headers: &HeaderMap,
         response: &Response,
+        until_room: Option<Duration>,
         hint: Option<Duration>,
     ) {
         if self.unread_header.is_none() {
-            self.unread_header = unread_limit_header(headers, response).map(ToString::to_string);
+            self.unread_header = unread_limit_header(headers, response).map(shown);
         }
-        if let Some(allowance) = response.allowance
-            && allowance.remaining == 0
+        if let Some(until_room) = until_room
             && self.waits_for_reset
         {
             let wait = match hint {
                 Some(hint) if response.is_refusal() => hint,
-                _ => Duration::from_secs(allowance.reset_seconds.into()),
+                _ => until_room,
             };
             self.waited += (now + wait) - self.spent_until.max(now);
             self.spent_until = self.spent_until.max(now + wait);
@@ -51,7 +52,7 @@ impl ServiceLimits {
         if !self.waited.is_zero() {
             cautions.push(format!(
                 "The service said that its rate limit was spent, so every client was told to wait \
-                 for the reset: {:.0} s in all.",
+                 for room: {:.1} s in all.",
                 self.waited.as_secs_f64()
             ));
         }
@@ -62,4 +63,9 @@ impl ServiceLimits {
             ));
         }
     }
+}
+
+/// A header's name, with only its common words.
+fn shown(name: &HeaderName) -> String {
+    Vec::from_iter(name.as_str().split('-').map(hide_uncommon)).join("-")
 }
