@@ -11,7 +11,7 @@ impl Plan {
     pub(crate) fn fingerprint(&self) -> String {
         let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
         for strategy in &self.strategies {
-            hash.update(serde_json::json!([strategy.name, &*strategy.scenario]).to_string());
+            hash.update(serde_json::json!([strategy.name, strategy.scenario.shown()]).to_string());
         }
         hex(hash)
     }

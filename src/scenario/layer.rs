@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use toml::{Table, Value};
 
-use crate::protocol::hide_query;
+use super::private::hide_in_toml;
 
 /// One `KEY=VALUE`, as from `--set`, `sweep` or `solve`.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,9 +42,17 @@ impl Override {
         dotted(&self.path)
     }
 
-    /// Whether its value must never reach a message or a result.
+    /// Whether any of its value must never reach a message or a result.
     pub fn is_secret(&self) -> bool {
-        is_secret_key(&self.path) || has_url_query(&self.value)
+        // Text is compared, since NaN equals nothing.
+        self.shown().value.to_string() != self.value.to_string()
+    }
+
+    /// The same with its private text hidden.
+    pub(crate) fn shown(&self) -> Self {
+        let mut shown = self.clone();
+        hide_in_toml(&self.path, &mut shown.value);
+        shown
     }
 
     pub(super) fn to_table(&self) -> Table {
@@ -63,26 +71,6 @@ impl FromStr for Override {
         let expected = "expected KEY=VALUE, like polling.interval=2s";
         let (key, value) = text.split_once('=').ok_or(expected)?;
         Self::new(key, value)
-    }
-}
-
-/// Whether the key may hold a credential, or is a parent or child of a key that may.
-pub(super) fn is_secret_key(path: &[String]) -> bool {
-    const SECRETS: [[&str; 2]; 3] = [
-        ["target", "headers"],
-        ["serve", "webhook_secret"],
-        ["serve", "webhook_url"],
-    ];
-    let overlaps = |secret: &[&str; 2]| secret.iter().zip(path).all(|(name, own)| name == own);
-    SECRETS.iter().any(overlaps)
-}
-
-fn has_url_query(value: &Value) -> bool {
-    match value {
-        Value::String(text) => hide_query(text) != *text,
-        Value::Array(items) => items.iter().any(has_url_query),
-        Value::Table(table) => table.values().any(has_url_query),
-        _ => false,
     }
 }
 

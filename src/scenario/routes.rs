@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::Scenario;
 use super::values::count;
 use crate::logs::Pattern;
-use crate::protocol::{Dialect, Endpoint, OtherCall, RequestTarget};
+use crate::protocol::{Dialect, Endpoint, OtherCall, RequestTarget, not_a_header_name};
 
 /// A method and a path, such as "POST /v1/charges/{id}/refunds".
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -108,7 +108,7 @@ pub(super) fn answer_headers<'de, D: Deserializer<'de>>(
     let headers = IndexMap::<String, String>::deserialize(source)?;
     for (name, value) in &headers {
         let Ok(parsed) = HeaderName::try_from(name) else {
-            return Err(de::Error::custom(format!("{name:?} is not a header name")));
+            return Err(de::Error::custom(not_a_header_name(name)));
         };
         let fault = match parsed.as_str() {
             "content-length" | "content-encoding" | "transfer-encoding" | "connection"
@@ -157,6 +157,15 @@ pub(super) fn complete(scenario: &mut Scenario) {
 }
 
 impl Scenario {
+    /// The text of every `route` key.
+    pub(crate) fn stated_routes(&self) -> impl Iterator<Item = &str> {
+        let of_limits = self.provider.limits.values().map(|limit| &limit.route);
+        let of_faults = self.faults.values().map(|fault| &fault.route);
+        let listed = self.serve.routes.values().map(|listed| &listed.route);
+        let routes = of_limits.chain(of_faults).flatten().chain(listed);
+        routes.map(|route| route.pattern.text.as_str())
+    }
+
     /// The key and the route of each limit and fault that names none of the dialect's endpoints.
     pub(crate) fn foreign_routes(&self) -> Vec<(String, &RouteKey)> {
         let mut routes = Vec::new();

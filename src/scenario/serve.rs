@@ -20,7 +20,7 @@ pub(crate) struct Serve {
     #[serde(deserialize_with = "header_name")]
     #[default(CLIENT_ID_NAME.into())]
     pub client_header: String,
-    /// Whether grades show that header's values. If left out, only those of X-Client-Id and User-Agent are shown, since any other could be a credential.
+    /// Whether grades show that header's values. If left out, only those of X-Client-Id are shown, since any other could be a credential.
     pub show_client_names: Option<bool>,
     /// Where webhooks are sent; none are if left out. `${NAME}` is read from the environment.
     pub webhook_url: Option<Secret>,
@@ -49,8 +49,7 @@ impl Serve {
     }
 
     pub(crate) fn shows_client_names(&self) -> bool {
-        let is_public = matches!(self.client_header.as_str(), CLIENT_ID_NAME | "user-agent");
-        self.show_client_names.unwrap_or(is_public)
+        self.show_client_names.unwrap_or(self.names_workers())
     }
 }
 

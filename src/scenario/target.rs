@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use smart_default::SmartDefault;
 
 use super::values::Size;
+use crate::privacy::HIDDEN;
+use crate::protocol::not_a_header_name;
 
 /// How `--target` calls your own service.
 #[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -24,7 +26,7 @@ pub(crate) struct Target {
     /// A larger answer is cut off, and counts as a broken connection.
     #[default(Size(10_000_000))]
     pub max_response: Size,
-    /// Whether every client waits for the reset once an answer says that a rate limit has nothing left.
+    /// Whether every client waits for room once an answer says that a rate limit has nothing left.
     #[default(true)]
     pub wait_for_reset: bool,
 }
@@ -33,10 +35,7 @@ fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secr
     let headers = IndexMap::<String, Secret>::deserialize(source)?;
     for name in headers.keys() {
         let Ok(parsed) = http::HeaderName::try_from(name) else {
-            // The user may have pasted a whole header line, with its secret value, as the name.
-            let start = name.split([' ', ':']).next().unwrap_or_default();
-            let message = format!("the name that starts {start:?} is not a header name");
-            return Err(de::Error::custom(message));
+            return Err(de::Error::custom(not_a_header_name(name)));
         };
         if matches!(parsed.as_str(), "content-length" | "transfer-encoding") {
             let message = format!("{name} frames the message, so simctl sets it");
@@ -53,8 +52,6 @@ fn headers<'de, D: Deserializer<'de>>(source: D) -> Result<IndexMap<String, Secr
 pub(crate) struct Secret(String);
 
 impl Secret {
-    const HIDDEN: &str = "(hidden)";
-
     /// The text, with each `${NAME}` taken from the environment.
     pub(crate) fn reveal(&self) -> Result<String, String> {
         let mut revealed = String::new();
@@ -74,12 +71,12 @@ impl Secret {
 
 impl Serialize for Secret {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(Self::HIDDEN)
+        serializer.serialize_str(HIDDEN)
     }
 }
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::HIDDEN)
+        f.write_str(HIDDEN)
     }
 }

@@ -8,6 +8,7 @@ use super::calendar::{INSTANTS, Start, moment};
 use super::error::{Invalid, ensure, refuse};
 use super::layer::{Layer, Override};
 use super::place::Place;
+use super::private::hide_in_toml;
 use super::quantity::Scale;
 use super::recipe::Recipe;
 use super::values::text_of;
@@ -56,6 +57,7 @@ enum Values {
 /// An input's value in one run.
 #[derive(Clone, Debug)]
 pub(crate) struct Draw {
+    /// As it may be shown, with any private text hidden.
     pub value: Value,
     /// The amount in seconds, per second or as a plain number; or the place among the choices.
     pub position: f64,
@@ -89,21 +91,11 @@ impl Input {
                 );
             }
         };
-        let input = Self {
+        Ok(Self {
             key: key.into(),
             path: set.path,
             values,
-        };
-        let is_secret = input
-            .extremes()
-            .iter()
-            .any(|draw| input.setting(draw).is_secret());
-        ensure(
-            !is_secret,
-            "",
-            "it may hold a secret, and draws are written to the results",
-        )?;
-        Ok(input)
+        })
     }
 
     /// What every strategy and sweep point draws in this run.
@@ -120,8 +112,10 @@ impl Input {
         let (scale, amount) = match self.values {
             Values::Choices(ref choices) => {
                 let place = (share * choices.len() as f64).floor();
+                let mut value = choices[place as usize].clone();
+                hide_in_toml(&self.path, &mut value);
                 return Draw {
-                    value: choices[place as usize].clone(),
+                    value,
                     position: place,
                     scale: None,
                 };
@@ -187,9 +181,13 @@ impl Input {
     }
 
     fn setting(&self, draw: &Draw) -> Override {
+        let value = match &self.values {
+            Values::Choices(choices) => &choices[draw.position as usize],
+            Values::Amounts { .. } => &draw.value,
+        };
         Override {
             path: self.path.clone(),
-            value: draw.value.clone(),
+            value: value.clone(),
         }
     }
 
