@@ -1,6 +1,8 @@
 //! The memory that this process may use. A run that cannot fit is refused, and one that outgrows it
 //! is stopped before the system kills the process or an allocation fails.
 
+mod cgroup;
+
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -121,11 +123,7 @@ static MEMORY: LazyLock<Memory> = LazyLock::new(|| {
         .map(System::available_memory)
         .filter(|free| *free > 0)
         .unwrap_or(u64::MAX);
-    // A container's count of free memory leaves out its file cache, which it gives up when needed.
-    let container = gauge.process().and_then(sysinfo::Process::cgroup_limits);
-    let of_container = container.map_or(u64::MAX, |limits| {
-        limits.total_memory.saturating_sub(limits.rss)
-    });
+    let of_container = cgroup::room().unwrap_or(u64::MAX);
     Memory {
         limits: Limits {
             resident: of_machine.min(of_container).saturating_add(usage.resident),
