@@ -58,6 +58,14 @@ impl File {
         }
         let reason = match invalid.reason.rsplit_once(", expected ") {
             Some((_, expected)) if is_private(&invalid.path) => format!("expected {expected}"),
+            _ if matches!(source, LayerSource::Preset(_))
+                && invalid.reason.ends_with("is required") =>
+            {
+                format!(
+                    "{}, and the preset leaves it to your scenario",
+                    invalid.reason
+                )
+            }
             _ => Vec::from_iter(invalid.reason.split('"').map(hide_query)).join("\""),
         };
         ScenarioError {

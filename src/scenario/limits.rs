@@ -37,8 +37,8 @@ pub(crate) struct ProviderLimit {
     /// What is counted: "requests", "records", a [unit](limits.md#units), or a list of units to add up.
     #[serde(default)]
     pub counts: Counts,
-    /// For units with an estimate. "settled": the estimate first, corrected when the request has been served. "estimate": never corrected. "actual": the true amount at once.
-    #[serde(default)]
+    /// For units with an estimate. "estimate": that, and nothing is given back. "settled": the estimate first, corrected when the request has been served. "actual": the true amount at once.
+    #[serde_inline_default(Charge::Estimate)]
     pub charge: Charge,
     /// One allowance for the account, one for each client (a poller, tenant or API key), or one for each endpoint.
     #[serde(default)]

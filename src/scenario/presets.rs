@@ -16,8 +16,11 @@ macro_rules! presets {
 /// Providers, then clients.
 pub(crate) const ALL: &[Preset] = presets![
     "17track",
+    "anthropic-api",
     "azure",
+    "azure-openai-api",
     "github",
+    "openai-api",
     "ses-sandbox",
     "stripe",
     "stripe-sandbox",

@@ -35,6 +35,40 @@ fn waits(preset: &str, fault: &str) -> Vec<f64> {
     .1
 }
 
+/// Each record has 100 tokens in and 20 out, with `max_tokens` at 400.
+fn language_model(preset: &str) -> String {
+    let tokens = match preset {
+        "anthropic-api" => "itpm.rate = '60000/min', otpm.rate = '6000/min'",
+        _ => "tpm.rate = '60000/min'",
+    };
+    format!(
+        "provider.limits = {{ rpm.rate = '60000/min', {tokens} }}
+        ingest.units = {{ input = 100, output = 20 }}
+        ingest.estimates.output = 400\n"
+    )
+}
+
+#[test]
+fn each_language_model_charges_as_its_provider_does() {
+    // 60,000 ÷ (100 + 400) a minute where `max_tokens` is charged, and 6,000 ÷ 20 where it is not.
+    // A bucket starts full, which is worth one minute more than a fixed window gives.
+    for (preset, expected) in [
+        ("openai-api", 120.0 * 31.0),
+        ("azure-openai-api", 120.0 * 30.0),
+        ("anthropic-api", 300.0 * 31.0),
+    ] {
+        let text = format!("ingest.backlog = 100000\n{}", language_model(preset));
+        let accepted = simulate(preset, &text)
+            .0
+            .get(Metric::RecordsAccepted)
+            .unwrap();
+        assert!(
+            (accepted / expected - 1.0).abs() < 0.005,
+            "{preset}: {accepted}"
+        );
+    }
+}
+
 #[test]
 fn every_preset_loads_and_gives_its_source_and_date() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/presets")).unwrap();
@@ -46,7 +80,11 @@ fn every_preset_loads_and_gives_its_source_and_date() {
             preset.name
         );
         assert!(include_str!("../../docs/presets.md").contains(&format!("`{}`", preset.name)));
-        let (measures, _) = simulate(preset.name, "ingest.backlog = 1");
+        let mut text = "ingest.backlog = 1\n".to_owned();
+        if preset.name.ends_with("-api") {
+            text += &language_model(preset.name);
+        }
+        let (measures, _) = simulate(preset.name, &text);
         assert_eq!(
             measures.get(Metric::RecordsAccepted),
             Some(1.0),
