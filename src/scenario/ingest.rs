@@ -120,7 +120,7 @@ impl Ingest {
     }
 }
 
-/// Scales the workers on the backlog, as the Kubernetes autoscaler does on a queue's length. It starts from `ingest.workers`, and at each step at most doubles them or adds four.
+/// Scales the workers on the backlog, as the Kubernetes autoscaler does on a queue's length. It starts from `ingest.workers`, and at each step at most doubles them, or goes to four.
 #[serde_inline_default]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -404,15 +404,15 @@ fn a_change_is_in_the_findings_and_one_that_comes_too_late_gets_a_warning() {
 }
 
 #[test]
-fn the_autoscaler_adds_four_or_doubles_up_to_its_bound_and_waits_to_scale_down() {
+fn the_autoscaler_goes_to_four_or_doubles_up_to_its_bound_and_waits_to_scale_down() {
     let measured = run(SCALED, &[]);
     let width = measured.all.series.width().as_secs_f64();
     let workers = measured.series(Column::Workers).into_iter().enumerate();
     let mut steps = Vec::from_iter(workers.map(|(bin, count)| (bin as f64 * width, count as u32)));
     steps.dedup_by_key(|(_, count)| *count);
-    assert_eq!(steps[..4], [(0.0, 1), (25.0, 5), (40.0, 10), (55.0, 12)]);
-    // By 55 s, 250 + 750 + 1,500 have gone and 55 have come. The rest go at 120 − 1.
-    let drained = 55.0 + (20_055.0 - 2500.0) / 119.0;
+    assert_eq!(steps[..4], [(0.0, 1), (25.0, 4), (40.0, 8), (55.0, 12)]);
+    // By 55 s, 250 + 600 + 1,200 have gone and 55 have come. The rest go at 120 − 1.
+    let drained = 55.0 + (20_055.0 - 2050.0) / 119.0;
     measured
         .is_within("drain_measured_s", drained, 0.02)
         .is_within("drain_estimate_s", 20_000.0 / 119.0, 0.02);

@@ -1,5 +1,5 @@
-//! Decides the number of workers as the Kubernetes autoscaler does for a queue's length, with its
-//! default behaviour.
+//! Decides the number of workers as the Kubernetes autoscaler does for a queue's length, when it
+//! has no `behavior` block.
 
 use std::collections::VecDeque;
 
@@ -41,11 +41,8 @@ impl Autoscaler {
         let most_wanted = self.most_wanted(now, wanted);
 
         let before = self.asked_for;
-        let next = if wanted > before {
-            wanted.min((2 * before).max(before + 4))
-        } else {
-            most_wanted.min(before)
-        };
+        // It goes by the most that it has lately wanted on the way up too, not only on the way down.
+        let next = most_wanted.min((2 * before).max(4));
         self.asked_for = next.clamp(self.config.min, self.config.max);
         if self.asked_for <= before {
             self.cancel_starting(before - self.asked_for);
