@@ -424,6 +424,6 @@ fn a_route_that_only_has_the_right_count_is_not_taken_to_create_the_jobs() {
     };
     fit(0, &log(202), "")
         .1
-        .says("POST /…/{id}/v1/exports create");
+        .says("POST /hidden-1/{id}/v1/exports create");
     fit(2, &log(201), "").1.complains("--create");
 }

@@ -3,6 +3,8 @@
 
 mod answers;
 mod architecture;
+#[cfg(target_os = "linux")]
+mod bounds;
 mod compare;
 mod fit;
 mod fit_logs;
@@ -18,6 +20,8 @@ mod questions;
 mod sandbox;
 mod season;
 mod secrets;
+#[cfg(unix)]
+mod serve_gate;
 #[cfg(unix)]
 mod shards;
 mod solve;

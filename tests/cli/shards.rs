@@ -83,8 +83,9 @@ fn a_shard_does_not_overwrite_another() {
             .complains("shard 1/2 would be overwritten");
         assert_eq!(sandbox.snapshot("shared"), first);
         // This is how a folder looks while another shard is still running.
-        sandbox.write("busy/.simctl-staging-other/file", "");
-        let staging = std::fs::File::open(sandbox.path("busy/.simctl-staging-other")).unwrap();
+        sandbox.write("busy/.simctl-staging-other/.simctl-lock", "");
+        let staging =
+            std::fs::File::open(sandbox.path("busy/.simctl-staging-other/.simctl-lock")).unwrap();
         staging.lock().unwrap();
         sandbox
             .exits(2, &format!("{command} --shard 2/2 --out busy"))
@@ -137,4 +138,21 @@ fn the_workflow_passes_a_new_scenario_and_then_catches_a_regression() {
         .descendants()
         .filter(|node| node.has_tag_name("failure"));
     assert!(failures.any(|failure| failure.text().unwrap().starts_with("default: polls: ")));
+}
+
+#[test]
+fn a_merge_that_is_stopped_or_runs_out_of_disk_leaves_nothing_and_blames_no_shard() {
+    let sandbox = Sandbox::with(crate::sandbox::POLLERS);
+    sandbox.succeeds("run s.toml --runs 20 --shard 1/1 --out shard");
+    // A limit on the size of files stands in for a full disk.
+    let full = sandbox.shell("trap '' XFSZ; ulimit -f 4; simctl merge shard --out out");
+    let printed = crate::sandbox::Printed::expecting(3, full);
+    assert!(!printed.complains("temporary file").stderr.contains("shard"));
+    assert!(!sandbox.path("out").exists());
+
+    // The merge waits at a pipe in place of its scenario, so the signal is sure to come in time.
+    let script = "mkfifo pipe.toml; simctl merge shard --scenario pipe.toml --out out &
+        exec 3> pipe.toml; kill -TERM $!; sleep 1; echo \"name = 's'\" >&3; cat s.toml >&3; exec 3>&-; wait $!";
+    crate::sandbox::Printed::expecting(130, sandbox.shell(script)).complains("nothing was written");
+    assert!(!sandbox.path("out").exists());
 }

@@ -277,6 +277,8 @@ fn a_real_watcher_is_told_how_stale_it_is() {
     let provider = Provider::serve(
         "duration = '1h'\nwatch = { resources = 1, interval = '1m', changes = { stages = [{ rate = '300/s', for = '10ms' }], process = 'even' } }",
     );
+    // Time starts with the first request.
+    provider.connect().get("/account", &[]);
     eventually(|| (provider.report()["changes"] == 3).then_some(()));
     assert_eq!(provider.report()["change_lag_max_s"], "inf");
     let mut client = provider.connect();
