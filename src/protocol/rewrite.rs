@@ -2,7 +2,7 @@
 
 use http::header::{HeaderName, HeaderValue};
 
-use super::{Allowance, ETag, HttpDate, Response, RetryAfter};
+use super::{Allowance, Body, ETag, HttpDate, Response, RetryAfter};
 
 /// A set of rewrites, by their position among the scenario's header faults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +75,18 @@ impl Rewrite {
 
     pub(crate) fn strips_condition(&self) -> bool {
         self.parsed == Parsed::Unconditional
+    }
+
+    /// Whether it removes a header that the response is known not to have.
+    pub(crate) fn removes_nothing(&self, response: &Response) -> bool {
+        let is_absent = match self.parsed {
+            Parsed::RetryAfter(_) | Parsed::RetryAfterMs(_) => response.retry_after.is_none(),
+            Parsed::ETag(_) => response.etag.is_none(),
+            Parsed::Allowance(_) => response.allowance.is_none(),
+            Parsed::Date(_) | Parsed::Unconditional | Parsed::Other => false,
+        };
+        // simctl does not read the headers of an upstream or a listed route, which have no document.
+        self.value.is_none() && is_absent && !matches!(response.body, Body::Empty)
     }
 
     pub(crate) fn apply(&self, response: &mut Response) {

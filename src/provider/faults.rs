@@ -37,6 +37,12 @@ impl ActiveFault {
         self.struck += u64::from(strikes);
         strikes
     }
+
+    /// Its latest strike changed nothing, and so tested no client.
+    fn take_back_strike(&mut self) {
+        self.struck -= 1;
+        self.has_struck = false;
+    }
 }
 
 pub(super) struct Faults(Vec<ActiveFault>);
@@ -112,13 +118,23 @@ impl Faults {
     pub(super) fn rejection(&mut self, now: Time) -> Probability {
         let mut probability = Probability::NEVER;
         for fault in &mut self.0 {
-            if let Effect::RejectRecords(share) = fault.config.effect
-                && fault.strikes(now, Endpoint::Records.into())
-            {
-                probability = probability.or(share);
+            if let Effect::RejectRecords(share) = fault.config.effect {
+                fault.has_struck = false;
+                if fault.strikes(now, Endpoint::Records.into()) {
+                    probability = probability.or(share);
+                }
             }
         }
         probability
+    }
+
+    /// Chance has spared every record of the batch that [`Self::rejection`] was last asked about.
+    pub(crate) fn rejected_nothing(&mut self) {
+        for fault in &mut self.0 {
+            if matches!(fault.config.effect, Effect::RejectRecords(_)) && fault.has_struck {
+                fault.take_back_strike();
+            }
+        }
     }
 
     /// Where time zero lies on the provider's calendar, for this response.
@@ -139,12 +155,15 @@ impl Faults {
     }
 
     /// Whether a poll loses its If-None-Match on the way in.
-    pub(super) fn strips_condition(&mut self, now: Time) -> bool {
+    pub(super) fn strips_condition(&mut self, now: Time, has_one: bool) -> bool {
         for fault in &mut self.0 {
             if let Effect::Header(rewrite) = &fault.config.effect
                 && rewrite.strips_condition()
                 && fault.strikes(now, Endpoint::Status.into())
             {
+                if !has_one {
+                    fault.take_back_strike();
+                }
                 return true;
             }
         }
@@ -168,8 +187,12 @@ impl Faults {
                 && fault.strikes(now, target)
                 && let Effect::Header(rewrite) = &fault.config.effect
             {
+                let is_idle = rewrite.removes_nothing(response);
                 rewrite.apply(response);
                 response.rewrites.insert(position);
+                if is_idle {
+                    fault.take_back_strike();
+                }
             }
             position += 1;
         }

@@ -84,7 +84,9 @@ impl Frontend {
         let mut fault = None;
         if self.faults.are_any() {
             if let Some(condition) = request.call.condition_mut()
-                && self.faults.strips_condition(now)
+                && self
+                    .faults
+                    .strips_condition(now, *condition != Condition::None)
             {
                 *condition = Condition::None;
             }

@@ -64,6 +64,30 @@ fn a_fault_that_struck_nothing_is_no_pass_and_no_cause() {
 }
 
 #[test]
+fn removing_a_header_that_simctl_does_not_read_is_a_strike() {
+    let scenario = "faults.f = { kind = 'header', name = 'retry-after', remove = true }
+        serve.routes.slow = { route = 'GET /slow', headers = { retry-after = '5' } }";
+    with_client(&format!("{GATE}{scenario}"), "call /slow")
+        .succeeds(&format!("{SERVE} -- sh client.sh"))
+        .says("Fault f struck 1 request");
+}
+
+#[test]
+fn a_fault_that_left_the_answer_as_it_was_is_no_strike() {
+    let send = r#"call /records -d '{"records": [{"id": "1"}]}'"#;
+    for (keys, struck) in [
+        ("kind = 'reject-records', share = 1e-9", "struck no"),
+        ("kind = 'header', name = 'etag', remove = true", "struck no"),
+        ("kind = 'reject-records', share = 1", "struck 1 request"),
+    ] {
+        let fault = format!("faults.f = {{ {keys} }}");
+        with_client(&fault, send)
+            .succeeds(&format!("{SERVE} -- sh client.sh"))
+            .says(struck);
+    }
+}
+
+#[test]
 fn harm_that_serve_can_see_fails_the_gate() {
     let watch =
         "duration = '1h'\nwatch = { resources = 2, changes.rate = '200/s', interval = '100ms' }";

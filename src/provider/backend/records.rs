@@ -45,7 +45,11 @@ impl Backend for Records {
         let response = match &work.request.call {
             Call::Records { batch, .. } => {
                 let by_fault = frontend.faults.rejection(port.now());
-                self.store(batch, self.config.reject_retryable.or(by_fault), port)
+                let response = self.store(batch, self.config.reject_retryable.or(by_fault), port);
+                if by_fault != Probability::NEVER && !rejects_any(&response) {
+                    frontend.faults.rejected_nothing();
+                }
+                response
             }
             Call::Lookup(batch) => {
                 let mut found = batch.records.clone();
@@ -56,6 +60,15 @@ impl Backend for Records {
         };
         frontend.complete(work, response, port);
     }
+}
+
+fn rejects_any(response: &Response) -> bool {
+    let Body::Verdicts(verdicts) = &response.body else {
+        return false;
+    };
+    verdicts
+        .iter()
+        .any(|(_, verdict)| *verdict == Verdict::Retryable)
 }
 
 impl Records {
