@@ -26,7 +26,7 @@ def is_signed(request: BaseHTTPRequestHandler, body: bytes, host: str) -> bool:
     key = f"AWS4{SECRET_KEY}".encode()
     for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{request.headers['X-Amz-Date']}\n{scope}\n{digest}"]:
         key = hmac.digest(key, part.encode(), "sha256")
-    return key.hex() == fields["Signature"]
+    return hmac.compare_digest(key.hex(), fields["Signature"])
 
 
 @pytest.fixture

@@ -1,9 +1,14 @@
-//! The command that `serve` runs, and how it is stopped together with its own children.
+//! The command that `serve` runs, and how it is stopped together with all that it has started.
+//!
+//! It stays in simctl's process group, so that it can use the terminal and dies with that group.
 
-use std::io::{self, IsTerminal};
-use std::process::{Command, ExitStatus};
-use std::sync::OnceLock;
+use std::io;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Mutex, PoisonError};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
+
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::signals::{self, Signal};
 use crate::engine::Control;
@@ -11,99 +16,110 @@ use crate::engine::Control;
 /// How long a command that was asked to stop has for its teardown.
 const TEARDOWN: Duration = Duration::from_secs(5);
 const BETWEEN_CHECKS: Duration = Duration::from_millis(10);
+/// An orphan no longer shows whose it was, so the command's children are noted this often.
+const BETWEEN_SURVEYS: Duration = Duration::from_millis(500);
 
-/// The id of the command's process group, if it has one of its own.
-static GROUP: OnceLock<u32> = OnceLock::new();
+/// The command and its descendants, each with its start time, since ids are used again.
+static FAMILY: Mutex<Vec<(Pid, Option<u64>)>> = Mutex::new(Vec::new());
 
-pub(super) struct Child(std::process::Child);
+pub(super) struct Child {
+    command: std::process::Child,
+    /// An idle process of the same group. If a signal ends it, the whole group has had that signal.
+    witness: Option<std::process::Child>,
+}
 
 impl Child {
-    /// A group of its own lets one signal reach all that the command has started. But only simctl's
-    /// group may read the terminal, so a command that has one stays there.
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
-        let has_own_group = cfg!(unix) && !io::stdin().is_terminal();
-        #[cfg(unix)]
-        if has_own_group {
-            std::os::unix::process::CommandExt::process_group(command, 0);
-        }
-        let child = command.spawn()?;
-        if has_own_group {
-            GROUP.get_or_init(|| child.id());
-        }
-        Ok(Self(child))
+        let command = command.spawn()?;
+        FAMILY
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((Pid::from_u32(command.id()), None));
+        // It ends by itself when its input closes.
+        let witness = Command::new("cat")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok();
+        Ok(Self { command, witness })
     }
 
     /// If simctl is stopped first, it passes the signal on, and kills what is left after [`TEARDOWN`].
     pub(super) fn wait(mut self, control: &Control) -> io::Result<ExitStatus> {
-        while !control.is_stopped() {
-            if let Some(status) = self.0.try_wait()? {
-                return Ok(status);
+        let mut surveyed = Instant::now();
+        while self.command.try_wait()?.is_none() && !control.is_stopped() {
+            sleep(BETWEEN_CHECKS);
+            if surveyed.elapsed() > BETWEEN_SURVEYS {
+                survey(|_| {});
+                surveyed = Instant::now();
             }
-            std::thread::sleep(BETWEEN_CHECKS);
         }
-        let signal = signals::received().unwrap_or(Signal::Terminate);
-        // A terminal sends Ctrl-C to simctl's whole group, and a second one would cut the teardown short.
-        if GROUP.get().is_some() || signal != Signal::Interrupt {
-            system::send(self.0.id(), signal);
+        // A signal for the whole group may reach the command, simctl and the witness in any order.
+        sleep(BETWEEN_CHECKS * if control.is_stopped() { 10 } else { 1 });
+        if control.is_stopped() {
+            self.stop();
+        }
+        self.command.wait()
+    }
+
+    fn stop(&mut self) {
+        let signal = match signals::received() {
+            Some(Signal::Interrupt) => sysinfo::Signal::Interrupt,
+            Some(Signal::HangUp) => sysinfo::Signal::Hangup,
+            Some(Signal::Terminate) | None => sysinfo::Signal::Term,
+        };
+        // Ctrl-C and `timeout` signal the whole group, and a second signal would cut a teardown short.
+        let witness = self.witness.as_mut();
+        if !witness.is_some_and(|witness| matches!(witness.try_wait(), Ok(Some(_)))) {
+            survey(|process| _ = process.kill_with(signal));
         }
         let deadline = Instant::now() + TEARDOWN;
-        while (self.0.try_wait()?.is_none() || system::is_group_alive())
-            && Instant::now() < deadline
-        {
-            std::thread::sleep(BETWEEN_CHECKS);
+        while survey(|_| {}) > 0 && Instant::now() < deadline {
+            sleep(BETWEEN_CHECKS * 5);
         }
         kill_running();
-        self.0.kill()?;
-        self.0.wait()
+        self.command.kill().ok();
     }
 }
 
-pub(super) use system::kill_running;
-
-#[cfg(unix)]
-mod system {
-    use rustix::process::{self, Pid};
-
-    use super::{GROUP, Signal};
-
-    fn group() -> Option<Pid> {
-        Pid::from_raw(*GROUP.get()? as i32)
-    }
-
-    /// It goes to the whole group if there is one. An error means that they have all gone.
-    pub(super) fn send(id: u32, signal: Signal) {
-        let signal = match signal {
-            Signal::Interrupt => process::Signal::INT,
-            Signal::Terminate => process::Signal::TERM,
-            Signal::HangUp => process::Signal::HUP,
-        };
-        if let Some(group) = group() {
-            process::kill_process_group(group, signal).ok();
-        } else if let Some(child) = Pid::from_raw(id as i32) {
-            process::kill_process(child, signal).ok();
-        }
-    }
-
-    pub(super) fn is_group_alive() -> bool {
-        group().is_some_and(|group| process::test_kill_process_group(group).is_ok())
-    }
-
-    /// Kills what is left of the command's group.
-    pub(in crate::cli) fn kill_running() {
-        if let Some(group) = group() {
-            process::kill_process_group(group, process::Signal::KILL).ok();
-        }
-    }
+pub(super) fn kill_running() {
+    survey(|process| _ = process.kill());
 }
 
-/// Windows sends Ctrl-C to every process of the console, and has no other signal to pass on.
-#[cfg(windows)]
-mod system {
-    pub(super) fn send(_: u32, _: super::Signal) {}
-
-    pub(super) fn is_group_alive() -> bool {
-        false
+/// Brings the family up to date, visits each member that still runs, and returns their number.
+fn survey(visit: impl Fn(&Process)) -> usize {
+    let mut family = FAMILY.lock().unwrap_or_else(PoisonError::into_inner);
+    let Ok(mut system) = System::new() else {
+        return family.len();
+    };
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    let is_same = |&(id, started): &(Pid, Option<u64>)| {
+        system
+            .process(id)
+            .filter(|process| started.is_none_or(|time| time == process.start_time()))
+    };
+    let mut members = Vec::from_iter(family.iter().filter_map(is_same));
+    let mut next = 0;
+    while let Some(parent) = members.get(next).map(|member| member.pid()) {
+        for process in system.processes().values() {
+            if process.parent() == Some(parent)
+                && members.iter().all(|member| member.pid() != process.pid())
+            {
+                members.push(process);
+            }
+        }
+        next += 1;
     }
-
-    pub(in crate::cli) fn kill_running() {}
+    members.retain(|member| member.status() != ProcessStatus::Zombie);
+    *family = members
+        .iter()
+        .map(|member| (member.pid(), Some(member.start_time())))
+        .collect();
+    members.iter().copied().for_each(visit);
+    members.len()
 }

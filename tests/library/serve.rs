@@ -275,11 +275,12 @@ fn a_credential_tells_clients_apart_without_being_shown() {
 #[test]
 fn a_real_watcher_is_told_how_stale_it_is() {
     let provider = Provider::serve(
-        "duration = '1h'\nwatch = { resources = 1, interval = '1m', changes = { stages = [{ rate = '300/s', for = '10ms' }], process = 'even' } }",
+        "duration = '1h'\nwatch = { resources = 1, interval = '1ms', changes = { stages = [{ rate = '300/s', for = '10ms' }], process = 'even' } }",
     );
     // Time starts with the first request.
     provider.connect().get("/account", &[]);
     eventually(|| (provider.report()["changes"] == 3).then_some(()));
+    eventually(|| (provider.report()["changes_unseen"] == 3).then_some(()));
     assert_eq!(provider.report()["change_lag_max_s"], "inf");
     let mut client = provider.connect();
     let answer = client.get("/resources/0", &[]);

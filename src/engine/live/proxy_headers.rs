@@ -38,9 +38,9 @@ pub(super) fn pass_on_request<B>(request: &mut Request<B>, host: HeaderValue) {
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
         headers.insert(header::CONNECTION, HeaderValue::from_static("te"));
     }
-    // The client has been told to go on, since its body was needed to judge the request.
-    headers.remove(header::EXPECT);
+    // The client has been told to go on already. But a signature may cover Expect too.
     if !keeps_host {
+        headers.remove(header::EXPECT);
         headers.insert(header::HOST, host);
     }
 }
