@@ -52,7 +52,9 @@ impl Part for RunShard {
 }
 
 fn fingerprint(source: &Source, plan: &Plan) -> Result<String> {
-    Ok(plan.fingerprint() + &source.traces_fingerprint()?)
+    /// Changes whenever the stored form of a run does.
+    const LAYOUT: &str = "2-";
+    Ok(LAYOUT.to_owned() + &plan.fingerprint() + &source.traces_fingerprint()?)
 }
 
 impl RunShard {

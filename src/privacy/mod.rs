@@ -37,7 +37,11 @@ pub(crate) fn hide_url(url: &str) -> String {
 /// The same for each URL or path in a line of other text.
 pub(crate) fn hide_urls_in(text: &str) -> String {
     let hide = |word: &str| {
-        let is_url = word.contains("://") || word.starts_with('/') || word.contains('?');
+        // What comes before the first slash is nothing, a scheme or a host.
+        let starts_url = |(start, _): (&str, _)| {
+            start.is_empty() || (start.contains(['.', ':']) && start.contains(char::is_alphabetic))
+        };
+        let is_url = word.split_once('/').is_some_and(starts_url) || word.contains('?');
         if is_url {
             hide_url(word)
         } else {

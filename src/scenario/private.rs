@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::{Scenario, hex};
-use crate::privacy::{HIDDEN, hide_query, hide_url, hide_urls_in};
+use crate::privacy::{HIDDEN, hide_query, hide_uncommon, hide_url};
 use crate::protocol::Dialect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,13 +80,15 @@ pub(super) fn is_private(path: &[String]) -> bool {
 
 /// The text of a setting as it may be shown. Hiding it again changes nothing.
 fn hide(path: &[String], text: &str) -> String {
-    let is_filter = path.iter().rev().nth(1).is_some_and(|key| key == "filter");
+    // A trace's column may hold any part of a request.
+    let is_filter = matches!(path, [.., table, column] if table == "filter" && column != "route");
     let shown = |text: &str| match kind_of(path) {
         Some(Kind::Path) => hide_url(text),
         Some(Kind::Text | Kind::FaultyHeader) if is_own_body(text) => text.into(),
-        Some(Kind::FaultyHeader) if text.len() <= 4 && text.parse::<f64>().is_ok() => text.into(),
+        Some(Kind::FaultyHeader) if is_short_number(text) => text.into(),
         Some(_) => HIDDEN.into(),
-        None if is_filter && path.last().is_some_and(|key| key != "route") => hide_urls_in(text),
+        None if is_filter && text.starts_with('/') => hide_url(text),
+        None if is_filter && !is_short_number(text) => hide_uncommon(text).into(),
         None => hide_query(text).into(),
     };
     if let Some((start, checksum)) = text.rsplit_once(CHECKSUM_MARK)
@@ -106,6 +108,10 @@ fn hide(path: &[String], text: &str) -> String {
     }
     let checksum = hex(Sha256::new_with_prefix(&*summed));
     format!("{shown}{CHECKSUM_MARK}{}", &checksum[..CHECKSUM_DIGITS])
+}
+
+fn is_short_number(text: &str) -> bool {
+    text.len() <= 4 && text.parse::<f64>().is_ok()
 }
 
 /// Whether it is empty, or one of the bodies that simctl sends by default.

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use rustc_hash::FxHashSet;
 
 use super::columns;
-use super::error::{Result, shorten};
+use super::error::Result;
 use super::layout::Layout;
 use super::number::is_missing;
 use super::records::Record;
@@ -47,7 +47,7 @@ impl Selection {
             })?;
         }
         Ok(String::from_iter(unmatched.iter().map(|(_, value)| {
-            format!("; no row matched {:?}", shorten(value))
+            format!("; no row matched {:?}", table.show(value))
         })))
     }
 
