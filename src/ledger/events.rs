@@ -19,7 +19,7 @@ struct Shipment {
 pub(super) struct EventCounts {
     published: u64,
     applied: u64,
-    lag: Histogram,
+    pub lag: Histogram,
 }
 
 impl EventCounts {

@@ -59,8 +59,8 @@ pub(super) struct PollerCounts {
     cancelled: u64,
     interrupted: u64,
     duplicated: u64,
-    lag: Histogram,
-    turnaround: Histogram,
+    pub lag: Histogram,
+    pub turnaround: Histogram,
     /// Pollers that saw their job end, or cancelled it. The turnaround of any other is never.
     turned_around: u64,
 }
@@ -79,7 +79,7 @@ impl PollerCounts {
 #[derive(Clone, Debug, Default)]
 pub(super) struct JobWaits {
     waiting: u64,
-    waited: Histogram,
+    pub waited: Histogram,
 }
 
 impl JobWaits {

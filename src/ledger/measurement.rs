@@ -145,6 +145,13 @@ impl Measurement {
         drains
     }
 
+    /// The slowest backlog of a kind that belongs on a first screen.
+    pub(crate) fn notable_drain(&self, backlog: Backlog) -> Option<&Drain> {
+        self.drains
+            .iter()
+            .find(|drain| drain.backlog == backlog && drain.is_notable())
+    }
+
     /// The slowest backlog of a kind.
     pub(crate) fn drain(&self, backlog: Backlog) -> Option<&Drain> {
         self.drains.iter().find(|drain| drain.backlog == backlog)

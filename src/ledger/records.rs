@@ -33,7 +33,7 @@ pub(super) struct LaneCounts {
     lost: u64,
     confirmed: u64,
     in_time: u64,
-    latency: Histogram,
+    pub latency: Histogram,
     level: LaneLevel,
     peak: u64,
     oldest_age: Duration,

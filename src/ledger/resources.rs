@@ -103,9 +103,9 @@ pub(super) struct ChangeCounts {
     states_seen: u64,
     /// Unseen changes that a real client had no time to see.
     too_recent: u64,
-    lag: Histogram,
-    provider_delay: Histogram,
-    client_lag: Histogram,
+    pub lag: Histogram,
+    pub provider_delay: Histogram,
+    pub client_lag: Histogram,
     exposure: Exposure,
 }
 
@@ -376,7 +376,7 @@ impl Ledger {
             all.client_lag.add(&counts.client_lag);
             all.exposure = all.exposure.plus(1.0, counts.exposure);
         }
-        let unseen = all.changes - all.lag.count();
+        let unseen = all.changes - all.lag.count() - all.too_recent;
         all.lag.record_never(unseen);
         all.client_lag.record_never(unseen);
         run.chart(part, Metric::ChangeLagMean, &all.lag);
@@ -396,11 +396,7 @@ impl Ledger {
             if_known(all.changes - all.states_seen),
         );
         if self.scenario.shipment_events().is_none() {
-            measures.set_for(
-                part,
-                Metric::ChangesUnseen,
-                if_known(unseen - all.too_recent),
-            );
+            measures.set_for(part, Metric::ChangesUnseen, if_known(unseen));
         }
         all.lag.report(part, Timing::ChangeLag, measures);
         all.provider_delay

@@ -82,7 +82,7 @@ pub(super) struct Tally {
     busiest: BusiestSecond,
     concurrency: Level,
     poll_concurrency: Level,
-    latency: Histogram,
+    pub latency: Histogram,
 }
 
 impl Tally {

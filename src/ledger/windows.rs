@@ -13,7 +13,7 @@ use super::records::LaneCounts;
 use super::resources::ChangeCounts;
 use super::traffic::Tally;
 use super::{Ledger, Measurement, Sides, WindowFigures};
-use crate::metrics::{Family, Measures, Metric, Part, Value};
+use crate::metrics::{Family, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
@@ -31,6 +31,35 @@ pub(super) struct Window {
     pub changes: Vec<ChangeCounts>,
     /// Whether records or pollers were waiting as it began.
     had_waiting: bool,
+}
+
+impl Window {
+    fn histograms(&mut self) -> Vec<(Timing, &mut Histogram)> {
+        let mut all = vec![
+            (Timing::JobWait, &mut self.job_waits.waited),
+            (Timing::ProcessingLag, &mut self.events.lag),
+        ];
+        all.extend(
+            self.traffic
+                .iter_mut()
+                .map(|tally| (Timing::Latency, &mut tally.latency)),
+        );
+        all.extend(
+            self.lanes
+                .iter_mut()
+                .map(|lane| (Timing::AcceptanceLatency, &mut lane.latency)),
+        );
+        for counts in &mut self.pollers {
+            all.push((Timing::DetectionLag, &mut counts.lag));
+            all.push((Timing::Turnaround, &mut counts.turnaround));
+        }
+        for counts in &mut self.changes {
+            all.push((Timing::ChangeLag, &mut counts.lag));
+            all.push((Timing::ProviderDelay, &mut counts.provider_delay));
+            all.push((Timing::ClientLag, &mut counts.client_lag));
+        }
+        all
+    }
 }
 
 /// The windows of one length.
@@ -132,7 +161,8 @@ impl Ledger {
                 for (place, window) in Vec::from_iter(settled) {
                     grid.keep(place, &window, &self.report_window(&window));
                 }
-                grid.unsettled.insert(grid.begun, self.begin_window());
+                let window = self.begin_window(grid);
+                grid.unsettled.insert(grid.begun, window);
                 grid.begun += 1;
             }
         }
@@ -145,7 +175,7 @@ impl Ledger {
     }
 
     /// Levels carry into it, and everything else starts from nothing.
-    fn begin_window(&self) -> Window {
+    fn begin_window(&self, grid: &Grid) -> Window {
         let mut window = Window {
             had_waiting: self.records.backlog.level() > 0 || self.jobs.has_pollers(),
             ..Window::default()
@@ -162,6 +192,12 @@ impl Ledger {
         if self.windows.watch(Family::Ingest) {
             window.lanes = self.records.carry_over();
             window.backlog_peak = self.records.backlog.level();
+        }
+        // Thousands of windows can be unsettled at once, and buckets are most of their size.
+        let judged = Vec::from_iter(grid.figures.keys().filter_map(|name| Metric::named(name)));
+        for (timing, histogram) in window.histograms() {
+            histogram.skips_percentiles =
+                !judged.iter().any(|metric| metric.is_percentile_of(timing));
         }
         window
     }

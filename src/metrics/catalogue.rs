@@ -309,7 +309,7 @@ catalogue! {
             "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
         DrainEstimate "drain_estimate_s" "Drain, B/(μ−λ)" Seconds Higher Always, []
             "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
-        DrainMeasured "drain_measured_s" "Drain, measured" Seconds Higher Always, []
+        DrainMeasured "drain_measured_s" "Drain, measured" Seconds Higher Always, [PerLane(Always), NoWindows]
             "Time from its peak until it drained; unknown if over 1% of B was given up, or if only the end of arrivals drained it";
         QuotaUsed "quota_used" "Quota used" Count Higher IfNonzero, []
             "How much of `provider.quota` the run spent";

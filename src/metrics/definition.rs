@@ -122,6 +122,20 @@ impl Metric {
         Some(Part::parse(name)?.1)
     }
 
+    /// The label of the figure with this full name, such as "Records accepted [live]".
+    pub(crate) fn label_of(name: &str) -> String {
+        match name.strip_prefix(Self::WORST_WINDOW) {
+            Some(inner) => format!("{}, worst window", Self::label_of(inner)),
+            None => match Part::parse(name) {
+                Some((Part::Whole, metric)) => metric.label().into(),
+                Some((Part::Group(part) | Part::Lane(part) | Part::Unit(part), metric)) => {
+                    format!("{} [{part}]", metric.label())
+                }
+                None => name.into(),
+            },
+        }
+    }
+
     /// Whether a threshold on it can hold in every window.
     pub(crate) fn has_windows(self) -> bool {
         let tags = self.definition().tags;
@@ -205,6 +219,10 @@ impl Metric {
             Statistic::Percentile(percent) => Some(percent as f64 / 100.0),
             Statistic::Max => Some(1.0),
         }
+    }
+
+    pub(crate) fn is_percentile_of(self, timing: Timing) -> bool {
+        matches!(self.statistic_of(timing), Some(Statistic::Percentile(_)))
     }
 
     pub(super) fn statistic_of(self, timing: Timing) -> Option<Statistic> {

@@ -1,17 +1,34 @@
 //! Distributions of times, in memory that does not grow with the count.
 
-use super::buckets::Buckets;
 use super::definition::Statistic;
 use super::{Measures, Metric, Part, Timing, Value};
 use crate::time::Duration;
 
-/// Mean and maximum are exact, and percentiles are within 0.1%.
+/// A histogram takes 8 KiB for each power of two from here to its longest time, so this bounds its size.
+const FLOOR_NANOS: u64 = 1 << 10;
+const SIGNIFICANT_DIGITS: u8 = 3;
+
+type Buckets = hdrhistogram::Histogram<u64>;
+
+/// Mean and maximum are exact, and percentiles are within 0.1% or a microsecond.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Histogram {
-    finite: Buckets,
+    /// They are made for the first time that is recorded.
+    buckets: Option<Box<Buckets>>,
+    /// Whether it keeps no buckets, as nothing reads its percentiles.
+    pub skips_percentiles: bool,
+    finite: u64,
     never: u64,
     total_nanos: u128,
     max: Duration,
+}
+
+#[cold]
+fn new_buckets() -> Box<Buckets> {
+    let buckets = Buckets::new_with_bounds(FLOOR_NANOS, 2 * FLOOR_NANOS, SIGNIFICANT_DIGITS);
+    let mut buckets = buckets.expect("the bounds are valid");
+    buckets.auto(true);
+    Box::new(buckets)
 }
 
 /// Points of a cumulative distribution: the share of all values at or under so many seconds.
@@ -21,7 +38,11 @@ pub(crate) type Quantiles = Vec<(f64, f64)>;
 impl Histogram {
     pub(crate) fn record(&mut self, time: Duration) {
         let nanos = time.as_nanos();
-        self.finite.record(nanos);
+        if !self.skips_percentiles {
+            let buckets = self.buckets.get_or_insert_with(new_buckets);
+            buckets.record(nanos).expect("it grows to fit any time");
+        }
+        self.finite += 1;
         self.total_nanos += u128::from(nanos);
         self.max = self.max.max(time);
     }
@@ -32,14 +53,20 @@ impl Histogram {
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
-        self.finite.add(&other.finite);
+        match (&mut self.buckets, &other.buckets) {
+            (Some(own), Some(others)) => own.add(&**others).expect("it grows to fit any time"),
+            (None, others) => self.buckets = others.clone(),
+            (Some(_), None) => {}
+        }
+        self.skips_percentiles |= other.skips_percentiles;
+        self.finite += other.finite;
         self.never += other.never;
         self.total_nanos += other.total_nanos;
         self.max = self.max.max(other.max);
     }
 
     pub(crate) fn count(&self) -> u64 {
-        self.finite.len() + self.never
+        self.finite + self.never
     }
 
     pub(crate) fn mean(&self) -> Value {
@@ -62,13 +89,28 @@ impl Histogram {
     pub(crate) fn percentile(&self, percent: u64) -> Value {
         match (self.count() * percent).div_ceil(100) {
             0 => Value::UNKNOWN,
-            rank if rank > self.finite.len() => Value::NEVER,
+            _ if self.skips_percentiles => Value::UNKNOWN,
+            rank if rank > self.finite => Value::NEVER,
             rank => self.at_rank(rank).into(),
         }
     }
 
+    /// For each bucket in use, from the lowest: its upper edge, and how many times are at or under that.
+    fn cumulative(&self) -> impl Iterator<Item = (u64, u64)> {
+        let in_use = self
+            .buckets
+            .iter()
+            .flat_map(|buckets| buckets.iter_recorded());
+        in_use.scan(0, |seen, bucket| {
+            *seen += bucket.count_at_value();
+            // Work that did not wait at all must read as zero.
+            let edge = Some(bucket.value_iterated_to()).filter(|edge| *edge >= FLOOR_NANOS);
+            Some((edge.unwrap_or(0), *seen))
+        })
+    }
+
     fn at_rank(&self, rank: u64) -> f64 {
-        let found = self.finite.cumulative().find(|(_, seen)| *seen >= rank);
+        let found = self.cumulative().find(|(_, seen)| *seen >= rank);
         self.bucket_seconds(found.map_or(u64::MAX, |(edge, _)| edge))
     }
 
@@ -82,9 +124,9 @@ impl Histogram {
         let mut points = Vec::new();
 
         let mut step = 0;
-        for (edge, seen) in self.finite.cumulative() {
-            if seen * POINTS >= step * self.finite.len() {
-                step = seen * POINTS / self.finite.len() + 1;
+        for (edge, seen) in self.cumulative() {
+            if seen * POINTS >= step * self.finite {
+                step = seen * POINTS / self.finite + 1;
                 let seconds = self.bucket_seconds(edge);
                 points.push((seen as f64 / self.count() as f64, seconds));
             }
@@ -119,6 +161,42 @@ mod tests {
         let figures = [histogram.percentile(99), histogram.mean(), histogram.max()];
         assert_eq!(figures, [Value::NEVER; 3]);
         assert_eq!(histogram.quantiles().last(), Some(&(0.98, 98.0)));
+    }
+
+    #[test]
+    fn a_percentile_is_within_a_thousandth_or_a_microsecond_and_zero_stays_zero() {
+        for nanos in [0, 5_000, 1_234_567, 20_000_001, 366 * 86_400_000_000_000] {
+            let mut histogram = Histogram::default();
+            histogram.record(Duration::from_nanos(nanos));
+            histogram.record(Duration::from_nanos(2 * nanos + 5_000));
+            let excess = histogram.percentile(50).0.unwrap() * 1e9 - nanos as f64;
+            let allowed = if nanos == 0 {
+                0
+            } else {
+                (nanos / 1_000).max(FLOOR_NANOS)
+            };
+            assert!(
+                (0.0..=allowed as f64).contains(&excess),
+                "{nanos}: {excess}"
+            );
+        }
+    }
+
+    #[test]
+    fn without_buckets_the_mean_is_still_exact() {
+        let mut histogram = Histogram {
+            skips_percentiles: true,
+            ..Histogram::default()
+        };
+        [1, 3]
+            .map(Duration::from_secs)
+            .into_iter()
+            .for_each(|time| histogram.record(time));
+        assert!(histogram.buckets.is_none());
+        assert_eq!(
+            [histogram.mean(), histogram.percentile(50)],
+            [2.0.into(), Value::UNKNOWN]
+        );
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! What is measured, and the containers that hold it.
 
-mod buckets;
 mod catalogue;
 mod column;
 mod definition;

@@ -139,7 +139,12 @@ fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::E
     let Some(written) = Option::<Value>::deserialize(deserializer)? else {
         return Ok(None);
     };
-    let number = numeric(written, accept, "a plain number, in the metric's unit");
+    let number = numeric(
+        written,
+        accept,
+        "a plain number, in the metric's unit",
+        false,
+    );
     number
         .map(Some)
         .map_err(|error| de::Error::custom(error.message()))
