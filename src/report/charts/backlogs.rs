@@ -52,7 +52,10 @@ fn panel_per_strategy<'a>(
         top = top.max(guides::draw(guides, highest, marks, figure));
     }
     let mut panels = Vec::new();
-    for (views, marks) in plotted {
+    for (views, mut marks) in plotted {
+        if views.len() > 1 {
+            marks.share();
+        }
         let mut title = Vec::from_iter(views.iter().map(|view| view.name.as_str())).join(", ");
         if views.len() > 1 && views.len() == data.views.len() {
             title = "All strategies alike".into();
@@ -78,9 +81,7 @@ pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
     let mut figure = data.figure(drains::title(backlog), note);
     let runs = || data.views.iter().map(|view| view.median_run);
     // A few pollers are always waiting for their job to be created, which is not a backlog.
-    if backlog == Backlog::Creations
-        && runs().all(|run| run.backlogs_that_matter(backlog).is_empty())
-    {
+    if backlog == Backlog::Creations && runs().all(|run| run.notable_drain(backlog).is_none()) {
         return figure;
     }
     if runs().any(|run| run.drain(backlog).is_some()) {

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 use super::figure::{Band, ChangeBar, FaultWindow, Figure, Line, Marks, Panel, Span, Swatch};
 use super::font::has_glyphs;
-use super::palette::{INK, Marker, Pen, Rgb};
+use super::palette::{INK, Marker, Pen};
 use super::scale::Scale;
 use crate::ledger::Measurement;
 use crate::metrics::{Column, Metric};
-use crate::report::text::{self, outline};
+use crate::report::text::{self, about};
 use crate::results::{Engine, Results, StrategyResults};
 use crate::scenario::{Effect, Scenario};
 
@@ -46,17 +46,7 @@ pub(super) fn display_name(name: &str, index: usize) -> String {
 }
 
 impl<'a> StrategyView<'a> {
-    /// `number` is the run to show, if the strategy has it.
-    fn new(index: usize, strategy: &'a StrategyResults, number: Option<u32>) -> Self {
-        let load = |run: &Measurement| {
-            let count = |metric| run.measures.get(metric).unwrap_or(0.0);
-            count(Metric::Requests) + count(Metric::Deliveries)
-        };
-        let mut runs: Vec<_> = strategy.runs.iter().collect();
-        runs.sort_by(|a, b| load(a).total_cmp(&load(b)));
-        let median_run = number
-            .and_then(|number| strategy.run(number))
-            .unwrap_or(runs[runs.len() / 2]);
+    fn new(index: usize, strategy: &'a StrategyResults, median_run: &'a Measurement) -> Self {
         Self {
             strategy,
             scenario: strategy.scenario_of(median_run),
@@ -67,7 +57,7 @@ impl<'a> StrategyView<'a> {
     }
 
     pub(super) fn pen(&self) -> Pen {
-        Pen::solid(self.marker.colour, 2.2)
+        self.marker.pen()
     }
 }
 
@@ -116,10 +106,11 @@ impl<'a> ChartData<'a> {
             bin_width: 1.0,
         };
         for (index, strategy) in results.strategies.iter().enumerate() {
-            // With uncertain inputs every strategy shows the same run, and so the same draws.
-            let first = data.views.first().filter(|_| results.is_uncertain());
-            let number = first.map(|view| view.median_run.number);
-            data.views.push(StrategyView::new(index, strategy, number));
+            data.views.push(StrategyView::new(
+                index,
+                strategy,
+                results.median_run(strategy),
+            ));
             for run in &strategy.runs {
                 data.end = data.end.max(end_of(run));
                 data.bin_width = data.bin_width.max(run.series.width().as_secs_f64());
@@ -158,11 +149,15 @@ impl<'a> ChartData<'a> {
         pen: Pen,
         read: ReadSeries<'_>,
     ) {
+        let pen = Pen {
+            series: view.marker.series,
+            ..pen
+        };
         if view.strategy.runs.len() > 1 {
             let runs = view.strategy.runs.iter().filter_map(read);
             marks
                 .bands
-                .extend(bands(runs, |bin| self.time_of(bin), pen.colour));
+                .extend(bands(runs, |bin| self.time_of(bin), pen));
         }
         let Some(values) = read(view.median_run) else {
             return;
@@ -193,13 +188,13 @@ impl<'a> ChartData<'a> {
 
     /// When `duration` cut the work off, if all strategies agree and it is well before the end.
     fn arrivals_end(&self) -> Option<f64> {
-        let duration = outline::duration(self.results)?.as_secs_f64();
+        let duration = about::duration(self.results)?.as_secs_f64();
         (duration < self.end * 0.98).then_some(duration)
     }
 
     /// A figure with the notes that every chart of these results needs.
     pub(super) fn figure(&self, title: &str, note: &str) -> Figure {
-        let provenance = outline::provenance(self.results);
+        let provenance = about::provenance(self.results);
         let mut source = format!("{} · {provenance}", self.results.name);
         if self.results.interrupted {
             source += " · INTERRUPTED";
@@ -208,6 +203,7 @@ impl<'a> ChartData<'a> {
             title: title.into(),
             source,
             notes: vec![note.into()],
+            series: Vec::from_iter(self.views.iter().map(|view| view.strategy.name.clone())),
             ..Figure::default()
         }
     }
@@ -341,7 +337,7 @@ impl<'a> ChartData<'a> {
 pub(super) fn bands(
     runs: impl Iterator<Item = Vec<f64>>,
     x: impl Fn(usize) -> f64,
-    colour: Rgb,
+    pen: Pen,
 ) -> Vec<Band> {
     /// The middle is taken from so many runs, so that more of them take no more memory.
     const SAMPLE: usize = 100;
@@ -380,19 +376,19 @@ pub(super) fn bands(
     if count < MANY_RUNS {
         return vec![Band {
             spans: all,
-            colour,
+            pen,
             opacity: 0.2,
         }];
     }
     vec![
         Band {
             spans: all,
-            colour,
+            pen,
             opacity: 0.09,
         },
         Band {
             spans: middle,
-            colour,
+            pen,
             opacity: 0.22,
         },
     ]

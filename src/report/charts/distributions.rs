@@ -120,6 +120,7 @@ const TARGET: Marker = Marker {
     colour: INK,
     radius: 7.0,
     fill: Fill::Hollow,
+    series: None,
 };
 
 /// A mark for each threshold on a percentile of this time, as far as the axis reaches.
@@ -157,7 +158,7 @@ fn marks(data: &ChartData<'_>, part: Part<'_>, mean: Metric, x: &Scale) -> Marks
         let runs = &view.strategy.runs;
         if runs.len() > 1 && runs.iter().any(|run| read(run, part, mean).is_some()) {
             let runs = runs.iter().filter_map(shares);
-            marks.bands.extend(bands(runs, time, view.marker.colour));
+            marks.bands.extend(bands(runs, time, view.pen()));
         }
         if let Some(shares) = shares(view.median_run) {
             let points = (0..).map(time).zip(shares).collect();

@@ -13,6 +13,8 @@ pub(super) struct Figure {
     pub source: String,
     /// How to read it, in sentences.
     pub notes: Vec<String>,
+    /// The name of each strategy, or other series, that its pens and markers refer to.
+    pub series: Vec<String>,
     /// Each entry's label, and the sample beside it.
     pub legend: Vec<(String, Swatch)>,
     /// Shaded in every panel, and named above them.
@@ -70,6 +72,16 @@ pub(super) struct Marks {
 }
 
 impl Marks {
+    /// Makes them belong to no one series, as several share them.
+    pub(super) fn share(&mut self) {
+        self.bands
+            .iter_mut()
+            .for_each(|band| band.pen.series = None);
+        self.lines
+            .iter_mut()
+            .for_each(|line| line.pen.series = None);
+    }
+
     /// Every point that a scale must reach.
     pub(super) fn points(&self) -> Vec<Point> {
         let mut points: Vec<Point> = self.dots.iter().map(|dot| dot.at).collect();
@@ -135,7 +147,7 @@ impl Marks {
 
 pub(super) struct Band {
     pub spans: Vec<Span>,
-    pub colour: Rgb,
+    pub pen: Pen,
     pub opacity: f64,
 }
 

@@ -1,75 +1,72 @@
-//! Measures, wraps and rasterizes text in the built-in font.
+//! The built-in font, and how to fit text into a width.
 
 use std::sync::LazyLock;
 
-use ab_glyph::{Font, FontRef, Glyph, ScaleFont};
+use ab_glyph::{Font, FontRef};
+use plotters::style::{FontDesc, FontFamily, FontStyle, register_font};
 
 use super::palette::{INK, MUTED, Rgb};
 use crate::report::text::printable;
 
-type Face = LazyLock<FontRef<'static>>;
+/// The regular and the bold face. plotters knows them from their first use on.
+static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
+    let faces = [
+        (FontStyle::Normal, dejavu::sans::regular()),
+        (FontStyle::Bold, dejavu::sans::bold()),
+    ];
+    faces.map(|(style, bytes)| {
+        register_font(FontFamily::SansSerif.as_str(), style, bytes).ok();
+        FontRef::try_from_slice(bytes).expect("the built-in font is valid")
+    })
+});
 
-static REGULAR: Face = LazyLock::new(|| load(dejavu::sans::regular()));
-static BOLD: Face = LazyLock::new(|| load(dejavu::sans::bold()));
-
-fn load(bytes: &[u8]) -> FontRef<'_> {
-    FontRef::try_from_slice(bytes).expect("the built-in font is valid")
+pub(super) fn face(style: FontStyle) -> &'static FontRef<'static> {
+    &FACES[usize::from(matches!(style, FontStyle::Bold))]
 }
 
 /// Whether the font has every character.
 pub(super) fn has_glyphs(text: &str) -> bool {
-    let has_glyph = |character| REGULAR.glyph_id(character).0 != 0;
+    let has_glyph = |character| face(FontStyle::Normal).glyph_id(character).0 != 0;
     printable(text).chars().all(has_glyph)
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct TextStyle {
-    size: f32,
-    face: &'static Face,
+    size: f64,
+    weight: FontStyle,
     pub colour: Rgb,
 }
 
 impl TextStyle {
-    pub(super) const TITLE: Self = Self::new(27.0, &BOLD, INK);
-    pub(super) const HEADING: Self = Self::new(19.0, &BOLD, INK);
-    pub(super) const BODY: Self = Self::new(19.0, &REGULAR, INK);
-    pub(super) const SMALL: Self = Self::new(17.0, &REGULAR, MUTED);
+    pub(super) const TITLE: Self = Self::new(27.0, FontStyle::Bold, INK);
+    pub(super) const HEADING: Self = Self::new(19.0, FontStyle::Bold, INK);
+    pub(super) const BODY: Self = Self::new(19.0, FontStyle::Normal, INK);
+    pub(super) const SMALL: Self = Self::new(17.0, FontStyle::Normal, MUTED);
 
-    const fn new(size: f32, face: &'static Face, colour: Rgb) -> Self {
-        Self { size, face, colour }
+    const fn new(size: f64, weight: FontStyle, colour: Rgb) -> Self {
+        Self {
+            size,
+            weight,
+            colour,
+        }
     }
 
     pub(super) fn line_height(self) -> f64 {
-        f64::from(self.size) + 5.0
+        self.size + 5.0
     }
 
-    /// The positioned glyphs, and their total width.
-    fn layout(self, text: &str) -> (Vec<Glyph>, f32) {
-        let font = self.face.as_scaled(self.size);
-        let mut glyphs: Vec<Glyph> = Vec::new();
-        let mut x = 0.0;
-        for character in printable(text).chars() {
-            let id = font.glyph_id(character);
-            x += glyphs.last().map_or(0.0, |last| font.kern(last.id, id));
-            glyphs.push(id.with_scale_and_position(self.size, (x, font.ascent().round())));
-            x += font.h_advance(id);
-        }
-        (glyphs, x)
+    pub(super) fn font(self, magnification: f64) -> FontDesc<'static> {
+        LazyLock::force(&FACES);
+        FontDesc::new(
+            FontFamily::SansSerif,
+            self.size * magnification,
+            self.weight,
+        )
     }
 
     pub(super) fn width(self, text: &str) -> f64 {
-        self.layout(text).1.into()
-    }
-
-    /// Calls `draw` with each pixel's offset from the top left corner, and its coverage.
-    pub(super) fn rasterize(self, text: &str, mut draw: impl FnMut(i32, i32, f64)) {
-        for glyph in self.layout(text).0 {
-            if let Some(outline) = self.face.outline_glyph(glyph) {
-                let corner = outline.px_bounds().min;
-                let (left, top) = (corner.x as i32, corner.y as i32);
-                outline.draw(|x, y, cover| draw(left + x as i32, top + y as i32, cover.into()));
-            }
-        }
+        let size = self.font(1.0).box_size(&printable(text));
+        size.map_or(0.0, |(width, _)| width.into())
     }
 
     /// Cuts out the middle, since names that are alike tend to differ at one end.

@@ -1,14 +1,12 @@
-//! Lays a figure out from the top: title, notes, legend, then the panels. The image grows to fit,
+//! Lays a figure out from the top: title, notes, legend, then the panels. The sheet grows to fit,
 //! so no text lies over data.
 
-use super::canvas::Canvas;
 use super::figure::{FaultWindow, Figure, Point, Swatch};
 use super::font::TextStyle;
 use super::palette::MUTED;
-use super::panel::PlotArea;
-use super::{Chart, ChartError};
+use super::plot::PlotArea;
+use super::sheet::{Item, Sheet, WIDTH};
 
-const WIDTH: f64 = 1_200.0;
 const MARGIN: f64 = 28.0;
 const CONTENT_WIDTH: f64 = WIDTH - 2.0 * MARGIN;
 const SWATCH_WIDTH: f64 = 44.0;
@@ -16,18 +14,15 @@ const SWATCH_WIDTH: f64 = 44.0;
 const TICKS_HEIGHT: f64 = 40.0;
 const AXIS_TITLE_HEIGHT: f64 = 26.0;
 
-/// The canvas is kept a little taller than what is drawn, and is cut to size at the end.
-struct Page {
-    canvas: Canvas,
-    height: f64,
+struct Page<'a> {
+    sheet: Sheet<'a>,
     /// How far down it is filled.
     bottom: f64,
 }
 
-pub(super) fn render(file_name: &str, figure: &Figure) -> Result<Chart, ChartError> {
+pub(super) fn lay_out(figure: &Figure) -> Sheet<'_> {
     let mut page = Page {
-        canvas: Canvas::default(),
-        height: 0.0,
+        sheet: Sheet::default(),
         bottom: MARGIN - 6.0,
     };
     page.full_width(&figure.title, TextStyle::TITLE);
@@ -36,24 +31,13 @@ pub(super) fn render(file_name: &str, figure: &Figure) -> Result<Chart, ChartErr
     page.full_width(&figure.notes.join(" "), TextStyle::SMALL);
     page.legend(&figure.legend);
     page.panels(figure);
-    page.canvas.resize(WIDTH, page.bottom + 8.0);
-    Ok(Chart {
-        file_name: file_name.into(),
-        title: figure.title.clone(),
-        png: page.canvas.to_png()?,
-    })
+    page.sheet.height = page.bottom + 8.0;
+    page.sheet
 }
 
-impl Page {
-    /// The canvas, with room for what reaches down to `y`.
-    fn canvas(&mut self, y: f64) -> &mut Canvas {
-        self.height = self.height.max(y + 50.0);
-        self.canvas.resize(WIDTH, self.height);
-        &mut self.canvas
-    }
-
+impl<'a> Page<'a> {
     fn text(&mut self, text: &str, style: TextStyle, at: Point) {
-        self.canvas(at.1).text(text, style, at);
+        self.sheet.add(None, Item::Text(text.into(), style, at));
     }
 
     /// Returns how far down it reaches.
@@ -81,14 +65,14 @@ impl Page {
                 x = MARGIN;
                 y += line_height;
             }
-            draw_swatch(self.canvas(y), *swatch, (x, y + 10.0));
+            self.swatch(*swatch, (x, y + 10.0));
             self.text(&label, TextStyle::BODY, (x + SWATCH_WIDTH, y));
             x += width + 28.0;
         }
         self.bottom = y + line_height + 12.0;
     }
 
-    fn panels(&mut self, figure: &Figure) {
+    fn panels(&mut self, figure: &'a Figure) {
         let columns = if figure.two_columns { 2 } else { 1 };
         let rows = figure.panels.len().div_ceil(columns);
         let height = [400.0, 250.0, 190.0, 150.0][rows.min(4) - 1];
@@ -125,7 +109,7 @@ impl Page {
             for mut plot in plots {
                 // The plots of a row start level, under the tallest heading.
                 plot.top = self.bottom;
-                plot.draw(self.canvas(plot.bottom()), &figure.windows);
+                plot.add_to(&mut self.sheet, &figure.windows);
                 if row + 1 == rows {
                     let title = &plot.panel.x.title;
                     let x = plot.left + (width - TextStyle::SMALL.width(title)) / 2.0;
@@ -149,12 +133,9 @@ impl Page {
             self.text(&name, TextStyle::SMALL, (x, base - 19.0));
             for &(from, until) in &bar.spans {
                 let right = left(until).max(left(from) + 2.0);
-                self.canvas.rectangle(
-                    (left(from), base + 1.0),
-                    (right, base + 5.0),
-                    bar.colour,
-                    1.0,
-                );
+                let corners = [(left(from), base + 1.0), (right, base + 5.0)];
+                self.sheet
+                    .add(None, Item::Rectangle(corners, bar.colour, 1.0));
             }
         }
         base
@@ -183,21 +164,23 @@ impl Page {
         for (row, name, x, from, until) in placed {
             let base = bottom - ROW_HEIGHT * row as f64;
             self.text(&name, TextStyle::SMALL, (x, base - 19.0));
-            self.canvas
-                .rectangle((from, base + 1.0), (until, base + 4.0), MUTED, 1.0);
+            let corners = [(from, base + 1.0), (until, base + 4.0)];
+            self.sheet.add(None, Item::Rectangle(corners, MUTED, 1.0));
         }
         bottom
     }
-}
 
-fn draw_swatch(canvas: &mut Canvas, swatch: Swatch, (x, y): Point) {
-    let right = x + SWATCH_WIDTH;
-    if let Swatch::Line(pen) | Swatch::MarkedLine(pen, _) = swatch {
-        canvas.line(&[(x, y), (right - 10.0, y)], pen);
-    }
-    match swatch {
-        Swatch::Line(_) => {}
-        Swatch::Dot(marker) => canvas.marker((right - 16.0, y), marker),
-        Swatch::MarkedLine(_, marker) => canvas.marker((right - 27.0, y), marker),
+    fn swatch(&mut self, swatch: Swatch, (x, y): Point) {
+        let right = x + SWATCH_WIDTH;
+        if let Swatch::Line(pen) | Swatch::MarkedLine(pen, _) = swatch {
+            self.sheet
+                .add(pen.series, Item::Sample([(x, y), (right - 10.0, y)], pen));
+        }
+        let (marker, x) = match swatch {
+            Swatch::Line(_) => return,
+            Swatch::Dot(marker) => (marker, right - 16.0),
+            Swatch::MarkedLine(_, marker) => (marker, right - 27.0),
+        };
+        self.sheet.add(marker.series, Item::Marker((x, y), marker));
     }
 }

@@ -1,19 +1,24 @@
-//! PNG charts. `timelines`, `backlogs`, `distributions`, `scatter` and `risk` say what to show, as a
-//! `Figure`; `layout` and `canvas` draw it.
+//! Charts. `timelines`, `backlogs`, `distributions`, `scatter`, `risk` and `sweeps` say what to show,
+//! as a `Figure`. `layout` and `plot` place it on a `Sheet`, which plotters draws as PNG and as SVG.
 
 mod backlogs;
-mod canvas;
+mod bitmap;
 mod data;
 mod distributions;
 mod figure;
 mod font;
 mod guides;
 mod layout;
+#[cfg(test)]
+mod manual;
 mod palette;
-mod panel;
+mod plot;
 mod risk;
 mod scale;
 mod scatter;
+mod sheet;
+mod svg;
+mod sweeps;
 #[cfg(test)]
 mod tests;
 mod timelines;
@@ -26,7 +31,7 @@ pub(super) use palette::colour;
 use crate::analysis::sweep::Sweep;
 use crate::capacity::Backlog;
 use crate::metrics::{Family, Metric};
-use crate::results::Results;
+use crate::results::{Question, Results};
 use backlogs::drain;
 use data::ChartData;
 use figure::Figure;
@@ -66,7 +71,7 @@ const CHARTS: &[(&str, MakeFigure)] = &[
     ("processing-lag.png", distributions::processing_lag),
 ];
 /// A sweep's charts, in reading order.
-pub(crate) const SWEEP_FILES: [&str; 2] = ["chance.png", "front.png"];
+pub(crate) const SWEEP_FILES: [&str; 3] = ["thresholds.png", "chance.png", "front.png"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Chart {
@@ -74,11 +79,20 @@ pub(crate) struct Chart {
     pub file_name: String,
     pub title: String,
     pub png: Vec<u8>,
+    pub svg: String,
+    /// JSON with the values that a page shows under the pointer.
+    pub values: String,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot encode a chart: {0}")]
-pub(crate) struct ChartError(#[from] png::EncodingError);
+#[error("cannot draw a chart: {0}")]
+pub(crate) struct ChartError(String);
+
+impl ChartError {
+    fn of(cause: impl std::fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
 
 /// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
 pub(crate) fn file_names() -> impl Iterator<Item = &'static str> {
@@ -88,21 +102,40 @@ pub(crate) fn file_names() -> impl Iterator<Item = &'static str> {
 /// The charts that have something to show, in reading order.
 pub(crate) fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
     let data = ChartData::new(results);
-    let mut figures = Vec::from_iter(CHARTS.iter().map(|(name, figure)| (*name, figure(&data))));
-    figures.retain(|(_, figure)| !figure.panels.is_empty());
-    let render = |(name, figure): &(&str, Figure)| layout::render(name, figure);
-    figures.par_iter().map(render).collect()
+    render_all(CHARTS.iter().map(|(name, figure)| (*name, figure(&data))))
 }
 
-/// The chance of a miss if the rows had runs enough, and the front of the points that no other beats.
+/// Each threshold against the varied key, the chance of a miss if the rows had runs enough, and the
+/// front of the points that no other beats.
 pub(crate) fn draw_sweep(sweep: &Sweep) -> Result<Vec<Chart>, ChartError> {
-    let figures = SWEEP_FILES
-        .into_iter()
-        .zip([risk::chance(sweep), scatter::front(sweep)]);
-    let figures = figures.filter(|(_, figure)| !figure.panels.is_empty());
-    figures
-        .map(|(name, figure)| layout::render(name, &figure))
+    let figures = [
+        sweeps::thresholds(sweep),
+        sweeps::chance(sweep),
+        scatter::front(sweep),
+    ];
+    render_all(SWEEP_FILES.into_iter().zip(figures))
+}
+
+/// A figure with no panels has nothing to show.
+fn render_all(
+    figures: impl Iterator<Item = (&'static str, Figure)>,
+) -> Result<Vec<Chart>, ChartError> {
+    let shown = Vec::from_iter(figures.filter(|(_, figure)| !figure.panels.is_empty()));
+    shown
+        .par_iter()
+        .map(|(name, figure)| render(name, figure))
         .collect()
+}
+
+fn render(file_name: &str, figure: &Figure) -> Result<Chart, ChartError> {
+    let sheet = layout::lay_out(figure);
+    Ok(Chart {
+        file_name: file_name.into(),
+        title: figure.title.clone(),
+        png: bitmap::render(&sheet)?,
+        svg: svg::render(&sheet)?,
+        values: svg::values(figure, &sheet).to_string(),
+    })
 }
 
 /// The few charts that show the answer, and the others in reading order.
@@ -120,6 +153,9 @@ pub(crate) fn split_lead<'c>(
     // What broke comes first, then what is traded, then what else is judged or measured.
     let mut names = IndexSet::from(["windows.png", "inputs.png"]);
     names.extend(families(false).flat_map(charts_of));
+    if results.answer.question == Question::Drain {
+        names.extend(["lanes.png", "backlog.png"]);
+    }
     // In a season, what the tiers trade shows in the backlog, and not in the load.
     if !results.answer.trades.is_empty() && !results.is_uncertain() {
         names.extend([

@@ -35,6 +35,8 @@ pub(super) struct Pen {
     pub width: f64,
     /// The lengths of a dash and of a gap, in pixels.
     pub dash: Option<(f64, f64)>,
+    /// The place of the strategy or other series that it draws, so that a page can hide that.
+    pub series: Option<usize>,
 }
 
 impl Pen {
@@ -43,11 +45,13 @@ impl Pen {
         colour: INK,
         width: 1.8,
         dash: Some((8.0, 7.0)),
+        series: None,
     };
     pub(super) const DOTTED: Self = Self {
         colour: MUTED,
         width: 1.4,
-        dash: Some((1.0, 4.0)),
+        dash: Some((2.0, 3.5)),
+        series: None,
     };
 
     pub(super) const fn solid(colour: Rgb, width: f64) -> Self {
@@ -55,6 +59,7 @@ impl Pen {
             colour,
             width,
             dash: None,
+            series: None,
         }
     }
 }
@@ -69,15 +74,14 @@ pub(super) enum Shape {
 }
 
 impl Shape {
-    /// The radius of the shape whose edge passes through this offset from its centre.
-    pub(super) fn radius_at(self, x: f64, y: f64) -> f64 {
-        let triangle = |y: f64| y.max(0.866 * x.abs() - 0.5 * y) / 0.7;
+    /// Its corners for a radius of 1, sized to look as large as a circle. A circle has none.
+    pub(super) fn corners(self) -> &'static [(f64, f64)] {
         match self {
-            Self::Circle => (x * x + y * y).sqrt(),
-            Self::Square => x.abs().max(y.abs()) / 0.88,
-            Self::Triangle => triangle(y),
-            Self::Diamond => (x.abs() + y.abs()) / 1.25,
-            Self::TriangleDown => triangle(-y),
+            Self::Circle => &[],
+            Self::Square => &[(-0.88, -0.88), (0.88, -0.88), (0.88, 0.88), (-0.88, 0.88)],
+            Self::Triangle => &[(0.0, -1.4), (1.2, 0.7), (-1.2, 0.7)],
+            Self::Diamond => &[(0.0, -1.25), (1.25, 0.0), (0.0, 1.25), (-1.25, 0.0)],
+            Self::TriangleDown => &[(0.0, 1.4), (-1.2, -0.7), (1.2, -0.7)],
         }
     }
 }
@@ -88,6 +92,7 @@ pub(super) struct Marker {
     pub colour: Rgb,
     pub radius: f64,
     pub fill: Fill,
+    pub series: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,6 +110,15 @@ impl Marker {
             colour: colour(index),
             radius: 5.5,
             fill: Fill::Solid,
+            series: Some(index),
+        }
+    }
+
+    /// For the line that has this marker.
+    pub(super) fn pen(self) -> Pen {
+        Pen {
+            series: self.series,
+            ..Pen::solid(self.colour, 2.2)
         }
     }
 }

@@ -1,23 +1,24 @@
-//! Charts of the thresholds themselves: in each window, against each uncertain input, and as a
-//! chance of a miss over a sweep.
+//! Charts of the thresholds themselves: in each window, and against each uncertain input.
 
 use indexmap::IndexMap;
 
-use super::data::{ChartData, bands, display_name};
-use super::figure::{Band, Dot, Figure, Line, Marks, Panel, Point, Span, Swatch};
+use super::data::{ChartData, bands};
+use super::figure::{Dot, Figure, Line, Marks, Panel, Swatch};
 use super::palette::{Fill, Marker, Pen};
 use super::scale::Scale;
-use crate::analysis::sweep::{Row, Sweep};
 use crate::ledger::{Measurement, WindowFigures};
 use crate::metrics::{Metric, Unit};
-use crate::report::sweep::has_chances;
-use crate::results::{Chance, Check};
+use crate::results::Check;
 use crate::scenario::{self, Input, Threshold};
 
 const MAX_PANELS: usize = 6;
 
 /// An axis for a judged metric that reaches its bounds too. Never lies along the top.
-fn judged_scale(name: &str, threshold: &Threshold, values: impl Iterator<Item = f64>) -> Scale {
+pub(super) fn judged_scale(
+    name: &str,
+    threshold: &Threshold,
+    values: impl Iterator<Item = f64>,
+) -> Scale {
     let bounds = [threshold.min, threshold.max].into_iter().flatten();
     let finite = Vec::from_iter(values.chain(bounds).filter(|value| value.is_finite()));
     let min = finite.iter().copied().fold(f64::INFINITY, f64::min);
@@ -34,7 +35,7 @@ fn judged_scale(name: &str, threshold: &Threshold, values: impl Iterator<Item = 
     }
 }
 
-fn add_bounds(marks: &mut Marks, threshold: &Threshold, x: &Scale) {
+pub(super) fn add_bounds(marks: &mut Marks, threshold: &Threshold, x: &Scale) {
     for bound in [threshold.min, threshold.max].into_iter().flatten() {
         marks.lines.push(Line::new(
             vec![(x.low, bound), (x.high, bound)],
@@ -107,11 +108,9 @@ fn window_panels(
         if runs.len() == 1 {
             continue;
         }
-        marks.bands.extend(bands(
-            runs.iter().filter_map(read),
-            time_of,
-            view.marker.colour,
-        ));
+        marks
+            .bands
+            .extend(bands(runs.iter().filter_map(read), time_of, view.pen()));
         let mut shares = Vec::new();
         for (window, value) in runs
             .iter()
@@ -247,148 +246,4 @@ fn input_scale(data: &ChartData<'_>, input: &Input, positions: &[f64]) -> Scale 
     }
     scale.title.clear();
     scale
-}
-
-/// The chance of a miss against the first varied key, and the cost beside it.
-pub(super) fn chance(sweep: &Sweep) -> Figure {
-    let mut figure = Figure {
-        title: "Chance of a miss".into(),
-        source: sweep.name.clone(),
-        ..Figure::default()
-    };
-    let Some(axis) = sweep.question.axes.first().filter(|_| has_chances(sweep)) else {
-        return figure;
-    };
-    figure.notes.push("The share of runs that miss any threshold or do harm that none allows, with its 95% interval as a band. Hollow marks do not pass.".into());
-    let texts = Vec::from_iter(axis.values.iter().map(String::as_str));
-    let (x, places) = match scenario::Scale::read(&texts) {
-        Ok((scale, amounts)) => {
-            let (min, max) = (
-                amounts.iter().copied().fold(f64::INFINITY, f64::min),
-                amounts.iter().copied().fold(0.0, f64::max),
-            );
-            // A rate keeps the period that it was typed with.
-            let x = match scale {
-                scenario::Scale::Per(period) => Scale::between(
-                    &format!("{} (per {})", axis.key, period_name(period)),
-                    Unit::Number,
-                    min,
-                    max,
-                ),
-                _ => Scale::between(&axis.key, scale.unit(), min, max),
-            };
-            (x, amounts)
-        }
-        Err(_) => (
-            Scale::of_labels(&axis.key, axis.values.iter().cloned()),
-            (0..texts.len()).map(|place| place as f64).collect(),
-        ),
-    };
-
-    // A line for each strategy and each setting of the other keys.
-    let mut lines: IndexMap<String, Vec<(f64, &Row)>> = IndexMap::new();
-    for row in &sweep.rows {
-        let others = sweep
-            .question
-            .settings(row.point)
-            .skip(1)
-            .map(|(key, value)| format!(", {key} = {value}"));
-        let place = places[row.point / (sweep.question.points() / places.len())];
-        lines
-            .entry(row.strategy.clone() + &String::from_iter(others))
-            .or_default()
-            .push((place, row));
-    }
-    const MAX_LINES: usize = 12;
-    if lines.len() > MAX_LINES {
-        figure.notes.push(format!(
-            "Only the first {MAX_LINES} of {} lines are drawn.",
-            lines.len()
-        ));
-    }
-    let (mut chances, mut costs) = (Marks::default(), Marks::default());
-    for (index, (name, mut rows)) in lines.into_iter().take(MAX_LINES).enumerate() {
-        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let marker = Marker::of(index);
-        add_line(&mut chances, &rows, marker, |row| {
-            row.miss.map(Chance::share)
-        });
-        add_line(&mut costs, &rows, marker, |row| {
-            row.metrics.get(Metric::Cost)
-        });
-        let span = |(x, row): &(f64, &Row)| {
-            let (low, high) = row.miss?.interval();
-            Some(Span { x: *x, low, high })
-        };
-        chances.bands.push(Band {
-            spans: rows.iter().filter_map(span).collect(),
-            colour: marker.colour,
-            opacity: 0.15,
-        });
-        figure.add_to_legend(
-            &display_name(&name, index),
-            Swatch::MarkedLine(Pen::solid(marker.colour, 2.2), marker),
-        );
-    }
-    if let Some(allowed) = sweep.allowed_misses {
-        chances.lines.push(Line::new(
-            vec![(x.low, allowed), (x.high, allowed)],
-            Pen::DASHED,
-            None,
-        ));
-        figure.add_to_legend("allowed by share_of_runs", Swatch::Line(Pen::DASHED));
-    }
-    for (title, unit, marks) in [
-        ("Chance of a miss", Unit::Ratio, chances),
-        ("Cost", Unit::Money, costs),
-    ] {
-        if !marks.dots.is_empty() {
-            let y = Scale::rounded(title, unit, marks.highest());
-            figure.panels.push(Panel {
-                title: title.into(),
-                x: x.clone(),
-                y,
-                marks,
-                ..Panel::default()
-            });
-        }
-    }
-    figure.two_columns = figure.panels.len() > 1;
-    figure
-}
-
-fn add_line(
-    marks: &mut Marks,
-    rows: &[(f64, &Row)],
-    marker: Marker,
-    read: fn(&Row) -> Option<f64>,
-) {
-    let mut points: Vec<Point> = Vec::new();
-    for (x, row) in rows {
-        points.push((*x, read(row).unwrap_or(f64::NAN)));
-        let fill = if row.passed() {
-            Fill::Solid
-        } else {
-            Fill::Hollow
-        };
-        marks
-            .dots
-            .extend(read(row).map(|y| Dot::new((*x, y), Marker { fill, ..marker }, None)));
-    }
-    marks
-        .lines
-        .push(Line::new(points, Pen::solid(marker.colour, 2.2), None));
-}
-
-/// Such as "minute", or "10s" for a period that has no name.
-fn period_name(period: crate::time::Duration) -> String {
-    let text = period.to_string();
-    let names = [
-        ("1s", "second"),
-        ("1m", "minute"),
-        ("1h", "hour"),
-        ("1d", "day"),
-    ];
-    let name = names.into_iter().find(|(written, _)| *written == text);
-    name.map_or(text, |(_, name)| name.into())
 }

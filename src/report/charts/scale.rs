@@ -1,10 +1,15 @@
 //! An axis: its range, and ticks at values that people would choose.
 
+use std::num::NonZero;
+use std::ops::Range;
+
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+
 use super::font::TextStyle;
 use crate::metrics::Unit;
 use crate::metrics::figures::significant;
 use crate::report::text;
-use crate::scenario::Start;
+use crate::scenario::{Start, moment};
 
 #[derive(Clone, Default)]
 pub(super) struct Scale {
@@ -14,6 +19,52 @@ pub(super) struct Scale {
     pub high: f64,
     is_logarithmic: bool,
     pub ticks: Vec<(f64, String)>,
+    pub reading: Reading,
+}
+
+/// How a value on an axis is put into words.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Reading {
+    /// By the label of its tick.
+    #[default]
+    Label,
+    Amount(Unit),
+    Moment(Option<Start>),
+}
+
+/// This lets plotters place values and ticks on it.
+impl Ranged for Scale {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    /// What lies beyond the axis is drawn along its edge.
+    fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
+        from + (self.share(*value).clamp(0.0, 1.0) * f64::from(to - from)).round() as i32
+    }
+
+    /// Some ticks are skipped if there is no room for all their labels.
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        let Some(room) = NonZero::new(hint.max_num_points()) else {
+            return Vec::new();
+        };
+        let stride = self.ticks.len().div_ceil(room.get()).max(1);
+        self.ticks
+            .iter()
+            .step_by(stride)
+            .map(|(tick, _)| *tick)
+            .collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.low..self.high
+    }
+}
+
+impl ValueFormatter<f64> for Scale {
+    fn format_ext(&self, value: &f64) -> String {
+        let tick = self.ticks.iter().find(|(tick, _)| tick == value);
+        tick.map_or(String::new(), |(_, label)| text::printable(label))
+    }
 }
 
 impl Scale {
@@ -30,6 +81,7 @@ impl Scale {
             10_080.0, 40_320.0, 131_040.0,
         ];
         let mut scale = Self::linear("Time", Unit::Seconds, end, 10.0, |_| end);
+        scale.reading = Reading::Moment(start);
         let Some(start) = start.filter(|_| end >= 180.0) else {
             return scale;
         };
@@ -69,6 +121,7 @@ impl Scale {
             title: name.map_or(title.into(), |name| format!("{title} ({name})")),
             low: ticks[0].0,
             high: ticks[ticks.len() - 1].0,
+            reading: Reading::Amount(unit),
             is_logarithmic: false,
             ticks,
         }
@@ -82,6 +135,7 @@ impl Scale {
             title: title.into(),
             low: -0.5,
             high: ticks.len() as f64 - 0.5,
+            reading: Reading::Label,
             is_logarithmic: false,
             ticks,
         }
@@ -108,6 +162,7 @@ impl Scale {
             title: format!("{title} (log scale)"),
             low: ticks[0],
             high: ticks[ticks.len() - 1],
+            reading: Reading::Amount(unit),
             is_logarithmic: true,
             ticks: ticks.iter().map(|tick| (*tick, label(*tick))).collect(),
         }
@@ -128,8 +183,18 @@ impl Scale {
             title: name.map_or(title.into(), |name| format!("{title} ({name})")),
             low: 0.0,
             high,
+            reading: Reading::Amount(unit),
             is_logarithmic: false,
             ticks: ticks.collect(),
+        }
+    }
+
+    /// A value with its unit.
+    pub(super) fn words(&self, value: f64) -> String {
+        match self.reading {
+            Reading::Label => self.format_ext(&value),
+            Reading::Amount(unit) => text::value(unit, value.into()),
+            Reading::Moment(start) => moment(start, value.floor()),
         }
     }
 

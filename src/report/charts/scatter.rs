@@ -6,22 +6,14 @@ use super::palette::{Fill, GREY, INK, MUTED, Marker, Pen, Rgb, Shape};
 use super::scale::Scale;
 use crate::analysis::sweep::Sweep;
 use crate::ledger::Measurement;
-use crate::metrics::{Metric, Part, Unit};
+use crate::metrics::{Metric, Unit};
 use crate::report::sweep::settings;
 use crate::report::text::counted;
 
 /// A scale for a metric, by its full name, with a little room past the last figure.
 pub(super) fn scale(metric: &str, values: &[f64]) -> Scale {
-    let (title, unit) = match Part::parse(metric) {
-        Some((Part::Whole, metric)) => (metric.label().into(), metric.unit()),
-        Some((Part::Group(part) | Part::Lane(part) | Part::Unit(part), metric)) => {
-            (format!("{part}: {}", metric.label()), metric.unit())
-        }
-        None => (
-            metric.to_owned(),
-            Metric::named(metric).map_or(Unit::Number, Metric::unit),
-        ),
-    };
+    let title = Metric::label_of(metric);
+    let unit = Metric::named(metric).map_or(Unit::Number, Metric::unit);
     let min = values.iter().copied().fold(f64::INFINITY, f64::min);
     let max = values.iter().copied().fold(0.0, f64::max);
     Scale::spanning(&title, unit, min, max * 1.08)
@@ -138,7 +130,17 @@ pub(super) fn front(sweep: &Sweep) -> Figure {
     let pen = Pen::solid(GREY, 2.2);
     marks.lines.push(Line::new(line, pen, None));
 
-    let mut figure = Figure::default();
+    // A front says nothing where one of its metrics never moves.
+    let is_flat = |of: fn(Point) -> f64| {
+        points.len() > 1 && points.iter().all(|(.., at)| of(*at) == of(points[0].2))
+    };
+    if (is_flat(|at| at.0) || is_flat(|at| at.1)) && !sweep.thresholds.is_empty() {
+        return Figure::default();
+    }
+    let mut figure = Figure {
+        series: sweep.strategies.clone(),
+        ..Figure::default()
+    };
     for (index, name) in sweep.strategies.iter().enumerate() {
         figure.add_to_legend(&display_name(name, index), Swatch::Dot(Marker::of(index)));
     }
@@ -170,5 +172,6 @@ fn ring(colour: Rgb, radius: f64) -> Marker {
         colour,
         radius,
         fill: Fill::Hollow,
+        series: None,
     }
 }

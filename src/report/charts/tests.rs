@@ -9,7 +9,7 @@ use crate::metrics::Column;
 use crate::results::Results;
 use crate::scenario::Source;
 
-fn run(scenario: &str) -> Results {
+pub(super) fn run(scenario: &str) -> Results {
     let source = Source::parse("test.toml", scenario).unwrap();
     simulate(&source.plan(&[], &[]).unwrap()).unwrap()
 }
