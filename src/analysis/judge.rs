@@ -2,10 +2,10 @@
 
 use super::backlogs::{self, Capacities, Interest, Saturations};
 use super::long_run::LongRuns;
-use crate::capacity::{Backlog, Drain};
+use crate::capacity::{Backlog, Drain, Ending};
 use crate::engine::Control;
 use crate::ledger::{Course, Measurement};
-use crate::metrics::Metric;
+use crate::metrics::{Column, Metric, Part};
 use crate::scenario::Scenario;
 
 /// How much is to be known of a run.
@@ -45,8 +45,11 @@ impl<'a> Judge<'a> {
         detail: Detail,
     ) {
         let asks_for = |backlog: Backlog| {
-            let mut metrics = backlog.metrics().into_iter();
-            metrics.any(|metric| drawn.thresholds.contains_key(metric.name()))
+            let mut judged = drawn
+                .thresholds
+                .keys()
+                .filter_map(|name| Metric::named(name));
+            judged.any(|metric| backlog.metrics().contains(&metric))
         };
         let has_drains = detail != Detail::Verdict || Backlog::ALL.into_iter().any(asks_for);
         let is_open = detail != Detail::AsRun && (has_drains || !fails_already(drawn, run));
@@ -117,7 +120,10 @@ impl<'a> Judge<'a> {
         });
         run.outlook = outlook;
         for drains in all {
-            add_metrics(run, drains);
+            if let Some(live) = &drains.live {
+                add_lanes(scenario, run, live, &drains.listed[0]);
+            }
+            add_metrics(run, drains.listed);
         }
         // A saturated run that a signal stopped gives no μ to rely on.
         run.interrupted |= self.control.is_stopped() && !run.drains.is_empty();
@@ -131,6 +137,41 @@ fn fails_already(scenario: &Scenario, run: &Measurement) -> bool {
         threshold.share_of_runs.is_none()
             && figure.is_some_and(|each| threshold.excess(each.0) > 0.0)
     })
+}
+
+fn add_lanes(scenario: &Scenario, run: &mut Measurement, live: &Drain, slowest: &Drain) {
+    let [live_lane, backfill] = Part::LANES.map(Part::Lane);
+    run.measures
+        .set_for(live_lane, Metric::DrainMeasured, live.measured_s);
+    // The backfill has no μ and λ of its own, so its drain is read from the time series.
+    let levels = run
+        .series
+        .values(Column::BackfillBacklog)
+        .unwrap_or_default();
+    let peak = levels.iter().copied().fold(0.0, f64::max);
+    let start = levels.iter().position(|level| *level == peak).unwrap_or(0);
+    let bins = levels
+        .iter()
+        .skip(start)
+        .position(|level| *level <= peak / 100.0);
+    let width = run.series.width();
+    let lost = [
+        Metric::RecordsDeadLettered,
+        Metric::RecordsDropped,
+        Metric::RecordsLost,
+    ];
+    let given_up: f64 = lost
+        .iter()
+        .filter_map(|metric| run.measures.named(&backfill.name_of(*metric)))
+        .sum();
+    let has_drained = |bins: &usize| {
+        let is_in_time = width * (start + bins) as u64 <= scenario.duration;
+        given_up <= peak / 100.0 && (is_in_time || slowest.ending == Ending::Drained)
+    };
+    let time = bins
+        .filter(has_drained)
+        .map(|bins| (width * bins as u64).as_secs_f64());
+    run.measures.set_for(backfill, Metric::DrainMeasured, time);
 }
 
 fn add_metrics(run: &mut Measurement, drains: Vec<Drain>) {

@@ -58,6 +58,22 @@ impl Drain {
         };
     }
 
+    /// Whether it belongs on a first screen. One that clears in moments does not. Nor do pollers that
+    /// wait out a backoff and not for capacity, of which B/(μ−λ) says nothing.
+    pub(crate) fn is_notable(&self) -> bool {
+        const MOMENTS_S: f64 = 5.0;
+        let seconds = match self.backlog {
+            Backlog::Creations => self
+                .estimate_s
+                .0
+                .unwrap_or(f64::INFINITY)
+                .min(self.watched_s),
+            _ => self.watched_s,
+        };
+        let is_endless = self.estimate_s == Value::NEVER;
+        self.matters && (is_endless || seconds >= MOMENTS_S)
+    }
+
     /// From the peak until it had drained. It is empty if it did not.
     pub(crate) fn window(&self) -> Range<Time> {
         let peak = Time::at(Duration::from_secs_f64(self.peak_at_s));

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use folder::{Contents, Folder};
 pub(crate) use risk::{Chance, Driver, Risk};
 
-use crate::capacity::Settled;
+use crate::capacity::{Backlog, Settled};
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Value};
 use crate::scenario::{Scenario, Start, Threshold};
@@ -86,6 +86,24 @@ impl Results {
         self.strategies.first()?.scenario.start
     }
 
+    /// The run that stands for a strategy: its median by load. With uncertain inputs it is the first
+    /// strategy's median, so that all have the same draws.
+    pub(crate) fn median_run<'s>(&self, strategy: &'s StrategyResults) -> &'s Measurement {
+        let median = |strategy: &StrategyResults| {
+            let runs = strategy.runs_by_load();
+            runs[runs.len() / 2].number
+        };
+        let shared = self
+            .is_uncertain()
+            .then(|| strategy.run(median(&self.strategies[0])));
+        let own = || {
+            strategy
+                .run(median(strategy))
+                .expect("it is one of its runs")
+        };
+        shared.flatten().unwrap_or_else(own)
+    }
+
     pub(crate) fn has_several_runs(&self) -> bool {
         self.max_runs() > 1
     }
@@ -128,14 +146,51 @@ impl StrategyResults {
             .expect("this run was made from it")
     }
 
+    /// That of a miss, where the scenario asks about chance.
+    pub(crate) fn chance(&self) -> Option<Chance> {
+        let mut thresholds = self.scenario.thresholds.values();
+        let is_asked = !self.scenario.uncertain.is_empty()
+            || thresholds.all(|each| each.share_of_runs.is_some());
+        self.miss.filter(|miss| is_asked && miss.runs > 1)
+    }
+
+    /// The mean of the metric with this full name.
+    pub(crate) fn mean_of(&self, name: &str) -> Option<f64> {
+        self.metrics.get(name)?.mean.0
+    }
+
+    /// Whether any run had a backlog of this kind that is worth a place on the first screen.
+    pub(crate) fn has_notable(&self, backlog: Backlog) -> bool {
+        self.runs
+            .iter()
+            .any(|run| run.notable_drain(backlog).is_some())
+    }
+
     pub(crate) fn run(&self, number: u32) -> Option<&Measurement> {
         self.runs.iter().find(|run| run.number == number)
+    }
+
+    fn runs_by_load(&self) -> Vec<&Measurement> {
+        let load = |run: &Measurement| {
+            let count = |metric| run.measures.get(metric).unwrap_or(0.0);
+            count(Metric::Requests) + count(Metric::Deliveries)
+        };
+        let mut runs = Vec::from_iter(&self.runs);
+        runs.sort_by(|a, b| load(a).total_cmp(&load(b)));
+        runs
+    }
+
+    /// The worst run of the check that was missed most often, or without checks, the busiest.
+    pub(crate) fn worst_run(&self) -> &Measurement {
+        let most_missed = self.checks.iter().min_by_key(|check| check.runs_held);
+        let of_check = most_missed.and_then(|check| self.run(check.risk.as_ref()?.worst_run));
+        of_check.unwrap_or_else(|| self.runs_by_load()[self.runs.len() - 1])
     }
 
     /// The mean over the runs. It is infinite for never, and `None` if the metric is unknown or
     /// does not apply to this strategy.
     pub fn mean(&self, metric: Metric) -> Option<f64> {
-        self.metrics.get(metric.name())?.mean.0
+        self.mean_of(metric.name())
     }
 }
 
@@ -204,9 +259,27 @@ impl Check {
     }
 }
 
-/// What a report opens with, after the verdict.
+/// What a scenario with several strategies asks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Question {
+    /// Which to buy, by its cost or its chance of a miss.
+    Choice,
+    /// Which drains a backlog soonest.
+    Drain,
+    /// What each gains and gives up.
+    #[default]
+    Trade,
+}
+
+/// What a report opens with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Answer {
+    pub question: Question,
+    /// The names of all the strategies, in the order of the opening table.
+    pub ranking: Vec<String>,
+    /// The full names of the metrics in that table.
+    pub metrics: Vec<String>,
     /// Which strategy to choose, and the chance of a miss.
     pub choice: Option<String>,
     pub misses: Vec<Miss>,

@@ -1,7 +1,5 @@
 //! Which strategy to choose, and its chance of a miss.
 
-use super::list;
-use crate::analysis::verdict::strictest_share;
 use crate::metrics::{Metric, Unit, figures};
 use crate::results::{Chance, StrategyResults};
 
@@ -13,13 +11,14 @@ pub(super) fn of(strategies: &[StrategyResults]) -> Option<String> {
     {
         return Some(format!(
             "The chance of a miss is {}.{}",
-            chance(only)?,
+            only.chance()?,
             doubt(only)
         ));
     }
-    let has_costs = judged.iter().all(|each| each.mean(Metric::Cost).is_some());
+    let has_costs = super::have_different_costs(strategies)
+        && judged.iter().all(|each| each.mean(Metric::Cost).is_some());
     let cost = |strategy: &StrategyResults| strategy.mean(Metric::Cost).unwrap_or(0.0);
-    let miss = |strategy: &StrategyResults| chance(strategy).map_or(0.0, Chance::share);
+    let miss = |strategy: &StrategyResults| strategy.chance().map_or(0.0, Chance::share);
     judged.sort_by(|a, b| {
         cost(a)
             .total_cmp(&cost(b))
@@ -28,7 +27,7 @@ pub(super) fn of(strategies: &[StrategyResults]) -> Option<String> {
 
     let Some(place) = judged.iter().position(|each| each.passed()) else {
         let safest = judged.iter().min_by(|a, b| miss(a).total_cmp(&miss(b)))?;
-        let lowest = chance(safest).map(|chance| {
+        let lowest = safest.chance().map(|chance| {
             format!(
                 " The lowest chance of a miss is {chance}, under {}.",
                 safest.name
@@ -38,19 +37,20 @@ pub(super) fn of(strategies: &[StrategyResults]) -> Option<String> {
     };
     let best = judged[place];
     if !has_costs || judged.len() == 1 {
-        let passing = Vec::from_iter(judged.iter().filter(|each| each.passed()).map(|each| {
-            match chance(each) {
-                Some(chance) => format!("{}, with a chance of a miss of {chance}", each.name),
-                None => each.name.clone(),
-            }
-        }));
-        let is_news = passing.len() < judged.len() || chance(best).is_some();
+        let passing = judged.iter().filter(|each| each.passed());
+        let passing = Vec::from_iter(passing.map(|each| each.name.clone()));
+        let is_news = passing.len() < judged.len() || best.chance().is_some();
         let doubt = judged
             .iter()
             .map(|each| doubt(each))
             .max()
             .unwrap_or_default();
-        return is_news.then(|| format!("Passed in full: {}.{doubt}", passing.join("; ")));
+        let verb = if passing.len() == 1 {
+            "is the only strategy that passes"
+        } else {
+            "pass"
+        };
+        return is_news.then(|| format!("{} {verb}.{doubt}", super::list(&passing)));
     }
 
     let price = |strategy| figures::value(Unit::Money, cost(strategy).into());
@@ -59,31 +59,10 @@ pub(super) fn of(strategies: &[StrategyResults]) -> Option<String> {
         best.name,
         price(best)
     );
-    if let Some(chance) = chance(best) {
+    if let Some(chance) = best.chance() {
         text += &format!(" Its chance of a miss is {chance}.{}", doubt(best));
     }
-    let mut neighbours = Vec::new();
-    for other in [place.checked_sub(1), Some(place + 1)]
-        .into_iter()
-        .flatten()
-        .filter_map(|place| judged.get(place))
-    {
-        if let Some(chance) = chance(other) {
-            neighbours.push(format!("{chance} for {} at {}", other.name, price(other)));
-        }
-    }
-    if !neighbours.is_empty() {
-        text += &format!(" The chance is {}.", list(&neighbours));
-    }
     Some(text)
-}
-
-/// It is worth giving where the scenario asks about chance.
-fn chance(strategy: &StrategyResults) -> Option<Chance> {
-    let scenario = &strategy.scenario;
-    let is_asked =
-        !scenario.uncertain.is_empty() || strictest_share(&scenario.thresholds).is_some();
-    strategy.miss.filter(|miss| is_asked && miss.runs > 1)
 }
 
 /// A sentence if a strategy passed, and its runs do not show that it would again.

@@ -260,11 +260,13 @@ fn in_window(
     window: &Range<Time>,
 ) -> Vec<String> {
     let mut clauses = faults_in_force(scenario, run, window);
+    // A backlog may have begun or peaked outside the window, so only its height inside is given.
     let (from, until) = (window.start.as_secs_f64(), window.end.as_secs_f64());
-    let mut drains = backlogs(run, metric);
-    drains.retain(|drain| drain.started_at_s < until && from < drain.peak_at_s + drain.watched_s);
-    if let Some(tallest) = drains.iter().max_by_key(|drain| drain.peak) {
-        clauses.push(describe_backlog(scenario, tallest));
+    let stands =
+        |drain: &&Drain| drain.started_at_s < until && from < drain.peak_at_s + drain.watched_s;
+    if let Some(drain) = backlogs(run, metric).into_iter().find(stands) {
+        let most = number(run.series.highest(drain.backlog.column(), window));
+        clauses.push(format!("up to {most} {} waited", drain.backlog.noun()));
     }
     clauses.extend(describe_failures(run, window));
     for (place, name) in scenario.changes.keys().enumerate() {

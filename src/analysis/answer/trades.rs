@@ -1,131 +1,206 @@
 //! What each strategy gains and gives up against the first.
 
+use indexmap::IndexSet;
+
 use super::list;
 use crate::analysis::compare::noise::p_value;
-use crate::metrics::{Metric, Unit, figures};
+use crate::capacity::Backlog;
+use crate::metrics::Metric::*;
+use crate::metrics::{Metric, Part, Unit, Worse, figures};
 use crate::results::StrategyResults;
 
-/// The times that are traded against load, in order of choice, with the word for each.
-const TIMES: [(Metric, &str); 5] = [
-    (Metric::DetectionLagP95, "lag"),
-    (Metric::ChangeLagP95, "lag"),
-    (Metric::AcceptanceLatencyP95, "latency"),
-    (Metric::ProcessingLagP95, "lag"),
-    (Metric::LatencyP95, "latency"),
+/// What a strategy can trade. The metrics of a row tell of one thing, so only the first of them that
+/// has moved is given, once for the better and once for the worse.
+const STAKES: [&[Metric]; 17] = [
+    &[Cost],
+    &[Requests],
+    &[DetectionLagP95, DetectionLagP99, DetectionLagMean],
+    &[ChangeLagP95, ChangeLagP99, StaleRatio],
+    &[
+        AcceptanceLatencyP99,
+        AcceptanceLatencyP95,
+        AcceptanceLatencyP50,
+    ],
+    &[WithinDeadlineRatio],
+    &[ProcessingLagP99, ProcessingLagP95, ProcessingLagP50],
+    &[JobWaitP99, JobWaitMean, TurnaroundP99, TurnaroundP50],
+    &[DrainMeasured],
+    &[JobDrainMeasured],
+    &[ConsumerDrainMeasured],
+    &[BytesDown, BytesUp],
+    &[PeakConcurrency, PeakRps],
+    &[RefusedRatio],
+    &[LatencyP99],
+    &[Deliveries],
+    &[BackgroundRefusedRatio, TenantLagMeanMax],
 ];
+/// A change is large from this share of the higher figure. Less will do for a judged metric, the cost and the load.
+const LARGE: f64 = 0.25;
+const LARGE_WHERE_ASKED: f64 = 0.05;
+
+/// A metric that differs between the first strategy and another.
+struct Change {
+    name: String,
+    metric: Metric,
+    before: f64,
+    after: f64,
+}
+
+impl Change {
+    /// `None` unless the two means differ by this share, by an amount that matters, and by more than luck explains.
+    fn of(
+        first: &StrategyResults,
+        other: &StrategyResults,
+        name: &str,
+        share: f64,
+    ) -> Option<Self> {
+        let metric = Metric::named(name).filter(|metric| metric.worse() != Worse::Neither)?;
+        let (before, after) = (first.mean_of(name)?, other.mean_of(name)?);
+        let gap = (after - before).abs();
+        let is_large = match metric.unit() {
+            Unit::Ratio => gap >= share / 5.0,
+            Unit::Seconds if gap < 0.1 => false,
+            Unit::Count | Unit::PerSecond if gap < 5.0 => false,
+            _ => gap > 0.0 && gap >= share * before.max(after),
+        };
+        let values = |strategy: &StrategyResults| {
+            Vec::from_iter(
+                strategy
+                    .runs
+                    .iter()
+                    .filter_map(|run| run.measures.named(name)),
+            )
+        };
+        let is_luck =
+            gap.is_finite() && p_value(&values(first), &values(other), true) > Some(0.025);
+        (is_large && !is_luck).then(|| Self {
+            name: name.into(),
+            metric,
+            before,
+            after,
+        })
+    }
+
+    fn is_gain(&self) -> bool {
+        (self.after < self.before) == (self.metric.worse() == Worse::Higher)
+    }
+
+    /// Such as "requests (5,007 to 3,046)".
+    fn words(&self) -> String {
+        let label = Metric::label_of(&self.name).replace(", ", " ");
+        let (first, rest) = label.split_at(label.ceil_char_boundary(1));
+        let [before, after] =
+            [self.before, self.after].map(|mean| figures::value(self.metric.unit(), mean.into()));
+        format!("{}{rest} ({before} to {after})", first.to_lowercase())
+    }
+}
+
+/// Every large change, with those in the thresholds' own metrics first. Harm is told apart.
+fn changes(first: &StrategyResults, other: &StrategyResults) -> Vec<Change> {
+    let thresholds = first
+        .scenario
+        .thresholds
+        .iter()
+        .chain(&other.scenario.thresholds);
+    let judged =
+        IndexSet::<_>::from_iter(thresholds.map(|(name, threshold)| threshold.measure(name)));
+    let mut found = Vec::from_iter(
+        judged
+            .iter()
+            .filter_map(|name| Change::of(first, other, name, LARGE_WHERE_ASKED)),
+    );
+    for stake in STAKES {
+        let share = if matches!(stake, [Cost | Requests]) {
+            LARGE_WHERE_ASKED
+        } else {
+            LARGE
+        };
+        let is_drain_of_nothing = Backlog::ALL.into_iter().any(|backlog| {
+            backlog.metrics().contains(&stake[0])
+                && !first.has_notable(backlog)
+                && !other.has_notable(backlog)
+        });
+        // The whole comes before its groups and lanes, one of which may lose where the whole gains.
+        let of_parts = first.metrics.keys().map(String::as_str).filter(|name| {
+            Part::parse(name)
+                .is_some_and(|(part, metric)| part != Part::Whole && stake.contains(&metric))
+        });
+        let names = stake.iter().map(|metric| metric.name()).chain(of_parts);
+        for change in names.filter_map(|name| Change::of(first, other, name, share)) {
+            let is_told =
+                |told: &Change| stake.contains(&told.metric) && told.is_gain() == change.is_gain();
+            if !is_drain_of_nothing && !found.iter().any(is_told) {
+                found.push(change);
+            }
+        }
+    }
+    found
+}
+
+/// The metrics that tell the strategies apart, or else those that usually do.
+pub(super) fn telling_metrics(strategies: &[StrategyResults]) -> Vec<String> {
+    let mut names = IndexSet::from([Requests.name().to_owned()]);
+    for other in strategies.iter().skip(1) {
+        names.extend(
+            changes(&strategies[0], other)
+                .into_iter()
+                .map(|change| change.name),
+        );
+    }
+    if names.len() == 1 {
+        names.extend(
+            [
+                DetectionLagP95,
+                ChangeLagP95,
+                AcceptanceLatencyP99,
+                ProcessingLagP99,
+            ]
+            .map(|metric| metric.name().into()),
+        );
+    }
+    names.into_iter().collect()
+}
 
 pub(super) fn of(strategies: &[StrategyResults]) -> Vec<String> {
-    let Some((first, others)) = strategies.split_first() else {
-        return Vec::new();
-    };
+    let others = strategies.iter().skip(1);
     others
-        .iter()
-        .filter_map(|other| describe(first, other))
+        .map(|other| describe(&strategies[0], other))
         .collect()
 }
 
-/// The two means, if they differ by more than 1% and by more than luck explains.
-fn difference(
-    first: &StrategyResults,
-    other: &StrategyResults,
-    metric: Metric,
-) -> Option<(f64, f64)> {
-    let (before, after) = (first.mean(metric)?, other.mean(metric)?);
-    if before.is_infinite() || after.is_infinite() {
-        return (before != after).then_some((before, after));
-    }
-    let values = |strategy: &StrategyResults| {
-        Vec::from_iter(
-            strategy
-                .runs
-                .iter()
-                .filter_map(|run| run.measures.get(metric)),
-        )
+fn describe(first: &StrategyResults, other: &StrategyResults) -> String {
+    let (base, changes) = (&first.name, changes(first, other));
+    let side = |is_gain: bool| {
+        let words = changes
+            .iter()
+            .filter(|change| change.is_gain() == is_gain)
+            .map(Change::words);
+        let words = Vec::from_iter(words);
+        let verdict = if is_gain { "better" } else { "worse" };
+        (!words.is_empty()).then(|| format!("{verdict} in {}", list(&words)))
     };
-    let is_luck = p_value(&values(first), &values(other), true) > Some(0.025);
-    ((after - before).abs() > 0.01 * before && !is_luck).then_some((before, after))
-}
-
-/// `None` if the two do not differ in load, cost, time or harm.
-fn describe(first: &StrategyResults, other: &StrategyResults) -> Option<String> {
-    let load = difference(first, other, Metric::Requests);
-    let cost = difference(first, other, Metric::Cost);
-    let is_shared =
-        |(metric, _): &(Metric, _)| first.mean(*metric).is_some() && other.mean(*metric).is_some();
-    let time_metric = TIMES.into_iter().find(is_shared);
-    let time = time_metric.and_then(|(metric, _)| difference(first, other, metric));
+    let starts_with_gains = changes.first().is_none_or(Change::is_gain);
+    let sides = Vec::from_iter(
+        [side(starts_with_gains), side(!starts_with_gains)]
+            .into_iter()
+            .flatten(),
+    );
     let (own_harm, cured) = (harm_only_in(other, first), harm_only_in(first, other));
-    if load.or(cost).or(time).is_none() && own_harm.is_empty() && cured.is_empty() {
-        return None;
-    }
-
-    let base = &first.name;
-    let mut text = format!("{} ", other.name);
-    text += &match load {
-        Some((0.0, after)) => format!(
-            "sends {} requests where {base} sends none",
-            figures::number(after)
+    let mut text = match &sides[..] {
+        [] => format!("{} has much the same load and times as {base}.", other.name),
+        _ => format!(
+            "Against {base}, {} is {}.",
+            other.name,
+            sides.join(". It is ")
         ),
-        Some((before, after)) if after >= 2.0 * before => format!(
-            "sends {} times as many requests as {base}",
-            figures::significant(after / before, 2)
-        ),
-        Some((before, after)) => format!(
-            "sends {} {} requests than {base}",
-            percent((after / before - 1.0).abs()),
-            if after < before { "fewer" } else { "more" }
-        ),
-        None => format!("sends about as many requests as {base}"),
     };
-    if let Some((before, after)) = cost {
-        let amount = figures::value(Unit::Money, (after - before).abs().into());
-        text += &format!(" and costs {amount} {}", more_or_less(before, after));
-    }
-    if let Some((_, word)) = time_metric {
-        let spends_more = cost.or(load).map(|(before, after)| after > before);
-        text += &match time {
-            Some((_, f64::INFINITY)) => format!(", and its {word} at p95 is never"),
-            Some((f64::INFINITY, after)) => format!(
-                ", and brings the {word} at p95 from never to {}",
-                figures::seconds(after)
-            ),
-            Some((before, after)) => {
-                let link = if spends_more == Some(after < before) {
-                    "for"
-                } else {
-                    "with"
-                };
-                format!(
-                    ", {link} {} {} {word} at p95",
-                    figures::seconds((after - before).abs()),
-                    more_or_less(before, after)
-                )
-            }
-            None => format!(", with about the same {word} at p95"),
-        };
-    }
-    text.push('.');
     if !own_harm.is_empty() {
         text += &format!(" It does harm that {base} does not: {}.", list(&own_harm));
     }
     if !cured.is_empty() {
         text += &format!(" It avoids the harm that {base} does in {}.", list(&cured));
     }
-    Some(text)
-}
-
-fn more_or_less(before: f64, after: f64) -> &'static str {
-    if after > before { "more" } else { "less" }
-}
-
-/// A whole number is enough, unless it would read as all.
-fn percent(share: f64) -> String {
-    let rounded = if share < 0.99 {
-        (share * 100.0).round() / 100.0
-    } else {
-        share
-    };
-    figures::value(Unit::Ratio, rounded.into())
+    text
 }
 
 /// The names of the kinds of harm that `one` does and `other` does not.

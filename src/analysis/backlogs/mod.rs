@@ -35,21 +35,28 @@ pub(super) enum Interest {
     OneOfManyDraws,
 }
 
-/// The drains of one kind of backlog, with the one that stands for the run first. It also puts μ
-/// into the words of the `outlook`.
+#[derive(Default)]
+pub(super) struct Drains {
+    /// The one that stands for the run is first.
+    pub listed: Vec<Drain>,
+    /// The slowest of the live lane beside a backfill, whether or not it is listed.
+    pub live: Option<Drain>,
+}
+
+/// The drains of one kind of backlog. It also puts μ into the words of the `outlook`.
 pub(super) fn drains(
     capacities: &Capacities<'_>,
     backlog: Backlog,
     interest: Interest,
     outlook: &mut Outlook,
-) -> Vec<Drain> {
+) -> Drains {
     let Capacities { scenario, run, .. } = *capacities;
     let mut histories = Vec::from_iter(run.backlogs.iter().filter(|each| each.backlog == backlog));
     let Some(ceilings) = backlog
         .ceilings(&capacities.settings(&[]))
         .filter(|_| !histories.is_empty())
     else {
-        return Vec::new();
+        return Drains::default();
     };
     let last_changes = capacities.periods(&(run.ended..run.ended));
     if last_changes
@@ -84,14 +91,16 @@ pub(super) fn drains(
         capacities.lasting(backlog)
     };
     // Only an autoscaler holds a backlog up on purpose. At capacity, one stays level because it is stuck.
-    let is_held_up = scenario
-        .ingest
-        .iter()
-        .any(|ingest| ingest.autoscale.is_some())
+    let is_held_up = backlog == Backlog::Records
+        && scenario
+            .ingest
+            .iter()
+            .any(|ingest| ingest.autoscale.is_some())
         && backlog.endless_rate(scenario) < (1.0 - NO_HEADROOM) * lasting.per_second();
     let mut floors = outlook.floors.iter().copied();
     let floor = floors.find(|floor| floor.backlog == backlog && is_held_up);
     let mut drains: Vec<Drain> = Vec::new();
+    let mut live = None;
     for (place, history) in histories.into_iter().enumerate() {
         let mut observed = ObservedBacklog {
             capacities,
@@ -108,7 +117,11 @@ pub(super) fn drains(
         if place == 0 && run.sides.has_provider() {
             observed.overloaded = observed.set_against(outlook);
         }
-        for drain in observed.drains() {
+        let own = observed.drains();
+        if history.live_lane {
+            live = own.iter().max_by(|a, b| a.compare_claim(b)).cloned();
+        }
+        for drain in own {
             // Once the backfill is done, the live lane is the whole backlog.
             let is_same =
                 |other: &Drain| other.peak == drain.peak && other.peak_at_s == drain.peak_at_s;
@@ -119,7 +132,10 @@ pub(super) fn drains(
     }
     drains.sort_by(|a, b| b.compare_claim(a));
     drains.truncate(MAX_LISTED);
-    drains
+    Drains {
+        listed: drains,
+        live,
+    }
 }
 
 /// One kind of backlog in one run. `selection` picks its peaks, `causes` says what built each, and
