@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::text::lead;
+use super::text::about;
 use crate::ledger::{ChangeSpan, Measurement};
 use crate::results::stored::{FORMAT_VERSION, Settings};
 use crate::results::{Results, StrategyResults};
@@ -21,7 +21,7 @@ pub(crate) fn text(value: &impl Serialize) -> String {
 pub(crate) fn summary(results: &Results) -> String {
     let mut answer = json!(results.answer);
     for (place, miss) in results.answer.misses.iter().enumerate() {
-        answer["misses"][place]["replay"] = json!(lead::replay(results, miss));
+        answer["misses"][place]["replay"] = json!(about::replay(results, miss));
     }
     let head = json!({
         "format_version": FORMAT_VERSION,

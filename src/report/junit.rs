@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::comparison::{figures, missing_strategy, verdict_name};
-use super::text::{checks, outline, printable};
+use super::text::{about, checks, printable};
 use crate::analysis::compare::Comparison;
 use crate::results::Results;
 
@@ -68,7 +68,7 @@ pub(crate) fn render(results: Option<&Results>, comparison: Option<&Comparison>)
 fn threshold_cases(results: &Results) -> Vec<Case> {
     let mut cases = Vec::new();
     if results.interrupted {
-        let detail = outline::INTERRUPTED;
+        let detail = about::INTERRUPTED;
         cases.push(Case::new(&results.name, "ran to the end", detail, false));
     }
     let has_harm = results.checks().any(|check| check.allowed_by.is_some());

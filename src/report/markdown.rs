@@ -1,9 +1,9 @@
 //! The gate as Markdown, for a pull request.
 
 use super::comparison::{self, TableData};
-use super::text::checks::{self, pass_or_fail};
-use super::text::sections::{ABSENT, Detail, Figure, sections};
-use super::text::{drains, lead, outline, printable, strings, table_row};
+use super::outline::{self, Block, Cell, Detail, Statement};
+use super::text::checks::pass_or_fail;
+use super::text::{about, printable};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::results::Results;
 
@@ -20,60 +20,43 @@ pub(crate) fn render(results: Option<&Results>, comparison: Option<&Comparison>)
 }
 
 fn run_blocks(results: &Results) -> Vec<String> {
-    let title = format!("## {}", escape(&results.name));
-    let mut blocks = vec![title, outline::provenance(results)];
-    if results.interrupted {
-        blocks.push(outline::INTERRUPTED.into());
-    }
-    if let Some((passed, sentence)) = checks::verdict(results) {
-        blocks.push(labelled(pass_or_fail(passed), &sentence));
-    }
-    for point in lead::points(results) {
-        blocks.push(labelled(point.kind.label(), &point.text));
-        // An indented block is code, whatever the command holds.
-        blocks.extend(
-            point
-                .replay
-                .map(|command| format!("    {}", printable(&command))),
-        );
-    }
-    for (severity, text) in outline::findings(results) {
-        blocks.push(labelled(outline::severity_name(severity), &text));
-    }
-    let names = results.strategies.iter().map(|each| each.name.clone());
-    let header = |corner: &str| table_row(corner.into(), names.clone());
-    let mut rows = Vec::new();
-    for (rule, outcomes) in checks::rows(results) {
-        let cells = outcomes.iter().map(|outcome| match outcome {
-            Some(outcome) => format!("{} {}", outcome.value, pass_or_fail(outcome.passed)),
-            None => ABSENT.into(),
-        });
-        rows.push(table_row(rule, cells));
-        rows.extend(
-            checks::chances(&outcomes).map(|cells| table_row(checks::CHANCE.into(), cells)),
-        );
-    }
-    if !rows.is_empty() {
-        blocks.push(table((header("Threshold"), rows)));
-    }
-    for (strategies, rows) in drains::list(results) {
-        let mut header = strings(&drains::HEADER);
-        if !strategies.is_empty() {
-            header[0] += &format!(" under {strategies}");
+    let mut blocks = vec![
+        format!("## {}", escape(&results.name)),
+        about::provenance(results),
+    ];
+    let mut details_start = None;
+    for block in outline::of(results, Detail::Full) {
+        match block {
+            Block::Verdict(verdict) => blocks.push(statement(&verdict)),
+            // A comparison puts these before everything else.
+            Block::Statements(all) => blocks.extend(
+                all.iter()
+                    .filter(|each| each.tag != "Loosened")
+                    .map(statement),
+            ),
+            Block::Table(own) => {
+                let texts = |row: Vec<Cell>| Vec::from_iter(row.into_iter().map(|cell| cell.text));
+                blocks.push(table((
+                    texts(own.header),
+                    own.rows.into_iter().map(texts).collect(),
+                )));
+            }
+            Block::Details => details_start = Some(blocks.len()),
+            Block::Charts => {}
         }
-        blocks.push(table((header, rows)));
     }
-    let mut tables = Vec::new();
-    for (title, section) in sections(results, Detail::Brief) {
-        let mut rows = Vec::new();
-        for row in section {
-            let cells = row.figures.iter().map(Figure::text);
-            rows.push(table_row(row.metric.label().into(), cells));
-        }
-        tables.push(table((header(&title), rows)));
-    }
-    blocks.push(collapsed("Figures", &tables.join("\n\n")));
+    let details = blocks.split_off(details_start.unwrap_or(blocks.len()));
+    blocks.push(collapsed("Details", &details.join("\n\n")));
     blocks
+}
+
+fn statement(statement: &Statement) -> String {
+    let mut text = labelled(statement.tag, &statement.text);
+    // An indented block is code, whatever the command holds.
+    if let Some(command) = &statement.replay {
+        text += &format!("\n\n    {}", printable(command));
+    }
+    text
 }
 
 fn comparison_blocks(comparison: &Comparison) -> Vec<String> {

@@ -9,6 +9,7 @@ pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+mod outline;
 pub(crate) mod plan;
 pub(crate) mod solve;
 pub(crate) mod sweep;

@@ -97,7 +97,7 @@ fn a_sweep_gives_the_chance_and_the_cost_at_each_point_from_the_same_draws() {
     assert!(
         sandbox
             .read("results/s/sweep.html")
-            .contains("data:image/png")
+            .contains("Chart: Chance of a miss")
     );
 }
 
@@ -114,23 +114,20 @@ fn plan_says_that_it_holds_the_inputs_at_their_medians() {
 }
 
 #[test]
-fn each_report_opens_with_the_verdict_the_miss_and_the_trade() {
+fn each_format_has_the_answer_the_trade_the_miss_and_the_figures_in_that_order() {
     let strategies = "[strategies.eager]\n[strategies.patient]\npolling.interval = '8s'";
     let sandbox = Sandbox::with(&format!("{POLLERS}{strategies}"));
     let terminal = sandbox.exits(1, "run s.toml --markdown r.md").stdout;
     let page = sandbox.read("results/s/report.html");
     let summary = sandbox.csv("results/s/summary.csv");
-    let [eager, patient] = [0, 1].map(|row| summary[row]["requests"].parse::<f64>().unwrap());
-    let trade = format!(
-        "patient sends {:.0}% fewer requests than eager, for",
-        100.0 * (1.0 - patient / eager)
-    );
+    let [eager, patient] = [0, 1].map(|row| &summary[row]["requests"]);
+    let trade = format!("requests ({eager} to {patient})");
     for report in [
         terminal,
         sandbox.read("r.md"),
         page.split_once("<body").unwrap().1.into(),
     ] {
-        let order = ["FAIL", "was missed", &trade, "Bytes down"];
+        let order = ["eager is the only", &trade, "was missed", "Bytes up"];
         let places = order.map(|words| {
             report
                 .find(words)
@@ -138,7 +135,7 @@ fn each_report_opens_with_the_verdict_the_miss_and_the_trade() {
         });
         assert!(places.is_sorted(), "{places:?}");
     }
-    assert!(page.find("<img").unwrap() < page.find("<table").unwrap());
+    assert!(page.find("<svg").unwrap() < page.find("<h2>Thresholds").unwrap());
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn renamed(mut results: Results, names: impl IntoIterator<Item = String>) -> Res
 }
 
 fn screen(results: &Results) -> String {
-    anstream::adapter::strip_str(&terminal::render(results)).to_string()
+    anstream::adapter::strip_str(&terminal::render_details(results)).to_string()
 }
 
 /// With each run of spaces and line breaks as one space.
@@ -149,8 +149,8 @@ fn the_answer_and_losses_come_first_then_thresholds_figures_and_notes() {
     ];
     let phrases = [
         "FAIL: 1 of 2",
-        "was missed: it was 10.",
         "Loss: Gone.",
+        "was missed: it was 10.",
         "≤ 9 10 FAIL",
         "≤ 0 0 PASS",
         "Jobs started 10",
@@ -272,11 +272,15 @@ fn names_stay_text_in_every_format() {
     results.name = "</title><script>".into();
     assert!(!terminal::render(&results).contains("\x1b[2J"));
     let charts = charts::draw(&results).unwrap();
-    assert!(!html::render(&results, &charts).unwrap().contains("<script"));
+    assert!(
+        !html::render(&results, &charts)
+            .unwrap()
+            .contains("<script>")
+    );
     let files = [
         rows(|out| csv::summary(&results, out)),
         rows(|out| csv::runs(&results, out)),
-        rows(|out| csv::timeseries(&results, out)),
+        rows(|out| csv::timeseries(&results, true, out)),
     ];
     assert!(files.iter().all(|rows| rows[0]["strategy"] == "'=1+1"));
 }
@@ -306,7 +310,7 @@ fn the_summary_has_every_metric_with_unknown_empty_and_never_inf() {
 #[test]
 fn the_time_series_adds_up_to_each_run() {
     let results = run(POLLING, "runs = 2");
-    let bins = rows(|out| csv::timeseries(&results, out));
+    let bins = rows(|out| csv::timeseries(&results, true, out));
     assert!(
         Column::ALL
             .iter()
@@ -450,20 +454,14 @@ fn the_page_holds_everything_in_the_order_of_a_review() {
     assert_says(
         &page,
         &[
-            &["PASS", "Thresholds", "Strategies", "More charts"][..],
+            &["PASS", "<h2>Thresholds", "<h2>Figures", "More charts"][..],
             &differences,
             &ending,
         ]
         .concat(),
     );
-    assert_eq!(
-        page.matches("src=\"data:image/png;base64,").count(),
-        charts.len()
-    );
-    assert_eq!(
-        page.matches("src=").count() + page.matches("href=").count(),
-        charts.len()
-    );
+    assert_eq!(page.matches("<figure").count(), charts.len());
+    assert!(!page.contains("src=") && !page.contains("href="));
 }
 
 #[test]

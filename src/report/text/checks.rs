@@ -104,6 +104,9 @@ fn thresholds_verdict(results: &Results) -> Option<String> {
         0 => format!("{total} of {} passed", counted(total, "threshold check")),
         _ => format!("{failed} of {} failed", counted(total, "threshold check")),
     };
+    if let Some(failing) = only_failing(results).filter(|_| failed > 0) {
+        text += &format!(", under {failing}");
+    }
     if !harm.is_empty() {
         let lines: Vec<&str> = harm.values().map(|(_, line)| *line).collect();
         text += if failed == 0 { ", but" } else { ", and" };
@@ -118,6 +121,14 @@ fn thresholds_verdict(results: &Results) -> Option<String> {
         text += &format!(". None applies to {}", unjudged.join(", "));
     }
     Some(text + ".")
+}
+
+/// The names of the strategies that fail, if some other passes its thresholds.
+pub(crate) fn only_failing(results: &Results) -> Option<String> {
+    let failing = results.strategy_names(|strategy| !strategy.passed());
+    let passing =
+        results.strategy_names(|strategy| strategy.passed() && !strategy.checks.is_empty());
+    (!failing.is_empty() && !passing.is_empty()).then(|| failing.join(", "))
 }
 
 /// The sentence that gives the lines which would allow some harm.

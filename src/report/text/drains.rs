@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::outline::with_strategies;
+use super::about::with_strategies;
 use super::{count, rate, seconds, value};
 use crate::capacity::{Backlog, Capacity, Cause, Drain, Ending};
 use crate::ledger::Measurement;

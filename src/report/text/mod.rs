@@ -1,10 +1,9 @@
 //! The wording and formatting that every report shares.
 
+pub(super) mod about;
 pub(super) mod answers;
 pub(super) mod checks;
 pub(super) mod drains;
-pub(super) mod lead;
-pub(super) mod outline;
 pub(super) mod sections;
 mod table;
 
@@ -12,7 +11,7 @@ pub(crate) use crate::metrics::figures::{counted, number, seconds, value};
 
 use crate::metrics::{Metric, Unit, Value};
 pub(crate) use table::table;
-pub(super) use table::{Cell, styled_table};
+pub(super) use table::{Cell, labelled_table, styled_table};
 
 /// The columns that terminal output may fill.
 pub(crate) const WIDTH: usize = 100;

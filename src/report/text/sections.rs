@@ -5,17 +5,41 @@ use indexmap::{IndexMap, IndexSet};
 use super::value;
 use crate::capacity::Backlog;
 use crate::metrics::{Family, Metric, Part, Shown, Unit, Value, Worse};
-use crate::results::{Results, StrategyResults};
+use crate::results::{Engine, Results, StrategyResults};
 
 /// Stands where a strategy has no such metric.
 pub(crate) const ABSENT: &str = "–";
 
+/// How much a report gives.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
-    /// What fits a screen.
+    /// The answer, the thresholds and the key figures.
     Brief,
     Full,
 }
+
+/// The figures of a brief report, beside any harm and the backlogs that are worth a place.
+const KEY_FIGURES: [Metric; 16] = {
+    use Metric::*;
+    [
+        Requests,
+        Status200,
+        Status304,
+        Status429,
+        BytesUp,
+        BytesDown,
+        PeakConcurrency,
+        Cost,
+        DetectionLagMean,
+        DetectionLagP95,
+        JobWaitP99,
+        StaleRatio,
+        ChangeLagP95,
+        AcceptanceLatencyP99,
+        ProcessingLagP99,
+        ClientMistakes,
+    ]
+};
 
 /// The rows under each title, in the order of the report.
 pub(crate) type Sections = Vec<(String, Vec<Row>)>;
@@ -69,6 +93,38 @@ fn shown(results: &Results, part: Part<'_>, metric: Metric) -> Option<Shown> {
     metric.shown(part)
 }
 
+fn is_key_figure(results: &Results, name: &str, part: Part<'_>, metric: Metric) -> bool {
+    let strategies = || results.strategies.iter();
+    if metric.is_harm() {
+        // Harm that could not be seen must not pass for none.
+        return part == Part::Whole
+            && strategies().any(|each| {
+                each.metrics
+                    .get(name)
+                    .is_some_and(|spread| spread.mean.0 != Some(0.0))
+            });
+    }
+    let of_backlog = Backlog::ALL
+        .into_iter()
+        .find(|backlog| backlog.metrics().contains(&metric));
+    match (part, of_backlog) {
+        (Part::Whole, None) => KEY_FIGURES.contains(&metric),
+        (Part::Lane(_), Some(_)) if metric != Metric::DrainMeasured => false,
+        (_, Some(backlog)) => strategies().any(|each| each.has_notable(backlog)),
+        (_, None) => false,
+    }
+}
+
+/// `serve` measures every kind of work, of which a client may do only some.
+fn is_idle(results: &Results, family: Family) -> bool {
+    let work = match family {
+        Family::Polling | Family::Jobs => Metric::JobsStarted,
+        Family::Ingest => Metric::RecordsArrived,
+        _ => return false,
+    };
+    results.engine == Engine::Serve && !occurs(results, work)
+}
+
 /// A section's place in the report, and its title.
 fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
     let (place, title) = match (part, metric.family()) {
@@ -104,10 +160,10 @@ pub(crate) fn sections(results: &Results, detail: Detail) -> Sections {
             Some(Shown::With(other)) if occurs(results, other) => true,
             Some(Shown::IfKnown) => values.any(|value| value.is_some()),
             Some(Shown::UnlessZero) => values.any(|value| value != Some(0.0)),
-            Some(Shown::InFull) if detail == Detail::Brief => false,
             _ => values.flatten().any(|figure| figure != 0.0),
         };
-        if is_shown {
+        let is_wanted = detail == Detail::Full || is_key_figure(results, name, part, metric);
+        if is_shown && is_wanted && !is_idle(results, metric.family()) {
             let figures = strategies.iter().map(|each| figure(each, name, metric));
             let row = Row {
                 name: name.clone(),
@@ -126,7 +182,7 @@ pub(crate) fn sections(results: &Results, detail: Detail) -> Sections {
     ordered
 }
 
-fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
+pub(crate) fn figure(strategy: &StrategyResults, name: &str, metric: Metric) -> Figure {
     let Some(spread) = strategy.metrics.get(name) else {
         return Figure {
             mean: ABSENT.into(),

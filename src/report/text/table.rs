@@ -9,13 +9,20 @@ use super::{WIDTH, printable};
 const GAP: usize = 3;
 /// A cell this short is never wrapped.
 const SHORT_CELL: usize = 22;
-/// The same for the first column, which names the rows.
-const SHORT_LABEL: usize = 30;
+/// The same for the columns that name the rows, together. `grep` must find a row by its name.
+const SHORT_LABEL: usize = 56;
 const SHORT_HEADING: usize = 18;
+/// The widest heading that still fits beside the labels.
+const LONG_NAME: usize = WIDTH - SHORT_LABEL - GAP;
 
 /// Plain text, each line ending in a newline. The first column names the rows, and columns of
 /// figures are aligned to the right.
 pub(crate) fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
+    labelled_table(header, rows, 1)
+}
+
+/// The same where it takes the first so many columns to name a row.
+pub(crate) fn labelled_table(header: Vec<String>, rows: Vec<Vec<String>>, labels: usize) -> String {
     let holds_figures = |column: usize| {
         let mut cells = rows.iter().filter_map(|row| row.get(column));
         column > 0 && cells.all(|cell| is_figure(cell))
@@ -23,7 +30,7 @@ pub(crate) fn table(header: Vec<String>, rows: Vec<Vec<String>>) -> String {
     let plain = |text: &String| Cell::new(text, Style::new());
     let cells = |row: &Vec<String>| -> Vec<Cell> { row.iter().map(plain).collect() };
     let body: Vec<_> = rows.iter().map(cells).collect();
-    styled_table(&cells(&header), &body, holds_figures)
+    styled_table(&cells(&header), &body, labels, holds_figures)
 }
 
 fn is_figure(cell: &str) -> bool {
@@ -58,10 +65,11 @@ struct Column {
     align_right: bool,
 }
 
-/// A row may have fewer cells than the header.
+/// The first `labels` columns name the rows. A row may have fewer cells than the header.
 pub(crate) fn styled_table(
     header: &[Cell],
     rows: &[Vec<Cell>],
+    labels: usize,
     align_right: impl Fn(usize) -> bool,
 ) -> String {
     let mut blocks: Vec<Vec<Column>> = Vec::new();
@@ -69,19 +77,28 @@ pub(crate) fn styled_table(
         let cells = rows.iter().filter_map(|row| row.get(index));
         let widths = cells.map(|cell| display_width(&cell.text));
         let body = widths.max().unwrap_or(0);
+        // A key or a metric's name that is cut in two can be neither read nor searched for.
+        let longest_word = heading.text.split(' ').map(display_width).max();
+        let unbroken = longest_word.unwrap_or(0).clamp(SHORT_HEADING, LONG_NAME);
         let heading = display_width(&heading.text);
-        let short = if index == 0 { SHORT_LABEL } else { SHORT_CELL };
+        let short = if index < labels {
+            (SHORT_LABEL / labels).max(SHORT_HEADING)
+        } else {
+            SHORT_CELL
+        };
         let column = Column {
             index,
-            width: body.min(short).max(heading.min(SHORT_HEADING)),
+            width: body.min(short).max(heading.min(unbroken)),
             full_width: body.max(heading),
             align_right: align_right(index),
         };
         match blocks.last_mut() {
             None => blocks.push(vec![column]),
-            Some(block) if total_width(block) + GAP + column.width <= WIDTH => block.push(column),
-            // Each block repeats the first column, which names the rows.
-            Some(_) => blocks.push(vec![blocks[0][0], column]),
+            Some(block) if index <= labels || total_width(block) + GAP + column.width <= WIDTH => {
+                block.push(column)
+            }
+            // Each block repeats the columns that name the rows.
+            Some(_) => blocks.push([&blocks[0][..labels], &[column]].concat()),
         }
     }
     let mut texts = Vec::new();

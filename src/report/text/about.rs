@@ -1,7 +1,7 @@
 //! What kind of results these are, and what was found.
 
 use super::counted;
-use crate::results::{Engine, Results, Severity};
+use crate::results::{Engine, Miss, Results, Severity};
 use crate::time::Duration;
 
 pub(crate) const INTERRUPTED: &str = "The run was stopped early. These figures cover only what was \
@@ -63,9 +63,24 @@ pub(crate) fn findings(results: &Results) -> impl Iterator<Item = (Severity, Str
 }
 
 /// Puts the strategies' names before a sentence, unless it applies to all of them.
-pub(super) fn with_strategies(results: &Results, names: &[String], sentence: &str) -> String {
+pub(crate) fn with_strategies(results: &Results, names: &[String], sentence: &str) -> String {
     if names.is_empty() || names.len() == results.strategies.len() {
         return sentence.into();
     }
     format!("{}: {sentence}", names.join(", "))
+}
+
+/// The command that replays a miss's worst run. `None` if there was one run, or no command.
+pub(crate) fn replay(results: &Results, miss: &Miss) -> Option<String> {
+    let run = miss.worst_run?;
+    if results.base_command.is_empty() || results.engine == Engine::Serve {
+        return None;
+    }
+    let (name, mut strategy) = (&miss.strategies[0], String::new());
+    if name != "default" {
+        // With an `=`, a name that starts with a dash is not read as another option.
+        let joint = if name.starts_with('-') { "=" } else { " " };
+        strategy = format!(" --strategy{joint}{}", shlex::try_quote(name).ok()?);
+    }
+    Some(format!("{}{strategy} --replay {run}", results.base_command))
 }
