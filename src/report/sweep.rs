@@ -8,7 +8,8 @@ use super::comparison::TableData;
 use super::csv::{cell, text};
 use super::text::checks::pass_or_fail;
 use super::text::{
-    answers, counted, metric_value, number, paragraph, paragraphs, printable, table, table_row,
+    answers, counted, labelled_table, metric_value, number, paragraph, paragraphs, printable,
+    table_row,
 };
 use crate::analysis::Objection;
 use crate::analysis::sweep::{Row, Sweep};
@@ -57,7 +58,11 @@ pub(crate) fn csv(sweep: &Sweep, out: impl Write) -> io::Result<()> {
 
 pub(crate) fn render(sweep: &Sweep) -> String {
     let (sentences, toml) = answer(sweep);
-    let (header, rows) = rows(sweep, &rows_to_show(sweep));
+    let (mut header, mut rows) = rows(sweep, &rows_to_show(sweep));
+    // A wide table continues in a second block, and the verdict belongs in the first.
+    for row in [&mut header].into_iter().chain(&mut rows) {
+        row[label_columns(sweep)..].rotate_right(1);
+    }
     let mut left_out = String::new();
     if sweep.rows.len() > MAX_LINES {
         left_out = format!(
@@ -68,9 +73,9 @@ pub(crate) fn render(sweep: &Sweep) -> String {
     let toml = toml.lines().map(|line| printable(line) + "\n").collect();
     let mut parts = vec![
         paragraph(&sweep.name),
-        table(header, rows) + &left_out,
-        paragraphs(&summary(sweep)),
         paragraphs(&sentences),
+        labelled_table(header, rows, label_columns(sweep)) + &left_out,
+        paragraphs(&summary(sweep)),
         toml,
     ];
     parts.retain(|part| !part.is_empty());
@@ -93,7 +98,7 @@ pub(super) fn summary(sweep: &Sweep) -> Vec<String> {
     table_row(summary, answers::harm(&objections, "row"))
 }
 
-/// What is recommended, in sentences and as TOML. Both are empty if nothing was to be minimized.
+/// What is recommended, in sentences and as TOML. If nothing was to be minimized, it says what passes.
 pub(super) fn answer(sweep: &Sweep) -> (Vec<String>, &str) {
     let Some(goal) = sweep
         .question
@@ -101,7 +106,7 @@ pub(super) fn answer(sweep: &Sweep) -> (Vec<String>, &str) {
         .as_ref()
         .filter(|_| sweep.is_whole())
     else {
-        return (Vec::new(), "");
+        return (passing_values(sweep), "");
     };
     let sentence = match sweep.recommended().zip(sweep.recommendation.as_ref()) {
         Some((index, best)) => {
@@ -115,6 +120,47 @@ pub(super) fn answer(sweep: &Sweep) -> (Vec<String>, &str) {
         None => "Nothing passes, so there is nothing to recommend.".into(),
     };
     ([sweep.ignored.clone(), vec![sentence]].concat(), "")
+}
+
+/// For a sweep of one key, a sentence for each strategy that passes at only some of its values.
+fn passing_values(sweep: &Sweep) -> Vec<String> {
+    let ([axis], true) = (&sweep.question.axes[..], sweep.is_whole()) else {
+        return Vec::new();
+    };
+    let mut sentences = Vec::new();
+    for strategy in &sweep.strategies {
+        let rows = Vec::from_iter(sweep.rows.iter().filter(|row| row.strategy == *strategy));
+        let stretches = rows.chunk_by(|a, b| a.passed() == b.passed());
+        let words = |rows: &[&Row]| match rows {
+            [first, _, .., last] => format!(
+                "{} to {}",
+                axis.values[first.point], axis.values[last.point]
+            ),
+            _ => {
+                Vec::from_iter(rows.iter().map(|row| axis.values[row.point].as_str())).join(" and ")
+            }
+        };
+        let (passing, failing): (Vec<_>, Vec<_>) = stretches.partition(|rows| rows[0].passed());
+        if !passing.is_empty() && !failing.is_empty() {
+            let [passing, failing] =
+                [passing, failing].map(|all| Vec::from_iter(all.into_iter().map(words)).join(", "));
+            let subject = if sweep.strategies.len() > 1 {
+                strategy
+            } else {
+                "It"
+            };
+            sentences.push(format!(
+                "{subject} passes with `{}` at {passing}, and fails at {failing}.",
+                axis.key
+            ));
+        }
+    }
+    sentences
+}
+
+/// How many columns of [`rows`] it takes to name a row.
+pub(super) fn label_columns(sweep: &Sweep) -> usize {
+    sweep.question.axes.len() + usize::from(sweep.strategies.len() > 1)
 }
 
 /// Whether the rows had runs enough for a chance of a miss to say something.
@@ -137,8 +183,12 @@ fn failed_with(objection: &Objection) -> Option<(&str, Value)> {
 }
 
 /// A metric's mean. A mean can pass where a run fails, so that run's value follows if it differs.
-fn figure(row: &Row, name: &str) -> String {
-    let mean = metric_value(name, Value(row.metrics.named(name)));
+fn figure(sweep: &Sweep, row: &Row, name: &str) -> String {
+    let measure = sweep
+        .thresholds
+        .get(name)
+        .map_or(name.into(), |threshold| threshold.measure(name));
+    let mean = metric_value(name, Value(row.metrics.named(&measure)));
     let mut failures = row.all_objections().iter().filter_map(failed_with);
     match failures.find(|(metric, _)| *metric == name) {
         Some((_, failed)) if metric_value(name, failed) != mean => {
@@ -146,6 +196,23 @@ fn figure(row: &Row, name: &str) -> String {
         }
         _ => mean,
     }
+}
+
+/// A metric's name, with its bounds in the same units as its figures.
+pub(super) fn heading(sweep: &Sweep, name: &str) -> String {
+    let Some(threshold) = sweep.thresholds.get(name) else {
+        return name.into();
+    };
+    let bound =
+        |sign, bound: Option<f64>| Some(format!(" {sign} {}", metric_value(name, bound?.into())));
+    let window = threshold.every.map(|every| format!(" every {every}"));
+    let parts = [
+        Some(name.into()),
+        bound('≥', threshold.min),
+        bound('≤', threshold.max),
+        window,
+    ];
+    parts.into_iter().flatten().collect()
 }
 
 /// How many rows each cause failed.
@@ -169,10 +236,12 @@ fn causes(sweep: &Sweep) -> String {
     counts.into_iter().map(sentence).collect()
 }
 
-/// The rows at these places, with each metric that failed any of them.
+/// The rows at these places. The thresholds' own metrics come first, with their bounds.
 pub(super) fn rows(sweep: &Sweep, shown: &[usize]) -> TableData {
     let keys = Vec::from_iter(sweep.question.axes.iter().map(|axis| axis.key.as_str()));
-    let mut metrics = IndexSet::<_>::from_iter(sweep.front.iter().map(String::as_str));
+    let judged = sweep.telling_thresholds();
+    let mut metrics = IndexSet::<_>::from_iter(judged.iter().map(|(name, _)| name.as_str()));
+    metrics.extend(sweep.front.iter().map(String::as_str));
     metrics.extend(
         sweep
             .question
@@ -197,7 +266,8 @@ pub(super) fn rows(sweep: &Sweep, shown: &[usize]) -> TableData {
     if has_strategies {
         header.push("Strategy".into());
     }
-    header.extend(keys.iter().chain(&metrics).map(|name| name.to_string()));
+    header.extend(keys.iter().map(|key| key.to_string()));
+    header.extend(metrics.iter().map(|name| heading(sweep, name)));
     if has_chances {
         header.push("Chance of a miss".into());
     }
@@ -214,7 +284,7 @@ pub(super) fn rows(sweep: &Sweep, shown: &[usize]) -> TableData {
         for (_, value) in sweep.question.settings(row.point) {
             cells.push(value.into());
         }
-        cells.extend(metrics.iter().map(|name| figure(row, name)));
+        cells.extend(metrics.iter().map(|name| figure(sweep, row, name)));
         if has_chances {
             cells.push(row.miss.map_or("unknown".into(), |miss| miss.to_string()));
         }
@@ -274,15 +344,24 @@ fn recommendation(sweep: &Sweep, row: &Row, goal: &str) -> Vec<String> {
             names.join("; ")
         ));
     }
-    let mut lowest = format!("Lowest in {goal}");
+    let mut best = format!("`{}`", settings(sweep, row));
+    if sweep.strategies.len() > 1 {
+        best += &format!(" under {}", row.strategy);
+    }
+    let mut lowest = format!("{best} is lowest in {goal}");
     if let Some(figure) = row.metrics.0.get(goal) {
         lowest += &format!(" ({})", metric_value(goal, *figure));
+    } else if sweep.question.axes.len() == 1 {
+        lowest = format!("{best} is the lowest");
     }
     let confirmed = match &row.confirmation {
         Some(confirmation) => answers::confirmation(confirmation),
         None => "It was not tried on fresh seeds.".into(),
     };
-    sentences.push(format!("{lowest} of those that pass. {confirmed}"));
+    sentences.insert(
+        0,
+        format!("Answer: {lowest} of those that pass. {confirmed}"),
+    );
     sentences
 }
 

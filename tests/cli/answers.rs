@@ -136,7 +136,7 @@ fn shards_stored_in_the_first_format_still_merge() {
     sandbox
         .succeeds("merge 1 2 --out merged --no-charts")
         .says("1 did harm, in jobs_interrupted")
-        .says("Lowest in polls (110) of those that pass. It was not tried on fresh seeds.");
+        .says("is lowest in polls (110) of those that pass. It was not tried on fresh seeds.");
 }
 
 /// Prints the figures in docs/validation.md.

@@ -1,5 +1,6 @@
 //! Checks every point of a sweep before any is run, then runs them.
 
+use indexmap::IndexMap;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
@@ -46,12 +47,23 @@ impl<'a> Grid<'a> {
         // Fresh runs back a recommendation, but nothing backs the verdict of a mere row.
         trial::require_several_runs(&first, scenario.runs)?;
 
+        let of_first = first
+            .strategies
+            .iter()
+            .flat_map(|each| each.scenario.thresholds.clone());
+        let mut thresholds = IndexMap::from_iter(of_first);
         let survey = |point| {
             let plan = plan_at(subject, &question, point)?;
+            let own = plan
+                .strategies
+                .iter()
+                .flat_map(|each| &each.scenario.thresholds);
+            let differing = own.filter(|(name, own)| thresholds.get(*name) != Some(*own));
+            let differing = Vec::from_iter(differing.map(|(name, _)| name.clone()));
             let strategies = plan.strategies.iter();
             let runs: u64 = strategies.map(|each| u64::from(each.scenario.runs)).sum();
             let remarks = Remarks::of(&plan, &overrides_at(&question, point)?);
-            Ok((runs, plan.fingerprint(), remarks))
+            Ok((runs, plan.fingerprint(), remarks, differing))
         };
         let surveyed: Vec<Result<_, QuestionError>> =
             (0..question.points()).into_par_iter().map(survey).collect();
@@ -59,7 +71,8 @@ impl<'a> Grid<'a> {
         let mut remarks = Remarks::of(&first, &overrides_at(&question, 0)?);
         let mut hash = Sha256::new_with_prefix(subject.source.traces_fingerprint()?);
         for point in surveyed {
-            let (count, digest, own_remarks) = point?;
+            let (count, digest, own_remarks, differing) = point?;
+            thresholds.retain(|name, _| !differing.contains(name));
             runs.push(count);
             hash.update(digest);
             remarks = remarks.join(own_remarks);
@@ -84,6 +97,7 @@ impl<'a> Grid<'a> {
                 .iter()
                 .map(|(key, why)| describe_ignored(key, why))
                 .collect(),
+            thresholds,
             recommendation: None,
             rows: Vec::new(),
         };

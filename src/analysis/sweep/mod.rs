@@ -5,6 +5,7 @@ mod grid;
 mod merge;
 mod recommendation;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use super::shard::Shard;
@@ -17,6 +18,7 @@ use super::spread::finite;
 use super::{Confirmation, Objection};
 use crate::metrics::{Measures, Metric, Worse};
 use crate::results::Chance;
+use crate::scenario::Threshold;
 
 /// Of points × strategies.
 pub(crate) const MAX_ROWS: usize = 100_000;
@@ -75,6 +77,9 @@ pub(crate) struct Sweep {
     /// The share of runs that may miss, if every threshold has a `share_of_runs`.
     #[serde(default)]
     pub allowed_misses: Option<f64>,
+    /// Those that are the same in every row that has them.
+    #[serde(default)]
+    pub thresholds: IndexMap<String, Threshold>,
     /// A sentence for each varied key that the clients act on in no row.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<String>,
@@ -118,6 +123,27 @@ impl Sweep {
     /// Whether every point is here.
     pub(crate) fn is_whole(&self) -> bool {
         self.shard == Shard::WHOLE && !self.interrupted
+    }
+
+    /// The thresholds whose figures differ between the rows, or all if none does. Those that most
+    /// rows fail come first.
+    pub(crate) fn telling_thresholds(&self) -> Vec<(&String, &Threshold)> {
+        let figures = |(name, threshold): &(&String, &Threshold)| {
+            let measure = threshold.measure(name);
+            Vec::from_iter(self.rows.iter().map(|row| row.metrics.named(&measure)))
+        };
+        let varies = |each: &_| figures(each).array_windows().any(|[a, b]| a != b);
+        let mut telling = Vec::from_iter(&self.thresholds);
+        if telling.iter().any(varies) {
+            telling.retain(varies);
+        }
+        telling.sort_by_cached_key(|each| {
+            figures(each)
+                .into_iter()
+                .filter(|figure| each.1.excess(*figure) <= 0.0)
+                .count()
+        });
+        telling
     }
 
     /// Whether the clients act on none of the keys that were varied, so that no value is the best.

@@ -10,32 +10,32 @@ use askama::Template;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
 
 pub(crate) use sweep::render_sweep;
 
 use super::charts::{self, Chart};
 use super::grades;
-use super::text::checks::{self, CheckRows};
-use super::text::sections::{self, Detail, Sections};
-use super::text::{drains, lead, outline, split_code};
+use super::outline::{self, Block, Detail, Tone};
+use super::text::{about, split_code};
 use crate::ledger::MistakeSummary;
-use crate::results::{Results, Severity};
+use crate::metrics::Metric;
+use crate::results::Results;
 
 /// More strategies than this continue in another table, so that a printed page cuts none off.
-const MAX_COLUMNS: usize = 5;
+const MAX_COLUMNS: usize = 6;
+/// It adds the pointer's values and the controls. A page is whole without it.
+const SCRIPT: &str = include_str!("../../../templates/report.js");
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
     results: &'a Results,
+    blocks: Vec<Block>,
+    mistakes: &'a [MistakeSummary],
     /// The few that show the answer, and then the others.
     lead_charts: Vec<&'a Chart>,
     charts: Vec<&'a Chart>,
-    answer: Vec<lead::Point>,
-    verdict: Option<(bool, String)>,
-    findings: Vec<(Severity, String)>,
-    checks: CheckRows,
-    sections: Sections,
     workings: IndexMap<working::Working, Vec<&'a str>>,
     settings: settings::Settings,
 }
@@ -44,47 +44,70 @@ pub(crate) fn render(results: &Results, charts: &[Chart]) -> Result<String, aska
     let (lead_charts, charts) = charts::split_lead(results, charts);
     let page = Page {
         results,
+        blocks: outline::of(results, Detail::Full),
+        mistakes: mistakes(results),
         lead_charts,
         charts,
-        answer: lead::points(results),
-        verdict: checks::verdict(results),
-        findings: outline::findings(results).collect(),
-        checks: checks::rows(results),
-        sections: sections::sections(results, Detail::Full),
         workings: working::of(results),
         settings: settings::of(results),
     };
     page.render()
 }
 
-impl Page<'_> {
-    /// The indexes of the strategies in each table.
-    fn blocks(&self) -> Vec<Range<usize>> {
-        let count = self.results.strategies.len();
-        let size = count.div_ceil(count.div_ceil(MAX_COLUMNS).max(1)).max(1);
-        let block = |first: usize| first..count.min(first + size);
-        (0..count).step_by(size).map(block).collect()
-    }
+/// Only `serve` has any, and it has one run.
+fn mistakes(results: &Results) -> &[MistakeSummary] {
+    let strategy = results.strategies.first();
+    let run = strategy.and_then(|strategy| strategy.runs.first());
+    run.map_or(&[], |run| &run.mistakes)
+}
 
-    /// Only `serve` has any, and it has one run.
-    fn mistakes(&self) -> &[MistakeSummary] {
-        let run = self
-            .results
-            .strategies
-            .first()
-            .and_then(|strategy| strategy.runs.first());
-        run.map_or(&[], |run| &run.mistakes)
-    }
+/// A pass is not green where work was lost that a threshold allows.
+fn verdict_class(results: &Results, tone: &Tone) -> &'static str {
+    let has_losses = results
+        .findings
+        .iter()
+        .any(|finding| finding.severity.is_grave());
+    class(if *tone == Tone::Good && has_losses {
+        &Tone::Caution
+    } else {
+        tone
+    })
+}
 
-    fn has_remarks(&self) -> bool {
-        let mut findings = self.results.findings.iter();
-        findings.any(|finding| !finding.severity.is_grave())
-    }
+/// Splits so many columns into parts of about one size.
+fn parts_of(count: usize) -> Vec<Range<usize>> {
+    let size = count.div_ceil(count.div_ceil(MAX_COLUMNS).max(1)).max(1);
+    (0..count)
+        .step_by(size)
+        .map(|first| first..count.min(first + size))
+        .collect()
+}
 
-    fn has_losses(&self) -> bool {
-        let mut findings = self.results.findings.iter();
-        findings.any(|finding| finding.severity.is_grave())
+/// The columns of each part of a table. Every part has those that name the rows.
+fn columns_of(table: &outline::Table) -> Vec<Vec<usize>> {
+    let part = |figures: Range<usize>| {
+        (0..table.labels)
+            .chain(figures.map(|column| column + table.labels))
+            .collect()
+    };
+    parts_of(table.header.len() - table.labels)
+        .into_iter()
+        .map(part)
+        .collect()
+}
+
+fn class(tone: &Tone) -> &'static str {
+    match tone {
+        Tone::Plain | Tone::Strong => "plain",
+        Tone::Quiet => "quiet",
+        Tone::Good => "pass",
+        Tone::Caution => "warning",
+        Tone::Bad => "fail",
     }
+}
+
+fn meaning(metric: &str) -> &'static str {
+    Metric::named(metric).map_or("", Metric::meaning)
 }
 
 fn colour(index: &usize) -> String {
@@ -92,6 +115,12 @@ fn colour(index: &usize) -> String {
     format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
-fn embedded(chart: &Chart) -> String {
-    BASE64_STANDARD.encode(&chart.png)
+/// The page's policy lets only the script with this hash run.
+fn script_hash() -> String {
+    BASE64_STANDARD.encode(Sha256::digest(SCRIPT))
+}
+
+/// JSON that cannot end the element that holds it.
+fn embedded(json: &str) -> String {
+    json.replace('<', "\\u003c")
 }
