@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::exit::{Exit, Result, bad_input};
 use super::gate::GateArgs;
+use super::output::AmountArgs;
 use super::sweep::{self, SweepOutputArgs};
 use super::{console, run_shard, signals};
 use crate::analysis::sweep::merge;
@@ -27,6 +28,8 @@ pub(super) struct MergeArgs {
     scenario: Option<PathBuf>,
     #[command(flatten)]
     output: SweepOutputArgs,
+    #[command(flatten)]
+    amount: AmountArgs,
     #[command(flatten)]
     gate: GateArgs,
 }
@@ -63,6 +66,7 @@ impl MergeArgs {
             return Ok(stopped());
         };
         output.json = self.output.json;
+        output.amount = self.amount;
         self.gate.prepare(&[], &[&self.out])?;
         let gate_written = self.gate.write(Some(&results), None);
         output.publish(&results)?;

@@ -34,7 +34,7 @@ const EXAMPLES: &str = "\
 Examples:
   simctl init                       Write starter.toml
   simctl run starter.toml           Simulate it, and write results/starter/
-  simctl plan starter.toml          Ceilings and drain time, with the working
+  simctl plan starter.toml          Load, ceilings and drain time, with the working
   simctl fit LOG --out api.toml     Write a scenario from a log of requests
   simctl help sweep                 A command's options and examples
 

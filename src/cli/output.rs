@@ -4,11 +4,13 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::Args;
+
 use super::console;
 use super::decisions::{self, DecisionFiles};
 use super::exit::{Result, bad_input};
 use crate::engine::live::Journal;
-use crate::report::{charts, csv, grades, html, json, terminal::render};
+use crate::report::{charts, csv, grades, html, json, terminal};
 use crate::results::{Contents, Folder, Results};
 use crate::scenario::{Plan, Scenario};
 
@@ -32,12 +34,24 @@ pub(super) fn all_file_names() -> Vec<&'static str> {
 }
 
 /// It is opened before the run, so that a folder that cannot be written is reported at once.
+/// How much of a run's results is shown and written.
+#[derive(Clone, Copy, Debug, Default, Args)]
+pub(super) struct AmountArgs {
+    /// Print every figure, backlog and note
+    #[arg(long)]
+    details: bool,
+    /// Keep every run in timeseries.csv [default: past eight runs, the median and the worst]
+    #[arg(long)]
+    all_series: bool,
+}
+
 pub(super) struct Output {
     folder: Folder,
     pub decisions: Option<DecisionFiles>,
     charts: bool,
     /// Whether stdout gets `summary.json` in place of the report.
     pub json: bool,
+    pub amount: AmountArgs,
     /// The contents of `grades.csv`, which only `serve` writes.
     pub grades: Option<Vec<u8>>,
     pub journal: Option<Journal>,
@@ -59,6 +73,7 @@ impl Output {
             decisions,
             charts,
             json: false,
+            amount: AmountArgs::default(),
             grades: None,
             journal: None,
         })
@@ -85,7 +100,11 @@ impl Output {
 
     /// Writes the folder and prints the report. Either is still done if the other fails.
     pub(super) fn publish(self, results: &Results) -> Result<()> {
-        let format = if self.json { json::summary } else { render };
+        let format = match (self.json, self.amount.details) {
+            (true, _) => json::summary,
+            (false, true) => terminal::render_details,
+            (false, false) => terminal::render,
+        };
         console::print_report(&format(results), self.write(results))
     }
 
@@ -103,7 +122,9 @@ impl Output {
         };
         folder.write_with(SUMMARY, |out| csv::summary(results, out))?;
         folder.write_with(RUNS, |out| csv::runs(results, out))?;
-        folder.write_with(TIMESERIES, |out| csv::timeseries(results, out))?;
+        folder.write_with(TIMESERIES, |out| {
+            csv::timeseries(results, self.amount.all_series, out)
+        })?;
         if has_windows(results.strategies.iter().map(|each| &each.scenario)) {
             folder.write_with(WINDOWS, |out| csv::windows(results, out))?;
         }

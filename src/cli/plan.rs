@@ -107,12 +107,14 @@ impl PlanArgs {
             names.clear();
         }
         let is_empty = |(each, _): &Planned| {
-            each.projections.is_empty() && each.harm.is_empty() && each.watching.is_empty()
+            each.projections.is_empty()
+                && each.harm.is_empty()
+                && each.watching.is_empty()
+                && each.polling.is_empty()
         };
         if planned.iter().all(is_empty) {
             return Err(bad_input(format!(
-                "{} has no backlog to plan: that takes [ingest], [watch], `provider.jobs.workers`, \
-                 `webhooks.consumers.rate` or something that holds job creation back; use `simctl run`",
+                "{} has nothing to plan: that takes [ingest], [polling], [watch] or `webhooks.consumers.rate`; use `simctl run`",
                 file.display()
             )));
         }

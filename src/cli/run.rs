@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use super::exit::{Exit, Result, bad_input};
 use super::gate::GateArgs;
-use super::output::Output;
+use super::output::{AmountArgs, Output};
 use super::progress::{self, ThreadArgs};
 use super::run_shard::RunShard;
 use super::scenario_args::ScenarioArgs;
@@ -56,6 +56,8 @@ pub(super) struct RunArgs {
     /// Print summary.json in place of the report
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    amount: AmountArgs,
     /// Draw no charts
     #[arg(long)]
     no_charts: bool,
@@ -78,7 +80,19 @@ impl RunArgs {
         }
         let mut chosen = self.scenario.clone();
         chosen.runs = chosen.runs.or(self.replay.map(|_| 1));
-        let plan = chosen.plan(&source)?;
+        let plan = chosen.plan_quietly(&source)?;
+        // The report gives the arrivals that are left out, so they are not given here too.
+        let left_out = Vec::from_iter(
+            plan.strategies
+                .iter()
+                .flat_map(|each| each.scenario.arrivals_left_out()),
+        );
+        let is_in_report =
+            |warning: &&String| !self.json && self.shard.is_none() && left_out.contains(warning);
+        plan.warnings
+            .iter()
+            .filter(|warning| !is_in_report(warning))
+            .for_each(|warning| console::warn(warning));
         require_workload(&plan)?;
         if self.replay.is_none() {
             require_several_runs(&plan, plan.strategies[0].scenario.runs)?;
@@ -109,6 +123,7 @@ impl RunArgs {
         }
         let mut output = Output::for_plan(&out, !self.no_charts, &plan, self.decisions)?;
         output.json = self.json;
+        output.amount = self.amount;
         let baseline = self.baseline(&out)?;
         let mut folders = vec![out.as_path()];
         folders.extend(self.baseline.as_deref());

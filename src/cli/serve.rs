@@ -12,7 +12,7 @@ use http::Uri;
 use super::child::Child;
 use super::console;
 use super::exit::{Exit, Result, bad_input, run_failed};
-use super::output::Output;
+use super::output::{AmountArgs, Output};
 use super::scenario_args::{ScenarioArgs, default_out};
 use super::signals;
 use crate::analysis;
@@ -48,6 +48,8 @@ pub(super) struct ServeArgs {
     /// The folder for the results [default: results/<file stem>]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    amount: AmountArgs,
     /// Draw no charts
     #[arg(long)]
     no_charts: bool,
@@ -106,6 +108,7 @@ impl ServeArgs {
         }
 
         output.grades = Some(grades::csv(&served.clients).map_err(run_failed)?);
+        output.amount = self.amount;
         output.journal = served.journal;
         output.publish(&results)?;
         console::print(&format!("\n{grading}"))?;
@@ -192,8 +195,15 @@ fn serve_command(
         command.env("SIMCTL_WEBHOOK_SECRET", secret);
     }
     let child = Child::spawn(command).map_err(|error| {
-        let program = command.get_program().display();
-        bad_input(format!("cannot run {program}: {error}"))
+        // A whole command line in quotes, or a variable before it, may hold a secret.
+        let whole = command.get_program().to_string_lossy();
+        let program = whole.split([' ', '=']).next().unwrap_or_default();
+        let advice = if program == whole {
+            ""
+        } else {
+            "; for a line of shell, write -- sh -c '…'"
+        };
+        bad_input(format!("cannot run {program}: {error}{advice}"))
     })?;
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| child.wait(control));

@@ -18,7 +18,10 @@ use crate::results::{Contents, Folder};
 const TABLE: &str = "sweep.csv";
 const PAGE: &str = "sweep.html";
 /// Every file of a sweep but its index and its manifest.
-pub(super) const FILES: [&str; 4] = [TABLE, PAGE, charts::SWEEP_FILES[0], charts::SWEEP_FILES[1]];
+pub(super) const FILES: [&str; 5] = {
+    let [thresholds, chance, front] = charts::SWEEP_FILES;
+    [TABLE, PAGE, thresholds, chance, front]
+};
 
 /// Try every combination of some keys' values, and recommend the best that passes
 #[derive(Debug, Args)]

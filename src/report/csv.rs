@@ -10,7 +10,11 @@ use rayon::prelude::*;
 use crate::ledger::{Decision, Measurement};
 use crate::metrics::{Column, Metric, Value};
 use crate::results::Results;
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Start};
+
+/// With `start`, a last column gives the time by its clock, in a form that spreadsheets read.
+const CLOCK: &str = "clock_time";
+const CLOCK_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
 /// Unknown is empty, and never is `inf`.
 pub(crate) fn cell(value: Value) -> String {
@@ -94,9 +98,10 @@ fn draw(scenario: &Scenario, key: &str, run: u32) -> String {
 /// `windows.csv`: each threshold that has `every`, in each window that had work.
 pub(crate) fn windows(results: &Results, out: impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
-    writer.write_record([
+    let header = [
         "strategy", "run", "metric", "from_s", "until_s", "value", "passed",
-    ])?;
+    ];
+    writer.write_record(header.into_iter().chain(results.start().map(|_| CLOCK)))?;
     for strategy in &results.strategies {
         for run in &strategy.runs {
             for (metric, figures) in &run.windows {
@@ -104,6 +109,9 @@ pub(crate) fn windows(results: &Results, out: impl Write) -> io::Result<()> {
                 for (window, value) in figures.judged() {
                     let time = figures.time(window);
                     let [from, until] = [time.start, time.end].map(|at| at.since_start().as_secs());
+                    let clock = results
+                        .start()
+                        .map(|start| start.format(from as f64, CLOCK_FORMAT));
                     writer.serialize((
                         text(&strategy.name),
                         run.number,
@@ -112,6 +120,7 @@ pub(crate) fn windows(results: &Results, out: impl Write) -> io::Result<()> {
                         until,
                         cell(value),
                         threshold.excess(value.0) <= 0.0,
+                        clock.as_slice(),
                     ))?;
                 }
             }
@@ -121,20 +130,35 @@ pub(crate) fn windows(results: &Results, out: impl Write) -> io::Result<()> {
 }
 
 /// `timeseries.csv`: for each bin of each run, the counts in it and the highest levels reached.
-pub(crate) fn timeseries(results: &Results, mut out: impl Write) -> io::Result<()> {
+/// Unless `has_all_runs`, a strategy with many runs gives only its median and its worst.
+pub(crate) fn timeseries(
+    results: &Results,
+    has_all_runs: bool,
+    mut out: impl Write,
+) -> io::Result<()> {
+    const MAX_RUNS: usize = 8;
     const RUNS_AT_A_TIME: usize = 16;
     let mut writer = Writer::from_writer(&mut out);
     let mut header = vec!["strategy", "run", "time_s", "bin_s"];
     header.extend(Column::ALL.iter().map(|column| column.name()));
+    header.extend(results.start().map(|_| CLOCK));
     writer.write_record(header)?;
     writer.flush()?;
     drop(writer);
     // Many runs make this by far the largest file, so a few at a time are formatted side by side.
     for strategy in &results.strategies {
-        for runs in strategy.runs.chunks(RUNS_AT_A_TIME) {
+        let mut kept = Vec::from_iter(&strategy.runs);
+        if !has_all_runs && kept.len() > MAX_RUNS {
+            let numbers = [
+                results.median_run(strategy).number,
+                strategy.worst_run().number,
+            ];
+            kept.retain(|run| numbers.contains(&run.number));
+        }
+        for runs in kept.chunks(RUNS_AT_A_TIME) {
             let texts: Vec<_> = runs
                 .par_iter()
-                .map(|run| series_rows(&strategy.name, run))
+                .map(|run| series_rows(&strategy.name, run, results.start()))
                 .collect();
             for rows in texts {
                 out.write_all(&rows?)?;
@@ -144,7 +168,7 @@ pub(crate) fn timeseries(results: &Results, mut out: impl Write) -> io::Result<(
     Ok(())
 }
 
-fn series_rows(strategy: &str, run: &Measurement) -> io::Result<Vec<u8>> {
+fn series_rows(strategy: &str, run: &Measurement, clock: Option<Start>) -> io::Result<Vec<u8>> {
     let mut start = Writer::from_writer(Vec::new());
     start.serialize((text(strategy), run.number))?;
     let start = start.into_inner().map_err(|error| error.into_error())?;
@@ -166,6 +190,9 @@ fn series_rows(strategy: &str, run: &Measurement) -> io::Result<Vec<u8>> {
                 }
                 other => rows.extend(cell(Value(other)).as_bytes()),
             }
+        }
+        if let Some(clock) = clock {
+            write!(rows, ",{}", clock.format(bin as f64 * width, CLOCK_FORMAT))?;
         }
         rows.push(b'\n');
     }
