@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::text::drains::{self, title};
 use super::text::{
-    counted, labelled, number, outline, paragraph, paragraphs, percent, rate, seconds, strings,
+    about, counted, labelled, number, paragraph, paragraphs, percent, rate, seconds, strings,
     table, value,
 };
 use crate::analysis::plan::{Forecast, Need, Projection, QuotaOutlook};
@@ -40,6 +40,9 @@ pub(crate) fn json(planned: &[Planned]) -> String {
             if !forecast.watching.is_empty() {
                 entry["watching"] = json!(forecast.watching);
             }
+            if !forecast.polling.is_empty() {
+                entry["polling"] = json!(forecast.polling);
+            }
             entry["findings"] = json!(forecast.findings);
             entries.push(entry);
         }
@@ -64,8 +67,11 @@ pub(crate) fn render(planned: &[Planned]) -> String {
             parts.push(paragraph(&format!("Watched resources{under}")));
             parts.push(paragraphs(&forecast.watching));
         }
+        if !forecast.polling.is_empty() {
+            parts.push(paragraph(&format!("Polling{under}")) + &paragraphs(&forecast.polling));
+        }
         if forecast.projections.is_empty() {
-            if forecast.watching.is_empty() {
+            if forecast.watching.is_empty() && forecast.polling.is_empty() {
                 parts.push(paragraph(&format!("Nothing waits in a backlog{under}.")));
             }
             parts.push(findings(forecast));
@@ -118,7 +124,7 @@ fn held(forecast: &Forecast) -> String {
 fn findings(forecast: &Forecast) -> String {
     let mut text = String::new();
     for finding in &forecast.findings {
-        let label = format!("{}: ", outline::severity_name(finding.severity));
+        let label = format!("{}: ", about::severity_name(finding.severity));
         text += &labelled(&label, &finding.text);
     }
     text

@@ -55,7 +55,9 @@ fn incomplete_or_mixed_input_is_refused() {
         2,
         "plan --backlog 10 --arrivals 1/s --limit 2/s --batch 1 --success 95",
     );
-    sandbox.exits(2, "plan s.toml").complains("no backlog");
+    Sandbox::with("duration = '1m'\nbackground.other.arrivals.rate = '1/s'")
+        .exits(2, "plan s.toml")
+        .complains("nothing to plan");
 }
 
 #[test]

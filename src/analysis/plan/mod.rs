@@ -1,6 +1,7 @@
 //! What `plan` reports: the working of B/(μ−λ), beside what a few simulated runs show.
 
 mod deadline;
+mod polling;
 mod projection;
 mod quota;
 mod stages;
@@ -43,6 +44,8 @@ pub(crate) struct Forecast {
     pub findings: Vec<Finding>,
     /// In sentences, what watching or reconciliation needs and achieves.
     pub watching: Vec<String>,
+    /// The same for pollers.
+    pub polling: Vec<String>,
     /// An overloaded backlog comes first.
     pub projections: Vec<Projection>,
 }
@@ -157,6 +160,7 @@ impl Forecast {
             runs: results.runs.len() as u32,
             start: results.scenario.start,
             held: IndexMap::new(),
+            polling: polling::describe(results),
             watching: findings::about_watching(results),
             overloaded,
             harm,
