@@ -48,16 +48,16 @@ const POLLING_KEYS: &str =
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Change {
-    /// When it is called for. Give this or `when`.
+    /// When you decide to make it. Give this or `when`.
     pub at: Option<Duration>,
     pub when: Option<Trigger>,
-    /// The reaction time, from its being called for until it takes effect.
+    /// The reaction time: how long after `at`, or after `when` is met, it takes effect.
     #[serde(default)]
     pub after: Duration,
-    /// It reverts this long after it took effect. A `when` can then call for it again.
+    /// It is undone this long after it took effect. With `when`, it can then be made again.
     #[serde(rename = "for", default, deserialize_with = "positive_duration")]
     pub length: Option<Duration>,
-    /// It reverts at this time, for good; or on a condition like `when`, and can then be called for again. It stays if this and `for` are left out.
+    /// A time at which it is undone for good. Or a condition, written like `when`, after which it can be made again. It stays if this and `for` are left out.
     pub until: Option<Until>,
     /// The settings, written like a strategy.
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::advice::advice;
 use super::error::{Invalid, ScenarioError};
 use super::excerpt::{Excerpt, find_strings, line_at};
 use super::layer::{Layer, LayerSource, dotted};
@@ -68,6 +69,7 @@ impl File {
             }
             _ => Vec::from_iter(invalid.reason.split('"').map(hide_query)).join("\""),
         };
+        let reason = reason + &advice(invalid).unwrap_or_default();
         ScenarioError {
             message: format!("{place}: {}: {reason}", dotted(&invalid.path)),
             excerpt: locator.excerpt(source, invalid),
@@ -160,7 +162,10 @@ impl Locator<'_> {
         let own = value.span();
         let is_shown = |span: &Range<usize>| {
             let written = &text[span.clone()];
-            *span == own && hide_query(written) == written
+            *span == own
+                && hide_query(written) == written
+                && !written.contains(": ")
+                && !written.contains("://")
         };
         hidden.retain(|span| !is_shown(span));
         let end = if is_secret && !is_header {

@@ -3,6 +3,7 @@
 //! The doc comments on the keys are user documentation: they become the JSON schema and the
 //! scenario reference.
 
+mod advice;
 mod arrivals;
 mod batches;
 mod calendar;

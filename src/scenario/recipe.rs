@@ -38,6 +38,10 @@ impl Surroundings {
     }
 
     fn trace(&self, path: &Path, layout: Layout) -> Result<Arc<Trace>, String> {
+        // The URL is not repeated, as it may hold a secret.
+        if path.to_string_lossy().contains("://") {
+            return Err("expected a file and not a URL; download it first".into());
+        }
         let path = self.path.parent().unwrap_or(Path::new("")).join(path);
         let key = (path.clone(), layout.clone());
         let mut traces = self.traces.lock().unwrap_or_else(PoisonError::into_inner);

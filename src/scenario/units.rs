@@ -318,6 +318,6 @@ impl<'de> Deserialize<'de> for Whole {
         let accept = |value: f64| {
             (value.fract() == 0.0 && (0.0..=1e15).contains(&value)).then_some(Self(value as u64))
         };
-        super::values::numeric(deserializer, accept, "a whole number from 0 to 1e15")
+        super::values::numeric(deserializer, accept, "a whole number from 0 to 1e15", false)
     }
 }

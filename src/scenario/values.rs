@@ -106,7 +106,7 @@ impl Serialize for Probability {
 impl<'de> Deserialize<'de> for Probability {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let expected = "a probability from 0 to 1 (5% is 0.05)";
-        numeric(deserializer, Self::new, expected)
+        numeric(deserializer, Self::new, expected, true)
     }
 }
 
@@ -124,10 +124,17 @@ pub(super) fn numeric<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     accept: impl FnOnce(f64) -> Option<T>,
     expected: &str,
+    takes_percentages: bool,
 ) -> Result<T, D::Error> {
     let value = toml::Value::deserialize(deserializer)?;
     let integer = value.as_integer().map(|integer| integer as f64);
-    let accepted = value.as_float().or(integer).and_then(accept);
+    let percentage = value
+        .as_str()
+        .and_then(|text| text.trim().strip_suffix('%')?.trim().parse().ok());
+    let share = percentage
+        .filter(|_| takes_percentages)
+        .map(|percent: f64| percent / 100.0);
+    let accepted = value.as_float().or(integer).or(share).and_then(accept);
     accepted.ok_or_else(|| de::Error::custom(format!("expected {expected}, found {value}")))
 }
 
@@ -139,7 +146,7 @@ pub(super) fn count<'de, D: Deserializer<'de>, T: From<u32>, const MIN: u32, con
     let is_valid = |value: f64| value.fract() == 0.0 && range.contains(&value);
     let accept = |value| is_valid(value).then(|| T::from(value as u32));
     let expected = format!("a whole number from {MIN} to {MAX}");
-    numeric(deserializer, accept, &expected)
+    numeric(deserializer, accept, &expected, false)
 }
 
 /// Any number within bounds.
@@ -149,7 +156,8 @@ pub(super) fn number<'de, D: Deserializer<'de>, T: From<f64>, const MIN: u32, co
     let range = f64::from(MIN)..=f64::from(MAX);
     let accept = |value| range.contains(&value).then(|| T::from(value));
     let expected = format!("a number from {MIN} to {MAX}");
-    numeric(deserializer, accept, &expected)
+    // "50%" of growth could be a factor of 0.5 or of 1.5, so only what starts at zero takes one.
+    numeric(deserializer, accept, &expected, MIN == 0)
 }
 
 /// Refuses a rate of zero, because whatever waits for it would wait forever.
