@@ -6,6 +6,7 @@ mod architecture;
 #[cfg(target_os = "linux")]
 mod bounds;
 mod compare;
+mod first_screen;
 mod fit;
 mod fit_logs;
 mod folders;
