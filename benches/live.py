@@ -82,7 +82,7 @@ def generator() -> Iterator[Row]:
         peers = [k6(url, 64, 0, SECONDS), locust(url, 64, 0, SECONDS), wrk(f"{url}/jobs/1")]
         by_k6, by_locust, by_wrk = (count / usage.cpu for usage, count in peers)
         others = f"k6 {by_k6:,.0f}/s, Locust {by_locust:,.0f}/s, wrk {by_wrk:,.0f}/s"
-        yield Row("`--target`, 64 connections", f"{ours:,.0f}/s", others, f"{ours / by_k6:.1f}× k6", "3×", ours >= 3 * by_k6)
+        yield Row("`--target`, 64 connections", f"{ours:,.0f}/s", others, f"{ours / by_k6:.1f}× k6")
 
 
 def paced() -> Iterator[Row]:
@@ -98,8 +98,6 @@ def paced() -> Iterator[Row]:
         f"{described(usage, metrics['requests'])}, p99 {metrics['send_lateness_p99_s'] * 1000:.1f} ms late",
         f"k6 {described(*by_k6)}; Locust {described(*by_locust)}",
         f"{share:.3f}× k6's memory",
-        "keeps pace, 0.1×",
-        share <= 0.1 and metrics["requests"] >= 0.99 * PACED_CLIENTS * PACED_SECONDS,
     )
 
 
@@ -130,7 +128,7 @@ def serving() -> Iterator[Row]:
     with nginx(document) as (url, worker):
         theirs = served_per_cpu_second(f"{url}/file", worker)
     ratio = ours / theirs
-    yield Row("`serve` under wrk, grading on", f"{ours:,.0f}/s", f"nginx {theirs:,.0f}/s", f"{ratio:.2f}×", "0.6×", ratio >= 0.6)
+    yield Row("`serve` under wrk, grading on", f"{ours:,.0f}/s", f"nginx {theirs:,.0f}/s", f"{ratio:.2f}×")
 
 
 def median_ms(url: str) -> float:
@@ -147,7 +145,7 @@ def proxying() -> Iterator[Row]:
         direct = median_ms(f"{origin}/jobs/1")
         ours, theirs = (median_ms(f"{url}/jobs/1") - direct for url in (base, f"{proxy}/proxied"))
     work = "`serve --upstream`, time added at the median"
-    yield Row(work, f"{ours:.3f} ms", f"nginx {theirs:.3f} ms", f"{ours / theirs:.1f}×", "1 ms", ours < 1)
+    yield Row(work, f"{ours:.3f} ms", f"nginx {theirs:.3f} ms", f"{ours / theirs:.1f}×")
 
 
 def unfinished() -> Iterator[Row]:
@@ -166,4 +164,4 @@ def unfinished() -> Iterator[Row]:
     with serve() as (url, server):
         (first, small), (more, large) = (peak_after(jobs, url, server) for jobs in (1_000_000, 1_000_000))
     texts = [f"{jobs / 1e6:.1f} M jobs, {memory:.0f} MiB" for jobs, memory in ((first + more, large), (first, small))]
-    yield Row("`serve` with unfinished jobs", texts[0], texts[1], f"memory {large / small:.2f}×", "1.2×", large <= 1.2 * small)
+    yield Row("`serve` with unfinished jobs", texts[0], texts[1], f"memory {large / small:.2f}×")

@@ -42,5 +42,4 @@ def fitting() -> Iterator[Row]:
     small, large = fit(1_000_000), fit(10_000_000)
     texts = [f"{usage.cpu:.1f} s, {usage.mebibytes:.0f} MiB" for usage in (large, small)]
     ratio = large.cpu / small.cpu
-    is_reached = ratio <= 11 and large.mebibytes < 200
-    yield Row("`fit`, 10 M lines against 1 M", texts[0], texts[1], f"time {ratio:.1f}×", "linear, 200 MiB", is_reached)
+    yield Row("`fit`, 10 M lines against 1 M", texts[0], texts[1], f"time {ratio:.1f}×")

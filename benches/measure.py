@@ -27,8 +27,6 @@ class Row:
     simctl: str
     peer: str
     ratio: str
-    goal: str
-    is_reached: bool
 
 
 def run(command: Sequence[str], exit_code: int = 0) -> Usage:

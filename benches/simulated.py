@@ -38,70 +38,65 @@ def best_wall(arguments: Sequence[str]) -> float:
         return min(run([SIMCTL, *arguments, "--out", out]).wall for _ in range(TURNS))
 
 
-def against_simpy(work: str, usage: Usage, count: float, peer: float, goal: int, most_memory: int = 0) -> Row:
+def against_simpy(work: str, usage: Usage, count: float, peer: float) -> Row:
     rate = count / usage.cpu
     return Row(
         work,
         f"{rate / 1e6:.2f} M/s, {usage.mebibytes:.0f} MiB",
         f"SimPy {peer / 1e6:.3f} M/s",
         f"{rate / peer:.1f}×",
-        f"{goal}×" + (f", {most_memory} MiB" if most_memory else ""),
-        rate >= goal * peer and (not most_memory or usage.mebibytes <= most_memory),
     )
 
 
 def pollers() -> Iterator[Row]:
     (usage, metrics), peer = best_beside_simpy(("pollers",), "pollers", 120)
-    yield against_simpy("10,000 pollers, 20 minutes", usage, metrics["requests"], peer, 25)
+    yield against_simpy("10,000 pollers, 20 minutes", usage, metrics["requests"], peer)
     usage, metrics = best(simctl(("pollers", "polling.clients=1000000", "duration=60s")) for _ in range(2))
-    yield against_simpy("1,000,000 pollers, 60 s", usage, metrics["requests"], peer, 14, 220)
+    yield against_simpy("1,000,000 pollers, 60 s", usage, metrics["requests"], peer)
 
 
 def ingest() -> Iterator[Row]:
     (usage, metrics), peer = best_beside_simpy(("ingest",), "ingest", 1000)
-    yield against_simpy("Ingest of 10 M records", usage, metrics["records_accepted"], peer, 40)
+    yield against_simpy("Ingest of 10 M records", usage, metrics["records_accepted"], peer)
 
 
-def tenfold(work: str, small: Usage, large: Usage, most_memory: float, goal: str) -> Row:
+def tenfold(work: str, small: Usage, large: Usage) -> Row:
     time, memory = large.cpu / small.cpu, large.mebibytes / small.mebibytes
     large_text, small_text = (f"{one.cpu:.2f} s, {one.mebibytes:.1f} MiB" for one in (large, small))
-    # Ten times the work, with a tenth more for the machine's noise.
-    is_reached = time <= 11 and memory <= most_memory
-    return Row(work, large_text, small_text, f"time {time:.1f}×, memory {memory:.2f}×", goal, is_reached)
+    return Row(work, large_text, small_text, f"time {time:.1f}×, memory {memory:.2f}×")
 
 
 def scaling() -> Iterator[Row]:
     hour, ten_hours = best_in_turn(("steady",), ("steady", "duration=10h"))
-    yield tenfold("Steady arrivals, 10 h against 1 h", hour, ten_hours, 1.2, "linear, 1.2×")
+    yield tenfold("Steady arrivals, 10 h against 1 h", hour, ten_hours)
     small, large = best_in_turn(("outage",), ("outage", "ingest.backlog=10_000_000"))
-    yield tenfold("A 30-minute outage, 10 M records against 1 M", small, large, 10, "linear")
+    yield tenfold("A 30-minute outage, 10 M records against 1 M", small, large)
 
 
 def watching() -> Iterator[Row]:
     (large, many), peer = best_beside_simpy(("watch",), "watch", 3600, turns=2)
-    yield against_simpy("A million watched resources, hourly for a day", large, many["requests"], peer, 25, 200)
+    yield against_simpy("A million watched resources, hourly for a day", large, many["requests"], peer)
     small, few = simctl(("watch", "watch.interval=6h"))
     texts = [
         f"{metrics['requests'] / 1e6:.0f} M polls, {usage.cpu:.1f} s, {usage.mebibytes:.0f} MiB"
         for usage, metrics in ((large, many), (small, few))
     ]
     time, requests = large.cpu / small.cpu, many["requests"] / few["requests"]
-    is_reached = time <= 1.1 * requests and max(small.mebibytes, large.mebibytes) < 200
     work = "The same, against every 6 h"
-    yield Row(work, texts[0], texts[1], f"time {time:.1f}× for {requests:.1f}× the polls", "linear, 200 MiB", is_reached)
+    yield Row(work, texts[0], texts[1], f"time {time:.1f}× for {requests:.1f}× the polls")
 
 
 def commands() -> Iterator[Row]:
     shipped = HERE.parent / "scenarios"
     seconds = best_wall(["run", str(shipped / "peak.toml")])
-    yield Row("`peak.toml`, with charts", f"{seconds:.2f} s", "", "", "2 s", seconds < 2)
+    yield Row("`peak.toml`, with charts", f"{seconds:.2f} s", "", "")
     grid = ["sweep", str(shipped / "polling.toml"), "--vary", "polling.interval=0.5s..10s:0.5s"]
     grid += ["--vary", "polling.jitter=0..0.9:0.1"]
     seconds = best_wall(grid)
-    yield Row("A 200-point sweep of `polling.toml`", f"{seconds:.2f} s", "", "", "2 s", seconds < 2)
+    yield Row("A 200-point sweep of `polling.toml`", f"{seconds:.2f} s", "", "")
     one, two = (best_wall([*grid, "--set", "polling.clients=3000", "--threads", count]) for count in "12")
     work = "That sweep with 3,000 clients, on two threads"
-    yield Row(work, f"{two:.2f} s", f"one thread {one:.2f} s", f"{one / two:.2f}×", "1.8×", one / two >= 1.8)
+    yield Row(work, f"{two:.2f} s", f"one thread {one:.2f} s", f"{one / two:.2f}×")
 
 
 def season() -> Iterator[Row]:
@@ -124,6 +119,4 @@ def season() -> Iterator[Row]:
         f"{ours.wall:.1f} s, {ours.mebibytes:.0f} MiB",
         f"two processes of 100 runs, {apart:.1f} s",
         f"{apart / ours.wall:.2f}×",
-        "1×, 200 MiB",
-        ours.wall <= apart and ours.mebibytes < 200,
     )

@@ -29,10 +29,10 @@ def main(wanted: list[str]) -> None:
         raise SystemExit(f"the parts are: {' '.join(names)}")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    print("| Work | simctl | Against | Ratio | Goal | Reached |\n|---|---|---|---|---|---|")
+    print("| Work | simctl | Against | Ratio |\n|---|---|---|---|")
     for part in PARTS:
         for row in part() if not wanted or part.__name__ in wanted else []:
-            cells = [row.work, row.simctl, row.peer, row.ratio, row.goal, "yes" if row.is_reached else "no"]
+            cells = [row.work, row.simctl, row.peer, row.ratio]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
