@@ -5,9 +5,14 @@ use std::fs;
 
 use crate::sandbox::{Printed, Sandbox};
 
-/// In a `console` block, each line that starts with `$ ` is followed by its stdout.
+/// In a `console` block, each line that starts with `$ ` is followed by its stdout. A `toml` block
+/// that starts with a file's name in a comment is saved under that name.
 fn with_real_output(page: &str) -> String {
     let (sandbox, mut is_transcript, mut fresh) = (Sandbox::new(), false, String::new());
+    for rest in page.split("```toml\n# ").skip(1) {
+        let (name, rest) = rest.split_once('\n').unwrap();
+        sandbox.write(name, rest.split_once("```").unwrap().0);
+    }
     for line in page.split_inclusive('\n') {
         match line.strip_prefix("$ ").filter(|_| is_transcript) {
             Some(command) => {
@@ -51,4 +56,9 @@ fn the_capacity_review_shows_real_output() {
 #[test]
 fn the_ci_page_shows_real_output() {
     assert_current("ci.md");
+}
+
+#[test]
+fn the_first_hour_shows_real_output() {
+    assert_current("first-hour.md");
 }

@@ -365,9 +365,13 @@ fn the_committed_results_and_the_figures_in_the_docs_are_current() {
             &format!("results/reference/{name}/summary.csv"),
             &String::from_utf8(summary).unwrap(),
         );
-        let terminal =
-            anstream::adapter::strip_str(&report::terminal::render(&results)).to_string();
-        assert_current(&format!("results/reference/{name}/report.txt"), &terminal);
+        let [terminal, details] = [report::terminal::render, report::terminal::render_details]
+            .map(|render| anstream::adapter::strip_str(&render(&results)).to_string());
+        assert_current(&format!("results/reference/{name}/report.txt"), &details);
+        assert!(
+            name != "peak" || terminal.lines().count() <= 60,
+            "{terminal}"
+        );
         if name == "peak" && is_updating() {
             let mut charts = report::charts::draw(&results).unwrap().into_iter();
             let shown = charts.find(|chart| chart.file_name == "load.png").unwrap();
@@ -380,11 +384,11 @@ fn the_committed_results_and_the_figures_in_the_docs_are_current() {
                     .strip_suffix(" -->")
             }) {
                 let quoted = if wanted == "opening" {
-                    // The title, the verdict, the trades and the thresholds.
-                    let opening = Vec::from_iter(terminal.split("\n\n").take(4)).join("\n\n");
+                    // The title, the verdict and the table of strategies.
+                    let opening = Vec::from_iter(terminal.split("\n\n").take(3)).join("\n\n");
                     format!("```text\n{opening}\n```\n")
                 } else if wanted == "answer" {
-                    let (answer, _) = terminal.split_once("\nEach value is from").unwrap();
+                    let (answer, _) = terminal.split_once("\n\nThresholds").unwrap();
                     format!("```text\n{answer}\n```\n")
                 } else {
                     table_of(&results, wanted)
