@@ -143,7 +143,7 @@ impl fmt::Display for Cause {
             Self::Opening => write!(f, "opening backlog"),
             Self::Backfill => write!(f, "backfill"),
             Self::StartingTogether => write!(f, "pollers starting together"),
-            Self::Arrivals(rate) => write!(f, "arrivals of {}/s", number(*rate)),
+            Self::Arrivals(rate) => write!(f, "arrivals averaging {}/s", number(*rate)),
             Self::Fault(name) => write!(f, "fault {name}"),
             Self::Change(name) => write!(f, "change {name}"),
             Self::Quota => write!(f, "spent quota"),

@@ -65,7 +65,9 @@ impl SolveArgs {
         let solution = progress::with_bar(control, None, || search.run(control));
         progress::check_memory(control)?;
         let Some(solution) = solution else {
-            console::note("Interrupted before there was an answer.");
+            console::note(
+                "Interrupted before there was an answer. For a slow scenario, `--confirm-runs 5` is quicker.",
+            );
             return Ok(Exit::Interrupted);
         };
         let format = if self.json { json } else { render };

@@ -210,15 +210,19 @@ impl Metric {
 
     /// The share of the times that this metric bounds, if it is a percentile or the maximum of those that have this `mean`.
     pub(crate) fn share_of(self, mean: Self) -> Option<f64> {
-        let timing = mean.definition().tags.iter().find_map(|tag| match tag {
-            Tag::Of(timing, _) => Some(*timing),
-            _ => None,
-        })?;
-        match self.statistic_of(timing)? {
+        match self.statistic_of(mean.timing()?)? {
             Statistic::Mean => None,
             Statistic::Percentile(percent) => Some(percent as f64 / 100.0),
             Statistic::Max => Some(1.0),
         }
+    }
+
+    /// The time of which it is a statistic.
+    pub(crate) fn timing(self) -> Option<Timing> {
+        self.definition().tags.iter().find_map(|tag| match tag {
+            Tag::Of(timing, _) => Some(*timing),
+            _ => None,
+        })
     }
 
     pub(crate) fn is_percentile_of(self, timing: Timing) -> bool {

@@ -149,13 +149,12 @@ fn length(time: f64) -> String {
 
 fn ceilings(projection: &Projection) -> String {
     let capacity = &projection.capacity;
-    let Some(lowest) = capacity.binding() else {
+    if capacity.ceilings.is_empty() {
         return String::new();
-    };
+    }
     let mut rows = Vec::new();
     for ceiling in &capacity.ceilings {
-        let binds = ceiling.per_second == lowest.per_second;
-        let mark = if binds { "binds" } else { "" };
+        let mark = drains::mark(capacity, ceiling);
         let allows = rate(ceiling.per_second);
         rows.push(strings(&[&ceiling.key, &allows, &ceiling.working, mark]));
     }

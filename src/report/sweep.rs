@@ -72,7 +72,7 @@ pub(crate) fn render(sweep: &Sweep) -> String {
     }
     let toml = toml.lines().map(|line| printable(line) + "\n").collect();
     let mut parts = vec![
-        paragraph(&sweep.name),
+        paragraph(&sweep.name) + "A simulated sweep\n",
         paragraphs(&sentences),
         labelled_table(header, rows, label_columns(sweep)) + &left_out,
         paragraphs(&summary(sweep)),
@@ -133,7 +133,7 @@ fn passing_values(sweep: &Sweep) -> Vec<String> {
         let stretches = rows.chunk_by(|a, b| a.passed() == b.passed());
         let words = |rows: &[&Row]| match rows {
             [first, _, .., last] => format!(
-                "{} to {}",
+                "each value from {} to {}",
                 axis.values[first.point], axis.values[last.point]
             ),
             _ => {
@@ -155,7 +155,14 @@ fn passing_values(sweep: &Sweep) -> Vec<String> {
             ));
         }
     }
+    if !sentences.is_empty() && axis.values.iter().all(|value| is_amount(value)) {
+        sentences.push("`simctl solve` finds the edge between them.".into());
+    }
     sentences
+}
+
+fn is_amount(value: &str) -> bool {
+    value.starts_with(|first: char| first.is_ascii_digit())
 }
 
 /// How many columns of [`rows`] it takes to name a row.

@@ -62,7 +62,7 @@ fn an_incident_ranks_every_action_by_the_drain_of_live_records() {
         set.ingest.backfill.paused = true",
     );
     let printed = sandbox.succeeds("run s.toml --no-charts");
-    printed.says("Live records drain in");
+    printed.says("Live records drain in").says("Next is pause");
     let screen = first_screen(&printed);
     let table = screen.iter().skip_while(|line| !line.starts_with('─'));
     let order = Vec::from_iter(table.skip(1).take(4).map(|line| line.split(' ').next()));
@@ -92,8 +92,11 @@ fn a_trade_names_a_large_loss_in_any_workload() {
         ingest = { arrivals.rate = '4/s', batch_size = 4, flush_after = '1s' }
         strategies = { today = {}, same = {}, big.ingest = { batch_size = 5000, flush_after = '5m' } }",
     );
-    let printed = sandbox.succeeds("run s.toml --no-charts");
+    let printed = sandbox.succeeds("run s.toml");
     printed.says("worse in acceptance latency p99");
+    let page = sandbox.read("results/s/report.html");
+    let (_, first_chart) = page.split_once("Chart: ").unwrap();
+    assert!(first_chart.starts_with("Acceptance latency"));
     let screen = first_screen(&printed);
     assert_eq!(row(&screen, "same")[1..], row(&screen, "today")[1..]);
     // The first records of a batch wait nearly all of its five minutes.

@@ -121,7 +121,7 @@ fn each_format_has_the_answer_the_trade_the_miss_and_the_figures_in_that_order()
     let page = sandbox.read("results/s/report.html");
     let summary = sandbox.csv("results/s/summary.csv");
     let [eager, patient] = [0, 1].map(|row| &summary[row]["requests"]);
-    let trade = format!("requests ({eager} to {patient})");
+    let trade = format!("requests ({eager} → {patient})");
     for report in [
         terminal,
         sandbox.read("r.md"),

@@ -207,7 +207,7 @@ fn the_answer_names_the_cheapest_tier_that_passes() {
         .answer
         .choice
         .unwrap();
-    let expected = "The cheapest that passes is medium, at a cost of 30.00. Its chance of a miss is 0% (0% to 7.11%).";
+    let expected = "The cheapest that passes is medium, at a cost of 30.00. Its chance of a miss is 0% (0% to 7.11%), and 10% is allowed.";
     assert!(choice.starts_with(expected), "{choice}");
     assert!(!choice.contains("Too few runs"), "{choice}");
     let unpriced = format!(

@@ -60,9 +60,25 @@ pub(super) fn of(strategies: &[StrategyResults]) -> Option<String> {
         price(best)
     );
     if let Some(chance) = best.chance() {
-        text += &format!(" Its chance of a miss is {chance}.{}", doubt(best));
+        let allowed = allowed_chance(best).map_or(String::new(), |share| {
+            format!(
+                ", and {} is allowed",
+                figures::value(Unit::Ratio, share.into())
+            )
+        });
+        text += &format!(" Its chance of a miss is {chance}{allowed}.{}", doubt(best));
     }
     Some(text)
+}
+
+/// The chance of a miss that `share_of_runs` allows, if every threshold allows the same.
+fn allowed_chance(strategy: &StrategyResults) -> Option<f64> {
+    let thresholds = strategy.scenario.thresholds.values();
+    let mut shares = thresholds.map(|threshold| threshold.share_of_runs);
+    let first = shares.next()??;
+    shares
+        .all(|share| share == Some(first))
+        .then(|| 1.0 - first.get())
 }
 
 /// A sentence if a strategy passed, and its runs do not show that it would again.

@@ -97,7 +97,15 @@ pub(super) fn rank(strategies: &mut [&StrategyResults], names: &[String]) -> Str
         words(best)
     );
     if best.name != first.name && time(first, name).is_finite() {
-        text += &format!(", against {} for {}", words(first), first.name);
+        text += &format!(", against {} under `{}`", words(first), first.name);
+    }
+    // The best action may need somebody else's consent.
+    let is_fallback = |each: &&&StrategyResults| {
+        let (own, usual) = (time(each, name), time(first, name));
+        each.name != best.name && is_sound(each) && own < usual && !is_same(own, usual)
+    };
+    if let Some(next) = strategies.iter().find(is_fallback) {
+        text += &format!(". Next is {}, in {}", next.name, words(next));
     }
     let is_no_help = |each: &&&StrategyResults| {
         each.name != first.name

@@ -50,7 +50,7 @@ fn describe(strategy: &StrategyResults, check: &Check) -> Option<Miss> {
     match &check.risk {
         Some(risk) => {
             text += &format!(
-                "{} In run {}, the worst, it was ",
+                "{} In run {}, the worst, the figure was ",
                 how_often(risk, &strategy.scenario),
                 run.number
             )

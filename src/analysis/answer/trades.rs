@@ -91,7 +91,7 @@ impl Change {
         let (first, rest) = label.split_at(label.ceil_char_boundary(1));
         let [before, after] =
             [self.before, self.after].map(|mean| figures::value(self.metric.unit(), mean.into()));
-        format!("{}{rest} ({before} to {after})", first.to_lowercase())
+        format!("{}{rest} ({before} → {after})", first.to_lowercase())
     }
 }
 

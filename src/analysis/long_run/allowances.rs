@@ -110,9 +110,7 @@ impl Spending {
         let needs = |period: Duration| {
             let amount = number((demand * period.as_secs_f64()).round());
             let (noun, size) = (own.counts.noun(), number(own.size));
-            format!(
-                "the work that states no end needs {amount} {noun} in {period}, and `{key}` allows {size}"
-            )
+            format!("the lasting load needs {amount} {noun} in {period}, and `{key}` allows {size}")
         };
         let overload = match own.renewal {
             Renewal::Gradual(period) => {
@@ -145,7 +143,7 @@ impl Spending {
                         renews(fresh, next + period)
                     )),
                     _ if is_short_now => Some(format!(
-                        "at the pace of the work that states no end, what is left of `{key}` {}",
+                        "at the pace of the lasting load, what is left of `{key}` {}",
                         renews(runs_out(demand), next)
                     )),
                     // Only the peak of a loop can have done this.
@@ -195,7 +193,7 @@ impl Spending {
             .any(|other| other.starts_with(NO_HEADROOM_WORDS));
         if !is_said && (1.0 - NO_HEADROOM..=1.0 + TOLERANCE).contains(&share_needed) {
             outlook.warnings.push(format!(
-                "{NO_HEADROOM_WORDS}: the work that states no end uses all that `{}` allows, to within 2%.",
+                "{NO_HEADROOM_WORDS}: the lasting load uses all that `{}` allows, to within 2%.",
                 self.balance.key
             ));
         }
@@ -207,7 +205,7 @@ fn date_of_the_end(scenario: &Scenario, key: &str, at: Time) -> Option<String> {
     let is_news = at >= scenario.arrivals_end() && at <= Time::at(LONGEST_RUN);
     is_news.then(|| {
         let at = scenario.moment(at);
-        format!("At the pace of the work that states no end, `{key}` runs out for good at {at}.")
+        format!("At the pace of the lasting load, `{key}` runs out for good at {at}.")
     })
 }
 

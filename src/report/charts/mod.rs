@@ -30,7 +30,7 @@ pub(super) use palette::colour;
 
 use crate::analysis::sweep::Sweep;
 use crate::capacity::Backlog;
-use crate::metrics::{Family, Metric};
+use crate::metrics::{Family, Metric, Timing};
 use crate::results::{Question, Results};
 use backlogs::drain;
 use data::ChartData;
@@ -120,7 +120,14 @@ pub(crate) fn draw_sweep(sweep: &Sweep) -> Result<Vec<Chart>, ChartError> {
 fn render_all(
     figures: impl Iterator<Item = (&'static str, Figure)>,
 ) -> Result<Vec<Chart>, ChartError> {
-    let shown = Vec::from_iter(figures.filter(|(_, figure)| !figure.panels.is_empty()));
+    let mut shown = Vec::from_iter(figures.filter(|(_, figure)| !figure.panels.is_empty()));
+    for (_, figure) in &mut shown {
+        let mut points = figure.panels.iter().flat_map(|panel| panel.marks.points());
+        if points.any(|(_, y)| y == f64::INFINITY) {
+            let note = "Work that never finished is drawn along the top edge.";
+            figure.notes.push(note.into());
+        }
+    }
     shown
         .par_iter()
         .map(|(name, figure)| render(name, figure))
@@ -158,6 +165,14 @@ pub(crate) fn split_lead<'c>(
     }
     // In a season, what the tiers trade shows in the backlog, and not in the load.
     if !results.answer.trades.is_empty() && !results.is_uncertain() {
+        // A chart of load against a lag that is the same for all would favour whatever sends least.
+        let traded = results.answer.metrics.iter();
+        let timing = traded
+            .filter_map(|name| Metric::named(name)?.timing())
+            .next();
+        if timing == Some(Timing::AcceptanceLatency) {
+            names.insert("acceptance-latency.png");
+        }
         names.extend([
             "load-against-lag.png",
             "staleness-against-requests.png",

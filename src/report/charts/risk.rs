@@ -57,7 +57,7 @@ fn step_values(figures: &WindowFigures) -> Vec<f64> {
 pub(super) fn windows(data: &ChartData<'_>) -> Figure {
     let mut figure = data.figure(
         "Targets in every window",
-        "Work counts in the window in which it arrived. Never is drawn along the top.",
+        "Work counts in the window in which it arrived.",
     );
     figure.legend = data.legend();
     figure.add_to_legend("target", Swatch::Line(Pen::DASHED));
@@ -150,10 +150,7 @@ fn window_panels(
 /// The check that most needs explaining against each input, with a dot for each run.
 pub(super) fn inputs(data: &ChartData<'_>) -> Figure {
     const MAX_DOTS: usize = 500;
-    let mut figure = data.figure(
-        "What drives a miss",
-        "Each mark is one run. Never is drawn along the top.",
-    );
+    let mut figure = data.figure("What drives a miss", "Each mark is one run.");
     let is_mixed = |check: &Check| {
         check
             .risk

@@ -130,14 +130,14 @@ fn period_name(period: Duration) -> String {
 fn figure(sweep: &Sweep, title: &str, note: &str) -> Figure {
     Figure {
         title: title.into(),
-        source: sweep.name.clone(),
+        source: format!("{} · Simulated", sweep.name),
         notes: vec![note.into()],
         ..Figure::default()
     }
 }
 
 pub(super) fn thresholds(sweep: &Sweep) -> Figure {
-    let note = "Each mark is a row's mean over its runs. Hollow marks do not pass, for this reason or another. Never is drawn along the top.";
+    let note = "Each mark is a row's mean over its runs. Hollow marks do not pass, for this reason or another.";
     let mut figure = figure(sweep, "Targets against the varied key", note);
     let Some(lines) = Lines::new(sweep, &mut figure) else {
         return figure;

@@ -20,7 +20,7 @@ pub(super) struct CeilingRow {
     pub key: String,
     pub working: String,
     pub rate: String,
-    pub binds: bool,
+    pub mark: &'static str,
 }
 
 /// The working for each strategy's slowest backlog, with the strategies that share that working.
@@ -42,12 +42,11 @@ pub(super) fn of(results: &Results) -> IndexMap<Working, Vec<&str>> {
 
 fn working(drain: &Drain, start: Option<Start>) -> Working {
     let capacity = &drain.capacity;
-    let lowest = capacity.binding().map(|ceiling| ceiling.per_second);
     let ceilings = capacity.ceilings.iter().map(|ceiling| CeilingRow {
         key: ceiling.key.clone(),
         working: ceiling.working.clone(),
         rate: rate(ceiling.per_second),
-        binds: lowest == Some(ceiling.per_second),
+        mark: drains::mark(capacity, ceiling),
     });
     let mut source = "the lowest ceiling".to_owned();
     if let Some(shortfall) = drains::shortfall(capacity) {

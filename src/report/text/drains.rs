@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::about::with_strategies;
 use super::{count, rate, seconds, value};
-use crate::capacity::{Backlog, Capacity, Cause, Drain, Ending};
+use crate::capacity::{Backlog, Capacity, Cause, Ceiling, Drain, Ending};
 use crate::ledger::Measurement;
 use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
@@ -220,4 +220,14 @@ fn count_remarks(strategy: &StrategyResults, backlog: Backlog) -> IndexMap<Strin
         }
     }
     counts
+}
+
+/// The word beside a ceiling. The lowest does not bind if the clients fall short of it.
+pub(crate) fn mark(capacity: &Capacity, ceiling: &Ceiling) -> &'static str {
+    let lowest = capacity.binding().map(|lowest| lowest.per_second);
+    match (lowest == Some(ceiling.per_second), &capacity.shortfall) {
+        (false, _) => "",
+        (true, None) => "binds",
+        (true, Some(_)) => "lowest, not reached",
+    }
 }
