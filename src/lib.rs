@@ -41,10 +41,12 @@ mod privacy;
 mod protocol;
 mod provider;
 mod random;
+mod real;
 pub mod report;
 pub mod results;
 pub mod scenario;
 mod time;
+mod traces;
 mod workload;
 
 #[cfg(test)]

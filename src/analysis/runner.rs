@@ -12,6 +12,7 @@ use super::{Detail, Judge, answer, findings, risk, spread, verdict};
 use crate::engine::{Control, EngineError, RunOptions, live, simulated};
 use crate::ledger::{DecisionLog, Measurement};
 use crate::metrics::{Measures, Spool};
+use crate::real;
 use crate::results::{Engine, Results, StrategyResults};
 use crate::scenario::{Plan, Scenario, Strategy};
 
@@ -198,7 +199,7 @@ impl<'a> Runner<'a> {
         let measured = match &self.mode {
             Mode::Simulated => simulated::run(&scenario, options),
             Mode::Live => live::run(&scenario, options),
-            Mode::Target(target) => live::run_against(target, &scenario, options),
+            Mode::Target(target) => real::run_against(target, &scenario, options),
         };
         let mut run = measured.map_err(|cause| task.error(number, cause))?;
         if self.mode == Mode::Simulated {

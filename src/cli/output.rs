@@ -9,7 +9,7 @@ use clap::Args;
 use super::console;
 use super::decisions::{self, DecisionFiles};
 use super::exit::{Result, bad_input};
-use crate::engine::live::Journal;
+use crate::real::Journal;
 use crate::report::{charts, csv, grades, html, json, terminal};
 use crate::results::{Contents, Folder, Results};
 use crate::scenario::{Plan, Scenario};

@@ -10,13 +10,13 @@ use super::output::{AmountArgs, Output};
 use super::progress::{self, ThreadArgs};
 use super::run_shard::RunShard;
 use super::scenario_args::ScenarioArgs;
-use super::signals;
-use super::{console, shard_folder};
+use super::{console, shard_folder, signals};
 use crate::analysis::compare::Evidence;
 use crate::analysis::shard::Shard;
 use crate::analysis::{Mode, Runner, require_several_runs, require_workload};
-use crate::engine::{Need, live};
+use crate::engine::Need;
 use crate::privacy::hide_url;
+use crate::real;
 use crate::report::comparison;
 use crate::results::Results;
 use crate::results::stored::Stored;
@@ -108,8 +108,8 @@ impl RunArgs {
         }
         if let Mode::Target(target) = &mode {
             for strategy in &plan.strategies {
-                live::check_target(target, &strategy.scenario).map_err(bad_input)?;
-                let load = live::announce(target, &strategy.scenario);
+                real::check_target(target, &strategy.scenario).map_err(bad_input)?;
+                let load = real::announce(target, &strategy.scenario);
                 console::note(&format!("{}: {load}", strategy.name));
             }
         }

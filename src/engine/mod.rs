@@ -5,7 +5,7 @@ mod control;
 mod in_flight;
 pub(crate) mod live;
 mod need;
-mod runbook;
+pub(crate) mod runbook;
 mod sampler;
 pub(crate) mod saturated;
 pub(crate) mod simulated;

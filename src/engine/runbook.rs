@@ -135,7 +135,7 @@ fn set_timer(context: &mut Context, at: Time, change: usize, step: Step) {
 }
 
 /// Refuses a change that waits for something that a run of these sides cannot see.
-pub(super) fn check_triggers(scenario: &Scenario, sides: Sides) -> Result<(), String> {
+pub(crate) fn check_triggers(scenario: &Scenario, sides: Sides) -> Result<(), String> {
     for (name, change) in &scenario.changes {
         for (key, trigger) in change.triggers() {
             if !is_measured(trigger.column, scenario, sides) {

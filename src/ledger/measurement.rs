@@ -118,7 +118,7 @@ pub(crate) struct LimitUse {
 
 impl Measurement {
     /// Keeps the distribution of the time that has this `mean`, for its chart.
-    pub(super) fn chart(&mut self, part: Part<'_>, mean: Metric, times: &Histogram) {
+    pub(crate) fn chart(&mut self, part: Part<'_>, mean: Metric, times: &Histogram) {
         self.distributions
             .insert(part.name_of(mean), times.quantiles());
     }

@@ -8,7 +8,6 @@ mod backlog;
 mod decision;
 mod events;
 mod failures;
-pub(crate) mod grading;
 mod held;
 mod jobs;
 mod measurement;

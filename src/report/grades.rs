@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use super::csv::{self, cell};
 use super::text::{count, counted, labelled, strings, table, value};
 use crate::ledger::MistakeSummary;
-use crate::ledger::grading::Grade;
 use crate::metrics::{Metric, Unit};
+use crate::real::grading::Grade;
 
 pub(crate) const FILE: &str = "grades.csv";
 const MAX_ROWS: usize = 20;

@@ -10,10 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::error::{Invalid, ensure, refuse};
 use super::measured::with_whole_keys;
 use super::profile::{Profile, Segment};
-use super::trace::{Bin, DateOrder, DecimalMark, Layout, Rows, TimeUnit, Trace, Unit};
 use super::values::{number, positive_duration, text_of};
 use crate::random::Stream;
 use crate::time::{Duration, Rate, Time};
+use crate::traces::{Bin, DateOrder, DecimalMark, Layout, Rows, TimeUnit, Trace, Unit};
 
 /// One of `rate`, `stages` and `trace`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -126,7 +126,7 @@ impl Arrivals {
         "series",
     ];
 
-    pub(super) fn layout(&self) -> Layout {
+    pub(crate) fn layout(&self) -> Layout {
         let values = |value| match value {
             toml::Value::Array(values) => values.into_iter().map(text_of).collect(),
             value => vec![text_of(value)],

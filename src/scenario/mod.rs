@@ -42,7 +42,6 @@ mod serve;
 mod source;
 mod target;
 mod thresholds;
-pub(crate) mod trace;
 mod uncertain;
 mod unit_names;
 mod units;

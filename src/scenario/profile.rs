@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::trace::{Bin, Rows, Trace};
 use crate::memory;
 use crate::time::{Duration, Time};
+use crate::traces::{Bin, Rows, Trace};
 
 /// A stretch over which the rate, per second, moves evenly from one value to another.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -9,8 +9,8 @@ use toml::Table;
 
 use super::error::Invalid;
 use super::place::Place;
-use super::trace::{self, Layout, Trace};
 use super::{Scenario, calendar, changes, merge, thresholds, validate};
+use crate::traces::{self, Layout, Trace};
 
 /// What every scenario that comes from one file shares.
 #[derive(Debug, Default)]
@@ -49,7 +49,7 @@ impl Surroundings {
             return Ok(trace.clone());
         }
         let name_file = |error| format!("{}: {error}", path.display());
-        let trace = Arc::new(trace::read(&path, &layout).map_err(name_file)?);
+        let trace = Arc::new(traces::read(&path, &layout).map_err(name_file)?);
         traces.insert(key, trace.clone());
         Ok(trace)
     }

@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use super::Scenario;
-use super::trace::Rows;
 use super::units::LaneRows;
 use crate::time::{Duration, Time};
+use crate::traces::Rows;
 
 /// Some rows of one lane, and how many records each stands for.
 type Part<'a> = (&'a LaneRows, Range<usize>, f64);

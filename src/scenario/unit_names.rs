@@ -4,9 +4,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::cost::{Counts, MAX_UNITS};
 use super::error::{Invalid, ensure, refuse, suggest};
-use super::units::{Amount, LaneRows, MAX_AMOUNT, RecordUnit, Source, Units};
+use super::units::{Amount, LaneRows, RecordUnit, Source, Units};
 use super::{Distribution, Ingest, Scenario};
 use crate::protocol::Endpoint;
+use crate::traces::MAX_AMOUNT;
 
 /// The columns that units are read from, each once.
 pub(super) fn columns(ingest: &Ingest) -> IndexSet<String> {

@@ -13,14 +13,11 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::cost::{Amounts, Charge, Cost, Counts};
 use super::distribution::Distribution;
-use super::trace::Trace;
 use super::values::Either;
 use crate::protocol::{Call, Endpoint, RecordId};
 use crate::random::{Purpose, Seed};
 use crate::time::Duration;
-
-/// The most of one unit that a record can have. It keeps every total within 64 bits.
-pub(super) const MAX_AMOUNT: f64 = 1e9;
+use crate::traces::{MAX_AMOUNT, Trace};
 
 /// How much of one unit a record has.
 #[derive(Clone, Debug, Serialize)]

@@ -8,7 +8,6 @@ use toml::Table;
 
 use super::error::{Invalid, ensure, refuse, suggest};
 use super::limits::{ClientLimit, burst_of_units, full_request};
-use super::trace::{Layout, Trace};
 use super::{
     Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, ProviderLimit, Retry, Scenario,
     Schedule, Sources, Threshold, Wait, Watch,
@@ -19,6 +18,7 @@ use crate::metrics::{Metric, Part, Worse};
 use crate::protocol::{Endpoint, Rewrites};
 use crate::random::Probability;
 use crate::time::{Duration, Time};
+use crate::traces::{Layout, Trace};
 
 /// The limit on `polling.clients`, and on pollers at work at once.
 pub(crate) const MAX_CLIENTS: u32 = 20_000_000;

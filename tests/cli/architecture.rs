@@ -3,17 +3,19 @@
 use std::path::Path;
 
 /// A module may use those in earlier rows only.
-const ROWS: [&[&str]; 14] = [
+const ROWS: [&[&str]; 16] = [
     &["time", "memory", "privacy"],
     &["random", "limiter"],
     &["protocol", "logs"],
     &["metrics"],
+    &["traces"],
     &["scenario"],
     &["capacity"],
     &["ledger"],
     &["provider", "client"],
     &["workload"],
     &["engine"],
+    &["real"],
     &["results"],
     &["analysis", "fit"],
     &["report"],

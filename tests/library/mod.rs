@@ -40,6 +40,7 @@ mod standards;
 mod steady_verdicts;
 mod sweep;
 mod target;
+mod traces;
 mod uncertain;
 mod units;
 mod upstream;

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::serve_harness::{Provider, eventually, journal_text, scenario};
 use crate::analysis::require_workload;
-use crate::engine::{Control, RunOptions, live::Server, simulated};
+use crate::engine::{Control, RunOptions, simulated};
 use crate::metrics::Metric::*;
+use crate::real::Server;
 use crate::scenario::Source;
 
 const ROUTES: &str = r#"

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
-use crate::engine::live::{Served, Server};
 use crate::metrics::Metric;
+use crate::real::{Served, Server};
 use crate::scenario::{Scenario, Source};
 use serde_json::Value;
 

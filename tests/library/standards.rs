@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::engine::{Control, RunOptions, live};
+use crate::engine::{Control, RunOptions};
 use crate::ledger::Decision;
 use crate::metrics::Metric;
 use base64::Engine;
@@ -70,7 +70,7 @@ fn wait_after(headers: &'static [&str]) -> f64 {
         decisions: Some(log),
         ..RunOptions::new(1, &control)
     };
-    live::run_against(&service.url().parse().unwrap(), &scenario, run).unwrap();
+    crate::real::run_against(&service.url().parse().unwrap(), &scenario, run).unwrap();
     wait.unwrap().as_secs_f64()
 }
 
@@ -116,7 +116,7 @@ fn a_worker_obeys_ratelimit_and_ignores_a_malformed_one() {
             "duration = '1s'\ngrace = '{grace}'\ningest = {{ backlog = 3, pacing = 'headers' }}\n\
              dialect.records = {{ accepted_field = '', rejected_field = '' }}"
         ));
-        let run = live::run_against(
+        let run = crate::real::run_against(
             &service.url().parse().unwrap(),
             &scenario,
             RunOptions::new(1, &Control::new()),

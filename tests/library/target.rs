@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::engine::{Control, RunOptions, live};
+use crate::engine::{Control, RunOptions};
 use crate::ledger::Measurement;
 use crate::metrics::Metric;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ pub const POLLER: &str = "provider.jobs.running = '200ms'\npolling = { clients =
 
 pub fn run(url: &str, text: &str) -> Result<Measurement, String> {
     let scenario = scenario(&format!("{TIME}{text}"));
-    live::run_against(
+    crate::real::run_against(
         &url.parse().unwrap(),
         &scenario,
         RunOptions::new(1, &Control::new()),
@@ -298,7 +298,7 @@ fn githubs_headers_stand_in_for_the_standard_ones() {
         )
     });
     let scenario = scenario("duration = '1s'\ningest = { backlog = 3, pacing = 'headers' }");
-    let client = live::run_against(
+    let client = crate::real::run_against(
         &service.url().parse().unwrap(),
         &scenario,
         RunOptions::new(1, &Control::new()),

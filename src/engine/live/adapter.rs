@@ -17,13 +17,13 @@ use crate::provider::Strike;
 use crate::time::Time;
 
 /// A request from the world that has no outcome yet.
-pub(super) struct SentRequest {
+pub(crate) struct SentRequest {
     pub poller: Option<ClientId>,
     pub request: Request,
     pub at: Time,
 }
 
-pub(super) struct InboundRequest {
+pub(crate) struct InboundRequest {
     pub request: HttpRequest,
     /// What has not been read of its body. Only a request for an upstream has any.
     pub rest: Rest,
@@ -35,7 +35,7 @@ pub(super) struct InboundRequest {
     pub began: Instant,
 }
 
-pub(super) enum Admission<A: Adapter> {
+pub(crate) enum Admission<A: Adapter> {
     /// Pass the request to the world.
     Admit(Request, A::Pending),
     /// Answer at once. The world never sees the request.
@@ -43,7 +43,7 @@ pub(super) enum Admission<A: Adapter> {
 }
 
 /// Translates between the world's typed messages and HTTP.
-pub(super) trait Adapter: Sized {
+pub(crate) trait Adapter: Sized {
     /// What is kept from an inbound request in order to answer it.
     type Pending;
 

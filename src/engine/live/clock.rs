@@ -5,14 +5,14 @@ use std::time::{Instant, SystemTime};
 use crate::time::{Calendar, Time};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     zero: Instant,
     /// Gives time zero its real date.
     pub calendar: Calendar,
 }
 
 impl Clock {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
         Self {
             zero: Instant::now(),
@@ -20,16 +20,16 @@ impl Clock {
         }
     }
 
-    pub(super) fn now(self) -> Time {
+    pub(crate) fn now(self) -> Time {
         self.time(Instant::now())
     }
 
     /// What came before time zero is at time zero.
-    pub(super) fn time(self, instant: Instant) -> Time {
+    pub(crate) fn time(self, instant: Instant) -> Time {
         Time::at(instant.saturating_duration_since(self.zero).into())
     }
 
-    pub(super) fn instant(self, time: Time) -> Instant {
+    pub(crate) fn instant(self, time: Time) -> Instant {
         self.zero + std::time::Duration::from(time.since_start())
     }
 }

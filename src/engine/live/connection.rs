@@ -30,11 +30,11 @@ const MAX_LOOPBACK_CONNECTS: usize = 100;
 
 /// A write does not go on a connection that has been idle for longer, since the server might close it
 /// just then, and leave the write in doubt. Common servers wait for 2 s or more.
-pub(super) const MAX_IDLE_BEFORE_WRITE: Duration = Duration::from_secs(1);
+pub(crate) const MAX_IDLE_BEFORE_WRITE: Duration = Duration::from_secs(1);
 /// How long to wait for the reset that shows that a server had closed before a request reached it.
 const MAX_ROUND_TRIP: Duration = Duration::from_millis(250);
 
-pub(super) struct OutboundRequest {
+pub(crate) struct OutboundRequest {
     pub id: RequestId,
     pub destination: Destination,
     pub request: HttpRequest,
@@ -45,10 +45,10 @@ pub(super) struct OutboundRequest {
 }
 
 type RequestReceiver = UnboundedReceiver<Box<OutboundRequest>>;
-pub(super) type HttpResult = Result<HttpResponse, TransportError>;
+pub(crate) type HttpResult = Result<HttpResponse, TransportError>;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum TransportError {
+pub(crate) enum TransportError {
     /// The request was never sent.
     #[error("cannot connect: {0}")]
     Connect(io::Error),
@@ -59,7 +59,7 @@ pub(super) enum TransportError {
 }
 
 impl TransportError {
-    pub(super) fn outcome(&self) -> Outcome {
+    pub(crate) fn outcome(&self) -> Outcome {
         match self {
             Self::Connect(_) => Outcome::Refused,
             Self::Broken(_) | Self::TooLarge => Outcome::Reset,
@@ -68,7 +68,7 @@ impl TransportError {
 }
 
 /// The settings and measurements that all outbound connections share.
-pub(super) struct HttpClient {
+pub(crate) struct HttpClient {
     pub clock: Clock,
     pub events: EventSender,
     pub bytes: Arc<ByteCounts>,
@@ -84,7 +84,7 @@ pub(super) struct HttpClient {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Destination {
+pub(crate) struct Destination {
     pub origin: Arc<Origin>,
     /// Webhooks have their own connections, because their bytes are not load on the provider.
     pub is_webhook: bool,
@@ -139,7 +139,7 @@ async fn read_body(
 impl HttpClient {
     /// `remote` has the settings for another program's server. It is `None` if the listener is in
     /// this process.
-    pub(super) fn new(remote: Option<&Target>, clock: Clock, events: EventSender) -> Self {
+    pub(crate) fn new(remote: Option<&Target>, clock: Clock, events: EventSender) -> Self {
         let permits = Semaphore::new(MAX_LOOPBACK_CONNECTS);
         Self {
             clock,
@@ -154,7 +154,7 @@ impl HttpClient {
     }
 
     /// Sends `requests` in turn on one socket, so they must all have the same destination.
-    pub(super) async fn run_connection(self: Arc<Self>, mut requests: RequestReceiver) {
+    pub(crate) async fn run_connection(self: Arc<Self>, mut requests: RequestReceiver) {
         let mut idle: Option<Box<Socket>> = None;
         loop {
             let next = match &mut idle {

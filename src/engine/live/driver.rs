@@ -25,7 +25,7 @@ use crate::scenario::Target;
 use crate::time::{Duration, Time};
 
 /// How often an idle run checks whether it should stop.
-pub(super) const MAX_SLEEP: Duration = Duration::from_millis(20);
+pub(crate) const MAX_SLEEP: Duration = Duration::from_millis(20);
 /// A timer would round a shorter wait up to a millisecond, so the driver only yields.
 const MIN_SLEEP: Duration = Duration::from_nanos(20_000);
 /// Checking the memory reads the clock, so it waits until about this much may have been taken.
@@ -34,7 +34,7 @@ const BYTES_BETWEEN_CHECKS: u64 = 256 << 10;
 const BYTES_OF_EVENT: u64 = 4 << 10;
 
 /// What the socket tasks tell the driver.
-pub(super) enum Event {
+pub(crate) enum Event {
     Received(InboundRequest, oneshot::Sender<Reply>),
     Connected {
         port: u16,
@@ -49,10 +49,10 @@ pub(super) enum Event {
     Forwarded(RequestId, Box<Forwarded>),
 }
 
-pub(super) type EventSender = UnboundedSender<Event>;
+pub(crate) type EventSender = UnboundedSender<Event>;
 
 /// The channel from the socket tasks. A listener may fill it before there is a driver.
-pub(super) struct Events {
+pub(crate) struct Events {
     pub sender: EventSender,
     pub receiver: UnboundedReceiver<Event>,
     /// One that has been received, and that the driver is to handle first.
@@ -60,7 +60,7 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let (sender, receiver) = unbounded_channel();
         Self {
             sender,
@@ -70,7 +70,7 @@ impl Events {
     }
 }
 
-pub(super) struct Driver<'a, A: Adapter> {
+pub(crate) struct Driver<'a, A: Adapter> {
     pub world: World<'a>,
     pub adapter: A,
     pub client: Arc<HttpClient>,
@@ -87,7 +87,7 @@ pub(super) struct Driver<'a, A: Adapter> {
 
 impl<'a, A: Adapter> Driver<'a, A> {
     /// `remote` is `None` if the world's requests go to its own listener.
-    pub(super) fn new(
+    pub(crate) fn new(
         world: World<'a>,
         adapter: A,
         remote: Option<&Target>,
@@ -108,7 +108,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Runs until the world's own clients are done, and measures the run.
-    pub(super) async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A)> {
+    pub(crate) async fn run_clients(mut self, control: &Control) -> Result<(Measurement, A)> {
         let is_over = |world: &World| world.is_finished() || control.is_stopped();
         let end = self.run(is_over).await?;
         let mut measurement = self.world.finish(end);
@@ -120,7 +120,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
     }
 
     /// Runs until `is_over`, and returns the time at which it stopped.
-    pub(super) async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time> {
+    pub(crate) async fn run(&mut self, is_over: impl Fn(&World) -> bool) -> Result<Time> {
         let clock = self.client.clock;
         let mut timer = std::pin::pin!(tokio::time::sleep(std::time::Duration::ZERO));
         let mut timer_at = Time::ZERO;

@@ -36,19 +36,19 @@ const MAX_BODY_WAIT: Duration = Duration::from_millis(250);
 const MAX_UNSENT_INTERIMS: usize = 16;
 
 /// If the sender of a reply is dropped instead, the request is never answered.
-pub(super) enum Reply {
+pub(crate) enum Reply {
     Answer(Response<Relay>),
     Reset,
 }
 
 impl Reply {
     /// An answer that is not from the provider.
-    pub(super) fn own(answer: HttpResponse) -> Self {
+    pub(crate) fn own(answer: HttpResponse) -> Self {
         Self::Answer(with_date(answer).map(Relay::from))
     }
 }
 
-pub(super) struct HttpServer {
+pub(crate) struct HttpServer {
     events: EventSender,
     bytes: Arc<ByteCounts>,
     /// Limits on requests from clients that are not simctl's own.
@@ -58,7 +58,7 @@ pub(super) struct HttpServer {
 }
 
 /// Returns the listener and its address, which has the real port if port 0 was asked for.
-pub(super) fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+pub(crate) fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     bind(address).map_err(|error| EngineError(format!("cannot listen on {address}: {error}")))
 }
 
@@ -84,7 +84,7 @@ fn with_date(mut answer: HttpResponse) -> HttpResponse {
 
 impl HttpServer {
     /// Starts to accept connections, and returns the running count of their bytes.
-    pub(super) fn start(
+    pub(crate) fn start(
         listener: TcpListener,
         events: EventSender,
         limits: Option<Serve>,

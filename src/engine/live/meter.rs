@@ -17,23 +17,23 @@ use crate::scenario::Scenario;
 const MAX_LATENESS_SECONDS: f64 = 0.025;
 
 #[derive(Debug, Default)]
-pub(super) struct ByteCounts {
+pub(crate) struct ByteCounts {
     read: AtomicU64,
     written: AtomicU64,
 }
 
 impl ByteCounts {
-    pub(super) fn read(&self) -> u64 {
+    pub(crate) fn read(&self) -> u64 {
         self.read.load(Relaxed)
     }
 
-    pub(super) fn written(&self) -> u64 {
+    pub(crate) fn written(&self) -> u64 {
         self.written.load(Relaxed)
     }
 }
 
 /// Adds a stream's bytes to each of `counts`. It wraps TLS, so it counts the bytes of HTTP.
-pub(super) struct Metered<S> {
+pub(crate) struct Metered<S> {
     pub stream: S,
     pub counts: Vec<Arc<ByteCounts>>,
 }
@@ -76,13 +76,13 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Metered<S> {
     }
 }
 
-pub(super) fn report_socket_bytes(up: u64, down: u64, measurement: &mut Measurement) {
+pub(crate) fn report_socket_bytes(up: u64, down: u64, measurement: &mut Measurement) {
     measurement.measures.set(Metric::SocketBytesUp, up);
     measurement.measures.set(Metric::SocketBytesDown, down);
 }
 
 /// Replaces the modelled sizes of messages with real ones, for when the other end is not simctl.
-pub(super) fn replace_bytes(up: u64, down: u64, scenario: &Scenario, measures: &mut Measures) {
+pub(crate) fn replace_bytes(up: u64, down: u64, scenario: &Scenario, measures: &mut Measures) {
     if let (Some(cost), Some(prices)) = (measures.get(Metric::Cost), &scenario.prices) {
         let modelled = |metric| measures.get(metric).unwrap_or(0.0);
         let extra = (up + down) as f64 - (modelled(Metric::BytesUp) + modelled(Metric::BytesDown));
@@ -98,7 +98,7 @@ pub(super) fn replace_bytes(up: u64, down: u64, scenario: &Scenario, measures: &
     measures.set(Metric::BytesDown, down);
 }
 
-pub(super) fn report_send_lateness(client: &HttpClient, measurement: &mut Measurement) {
+pub(crate) fn report_send_lateness(client: &HttpClient, measurement: &mut Measurement) {
     let lateness = client.lateness.lock().unwrap();
     let measures = &mut measurement.measures;
     measures.set(Metric::SendLatenessP99, lateness.percentile(99));
@@ -106,7 +106,7 @@ pub(super) fn report_send_lateness(client: &HttpClient, measurement: &mut Measur
     warn_if_late("requests", &lateness, measurement);
 }
 
-pub(super) fn report_answer_lateness(lateness: &Histogram, measurement: &mut Measurement) {
+pub(crate) fn report_answer_lateness(lateness: &Histogram, measurement: &mut Measurement) {
     warn_if_late("answers", lateness, measurement);
     let latency = measurement.measures.get(Metric::LatencyMean);
     if let (Some(late), Some(latency)) = (lateness.mean().0, latency)

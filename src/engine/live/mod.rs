@@ -3,25 +3,21 @@
 //! One `Driver` serves all three modes (`--live`, `--target` and `serve`). Each mode gives it an
 //! `Adapter`, which translates between the world's typed messages and HTTP.
 
-mod adapter;
-mod clock;
-mod connection;
-mod driver;
-mod listener;
+pub(crate) mod adapter;
+pub(crate) mod clock;
+pub(crate) mod connection;
+pub(crate) mod driver;
+pub(crate) mod listener;
 mod loopback;
-mod meter;
-mod origin;
+pub(crate) mod meter;
+pub(crate) mod origin;
 mod pool;
 mod proxy_headers;
-mod relay;
-mod serve;
+pub(crate) mod relay;
 mod sockets;
-mod system;
-mod target;
-mod upstream;
+pub(crate) mod system;
+pub(crate) mod upstream;
 
 pub(crate) use loopback::run;
-pub(crate) use serve::{Journal, Served, Server};
-pub(crate) use target::{announce, check_target, run_against};
 
-type Result<T, E = super::EngineError> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = super::EngineError> = std::result::Result<T, E>;

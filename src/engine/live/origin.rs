@@ -17,7 +17,7 @@ use tokio_rustls::client::TlsStream;
 
 /// RFC 6454: a scheme, a host and a port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     is_secure: bool,
     /// The value of the Host header: in lower case, and without a default port.
     pub authority: String,
@@ -27,7 +27,7 @@ pub(super) struct Origin {
 
 impl Origin {
     /// The error never quotes the URL, which may hold a credential.
-    pub(super) fn of(url: &Uri) -> Result<Self, &'static str> {
+    pub(crate) fn of(url: &Uri) -> Result<Self, &'static str> {
         let (is_secure, default_port) = match url.scheme_str() {
             Some("http") => (false, 80),
             Some("https") => (true, 443),
@@ -64,7 +64,7 @@ impl fmt::Display for Origin {
     }
 }
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {
     fn tcp(&self) -> &TcpStream;
 }
 
@@ -80,7 +80,7 @@ impl Stream for TlsStream<TcpStream> {
     }
 }
 
-pub(super) struct Connector {
+pub(crate) struct Connector {
     ca_file: Option<PathBuf>,
     /// This is loaded on first use, because a system that only uses HTTP may have no certificates.
     tls: OnceLock<Result<TlsConnector, String>>,
@@ -88,13 +88,13 @@ pub(super) struct Connector {
 
 impl Connector {
     /// It trusts the certificates in `ca_file`, or else those of the system.
-    pub(super) fn new(ca_file: Option<PathBuf>) -> Self {
+    pub(crate) fn new(ca_file: Option<PathBuf>) -> Self {
         let tls = OnceLock::new();
         Self { ca_file, tls }
     }
 
     /// Returns the stream and its local port.
-    pub(super) async fn connect(&self, origin: &Origin) -> io::Result<(Box<dyn Stream>, u16)> {
+    pub(crate) async fn connect(&self, origin: &Origin) -> io::Result<(Box<dyn Stream>, u16)> {
         let stream = TcpStream::connect((origin.host.as_str(), origin.port)).await?;
         stream.set_nodelay(true)?;
         let port = stream.local_addr()?.port();

@@ -10,17 +10,17 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub(super) type Rest = Option<Box<Tail>>;
+pub(crate) type Rest = Option<Box<Tail>>;
 
 #[derive(Debug)]
-pub(super) enum Tail {
+pub(crate) enum Tail {
     Arriving(Incoming),
     /// No more data, and any trailers. Its length is not known, so hyper leaves the headers that frame it alone.
     End(Option<HeaderMap>),
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Relay {
+pub(crate) struct Relay {
     pub start: Bytes,
     pub rest: Rest,
     /// So many bytes of filler come last.
@@ -37,7 +37,7 @@ impl From<Bytes> for Relay {
 }
 
 impl Relay {
-    pub(super) fn new(start: impl Into<Bytes>, tail: Tail) -> Self {
+    pub(crate) fn new(start: impl Into<Bytes>, tail: Tail) -> Self {
         Self {
             start: start.into(),
             rest: Some(Box::new(tail)),
@@ -45,12 +45,12 @@ impl Relay {
         }
     }
 
-    pub(super) fn streamed(body: Incoming) -> Self {
+    pub(crate) fn streamed(body: Incoming) -> Self {
         Self::new("", Tail::Arriving(body))
     }
 
     /// Reads until the body ends, `max_bytes` have been passed, or `max_wait` is over.
-    pub(super) async fn read(
+    pub(crate) async fn read(
         mut body: Incoming,
         max_bytes: usize,
         max_wait: Duration,
@@ -77,7 +77,7 @@ impl Relay {
 }
 
 /// Reads and drops the rest of a refused request. Most clients read no answer until they have sent it all.
-pub(super) async fn discard(rest: Box<Tail>) {
+pub(crate) async fn discard(rest: Box<Tail>) {
     const MAX_SILENCE: Duration = Duration::from_secs(60);
     if let Tail::Arriving(mut body) = *rest {
         while let Ok(Some(Ok(_))) = timeout(MAX_SILENCE, body.frame()).await {}

@@ -13,7 +13,7 @@ const ENFILE: i32 = 23;
 const EMFILE: i32 = 24;
 
 /// One thread does everything, so that the world needs no lock and sees events in order.
-pub(super) fn runtime() -> Result<Runtime> {
+pub(crate) fn runtime() -> Result<Runtime> {
     raise_file_limit();
     let built = Builder::new_current_thread().enable_all().build();
     built.map_err(|error| EngineError(format!("cannot start the network runtime: {error}")))
@@ -31,19 +31,19 @@ fn random<const N: usize>() -> [u8; N] {
 }
 
 /// A prefix for the ids that a run generates, so that they differ from those of earlier runs.
-pub(super) fn new_run_prefix() -> String {
+pub(crate) fn new_run_prefix() -> String {
     format!("{:08x}-", u32::from_le_bytes(random()))
 }
 
-pub(super) fn new_webhook_secret() -> String {
+pub(crate) fn new_webhook_secret() -> String {
     Signer::secret(&random::<24>())
 }
 
-pub(super) fn is_out_of_files(error: &io::Error) -> bool {
+pub(crate) fn is_out_of_files(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(ENFILE | EMFILE))
 }
 
-pub(super) fn out_of_files(error: &io::Error, in_flight: usize) -> EngineError {
+pub(crate) fn out_of_files(error: &io::Error, in_flight: usize) -> EngineError {
     let limit = raise_file_limit().map_or("unknown".into(), |limit| limit.to_string());
     EngineError(format!(
         "this machine cannot open enough connections: {error}. {in_flight} requests were in flight, \

@@ -25,14 +25,14 @@ const MIN_WAIT: Duration = Duration::from_millis(500);
 const ERROR_START_BYTES: usize = 16 << 10;
 const ERROR_START_WAIT: Duration = Duration::from_millis(100);
 
-pub(super) type Forwarded<B = Relay> = Result<Response<B>, Box<dyn Error + Send + Sync>>;
+pub(crate) type Forwarded<B = Relay> = Result<Response<B>, Box<dyn Error + Send + Sync>>;
 
 /// The extension of a request whose client takes interim answers. Each goes to it as bytes.
 #[derive(Clone)]
-pub(super) struct Interims(pub mpsc::Sender<Vec<u8>>);
+pub(crate) struct Interims(pub mpsc::Sender<Vec<u8>>);
 
 /// A request on its way to the upstream.
-pub(super) struct Forwarding {
+pub(crate) struct Forwarding {
     pub upstream: Arc<Upstream>,
     pub request: Request<Relay>,
     /// Completes once the client has gone.
@@ -41,11 +41,11 @@ pub(super) struct Forwarding {
 
 #[derive(Debug, thiserror::Error)]
 #[error("the client hung up")]
-pub(super) struct HungUp;
+pub(crate) struct HungUp;
 
 impl Forwarding {
     /// Dropping the request closes its connection, so the upstream sees the hang-up too.
-    pub(super) async fn run(self) -> Forwarded {
+    pub(crate) async fn run(self) -> Forwarded {
         let abandoned = async { tokio::join!(self.hang_up, tokio::time::sleep(MIN_WAIT)) };
         tokio::select! {
             answer = self.upstream.forward(self.request) => answer,
@@ -54,7 +54,7 @@ impl Forwarding {
     }
 }
 
-pub(super) struct Upstream {
+pub(crate) struct Upstream {
     pub origin: Origin,
     /// The path of its URL, with no slash at its end.
     base_path: String,
@@ -63,7 +63,7 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
-    pub(super) fn new(url: &Uri, ca_file: Option<PathBuf>) -> Result<Self, String> {
+    pub(crate) fn new(url: &Uri, ca_file: Option<PathBuf>) -> Result<Self, String> {
         let origin = Origin::of(url).map_err(|why| format!("--upstream: {why}"))?;
         if url.query().is_some() {
             return Err("--upstream: it may not have a query".into());

@@ -13,9 +13,9 @@ use http::Uri;
 
 pub(crate) use announce::announce;
 
-use super::clock::Clock;
-use super::driver::{Driver, Events};
-use super::{Result, meter, system};
+use crate::engine::live::clock::Clock;
+use crate::engine::live::driver::{Driver, Events};
+use crate::engine::live::{Result, meter, system};
 use crate::engine::runbook::check_triggers;
 use crate::engine::world::{Sides, World};
 use crate::engine::{EngineError, RunOptions};

@@ -6,9 +6,9 @@ use http::{HeaderName, HeaderValue, StatusCode, header};
 use indexmap::IndexMap;
 
 use super::identity::mentions;
-use crate::ledger::grading::Outlook;
 use crate::protocol::wire::{HttpResponse, JSON, header_text};
 use crate::protocol::{Body, Problem, Response};
+use crate::real::grading::Outlook;
 use crate::time::Duration;
 
 /// An error with one of these in it may be a limit's refusal, whatever its status.

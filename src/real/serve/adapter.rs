@@ -26,10 +26,10 @@ use crate::engine::live::relay::{Relay, Rest, discard};
 use crate::engine::live::upstream::{Forwarded, Forwarding, HungUp, Upstream};
 use crate::engine::live::{Result, system};
 use crate::engine::world::World;
-use crate::ledger::grading::{Arrival, Delivery, Grader, Visit};
 use crate::protocol::wire::{self, Environment, Format, HttpRequest, HttpResponse, Rejection};
 use crate::protocol::{Body, Call, Notice, Outcome, Problem, Request, Response};
 use crate::provider::Strike;
+use crate::real::grading::{Arrival, Delivery, Grader, Visit};
 use crate::scenario::{Effect, Scenario};
 use crate::time::{Duration, Time};
 

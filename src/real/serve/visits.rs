@@ -8,10 +8,10 @@ use tokio::sync::oneshot;
 use super::id_map::NamedRecords;
 use super::journal::Entry;
 use crate::engine::live::relay::{Relay, Rest};
-use crate::ledger::grading::Visit;
 use crate::protocol::Call;
 use crate::protocol::wire::HttpResponse;
 use crate::provider::Strike;
+use crate::real::grading::Visit;
 use crate::scenario::ListedRoute;
 
 /// A request takes effect even if its client has gone, so under a stall these pile up. Past either

@@ -2,9 +2,9 @@
 
 use super::routing::Routing;
 use crate::ledger::MistakeSummary;
-use crate::ledger::grading::{Grade, Grades, Mistake};
 use crate::metrics::Metric;
 use crate::protocol::ClientId;
+use crate::real::grading::{Grade, Grades, Mistake};
 
 pub(super) fn of(
     grades: &Grades,

@@ -20,7 +20,7 @@ pub(crate) use grade::Grade;
 pub(crate) use mistakes::{Grades, Mistake};
 pub(crate) use records::RecordFacts;
 
-use super::Measurement;
+use crate::ledger::Measurement;
 use crate::metrics::Metric;
 use crate::protocol::{
     Body, Call, ClientId, Condition, Endpoint, JobId, JobState, RecordId, Response, RetryAfter,

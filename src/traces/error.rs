@@ -24,7 +24,7 @@ pub(crate) enum TraceError {
 /// Returns [`TraceError::Invalid`] with a formatted message.
 macro_rules! bail {
     ($($message:tt)+) => {
-        return Err($crate::scenario::trace::TraceError::Invalid(format!($($message)+)))
+        return Err($crate::traces::TraceError::Invalid(format!($($message)+)))
     };
 }
 pub(super) use bail;

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::super::{TimeUnit, Unit};
 use super::*;
+use crate::traces::{TimeUnit, Unit};
 
 const HEADERS: &[&str] = &[
     "",

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::routing::Routing;
-use crate::ledger::grading::{Exchange, Visit};
 use crate::protocol::IdSet;
+use crate::real::grading::{Exchange, Visit};
 use crate::time::{Calendar, Time};
 
 /// Starts a line with a mistake that is only suspected, until the journal is finished.

@@ -7,9 +7,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::id_cache::IdCache;
 use super::routing::Routed;
-use crate::ledger::grading::{Identity, Repetition, Uniqueness};
 use crate::protocol::ClientId;
 use crate::protocol::wire::{HttpRequest, ParsedCall, ParsedCreate, header_text};
+use crate::real::grading::{Identity, Repetition, Uniqueness};
 
 /// A header with one of these in its name holds a key that makes a write safe to repeat.
 const KEY_WORDS: [&str; 3] = ["idempoten", "repeatability-request-id", "paypal-request-id"];

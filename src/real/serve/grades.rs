@@ -6,9 +6,9 @@ use super::adapter::ServeAdapter;
 use super::{Served, accounts};
 use crate::engine::live::meter;
 use crate::engine::world::World;
-use crate::ledger::grading::Grade;
 use crate::metrics::{Family, Metric, Value};
 use crate::protocol::wire::{self, HttpResponse, Rejection};
+use crate::real::grading::Grade;
 use crate::time::Time;
 
 pub(super) const REPORT_PATH: &str = "/_simctl/report";

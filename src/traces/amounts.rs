@@ -1,12 +1,12 @@
 //! Reads the amounts of units that each row carries.
 
+use super::MAX_AMOUNT;
 use super::ambiguity::Evidence;
 use super::error::{Result, bail, cite};
 use super::layout::Layout;
 use super::number::Number;
 use super::table::Table;
 use super::times::Times;
-use crate::scenario::units::MAX_AMOUNT;
 
 /// One column's values, in order of time. A missing one is an error, since zero would be free.
 pub(super) fn read(

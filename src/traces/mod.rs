@@ -20,8 +20,6 @@ mod selection;
 mod series;
 mod summary;
 mod table;
-#[cfg(test)]
-mod tests;
 mod times;
 
 use std::path::Path;
@@ -34,6 +32,9 @@ use crate::time::Duration;
 use error::{Result, bail};
 use table::Table;
 use times::Times;
+
+/// The most of one unit that a record can have. It keeps every total within 64 bits.
+pub(crate) const MAX_AMOUNT: f64 = 1e9;
 
 /// What a trace says arrived. Offsets count from its earliest row and are sorted.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::net::IpAddr;
 
 use super::id_cache::IdCache;
-use crate::ledger::grading::RecordFacts;
 use crate::protocol::wire::{ParsedBatch, ParsedCall, ParsedCreate};
 use crate::protocol::{Batch, Body, Call, ClientId, Handle, IdempotencyKey, RecordId, Response};
+use crate::real::grading::RecordFacts;
 use crate::scenario::{Duplicates, Scenario};
 
 const MAX_NAME_BYTES: usize = 64;

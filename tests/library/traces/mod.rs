@@ -6,9 +6,9 @@ mod files;
 mod numbers;
 mod times;
 
-use super::{Bin, Layout, Rows, Trace, TraceError, read};
 use crate::scenario::Arrivals;
 use crate::time::Duration;
+use crate::traces::{Bin, Layout, Rows, Trace, TraceError, read};
 
 fn read_bytes(bytes: impl AsRef<[u8]>, layout: &Layout) -> Result<Trace, TraceError> {
     let file = tempfile::NamedTempFile::new().unwrap();
