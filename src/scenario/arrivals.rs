@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::error::{Invalid, ensure, refuse};
 use super::measured::with_whole_keys;
 use super::profile::{Profile, Segment};
+use super::rule::Rule;
 use super::values::{number, positive_duration, text_of};
 use crate::random::Stream;
 use crate::time::{Duration, Rate, Time};
@@ -20,10 +21,13 @@ use crate::traces::{Bin, DateOrder, DecimalMark, Layout, Rows, TimeUnit, Trace, 
 #[serde(deny_unknown_fields)]
 pub(crate) struct Arrivals {
     /// A steady rate.
+    #[schemars(transform = Rule::Replaces("stages"), transform = Rule::ReplacesTrace)]
     pub rate: Option<Rate>,
     /// Rates one after another. Nothing arrives after the last, unless they `repeat`.
+    #[schemars(transform = Rule::Replaces("rate"), transform = Rule::ReplacesTrace)]
     pub stages: Option<Vec<Stage>>,
     /// A CSV file or a log, relative to the scenario. Its earliest row is time 0.
+    #[schemars(transform = Rule::OfTrace, transform = Rule::Replaces("rate"), transform = Rule::Replaces("stages"))]
     pub trace: Option<PathBuf>,
     /// Loops the stages or the trace until `duration`: `true` for end to end, or the length of one loop, like "24h". A loop has no end, so [the long run](model.md#overload) goes through all of it.
     pub repeat: Option<Repeat>,
@@ -34,29 +38,39 @@ pub(crate) struct Arrivals {
     #[serde(default = "one", deserialize_with = "number::<_, _, 0, 1_000_000>")]
     pub scale: f64,
     /// The trace's column of times.
+    #[schemars(transform = Rule::OfTrace)]
     pub time: Option<String>,
     /// The trace's column of counts, or "none" if each row is one arrival.
+    #[schemars(transform = Rule::OfTrace)]
     pub count: Option<String>,
     /// What the trace's counts are.
     #[serde(default, serialize_with = "unit_or_count")]
     #[schemars(with = "Unit")]
+    #[schemars(transform = Rule::OfTrace)]
     pub unit: Option<Unit>,
     /// Keeps only the trace's rows that have these values, such as `filter.metric_name = "http_reqs"`. A list allows any of its values.
     #[serde(default, skip_serializing_if = "toml::Table::is_empty")]
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    #[schemars(transform = Rule::OfTrace)]
     pub filter: toml::Table,
     /// A column of the trace, such as an order's number, each value of which counts once.
+    #[schemars(transform = Rule::OfTrace)]
     pub distinct: Option<String>,
     /// The trace's column that tells series apart. They are added together.
+    #[schemars(transform = Rule::OfTrace)]
     pub series: Option<String>,
     /// How the trace writes a date like 03/04.
+    #[schemars(transform = Rule::OfTrace)]
     pub dates: Option<DateOrder>,
     /// The trace's decimal mark.
+    #[schemars(transform = Rule::OfTrace)]
     pub decimal: Option<DecimalMark>,
     /// The unit of the trace's times, where they are numbers.
+    #[schemars(transform = Rule::OfTrace)]
     pub time_unit: Option<TimeUnit>,
     /// The width of the trace's bins; its commonest gap if left out.
     #[serde(default, deserialize_with = "positive_duration")]
+    #[schemars(transform = Rule::OfTrace)]
     pub bin: Option<Duration>,
     /// The trace's columns that units are read from.
     #[serde(skip)]
@@ -112,20 +126,6 @@ pub(crate) struct Stage {
 }
 
 impl Arrivals {
-    pub(super) const TRACE_KEYS: [&str; 11] = [
-        "trace",
-        "time",
-        "count",
-        "unit",
-        "dates",
-        "decimal",
-        "time_unit",
-        "bin",
-        "filter",
-        "distinct",
-        "series",
-    ];
-
     pub(crate) fn layout(&self) -> Layout {
         let values = |value| match value {
             toml::Value::Array(values) => values.into_iter().map(text_of).collect(),

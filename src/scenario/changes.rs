@@ -8,7 +8,9 @@ use toml::{Table, Value};
 
 use super::error::{Invalid, ensure, refuse, suggest};
 use super::layer::leaves;
+use super::place::Place;
 use super::quantity::in_unit;
+use super::rule::Rule;
 use super::validate::check_name;
 use super::values::{Either, positive_duration, text_of};
 use super::{Counts, Ingest, Scenario, Wait, dotted};
@@ -18,49 +20,28 @@ use crate::time::{Duration, Time};
 
 const MAX_CHANGES: usize = 100;
 
-/// The keys that can change in mid-run, and with them all keys below. `*` stands for any name.
-const ADJUSTABLE: [(&str, &str); 16] = [
-    (
-        "provider",
-        "limits latency latency_per_record not_modified_latency slowdown endpoints",
-    ),
-    ("provider", "concurrency queue latency_per_unit"),
-    ("ingest.queue", "max drop"),
-    ("provider.jobs", "workers max_open retry_after hint"),
-    ("ingest", "workers batch_size flush_after limiter limiters"),
-    ("ingest.autoscale", "min max target"),
-    ("ingest.backfill", "paused schedule weight reserve ageing"),
-    ("polling", POLLING_KEYS),
-    ("polling.groups.*", POLLING_KEYS),
-    ("watch", "workers"),
-    ("watch", WATCH_KEYS),
-    ("watch.groups.*", WATCH_KEYS),
-    ("retry", "max_attempts max_age base growth cap jitter"),
-    ("retry", "honor_retry_after"),
-    ("webhooks.consumers", "rate"),
-    ("webhooks.receiver", "concurrency"),
-];
-const WATCH_KEYS: &str = "interval growth max_interval etag batch_size";
-const POLLING_KEYS: &str =
-    "wait interval first_wait growth jitter max_jitter min_wait max_wait etag max_failures";
-
 /// A step of a runbook, or anything else that changes in mid-run. Of two that set one key, the later to take effect wins.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Change {
     /// When you decide to make it. Give this or `when`.
+    #[schemars(transform = Rule::Instant, transform = Rule::Replaces("when"))]
     pub at: Option<Duration>,
+    #[schemars(transform = Rule::Replaces("at"))]
     pub when: Option<Trigger>,
     /// The reaction time: how long after `at`, or after `when` is met, it takes effect.
     #[serde(default)]
     pub after: Duration,
     /// It is undone this long after it took effect. With `when`, it can then be made again.
     #[serde(rename = "for", default, deserialize_with = "positive_duration")]
+    #[schemars(transform = Rule::Replaces("until"))]
     pub length: Option<Duration>,
     /// A time at which it is undone for good. Or a condition, written like `when`, after which it can be made again. It stays if this and `for` are left out.
+    #[schemars(transform = Rule::Instant, transform = Rule::Replaces("for"))]
     pub until: Option<Until>,
     /// The settings, written like a strategy.
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    #[schemars(transform = Rule::Settings)]
     pub set: Table,
 }
 
@@ -100,9 +81,11 @@ struct TriggerKeys {
     metric: String,
     /// It holds while the reading is above this: a number, a time for an age, or a rate for a count.
     #[schemars(with = "Option<Either<f64, String>>")]
+    #[schemars(transform = Rule::Replaces("below"))]
     above: Option<Value>,
     /// The same for below. Give one of the two.
     #[schemars(with = "Option<Either<f64, String>>")]
+    #[schemars(transform = Rule::Replaces("above"))]
     below: Option<Value>,
     /// The time between readings. A level is read as it is then, and a count as its mean a second since the last reading.
     #[serde_inline_default(Duration::SECOND)]
@@ -398,25 +381,14 @@ fn why_fixed(scenario: &Scenario, path: &[String]) -> Option<String> {
     {
         return Some("the autoscaler sets it; change `ingest.autoscale.min` or `max`".into());
     }
-    if path.len() > 3 && path[..2] == ["provider", "endpoints"] && path[3] == "units" {
-        return Some("an endpoint's units cannot change in mid-run".into());
+    let is_under = |rule| (1..=path.len()).any(|depth| Place::of(&path[..depth]).has(rule));
+    if is_under(Rule::Adjustable) && !is_under(Rule::Fixed) {
+        return None;
     }
-    let mut nearby = Vec::new();
-    for (table, keys) in ADJUSTABLE {
-        let table = Vec::from_iter(table.split('.'));
-        let is_within = table
-            .iter()
-            .zip(path)
-            .all(|(name, own)| *name == "*" || name == own);
-        if is_within && let Some(key) = path.get(table.len()) {
-            if keys.split(' ').any(|adjustable| adjustable == key) {
-                return None;
-            }
-            if path.len() == table.len() + 1 {
-                nearby.extend(keys.split(' '));
-            }
-        }
-    }
+    let beside = Place::of(&path[..path.len() - 1]).keys();
+    let nearby = Vec::from_iter(
+        beside.filter_map(|(key, field)| field.has(Rule::Adjustable).then_some(key)),
+    );
     let mut reason = "this key cannot change in mid-run".to_owned();
     if !nearby.is_empty() {
         reason += &format!(

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::layer::{Layer, LayerSource};
+use super::place::Place;
 use super::{
-    Arrivals, Effect, Fault, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources,
-    Strategy, Wait, Watch, uncertain,
+    Effect, Fault, HintPolicy, OnAmbiguous, Polling, Rule, Scenario, Schedule, Sources, Strategy,
+    Wait, Watch, uncertain,
 };
 use crate::limiter::Algorithm;
 use crate::metrics::{Metric, figures};
@@ -134,9 +135,7 @@ fn why_ignored(scenario: &Scenario, path: &[&str]) -> Reason {
 
 fn why_unused(scenario: &Scenario, path: &[&str]) -> Reason {
     match path {
-        [.., "arrivals" | "changes", key]
-            if *key != "trace" && Arrivals::TRACE_KEYS.contains(key) =>
-        {
+        [.., key] if *key != "trace" && Place::of(path).has(Rule::OfTrace) => {
             let arrivals = scenario.sources.get(&path[..path.len() - 1].join("."))?;
             let reason = "these arrivals are not a trace";
             arrivals.trace.is_none().then_some(reason)

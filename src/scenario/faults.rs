@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::distribution::Distribution;
 use super::error::{Invalid, ensure, refuse};
 use super::routes::{RouteKey, refusal_headers};
+use super::rule::Rule;
 use super::values::count;
 use crate::protocol::{Endpoint, RequestTarget, Rewrite};
 use crate::random::Probability;
@@ -108,11 +109,14 @@ struct Keys {
     kind: Kind,
     /// When it starts.
     #[serde(default)]
+    #[schemars(transform = Rule::Instant)]
     from: Duration,
     /// When it stops; the end if left out.
+    #[schemars(transform = Rule::Instant, transform = Rule::Replaces("for"))]
     until: Option<Duration>,
     /// How long it lasts, in place of `until`, so that a sweep or a draw of `from` moves it whole.
     #[serde(rename = "for")]
+    #[schemars(transform = Rule::Replaces("until"))]
     length: Option<Duration>,
     /// Chance that it strikes a matching request; 1 if left out.
     probability: Option<Probability>,

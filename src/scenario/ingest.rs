@@ -9,6 +9,7 @@ use smart_default::SmartDefault;
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
 use super::limits::{ClientLimit, LimiterScope};
+use super::rule::Rule;
 use super::units::{Amount, Whole};
 use super::validate::MAX_RECORDS;
 use super::values::{Size, count, positive_duration, positive_rate};
@@ -29,10 +30,12 @@ pub(crate) struct Ingest {
     /// Requests in flight at once. A record waiting to retry holds no worker, unless `retry.holds_worker` says so.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
     #[default(1)]
+    #[schemars(transform = Rule::Adjustable)]
     pub workers: u32,
     /// Most records in a batch. It is filled at the moment of sending, oldest first.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
     #[default(1)]
+    #[schemars(transform = Rule::Adjustable)]
     pub batch_size: u32,
     /// Most payload in a batch; unlimited if left out. A larger record goes alone.
     pub batch_bytes: Option<Size>,
@@ -44,12 +47,16 @@ pub(crate) struct Ingest {
     pub units: IndexMap<String, Amount>,
     /// What is known of each of those before the record is served, such as `max_tokens`. It is written in the same way.
     pub estimates: IndexMap<String, Amount>,
+    #[schemars(transform = Rule::Switchable)]
     pub queue: Option<QueueBound>,
     /// A batch that is not full leaves once its oldest record has waited this long.
     #[default(Duration::SECOND)]
+    #[schemars(transform = Rule::Adjustable)]
     pub flush_after: Duration,
+    #[schemars(transform = Rule::Adjustable, transform = Rule::Switchable)]
     pub limiter: Option<ClientLimit>,
     /// Further limiters. A request waits for all of them.
+    #[schemars(transform = Rule::Adjustable, transform = Rule::EachSwitchable)]
     pub limiters: IndexMap<String, ClientLimit>,
     /// Whether being throttled, or any Retry-After, pauses all dispatch in the limiter's scope.
     #[default(true)]
@@ -72,8 +79,11 @@ pub(crate) struct Ingest {
     /// Whether the queue outlives a "worker-crash" fault.
     pub durable: bool,
     /// When the dead letters so far go back in the queue, with their attempts reset.
+    #[schemars(transform = Rule::Instant)]
     pub replay_at: Option<Duration>,
+    #[schemars(transform = Rule::Switchable)]
     pub backfill: Option<Backfill>,
+    #[schemars(transform = Rule::Switchable)]
     pub autoscale: Option<Autoscale>,
     /// The most that a change or the autoscaler can make `workers`.
     #[serde(skip)]
@@ -127,13 +137,16 @@ impl Ingest {
 pub(crate) struct Autoscale {
     /// Records waiting for each worker. It wants ⌈backlog ÷ `target`⌉ workers, unless the backlog is within 10% of the target.
     #[serde(deserialize_with = "count::<_, _, 1, MAX_RECORDS>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub target: u32,
     /// The fewest workers.
     #[serde_inline_default(1)]
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub min: u32,
     /// The most workers.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub max: u32,
     /// Time from asking for a worker until it sends.
     #[serde(default)]
@@ -153,9 +166,11 @@ pub(crate) struct Autoscale {
 pub(crate) struct QueueBound {
     /// The most records that can wait, those in flight and in backoff included.
     #[serde(deserialize_with = "count::<_, _, 1, MAX_RECORDS>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub max: u32,
     /// Which record is dropped when one more arrives: that one, or the oldest that is not in flight or in backoff.
     #[serde(default)]
+    #[schemars(transform = Rule::Adjustable)]
     pub drop: DropOrder,
 }
 
@@ -186,19 +201,24 @@ pub(crate) struct Backfill {
     /// Records that arrive later.
     pub arrivals: Option<Arrivals>,
     /// Whether none of it is sent. A change can switch this on and off.
+    #[schemars(transform = Rule::Adjustable)]
     pub paused: bool,
     /// How the lanes share a batch when both have records: by `weight`; live first but for `reserve`; or "oldest-first", as one queue.
     #[default(Schedule::Weight)]
+    #[schemars(transform = Rule::Adjustable)]
     pub schedule: Schedule,
     /// For "weight": the backfill's share of the records sent.
     #[default(Probability::new(0.2).unwrap_or_default())]
+    #[schemars(transform = Rule::Adjustable)]
     pub weight: Probability,
     /// For "reserve": records that the backfill may send ahead of live ones.
     #[serde(deserialize_with = "positive_rate")]
+    #[schemars(transform = Rule::Adjustable)]
     pub reserve: Option<Rate>,
     /// A lane passed over for this long fills the next batch first. Not for "oldest-first".
     #[serde(deserialize_with = "positive_duration")]
     #[default(Duration::from_secs(60))]
+    #[schemars(transform = Rule::Adjustable)]
     pub ageing: Duration,
 }
 

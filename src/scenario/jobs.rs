@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use smart_default::SmartDefault;
 
 use super::distribution::Distribution;
+use super::rule::Rule;
 use super::values::{Either, Size, count, number, positive_rate};
 use crate::random::{Probability, Purpose, Seed, Stream};
 use crate::time::{Duration, Rate};
@@ -19,9 +20,11 @@ pub(crate) struct Jobs {
     pub running: Distribution<Duration>,
     /// Jobs that can run at once; unlimited if left out. The rest stay queued, first in first out.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub workers: Option<u32>,
     /// Unfinished jobs at once; unlimited if left out. One more creation gets 429, with the hint of a queued job.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_open: Option<u32>,
     /// The longest that a long poll is held, whatever it asks for. It keeps its slot of `provider.concurrency` meanwhile. At "0s" none is held.
     #[default(Duration::from_secs(300))]
@@ -34,7 +37,9 @@ pub(crate) struct Jobs {
     /// The hint sent with a pending job: a duration, or `{ queued, running }`. Rounded up to whole seconds.
     #[serde(deserialize_with = "stage_hints")]
     #[schemars(with = "Either<Duration, StageHints>")]
+    #[schemars(transform = Rule::Adjustable, transform = Rule::OneForAll)]
     pub retry_after: StageHints,
+    #[schemars(transform = Rule::Adjustable)]
     pub hint: Hint,
     /// A status document is padded to this size.
     pub status_bytes: Size,

@@ -8,6 +8,7 @@ use serde_inline_default::serde_inline_default;
 use super::cost::{Charge, Counts};
 use super::ingest::Ingest;
 use super::routes::{RouteKey, refusal_headers};
+use super::rule::Rule;
 use super::units::{Units, Whole};
 use super::values::{count, positive_duration, positive_rate};
 use crate::limiter::{Algorithm, Policy};
@@ -33,6 +34,7 @@ pub(crate) struct ProviderLimit {
     pub initial: Option<u32>,
     /// When a fixed window first turns over.
     #[serde(default)]
+    #[schemars(transform = Rule::Instant)]
     pub phase: Duration,
     /// What is counted: "requests", "records", a [unit](limits.md#units), or a list of units to add up.
     #[serde(default)]
@@ -184,6 +186,7 @@ pub(crate) struct ClientLimit {
     pub initial: Option<u32>,
     /// When a fixed window first turns over.
     #[serde(default)]
+    #[schemars(transform = Rule::Instant)]
     pub phase: Duration,
     /// What is counted: "requests", "records", a [unit](limits.md#units), or a list of units to add up.
     #[serde(default)]
@@ -232,8 +235,10 @@ pub(crate) enum LimiterScope {
 pub(crate) struct Quota {
     /// Records allowed between renewals. Give this or `amount`.
     #[serde(default, deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
+    #[schemars(transform = Rule::Replaces("amount"), transform = Rule::Replaces("counts"))]
     pub records: Option<u32>,
     /// How much of `counts` is allowed between renewals.
+    #[schemars(transform = Rule::Replaces("records"))]
     pub amount: Option<Whole>,
     /// What `amount` counts: "records", a [unit](limits.md#units) of theirs, or a list of units to add up.
     #[serde_inline_default(Counts::Records)]
@@ -243,6 +248,7 @@ pub(crate) struct Quota {
     pub renews: Option<Duration>,
     /// Time of the first renewal; `renews` if left out.
     #[serde(default, deserialize_with = "positive_duration")]
+    #[schemars(transform = Rule::Instant)]
     pub first_renewal: Option<Duration>,
     /// Already spent at time 0.
     #[serde_inline_default(Whole(0))]

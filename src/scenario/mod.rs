@@ -6,10 +6,10 @@
 mod advice;
 mod arrivals;
 mod batches;
-mod calendar;
 mod changes;
 mod cost;
 mod curve;
+mod dates;
 mod distribution;
 mod effect;
 mod error;
@@ -36,10 +36,12 @@ mod recipe;
 mod retry;
 mod routes;
 mod row_sizes;
+mod rule;
 mod saturated;
 mod schema;
 mod serve;
 mod source;
+mod start;
 mod target;
 mod thresholds;
 mod uncertain;
@@ -58,7 +60,6 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 pub(crate) use arrivals::{ArrivalTimes, Arrivals};
-pub(crate) use calendar::{Start, moment};
 pub(crate) use changes::{Change, Trigger};
 pub(crate) use cost::{Amounts, Charge, Cost, Counts};
 pub(crate) use distribution::Distribution;
@@ -73,6 +74,8 @@ pub(crate) use lasting::MIN_LOOPS;
 pub use layer::Override;
 pub(crate) use layer::dotted;
 pub(crate) use limits::{LimitScope, LimiterScope, ProviderLimit, Quota};
+#[cfg(test)]
+pub(crate) use place::Place;
 pub(crate) use polling::{Polling, Wait};
 pub(crate) use private::hide_in_json;
 pub(crate) use provider::{Duplicates, HintFormat, Provider, Records};
@@ -81,10 +84,12 @@ pub(crate) use retry::{
     Backoff, BadHint, BudgetCounts, Class, EarnedBy, HintClock, Jitter, OnAmbiguous, Retry, Sdk,
 };
 pub(crate) use routes::{ListedRoute, RouteKey};
+pub(crate) use rule::Rule;
 pub(crate) use schema::schema;
 pub(crate) use serve::Serve;
 pub use source::{Plan, Source};
 pub(crate) use source::{Setting, Strategy};
+pub(crate) use start::{Start, moment};
 pub(crate) use target::{Secret, Target};
 pub(crate) use thresholds::{Threshold, Tolerance};
 pub(crate) use uncertain::{Draw, Input};
@@ -104,8 +109,10 @@ use values::{count, number};
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Scenario {
     /// The title of the reports; the file's name if left out.
+    #[schemars(transform = Rule::Certain)]
     pub name: String,
     /// The date and time of time 0, like `2027-11-26T00:00:00-05:00`. Any moment can then be a date and time, and reports name moments by the clock. The offset holds for the whole run.
+    #[schemars(transform = Rule::Certain)]
     pub start: Option<Start>,
     /// How long new work arrives. Required with a workload.
     pub duration: Duration,
@@ -113,32 +120,46 @@ pub(crate) struct Scenario {
     pub grace: Option<Duration>,
     /// Decides every random draw.
     #[default(1)]
+    #[schemars(transform = Rule::Certain)]
     pub seed: u64,
     /// Independent repeats. With `[uncertain]` or a `share_of_runs`, 100 if left out.
     #[serde(deserialize_with = "count::<_, _, 1, 10_000>")]
     #[default(1)]
+    #[schemars(transform = Rule::Certain)]
     pub runs: u32,
     /// A run that needs more events than this is stopped as a runaway.
     #[default(4_000_000_000)]
     pub max_events: u64,
     pub network: Network,
     pub provider: Provider,
+    #[schemars(transform = Rule::EachSwitchable)]
     pub faults: IndexMap<String, Fault>,
+    #[schemars(transform = Rule::Switchable)]
     pub polling: Option<Polling>,
+    #[schemars(transform = Rule::Switchable)]
     pub watch: Option<Watch>,
+    #[schemars(transform = Rule::Switchable)]
     pub ingest: Option<Ingest>,
+    #[schemars(transform = Rule::EachSwitchable)]
     pub background: IndexMap<String, Background>,
     pub retry: Retry,
+    #[schemars(transform = Rule::Switchable)]
     pub webhooks: Option<Webhooks>,
+    #[schemars(transform = Rule::EachSwitchable)]
     pub changes: IndexMap<String, Change>,
     /// Keys that are [drawn once for each run](seasons.md#uncertain-inputs), each with a distribution or a list of choices.
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    #[schemars(transform = Rule::Certain, transform = Rule::DottedKeys)]
     pub uncertain: toml::Table,
     pub prices: Option<Prices>,
     pub dialect: Dialect,
+    #[schemars(transform = Rule::Certain)]
     pub target: Target,
+    #[schemars(transform = Rule::Certain)]
     pub serve: Serve,
+    #[schemars(transform = Rule::Certain)]
     pub thresholds: IndexMap<String, Threshold>,
+    #[schemars(transform = Rule::Certain)]
     pub tolerances: IndexMap<String, Tolerance>,
     /// The resources that change: those of `watch`, or else the shipments of `webhooks`.
     #[serde(skip)]

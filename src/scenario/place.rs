@@ -1,65 +1,91 @@
-//! Tells the keys that simctl defines from the names that a user chose.
+//! A place in a scenario, found by its path, and the rules that its field declares. No key is known
+//! by its bare name, since users choose names too.
 
-/// The tables whose keys are the user's own names. `*` stands for such a name.
-const NAMED: [&str; 20] = [
-    "faults",
-    "faults.*.headers",
-    "background",
-    "changes",
-    "thresholds",
-    "tolerances",
-    "uncertain",
-    "prices.units",
-    "provider.limits",
-    "provider.limits.*.headers",
-    "provider.latency_per_unit",
-    "provider.records.max_units",
-    "polling.groups",
-    "watch.groups",
-    "ingest.units",
-    "ingest.estimates",
-    "ingest.batch_units",
-    "ingest.limiters",
-    "retry.rules",
-    "retry.write_rules",
-];
-/// These are full of bodies, headers and routes, and none of their own keys bears on another.
-const FREE_FORM: [&str; 3] = ["dialect", "serve", "target"];
+use std::sync::LazyLock;
 
-/// A table's dotted path, with `*` for each name that a user chose. The top of a file is empty.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Place(String);
+use serde_json::Value;
+
+use super::Scenario;
+use super::rule::Rule;
+
+/// The schema of the settings, with each field's rules.
+pub(super) static DECLARED: LazyLock<Value> =
+    LazyLock::new(|| schemars::schema_for!(Scenario).to_value());
+
+/// The schema of one key. It is null for a key that simctl does not know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place(&'static Value);
 
 impl Place {
+    pub(crate) fn top() -> Self {
+        Self(&DECLARED)
+    }
+
     pub(super) fn of(path: &[impl AsRef<str>]) -> Self {
         let step = |place: Self, key: &_| place.child(AsRef::as_ref(key));
-        path.iter().fold(Self::default(), step)
+        path.iter().fold(Self::top(), step)
     }
 
-    pub(super) fn child(&self, key: &str) -> Self {
-        let key = if self.has_users_names() { "*" } else { key };
-        match (self.0.as_str(), key) {
-            // A change's settings are written like the top of a file.
-            ("changes.*", "set") => Self::default(),
-            ("", _) => Self(key.into()),
-            (path, _) => Self(format!("{path}.{key}")),
+    pub(crate) fn child(self, key: &str) -> Self {
+        let forms = self.forms();
+        if key.parse::<usize>().is_ok() && forms.iter().any(|form| form.get("items").is_some()) {
+            return self;
         }
+        let own = forms.iter().find_map(|form| form["properties"].get(key));
+        Self(own.or(self.named()).unwrap_or(&Value::Null))
     }
 
-    pub(super) fn has_users_names(&self) -> bool {
-        let path = self.0.as_str();
-        let section = path.split('.').next().unwrap_or_default();
-        let is_cost_of_endpoint = path.starts_with("provider.endpoints.") && self.key() == "units";
-        NAMED.contains(&path) || FREE_FORM.contains(&section) || is_cost_of_endpoint
+    /// The keys that simctl defines in this table.
+    pub(crate) fn keys(self) -> impl Iterator<Item = (&'static str, Self)> {
+        let tables = self.forms().into_iter();
+        let keys = tables.filter_map(|form| form["properties"].as_object());
+        keys.flatten()
+            .map(|(key, field)| (key.as_str(), Self(field)))
     }
 
-    /// The table's own key, or `*` if the user chose it.
-    pub(super) fn key(&self) -> &str {
-        self.0.rsplit('.').next().unwrap_or_default()
+    pub(crate) fn has(self, rule: Rule) -> bool {
+        rule.is_declared_in(self.0)
+    }
+
+    /// Whether setting `new` in this table makes `old` meaningless.
+    pub(super) fn replaces(self, new: &str, old: &str) -> bool {
+        let field = self.child(new);
+        Rule::is_replaced_by(old, field.0)
+            || (field.has(Rule::StandsAlone) && old != new)
+            || (field.has(Rule::ReplacesTrace) && self.child(old).has(Rule::OfTrace))
+    }
+
+    pub(crate) fn has_users_names(self) -> bool {
+        self.named().is_some()
     }
 
     /// Whether a value here is a distribution, which is set and replaced as a whole.
-    pub(super) fn is_distribution(&self, table: &toml::Table) -> bool {
-        !self.has_users_names() && table.contains_key("dist")
+    pub(super) fn is_distribution(self, table: &toml::Table) -> bool {
+        table.contains_key("dist") && !self.has_users_names()
+    }
+
+    /// The schema of each entry, if this is a table of the user's own names.
+    fn named(self) -> Option<&'static Value> {
+        let forms = self.forms().into_iter();
+        let mut entries = forms.map(|form| &form["additionalProperties"]);
+        entries.find(|entry| entry.is_object() || **entry == true)
+    }
+
+    /// Each way to write it: its own schema, and those that it refers to, offers or lists.
+    fn forms(self) -> Vec<&'static Value> {
+        let mut forms = vec![if self.has(Rule::Settings) {
+            &DECLARED
+        } else {
+            self.0
+        }];
+        let mut next = 0;
+        while let Some(&form) = forms.get(next) {
+            let name = form["$ref"].as_str().and_then(|at| at.rsplit('/').next());
+            forms.extend(name.map(|name| &DECLARED["$defs"][name]));
+            forms.extend(form["anyOf"].as_array().into_iter().flatten());
+            forms.extend(form.get("items"));
+            next += 1;
+        }
+        forms
     }
 }

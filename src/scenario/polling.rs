@@ -7,6 +7,7 @@ use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
+use super::rule::Rule;
 use super::validate::MAX_CLIENTS;
 use super::values::{count, number};
 use crate::protocol::MAX_LIST;
@@ -19,16 +20,21 @@ use crate::time::Duration;
 pub(crate) struct Polling {
     /// How many there are. Give this or `arrivals`.
     #[serde(deserialize_with = "count::<_, _, 0, MAX_CLIENTS>")]
+    #[schemars(transform = Rule::SharedByGroups, transform = Rule::Replaces("arrivals"))]
     pub clients: Option<u32>,
     /// When each of `clients` creates its job; at `duration` if the draw is later.
+    #[schemars(transform = Rule::Instant)]
     pub start: Distribution<Duration>,
     /// A new client for each arrival.
+    #[schemars(transform = Rule::SharedByGroups, transform = Rule::Replaces("clients"))]
     pub arrivals: Option<Arrivals>,
     /// "fixed": `interval` after every answer, whatever it says. "retry-after": the hint; without a valid one the last hint, else `interval`. "webhook": fetch when the job's end is announced, and fall back on the longer of `interval` and the hint. "long-poll": the provider holds each poll until the job changes, and the next goes at once. Waits count from the answer's arrival.
     #[default(Wait::RetryAfter)]
+    #[schemars(transform = Rule::Adjustable)]
     pub wait: Wait,
     /// The wait where no hint decides it.
     #[default(Duration::SECOND)]
+    #[schemars(transform = Rule::Adjustable)]
     pub interval: Duration,
     /// For "long-poll": the longest that the provider is asked to hold a poll, in whole seconds. Polls that come back with no news go at most once in `min_wait`.
     #[default(Duration::from_secs(25))]
@@ -39,53 +45,61 @@ pub(crate) struct Polling {
     pub batch_size: u32,
     /// The most clients that may be creating or following a job, in all groups together. The others wait their turn, which counts towards `give_up_after`.
     #[serde(deserialize_with = "count::<_, _, 1, MAX_CLIENTS>")]
+    #[schemars(transform = Rule::SharedByGroups)]
     pub max_open: Option<u32>,
     /// The wait before the first poll, in place of the usual one.
+    #[schemars(transform = Rule::Adjustable)]
     pub first_wait: Option<Duration>,
     /// Multiplies the wait from each poll to the next, up to `max_wait`.
     #[serde(deserialize_with = "number::<_, _, 1, 100>")]
     #[default(1.0)]
+    #[schemars(transform = Rule::Adjustable)]
     pub growth: f64,
     /// Adds uniform(0, min(`jitter` × wait, `max_jitter`)). It never shortens a wait.
     #[serde(deserialize_with = "number::<_, _, 0, 100>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub jitter: f64,
     /// The most that jitter adds.
     #[default(Duration::from_secs(30))]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_jitter: Duration,
     /// Any shorter hint is raised to this.
     #[default(Duration::SECOND)]
+    #[schemars(transform = Rule::Adjustable)]
     pub min_wait: Duration,
     /// A longer hint with a pending job is cut to this. A refusal's hint is never cut.
     #[default(Duration::from_secs(300))]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_wait: Duration,
     /// Whether polls carry If-None-Match. The 202 gives no ETag, so the first poll never does.
+    #[schemars(transform = Rule::Adjustable)]
     pub etag: bool,
     /// A client this old ends as interrupted.
     #[default(Duration::from_secs(3_600))]
     pub give_up_after: Duration,
     /// So many failures in a row end it as interrupted; unlimited if left out. By default, being throttled does not count.
     #[serde(deserialize_with = "count::<_, _, 1, 60_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_failures: Option<u32>,
     /// Whether it fetches the result of a job that did not fail.
     pub fetch_result: bool,
     /// Once a job has been pending this long, submit it again in place of the next poll, and follow the new one.
     pub resubmit_after: Option<Duration>,
+    #[schemars(transform = Rule::Switchable)]
     pub cancel: Option<Cancel>,
     /// Customers that the clients are assigned to, each one client to a per-client limit. A group that sets it has tenants of its own.
     #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
+    #[schemars(transform = Rule::OwnInGroup)]
     pub tenants: Option<u32>,
     /// A mixed fleet in one world. A group takes `share`, and any polling key but `clients`, `arrivals`, `max_open` and `groups`.
+    #[schemars(transform = Rule::SharedByGroups)]
     pub groups: IndexMap<String, Polling>,
     /// In a group: its exact share of the clients. One group may leave it out and take the rest.
+    #[schemars(transform = Rule::OwnInGroup)]
     pub share: Option<Probability>,
 }
 
 impl Polling {
-    /// Keys that describe the whole fleet, and that a group therefore does not inherit.
-    pub(super) const FLEET_KEYS: [&str; 6] = [
-        "clients", "arrivals", "groups", "tenants", "share", "max_open",
-    ];
-
     /// Its share of the clients; all of them, if it is not a group.
     pub(crate) fn fraction(&self) -> f64 {
         self.share.map_or(1.0, Probability::get)

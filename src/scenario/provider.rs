@@ -8,6 +8,7 @@ use smart_default::SmartDefault;
 use super::distribution::Distribution;
 use super::jobs::Jobs;
 use super::limits::{ProviderLimit, Quota};
+use super::rule::Rule;
 use super::units::Whole;
 use super::values::{Size, count};
 use crate::protocol::{Endpoint, RecordId};
@@ -20,23 +21,30 @@ use crate::time::Duration;
 pub(crate) struct Provider {
     /// Service time of a request. It takes effect, and its answer is read, when service ends.
     #[default(Distribution::Constant(Duration::from_millis(20)))]
+    #[schemars(transform = Rule::Adjustable)]
     pub latency: Distribution<Duration>,
     /// Added for each record, resource or listed job in a request.
+    #[schemars(transform = Rule::Adjustable)]
     pub latency_per_record: Duration,
     /// Added for one of each [unit](limits.md#units) in a request, such as `latency_per_unit.output = "20ms"`.
+    #[schemars(transform = Rule::Adjustable)]
     pub latency_per_unit: IndexMap<String, Duration>,
     /// Service time of a poll whose ETag matches as service starts; `latency` if left out.
+    #[schemars(transform = Rule::Adjustable)]
     pub not_modified_latency: Option<Distribution<Duration>>,
     /// Time to send a refusal, which holds no slot and changes nothing.
     #[default(Duration::from_millis(1))]
     pub refusal_latency: Duration,
     /// Added to a service time for each request in service as it starts, itself included.
+    #[schemars(transform = Rule::Adjustable)]
     pub slowdown: Duration,
     /// Requests in service at once; unlimited if left out.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub concurrency: Option<u32>,
     /// Requests waiting for service, first in first out; unlimited if left out. Overflow gets 503.
     #[serde(deserialize_with = "count::<_, _, 0, 1_000_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub queue: Option<u32>,
     /// Whether Idempotency-Key is honoured. A key is registered on admission; refusals are never stored.
     pub idempotency: bool,
@@ -45,10 +53,13 @@ pub(crate) struct Provider {
     pub retry_after_format: HintFormat,
     /// Whether answers carry RateLimit headers, for the tightest limit that counts requests.
     pub rate_limit_headers: bool,
+    #[schemars(transform = Rule::Adjustable)]
     pub endpoints: IndexMap<Endpoint, EndpointCost>,
     pub jobs: Jobs,
     pub records: Records,
+    #[schemars(transform = Rule::Adjustable, transform = Rule::EachSwitchable)]
     pub limits: IndexMap<String, ProviderLimit>,
+    #[schemars(transform = Rule::Switchable)]
     pub quota: Option<Quota>,
 }
 
@@ -81,6 +92,7 @@ pub(crate) struct EndpointCost {
     /// In place of `provider.latency_per_record`.
     pub latency_per_record: Option<Duration>,
     /// The fixed [units](limits.md#units) of each request, such as `units.points = 5`.
+    #[schemars(transform = Rule::Fixed)]
     pub units: IndexMap<String, Whole>,
 }
 

@@ -9,7 +9,7 @@ use toml::Table;
 
 use super::error::Invalid;
 use super::place::Place;
-use super::{Scenario, calendar, changes, merge, thresholds, validate};
+use super::{Scenario, changes, dates, merge, thresholds, validate};
 use crate::traces::{self, Layout, Trace};
 
 /// What every scenario that comes from one file shares.
@@ -63,7 +63,7 @@ pub(crate) struct Recipe {
 
 impl Recipe {
     pub(super) fn new(mut table: Table, surroundings: Arc<Surroundings>) -> Result<Self, Invalid> {
-        calendar::resolve_dates(&mut table)?;
+        dates::resolve_dates(&mut table)?;
         Ok(Self {
             table: Arc::new(table),
             surroundings,
@@ -91,7 +91,7 @@ impl Recipe {
     ) -> Result<Self, Invalid> {
         let mut recipe = self.clone();
         for upper in uppers {
-            merge::merge(Arc::make_mut(&mut recipe.table), upper, &Place::default())?;
+            merge::merge(Arc::make_mut(&mut recipe.table), upper, Place::top())?;
         }
         Ok(recipe)
     }
@@ -110,7 +110,7 @@ impl Recipe {
         thresholds::resolve_units(&mut table)?;
         let read = |keep_disabled| {
             let mut table = table.clone();
-            merge::apply_switches(&mut table, keep_disabled)?;
+            merge::apply_switches(&mut table, Place::top(), keep_disabled)?;
             serde_path_to_error::deserialize::<_, Scenario>(table).map_err(Invalid::from_serde)
         };
         // A switched-off table may be incomplete, but a misspelt key in it is still a mistake.

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use super::rule::Rule;
 use super::values::{count, number, positive_duration};
 use crate::random::Probability;
 use crate::time::Duration;
@@ -20,24 +21,30 @@ pub(crate) struct Retry {
     /// Sends of a record or a background request before it is given up. A lookup is not a send. Pollers have limits of their own.
     #[serde(deserialize_with = "count::<_, _, 1, 4_000_000_000>")]
     #[default(5)]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_attempts: u32,
     /// Time from a record's first send after which it is not retried.
     #[default(Duration::from_secs(3_600))]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_age: Duration,
     /// Retry n waits v = min(`cap`, `base` × `growth`ⁿ⁻¹), before jitter.
     #[default(Duration::SECOND)]
+    #[schemars(transform = Rule::Adjustable)]
     pub base: Duration,
     /// What each failure multiplies v by.
     #[serde(deserialize_with = "number::<_, _, 1, 100>")]
     #[default(2.0)]
+    #[schemars(transform = Rule::Adjustable)]
     pub growth: f64,
     /// If set, a worker [keeps v from one call to the next](limits.md#backoff) and waits for it after every answer. Each success multiplies v by this.
     pub shrink: Option<Probability>,
     /// The longest backoff.
     #[default(Duration::from_secs(60))]
+    #[schemars(transform = Rule::Adjustable)]
     pub cap: Duration,
     /// "none": v, or the hint if longer. "full": U(0, v). "equal": v/2 + U(0, v/2). "quarter": v − U(0, v/4). "decorrelated": min(`cap`, U(`base`, 3 × last)). A draw is added to a valid Retry-After.
     #[default(Jitter::Full)]
+    #[schemars(transform = Rule::Adjustable)]
     pub jitter: Jitter,
     /// The first retry's v, in place of `base`.
     pub first_wait: Option<Duration>,
@@ -50,6 +57,7 @@ pub(crate) struct Retry {
     pub on_ambiguous: OnAmbiguous,
     /// Whether a failure's Retry-After is obeyed.
     #[default(true)]
+    #[schemars(transform = Rule::Adjustable)]
     pub honor_retry_after: bool,
     /// Whether `retry-after-ms` is read. If not, the hint is in whole seconds.
     #[default(true)]
@@ -80,8 +88,11 @@ pub(crate) struct Retry {
     /// The same, for job creations and batches alone. A row here wins over the same row of `rules`.
     pub write_rules: IndexMap<String, Class>,
     pub classes: IndexMap<Class, ClassRetry>,
+    #[schemars(transform = Rule::Switchable)]
     pub budget: Option<Budget>,
+    #[schemars(transform = Rule::Switchable)]
     pub breaker: Option<Breaker>,
+    #[schemars(transform = Rule::Switchable)]
     pub sdk: Option<Sdk>,
 }
 

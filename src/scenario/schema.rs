@@ -2,19 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::merge::SWITCHABLE;
-use super::{Scenario, presets};
+use super::place::DECLARED;
+use super::{Rule, presets};
 use crate::metrics::{Metric, Part};
 
 pub(crate) fn schema() -> Value {
-    let mut schema = schemars::schema_for!(Scenario).to_value();
-    fit_to_toml(&mut schema);
-    for pattern in SWITCHABLE {
-        let mut table = String::new();
-        for name in pattern.split('.') {
-            table = pointer_to(&schema, &table, name);
-        }
-        if let Some(keys) = schema.pointer_mut(&format!("{table}/properties")) {
+    let mut schema = DECLARED.clone();
+    let mut switchable = Vec::new();
+    fit_to_toml(&mut schema, &mut switchable);
+    for table in switchable {
+        if let Some(keys) = schema.pointer_mut(&format!("{}/properties", &table[1..])) {
             keys["enabled"] = json!({ "type": "boolean", "default": true, "description": "Whether this table is in force." });
         }
     }
@@ -86,9 +83,20 @@ pub(super) fn tables_with(key: &str) -> Vec<String> {
 }
 
 /// TOML has no null, and a required key may come from a preset or from under a strategy.
-fn fit_to_toml(schema: &mut Value) {
+/// It takes out the rules, and notes the reference of each table that is `switchable`.
+fn fit_to_toml(schema: &mut Value, switchable: &mut Vec<String>) {
     if let Value::Array(items) = schema {
-        items.iter_mut().for_each(fit_to_toml);
+        items
+            .iter_mut()
+            .for_each(|item| fit_to_toml(item, switchable));
+    }
+    for (rule, table) in [
+        (Rule::Switchable, &schema["anyOf"][0]),
+        (Rule::EachSwitchable, &schema["additionalProperties"]),
+    ] {
+        if rule.is_declared_in(schema) {
+            switchable.extend(table["$ref"].as_str().map(String::from));
+        }
     }
     let Value::Object(keywords) = schema else {
         return;
@@ -96,7 +104,7 @@ fn fit_to_toml(schema: &mut Value) {
     keywords.retain(|keyword, value| match keyword.as_str() {
         "required" => !value.is_array(),
         "default" => !value.is_null() && !value.is_object(),
-        _ => true,
+        other => other != Rule::KEYWORD,
     });
     if let Some(Value::Array(types)) = keywords.get_mut("type") {
         types.retain(|kind| kind != "null");
@@ -108,17 +116,7 @@ fn fit_to_toml(schema: &mut Value) {
         keywords.shift_remove("anyOf");
         keywords.extend(only.clone());
     }
-    keywords.values_mut().for_each(fit_to_toml);
-}
-
-/// The JSON pointer to the definition of the key `name` in the table defined at `at`.
-fn pointer_to(schema: &Value, at: &str, name: &str) -> String {
-    let key = match name {
-        "*" => format!("{at}/additionalProperties"),
-        _ => format!("{at}/properties/{name}"),
-    };
-    let reference = schema
-        .pointer(&format!("{key}/$ref"))
-        .and_then(Value::as_str);
-    reference.map_or(key, |reference| reference.trim_start_matches('#').into())
+    keywords
+        .values_mut()
+        .for_each(|inner| fit_to_toml(inner, switchable));
 }

@@ -214,7 +214,7 @@ impl Source {
     pub(crate) fn strategy_table(&self, name: &str, overrides: &[Override]) -> Option<Table> {
         let mut table = self.strategies.get(name)?.clone();
         for set in overrides {
-            merge::merge(&mut table, &set.to_table(), &Place::default()).ok()?;
+            merge::merge(&mut table, &set.to_table(), Place::top()).ok()?;
         }
         Some(table)
     }
@@ -254,7 +254,7 @@ impl Source {
     fn resolve(&self, layers: &[Layer]) -> Result<(Scenario, Vec<Scenario>), Invalid> {
         let mut table = Table::new();
         for layer in layers {
-            merge::merge(&mut table, &layer.table, &Place::default())?;
+            merge::merge(&mut table, &layer.table, Place::top())?;
         }
         // A preset describes how a workload would behave, and does not start one.
         let is_written = |key: &str| {

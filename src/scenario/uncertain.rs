@@ -4,15 +4,15 @@ use std::borrow::Cow;
 
 use toml::{Table, Value};
 
-use super::calendar::{INSTANTS, Start, moment};
 use super::error::{Invalid, ensure, refuse};
 use super::layer::{Layer, Override};
 use super::place::Place;
 use super::private::hide_in_toml;
 use super::quantity::Scale;
 use super::recipe::Recipe;
+use super::start::{Start, moment};
 use super::values::text_of;
-use super::{Distribution, Scenario, merge};
+use super::{Distribution, Rule, Scenario, merge};
 use crate::metrics::figures;
 use crate::random::{Purpose, Seed};
 
@@ -20,20 +20,6 @@ use crate::random::{Purpose, Seed};
 /// can give is checked at load.
 const TAIL: f64 = 1e-5;
 const DISTRIBUTION_KEYS: [&str; 7] = ["dist", "min", "max", "mean", "sd", "median", "p99"];
-/// What describes the question, and not the system that is asked about.
-const CERTAIN: [&str; 11] = [
-    "name",
-    "seed",
-    "runs",
-    "start",
-    "presets",
-    "strategies",
-    "uncertain",
-    "thresholds",
-    "tolerances",
-    "target",
-    "serve",
-];
 
 /// One uncertain key.
 #[derive(Clone, Debug)]
@@ -75,8 +61,10 @@ impl Draw {
 impl Input {
     fn read(key: &str, written: &Value) -> Result<Self, Invalid> {
         let set = Override::new(key, "").or_else(|why| refuse("", why))?;
+        // Presets and strategies are resolved before any draw.
+        let is_of_the_file = matches!(set.path[0].as_str(), "presets" | "strategies");
         ensure(
-            !CERTAIN.contains(&set.path[0].as_str()),
+            !is_of_the_file && !Place::of(&set.path[..1]).has(Rule::Certain),
             "",
             "this key is the same in every run",
         )?;
@@ -149,9 +137,7 @@ impl Input {
 
     /// Whether it names a moment of the run.
     pub(crate) fn is_instant(&self) -> bool {
-        self.path
-            .last()
-            .is_some_and(|key| INSTANTS.contains(&key.as_str()))
+        Place::of(&self.path).has(Rule::Instant)
     }
 
     /// A draw as a sentence gives it, to three digits or by the clock.
@@ -417,7 +403,7 @@ pub(super) fn pinned(layers: &[Layer]) -> Vec<(&String, &Layer)> {
                 let sets_a_part = has_tables(values) && table_at(&upper.table, &path).is_some();
                 !path.is_empty()
                     && !sets_a_part
-                    && merge::overrides(&upper.table, &Place::default(), &path)
+                    && merge::overrides(&upper.table, Place::top(), &path)
             };
             pinned.extend(
                 layers[height + 1..]
@@ -452,7 +438,7 @@ pub(super) fn give_way(inputs: &mut Table, layers: &[Layer]) -> Result<(), Inval
             .filter_map(|layer| table_at(&layer.table, &path_of(key)))
         {
             for choice in choices.iter_mut().filter_map(Value::as_table_mut) {
-                merge::merge(choice, upper, &Place::of(&path_of(key)))?;
+                merge::merge(choice, upper, Place::of(&path_of(key)))?;
             }
         }
     }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::cost::{Amounts, Charge, Cost, Counts};
 use super::distribution::Distribution;
+use super::rule::Rule;
 use super::values::Either;
 use crate::protocol::{Call, Endpoint, RecordId};
 use crate::random::{Purpose, Seed};
@@ -31,6 +32,7 @@ pub(crate) enum Amount {
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 pub(crate) struct FromTrace {
+    #[schemars(transform = Rule::StandsAlone)]
     pub column: String,
 }
 

@@ -9,8 +9,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::calendar::Start;
 use super::error::Invalid;
+use super::start::Start;
 use crate::random::Probability;
 use crate::time::{Duration, Rate};
 

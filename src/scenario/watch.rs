@@ -10,6 +10,8 @@ use super::Webhooks;
 use super::arrivals::{ArrivalTimes, Arrivals};
 use super::distribution::Distribution;
 use super::error::{Invalid, ensure, refuse};
+use super::place::Place;
+use super::rule::Rule;
 use super::validate::{MAX_CLIENTS, MAX_GROUPS, check_name};
 use super::values::{Size, count, number, positive_duration};
 use crate::protocol::MAX_LIST;
@@ -22,17 +24,21 @@ use crate::time::{Duration, Time};
 pub(crate) struct Watch {
     /// How many there are at time 0, when the copy is up to date.
     #[serde(deserialize_with = "count::<_, _, 0, MAX_CLIENTS>")]
+    #[schemars(transform = Rule::OwnInGroup)]
     pub resources: u32,
     /// Each arrival changes one resource, picked at random. Required unless the run has a `--target`.
+    #[schemars(transform = Rule::OwnInGroup)]
     pub changes: Option<Arrivals>,
     /// Time until a change shows at the provider. One resource's changes show in order.
     pub delay: Distribution<Duration>,
     /// A new resource for each arrival.
+    #[schemars(transform = Rule::OwnInGroup)]
     pub arrivals: Option<Arrivals>,
     /// Time until a resource's last change, after which the watcher stops polling it once it has seen that. Those of time 0 are part way through theirs.
     pub lifetime: Option<Distribution<Duration>>,
     /// Time from one round to the next. Required.
     #[serde(deserialize_with = "positive_duration")]
+    #[schemars(transform = Rule::Adjustable)]
     pub interval: Option<Duration>,
     /// Whether a round's polls are spread evenly over the interval. Otherwise they start together, and a round that falls due while the last goes on is skipped.
     #[default(true)]
@@ -40,29 +46,38 @@ pub(crate) struct Watch {
     /// Multiplies a resource's wait after each poll that finds no change, up to `max_interval`. Waits are rounded to whole intervals.
     #[serde(deserialize_with = "number::<_, _, 1, 100>")]
     #[default(1.0)]
+    #[schemars(transform = Rule::Adjustable)]
     pub growth: f64,
     /// The longest wait. Required with `growth`.
     #[serde(deserialize_with = "positive_duration")]
+    #[schemars(transform = Rule::Adjustable)]
     pub max_interval: Option<Duration>,
     /// Whether polls carry If-None-Match. A list gets 304 only if it has the same resources as last time, and none has changed.
+    #[schemars(transform = Rule::Adjustable)]
     pub etag: bool,
     /// Resources in a list call.
     #[serde(deserialize_with = "count::<_, _, 1, MAX_LIST>")]
     #[default(1)]
+    #[schemars(transform = Rule::Adjustable)]
     pub batch_size: u32,
     /// Polls under way at once, in all groups together. One that waits for a retry keeps its worker.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]
     #[default(1)]
+    #[schemars(transform = Rule::Adjustable, transform = Rule::SharedByGroups)]
     pub workers: u32,
     /// Each resource's document is padded to this size.
+    #[schemars(transform = Rule::SharedByGroups)]
     pub resource_bytes: Size,
     /// Whether each change is also pushed, by the `[webhooks]` settings. Rounds then reconcile: they fetch the events of the resources that have a gap, or were quiet for an interval.
+    #[schemars(transform = Rule::SharedByGroups)]
     pub webhooks: bool,
     /// How many of a resource's latest events reconciliation can fetch.
     #[serde(deserialize_with = "count::<_, _, 1, 100_000>")]
     #[default(100)]
+    #[schemars(transform = Rule::SharedByGroups)]
     pub history: u32,
     /// Kinds of resource. Each has its own `resources`, `changes` and `arrivals`, and may set any key but `workers`, `resource_bytes`, `webhooks` and `history`.
+    #[schemars(transform = Rule::SharedByGroups)]
     pub groups: IndexMap<String, Watch>,
     /// Changes made together at each arrival.
     #[serde(skip)]
@@ -74,12 +89,6 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    /// Keys that each group has for itself, and so does not inherit.
-    pub(super) const OWN_KEYS: [&str; 3] = ["resources", "changes", "arrivals"];
-    /// Keys that no group has.
-    pub(super) const SHARED_KEYS: [&str; 5] =
-        ["workers", "resource_bytes", "webhooks", "history", "groups"];
-
     /// The shipments of `[webhooks]`, with its reconciliation if it has any.
     pub(super) fn of_shipments(webhooks: &Webhooks) -> Option<Self> {
         let mut watch = Self {
@@ -243,7 +252,11 @@ impl Watch {
             "groups",
             format!("there may be at most {MAX_GROUPS}"),
         )?;
-        for key in Self::OWN_KEYS {
+        let keys_with = |rule| {
+            let keys = Place::of(&["watch"]).keys();
+            keys.filter_map(move |(key, field)| field.has(rule).then_some(key))
+        };
+        for key in keys_with(Rule::OwnInGroup) {
             ensure(
                 !written.contains_key(key),
                 key,
@@ -253,7 +266,7 @@ impl Watch {
         for (name, group) in &self.groups {
             let check = || {
                 check_name(name)?;
-                for key in Self::SHARED_KEYS {
+                for key in keys_with(Rule::SharedByGroups) {
                     ensure(
                         written["groups"][name].get(key).is_none(),
                         key,

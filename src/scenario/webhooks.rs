@@ -7,6 +7,7 @@ use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
 use super::distribution::Distribution;
+use super::rule::Rule;
 use super::values::{count, positive_duration, positive_rate};
 use crate::random::Probability;
 use crate::time::{Duration, Rate};
@@ -52,6 +53,7 @@ pub(crate) struct Webhooks {
     pub order: Order,
     pub receiver: Receiver,
     pub consumers: Consumers,
+    #[schemars(transform = Rule::Switchable)]
     pub reconcile: Option<Reconcile>,
 }
 
@@ -89,6 +91,7 @@ pub(crate) enum Order {
 pub(crate) struct Receiver {
     /// Deliveries being stored at once; unlimited if left out. One more gets 503.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000_000>")]
+    #[schemars(transform = Rule::Adjustable)]
     pub concurrency: Option<u32>,
     /// Time to store a delivery. The write fails if the store is down when it ends.
     #[default(Distribution::Constant(Duration::from_millis(10)))]
@@ -107,6 +110,7 @@ pub(crate) struct Receiver {
 pub(crate) struct Consumers {
     /// Downstream writes that they can make, all together; unlimited if left out.
     #[serde(deserialize_with = "positive_rate")]
+    #[schemars(transform = Rule::Adjustable)]
     pub rate: Option<Rate>,
     /// Downstream writes for each event.
     #[serde(deserialize_with = "count::<_, _, 1, 1_000_000>")]

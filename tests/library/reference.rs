@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::metrics::{Metric, Part, Worse};
 use crate::report;
 use crate::results::stored::Settings;
-use crate::scenario::{Source, schema};
+use crate::scenario::{Place, Rule, Source, schema};
 use serde_json::Value;
 
 fn in_project(path: &str) -> PathBuf {
@@ -244,6 +244,35 @@ fn the_scenario_reference_describes_every_key() {
         }
     }
     assert_generated("docs/scenarios.md", "keys", &page);
+}
+
+/// A row for each table that has keys with this rule.
+fn rows_of(rule: Rule, place: Place, path: &str, rows: &mut String) {
+    if place.has_users_names() {
+        return rows_of(rule, place.child("NAME"), &format!("{path}.NAME"), rows);
+    }
+    let (own, others): (Vec<_>, Vec<_>) = place.keys().partition(|(_, field)| field.has(rule));
+    if !own.is_empty() {
+        let keys = Vec::from_iter(own.iter().map(|(key, _)| *key)).join("`, `");
+        writeln!(rows, "| `{}` | `{keys}` |", &path[1..]).unwrap();
+    }
+    for (key, field) in others {
+        if key != "groups" && !field.has(Rule::Settings) {
+            rows_of(rule, field, &format!("{path}.{key}"), rows);
+        }
+    }
+}
+
+#[test]
+fn the_tables_of_keys_follow_the_rules_on_their_fields() {
+    for (rule, page, marker) in [
+        (Rule::Adjustable, "docs/seasons.md", "adjustable"),
+        (Rule::Instant, "docs/scenarios.md", "moments"),
+    ] {
+        let mut table = "| In | Keys |\n|---|---|\n".to_owned();
+        rows_of(rule, Place::top(), "", &mut table);
+        assert_generated(page, marker, &table);
+    }
 }
 
 /// The page is held to the schema and to a real scenario, so that a shape of key that `walk` does

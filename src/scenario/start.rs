@@ -1,4 +1,4 @@
-//! The `start` key: dates in place of times since the start, and the labels that reports use.
+//! The `start` key, and the labels that reports give to moments.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,23 +6,9 @@ use std::str::FromStr;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
-use toml::{Table, Value};
 
-use super::error::{Invalid, refuse};
-use super::values::text_of;
 use crate::metrics::figures;
 use crate::time::Duration;
-
-/// The keys that name a moment of the run, and not a length of time.
-pub(super) const INSTANTS: [&str; 7] = [
-    "from",
-    "until",
-    "at",
-    "replay_at",
-    "first_renewal",
-    "phase",
-    "start",
-];
 
 /// The date and time of time zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +51,7 @@ impl fmt::Display for Start {
 
 impl Start {
     /// The time from this start until a date. A date without an offset has that of the start.
-    fn until(self, date: Self) -> Result<Duration, String> {
+    pub(super) fn until(self, date: Self) -> Result<Duration, String> {
         let mut time = date.local.duration_since(self.local);
         match (self.offset, date.offset) {
             (Some(own), Some(other)) => time -= other.duration_since(own),
@@ -109,56 +95,4 @@ pub(crate) fn moment(start: Option<Start>, seconds: f64) -> String {
     } else {
         start.format(seconds, "%a %H:%M")
     }
-}
-
-/// Rewrites every date in the settings as the time since `start`.
-pub(super) fn resolve_dates(table: &mut Table) -> Result<(), Invalid> {
-    let mut start = None;
-    if let Some(value) = table.get_mut("start") {
-        let text = text_of(value.clone());
-        start = Some(text.parse::<Start>().or_else(|why| refuse("start", why))?);
-        *value = text.into();
-    }
-    for (key, value) in table.iter_mut().filter(|(key, _)| *key != "start") {
-        resolve(value, start, false).map_err(|invalid| invalid.under(&[key]))?;
-    }
-    Ok(())
-}
-
-fn resolve(value: &mut Value, start: Option<Start>, is_instant: bool) -> Result<(), Invalid> {
-    match value {
-        Value::Table(table) => {
-            for (key, inner) in table.iter_mut() {
-                // A key of `[uncertain]` is a whole path, and a distribution's keys are of its kind.
-                let name = key.rsplit('.').next().unwrap_or_default();
-                let is_instant = INSTANTS.contains(&name)
-                    || (is_instant && matches!(name, "min" | "max" | "mean"));
-                resolve(inner, start, is_instant).map_err(|invalid| invalid.under(&[key]))?;
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                resolve(item, start, is_instant)?;
-            }
-        }
-        Value::Datetime(_) if !is_instant => {
-            return refuse("", "this key does not take a date; quote it if it is text");
-        }
-        Value::Datetime(_) => *value = since_start(value, start)?,
-        Value::String(text) if is_instant && text.parse::<Start>().is_ok() => {
-            *value = since_start(value, start)?
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-fn since_start(date: &Value, start: Option<Start>) -> Result<Value, Invalid> {
-    let needs_start =
-        "a date needs `start` at the top of the file, like start = 2027-11-26T00:00:00-05:00";
-    let time = text_of(date.clone())
-        .parse()
-        .and_then(|date| start.ok_or(needs_start)?.until(date));
-    time.map(|time| time.to_string().into())
-        .or_else(|why: String| refuse("", why))
 }
