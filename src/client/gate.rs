@@ -87,7 +87,7 @@ impl Gate {
         let mut gate = Self {
             limits: Vec::new(),
             most_workers: ingest.most_workers,
-            pacers: vec![Pacer::new(ingest.pacing); scopes as usize],
+            pacers: (0..scopes).map(|_| Pacer::new(ingest.pacing)).collect(),
             pauses_on_throttle: ingest.pause_on_throttle,
             halted_until: Time::ZERO,
             kept_waits: vec![

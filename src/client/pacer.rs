@@ -4,17 +4,63 @@ use crate::protocol::Response;
 use crate::scenario::Pacing;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Pacer {
-    pacing: Pacing,
-    paused_until: Time,
-    in_flight: u32,
-    headers: Headers,
-    adaptive: Adaptive,
+/// Adapts the pace of requests to the provider's answers. Each value of `pacing` is one of these.
+trait Pace {
+    /// When the next request may go. It is never if an answer has to come first.
+    fn ready_at(&self, in_flight: u32) -> Time;
+    fn sent(&mut self, now: Time);
+    /// `in_flight` no longer counts the request that has ended.
+    fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool, in_flight: u32);
 }
 
-/// What the rate-limit headers last said. Until they say anything, requests go one at a time.
-#[derive(Clone, Debug, Default)]
+pub(super) struct Pacer {
+    pace: Option<Box<dyn Pace>>,
+    paused_until: Time,
+    in_flight: u32,
+}
+
+impl Pacer {
+    pub(super) fn new(pacing: Pacing) -> Self {
+        let pace: Option<Box<dyn Pace>> = match pacing {
+            Pacing::None => None,
+            Pacing::Headers => Some(Box::<Headers>::default()),
+            Pacing::Adaptive => Some(Box::<Adaptive>::default()),
+        };
+        Self {
+            pace,
+            paused_until: Time::ZERO,
+            in_flight: 0,
+        }
+    }
+
+    pub(super) fn ready_at(&self) -> Time {
+        match &self.pace {
+            Some(pace) => pace.ready_at(self.in_flight).max(self.paused_until),
+            None => self.paused_until,
+        }
+    }
+
+    pub(super) fn sent(&mut self, now: Time) {
+        self.in_flight += 1;
+        if let Some(pace) = &mut self.pace {
+            pace.sent(now);
+        }
+    }
+
+    pub(super) fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool) {
+        self.in_flight = self.in_flight.saturating_sub(1);
+        if let Some(pace) = &mut self.pace {
+            pace.ended(now, response, is_throttled, self.in_flight);
+        }
+    }
+
+    pub(super) fn pause(&mut self, until: Time) {
+        self.paused_until = self.paused_until.max(until);
+    }
+}
+
+/// Goes by what the rate-limit headers last said. Until they say anything, requests go one at a time.
+#[derive(Default)]
 struct Headers {
     /// How many more requests may go before `resets`.
     allowed: u32,
@@ -23,8 +69,37 @@ struct Headers {
     are_absent: bool,
 }
 
+impl Pace for Headers {
+    fn ready_at(&self, in_flight: u32) -> Time {
+        if self.allowed > 0 {
+            Time::ZERO
+        } else if !self.are_absent && in_flight > 0 {
+            Time::NEVER
+        } else {
+            self.resets
+        }
+    }
+
+    fn sent(&mut self, _now: Time) {
+        self.allowed = self.allowed.saturating_sub(1);
+    }
+
+    fn ended(&mut self, now: Time, response: Option<&Response>, _: bool, in_flight: u32) {
+        let Some(response) = response else { return };
+        self.are_absent = response.allowance.is_none();
+        if let Some(allowance) = response.allowance {
+            // Requests under way may not have been counted yet.
+            self.allowed = allowance.remaining.saturating_sub(in_flight);
+            self.resets = now;
+            if allowance.remaining == 0 {
+                self.resets = now + Duration::from_secs(allowance.reset_seconds.into());
+            }
+        }
+    }
+}
+
 /// Multiplicative decrease and additive increase.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 struct Adaptive {
     /// Requests a second at the last cut, and when that was.
     cut: Option<(f64, Time)>,
@@ -43,67 +118,27 @@ impl Adaptive {
         let (rate, cut_at) = self.cut?;
         Some(rate * (1.0 + Self::REGAINED_EACH_SECOND * (at - cut_at).as_secs_f64()))
     }
+}
 
-    fn slow_down(&mut self, now: Time) {
+impl Pace for Adaptive {
+    fn ready_at(&self, _in_flight: u32) -> Time {
+        match self.rate(self.last_sent) {
+            Some(rate) => self.last_sent + Duration::from_secs_f64(1.0 / rate),
+            None => Time::ZERO,
+        }
+    }
+
+    fn sent(&mut self, now: Time) {
+        let faded = libm::exp(-(now - self.last_sent).as_secs_f64());
+        self.recent = self.recent * faded + 1.0;
+        self.last_sent = now;
+    }
+
+    fn ended(&mut self, now: Time, _: Option<&Response>, is_throttled: bool, _: u32) {
         // The refusals of requests that were sent together are one signal, not several.
-        if self.cut.is_none_or(|(_, cut_at)| self.last_sent > cut_at) {
+        if is_throttled && self.cut.is_none_or(|(_, cut_at)| self.last_sent > cut_at) {
             let rate = self.rate(now).unwrap_or(f64::INFINITY).min(self.recent);
             self.cut = Some(((rate * Self::CUT).max(Self::SLOWEST), now));
         }
-    }
-}
-
-impl Pacer {
-    pub(super) fn new(pacing: Pacing) -> Self {
-        Self {
-            pacing,
-            ..Self::default()
-        }
-    }
-
-    /// It is never if an answer has to come first.
-    pub(super) fn ready_at(&self) -> Time {
-        let paced = match self.pacing {
-            Pacing::None => Time::ZERO,
-            Pacing::Headers if self.headers.allowed > 0 => Time::ZERO,
-            Pacing::Headers if !self.headers.are_absent && self.in_flight > 0 => Time::NEVER,
-            Pacing::Headers => self.headers.resets,
-            Pacing::Adaptive => match self.adaptive.rate(self.adaptive.last_sent) {
-                Some(rate) => self.adaptive.last_sent + Duration::from_secs_f64(1.0 / rate),
-                None => Time::ZERO,
-            },
-        };
-        paced.max(self.paused_until)
-    }
-
-    pub(super) fn sent(&mut self, now: Time) {
-        self.in_flight += 1;
-        self.headers.allowed = self.headers.allowed.saturating_sub(1);
-        if self.pacing == Pacing::Adaptive {
-            let faded = libm::exp(-(now - self.adaptive.last_sent).as_secs_f64());
-            self.adaptive.recent = self.adaptive.recent * faded + 1.0;
-            self.adaptive.last_sent = now;
-        }
-    }
-
-    pub(super) fn ended(&mut self, now: Time, response: Option<&Response>, is_throttled: bool) {
-        self.in_flight = self.in_flight.saturating_sub(1);
-        if is_throttled && self.pacing == Pacing::Adaptive {
-            self.adaptive.slow_down(now);
-        }
-        let Some(response) = response else { return };
-        self.headers.are_absent = response.allowance.is_none();
-        if let Some(allowance) = response.allowance {
-            // Requests under way may not have been counted yet.
-            self.headers.allowed = allowance.remaining.saturating_sub(self.in_flight);
-            self.headers.resets = now;
-            if allowance.remaining == 0 {
-                self.headers.resets = now + Duration::from_secs(allowance.reset_seconds.into());
-            }
-        }
-    }
-
-    pub(super) fn pause(&mut self, until: Time) {
-        self.paused_until = self.paused_until.max(until);
     }
 }
