@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::sweep::MAX_ROWS;
+const MAX_SHARDS: usize = 100_000;
 
 /// Takes every `of`th point or run, so that the costly corner of a grid is shared out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,12 +31,12 @@ impl FromStr for Shard {
         if let Some((number, of)) = text.split_once('/')
             && let (Ok(number), Ok(of)) = (number.parse(), of.parse())
             && (1..=of).contains(&number)
-            && of <= MAX_ROWS
+            && of <= MAX_SHARDS
         {
             return Ok(Self { number, of });
         }
         Err(format!(
-            "expected I/N, like 1/4, with I from 1 to N and N up to {MAX_ROWS}"
+            "expected I/N, like 1/4, with I from 1 to N and N up to {MAX_SHARDS}"
         ))
     }
 }

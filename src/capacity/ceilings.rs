@@ -85,7 +85,7 @@ pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
             Endpoint::Records,
             batch,
         );
-        ceilings.extend(one.map(|one| times(one, limit.copies(ingest), "keys")));
+        ceilings.extend(one.map(|one| times(one, ingest.copies_of_limit(limit), "keys")));
     }
     for (key, limiter) in ingest.all_limiters() {
         let counted = Counted {
@@ -100,7 +100,7 @@ pub(super) fn of_ingest(scenario: &Scenario, ingest: &Ingest) -> Vec<Ceiling> {
             Endpoint::Records,
             batch,
         );
-        ceilings.extend(one.map(|one| times(one, limiter.copies(ingest), "workers")));
+        ceilings.extend(one.map(|one| times(one, ingest.copies_of_limiter(limiter), "workers")));
     }
     ceilings.extend(quota_ceiling(scenario, batch));
     ceilings.extend(size_ceiling(scenario, ingest, batch));

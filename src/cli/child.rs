@@ -4,12 +4,10 @@
 
 use std::io;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Mutex, PoisonError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
-
+use super::family::{self, kill_running, survey};
 use super::signals::{self, Signal};
 use crate::engine::Control;
 
@@ -18,9 +16,6 @@ const TEARDOWN: Duration = Duration::from_secs(5);
 const BETWEEN_CHECKS: Duration = Duration::from_millis(10);
 /// An orphan no longer shows whose it was, so the command's children are noted this often.
 const BETWEEN_SURVEYS: Duration = Duration::from_millis(500);
-
-/// The command and its descendants, each with its start time, since ids are used again.
-static FAMILY: Mutex<Vec<(Pid, Option<u64>)>> = Mutex::new(Vec::new());
 
 pub(super) struct Child {
     command: std::process::Child,
@@ -31,10 +26,7 @@ pub(super) struct Child {
 impl Child {
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
         let command = command.spawn()?;
-        FAMILY
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push((Pid::from_u32(command.id()), None));
+        family::adopt(command.id());
         // It ends by itself when its input closes.
         let witness = Command::new("cat")
             .stdin(Stdio::piped())
@@ -81,45 +73,4 @@ impl Child {
         kill_running();
         self.command.kill().ok();
     }
-}
-
-pub(super) fn kill_running() {
-    survey(|process| _ = process.kill());
-}
-
-/// Brings the family up to date, visits each member that still runs, and returns their number.
-fn survey(visit: impl Fn(&Process)) -> usize {
-    let mut family = FAMILY.lock().unwrap_or_else(PoisonError::into_inner);
-    let Ok(mut system) = System::new() else {
-        return family.len();
-    };
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::All,
-        true,
-        ProcessRefreshKind::nothing().without_tasks(),
-    );
-    let is_same = |&(id, started): &(Pid, Option<u64>)| {
-        system
-            .process(id)
-            .filter(|process| started.is_none_or(|time| time == process.start_time()))
-    };
-    let mut members = Vec::from_iter(family.iter().filter_map(is_same));
-    let mut next = 0;
-    while let Some(parent) = members.get(next).map(|member| member.pid()) {
-        for process in system.processes().values() {
-            if process.parent() == Some(parent)
-                && members.iter().all(|member| member.pid() != process.pid())
-            {
-                members.push(process);
-            }
-        }
-        next += 1;
-    }
-    members.retain(|member| member.status() != ProcessStatus::Zombie);
-    *family = members
-        .iter()
-        .map(|member| (member.pid(), Some(member.start_time())))
-        .collect();
-    members.iter().copied().for_each(visit);
-    members.len()
 }

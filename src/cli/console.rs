@@ -4,8 +4,13 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use super::exit::{Result, run_failed};
+use anstyle::{AnsiColor, Style};
+use textwrap::core::display_width;
+
+use super::exit::{CommandError, Exit, Result, run_failed};
+use crate::analysis::QuestionError;
 use crate::report::text::printable;
+use crate::scenario::Excerpt;
 
 /// A closed pipe, as after `| head`, is not an error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -78,4 +83,37 @@ pub(super) fn remarks(remarks: &crate::analysis::Remarks) {
 
 pub(super) fn warn(warning: &str) {
     note(&format!("warning: {warning}"));
+}
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+
+impl CommandError {
+    /// Prints the error to stderr, and returns the exit code.
+    pub(super) fn report(self) -> Exit {
+        // It is not wrapped, so that an editor or grep finds the file, line and key together.
+        let message = line(&self.to_string());
+        eprint(&format!("{ERROR}error:{ERROR:#} {message}"));
+        if let Self::Scenario(error) | Self::Question(QuestionError::Scenario(error)) = &self
+            && let Some(excerpt) = error.excerpt()
+        {
+            print_excerpt(excerpt);
+        }
+        match self {
+            Self::RunFailed(_) | Self::Run(_) => Exit::RunFailed,
+            _ => Exit::BadInput,
+        }
+    }
+}
+
+/// Prints a scenario's line, with marks under the mistake.
+fn print_excerpt(excerpt: &Excerpt) {
+    let number = excerpt.line_number.to_string();
+    let shown = |text: &str| printable(&text.replace('\t', " "));
+    let margin = " ".repeat(number.len());
+    let [before, marked, after] =
+        [&excerpt.before, &excerpt.marked, &excerpt.after].map(|part| shown(part));
+    let indent = " ".repeat(display_width(&before));
+    let marks = "^".repeat(display_width(&marked).max(1));
+    eprint(&format!(" {number} │ {before}{marked}{after}"));
+    eprint(&format!(" {margin} │ {indent}{ERROR}{marks}{ERROR:#}"));
 }

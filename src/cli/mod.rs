@@ -6,6 +6,7 @@ mod compare;
 mod console;
 mod decisions;
 mod exit;
+mod family;
 mod fit;
 mod gate;
 mod init;

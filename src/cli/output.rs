@@ -14,6 +14,9 @@ use crate::report::{charts, csv, grades, html, json, terminal};
 use crate::results::{Contents, Folder, Results};
 use crate::scenario::{Plan, Scenario};
 
+/// The fingerprint and then each strategy's runs in order, gzipped. Only the same version of simctl can read it.
+pub(super) const SHARD_RUNS: &str = "shard-runs.gz";
+
 const SUMMARY: &str = "summary.csv";
 const RUNS: &str = "runs.csv";
 const TIMESERIES: &str = "timeseries.csv";
@@ -25,7 +28,7 @@ pub(super) fn all_file_names() -> Vec<&'static str> {
     let mut names = vec![SUMMARY, RUNS, TIMESERIES, REPORT];
     names.extend([WINDOWS, decisions::FILE, grades::FILE, Journal::FILE]);
     names.extend(super::sweep::FILES);
-    names.push(super::run_shard::RUNS);
+    names.push(SHARD_RUNS);
     names.extend(charts::file_names());
     for contents in [Contents::Run, Contents::Sweep, Contents::Shard] {
         names.extend([contents.index(), contents.manifest()]);

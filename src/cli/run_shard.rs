@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exit::{CommandError, Exit, Result, bad_input, run_failed};
 use super::output::Output;
+use super::output::SHARD_RUNS;
 use super::progress::{self, ThreadArgs};
 use super::scenario_args::ScenarioArgs;
 use super::{console, shard_folder, signals};
@@ -25,9 +26,6 @@ use crate::report::json;
 use crate::results::stored::FORMAT_VERSION;
 use crate::results::{Contents, Engine, Folder, Results};
 use crate::scenario::{Plan, Source};
-
-/// The fingerprint and then each strategy's runs in order, gzipped. Only the same version of simctl can read it.
-pub(super) const RUNS: &str = "shard-runs.gz";
 
 /// `shard.json`. It names the scenario and does not copy it, since that may hold secrets.
 #[derive(Serialize, Deserialize)]
@@ -79,7 +77,8 @@ impl RunShard {
     /// Makes its runs and stores them. It judges no threshold, as that takes all the runs.
     pub(super) fn run(&self, plan: &Plan, out: &Path, threads: &ThreadArgs) -> Result<Exit> {
         let index = Contents::Shard.index();
-        let mut folder = Folder::open(out, Contents::Shard, &[RUNS, index]).map_err(bad_input)?;
+        let mut folder =
+            Folder::open(out, Contents::Shard, &[SHARD_RUNS, index]).map_err(bad_input)?;
         shard_folder::refuse_if_taken(&folder, out, Contents::Shard, self)?;
         threads.start()?;
         let control = signals::stop_on_interrupt()?;
@@ -96,7 +95,7 @@ impl RunShard {
             return Ok(Exit::Interrupted);
         }
         folder
-            .write_with(RUNS, |out| write_runs(&self.fingerprint, &runs, out))
+            .write_with(SHARD_RUNS, |out| write_runs(&self.fingerprint, &runs, out))
             .map_err(run_failed)?;
         folder.write(index, json::text(self)).map_err(run_failed)?;
         let path = folder.commit().map_err(run_failed)?;
@@ -117,7 +116,7 @@ impl RunShard {
 
     /// Opens its runs, once they are known to be whole and of its own settings.
     fn open_runs(&self, folder: &Path) -> io::Result<impl Read> {
-        let open = || File::open(folder.join(RUNS)).map(GzDecoder::new);
+        let open = || File::open(folder.join(SHARD_RUNS)).map(GzDecoder::new);
         // The checksum comes last, and damaged lengths must not be believed before it.
         io::copy(&mut open()?, &mut io::sink())?;
         let mut reader = BufReader::new(open()?);

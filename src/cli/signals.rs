@@ -4,8 +4,8 @@ use std::io;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::child;
 use super::exit::{Exit, Result, run_failed};
+use super::family;
 use crate::engine::Control;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub(super) fn stop_on_interrupt() -> Result<&'static Control> {
             CONTROL.stop();
             // `timeout` signals both the process and its group, and that is still one request.
             if first.elapsed() > Duration::from_secs(1) {
-                child::kill_running();
+                family::kill_running();
                 std::process::exit(Exit::Interrupted as i32);
             }
         };

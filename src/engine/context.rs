@@ -6,9 +6,8 @@ use std::collections::VecDeque;
 use slab::Slab;
 
 use super::in_flight::{Direction, InFlight, InFlightRequests, Requester};
-use super::runbook;
+use super::message::Message;
 use super::timer_wheel::TimerWheel;
-use super::world::Message;
 use crate::ledger::{self, Ledger, Sender, Setup, Sides};
 use crate::protocol::wire::Sizes;
 use crate::protocol::{Endpoint, Handle, Outcome, Request, RequestId, Response};
@@ -22,7 +21,7 @@ pub(super) enum Timer {
     Workload(workload::Timer),
     Client(client::Timer),
     Provider(provider::Timer),
-    Change(runbook::Timer),
+    Change(ChangeTimer),
     /// Look for requests that will soon time out.
     Scan(Direction),
     Timeout(RequestId),
@@ -32,6 +31,22 @@ pub(super) enum Timer {
     Sample,
     /// The run's time is up.
     End,
+}
+
+/// `change` is a place among the scenario's changes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ChangeTimer {
+    pub change: u16,
+    pub step: Step,
+}
+
+/// Each change has one of these due at a time, or none once it is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Read the column of its `when`, or of its `until` while it is in force.
+    Read,
+    Apply,
+    Revert,
 }
 
 /// Something on the network. Delay is applied in one place, next to the clients, in both directions.

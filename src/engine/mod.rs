@@ -4,6 +4,7 @@ mod context;
 mod control;
 mod in_flight;
 pub(crate) mod live;
+mod message;
 mod need;
 pub(crate) mod runbook;
 mod sampler;

@@ -3,26 +3,10 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::context::{self, Context};
+use super::context::{ChangeTimer, Context, Step, Timer};
 use crate::ledger::{Port, Sides, is_measured};
 use crate::scenario::{Change, Scenario, Trigger};
 use crate::time::Time;
-
-/// `change` is a place among the scenario's changes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Timer {
-    change: u16,
-    step: Step,
-}
-
-/// Each change has one of these due at a time, or none once it is over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Step {
-    /// Read the column of its `when`, or of its `until` while it is in force.
-    Read,
-    Apply,
-    Revert,
-}
 
 pub(super) struct Runbook<'a> {
     scenario: &'a Scenario,
@@ -55,7 +39,7 @@ impl<'a> Runbook<'a> {
     /// Returns the new settings if there are any, or why the changes in force do not fit together.
     pub(super) fn handle_timer(
         &mut self,
-        timer: Timer,
+        timer: ChangeTimer,
         context: &mut Context,
     ) -> Result<Option<&Scenario>, String> {
         let place = usize::from(timer.change);
@@ -131,7 +115,7 @@ fn set_timer(context: &mut Context, at: Time, change: usize, step: Step) {
     let change = change as u16;
     context
         .timers
-        .insert(at, context::Timer::Change(Timer { change, step }));
+        .insert(at, Timer::Change(ChangeTimer { change, step }));
 }
 
 /// Refuses a change that waits for something that a run of these sides cannot see.

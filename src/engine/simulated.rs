@@ -1,6 +1,7 @@
 //! The discrete-event engine: messages arrive at once, and time jumps from timer to timer.
 
-use super::world::{Message, Sides, World};
+use super::message::Message;
+use super::world::{Sides, World};
 use super::{Control, EngineError, Need, RunOptions};
 use crate::ledger::Measurement;
 use crate::memory::{self, Reservation};

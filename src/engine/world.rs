@@ -1,8 +1,9 @@
 //! The clients, the provider and the ledger of one run, behind the interface that both engines drive.
 
-use super::context::{Context, Timer, Transit};
+use super::context::{ChangeTimer, Context, Timer, Transit};
 use super::in_flight::{Direction, InFlight, Requester};
-use super::runbook::{self, Runbook};
+use super::message::Message;
+use super::runbook::Runbook;
 use super::sampler::Sampler;
 use super::{Control, EngineError, Need, RunOptions};
 use crate::capacity::Backlog;
@@ -11,37 +12,14 @@ use crate::ledger::{Balance, Course, DecisionLog, Held, Ledger, Measurement, Por
 use crate::memory;
 use crate::metrics::Metric;
 use crate::metrics::figures::number;
-use crate::protocol::{Call, ClientId, JobId, Outcome, RecordId, Request, RequestId, Response};
-use crate::provider::{self, Provider, Received, Strike};
+use crate::protocol::{Call, JobId, Outcome, RecordId, Request, RequestId, Response};
+use crate::provider::{self, Provider, Received};
 use crate::random::Seed;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Duration, Time};
 use crate::workload::Workloads;
 
 pub(crate) use crate::ledger::Sides;
-
-/// What the engine is to carry.
-#[derive(Debug)]
-pub(crate) enum Message {
-    /// A webhook goes to the receiver, and anything else to the provider.
-    Request {
-        request_id: RequestId,
-        poller: Option<ClientId>,
-        request: Request,
-    },
-    Answer(RequestId, Response),
-    /// The answer that a fault keeps from being sent.
-    Unsent(RequestId, Response),
-    /// Cut the connection that this request came on.
-    Reset(RequestId),
-
-    /// This request timed out, so its connection can close.
-    Abandon(RequestId),
-    /// Pass this request on to the user's own service.
-    Forward(RequestId),
-    /// A fault or a limit has struck this request of a real client.
-    Struck(RequestId, Box<Strike>),
-}
 
 /// One run. It owns the clock, and does no I/O.
 ///
@@ -222,7 +200,7 @@ impl<'a> World<'a> {
     }
 
     #[cold]
-    fn change(&mut self, timer: runbook::Timer) {
+    fn change(&mut self, timer: ChangeTimer) {
         match self.runbook.handle_timer(timer, &mut self.context) {
             Ok(Some(settings)) => {
                 if let Some(provider) = &mut self.provider {

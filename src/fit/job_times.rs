@@ -1,6 +1,6 @@
 //! How long jobs take, from polls that show only between which two of them each job ended.
 
-use super::jobs::Job;
+use super::job::Job;
 use super::requests::Requests;
 use super::waits::Waits;
 

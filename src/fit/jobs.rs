@@ -5,6 +5,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use super::first_wait;
+use super::job::Job;
 use super::job_times::JobTimes;
 use super::requests::{Request, Requests};
 use super::routes::Role;
@@ -16,48 +17,6 @@ use crate::metrics::figures::{self, number, seconds};
 /// With more jobs than this in memory, the half that was polled longest ago is taken to be over.
 const MAX_OPEN: usize = 400_000;
 const JOBS_KEPT: usize = 50_000;
-
-/// The polls of one job. Times are those of their answers.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Job {
-    pub first: f64,
-    /// How many were served.
-    pub polls: u32,
-    /// The last two of those.
-    pub previous: Option<f64>,
-    pub last: Option<f64>,
-    /// Its latest poll, served or not.
-    pub latest: f64,
-    pub was_latest_served: bool,
-    pub has_failures: bool,
-    hint: Option<f32>,
-}
-
-impl Job {
-    fn new(at: f64) -> Self {
-        Self {
-            first: at,
-            polls: 0,
-            previous: None,
-            last: None,
-            latest: at,
-            was_latest_served: false,
-            has_failures: false,
-            hint: None,
-        }
-    }
-
-    fn add(&mut self, poll: &Request) {
-        self.latest = poll.at;
-        self.was_latest_served = poll.is_served();
-        self.has_failures |= !poll.is_served();
-        if poll.is_served() {
-            self.polls += 1;
-            self.previous = self.last.replace(poll.at);
-            self.hint = poll.retry_after.map(|hint| hint as f32);
-        }
-    }
-}
 
 /// How the clients poll, and how long their jobs take.
 pub(super) struct Polling {

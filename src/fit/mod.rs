@@ -7,6 +7,7 @@ mod arrivals;
 mod check;
 mod failures;
 mod first_wait;
+mod job;
 mod job_times;
 mod jobs;
 mod limit;

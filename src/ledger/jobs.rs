@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::backlog::BacklogWatch;
-use super::windows::Windows;
 use super::{Ledger, Measurement, Queue, Reason, Sides};
 use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
@@ -380,15 +379,12 @@ impl Ledger {
         self.report_fleet(groups, measurement);
     }
 
-    /// The same for the windows, as the run ends.
-    pub(super) fn add_unseen_jobs(&self, windows: &mut Windows) {
-        for (facts, started) in self.jobs.pollers.values().zip(self.jobs.starts.values()) {
-            if facts.published && !facts.settled {
-                windows.update(Family::Polling, *started, |window| {
-                    window.pollers[usize::from(facts.group)].lag.record_never(1)
-                });
-            }
-        }
+    /// The group and start of each poller whose job has ended, and that has not seen that.
+    pub(super) fn unseen_jobs(&self) -> impl Iterator<Item = (usize, Time)> {
+        let pollers = self.jobs.pollers.values().zip(self.jobs.starts.values());
+        pollers
+            .filter(|(facts, _)| facts.published && !facts.settled)
+            .map(|(facts, started)| (facts.group.into(), *started))
     }
 
     /// Reports the groups together, and each by itself.

@@ -275,7 +275,11 @@ impl Ledger {
     /// Adds each window's figures, and each threshold's worst among them.
     pub(super) fn report_windows(&self, run: &mut Measurement) {
         let mut windows = self.windows.clone();
-        self.add_unseen_jobs(&mut windows);
+        for (group, started) in self.unseen_jobs() {
+            windows.update(Family::Polling, started, |window| {
+                window.pollers[group].lag.record_never(1)
+            });
+        }
         for mut grid in windows.grids {
             if let Some(last) = grid.unsettled.get_mut(&(grid.begun - 1)) {
                 self.add_exposure(&mut last.changes);

@@ -3,13 +3,58 @@
 //! An entry gives the metric, its name, its label in reports, its unit, which way is worse, when a
 //! report shows it, its tags and its meaning. The order here is only the order of rows in reports.
 
-use super::definition::Shown::{Always, IfKnown, IfNonzero, InFull, UnlessZero, With};
 use super::definition::Statistic::{Max, Mean, Percentile};
-use super::definition::Tag::{
-    Harm, NoWindows, Of, Peak, PerGroup, PerLane, PerUnit, PerWindow, Typical,
-};
-use super::definition::{Definition, Family, Timing, Unit, Worse};
+use super::definition::{Family, Statistic, Timing, Unit, Worse};
 use Metric::{Polls, Requests};
+use Shown::{Always, IfKnown, IfNonzero, InFull, UnlessZero, With};
+use Tag::{Harm, NoWindows, Of, Peak, PerGroup, PerLane, PerUnit, PerWindow, Typical};
+
+/// When a report gives a metric a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shown {
+    Always,
+    /// Always if that other metric is above zero, and otherwise as `IfNonzero`.
+    With(Metric),
+    IfKnown,
+    /// Unless every run knows it to be zero. Were an unknown left out, it would pass for zero.
+    UnlessZero,
+    IfNonzero,
+    /// If it is not zero, and only in a full report.
+    InFull,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tag {
+    /// See [`Metric::is_harm`].
+    Harm,
+    /// It is this statistic of that histogram, and is reported along with it.
+    Of(Timing, Statistic),
+    /// Each group of pollers or of resources has it too.
+    PerGroup(Shown),
+    /// Each ingest lane has it too.
+    PerLane(Shown),
+    /// Each unit has it, and the whole run does not.
+    PerUnit,
+    /// Each window has it too, as it has those that are `Of` a histogram, `PerGroup` or `PerLane`.
+    PerWindow,
+    /// It is a mean, though of no histogram.
+    Typical,
+    /// It is the most at one time, and no total.
+    Peak,
+    /// No window has it, whatever its other tags.
+    NoWindows,
+}
+
+pub(super) struct Definition {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub unit: Unit,
+    pub worse: Worse,
+    pub family: Family,
+    pub shown: Shown,
+    pub tags: &'static [Tag],
+    pub meaning: &'static str,
+}
 
 macro_rules! catalogue {
     ($($family:ident {

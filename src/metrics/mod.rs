@@ -6,13 +6,15 @@ mod definition;
 pub(crate) mod figures;
 mod histogram;
 mod measures;
+mod metric;
 mod recorder;
 mod series;
 
 pub use catalogue::Metric;
+pub(crate) use catalogue::Shown;
 pub(crate) use column::Column;
 pub use definition::Unit;
-pub(crate) use definition::{Family, Shown, Timing, Worse};
+pub(crate) use definition::{Family, Timing, Worse};
 pub(crate) use histogram::{Histogram, Quantiles};
 pub(crate) use measures::{Measures, Part, Value};
 pub(crate) use recorder::Recorder;

@@ -5,6 +5,8 @@ mod words;
 
 use std::borrow::Cow;
 
+use sha2::{Digest, Sha256};
+
 pub(crate) use aliases::Aliases;
 pub(crate) use words::{is_common, is_version};
 
@@ -80,6 +82,13 @@ fn hide_parameters(query: &str, show_name: fn(&str) -> &str) -> String {
         _ => HIDDEN.to_owned(),
     };
     Vec::from_iter(query.split('&').map(hide)).join("&")
+}
+
+pub(crate) fn hex(hash: Sha256) -> String {
+    hash.finalize()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 #[cfg(test)]

@@ -5,10 +5,12 @@ mod event;
 pub(crate) mod headers;
 mod id;
 mod id_set;
+pub(crate) mod json;
 mod request;
 mod resource;
 mod response;
 mod rewrite;
+mod target;
 pub(crate) mod wire;
 
 pub(crate) use dialect::Dialect;
@@ -20,5 +22,7 @@ pub(crate) use request::{
     BackendId, Batch, Call, Endpoint, OtherCall, Request, RequestTarget, Route,
 };
 pub(crate) use resource::{ByResource, MAX_LIST, ResourceList, ResourceView};
+pub(crate) use response::Rewrites;
 pub(crate) use response::{Body, JobState, JobView, Outcome, Problem, Response, Verdict};
-pub(crate) use rewrite::{Rewrite, Rewrites, not_a_header_name};
+pub(crate) use rewrite::{Rewrite, not_a_header_name};
+pub(crate) use target::{with_suffix, without_query};

@@ -1,8 +1,6 @@
 //! What comes back, if anything does.
 
-use super::{
-    Allowance, ETag, Event, HttpDate, JobId, RecordId, ResourceView, RetryAfter, Rewrites,
-};
+use super::{Allowance, ETag, Event, HttpDate, JobId, RecordId, ResourceView, RetryAfter};
 use crate::time::{Calendar, Duration, Time};
 
 /// How a request ended, for the side that sent it.
@@ -191,5 +189,22 @@ impl Response {
             }
             span => span.wait(Duration::ZERO),
         }
+    }
+}
+
+/// A set of rewrites, by their position among the scenario's header faults.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rewrites(u16);
+
+impl Rewrites {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const MAX: usize = u16::BITS as usize;
+
+    pub(crate) fn insert(&mut self, position: usize) {
+        self.0 |= 1 << position;
+    }
+
+    pub(crate) fn contains(self, position: usize) -> bool {
+        self.0 >> position & 1 == 1
     }
 }

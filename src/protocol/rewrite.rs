@@ -4,23 +4,6 @@ use http::header::{HeaderName, HeaderValue};
 
 use super::{Allowance, Body, ETag, HttpDate, Response, RetryAfter};
 
-/// A set of rewrites, by their position among the scenario's header faults.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Rewrites(u16);
-
-impl Rewrites {
-    pub(crate) const NONE: Self = Self(0);
-    pub(crate) const MAX: usize = u16::BITS as usize;
-
-    pub(crate) fn insert(&mut self, position: usize) {
-        self.0 |= 1 << position;
-    }
-
-    pub(crate) fn contains(self, position: usize) -> bool {
-        self.0 >> position & 1 == 1
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Rewrite {
     pub name: HeaderName,

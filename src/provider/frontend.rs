@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::backend::Backends;
 use super::faults::{Faults, ResponseFault};
 use super::idempotency::IdempotencyKeys;
 use super::limits::{Caller, Limits};
@@ -12,12 +11,21 @@ use super::service::{Service, Work};
 use super::{Port, Received, Timer};
 use crate::ledger::Setup;
 use crate::protocol::{
-    Body, Call, Condition, Endpoint, HttpDate, OtherCall, Request, RequestId, RequestTarget,
-    Response, RetryAfter,
+    Batch, Body, Call, ClientId, Condition, Endpoint, HttpDate, OtherCall, Request, RequestId,
+    RequestTarget, Response, RetryAfter,
 };
 
 use crate::scenario::HintFormat;
 use crate::time::{Calendar, Duration, Time};
+
+/// What the front end asks of the backends before a request is served.
+pub(super) trait Lookahead {
+    /// The client's own name for the job that a call is about.
+    fn reference_of(&self, call: &Call) -> Option<ClientId>;
+    fn refuse_if_too_large(&self, batch: &Batch) -> Option<Response>;
+    /// Whether it would get a 304, which takes a time of its own.
+    fn is_unchanged(&self, now: Time, call: &Call) -> bool;
+}
 
 pub(super) struct Frontend {
     pub faults: Faults,
@@ -62,7 +70,7 @@ impl Frontend {
         &mut self,
         received: Received,
         mut request: Request,
-        backends: &Backends,
+        backends: &impl Lookahead,
         port: &mut impl Port,
     ) {
         let now = port.now();
@@ -78,7 +86,7 @@ impl Frontend {
         if let Some(keys) = &mut self.keys {
             keys.register(&request.call);
         }
-        let reference = || backends.jobs.reference_of(&request.call);
+        let reference = || backends.reference_of(&request.call);
         let group = port.ledger().group_of(&request.call, reference);
         port.ledger().concurrency_changed(group, endpoint, 1);
         let mut fault = None;
@@ -110,7 +118,7 @@ impl Frontend {
         now: Time,
         endpoint: Endpoint,
         request: &Request,
-        backends: &Backends,
+        backends: &impl Lookahead,
     ) -> Option<Response> {
         if self.faults.are_any()
             && let Some(response) = self.faults.status(now, request.call.target(endpoint))
@@ -123,7 +131,7 @@ impl Frontend {
             return Some(response);
         }
         if let Call::Records { batch, .. } = &request.call
-            && let Some(response) = backends.records.refuse_if_too_large(batch)
+            && let Some(response) = backends.refuse_if_too_large(batch)
         {
             return Some(response);
         }
@@ -154,12 +162,10 @@ impl Frontend {
 
     /// Moves requests from the queue into service while there is room.
     #[inline(always)]
-    pub(super) fn start_service(&mut self, backends: &Backends, port: &mut impl Port) {
+    pub(super) fn start_service(&mut self, backends: &impl Lookahead, port: &mut impl Port) {
         let now = port.now();
         while self.service.can_start() && !self.faults.is_stalled(now) {
-            let is_unchanged = |call: &Call| {
-                backends.jobs.is_unchanged(now, call) || backends.resources.is_unchanged(call)
-            };
+            let is_unchanged = |call: &Call| backends.is_unchanged(now, call);
             let (slot, mut time) = self.service.start(is_unchanged);
             if self.faults.are_any() {
                 let Work {

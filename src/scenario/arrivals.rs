@@ -7,8 +7,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::distribution::with_whole_keys;
 use super::error::{Invalid, ensure, refuse};
-use super::measured::with_whole_keys;
 use super::profile::{Profile, Segment};
 use super::rule::Rule;
 use super::values::{number, positive_duration, text_of};

@@ -6,12 +6,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_inline_default::serde_inline_default;
 use toml::{Table, Value};
 
+use super::bounds::check_name;
 use super::error::{Invalid, ensure, refuse, suggest};
 use super::layer::leaves;
 use super::place::Place;
 use super::quantity::in_unit;
 use super::rule::Rule;
-use super::validate::check_name;
 use super::values::{Either, positive_duration, text_of};
 use super::{Counts, Ingest, Scenario, Wait, dotted};
 use crate::limiter::{Algorithm, Policy};

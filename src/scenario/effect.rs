@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 
 use super::layer::{Layer, LayerSource};
 use super::place::Place;
+use super::rule::Rule;
 use super::{
-    Effect, Fault, HintPolicy, OnAmbiguous, Polling, Rule, Scenario, Schedule, Sources, Strategy,
-    Wait, Watch, uncertain,
+    Effect, Fault, HintPolicy, OnAmbiguous, Polling, Scenario, Schedule, Sources, Strategy, Wait,
+    Watch, uncertain,
 };
 use crate::limiter::Algorithm;
 use crate::metrics::{Metric, figures};

@@ -70,7 +70,7 @@ impl Invalid {
 
     /// The key and the reason, for a message about some other key.
     pub(super) fn describe(&self) -> String {
-        format!("{}: {}", super::dotted(&self.path), self.reason)
+        format!("{}: {}", dotted(&self.path), self.reason)
     }
 
     pub(super) fn is_unknown_key(&self) -> bool {
@@ -174,4 +174,16 @@ fn is_typo_of(given: &str, name: &str) -> bool {
         && EXACT_WORDS
             .into_iter()
             .all(|word| !has(given, word) || has(name, word))
+}
+
+/// A key as TOML writes it, with any unusual name in quotes.
+pub(crate) fn dotted(path: &[String]) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let mut names = path.to_vec();
+    for name in &mut names {
+        if name.is_empty() || !name.chars().all(is_bare) {
+            *name = toml::Value::from(name.as_str()).to_string();
+        }
+    }
+    names.join(".")
 }

@@ -7,9 +7,10 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::advice::advice;
+use super::dotted;
 use super::error::{Invalid, ScenarioError};
 use super::excerpt::{Excerpt, find_strings, line_at};
-use super::layer::{Layer, LayerSource, dotted};
+use super::layer::{Layer, LayerSource};
 use super::private::is_private;
 use super::schema::tables_with;
 use crate::privacy::hide_query;

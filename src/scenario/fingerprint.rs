@@ -5,6 +5,7 @@ use std::io::BufRead;
 use sha2::{Digest, Sha256};
 
 use super::{Plan, ScenarioError, Source};
+use crate::privacy::hex;
 
 impl Plan {
     /// Covers every setting, and the version of simctl.
@@ -37,11 +38,4 @@ impl Source {
         digests.sort();
         Ok(digests.concat())
     }
-}
-
-pub(crate) fn hex(hash: Sha256) -> String {
-    hash.finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
 }

@@ -7,12 +7,13 @@ use serde_inline_default::serde_inline_default;
 use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
+use super::bounds::MAX_RECORDS;
 use super::distribution::Distribution;
 use super::limits::{ClientLimit, LimiterScope};
 use super::rule::Rule;
 use super::units::{Amount, Whole};
-use super::validate::MAX_RECORDS;
 use super::values::{Size, count, positive_duration, positive_rate};
+use super::{LimitScope, ProviderLimit};
 use crate::random::Probability;
 use crate::time::{Duration, Rate};
 
@@ -105,6 +106,22 @@ impl Ingest {
             all.push((format!("ingest.limiters.{name}"), limit));
         }
         all.into_iter()
+    }
+
+    /// How many allowances of a provider's limit the workers draw on.
+    pub(crate) fn copies_of_limit(&self, limit: &ProviderLimit) -> u32 {
+        match limit.scope {
+            LimitScope::Client => self.api_keys.min(self.workers),
+            LimitScope::Account | LimitScope::Endpoint => 1,
+        }
+    }
+
+    /// How many allowances a limiter has.
+    pub(crate) fn copies_of_limiter(&self, limiter: &ClientLimit) -> u32 {
+        match limiter.scope {
+            LimiterScope::Worker => self.workers,
+            LimiterScope::Shared => 1,
+        }
     }
 
     /// The mean number of records in a full batch.

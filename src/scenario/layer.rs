@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use toml::{Table, Value};
 
+use super::dotted;
 use super::private::hide_in_toml;
 
 /// One `KEY=VALUE`, as from `--set`, `sweep` or `solve`.
@@ -72,18 +73,6 @@ impl FromStr for Override {
         let (key, value) = text.split_once('=').ok_or(expected)?;
         Self::new(key, value)
     }
-}
-
-/// A key as TOML writes it, with any unusual name in quotes.
-pub(crate) fn dotted(path: &[String]) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let mut names = path.to_vec();
-    for name in &mut names {
-        if name.is_empty() || !name.chars().all(is_bare) {
-            *name = Value::from(name.as_str()).to_string();
-        }
-    }
-    names.join(".")
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_inline_default::serde_inline_default;
 
 use super::cost::{Charge, Counts};
-use super::ingest::Ingest;
 use super::routes::{RouteKey, refusal_headers};
 use super::rule::Rule;
 use super::units::{Units, Whole};
@@ -76,14 +75,6 @@ pub(crate) struct ProviderLimit {
 }
 
 impl ProviderLimit {
-    /// How many of its allowances the ingest workers draw on.
-    pub(crate) fn copies(&self, ingest: &Ingest) -> u32 {
-        match self.scope {
-            LimitScope::Client => ingest.api_keys.min(ingest.workers),
-            LimitScope::Account | LimitScope::Endpoint => 1,
-        }
-    }
-
     pub(crate) fn policy(&self) -> Policy {
         Policy {
             rate: self.rate,
@@ -200,14 +191,6 @@ pub(crate) struct ClientLimit {
 }
 
 impl ClientLimit {
-    /// How many of its allowances there are.
-    pub(crate) fn copies(&self, ingest: &Ingest) -> u32 {
-        match self.scope {
-            LimiterScope::Worker => ingest.workers,
-            LimiterScope::Shared => 1,
-        }
-    }
-
     pub(crate) fn policy(&self, batch_size: u32) -> Policy {
         let one_request = full_request(&self.counts, batch_size);
         Policy {

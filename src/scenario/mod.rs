@@ -6,9 +6,9 @@
 mod advice;
 mod arrivals;
 mod batches;
+mod bounds;
 mod changes;
 mod cost;
-mod curve;
 mod dates;
 mod distribution;
 mod effect;
@@ -22,10 +22,9 @@ mod jobs;
 mod lasting;
 mod layer;
 mod limits;
-mod measured;
 mod merge;
 mod oversized;
-mod place;
+pub(crate) mod place;
 mod polling;
 pub(crate) mod presets;
 mod private;
@@ -36,7 +35,7 @@ mod recipe;
 mod retry;
 mod routes;
 mod row_sizes;
-mod rule;
+pub(crate) mod rule;
 mod saturated;
 mod schema;
 mod serve;
@@ -53,6 +52,7 @@ mod watch;
 mod webhooks;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -60,22 +60,19 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 pub(crate) use arrivals::{ArrivalTimes, Arrivals};
+pub(crate) use bounds::{LONGEST_RUN, MAX_CLIENTS, MAX_WINDOWS};
 pub(crate) use changes::{Change, Trigger};
 pub(crate) use cost::{Amounts, Charge, Cost, Counts};
 pub(crate) use distribution::Distribution;
 pub use error::ScenarioError;
-pub(crate) use error::suggest;
+pub(crate) use error::{dotted, suggest};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use faults::{Effect, Fault};
-pub(crate) use fingerprint::hex;
 pub(crate) use ingest::{Autoscale, Backfill, Background, DropOrder, Ingest, Pacing, Schedule};
 pub(crate) use jobs::{HintPolicy, Jobs, Sources};
 pub(crate) use lasting::MIN_LOOPS;
 pub use layer::Override;
-pub(crate) use layer::dotted;
 pub(crate) use limits::{LimitScope, LimiterScope, ProviderLimit, Quota};
-#[cfg(test)]
-pub(crate) use place::Place;
 pub(crate) use polling::{Polling, Wait};
 pub(crate) use private::hide_in_json;
 pub(crate) use provider::{Duplicates, HintFormat, Provider, Records};
@@ -87,14 +84,13 @@ pub(crate) use routes::{ListedRoute, RouteKey};
 pub(crate) use rule::Rule;
 pub(crate) use schema::schema;
 pub(crate) use serve::Serve;
+pub(crate) use source::Setting;
 pub use source::{Plan, Source};
-pub(crate) use source::{Setting, Strategy};
 pub(crate) use start::{Start, moment};
 pub(crate) use target::{Secret, Target};
 pub(crate) use thresholds::{Threshold, Tolerance};
 pub(crate) use uncertain::{Draw, Input};
 pub(crate) use units::Units;
-pub(crate) use validate::{LONGEST_RUN, MAX_CLIENTS, MAX_WINDOWS};
 
 pub(crate) use watch::Watch;
 pub(crate) use webhooks::{Ack, Dedupe, Order, Webhooks};
@@ -307,6 +303,13 @@ impl Scenario {
                 .map_or(0, |watch| watch.resource_bytes.0),
         )
     }
+}
+
+/// A named set of overrides, resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct Strategy {
+    pub name: String,
+    pub scenario: Arc<Scenario>,
 }
 
 /// What lies between the clients and the provider.

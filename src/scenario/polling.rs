@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use super::arrivals::Arrivals;
+use super::bounds::MAX_CLIENTS;
 use super::distribution::Distribution;
 use super::rule::Rule;
-use super::validate::MAX_CLIENTS;
 use super::values::{count, number};
 use crate::protocol::MAX_LIST;
 use crate::random::Probability;

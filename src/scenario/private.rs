@@ -2,8 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Scenario, hex};
-use crate::privacy::{HIDDEN, hide_query, hide_uncommon, hide_url};
+use super::Scenario;
+use crate::privacy::{HIDDEN, hex, hide_query, hide_uncommon, hide_url};
 use crate::protocol::Dialect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::place::DECLARED;
-use super::{Rule, presets};
+use super::presets;
+use super::rule::Rule;
 use crate::metrics::{Metric, Part};
 
 pub(crate) fn schema() -> Value {

@@ -11,20 +11,13 @@ use toml::{Table, Value};
 
 use super::error::{Invalid, ScenarioError, ensure, refuse, suggest};
 use super::file::File;
-use super::layer::{Layer, LayerSource, Override, dotted, leaves};
+use super::layer::{Layer, LayerSource, Override, leaves};
 use super::place::Place;
 use super::recipe::{Recipe, Surroundings};
-use super::{Scenario, effect, merge, presets, uncertain, validate};
+use super::{Scenario, Strategy, bounds, dotted, effect, merge, presets, uncertain};
 
 /// The runs of a file that has `[uncertain]` or a `share_of_runs`, and does not say.
 const RUNS_FOR_A_CHANCE: i64 = 100;
-
-/// A named set of overrides, resolved.
-#[derive(Clone, Debug)]
-pub(crate) struct Strategy {
-    pub name: String,
-    pub scenario: Arc<Scenario>,
-}
 
 /// The validated strategies of a scenario, ready to run. Only [`Source::plan`] makes one.
 #[derive(Clone, Debug)]
@@ -295,7 +288,7 @@ fn read_strategy(name: &str, value: Value) -> Result<Table, Invalid> {
         let reason = "all strategies share it, so set it at the top of the file";
         ensure(!table.contains_key(key), key, reason)?;
     }
-    validate::check_name(name)?;
+    bounds::check_name(name)?;
     Ok(table)
 }
 

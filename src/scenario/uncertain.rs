@@ -10,9 +10,10 @@ use super::place::Place;
 use super::private::hide_in_toml;
 use super::quantity::Scale;
 use super::recipe::Recipe;
+use super::rule::Rule;
 use super::start::{Start, moment};
 use super::values::text_of;
-use super::{Distribution, Rule, Scenario, merge};
+use super::{Distribution, Scenario, merge};
 use crate::metrics::figures;
 use crate::random::{Purpose, Seed};
 

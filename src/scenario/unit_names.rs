@@ -47,7 +47,7 @@ fn add_name(units: &mut Units, name: &str) -> Result<usize, Invalid> {
     if let Some(place) = units.place_of(name) {
         return Ok(place);
     }
-    super::validate::check_name(name)?;
+    super::bounds::check_name(name)?;
     ensure(
         !matches!(name, "requests" | "records"),
         "",

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toml::Table;
 
+use super::bounds::{MAX_GROUPS, MAX_RECORDS, check_name};
 use super::error::{Invalid, ensure, refuse, suggest};
 use super::limits::{ClientLimit, burst_of_units, full_request};
 use super::{
-    Arrivals, Class, Distribution, HintPolicy, Ingest, Polling, ProviderLimit, Retry, Scenario,
-    Schedule, Sources, Threshold, Wait, Watch,
+    Arrivals, Class, Counts, Distribution, HintPolicy, Ingest, LONGEST_RUN, MAX_WINDOWS, Polling,
+    ProviderLimit, Quota, Retry, Scenario, Schedule, Sources, Threshold, Units, Wait, Watch,
+    batches, unit_names,
 };
-use super::{Counts, Quota, Units, batches, unit_names};
 use crate::limiter::{Algorithm, Policy};
 use crate::metrics::{Metric, Part, Worse};
 use crate::protocol::{Endpoint, Rewrites};
@@ -20,15 +21,7 @@ use crate::random::Probability;
 use crate::time::{Duration, Time};
 use crate::traces::{Layout, Trace};
 
-/// The limit on `polling.clients`, and on pollers at work at once.
-pub(crate) const MAX_CLIENTS: u32 = 20_000_000;
-/// The limit on a backlog, and on the arrivals of any one workload.
-pub(crate) const MAX_RECORDS: u32 = 1_000_000_000;
-/// The limit on `duration`, and on `grace`.
-pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(366 * 86_400);
-pub(super) const MAX_GROUPS: usize = 100;
 const MAX_LIMITS: usize = 100;
-pub(crate) const MAX_WINDOWS: u64 = 20_000;
 
 /// Checks the scenario, and fills in the values that follow from its keys.
 /// `written` holds the keys that were given, where a default would hide their absence.
@@ -99,12 +92,6 @@ pub(super) fn complete(
     check_retry(&scenario.retry)?;
     super::oversized::count_as_free(scenario);
     check_metrics(scenario)
-}
-
-/// Names reach tables, charts and file formats as they are.
-pub(super) fn check_name(name: &str) -> Result<(), Invalid> {
-    let is_visible = !name.trim().is_empty() && !name.contains(char::is_control);
-    ensure(is_visible, "", "a name must be visible text")
 }
 
 /// Each source of arrivals, with its path.

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 use toml::Table;
 
-use super::Webhooks;
 use super::arrivals::{ArrivalTimes, Arrivals};
+use super::bounds::{MAX_GROUPS, check_name};
 use super::distribution::Distribution;
 use super::error::{Invalid, ensure, refuse};
 use super::place::Place;
 use super::rule::Rule;
-use super::validate::{MAX_CLIENTS, MAX_GROUPS, check_name};
 use super::values::{Size, count, number, positive_duration};
+use super::{MAX_CLIENTS, Webhooks};
 use crate::protocol::MAX_LIST;
 use crate::random::{Purpose, Seed};
 use crate::time::{Duration, Time};

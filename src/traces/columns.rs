@@ -1,31 +1,13 @@
 //! Chooses the columns of times and of counts.
 
-use std::borrow::Cow;
-
 use super::datetime::DateTime;
 use super::error::{Result, bail};
 use super::header::CellType;
 use super::layout::Layout;
 use super::number::{Number, is_missing};
-use super::records::Record;
 use super::table::Table;
+use super::times::TimeColumn;
 use super::{heading, times};
-
-#[derive(Clone, Copy)]
-pub(super) struct TimeColumn {
-    pub main: usize,
-    /// The column of times of day, if `main` holds only dates.
-    pub clock: Option<usize>,
-}
-
-impl TimeColumn {
-    pub(super) fn text(self, row: &Record) -> Cow<'_, str> {
-        match self.clock {
-            Some(clock) => format!("{} {}", row.cell(self.main), row.cell(clock)).into(),
-            None => row.cell(self.main).into(),
-        }
-    }
-}
 
 /// Returns `None` if each row is one arrival.
 pub(super) fn count(table: &Table, layout: &Layout, amounts: &[usize]) -> Result<Option<usize>> {

@@ -10,6 +10,7 @@ mod bins;
 mod columns;
 mod datetime;
 mod error;
+mod filter;
 mod header;
 mod heading;
 mod layout;

@@ -1,9 +1,9 @@
 //! Detects the format of the column of times, and reads it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::ambiguity::Evidence;
-use super::columns::TimeColumn;
 use super::datetime::DateTime;
 use super::error::{Result, TraceError, bail, cite};
 use super::heading;
@@ -254,5 +254,21 @@ impl Midnights {
         }
         let midnight = self.passed.checked_mul(DAY);
         Ok(midnight.and_then(|midnight| midnight.checked_add(clock)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct TimeColumn {
+    pub main: usize,
+    /// The column of times of day, if `main` holds only dates.
+    pub clock: Option<usize>,
+}
+
+impl TimeColumn {
+    pub(super) fn text(self, row: &Record) -> Cow<'_, str> {
+        match self.clock {
+            Some(clock) => format!("{} {}", row.cell(self.main), row.cell(clock)).into(),
+            None => row.cell(self.main).into(),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Dependencies between modules run one way.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::Path;
 
 /// A module may use those in earlier rows only.
@@ -22,73 +24,151 @@ const ROWS: [&[&str]; 16] = [
     &["cli"],
 ];
 
-fn text_under(path: &Path) -> String {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .map(|entry| text_under(&entry.unwrap().path()))
-            .collect(),
-        Err(_) => std::fs::read_to_string(path)
-            .or_else(|_| std::fs::read_to_string(path.with_extension("rs")))
-            .unwrap(),
+/// A module's path from the top of the crate.
+type Module = Vec<String>;
+
+/// The text of each module.
+fn modules() -> BTreeMap<Module, String> {
+    fn read(path: &Path, parent: &[String], all: &mut BTreeMap<Module, String>) {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let mut module = parent.to_vec();
+        if !["src", "mod", "lib"].contains(&name) {
+            module.push(name.into());
+        }
+        match fs::read_dir(path) {
+            Ok(entries) => entries.for_each(|entry| read(&entry.unwrap().path(), &module, all)),
+            Err(_) => _ = all.insert(module, fs::read_to_string(path).unwrap()),
+        }
     }
+    let mut all = BTreeMap::new();
+    read(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
+        &[],
+        &mut all,
+    );
+    all
 }
 
-/// The first name of every path that starts at `crate::`, also inside `crate::{a, b::{c, d}}`.
-fn modules_named(text: &str) -> Vec<String> {
-    let first_name = |path: &str| {
-        let path = path.trim_start().chars();
-        path.take_while(|c| c.is_alphanumeric() || *c == '_')
-            .collect::<String>()
-    };
-    let mut names = Vec::new();
-    for path in text.split("crate::").skip(1) {
-        if !path.starts_with('{') {
-            names.push(first_name(path));
-            continue;
-        }
-        let mut depth = 0;
-        for (index, character) in path.char_indices() {
-            match character {
-                '{' => depth += 1,
-                '}' => depth -= 1,
-                _ => {}
+/// Every path in a text, with the lists of a `use` written out.
+fn paths_in(text: &str) -> Vec<Vec<&str>> {
+    let mut paths = Vec::new();
+    let (mut path, mut lists): (Vec<&str>, Vec<Vec<&str>>) = (Vec::new(), Vec::new());
+    let code = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"));
+    let is_end = |c: char| !c.is_alphanumeric() && c != '_';
+    let mut last_end = ' ';
+    for piece in code.flat_map(|line| line.split_inclusive(is_end)) {
+        let word = piece.trim_end_matches(is_end);
+        let end = piece[word.len()..].chars().next().unwrap_or(' ');
+        path.extend(Some(word).filter(|word| !word.is_empty()));
+        if end == '{' && last_end == ':' && word.is_empty() {
+            lists.push(path.clone());
+        } else if end != ':' {
+            let prefix = lists.last().cloned().unwrap_or_default();
+            if path.len() > prefix.len().max(1) {
+                paths.push(path);
             }
-            match (depth, character) {
-                (0, _) => break,
-                (1, '{' | ',') => names.push(first_name(&path[index + 1..])),
-                _ => {}
+            if end == '}' {
+                lists.pop();
+            }
+            path = lists.last().cloned().unwrap_or_default();
+        }
+        last_end = end;
+    }
+    paths
+}
+
+/// The module that defines what a path names, through any `use` on the way.
+fn home_of(path: &[&str], from: &Module, all: &BTreeMap<Module, String>) -> Module {
+    let mut at = from.clone();
+    for name in path {
+        let child = [&at[..], &[name.to_string()]].concat();
+        match *name {
+            "crate" => at.clear(),
+            "super" => _ = at.pop(),
+            _ if all.contains_key(&child) => at = child,
+            _ if at == *from => break,
+            _ => {
+                let statements = all[&at].split(';');
+                let is_import = |line: &str| {
+                    line.starts_with("use ") || line.starts_with("pub") && line.contains(" use ")
+                };
+                let mut own = statements
+                    .filter(|text| text.lines().any(is_import))
+                    .flat_map(paths_in);
+                let import = own.find(|path| path.last() == Some(name));
+                return import.map_or(at.clone(), |path| home_of(&path, &at, all));
             }
         }
     }
-    names
+    at
+}
+
+/// Each pair of modules with one parent in which the first uses the second.
+fn uses(all: &BTreeMap<Module, String>) -> BTreeSet<(Module, Module)> {
+    let mut uses = BTreeSet::new();
+    for (module, text) in all {
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        for path in paths_in(code) {
+            let home = home_of(&path, module, all);
+            if let Some(fork) = module.iter().zip(&home).position(|(a, b)| a != b) {
+                uses.insert((module[..=fork].to_vec(), home[..=fork].to_vec()));
+            }
+        }
+    }
+    uses
+}
+
+/// The uses that lie on a circle, or between two.
+fn circles(mut uses: BTreeSet<(Module, Module)>) -> BTreeSet<(Module, Module)> {
+    loop {
+        let (users, used): (BTreeSet<_>, BTreeSet<_>) = uses.iter().cloned().unzip();
+        let count = uses.len();
+        uses.retain(|(from, to)| used.contains(from) && users.contains(to));
+        if uses.len() == count {
+            return uses;
+        }
+    }
 }
 
 #[test]
-fn modules_are_found_in_every_form_of_use() {
-    let text = "use crate::time;\nuse crate::{\n  cli, report::{csv, html},\n  engine::World};\ncrate::ledger::f()";
-    assert_eq!(
-        modules_named(text),
-        ["time", "cli", "report", "engine", "ledger"]
+fn a_circle_is_found_through_lists_and_re_exports() {
+    let module = |path: &str| Vec::from_iter(path.split_terminator('/').map(String::from));
+    let all = BTreeMap::from(
+        [
+            ("", ""),
+            ("room", "pub use b::{self, Thing};"),
+            ("room/a", "use super::{\n  Other, Thing,\n};"),
+            ("room/b", "fn f() { crate::room::a::g() }"),
+            ("room/c", "use super::a::g; // See super::b."),
+        ]
+        .map(|(path, text)| (module(path), text.to_owned())),
     );
+    let [a, b] = ["room/a", "room/b"].map(module);
+    assert_eq!(circles(uses(&all)), [(a.clone(), b.clone()), (b, a)].into());
+}
+
+#[test]
+fn no_modules_use_each_other_in_a_circle() {
+    assert_eq!(circles(uses(&modules())), [].into());
 }
 
 #[test]
 fn each_module_uses_only_those_above_it() {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let listed = ROWS.concat();
-    // lib.rs and main.rs are the other two, so no module is left out of the rows.
-    assert_eq!(
-        std::fs::read_dir(&source).unwrap().count(),
-        listed.len() + 2
-    );
-    for (row, modules) in ROWS.iter().enumerate() {
-        for module in *modules {
-            for used in modules_named(&text_under(&source.join(module))) {
-                let is_forbidden = used != *module && ROWS[row..].concat().contains(&&*used);
-                // The two sides meet only in the protocol.
-                let crosses_sides = *module == "workload" && used == "provider";
-                assert!(!is_forbidden && !crosses_sides, "{module} uses {used}");
-            }
+    let all = modules();
+    let row = |name: &str| ROWS.iter().position(|row| row.contains(&name));
+    for module in all.keys().filter(|module| module.len() == 1) {
+        assert!(
+            module[0] == "main" || row(&module[0]).is_some(),
+            "{module:?}"
+        );
+    }
+    for (from, to) in uses(&all) {
+        if let ([from], [to]) = (&from[..], &to[..]) {
+            // The two sides meet only in the protocol.
+            let crosses_sides = from == "workload" && to == "provider";
+            assert!(row(to) < row(from) && !crosses_sides, "{from} uses {to}");
         }
     }
 }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use crate::metrics::{Metric, Part, Worse};
 use crate::report;
 use crate::results::stored::Settings;
-use crate::scenario::{Place, Rule, Source, schema};
+use crate::scenario::place::Place;
+use crate::scenario::rule::Rule;
+use crate::scenario::{Source, schema};
 use serde_json::Value;
 
 fn in_project(path: &str) -> PathBuf {

@@ -99,13 +99,18 @@ fn limiter_without_slack(scenario: &Scenario) -> Option<(String, &String)> {
     };
     for (key, ours) in ingest.all_limiters() {
         let policy = ours.policy(ingest.batch_size);
-        let (our_rate, our_burst) = size(policy, &ours.counts, ours.charge, ours.copies(ingest));
+        let (our_rate, our_burst) = size(
+            policy,
+            &ours.counts,
+            ours.charge,
+            ingest.copies_of_limiter(ours),
+        );
         for (name, theirs) in limits_on(scenario, Endpoint::Records) {
             let (rate, burst) = size(
                 theirs.policy(),
                 &theirs.counts,
                 theirs.charge,
-                theirs.copies(ingest),
+                ingest.copies_of_limit(theirs),
             );
             let has_spare_burst = theirs.algorithm == Algorithm::TokenBucket && burst > our_burst;
             if (our_rate / rate - 1.0).abs() < 1e-9 && !has_spare_burst {

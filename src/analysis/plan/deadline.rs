@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Projection, moment};
+use super::{Stage, moment};
 use crate::capacity::{Backlog, Capacity, Drain, tidy};
 use crate::metrics::Value;
 use crate::scenario::{Arrivals, Scenario};
@@ -55,17 +55,19 @@ impl Need {
 /// The need of the backlog that needs most. `None` if there is none, or the settings give no λ.
 pub(super) fn need(
     scenario: &Scenario,
-    projection: &Projection,
+    drains: &[Drain],
+    stages: &[Stage],
+    capacity: &Capacity,
     deadline: Duration,
 ) -> Option<Need> {
-    let backlog = projection.backlog;
+    let backlog = drains.first()?.backlog;
     let batch = (backlog == Backlog::Records).then(|| backlog.batch(scenario));
     let endless_rate = backlog.endless_rate(scenario);
     let mut needs = Vec::new();
-    for drain in projection.backlogs.iter().filter(|drain| !drain.live_lane) {
+    for drain in drains.iter().filter(|drain| !drain.live_lane) {
         let peak_at = moment(drain.peak_at_s);
         let rate = backlog.arrival_rate(scenario, &(peak_at..peak_at + deadline))?;
-        let build_up = BuildUp::new(scenario, projection, drain);
+        let build_up = BuildUp::new(scenario, stages, drain);
         let required = |capacity| rate + build_up.peak(capacity) / deadline.as_secs_f64();
         let enough = least(required(0.0), |capacity| capacity >= required(capacity));
         let peak = build_up.peak(enough);
@@ -74,7 +76,7 @@ pub(super) fn need(
     if needs.is_empty() {
         return None;
     }
-    let to_keep_up = Need::new(deadline, 0.0, endless_rate, &projection.capacity, batch);
+    let to_keep_up = Need::new(deadline, 0.0, endless_rate, capacity, batch);
     needs.push(to_keep_up);
     needs.sort_by(|a, b| a.capacity_per_s.total_cmp(&b.capacity_per_s));
     let mut greatest = needs.pop()?;
@@ -112,11 +114,11 @@ struct Step {
 }
 
 impl BuildUp {
-    fn new(scenario: &Scenario, projection: &Projection, drain: &Drain) -> Self {
+    fn new(scenario: &Scenario, stages: &[Stage], drain: &Drain) -> Self {
         let (sources, entries) = drain.backlog.inflow(scenario).unwrap_or_default();
         let capacity = drain.capacity.per_second();
         let mut steps = Vec::new();
-        for stage in &projection.stages {
+        for stage in stages {
             if stage.from_s >= drain.peak_at_s {
                 break;
             }

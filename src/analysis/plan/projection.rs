@@ -142,7 +142,13 @@ impl Projection {
             }
         }
         if let Some(deadline) = deadline.filter(|deadline| !deadline.is_zero()) {
-            projection.needed = deadline::need(scenario, &projection, deadline);
+            projection.needed = deadline::need(
+                scenario,
+                &projection.backlogs,
+                &projection.stages,
+                &projection.capacity,
+                deadline,
+            );
         }
         Some(projection)
     }

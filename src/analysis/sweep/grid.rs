@@ -1,7 +1,6 @@
 //! Checks every point of a sweep before any is run, then runs them.
 
-use indexmap::IndexMap;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
@@ -12,13 +11,12 @@ use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::analysis::verdict::strictest_share;
 use crate::analysis::{Detail, Judge};
 use crate::capacity::tidy;
-use crate::scenario::Scale;
-use crate::scenario::hex;
+use crate::privacy::hex;
+use crate::scenario::{Override, Plan, Scale, Scenario};
 
 use crate::engine::Control;
 use crate::metrics::{Metric, Part};
 use crate::results::stored::FORMAT_VERSION;
-use crate::scenario::{Override, Plan, Scenario};
 
 /// A sweep that is ready to run.
 #[derive(Debug)]

@@ -1,12 +1,10 @@
 //! The part of the live engine that differs between `--live`, `--target` and `serve`.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::Result;
-use super::connection::HttpResult;
+use super::events::{HttpResult, InboundRequest};
 use super::origin::Origin;
 use super::relay::Rest;
 use super::upstream::{Forwarded, Forwarding};
@@ -21,18 +19,6 @@ pub(crate) struct SentRequest {
     pub poller: Option<ClientId>,
     pub request: Request,
     pub at: Time,
-}
-
-pub(crate) struct InboundRequest {
-    pub request: HttpRequest,
-    /// What has not been read of its body. Only a request for an upstream has any.
-    pub rest: Rest,
-    pub peer: SocketAddr,
-    /// The number of its connection, and when that was opened.
-    pub connection: u64,
-    pub opened: Instant,
-    /// When its headers had come.
-    pub began: Instant,
 }
 
 pub(crate) enum Admission<A: Adapter> {

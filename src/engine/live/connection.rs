@@ -16,21 +16,18 @@ use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::clock::Clock;
-use super::driver::{Event, EventSender};
+use super::events::{Event, EventSender, HttpResult, TransportError};
 use super::meter::{ByteCounts, Metered};
-use super::origin::{Connector, Origin, Stream};
+use super::origin::{Connector, MAX_IDLE_BEFORE_WRITE, Origin, Stream};
 use crate::metrics::Histogram;
+use crate::protocol::RequestId;
 use crate::protocol::wire::{HttpRequest, HttpResponse, Padding};
-use crate::protocol::{Outcome, RequestId};
 use crate::scenario::Target;
 use crate::time::Time;
 
 /// This is below the shortest listen backlog in common use.
 const MAX_LOOPBACK_CONNECTS: usize = 100;
 
-/// A write does not go on a connection that has been idle for longer, since the server might close it
-/// just then, and leave the write in doubt. Common servers wait for 2 s or more.
-pub(crate) const MAX_IDLE_BEFORE_WRITE: Duration = Duration::from_secs(1);
 /// How long to wait for the reset that shows that a server had closed before a request reached it.
 const MAX_ROUND_TRIP: Duration = Duration::from_millis(250);
 
@@ -45,27 +42,6 @@ pub(crate) struct OutboundRequest {
 }
 
 type RequestReceiver = UnboundedReceiver<Box<OutboundRequest>>;
-pub(crate) type HttpResult = Result<HttpResponse, TransportError>;
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum TransportError {
-    /// The request was never sent.
-    #[error("cannot connect: {0}")]
-    Connect(io::Error),
-    #[error("the connection broke: {0}")]
-    Broken(Box<dyn std::error::Error + Send + Sync>),
-    #[error("the answer was larger than `target.max_response`")]
-    TooLarge,
-}
-
-impl TransportError {
-    pub(crate) fn outcome(&self) -> Outcome {
-        match self {
-            Self::Connect(_) => Outcome::Refused,
-            Self::Broken(_) | Self::TooLarge => Outcome::Reset,
-        }
-    }
-}
 
 /// The settings and measurements that all outbound connections share.
 pub(crate) struct HttpClient {

@@ -1,21 +1,18 @@
 //! Moves a world's messages over sockets, and its time with the wall clock.
 
-use std::io;
 use std::sync::Arc;
 
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
+use super::adapter::{Adapter, Admission, SentRequest};
 use super::clock::Clock;
-use super::connection::{Destination, HttpClient, HttpResult, OutboundRequest, TransportError};
-use super::listener::Reply;
-use super::meter;
+use super::connection::{Destination, HttpClient, OutboundRequest};
+use super::events::{Event, Events, Reply, TransportError};
 use super::pool::Pool;
 use super::relay::Relay;
-use super::upstream::Forwarded;
-use super::{Result, system};
-use crate::engine::world::{Message, World};
+use super::{Result, meter, system};
+use crate::engine::message::Message;
+use crate::engine::world::World;
 use crate::engine::{Control, EngineError};
 use crate::ledger::Measurement;
 use crate::metrics::Histogram;
@@ -32,43 +29,6 @@ const MIN_SLEEP: Duration = Duration::from_nanos(20_000);
 const BYTES_BETWEEN_CHECKS: u64 = 256 << 10;
 /// A generous guess at what a timer or a message takes, apart from its body.
 const BYTES_OF_EVENT: u64 = 4 << 10;
-
-/// What the socket tasks tell the driver.
-pub(crate) enum Event {
-    Received(InboundRequest, oneshot::Sender<Reply>),
-    Connected {
-        port: u16,
-    },
-    Completed(RequestId, HttpResult),
-    AcceptFailed(io::Error),
-    /// The inbound connection with this number has ended.
-    Closed {
-        connection: u64,
-        was_cut: bool,
-    },
-    Forwarded(RequestId, Box<Forwarded>),
-}
-
-pub(crate) type EventSender = UnboundedSender<Event>;
-
-/// The channel from the socket tasks. A listener may fill it before there is a driver.
-pub(crate) struct Events {
-    pub sender: EventSender,
-    pub receiver: UnboundedReceiver<Event>,
-    /// One that has been received, and that the driver is to handle first.
-    pub first: Option<Event>,
-}
-
-impl Events {
-    pub(crate) fn new() -> Self {
-        let (sender, receiver) = unbounded_channel();
-        Self {
-            sender,
-            receiver,
-            first: None,
-        }
-    }
-}
 
 pub(crate) struct Driver<'a, A: Adapter> {
     pub world: World<'a>,
@@ -113,7 +73,7 @@ impl<'a, A: Adapter> Driver<'a, A> {
         let end = self.run(is_over).await?;
         let mut measurement = self.world.finish(end);
         let bytes = &self.client.bytes;
-        meter::report_send_lateness(&self.client, &mut measurement);
+        meter::report_send_lateness(&self.client.lateness.lock().unwrap(), &mut measurement);
         meter::report_answer_lateness(&self.answer_lateness, &mut measurement);
         meter::report_socket_bytes(bytes.written(), bytes.read(), &mut measurement);
         Ok((measurement, self.adapter))

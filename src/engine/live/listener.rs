@@ -6,7 +6,8 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant, SystemTime};
 
 use http::{HeaderValue, Request, Response, StatusCode, Version, header};
@@ -19,8 +20,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Result;
-use super::adapter::InboundRequest;
-use super::driver::{Event, EventSender};
+use super::events::Event;
+use super::events::Reply;
+use super::events::{EventSender, InboundRequest};
 use super::meter::{ByteCounts, Metered};
 use super::relay::Relay;
 use super::sockets::ClientSocket;
@@ -34,12 +36,6 @@ const MAX_IDLE: Duration = Duration::from_secs(600);
 /// A request for an upstream goes on its way after this long, with as much of its body as has come.
 const MAX_BODY_WAIT: Duration = Duration::from_millis(250);
 const MAX_UNSENT_INTERIMS: usize = 16;
-
-/// If the sender of a reply is dropped instead, the request is never answered.
-pub(crate) enum Reply {
-    Answer(Response<Relay>),
-    Reset,
-}
 
 impl Reply {
     /// An answer that is not from the provider.

@@ -5,20 +5,23 @@ use std::sync::Arc;
 
 use http::{StatusCode, Uri};
 
-use super::adapter::{Adapter, Admission, InboundRequest, SentRequest};
+use super::adapter::{Adapter, Admission, SentRequest};
 use super::clock::Clock;
-use super::connection::{HttpResult, TransportError};
-use super::driver::{Driver, Events};
+use super::driver::Driver;
+use super::events::{Events, HttpResult, InboundRequest, TransportError};
 use super::listener::{HttpServer, listen};
 use super::origin::Origin;
 use super::{Result, system};
 use crate::engine::world::{Sides, World};
 use crate::engine::{EngineError, RunOptions};
 use crate::ledger::Measurement;
-use crate::protocol::wire::{self, Environment, Format, HttpRequest, HttpResponse};
-use crate::protocol::wire::{ParsedBatch, ParsedCall, Rejection, Signer, read_handle};
-use crate::protocol::{Batch, Body, Call, ClientId, IdSet, IdempotencyKey};
-use crate::protocol::{Outcome, Problem, Request, Response};
+use crate::protocol::wire::{
+    self, Environment, Format, HttpRequest, HttpResponse, ParsedBatch, ParsedCall, Rejection,
+    Signer, read_handle,
+};
+use crate::protocol::{
+    Batch, Body, Call, ClientId, IdSet, IdempotencyKey, Outcome, Problem, Request, Response,
+};
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 

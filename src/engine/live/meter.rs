@@ -3,12 +3,12 @@
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::connection::HttpClient;
 use crate::ledger::Measurement;
 use crate::metrics::{Histogram, Measures, Metric, Part, Value};
 use crate::scenario::Scenario;
@@ -98,12 +98,11 @@ pub(crate) fn replace_bytes(up: u64, down: u64, scenario: &Scenario, measures: &
     measures.set(Metric::BytesDown, down);
 }
 
-pub(crate) fn report_send_lateness(client: &HttpClient, measurement: &mut Measurement) {
-    let lateness = client.lateness.lock().unwrap();
+pub(crate) fn report_send_lateness(lateness: &Histogram, measurement: &mut Measurement) {
     let measures = &mut measurement.measures;
     measures.set(Metric::SendLatenessP99, lateness.percentile(99));
     measures.set(Metric::SendLatenessMax, lateness.max());
-    warn_if_late("requests", &lateness, measurement);
+    warn_if_late("requests", lateness, measurement);
 }
 
 pub(crate) fn report_answer_lateness(lateness: &Histogram, measurement: &mut Measurement) {

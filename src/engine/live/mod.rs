@@ -7,6 +7,7 @@ pub(crate) mod adapter;
 pub(crate) mod clock;
 pub(crate) mod connection;
 pub(crate) mod driver;
+pub(crate) mod events;
 pub(crate) mod listener;
 mod loopback;
 pub(crate) mod meter;

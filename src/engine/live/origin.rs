@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use std::{fmt, io};
 
 use http::Uri;
@@ -14,6 +15,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+
+/// A write does not go on a connection that has been idle for longer, since the server might close it
+/// just then, and leave the write in doubt. Common servers wait for 2 s or more.
+pub(crate) const MAX_IDLE_BEFORE_WRITE: Duration = Duration::from_secs(1);
 
 /// RFC 6454: a scheme, a host and a port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

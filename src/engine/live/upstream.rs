@@ -11,8 +11,7 @@ use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::MAX_IDLE_BEFORE_WRITE;
-use super::origin::{Connector, Origin};
+use super::origin::{Connector, MAX_IDLE_BEFORE_WRITE, Origin};
 use super::proxy_headers;
 use super::relay::{Relay, Tail};
 use super::sockets::ServerSocket;

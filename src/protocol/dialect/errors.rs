@@ -7,7 +7,7 @@ use smart_default::SmartDefault;
 
 use super::values::{self, Names};
 use crate::protocol::Problem;
-use crate::protocol::wire::json::field;
+use crate::protocol::json::field;
 
 /// Under `--target`, the codes that class an error whatever its status, even a 200. Each is one code or a list.
 #[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -17,7 +17,7 @@ pub(super) use state_rules::is_present;
 pub(super) use values::Names;
 
 use super::Endpoint;
-use super::wire::{with_suffix, without_query};
+use super::target::{with_suffix, without_query};
 use jobs::CREATE_PATH;
 use records::RECORDS_PATH;
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::values::Names;
 use crate::protocol::JobState;
-use crate::protocol::wire::json::field;
+use crate::protocol::json::field;
 
 /// Under `--target`, states that an answer shows in another way than by name. These are tried first, in this order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::protocol::wire::json::pointer_to;
+use crate::protocol::json::pointer_to;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(inline, extend("type" = ["string", "integer", "boolean", "array"]))]

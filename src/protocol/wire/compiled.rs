@@ -3,10 +3,10 @@
 use http::HeaderName;
 use serde_json::{Value, json};
 
-use super::json::{content_bytes, pointer_to, set};
-use super::template::{PathTemplate, Template, with_suffix};
+use super::template::{PathTemplate, Template};
 use crate::protocol::dialect::{JobDialect, LOOKUP_PATH, Names, RecordDialect};
-use crate::protocol::{JobState, Verdict};
+use crate::protocol::json::{content_bytes, pointer_to, set};
+use crate::protocol::{JobState, Verdict, with_suffix};
 
 pub(super) const COMPLETED_SOURCES: &str = "completedSources";
 pub(super) const TOTAL_SOURCES: &str = "totalSources";

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use super::Signer;
-use super::json::escape;
+use super::signer::Signer;
 use super::sink::Sink;
+use crate::protocol::json::escape;
 use crate::protocol::{ETag, Handle, RecordId};
 use crate::time::{Calendar, Duration};
 

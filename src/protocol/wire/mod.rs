@@ -2,12 +2,12 @@
 
 mod compiled;
 mod ids;
-pub(super) mod json;
 mod rate_limits;
 mod read_request;
 mod read_response;
 mod resources;
 mod service_jobs;
+mod signer;
 mod sink;
 mod sizes;
 mod template;
@@ -25,9 +25,9 @@ pub(crate) use rate_limits::{read_vendor_limits, unread_limit_header};
 pub(crate) use read_request::{ParsedBatch, ParsedCall, ParsedCreate};
 pub(crate) use read_response::{DialectError, escape_id, read_head};
 pub(crate) use service_jobs::Basis;
+pub(crate) use signer::Signer;
 pub(crate) use sizes::{Padding, Sizes, body_length, request_size, response_size};
-pub(crate) use template::{with_suffix, without_query};
-pub(crate) use webhook::{Signer, read_delivery};
+pub(crate) use webhook::read_delivery;
 pub(crate) use write_response::Rejection;
 
 use super::dialect::SHIPMENTS_PATH;

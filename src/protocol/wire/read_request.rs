@@ -8,13 +8,14 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::ids::{read_etag, read_handle};
-use super::json::{content_bytes, get};
-use super::template::without_query;
-use super::{ANNOUNCE, Format, HttpRequest, IDEMPOTENCY_KEY, PREFER, REFERENCE};
-use super::{Rejection, SHIPMENTS_PATH, header_text};
+use super::{
+    ANNOUNCE, Format, HttpRequest, IDEMPOTENCY_KEY, PREFER, REFERENCE, Rejection, SHIPMENTS_PATH,
+    header_text,
+};
 use crate::privacy::hide_url;
 use crate::protocol::dialect::RecordDialect;
-use crate::protocol::{Call, Condition, JobId, MAX_LIST, ResourceList};
+use crate::protocol::json::{content_bytes, get};
+use crate::protocol::{Call, Condition, JobId, MAX_LIST, ResourceList, without_query};
 
 const MAX_ID_BYTES: usize = 255;
 

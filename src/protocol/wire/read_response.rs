@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::compiled::{COMPLETED_SOURCES, TOTAL_SOURCES};
 use super::ids::{read_etag, read_handle};
-use super::json::field;
 use super::webhook::read_event;
 use super::{Environment, Format, HttpResponse, LimitHeaders, header_text};
 use super::{PROBLEM_CODES, RATELIMIT, RATELIMIT_POLICY, RETRY_AFTER_MS};
 use crate::privacy::{HIDDEN, is_common};
 use crate::protocol::dialect::Names;
+use crate::protocol::json::field;
 use crate::protocol::{
     Allowance, Batch, Body, Call, HttpDate, JobId, JobState, JobView, Problem, RecordId, Response,
     RetryAfter, Verdict,

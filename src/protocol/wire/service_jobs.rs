@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::json::field;
 use super::read_response::{Result, excerpt, meaning_of, missing, parse};
 use super::{DialectError, Format, HttpResponse};
 use crate::protocol::dialect::is_present;
+use crate::protocol::json::field;
 use crate::protocol::{JobState, JobView};
 
 /// An answer with one of these fields probably has a state, though not where the dialect says.

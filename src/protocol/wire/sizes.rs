@@ -4,8 +4,9 @@ use http::HeaderMap;
 
 use super::sink::{Counter, Sink};
 use super::{Format, HttpRequest, HttpResponse};
+use crate::protocol::response::Rewrites;
 use crate::protocol::{
-    Body, Call, Condition, HttpDate, JobId, JobView, Request, Response, RetryAfter, Rewrites,
+    Body, Call, Condition, HttpDate, JobId, JobView, Request, Response, RetryAfter,
 };
 use crate::time::Duration;
 

@@ -2,7 +2,7 @@
 
 use super::ids::write_handle;
 use super::sink::Sink;
-use crate::protocol::Handle;
+use crate::protocol::{Handle, without_query};
 
 #[derive(Clone, Debug)]
 pub(super) struct Template<Field> {
@@ -109,17 +109,4 @@ impl PathTemplate {
         let mut parameters = uri.query()?.split('&');
         parameters.find_map(|parameter| parameter.strip_prefix(name))
     }
-}
-
-pub(crate) fn without_query(target: &str) -> &str {
-    target.split_once('?').map_or(target, |(path, _)| path)
-}
-
-/// Adds `suffix` to the path, ahead of any query.
-pub(crate) fn with_suffix(target: &str, suffix: &str) -> String {
-    let (path, query) = target.split_at(without_query(target).len());
-    if suffix.contains('?') {
-        return format!("{path}{suffix}{}", query.replacen('?', "&", 1));
-    }
-    format!("{path}{suffix}{query}")
 }

@@ -3,9 +3,9 @@ use http::{HeaderMap, HeaderValue};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::signer::Signer;
 use super::*;
-use crate::protocol::*;
-use crate::protocol::{ResourceList, ResourceView};
+use crate::protocol::{ResourceList, ResourceView, *};
 use crate::time::{Duration, Time};
 
 const HANDLE: Handle = Handle {

@@ -1,23 +1,18 @@
-//! Events as JSON, and deliveries signed according to Standard Webhooks 1.0.
+//! Events as JSON, and their deliveries.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hmac::{Hmac, KeyInit, Mac};
-use http::HeaderName;
+use hmac::Mac;
 use serde_json::Value;
-use sha2::Sha256;
 
 use super::ids::{read_handle, write_serial};
+use super::signer::{ID, SIGNATURE, TIMESTAMP};
 use super::sink::{Sink, Span};
-use super::{Environment, HttpRequest, header_text, json};
-use crate::protocol::{Call, ClientId, Event, Notice, ShipmentStatus};
+use super::{Environment, HttpRequest};
+use crate::protocol::{Call, ClientId, Event, Notice, ShipmentStatus, json};
 use crate::time::{Calendar, Duration, Time};
 
-static ID: HeaderName = HeaderName::from_static("webhook-id");
-static TIMESTAMP: HeaderName = HeaderName::from_static("webhook-timestamp");
-static SIGNATURE: HeaderName = HeaderName::from_static("webhook-signature");
 const SIGNATURE_WIDTH: usize = 44;
-const TOLERANCE_SECONDS: u64 = 300;
 
 const STATUSES: [(ShipmentStatus, &str); 5] = [
     (ShipmentStatus::Registered, "registered"),
@@ -26,40 +21,6 @@ const STATUSES: [(ShipmentStatus, &str); 5] = [
     (ShipmentStatus::OutForDelivery, "out_for_delivery"),
     (ShipmentStatus::Delivered, "delivered"),
 ];
-
-#[derive(Clone)]
-pub(crate) struct Signer(Hmac<Sha256>);
-
-impl Signer {
-    /// Takes base64, with or without the `whsec_` prefix.
-    pub(crate) fn new(secret: &str) -> Option<Self> {
-        let encoded = secret.strip_prefix("whsec_").unwrap_or(secret);
-        let key = STANDARD.decode(encoded).ok().filter(|key| !key.is_empty());
-        Hmac::new_from_slice(&key?).ok().map(Self)
-    }
-
-    /// Encodes `key` as a secret that [`Self::new`] accepts.
-    pub(crate) fn secret(key: &[u8]) -> String {
-        format!("whsec_{}", STANDARD.encode(key))
-    }
-
-    fn sign(&self, id: &[u8], timestamp: &[u8], body: &[u8]) -> Hmac<Sha256> {
-        let parts = [id, b".", timestamp, b".", body];
-        parts.iter().fold(self.0.clone(), Mac::chain_update)
-    }
-
-    /// Returns `None` if a header is missing or malformed.
-    fn verify(&self, request: &HttpRequest, now: Duration) -> Option<bool> {
-        let header = |name| header_text(request.headers(), name);
-        let (id, timestamp) = (header(&ID)?, header(&TIMESTAMP)?);
-        let is_fresh = timestamp.parse::<u64>().ok()?.abs_diff(now.as_secs()) <= TOLERANCE_SECONDS;
-        let expected = self.sign(id.as_bytes(), timestamp.as_bytes(), request.body());
-        let mut offered = header(&SIGNATURE)?
-            .split(' ')
-            .filter_map(|entry| STANDARD.decode(entry.strip_prefix("v1,")?).ok());
-        Some(is_fresh && offered.any(|tag| expected.clone().verify_slice(&tag).is_ok()))
-    }
-}
 
 pub(super) fn write_event(sink: &mut impl Sink, event: &Event, calendar: Calendar) {
     sink.text(r#"{"type":"shipment.updated","timestamp":""#);

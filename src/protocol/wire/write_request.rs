@@ -7,9 +7,11 @@ use http::{Method, Uri};
 use super::compiled::{CreateField, RecordField};
 use super::ids::{write_etag, write_handle, write_serial};
 use super::sink::{Counter, Encoder, Sink, Span};
-use super::{ANNOUNCE, CLIENT_ID, Environment, Format, IDEMPOTENCY_KEY, JSON, PREFER, REFERENCE};
-use super::{HttpRequest, NDJSON, SHIPMENTS_PATH, WEBHOOK_PATH, json, webhook};
-use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request};
+use super::{
+    ANNOUNCE, CLIENT_ID, Environment, Format, HttpRequest, IDEMPOTENCY_KEY, JSON, NDJSON, PREFER,
+    REFERENCE, SHIPMENTS_PATH, WEBHOOK_PATH, webhook,
+};
+use crate::protocol::{Batch, Call, Condition, IdempotencyKey, Request, json};
 
 impl Format {
     /// The size of the request in HTTP/1.1, headers included.

@@ -4,14 +4,16 @@ use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, RETRY_AFTER};
 use http::{HeaderMap, StatusCode};
 use rustc_hash::FxHashSet;
 
-use super::Padding;
 use super::compiled::{JobField, VerdictList};
 use super::ids::{write_etag, write_handle};
 use super::sink::{Counter, Encoder, Sink, Span, reason};
-use super::{Environment, Format, JSON, PROBLEM_CODES, PROBLEM_JSON, RATELIMIT, RATELIMIT_POLICY};
-use super::{HttpResponse, RETRY_AFTER_MS, json, webhook};
+use super::{
+    Environment, Format, HttpResponse, JSON, PROBLEM_CODES, PROBLEM_JSON, Padding, RATELIMIT,
+    RATELIMIT_POLICY, RETRY_AFTER_MS, webhook,
+};
+use crate::protocol::response::Rewrites;
 use crate::protocol::{
-    Body, JobId, JobView, RecordId, Response, RetryAfter, Rewrite, Rewrites, Verdict,
+    Body, JobId, JobView, RecordId, Response, RetryAfter, Rewrite, Verdict, json,
 };
 
 impl Format {

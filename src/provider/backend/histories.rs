@@ -2,10 +2,17 @@
 
 use std::collections::VecDeque;
 
-use super::resources::Change;
 use crate::protocol::{ByResource, Event, ShipmentStatus};
 use crate::scenario::Watch;
 use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Change {
+    pub(super) resource: u32,
+    /// A draw from 0 to 9, which decides the status in its event.
+    pub(super) draw: u8,
+    pub(super) is_last: bool,
+}
 
 pub(super) struct Histories {
     /// Each shipment's latest events, oldest first.

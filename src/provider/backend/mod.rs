@@ -9,11 +9,12 @@ mod other;
 mod records;
 pub(super) mod resources;
 
-use super::Port;
-use super::frontend::Frontend;
+use super::frontend::{Frontend, Lookahead};
 use super::service::Work;
+use super::{Call, Port};
 use crate::ledger::Setup;
-use crate::protocol::{BackendId, Body, Response};
+use crate::protocol::{BackendId, Batch, Body, ClientId, Response};
+use crate::time::Time;
 use jobs::Jobs;
 use other::Other;
 use records::Records;
@@ -55,5 +56,20 @@ impl Backends {
             BackendId::Other => self.other.serve(work, frontend, port),
             BackendId::Noop => frontend.complete(work, Response::new(200, Body::Empty), port),
         }
+    }
+}
+
+impl Lookahead for Backends {
+    fn reference_of(&self, call: &Call) -> Option<ClientId> {
+        self.jobs.reference_of(call)
+    }
+
+    fn refuse_if_too_large(&self, batch: &Batch) -> Option<Response> {
+        self.records.refuse_if_too_large(batch)
+    }
+
+    #[inline(always)]
+    fn is_unchanged(&self, now: Time, call: &Call) -> bool {
+        self.jobs.is_unchanged(now, call) || self.resources.is_unchanged(call)
     }
 }

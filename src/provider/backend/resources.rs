@@ -1,6 +1,7 @@
 //! The resources that clients watch: when they come, change and end, and what a poll is told.
 
 use super::Backend;
+use super::histories::Change;
 use super::histories::Histories;
 use super::lifetimes::Lifetimes;
 use crate::protocol::{Body, ByResource, Call, ETag, ResourceView, Response};
@@ -22,14 +23,6 @@ pub(crate) enum Timer {
     LifeOver(u32),
     /// A change has waited out its delay.
     Show(Change),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Change {
-    pub(super) resource: u32,
-    /// A draw from 0 to 9, which decides the status in its event.
-    pub(super) draw: u8,
-    pub(super) is_last: bool,
 }
 
 #[derive(Clone, Copy, Default)]

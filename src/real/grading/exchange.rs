@@ -1,6 +1,5 @@
 //! What the grader is told of one request and its answer.
 
-use super::Mistake;
 use crate::metrics::Metric;
 use crate::protocol::{ClientId, Handle};
 use crate::time::Time;
@@ -130,5 +129,28 @@ impl Visit {
 
     pub(super) fn has_mistake(&self, metric: Metric) -> bool {
         self.mistakes.iter().any(|mistake| mistake.metric == metric)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mistake {
+    pub metric: Metric,
+    pub client: ClientId,
+    pub request: Exchange,
+    /// The earlier answer that makes it a mistake.
+    pub evidence: Option<Exchange>,
+    /// Set if it counts only should this suspicion be upheld.
+    pub suspicion: Option<u32>,
+}
+
+impl Mistake {
+    pub(super) fn of(visit: &Visit, metric: Metric, evidence: Exchange) -> Self {
+        Self {
+            metric,
+            client: visit.client,
+            request: visit.request,
+            evidence: Some(evidence),
+            suspicion: None,
+        }
     }
 }

@@ -1,32 +1,9 @@
 //! Mistakes that are known, those that are only suspected, and each client's count of them.
 
-use super::Grade;
 use super::exchange::{Exchange, Visit};
+use super::{Grade, Mistake};
 use crate::metrics::Metric;
 use crate::protocol::{ClientId, IdSet, Slots};
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Mistake {
-    pub metric: Metric,
-    pub client: ClientId,
-    pub request: Exchange,
-    /// The earlier answer that makes it a mistake.
-    pub evidence: Option<Exchange>,
-    /// Set if it counts only should this suspicion be upheld.
-    pub suspicion: Option<u32>,
-}
-
-impl Mistake {
-    pub(super) fn of(visit: &Visit, metric: Metric, evidence: Exchange) -> Self {
-        Self {
-            metric,
-            client: visit.client,
-            request: visit.request,
-            evidence: Some(evidence),
-            suspicion: None,
-        }
-    }
-}
 
 /// Requests that are mistakes unless later ones show otherwise, as by showing that a client has
 /// several workers. It is judged only when a report is made or it is forgotten.

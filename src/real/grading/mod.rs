@@ -15,9 +15,11 @@ mod repeats;
 mod tests;
 mod wait;
 
-pub(crate) use exchange::{Arrival, Exchange, Identity, Outlook, Repetition, Uniqueness, Visit};
+pub(crate) use exchange::{
+    Arrival, Exchange, Identity, Mistake, Outlook, Repetition, Uniqueness, Visit,
+};
 pub(crate) use grade::Grade;
-pub(crate) use mistakes::{Grades, Mistake};
+pub(crate) use mistakes::Grades;
 pub(crate) use records::RecordFacts;
 
 use crate::ledger::Measurement;

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Mistake;
 use super::exchange::{Exchange, Visit};
-use super::mistakes::{Grades, Mistake, Suspicion};
+use super::mistakes::{Grades, Suspicion};
 use crate::metrics::{Measures, Metric, Value};
 use crate::protocol::{Batch, Body, IdSet, IdempotencyKey, RecordId, Slots, Verdict};
 

@@ -9,7 +9,6 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use tokio::sync::oneshot;
 
 use super::WebhookReceiver;
-use super::grades::REPORT_PATH;
 use super::id_map::IdMap;
 use super::identity::Identities;
 use super::journal::{Entry, Journal};
@@ -17,9 +16,9 @@ use super::problems::Problems;
 use super::routing::Routing;
 use super::visits::{OpenVisit, Visits};
 use super::wording::{Source, outlook, reword};
-use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
+use crate::engine::live::adapter::{Adapter, Admission, SentRequest};
 use crate::engine::live::clock::Clock;
-use crate::engine::live::connection::HttpResult;
+use crate::engine::live::events::{HttpResult, InboundRequest};
 use crate::engine::live::meter::ByteCounts;
 use crate::engine::live::origin::Origin;
 use crate::engine::live::relay::{Relay, Rest, discard};
@@ -32,6 +31,8 @@ use crate::provider::Strike;
 use crate::real::grading::{Arrival, Delivery, Grader, Visit};
 use crate::scenario::{Effect, Scenario};
 use crate::time::{Duration, Time};
+
+pub(super) const REPORT_PATH: &str = "/_simctl/report";
 
 pub(super) struct ServeAdapter<'a> {
     pub scenario: &'a Scenario,

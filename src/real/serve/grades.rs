@@ -11,7 +11,6 @@ use crate::protocol::wire::{self, HttpResponse, Rejection};
 use crate::real::grading::Grade;
 use crate::time::Time;
 
-pub(super) const REPORT_PATH: &str = "/_simctl/report";
 /// Writing the report blocks every other request, so its length is limited.
 const MAX_CLIENTS_IN_REPORT: usize = 1_000;
 

@@ -16,14 +16,17 @@ use std::fs::File;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use adapter::{REPORT_PATH, ServeAdapter};
 use http::{Method, Uri};
 use indexmap::IndexMap;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
 use crate::engine::live::clock::Clock;
-use crate::engine::live::driver::{Driver, Event, Events, MAX_SLEEP};
-use crate::engine::live::listener::{HttpServer, Reply, listen};
+use crate::engine::live::driver::{Driver, MAX_SLEEP};
+use crate::engine::live::events::Events;
+use crate::engine::live::events::{Event, Reply};
+use crate::engine::live::listener::{HttpServer, listen};
 use crate::engine::live::origin::Origin;
 use crate::engine::live::upstream::Upstream;
 use crate::engine::live::{Result, meter, system};
@@ -37,8 +40,6 @@ use crate::protocol::wire::{HttpResponse, Signer};
 use crate::real::grading::Grade;
 use crate::scenario::{Counts, Effect, Scenario, Secret, Watch};
 use crate::time::Time;
-use adapter::ServeAdapter;
-use grades::REPORT_PATH;
 pub(crate) use journal::Journal;
 
 /// Where the user asked for webhooks to go.
@@ -215,7 +216,7 @@ impl Server {
             let mut served = driver.adapter.grade(&mut driver.world, end, true);
             let measurement = &mut served.measurement;
             if scenario.webhooks.is_some() {
-                meter::report_send_lateness(&driver.client, measurement);
+                meter::report_send_lateness(&driver.client.lateness.lock().unwrap(), measurement);
             }
             meter::report_answer_lateness(&driver.answer_lateness, measurement);
             meter::report_socket_bytes(bytes.read(), bytes.written(), measurement);

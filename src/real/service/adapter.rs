@@ -14,17 +14,19 @@ use super::endings::Endings;
 use super::jobs::{RemoteJob, fits_in_a_list};
 use super::limits::ServiceLimits;
 use super::resources::RemoteResources;
-use crate::protocol::wire::Padding;
+use crate::engine::live::events::{HttpResult, InboundRequest};
+use crate::protocol::wire::{
+    DialectError, Environment, Format, HttpRequest, HttpResponse, Padding, escape_id, header_text,
+    read_head, read_vendor_limits,
+};
+use crate::protocol::{
+    Body, Call, Condition, Endpoint, Handle, JobId, JobView, Outcome, Response, Slots, with_suffix,
+};
 
-use crate::engine::live::adapter::{Adapter, Admission, InboundRequest, SentRequest};
-use crate::engine::live::connection::HttpResult;
+use crate::engine::live::adapter::{Adapter, Admission, SentRequest};
 use crate::engine::live::origin::Origin;
 use crate::engine::live::{Result, system};
 use crate::engine::world::World;
-use crate::protocol::wire::{DialectError, Environment, Format, HttpRequest, HttpResponse};
-use crate::protocol::wire::{escape_id, header_text, read_head, read_vendor_limits, with_suffix};
-use crate::protocol::{Body, Call, Condition, Endpoint, Handle, JobId, JobView};
-use crate::protocol::{Outcome, Response, Slots};
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
 

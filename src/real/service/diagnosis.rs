@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::engine::EngineError;
 use crate::engine::live::Result;
-use crate::engine::live::connection::TransportError;
+use crate::engine::live::events::TransportError;
 use crate::protocol::wire::DialectError;
 use crate::protocol::{Body, Endpoint, Problem, Response};
 

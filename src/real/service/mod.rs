@@ -14,7 +14,8 @@ use http::Uri;
 pub(crate) use announce::announce;
 
 use crate::engine::live::clock::Clock;
-use crate::engine::live::driver::{Driver, Events};
+use crate::engine::live::driver::Driver;
+use crate::engine::live::events::Events;
 use crate::engine::live::{Result, meter, system};
 use crate::engine::runbook::check_triggers;
 use crate::engine::world::{Sides, World};

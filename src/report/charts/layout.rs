@@ -1,10 +1,10 @@
 //! Lays a figure out from the top: title, notes, legend, then the panels. The sheet grows to fit,
 //! so no text lies over data.
 
+use super::area::PlotArea;
 use super::figure::{FaultWindow, Figure, Point, Swatch};
 use super::font::TextStyle;
 use super::palette::MUTED;
-use super::plot::PlotArea;
 use super::sheet::{Item, Sheet, WIDTH};
 
 const MARGIN: f64 = 28.0;

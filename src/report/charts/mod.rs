@@ -1,6 +1,7 @@
 //! Charts. `timelines`, `backlogs`, `distributions`, `scatter`, `risk` and `sweeps` say what to show,
 //! as a `Figure`. `layout` and `plot` place it on a `Sheet`, which plotters draws as PNG and as SVG.
 
+mod area;
 mod backlogs;
 mod bitmap;
 mod data;

@@ -1,45 +1,12 @@
 //! Lays out what is inside one panel: faults, bands, lines, markers and the labels of dots.
 
-use super::figure::{FaultWindow, Panel, Point};
+use super::area::PlotArea;
+use super::figure::{FaultWindow, Point};
 use super::font::TextStyle;
 use super::palette::MUTED;
 use super::sheet::{Item, Sheet};
 
-/// A panel, and the rectangle of pixels that its data goes in.
-#[derive(Clone, Copy)]
-pub(super) struct PlotArea<'a> {
-    pub panel: &'a Panel,
-    pub left: f64,
-    pub top: f64,
-    pub width: f64,
-    pub height: f64,
-    /// The space to its left, for the y axis.
-    pub gutter: f64,
-}
-
 impl<'a> PlotArea<'a> {
-    pub(super) fn right(&self) -> f64 {
-        self.left + self.width
-    }
-
-    pub(super) fn bottom(&self) -> f64 {
-        self.top + self.height
-    }
-
-    /// What lies beyond the y axis is drawn along its edge.
-    pub(super) fn pixel_of(&self, (x, y): Point) -> Point {
-        let x = self.left + self.panel.x.share(x) * self.width;
-        let y = self.bottom() - self.panel.y.share(y).clamp(0.0, 1.0) * self.height;
-        (x, y)
-    }
-
-    /// A window's left and right, far enough apart to be seen.
-    pub(super) fn extent(&self, window: &FaultWindow) -> (f64, f64) {
-        let (from, _) = self.pixel_of((window.from, 0.0));
-        let (until, _) = self.pixel_of((window.until, 0.0));
-        (from, until.max(from + 2.0))
-    }
-
     pub(super) fn add_to(self, sheet: &mut Sheet<'a>, windows: &[FaultWindow]) {
         sheet.add(None, Item::Axes(self));
         for window in windows {

@@ -5,10 +5,10 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::area::PlotArea;
 use super::figure::Point;
 use super::font::TextStyle;
 use super::palette::{self, Fill, GREY, GRID, Marker, Pen, Rgb};
-use super::plot::PlotArea;
 use super::scale::Scale;
 use crate::report::text::printable;
 

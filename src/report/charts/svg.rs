@@ -4,8 +4,8 @@ use plotters::prelude::*;
 use serde_json::{Value, json};
 
 use super::ChartError;
+use super::area::PlotArea;
 use super::figure::{Figure, Point};
-use super::plot::PlotArea;
 use super::sheet::{Item, Sheet, dots};
 
 /// The items of each series are in groups of their own, so that a page can hide them.

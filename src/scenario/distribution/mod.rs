@@ -1,5 +1,8 @@
 //! Times and sizes that vary.
 
+mod curve;
+mod measured;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -9,10 +12,11 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::error::{Invalid, ensure};
-use super::measured::Measured;
 use super::values::{Either, Size};
 use crate::random::Stream;
 use crate::time::Duration;
+use measured::Measured;
+pub(super) use measured::with_whole_keys;
 
 /// The standard normal distribution's 99th percentile.
 const Z_99: f64 = 2.326_347_874_040_841;

@@ -6,9 +6,9 @@ use serde::{Serialize, Serializer};
 use toml::{Table, Value};
 
 use super::curve::{Between, Curve, Point};
-use super::distribution::{Distribution, Quantity};
-use super::error::{Invalid, ensure, refuse};
+use super::{Distribution, Quantity};
 use crate::random::{Purpose, Seed, Stream};
+use crate::scenario::error::{Invalid, ensure, refuse};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Measured<T> {
@@ -110,7 +110,7 @@ fn amount<T: Quantity + DeserializeOwned>(value: Value, key: &str) -> Result<f64
 }
 
 /// TOML reads a bare key such as `p99.9` or `0.25` as two keys, so they are joined again.
-pub(super) fn with_whole_keys(table: &Table) -> Vec<(String, Value)> {
+pub(crate) fn with_whole_keys(table: &Table) -> Vec<(String, Value)> {
     let mut entries = Vec::new();
     for (key, value) in table {
         match value {
