@@ -53,6 +53,24 @@ pub(crate) enum Purpose {
     UnitRow,
 }
 
+/// What a fixed sample is drawn for, where a figure has no formula. The numbers decide those figures.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Estimate {
+    JobTime = 0,
+    BatchSize = 1,
+    StartTimes = 3,
+    Drivers = 4,
+    MeanOfMeasured = 6,
+    LogSample = 7,
+}
+
+impl Estimate {
+    /// It is the same under any seed.
+    pub(crate) fn stream(self) -> Stream {
+        Seed::new(0, 0).stream(Purpose::Estimate, self as u64)
+    }
+}
+
 /// The randomness of one run. Every strategy gets the same one, and so the same world.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Seed(u64);
@@ -73,8 +91,8 @@ impl Seed {
             .fold(self, |seed, byte| seed.branch(byte.into()))
     }
 
-    /// The family of background traffic. Its name is part of every seeded result, so it stays.
-    pub(crate) fn background(self) -> Self {
+    /// The family of single calls, such as background traffic. Its name is part of every seeded result, so it stays.
+    pub(crate) fn single_calls(self) -> Self {
         self.named("errands")
     }
 

@@ -5,7 +5,7 @@
 //! outage does. Shuffling the misses shows how large that statistic gets by luck alone.
 
 use crate::ledger::Measurement;
-use crate::random::{Purpose, Seed};
+use crate::random::Estimate;
 use crate::results::{Chance, Check, Driver, Risk};
 use crate::scenario::{Draw, Input, Scenario};
 
@@ -116,7 +116,7 @@ fn drivers(scenario: &Scenario, runs: &[Measurement], missed: &[bool]) -> Vec<Dr
 
 /// The score that the best of these groupings passes one time in twenty when no input matters.
 fn reached_by_luck(groupings: &[&Grouping], missed: &[bool]) -> f64 {
-    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 4);
+    let mut stream = Estimate::Drivers.stream();
     let mut shuffled = missed.to_vec();
     let mut highest = Vec::new();
     for _ in 0..SHUFFLES {

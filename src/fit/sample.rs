@@ -1,6 +1,6 @@
 //! A fair sample of bounded size from a stream of any length.
 
-use crate::random::{Purpose, Seed, Stream};
+use crate::random::{Estimate, Stream};
 
 pub(super) struct Sample<T> {
     pub kept: Vec<T>,
@@ -16,7 +16,7 @@ impl<T> Sample<T> {
             kept: Vec::new(),
             count: 0,
             size,
-            draws: Seed::new(0, 0).stream(Purpose::Estimate, 7),
+            draws: Estimate::LogSample.stream(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::cost::Amounts;
 use super::{Ingest, Units};
-use crate::random::{Purpose, Seed};
+use crate::random::Estimate;
 
 /// The mean number in a full batch. `None` if only `batch_size` bounds it.
 pub(super) fn packed_batch(ingest: &Ingest, units: &Units) -> Option<f64> {
@@ -18,7 +18,7 @@ pub(super) fn packed_batch(ingest: &Ingest, units: &Units) -> Option<f64> {
     }
     // Packing has no closed form, so a fixed sample is packed as the workers would pack it.
     let max_bytes = max_bytes.map_or(u64::MAX, |max| max.0);
-    let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 1);
+    let mut stream = Estimate::BatchSize.stream();
     let (mut batches, mut packed, mut records, mut bytes) = (0, 0, 0, 0);
     let mut amounts = Amounts::default();
     for record in units.sample(ingest.batch_size.max(50_000) * 2) {

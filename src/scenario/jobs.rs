@@ -7,7 +7,7 @@ use smart_default::SmartDefault;
 use super::distribution::Distribution;
 use super::rule::Rule;
 use super::values::{Either, Size, count, number, positive_rate};
-use crate::random::{Probability, Purpose, Seed, Stream};
+use crate::random::{Estimate, Probability, Stream};
 use crate::time::{Duration, Rate};
 
 /// The jobs that pollers create. Any change of state or progress changes the ETag.
@@ -91,7 +91,7 @@ impl Jobs {
         }
         // There is no formula for the mean of the slowest source, so a fixed sample estimates it.
         const SAMPLE: u32 = 20_000;
-        let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 0);
+        let mut stream = Estimate::JobTime.stream();
         let total: f64 = (0..SAMPLE)
             .map(|_| self.draw_running(&mut stream).as_secs_f64())
             .sum();

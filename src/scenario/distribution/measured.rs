@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::curve::{Between, Curve, Point};
 use super::{Distribution, Quantity};
-use crate::random::{Purpose, Seed, Stream};
+use crate::random::{Estimate, Stream};
 use crate::scenario::error::{Invalid, ensure, refuse};
 
 #[derive(Debug, PartialEq)]
@@ -58,7 +58,7 @@ impl<T: Quantity> Measured<T> {
         }
         // A mixture has no formula for it, so a fixed sample stands in.
         const SAMPLE: usize = 20_000;
-        let mut stream = Seed::new(0, 0).stream(Purpose::Estimate, 6);
+        let mut stream = Estimate::MeanOfMeasured.stream();
         let mut draws = Vec::from_iter((0..SAMPLE).map(|_| self.draw(&mut stream)));
         *draws
             .select_nth_unstable_by((share * SAMPLE as f64) as usize, f64::total_cmp)
