@@ -6,7 +6,7 @@ use crate::protocol::Endpoint;
 use crate::scenario::{Charge, Counts, Units};
 
 /// A limit of the provider's or of the client's.
-pub(super) struct Counted<'a> {
+pub(crate) struct Counted<'a> {
     pub policy: Policy,
     pub counts: &'a Counts,
     pub charge: Charge,
@@ -14,7 +14,7 @@ pub(super) struct Counted<'a> {
 
 impl Counted<'_> {
     /// Each request takes `batch` entries out of the backlog. `None` if they cost it nothing.
-    pub(super) fn ceiling(
+    pub(crate) fn ceiling(
         &self,
         kind: CeilingKind,
         key: &str,

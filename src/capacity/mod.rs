@@ -2,18 +2,13 @@
 //! what the simulator measures, and decides no verdict.
 
 mod allowance;
-mod backlog;
 mod ceilings;
-mod drain;
-mod outlook;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
-pub(crate) use backlog::Backlog;
-pub(crate) use ceilings::{limits_on, longest_window, round_trip, service_time};
-pub(crate) use drain::{Cause, Drain, Ending};
-pub(crate) use outlook::{Floor, Outlook, Overload, Settled, Throughput};
+pub(crate) use allowance::Counted;
+pub(crate) use ceilings::{kind_of, limits_on, longest_window, round_trip, service_time};
 
 use crate::metrics::Value;
 use crate::scenario::{Charge, Counts};
@@ -25,7 +20,7 @@ pub(crate) struct Ceiling {
     pub kind: CeilingKind,
     /// The scenario key that sets it.
     pub key: String,
-    /// Records, pollers, jobs or events a second.
+    /// Entries of the queue a second.
     pub per_second: f64,
     /// What a limit that has not been used admits at once, apart from its rate.
     pub at_once: f64,
@@ -53,7 +48,7 @@ pub(crate) enum CeilingKind {
 }
 
 impl Ceiling {
-    fn new(kind: CeilingKind, key: &str, per_second: f64, working: String) -> Self {
+    pub(crate) fn new(kind: CeilingKind, key: &str, per_second: f64, working: String) -> Self {
         Self {
             kind,
             key: key.into(),
@@ -69,6 +64,21 @@ impl Ceiling {
     pub(crate) fn of_requests(kind: CeilingKind, key: &str, per_second: f64, batch: f64) -> Self {
         let working = format!("{} requests/s × {}", figure(per_second), records(batch));
         Self::new(kind, key, per_second * batch, working)
+    }
+
+    /// That of a number of workers, slots or places.
+    pub(crate) fn of_concurrency(key: &str, per_second: f64, working: String) -> Self {
+        Self::new(CeilingKind::Concurrency, key, per_second, working)
+    }
+
+    /// The ceiling where each of several `holders` has this allowance.
+    pub(crate) fn times(mut self, copies: u32, holders: &str) -> Self {
+        self.per_second = tidy(self.per_second * f64::from(copies));
+        self.at_once = tidy(self.at_once * f64::from(copies));
+        if copies > 1 {
+            self.working += &format!(" × {copies} {holders}");
+        }
+        self
     }
 
     pub(crate) fn is_rate_limit(&self) -> bool {
@@ -193,12 +203,12 @@ pub(crate) fn tidy(value: f64) -> f64 {
 }
 
 /// A figure in a line of working.
-fn figure(value: f64) -> String {
+pub(crate) fn figure(value: f64) -> String {
     let places = if value >= 1.0 { 1e3 } else { 1e6 };
     ((value * places).round() / places).to_string()
 }
 
-fn records(count: f64) -> String {
+pub(crate) fn records(count: f64) -> String {
     let plural = if count == 1.0 { "" } else { "s" };
     format!("{} record{plural}", figure(count))
 }

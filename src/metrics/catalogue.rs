@@ -7,7 +7,7 @@ use super::definition::Statistic::{Max, Mean, Percentile};
 use super::definition::{Family, Statistic, Timing, Unit, Worse};
 use Metric::{Polls, Requests};
 use Shown::{Always, IfKnown, IfNonzero, InFull, UnlessZero, With};
-use Tag::{Harm, NoWindows, Of, Peak, PerGroup, PerLane, PerUnit, PerWindow, Typical};
+use Tag::{Harm, NoWindows, Of, Peak, PerGroup, PerLane, PerStream, PerUnit, PerWindow, Typical};
 
 /// When a report gives a metric a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +31,10 @@ pub(super) enum Tag {
     Of(Timing, Statistic),
     /// Each group of pollers or of resources has it too.
     PerGroup(Shown),
-    /// Each ingest lane has it too.
+    /// Each ingest lane has it too, and so has each stream of calls with a backlog.
     PerLane(Shown),
+    /// Such a stream has it, and a lane does not.
+    PerStream,
     /// Each unit has it, and the whole run does not.
     PerUnit,
     /// Each window has it too, as it has those that are `Of` a histogram, `PerGroup` or `PerLane`.
@@ -348,11 +350,11 @@ catalogue! {
             "Valid records confirmed within `ingest.deadline` ÷ valid records arrived";
         BacklogPeak "backlog_peak" "Peak backlog B" Count Higher Always, [Peak, PerLane(Always)]
             "Most records waiting at once. A record waits until it is confirmed or given up, also while it is in flight";
-        Capacity "capacity_per_s" "Capacity μ" PerSecond Lower Always, []
+        Capacity "capacity_per_s" "Capacity μ" PerSecond Lower Always, [PerStream]
             "μ of the slowest backlog: what the system achieves with that queue kept full, or the lowest ceiling if that is within 1%";
-        ArrivalRate "arrival_rate_per_s" "Arrival rate λ" PerSecond Neither Always, []
+        ArrivalRate "arrival_rate_per_s" "Arrival rate λ" PerSecond Neither Always, [PerStream]
             "λ: the stated rate into the slowest backlog, averaged from its peak until drained or `duration`";
-        DrainEstimate "drain_estimate_s" "Drain, B/(μ−λ)" Seconds Higher Always, []
+        DrainEstimate "drain_estimate_s" "Drain, B/(μ−λ)" Seconds Higher Always, [PerStream]
             "B ÷ (μ − λ) of that backlog, or `inf` when μ ≤ λ";
         DrainMeasured "drain_measured_s" "Drain, measured" Seconds Higher Always, [PerLane(Always), NoWindows]
             "Time from its peak until it drained; unknown if over 1% of B was given up, or if only the end of arrivals drained it";

@@ -64,13 +64,15 @@ impl<'de> Deserialize<'de> for Value {
     }
 }
 
-/// What a metric covers. A part's metrics are named `groups.NAME.METRIC`, `lanes.NAME.METRIC` or `units.NAME.METRIC`.
+/// What a metric covers. A part's metrics are named `groups.NAME.METRIC`, `lanes.NAME.METRIC` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Part<'a> {
     Whole,
     Group(&'a str),
     Lane(&'a str),
     Unit(&'a str),
+    /// A stream of calls that has a backlog.
+    Stream(&'a str),
 }
 
 impl<'a> Part<'a> {
@@ -82,6 +84,7 @@ impl<'a> Part<'a> {
             Self::Whole => metric.name().to_owned(),
             Self::Group(group) => format!("groups.{group}.{}", metric.name()),
             Self::Lane(lane) => format!("lanes.{lane}.{}", metric.name()),
+            Self::Stream(stream) => format!("streams.{stream}.{}", metric.name()),
             Self::Unit(unit) => format!("units.{unit}.{}", metric.name()),
         }
     }
@@ -93,6 +96,7 @@ impl<'a> Part<'a> {
             Some((part, last)) => match part.split_once('.')? {
                 ("groups", group) => (Self::Group(group), last),
                 ("lanes", lane) => (Self::Lane(lane), last),
+                ("streams", stream) => (Self::Stream(stream), last),
                 ("units", unit) => (Self::Unit(unit), last),
                 _ => return None,
             },

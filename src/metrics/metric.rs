@@ -20,7 +20,10 @@ impl Metric {
             Some(inner) => format!("{}, worst window", Self::label_of(inner)),
             None => match Part::parse(name) {
                 Some((Part::Whole, metric)) => metric.label().into(),
-                Some((Part::Group(part) | Part::Lane(part) | Part::Unit(part), metric)) => {
+                Some((
+                    Part::Group(part) | Part::Lane(part) | Part::Unit(part) | Part::Stream(part),
+                    metric,
+                )) => {
                     format!("{} [{part}]", metric.label())
                 }
                 None => name.into(),
@@ -31,7 +34,8 @@ impl Metric {
     /// Whether a threshold on it can hold in every window.
     pub(crate) fn has_windows(self) -> bool {
         let tags = self.definition().tags;
-        let gives_windows = |tag: &Tag| !matches!(tag, Tag::Harm | Tag::Typical | Tag::Peak);
+        let gives_windows =
+            |tag: &Tag| !matches!(tag, Tag::Harm | Tag::Typical | Tag::Peak | Tag::PerStream);
         !tags.contains(&Tag::NoWindows) && tags.iter().any(gives_windows)
     }
 
@@ -90,12 +94,13 @@ impl Metric {
         match part {
             Part::Whole => return (!is_per_unit).then_some(self.definition().shown),
             Part::Unit(_) => return is_per_unit.then_some(self.definition().shown),
-            Part::Group(_) | Part::Lane(_) => {}
+            Part::Group(_) | Part::Lane(_) | Part::Stream(_) => {}
         }
         let mut tags = self.definition().tags.iter();
         tags.find_map(|tag| match (tag, part) {
             (Tag::PerGroup(shown), Part::Group(_)) => Some(*shown),
-            (Tag::PerLane(shown), Part::Lane(_)) => Some(*shown),
+            (Tag::PerLane(shown), Part::Lane(_) | Part::Stream(_)) => Some(*shown),
+            (Tag::PerStream, Part::Stream(_)) => Some(Shown::Always),
             _ => None,
         })
     }
@@ -126,5 +131,31 @@ impl Metric {
             Tag::Of(of, statistic) if *of == timing => Some(*statistic),
             _ => None,
         })
+    }
+}
+
+impl Family {
+    /// The place of its section in a report, and that section's title.
+    pub(crate) fn section(self) -> (u8, &'static str) {
+        match self {
+            Self::Traffic => (0, "Traffic"),
+            Self::Failures => (1, "Failures by class"),
+            Self::Polling => (2, "Polling"),
+            Self::Watch => (3, "Watched resources"),
+            Self::Jobs => (5, "Job backlog"),
+            Self::Ingest | Self::Units => (6, "Ingest"),
+            Self::Webhooks => (8, "Webhooks"),
+            Self::Grading => (9, "Grading"),
+            Self::Live => (10, "Live timing"),
+        }
+    }
+
+    /// The count that shows whether real clients did any of its work, if they can.
+    pub(crate) fn work_of_real_clients(self) -> Option<Metric> {
+        match self {
+            Self::Polling | Self::Jobs => Some(Metric::JobsStarted),
+            Self::Ingest => Some(Metric::RecordsArrived),
+            _ => None,
+        }
     }
 }

@@ -9,7 +9,7 @@ type Bin = [u64; Column::ALL.len()];
 const EMPTY: Bin = [0; Column::ALL.len()];
 
 /// Bins are a second wide for the first hour, and merge as the run goes on.
-#[derive(Debug, SmartDefault)]
+#[derive(Clone, Debug, SmartDefault)]
 pub(crate) struct Recorder {
     #[default(Duration::SECOND)]
     width: Duration,

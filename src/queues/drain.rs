@@ -6,7 +6,8 @@ use std::ops::Range;
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Serialize, Serializer};
 
-use super::{Backlog, Capacity};
+use super::Backlog;
+use crate::capacity::Capacity;
 use crate::metrics::Value;
 use crate::metrics::figures::number;
 use crate::time::{Duration, Time};
@@ -62,14 +63,10 @@ impl Drain {
     /// wait out a backoff and not for capacity, of which B/(μ−λ) says nothing.
     pub(crate) fn is_notable(&self) -> bool {
         const MOMENTS_S: f64 = 5.0;
-        let seconds = match self.backlog {
-            Backlog::Creations => self
-                .estimate_s
-                .0
-                .unwrap_or(f64::INFINITY)
-                .min(self.watched_s),
-            _ => self.watched_s,
-        };
+        let mut seconds = self.watched_s;
+        if self.backlog.is_incidental() {
+            seconds = seconds.min(self.estimate_s.0.unwrap_or(f64::INFINITY));
+        }
         let is_endless = self.estimate_s == Value::NEVER;
         self.matters && (is_endless || seconds >= MOMENTS_S)
     }
@@ -135,6 +132,13 @@ pub(crate) enum Cause {
     OtherTraffic,
     /// Batches of this mean size used up a limit on requests.
     SmallBatches(f64),
+}
+
+impl Cause {
+    /// Whether it can go on, and build one peak after another.
+    pub(crate) fn makes_many_peaks(&self) -> bool {
+        matches!(self, Self::Fault(_) | Self::OtherTraffic | Self::Backfill)
+    }
 }
 
 impl fmt::Display for Cause {
