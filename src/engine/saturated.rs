@@ -3,8 +3,8 @@
 use super::Control;
 use super::simulated::{EVENTS_BETWEEN_CHECKS, deliver_messages};
 use super::world::World;
-use crate::capacity::Backlog;
 use crate::ledger::{Measurement, Queue};
+use crate::queues::Backlog;
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 

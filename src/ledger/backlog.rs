@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use super::Queue;
 use super::peak::{BacklogHistory, Peak};
 use super::usual_level::UsualLevel;
-use crate::capacity::{Backlog, longest_window};
+use crate::capacity::longest_window;
+use crate::queues::Backlog;
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 

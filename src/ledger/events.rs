@@ -3,9 +3,9 @@
 use super::backlog::BacklogWatch;
 use super::traffic::BusiestSecond;
 use super::{Ledger, Measurement, Queue, Sides};
-use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{ByResource, Endpoint, Event, IdSet, ShipmentStatus};
+use crate::queues::Backlog;
 use crate::scenario::Scenario;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Queue, Reason, Sides};
-use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing};
 use crate::protocol::{ClientId, IdSet, JobId, JobState, JobView, Slots};
+use crate::queues::Backlog;
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 

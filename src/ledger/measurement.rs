@@ -7,8 +7,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 
 use super::{BacklogHistory, Course, Reason, Sides};
-use crate::capacity::{Backlog, Drain, Outlook};
-use crate::metrics::{Histogram, Measures, Metric, Part, Quantiles, Series, Value};
+use crate::metrics::{Column, Histogram, Measures, Metric, Part, Quantiles, Series, Value};
+use crate::queues::{Backlog, Drain, Outlook};
 use crate::time::{Duration, Time};
 
 /// Its serde parts leave out what reports do not show, so a shard stores it with borsh.
@@ -18,6 +18,8 @@ pub(crate) struct Measurement {
     pub number: u32,
     pub measures: Measures,
     pub series: Series,
+    /// The backlog of each stream of calls that has one, by its name.
+    pub stream_series: IndexMap<String, Series>,
     /// The distribution of each time, under the full name of its mean.
     pub distributions: IndexMap<String, Quantiles>,
     /// For each threshold that has `every`, by the name of its metric.
@@ -121,6 +123,26 @@ impl Measurement {
     pub(crate) fn chart(&mut self, part: Part<'_>, mean: Metric, times: &Histogram) {
         self.distributions
             .insert(part.name_of(mean), times.quantiles());
+    }
+
+    /// The series that has a backlog's column.
+    pub(crate) fn series_of(&self, backlog: Backlog) -> &Series {
+        match backlog.about().part {
+            Part::Stream(name) => self.stream_series.get(name).unwrap_or(&self.series),
+            _ => &self.series,
+        }
+    }
+
+    pub(crate) fn widen_series_to(&mut self, width: Duration) {
+        for series in self.stream_series.values_mut().chain([&mut self.series]) {
+            series.widen_to(width);
+        }
+    }
+
+    /// The mean number of pollers at work over some time.
+    pub(crate) fn mean_cohort(&self, window: &Range<Time>) -> f64 {
+        let pollers = self.series.values_during(Column::Pollers, window);
+        pollers.iter().sum::<f64>() / pollers.len().max(1) as f64
     }
 
     /// Frees what only the verdict on the backlogs needed.

@@ -10,12 +10,15 @@ mod events;
 mod failures;
 mod held;
 mod jobs;
+mod lanes;
 mod measurement;
 mod peak;
 mod records;
 mod resources;
 mod rounds;
 mod sample;
+mod sender;
+mod streams;
 mod traffic;
 mod units;
 mod usual_level;
@@ -28,12 +31,12 @@ pub(crate) use measurement::{ChangeSpan, LimitUse, Measurement, MistakeSummary, 
 pub(crate) use peak::{BacklogHistory, Peak};
 pub(crate) use records::LaneLevel;
 pub(crate) use sample::{Balance, Course, Queue, Renewal, Sample};
-pub(crate) use traffic::Sender;
+pub(crate) use sender::{Owner, Sender};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::capacity::Backlog;
 use crate::metrics::{Column, Metric, Recorder};
+use crate::queues::Backlog;
 use crate::random::Seed;
 use crate::scenario::Scenario;
 use crate::time::{Calendar, Time};
@@ -89,6 +92,7 @@ pub(crate) struct Ledger {
     events: events::Events,
     resources: resources::Resources,
     rounds: Vec<rounds::Rounds>,
+    streams: Vec<streams::Stream>,
     windows: windows::Windows,
     changes: Vec<ChangeSpan>,
 }
@@ -111,6 +115,7 @@ impl Ledger {
             events: events::Events::new(scenario),
             resources: resources::Resources::new(scenario, sides),
             rounds: rounds::Rounds::of_groups(scenario),
+            streams: streams::of(scenario),
             windows: windows::Windows::new(scenario),
             changes: Vec::new(),
         };
@@ -153,6 +158,7 @@ impl Ledger {
         self.report_events(&mut measurement, events_under_way);
         self.report_resources(&mut measurement);
         self.report_rounds(&mut measurement.measures);
+        self.report_streams(&mut measurement);
         self.report_windows(&mut measurement);
         measurement.measures.sort();
         measurement
@@ -186,14 +192,16 @@ impl Ledger {
 
     fn backlog_histories(&self) -> Vec<BacklogHistory> {
         let mut histories = Vec::new();
-        for backlog in Backlog::ALL {
+        for backlog in Backlog::all(&self.scenario) {
             let watch = match backlog {
                 Backlog::Records => &self.records.backlog,
                 Backlog::Jobs => &self.jobs.backlog,
                 Backlog::Events => &self.events.backlog,
                 Backlog::Creations => &self.jobs.creations,
+                Backlog::Calls(calls) => self.stream_backlog(calls.place),
             };
-            if is_measured(backlog.column(), &self.scenario, self.sides) {
+            let is_of_a_stream = matches!(backlog, Backlog::Calls(_));
+            if is_of_a_stream || is_measured(backlog.column(), &self.scenario, self.sides) {
                 histories.push(watch.history(backlog, false));
             }
         }

@@ -2,7 +2,7 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::capacity::Backlog;
+use crate::queues::Backlog;
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::backlog::BacklogWatch;
 use super::{Ledger, Measurement, Queue, Reason, Sides};
-use crate::capacity::Backlog;
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing, Value};
 use crate::protocol::{IdSet, RecordId};
+use crate::queues::Backlog;
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
 
@@ -46,7 +46,33 @@ impl LaneCounts {
         self.oldest_age.max(age)
     }
 
-    fn set_level(&mut self, now: Time, level: LaneLevel) {
+    pub(super) fn arrive(&mut self, count: u32, invalid: u64) {
+        self.arrived += u64::from(count);
+        self.invalid += invalid;
+    }
+
+    #[inline(always)]
+    pub(super) fn confirm(&mut self, latency: Duration, deadline: Option<Duration>) {
+        self.accepted += 1;
+        self.confirmed += 1;
+        self.in_time += u64::from(Some(latency) <= deadline);
+        self.latency.record(latency);
+    }
+
+    pub(super) fn dead_letter(&mut self) {
+        self.dead_lettered += 1;
+    }
+
+    /// The counts with which a window begins: the level stays, and all else starts from nothing.
+    pub(super) fn carried_over(&self) -> Self {
+        Self {
+            level: self.level,
+            peak: self.level.waiting,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn set_level(&mut self, now: Time, level: LaneLevel) {
         self.oldest_age = self.oldest_age_by(now);
         self.peak = self.peak.max(level.waiting);
         self.level = level;
@@ -104,12 +130,7 @@ impl Records {
 
     /// The counts with which a window begins.
     pub(super) fn carry_over(&self) -> Vec<LaneCounts> {
-        let carried = |lane: &LaneCounts| LaneCounts {
-            level: lane.level,
-            peak: lane.level.waiting,
-            ..LaneCounts::default()
-        };
-        self.lanes.iter().map(carried).collect()
+        self.lanes.iter().map(LaneCounts::carried_over).collect()
     }
 
     /// A client that takes a lost record for done has been served, as far as its queue goes.
@@ -158,10 +179,7 @@ impl Ledger {
                 .filter(|nth| self.is_known_invalid(first.later(*nth)))
                 .count() as u64;
         }
-        self.count_record(first, self.now, move |lane| {
-            lane.arrived += u64::from(count);
-            lane.invalid += invalid;
-        });
+        self.count_record(first, self.now, move |lane| lane.arrive(count, invalid));
         self.series.count(Column::RecordsArrived, count.into());
     }
 
@@ -282,19 +300,13 @@ impl Ledger {
             return self.records_confirmed(&stored);
         }
         let (now, deadline) = (self.now, self.records.deadline);
-        let confirm = move |lane: &mut LaneCounts, arrived: Time| {
-            lane.accepted += 1;
-            lane.confirmed += 1;
-            lane.in_time += u64::from(Some(now - arrived) <= deadline);
-            lane.latency.record(now - arrived);
-        };
         for &(record, arrived) in records {
-            confirm(&mut self.records.lanes[record.lane()], arrived);
+            self.records.lanes[record.lane()].confirm(now - arrived, deadline);
         }
         if self.windows.watch(Family::Ingest) || !self.scenario.units.is_empty() {
             for &(record, arrived) in records {
                 self.windows.update(Family::Ingest, arrived, |window| {
-                    confirm(&mut window.lanes[record.lane()], arrived)
+                    window.lanes[record.lane()].confirm(now - arrived, deadline)
                 });
                 self.units_accepted(record);
             }
@@ -348,7 +360,7 @@ impl Ledger {
         if let Some(status) = status {
             *self.records.dead_letter_statuses.entry(status).or_default() += 1;
         }
-        self.count_record(record, arrived, |lane| lane.dead_lettered += 1);
+        self.count_record(record, arrived, LaneCounts::dead_letter);
         *self.records.dead_letter_reasons.entry(reason).or_default() += 1;
         self.records.give_up(record, arrived);
         self.series.count(Column::RecordsDeadLettered, 1);
@@ -464,11 +476,15 @@ impl Ledger {
     ) -> Histogram {
         if lanes.len() > 1 {
             for (name, lane) in Part::LANES.into_iter().zip(lanes) {
-                self.report_lanes(Part::Lane(name), std::slice::from_ref(lane), measures);
-                measures.set_for(Part::Lane(name), Metric::BacklogPeak, lane.peak);
+                self.report_lane(Part::Lane(name), lane, measures);
             }
         }
         self.report_lanes(Part::Whole, lanes, measures)
+    }
+
+    pub(super) fn report_lane(&self, part: Part<'_>, lane: &LaneCounts, measures: &mut Measures) {
+        self.report_lanes(part, std::slice::from_ref(lane), measures);
+        measures.set_for(part, Metric::BacklogPeak, lane.peak);
     }
 
     fn report_lanes(
@@ -506,7 +522,7 @@ impl Ledger {
         let oldest = lanes.iter().map(|lane| lane.oldest_age_by(self.now)).max();
         let oldest = oldest.unwrap_or_default().as_secs_f64();
         measures.set_for(part, Metric::OldestAgeMax, oldest);
-        if self.records.deadline.is_some() {
+        if self.records.deadline.is_some() && !matches!(part, Part::Stream(_)) {
             let valid = arrived - sum(|lane| lane.invalid);
             let in_time = Value::ratio(sum(|lane| lane.in_time), valid);
             measures.set_for(part, Metric::WithinDeadlineRatio, in_time);

@@ -1,26 +1,10 @@
 //! Requests and their answers, for the whole run and for each polling group.
 
-use super::{Ledger, Queue};
+use super::{Ledger, Queue, Sender};
 use crate::metrics::{Column, Family, Histogram, Measures, Metric, Part, Timing, Value};
-use crate::protocol::{Body, Call, ClientId, Endpoint, Handle, Outcome, Response, RetryAfter};
+use crate::protocol::{Body, Call, ClientId, Endpoint, Outcome, Response, RetryAfter};
 use crate::scenario::Scenario;
 use crate::time::{Duration, Time};
-
-/// Who, among the clients, sent a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Sender {
-    Poller(ClientId),
-    /// An ingest worker. `generation` counts the crashes that came before.
-    Worker {
-        index: u32,
-        generation: u32,
-    },
-    /// A single call that the client retries by itself, for background traffic or the watcher.
-    Submitted {
-        handle: Handle,
-        watch_group: Option<u8>,
-    },
-}
 
 /// The most that happened in any whole second.
 #[derive(Clone, Copy, Debug, Default)]
@@ -100,9 +84,6 @@ pub(super) struct Traffic {
     groups: Vec<Tally>,
     first_watch_group: u8,
     watch_groups: u32,
-    background_waiting: u64,
-    background_served: u64,
-    background_given_up: u64,
     /// Requests that got into the provider's queue, and have left its service.
     served_by_provider: u64,
     /// For each worker: the generation that got its last refusal, and when that hint runs out. A
@@ -344,26 +325,6 @@ impl Ledger {
         None
     }
 
-    pub(crate) fn background_arrived(&mut self) {
-        self.traffic.background_waiting += 1;
-    }
-
-    pub(crate) fn background_ended(&mut self, was_served: bool) {
-        self.traffic.background_waiting -= 1;
-        self.traffic.background_served += u64::from(was_served);
-        self.traffic.background_given_up += u64::from(!was_served);
-    }
-
-    pub(super) fn background_queue(&self) -> Queue {
-        Queue {
-            noun: "background requests",
-            backlog: None,
-            waiting: self.traffic.background_waiting,
-            served: self.traffic.background_served,
-            given_up: self.traffic.background_given_up,
-        }
-    }
-
     pub(super) fn provider_queue(&self) -> Queue {
         Queue {
             noun: "requests at the provider",
@@ -408,7 +369,7 @@ impl Ledger {
     pub(super) fn report_traffic(&self, measures: &mut Measures) {
         self.report_tallies(&self.traffic.whole, &self.traffic.groups, measures);
         if !self.scenario.background.is_empty() && self.sides.has_clients() {
-            let unserved = self.traffic.background_waiting + self.traffic.background_given_up;
+            let unserved = self.calls_unserved();
             measures.set(Metric::BackgroundUnserved, unserved);
             let sent = self.traffic.requests_to(Endpoint::Background);
             let refused = self.traffic.whole.refused[Endpoint::Background as usize];

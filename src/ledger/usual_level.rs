@@ -1,6 +1,6 @@
 //! How much waits in a system that is keeping up, which is no backlog.
 
-use crate::capacity::Backlog;
+use crate::queues::Backlog;
 use crate::scenario::{Arrivals, Scenario};
 use crate::time::{Duration, Time};
 
@@ -23,10 +23,7 @@ impl UsualLevel {
     pub(super) fn new(backlog: Backlog, scenario: &Scenario) -> Self {
         let (sources, entries_per_arrival) = backlog.inflow(scenario).unwrap_or_default();
         let batch = backlog.batch(scenario);
-        let workers = match (backlog, &scenario.ingest) {
-            (Backlog::Records, Some(ingest)) => ingest.most_workers,
-            _ => u32::MAX,
-        };
+        let workers = backlog.most_workers(scenario);
         Self {
             batch: batch.ceil() as u64,
             round_trip: backlog.usual_wait(scenario),

@@ -27,6 +27,7 @@ pub(super) struct Window {
     pub lanes: Vec<LaneCounts>,
     /// Of both lanes together.
     pub backlog_peak: u64,
+    pub streams: Vec<LaneCounts>,
     pub events: EventCounts,
     pub changes: Vec<ChangeCounts>,
     /// Whether records or pollers were waiting as it began.
@@ -47,6 +48,7 @@ impl Window {
         all.extend(
             self.lanes
                 .iter_mut()
+                .chain(&mut self.streams)
                 .map(|lane| (Timing::AcceptanceLatency, &mut lane.latency)),
         );
         for counts in &mut self.pollers {
@@ -150,7 +152,7 @@ impl Ledger {
                 // The clock stands at the turn, so that ages are taken there.
                 self.now = grid.next_turn();
                 if let Some(ending) = grid.unsettled.get_mut(&grid.begun.wrapping_sub(1)) {
-                    for lane in &mut ending.lanes {
+                    for lane in ending.lanes.iter_mut().chain(&mut ending.streams) {
                         lane.stop_ageing(self.now);
                     }
                     self.add_exposure(&mut ending.changes);
@@ -191,6 +193,7 @@ impl Ledger {
         }
         if self.windows.watch(Family::Ingest) {
             window.lanes = self.records.carry_over();
+            window.streams = self.carry_streams_over();
             window.backlog_peak = self.records.backlog.level();
         }
         // Thousands of windows can be unsettled at once, and buckets are most of their size.
@@ -216,6 +219,7 @@ impl Ledger {
                 .lanes
                 .iter()
                 .all(|lane| lane.is_settled(awaits_replay))
+            && window.streams.iter().all(|each| each.is_settled(false))
             && window.job_waits.is_settled()
             && window.events.is_settled()
             && window.changes.iter().all(ChangeCounts::is_settled)
@@ -241,6 +245,7 @@ impl Ledger {
         if !window.lanes.is_empty() {
             self.report_all_lanes(&window.lanes, &mut run.measures);
             run.measures.set(Metric::BacklogPeak, window.backlog_peak);
+            self.report_stream_counts(&window.streams, &mut run.measures);
         }
         if self.windows.watch(Family::Watch) {
             self.report_changes(&window.changes, &mut run);

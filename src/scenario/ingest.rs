@@ -1,4 +1,4 @@
-//! The `[ingest]` keys, and the background traffic that shares their limiter.
+//! The `[ingest]` keys.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -245,15 +245,4 @@ pub(crate) enum Schedule {
     Weight,
     Reserve,
     OldestFirst,
-}
-
-/// Other traffic on the same account, such as refreshes or scripts. It retries by the `[retry]` rules.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Background {
-    /// One request for each arrival.
-    pub arrivals: Arrivals,
-    /// Whether it goes around the ingest limiter. If not, it passes through ahead of the records.
-    #[serde(default)]
-    pub bypass_limiter: bool,
 }

@@ -29,6 +29,32 @@ impl Scenario {
         self.has_endless_work() || self.arrivals_left_out().next().is_some()
     }
 
+    /// How to write the busiest of the endless arrivals so that they end with `duration`.
+    pub(crate) fn how_to_end(&self) -> String {
+        let sources = self.sources.iter();
+        let busiest =
+            sources.max_by(|(_, a), (_, b)| a.endless_rate().total_cmp(&b.endless_rate()));
+        let duration = self.duration;
+        let mut advice = Vec::new();
+        if let Some((key, arrivals)) = busiest.filter(|(_, each)| each.endless_rate() > 0.0)
+            && !key.starts_with("watch.")
+        {
+            advice.push(match arrivals.rate {
+            Some(rate) => format!(
+                "If the arrivals do end, say so: `{key}.stages = [{{ rate = \"{rate}\", for = \"{duration}\" }}]`"
+            ),
+            None if arrivals.profile.loop_mean().is_some() => {
+                format!("If the arrivals do end, leave out `{key}.repeat`")
+            }
+            None => format!("If the arrivals do end, give the last of `{key}.stages` a `for`"),
+        });
+        }
+        if self.polled_resources().is_some() {
+            advice.push("The rounds of watching or reconciliation never end".into());
+        }
+        advice.join(". ")
+    }
+
     /// Of all sources together.
     pub(crate) fn endless_rate(&self) -> f64 {
         self.sources.values().map(Arrivals::endless_rate).sum()
@@ -48,8 +74,7 @@ impl Scenario {
 
     /// Whether anything waits for a backlog to build before it acts.
     pub(crate) fn reacts_to_load(&self) -> bool {
-        let is_scaled = self.ingest.iter().any(|each| each.autoscale.is_some());
-        is_scaled || self.changes.values().any(|change| change.when.is_some())
+        self.is_autoscaled() || self.changes.values().any(|change| change.when.is_some())
     }
 
     /// The length of each of the two stretches that end a run. It is a whole number of loops if

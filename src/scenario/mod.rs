@@ -5,9 +5,11 @@
 
 mod advice;
 mod arrivals;
+mod background;
 mod batches;
 mod bounds;
 mod changes;
+mod client;
 mod cost;
 mod dates;
 mod distribution;
@@ -39,6 +41,7 @@ pub(crate) mod rule;
 mod saturated;
 mod schema;
 mod serve;
+pub(crate) mod shown;
 mod source;
 mod start;
 mod target;
@@ -60,15 +63,17 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 pub(crate) use arrivals::{ArrivalTimes, Arrivals};
+pub(crate) use background::{Background, Task};
 pub(crate) use bounds::{LONGEST_RUN, MAX_CLIENTS, MAX_WINDOWS};
 pub(crate) use changes::{Change, Trigger};
+pub(crate) use client::SharedClient;
 pub(crate) use cost::{Amounts, Charge, Cost, Counts};
 pub(crate) use distribution::Distribution;
 pub use error::ScenarioError;
 pub(crate) use error::{dotted, suggest};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use faults::{Effect, Fault};
-pub(crate) use ingest::{Autoscale, Backfill, Background, DropOrder, Ingest, Pacing, Schedule};
+pub(crate) use ingest::{Autoscale, Backfill, DropOrder, Ingest, Pacing, Schedule};
 pub(crate) use jobs::{HintPolicy, Jobs, Sources};
 pub(crate) use lasting::MIN_LOOPS;
 pub use layer::Override;
@@ -99,6 +104,9 @@ use crate::protocol::wire::Format;
 use crate::protocol::{Dialect, Rewrite};
 use crate::time::{Duration, Rate, Time};
 use values::{count, number};
+
+/// The tables that give a scenario something to run, for a message.
+pub(crate) const WORKLOADS: &str = "[polling], [ingest] or [webhooks]";
 
 /// One strategy's whole world.
 #[derive(Clone, Debug, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -263,9 +271,17 @@ impl Scenario {
         count
     }
 
-    pub(crate) fn has_paused_backfill(&self) -> bool {
-        let ingest = self.ingest.as_ref();
-        ingest.is_some_and(|ingest| ingest.backfill.iter().any(|lane| lane.paused))
+    pub(crate) fn only_writes_records(&self) -> bool {
+        self.ingest.is_some() && self.webhooks.is_none() && !self.has_other_traffic()
+    }
+
+    /// The time within which a record is due.
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.ingest.as_ref()?.deadline
+    }
+
+    pub(crate) fn is_autoscaled(&self) -> bool {
+        self.ingest.iter().any(|ingest| ingest.autoscale.is_some())
     }
 
     /// Whether anything but ingest sends requests.

@@ -1,20 +1,20 @@
 //! The workloads: what the simulated customers want done. Each owns only its own state, and hands
 //! its requests to the [`Client`].
 
-mod background;
+mod calls;
 mod ingest;
 mod polling;
 mod watch;
 mod webhooks;
 
-use crate::capacity::Backlog;
-use crate::client::{self, Client, Finished, Owner, Reply};
-use crate::ledger::{Balance, Held, Sender, Setup};
+use crate::client::{self, Client, Finished, Reply};
+use crate::ledger::{Balance, Held, Owner, Sender, Setup};
 use crate::protocol::{Body, Call, ClientId, Request, RequestId, Response};
+use crate::queues::Backlog;
 
 use crate::scenario::Scenario;
 use crate::time::Time;
-use background::BackgroundTraffic;
+use calls::CallStreams;
 use ingest::Pipeline;
 use polling::Pollers;
 use watch::Watcher;
@@ -48,7 +48,7 @@ trait Workload {
 pub(crate) enum Timer {
     Polling(polling::Timer),
     Ingest(ingest::Timer),
-    Background(background::Timer),
+    Calls(calls::Timer),
     Webhooks(webhooks::Timer),
     Watch(watch::Timer),
     /// Something that waited for the gate, a flush or a backoff may now go.
@@ -72,7 +72,7 @@ pub(crate) struct Workloads {
     pipeline: Option<Pipeline>,
     receiver: Option<Receiver>,
     watcher: Option<Watcher>,
-    background: BackgroundTraffic,
+    streams: CallStreams,
     /// The earliest [`Timer::Dispatch`] that is set.
     next_dispatch: Time,
 }
@@ -88,7 +88,7 @@ impl Workloads {
             pipeline: Pipeline::new(scenario, seed, port),
             receiver: Receiver::new(setup),
             watcher: Watcher::new(setup, port),
-            background: BackgroundTraffic::new(scenario, seed, port),
+            streams: CallStreams::new(scenario, seed, port),
             client,
             next_dispatch: Time::ZERO,
         }
@@ -102,7 +102,7 @@ impl Workloads {
             Timer::Ingest(timer) => forward(&mut self.pipeline, timer, client, port),
             Timer::Webhooks(timer) => forward(&mut self.receiver, timer, client, port),
             Timer::Watch(timer) => forward(&mut self.watcher, timer, client, port),
-            Timer::Background(timer) => self.background.handle_timer(timer, client, port),
+            Timer::Calls(timer) => self.streams.handle_timer(timer, client, port),
             Timer::Dispatch if port.now() < self.next_dispatch => return,
             Timer::Dispatch => self.next_dispatch = Time::NEVER,
         }
@@ -161,8 +161,10 @@ impl Workloads {
     }
 
     fn handle_finished(&mut self, finished: &Finished<'_>, port: &mut impl Port) {
-        if finished.owner == Owner::Background {
-            port.ledger().background_ended(finished.response.is_some());
+        if let Owner::Stream { .. } = finished.owner {
+            let was_served = finished.response.is_some();
+            self.streams
+                .handle_finished(finished.owner, was_served, &mut self.client, port);
         } else if let Some(watcher) = &mut self.watcher {
             if let Some(Response {
                 body: Body::History(events),
@@ -223,6 +225,13 @@ impl Workloads {
             (Backlog::Creations | Backlog::Jobs, _, Some(pollers)) => {
                 pollers.offer(count, &mut self.client, port)
             }
+            (Backlog::Calls(calls), ..) => {
+                for _ in 0..count {
+                    self.streams
+                        .add_work(calls.place as u32, &mut self.client, port);
+                }
+                self.dispatch_at(port.now(), port);
+            }
             _ => {}
         }
     }
@@ -248,21 +257,21 @@ impl Workloads {
             pipeline,
             receiver,
             watcher,
-            background,
+            streams,
             next_dispatch: _,
         } = self;
         pollers.as_ref().is_none_or(Workload::is_idle)
             && pipeline.as_ref().is_none_or(Workload::is_idle)
             && receiver.as_ref().is_none_or(Workload::is_idle)
             && watcher.as_ref().is_none_or(Workload::is_idle)
-            && background.is_idle()
+            && streams.is_idle()
             && client.pending_calls() == 0
     }
 
     /// What they keep in memory.
     pub(crate) fn held(&self) -> impl Iterator<Item = Held> {
         let calls = Held::new(
-            self.client.pending_calls(),
+            self.client.pending_calls() + self.streams.waiting(),
             "background requests or polls of resources are waiting",
         );
         let pollers = self.pollers.as_ref().map(Pollers::held);

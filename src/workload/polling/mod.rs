@@ -11,7 +11,8 @@ use crate::client::{Client, Reply, RetryPolicy};
 use crate::ledger::{Held, PollerEnd, Setup};
 use crate::protocol::{Arena, ClientId};
 use crate::random::{Purpose, Seed, Stream};
-use crate::scenario::{Polling, Scenario};
+use crate::scenario::{BadHint, Polling, Scenario, Wait};
+use crate::time::Duration;
 use lists::Lists;
 use poller::{Poller, Turn};
 use schedule::StartSchedule;
@@ -47,7 +48,7 @@ struct Group {
 fn groups_of(scenario: &Scenario, client: &Client) -> Vec<Group> {
     let group = |config: &Polling| Group {
         config: config.clone(),
-        policy: client.policy.for_pollers(config),
+        policy: policy_of(config, &client.policy),
     };
     scenario.fleets().into_iter().map(group).collect()
 }
@@ -216,4 +217,21 @@ impl Workload for Pollers {
     fn is_idle(&self) -> bool {
         self.all.is_empty() && self.next_group.is_none()
     }
+}
+
+/// A poller is bounded by `give_up_after` and `max_failures`, and not by attempts or age.
+fn policy_of(polling: &Polling, shared: &RetryPolicy) -> RetryPolicy {
+    let mut policy = shared.clone();
+    policy.max_failures = polling.max_failures;
+    policy.min_hint = polling.min_wait;
+    policy.config.max_attempts = u32::MAX;
+    policy.config.max_age = Duration::MAX;
+    if polling.wait == Wait::Fixed {
+        // It reads no header, so none can make it give up.
+        policy.config.honor_retry_after = false;
+        policy.config.require_retry_after = false;
+        policy.config.on_bad_hint = BadHint::Ignore;
+        policy.config.writes = true;
+    }
+    policy
 }

@@ -6,8 +6,8 @@ mod knowledge;
 mod turns;
 
 use super::{Port, Workload};
-use crate::client::{Client, Finished, Owner};
-use crate::ledger::Setup;
+use crate::client::{Client, Finished};
+use crate::ledger::{Owner, Setup};
 use crate::protocol::{Body, Call, ResourceList, Response, ShipmentStatus};
 use crate::scenario::Scenario;
 use crate::time::Time;

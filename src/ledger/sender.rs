@@ -1,0 +1,50 @@
+//! Who sent a request, and so is told how it ended.
+
+use crate::protocol::{ClientId, Handle};
+use crate::time::Time;
+
+/// Who, among the clients, sent a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Sender {
+    Poller(ClientId),
+    /// An ingest worker. `generation` counts the crashes that came before.
+    Worker {
+        index: u32,
+        generation: u32,
+    },
+    /// A single call that the client retries by itself, for background traffic or the watcher.
+    Submitted {
+        handle: Handle,
+        watch_group: Option<u8>,
+    },
+}
+
+/// Who is told when a submitted call is finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    /// The call at this step, for work that came to this stream of calls.
+    Stream {
+        place: u32,
+        step: u32,
+        arrived: Time,
+    },
+    /// A poll in this round of this group of resources.
+    Watcher {
+        group: u8,
+        round: u32,
+        submitted: Time,
+    },
+}
+
+impl Owner {
+    pub(crate) fn sender(self, handle: Handle) -> Sender {
+        let watch_group = match self {
+            Self::Watcher { group, .. } => Some(group),
+            Self::Stream { .. } => None,
+        };
+        Sender::Submitted {
+            handle,
+            watch_group,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Streams of calls, such as background traffic. Each arrival takes a worker through its task.
+
+use std::collections::VecDeque;
+
+use super::{Port, Workload};
+use crate::client::Client;
+use crate::ledger::Owner;
+use crate::random::{Purpose, Seed};
+use crate::scenario::{ArrivalTimes, Scenario, Task};
+use crate::time::Time;
+
+/// Work arrives for the stream at this place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Timer {
+    place: u32,
+}
+
+struct Stream {
+    arrivals: ArrivalTimes,
+    task: Task,
+    gated: bool,
+    free_workers: u32,
+    /// When each piece arrived that has no worker yet.
+    waiting: VecDeque<Time>,
+}
+
+pub(super) struct CallStreams {
+    streams: Vec<Stream>,
+    /// How many of them have more arrivals to come.
+    open_streams: usize,
+}
+
+impl CallStreams {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, port: &mut impl Port) -> Self {
+        let mut all = Self {
+            streams: Vec::new(),
+            open_streams: scenario.background.len(),
+        };
+        for (place, (name, config)) in (0..).zip(&scenario.background) {
+            let draws = seed.single_calls().named(name).stream(Purpose::Arrivals, 0);
+            all.streams.push(Stream {
+                arrivals: config.arrivals.times(draws),
+                task: config.task.clone(),
+                gated: !config.bypass_limiter,
+                free_workers: config.task.workers.unwrap_or(u32::MAX),
+                waiting: VecDeque::new(),
+            });
+            all.await_arrival(place, port);
+        }
+        all
+    }
+
+    fn await_arrival(&mut self, place: u32, port: &mut impl Port) {
+        match self.streams[place as usize].arrivals.next() {
+            Some(at) => port.set_timer(at, super::Timer::Calls(Timer { place })),
+            None => self.open_streams -= 1,
+        }
+    }
+
+    pub(super) fn add_work(&mut self, place: u32, client: &mut Client, port: &mut impl Port) {
+        port.ledger().work_arrived(place as usize);
+        self.streams[place as usize].waiting.push_back(port.now());
+        self.start_next(place, client, port);
+    }
+
+    fn start_next(&mut self, place: u32, client: &mut Client, port: &mut impl Port) {
+        let stream = &mut self.streams[place as usize];
+        if stream.free_workers > 0
+            && let Some(arrived) = stream.waiting.pop_front()
+        {
+            stream.free_workers -= 1;
+            let owner = Owner::Stream {
+                place,
+                step: 0,
+                arrived,
+            };
+            client.submit(owner, stream.task.calls[0].clone(), stream.gated, port);
+        }
+    }
+
+    /// A call has succeeded, or has been given up and its piece of work with it.
+    pub(super) fn handle_finished(
+        &mut self,
+        owner: Owner,
+        was_served: bool,
+        client: &mut Client,
+        port: &mut impl Port,
+    ) {
+        let Owner::Stream {
+            place,
+            step,
+            arrived,
+        } = owner
+        else {
+            return;
+        };
+        let (stream, step) = (&mut self.streams[place as usize], step + 1);
+        if was_served && let Some(call) = stream.task.calls.get(step as usize) {
+            let owner = Owner::Stream {
+                place,
+                step,
+                arrived,
+            };
+            return client.submit(owner, call.clone(), stream.gated, port);
+        }
+        port.ledger()
+            .work_ended(place as usize, arrived, was_served);
+        stream.free_workers += 1;
+        self.start_next(place, client, port);
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.streams.iter().map(|each| each.waiting.len()).sum()
+    }
+}
+
+impl Workload for CallStreams {
+    type Timer = Timer;
+
+    fn handle_timer(&mut self, timer: Timer, client: &mut Client, port: &mut impl Port) {
+        self.add_work(timer.place, client, port);
+        self.await_arrival(timer.place, port);
+    }
+
+    /// Work waits only while every worker has a call with the client, which is then not idle.
+    fn is_idle(&self) -> bool {
+        self.open_streams == 0
+    }
+}
