@@ -8,7 +8,7 @@ use super::pacer::Pacer;
 use crate::ledger::{Balance, Reason};
 use crate::limiter::{Limiter, Policy};
 use crate::protocol::Response;
-use crate::scenario::{Charge, Class, Cost, Counts, Ingest, LimiterScope, Retry, Scenario};
+use crate::scenario::{Charge, Class, Cost, Counts, LimiterScope, Retry, Scenario, SharedClient};
 use crate::time::{Duration, Time};
 
 struct Limit {
@@ -78,37 +78,34 @@ fn of_worker<T>(items: &mut [T], worker: u32) -> &mut T {
 
 impl Gate {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let ingest = scenario.ingest.clone().unwrap_or_default();
-        let scopes = if ingest.throttles_by_worker() {
-            ingest.most_workers
+        let client = scenario.shared_client();
+        let scopes = if client.throttles_by_worker {
+            client.workers
         } else {
             1
         };
         let mut gate = Self {
             limits: Vec::new(),
-            most_workers: ingest.most_workers,
-            pacers: (0..scopes).map(|_| Pacer::new(ingest.pacing)).collect(),
-            pauses_on_throttle: ingest.pause_on_throttle,
+            most_workers: client.workers,
+            pacers: (0..scopes).map(|_| Pacer::new(client.pacing)).collect(),
+            pauses_on_throttle: client.pauses_on_throttle,
             halted_until: Time::ZERO,
             kept_waits: vec![
                 KeptWait::default();
-                scenario
-                    .retry
-                    .shrink
-                    .map_or(0, |_| ingest.most_workers as usize)
+                scenario.retry.shrink.map_or(0, |_| client.workers as usize)
             ],
             retry: scenario.retry.clone(),
             circuit: Circuit::Closed(0),
         };
-        gate.set_limiters(&ingest, Time::ZERO);
+        gate.set_limiters(client, Time::ZERO);
         gate
     }
 
     /// A limiter that stays keeps what it has spent.
-    pub(super) fn set_limiters(&mut self, ingest: &Ingest, now: Time) {
+    pub(super) fn set_limiters(&mut self, client: SharedClient, now: Time) {
         let earlier = std::mem::take(&mut self.limits);
-        for (key, limit) in ingest.all_limiters() {
-            let policy = limit.policy(ingest.batch_size);
+        for limit in client.limiters {
+            let (key, policy) = (limit.key, limit.policy);
             let copies = match limit.scope {
                 LimiterScope::Worker => self.most_workers as usize,
                 LimiterScope::Shared => 1,
@@ -128,7 +125,7 @@ impl Gate {
             self.limits.push(Limit {
                 key: key.into(),
                 policy,
-                counts: limit.counts.clone(),
+                counts: limit.counts,
                 charge: limit.charge,
                 since,
                 limiters,

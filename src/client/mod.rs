@@ -13,7 +13,7 @@ mod submitted;
 
 pub(crate) use failure::{Classifier, Failure};
 pub(crate) use policy::{Attempts, Next, RequestKind, RetryPolicy};
-pub(crate) use submitted::{Finished, Owner};
+pub(crate) use submitted::Finished;
 
 use crate::ledger::{self, Action, Reason, Sender, Setup};
 use crate::protocol::{Call, ClientId, Endpoint, Handle, Outcome, Request, Response};
@@ -106,9 +106,7 @@ impl Client {
     pub(crate) fn reconfigure(&mut self, settings: &Scenario, now: Time) {
         self.policy.config = settings.retry.clone();
         self.gate.retry = settings.retry.clone();
-        if let Some(ingest) = &settings.ingest {
-            self.gate.set_limiters(ingest, now);
-        }
+        self.gate.set_limiters(settings.shared_client(), now);
     }
 
     /// Sends a request now, under the id that per-client limits count it against. A caller that

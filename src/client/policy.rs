@@ -6,7 +6,7 @@ use super::failure::{Failure, Hint};
 use super::{Port, backoff};
 use crate::ledger::{Action, Decision, Reason, Sides};
 use crate::protocol::{Endpoint, RecordId};
-use crate::scenario::{BadHint, Class, OnAmbiguous, Polling, Retry, Scenario, Sdk, Wait};
+use crate::scenario::{BadHint, Class, OnAmbiguous, Retry, Scenario, Sdk};
 use crate::time::{Duration, Time};
 
 /// What the failed request was for.
@@ -127,9 +127,10 @@ impl Next {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RetryPolicy {
     pub config: Retry,
-    max_failures: Option<u32>,
+    /// So many failures that count end the work, whatever attempts are left.
+    pub max_failures: Option<u32>,
     /// A shorter Retry-After is raised to this.
-    min_hint: Duration,
+    pub min_hint: Duration,
     /// Writes to these cannot be looked up, because a real service offers no path for it.
     without_lookup: Vec<Endpoint>,
 }
@@ -144,23 +145,6 @@ impl RetryPolicy {
             policy.without_lookup = Endpoint::ALL.into();
             let lacks_lookup = |each: &Endpoint| !scenario.dialect.can_look_up(*each);
             policy.without_lookup.retain(lacks_lookup);
-        }
-        policy
-    }
-
-    /// A poller is bounded by `give_up_after` and `max_failures`, and not by attempts or age.
-    pub(crate) fn for_pollers(&self, polling: &Polling) -> Self {
-        let mut policy = self.clone();
-        policy.max_failures = polling.max_failures;
-        policy.min_hint = polling.min_wait;
-        policy.config.max_attempts = u32::MAX;
-        policy.config.max_age = Duration::MAX;
-        if polling.wait == Wait::Fixed {
-            // It reads no header, so none can make it give up.
-            policy.config.honor_retry_after = false;
-            policy.config.require_retry_after = false;
-            policy.config.on_bad_hint = BadHint::Ignore;
-            policy.config.writes = true;
         }
         policy
     }

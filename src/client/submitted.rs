@@ -4,25 +4,13 @@ use std::collections::VecDeque;
 use std::iter::once;
 
 use super::{Attempts, Client, Port, Reply, RequestKind, Timer, fixed_client_id};
-use crate::ledger::{Action, Sender};
-use crate::protocol::{Arena, Call, Endpoint, Handle, Response};
+use crate::ledger::{Action, Owner};
+use crate::protocol::{Arena, Call, Handle, Response};
 use crate::random::{Purpose, Seed, Stream};
 use crate::time::Time;
 
 /// Where each worker has a limiter of its own, these calls use the first one's.
 const WORKER: u32 = 0;
-
-/// Who is told when a call is finished. A variant can carry an id, to tell its calls apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Owner {
-    Background,
-    /// A poll in this round of this group of resources.
-    Watcher {
-        group: u8,
-        round: u32,
-        submitted: Time,
-    },
-}
 
 /// A call that will not be sent again.
 pub(crate) struct Finished<'r> {
@@ -50,7 +38,7 @@ impl SubmittedCalls {
         Self {
             pending: Arena::default(),
             at_gate: VecDeque::new(),
-            backoff_draws: seed.background().stream(Purpose::Backoff, 0),
+            backoff_draws: seed.single_calls().stream(Purpose::Backoff, 0),
         }
     }
 }
@@ -89,14 +77,11 @@ impl Client {
     pub(crate) fn dispatch(&mut self, port: &mut impl Port) -> Time {
         let now = port.now();
         while let Some(&handle) = self.submitted.at_gate.front() {
-            let endpoint = self
-                .submitted
-                .pending
-                .get(handle)
-                .and_then(|pending| pending.call.endpoint());
-            let cost = self
-                .units
-                .without_records(endpoint.unwrap_or(Endpoint::Background));
+            let pending = self.submitted.pending.get(handle);
+            let endpoint = pending.and_then(|pending| pending.call.endpoint());
+            let endpoint =
+                endpoint.expect("a call at the gate is pending, and is for the provider");
+            let cost = self.units.without_records(endpoint);
             let ready = self.gate.ready_at(now, WORKER, &cost).both();
             if ready > now {
                 return ready;
@@ -115,19 +100,8 @@ impl Client {
         pending.attempts.add_send(port.now());
         self.budget.sent(once(pending.attempts));
         let call = pending.call.clone();
-        let watch_group = match pending.owner {
-            Owner::Watcher { group, .. } => Some(group),
-            Owner::Background => None,
-        };
-        self.send(
-            Sender::Submitted {
-                handle,
-                watch_group,
-            },
-            fixed_client_id(0),
-            call,
-            port,
-        );
+        let sender = pending.owner.sender(handle);
+        self.send(sender, fixed_client_id(0), call, port);
     }
 
     /// Takes the reply to a submitted call. `None` if the call will be sent again.
