@@ -2,10 +2,10 @@
 
 use super::backlogs::{self, Capacities, Interest, Saturations};
 use super::long_run::LongRuns;
-use crate::capacity::{Backlog, Drain, Ending};
 use crate::engine::Control;
 use crate::ledger::{Course, Measurement};
-use crate::metrics::{Column, Metric, Part};
+use crate::metrics::Metric;
+use crate::queues::{Backlog, Drain};
 use crate::scenario::Scenario;
 
 /// How much is to be known of a run.
@@ -49,9 +49,9 @@ impl<'a> Judge<'a> {
                 .thresholds
                 .keys()
                 .filter_map(|name| Metric::named(name));
-            judged.any(|metric| backlog.metrics().contains(&metric))
+            judged.any(|metric| backlog.has_metric(metric))
         };
-        let has_drains = detail != Detail::Verdict || Backlog::ALL.into_iter().any(asks_for);
+        let has_drains = detail != Detail::Verdict || Backlog::all(drawn).into_iter().any(asks_for);
         let is_open = detail != Detail::AsRun && (has_drains || !fails_already(drawn, run));
         if run.sides.has_clients() && is_open {
             self.add_outlook(scenario, drawn, run);
@@ -114,14 +114,14 @@ impl<'a> Judge<'a> {
     ) {
         let mut outlook = std::mem::take(&mut run.outlook);
         let capacities = self.capacities(scenario, run);
-        let all = Backlog::ALL.map(|backlog| {
+        let all = Vec::from_iter(Backlog::all(scenario).into_iter().map(|backlog| {
             let drains = |interest| backlogs::drains(&capacities, backlog, interest, &mut outlook);
             interest(backlog).map(drains).unwrap_or_default()
-        });
+        }));
         run.outlook = outlook;
         for drains in all {
             if let Some(live) = &drains.live {
-                add_lanes(scenario, run, live, &drains.listed[0]);
+                run.add_lane_drains(scenario, live, &drains.listed[0]);
             }
             add_metrics(run, drains.listed);
         }
@@ -139,41 +139,6 @@ fn fails_already(scenario: &Scenario, run: &Measurement) -> bool {
     })
 }
 
-fn add_lanes(scenario: &Scenario, run: &mut Measurement, live: &Drain, slowest: &Drain) {
-    let [live_lane, backfill] = Part::LANES.map(Part::Lane);
-    run.measures
-        .set_for(live_lane, Metric::DrainMeasured, live.measured_s);
-    // The backfill has no μ and λ of its own, so its drain is read from the time series.
-    let levels = run
-        .series
-        .values(Column::BackfillBacklog)
-        .unwrap_or_default();
-    let peak = levels.iter().copied().fold(0.0, f64::max);
-    let start = levels.iter().position(|level| *level == peak).unwrap_or(0);
-    let bins = levels
-        .iter()
-        .skip(start)
-        .position(|level| *level <= peak / 100.0);
-    let width = run.series.width();
-    let lost = [
-        Metric::RecordsDeadLettered,
-        Metric::RecordsDropped,
-        Metric::RecordsLost,
-    ];
-    let given_up: f64 = lost
-        .iter()
-        .filter_map(|metric| run.measures.named(&backfill.name_of(*metric)))
-        .sum();
-    let has_drained = |bins: &usize| {
-        let is_in_time = width * (start + bins) as u64 <= scenario.duration;
-        given_up <= peak / 100.0 && (is_in_time || slowest.ending == Ending::Drained)
-    };
-    let time = bins
-        .filter(has_drained)
-        .map(|bins| (width * bins as u64).as_secs_f64());
-    run.measures.set_for(backfill, Metric::DrainMeasured, time);
-}
-
 fn add_metrics(run: &mut Measurement, drains: Vec<Drain>) {
     let Some(slowest) = drains.first() else {
         return;
@@ -184,15 +149,16 @@ fn add_metrics(run: &mut Measurement, drains: Vec<Drain>) {
         .filter(|each| each.backlog == slowest.backlog);
     let highest = histories.map(|history| history.highest).max();
     let has_provider = run.sides.has_provider();
-    let [peak, capacity, arrival_rate, estimate, measured] = slowest.backlog.metrics();
-    run.measures.set(peak, highest);
-    run.measures.set(
-        capacity,
-        (has_provider && !slowest.capacity.is_unmeasured).then(|| slowest.capacity.per_second()),
-    );
-    run.measures.set(arrival_rate, slowest.arrival_rate_per_s);
-    run.measures.set(estimate, slowest.estimate_s);
-    run.measures.set(measured, slowest.measured_s);
+    let is_known = has_provider && !slowest.capacity.is_unmeasured;
+    let figures = [
+        highest.into(),
+        is_known.then(|| slowest.capacity.per_second()).into(),
+        slowest.arrival_rate_per_s,
+        slowest.estimate_s,
+        slowest.measured_s,
+    ];
+    let names = slowest.backlog.metric_names();
+    run.measures.0.extend(names.into_iter().zip(figures));
     if has_provider {
         run.drains.extend(drains);
     }

@@ -8,8 +8,9 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::shard::Shard;
-use super::{Detail, Judge, answer, findings, risk, spread, verdict};
+use super::{Detail, Judge, answer, risk, spread, verdict};
 use crate::engine::{Control, EngineError, RunOptions, live, simulated};
+use crate::explain::findings;
 use crate::ledger::{DecisionLog, Measurement};
 use crate::metrics::{Measures, Spool};
 use crate::real;
@@ -260,7 +261,7 @@ pub(crate) fn assemble(
     let all_runs = measurements.iter().flatten();
     let width = all_runs.map(|run| run.series.width()).max();
     for run in measurements.iter_mut().flatten() {
-        run.series.widen_to(width.unwrap_or_default());
+        run.widen_series_to(width.unwrap_or_default());
         run.measures.sort();
     }
     let first = plan.strategies.first();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spread::{by_metric, mean};
 use super::{Detail, Judge, verdict};
+use crate::scenario::WORKLOADS;
 
 use crate::engine::{Need, RunOptions, simulated};
 use crate::ledger::Measurement;
@@ -17,7 +18,7 @@ use crate::scenario::{Override, Plan, Scenario, ScenarioError, Source, Threshold
 pub(crate) enum QuestionError {
     #[error(transparent)]
     Scenario(#[from] ScenarioError),
-    #[error("strategy `{0}` has nothing to run: add [polling], [ingest] or [webhooks]")]
+    #[error("strategy `{0}` has nothing to run: add {WORKLOADS}")]
     NoWorkload(String),
     #[error("{0}")]
     Invalid(String),

@@ -107,10 +107,7 @@ impl PlanArgs {
             names.clear();
         }
         let is_empty = |(each, _): &Planned| {
-            each.projections.is_empty()
-                && each.harm.is_empty()
-                && each.watching.is_empty()
-                && each.polling.is_empty()
+            each.projections.is_empty() && each.harm.is_empty() && each.sections.is_empty()
         };
         if planned.iter().all(is_empty) {
             return Err(bad_input(format!(

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use folder::{Contents, Folder};
 pub(crate) use risk::{Chance, Driver, Risk};
 
-use crate::capacity::{Backlog, Settled};
 use crate::ledger::Measurement;
 use crate::metrics::{Metric, Value};
+use crate::queues::{Backlog, Settled};
 use crate::scenario::{Scenario, Start, Threshold};
 
 /// Every strategy of one scenario, run and judged.
@@ -102,6 +102,21 @@ impl Results {
                 .expect("it is one of its runs")
         };
         shared.flatten().unwrap_or_else(own)
+    }
+
+    /// Every backlog that any strategy may have.
+    pub(crate) fn backlogs(&self) -> Vec<Backlog> {
+        let mut all = Vec::new();
+        for backlog in self
+            .strategies
+            .iter()
+            .flat_map(|each| Backlog::all(&each.scenario))
+        {
+            if !all.contains(&backlog) {
+                all.push(backlog);
+            }
+        }
+        all
     }
 
     pub(crate) fn has_several_runs(&self) -> bool {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Check, Contents, Engine, Results};
 use crate::metrics::Measures;
+use crate::scenario;
 use crate::scenario::{Scenario, Threshold, Tolerance, hide_in_json};
 
 /// Raised only by a change that an older reader would misread. New fields do not raise it.
@@ -107,12 +108,7 @@ impl Settings {
         hide_in_json(&[], &mut shown);
         let mut values = IndexMap::new();
         flatten("", &shown, &mut values);
-        // Every way to charge is the same without estimates, so a change there is no change.
-        if !values.keys().any(|key| key.contains("ingest.estimates.")) {
-            values.retain(|key, _| {
-                !(key.starts_with("provider.limits.") && key.ends_with(".charge"))
-            });
-        }
+        scenario::shown::drop_idle_keys(&mut values);
         values
     }
 
@@ -130,9 +126,7 @@ impl Settings {
 
     /// Whether it has each of the workloads.
     pub(crate) fn workloads(&self) -> [bool; 4] {
-        let is_set =
-            |key| matches!(self.0.pointer(key), Some(Value::Object(table)) if !table.is_empty());
-        ["/polling", "/ingest", "/webhooks/arrivals", "/background"].map(is_set)
+        scenario::shown::workloads(&self.0)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Which strategy drains a backlog soonest.
 
 use super::list;
-use crate::capacity::Backlog;
 use crate::metrics::{Metric, Part, Unit, figures};
+use crate::queues::Backlog;
 use crate::results::StrategyResults;
 
 /// Drains that differ by less than this share are as good as the same.
@@ -12,10 +12,12 @@ const SAME: f64 = 0.03;
 /// has no backlog to speak of, or its thresholds ask about something else.
 pub(super) fn metrics_asked_about(strategies: &[StrategyResults]) -> Option<Vec<String>> {
     let is_notable = |backlog: &Backlog| strategies.iter().any(|each| each.has_notable(*backlog));
-    let backlog = Backlog::ALL.into_iter().find(is_notable)?;
-    let [.., drain] = backlog.metrics();
+    let backlog = Backlog::all(&strategies.first()?.scenario)
+        .into_iter()
+        .find(is_notable)?;
+    let [.., drain] = backlog.about().metrics;
     let [live, _] = Part::LANES.map(|lane| Part::Lane(lane).name_of(drain));
-    let mut names = vec![live, drain.name().to_owned()];
+    let mut names = vec![live, backlog.about().part.name_of(drain)];
     names.retain(|name| {
         strategies
             .iter()
@@ -38,10 +40,9 @@ pub(super) fn metrics_asked_about(strategies: &[StrategyResults]) -> Option<Vec<
             .any(|each| !is_same(time(each, name), time(&strategies[0], name)))
     };
     // Where nothing else goes on, it is an answer too that no strategy helps.
-    let is_all_there_is = backlog == Backlog::Records
-        && strategies
-            .iter()
-            .all(|each| !each.scenario.has_other_traffic());
+    let is_all_there_is = strategies
+        .iter()
+        .all(|each| backlog.is_alone(&each.scenario));
     (strategies.len() > 1 && (is_all_there_is || names.iter().any(differs))).then_some(names)
 }
 

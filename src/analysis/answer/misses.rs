@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::list;
-use crate::capacity::{Backlog, Drain};
 use crate::ledger::Measurement;
 use crate::metrics::figures::{self, number};
-use crate::metrics::{Column, Family, Metric, Unit};
+use crate::metrics::{Column, Metric, Unit};
+use crate::queues::{Backlog, Drain};
 use crate::results::{Check, Miss, Risk, StrategyResults};
 use crate::scenario::{Scenario, Threshold, moment};
 use crate::time::Time;
@@ -179,15 +179,11 @@ fn highest_at(run: &Measurement, name: &str, metric: Metric) -> Option<f64> {
 
 /// The backlogs that matter, of the kinds in which this metric's work waits.
 fn backlogs(run: &Measurement, metric: Metric) -> Vec<&Drain> {
-    let kinds: &[Backlog] = match metric.family() {
-        Family::Ingest => &[Backlog::Records],
-        Family::Polling | Family::Jobs => &[Backlog::Creations, Backlog::Jobs],
-        Family::Webhooks => &[Backlog::Events],
-        _ if metric == Metric::Overloaded => &Backlog::ALL,
-        _ => &[],
+    let holds_its_work = |backlog: Backlog| {
+        metric == Metric::Overloaded || backlog.about().families.contains(&metric.family())
     };
     let mut drains = Vec::from_iter(&run.drains);
-    drains.retain(|drain| drain.matters && kinds.contains(&drain.backlog));
+    drains.retain(|drain| drain.matters && holds_its_work(drain.backlog));
     drains
 }
 
@@ -265,7 +261,10 @@ fn in_window(
     let stands =
         |drain: &&Drain| drain.started_at_s < until && from < drain.peak_at_s + drain.watched_s;
     if let Some(drain) = backlogs(run, metric).into_iter().find(stands) {
-        let most = number(run.series.highest(drain.backlog.column(), window));
+        let most = number(
+            run.series_of(drain.backlog)
+                .highest(drain.backlog.column(), window),
+        );
         clauses.push(format!("up to {most} {} waited", drain.backlog.noun()));
     }
     clauses.extend(describe_failures(run, window));
@@ -280,11 +279,7 @@ fn in_window(
             ));
         }
     }
-    if scenario
-        .ingest
-        .as_ref()
-        .is_some_and(|ingest| ingest.autoscale.is_some())
-    {
+    if scenario.is_autoscaled() {
         clauses.push(format!(
             "workers reached {}",
             run.series.highest(Column::Workers, window)

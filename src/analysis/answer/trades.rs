@@ -4,36 +4,12 @@ use indexmap::IndexSet;
 
 use super::list;
 use crate::analysis::compare::noise::p_value;
-use crate::capacity::Backlog;
+use crate::explain::stakes::STAKES;
 use crate::metrics::Metric::*;
 use crate::metrics::{Metric, Part, Unit, Worse, figures};
+use crate::queues::Backlog;
 use crate::results::StrategyResults;
 
-/// What a strategy can trade. The metrics of a row tell of one thing, so only the first of them that
-/// has moved is given, once for the better and once for the worse.
-const STAKES: [&[Metric]; 17] = [
-    &[Cost],
-    &[Requests],
-    &[DetectionLagP95, DetectionLagP99, DetectionLagMean],
-    &[ChangeLagP95, ChangeLagP99, StaleRatio],
-    &[
-        AcceptanceLatencyP99,
-        AcceptanceLatencyP95,
-        AcceptanceLatencyP50,
-    ],
-    &[WithinDeadlineRatio],
-    &[ProcessingLagP99, ProcessingLagP95, ProcessingLagP50],
-    &[JobWaitP99, JobWaitMean, TurnaroundP99, TurnaroundP50],
-    &[DrainMeasured],
-    &[JobDrainMeasured],
-    &[ConsumerDrainMeasured],
-    &[BytesDown, BytesUp],
-    &[PeakConcurrency, PeakRps],
-    &[RefusedRatio],
-    &[LatencyP99],
-    &[Deliveries],
-    &[BackgroundRefusedRatio, TenantLagMeanMax],
-];
 /// A change is large from this share of the higher figure. Less will do for a judged metric, the cost and the load.
 const LARGE: f64 = 0.25;
 const LARGE_WHERE_ASKED: f64 = 0.05;
@@ -115,8 +91,8 @@ fn changes(first: &StrategyResults, other: &StrategyResults) -> Vec<Change> {
         } else {
             LARGE
         };
-        let is_drain_of_nothing = Backlog::ALL.into_iter().any(|backlog| {
-            backlog.metrics().contains(&stake[0])
+        let is_drain_of_nothing = Backlog::BUILT_IN.into_iter().any(|backlog| {
+            backlog.has_metric(stake[0])
                 && !first.has_notable(backlog)
                 && !other.has_notable(backlog)
         });

@@ -10,10 +10,11 @@ use indexmap::IndexMap;
 use super::saturation::{Precision, Saturation};
 use crate::analysis::long_run::lasting_changes;
 use crate::analysis::memo::Memo;
-use crate::capacity::{Average, Backlog, Capacity, Shortfall, tidy};
+use crate::capacity::{Average, Capacity, Shortfall, tidy};
 use crate::engine::Control;
 use crate::ledger::Measurement;
-use crate::metrics::{Column, Unit, figures};
+use crate::metrics::{Unit, figures};
+use crate::queues::Backlog;
 use crate::scenario::{LONGEST_RUN, Scenario};
 use crate::time::{Duration, Time};
 
@@ -163,7 +164,7 @@ impl<'a> Capacities<'a> {
     ) -> Capacity {
         /// With μ this many times λ, a few per cent of μ change no answer.
         const AMPLE: f64 = 4.0;
-        if backlog == Backlog::Creations && precision == Precision::FINE {
+        if backlog.is_incidental() && precision == Precision::FINE {
             let whole = Time::ZERO..self.scenario.arrivals_end();
             let rate = backlog.arrival_rate(self.scenario, &whole).unwrap_or(0.0);
             if rate > 0.0
@@ -192,16 +193,17 @@ impl<'a> Capacities<'a> {
         let allowed = capacity.allowed_per_second();
         let is_bounded = allowed > 0.0 && allowed.is_finite();
         let Some(own) = backlog
-            .source()
+            .about()
+            .source
             .filter(|_| is_bounded && self.run.sides.has_provider())
         else {
             return Some(capacity);
         };
         let simulate = |window: Option<&Range<Time>>, left_out| {
             let mut steady = settings.steady(window, left_out, Time::at(LONGEST_RUN));
-            if let Some(window) = window.filter(|_| backlog != Backlog::Creations) {
-                let pollers = self.run.series.values_during(Column::Pollers, window);
-                steady.hold_cohort_at(pollers.iter().sum::<f64>() / pollers.len().max(1) as f64);
+            // An incidental queue is filled with clients of its own, so no cohort stands beside it.
+            if let Some(window) = window.filter(|_| !backlog.is_incidental()) {
+                steady.hold_cohort_at(self.run.mean_cohort(window));
             }
             steady.prepare_for_a_full_queue(settings.duration, live_lane);
             let saturation = Saturation {

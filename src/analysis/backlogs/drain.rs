@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::ObservedBacklog;
 use super::selection::Role;
-use crate::capacity::{Capacity, Cause, Drain, Ending, drain_time, tidy};
+use crate::capacity::{Capacity, drain_time, tidy};
 use crate::ledger::Peak;
-use crate::metrics::{Column, Value};
+use crate::metrics::Value;
+use crate::queues::{Cause, Drain, Ending};
 use crate::time::{Duration, Time};
 
 impl ObservedBacklog<'_> {
@@ -16,7 +17,7 @@ impl ObservedBacklog<'_> {
             return Some(tidy(stated * self.copies()));
         }
         let (_, entries) = self.backlog.inflow(self.scenario)?;
-        let live = self.scenario.ingest.as_ref()?.arrivals.as_ref();
+        let live = self.backlog.lanes(self.scenario)?.live_arrivals;
         Some(tidy(
             live.map_or(0.0, |live| live.mean_rate(window)) * entries,
         ))
@@ -80,14 +81,14 @@ impl ObservedBacklog<'_> {
         // How far `grace` let an unfinished drain go must not decide μ.
         let window = peak.at..peak.drained_at.unwrap_or(self.end.max(peak.at));
         let arrived = self.oldest_arrival(peak).min(window.start)..window.end;
-        let has_backfill = self.history.live_lane
-            && self
-                .run
-                .series
-                .highest(Column::BackfillBacklog, &(peak.at..peak.at))
-                > 0.0;
+        let lanes = self
+            .backlog
+            .lanes(self.scenario)
+            .filter(|_| self.history.live_lane);
+        let is_shared = lanes
+            .is_some_and(|lanes| self.run.series.highest(lanes.rest, &(peak.at..peak.at)) > 0.0);
         self.capacities
-            .during(self.backlog, has_backfill, &window, &arrived)
+            .during(self.backlog, is_shared, &window, &arrived)
     }
 
     fn set_estimate(&self, drain: &mut Drain, capacity: Capacity, arrival_rate: Option<f64>) {

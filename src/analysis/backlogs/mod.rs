@@ -5,7 +5,6 @@ mod causes;
 mod drain;
 mod saturation;
 mod selection;
-mod shortfall;
 
 pub(super) use capacities::{Capacities, Saturations};
 
@@ -13,10 +12,11 @@ use saturation::{AT_THE_CEILING, Precision};
 use selection::is_brief;
 
 use super::long_run::{NO_HEADROOM, NO_HEADROOM_WORDS};
-use crate::capacity::{Backlog, Capacity, Drain, Floor, Outlook, Overload, Shortfall, Throughput};
+use crate::capacity::{Capacity, Shortfall};
 use crate::ledger::{BacklogHistory, Measurement};
 use crate::metrics::Unit;
 use crate::metrics::figures::{self, number};
+use crate::queues::{Backlog, Drain, Floor, Outlook, Overload, Throughput};
 use crate::scenario::Scenario;
 use crate::time::Time;
 
@@ -29,7 +29,7 @@ const CLEAR_HEADROOM: f64 = 0.75;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Interest {
     Asked,
-    /// That of job creations is left unknown unless pollers were held up.
+    /// That of an incidental queue is left unknown unless work was held up in it.
     OneOfManySettings,
     /// So is it here, and any other is measured roughly where it leaves clear headroom.
     OneOfManyDraws,
@@ -39,7 +39,7 @@ pub(super) enum Interest {
 pub(super) struct Drains {
     /// The one that stands for the run is first.
     pub listed: Vec<Drain>,
-    /// The slowest of the live lane beside a backfill, whether or not it is listed.
+    /// The slowest of the live lane beside other work, whether or not it is listed.
     pub live: Option<Drain>,
 }
 
@@ -61,7 +61,7 @@ pub(super) fn drains(
     let last_changes = capacities.periods(&(run.ended..run.ended));
     if last_changes
         .keys()
-        .any(|changes| capacities.settings(changes).has_paused_backfill())
+        .any(|changes| backlog.is_partly_paused(&capacities.settings(changes)))
         && histories.len() > 1
     {
         // What is paused for good is not being drained, so the live lane is the whole backlog.
@@ -70,13 +70,13 @@ pub(super) fn drains(
 
     let is_overloaded =
         |overload: &Overload| overload.backlog.is_some_and(|(own, _)| own == backlog);
-    let is_idle = backlog == Backlog::Creations
+    let is_idle = backlog.is_incidental()
         && ceilings.binding().is_some()
         && !outlook.overloads.iter().any(is_overloaded)
         && histories
             .iter()
             .flat_map(|each| &each.peaks)
-            .all(|peak| is_brief(peak, scenario, run));
+            .all(|peak| is_brief(backlog, peak, scenario, run));
     let lasting = if is_idle && interest != Interest::Asked {
         Capacity {
             is_unmeasured: true,
@@ -90,12 +90,8 @@ pub(super) fn drains(
     } else {
         capacities.lasting(backlog)
     };
-    // Only an autoscaler holds a backlog up on purpose. At capacity, one stays level because it is stuck.
-    let is_held_up = backlog == Backlog::Records
-        && scenario
-            .ingest
-            .iter()
-            .any(|ingest| ingest.autoscale.is_some())
+    // At capacity, a backlog stays level because it is stuck, and not on purpose.
+    let is_held_up = backlog.is_held_up(scenario)
         && backlog.endless_rate(scenario) < (1.0 - NO_HEADROOM) * lasting.per_second();
     let mut floors = outlook.floors.iter().copied();
     let floor = floors.find(|floor| floor.backlog == backlog && is_held_up);
@@ -122,7 +118,7 @@ pub(super) fn drains(
             live = own.iter().max_by(|a, b| a.compare_claim(b)).cloned();
         }
         for drain in own {
-            // Once the backfill is done, the live lane is the whole backlog.
+            // Once the other work is done, the live lane is the whole backlog.
             let is_same =
                 |other: &Drain| other.peak == drain.peak && other.peak_at_s == drain.peak_at_s;
             if place == 0 || (drain.matters && !drains.iter().any(is_same)) {
@@ -157,10 +153,6 @@ struct ObservedBacklog<'a> {
 }
 
 impl ObservedBacklog<'_> {
-    fn is_whole_queue_of_records(&self) -> bool {
-        self.backlog == Backlog::Records && !self.history.live_lane
-    }
-
     /// Says how the lasting μ and λ bear on the outlook, and returns μ if this backlog is overloaded.
     fn set_against(&self, outlook: &mut Outlook) -> Option<Capacity> {
         let (rate, noun) = (self.endless_rate(), self.backlog.noun());

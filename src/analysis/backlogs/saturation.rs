@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::shortfall::SaturatedPeriod;
 use crate::analysis::spread::Sample;
-use crate::capacity::{Backlog, Capacity, Shortfall, longest_window};
+use crate::capacity::{Capacity, Shortfall, longest_window};
 use crate::engine::Control;
 use crate::engine::saturated::{Filling, SaturatedRun};
+use crate::explain::shortfall::SaturatedPeriod;
+use crate::queues::Backlog;
 use crate::scenario::{LONGEST_RUN, Scenario};
 use crate::time::{Duration, Time};
 

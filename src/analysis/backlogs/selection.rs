@@ -1,10 +1,10 @@
 //! Which peaks of a backlog matter enough to be listed.
 
 use super::ObservedBacklog;
-use crate::capacity::{Backlog, Cause, Drain, Floor};
 use crate::ledger::{Measurement, Peak};
+use crate::queues::{Backlog, Cause, Drain, Floor};
 use crate::scenario::Scenario;
-use crate::time::{Duration, Time};
+use crate::time::Duration;
 
 /// What a peak is to a report.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +39,7 @@ impl ObservedBacklog<'_> {
             let causes = self.causes(peak);
             let role = self.role(peak, &causes);
             let matters = role != Role::Usual;
-            // Some pollers are always waiting for their job to be created, which is no backlog.
-            if tallest == Some(index) && (matters || self.backlog != Backlog::Creations) {
+            if tallest == Some(index) && (matters || !self.backlog.is_incidental()) {
                 drains.push(self.drain(peak, causes, role));
             } else if matters {
                 candidates.push(self.drain(peak, causes, role));
@@ -51,7 +50,7 @@ impl ObservedBacklog<'_> {
         for drain in candidates {
             let is_slower =
                 |other: &Drain| other.causes == drain.causes && other.compare_claim(&drain).is_ge();
-            if !drain.causes.iter().all(makes_many_peaks) || !drains.iter().any(is_slower) {
+            if !drain.causes.iter().all(Cause::makes_many_peaks) || !drains.iter().any(is_slower) {
                 drains.push(drain);
             }
         }
@@ -75,7 +74,10 @@ impl ObservedBacklog<'_> {
         if peak.size <= floor.median + floor.median / 2 {
             return None;
         }
-        let (series, watched) = (&self.run.series, peak.at..peak.until(self.run.ended));
+        let (series, watched) = (
+            self.run.series_of(self.backlog),
+            peak.at..peak.until(self.run.ended),
+        );
         let levels = series.values_during(self.backlog.column(), &watched);
         if let Some(bins) = levels
             .iter()
@@ -93,28 +95,15 @@ impl ObservedBacklog<'_> {
 
     fn role(&self, peak: &Peak, causes: &[Cause]) -> Role {
         let lasted = peak.until(self.run.ended) - peak.started;
-        if self.backlog == Backlog::Creations && is_brief(peak, self.scenario, self.run) {
+        if self.backlog.is_incidental() && is_brief(self.backlog, peak, self.scenario, self.run) {
             return Role::Usual;
         }
         // A few waiting entries are a backlog only where each takes long to serve.
         let margin = if lasted.as_secs_f64() > 60.0 { 0 } else { 10 };
         let is_above_usual = peak.size > 2 * peak.usual_level + margin;
-        let is_explained = causes.iter().any(|cause| match cause {
-            Cause::Opening | Cause::StartingTogether => true,
-            Cause::Backfill => !self.history.live_lane,
-            // A fault that is always in force is part of how the system usually runs.
-            Cause::Fault(name) => {
-                let fault = &self.scenario.faults[name];
-                is_above_usual && (fault.from > Time::ZERO || fault.until < self.end)
-            }
-            Cause::Arrivals(_)
-            | Cause::Change(_)
-            | Cause::Quota
-            | Cause::Replay
-            | Cause::Reconciliation => is_above_usual,
-            Cause::SmallBatches(_) => is_above_usual && !peak.is_nested,
-            Cause::OtherTraffic => false,
-        });
+        let is_explained = causes
+            .iter()
+            .any(|cause| self.clues().accounts_for(cause, peak, is_above_usual));
         // The tallest peak counts as drained with 1% of it left, so that remainder is no new backlog.
         let is_large = peak.size > (10 * peak.usual_level + 10).max(self.history.highest / 100);
         if is_explained {
@@ -127,13 +116,13 @@ impl ObservedBacklog<'_> {
     }
 }
 
-/// Pollers that start together all wait for one round trip, however idle the provider is.
-pub(super) fn is_brief(peak: &Peak, scenario: &Scenario, run: &Measurement) -> bool {
-    let brief = (Backlog::Creations.usual_wait(scenario) * 10).max(Duration::SECOND);
+/// Entries that start together all wait for one round trip, however idle the provider is.
+pub(super) fn is_brief(
+    backlog: Backlog,
+    peak: &Peak,
+    scenario: &Scenario,
+    run: &Measurement,
+) -> bool {
+    let brief = (backlog.usual_wait(scenario) * 10).max(Duration::SECOND);
     peak.until(run.ended) - peak.started < brief
-}
-
-fn makes_many_peaks(cause: &Cause) -> bool {
-    use Cause::*;
-    matches!(cause, Fault(_) | OtherTraffic | Backfill)
 }

@@ -2,9 +2,9 @@
 
 use super::trend::{Pace, Trend};
 use super::{NO_HEADROOM, NO_HEADROOM_WORDS};
-use crate::capacity::{Outlook, Overload};
 use crate::ledger::{Balance, Measurement, Renewal};
 use crate::metrics::figures::number;
+use crate::queues::{Outlook, Overload};
 use crate::scenario::{LONGEST_RUN, Scenario};
 use crate::time::{Duration, Time};
 
@@ -169,7 +169,7 @@ impl Spending {
         };
         outlook.overloads.extend(overload.map(|reason| Overload {
             backlog: None,
-            reason: format!("{reason}. {}", how_to_end(scenario)),
+            reason: format!("{reason}. {}", scenario.how_to_end()),
         }));
     }
 
@@ -207,29 +207,4 @@ fn date_of_the_end(scenario: &Scenario, key: &str, at: Time) -> Option<String> {
         let at = scenario.moment(at);
         format!("At the pace of the lasting load, `{key}` runs out for good at {at}.")
     })
-}
-
-/// How to write the busiest of the endless arrivals so that they end with `duration`.
-fn how_to_end(scenario: &Scenario) -> String {
-    let sources = scenario.sources.iter();
-    let busiest = sources.max_by(|(_, a), (_, b)| a.endless_rate().total_cmp(&b.endless_rate()));
-    let duration = scenario.duration;
-    let mut advice = Vec::new();
-    if let Some((key, arrivals)) = busiest.filter(|(_, each)| each.endless_rate() > 0.0)
-        && !key.starts_with("watch.")
-    {
-        advice.push(match arrivals.rate {
-            Some(rate) => format!(
-                "If the arrivals do end, say so: `{key}.stages = [{{ rate = \"{rate}\", for = \"{duration}\" }}]`"
-            ),
-            None if arrivals.profile.loop_mean().is_some() => {
-                format!("If the arrivals do end, leave out `{key}.repeat`")
-            }
-            None => format!("If the arrivals do end, give the last of `{key}.stages` a `for`"),
-        });
-    }
-    if scenario.polled_resources().is_some() {
-        advice.push("The rounds of watching or reconciliation never end".into());
-    }
-    advice.join(". ")
 }

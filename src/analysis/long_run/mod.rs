@@ -13,11 +13,11 @@ mod trend;
 use std::sync::Arc;
 
 use super::memo::Memo;
-use crate::capacity::{Floor, Outlook, Overload, Settled};
 use crate::engine::Control;
 use crate::ledger::Measurement;
 use crate::metrics::Unit;
 use crate::metrics::figures::{number, value};
+use crate::queues::{Floor, Outlook, Overload, Settled};
 use crate::scenario::{LONGEST_RUN, MIN_LOOPS, Scenario};
 use crate::time::Duration;
 use figures::Standing;

@@ -4,9 +4,9 @@
 //! repeats then cancels, and the spread of the differences shows how much is chance.
 
 use crate::analysis::spread::Sample as Figures;
-use crate::capacity::Throughput;
 use crate::ledger::{Queue, Sample};
 use crate::metrics::Column;
+use crate::queues::Throughput;
 use crate::time::Duration;
 
 const BLOCKS: usize = 8;

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::{Stage, moment};
-use crate::capacity::{Backlog, Capacity, Drain, tidy};
+use crate::capacity::{Capacity, tidy};
 use crate::metrics::Value;
+use crate::queues::Drain;
 use crate::scenario::{Arrivals, Scenario};
 use crate::time::Duration;
 
@@ -61,7 +62,7 @@ pub(super) fn need(
     deadline: Duration,
 ) -> Option<Need> {
     let backlog = drains.first()?.backlog;
-    let batch = (backlog == Backlog::Records).then(|| backlog.batch(scenario));
+    let batch = backlog.batch_size(scenario);
     let endless_rate = backlog.endless_rate(scenario);
     let mut needs = Vec::new();
     for drain in drains.iter().filter(|drain| !drain.live_lane) {
@@ -142,14 +143,8 @@ impl BuildUp {
                 });
             }
         }
-        let mut opening = 0.0;
-        if let (Backlog::Records, Some(ingest)) = (drain.backlog, &scenario.ingest) {
-            for (waiting, _) in ingest.lanes() {
-                opening += f64::from(waiting) * entries;
-            }
-        }
         let mut build_up = Self {
-            opening,
+            opening: drain.backlog.opening(scenario),
             steps,
             remainder: 0.0,
         };

@@ -1,7 +1,6 @@
 //! What `plan` reports: the working of B/(μ−λ), beside what a few simulated runs show.
 
 mod deadline;
-mod polling;
 mod projection;
 mod quota;
 mod stages;
@@ -16,10 +15,14 @@ pub(crate) use quota::QuotaOutlook;
 pub(crate) use stages::Stage;
 
 use super::spread::{Sample, finite};
-use super::{Judge, Mode, RunError, Runner, findings};
-use crate::capacity::{Backlog, Capacity, Ceiling, CeilingKind, tidy};
+use super::{Judge, Mode, RunError, Runner};
+use crate::capacity::{Capacity, Ceiling, CeilingKind, tidy};
 use crate::engine::Control;
+use crate::explain;
+use crate::explain::findings;
+use crate::explain::plan::Section;
 use crate::metrics::Part;
+use crate::queues::Backlog;
 use crate::results::{Finding, StrategyResults};
 use crate::scenario::{Plan, Start, Strategy};
 use crate::time::{Duration, Time};
@@ -42,10 +45,8 @@ pub(crate) struct Forecast {
     pub harm: IndexMap<String, f64>,
     /// Those on overload, harm and the long run.
     pub findings: Vec<Finding>,
-    /// In sentences, what watching or reconciliation needs and achieves.
-    pub watching: Vec<String>,
-    /// The same for pollers.
-    pub polling: Vec<String>,
+    /// About work that waits in no backlog.
+    pub sections: Vec<Section>,
     /// An overloaded backlog comes first.
     pub projections: Vec<Projection>,
 }
@@ -64,7 +65,7 @@ impl Forecast {
         let rate = tidy(arrival_rate);
         let overloaded = rate >= capacity.per_second();
         let needed = deadline.map(|time| Need::new(time, backlog, rate, &capacity, Some(batch)));
-        let mut projection = Projection::new(Backlog::Records, capacity, backlog, Some(rate));
+        let mut projection = Projection::new(Backlog::default(), capacity, backlog, Some(rate));
         projection.needed = needed;
         Self {
             overloaded,
@@ -120,14 +121,14 @@ impl Forecast {
         let overloads = || results.runs.iter().flat_map(|run| &run.outlook.overloads);
         let overloaded = overloads().next().is_some();
         let mut projections = Vec::new();
-        for backlog in Backlog::ALL {
+        for backlog in Backlog::all(&results.scenario) {
             let Some(mut projection) = Projection::of_runs(results, judge, backlog, deadline)
             else {
                 continue;
             };
             // Nearly every poller scenario has a ceiling on creations, and few come near it.
             let is_only_one = projections.is_empty() && !projection.capacity.ceilings.is_empty();
-            if backlog == Backlog::Creations && !projection.builds && !is_only_one {
+            if backlog.is_incidental() && !projection.builds && !is_only_one {
                 continue;
             }
             // A backlog that grows without end holds up the other kinds too, sooner or later.
@@ -160,8 +161,7 @@ impl Forecast {
             runs: results.runs.len() as u32,
             start: results.scenario.start,
             held: IndexMap::new(),
-            polling: polling::describe(results),
-            watching: findings::about_watching(results),
+            sections: explain::plan::sections(results),
             overloaded,
             harm,
             findings,
@@ -173,7 +173,7 @@ impl Forecast {
 /// How many runs it takes for the mean of the noisiest drain to settle.
 fn runs_needed(results: &StrategyResults) -> u32 {
     let mut needed = 0.0;
-    for backlog in Backlog::ALL {
+    for backlog in Backlog::all(&results.scenario) {
         let drains = Vec::from_iter(results.runs.iter().filter_map(|run| run.drain(backlog)));
         let times = drains.iter().filter_map(|drain| finite(drain.measured_s));
         let sample = Sample::of(&Vec::from_iter(times));

@@ -3,11 +3,13 @@
 use serde::Serialize;
 
 use super::{Need, QuotaOutlook, Stage, deadline, quota, stages};
+use crate::analysis::Judge;
 use crate::analysis::spread::{finite, mean};
-use crate::analysis::{Judge, findings};
-use crate::capacity::{Average, Backlog, Capacity, Drain, Ending, Shortfall, drain_time, tidy};
+use crate::capacity::{Average, Capacity, Shortfall, drain_time, tidy};
+use crate::explain::findings;
 use crate::ledger::Measurement;
 use crate::metrics::Value;
+use crate::queues::{Backlog, Drain, Ending};
 use crate::results::StrategyResults;
 use crate::time::Duration;
 
@@ -77,7 +79,7 @@ impl Projection {
         results: &StrategyResults,
         judge: &Judge<'_>,
         backlog: Backlog,
-        mut deadline: Option<Duration>,
+        deadline: Option<Duration>,
     ) -> Option<Self> {
         let scenario = &*results.scenario;
         let mut runs = Vec::new();
@@ -131,16 +133,11 @@ impl Projection {
         projection.add_notes(results, built);
         projection.add_stages(results, judge, median_run);
 
-        if backlog == Backlog::Records
-            && let Some(ingest) = &scenario.ingest
-        {
+        if backlog.has_workers() {
             projection.notes.extend(median_run.cautions.clone());
-            projection.quota = quota::outlook(results, achieved);
-            // A backfill is not expected to meet the deadline of live records.
-            if ingest.backfill.is_none() {
-                deadline = deadline.or(ingest.deadline);
-            }
         }
+        projection.quota = quota::outlook(results, backlog, achieved);
+        let deadline = deadline.or(backlog.deadline(scenario));
         if let Some(deadline) = deadline.filter(|deadline| !deadline.is_zero()) {
             projection.needed = deadline::need(
                 scenario,

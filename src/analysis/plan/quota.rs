@@ -2,9 +2,11 @@
 
 use serde::Serialize;
 
-use crate::capacity::{Backlog, tidy};
+use crate::capacity::tidy;
 use crate::ledger::Measurement;
 use crate::metrics::{Column, Metric, Value};
+use crate::protocol::Endpoint;
+use crate::queues::Backlog;
 use crate::results::StrategyResults;
 use crate::scenario::{LONGEST_RUN, Quota, Scenario};
 use crate::time::{Duration, Time};
@@ -20,20 +22,27 @@ pub(crate) struct QuotaOutlook {
     pub last_rate_per_s: Value,
 }
 
-pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaOutlook> {
+pub(super) fn outlook(
+    results: &StrategyResults,
+    backlog: Backlog,
+    capacity: f64,
+) -> Option<QuotaOutlook> {
     let scenario = &*results.scenario;
-    let quota = scenario.provider.quota.as_ref()?;
+    let is_spent = backlog.endpoint() == Some(Endpoint::Records);
+    let quota = scenario.provider.quota.as_ref().filter(|_| is_spent)?;
     let end = scenario.arrivals_end();
     let last_second = Time::at(end.since_start() - Duration::SECOND)..end;
-    let last_rate = Backlog::Records.arrival_rate(scenario, &last_second)?;
+    let last_rate = backlog.arrival_rate(scenario, &last_second)?;
+    let (_, entries) = backlog.inflow(scenario)?;
     let mean = |time: &dyn Fn(&Measurement) -> Option<f64>| {
         let mut times = Vec::from_iter(results.runs.iter().filter_map(time));
         times.retain(|at| at.is_finite());
         (!times.is_empty()).then(|| tidy(times.iter().sum::<f64>() / times.len() as f64))
     };
     let exhausted_at_s = mean(&|run| run.measures.get(Metric::QuotaExhaustedAt));
-    let if_sustained =
-        |run: &Measurement| exhausted_after(run, scenario, quota, last_rate.min(capacity));
+    let if_sustained = |run: &Measurement| {
+        exhausted_after(run, scenario, quota, last_rate.min(capacity) / entries)
+    };
     Some(QuotaOutlook {
         left: quota.left_at_start() as f64,
         exhausted_at_s,
@@ -42,7 +51,7 @@ pub(super) fn outlook(results: &StrategyResults, capacity: f64) -> Option<QuotaO
     })
 }
 
-/// When what a run left of the quota would be spent, if the queue went on emptying at `rate`.
+/// When what a run left of the quota would be spent, if records went on being settled at `rate`.
 fn exhausted_after(
     run: &Measurement,
     scenario: &Scenario,
@@ -50,8 +59,7 @@ fn exhausted_after(
     rate: f64,
 ) -> Option<f64> {
     let end = scenario.arrivals_end();
-    let (_, entries) = Backlog::Records.inflow(scenario)?;
-    let per_second = rate / entries * run.quota_per_record()?;
+    let per_second = rate * run.quota_per_record()?;
     let whole = quota.size() as f64;
     let renewal = quota.renewal_after(end);
     let first_renewal = quota.renewal_after(Time::ZERO);

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::moment;
 use crate::analysis::Judge;
-use crate::capacity::Backlog;
 use crate::ledger::Measurement;
 use crate::metrics::Value;
+use crate::queues::Backlog;
 use crate::results::StrategyResults;
 use crate::scenario::{Arrivals, Scenario};
 use crate::time::{Duration, Time};
@@ -87,10 +87,7 @@ fn outages(scenario: &Scenario, backlog: Backlog) -> impl Iterator<Item = Range<
 fn edges(scenario: &Scenario, backlog: Backlog, run: &Measurement) -> Vec<Time> {
     let end = scenario.arrivals_end();
     let mut sources = backlog.inflow(scenario).unwrap_or_default().0;
-    if backlog == Backlog::Records && scenario.has_other_traffic() {
-        sources.extend(scenario.background.values().map(|each| &each.arrivals));
-        sources.extend(Backlog::Creations.inflow(scenario).unwrap_or_default().0);
-    }
+    sources.extend(backlog.rivals(scenario));
     let mut changes = Vec::from_iter(sources.into_iter().flat_map(changes_of_rate));
     changes.sort_unstable();
     changes.dedup();

@@ -20,9 +20,9 @@ impl FromStr for Axis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, list) = text.split_once('=').ok_or(
-            "expected KEY=A,B,C or KEY=LOW..HIGH:STEP, like polling.interval=1s..5s:500ms",
-        )?;
+        let (key, list) = text
+            .split_once('=')
+            .ok_or("expected KEY=A,B,C or KEY=LOW..HIGH:STEP, like retry.base=1s..5s:500ms")?;
         let mut values = Vec::new();
         for item in items(list).into_iter().map(str::trim) {
             if item.is_empty() {

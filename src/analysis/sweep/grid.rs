@@ -11,11 +11,11 @@ use crate::analysis::trial::{self, QuestionError, Subject};
 use crate::analysis::verdict::strictest_share;
 use crate::analysis::{Detail, Judge};
 use crate::capacity::tidy;
+use crate::explain::stakes::load_and_lag;
 use crate::privacy::hex;
-use crate::scenario::{Override, Plan, Scale, Scenario};
+use crate::scenario::{Override, Plan, Scale};
 
 use crate::engine::Control;
-use crate::metrics::{Metric, Part};
 use crate::results::stored::FORMAT_VERSION;
 
 /// A sweep that is ready to run.
@@ -230,15 +230,4 @@ fn refuse_over(count: u64, most: u64, what: &str) -> Result<(), QuestionError> {
     Err(QuestionError::Invalid(format!(
         "the sweep has {count} {what}, and the limit is {most}; use fewer values, or `simctl solve`"
     )))
-}
-
-fn load_and_lag(scenario: &Scenario) -> [String; 2] {
-    let metrics = match (&scenario.polling, &scenario.ingest, &scenario.webhooks) {
-        (Some(_), ..) => [Metric::Requests, Metric::DetectionLagP99],
-        _ if scenario.watch.is_some() => [Metric::Requests, Metric::StaleRatio],
-        (_, Some(_), _) => [Metric::Requests, Metric::AcceptanceLatencyP99],
-        (.., Some(_)) => [Metric::Deliveries, Metric::ProcessingLagP99],
-        _ => [Metric::Requests, Metric::LatencyP99],
-    };
-    metrics.map(|metric| Part::Whole.name_of(metric))
 }

@@ -108,3 +108,25 @@ impl Grades {
         clients
     }
 }
+
+/// What the client should do instead.
+pub(crate) fn remedy(mistake: Metric) -> &'static str {
+    match mistake {
+        Metric::EarlyRetries => "Wait out the Retry-After of a refusal.",
+        Metric::EarlyPolls => "Wait out the Retry-After of a pending job.",
+        Metric::PollsUnconditional => "Send the last ETag in If-None-Match.",
+        Metric::PollsAfterTerminal => "Stop polling a job that has ended.",
+        Metric::RecordsResentInvalid => "Do not resend a record that is not retryable.",
+        Metric::RecordsResentAccepted => "Resend only the rejected records of a batch.",
+        Metric::SynchronisedBursts => "Add jitter to each wait.",
+        Metric::HastyRetries => "Back off, with a wait that grows after each failure.",
+        Metric::HopelessRetries => "Do not retry a permanent error; fix the request or give it up.",
+        Metric::RejectionsIgnored => {
+            "Read each record's result inside a 200, and resend those that are retryable."
+        }
+        Metric::UnsafeResends => {
+            "Keep one Idempotency-Key for all attempts, or look the write up first. If a repeat does no harm, set `safe_to_repeat` in `serve.routes`."
+        }
+        _ => "Look up an unanswered write, or keep one Idempotency-Key for all its attempts.",
+    }
+}

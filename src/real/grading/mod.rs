@@ -19,7 +19,7 @@ pub(crate) use exchange::{
     Arrival, Exchange, Identity, Mistake, Outlook, Repetition, Uniqueness, Visit,
 };
 pub(crate) use grade::Grade;
-pub(crate) use mistakes::Grades;
+pub(crate) use mistakes::{Grades, remedy};
 pub(crate) use records::RecordFacts;
 
 use crate::ledger::Measurement;

@@ -1,11 +1,11 @@
 //! What a count of refusals or a request rate does not say by itself.
 
 use super::{Notes, percent};
-use crate::capacity::Backlog;
 use crate::ledger::Measurement;
 use crate::limiter::Algorithm;
 use crate::metrics::figures::number;
 use crate::metrics::{Column, Metric};
+use crate::queues::Backlog;
 use crate::scenario::{Scenario, Wait, moment};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {

@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use crate::capacity::{Backlog, Capacity, CeilingKind, Shortfall};
+use crate::capacity::{Capacity, CeilingKind, Shortfall};
 use crate::ledger::{Measurement, Reason};
 use crate::limiter::Algorithm;
 use crate::metrics::figures::{self, number, seconds};
 use crate::metrics::{Column, Metric, Unit};
 use crate::protocol::Endpoint;
+use crate::queues::Backlog;
 use crate::scenario::{Fault, Pacing, ProviderLimit, Scenario};
 use crate::time::Time;
 
 /// A stretch of a run in which a backlog stood.
-pub(super) struct SaturatedPeriod<'a> {
+pub(crate) struct SaturatedPeriod<'a> {
     pub scenario: &'a Scenario,
     /// Those that were in force, by name.
     pub faults: Vec<(&'a String, &'a Fault)>,
@@ -23,7 +24,7 @@ pub(super) struct SaturatedPeriod<'a> {
 }
 
 impl SaturatedPeriod<'_> {
-    pub(super) fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
+    pub(crate) fn explain(&self, ceilings: &Capacity, achieved: f64) -> Shortfall {
         let mut reasons = Vec::from_iter(self.penalty().into_iter().chain(self.timeouts()));
         for (name, fault) in &self.faults {
             if self.backlog.is_hindered_by(fault) {
@@ -80,7 +81,8 @@ impl SaturatedPeriod<'_> {
         if share > 0.0 && usual >= timeout {
             let what = match self.backlog {
                 Backlog::Records => "a full batch",
-                _ => "a creation",
+                Backlog::Creations => "a creation",
+                _ => "a request",
             };
             let takes = seconds(usual.as_secs_f64());
             let reason = format!("{what} takes {takes}, and `retry.timeout` is {timeout}");
@@ -93,12 +95,11 @@ impl SaturatedPeriod<'_> {
     /// Named only if it accounts for a good part of what is missing.
     fn other_traffic(&self, ceilings: &Capacity, achieved: f64) -> Option<String> {
         let scenario = self.scenario;
-        let binding = ceilings
-            .binding()
-            .filter(|_| self.backlog.endpoint().is_some())?;
+        let binding = ceilings.binding()?;
         let own = match self.backlog {
             Backlog::Creations => self.total(Column::Status202),
-            _ => self.total(Column::Batches),
+            Backlog::Records => self.total(Column::Batches),
+            _ => return None,
         };
         let served =
             [Column::Status200, Column::Status202, Column::Status304].map(|c| self.total(c));
@@ -126,7 +127,10 @@ impl SaturatedPeriod<'_> {
             let were_refused = self.run.measures.get(Metric::RefusedRatio) > Some(0.0);
             return were_refused.then(|| "pollers back off after they are refused".into());
         }
-        let ingest = scenario.ingest.as_ref()?;
+        let ingest = scenario
+            .ingest
+            .as_ref()
+            .filter(|_| self.backlog == Backlog::Records)?;
         let limits = scenario.provider.limits.iter().zip(&self.run.limits);
         let refusing = limits
             .filter(|((_, limit), used)| used.refused > 0 && limit.applies_to(endpoint))

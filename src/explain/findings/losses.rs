@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Notes, percent};
-use crate::capacity::Overload;
 use crate::metrics::Metric::{self, *};
 use crate::metrics::figures::number;
+use crate::queues::Overload;
 use crate::results::{Finding, Severity, StrategyResults};
 use crate::scenario::moment;
 

@@ -13,9 +13,9 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use crate::capacity::Backlog;
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::{Metric, Unit, figures};
+use crate::queues::Backlog;
 use crate::results::{Finding, Severity, StrategyResults};
 
 /// Gravest first. What is true of several strategies in the same words is said once.
@@ -51,7 +51,7 @@ pub(crate) fn of(strategies: &[StrategyResults]) -> Vec<Finding> {
 
 /// Those that `plan` gives under the working of one kind of backlog. `has_gap` is whether its mean
 /// drain differs from the formula's.
-pub(super) fn about_drain(
+pub(crate) fn about_drain(
     strategy: &StrategyResults,
     backlog: Backlog,
     has_gap: bool,

@@ -1,11 +1,38 @@
-//! What pollers cost and achieve, with the working.
+//! What `plan` says of work that waits in no backlog.
 
+use super::findings;
 use crate::metrics::Metric::{self, *};
 use crate::metrics::figures::{number, value};
 use crate::results::StrategyResults;
 
-/// Nothing, if no job was started.
-pub(super) fn describe(strategy: &StrategyResults) -> Vec<String> {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Section {
+    /// Its field in JSON.
+    pub key: &'static str,
+    pub title: &'static str,
+    pub sentences: Vec<String>,
+}
+
+pub(crate) fn sections(strategy: &StrategyResults) -> Vec<Section> {
+    let all = [
+        (
+            "watching",
+            "Watched resources",
+            findings::about_watching(strategy),
+        ),
+        ("polling", "Polling", about_pollers(strategy)),
+    ];
+    let mut sections = Vec::from(all.map(|(key, title, sentences)| Section {
+        key,
+        title,
+        sentences,
+    }));
+    sections.retain(|section| !section.sentences.is_empty());
+    sections
+}
+
+/// Their load and lag, with the working. Nothing, if no job was started.
+fn about_pollers(strategy: &StrategyResults) -> Vec<String> {
     let Some((jobs, polls)) = strategy
         .mean(JobsStarted)
         .zip(strategy.mean(Polls))

@@ -1,10 +1,10 @@
 //! Why a backlog drained at another pace than B/(μ−λ) gives.
 
 use super::Notes;
-use crate::capacity::{Backlog, Drain};
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Column, Metric};
+use crate::queues::{Backlog, Drain};
 use crate::scenario::Scenario;
 
 /// A smaller share of the estimate is noise.

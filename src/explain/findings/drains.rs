@@ -1,17 +1,16 @@
 //! What built a backlog, and which ceiling bound its drain.
 
 use super::{Notes, pace};
-use crate::capacity::{Backlog, Cause};
 use crate::ledger::Measurement;
-use crate::metrics::Metric;
 use crate::metrics::figures::number;
+use crate::queues::{Backlog, Cause};
 
 pub(super) fn add_to(notes: &mut Notes<'_>) {
-    for backlog in Backlog::ALL {
+    for backlog in Backlog::all(&notes.strategy.scenario) {
         faults_as_causes(notes, backlog);
         small_batches(notes, backlog);
-        if backlog == Backlog::Records {
-            binding_ceiling(notes);
+        if backlog.has_workers() {
+            binding_ceiling(notes, backlog);
         }
         pace::add_to(notes, backlog);
     }
@@ -19,7 +18,7 @@ pub(super) fn add_to(notes: &mut Notes<'_>) {
 
 fn faults_as_causes(notes: &mut Notes<'_>, backlog: Backlog) {
     // Any outage holds pollers up, which is news only where a check has failed.
-    if backlog == Backlog::Creations && notes.strategy.checks.iter().all(|check| check.passed) {
+    if backlog.is_incidental() && notes.strategy.checks.iter().all(|check| check.passed) {
         return;
     }
     let scenario = &*notes.strategy.scenario;
@@ -58,9 +57,9 @@ pub(super) fn small_batches(notes: &mut Notes<'_>, backlog: Backlog) {
     }
 }
 
-fn binding_ceiling(notes: &mut Notes<'_>) {
+fn binding_ceiling(notes: &mut Notes<'_>, backlog: Backlog) {
     let runs = notes.strategy.runs.iter();
-    let drains = Vec::from_iter(runs.filter_map(|run| run.drain(Backlog::Records)));
+    let drains = Vec::from_iter(runs.filter_map(|run| run.drain(backlog)));
     let Some(drain) = drains.iter().find(|drain| drain.matters).or(drains.first()) else {
         return;
     };
@@ -69,9 +68,10 @@ fn binding_ceiling(notes: &mut Notes<'_>) {
     };
     let mut allows = ceiling.working.clone();
     if ceiling.per_second > 0.0 {
-        allows += &format!(" gives {} records/s", number(ceiling.per_second));
+        allows += &format!(" gives {} {}/s", number(ceiling.per_second), backlog.noun());
     }
-    let achieved = number(notes.strategy.mean(Metric::Capacity).unwrap_or(0.0));
+    let [_, capacity, ..] = backlog.metric_names();
+    let achieved = number(notes.strategy.mean_of(&capacity).unwrap_or(0.0));
     let key = &ceiling.key;
     if let Some(average) = &drain.capacity.average {
         if drain.matters {
@@ -79,7 +79,7 @@ fn binding_ceiling(notes: &mut Notes<'_>) {
                 .strategy
                 .runs
                 .iter()
-                .find(|run| run.drain(Backlog::Records) == Some(drain));
+                .find(|run| run.drain(backlog) == Some(drain));
             let which = run
                 .filter(|_| drains.len() > 1)
                 .map(|run| format!(" in run {}", run.number))

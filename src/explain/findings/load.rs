@@ -1,10 +1,10 @@
 //! Overload, pauses, and who was refused for whose load.
 
 use super::{Notes, percent};
-use crate::capacity::Backlog;
 use crate::ledger::{Measurement, Reason};
 use crate::metrics::figures::{number, seconds};
 use crate::metrics::{Column, Metric, Part};
+use crate::queues::Backlog;
 use crate::results::{Severity, StrategyResults};
 use crate::scenario::{Scenario, Wait, moment};
 

@@ -1,0 +1,43 @@
+//! The metrics by which strategies are set against each other.
+
+use crate::metrics::Metric::{self, *};
+use crate::metrics::Part;
+use crate::scenario::Scenario;
+
+/// What a strategy can trade. The metrics of a row tell of one thing, so only the first of them that
+/// has moved is given, once for the better and once for the worse.
+pub(crate) const STAKES: [&[Metric]; 17] = [
+    &[Cost],
+    &[Requests],
+    &[DetectionLagP95, DetectionLagP99, DetectionLagMean],
+    &[ChangeLagP95, ChangeLagP99, StaleRatio],
+    &[
+        AcceptanceLatencyP99,
+        AcceptanceLatencyP95,
+        AcceptanceLatencyP50,
+    ],
+    &[WithinDeadlineRatio],
+    &[ProcessingLagP99, ProcessingLagP95, ProcessingLagP50],
+    &[JobWaitP99, JobWaitMean, TurnaroundP99, TurnaroundP50],
+    &[DrainMeasured],
+    &[JobDrainMeasured],
+    &[ConsumerDrainMeasured],
+    &[BytesDown, BytesUp],
+    &[PeakConcurrency, PeakRps],
+    &[RefusedRatio],
+    &[LatencyP99],
+    &[Deliveries],
+    &[BackgroundRefusedRatio, TenantLagMeanMax],
+];
+
+/// The names of the two that a sweep draws, unless others are asked for.
+pub(crate) fn load_and_lag(scenario: &Scenario) -> [String; 2] {
+    let metrics = match (&scenario.polling, &scenario.ingest, &scenario.webhooks) {
+        (Some(_), ..) => [Requests, DetectionLagP99],
+        _ if scenario.watch.is_some() => [Requests, StaleRatio],
+        (_, Some(_), _) => [Requests, AcceptanceLatencyP99],
+        (.., Some(_)) => [Deliveries, ProcessingLagP99],
+        _ => [Requests, LatencyP99],
+    };
+    metrics.map(|metric| Part::Whole.name_of(metric))
+}
