@@ -8,32 +8,10 @@ use super::csv::{self, cell};
 use super::text::{count, counted, labelled, strings, table, value};
 use crate::ledger::MistakeSummary;
 use crate::metrics::{Metric, Unit};
-use crate::real::grading::Grade;
+use crate::real::grading::{Grade, remedy};
 
 pub(crate) const FILE: &str = "grades.csv";
 const MAX_ROWS: usize = 20;
-
-/// What the client should do instead.
-pub(super) fn remedy(mistake: Metric) -> &'static str {
-    match mistake {
-        Metric::EarlyRetries => "Wait out the Retry-After of a refusal.",
-        Metric::EarlyPolls => "Wait out the Retry-After of a pending job.",
-        Metric::PollsUnconditional => "Send the last ETag in If-None-Match.",
-        Metric::PollsAfterTerminal => "Stop polling a job that has ended.",
-        Metric::RecordsResentInvalid => "Do not resend a record that is not retryable.",
-        Metric::RecordsResentAccepted => "Resend only the rejected records of a batch.",
-        Metric::SynchronisedBursts => "Add jitter to each wait.",
-        Metric::HastyRetries => "Back off, with a wait that grows after each failure.",
-        Metric::HopelessRetries => "Do not retry a permanent error; fix the request or give it up.",
-        Metric::RejectionsIgnored => {
-            "Read each record's result inside a 200, and resend those that are retryable."
-        }
-        Metric::UnsafeResends => {
-            "Keep one Idempotency-Key for all attempts, or look the write up first. If a repeat does no harm, set `safe_to_repeat` in `serve.routes`."
-        }
-        _ => "Look up an unanswered write, or keep one Idempotency-Key for all its attempts.",
-    }
-}
 
 /// The metrics that simctl could not tell, by the reason.
 pub(super) fn doubts(mistakes: &[MistakeSummary]) -> Vec<String> {

@@ -2,14 +2,15 @@
 
 use serde_json::{Value as Json, json};
 
-use super::text::drains::{self, title};
+use super::text::drains;
 use super::text::{
     about, counted, labelled, number, paragraph, paragraphs, percent, rate, seconds, strings,
     table, value,
 };
 use crate::analysis::plan::{Forecast, Need, Projection, QuotaOutlook};
-use crate::capacity::{Ceiling, Ending};
+use crate::capacity::Ceiling;
 use crate::metrics::{Unit, Value};
+use crate::queues::Ending;
 use crate::scenario;
 use crate::time::Duration;
 
@@ -37,11 +38,8 @@ pub(crate) fn json(planned: &[Planned]) -> String {
             if !forecast.held.is_empty() {
                 entry["held"] = json!(forecast.held);
             }
-            if !forecast.watching.is_empty() {
-                entry["watching"] = json!(forecast.watching);
-            }
-            if !forecast.polling.is_empty() {
-                entry["polling"] = json!(forecast.polling);
+            for section in &forecast.sections {
+                entry[section.key] = json!(section.sentences);
             }
             entry["findings"] = json!(forecast.findings);
             entries.push(entry);
@@ -63,21 +61,21 @@ pub(crate) fn render(planned: &[Planned]) -> String {
         if index == 0 || forecast.held != planned[index - 1].0.held {
             parts.push(held(forecast));
         }
-        if !forecast.watching.is_empty() {
-            parts.push(paragraph(&format!("Watched resources{under}")));
-            parts.push(paragraphs(&forecast.watching));
-        }
-        if !forecast.polling.is_empty() {
-            parts.push(paragraph(&format!("Polling{under}")) + &paragraphs(&forecast.polling));
+        for section in &forecast.sections {
+            parts.push(paragraph(&format!("{}{under}", section.title)));
+            parts.push(paragraphs(&section.sentences));
         }
         if forecast.projections.is_empty() {
-            if forecast.watching.is_empty() && forecast.polling.is_empty() {
+            if forecast.sections.is_empty() {
                 parts.push(paragraph(&format!("Nothing waits in a backlog{under}.")));
             }
             parts.push(findings(forecast));
         }
         for (index, projection) in forecast.projections.iter().enumerate() {
-            parts.push(paragraph(&format!("{}{under}", title(projection.backlog))));
+            parts.push(paragraph(&format!(
+                "{}{under}",
+                projection.backlog.about().title
+            )));
             if !shown.contains(&&projection.capacity.ceilings[..]) {
                 parts.push(ceilings(projection));
                 shown.push(&projection.capacity.ceilings);

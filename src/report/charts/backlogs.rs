@@ -5,9 +5,9 @@ use super::figure::{Figure, Line, Marks, Panel, Swatch};
 use super::guides;
 use super::palette::{MUTED, Pen};
 use super::scale::Scale;
-use crate::capacity::{Backlog, Drain};
 use crate::ledger::Measurement;
-use crate::metrics::{Column, Unit};
+use crate::metrics::{Column, Part, Unit};
+use crate::queues::{Backlog, Drain};
 use crate::report::text::{drains, value};
 
 /// A panel for each strategy that measured anything, all to one scale. Strategies that would look
@@ -46,8 +46,8 @@ fn panel_per_strategy<'a>(
     let mut top = highest;
     for (views, marks) in &mut plotted {
         let guides = guides::of(data, views, ("target", unit), &|settings| {
-            let [peak, ..] = backlog?.metrics();
-            guides::target(settings, peak)
+            let [peak, ..] = backlog?.metric_names();
+            settings.thresholds.get(&peak)?.max
         });
         top = top.max(guides::draw(guides, highest, marks, figure));
     }
@@ -71,17 +71,11 @@ fn panel_per_strategy<'a>(
 }
 
 pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
-    let axis = match backlog {
-        Backlog::Records => "Records waiting",
-        Backlog::Jobs => "Jobs waiting",
-        Backlog::Events => "Events waiting",
-        Backlog::Creations => "Pollers without a job",
-    };
+    let axis = backlog.about().axis;
     let note = "The measured backlog is in colour.";
-    let mut figure = data.figure(drains::title(backlog), note);
+    let mut figure = data.figure(backlog.about().title, note);
     let runs = || data.views.iter().map(|view| view.median_run);
-    // A few pollers are always waiting for their job to be created, which is not a backlog.
-    if backlog == Backlog::Creations && runs().all(|run| run.notable_drain(backlog).is_none()) {
+    if backlog.is_incidental() && runs().all(|run| run.notable_drain(backlog).is_none()) {
         return figure;
     }
     if runs().any(|run| run.drain(backlog).is_some()) {
@@ -97,7 +91,7 @@ pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
         Some(backlog),
         |marks, view| {
             let pen = Pen::solid(view.marker.colour, 3.0);
-            let read = |run: &Measurement| level_or_rate(run, backlog.column());
+            let read = |run: &Measurement| run.series_of(backlog).values(backlog.column());
             data.plot(marks, view, pen, &read);
         },
     );
@@ -118,6 +112,25 @@ pub(super) fn drain(data: &ChartData<'_>, backlog: Backlog) -> Figure {
     }
     figure.two_columns = figure.panels.len() > 4;
     data.annotate(figure)
+}
+
+/// Those of all the streams that have one, since no name from a scenario may be part of a file's.
+pub(super) fn of_streams(data: &ChartData<'_>) -> Figure {
+    let mut all = Figure::default();
+    for backlog in data.results.backlogs() {
+        if let Part::Stream(name) = backlog.about().part {
+            let mut figure = drain(data, backlog);
+            for panel in &mut figure.panels {
+                panel.title = format!("{name}: {}", panel.title);
+            }
+            figure.panels.splice(..0, all.panels);
+            all = Figure {
+                title: "Backlogs of streams".into(),
+                ..figure
+            };
+        }
+    }
+    all
 }
 
 /// The straight line from the peak, as far as zero or the edge of the panel.

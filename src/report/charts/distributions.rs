@@ -18,36 +18,14 @@ fn read<'r>(run: &'r Measurement, part: Part<'_>, mean: Metric) -> Option<&'r Qu
     run.distributions.get(&part.name_of(mean))
 }
 
-pub(super) fn detection_lag(data: &ChartData<'_>) -> Figure {
-    let note = "From a job's end being published to its being seen. Further left is sooner.";
-    figure(
-        data,
-        "Detection lag",
-        note,
-        "jobs",
-        Metric::DetectionLagMean,
-    )
-}
-
-pub(super) fn change_lag(data: &ChartData<'_>) -> Figure {
-    let note = "From a change until it or a later one is seen. Further left is sooner.";
-    figure(data, "Change lag", note, "changes", Metric::ChangeLagMean)
-}
-
-pub(super) fn acceptance_latency(data: &ChartData<'_>) -> Figure {
-    let note = "From a record's arrival to its confirmation. Further left is sooner.";
-    let mean = Metric::AcceptanceLatencyMean;
-    figure(data, "Acceptance latency", note, "records", mean)
-}
-
-pub(super) fn processing_lag(data: &ChartData<'_>) -> Figure {
-    let note = "From an event's publication to its first application. Further left is sooner.";
-    let mean = Metric::ProcessingLagMean;
-    figure(data, "Processing lag", note, "events", mean)
-}
-
-fn figure(data: &ChartData<'_>, title: &str, note: &str, noun: &str, mean: Metric) -> Figure {
-    let mut figure = data.figure(title, note);
+pub(super) fn figure(
+    data: &ChartData<'_>,
+    title: &str,
+    note: &str,
+    noun: &str,
+    mean: Metric,
+) -> Figure {
+    let mut figure = data.figure(title, &format!("{note} Further left is sooner."));
     let mut parts = vec![Part::Whole];
     for name in data
         .views

@@ -142,11 +142,7 @@ pub(super) fn target(scenario: &Scenario, metric: Metric) -> Option<f64> {
 
 /// The lowest limit of the provider's that counts every request that the scenario sends.
 pub(super) fn request_limit(scenario: &Scenario, engine: Engine) -> Option<f64> {
-    let only_writes_records = scenario.ingest.is_some()
-        && scenario.polling.is_none()
-        && scenario.webhooks.is_none()
-        && scenario.watch.is_none()
-        && scenario.background.is_empty();
+    let only_writes_records = scenario.only_writes_records();
     let limits = scenario.provider.limits.values().filter(|limit| {
         let counts_all = limit.scope == LimitScope::Account && limit.is_for_all_routes();
         let counts_batches =

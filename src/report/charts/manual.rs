@@ -6,8 +6,8 @@ use super::palette::{GREY, INK, Marker, Pen};
 use super::scale::Scale;
 use super::tests::run;
 use super::{backlogs, render};
-use crate::capacity::Backlog;
 use crate::metrics::{Column, Metric};
+use crate::queues::Backlog;
 use crate::report::text::{number, seconds};
 
 fn publish(name: &str, figure: &Figure) {

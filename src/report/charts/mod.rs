@@ -30,47 +30,12 @@ use rayon::prelude::*;
 pub(super) use palette::colour;
 
 use crate::analysis::sweep::Sweep;
-use crate::capacity::Backlog;
-use crate::metrics::{Family, Metric, Timing};
+use crate::explain::charts as declared;
+use crate::metrics::{Metric, Timing};
 use crate::results::{Question, Results};
-use backlogs::drain;
 use data::ChartData;
 use figure::Figure;
 
-type MakeFigure = fn(&ChartData<'_>) -> Figure;
-
-/// A run's charts by file name, in reading order.
-const CHARTS: &[(&str, MakeFigure)] = &[
-    ("windows.png", risk::windows),
-    ("inputs.png", risk::inputs),
-    ("load.png", timelines::load),
-    ("responses.png", timelines::responses),
-    ("detection-lag.png", distributions::detection_lag),
-    ("load-against-lag.png", scatter::load_against_lag),
-    (
-        "staleness-against-requests.png",
-        scatter::staleness_against_load,
-    ),
-    ("change-lag.png", distributions::change_lag),
-    ("staleness.png", timelines::staleness),
-    ("creation-backlog.png", |data| {
-        drain(data, Backlog::Creations)
-    }),
-    ("job-backlog.png", |data| drain(data, Backlog::Jobs)),
-    ("backlog.png", |data| drain(data, Backlog::Records)),
-    ("lanes.png", timelines::lanes),
-    ("workers.png", timelines::workers),
-    ("oldest-age.png", timelines::oldest_age),
-    ("acceptance-latency.png", distributions::acceptance_latency),
-    ("goodput.png", backlogs::goodput),
-    ("dead-letters.png", timelines::dead_letters),
-    ("dropped.png", timelines::dropped),
-    ("indeterminate.png", timelines::indeterminate),
-    ("deliveries.png", timelines::deliveries),
-    ("events.png", timelines::events),
-    ("consumer-backlog.png", |data| drain(data, Backlog::Events)),
-    ("processing-lag.png", distributions::processing_lag),
-];
 /// A sweep's charts, in reading order.
 pub(crate) const SWEEP_FILES: [&str; 3] = ["thresholds.png", "chance.png", "front.png"];
 
@@ -97,13 +62,45 @@ impl ChartError {
 
 /// Every name that [`draw`] can give, so that a clash is found before a run and not after it.
 pub(crate) fn file_names() -> impl Iterator<Item = &'static str> {
-    CHARTS.iter().map(|(name, _)| *name)
+    declared::ALL.iter().map(|(name, _)| *name)
 }
 
 /// The charts that have something to show, in reading order.
 pub(crate) fn draw(results: &Results) -> Result<Vec<Chart>, ChartError> {
     let data = ChartData::new(results);
-    render_all(CHARTS.iter().map(|(name, figure)| (*name, figure(&data))))
+    render_all(
+        declared::ALL
+            .iter()
+            .map(|(name, chart)| (*name, figure(*chart, &data))),
+    )
+}
+
+fn figure(chart: declared::Chart, data: &ChartData<'_>) -> Figure {
+    use declared::Chart::*;
+    match chart {
+        Windows => risk::windows(data),
+        Inputs => risk::inputs(data),
+        Load => timelines::load(data),
+        Responses => timelines::responses(data),
+        LoadAgainstLag => scatter::load_against_lag(data),
+        StalenessAgainstLoad => scatter::staleness_against_load(data),
+        OldestAge => timelines::oldest_age(data),
+        Goodput => backlogs::goodput(data),
+        Indeterminate => timelines::indeterminate(data),
+        Backlog(backlog) => backlogs::drain(data, backlog),
+        BacklogsOfStreams => backlogs::of_streams(data),
+        Timeline {
+            title,
+            note,
+            panels,
+        } => timelines::declared(data, title, note, panels),
+        Distribution {
+            title,
+            note,
+            noun,
+            mean,
+        } => distributions::figure(data, title, note, noun, mean),
+    }
 }
 
 /// Each threshold against the varied key, the chance of a miss if the rows had runs enough, and the
@@ -160,7 +157,7 @@ pub(crate) fn split_lead<'c>(
     };
     // What broke comes first, then what is traded, then what else is judged or measured.
     let mut names = IndexSet::from(["windows.png", "inputs.png"]);
-    names.extend(families(false).flat_map(charts_of));
+    names.extend(families(false).flat_map(declared::of_family));
     if results.answer.question == Question::Drain {
         names.extend(["lanes.png", "backlog.png"]);
     }
@@ -180,14 +177,11 @@ pub(crate) fn split_lead<'c>(
             "load.png",
         ]);
     }
-    let workloads = [
-        Family::Polling,
-        Family::Watch,
-        Family::Ingest,
-        Family::Webhooks,
-        Family::Traffic,
-    ];
-    names.extend(families(true).chain(workloads).flat_map(charts_of));
+    names.extend(
+        families(true)
+            .chain(declared::LEADING)
+            .flat_map(declared::of_family),
+    );
 
     let named = names
         .iter()
@@ -196,20 +190,4 @@ pub(crate) fn split_lead<'c>(
     let is_other = |chart: &&Chart| lead.iter().all(|own| own.file_name != chart.file_name);
     let others = charts.iter().filter(is_other).collect();
     (lead, others)
-}
-
-/// The charts that show most about a family of metrics.
-fn charts_of(family: Family) -> &'static [&'static str] {
-    match family {
-        Family::Polling => &["detection-lag.png", "creation-backlog.png"],
-        Family::Jobs => &["job-backlog.png"],
-        Family::Watch => &[
-            "change-lag.png",
-            "staleness-against-requests.png",
-            "staleness.png",
-        ],
-        Family::Ingest => &["backlog.png", "acceptance-latency.png", "oldest-age.png"],
-        Family::Webhooks => &["processing-lag.png", "events.png", "consumer-backlog.png"],
-        _ => &["load.png", "responses.png"],
-    }
 }

@@ -3,9 +3,10 @@
 use super::data::ChartData;
 use super::{backlogs, distributions, timelines};
 use crate::analysis::simulate;
-use crate::capacity::Backlog;
 use crate::ledger::Measurement;
 use crate::metrics::Column;
+use crate::metrics::Metric;
+use crate::queues::Backlog;
 use crate::results::Results;
 use crate::scenario::Source;
 
@@ -63,7 +64,14 @@ fn work_that_never_finished_keeps_the_line_short_and_is_named() {
     // One record a second, from time 0, for ten seconds.
     let results =
         run("duration = '9.5s'\ngrace = '0s'\ningest = { backlog = 40, limiter.rate = '1/s' }");
-    let panel = &distributions::acceptance_latency(&ChartData::new(&results)).panels[0];
+    let panel = &distributions::figure(
+        &ChartData::new(&results),
+        "",
+        "",
+        "",
+        Metric::AcceptanceLatencyMean,
+    )
+    .panels[0];
     assert_eq!(panel.marks.highest(), 0.25);
     assert_eq!(panel.caption, "Never finished: default 75%");
 }

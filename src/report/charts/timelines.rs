@@ -4,6 +4,7 @@ use super::data::{ChartData, ReadSeries, level_or_rate, trailing_mean};
 use super::figure::{Figure, Marks};
 use super::guides::{self, Guide, ReadLevel};
 use super::scale::Scale;
+use crate::explain::charts::{Plot, Reading};
 use crate::ledger::Measurement;
 use crate::metrics::{Column, Metric, Unit};
 use crate::report::text::value;
@@ -144,56 +145,15 @@ pub(super) fn responses(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
-pub(super) fn lanes(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "Backlog by lane", "");
-    chart.column("Live lane", "Records waiting", Column::LiveBacklog);
-    chart.column("Backfill lane", "Records waiting", Column::BackfillBacklog);
-    chart.figure
-}
-
 pub(super) fn oldest_age(data: &ChartData<'_>) -> Figure {
     let mut chart = Timeline::new(data, "Age of the oldest waiting record", "");
     chart.guide("deadline", Unit::Seconds, &|settings| {
-        Some(settings.ingest.as_ref()?.deadline?.as_secs_f64())
+        Some(settings.deadline()?.as_secs_f64())
     });
     chart.guide("target", Unit::Seconds, &|settings| {
         guides::target(settings, Metric::OldestAgeMax)
     });
     chart.column("", "Age", Column::OldestAge);
-    chart.figure
-}
-
-pub(super) fn workers(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "Ingest workers", "");
-    let vary = |run: &Measurement| {
-        run.series
-            .values(Column::Workers)
-            .is_some_and(|bins| bins.iter().any(|bin| *bin != bins[0]))
-    };
-    if data
-        .views
-        .iter()
-        .any(|view| view.strategy.runs.iter().any(vary))
-    {
-        chart.column("", "Workers", Column::Workers);
-    }
-    chart.figure
-}
-
-pub(super) fn dead_letters(data: &ChartData<'_>) -> Figure {
-    let note = "A running total, which includes those that were replayed later.";
-    let mut chart = Timeline::new(data, "Dead letters", note);
-    chart.running_total("", "Records", Column::RecordsDeadLettered);
-    chart.figure
-}
-
-pub(super) fn dropped(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(
-        data,
-        "Records dropped from a full queue",
-        "A running total.",
-    );
-    chart.running_total("", "Records", Column::RecordsDropped);
     chart.figure
 }
 
@@ -218,26 +178,19 @@ pub(super) fn indeterminate(data: &ChartData<'_>) -> Figure {
     chart.figure
 }
 
-pub(super) fn deliveries(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "Webhook deliveries", "");
-    chart.column("All deliveries", "Deliveries/s", Column::Deliveries);
-    chart.column("Redeliveries", "Deliveries/s", Column::Redeliveries);
-    let reconciliation = Column::ReconciliationRequests;
-    chart.column("Reconciliation", "Requests/s", reconciliation);
-    chart.figure
-}
-
-pub(super) fn staleness(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "Staleness", "");
-    chart.column("Resources out of date", "Resources", Column::StaleResources);
-    chart.figure
-}
-
-pub(super) fn events(data: &ChartData<'_>) -> Figure {
-    let mut chart = Timeline::new(data, "Outstanding events", "");
-    let title = "Published and not yet applied";
-    chart.column(title, "Events", Column::EventsOutstanding);
-    let title = "False acknowledgements so far";
-    chart.running_total(title, "Deliveries", Column::FalseAcks);
+pub(super) fn declared(data: &ChartData<'_>, title: &str, note: &str, panels: &[Plot]) -> Figure {
+    let mut chart = Timeline::new(data, title, note);
+    for &Plot(title, axis, column, reading) in panels {
+        let varies = |run: &Measurement| {
+            let bins = run.series.values(column).unwrap_or_default();
+            bins.iter().any(|bin| *bin != bins[0])
+        };
+        let mut runs = data.views.iter().flat_map(|view| &view.strategy.runs);
+        match reading {
+            Reading::RunningTotal => chart.running_total(title, axis, column),
+            Reading::IfItVaries if !runs.any(varies) => {}
+            Reading::AsItIs | Reading::IfItVaries => _ = chart.column(title, axis, column),
+        }
+    }
     chart.figure
 }

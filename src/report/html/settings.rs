@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::results::{Engine, Results};
 use crate::scenario::Scenario;
+use crate::scenario::shown::concerns_the_work;
 
 #[derive(Default)]
 pub(super) struct Settings {
@@ -51,13 +52,10 @@ fn is_shown(key: &str, scenario: &Scenario, engine: Engine) -> bool {
         "name" | "thresholds" | "tolerances" | "max_events" => false,
         "network" => matches!(engine, Engine::Simulated | Engine::Live),
         "provider" | "faults" => engine != Engine::Target,
-        "duration" | "grace" | "polling" | "ingest" | "background" | "retry" => !is_serve,
         "serve" => is_serve,
         "target" => engine == Engine::Target,
         "dialect" => matches!(engine, Engine::Target | Engine::Serve),
-        "provider.jobs" => is_serve || scenario.polling.is_some(),
-        "provider.records" => is_serve || scenario.ingest.is_some(),
-        _ => true,
+        _ => concerns_the_work(key, scenario, is_serve),
     }
 }
 

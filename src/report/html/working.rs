@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::capacity::{Backlog, Drain};
+use crate::queues::Drain;
 use crate::report::text::{count, drains, percent, rate};
 use crate::results::Results;
 use crate::scenario::{Start, moment};
@@ -26,11 +26,11 @@ pub(super) struct CeilingRow {
 /// The working for each strategy's slowest backlog, with the strategies that share that working.
 pub(super) fn of(results: &Results) -> IndexMap<Working, Vec<&str>> {
     let mut workings: IndexMap<Working, Vec<&str>> = IndexMap::new();
-    for backlog in Backlog::ALL {
+    for backlog in results.backlogs() {
         for strategy in &results.strategies {
             if let Some(run) = drains::slowest_run(strategy, backlog)
                 && let Some(drain) = run.drain(backlog)
-                && (drain.matters || backlog != Backlog::Creations)
+                && (drain.matters || !backlog.is_incidental())
             {
                 let names = workings.entry(working(drain, results.start())).or_default();
                 names.push(&strategy.name);
@@ -60,7 +60,7 @@ fn working(drain: &Drain, start: Option<Start>) -> Working {
     let level = count(drain.drained_level);
     let measured = drains::measured(drain) + &format!(". Drained means {level} or fewer waiting");
     Working {
-        title: drains::title(drain.backlog),
+        title: drain.backlog.about().title,
         ceilings: ceilings.collect(),
         lines: [
             ("Capacity μ", format!("{service}: {source}")),

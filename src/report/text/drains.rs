@@ -4,21 +4,13 @@ use indexmap::IndexMap;
 
 use super::about::with_strategies;
 use super::{count, rate, seconds, value};
-use crate::capacity::{Backlog, Capacity, Cause, Ceiling, Drain, Ending};
+use crate::capacity::{Capacity, Ceiling};
 use crate::ledger::Measurement;
 use crate::metrics::figures::significant;
 use crate::metrics::{Unit, Value};
+use crate::queues::{Backlog, Cause, Drain, Ending};
 use crate::results::{Results, StrategyResults};
 use crate::scenario::{Start, moment};
-
-pub(crate) const fn title(backlog: Backlog) -> &'static str {
-    match backlog {
-        Backlog::Records => "Ingest backlog",
-        Backlog::Jobs => "Job backlog",
-        Backlog::Events => "Consumer backlog",
-        Backlog::Creations => "Creation backlog",
-    }
-}
 
 /// Why a measured drain is not a time. `None` if it is one.
 pub(crate) const fn why_unmeasured(ending: Ending) -> Option<&'static str> {
@@ -150,7 +142,7 @@ pub(crate) fn list(results: &Results) -> Vec<(String, Vec<Vec<String>>)> {
     let mut groups: IndexMap<Vec<Vec<String>>, Vec<&str>> = IndexMap::new();
     for strategy in &results.strategies {
         let mut rows = Vec::new();
-        for backlog in Backlog::ALL {
+        for backlog in results.backlogs() {
             if let Some(run) = slowest_run(strategy, backlog) {
                 let drains = run.backlogs_that_matter(backlog).into_iter();
                 rows.extend(drains.map(|drain| row(drain, results.start())));
@@ -181,7 +173,7 @@ pub(crate) fn slowest_run(strategy: &StrategyResults, backlog: Backlog) -> Optio
 /// Why estimates or measured drains are missing. Each sentence names the strategies it applies to.
 pub(crate) fn remarks(results: &Results) -> Vec<String> {
     let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
-    for backlog in Backlog::ALL {
+    for backlog in results.backlogs() {
         for strategy in &results.strategies {
             let total = strategy.runs.len();
             for (mut remark, runs) in count_remarks(strategy, backlog) {
@@ -199,12 +191,12 @@ pub(crate) fn remarks(results: &Results) -> Vec<String> {
 
 /// Each remark on one kind of backlog, and the number of runs that it applies to.
 fn count_remarks(strategy: &StrategyResults, backlog: Backlog) -> IndexMap<String, usize> {
-    let name = title(backlog).to_lowercase();
+    let name = backlog.about().title.to_lowercase();
     let mut counts = IndexMap::new();
     let mut add = |remark: &str| *counts.entry(format!("The {name} {remark}")).or_default() += 1;
     for drain in strategy.runs.iter().filter_map(|run| run.drain(backlog)) {
-        // Pollers that are interrupted before they have a job are reported elsewhere.
-        if backlog == Backlog::Creations && !drain.matters {
+        // Work that is given up on its way through such a queue is reported elsewhere.
+        if backlog.is_incidental() && !drain.matters {
             continue;
         }
         match drain.estimate_s {

@@ -3,8 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::value;
-use crate::capacity::Backlog;
 use crate::metrics::{Family, Metric, Part, Shown, Unit, Value, Worse};
+use crate::queues::Backlog;
 use crate::results::{Engine, Results, StrategyResults};
 
 /// Stands where a strategy has no such metric.
@@ -81,14 +81,24 @@ fn occurs(results: &Results, metric: Metric) -> bool {
 
 /// The catalogue's rule, except for the parts of a run that had nothing to do.
 fn shown(results: &Results, part: Part<'_>, metric: Metric) -> Option<Shown> {
-    let no_records = metric.family() == Family::Ingest && !occurs(results, Metric::RecordsArrived);
-    if no_records && metric != Metric::RecordsArrived && !metric.is_harm() {
+    let is_of_records =
+        metric.family() == Metric::RecordsArrived.family() && !matches!(part, Part::Stream(_));
+    if is_of_records
+        && !occurs(results, Metric::RecordsArrived)
+        && metric != Metric::RecordsArrived
+        && !metric.is_harm()
+    {
         return Some(Shown::IfNonzero);
     }
-    let drains = [Metric::CreationDrainEstimate, Metric::CreationDrainMeasured];
-    let creations_waited = drains.iter().any(|drain| occurs(results, *drain));
-    if Backlog::Creations.metrics().contains(&metric) && !creations_waited {
-        return Some(Shown::InFull);
+    for backlog in Backlog::BUILT_IN {
+        let [.., estimate, measured] = backlog.about().metrics;
+        if backlog.is_incidental()
+            && backlog.has_metric(metric)
+            && !occurs(results, estimate)
+            && !occurs(results, measured)
+        {
+            return Some(Shown::InFull);
+        }
     }
     metric.shown(part)
 }
@@ -104,9 +114,13 @@ fn is_key_figure(results: &Results, name: &str, part: Part<'_>, metric: Metric) 
                     .is_some_and(|spread| spread.mean.0 != Some(0.0))
             });
     }
-    let of_backlog = Backlog::ALL
-        .into_iter()
-        .find(|backlog| backlog.metrics().contains(&metric));
+    let whole = if let Part::Lane(_) = part {
+        Part::Whole
+    } else {
+        part
+    };
+    let mut backlogs = results.backlogs().into_iter();
+    let of_backlog = backlogs.find(|each| each.has_metric(metric) && each.about().part == whole);
     match (part, of_backlog) {
         (Part::Whole, None) => KEY_FIGURES.contains(&metric),
         (Part::Lane(_), Some(_)) if metric != Metric::DrainMeasured => false,
@@ -117,12 +131,8 @@ fn is_key_figure(results: &Results, name: &str, part: Part<'_>, metric: Metric) 
 
 /// `serve` measures every kind of work, of which a client may do only some.
 fn is_idle(results: &Results, family: Family) -> bool {
-    let work = match family {
-        Family::Polling | Family::Jobs => Metric::JobsStarted,
-        Family::Ingest => Metric::RecordsArrived,
-        _ => return false,
-    };
-    results.engine == Engine::Serve && !occurs(results, work)
+    let is_absent = |work| !occurs(results, work);
+    results.engine == Engine::Serve && family.work_of_real_clients().is_some_and(is_absent)
 }
 
 /// A section's place in the report, and its title.
@@ -130,17 +140,10 @@ fn heading(part: Part<'_>, metric: Metric) -> (u8, String) {
     let (place, title) = match (part, metric.family()) {
         (Part::Group(group), _) => return (4, format!("Group {group}")),
         (Part::Lane(lane), _) => return (7, format!("Lane {lane}")),
+        (Part::Stream(stream), _) => return (7, format!("Stream {stream}")),
         (Part::Unit(unit), _) => return (7, format!("Unit {unit}")),
         _ if metric == Metric::Cost => (11, "Cost"),
-        (_, Family::Traffic) => (0, "Traffic"),
-        (_, Family::Failures) => (1, "Failures by class"),
-        (_, Family::Polling) => (2, "Polling"),
-        (_, Family::Watch) => (3, "Watched resources"),
-        (_, Family::Jobs) => (5, "Job backlog"),
-        (_, Family::Ingest | Family::Units) => (6, "Ingest"),
-        (_, Family::Webhooks) => (8, "Webhooks"),
-        (_, Family::Grading) => (9, "Grading"),
-        (_, Family::Live) => (10, "Live timing"),
+        (Part::Whole, family) => family.section(),
     };
     (place, title.into())
 }
