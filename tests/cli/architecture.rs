@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// A module may use those in earlier rows only.
-const ROWS: [&[&str]; 16] = [
+const ROWS: [&[&str]; 18] = [
     &["time", "memory", "privacy"],
     &["random", "limiter"],
     &["protocol", "logs"],
@@ -13,12 +13,14 @@ const ROWS: [&[&str]; 16] = [
     &["traces"],
     &["scenario"],
     &["capacity"],
+    &["queues"],
     &["ledger"],
     &["provider", "client"],
     &["workload"],
     &["engine"],
     &["real"],
     &["results"],
+    &["explain"],
     &["analysis", "fit"],
     &["report"],
     &["cli"],
@@ -147,6 +149,59 @@ fn a_circle_is_found_through_lists_and_re_exports() {
     );
     let [a, b] = ["room/a", "room/b"].map(module);
     assert_eq!(circles(uses(&all)), [(a.clone(), b.clone()), (b, a)].into());
+}
+
+/// The lines of code that name a workload, or one of the built-in backlogs.
+fn lines_that_name_a_workload(text: &str) -> Vec<&str> {
+    const WORDS: [&str; 9] = [
+        "ingest",
+        "polling",
+        "poller",
+        "watch",
+        "watcher",
+        "webhook",
+        "background",
+        "backfill",
+        "shipment",
+    ];
+    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let names_one = |line: &&str| {
+        // `CamelCase` is taken apart, and `snake_case` too.
+        let spaced = String::from_iter(
+            line.chars()
+                .flat_map(|c| [if c.is_uppercase() { ' ' } else { '\0' }, c]),
+        )
+        .replace('\0', "")
+        .to_lowercase();
+        let mut words = spaced.split(|c: char| !c.is_alphabetic());
+        let backlogs = ["Records", "Jobs", "Events", "Creations", "Calls"];
+        words.any(|word| WORDS.contains(&word.trim_end_matches('s')))
+            || backlogs
+                .iter()
+                .any(|name| line.contains(&format!("Backlog::{name}")))
+    };
+    let is_code = |line: &&str| !line.trim_start().starts_with("//");
+    code.lines().filter(is_code).filter(names_one).collect()
+}
+
+#[test]
+fn the_general_modules_name_no_workload() {
+    let named = "scenario.ingest\nColumn::BackfillBacklog\n\"[webhooks]\"\nBacklog::Jobs";
+    assert_eq!(
+        lines_that_name_a_workload(&format!("{named}\nSwatch\n// ingest")).join("\n"),
+        named
+    );
+    for (module, text) in modules() {
+        let is_general = module.first().is_some_and(|top| {
+            ["analysis", "capacity", "results", "report", "client"].contains(&top.as_str())
+        });
+        let is_test = module
+            .last()
+            .is_some_and(|own| own == "tests" || own == "manual");
+        if is_general && !is_test {
+            assert_eq!(lines_that_name_a_workload(&text), [""; 0], "{module:?}");
+        }
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Every backlog is judged, by a μ that the clients can reach, and no waiting work is left out.
 
-use crate::capacity::{Backlog, Cause};
+use crate::queues::{Backlog, Cause};
 
 use super::model::{Measured, results, run};
 
@@ -37,7 +37,7 @@ fn listed(measured: &Measured) -> Vec<(String, f64, f64)> {
         .all
         .backlogs_that_matter(Backlog::Records)
         .into_iter();
-    let row = |drain: &crate::capacity::Drain| {
+    let row = |drain: &crate::queues::Drain| {
         let causes = Vec::from_iter(drain.causes.iter().map(Cause::to_string)).join(", ");
         (
             causes,

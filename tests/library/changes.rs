@@ -1,7 +1,7 @@
 //! Settings that change in mid-run, and the autoscaler.
 
-use crate::capacity::Cause;
 use crate::metrics::Column;
+use crate::queues::Cause;
 
 use super::model::{Measured, plan, refusal, results, run, run_alone};
 

@@ -253,10 +253,7 @@ fn mu_subtracts_the_pollers_that_share_the_limit() {
     let measured = run(CARRIER, &[&pollers[..], &sets].concat());
     // A refused poller polls a little less often, so the records get a little over 12 requests/s.
     measured.is_within("capacity_per_s", 12.0 * 30.0, 0.06);
-    let drain = measured
-        .all
-        .drain(crate::capacity::Backlog::Records)
-        .unwrap();
+    let drain = measured.all.drain(crate::queues::Backlog::Records).unwrap();
     assert_eq!(drain.capacity.allowed_per_second(), 15.0 * 30.0);
     assert!(
         drain

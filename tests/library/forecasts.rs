@@ -54,7 +54,7 @@ fn plan_names_the_harm_of_its_runs_and_gives_no_drain_under_overload() {
         let runs = &results(&text, &["runs=2"]).strategies[0];
         assert_no_false_all_clear(&forecast, runs, &text);
         let projection = &forecast.projections[0];
-        let [_, capacity, _, _, measured] = projection.backlog.metrics();
+        let [_, capacity, _, _, measured] = projection.backlog.about().metrics;
         let near = |a: f64, b: f64| (a - b).abs() <= 1e-6 * b;
         assert!(
             near(
@@ -128,7 +128,7 @@ fn accuracy_of_plan() {
         row.1 += 1;
         let projection = &forecast.projections[0];
         let fresh = results(&text, &["runs=20", "seed=2"]);
-        let truth = fresh.strategies[0].mean(projection.backlog.metrics()[4]);
+        let truth = fresh.strategies[0].mean(projection.backlog.about().metrics[4]);
         let (Some(truth), Some(planned)) = (truth, projection.drain_measured_s) else {
             continue;
         };

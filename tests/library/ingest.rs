@@ -1,7 +1,7 @@
 //! Batches, backlogs and queues, against arithmetic and theory.
 
-use crate::capacity::{Backlog, Ending};
 use crate::metrics::Column;
+use crate::queues::{Backlog, Ending};
 
 use super::model::{erlang_b, erlang_c_wait, results, run};
 

@@ -22,6 +22,7 @@ mod long_run;
 mod measured;
 mod model;
 mod open_jobs;
+mod own_workload;
 mod parity;
 mod polling;
 mod presets;
