@@ -22,7 +22,7 @@ pub(crate) struct Background {
 /// What a stream of calls does with each arrival.
 #[derive(Clone, Debug)]
 pub(crate) struct Task {
-    /// Each is sent once the one before has succeeded, and is retried by the policy.
+    /// One or more. Each is sent once the one before has succeeded, and is retried by the policy.
     pub calls: Vec<Call>,
     /// How many arrivals can be under way at once. With a bound, the stream has a backlog and
     /// metrics of its own.

@@ -382,18 +382,27 @@ fn why_fixed(scenario: &Scenario, path: &[String]) -> Option<String> {
         return Some("the autoscaler sets it; change `ingest.autoscale.min` or `max`".into());
     }
     let is_under = |rule| (1..=path.len()).any(|depth| Place::of(&path[..depth]).has(rule));
-    if is_under(Rule::Adjustable) && !is_under(Rule::Fixed) {
+    if is_under(Rule::Fixed) {
+        return Some("this key cannot change in mid-run, unlike those beside it".into());
+    }
+    if is_under(Rule::Adjustable) {
         return None;
     }
-    let beside = Place::of(&path[..path.len() - 1]).keys();
+    let table = &path[..path.len() - 1];
+    let is_group = matches!(table, [.., groups, _] if groups == "groups");
+    let can_change = |field: Place| {
+        field.has(Rule::Adjustable) && !(is_group && field.has(Rule::SharedByGroups))
+    };
     let nearby = Vec::from_iter(
-        beside.filter_map(|(key, field)| field.has(Rule::Adjustable).then_some(key)),
+        Place::of(table)
+            .keys()
+            .filter_map(|(key, field)| can_change(field).then_some(key)),
     );
     let mut reason = "this key cannot change in mid-run".to_owned();
     if !nearby.is_empty() {
         reason += &format!(
             "; of `{}`, these can: `{}`",
-            dotted(&path[..path.len() - 1]),
+            dotted(table),
             nearby.join("`, `")
         );
     }

@@ -43,6 +43,8 @@ fn resolve(value: &mut Value, start: Option<Start>, place: Place) -> Result<(), 
                 resolve(item, start, place)?;
             }
         }
+        // Reading the settings names the key that is misspelt.
+        Value::Datetime(_) if place.is_unknown() => {}
         Value::Datetime(_) if !is_instant => {
             return refuse("", "this key does not take a date; quote it if it is text");
         }

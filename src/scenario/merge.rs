@@ -10,12 +10,13 @@ use super::rule::Rule;
 pub(super) fn merge(base: &mut Table, upper: &Table, place: Place) -> Result<(), Invalid> {
     // Users' names replace nothing, and there may be thousands of them.
     if !place.has_users_names() {
-        base.retain(|key, old| {
-            !upper.keys().any(|new| place.replaces(new, key)) || upper.get(key) == Some(old)
-        });
+        for new in upper.keys() {
+            let replaces = place.replaced_by(new);
+            base.retain(|key, old| !replaces(key) || upper.get(key) == Some(old));
+        }
     }
     // The counts of two histograms cannot be mixed.
-    if place.is_distribution(base) && upper.contains_key("buckets") {
+    if upper.contains_key("buckets") && !place.has_users_names() {
         base.remove("buckets");
     }
     for (key, value) in upper {
@@ -37,7 +38,7 @@ pub(super) fn overrides(upper: &Table, place: Place, path: &[String]) -> bool {
     match upper.get(first) {
         Some(Value::Table(inner)) if !below.is_distribution(inner) => overrides(inner, below, rest),
         Some(_) => true,
-        None => upper.keys().any(|new| place.replaces(new, first)),
+        None => upper.keys().any(|new| place.replaced_by(new)(first)),
     }
 }
 
@@ -75,7 +76,9 @@ pub(super) fn apply_switches(
     let are_named = place.has(Rule::EachSwitchable);
     let mut disabled = Vec::new();
     for (name, value) in table.iter_mut() {
-        let Value::Table(inner) = value else { continue };
+        let Some(inner) = value.as_table_mut().filter(|inner| has_switch(inner)) else {
+            continue;
+        };
         let own = place.child(name);
         // A change's switches are applied when it takes effect.
         if own.has(Rule::Settings) {
@@ -101,13 +104,21 @@ pub(super) fn apply_switches(
     Ok(())
 }
 
+fn has_switch(table: &Table) -> bool {
+    table.contains_key("enabled") || table.values().filter_map(Value::as_table).any(has_switch)
+}
+
 /// Gives each group of a workload the keys that it does not set itself.
 pub(super) fn inherit_in_groups(table: &mut Table) -> Result<(), Invalid> {
     for (workload, value) in table {
+        let Some(parent) = value
+            .as_table_mut()
+            .filter(|own| own.contains_key("groups"))
+        else {
+            continue;
+        };
         let place = Place::top().child(workload);
-        if let Value::Table(parent) = value
-            && place.child("groups").has(Rule::SharedByGroups)
-        {
+        if place.child("groups").has(Rule::SharedByGroups) {
             inherit(parent, place).map_err(|invalid| invalid.under(&[workload, "groups"]))?;
         }
     }

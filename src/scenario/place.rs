@@ -28,6 +28,7 @@ impl Place {
 
     pub(crate) fn child(self, key: &str) -> Self {
         let forms = self.forms();
+        // The forms of a list include those of its items, so an index leads nowhere new.
         if key.parse::<usize>().is_ok() && forms.iter().any(|form| form.get("items").is_some()) {
             return self;
         }
@@ -43,16 +44,30 @@ impl Place {
             .map(|(key, field)| (key.as_str(), Self(field)))
     }
 
+    pub(super) fn is_unknown(self) -> bool {
+        self.0.is_null()
+    }
+
     pub(crate) fn has(self, rule: Rule) -> bool {
         rule.is_declared_in(self.0)
     }
 
-    /// Whether setting `new` in this table makes `old` meaningless.
-    pub(super) fn replaces(self, new: &str, old: &str) -> bool {
+    /// The keys that it names in [`Rule::Replaces`].
+    pub(crate) fn replaces(self) -> Vec<&'static str> {
+        Rule::keys_replaced_by(self.0).collect()
+    }
+
+    /// Tells which keys of this table are made meaningless by setting `new`.
+    pub(super) fn replaced_by(self, new: &str) -> impl Fn(&str) -> bool {
         let field = self.child(new);
-        Rule::is_replaced_by(old, field.0)
-            || (field.has(Rule::StandsAlone) && old != new)
-            || (field.has(Rule::ReplacesTrace) && self.child(old).has(Rule::OfTrace))
+        let named = field.replaces();
+        let (stands_alone, replaces_trace) =
+            (field.has(Rule::StandsAlone), field.has(Rule::ReplacesTrace));
+        move |old| {
+            named.contains(&old)
+                || (stands_alone && old != new)
+                || (replaces_trace && self.child(old).has(Rule::OfTrace))
+        }
     }
 
     pub(crate) fn has_users_names(self) -> bool {

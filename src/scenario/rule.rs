@@ -44,10 +44,9 @@ impl Rule {
     /// Where a field's schema keeps its rules. The published schema leaves it out.
     pub(super) const KEYWORD: &str = "x-rules";
 
-    /// Whether a field declares that it replaces this key.
-    pub(super) fn is_replaced_by(key: &str, field: &Value) -> bool {
-        let rules = field.get(Self::KEYWORD).and_then(Value::as_array);
-        rules.is_some_and(|rules| rules.iter().any(|rule| rule["Replaces"] == key))
+    pub(super) fn keys_replaced_by(field: &Value) -> impl Iterator<Item = &str> {
+        let rules = field[Self::KEYWORD].as_array().into_iter().flatten();
+        rules.filter_map(|rule| rule["Replaces"].as_str())
     }
 
     pub(super) fn is_declared_in(self, field: &Value) -> bool {

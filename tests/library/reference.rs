@@ -265,6 +265,24 @@ fn rows_of(rule: Rule, place: Place, path: &str, rows: &mut String) {
     }
 }
 
+/// The compiler cannot check the key that a rule names.
+#[test]
+fn a_key_replaces_only_keys_of_its_own_table() {
+    fn check(place: Place, depth: usize) -> usize {
+        let keys = Vec::from_iter(place.keys());
+        let mut count = 0;
+        for (_, field) in keys.iter().filter(|_| depth < 5) {
+            for replaced in field.replaces() {
+                assert!(keys.iter().any(|(key, _)| *key == replaced), "{replaced}");
+                count += 1;
+            }
+            count += check(*field, depth + 1) + check(field.child("NAME"), depth + 2);
+        }
+        count
+    }
+    assert!(check(Place::top(), 0) > 10);
+}
+
 #[test]
 fn the_tables_of_keys_follow_the_rules_on_their_fields() {
     for (rule, page, marker) in [

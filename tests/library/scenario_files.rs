@@ -497,3 +497,20 @@ fn a_suggestion_never_changes_the_meaning() {
         );
     }
 }
+
+#[test]
+fn a_groups_histogram_is_replaced_whole_though_it_inherits_its_kind() {
+    let text = "duration = '1m'
+        provider.jobs.running = '9s'
+        polling = { clients = 1, start = { dist = 'histogram', buckets = { 1 = 1 } }, groups.a.start.buckets = { 2 = 5 } }";
+    let plan = plan(text, &["polling.groups.a.start.buckets={ 8 = 9 }"]);
+    let polling = plan.strategies[0].scenario.polling.as_ref().unwrap();
+    // It is even from 0 to 8 s. Were the bucket at 2 s kept, the mean would be under 3 s.
+    assert!((polling.groups["a"].start.mean().as_secs_f64() - 4.0).abs() < 0.01);
+}
+
+#[test]
+fn a_date_under_a_misspelt_key_gets_the_message_about_that_key() {
+    let text = "start = 2027-03-01\nfault.x = { kind = 'stall', from = 2027-03-02 }";
+    assert!(refusal(text, &[]).contains("did you mean `faults`"));
+}
