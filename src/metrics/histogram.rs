@@ -95,39 +95,29 @@ impl Histogram {
         }
     }
 
-    /// For each bucket in use, from the lowest: its upper edge, and how many times are at or under that.
-    fn cumulative(&self) -> impl Iterator<Item = (u64, u64)> {
-        let in_use = self
-            .buckets
-            .iter()
-            .flat_map(|buckets| buckets.iter_recorded());
-        in_use.scan(0, |seen, bucket| {
-            *seen += bucket.count_at_value();
-            // Work that did not wait at all must read as zero.
-            let edge = Some(bucket.value_iterated_to()).filter(|edge| *edge >= FLOOR_NANOS);
-            Some((edge.unwrap_or(0), *seen))
-        })
-    }
-
     fn at_rank(&self, rank: u64) -> f64 {
-        let found = self.cumulative().find(|(_, seen)| *seen >= rank);
-        self.bucket_seconds(found.map_or(u64::MAX, |(edge, _)| edge))
+        // A quantile is rounded up to a rank, so half a rank less is safe from rounding errors.
+        let quantile = (rank as f64 - 0.5) / self.finite as f64;
+        let buckets = self.buckets.as_ref();
+        self.bucket_seconds(buckets.map_or(0, |buckets| buckets.value_at_quantile(quantile)))
     }
 
-    /// A bucket's upper edge, which must not read as more than the exact maximum.
-    fn bucket_seconds(&self, nanos: u64) -> f64 {
+    /// A bucket's upper edge. It must not read as more than the exact maximum, and work that did not
+    /// wait at all must read as zero.
+    fn bucket_seconds(&self, edge: u64) -> f64 {
+        let nanos = if edge < FLOOR_NANOS { 0 } else { edge };
         Duration::from_nanos(nanos).min(self.max).as_secs_f64()
     }
 
     pub(crate) fn quantiles(&self) -> Quantiles {
         const POINTS: u64 = 200;
         let mut points = Vec::new();
-
-        let mut step = 0;
-        for (edge, seen) in self.cumulative() {
+        let (mut step, mut seen) = (0, 0);
+        for bucket in self.buckets.iter().flat_map(|all| all.iter_recorded()) {
+            seen += bucket.count_at_value();
             if seen * POINTS >= step * self.finite {
                 step = seen * POINTS / self.finite + 1;
-                let seconds = self.bucket_seconds(edge);
+                let seconds = self.bucket_seconds(bucket.value_iterated_to());
                 points.push((seen as f64 / self.count() as f64, seconds));
             }
         }
