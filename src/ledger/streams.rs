@@ -83,7 +83,9 @@ impl Ledger {
         };
         update(&mut detail.counts);
         detail.counts.set_level(now, level);
-        detail.backlog.observe(now, level.waiting, false);
+        // Only the analysis of batches asks how long a queue was saturated.
+        let is_saturated = false;
+        detail.backlog.observe(now, level.waiting, is_saturated);
         detail.series.advance(now);
         detail.series.set_level(Column::Backlog, level.waiting);
         self.windows.update(Family::Ingest, arrived, |window| {

@@ -7,7 +7,7 @@ use crate::capacity::{Capacity, Ceiling, CeilingKind, figure, kind_of, round_tri
 use crate::metrics::figures::counted;
 use crate::metrics::{Column, Family, Metric, Part};
 use crate::protocol::Endpoint;
-use crate::scenario::{Counts, Scenario};
+use crate::scenario::{Counts, LimitScope, Scenario};
 use crate::time::Duration;
 
 pub(crate) struct Calls {
@@ -79,11 +79,15 @@ impl Declaration for Calls {
             ceilings.push(Ceiling::new(kind, key, rate / calls as f64, working));
         };
         for (name, limit) in &scenario.provider.limits {
-            let calls = stream
-                .task
-                .endpoints()
-                .filter(|to| limit.applies_to(*to))
-                .count();
+            let limited =
+                Vec::from_iter(stream.task.endpoints().filter(|to| limit.applies_to(*to)));
+            // Where each endpoint has an allowance of its own, the busiest binds.
+            let beside = |own: &Endpoint| {
+                let shares =
+                    |other: &&Endpoint| limit.scope != LimitScope::Endpoint || *other == own;
+                limited.iter().filter(shares).count()
+            };
+            let calls = limited.iter().map(beside).max().unwrap_or(0);
             if calls > 0 && limit.counts == Counts::Requests {
                 add(
                     kind_of(limit),
